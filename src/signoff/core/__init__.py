@@ -1,0 +1,1 @@
+"""Contracts, events, the fold and the rules. No I/O, clock or randomness."""

@@ -1,0 +1,116 @@
+"""What passes between a worker and the rest: a brief goes in, a report comes out."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic_core import to_json
+
+Checker = Literal["code", "model", "person"]
+StopReason = Literal[
+    "satisfied",
+    "attempts_exhausted",
+    "root_check_failed",
+    "budget_exhausted",
+    "timeout",
+    "stalled",
+    "risk_blocked",
+    "needs_input",
+    "human_takeover",
+    "canceled",
+    "error",
+]
+
+
+class Record(BaseModel):
+    """Immutable data with no unknown fields."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Item(Record):
+    """One part of a run's scope: a file, or a row of a table."""
+
+    id: str = Field(min_length=1)
+    text: str
+    fields: dict[str, Any] = Field(default_factory=dict)
+
+
+class Unreadable(Record):
+    """A part of the scope that could not be read. It is missing until a person waives it."""
+
+    id: str
+    reason: str
+
+
+class Evidence(Record):
+    """Words from a source: an item, an input, or a recorded tool call."""
+
+    source: str
+    quote: str
+
+
+class Report(Record):
+    """What a worker says that it did. Nothing counts until the verifier accepts it."""
+
+    status: Literal["complete", "partial", "blocked", "failed"] = "complete"
+    result: Any = None
+    evidence: list[Evidence] = Field(default_factory=list)
+    covered: list[str] | None = None
+    """The items that this report speaks for. Left out, it claims all those of the brief."""
+    unresolved: list[str] = Field(default_factory=list)
+    reason: str | None = None
+    nothing_found: bool = False
+    risk: bool = False
+    """With `blocked`: `reason` is a danger that a person must approve, not a question."""
+
+
+class Filed(Report):
+    """A report as the ledger keeps it, with what the runtime saw and no worker can claim."""
+
+    read_whole: bool = True
+    """False if some of what the worker asked to read had to be cut."""
+    stop_reason: StopReason | None = None
+    """How the team ended, where the worker is a team."""
+    checked_by: list[Checker] = Field(default_factory=list)
+    """What checked the work inside that team."""
+
+
+class Artifact(Record):
+    """The accepted result of a task, whose id it bears."""
+
+    id: str
+    version: int
+    hash: str
+    worker: str
+    items: list[str]
+    result: Any
+    nothing_found: bool
+    evidence: list[Evidence]
+    unresolved: list[str]
+
+    @property
+    def text(self) -> str:
+        """The result as a source that can be quoted."""
+        return "Nothing found." if self.nothing_found else as_text(self.result)
+
+
+class Brief(Record):
+    """All that a worker is told."""
+
+    goal: str
+    task: str
+    reason: str = ""
+    stop_when: str = ""
+    items: list[Item] = Field(default_factory=list)
+    inputs: list[Artifact] = Field(default_factory=list)
+    missing: list[str] = Field(default_factory=list)
+    """For an integrator: the branches that gave no accepted result."""
+    feedback: str = ""
+    notes: list[str] = Field(default_factory=list)
+    """What people have told the run since it started."""
+    attempt: int = 1
+    idempotency_key: str = ""
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else to_json(value).decode()

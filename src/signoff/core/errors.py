@@ -1,0 +1,53 @@
+"""Errors, split by whose fault they are, and the wording that they share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from pydantic import ValidationError
+
+
+class SignoffError(Exception):
+    """An error whose message is meant for the user: what, where, and the fix."""
+
+
+class UsageError(SignoffError):
+    """The caller's fault: an argument, an input file, a team, a missing key or extra."""
+
+
+class LedgerError(SignoffError):
+    """The ledger is damaged, cannot be written, or is being driven by another process."""
+
+
+def suggest(name: str, choices: Iterable[str]) -> str:
+    """A sentence that leads from a wrong name to a right one."""
+    known = list(choices)
+    if close := get_close_matches(name, known, n=1):
+        return f"Did you mean {close[0]!r}?"
+    if not known:
+        return "There are none."
+    return f"Choose from: {listed(known, most=20)}."
+
+
+def listed(names: Iterable[str], most: int = 5) -> str:
+    """Names for a message, whose length does not grow with their number."""
+    known = list(names)
+    rest = f" and {len(known) - most} more" if len(known) > most else ""
+    return ", ".join(known[:most]) + rest
+
+
+def clip(text: str, most: int = 200) -> str:
+    """One line of at most `most` characters."""
+    line = " ".join(text[: most * 4].split())
+    return line if len(line) <= most and len(text) <= most * 4 else line[: most - 1] + "…"
+
+
+def describe(error: BaseException) -> str:
+    """What went wrong, in words that a model or a person can act on."""
+    if isinstance(error, ValidationError):
+        faults = [(".".join(map(str, e["loc"])), e["msg"]) for e in error.errors()[:5]]
+        text = "; ".join(f"{field}: {fault}" if field else fault for field, fault in faults)
+    elif isinstance(error, SignoffError):
+        text = str(error)
+    else:
+        text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    return clip(text.encode(errors="replace").decode(), 2000)
