@@ -1,0 +1,120 @@
+"""One file as text, or the reason why it is not."""
+
+import os
+import stat
+from contextlib import suppress
+from difflib import get_close_matches
+from pathlib import Path
+
+import webencodings
+
+from signoff.core.errors import UsageError, suggest
+from signoff.inputs import limits
+
+# PDF and RTF can be all ASCII, yet their words cannot be quoted from it. Office files are ZIPs.
+_DOCUMENT_MARKS = (b"%PDF-", b"{\\rtf", b"PK\x03\x04")
+_DOCUMENT = "not a text file but a document or an archive. Export its text to a .txt file."
+_BINARY = (
+    "not a text file: it holds NUL bytes. Save it as UTF-8 text or leave it out; "
+    "if it is UTF-16, pass --encoding utf-16le."
+)
+
+
+class FileError(UsageError):
+    """A fault in one file. `reason` reads well without the file's name."""
+
+    def __init__(self, path: Path, reason: str, line: int | None = None) -> None:
+        super().__init__(path, reason, line)
+        self.path = path
+        self.reason = f"line {line}: {reason}" if line else reason
+
+    def __str__(self) -> str:
+        return f"{name_of(self.path)}: {self.reason}"
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """The file's text, with `\\n` for each line end. A byte-order mark overrules `encoding`."""
+    check_encoding(encoding)
+    data = read_bytes(path)
+    if data.startswith(_DOCUMENT_MARKS):
+        raise FileError(path, _DOCUMENT)
+    try:
+        text, _ = webencodings.decode(data, encoding or "utf-8", errors="strict")
+    except UnicodeDecodeError as error:
+        raise _undecodable(path, error, encoding) from None
+    if "\0" in text:
+        raise FileError(path, _BINARY)
+    return _unix_lines(text)
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        # Look before opening: to open a pipe is to wait for its writer.
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise FileError(path, "a folder, not a file. Name a file in it.")
+        if not stat.S_ISREG(status.st_mode):
+            raise FileError(path, "a pipe, socket or device. Save its content to a file.")
+        if status.st_size > limits.MAX_FILE_BYTES:
+            raise FileError(
+                path, f"over the limit of {limits.MAX_FILE_BYTES // 2**20} MiB. Split the file."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise FileError(path, explain(path, error)) from None
+
+
+def check_encoding(encoding: str | None) -> None:
+    if encoding and not (encoding.isascii() and webencodings.lookup(encoding)):
+        hint = suggest(encoding.lower(), webencodings.LABELS)
+        raise UsageError(f"Unknown encoding {encoding!r}. {hint}")
+
+
+def name_of(path: Path) -> str:
+    """The path as a user would write it. Bytes that are not UTF-8 are shown as escapes."""
+    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
+
+
+def explain(path: Path, error: OSError) -> str:
+    """Why the system refused a path, and the fix."""
+    if isinstance(error, PermissionError):
+        return "no permission to read it. Grant read access, or close the program that holds it."
+    if os.path.islink(path) and not os.path.exists(path):  # noqa: PTH110, PTH114 (never raise)
+        return "a broken link. Restore its target, or remove the link."
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return f"no such file or folder. {_nearest(path)}"
+    return f"cannot be read ({error.strerror}). Check the path and its disk."
+
+
+def _nearest(path: Path) -> str:
+    """A hint about the first part of the path that is wrong."""
+    with suppress(OSError):
+        for wrong in (path, *path.parents):
+            if wrong.parent.is_dir():
+                names = sorted(name_of(Path(entry.name)) for entry in wrong.parent.iterdir())
+                # Bare names are compared, or a long shared folder would make all of them close.
+                if close := get_close_matches(wrong.name, names, n=1):
+                    meant = wrong.parent / close[0] / path.relative_to(wrong)
+                    return f"Did you mean {name_of(meant)!r}?"
+                break
+    return "Check the path."
+
+
+def _undecodable(path: Path, error: UnicodeDecodeError, encoding: str | None) -> FileError:
+    if error.encoding.startswith("utf-16"):
+        reason = "not valid UTF-16. Save the file again as UTF-8."
+    elif b"\0" in error.object:
+        return FileError(path, _BINARY)
+    elif encoding and error.encoding != "utf-8":
+        reason = f"not valid {encoding}. Pass another --encoding, or save the file as UTF-8."
+    else:
+        reason = (
+            "not valid UTF-8. Name the file's encoding, as in --encoding windows-1252, "
+            "or save it as UTF-8."
+        )
+    before = error.object[: error.start].decode(error.encoding, errors="replace")
+    return FileError(path, reason, line=_unix_lines(before).count("\n") + 1)
+
+
+def _unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
