@@ -1,0 +1,191 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from signoff.core.contract import Item, Unreadable
+from signoff.core.errors import UsageError
+from signoff.inputs import limits
+from signoff.inputs.files import read_paths
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs pipes, links and any byte names")
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def make(*names, content=b"text"):
+    for name in names:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(content)
+
+
+def ids(*paths):
+    return [item.id for item in read_paths(paths)]
+
+
+def deny(monkeypatch, method, name):
+    """Modes do not stop root, whom tests often run as."""
+    allowed = getattr(Path, method)
+
+    def guarded(path):
+        if path.name == name:
+            raise PermissionError
+        return allowed(path)
+
+    monkeypatch.setattr(Path, method, guarded)
+
+
+def test_a_folder_gives_its_files_in_order_without_hidden_ones():
+    make("docs/z.txt", "docs/m/b.txt", "docs/a.txt", "docs/.env", ".signoff/ledger.db")
+    expected = [Item(id=f"docs/{name}.txt", text="text") for name in ("a", "m/b", "z")]
+    assert read_paths(["./docs/"]) == read_paths(["."]) == expected
+
+
+def test_a_file_named_in_several_ways_is_one_item(tmp_path):
+    make("docs/a.txt", "docs/b.txt")
+    paths = ["docs/b.txt", "docs", "docs/../docs/*", tmp_path / "docs/a.txt"]
+    assert ids(*paths) == ["docs/b.txt", "docs/a.txt"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("d/*.txt", ["d/a.txt"]),
+        ("./d/**/*.txt", ["d/a.txt", "d/s/c.txt"]),
+        ("d/**", ["d/a.txt", "d/b.md", "d/s/c.txt"]),
+        ("*/[ab].*", ["d/a.txt", "d/b.md"]),
+        ("d/?", ["d/s/c.txt"]),
+        ("d/.*", ["d/.h.txt"]),
+    ],
+)
+def test_a_glob_matches_as_in_a_shell(pattern, expected):
+    make("d/a.txt", "d/b.md", "d/s/c.txt", "d/.h.txt")
+    assert ids(pattern) == expected
+
+
+def test_an_absolute_glob_gives_absolute_ids(tmp_path):
+    make("a.txt")
+    assert ids(tmp_path / "*.txt") == [(tmp_path / "a.txt").as_posix()]
+
+
+def test_a_name_with_glob_characters_means_itself():
+    make("a[1].txt", "a1.txt", "[draft]/b.txt", "d/c.txt")
+    assert ids("a[1].txt", "[draft]/*.txt") == ["a[1].txt", "[draft]/b.txt"]
+
+
+def test_the_nearest_gitignore_decides():
+    make("d/a.log", "d/a.txt", "d/build/x.txt", "d/s/keep.log", "d/s/b.log", "d/s/a.txt")
+    make("d/.gitignore", content=b"\xef\xbb\xbf*.log\r\nbuild/\r\n/a.txt\r\n!\r\nbad\\\r\n# \xe9")
+    make("d/s/.gitignore", content=b"!keep.log")
+    assert ids("d") == ["d/s/a.txt", "d/s/keep.log"]
+
+
+def test_a_folder_inherits_the_gitignore_of_its_repository():
+    make(".git/HEAD", "x/d/a.log", "x/d/b.txt", "x/d/c.txt")
+    make(".gitignore", content=b"*.log\n/x/d/b.txt")
+    assert ids("x/d") == ["x/d/c.txt"]
+
+
+def test_what_is_named_is_read_though_ignored_or_hidden():
+    make(".git/HEAD", "data/a.txt", "b.log", "c.log", ".notes/d.txt")
+    make(".gitignore", content=b"data/\n*.log")
+    assert ids("data", "b.log", "*.log", ".notes") == [
+        "data/a.txt",
+        "b.log",
+        "c.log",
+        ".notes/d.txt",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (b"\x89PNG\r\n\x1a\n\0\0", "not a text file"),
+        (b"%PDF-1.4\n1 0 obj\n", "not a text file"),
+        (b"PK\x03\x04\x14\0", "not a text file"),
+        (b"caf\xe9", "--encoding windows-1252"),
+    ],
+)
+def test_a_file_that_is_not_text_stays_in_the_scope(content, reason):
+    make("d/bad", content=content)
+    make("d/good")
+    bad, good = read_paths(["d"])
+    assert isinstance(bad, Unreadable)
+    assert bad.id == "d/bad"
+    assert reason in bad.reason
+    assert good == Item(id="d/good", text="text")
+
+
+@linux
+def test_pipes_and_broken_links_are_unreadable():
+    os.mkfifo("pipe")
+    Path("broken").symlink_to("gone")
+    Path("loop").symlink_to("loop")
+    for paths in (["."], ["*"], ["broken", "loop", "pipe"]):
+        assert [(item.id, item.reason.split(".")[0]) for item in read_paths(paths)] == [
+            ("broken", "a broken link"),
+            ("loop", "a broken link"),
+            ("pipe", "a pipe, socket or device"),
+        ]
+
+
+@linux
+@pytest.mark.parametrize("path", ["d", "d/**/*.txt"])
+def test_links_to_folders_are_followed_but_not_in_circles(path):
+    make("d/a.txt", "other/b.txt", "outside.txt")
+    for name, target in {"out": "../other", "self": ".", "again": ".", "up": ".."}.items():
+        Path("d", name).symlink_to(target)
+    assert ids(path) == ["d/a.txt", "d/out/b.txt"]
+
+
+@linux
+def test_a_name_that_is_not_utf_8_is_escaped():
+    make(os.fsdecode(b"caf\xe9.txt"))
+    assert ids(".") == ["caf\\xe9.txt"]
+
+
+@pytest.mark.parametrize("path", ["d", "d/**/*.txt"])
+def test_what_may_not_be_read_stays_in_the_scope(monkeypatch, path):
+    make("d/a.txt", "d/locked/b.txt")
+    deny(monkeypatch, "read_bytes", "a.txt")
+    deny(monkeypatch, "iterdir", "locked")
+    assert [(item.id, item.reason[:13]) for item in read_paths([path])] == [
+        ("d/a.txt", "no permission"),
+        ("d/locked", "no permission"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("doc/a.txt", "doc/a.txt: no such file or folder. Did you mean 'docs/a.txt'?"),
+        ("docs/zzzzzzzz", "docs/zzzzzzzz: no such file or folder. Check the path."),
+        ("docs/*.md", "docs/*.md: no file matches."),
+        ("empty", "empty: the folder has no files"),
+        ("", "A path is empty."),
+    ],
+)
+def test_a_path_that_gives_nothing_is_an_error(path, message):
+    make("docs/a.txt", "empty/.keep")
+    with pytest.raises(UsageError) as caught:
+        read_paths(["docs", path])
+    assert str(caught.value).startswith(message)
+    assert "\n" not in str(caught.value)
+
+
+def test_an_unknown_encoding_is_not_blamed_on_the_files():
+    make("a.txt")
+    with pytest.raises(UsageError, match="Unknown encoding"):
+        read_paths(["a.txt"], "klingon")
+
+
+def test_too_many_files_are_refused(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ITEMS", 2)
+    make("a", "b", "c")
+    assert ids("a", "b") == ["a", "b"]
+    with pytest.raises(UsageError, match="over the limit of 2 files"):
+        read_paths(["."])
