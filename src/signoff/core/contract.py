@@ -62,6 +62,8 @@ class Report(Record):
     nothing_found: bool = False
     risk: bool = False
     """With `blocked`: `reason` is a danger that a person must approve, not a question."""
+    handoff: str | None = None
+    """Under the handoff topology: who should own the work next. `reason` says why."""
 
 
 class Filed(Report):
@@ -105,6 +107,8 @@ class Brief(Record):
     inputs: list[Artifact] = Field(default_factory=list)
     missing: list[str] = Field(default_factory=list)
     """For an integrator: the branches that gave no accepted result."""
+    handoffs: dict[str, str] = Field(default_factory=dict)
+    """Those to whom the work may be handed, with their jobs."""
     feedback: str = ""
     notes: list[str] = Field(default_factory=list)
     """What people have told the run since it started."""

@@ -1,0 +1,72 @@
+"""What a run or a worker may spend, and what it has spent."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from pydantic import Field
+
+from signoff.core.contract import Record
+
+
+class Budget(Record):
+    """Caps on a run or on one worker. None means no cap."""
+
+    tokens: int | None = Field(None, ge=0)
+    usd: float | None = Field(None, ge=0, allow_inf_nan=False)
+    seconds: float | None = Field(None, ge=0, allow_inf_nan=False)
+    dispatches: int | None = Field(None, ge=0)
+    tool_calls: int | None = Field(None, ge=0)
+    depth: int | None = Field(None, ge=1)
+
+    def overridden(self, by: "Budget") -> Self:
+        return self.model_copy(update=by.model_dump(exclude_none=True))
+
+
+@dataclass(frozen=True, slots=True)
+class Spend:
+    tokens: int = 0
+    usd: float | None = None
+    """None until a model with a price is called."""
+    model_calls: int = 0
+    tool_calls: int = 0
+    dispatches: int = 0
+    seconds: float = 0.0
+    estimated: bool = False
+    """Some call did not report its usage, or had no price while others did."""
+
+    def __add__(self, other: "Spend") -> "Spend":
+        one_unpriced = (self.usd is None) != (other.usd is None)
+        return Spend(
+            self.tokens + other.tokens,
+            other.usd if self.usd is None else self.usd + (other.usd or 0.0),
+            self.model_calls + other.model_calls,
+            self.tool_calls + other.tool_calls,
+            self.dispatches + other.dispatches,
+            self.seconds + other.seconds,
+            self.estimated
+            or other.estimated
+            or (one_unpriced and self.tokens > 0 and other.tokens > 0),
+        )
+
+
+NOTHING = Spend()
+RESERVED = ("dispatches", "tool_calls", "tokens", "usd")
+
+
+def forfeit(reserved: Spend | None) -> Spend | None:
+    """What a call costs that never reported back: it may have been billed in full."""
+    return reserved and replace(reserved, estimated=True)
+
+
+def shortage(cap: Budget, used: Spend, wanted: Spend) -> str | None:
+    """The cap that `wanted` would pass, if there is one.
+
+    Seconds cannot be reserved, so they only refuse work once they have run out.
+    """
+    for name in RESERVED:
+        limit, more = getattr(cap, name), getattr(wanted, name)
+        if limit is not None and more and (getattr(used, name) or 0) + more > limit:
+            return name
+    if cap.seconds is not None and used.seconds >= cap.seconds:
+        return "seconds"
+    return None

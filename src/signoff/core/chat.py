@@ -1,0 +1,77 @@
+"""A model call in signoff's own terms, so that no library's classes become the stored format."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from signoff.core.contract import Record
+from signoff.core.schemas import Schema
+
+
+class Call(Record):
+    """A tool call as the model wrote it. The arguments are not yet known to be JSON."""
+
+    id: str
+    name: str
+    arguments: str
+    details: dict[str, Any] | None = None
+    """What the provider wants sent back with the call, such as a signature."""
+
+
+class Thought(Record):
+    """Reasoning that a provider wants sent back with the tool calls that followed it."""
+
+    text: str
+    id: str | None = None
+    signature: str | None = None
+
+
+class Message(Record):
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str = ""
+    calls: list[Call] = Field(default_factory=list)
+    thoughts: list[Thought] = Field(default_factory=list)
+    provider: str | None = None
+    answers: Call | None = None
+    """The call whose result a tool message holds."""
+
+
+class Signature(Record):
+    """A tool as a model sees it."""
+
+    name: str
+    description: str
+    parameters: Schema
+
+
+class Request(Record):
+    purpose: str
+    """What the call is for, in one word: work, plan, round, judge, accept, …"""
+    messages: list[Message]
+    shape: Schema | None = None
+    """The JSON Schema of the answer, or None for plain text."""
+    tools: list[Signature] = Field(default_factory=list)
+    must_call: bool = False
+    """There is nothing yet to answer from, so a schema-constrained model is offered only tools."""
+
+
+class Usage(Record):
+    input: int
+    output: int
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+class Reply(Record):
+    message: Message = Message(role="assistant")
+    finish: Literal["stop", "length", "overflow"] = "stop"
+    """`length`: the output was cut off. `overflow`: the model did not get the whole request."""
+    usage: Usage | None = None
+
+
+def system(text: str) -> Message:
+    return Message(role="system", text=text)
+
+
+def user(text: str) -> Message:
+    return Message(role="user", text=text)

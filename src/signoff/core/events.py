@@ -1,0 +1,282 @@
+"""Everything that a ledger can say. These classes are the stored format.
+
+A `Hash` names a JSON value in the ledger's content store, so events stay small.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
+
+from signoff.core.budget import Budget, Spend
+from signoff.core.contract import Checker, Record, StopReason
+from signoff.core.permits import Effects, Label
+from signoff.core.tasks import Purpose, TaskState
+
+FORMAT = 1
+
+Hash = str
+StepKind = Literal["attempt", "model", "tool", "value"]
+QuestionKind = Literal["approval", "plan", "unknown_effect", "clarification"]
+
+ANSWERS: dict[QuestionKind, tuple[str, ...]] = {
+    "approval": ("approve", "deny"),
+    "plan": ("approve", "deny"),
+    "unknown_effect": ("retry", "applied", "skip"),
+}
+"""A clarification is answered in free text."""
+
+
+class Origin(Record):
+    """How a run was launched, so that a resume needs nothing but its id."""
+
+    flow: str
+    team_file: str | None = None
+    default_team: bool = False
+    model: dict[str, Any] | None = None
+    """The settings of a model that was given over the team's own."""
+    budget: Budget = Budget()
+    """The caps that were given over the team's own."""
+    folder: str = ""
+    encoding: str | None = None
+
+
+class ArtifactRef(Record):
+    """An accepted report, without its content."""
+
+    id: str
+    version: int
+    hash: Hash
+    worker: str
+    items: list[str]
+    labels: list[Label]
+
+
+class Verdict(Record):
+    accepted: bool
+    checked_by: list[Checker] = Field(default_factory=list)
+    feedback: str = ""
+
+
+class RunStarted(Record):
+    type: Literal["run_started"] = "run_started"
+    format: int
+    goal: str
+    items: dict[str, Hash]
+    unreadable: dict[str, str]
+    files: list[str]
+    """The files and tables that the items were read from."""
+    inputs: list[ArtifactRef]
+    """What an earlier run accepted, where this one follows it up."""
+    budget: Budget
+    origin: Origin
+
+
+class RunResumed(Record):
+    type: Literal["run_resumed"] = "run_resumed"
+    budget: Budget
+    origin: Origin
+
+
+class RunStopped(Record):
+    type: Literal["run_stopped"] = "run_stopped"
+    stop_reason: StopReason
+    reason: str = ""
+
+
+class TaskOpened(Record):
+    type: Literal["task_opened"] = "task_opened"
+    task: str
+    frame: str
+    worker: str
+    """Dotted where the worker belongs to a nested team."""
+    work: str
+    """A digest of worker, instruction, items and inputs: equal for a repeat of the same work."""
+    purpose: Purpose = "work"
+    team: bool = False
+    instruction: str = ""
+    reason: str
+    stop_when: str
+    criteria: str = ""
+    feedback: str = ""
+    items: list[str] = Field(default_factory=list)
+    inputs: list[str] = Field(default_factory=list)
+    draft: ArtifactRef | None = None
+    """For a review: the work to be reviewed, which nobody has accepted yet."""
+    missing: list[str] = Field(default_factory=list)
+    labels: list[Label] = Field(default_factory=list)
+
+
+class TaskReplaced(Record):
+    """The duty to be accepted passes from one task to another of the same frame."""
+
+    type: Literal["task_replaced"] = "task_replaced"
+    task: str
+    by: str
+
+
+class TaskEnded(Record):
+    """A task ends with no verdict: it was refused, denied, waived or called off."""
+
+    type: Literal["task_ended"] = "task_ended"
+    task: str
+    state: Literal["failed", "canceled"]
+    stop_reason: StopReason
+    reason: str
+
+
+class StepStarted(Record):
+    """Intent. It is durable before the step runs, and is written again for each try."""
+
+    type: Literal["step_started"] = "step_started"
+    step: str
+    task: str
+    kind: StepKind
+    name: str
+    identity: str = ""
+    model: str | None = None
+    effects: Effects = "none"
+    request: Hash | None = None
+    reserved: Spend | None = None
+
+
+class StepFinished(Record):
+    type: Literal["step_finished"] = "step_finished"
+    step: str
+    value: Hash
+    spent: Spend | None = None
+    labels: list[Label] = Field(default_factory=list)
+
+
+class StepInterrupted(Record):
+    """A try ended with no outcome, so the step is still to do."""
+
+    type: Literal["step_interrupted"] = "step_interrupted"
+    step: str
+    reason: str
+    spent: Spend | None = None
+    blocked: bool = False
+    """It waits for a person."""
+
+
+class AttemptJudged(Record):
+    type: Literal["attempt_judged"] = "attempt_judged"
+    task: str
+    verdict: Verdict
+    state: TaskState
+    stop_reason: StopReason | None = None
+    labels: list[Label] = Field(default_factory=list)
+    size: int = 0
+    """Bytes that an accepted result adds to an integrator's prompt."""
+
+
+class AnswerProposed(Record):
+    type: Literal["answer_proposed"] = "answer_proposed"
+    frame: str
+    answer: Hash | None
+    """None stands for the table of the items' results."""
+
+
+class RootChecked(Record):
+    """The verdict on a frame's latest proposal."""
+
+    type: Literal["root_checked"] = "root_checked"
+    frame: str
+    key: str
+    verdict: Verdict
+    trial: bool = False
+    """The flow was only trying its luck, so a refusal does not count against it."""
+
+
+class LeftOpen(Record):
+    """Something that the result must show whatever the answer says, such as dissent."""
+
+    type: Literal["left_open"] = "left_open"
+    frame: str
+    key: str
+    text: str
+
+
+class QuestionAsked(Record):
+    type: Literal["question_asked"] = "question_asked"
+    question: str
+    about: str
+    """The step, with a digest of its exact arguments. One subject is asked about once."""
+    task: str
+    kind: QuestionKind
+    text: str
+    risk: bool = False
+
+
+class QuestionAnswered(Record):
+    type: Literal["question_answered"] = "question_answered"
+    question: str
+    answer: str
+
+
+class Waived(Record):
+    type: Literal["waived"] = "waived"
+    subject: str
+    """An item, a task or a step."""
+    reason: str
+
+
+class NoteLeft(Record):
+    type: Literal["note_left"] = "note_left"
+    text: str
+
+
+class StopRequested(Record):
+    type: Literal["stop_requested"] = "stop_requested"
+    stop_reason: Literal["canceled", "human_takeover"]
+
+
+Event = (
+    RunStarted
+    | RunResumed
+    | RunStopped
+    | TaskOpened
+    | TaskReplaced
+    | TaskEnded
+    | StepStarted
+    | StepFinished
+    | StepInterrupted
+    | AttemptJudged
+    | AnswerProposed
+    | RootChecked
+    | LeftOpen
+    | QuestionAsked
+    | QuestionAnswered
+    | Waived
+    | NoteLeft
+    | StopRequested
+)
+
+# A person may write these while another process coordinates the run. They commute with that
+# process's own events, so it does not matter that it learns of them a little late.
+FROM_PEOPLE = (QuestionAnswered, Waived, NoteLeft, StopRequested)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An event, with its place in the run and its time in seconds since the epoch."""
+
+    seq: int
+    at: float
+    event: Event
+
+
+def dump(event: Event) -> str:
+    """Defaults are left out, which makes them part of the format."""
+    rest = event.model_dump_json(exclude_defaults=True)
+    return f'{{"type":"{event.type}",{rest[1:]}'
+
+
+def parse(body: str) -> Event:
+    return _adapter().validate_json(body)
+
+
+@cache
+def _adapter() -> TypeAdapter[Event]:
+    return TypeAdapter(Annotated[Event, Field(discriminator="type")])

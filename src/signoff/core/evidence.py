@@ -1,0 +1,51 @@
+"""The checks of a report that need nothing but code. Each gives the fault, or None."""
+
+import unicodedata
+from collections.abc import Collection, Mapping
+
+from signoff.core.contract import Report
+from signoff.core.errors import clip, listed
+
+
+def folded(text: str) -> str:
+    """Quotes match in this form and in no looser one. (NFKC would let 102 match 10².)"""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def empty_result(report: Report) -> str | None:
+    result = report.result
+    if not report.nothing_found and (
+        result is None or (isinstance(result, str) and not result.strip())
+    ):
+        return "The result is empty. Give a result, or set nothing_found."
+    return None
+
+
+def false_quote(report: Report, sources: Mapping[str, str]) -> str | None:
+    texts: dict[str, str] = {}
+    for evidence in report.evidence:
+        source, quote = evidence.source, folded(evidence.quote)
+        if source not in sources:
+            return (
+                f"The evidence cites {clip(source, 80)!r}, which is no item, input or recorded "
+                f"tool call of this task. Its sources are: {listed(sources) or 'none'}."
+            )
+        if source not in texts:
+            texts[source] = folded(sources[source])
+        if not quote or quote not in texts[source]:
+            return f"The quote {clip(quote)!r} is not in {source}. Copy its words exactly."
+    return None
+
+
+def left_out(report: Report, items: Collection[str]) -> str | None:
+    claimed = set(items if report.covered is None else report.covered)
+    if missing := [item for item in items if item not in claimed]:
+        return f"The report does not cover {listed(missing)}."
+    return None
+
+
+def unquoted(report: Report, items: Collection[str]) -> str | None:
+    quoted = {evidence.source for evidence in report.evidence}
+    if missing := [item for item in items if item not in quoted]:
+        return f"There is no evidence from {listed(missing)}. Quote the words that show the result."
+    return None

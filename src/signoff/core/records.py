@@ -1,0 +1,95 @@
+"""The things that the fold keeps track of."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from signoff.core.budget import NOTHING, Spend
+from signoff.core.contract import StopReason
+from signoff.core.errors import LedgerError
+from signoff.core.events import (
+    Hash,
+    QuestionAsked,
+    StepFinished,
+    StepStarted,
+    TaskOpened,
+    Verdict,
+)
+from signoff.core.permits import UNLABELLED, Labels
+from signoff.core.tasks import TRANSITIONS, TaskState, attempt_id
+
+
+@dataclass(slots=True)
+class Task:
+    opened: TaskOpened
+    parent: "Task | None"
+    state: TaskState = "pending"
+    attempts: int = 0
+    verdicts: list[Verdict] = field(default_factory=list)
+    report: Hash | None = None
+    """What the latest finished attempt filed."""
+    stop_reason: StopReason | None = None
+    reason: str = ""
+    """Why it is not accepted."""
+    labels: Labels = UNLABELLED
+    version: int = 1
+    replaces: tuple["Task", ...] = ()
+    replaced_by: "Task | None" = None
+    touched: bool = False
+    """Something unsafe was started for it, at any depth."""
+
+    @property
+    def id(self) -> str:
+        return self.opened.task
+
+    @property
+    def frame(self) -> str:
+        """The frame of its latest attempt."""
+        return attempt_id(self.id, self.attempts)
+
+    @property
+    def accepted(self) -> bool:
+        return self.state == "complete"
+
+    @property
+    def ended(self) -> bool:
+        return not TRANSITIONS[self.state]
+
+    def lineage(self) -> Iterator["Task"]:
+        """This task, then those that it works for."""
+        task: Task | None = self
+        while task:
+            yield task
+            task = task.parent
+
+    def move(self, to: TaskState) -> None:
+        if to not in TRANSITIONS[self.state]:
+            raise LedgerError(f"Task {self.id} cannot go from {self.state} to {to}.")
+        self.state = to
+
+
+@dataclass(slots=True)
+class Step:
+    started: StepStarted
+    since: float
+    """When its latest try began."""
+    tries: int = 1
+    finished: StepFinished | None = None
+    spent: Spend = NOTHING
+
+
+@dataclass(slots=True)
+class Question:
+    asked: QuestionAsked
+    answer: str | None = None
+
+
+@dataclass(slots=True)
+class Proposal:
+    """The latest answer that a frame proposed, and how the root checks have gone."""
+
+    answer: Hash | None = None
+    verdict: Verdict | None = None
+    history: dict[str, Verdict] = field(default_factory=dict)
+    refusals: list[str] = field(default_factory=list)
+    """The keys of those that count towards the limit."""
+    left_open: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,214 @@
+"""The result of a run, as users get it. It is computed from the ledger, never written to it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from pydantic import Field
+
+from signoff.core import closure
+from signoff.core.budget import Spend
+from signoff.core.contract import (
+    Artifact,
+    Checker,
+    Evidence,
+    Filed,
+    Record,
+    StopReason,
+    as_text,
+)
+from signoff.core.events import ArtifactRef, Hash, QuestionKind
+from signoff.core.records import Task
+from signoff.core.state import RUN, State
+from signoff.core.tasks import ROOT
+
+Load = Callable[[Hash], Any]
+Status = Literal["complete", "blocked", "partial", "failed", "running"]
+
+
+class ItemResult(Record):
+    id: str
+    status: Literal["accepted", "waived", "missing"]
+    result: Any = None
+    nothing_found: bool = False
+    evidence: list[Evidence] = Field(default_factory=list)
+    checked_by: list[Checker] = Field(default_factory=list)
+    attempts: int = 0
+    reason: str | None = None
+
+    @property
+    def text(self) -> str:
+        return "(nothing found)" if self.nothing_found else as_text(self.result)
+
+
+class Draft(Record):
+    """What a root check is shown."""
+
+    goal: str
+    answer: Any
+    items: list[ItemResult]
+
+
+class Coverage(Record):
+    total: int
+    accepted: int
+    waived: list[str]
+    missing: list[str]
+
+
+class OpenQuestion(Record):
+    id: str
+    kind: QuestionKind
+    text: str
+
+
+class Result(Record):
+    run: str
+    goal: str
+    status: Status
+    stop_reason: StopReason | None
+    reason: str | None
+    """The stop reason in words, with what to do about it."""
+    answer: Any
+    checked_by: list[Checker]
+    """What passed the answer at the root."""
+    coverage: Coverage
+    items: list[ItemResult]
+    unresolved: list[str]
+    questions: list[OpenQuestion]
+    spent: Spend
+
+
+def status(state: State) -> Status:
+    if state.stopped is None:
+        return "running"
+    if state.stopped.stop_reason == "satisfied" and closure.is_signed_off(state):
+        return "complete"
+    if closure.open_questions(state):
+        return "blocked"
+    return "partial" if any(closure.accepted_work(state, ROOT)) else "failed"
+
+
+def result(run: str, state: State, load: Load) -> Result:
+    items = item_results(state, ROOT, state.scope, load)
+    verdict = state.proposals[ROOT].verdict
+    return Result(
+        run=run,
+        goal=state.started.goal,
+        status=status(state),
+        stop_reason=state.stopped.stop_reason if state.stopped else None,
+        reason=(state.stopped.reason or None) if state.stopped else None,
+        answer=answer(state, ROOT, items, load),
+        checked_by=verdict.checked_by if verdict and verdict.accepted else [],
+        coverage=Coverage(
+            total=len(items),
+            accepted=sum(item.status == "accepted" for item in items),
+            waived=[item.id for item in items if item.status == "waived"],
+            missing=[item.id for item in items if item.status == "missing"],
+        ),
+        items=items,
+        unresolved=[
+            *unresolved(state, ROOT, load),
+            *(q.asked.text for q in closure.standing_risks(state) if q.answer),
+        ],
+        questions=[
+            OpenQuestion(id=q.asked.question, kind=q.asked.kind, text=q.asked.text)
+            for q in closure.open_questions(state)
+        ],
+        spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
+    )
+
+
+def artifact(ref: ArtifactRef, load: Load) -> Artifact:
+    filed = load(ref.hash)
+    return Artifact(
+        **ref.model_dump(exclude={"labels"}),
+        **{name: filed[name] for name in ("result", "nothing_found", "evidence", "unresolved")},
+    )
+
+
+def item_results(state: State, frame: str, scope: Sequence[str], load: Load) -> list[ItemResult]:
+    speakers = closure.speakers(state, frame)
+    reasons = {gap.name: gap.reason for gap in closure.gaps(state, frame, scope)}
+    reports: dict[Hash, Filed] = {}
+
+    def filed(report: Hash) -> Filed:
+        if report not in reports:
+            reports[report] = Filed.model_validate(load(report))
+        return reports[report]
+
+    def row(item: str, task: Task | None) -> ItemResult:
+        fields: dict[str, Any] = {"id": item, "attempts": task.attempts if task else 0}
+        if task and task.report and task.state in ("complete", "partial"):
+            report = filed(task.report)
+            fields |= {"result": report.result, "nothing_found": report.nothing_found}
+        if task and task.accepted:
+            evidence = _evidence(state, task, item, filed)
+            checked_by = task.verdicts[-1].checked_by
+            return ItemResult(status="accepted", evidence=evidence, checked_by=checked_by, **fields)
+        if item in state.waivers:
+            reason = state.waivers[item]
+            return ItemResult(status="waived", reason=reason, checked_by=["person"], **fields)
+        return ItemResult(status="missing", reason=reasons[item], **fields)
+
+    return [row(item, speakers.get(item)) for item in scope]
+
+
+def _evidence(
+    state: State, task: Task, item: str, filed: Callable[[Hash], Filed]
+) -> list[Evidence]:
+    """A task's evidence for one item, back through its inputs to the item's own words."""
+    found: dict[Evidence, None] = {}
+    seen, trail = {task.id}, [task]
+    while trail and not any(evidence.source == item for evidence in found):
+        task = trail.pop()
+        for evidence in filed(state.artifacts[task.id].hash).evidence:
+            if evidence.source == item or evidence.source not in state.started.items:
+                found[evidence] = None
+        for earlier in (state.tasks.get(name) for name in task.opened.inputs):
+            if earlier and earlier.id not in seen and item in earlier.opened.items:
+                seen.add(earlier.id)
+                trail.append(earlier)
+    return list(found)
+
+
+def answer(state: State, frame: str, items: Sequence[ItemResult], load: Load) -> Any:
+    """The frame's latest proposal, or else all that it has had accepted."""
+    if proposed := state.proposals[frame].answer:
+        return load(proposed)
+    if items:
+        return table(items)
+    work = closure.accepted_work(state, frame)
+    return joined([artifact(state.artifacts[task.id], load) for task in work])
+
+
+def joined(artifacts: Sequence[Artifact]) -> Any:
+    """Accepted results word for word, with no model between them and the user."""
+    if len(artifacts) == 1 and not artifacts[0].nothing_found:
+        return artifacts[0].result
+    return "\n\n".join(one.text for one in artifacts) or None
+
+
+def table(items: Sequence[ItemResult]) -> str | None:
+    def cell(text: str) -> str:
+        return " ".join(text.replace("|", "\\|").split())
+
+    rows = [
+        f"| {cell(item.id)} | {cell(item.text)} |" for item in items if item.status == "accepted"
+    ]
+    return "\n".join(["| item | result |", "|---|---|", *rows]) if rows else None
+
+
+def unresolved(state: State, frame: str, load: Load) -> Iterator[str]:
+    """What workers left open, and the branches that fell short and are not an item's row."""
+    yield from state.proposals[frame].left_open.values()
+    for task in state.children.get(frame, ()):
+        if task.replaced_by or task.opened.purpose == "advice":
+            continue
+        if task.report and task.state in ("complete", "partial"):
+            yield from load(task.report)["unresolved"]
+        if task.id in state.waivers and not task.opened.items:
+            yield f"{task.id} was waived: {state.waivers[task.id]}"
+        elif task.ended and not task.accepted and not task.opened.items:
+            name = task.opened.instruction or task.opened.worker
+            yield f"{task.id} ({name}) is {task.state}: {task.reason}"

@@ -1,0 +1,44 @@
+"""Building JSON Schemas from others. Definitions move up, since references start at the root."""
+
+from collections.abc import Iterable
+from typing import Any
+
+Schema = dict[str, Any]
+
+TEXT: Schema = {"type": "string"}
+FLAG: Schema = {"type": "boolean"}
+
+
+def record_of(**properties: Schema) -> Schema:
+    """An object with exactly these fields, in this order."""
+    return {
+        "type": "object",
+        "properties": {name: _bare(schema) for name, schema in properties.items()},
+        "required": list(properties),
+        "additionalProperties": False,
+        **_definitions(properties.values()),
+    }
+
+
+def one_of(*options: Schema) -> Schema:
+    if len(options) == 1:
+        return options[0]
+    return {"anyOf": [_bare(option) for option in options], **_definitions(options)}
+
+
+def list_of(item: Schema, least: int = 0, most: int | None = None) -> Schema:
+    bounds = ({"minItems": least} if least else {}) | ({} if most is None else {"maxItems": most})
+    return {"type": "array", "items": _bare(item), **bounds, **_definitions([item])}
+
+
+def choice(values: Iterable[str]) -> Schema:
+    return {"type": "string", "enum": list(dict.fromkeys(values))}
+
+
+def _bare(schema: Schema) -> Schema:
+    return {key: value for key, value in schema.items() if key not in ("$defs", "$schema")}
+
+
+def _definitions(schemas: Iterable[Schema]) -> Schema:
+    merged = {name: it for schema in schemas for name, it in schema.get("$defs", {}).items()}
+    return {"$defs": merged} if merged else {}

@@ -1,0 +1,233 @@
+"""The state of a run: a fold of its events, and of nothing else."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from signoff.core import events as e
+from signoff.core.budget import NOTHING, Spend, forfeit
+from signoff.core.records import Proposal, Question, Step, Task
+from signoff.core.tasks import ROOT, TaskState, owner
+
+RUN = ""
+"""The account of the whole run. Every other account bears a worker's name."""
+
+_ENTRY_FEE = {"attempt": Spend(dispatches=1), "tool": Spend(tool_calls=1)}
+
+
+class State:
+    def __init__(self, started: e.RunStarted, at: float) -> None:
+        self.started = started
+        self.started_at = at
+        self.budget = started.budget
+        self.origin = started.origin
+        self.scope = [*started.items, *started.unreadable]
+        self.stopped: e.RunStopped | None = None
+        self.stop_requested: e.StopRequested | None = None
+
+        self.tasks: dict[str, Task] = {}
+        self.children: dict[str, list[Task]] = defaultdict(list)
+        self.steps: dict[str, Step] = {}
+        self.calls: dict[str, list[Step]] = defaultdict(list)
+        """The tool calls of each frame."""
+        self.artifacts = {ref.id: ref for ref in started.inputs}
+        self.proposals: dict[str, Proposal] = defaultdict(Proposal)
+        self.questions: dict[str, Question] = {}
+        self.asked_about: dict[str, Question] = {}
+        self.risks: list[Question] = []
+        self.waivers: dict[str, str] = {}
+        self.notes: list[str] = []
+
+        self.spent: dict[str, Spend] = defaultdict(Spend)
+        self.by_model: dict[str, Spend] = defaultdict(Spend)
+        self.in_flight: dict[str, Step] = {}
+        self.unsettled: set[str] = set()
+        """Unsafe steps that began and have no outcome."""
+        self.touched: dict[str, Task] = {}
+        """For each piece of work, the task that did something unsafe for it."""
+        self.rulings: Counter[tuple[str, bool]] = Counter()
+        """How many of each worker's attempts at work were accepted, and how many not."""
+        self.accepted_size = 0
+        self.seconds = 0.0
+        """Time during which a process drove the run. Waiting for a person is not in it."""
+        self._clock = at
+
+    def apply(self, event: e.Event, at: float) -> None:
+        # Whoever asks for a stop may write it long after the last process died.
+        working = self.stopped is None and self.stop_requested is None
+        if working and not isinstance(event, (e.RunResumed, *e.FROM_PEOPLE)):
+            self.seconds += max(0.0, at - self._clock)
+            self._clock = max(at, self._clock)
+        getattr(self, f"_{event.type}")(event, at)
+
+    def accounts(self, task: str) -> set[str]:
+        """Those that pay for a task: its worker, the workers above it, and the run."""
+        lineage = self.tasks[task].lineage() if task != ROOT else ()
+        return {RUN, *(ancestor.opened.worker for ancestor in lineage)}
+
+    def held(self, account: str) -> Spend:
+        """What calls in flight have reserved from an account."""
+        holds = (step.started for step in self.in_flight.values())
+        return sum(
+            (s.reserved for s in holds if s.reserved and account in self.accounts(s.task)), NOTHING
+        )
+
+    @property
+    def canceled(self) -> bool:
+        return self.stop_requested is not None and self.stop_requested.stop_reason == "canceled"
+
+    # The run
+
+    def _run_resumed(self, event: e.RunResumed, at: float) -> None:
+        self._abandon_steps()
+        self.budget, self.origin = event.budget, event.origin
+        if not self.canceled:
+            self.stop_requested = None
+        self.stopped = None
+        self._clock = at
+
+    def _run_stopped(self, event: e.RunStopped, at: float) -> None:
+        self._abandon_steps()
+        self.stopped = event
+
+    def _abandon_steps(self) -> None:
+        for step in list(self.in_flight.values()):
+            self._interrupt(step, forfeit(step.started.reserved), self._clock, "pending")
+
+    def _answer_proposed(self, event: e.AnswerProposed, at: float) -> None:
+        proposal = self.proposals[event.frame]
+        proposal.answer, proposal.verdict = event.answer, None
+
+    def _root_checked(self, event: e.RootChecked, at: float) -> None:
+        proposal = self.proposals[event.frame]
+        proposal.verdict = proposal.history[event.key] = event.verdict
+        if not (event.verdict.accepted or event.trial):
+            proposal.refusals.append(event.key)
+
+    def _left_open(self, event: e.LeftOpen, at: float) -> None:
+        self.proposals[event.frame].left_open[event.key] = event.text
+
+    # Tasks
+
+    def _task_opened(self, event: e.TaskOpened, at: float) -> None:
+        task = Task(event, self.tasks.get(owner(event.frame)), labels=frozenset(event.labels))
+        self.tasks[event.task] = task
+        self.children[event.frame].append(task)
+
+    def _task_replaced(self, event: e.TaskReplaced, at: float) -> None:
+        old, new = self.tasks[event.task], self.tasks[event.by]
+        old.replaced_by = new
+        new.replaces += (old,)
+        if not new.ended:
+            new.version = max(new.version, old.version + old.accepted)
+
+    def _task_ended(self, event: e.TaskEnded, at: float) -> None:
+        task = self.tasks[event.task]
+        task.move(event.state)
+        task.stop_reason, task.reason = event.stop_reason, event.reason
+
+    def _attempt_judged(self, event: e.AttemptJudged, at: float) -> None:
+        task = self.tasks[event.task]
+        task.move(event.state)
+        task.verdicts.append(event.verdict)
+        task.stop_reason, task.reason = event.stop_reason, event.verdict.feedback
+        task.labels = frozenset(event.labels)
+        self.rulings[task.opened.worker, task.accepted] += task.opened.purpose == "work"
+        if task.accepted and task.report:
+            self.accepted_size += event.size
+            self.artifacts[task.id] = e.ArtifactRef(
+                id=task.id,
+                version=task.version,
+                hash=task.report,
+                worker=task.opened.worker,
+                items=task.opened.items,
+                labels=event.labels,
+            )
+
+    # Steps
+
+    def _step_started(self, event: e.StepStarted, at: float) -> None:
+        if step := self.steps.get(event.step):
+            step.started, step.since, step.tries = event, at, step.tries + 1
+        else:
+            step = self.steps[event.step] = Step(event, at)
+            self._charge(step, _ENTRY_FEE.get(event.kind))
+            if event.kind == "tool":
+                self.calls[event.step.rpartition("/")[0]].append(step)
+        self.in_flight[event.step] = step
+        if event.kind == "attempt":
+            task = self.tasks[event.task]
+            task.move("running")
+            task.attempts = len(task.verdicts) + 1
+        if event.effects == "unsafe":
+            self.unsettled.add(event.step)
+            for task in self.tasks[event.task].lineage() if event.task != ROOT else ():
+                task.touched = True
+                self.touched.setdefault(task.opened.work, task)
+
+    def _step_finished(self, event: e.StepFinished, at: float) -> None:
+        step = self.steps[event.step]
+        step.finished = event
+        self.unsettled.discard(event.step)
+        self._settle(step, event.spent, at)
+        if step.started.kind == "attempt":
+            task = self.tasks[step.started.task]
+            task.report = event.value
+            task.labels = task.labels.union(event.labels)
+
+    def _step_interrupted(self, event: e.StepInterrupted, at: float) -> None:
+        waits: TaskState = "blocked" if event.blocked else "pending"
+        self._interrupt(self.steps[event.step], event.spent, at, waits)
+
+    def _interrupt(self, step: Step, spent: Spend | None, at: float, waits: TaskState) -> None:
+        self._settle(step, spent, at)
+        if step.started.kind == "attempt" and not self.tasks[step.started.task].ended:
+            self.tasks[step.started.task].move(waits)
+
+    def _settle(self, step: Step, spent: Spend | None, at: float) -> None:
+        self._charge(step, spent)
+        if self.in_flight.pop(step.started.step, None) and step.started.kind == "attempt":
+            # Only the worker itself: those above it have attempts of their own that span this one.
+            took = Spend(seconds=max(0.0, at - step.since))
+            step.spent += took
+            self.spent[self.tasks[step.started.task].opened.worker] += took
+
+    def _charge(self, step: Step, spent: Spend | None) -> None:
+        if spent:
+            step.spent += spent
+            if step.started.model:
+                self.by_model[step.started.model] += spent
+            for account in self.accounts(step.started.task):
+                self.spent[account] += spent
+
+    # People
+
+    def _question_asked(self, event: e.QuestionAsked, at: float) -> None:
+        question = self.questions[event.question] = self.asked_about[event.about] = Question(event)
+        if event.risk:
+            self.risks.append(question)
+        if event.task != ROOT:
+            self.tasks[event.task].move("blocked")
+
+    def _question_answered(self, event: e.QuestionAnswered, at: float) -> None:
+        self.questions[event.question].answer = event.answer
+
+    def _waived(self, event: e.Waived, at: float) -> None:
+        self.waivers.setdefault(event.subject, event.reason)
+        self.unsettled.discard(event.subject)
+
+    def _note_left(self, event: e.NoteLeft, at: float) -> None:
+        self.notes.append(event.text)
+
+    def _stop_requested(self, event: e.StopRequested, at: float) -> None:
+        if not self.canceled:
+            self.stop_requested = event
+
+
+def fold(entries: Iterable[e.Entry]) -> State:
+    rest = iter(entries)
+    first = next(rest)
+    assert isinstance(first.event, e.RunStarted), "a store only yields runs that have started"
+    state = State(first.event, first.at)
+    for entry in rest:
+        state.apply(entry.event, entry.at)
+    return state
