@@ -1,0 +1,1 @@
+"""Models: how one is named and set up, and the connections that speak to it."""

@@ -1,0 +1,59 @@
+"""Tool use for models that have none: the next action is one JSON object.
+
+A request with tools is rewritten as one without, and an action is read back as a tool call,
+so nothing above this layer knows which way a model works.
+"""
+
+from signoff.core.chat import Call, Message, Reply, Request, Signature, system, user
+from signoff.core.contract import as_text
+from signoff.core.schemas import Schema, one_of, record_of
+from signoff.models.replies import last_object
+
+TOOLS = """\
+You have these tools:
+{tools}
+To use one, reply with only {{"tool": "<name>", "arguments": {{...}}}}."""
+
+
+def flatten(request: Request) -> Request:
+    """The request as alternating user and assistant turns, which any chat template takes."""
+    shape = request.shape
+    messages = [_as_text(message) for message in request.messages]
+    if request.tools:
+        lines = "\n".join(_describe(tool) for tool in request.tools)
+        messages.insert(1, system(TOOLS.format(tools=lines)))
+        answers = [shape] if shape and not request.must_call else []
+        shape = one_of(*map(_action, request.tools), *answers)
+    return Request(purpose=request.purpose, messages=_merged(messages), shape=shape)
+
+
+def with_calls(request: Request, reply: Reply) -> Reply:
+    action = last_object(reply.message.text) if request.tools else None
+    if not action or not isinstance(action.get("tool"), str):
+        return reply
+    call = Call(id="", name=action["tool"], arguments=as_text(action.get("arguments") or {}))
+    return reply.model_copy(update={"message": Message(role="assistant", calls=[call])})
+
+
+def _describe(tool: Signature) -> str:
+    return f"- {tool.name}: {tool.description} Arguments: {as_text(tool.parameters['properties'])}"
+
+
+def _action(tool: Signature) -> Schema:
+    return record_of(tool={"enum": [tool.name]}, arguments=tool.parameters)
+
+
+def _as_text(message: Message) -> Message:
+    if message.role == "tool":
+        return user(message.text)
+    actions = [f'{{"tool": "{c.name}", "arguments": {c.arguments or "{}"}}}' for c in message.calls]
+    return Message(role=message.role, text="\n".join(actions) or message.text)
+
+
+def _merged(messages: list[Message]) -> list[Message]:
+    merged: list[Message] = []
+    for message in messages:
+        if merged and merged[-1].role == message.role:
+            message = Message(role=message.role, text=f"{merged.pop().text}\n\n{message.text}")
+        merged.append(message)
+    return merged

@@ -1,0 +1,86 @@
+"""The embedded model, run in this process by mistralrs."""
+
+import json
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from signoff.core.chat import Message, Reply, Request, Usage
+from signoff.core.errors import UsageError, clip, describe
+from signoff.models import actions
+from signoff.models.base import FRAMING_TOKENS, OVERFLOW, ModelError
+from signoff.models.threads import in_thread
+
+if TYPE_CHECKING:
+    from mistralrs import Runner
+
+# Left to itself, a small model spends its few tokens a second on blank lines.
+_COMPACT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+
+
+class Local:
+    def __init__(self, repo: str, temperature: float | None) -> None:
+        self._repo, self._temperature = repo, temperature or 0.0
+
+    async def open(self) -> None:
+        if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
+            raise UsageError(
+                "The embedded model needs the extra `local` (in a clone: pip install '.[local]', "
+                "or uv run --extra local). Or name another model with --model."
+            )
+        from signoff.models import weights
+
+        try:
+            self._runner: Runner = await in_thread(lambda: weights.load(self._repo))
+        except Exception as error:
+            raise UsageError(f"Cannot load local:{self._repo}: {clip(describe(error))}") from error
+
+    async def close(self) -> None:
+        """The weights stay loaded, for the next run of this process."""
+
+    def input_bound(self, request: Request) -> int:
+        texts = [message["content"] for message in _messages(actions.flatten(request))]
+        tokens = sum(len(self._runner.tokenize_text(text, False, None)) for text in texts if text)
+        # The chat template may add a system message of its own.
+        return tokens + FRAMING_TOKENS * (len(texts) + 2)
+
+    def price(self, usage: Usage) -> float:
+        return 0.0
+
+    async def complete(self, request: Request, max_tokens: int) -> Reply:
+        window = self._runner.max_sequence_length()
+        if window and self.input_bound(request) + min(max_tokens, window // 2) > window:
+            return OVERFLOW
+        try:
+            response = await in_thread(lambda: self._generate(actions.flatten(request), max_tokens))
+        except Exception as error:
+            raise ModelError(f"The model local:{self._repo} failed: {describe(error)}") from error
+        choice, used = response.choices[0], response.usage
+        reply = Reply(
+            message=Message(role="assistant", text=choice.message.content or ""),
+            finish="length" if choice.finish_reason == "length" else "stop",
+            usage=Usage(input=used.prompt_tokens, output=used.completion_tokens),
+        )
+        return actions.with_calls(request, reply)
+
+    def _generate(self, request: Request, max_tokens: int) -> Any:
+        from mistralrs import ChatCompletionRequest
+
+        shape = request.shape and json.dumps({**request.shape, "x-guidance": _COMPACT})
+        return self._runner.send_chat_completion_request(
+            ChatCompletionRequest(
+                messages=_messages(request),
+                model="default",
+                max_tokens=max_tokens,
+                temperature=self._temperature,
+                grammar=shape or None,
+                grammar_type="json_schema" if shape else None,
+            )
+        )
+
+
+def _messages(request: Request) -> list[dict[str, str]]:
+    # A document that spells out a marker such as <|im_end|> must not end its turn.
+    return [
+        {"role": message.role, "content": message.text.replace("<|", "<\u200b|")}
+        for message in request.messages
+    ]

@@ -1,0 +1,242 @@
+"""Any provider of pydantic-ai, and any OpenAI-compatible server."""
+
+import os
+import re
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
+
+import genai_prices
+import pydantic_ai
+from pydantic_ai import exceptions as faults
+from pydantic_ai import messages as wire
+from pydantic_ai.direct import model_request
+from pydantic_ai.models import Model as WireModel
+from pydantic_ai.models import ModelRequestParameters, infer_model
+from pydantic_ai.output import OutputMode, OutputObjectDefinition
+
+from signoff.core.chat import Call, Message, Reply, Request, Thought, Usage
+from signoff.core.contract import as_text
+from signoff.core.errors import UsageError, clip
+from signoff.models import actions
+from signoff.models.base import OVERFLOW, ModelError, byte_bound
+
+if TYPE_CHECKING:
+    from signoff.models.model import Model
+
+# The banner starts an online version check.
+pydantic_ai.BANNER_ENABLED = False
+os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
+
+ANSWER_TOOL = "final_answer"
+_PASSING = (
+    faults.ModelRateLimitError,
+    faults.ModelUnavailableError,
+    faults.ModelServerError,
+    faults.ModelConnectionError,
+    faults.ModelRequestTimeout,
+    faults.UnexpectedModelBehavior,
+)
+
+
+class Provider:
+    def __init__(self, model: "Model") -> None:
+        self._model = model
+        self._resources = AsyncExitStack()
+
+    async def open(self) -> None:
+        name = self._model.name
+        try:
+            self._wire = await self._resources.enter_async_context(self._build())
+        except ImportError as error:
+            extra = re.search(r"pydantic-ai-slim\[[\w-]+\]", str(error))
+            package = extra[0] if extra else error.name
+            raise UsageError(f"The model {name} needs a package: pip install '{package}'") from None
+        except faults.UserError as error:
+            key = re.search(r"`(\w+)` environment variable", str(error))
+            if key:
+                raise UsageError(f"The model {name} needs a key: set {key[1]}.") from None
+            raise UsageError(
+                f"{clip(str(error)).rstrip('.')}. Name a model as provider:model or "
+                "local:HUB/REPO, or give its server with --base-url."
+            ) from None
+
+    def _build(self) -> WireModel:
+        if self._model.base_url is None:
+            return infer_model(self._model.name)
+        from pydantic_ai.models.openai import OpenAIChatModel
+        from pydantic_ai.profiles.openai import OpenAIModelProfile
+        from pydantic_ai.providers.openai import OpenAIProvider
+
+        # Always given, or the SDK would send the user's OPENAI_API_KEY to this other server.
+        key = os.environ.get(self._model.api_key_env) or "none"
+        return OpenAIChatModel(
+            self._model.name,
+            provider=OpenAIProvider(base_url=self._model.base_url, api_key=key),
+            # Servers that only know `max_tokens` would ignore the limit, and so the budget.
+            profile=OpenAIModelProfile(
+                openai_chat_supports_max_completion_tokens=False,
+                supports_json_schema_output=True,
+                supports_json_object_output=False,
+                supports_forced_tool_choice=False,
+            ),
+        )
+
+    async def close(self) -> None:
+        await self._resources.aclose()
+
+    def input_bound(self, request: Request) -> int:
+        # Providers add their own preamble to a request that has tools.
+        preamble = 600 if request.tools or not self._model.base_url else 0
+        return byte_bound(self._sent(request)) + preamble
+
+    def price(self, usage: Usage) -> float | None:
+        tokens = genai_prices.Usage(
+            input_tokens=usage.input,
+            output_tokens=usage.output,
+            cache_read_tokens=usage.cache_read,
+            cache_write_tokens=usage.cache_write,
+        )
+        name, url = self._wire.model_name, self._model.base_url
+        try:
+            if url:
+                return float(
+                    genai_prices.calc_price(tokens, name, provider_api_url=url).total_price
+                )
+            system = self._wire.system
+            return float(genai_prices.calc_price(tokens, name, provider_id=system).total_price)
+        except LookupError:
+            return None
+
+    def _sent(self, request: Request) -> Request:
+        return request if self._model.mode == "native" else actions.flatten(request)
+
+    async def complete(self, request: Request, max_tokens: int) -> Reply:
+        sent, window = self._sent(request), self._model.window
+        if window and byte_bound(sent) // 3 + min(max_tokens, window // 4) > window:
+            return OVERFLOW
+        # The SDK's own retries are off, so that the ledger sees every request.
+        settings = pydantic_ai.ModelSettings(
+            max_tokens=max_tokens, max_retries=0, timeout=self._model.timeout
+        )
+        if self._model.temperature is not None:
+            settings["temperature"] = self._model.temperature
+        try:
+            response = await model_request(
+                self._wire,
+                [_to_wire(message) for message in sent.messages],
+                model_settings=settings,
+                model_request_parameters=self._parameters(sent),
+            )
+        except faults.ModelContextWindowExceededError:
+            return OVERFLOW
+        except faults.ModelEmptyResponseError:
+            return Reply()
+        except (faults.AgentRunError, faults.UserError) as error:
+            raise self._explained(error) from error
+        reply = _from_wire(response)
+        return reply if self._model.mode == "native" else actions.with_calls(request, reply)
+
+    def _parameters(self, request: Request) -> ModelRequestParameters:
+        tools = [
+            pydantic_ai.ToolDefinition(
+                name=tool.name, description=tool.description, parameters_json_schema=tool.parameters
+            )
+            for tool in request.tools
+        ]
+        if request.shape is None:
+            return ModelRequestParameters(function_tools=tools)
+        answer = pydantic_ai.ToolDefinition(
+            name=ANSWER_TOOL,
+            description="Give the final answer.",
+            parameters_json_schema=request.shape,
+            kind="output",
+        )
+        mode: OutputMode = "tool" if tools else "native" if self._model.base_url else "auto"
+        if self._model.mode != "native":
+            mode = "native" if self._model.mode == "schema" else "prompted"
+        return ModelRequestParameters(
+            function_tools=tools,
+            output_mode=mode,
+            output_object=OutputObjectDefinition(request.shape, name=request.purpose),
+            output_tools=[answer],
+        )
+
+    def _explained(self, error: Exception) -> ModelError:
+        model = self._model
+        where = f"{model.name} at {model.base_url}" if model.base_url else model.name
+        said = f"The model {where} failed: {clip(str(error), 400)}"
+        status = getattr(error, "status_code", None)
+        if isinstance(error, faults.ModelAuthenticationError) or status in (401, 403):
+            key = model.api_key_env if model.base_url else "the provider's key"
+            return ModelError(f"{said} Check {key}.", lasting=True)
+        if isinstance(error, faults.ModelNotFoundError | faults.ModelQuotaExceededError):
+            return ModelError(said, lasting=True)
+        if re.search(r"response_format|json_schema|structured output|grammar", str(error)):
+            return ModelError(f"{said} Use --model-mode text (`mode: text` in a team file).")
+        if isinstance(error, _PASSING) or status in (408, 429) or (status or 0) >= 500:
+            unsent = status is not None or getattr(error, "phase", None) in ("pool", "connect")
+            wait = getattr(error, "retry_after", None)
+            return ModelError(said, passing=True, billed=not unsent, retry_after=wait)
+        if "tool" in str(error):
+            return ModelError(f"{said} Use --model-mode schema (`mode: schema` in a team file).")
+        return ModelError(said)
+
+
+def _to_wire(message: Message) -> wire.ModelMessage:
+    if message.role == "system":
+        return wire.ModelRequest([wire.SystemPromptPart(message.text)])
+    if message.answers:
+        call = message.answers
+        return wire.ModelRequest([wire.ToolReturnPart(call.name, message.text, call.id)])
+    if message.role == "user":
+        return wire.ModelRequest([wire.UserPromptPart(message.text)])
+    provider = message.provider
+    parts: list[wire.ModelResponsePart] = [
+        wire.ThinkingPart(t.text, id=t.id, signature=t.signature, provider_name=provider)
+        for t in message.thoughts
+    ]
+    parts += [wire.TextPart(message.text)] if message.text else []
+    parts += [
+        wire.ToolCallPart(
+            c.name, c.arguments, c.id, provider_name=provider, provider_details=c.details
+        )
+        for c in message.calls
+    ]
+    return wire.ModelResponse(parts, provider_name=provider)
+
+
+def _from_wire(response: wire.ModelResponse) -> Reply:
+    calls = [
+        Call(
+            id=part.tool_call_id,
+            name=part.tool_name,
+            arguments=as_text(part.args or ""),
+            details=part.provider_details,
+        )
+        for part in response.tool_calls
+    ]
+    # An answer given beside other calls came before their results, so it is dropped.
+    work = [call for call in calls if call.name != ANSWER_TOOL]
+    thoughts = [
+        Thought(text=part.content, id=part.id, signature=part.signature)
+        for part in response.parts
+        if isinstance(part, wire.ThinkingPart) and work
+    ]
+    used = response.usage
+    usage = Usage(
+        input=used.input_tokens,
+        output=used.output_tokens,
+        cache_read=used.cache_read_tokens,
+        cache_write=used.cache_write_tokens,
+    )
+    return Reply(
+        message=Message(
+            role="assistant",
+            text=calls[-1].arguments if calls and not work else response.text or "",
+            calls=work,
+            thoughts=thoughts,
+            provider=response.provider_name,
+        ),
+        finish="length" if response.finish_reason == "length" else "stop",
+        usage=usage if usage.input else None,
+    )

@@ -1,0 +1,239 @@
+"""Workers and teams. These classes are also the schema of a team file."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
+
+from signoff.core import permits
+from signoff.core.budget import Budget
+from signoff.core.contract import Record
+from signoff.core.errors import suggest
+from signoff.core.permits import Effects, Label, Labels
+from signoff.models.model import NamedModel
+from signoff.roster import references, rules
+from signoff.roster.references import Function
+from signoff.roster.result_type import ResultType
+from signoff.roster.tool import AnyTool
+
+Topology = Literal["supervisor", "fanout", "pipeline", "handoff", "debate", "blackboard", "auction"]
+Kind = Literal["python", "command", "team", "model"]
+
+
+def _name_or_function(value: Any, info: ValidationInfo) -> Any:
+    return references.resolve(value, info) if isinstance(value, str) and ":" in value else value
+
+
+def _topology(value: Any, info: ValidationInfo) -> Any:
+    value = _name_or_function(value, info)
+    if not callable(value) and value not in get_args(Topology):
+        raise ValueError(
+            f"there is no topology {value!r}. {suggest(str(value), get_args(Topology))}"
+        )
+    return value
+
+
+def _included(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not info.context:
+        raise ValueError(f"give a Team, such as load_team({value!r})")
+    return info.context["include"](value)
+
+
+_STRING = WithJsonSchema({"type": "string"})
+Check = Annotated[str | Callable[..., Any], BeforeValidator(_name_or_function), _STRING]
+Flow = Annotated[
+    Topology | Callable[..., Any],
+    BeforeValidator(_topology),
+    WithJsonSchema(
+        {"anyOf": [{"enum": list(get_args(Topology))}, references.REFERENCE.json_schema]}
+    ),
+]
+
+
+class Worker(Record, use_attribute_docstrings=True):
+    """Takes a brief and gives a report. With no `python`, `command` or `team`, it is a model."""
+
+    job: str = ""
+    """What it is for. A supervisor chooses by this, and a model worker is told it."""
+    python: Function | None = None
+    """A function, sync or async, from a Brief to a Report or a dict of its fields."""
+    command: list[str] | None = Field(None, min_length=1)
+    """A program that reads the brief as JSON on stdin and prints the report as JSON."""
+    cwd: Path = Field(Path(), validate_default=True)
+    """Where the command runs: by default, in the team file's folder."""
+    team: "IncludedTeam | None" = None
+    """Another team, or the path of its file."""
+
+    model: NamedModel | None = None
+    """In place of the team's model."""
+    escalate: NamedModel | None = None
+    """The model for attempts after a rejected one."""
+    tools: list[AnyTool] | None = None
+    """What a model may call. For a team, the most that its workers may call."""
+    calls: list[str] = Field(default_factory=list)
+    """Other workers of this team, which a model may call as tools."""
+    max_turns: int = Field(100, ge=1)
+    """The most model calls in one tool loop."""
+
+    result: ResultType | None = None
+    """A pydantic model or a JSON Schema that the result must fit."""
+    checks: list[Function] = Field(default_factory=list)
+    """Functions of (report, brief) that fail by returning False or by assert."""
+    reviewer: str | None = None
+    """A worker that gives ship, retry or escalate on each report that passes the checks."""
+    attempts: int | None = Field(None, ge=1)
+    """3 by default, and 1 for a team, whose own workers have attempts."""
+    timeout: float | None = Field(None, gt=0)
+    """Seconds for one attempt."""
+
+    effects: Effects | None = None
+    """unsafe by default for a function or a command. For a model or a team, the most allowed."""
+    probe: Function | None = None
+    """Takes the brief, and returns False if an interrupted attempt was never applied."""
+    labels: list[Label] = Field(default_factory=list)
+    clears: list[Literal["untrusted", "private"]] = Field(default_factory=list)
+    """Labels that a result sheds by passing this worker's checks."""
+    approval: bool = False
+    """A person approves each of its tasks."""
+    budget: Budget = Budget()
+    """For all of its tasks together, within the budgets above it."""
+    instances: int | None = Field(None, ge=1)
+    """The most attempts that it works on at once."""
+
+    handoffs: list[str] | None = None
+    """handoff: those to whom it may pass the work; by default, all the others.
+    pipeline: the earlier stages to which it may send work back."""
+    stance: str = ""
+    """debate: the position that it argues."""
+    writes: str | None = None
+    """blackboard: the entry that it writes. By default, the one with its own name."""
+    watches: list[str] | None = None
+    """blackboard: the entries whose changes wake it. By default, those of the workers above it."""
+    bid: Function | None = None
+    """auction: takes the item, or None, and returns a confidence from 0 to 1."""
+
+    @field_validator("cwd")
+    @classmethod
+    def _from_the_team_file(cls, cwd: Path, info: ValidationInfo) -> Path:
+        return references.folder(info) / cwd
+
+    @model_validator(mode="after")
+    def _keeps_the_rules(self) -> Self:
+        rules.check_worker(self)
+        return self
+
+    @property
+    def kind(self) -> Kind:
+        if self.python:
+            return "python"
+        return "command" if self.command else "team" if self.team else "model"
+
+    @property
+    def own_effects(self) -> Effects:
+        """A model or a team does nothing itself: its effects are those of its steps."""
+        return (self.effects or "unsafe") if self.kind in ("python", "command") else "none"
+
+    @property
+    def all_labels(self) -> Labels:
+        return permits.declared(self.labels, self.own_effects)
+
+    @property
+    def is_harmless(self) -> bool:
+        """Can two copies of it run at once, and one be dropped?"""
+        if self.team:
+            return all(worker.is_harmless for worker in self.team.workers.values())
+        effects = {self.own_effects, *(tool.effects for tool in self.tools or ())}
+        return effects == {"none"} and not self.calls
+
+    @property
+    def most_attempts(self) -> int:
+        return self.attempts or (1 if self.team else 3)
+
+
+class Team(Record, use_attribute_docstrings=True):
+    """Workers, and the topology that decides which of them gets which brief."""
+
+    workers: dict[str, Worker] = Field(min_length=1)
+    topology: Flow = "supervisor"
+    """A built-in topology, or your own async function over a Context."""
+    model: NamedModel | None = None
+    """For the supervisor, and for every role that names no model of its own."""
+    judge_model: NamedModel | None = None
+    """For judging work with no source, a plan's criteria, and an answer that a model wrote."""
+    concurrency: int = Field(16, ge=1)
+    """The most attempts at once."""
+    budget: Budget = Budget()
+    input_labels: list[Label] = Field(default_factory=list)
+    """The labels that the items carry."""
+    integrator: str | None = None
+    """The worker that writes the answer from all accepted results."""
+    accept: list[Check] = Field(default_factory=list)
+    """Root checks: functions of the draft, or names of reviewing workers."""
+    attempts: int = Field(3, ge=1)
+    """How many answers the root checks may refuse before the run stops."""
+
+    rounds: int | None = Field(None, ge=1)
+    """The cap on a supervisor's or a debate's rounds, a pipeline's send-backs, a handoff's hops,
+    or the wake-ups of each worker at a blackboard."""
+    stalls: int = Field(2, ge=0)
+    """supervisor: it replans when its stall count passes this."""
+    replans: int = Field(2, ge=0)
+    """supervisor: the most new plans after the first."""
+    review_plan: bool = False
+    """supervisor: a person approves each plan."""
+    route: dict[str, str] | Function | None = None
+    """fanout: patterns of item ids with their workers, or a function from an item to a worker."""
+    quorum: int | None = Field(None, ge=1)
+    """fanout: stop waiting when this many branches are accepted."""
+    hedge: float | None = Field(None, gt=0)
+    """fanout: seconds after which a second copy of a slow task starts, if it has no effects."""
+    speakers: list[str] | None = Field(None, min_length=1)
+    """debate: who speaks in each round, in order. By default, all but the judge."""
+    judge: str | None = None
+    """debate: who decides. By default, the last worker."""
+
+    @model_validator(mode="after")
+    def _keeps_the_rules(self) -> Self:
+        rules.check_team(self)
+        return self
+
+    @property
+    def doers(self) -> dict[str, Worker]:
+        """The workers that a topology gives work to: not those that only check or integrate."""
+        others = {self.integrator, *(worker.reviewer for worker in self.workers.values())}
+        others |= {check for check in self.accept if isinstance(check, str)}
+        return {name: worker for name, worker in self.workers.items() if name not in others}
+
+    @property
+    def leads(self) -> dict[str, Worker]:
+        """The doers that no other worker calls as a tool."""
+        called = {name for worker in self.workers.values() for name in worker.calls}
+        return {name: worker for name, worker in self.doers.items() if name not in called}
+
+    @property
+    def flow_name(self) -> str:
+        flow = self.topology
+        return flow if isinstance(flow, str) else references.name_of(flow)
+
+    @property
+    def depth(self) -> int:
+        """Supervisors inside supervisors."""
+        inner = [worker.team.depth for worker in self.workers.values() if worker.team]
+        return (self.topology == "supervisor") + max(inner, default=0)
+
+    @property
+    def size(self) -> int:
+        return sum(1 + (worker.team.size if worker.team else 0) for worker in self.workers.values())
+
+
+IncludedTeam = Annotated[Team, BeforeValidator(_included, json_schema_input_type=str | Team)]

@@ -1,0 +1,71 @@
+"""A Python function that a model worker or a flow may call."""
+
+import inspect
+from collections.abc import Callable
+from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, create_model
+
+from signoff.core import permits
+from signoff.core.chat import Signature
+from signoff.core.contract import Record
+from signoff.core.permits import Effects, Label, Labels
+from signoff.roster.references import Function, name_of, resolve
+
+KEY_PARAMETER = "idempotency_key"
+
+
+class Tool(Record, use_attribute_docstrings=True):
+    """A function, with what it may do. Its name, docstring and annotations describe it."""
+
+    python: Function
+    effects: Effects = "unsafe"
+    labels: list[Label] = Field(default_factory=list)
+    approval: bool = False
+    """A person approves each call, with its exact arguments."""
+    probe: Function | None = None
+    """Takes the same arguments, and returns False if the call was never applied."""
+
+    @property
+    def name(self) -> str:
+        return name_of(self.python)
+
+    @property
+    def all_labels(self) -> Labels:
+        return permits.declared(self.labels, self.effects)
+
+    @cached_property
+    def arguments(self) -> type[BaseModel]:
+        parameters = inspect.signature(self.python, eval_str=True).parameters.values()
+        fields: dict[str, Any] = {
+            p.name: (
+                Any if p.annotation is p.empty else p.annotation,
+                ... if p.default is p.empty else p.default,
+            )
+            for p in parameters
+            if p.name != KEY_PARAMETER and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        }
+        return create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
+
+    @cached_property
+    def signature(self) -> Signature:
+        parameters = self.arguments.model_json_schema()
+        for schema in (parameters, *parameters["properties"].values()):
+            schema.pop("title", None)
+        description = inspect.getdoc(self.python) or ""
+        return Signature(name=self.name, description=description, parameters=parameters)
+
+
+def keyed(function: Callable[..., Any], arguments: dict[str, Any], key: str) -> dict[str, Any]:
+    """The arguments, with the idempotency key if the function asks for one."""
+    wants_key = KEY_PARAMETER in inspect.signature(function).parameters
+    return {**arguments, KEY_PARAMETER: key} if wants_key else arguments
+
+
+def _tool(value: Any, info: ValidationInfo) -> Any:
+    value = resolve(value, info)
+    return {"python": value} if callable(value) else value
+
+
+AnyTool = Annotated[Tool, BeforeValidator(_tool, json_schema_input_type=str | Tool)]

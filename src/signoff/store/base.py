@@ -1,0 +1,56 @@
+"""What the runtime needs of a store."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from signoff.core.events import Entry, Hash
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """An event on its way into the ledger."""
+
+    at: float
+    body: str
+    once: str | None = None
+    """A name that no other event of the run may bear."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    """The right to drive a run. A write under an epoch that has passed is refused."""
+
+    run: str
+    epoch: int
+    release: Callable[[], None]
+
+
+class Store(Protocol):
+    def start(self, run: str | None, first: Row, blobs: Mapping[Hash, bytes]) -> Lease:
+        """Create a run, under the next free id if none is given, and claim it."""
+
+    def claim(self, run: str) -> Lease | None:
+        """Take the lease, or give None if a live process holds it."""
+
+    def is_driven(self, run: str) -> bool:
+        """Does a live process hold the lease?"""
+
+    def append(
+        self, run: str, rows: Sequence[Row], blobs: Mapping[Hash, bytes], epoch: int | None
+    ) -> int:
+        """Add all of these or none, durably, and give the last one's sequence number.
+
+        People's events carry no epoch, since they need no lease.
+        """
+
+    def read(self, run: str, after: int = 0, until: int | None = None) -> list[Entry]:
+        """Events in order, with their hash chain checked."""
+
+    def blob(self, name: Hash) -> bytes:
+        """The content with this hash, checked against it."""
+
+    def runs(self) -> list[str]:
+        """Oldest first."""
+
+    def close(self) -> None: ...

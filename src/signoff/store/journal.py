@@ -1,0 +1,104 @@
+"""One process's view of a run that it drives: the state at once, the disk in groups."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from pydantic_core import from_json
+
+from signoff.core import events
+from signoff.core.events import Entry, Event, Hash, QuestionAnswered
+from signoff.core.hashing import content_hash, encode
+from signoff.core.state import fold
+from signoff.store.base import Lease, Row, Store
+from signoff.store.secrets import Redactor
+
+POLL_SECONDS = 0.1
+"""How soon a run with nothing to write learns of a person's answer, note or cancel."""
+
+
+def row(event: Event, redact: Redactor) -> Row:
+    once = event.question if isinstance(event, QuestionAnswered) else None
+    return Row(time.time(), redact(events.dump(event).encode()).decode(), once)
+
+
+def blob(value: Any, redact: Redactor) -> tuple[Hash, bytes]:
+    data = redact(encode(value))
+    return content_hash(data), data
+
+
+class Journal:
+    """Events reach the disk in order, so what survives a crash is always a prefix of them."""
+
+    def __init__(self, store: Store, lease: Lease, redact: Redactor) -> None:
+        self.run = lease.run
+        self._store, self._epoch, self._redact = store, lease.epoch, redact
+        entries = store.read(lease.run)
+        self.state = fold(entries)
+        self.seq = entries[-1].seq
+        self._queue: list[tuple[Event, Row]] = []
+        self._blobs: dict[Hash, bytes] = {}
+        self._waiting: list[asyncio.Future[None]] = []
+        self._wake = asyncio.Event()
+
+    def record(self, event: Event) -> None:
+        written = row(event, self._redact)
+        if "[secret]" in written.body:
+            event = events.parse(written.body)
+        self.state.apply(event, written.at)
+        self._queue.append((event, written))
+        self._wake.set()
+
+    def put(self, value: Any) -> Hash:
+        """Store a value. It reaches the disk no later than the next event."""
+        name, data = blob(value, self._redact)
+        self._blobs[name] = data
+        return name
+
+    def load(self, name: Hash) -> Any:
+        """A fresh copy each time, so that no reader can change what another gets."""
+        return from_json(self._blobs.get(name) or self._store.blob(name))
+
+    async def flush(self) -> None:
+        """Wait until all that is recorded is durable, and all that people wrote is known."""
+        done = asyncio.get_running_loop().create_future()
+        self._waiting.append(done)
+        self._wake.set()
+        await done
+
+    async def write_forever(self, announce: Callable[[Entry], None]) -> None:
+        """Commit all that gathered during the last commit. If this raises, no flush returns."""
+        loop = asyncio.get_running_loop()
+        with ThreadPoolExecutor(1, "signoff-ledger") as disk:
+            while True:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(POLL_SECONDS):
+                        await self._wake.wait()
+                self._wake.clear()
+                queue, waiting, blobs = self._queue, self._waiting, dict(self._blobs)
+                self._queue, self._waiting = [], []
+                theirs = await loop.run_in_executor(
+                    disk, self._commit, [r for _, r in queue], blobs
+                )
+                for name in blobs if queue else ():
+                    del self._blobs[name]
+                for entry in theirs:
+                    self.state.apply(entry.event, entry.at)
+                    self.seq += 1
+                    announce(entry)
+                for event, written in queue:
+                    self.seq += 1
+                    announce(Entry(self.seq, written.at, event))
+                for done in waiting:
+                    if not done.done():
+                        done.set_result(None)
+
+    def _commit(self, rows: list[Row], blobs: dict[Hash, bytes]) -> list[Entry]:
+        """Write ours, and give what people wrote since the last time."""
+        if not rows:
+            return self._store.read(self.run, self.seq)
+        before = self._store.append(self.run, rows, blobs, self._epoch) - len(rows)
+        return self._store.read(self.run, self.seq, before) if before > self.seq else []

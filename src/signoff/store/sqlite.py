@@ -1,0 +1,229 @@
+"""The ledger in one SQLite file, which many runs and readers share."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from signoff.core import events
+from signoff.core.errors import LedgerError, UsageError, suggest
+from signoff.core.events import FORMAT, Entry, Hash
+from signoff.core.hashing import content_hash, digest, link
+from signoff.store.base import Lease, Row
+
+APPLICATION_ID = int.from_bytes(b"sgnf")
+BUSY_SECONDS = 60
+
+SCHEMA = f"""
+BEGIN;
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY, epoch INTEGER NOT NULL, seq INTEGER NOT NULL, hash TEXT NOT NULL
+);
+CREATE TABLE events (
+    run TEXT NOT NULL, seq INTEGER NOT NULL, at REAL NOT NULL, body TEXT NOT NULL,
+    hash TEXT NOT NULL, once TEXT, PRIMARY KEY (run, seq)
+);
+CREATE UNIQUE INDEX events_once ON events (run, once) WHERE once IS NOT NULL;
+CREATE TABLE blobs (hash TEXT PRIMARY KEY, data BLOB NOT NULL);
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class SqliteStore:
+    """Leases are file locks, which the system frees the moment that their process dies."""
+
+    def __init__(self, path: Path, *, create: bool) -> None:
+        self._path = path
+        self._locks = Path(f"{path.resolve()}-locks")
+        if not (create or path.exists()):
+            raise UsageError(
+                f"There is no ledger at {path}. Start a run, or name one with --ledger."
+            )
+        with self._errors():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Two connections, so that a read never waits for a commit to reach the disk.
+            self._reader, self._writer = self._connect(), self._connect()
+            self._reading, self._writing = threading.Lock(), threading.Lock()
+            try:
+                self._prepare(create)
+            except BaseException:
+                self.close()
+                raise
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(
+            self._path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+
+    def _prepare(self, create: bool) -> None:
+        if self._is_blank():
+            with self._lock(None):
+                if self._is_blank() and not create:
+                    raise UsageError(f"{self._path} is empty: it holds no ledger.")
+                if self._is_blank():
+                    self._writer.execute("PRAGMA journal_mode = WAL")
+                    self._writer.executescript(SCHEMA)
+        if self._pragma("application_id") != APPLICATION_ID:
+            raise UsageError(f"{self._path} is not a signoff ledger. Name another with --ledger.")
+        if (version := self._pragma("user_version")) > FORMAT:
+            raise UsageError(
+                f"{self._path} has the newer format {version}, and this signoff reads up to "
+                f"{FORMAT}. Upgrade signoff."
+            )
+        self._writer.execute("PRAGMA synchronous = FULL")
+
+    def _is_blank(self) -> bool:
+        return self._pragma("schema_version") == 0 and self._pragma("application_id") == 0
+
+    def _pragma(self, name: str) -> int:
+        return int(self._writer.execute(f"PRAGMA {name}").fetchone()[0])
+
+    def start(self, run: str | None, first: Row, blobs: Mapping[Hash, bytes]) -> Lease:
+        with self._transaction() as db:
+            taken = {name for (name,) in db.execute("SELECT id FROM runs")}
+            if run in taken:
+                raise UsageError(
+                    f"Run {run} already exists. Give another id, or `signoff resume {run}`."
+                )
+            run = run or next(f"r{n}" for n in count(len(taken) + 1) if f"r{n}" not in taken)
+            lock = self._lock(run)
+            lock.acquire(timeout=BUSY_SECONDS)
+            db.execute("INSERT INTO runs VALUES (?, 1, 0, '')", (run,))
+            self._insert(db, run, [first], blobs, epoch=1)
+        return Lease(run, 1, lock.release)
+
+    def claim(self, run: str) -> Lease | None:
+        self.read(run, until=1)
+        if (lock := self._acquire(run, patience=0.25)) is None:
+            return None
+        with self._transaction() as db:
+            db.execute("UPDATE runs SET epoch = epoch + 1 WHERE id = ?", (run,))
+            (epoch,) = db.execute("SELECT epoch FROM runs WHERE id = ?", (run,)).fetchone()
+        return Lease(run, epoch, lock.release)
+
+    def is_driven(self, run: str) -> bool:
+        # A claim has patience, so that this brief hold does not make it fail.
+        if lock := self._acquire(run, patience=0):
+            lock.release()
+        return lock is None
+
+    def _acquire(self, run: str, patience: float) -> BaseFileLock | None:
+        lock = self._lock(run)
+        with self._errors():
+            try:
+                lock.acquire(timeout=patience)
+            except Timeout:
+                return None
+        return lock
+
+    def _lock(self, run: str | None) -> BaseFileLock:
+        return FileLock(self._locks / digest(run), thread_local=False)
+
+    def append(
+        self, run: str, rows: Sequence[Row], blobs: Mapping[Hash, bytes], epoch: int | None
+    ) -> int:
+        with self._transaction() as db:
+            return self._insert(db, run, rows, blobs, epoch)
+
+    def _insert(
+        self,
+        db: sqlite3.Connection,
+        run: str,
+        rows: Sequence[Row],
+        blobs: Mapping[Hash, bytes],
+        epoch: int | None,
+    ) -> int:
+        current, seq, head = db.execute(
+            "SELECT epoch, seq, hash FROM runs WHERE id = ?", (run,)
+        ).fetchone()
+        if epoch not in (None, current):
+            raise LedgerError(f"Another process has taken over run {run}.")
+        chained = []
+        for row in rows:
+            seq += 1
+            head = link(head, seq, row.at, row.body)
+            chained.append((run, seq, row.at, row.body, head, row.once))
+        db.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?)", blobs.items())
+        try:
+            db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", chained)
+        except sqlite3.IntegrityError:
+            raise UsageError(
+                "Someone else has just answered that, and an answer is final."
+            ) from None
+        db.execute("UPDATE runs SET seq = ?, hash = ? WHERE id = ?", (seq, head, run))
+        return int(seq)
+
+    def read(self, run: str, after: int = 0, until: int | None = None) -> list[Entry]:
+        with self._reading, self._errors():
+            found = self._reader.execute("SELECT seq FROM runs WHERE id = ?", (run,)).fetchone()
+            last = 0 if found is None else min(found[0], found[0] if until is None else until)
+            rows = self._reader.execute(
+                "SELECT seq, at, body, hash FROM events WHERE run = ? AND seq BETWEEN ? AND ? "
+                "ORDER BY seq",
+                (run, after, last),
+            ).fetchall()
+        if found is None:
+            raise UsageError(
+                f"There is no run {run!r} in {self._path}. {suggest(run, self.runs())}"
+            )
+        previous = rows.pop(0)[3] if after and rows else ""
+        entries = []
+        for seq, at, body, stored in rows:
+            if link(previous, seq, at, body) != stored:
+                break
+            previous = stored
+            entries.append(Entry(seq, at, events.parse(body)))
+        if after + len(entries) < last:
+            raise self._damaged(f"event {after + len(entries) + 1} of run {run} is changed or gone")
+        return entries
+
+    def blob(self, name: Hash) -> bytes:
+        with self._reading, self._errors():
+            found = self._reader.execute(
+                "SELECT CAST(data AS BLOB) FROM blobs WHERE hash = ?", (name,)
+            ).fetchone()
+        if found is None or content_hash(found[0]) != name:
+            raise self._damaged(f"the content {name[:12]} is changed or gone")
+        return bytes(found[0])
+
+    def runs(self) -> list[str]:
+        with self._reading, self._errors():
+            return [name for (name,) in self._reader.execute("SELECT id FROM runs ORDER BY rowid")]
+
+    def close(self) -> None:
+        with self._reading, self._writing:
+            self._reader.close()
+            self._writer.close()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._writing, self._errors(), self._writer as db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.OperationalError, OSError) as error:
+            raise LedgerError(
+                f"Cannot use the ledger {self._path}: {error}. "
+                "Check that it is a file that you may write, on a disk with room."
+            ) from error
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorname == "SQLITE_NOTADB":
+                raise UsageError(
+                    f"{self._path} is not a signoff ledger. Name another with --ledger."
+                ) from error
+            raise self._damaged(str(error)) from error
+
+    def _damaged(self, how: str) -> LedgerError:
+        return LedgerError(
+            f"The ledger {self._path} is damaged: {how}. Restore a copy, or use another --ledger."
+        )
