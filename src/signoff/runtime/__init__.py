@@ -1,0 +1,1 @@
+"""Runs flows as recorded steps, behind the gate and the verifier."""

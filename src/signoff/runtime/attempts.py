@@ -1,0 +1,200 @@
+"""One attempt as a recorded step: the gate's rules in their order, then the worker."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from functools import partial
+
+from signoff.core import result
+from signoff.core.budget import NOTHING, Spend
+from signoff.core.contract import Brief, Filed, as_text
+from signoff.core.errors import clip, describe, listed
+from signoff.core.events import StepFinished, StepStarted, TaskEnded
+from signoff.core.hashing import digest, encode
+from signoff.core.records import Task
+from signoff.core.tasks import attempt_id
+from signoff.roster.rules import SUPERVISOR
+from signoff.runtime import gate, people, steps
+from signoff.runtime.crew import Seat
+from signoff.runtime.frame import Assignment, Frame
+from signoff.runtime.invoke import invoke
+from signoff.runtime.orders import Order
+from signoff.runtime.signals import Refused
+
+LARGEST_REPORT = 64 * 2**20
+UNSAFE_HINT = "If the worker changes nothing, declare `effects: none` on it or on its tools."
+
+
+def brief_for(parent: Frame, seat: Seat, task: Task) -> Brief:
+    """Built afresh from the ledger, so that nothing a worker does to it lasts."""
+    opened, state = task.opened, parent.state
+    refs = [*filter(None, [opened.draft]), *(state.artifacts[name] for name in opened.inputs)]
+    # What a person said holds for every later attempt. A rejection concerns only the next.
+    told = [v.feedback for v in task.verdicts if "person" in v.checked_by or v is task.verdicts[-1]]
+    return Brief(
+        goal=state.started.goal,
+        task=opened.instruction or seat.worker.job or state.started.goal,
+        reason=opened.reason,
+        stop_when=opened.stop_when,
+        items=[parent.item(name) for name in opened.items],
+        inputs=[result.artifact(ref, parent.journal.load) for ref in refs],
+        missing=opened.missing,
+        handoffs=handoffs(parent, seat) if opened.purpose == "work" else {},
+        feedback="\n".join(filter(None, [opened.feedback, *told])),
+        notes=state.notes,
+        attempt=len(task.verdicts) + 1,
+        idempotency_key=digest(parent.journal.run, state.started_at, opened.work),
+    )
+
+
+def handoffs(parent: Frame, seat: Seat) -> dict[str, str]:
+    team, edges = parent.crew.team, seat.worker.handoffs
+    if not (edges or (team.topology == "handoff" and seat.name in team.leads)):
+        return {}
+    jobs = {name: worker.job for name, worker in team.leads.items() if name != seat.name}
+    if parent.opened:
+        jobs[SUPERVISOR] = "Whoever gave this team the work, if nobody here can do it."
+    return {name: job for name, job in jobs.items() if edges is None or name in edges}
+
+
+def frame_for(parent: Frame, seat: Seat, task: Task, suffix: str = "") -> Frame:
+    return Frame(
+        run=parent.run,
+        id=attempt_id(task.id, len(task.verdicts) + 1) + suffix,
+        crew=parent.crew if suffix else seat.crew or parent.crew,
+        opened=task.opened,
+        seats=(*parent.seats, seat),
+        given=task.labels,
+        labels=task.labels,
+        closing=parent.closing or task.opened.purpose == "answer",
+    )
+
+
+async def attempt(parent: Frame, seat: Seat, task: Task, order: Order) -> Filed:
+    step = attempt_id(task.id, len(task.verdicts) + 1)
+    outcome = steps.recorded(parent, step, "attempt", seat.account)
+    while outcome is None:
+        frame = frame_for(parent, seat, task)
+        await _pass_gate(parent, frame, seat, task)
+        async with AsyncExitStack() as places:
+            for pool in seat.pools:
+                await places.enter_async_context(pool)
+            await gate.admit(frame, NOTHING if step in frame.state.steps else Spend(dispatches=1))
+            _check_not_a_repeat(frame, task)
+            outcome = await _try(parent, frame, seat, task, order)
+    return Filed(**parent.journal.load(outcome.value))
+
+
+async def _pass_gate(parent: Frame, frame: Frame, seat: Seat, task: Task) -> None:
+    def action() -> str:
+        return _action(seat, brief_for(parent, seat, task))
+
+    async def probe() -> object:
+        assert worker.probe
+        return await invoke(frame, partial(worker.probe, brief_for(parent, seat, task)))
+
+    worker = seat.worker
+    _check_not_a_repeat(frame, task)
+    people.permit(
+        frame, f"{task.id} {task.opened.work}", action, worker.all_labels, worker.approval
+    )
+    await people.clear_doubt(frame, frame.id, action, probe if worker.probe else None)
+
+
+def _action(seat: Seat, brief: Brief) -> str:
+    said = f"{seat.account} with the task {as_text([brief.task])[1:-1]}"
+    if brief.items:
+        said += f" on {listed(item.id for item in brief.items)}"
+    if brief.inputs:
+        said += f", given {listed(f'{one.id} ({clip(one.text)})' for one in brief.inputs)}"
+    return said
+
+
+def _check_not_a_repeat(frame: Frame, task: Task) -> None:
+    """No blind retry under another key."""
+    if task.attempts:
+        return
+    new, earlier = task.opened, list(task.replaces)
+    same = [frame.state.touched.get(new.work)]
+    for old in earlier:
+        earlier += old.replaces
+        was = old.opened
+        if was.worker == new.worker or (was.instruction, was.items) == (new.instruction, new.items):
+            same.append(old if old.touched else None)
+    if old_one := next(filter(None, same), None):
+        raise Refused(
+            "attempts_exhausted",
+            f"It was not run: it would repeat {old_one.id}, which is unsafe. {UNSAFE_HINT}",
+        )
+
+
+async def _try(
+    parent: Frame, frame: Frame, seat: Seat, task: Task, order: Order
+) -> StepFinished | None:
+    """None means that time ran out, and that the gate has more to say about it."""
+    worker = seat.worker
+    brief = brief_for(parent, seat, task)
+    frame.feedback = brief.feedback if seat.crew else ""
+    may_act = not order.terms.get("talk_only")
+    assignment = Assignment(frame, seat, task.opened, brief, order.result_type(worker), may_act)
+    left = _seconds_left(frame, seat)
+    limit = min(
+        (seconds for seconds in (worker.timeout, left) if seconds is not None), default=None
+    )
+    intent = StepStarted(
+        step=frame.id, task=task.id, kind="attempt", name=seat.account, effects=worker.own_effects
+    )
+    async with steps.trying(frame, intent):
+        try:
+            async with asyncio.timeout(limit):
+                filed = await _perform(assignment)
+        except TimeoutError as error:
+            if limit == left or _has_effect_in_doubt(frame):
+                steps.interrupt(frame, frame.id, error)
+                return None
+            filed = Filed(status="failed", reason=f"It timed out after {limit:g} s.")
+            call_off(frame, frame.id, "The attempt above it timed out.")
+        read = (child.labels for child in frame.state.children.get(frame.id, ()))
+        return steps.finish(frame, frame.id, filed, labels=frame.labels.union(*read))
+
+
+async def _perform(assignment: Assignment) -> Filed:
+    """An exception in a worker is that worker's failed report, and nobody else's."""
+    try:
+        filed = await assignment.frame.run.perform(assignment)
+        if len(encode(filed)) > LARGEST_REPORT:
+            raise ValueError(f"the report is larger than {LARGEST_REPORT // 2**20} MiB")
+    except Exception as error:
+        return Filed(status="failed", reason=describe(error))
+    return filed
+
+
+def _seconds_left(frame: Frame, seat: Seat) -> float | None:
+    caps = [cap.seconds for account, cap in gate.caps(frame) if account == seat.account]
+    limits = [seconds for seconds in caps if seconds is not None]
+    return min(limits) - frame.state.spent[seat.account].seconds if limits else None
+
+
+def _has_effect_in_doubt(frame: Frame) -> bool:
+    state = frame.state
+    return any(
+        (step == frame.id or step.startswith(f"{frame.id}/"))
+        and not state.tasks[state.steps[step].started.task].ended
+        for step in state.unsettled
+    )
+
+
+def call_off(frame: Frame, within: str, reason: str) -> None:
+    """Cancel the tasks of a frame that have not ended, now that nothing is running them."""
+    for task in frame.state.children.get(within, ()):
+        cancel(frame, task, reason)
+
+
+def cancel(frame: Frame, task: Task, reason: str) -> None:
+    if not task.ended:
+        call_off(frame, task.frame, reason)
+        frame.journal.record(canceled(task, reason))
+
+
+def canceled(task: Task, reason: str) -> TaskEnded:
+    doubt = " Its effects may have been applied." if task.touched else ""
+    return TaskEnded(task=task.id, state="canceled", stop_reason="canceled", reason=reason + doubt)

@@ -1,0 +1,155 @@
+"""How a frame ends: the integrator, the closure, and the root checks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from signoff.core import closure, result
+from signoff.core.contract import Checker, Filed
+from signoff.core.errors import listed
+from signoff.core.events import AnswerProposed, ArtifactRef, Hash, RootChecked, Verdict
+from signoff.core.hashing import digest
+from signoff.core.result import Draft
+from signoff.runtime.dispatch import delegate
+from signoff.runtime.frame import Frame
+from signoff.runtime.judging import judge_answer
+from signoff.runtime.orders import Order, Outcome, Terms
+from signoff.runtime.reviews import review, run_check
+from signoff.runtime.signals import Refused, Stopped
+
+INTEGRATE = """\
+Write one answer to the goal from the accepted results, which are your inputs. Keep every \
+finding, with its id in [brackets]. Say once what several of them say, and point out where they \
+contradict each other."""
+
+
+async def propose(frame: Frame, key: str, answer: Any, *, trial: bool = False) -> str:
+    """Ask for sign-off. Returns the feedback of a root check that refused, or "".
+
+    Anything still missing ends the frame, and is not recorded as a refusal: no flow branches on
+    it, so after a waiver or with a larger budget the same proposal can succeed.
+    """
+    frame.step(key)
+    proposal = frame.state.proposals[frame.id]
+    if key not in proposal.history:
+        if frame.crew.team.integrator:
+            answer = await integrate(frame)
+        verdict = await _check(frame, key, answer)
+        frame.journal.record(RootChecked(frame=frame.id, key=key, verdict=verdict, trial=trial))
+    verdict = proposal.history[key]
+    if verdict.accepted:
+        frame.signed_at = len(frame.keys)
+    elif key in proposal.refusals[frame.crew.team.attempts - 1 :]:
+        raise refused(verdict.feedback)
+    return verdict.feedback
+
+
+def refused(feedback: str) -> Stopped:
+    return Stopped("root_check_failed", f"The root check refused the answer: {feedback}")
+
+
+async def integrate(frame: Frame) -> Outcome | None:
+    """Keyed by what goes in, so that more accepted work after a resume gives a new answer."""
+    state, name = frame.state, frame.crew.team.integrator
+    inputs = [task.id for task in closure.accepted_work(state, frame.id)]
+    if not (name and inputs):
+        return None
+    gaps = [gap.name for gap in closure.gaps(state, frame.id, frame.scope)]
+    missing = gaps + [item for item in frame.scope if item in state.waivers]
+    refusals = [v.feedback for v in state.proposals[frame.id].history.values() if not v.accepted]
+    told = f" No result was accepted for {listed(missing, 50)}: say so." if missing else ""
+    terms = Terms(
+        task=INTEGRATE + told,
+        purpose="answer",
+        reason=f"{len(inputs)} accepted results are to become one answer.",
+        stop_when="The root check accepts the answer.",
+        feedback=refusals[-1] if refusals else "",
+    )
+    key = f"integrate-{digest(inputs, missing, len(refusals))[:8]}"
+    outcome = await delegate(frame, key, Order(name, terms, inputs, missing=missing))
+    if refusals and not outcome.accepted:
+        raise refused(f"{refusals[-1]} {name} gave no other: {outcome.reason}")
+    return outcome
+
+
+def offer(frame: Frame, answer: Any) -> Hash | None:
+    """Record an answer, so that the result carries it however the run ends."""
+    if outcomes := _outcomes(answer):
+        answer = result.joined([one.artifact for one in outcomes if one.artifact])
+    stored = None if answer is None else frame.journal.put(answer)
+    frame.journal.record(AnswerProposed(frame=frame.id, answer=stored))
+    return stored
+
+
+def _outcomes(answer: Any) -> Sequence[Outcome]:
+    many = answer if isinstance(answer, list | tuple) else [answer]
+    return many if all(isinstance(one, Outcome) for one in many) else ()
+
+
+async def _check(frame: Frame, key: str, answer: Any) -> Verdict:
+    state, team = frame.state, frame.crew.team
+    stored = offer(frame, answer)
+    if gaps := closure.gaps(state, frame.id, frame.scope):
+        raise Stopped(gaps[0].stop_reason, closure.explain(gaps))
+    for outcome in _outcomes(answer):
+        task = state.tasks[outcome.id]
+        if task.replaced_by or not (task.accepted or closure.is_waived(state, task)):
+            raise Stopped(
+                "attempts_exhausted", f"{outcome.worker} gave no answer: {outcome.reason}"
+            )
+    if not (frame.scope or state.children.get(frame.id) or stored):
+        raise Stopped("error", "The flow gave no work and no answer.")
+    by_model = _written_by_model(frame, answer)
+    if not (team.accept or by_model):
+        return Verdict(accepted=True, checked_by=["code"])
+    name = f"{frame.id}-accept-{digest(key, stored)[:8]}"
+    checking = replace(frame, id=name, keys=set(), feedback="", closing=True)
+    try:
+        return await _root_checks(frame, checking)
+    except Refused as refusal:
+        raise Stopped(refusal.stop_reason, refusal.reason) from None
+
+
+def _written_by_model(frame: Frame, answer: Any) -> bool:
+    if outcomes := _outcomes(answer):
+        return any(
+            o.accepted and frame.crew.seats[o.worker].worker.kind == "model" for o in outcomes
+        )
+    return answer is not None and frame.thought
+
+
+async def _root_checks(frame: Frame, checking: Frame) -> Verdict:
+    checkers: set[Checker] = {"code"}
+    task = frame.opened.instruction if frame.opened else ""
+    if not frame.crew.team.accept:
+        fault = await judge_answer(checking, _draft(frame), task)
+        return Verdict(accepted=not fault, checked_by=["code", "model"], feedback=fault or "")
+    for check in frame.crew.team.accept:
+        if isinstance(check, str):
+            goal = task or frame.state.started.goal
+            verdict = await review(checking, delegate, check, goal, _as_input(frame), ())
+            if not verdict.accepted:
+                return verdict
+            checkers.update(verdict.checked_by)
+        elif fault := await run_check(checking, check, _draft(frame)):
+            return Verdict(accepted=False, checked_by=["code"], feedback=fault)
+    return Verdict(accepted=True, checked_by=sorted(checkers))
+
+
+def _draft(frame: Frame) -> Draft:
+    state, load = frame.state, frame.journal.load
+    items = result.item_results(state, frame.id, frame.scope, load)
+    answer = result.answer(state, frame.id, items, load)
+    return Draft(goal=state.started.goal, answer=answer, items=items)
+
+
+def _as_input(frame: Frame) -> ArtifactRef:
+    read = (task.labels for task in frame.state.children.get(frame.id, ()))
+    return ArtifactRef(
+        id="answer",
+        version=len(frame.state.proposals[frame.id].history) + 1,
+        hash=frame.journal.put(Filed(result=_draft(frame).answer)),
+        worker="the team",
+        items=[],
+        labels=sorted(frame.labels.union(*read)),
+    )

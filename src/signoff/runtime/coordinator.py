@@ -1,0 +1,127 @@
+"""Driving a run from its ledger to its next stop. A fresh run is a resume of an empty ledger."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from signoff.core import closure
+from signoff.core.errors import UsageError
+from signoff.core.events import Entry, Event, RunStopped
+from signoff.core.permits import UNLABELLED
+from signoff.core.state import State
+from signoff.core.tasks import ROOT
+from signoff.runtime import attempts, closing, parallel
+from signoff.runtime.frame import Frame, Run
+from signoff.runtime.leading import Flow, lead
+from signoff.runtime.signals import Misfit, Signal, Waiting
+
+TIME_TO_INTEGRATE = 0.1
+"""The share of a seconds budget that is kept back for an integrator."""
+
+INTERRUPTED = Signal("canceled", "The run was interrupted. It can be resumed.")
+
+
+async def drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> None:
+    """Returns once the stop is durable. If the ledger cannot be written, all work ends at once."""
+    journal = run.journal
+
+    def announce(entry: Entry) -> None:
+        on_event(entry)
+        if journal.state.canceled and not work.cancelling():
+            work.cancel()
+
+    work = asyncio.ensure_future(_work(run, flow))
+    writer = asyncio.ensure_future(journal.write_forever(announce))
+    try:
+        await asyncio.wait([work, writer], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await parallel.stop([work])
+        ending = INTERRUPTED if work.cancelled() else work.result()
+        requested = ending and stopping_events(journal.state)
+        for event in requested or [_stopped(journal.state, ending)]:
+            journal.record(event)
+        flushed = asyncio.ensure_future(journal.flush())
+        await asyncio.wait([flushed, writer], return_when=asyncio.FIRST_COMPLETED)
+        await parallel.stop([flushed, writer])
+    if not writer.cancelled():
+        writer.result()
+    if isinstance(ending, Misfit):
+        raise UsageError(ending.reason)
+
+
+def stopping_events(state: State) -> list[Event]:
+    """What ends a run that a person has asked to stop, if one has."""
+    if state.stop_requested is None:
+        return []
+    if not state.canceled:
+        return [
+            RunStopped(
+                stop_reason="human_takeover", reason="A person took over. Resume to hand back."
+            )
+        ]
+    reason = "A person canceled the run."
+    unfinished = (task for task in state.tasks.values() if not task.ended)
+    return [
+        *(attempts.canceled(task, reason) for task in unfinished),
+        RunStopped(stop_reason="canceled", reason=reason),
+    ]
+
+
+def _stopped(state: State, ending: Signal | None) -> RunStopped:
+    if ending:
+        return RunStopped(stop_reason=ending.stop_reason, reason=ending.reason)
+    if closure.is_signed_off(state):
+        return RunStopped(stop_reason="satisfied")
+    if closure.standing_risks(state):
+        return RunStopped(stop_reason="risk_blocked", reason="A reported risk was not approved.")
+    return RunStopped(stop_reason="needs_input", reason="A question is still open.")
+
+
+def _root(run: Run) -> Frame:
+    labels = UNLABELLED.union(*(ref.labels for ref in run.journal.state.started.inputs))
+    return Frame(run, ROOT, run.crew, given=labels, labels=labels)
+
+
+async def _work(run: Run, flow: Flow) -> Signal | None:
+    state = run.journal.state
+    cap = state.budget.seconds
+    kept = (cap or 0) * TIME_TO_INTEGRATE if run.crew.team.integrator else 0
+    try:
+        async with asyncio.timeout(None if cap is None else cap - kept - state.seconds):
+            await _lead_while_answers_come(run, flow)
+    except TimeoutError:
+        fix = "Resume with a larger --budget seconds=N."
+        ending = Signal("timeout", f"The budget of seconds={cap:g} has run out. {fix}")
+    except Signal as signal:
+        ending = signal
+    else:
+        return None
+    if ending.stop_reason in ("budget_exhausted", "timeout"):
+        await _integrate_what_there_is(run, kept if ending.stop_reason == "timeout" else None)
+    return ending
+
+
+async def _lead_while_answers_come(run: Run, flow: Flow) -> None:
+    state = run.journal.state
+
+    def heard() -> int:
+        return len(state.waivers) + sum(q.answer is not None for q in state.questions.values())
+
+    while True:
+        before = heard()
+        try:
+            return await lead(_root(run), flow)
+        except Waiting:
+            await run.journal.flush()
+            if heard() == before:
+                raise
+
+
+async def _integrate_what_there_is(run: Run, seconds: float | None) -> None:
+    state, frame = run.journal.state, _root(run)
+    if seconds is None and state.budget.seconds is not None:
+        seconds = state.budget.seconds - state.seconds
+    with suppress(Signal, TimeoutError):
+        async with asyncio.timeout(seconds):
+            if outcome := await closing.integrate(frame):
+                closing.offer(frame, outcome)

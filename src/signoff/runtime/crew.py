@@ -1,0 +1,82 @@
+"""A team as it stands in one run: each worker with its full name, model and pool."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from signoff.core import permits
+from signoff.core.errors import suggest
+from signoff.core.permits import UNLABELLED, Labels
+from signoff.models.model import Model
+from signoff.roster.team import Team, Worker
+
+
+@dataclass(frozen=True, slots=True)
+class Seat:
+    name: str
+    """As its own team knows it."""
+    account: str
+    """With the names of the workers above it: `research.reader`."""
+    worker: Worker
+    model: Model
+    pools: list[asyncio.Semaphore]
+    """An attempt holds a place in each."""
+    crew: "Crew | None"
+
+    @property
+    def stronger(self) -> Model | None:
+        return self.worker.escalate.beside(self.model) if self.worker.escalate else None
+
+
+class Crew:
+    def __init__(
+        self,
+        team: Team,
+        model: Model,
+        judge: Model | None = None,
+        prefix: str = "",
+        item_labels: Labels = UNLABELLED,
+    ) -> None:
+        self.team, self.model = team, model
+        self._judge = team.judge_model or judge
+        self.item_labels = item_labels | permits.carried(team.input_labels)
+        # Each team has a pool of its own, so a parent never holds a place that its children need.
+        self._pool = asyncio.Semaphore(team.concurrency)
+        self.seats = {
+            name: self._seat(name, prefix + name, worker) for name, worker in team.workers.items()
+        }
+
+    @property
+    def judge(self) -> Model:
+        return self._judge.beside(self.model) if self._judge else self.model
+
+    def _seat(self, name: str, account: str, worker: Worker) -> Seat:
+        own = worker.model or (worker.team.model if worker.team else None)
+        model = own.beside(self.model) if own else self.model
+        pools = [asyncio.Semaphore(worker.instances)] if worker.instances else []
+        pools += [] if worker.calls else [self._pool]
+        crew = (
+            Crew(worker.team, model, self._judge, f"{account}.", self.item_labels)
+            if worker.team
+            else None
+        )
+        return Seat(name, account, worker, model, pools, crew)
+
+    def seat(self, name: str) -> Seat:
+        if name not in self.seats:
+            raise LookupError(f"there is no worker {name!r}. {suggest(str(name), self.seats)}")
+        return self.seats[name]
+
+    def everyone(self) -> Iterator[Seat]:
+        for seat in self.seats.values():
+            yield seat
+            yield from seat.crew.everyone() if seat.crew else ()
+
+    def models(self) -> Iterator[Model]:
+        """Those that it is sure to need. A judge is loaded only when some step needs one."""
+        if self.team.topology == "supervisor":
+            yield self.model
+        for seat in self.seats.values():
+            if seat.worker.kind == "model":
+                yield from filter(None, [seat.model, seat.stronger])
+            yield from seat.crew.models() if seat.crew else ()

@@ -1,0 +1,137 @@
+"""The life of a task: attempt, verdict, and again, until it has ended.
+
+Where the task stands is read from the ledger each time, so a resume needs no code of its own.
+"""
+
+from functools import partial
+
+from signoff.core import closure
+from signoff.core.contract import Filed, StopReason, as_text
+from signoff.core.errors import clip, listed, suggest
+from signoff.core.events import AttemptJudged, TaskEnded, Verdict, Waived
+from signoff.core.records import Task
+from signoff.core.tasks import TaskState
+from signoff.roster.team import Worker
+from signoff.runtime import attempts, people
+from signoff.runtime.crew import Seat
+from signoff.runtime.frame import Frame
+from signoff.runtime.opening import open_task
+from signoff.runtime.orders import Order, Outcome
+from signoff.runtime.signals import Excused, Refused
+from signoff.runtime.verifier import Case, verify
+
+Ruling = tuple[Verdict, TaskState, StopReason | None]
+
+INPUT_HEADING = 40
+"""Bytes that a prompt spends on naming an input, beyond its ids."""
+
+
+async def delegate(frame: Frame, key: str, order: Order) -> Outcome:
+    seat = frame.crew.seat(order.worker)
+    task = open_task(frame, key, seat, order)
+    while not task.ended:
+        try:
+            await _advance(frame, seat, task, order)
+        except Excused as excuse:
+            for subject in (task.id, *task.opened.items):
+                frame.journal.record(Waived(subject=subject, reason=excuse.reason))
+            attempts.cancel(frame, task, excuse.reason)
+        except Refused as refusal:
+            why, words = refusal.stop_reason, refusal.reason
+            frame.journal.record(
+                TaskEnded(task=task.id, state="failed", stop_reason=why, reason=words)
+            )
+    frame.labels |= task.labels
+    return Outcome(task, order, frame.journal)
+
+
+async def _advance(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
+    if closure.is_waived(parent.state, task):
+        attempts.cancel(parent, task, "A person waived it.")
+        return
+    filed = await attempts.attempt(parent, seat, task, order)
+    frame = attempts.frame_for(parent, seat, task, "-check")
+    brief = partial(attempts.brief_for, parent, seat, task)
+    case = Case(frame, seat.worker, task, filed, brief, order.result_type(seat.worker))
+    verdict, state, stop_reason = await _rule(case)
+    labels = frame.labels - set(seat.worker.clears if verdict.accepted else ())
+    size = len(as_text([filed.result, task.id, task.opened.items[:5]]).encode()) + INPUT_HEADING
+    parent.journal.record(
+        AttemptJudged(
+            task=task.id,
+            verdict=verdict,
+            state=state,
+            stop_reason=stop_reason,
+            labels=sorted(labels),
+            size=size if verdict.accepted else 0,
+        )
+    )
+
+
+async def _rule(case: Case) -> Ruling:
+    filed = case.filed
+    if filed.stop_reason:
+        return _team_fell_short(case.worker, filed)
+    if filed.handoff:
+        return _handed_off(case, filed.handoff)
+    if filed.status == "blocked":
+        return _answered(case), "pending", None
+    if filed.status != "complete":
+        return _retry_or_end(case, Verdict(accepted=False, feedback=_shortfall(filed)))
+    verdict = await verify(case, delegate)
+    return (verdict, "complete", None) if verdict.accepted else _retry_or_end(case, verdict)
+
+
+def _shortfall(filed: Filed) -> str:
+    if filed.status == "failed":
+        return filed.reason or "The worker reported that it failed."
+    left = filed.reason or listed(map(clip, filed.unresolved))
+    return f"The report is partial: {left}" if left else "The report is partial."
+
+
+def _retry_or_end(case: Case, verdict: Verdict) -> Ruling:
+    task = case.task
+    # An attempt that ended in a question for a person is not held against the worker.
+    used = 1 + sum("person" not in earlier.checked_by for earlier in task.verdicts)
+    if used < case.worker.most_attempts:
+        if not task.touched:
+            return verdict, "pending", None
+        why = f"{verdict.feedback} It was not retried, as its effects are unsafe."
+        verdict = verdict.model_copy(update={"feedback": f"{why} {attempts.UNSAFE_HINT}"})
+    kept = case.filed.status == "partial" and not case.filed.handoff
+    return verdict, "partial" if kept else "failed", "attempts_exhausted"
+
+
+def _team_fell_short(worker: Worker, filed: Filed) -> Ruling:
+    """Its workers have had their attempts. What they got accepted stands, unless the team's own
+    checks, which only a whole result can pass, were still to come."""
+    stands = filed.status == "partial" and not (worker.checks or worker.reviewer or worker.result)
+    verdict = Verdict(accepted=False, feedback=filed.reason or "")
+    return verdict, "partial" if stands else "failed", filed.stop_reason
+
+
+def _handed_off(case: Case, to: str) -> Ruling:
+    if to not in (allowed := case.brief().handoffs):
+        fault = f"The work cannot be handed to {clip(to, 80)!r}. {suggest(to, allowed)}"
+        return _retry_or_end(case, Verdict(accepted=False, checked_by=["code"], feedback=fault))
+    why = f"Handed to {to}: {case.filed.reason or 'no reason was given.'}"
+    return Verdict(accepted=False, feedback=why), "partial", "attempts_exhausted"
+
+
+def _answered(case: Case) -> Verdict:
+    """Put a blocked worker's question, or the risk that it found, to a person."""
+    frame, opened = case.frame, case.task.opened
+    said = case.filed.reason or "It is blocked, and gave no reason."
+    who = f"{opened.worker}, on {listed(opened.items)}," if opened.items else opened.worker
+    if not case.filed.risk:
+        answer = people.ask(frame, frame.id, "clarification", f"{who} asks: {said}")
+        feedback = f"You asked: {said} A person answered: {answer}"
+    else:
+        text = f"{who} reports a risk: {said}"
+        answer = people.ask(
+            frame, frame.id, "approval", text, stop_reason="risk_blocked", risk=True
+        )
+        if answer == "deny":
+            raise Refused("risk_blocked", f"A person would not take this risk: {said}")
+        feedback = f"You reported a risk: {said} A person approved going on."
+    return Verdict(accepted=False, checked_by=["person"], feedback=feedback)

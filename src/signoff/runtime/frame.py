@@ -1,0 +1,116 @@
+"""Where a function stands in a run: what it was given, what it has read, and who pays."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from signoff.core.contract import Brief, Filed, Item
+from signoff.core.events import TaskOpened
+from signoff.core.permits import UNLABELLED, Labels
+from signoff.core.state import State
+from signoff.core.tasks import ROOT, step_id
+from signoff.roster.result_type import Typed
+from signoff.runtime.crew import Crew, Seat
+from signoff.runtime.lines import Lines
+from signoff.runtime.signals import Misfit
+from signoff.store.journal import Journal
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    """One attempt, as the code that carries it out needs it."""
+
+    frame: "Frame"
+    seat: Seat
+    task: TaskOpened
+    brief: Brief
+    result: Typed | None
+    may_act: bool
+
+
+@dataclass(slots=True)
+class Run:
+    """What all the frames of a run share in this process."""
+
+    journal: Journal
+    crew: Crew
+    lines: Lines
+    perform: Callable[[Assignment], Awaitable[Filed]]
+    """Carries out an attempt. It is passed in, since workers and topologies are a layer above."""
+    settled: asyncio.Event = field(default_factory=asyncio.Event)
+    """Pulses when a reservation is settled."""
+    strays: dict[str, asyncio.Future[Any]] = field(default_factory=dict)
+    """Calls that were given up on but could not be killed, by step."""
+
+
+@dataclass
+class Frame:
+    run: Run
+    id: str
+    crew: Crew
+    opened: TaskOpened | None = None
+    """The task that it works for. The root frame has none."""
+    seats: tuple[Seat, ...] = ()
+    """The workers whose budgets and permissions bind it."""
+    feedback: str = ""
+    given: Labels = UNLABELLED
+    """The labels of what it was given, which it passes on to all its children."""
+    labels: Labels = UNLABELLED
+    """The labels of all that it has read."""
+    closing: bool = False
+    """It writes or checks the answer, so it may spend what was kept back for that."""
+    thought: bool = False
+    keys: set[str] = field(default_factory=set)
+    jobs: dict[asyncio.Future[Any], None] = field(default_factory=dict)
+    """What it started in the background, as an ordered set."""
+    signed_at: int | None = None
+    """How many keys it had used when its answer was accepted."""
+
+    @property
+    def journal(self) -> Journal:
+        return self.run.journal
+
+    @property
+    def state(self) -> State:
+        return self.run.journal.state
+
+    @property
+    def task(self) -> str:
+        return self.opened.task if self.opened else ROOT
+
+    @property
+    def scope(self) -> list[str]:
+        return self.opened.items if self.opened else self.state.scope
+
+    @cached_property
+    def readable(self) -> dict[str, None]:
+        """The items of the scope that a worker can be given, as an ordered set."""
+        return dict.fromkeys(self.opened.items if self.opened else self.state.started.items)
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        return self.opened.inputs if self.opened else [ref.id for ref in self.state.started.inputs]
+
+    @cached_property
+    def inputs_by_item(self) -> dict[str | None, list[str]]:
+        """Under None are those that are about no item of this frame."""
+        about: dict[str | None, list[str]] = {}
+        for name in self.inputs:
+            items: list[str | None] = [
+                item for item in self.state.artifacts[name].items if item in self.readable
+            ]
+            for item in items or [None]:
+                about.setdefault(item, []).append(name)
+        return about
+
+    def item(self, name: str) -> Item:
+        """From the snapshot that the run started with."""
+        return Item(id=name, **self.journal.load(self.state.started.items[name]))
+
+    def step(self, key: str) -> str:
+        if key in self.keys:
+            raise Misfit(f"The key {key!r} is used twice in {self.id}. Give each step its own.")
+        self.keys.add(key)
+        return step_id(self.id, key)

@@ -1,0 +1,91 @@
+"""Running a team's flow to its end, at the root or as another team's worker."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+from signoff.core import closure, result
+from signoff.core.contract import Filed
+from signoff.core.errors import describe
+from signoff.runtime import closing, parallel
+from signoff.runtime.context import Context
+from signoff.runtime.dispatch import delegate
+from signoff.runtime.frame import Frame
+from signoff.runtime.orders import Outcome
+from signoff.runtime.signals import Signal, Stopped, gravest
+
+Flow = Callable[[Context], Awaitable[Any]]
+
+
+async def lead(frame: Frame, flow: Flow) -> None:
+    """Returns only if the answer was signed off. Every other ending is a Signal."""
+    try:
+        nothing_to_read = frame.scope and not frame.readable
+        answer = None if nothing_to_read else await _follow(frame, flow)
+        if frame.signed_at != len(frame.keys):
+            await _conclude(frame, answer)
+    except Exception as error:
+        raise Stopped(
+            "error", f"The flow {frame.crew.team.flow_name} raised {describe(error)}"
+        ) from error
+
+
+async def _follow(frame: Frame, flow: Flow) -> Any:
+    """Work in the background is let finish, since cutting it short would leave effects in doubt."""
+    try:
+        try:
+            answer = await flow(Context(frame))
+        except (Signal, Exception) as error:
+            raise gravest([error, *await parallel.drain(frame.jobs)]) from None
+        if raised := await parallel.drain(frame.jobs):
+            raise gravest(raised)
+        return answer
+    finally:
+        await parallel.stop(frame.jobs)
+
+
+async def _conclude(frame: Frame, answer: Any) -> None:
+    """A refusal goes back to whoever wrote the answer. A table has no one to go back to."""
+    for number in count(1):
+        if not (feedback := await closing.propose(frame, f"~answer-{number}", answer)):
+            return
+        if frame.crew.team.integrator:
+            continue
+        if not isinstance(answer, Outcome) or frame.state.tasks[answer.id].touched:
+            raise closing.refused(feedback)
+        order = answer._order
+        again = order.terms | {"feedback": feedback, "replaces": [answer]}
+        again["reason"] = "The root check refused its answer."
+        answer = await delegate(frame, f"~redo-{number}", replace(order, terms=again))
+
+
+async def report_of(frame: Frame, flow: Flow) -> Filed:
+    """A team's ending, as the report of the worker that it is."""
+    stopped = None
+    try:
+        await lead(frame, flow)
+    except Stopped as ending:
+        stopped = ending
+    state, load = frame.state, frame.journal.load
+    proposal = state.proposals[frame.id]
+    work = list(closure.accepted_work(state, frame.id))
+    artifacts = [result.artifact(state.artifacts[task.id], load) for task in work]
+    rows = result.item_results(state, frame.id, frame.scope, load)
+    # The table of one item is that item's result.
+    row = rows[0] if len(rows) == 1 and not proposal.answer else None
+    verdicts = [*(task.verdicts[-1] for task in work), *filter(None, [proposal.verdict])]
+    stands = bool(work) and (stopped is None or stopped.stop_reason != "root_check_failed")
+    return Filed(
+        status="complete" if stopped is None else "partial" if stands else "failed",
+        result=row.result if row else result.answer(state, frame.id, rows, load),
+        nothing_found=row.nothing_found
+        if row
+        else bool(work) and all(a.nothing_found for a in artifacts),
+        evidence=list(dict.fromkeys(quote for one in artifacts for quote in one.evidence)),
+        covered=[row.id for row in rows if row.status == "accepted"],
+        unresolved=list(result.unresolved(state, frame.id, load)),
+        reason=stopped.reason if stopped else None,
+        stop_reason=stopped.stop_reason if stopped else None,
+        checked_by=sorted({checker for verdict in verdicts for checker in verdict.checked_by}),
+    )

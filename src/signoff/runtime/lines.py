@@ -1,0 +1,80 @@
+"""The open connections to models, each with its own limits."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+
+from signoff.core.chat import Usage
+from signoff.core.errors import UsageError
+from signoff.models.base import ModelError
+from signoff.models.model import Model
+
+STRIKES = 3
+"""After this many steps in a row have run out of retries, a model is taken to be down."""
+
+
+class Line:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.connection = model.connect()
+        self.down: ModelError | None = None
+        self._strikes = 0
+        self._not_before = 0.0
+        self._queue = asyncio.Lock()
+        at_once = model.concurrency or (1 if model.is_local else None)
+        self._places = asyncio.Semaphore(at_once) if at_once else nullcontext()
+
+    def price(self, usage: Usage) -> float | None:
+        return self.model.price.of(usage) if self.model.price else self.connection.price(usage)
+
+    def require_price(self) -> None:
+        if self.price(Usage(input=1, output=1)) is None:
+            raise UsageError(
+                f"A usd budget needs the price of {self.model.name}. Give it in the team file, in "
+                "dollars for a million tokens, as `price: {input: 1, output: 5}` beside the "
+                "model's name, or as --price 1,5. Or cap tokens instead."
+            )
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Wait until the model's concurrency, its rate, and any Retry-After allow one more call."""
+        async with self._places:
+            async with self._queue:
+                while (wait := self._not_before - time.monotonic()) > 0 and not self.down:
+                    await asyncio.sleep(wait)
+                self.pause(60 / self.model.rpm if self.model.rpm else 0)
+            yield
+
+    def pause(self, seconds: float) -> None:
+        self._not_before = max(self._not_before, time.monotonic() + seconds)
+
+    def worked(self) -> None:
+        self._strikes = 0
+
+    def gave_up(self, error: ModelError) -> None:
+        self._strikes += error.passing
+        if error.lasting or self._strikes >= STRIKES:
+            self.down = error
+
+
+class Lines:
+    """Roles that name the same model share one line, and so its limits."""
+
+    def __init__(self) -> None:
+        self._open: list[Line] = []
+        self._opening = asyncio.Lock()
+
+    async def to(self, model: Model) -> Line:
+        async with self._opening:
+            for line in self._open:
+                if line.model is model or line.model == model:
+                    return line
+            line = Line(model)
+            await line.connection.open()
+            self._open.append(line)
+            return line
+
+    async def close(self) -> None:
+        for line in self._open:
+            await line.connection.close()

@@ -1,0 +1,128 @@
+"""One model call as a recorded step: reserved, retried, and passed to a fallback."""
+
+import asyncio
+import random
+from collections.abc import Iterator
+
+from signoff.core.budget import Spend, forfeit
+from signoff.core.chat import Reply, Request, Usage
+from signoff.core.errors import UsageError
+from signoff.core.events import StepFinished, StepStarted
+from signoff.models.base import ModelError, was_truncated
+from signoff.models.model import Model
+from signoff.runtime import gate, steps
+from signoff.runtime.frame import Frame
+from signoff.runtime.lines import Line
+from signoff.runtime.signals import Halted, Suspended
+
+FIRST_BACKOFF = 0.5
+LONGEST_WAIT = 300
+"""Seconds. Told to wait longer, the run stops and can be resumed."""
+SHORTEST_REPLY = 128
+"""Tokens. A call that cannot afford the longest reply makes do with less, down to this."""
+
+
+async def complete(frame: Frame, key: str, request: Request, model: Model) -> Reply:
+    step = frame.step(key)
+    frame.thought = True
+    outcome = steps.recorded(frame, step, "model", request.purpose)
+    outcome = outcome or await _from_any(frame, step, request, model)
+    return Reply.model_validate(frame.journal.load(outcome.value))
+
+
+async def _from_any(frame: Frame, step: str, request: Request, model: Model) -> StepFinished:
+    failures, all_down = [], True
+    for candidate in model.chain():
+        try:
+            line = await frame.run.lines.to(candidate)
+            if any(cap.usd is not None for _, cap in gate.caps(frame)):
+                line.require_price()
+            return await _with_retries(frame, step, request, line)
+        except UsageError as error:
+            failures.append(str(error))
+        except ModelError as error:
+            failures.append(str(error))
+            all_down &= line.down is not None
+    raise (Halted if all_down else Suspended)("error", f"{' '.join(failures)} Then resume.")
+
+
+async def _with_retries(frame: Frame, step: str, request: Request, line: Line) -> StepFinished:
+    retry = 0
+    while True:
+        try:
+            async with line.turn():
+                if line.down:
+                    raise line.down
+                outcome = await _once(frame, step, request, line)
+        except ModelError as error:
+            wait = error.retry_after or FIRST_BACKOFF * 2**retry * random.uniform(0.75, 1.25)
+            hopeless = not error.passing or wait > min(LONGEST_WAIT, _seconds_left(frame))
+            if line.down or hopeless or retry == line.model.retries:
+                line.gave_up(error)
+                raise
+            line.pause(error.retry_after or 0)
+            await asyncio.sleep(wait)
+            retry += 1
+        else:
+            line.worked()
+            return outcome
+
+
+def _seconds_left(frame: Frame) -> float:
+    cap = frame.state.budget.seconds
+    return float("inf") if cap is None else cap - frame.state.seconds
+
+
+async def _once(frame: Frame, step: str, request: Request, line: Line) -> StepFinished:
+    bound = line.connection.input_bound(request)
+    worst_cases = _worst_cases(line, bound)
+    full = next(worst_cases)
+    reserved = await gate.admit(frame, full, worst_cases)
+    put = frame.journal.put
+    intent = StepStarted(
+        step=step,
+        task=frame.task,
+        kind="model",
+        name=request.purpose,
+        model=line.model.name,
+        # Stored by message, so that a long conversation keeps each of them once.
+        request=put([put(m.model_dump(exclude_defaults=True)) for m in request.messages]),
+        reserved=reserved,
+    )
+    async with steps.trying(frame, intent):
+        try:
+            reply = await line.connection.complete(request, reserved.tokens - bound)
+        except ModelError as error:
+            steps.interrupt(frame, step, error, forfeit(reserved) if error.billed else None)
+            raise
+        spent = _cost(line, reply, bound)
+        if reply.usage and was_truncated(request, reply.usage):
+            reply = Reply(finish="overflow", usage=reply.usage)
+        if reply.finish != "length" or reserved is full:
+            return steps.finish(frame, step, reply.model_dump(exclude_defaults=True), spent)
+        # The budget cut this reply short, not the model, so it is no outcome.
+        short = Suspended("budget_exhausted", "The budget left no room for the whole reply.")
+        steps.interrupt(frame, step, short, spent)
+    raise await gate.exhausted(frame, full) or short
+
+
+def _worst_cases(line: Line, bound: int) -> Iterator[Spend]:
+    output = line.model.longest_reply
+    while True:
+        usd = line.price(Usage(input=bound, output=output, cache_write=bound))
+        yield Spend(tokens=bound + output, usd=usd, model_calls=1)
+        if output <= SHORTEST_REPLY:
+            return
+        output = max(SHORTEST_REPLY, output * 3 // 4)
+
+
+def _cost(line: Line, reply: Reply, bound: int) -> Spend:
+    written = len(reply.message.text) + sum(len(call.arguments) for call in reply.message.calls)
+    # English runs at about four bytes a token. Three errs on the side of the budget.
+    usage = reply.usage or Usage(input=bound // 3 + 1, output=written // 3 + 1)
+    return Spend(
+        tokens=usage.input + usage.output,
+        usd=line.price(usage),
+        model_calls=1 if usage.input else 0,
+        estimated=reply.usage is None,
+    )

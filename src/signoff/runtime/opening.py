@@ -1,0 +1,93 @@
+"""Turning an order into a task of the ledger, or finding the task that it already is."""
+
+from collections.abc import Iterable, Sequence
+
+from signoff.core import permits
+from signoff.core.errors import suggest
+from signoff.core.events import TaskOpened, TaskReplaced
+from signoff.core.hashing import digest
+from signoff.core.records import Task
+from signoff.runtime.crew import Seat
+from signoff.runtime.frame import Frame
+from signoff.runtime.orders import Order
+from signoff.runtime.steps import misfit
+
+_WORDS = ("task", "reason", "stop_when", "criteria", "feedback")
+
+
+def open_task(frame: Frame, key: str, seat: Seat, order: Order) -> Task:
+    name, state = frame.step(key), frame.state
+    opened = _opened(frame, name, seat, order)
+    if step := state.steps.get(name):
+        raise misfit(name, f"a {step.started.kind} step", f"a task for {seat.account}")
+    if name not in state.tasks:
+        frame.journal.record(opened)
+    task = state.tasks[name]
+    if (task.opened.work, task.opened.purpose) != (opened.work, opened.purpose):
+        raise misfit(name, f"a task for {task.opened.worker}", f"a task for {seat.account}")
+    for outcome in order.terms.get("replaces", ()):
+        replace(frame, state.tasks[outcome.id], by=task)
+    return task
+
+
+def replace(frame: Frame, task: Task, by: Task) -> None:
+    """The duty only ever passes to live work of the same frame, so it cannot be lost."""
+    if task.replaced_by:
+        return
+    if task is by or by.replaced_by or not task.opened.frame == by.opened.frame == frame.id:
+        raise ValueError(f"{by.id} cannot replace {task.id}")
+    if task.opened.purpose == "work" != by.opened.purpose:
+        raise ValueError(f"only work can replace {task.id}")
+    frame.journal.record(TaskReplaced(task=task.id, by=by.id))
+
+
+def _opened(frame: Frame, name: str, seat: Seat, order: Order) -> TaskOpened:
+    terms, state = order.terms, frame.state
+    items = _items(frame, terms.get("items", ()))
+    given = [outcome.id for outcome in terms.get("inputs", ()) if outcome.accepted]
+    inputs = list(dict.fromkeys([*_passed_down(frame, items), *order.inputs, *given]))
+    refs = [*filter(None, [order.draft]), *(state.artifacts[one] for one in inputs)]
+    instruction = terms.get("task") or (frame.opened.instruction if frame.opened else "")
+
+    # Words that the flow chose may carry anything that it has read.
+    labels = frame.labels if any(terms.get(words) for words in _WORDS) else frame.given
+    labels = labels.union(seat.worker.labels, *(ref.labels for ref in refs))
+    labels |= frame.crew.item_labels if items else permits.UNLABELLED
+
+    return TaskOpened(
+        task=name,
+        frame=frame.id,
+        worker=seat.account,
+        work=digest(seat.account, instruction, items, [ref.hash for ref in refs], order.missing),
+        purpose=terms.get("purpose", "work"),
+        team=seat.crew is not None,
+        instruction=instruction,
+        reason=terms.get("reason") or ("It is in the scope." if items else "The flow asks for it."),
+        stop_when=terms.get("stop_when") or terms.get("criteria") or "The report is accepted.",
+        criteria=terms.get("criteria", ""),
+        feedback="\n".join(filter(None, [frame.feedback, terms.get("feedback")])),
+        items=items,
+        inputs=inputs,
+        draft=order.draft,
+        missing=list(order.missing),
+        labels=sorted(permits.carried(labels)),
+    )
+
+
+def _items(frame: Frame, names: Sequence[str]) -> list[str]:
+    if isinstance(names, str):
+        raise TypeError(f"items is a list of ids, as in items=[{names!r}]")
+    for name in names:
+        if name not in frame.readable:
+            raise LookupError(
+                f"{name!r} is no item of this team. {suggest(str(name), frame.readable)}"
+            )
+    return list(dict.fromkeys(names))
+
+
+def _passed_down(frame: Frame, items: list[str]) -> Iterable[str]:
+    """What the frame was given goes to each child, less what is only about its other items."""
+    if not items or not frame.inputs:
+        return frame.inputs
+    about = frame.inputs_by_item
+    return [name for item in (None, *items) for name in about.get(item, ())]

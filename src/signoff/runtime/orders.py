@@ -1,0 +1,113 @@
+"""What a flow asks for when it delegates, and what it gets back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypedDict
+
+from signoff.core import closure, result
+from signoff.core.contract import Artifact, Filed, Report, StopReason
+from signoff.core.events import ArtifactRef
+from signoff.core.records import Task
+from signoff.core.tasks import Purpose, TaskState
+from signoff.roster.result_type import Typed
+from signoff.roster.team import Worker
+from signoff.store.journal import Journal
+
+
+class Terms(TypedDict, total=False):
+    """The keyword arguments of `Context.delegate`."""
+
+    task: str
+    """What to do. By default, the worker's job."""
+    items: Sequence[str]
+    """The ids of the scope items that it must cover."""
+    inputs: Sequence["Outcome"]
+    """Earlier outcomes. The worker gets the artifacts of those that were accepted."""
+    reason: str
+    stop_when: str
+    criteria: str
+    """If given, a model in a fresh context judges the result against these."""
+    feedback: str
+    replaces: Sequence["Outcome"]
+    """Earlier outcomes that no longer count, so that this one must be accepted in their place."""
+    purpose: Purpose
+    result: Typed
+    """In place of the worker's own result type."""
+    talk_only: bool
+    """A model worker gets no tools for this task."""
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    worker: str
+    terms: Terms
+    inputs: Sequence[str] = ()
+    """Further artifacts, by id."""
+    draft: ArtifactRef | None = None
+    missing: Sequence[str] = ()
+
+    def result_type(self, worker: Worker) -> Typed | None:
+        return self.terms.get("result") or worker.result
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """How a task ended."""
+
+    _task: Task = field(repr=False)
+    _order: Order = field(repr=False)
+    _journal: Journal = field(repr=False)
+
+    @property
+    def id(self) -> str:
+        return self._task.id
+
+    @property
+    def worker(self) -> str:
+        return self._order.worker
+
+    @property
+    def status(self) -> TaskState:
+        return self._task.state
+
+    @property
+    def accepted(self) -> bool:
+        return self._task.accepted
+
+    @property
+    def waived(self) -> bool:
+        return closure.is_waived(self._journal.state, self._task)
+
+    @property
+    def reason(self) -> str:
+        """Why it was not accepted."""
+        return self._task.reason
+
+    @property
+    def stop_reason(self) -> StopReason | None:
+        return self._task.stop_reason
+
+    @cached_property
+    def report(self) -> Report:
+        """What the worker said last, whether or not that was accepted."""
+        stored = self._task.report
+        return Filed(**self._journal.load(stored)) if stored else Report(status="failed")
+
+    @property
+    def handed_to(self) -> str | None:
+        """Whom the worker passed the work to, along an allowed edge."""
+        return self.report.handoff if self.status == "partial" else None
+
+    @property
+    def result(self) -> Any:
+        """The accepted result, or None."""
+        return self.report.result if self.accepted else None
+
+    @cached_property
+    def artifact(self) -> Artifact | None:
+        ref = self._journal.state.artifacts.get(self.id)
+        return result.artifact(ref, self._journal.load) if ref else None
+
+    def __repr__(self) -> str:
+        return f"<Outcome {self.id}: {self.status}>"

@@ -1,0 +1,84 @@
+"""The gate's rules that end in a question: approvals, and effects that nobody knows."""
+
+from collections.abc import Awaitable, Callable
+
+from signoff.core import permits
+from signoff.core.contract import StopReason
+from signoff.core.errors import describe
+from signoff.core.events import QuestionAsked, QuestionKind, Waived
+from signoff.core.permits import Labels
+from signoff.runtime.frame import Frame
+from signoff.runtime.signals import Excused, Refused, Waiting
+
+MOST_PROBED_TRIES = 3
+
+
+def ask(
+    frame: Frame,
+    about: str,
+    kind: QuestionKind,
+    text: str,
+    *,
+    stop_reason: StopReason = "needs_input",
+    risk: bool = False,
+) -> str:
+    """A person's answer. Until there is one, whatever asks is suspended."""
+    state = frame.state
+    if about not in state.asked_about:
+        name = f"q{len(state.questions) + 1}"
+        frame.journal.record(
+            QuestionAsked(
+                question=name, about=about, task=frame.task, kind=kind, text=text, risk=risk
+            )
+        )
+    answer = state.asked_about[about].answer
+    if answer is None:
+        raise Waiting(stop_reason, "The run waits for a person.")
+    return answer
+
+
+def permit(frame: Frame, about: str, action: Callable[[], str], actor: Labels, gated: bool) -> None:
+    """Let an action pass, if need be only with approval. `about` binds that to its arguments."""
+    all_three = permits.needs_approval(frame.labels, actor)
+    if not (gated or all_three or about in frame.state.asked_about):
+        return
+    why = " It would act on the world, with untrusted input and private data in view." * all_three
+    stop_reason: StopReason = "risk_blocked" if all_three else "needs_input"
+    if ask(frame, about, "approval", f"Allow {action()}?{why}", stop_reason=stop_reason) == "deny":
+        raise Refused("risk_blocked", "A person denied it.")
+
+
+async def clear_doubt(
+    frame: Frame,
+    step: str,
+    action: Callable[[], str],
+    probe: Callable[[], Awaitable[object]] | None,
+) -> None:
+    """No blind retry: an unsafe step with no outcome goes on only if that is known to be safe."""
+    state = frame.state
+    if step in state.waivers:
+        raise Excused(state.waivers[step])
+    if step not in state.unsettled:
+        return
+    tries = state.steps[step].tries
+    about, found = f"{step} try {tries}", ""
+    stray = frame.run.strays.get(step)
+    if stray and not stray.done():
+        found = " It could not be stopped, and may still be running."
+    elif probe and about not in state.asked_about and tries < MOST_PROBED_TRIES:
+        try:
+            applied = await probe()
+        except Exception as error:
+            found = f" Its probe failed: {describe(error)}."
+        else:
+            if applied is False:
+                return
+            found = " Its probe says that it was." if applied else ""
+    text = f"It is not known whether this was applied: {action()}.{found}"
+    answer = ask(frame, about, "unknown_effect", text)
+    if answer != "retry":
+        reason = (
+            "A person says that it was applied." if answer == "applied" else "A person skipped it."
+        )
+        frame.journal.record(Waived(subject=step, reason=reason))
+        raise Excused(reason)

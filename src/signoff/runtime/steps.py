@@ -1,0 +1,78 @@
+"""A recorded step: intent before, outcome after, and on a replay only the outcome."""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from signoff.core.budget import Spend, forfeit
+from signoff.core.errors import describe
+from signoff.core.events import StepFinished, StepInterrupted, StepKind, StepStarted
+from signoff.core.permits import Label
+from signoff.runtime.frame import Frame
+from signoff.runtime.signals import Misfit, Signal, Waiting
+
+
+def misfit(step: str, recorded: str, asked: str) -> Misfit:
+    now = "it with other inputs" if recorded == asked else asked
+    return Misfit(
+        f"The team no longer fits this run: at {step} the ledger has {recorded}, and the team now "
+        f"asks for {now}. Undo the change and resume, or start a new run."
+    )
+
+
+def recorded(
+    frame: Frame, step: str, kind: StepKind, name: str, identity: str = ""
+) -> StepFinished | None:
+    """The outcome of this very step, if it has one."""
+    if step in frame.state.tasks:
+        raise misfit(step, "a task", f"the {kind} step {name}")
+    if (known := frame.state.steps.get(step)) is None:
+        return None
+    was = known.started
+    if (was.kind, was.name, was.identity) != (kind, name, identity):
+        raise misfit(step, f"the {was.kind} step {was.name}", f"the {kind} step {name}")
+    return known.finished
+
+
+@asynccontextmanager
+async def trying(frame: Frame, intent: StepStarted) -> AsyncIterator[None]:
+    """Make the intent durable, then run the body, which must `finish` or `interrupt` the step.
+
+    The intent is recorded with no await before it, so what the gate just admitted still holds.
+    """
+    frame.journal.record(intent)
+    try:
+        await frame.journal.flush()
+        yield
+    except BaseException as error:
+        if intent.step in frame.state.in_flight:
+            interrupt(frame, intent.step, error, forfeit(intent.reserved))
+        raise
+    finally:
+        if intent.reserved:
+            frame.run.settled.set()
+            frame.run.settled.clear()
+
+
+def finish(
+    frame: Frame, step: str, value: Any, spent: Spend | None = None, labels: Iterable[Label] = ()
+) -> StepFinished:
+    stored = frame.journal.put(value)
+    outcome = StepFinished(step=step, value=stored, spent=spent, labels=sorted(labels))
+    frame.journal.record(outcome)
+    return outcome
+
+
+def interrupt(frame: Frame, step: str, why: BaseException, spent: Spend | None = None) -> None:
+    reason = why.reason if isinstance(why, Signal) else describe(why)
+    blocked = isinstance(why, Waiting)
+    frame.journal.record(StepInterrupted(step=step, reason=reason, spent=spent, blocked=blocked))
+
+
+def remember(frame: Frame, step: str, name: str, observe: Callable[[], Any]) -> Any:
+    """Something that may differ between runs of a function, as it was the first time."""
+    if not (outcome := recorded(frame, step, "value", name)):
+        value = observe()
+        frame.journal.record(StepStarted(step=step, task=frame.task, kind="value", name=name))
+        outcome = finish(frame, step, value)
+    return frame.journal.load(outcome.value)

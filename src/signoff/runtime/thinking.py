@@ -1,0 +1,83 @@
+"""Asking a model for an answer that code can use: validate, say what was wrong, ask again."""
+
+from collections.abc import Callable
+from itertools import count
+from typing import Any, TypeVar
+
+from signoff.core.chat import Message, Reply, Request, user
+from signoff.core.errors import describe
+from signoff.core.tasks import step_id
+from signoff.models.model import Model
+from signoff.models.replies import last_object, spoken
+from signoff.runtime.frame import Frame
+from signoff.runtime.model_calls import complete
+from signoff.runtime.signals import Suspended
+
+T = TypeVar("T")
+
+TRIES = 3
+
+
+def content(reply: Reply, *, structured: bool = True) -> Any:
+    """The JSON object or the text of a reply, or ValueError with what is wrong."""
+    if reply.finish == "length":
+        raise ValueError("it was cut off at the model's max_tokens. Be briefer")
+    if not (text := spoken(reply.message.text)):
+        raise ValueError("it is empty")
+    if not structured:
+        return text
+    if (found := last_object(text)) is None:
+        raise ValueError("it holds no JSON object with the answer")
+    return found
+
+
+def fault(error: ValueError) -> str:
+    return describe(error).removeprefix("ValueError: ").rstrip(".")
+
+
+def correction(reply: Reply, error: ValueError) -> list[Message]:
+    return [
+        Message(role="assistant", text=reply.message.text[:2000].strip() or "(nothing)"),
+        user(f"That reply cannot be used: {fault(error)}. Reply again, as you were asked to."),
+    ]
+
+
+async def think(
+    frame: Frame,
+    key: str,
+    request: Request,
+    parse: Callable[[Any], T],
+    model: Model,
+    shorter: Request | None = None,
+) -> T:
+    """A model that gives nothing usable suspends the step, so a resume may bring a better one.
+
+    Only replies from this process count towards giving up: recorded ones are just replayed.
+    """
+    asked, failures = request, 0
+    for number in count(1):
+        name = key if number == 1 else f"{key}.{number}"
+        known = frame.state.steps.get(step_id(frame.id, name))
+        fresh = not (known and known.finished)
+        reply = await complete(frame, name, asked, model)
+        if reply.finish == "overflow":
+            problem = "the request does not fit its context window"
+            smaller = request if asked is not request else shorter
+            failures += fresh * (1 if smaller else TRIES)
+            if smaller is shorter:
+                shorter = None
+            asked = request = smaller or request
+        else:
+            try:
+                return parse(content(reply, structured=request.shape is not None))
+            except ValueError as error:
+                problem, failures = fault(error), failures + fresh
+                messages = [*request.messages, *correction(reply, error)]
+                asked = request.model_copy(update={"messages": messages})
+        if failures >= TRIES:
+            break
+    raise Suspended(
+        "error",
+        f"The model {model.name} gave no usable {request.purpose} reply: {problem}. "
+        "Resume to ask again, or resume with another --model.",
+    )

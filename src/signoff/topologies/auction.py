@@ -1,0 +1,79 @@
+"""Auction (Contract Net): announce, bid, award, and fall back to the runner-up."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+
+from signoff.runtime.context import Context, TrackRecord
+from signoff.runtime.orders import Outcome
+from signoff.topologies.lots import lots
+
+NO_BID = 0.5
+"""Stands in for a function, command or team that has no `bid`."""
+
+ANNOUNCE = "Do not do the work yet. From 0 to 1, how sure are you that you can do it well? {task}"
+
+
+async def auction(ctx: Context) -> Outcome | None:
+    outcomes = await ctx.gather(_lot(ctx, key, items) for key, items in lots(ctx))
+    return None if ctx.items else outcomes[0]
+
+
+async def _lot(ctx: Context, key: str, items: list[str]) -> Outcome | None:
+    bidders = list(ctx.team.leads)
+    offers = await ctx.gather([_bid(ctx, f"{key}bid.{name}", name, items) for name in bidders])
+    bids = {name: bid for name, bid in zip(bidders, offers, strict=True) if bid > 0}
+    if not (bids or items):
+        ctx.stop("attempts_exhausted", "No worker bid for the work.")
+    worth = _weighed(bids, ctx.track_records(f"{key}records"))
+    outcome = None
+    for place, name in enumerate(sorted(worth, key=lambda name: -worth[name]), 1):
+        outcome = await ctx.delegate(
+            f"{key}{name}",
+            name,
+            items=items,
+            reason=f"Choice {place}: it bid {bids[name]:.2f}, worth {worth[name]:.2f} by record.",
+            replaces=[outcome] if outcome else [],
+        )
+        if outcome.accepted or outcome.status == "canceled":
+            break
+    return outcome
+
+
+async def _bid(ctx: Context, key: str, name: str, items: list[str]) -> float:
+    worker = ctx.team.workers[name]
+
+    def offer(bid: Callable[..., float]) -> float:
+        with suppress(Exception):  # a bidder that crashes does not bid
+            return max(0.0, min(float(bid(ctx.read(items[0]) if items else None)), 1.0))
+        return 0.0
+
+    if worker.bid:
+        return ctx.record(key, partial(offer, worker.bid))
+    if worker.kind != "model":
+        return NO_BID
+    asked = await ctx.delegate(
+        key,
+        name,
+        task=ANNOUNCE.format(task=ctx.task).strip(),
+        items=items,
+        purpose="advice",
+        talk_only=True,
+        result={"type": "number", "minimum": 0, "maximum": 1},
+        reason="The work was announced.",
+    )
+    return float(asked.result or 0)
+
+
+def _weighed(bids: Mapping[str, float], records: Mapping[str, TrackRecord]) -> dict[str, float]:
+    """A bid is a self-report. It is scaled by the share of the bidder's attempts that were accepted
+    (starting from one of two), and the costliest bidder's is halved."""
+    priced = all(records[name].usd is not None or not records[name].tokens for name in bids)
+    costs = {
+        name: ((r.usd or 0) if priced else r.tokens) / max(1, r.accepted + r.rejected)
+        for name, r in records.items()
+        if name in bids
+    }
+    dearest = max(costs.values(), default=0) or 1
+    trust = {name: (r.accepted + 1) / (r.accepted + r.rejected + 2) for name, r in records.items()}
+    return {name: bid * trust[name] / (1 + costs[name] / dearest) for name, bid in bids.items()}

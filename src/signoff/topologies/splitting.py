@@ -1,0 +1,62 @@
+"""A model splits a goal into subtasks that do not overlap, with effort to suit the question."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from signoff.core.schemas import TEXT, choice, list_of, record_of
+from signoff.runtime.context import Context
+from signoff.topologies.rosters import match_worker, roster, the_goal
+
+MOST_SUBTASKS = {"simple": 1, "comparison": 4, "broad": 10}
+
+INSTRUCTIONS = """\
+You split a goal into subtasks that workers do side by side, without seeing each other's work.
+Reply in JSON. "effort": "simple" for one fact (1 subtask), "comparison" for a few things (up to \
+4), "broad" for a survey (up to 10). "subtasks": each has "scope" (a few words for the part of \
+the goal that it alone covers), "worker", and "task" (what to do, in full)."""
+
+
+class Subtask(BaseModel):
+    scope: str = Field(min_length=1)
+    worker: str
+    task: str = Field(min_length=1)
+
+    @property
+    def why(self) -> str:
+        return f"It alone covers this part of the goal: {self.scope}"
+
+
+class Split(BaseModel):
+    effort: Literal["simple", "comparison", "broad"]
+    subtasks: list[Subtask] = Field(min_length=1)
+
+
+async def split(ctx: Context) -> list[Subtask]:
+    workers = ctx.team.leads
+
+    def check(found: Split) -> None:
+        if len(found.subtasks) > (most := MOST_SUBTASKS[found.effort]):
+            raise ValueError(f'"{found.effort}" effort allows at most {most} subtasks')
+        for subtask in found.subtasks:
+            subtask.worker = match_worker(subtask.worker, workers)
+        _refuse_repeats("scope", (subtask.scope for subtask in found.subtasks))
+        _refuse_repeats("task", (subtask.task for subtask in found.subtasks))
+
+    subtask = record_of(scope=TEXT, worker=choice(workers), task=TEXT)
+    shape = record_of(effort=choice(MOST_SUBTASKS), subtasks=list_of(subtask, least=1, most=10))
+    prompt = f"{roster(workers)}\n\n{the_goal(ctx)}"
+    found = await ctx.think(
+        "split", prompt, Split, instructions=INSTRUCTIONS, check=check, shape=shape
+    )
+    return found.subtasks
+
+
+def _refuse_repeats(field: str, texts: Iterable[str]) -> None:
+    """The same words in any order or case are the same."""
+    seen: dict[frozenset[str], int] = {}
+    for place, text in enumerate(texts, 1):
+        words = frozenset(word.strip(".,;:?!") for word in text.casefold().split())
+        if (earlier := seen.setdefault(words, place)) != place:
+            raise ValueError(f"subtasks {earlier} and {place} overlap: they have the same {field}")

@@ -1,0 +1,197 @@
+"""The plan as code keeps it: what each step needs, how it stands, and what must be done again."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+
+from signoff.core.contract import as_text
+from signoff.core.errors import listed, suggest
+from signoff.roster.team import Worker
+from signoff.runtime.orders import Outcome
+from signoff.topologies.rosters import match_worker
+from signoff.topologies.supervisor.forms import ALL_ITEMS, Step
+
+STRIKES = 3
+"""A worker whose steps fail this many times in a row is taken off the job."""
+
+Lot = tuple[str, ...]
+"""The items of one task. A step has a task for each of its items, or one task with none."""
+
+
+@dataclass
+class Entry:
+    step: Step
+    lots: list[Lot]
+    todo: list[Lot]
+    outcomes: dict[Lot, Outcome] = field(default_factory=dict)
+    why: str = "It is in the plan."
+    held: bool = False
+    running: bool = False
+
+
+class Agenda:
+    def __init__(self, workers: dict[str, Worker], items: list[str]) -> None:
+        self._workers, self.items = workers, items
+        self.entries: dict[str, Entry] = {}
+        self.dropped: dict[str | None, list[Outcome]] = {}
+        """Work that the plan has given up on, by item, until a later task replaces it."""
+        self.waived: set[str] = set()
+        self.strikes: Counter[str] = Counter()
+        self.results: set[tuple[Lot, str]] = set()
+        """Each different result so far. Only a new one is progress."""
+
+    @property
+    def workers(self) -> dict[str, Worker]:
+        return {name: w for name, w in self._workers.items() if self.strikes[name] < STRIKES}
+
+    def shortfalls(self, entry: Entry) -> dict[Lot, Outcome]:
+        return {
+            lot: outcome
+            for lot, outcome in entry.outcomes.items()
+            if outcome.status not in ("complete", "canceled")
+            and not (lot and self.waived.issuperset(lot))
+        }
+
+    def is_done(self, entry: Entry) -> bool:
+        return not (entry.todo or entry.running or self.shortfalls(entry))
+
+    def open(self) -> list[Entry]:
+        return [entry for entry in self.entries.values() if not self.is_done(entry)]
+
+    def ready(self) -> list[Entry]:
+        return [
+            entry
+            for entry in self.entries.values()
+            if entry.todo
+            and not (entry.held or entry.running)
+            and entry.step.worker in self.workers
+            and all(self.is_done(self.entries[need]) for need in entry.step.needs)
+        ]
+
+    def inputs(self, entry: Entry, lot: Lot) -> Iterator[Outcome]:
+        """A task on one item gets a needed step's result for that item, if it has one."""
+        for need in entry.step.needs:
+            outcomes = self.entries[need].outcomes
+            yield from [outcomes[lot]] if lot in outcomes else outcomes.values()
+
+    def finish(self, entry: Entry, outcomes: dict[Lot, Outcome]) -> None:
+        entry.running = False
+        entry.outcomes |= outcomes
+        self._keep(entry, entry.lots)
+        self.results |= {(lot, as_text(o.result)) for lot, o in outcomes.items() if o.accepted}
+        for worker in {outcome.worker for outcome in outcomes.values()}:
+            failed = all(outcome.status == "failed" for outcome in outcomes.values())
+            self.strikes[worker] = self.strikes[worker] + 1 if failed else 0
+
+    def answer(self) -> list[Outcome]:
+        """The results that no step builds on, word for word. With none, the table of items."""
+        needed = {need for entry in self.entries.values() for need in entry.step.needs}
+        last = (entry for name, entry in self.entries.items() if name not in needed)
+        return [entry.outcomes[()] for entry in last if () in entry.outcomes]
+
+    # Changing the plan
+
+    def check(self, steps: Sequence[Step], *, replanning: bool) -> None:
+        """Raises ValueError with the valid choices. Workers' names are mended in place."""
+        kept = self._survivors() if replanning else self.entries
+        ids = [step.id for step in steps]
+        if twice := [name for name, count in Counter(ids).items() if count > 1]:
+            raise ValueError(f"two steps have the id {twice[0]!r}")
+        needs = {name: entry.step.needs for name, entry in kept.items()}
+        needs |= {step.id: step.needs for step in steps}
+        known_items = {*self.items, ALL_ITEMS}
+        for step in steps:
+            step.worker = match_worker(step.worker, self.workers)
+            _check_known(step.needs, needs, "step")
+            _check_known(step.items, known_items, "item")
+        try:
+            TopologicalSorter(needs).prepare()
+        except CycleError as error:
+            raise ValueError(f"these steps need each other: {' → '.join(error.args[1])}") from None
+        named = {item for step in steps for item in step.items}
+        if replanning and ALL_ITEMS not in named and (left := set(self.uncovered()) - named):
+            raise ValueError(f'no step reads {listed(sorted(left))}. Add them, or "{ALL_ITEMS}"')
+
+    def uncovered(self) -> list[str]:
+        done = (
+            lot for e in self._survivors().values() for lot, o in e.outcomes.items() if o.accepted
+        )
+        covered = self.waived.union(*done)
+        return [item for item in self.items if item not in covered]
+
+    def replan(self, steps: Sequence[Step]) -> None:
+        """Accepted work stays. The rest is dropped, and the new plan's tasks answer for it."""
+        left, kept = self.uncovered(), self._survivors()
+        why = "It is in the new plan." if self.entries else "It is in the plan."
+        for name, entry in self.entries.items():
+            short = self.shortfalls(entry)
+            self._keep(entry, [lot for lot in entry.outcomes if name in kept and lot not in short])
+        self.entries = kept
+        for step in steps:
+            self.assign(step, why, left)
+
+    def assign(self, step: Step, why: str, all_items: Sequence[str] = ()) -> bool:
+        """Add a step, or release, change or repeat one. False if the brief is nothing new."""
+        named = list(all_items or self.items) if ALL_ITEMS in step.items else step.items
+        if (entry := self.entries.get(step.id)) is None:
+            lots = self._lots(step, named)
+            repeats = any(
+                _same_brief(e.step, step) and e.lots == lots for e in self.entries.values()
+            )
+            self.entries[step.id] = Entry(step, lots, list(lots), why=why, held=step.hold)
+            return not repeats
+        changed, was_held, before = not _same_brief(entry.step, step), entry.held, entry.lots
+        step.criteria = step.criteria or entry.step.criteria
+        entry.step, entry.held, entry.why = step, False, why
+        self._keep(entry, self._lots(step, [*(item for lot in before for item in lot), *named]))
+        short = self.shortfalls(entry)
+        owed = [lot for lot in entry.lots if lot in short or lot not in entry.outcomes]
+        if entry.running:
+            owed = [lot for lot in entry.lots if changed or lot not in before]
+        self._redo(entry, owed or (entry.lots if changed else []))
+        return changed or was_held or entry.lots != before
+
+    def take_dropped(self, lot: Lot) -> list[Outcome]:
+        return [outcome for key in (None, *lot) for outcome in self.dropped.pop(key, ())]
+
+    def _lots(self, step: Step, items: Sequence[str]) -> list[Lot]:
+        items = list(dict.fromkeys(items))
+        together = not items or self._workers[step.worker].team is not None
+        return [tuple(items)] if together else [(item,) for item in items]
+
+    def _keep(self, entry: Entry, lots: list[Lot]) -> None:
+        wanted = set(lots)
+        for lot in [lot for lot in entry.outcomes if lot not in wanted]:
+            outcome = entry.outcomes.pop(lot)
+            for key in lot or [None]:
+                self.dropped.setdefault(key, []).append(outcome)
+        entry.lots, entry.todo = lots, [lot for lot in entry.todo if lot in wanted]
+
+    def _redo(self, entry: Entry, lots: Sequence[Lot]) -> None:
+        """Work that was built on a result which is about to be superseded is done again too."""
+        entry.todo = list(dict.fromkeys([*entry.todo, *lots]))
+        untouched = set(entry.lots).difference(lots)
+        for other in self.entries.values() if lots else ():
+            if entry.step.id in other.step.needs and (other.outcomes or other.running):
+                other.why = f"It was built on {entry.step.id}, which has been superseded."
+                spared = untouched.union(other.todo)
+                self._redo(other, [lot for lot in other.lots if lot not in spared])
+
+    def _survivors(self) -> dict[str, Entry]:
+        """The entries with accepted work that is not due to be done again."""
+        return {
+            name: entry
+            for name, entry in self.entries.items()
+            if not entry.todo and len(self.shortfalls(entry)) < len(entry.outcomes)
+        }
+
+
+def _same_brief(one: Step, other: Step) -> bool:
+    return (one.worker, one.task, set(one.needs)) == (other.worker, other.task, set(other.needs))
+
+
+def _check_known(names: Sequence[str], known: Collection[str], what: str) -> None:
+    for name in names:
+        if name not in known:
+            raise ValueError(f"there is no {what} {name!r}. {suggest(name, sorted(known))}")

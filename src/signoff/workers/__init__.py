@@ -1,0 +1,1 @@
+"""The kinds of worker. Each turns an assignment into a filed report."""

@@ -1,0 +1,84 @@
+"""A model worker's tool loop."""
+
+from collections.abc import Sequence
+
+from signoff.core.chat import Message, Request
+from signoff.core.contract import Filed
+from signoff.runtime import thinking
+from signoff.runtime.frame import Assignment
+from signoff.runtime.model_calls import complete
+from signoff.workers.model.forms import FullForm, ShortForm
+from signoff.workers.model.reports import read_report
+from signoff.workers.model.sources import Source
+from signoff.workers.model.toolbox import Toolbox
+
+SHORTEST_RESULT = 400
+"""Characters, below which a tool's result is cut no further."""
+
+
+class History:
+    """Whole exchanges, so that trimming never parts a call from its result."""
+
+    def __init__(self) -> None:
+        self.exchanges: list[list[Message]] = []
+        self.whole = True
+
+    @property
+    def messages(self) -> list[Message]:
+        return [message for exchange in self.exchanges for message in exchange]
+
+    def shrink(self) -> bool:
+        """Drop the older half. Failing that, cut the results that are left. False if it cannot."""
+        if len(self.exchanges) > 1:
+            del self.exchanges[: len(self.exchanges) // 2]
+            return True
+        shorter = [_halved(message) for message in self.messages]
+        if shorter == self.messages:
+            return False
+        self.exchanges, self.whole = [shorter], False
+        return True
+
+
+def _halved(message: Message) -> Message:
+    if len(message.text) <= SHORTEST_RESULT:
+        return message
+    text = f"{message.text[: len(message.text) // 2]}\n[The rest does not fit, and was cut.]"
+    return message.model_copy(update={"text": text})
+
+
+async def converse(assignment: Assignment, given: Sequence[Source], prefix: str) -> Filed | None:
+    """None if what it was given does not fit the model's window."""
+    seat, worker = assignment.seat, assignment.seat.worker
+    model = seat.stronger if seat.stronger and assignment.brief.attempt > 1 else seat.model
+    form = (ShortForm if model.is_constrained else FullForm)(assignment)
+    opening, history, toolbox = form.opening(given), History(), Toolbox(assignment, prefix)
+    unusable = 0
+    for turn in range(1, worker.max_turns + 1):
+        sources = [*given, *toolbox.sources]
+        request = Request(
+            purpose="work",
+            messages=[*opening, *history.messages],
+            shape=form.shape(sources),
+            tools=toolbox.signatures,
+            must_call=model.is_constrained
+            and turn == 1
+            and not assignment.task.items
+            and assignment.task.purpose == "work",
+        )
+        reply = await complete(assignment.frame, f"{prefix}turn-{turn}", request, model)
+        if reply.finish == "overflow":
+            if not history.shrink():
+                return None
+        elif reply.message.calls and reply.finish == "stop":
+            history.exchanges.append(await toolbox.answer(reply.message))
+            unusable = 0
+        else:
+            try:
+                filed = read_report(thinking.content(reply), assignment, sources)
+                return filed.model_copy(update={"read_whole": history.whole})
+            except ValueError as error:
+                if (unusable := unusable + 1) == thinking.TRIES:
+                    reason = f"The model gave no usable report: {thinking.fault(error)}."
+                    return Filed(status="failed", reason=reason)
+                history.exchanges.append(thinking.correction(reply, error))
+    return Filed(status="failed", reason=f"It gave no report within max_turns: {worker.max_turns}.")

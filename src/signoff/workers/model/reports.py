@@ -1,0 +1,75 @@
+"""Reading a model's reply as a report. Either form is read, since a resume may change the model."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pydantic import BaseModel, StrictBool
+
+from signoff.core.contract import Evidence, Filed
+from signoff.core.evidence import folded
+from signoff.roster.result_type import conform
+from signoff.runtime.frame import Assignment
+from signoff.workers.model.forms import NOT_STATED
+from signoff.workers.model.sources import Source, best_quote
+
+
+class _Cited(BaseModel):
+    source: str | None = None
+    quote: str
+
+
+class _Said(BaseModel):
+    status: Literal["complete", "partial", "blocked", "failed"] = "complete"
+    result: Any = None
+    evidence: list[_Cited] = []
+    nothing_found: StrictBool = False
+    reason: str | None = None
+    risk: StrictBool = False
+    unresolved: list[str] = []
+    handoff: str | None = None
+
+
+def read_report(data: dict[str, Any], assignment: Assignment, sources: Sequence[Source]) -> Filed:
+    """Raises ValueError with the field that is wrong, so that the model can be asked again."""
+    said = _Said.model_validate({key: value for key, value in data.items() if value is not None})
+    absent = isinstance(said.result, str) and said.result.strip(" .").casefold() == NOT_STATED
+    if absent or (said.nothing_found and not said.result):
+        return Filed(
+            status=said.status,
+            nothing_found=True,
+            reason=said.reason,
+            risk=said.risk,
+            unresolved=said.unresolved,
+        )
+    if said.status == "complete" and not said.handoff:
+        if said.result is None:
+            raise ValueError('it has no "result"')
+        if assignment.result and not said.nothing_found:
+            conform(assignment.result, said.result)
+    evidence = [_cited(one, assignment, sources) for one in said.evidence]
+    picked = [
+        text for key, text in data.items() if key.startswith("quote") and isinstance(text, str)
+    ]
+    items = [source for source in sources if source.kind == "item" and source.text.strip()]
+    for place, quote in enumerate(picked):
+        source = _holding(quote, items[place : place + 1] or sources)
+        if source and folded(quote) in folded(source.text):
+            quote = best_quote(quote, said.result, assignment.brief.goal, source.text)
+        evidence.append(Evidence(source=source.id if source else "", quote=quote))
+    return Filed(**said.model_dump(exclude={"evidence"}), evidence=evidence)
+
+
+def _cited(cited: _Cited, assignment: Assignment, sources: Sequence[Source]) -> Evidence:
+    if cited.source is None:
+        holder = _holding(cited.quote, sources)
+        return Evidence(source=holder.id if holder else "", quote=cited.quote)
+    # A model knows its own calls by their short names.
+    call = f"{assignment.frame.id}/{cited.source}"
+    source = call if any(one.id == call for one in sources) else cited.source
+    return Evidence(source=source, quote=cited.quote)
+
+
+def _holding(quote: str, sources: Sequence[Source]) -> Source | None:
+    """The source that has the quote, or else the first, against which it will be rejected."""
+    holders = (source for source in sources if folded(quote) in folded(source.text))
+    return next(holders, sources[0] if sources else None)

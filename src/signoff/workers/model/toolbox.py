@@ -1,0 +1,113 @@
+"""The calls that a model worker makes: to functions, and to other workers."""
+
+import json
+from typing import Any
+
+from pydantic import BaseModel
+
+from signoff.core.chat import Call, Message, Signature
+from signoff.core.contract import as_text
+from signoff.core.errors import clip, suggest
+from signoff.core.schemas import TEXT, record_of
+from signoff.runtime import parallel, tool_calls
+from signoff.runtime.dispatch import delegate
+from signoff.runtime.frame import Assignment
+from signoff.runtime.orders import Order, Outcome, Terms
+from signoff.runtime.thinking import fault
+from signoff.workers.model.sources import Source
+
+
+class _Errand(BaseModel):
+    task: str
+
+
+class Toolbox:
+    def __init__(self, assignment: Assignment, prefix: str) -> None:
+        self._frame, self._items, self._prefix = assignment.frame, assignment.task.items, prefix
+        worker, team = assignment.seat.worker, assignment.frame.crew.team
+        self._tools = {tool.name: tool for tool in worker.tools or () if assignment.may_act}
+        self._workers = {name: team.workers[name] for name in worker.calls if assignment.may_act}
+        self._ids: set[str] = set()
+        self._fell_short: dict[str, list[Outcome]] = {name: [] for name in self._workers}
+        self.sources: list[Source] = []
+        self.signatures = [tool.signature for tool in self._tools.values()] + [
+            Signature(name=name, description=other.job, parameters=record_of(task=TEXT))
+            for name, other in self._workers.items()
+        ]
+
+    async def answer(self, asking: Message) -> list[Message]:
+        """The exchange for one reply: its calls, then exactly one result for each."""
+        keyed = [self._keyed(call) for call in asking.calls]
+        # Decided before anything runs, so that a replay cannot decide otherwise.
+        plans = [(key, call, self._take_shortfalls(call.name)) for key, call in keyed]
+        if any(self._tools[c.name].effects != "none" for _, c in keyed if c.name in self._tools):
+            done = [await self._run(*plan) for plan in plans]
+        else:
+            width = self._frame.crew.team.concurrency
+            done = await parallel.gather((self._run(*plan) for plan in plans), width)
+        calls, results = [], []
+        for (key, call), (text, source, outcome) in zip(keyed, done, strict=True):
+            if source:
+                self.sources.append(Source(source, text, "call"))
+            if outcome and not outcome.accepted:
+                self._fell_short[outcome.worker].append(outcome)
+            calls.append(call if source else _sendable(call))
+            shown = f"Result of {key}:\n{text}" if source else f"Error: {text}"
+            results.append(Message(role="tool", text=shown, answers=call))
+        return [asking.model_copy(update={"calls": calls}), *results]
+
+    def _keyed(self, call: Call) -> tuple[str, Call]:
+        """Our keys count the calls. A server's id is only echoed, and replaced if it is no use."""
+        number = len(self._ids) + 1
+        if not call.id or call.id in self._ids:
+            call = call.model_copy(update={"id": f"sgnf{number:05}"})
+        self._ids.add(call.id)
+        return f"{self._prefix}call-{number}", call
+
+    def _take_shortfalls(self, name: str) -> list[Outcome]:
+        """A new call to a worker stands in for the earlier calls to it that fell short."""
+        taken = self._fell_short.get(name, [])
+        if taken:
+            self._fell_short[name] = []
+        return taken
+
+    async def _run(
+        self, key: str, call: Call, replaces: list[Outcome]
+    ) -> tuple[str, str | None, Outcome | None]:
+        """The text for the model, the id of the source that it is if any, and a task's outcome."""
+        if call.name not in self._tools and call.name not in self._workers:
+            names = [signature.name for signature in self.signatures]
+            said = f"There is no tool {clip(call.name, 80)!r}. {suggest(call.name, names)}"
+            return f"{said} The tools are: {', '.join(names)}.", None, None
+        tool = self._tools.get(call.name)
+        try:
+            parsed = (tool.arguments if tool else _Errand).model_validate(_arguments(call))
+        except ValueError as error:
+            self._fell_short.get(call.name, []).extend(replaces)
+            return f"{call.name} was not run. Its arguments are wrong: {fault(error)}.", None, None
+        if tool:
+            called = await tool_calls.call(self._frame, key, tool, dict(parsed))
+            if called.error is not None:
+                return called.error, None, None
+            return as_text(called.value), called.source, None
+        assert isinstance(parsed, _Errand)
+        reason = f"{self._frame.seats[-1].name} called it as a tool."
+        terms = Terms(task=parsed.task, items=self._items, reason=reason, replaces=replaces)
+        outcome = await delegate(self._frame, key, Order(call.name, terms))
+        if outcome.artifact:
+            return outcome.artifact.text, outcome.id, outcome
+        return f"{call.name}'s work was not accepted: {outcome.reason}", None, outcome
+
+
+def _arguments(call: Call) -> Any:
+    parsed = json.loads(call.arguments.strip() or "{}")
+    return {} if parsed is None else parsed
+
+
+def _sendable(call: Call) -> Call:
+    """Servers refuse a history that holds arguments which are not JSON."""
+    try:
+        _arguments(call)
+    except ValueError:
+        return call.model_copy(update={"arguments": "{}"})
+    return call
