@@ -1,0 +1,65 @@
+"""Run teams of LLM agents, and prove whether the job got done."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from signoff.core.budget import Budget
+    from signoff.core.contract import Brief, Evidence, Item, Report
+    from signoff.core.errors import SignoffError
+    from signoff.core.result import Draft, Result
+    from signoff.models.model import Model
+    from signoff.roster.file import load_team
+    from signoff.roster.team import Team, Worker
+    from signoff.roster.tool import Tool
+    from signoff.runtime.context import Context
+    from signoff.runtime.orders import Outcome
+    from signoff.teams.ledger import Ledger
+    from signoff.teams.running import aresume, arun, resume, run
+
+__all__ = [
+    "Brief",
+    "Budget",
+    "Context",
+    "Draft",
+    "Evidence",
+    "Item",
+    "Ledger",
+    "Model",
+    "Outcome",
+    "Report",
+    "Result",
+    "SignoffError",
+    "Team",
+    "Tool",
+    "Worker",
+    "aresume",
+    "arun",
+    "load_team",
+    "resume",
+    "run",
+]
+
+# Loaded on first use, so that `signoff --help` and `from signoff import Report` are quick.
+_HOMES = {
+    "core.budget": ["Budget"],
+    "core.contract": ["Brief", "Evidence", "Item", "Report"],
+    "core.errors": ["SignoffError"],
+    "core.result": ["Draft", "Result"],
+    "models.model": ["Model"],
+    "roster.file": ["load_team"],
+    "roster.team": ["Team", "Worker"],
+    "roster.tool": ["Tool"],
+    "runtime.context": ["Context"],
+    "runtime.orders": ["Outcome"],
+    "teams.ledger": ["Ledger"],
+    "teams.running": ["aresume", "arun", "resume", "run"],
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"signoff.{home}"), name)
+        raise AttributeError(f"module 'signoff' has no attribute {name!r}")

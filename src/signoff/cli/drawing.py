@@ -1,0 +1,123 @@
+"""`check`: a team as a tree, as Mermaid, or as JSON."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from rich.tree import Tree
+
+from signoff.cli.terminal import out, plain, show, show_json
+from signoff.core.errors import UsageError, clip
+from signoff.roster.file import team_schema
+from signoff.roster.reach import all_three
+from signoff.roster.references import name_of
+from signoff.roster.team import Team, Worker
+from signoff.teams.setup import set_up
+
+
+def schema() -> None:
+    show_json(team_schema(), indent=2)
+
+
+def check(file: str | None, encoding: str | None, mermaid: bool, as_json: bool) -> None:
+    if file is None:
+        raise UsageError("Name the team file to check: signoff check --team FILE")
+    out()
+    team = set_up(file, None, None, items=0, encoding=encoding).crew.team
+    risky = list(all_three(team))
+    if as_json:
+        show_json({**_outline(team), "all_three_labels": risky})
+    elif mermaid:
+        show("\n".join(["flowchart TD", *_mermaid(team, "t", "  ")]))
+    else:
+        out().print(_grow(Tree(plain(f"{file}: {team.flow_name}", "bold")), _outline(team)))
+        for name in risky:
+            show(
+                f"Rule of Two: {name} can reach all three labels, and then waits for approval.",
+                "yellow",
+            )
+        show("The team is sound." + " No action can have all three labels." * (not risky))
+
+
+def _outline(team: Team) -> dict[str, Any]:
+    return {
+        "topology": team.flow_name,
+        "workers": {name: _worker(team, name, worker) for name, worker in team.workers.items()},
+        "accept": [check if isinstance(check, str) else name_of(check) for check in team.accept],
+    }
+
+
+def _worker(team: Team, name: str, worker: Worker) -> dict[str, Any]:
+    facts = {
+        "kind": worker.kind,
+        "job": worker.job,
+        "role": "integrator"
+        if name == team.integrator
+        else ""
+        if name in team.doers
+        else "reviewer",
+        "model": worker.model and worker.model.name,
+        "effects": worker.own_effects if worker.kind in ("python", "command") else worker.effects,
+        "labels": sorted(worker.all_labels),
+        "tools": [f"{tool.name} ({tool.effects})" for tool in worker.tools or ()],
+        "calls": worker.calls,
+        "handoffs": worker.handoffs,
+        "checks": [name_of(check) for check in worker.checks],
+        "reviewer": worker.reviewer,
+        "approval": "required" if worker.approval else "",
+        "team": worker.team and _outline(worker.team),
+    }
+    return {key: value for key, value in facts.items() if value}
+
+
+def _grow(tree: Tree, outline: dict[str, Any]) -> Tree:
+    for name, facts in outline["workers"].items():
+        inner, kind = facts.get("team"), facts["kind"]
+        head = f"{name} ({inner['topology'] if inner else kind})"
+        lines = [f"{head}: {clip(facts['job'], 100)}" if "job" in facts else head]
+        lines += [
+            f"{key}: {value if isinstance(value, str) else ', '.join(value)}"
+            for key, value in facts.items()
+            if key not in ("kind", "job", "team")
+        ]
+        branch = tree.add(plain("\n  ".join(lines)))
+        if inner:
+            _grow(branch, inner)
+    if outline["accept"]:
+        tree.add(plain(f"root checks: {', '.join(outline['accept'])}"))
+    return tree
+
+
+def _mermaid(team: Team, node: str, indent: str) -> Iterator[str]:
+    """Workers' names hold no character that Mermaid would read as markup."""
+    nodes = {name: f"{node}_{place}" for place, name in enumerate(team.workers, 1)}
+    yield f'{indent}{node}(["{team.flow_name}"])'
+    for name, worker in team.workers.items():
+        if worker.team:
+            yield f'{indent}subgraph {nodes[name]}["{name}"]'
+            yield from _mermaid(worker.team, f"{nodes[name]}t", indent + "  ")
+            yield f"{indent}end"
+        else:
+            yield f'{indent}{nodes[name]}["{name}"]'
+    for start, label, end in _edges(team):
+        arrow = f"-.->|{label}|" if label else "-->"
+        yield f"{indent}{nodes.get(start or '', node)} {arrow} {nodes.get(end, node)}"
+
+
+def _edges(team: Team) -> Iterator[tuple[str | None, str, str]]:
+    """None is the topology itself."""
+    leads = list(team.leads)
+    chained = team.topology in ("pipeline", "handoff")
+    yield from ((None, "", name) for name in (leads[:1] if chained else leads))
+    if team.topology == "pipeline":
+        yield from ((one, "", following) for one, following in pairwise(leads))
+    for name, worker in team.workers.items():
+        open_edges = team.topology == "handoff" and worker.handoffs is None and name in leads
+        targets = [lead for lead in leads if lead != name] if open_edges else worker.handoffs
+        yield from ((name, "hands to", other) for other in targets or ())
+        yield from ((name, "calls", other) for other in worker.calls)
+        if worker.reviewer:
+            yield name, "reviewed by", worker.reviewer
+    if team.integrator:
+        yield None, "integrated by", team.integrator
+    yield from ((None, "accepted by", check) for check in team.accept if isinstance(check, str))

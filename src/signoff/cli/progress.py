@@ -1,0 +1,89 @@
+"""A run as it goes: a live line on a terminal, and plain lines in a pipe."""
+
+import time
+
+from rich.status import Status
+
+from signoff.cli.terminal import err, plain, say
+from signoff.core import events as e
+from signoff.core.errors import clip, listed
+
+MOST_LINES = 200
+"""After this many, a summary every few seconds takes their place."""
+SUMMARY_SECONDS = 5
+
+
+class Progress:
+    def __init__(self) -> None:
+        self.run: str | None = None
+        self._names: dict[str, str] = {}
+        self._running: set[str] = set()
+        self._accepted = self._tokens = self._lines = 0
+        self._summarised = time.monotonic()
+        self._live = Status("", console=err()) if err().is_terminal else None
+
+    def __call__(self, run: str, entry: e.Entry) -> None:
+        self.run = run
+        if line := self._take(entry.event):
+            self._lines += 1
+            if self._lines <= MOST_LINES:
+                say(*line)
+        now, pause = time.monotonic(), 0.1 if self._live else SUMMARY_SECONDS
+        if self._lines <= MOST_LINES or now - self._summarised > pause:
+            self._summarised = now
+            self._summarise()
+
+    def close(self) -> None:
+        if self._live:
+            self._live.stop()
+
+    def _summarise(self) -> None:
+        summary = (
+            f"{self._accepted:,} accepted, {len(self._running)} running, {self._tokens:,} tokens"
+        )
+        if self._live:
+            self._live.update(plain(summary))
+            self._live.start()
+        elif self._lines > MOST_LINES:
+            say(summary)
+
+    def _take(self, event: e.Event) -> tuple[str, str] | None:
+        match event:
+            case e.RunStarted(items=items, unreadable=unreadable):
+                count = len(items) + len(unreadable)
+                scope = f" on {count:,} item{'s' * (count > 1)}" if count else ""
+                return f"Run {self.run} started{scope}.", "dim"
+            case e.RunResumed():
+                return f"Run {self.run} resumed.", "dim"
+            case e.TaskOpened(task=task, worker=worker, items=items, instruction=instruction):
+                about = listed(items, 2) or clip(instruction, 70)
+                self._names[task] = f"{worker}: {about}" if about else worker
+            case e.StepStarted(kind="attempt", step=step):
+                self._running.add(step)
+            case e.StepStarted(kind="model", name="plan" | "split"):
+                return "Planning.", "dim"
+            case e.StepFinished(step=step, spent=spent):
+                self._running.discard(step)
+                self._tokens += spent.tokens if spent else 0
+            case e.StepInterrupted(step=step, reason=reason):
+                self._running.discard(step)
+                return (clip(reason), "yellow") if reason.startswith("ModelError") else None
+            case _:
+                return self._ruling(event)
+        return None
+
+    def _ruling(self, event: e.Event) -> tuple[str, str] | None:
+        match event:
+            case e.AttemptJudged(task=task, state="complete"):
+                self._accepted += 1
+                return f"accepted  {self._names.pop(task, task)}", "green"
+            case e.AttemptJudged(task=task, state=state, verdict=verdict):
+                word = "retrying" if state == "pending" else state
+                return f"{word:9} {self._names.get(task, task)}: {clip(verdict.feedback)}", "yellow"
+            case e.TaskEnded(task=task, state=state, reason=reason):
+                return f"{state:9} {self._names.get(task, task)}: {clip(reason)}", "yellow"
+            case e.RootChecked(verdict=verdict) if not verdict.accepted:
+                return f"refused   the answer: {clip(verdict.feedback)}", "yellow"
+            case e.QuestionAsked(question=question, text=text):
+                return f"question  {question}: {clip(text)}", "cyan"
+        return None

@@ -1,0 +1,119 @@
+"""`runs` and `show`."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from rich.console import Group
+from rich.tree import Tree
+
+from signoff.cli.results import COLOURS, print_result, print_table, spend
+from signoff.cli.terminal import command, out, plain, show_json
+from signoff.cli.terminal import show as line
+from signoff.core.contract import as_text
+from signoff.core.details import Details, TaskDetail
+from signoff.core.errors import clip, listed
+from signoff.core.events import Verdict
+from signoff.core.result import Result
+from signoff.core.tasks import ROOT
+from signoff.store import DEFAULT_LEDGER
+from signoff.teams.ledger import Ledger
+
+MOST_TASKS = 50
+
+
+def runs(location: str, as_json: bool) -> None:
+    ledger = Ledger(location)
+    unused = location == DEFAULT_LEDGER and not Path(location).exists()
+    results = [] if unused else [ledger.result(run) for run in ledger.runs()]
+    if as_json:
+        fields = {"run", "goal", "status", "stop_reason", "coverage", "spent"}
+        show_json([result.model_dump(include=fields) for result in results])
+    elif results:
+        print_table(
+            ["run", "status", "stop reason", "accepted", "tokens", "goal"], map(_summary, results)
+        )
+    else:
+        line('No runs yet. Start one with: signoff run "GOAL" PATH')
+
+
+def _summary(result: Result) -> list[str]:
+    covered = f"{result.coverage.accepted}/{result.coverage.total}" if result.items else ""
+    tokens = f"{result.spent.tokens:,}"
+    return [
+        result.run,
+        result.status,
+        result.stop_reason or "",
+        covered,
+        tokens,
+        clip(result.goal, 60),
+    ]
+
+
+def show(run: str, location: str, everything: bool, as_json: bool) -> None:
+    ledger = Ledger(location)
+    result = ledger.result(run)
+    if as_json:
+        show_json({**dict(result), **dict(ledger.details(run))} if everything else result)
+        return
+    details, most = ledger.details(run), None if everything else MOST_TASKS
+    line(f"Goal: {result.goal}\n", "bold")
+    for step, value in list(details.records.items())[:most]:
+        line(f"{step}: {as_text(value) if everything else clip(as_text(value), 1000)}\n", "dim")
+    out().print(_tree(details, most))
+    line()
+    costs = [("worker", *pair) for pair in details.by_worker.items()]
+    costs += [("model", *pair) for pair in details.by_model.items()]
+    if costs:
+        print_table(
+            ["cost of", "spent"], ([f"{kind} {name}", spend(spent)] for kind, name, spent in costs)
+        )
+    print_result(result, location)
+    if result.status == "running" and not ledger.is_driven(run):
+        line(f"No process is driving it. Go on with: {command(location, 'resume', run)}")
+
+
+def _tree(details: Details, most: int | None) -> Tree:
+    children: dict[str, list[TaskDetail]] = defaultdict(list)
+    for task in details.tasks:
+        children[task.parent].append(task)
+
+    def grow(branch: Tree, parent: str) -> None:
+        tasks = children[parent]
+        if most and len(tasks) > most:
+            tasks = sorted(tasks, key=lambda task: task.state == "complete")[:most]
+        for task in tasks:
+            grow(branch.add(_task(task)), task.id)
+        if len(tasks) < len(children[parent]):
+            branch.add(f"and {len(children[parent]) - len(tasks):,} more: see --all")
+
+    tree = Tree(ROOT)
+    grow(tree, ROOT)
+    for verdict in details.root_checks:
+        tree.add(plain(f"root check: {_verdict(verdict)}"))
+    return tree
+
+
+def _task(task: TaskDetail) -> Group:
+    head = plain(f"{task.id}  {task.worker}  ", "bold") + plain(
+        task.state, COLOURS.get(task.state, "")
+    )
+    told = task.verdicts and task.verdicts[-1].feedback == task.ending
+    facts = {
+        "task": task.task,
+        "items": listed(task.items),
+        "reason": task.reason,
+        "inputs": listed(f"{ref.id} v{ref.version} ({ref.hash[:8]})" for ref in task.inputs),
+        "stop when": task.stop_when,
+        **{f"attempt {n}": _verdict(verdict) for n, verdict in enumerate(task.verdicts, 1)},
+        "ended": "" if told else task.ending,
+        "replaced by": task.replaced_by,
+        "spent": spend(task.spent),
+    }
+    return Group(
+        head, *(plain(f"{name}: {clip(text, 600)}") for name, text in facts.items() if text)
+    )
+
+
+def _verdict(verdict: Verdict) -> str:
+    by = f" by {' and '.join(verdict.checked_by)}" if verdict.checked_by else ""
+    return f"accepted{by}" if verdict.accepted else f"not accepted{by}: {verdict.feedback}"

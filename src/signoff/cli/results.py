@@ -1,0 +1,93 @@
+"""Printing a result."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.table import Table
+
+from signoff.cli.terminal import command, out, plain, show
+from signoff.core import result as results
+from signoff.core.budget import Spend
+from signoff.core.contract import as_text
+from signoff.core.errors import clip, listed
+from signoff.core.events import ANSWERS
+from signoff.core.result import ItemResult, Result
+
+MOST_ROWS = 200
+COLOURS = {"complete": "green", "partial": "yellow", "blocked": "cyan", "failed": "red"}
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    out().print(table)
+    show()
+
+
+def print_result(result: Result, ledger: object) -> None:
+    if result.items:
+        _print_items(result.items)
+    if result.answer is not None and result.answer != results.table(result.items):
+        show(f"{as_text(result.answer)}\n")
+    for text in result.unresolved[:MOST_ROWS]:
+        show(f"Unresolved: {text}")
+    ending = f"{result.status} ({result.stop_reason})" if result.stop_reason else result.status
+    show(f"Run {result.run}: {ending}", f"bold {COLOURS.get(result.status, '')}")
+    if result.reason:
+        show(result.reason)
+    if result.items:
+        show(f"Coverage: {_coverage(result)}")
+    if result.checked_by:
+        checkers = {*result.checked_by, *(by for item in result.items for by in item.checked_by)}
+        show(f"Checked by: {', '.join(sorted(checkers))}")
+    show(f"Spent: {spend(result.spent)}")
+    _print_questions(result, ledger)
+
+
+def _print_items(items: Sequence[ItemResult]) -> None:
+    shown = items
+    if len(items) > MOST_ROWS:
+        shown = sorted(items, key=lambda item: item.status == "accepted")[:MOST_ROWS]
+    print_table(["item", "answer", "quote"], map(_row, shown))
+    if len(shown) < len(items):
+        show(f"These are {len(shown)} of {len(items):,} items, missing ones first. --json has all.")
+
+
+def _row(item: ItemResult) -> tuple[str, str, str]:
+    said = clip(item.text, 300)
+    if item.status == "accepted":
+        return item.id, said, clip(" … ".join(evidence.quote for evidence in item.evidence), 300)
+    so_far = "" if item.result is None else f", so far: {said}"
+    return item.id, item.status.upper() + so_far, clip(item.reason or "", 400)
+
+
+def _coverage(result: Result) -> str:
+    coverage = result.coverage
+    parts = [f"{coverage.accepted:,} of {coverage.total:,} accepted"]
+    for word, names in (("waived", coverage.waived), ("missing", coverage.missing)):
+        parts += [f"{word}: {listed(names)}"] if names else []
+    return "; ".join(parts)
+
+
+def spend(spent: Spend) -> str:
+    parts = [f"{spent.tokens:,} tokens{' (estimated)' * spent.estimated}"]
+    parts += [f"${spent.usd:,.4f}"] if spent.usd else []
+    counts = {"model call": spent.model_calls, "tool call": spent.tool_calls}
+    parts += [f"{count:,} {name}{'s' * (count > 1)}" for name, count in counts.items() if count]
+    parts += [f"{spent.dispatches:,} dispatch{'es' * (spent.dispatches > 1)}"] * bool(
+        spent.dispatches
+    )
+    return ", ".join([*parts, f"{spent.seconds:,.1f} s"] if spent.seconds else parts)
+
+
+def _print_questions(result: Result, ledger: object) -> None:
+    for question in result.questions[:MOST_ROWS]:
+        first, *others = ANSWERS.get(question.kind, ["YOUR ANSWER"])
+        show(f"\n{question.id} ({question.kind}): {question.text}", "bold")
+        choices = f"    # or {', or '.join(others)}" if others else ""
+        show(f"  {command(ledger, 'answer', result.run, question.id, first)}{choices}")
+    if result.questions:
+        show(f"\nThen: {command(ledger, 'resume', result.run)}")

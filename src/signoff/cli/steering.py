@@ -1,0 +1,39 @@
+"""`answer`, `waive`, `note`, `takeover` and `cancel`."""
+
+from collections.abc import Callable
+
+from signoff.cli.terminal import command, show, show_json
+from signoff.core.errors import UsageError
+from signoff.teams.ledger import Ledger
+
+
+def steer(run: str, location: str, as_json: bool, act: Callable[[Ledger], None], done: str) -> None:
+    ledger = Ledger(location)
+    act(ledger)
+    result = ledger.result(run)
+    if as_json:
+        show_json(result)
+    elif ledger.is_driven(run):
+        show(f"{done} The process that drives run {run} has been told.")
+    elif done == "Canceled.":
+        show(done)
+    else:
+        show(f"{done} Go on with: {command(location, 'resume', run)}")
+
+
+def answer(run: str, pairs: list[str], location: str, as_json: bool) -> None:
+    if len(pairs) % 2:
+        raise UsageError(
+            f'Give each question with its answer, in quotes if it has spaces: {run} q1 "TEXT"'
+        )
+    answers: dict[str, str] = {}
+    for names, text in zip(pairs[::2], pairs[1::2], strict=True):
+        if names == "all":
+            waiting = Ledger(location).result(run).questions
+            answers = {question.id: text for question in waiting} | answers
+        else:
+            answers |= {name.strip(): text for name in names.split(",")}
+    if not answers:
+        raise UsageError(f"Run {run} has no open question.")
+    done = f"Answered {len(answers)} question{'s' * (len(answers) > 1)}."
+    steer(run, location, as_json, lambda ledger: ledger.answer(run, answers), done)

@@ -1,0 +1,60 @@
+"""Writing to the terminal, where text from users and models stays text."""
+
+import json
+import os
+import re
+import shlex
+import sys
+from functools import cache
+from typing import Any, TextIO
+
+from pydantic_core import to_jsonable_python
+from rich.console import Console
+from rich.text import Text
+
+from signoff.store import DEFAULT_LEDGER
+
+# Control codes, and the marks that reorder a line.
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNWRAPPED = 10_000
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(_NOT_TEXT.sub("\ufffd", text.replace("\r\n", "\n")), style)
+
+
+@cache
+def out() -> Console:
+    """The real stdout. From the first call on, whatever else prints there goes to stderr."""
+    sys.stdout.flush()
+    ours = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="replace")
+    os.dup2(2, 1)
+    return _console(ours)
+
+
+@cache
+def err() -> Console:
+    return _console(sys.stderr)
+
+
+def _console(file: TextIO) -> Console:
+    width = None if file.isatty() else _UNWRAPPED
+    return Console(file=file, width=width, markup=False, highlight=False, emoji=False)
+
+
+def say(text: str, style: str = "") -> None:
+    err().print(plain(text, style), soft_wrap=True)
+
+
+def show(text: str = "", style: str = "") -> None:
+    out().print(plain(text, style), soft_wrap=True)
+
+
+def show_json(value: Any, indent: int | None = None) -> None:
+    print(json.dumps(to_jsonable_python(value), indent=indent), file=out().file, flush=True)
+
+
+def command(ledger: object, *words: str) -> str:
+    """A command for the user to type, aimed at the ledger that they are using."""
+    where = [] if ledger == DEFAULT_LEDGER else ["--ledger", str(ledger)]
+    return shlex.join(["signoff", *words, *where])

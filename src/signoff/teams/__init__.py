@@ -1,0 +1,1 @@
+"""The Python API: starting and resuming runs, and reading and steering them."""

@@ -1,0 +1,160 @@
+"""Reading runs and steering them, from any process."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any, Literal
+
+from pydantic_core import from_json
+
+from signoff.core import closure, result
+from signoff.core import events as e
+from signoff.core.details import Details, details
+from signoff.core.errors import UsageError, suggest
+from signoff.core.result import Load, Result
+from signoff.core.state import State, fold
+from signoff.core.tasks import ROOT
+from signoff.runtime.coordinator import stopping_events
+from signoff.store import DEFAULT_LEDGER, Location, open_store
+from signoff.store.base import Store
+from signoff.store.journal import POLL_SECONDS, row
+from signoff.store.secrets import Redactor
+
+
+class Ledger:
+    """A ledger file. Nothing is held open between calls."""
+
+    def __init__(self, location: Location = DEFAULT_LEDGER) -> None:
+        self.location = location
+
+    def runs(self) -> list[str]:
+        """The ids of its runs, oldest first."""
+        with self._store() as store:
+            return store.runs()
+
+    def result(self, run: str) -> Result:
+        with self._reading(run) as (state, load):
+            return result.result(run, state, load)
+
+    def details(self, run: str) -> Details:
+        """Each task with its verdicts, and the cost of each task, worker and model."""
+        with self._reading(run) as (state, load):
+            return details(state, load)
+
+    def is_driven(self, run: str) -> bool:
+        """False for a `running` run means that its process has died."""
+        with self._store() as store:
+            return store.is_driven(run)
+
+    def events(self, run: str, after: int = 0) -> list[e.Entry]:
+        with self._store() as store:
+            return store.read(run, after)
+
+    async def follow(self, run: str, after: int = 0) -> AsyncIterator[e.Entry]:
+        """Events as they are written, until no process is driving the run."""
+        with self._store() as store:
+            while True:
+                driven = store.is_driven(run)
+                for entry in store.read(run, after):
+                    after = entry.seq
+                    yield entry
+                if not driven:
+                    return
+                await asyncio.sleep(POLL_SECONDS)
+
+    def content(self, name: e.Hash) -> Any:
+        """The value that an event refers to by its hash."""
+        with self._store() as store:
+            return from_json(store.blob(name))
+
+    def answer(self, run: str, answers: Mapping[str, str]) -> None:
+        """Answer questions by their ids: all of them, or none. An answer is final."""
+        with self._store() as store:
+            state = fold(store.read(run))
+            waiting = {question.asked.question for question in closure.open_questions(state)}
+            self._write(store, run, [_answered(state, waiting, *pair) for pair in answers.items()])
+
+    def waive(self, run: str, item: str, reason: str) -> None:
+        """Let the run be signed off without this item, or without the task that has this id."""
+        with self._store() as store:
+            state = self._unfinished(store, run)
+            task = state.tasks.get(item) if item not in state.scope else None
+            if task is None and item not in state.scope:
+                raise UsageError(f"Run {run} has no item {item!r}. {suggest(item, state.scope)}")
+            task = task or closure.speakers(state, ROOT).get(item)
+            if item in state.waivers or (task and task.accepted):
+                raise UsageError(
+                    f"{item} is already {'waived' if item in state.waivers else 'accepted'}."
+                )
+            self._write(store, run, [e.Waived(subject=item, reason=_said(reason, "reason"))])
+
+    def note(self, run: str, text: str) -> None:
+        """Tell the supervisor, and every worker that starts from now on."""
+        with self._store() as store:
+            self._unfinished(store, run)
+            self._write(store, run, [e.NoteLeft(text=_said(text, "note"))])
+
+    def cancel(self, run: str) -> None:
+        """Stop the run at once and for good. What was accepted stays."""
+        self._stop(run, "canceled")
+
+    def takeover(self, run: str) -> None:
+        """Let the work in flight finish, and start no more. A resume hands the run back."""
+        self._stop(run, "human_takeover")
+
+    def _stop(self, run: str, stop_reason: Literal["canceled", "human_takeover"]) -> None:
+        with self._store() as store:
+            self._unfinished(store, run)
+            self._write(store, run, [e.StopRequested(stop_reason=stop_reason)])
+            # A process that drives the run sees the request. With none, the stop is ours to write.
+            if lease := store.claim(run):
+                try:
+                    state = fold(store.read(run))
+                    if result.status(state) != "complete":
+                        self._write(store, run, stopping_events(state), lease.epoch)
+                finally:
+                    lease.release()
+
+    def _unfinished(self, store: Store, run: str) -> State:
+        state = fold(store.read(run))
+        if (state.canceled and state.stopped) or result.status(state) == "complete":
+            ending = "canceled" if state.canceled else "complete"
+            raise UsageError(
+                f"Run {run} is {ending}, and cannot change. Follow it up with --after {run}."
+            )
+        return state
+
+    def _write(
+        self, store: Store, run: str, events: list[e.Event], epoch: int | None = None
+    ) -> None:
+        redact = Redactor()
+        store.append(run, [row(event, redact) for event in events], {}, epoch)
+
+    def _store(self) -> closing[Store]:
+        return closing(open_store(self.location))
+
+    @contextmanager
+    def _reading(self, run: str) -> Iterator[tuple[State, Load]]:
+        with self._store() as store:
+            yield fold(store.read(run)), lambda name: from_json(store.blob(name))
+
+
+def _answered(state: State, waiting: set[str], name: str, text: str) -> e.Event:
+    if name not in state.questions:
+        raise UsageError(f"There is no question {name!r}. {suggest(name, sorted(waiting))}")
+    question = state.questions[name]
+    if question.answer is not None:
+        raise UsageError(f"{name} was answered with {question.answer!r}, and an answer is final.")
+    if name not in waiting:
+        raise UsageError(f"{name} no longer needs an answer: its task has ended.")
+    if choices := e.ANSWERS.get(question.asked.kind):
+        text = text.strip().lower()
+        if text not in choices:
+            raise UsageError(f"Answer {name} with {' or '.join(choices)}, not {text!r}.")
+    return e.QuestionAnswered(question=name, answer=_said(text, "answer"))
+
+
+def _said(text: str, what: str) -> str:
+    if not text.strip():
+        raise UsageError(f"The {what} is empty.")
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,215 @@
+"""Starting and resuming a run."""
+
+import asyncio
+import logging
+import os
+import re
+from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, closing
+from functools import partial
+from typing import Any, TypedDict, Unpack
+
+from signoff.core import closure, result
+from signoff.core.contract import Item, Unreadable
+from signoff.core.errors import LedgerError, UsageError, listed, suggest
+from signoff.core.events import FORMAT, ArtifactRef, Entry, RunResumed, RunStarted
+from signoff.core.result import Result
+from signoff.core.state import State, fold
+from signoff.core.tasks import ROOT
+from signoff.runtime.coordinator import drive
+from signoff.runtime.frame import Run
+from signoff.runtime.lines import Lines
+from signoff.store import DEFAULT_LEDGER, Location, open_store
+from signoff.store.base import Lease, Store
+from signoff.store.journal import Journal, blob, row
+from signoff.store.secrets import Redactor
+from signoff.teams import scope, staff
+from signoff.teams.scope import Place
+from signoff.teams.setup import BudgetLike, ModelLike, Setup, TeamLike, open_models, set_up
+from signoff.topologies import flow_of
+
+log = logging.getLogger("signoff")
+
+
+class ResumeOptions(TypedDict, total=False):
+    team: TeamLike | None
+    """A Team, or the path of a team file."""
+    model: ModelLike | None
+    """In place of the team's model."""
+    budget: BudgetLike | None
+    """Caps that override the team's. On a resume they are the new totals."""
+    ledger: Location
+    on_event: Callable[[str, Entry], None] | None
+    """Called with the run's id and each event, once that event is durable."""
+
+
+class RunOptions(ResumeOptions, total=False):
+    rows: Place | None
+    """A table, each row of which is an item."""
+    id: str | None
+    after: str | None
+    """An earlier run, whose accepted work this one builds on."""
+    encoding: str | None
+
+
+def run(
+    goal: str, items: Iterable[Place | Item] | Place = (), **options: Unpack[RunOptions]
+) -> Result:
+    """Run a team on a goal, over files, folders, globs or Items. Safe inside an event loop."""
+    return _wait(arun(goal, items, **options))
+
+
+def resume(run: str, **options: Unpack[ResumeOptions]) -> Result:
+    """Go on with a run. No recorded step runs again."""
+    return _wait(aresume(run, **options))
+
+
+async def arun(
+    goal: str, items: Iterable[Place | Item] | Place = (), **options: Unpack[RunOptions]
+) -> Result:
+    _check_options(options, RunOptions)
+    _check_names(goal, options.get("id"))
+    encoding = options.get("encoding")
+    named: list[Place | Item] = [items] if isinstance(items, str | os.PathLike) else [*items]
+    found = scope.gather(named, options.get("rows"), encoding)
+    team, model, budget = options.get("team"), options.get("model"), options.get("budget")
+    setup = set_up(team, model, budget, items=len(found), encoding=encoding)
+    async with AsyncExitStack() as held:
+        lines = Lines()
+        held.push_async_callback(lines.close)
+        store = open_store(options.get("ledger", DEFAULT_LEDGER), create=not options.get("after"))
+        held.callback(store.close)
+        inputs = _carried_over(store, after) if (after := options.get("after")) else []
+        await open_models(setup, lines)
+        redact = Redactor(setup.secrets)
+        contents = {
+            one.id: blob(scope.snapshot(one), redact) for one in found if isinstance(one, Item)
+        }
+        started = RunStarted(
+            format=FORMAT,
+            goal=goal,
+            items={name: stored for name, (stored, _) in contents.items()},
+            unreadable={one.id: one.reason for one in found if isinstance(one, Unreadable)},
+            files=scope.files(found, named),
+            inputs=inputs,
+            budget=setup.budget,
+            origin=setup.origin,
+        )
+        lease = store.start(options.get("id"), row(started, redact), dict(contents.values()))
+        held.callback(lease.release)
+        del found, contents
+        journal = Journal(store, lease, redact)
+        announce = _announcer(options, lease)
+        announce(Entry(1, journal.state.started_at, journal.state.started))
+        return await _drive(journal, setup, lines, announce)
+
+
+async def aresume(run: str, **options: Unpack[ResumeOptions]) -> Result:
+    _check_options(options, ResumeOptions)
+    async with AsyncExitStack() as held:
+        lines = Lines()
+        held.push_async_callback(lines.close)
+        store = open_store(options.get("ledger", DEFAULT_LEDGER))
+        held.callback(store.close)
+        if (lease := store.claim(run)) is None:
+            raise LedgerError(
+                f"Another process is driving run {run}. Follow it with `signoff show {run}`."
+            )
+        held.callback(lease.release)
+        redact = Redactor()
+        journal = Journal(store, lease, redact)
+        state = journal.state
+        if result.status(state) == "complete" or (state.canceled and state.stopped):
+            return result.result(run, state, journal.load)
+        team, model, budget = options.get("team"), options.get("model"), options.get("budget")
+        origin = state.origin
+        setup = set_up(
+            team, model, budget, items=len(state.scope), encoding=origin.encoding, before=origin
+        )
+        _check_fit(state, setup)
+        redact.add(setup.secrets)
+        await open_models(setup, lines)
+        if stale := listed(scope.changed(state, redact)):
+            log.warning("Changed since run %s began, which keeps to its snapshot: %s", run, stale)
+        journal.record(RunResumed(budget=setup.budget, origin=setup.origin))
+        return await _drive(journal, setup, lines, _announcer(options, lease))
+
+
+async def _drive(
+    journal: Journal, setup: Setup, lines: Lines, announce: Callable[[Entry], None]
+) -> Result:
+    try:
+        await drive(
+            Run(journal, setup.crew, lines, staff.perform), flow_of(setup.crew.team), announce
+        )
+    except LedgerError as error:
+        raise LedgerError(
+            f"{error} What was recorded is safe: `signoff resume {journal.run}` goes on."
+        ) from error
+    return result.result(journal.run, journal.state, journal.load)
+
+
+def _announcer(options: ResumeOptions, lease: Lease) -> Callable[[Entry], None]:
+    on_event = options.get("on_event")
+    return partial(on_event, lease.run) if on_event else lambda _: None
+
+
+def _check_options(options: ResumeOptions, known: Any) -> None:
+    for name in options.keys() - known.__annotations__.keys():
+        raise TypeError(f"There is no option {name!r}. {suggest(name, known.__annotations__)}")
+
+
+def _check_names(goal: str, run: str | None) -> None:
+    if not goal.strip():
+        raise UsageError("The goal is empty. Say what you want done.")
+    if re.search("[\ud800-\udfff]", goal):
+        raise UsageError("The goal is not valid Unicode. Check your terminal's encoding.")
+    if run is not None and not re.fullmatch(r"\w[\w.-]{0,127}", run):
+        raise UsageError(f"{run!r} cannot be a run's id. Use letters, digits, _, . and - only.")
+
+
+def _check_fit(state: State, setup: Setup) -> None:
+    fix = "Undo the change and resume, or start a new run."
+    if (was := state.origin.flow) != (now := setup.origin.flow):
+        raise UsageError(
+            f"The team no longer fits this run: its topology was {was}, and is {now}. {fix}"
+        )
+    present = {seat.account for seat in setup.crew.everyone()}
+    if gone := sorted({task.opened.worker for task in state.tasks.values()} - present):
+        raise UsageError(
+            f"The team no longer fits this run: it lacks the worker {listed(gone)}. {fix}"
+        )
+
+
+def _carried_over(store: Store, run: str) -> list[ArtifactRef]:
+    """What an earlier run accepted, under ids that name that run."""
+    state = fold(store.read(run))
+    if state.stopped is None:
+        raise UsageError(f"Run {run} has not ended. Wait for it, or `signoff resume {run}`, first.")
+    answers = [t for t in state.children[ROOT] if t.opened.purpose == "answer" and t.accepted]
+    tasks = [*closure.accepted_work(state, ROOT), *answers[-1:]]
+    if not tasks:
+        raise UsageError(f"Run {run} has no accepted work to build on.")
+    return [state.artifacts[t.id].model_copy(update={"id": f"{run}:{t.id}"}) for t in tasks]
+
+
+def _wait(running: Coroutine[Any, Any, Result]) -> Result:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _wait_beside_the_loop(running)
+    return asyncio.run(running)
+
+
+def _wait_beside_the_loop(running: Coroutine[Any, Any, Result]) -> Result:
+    """As in a notebook. An interrupt reaches this thread, so it is passed on."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(running)
+    with closing(loop), ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(loop.run_until_complete, task).result()
+        finally:
+            loop.call_soon_threadsafe(task.cancel)

@@ -1,0 +1,101 @@
+"""A strict scripted model, for testing teams without a real one."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from inspect import isawaitable
+from typing import Any, Self
+
+from pydantic import PrivateAttr
+
+from signoff.core.chat import Call, Message, Reply, Request, Usage
+from signoff.core.contract import as_text
+from signoff.core.errors import clip
+from signoff.models.base import Connection, ModelError, byte_bound
+from signoff.models.model import Model
+
+__all__ = ["ScriptedModel", "call"]
+
+Script = Iterable[Any] | Callable[[Request], Any]
+
+
+def call(name: str, /, **arguments: Any) -> Call:
+    """A scripted tool call. A list of them is one reply."""
+    return Call(id="", name=name, arguments=as_text(arguments))
+
+
+class ScriptedModel(Model):
+    """Replies from a script for each purpose: work, plan, round, judge, accept, split or text.
+
+    A script is a list of replies, or a function from the request to a reply. A reply is text, data
+    to send as JSON, or tool calls. A request that the script has no reply for stops the run. Used
+    in a `with` block, the model raises AssertionError for that, and for replies left unused.
+    """
+
+    _script: "_Script" = PrivateAttr()
+
+    def __init__(self, settings: dict[str, Any] | None = None, /, **scripts: Script) -> None:
+        super().__init__(**{"name": "scripted", **(settings or {})})
+        self._script = _Script(scripts)
+
+    @property
+    def requests(self) -> list[Request]:
+        return self._script.requests
+
+    def connect(self) -> Connection:
+        return self._script
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None and (faults := self._script.faults()):
+            raise AssertionError(" ".join(faults))
+
+
+class _Script:
+    def __init__(self, scripts: dict[str, Script]) -> None:
+        self._scripts = {name: s if callable(s) else deque(s) for name, s in scripts.items()}
+        self._unexpected: list[str] = []
+        self.requests: list[Request] = []
+
+    def faults(self) -> list[str]:
+        unused = {name: s for name, s in self._scripts.items() if isinstance(s, deque) and s}
+        return self._unexpected + [
+            f"{len(s)} {name} replies were not used." for name, s in unused.items()
+        ]
+
+    async def open(self) -> None:
+        """There is nothing to open."""
+
+    async def close(self) -> None:
+        """There is nothing to close."""
+
+    def input_bound(self, request: Request) -> int:
+        return byte_bound(request)
+
+    def price(self, usage: Usage) -> None:
+        return None
+
+    async def complete(self, request: Request, max_tokens: int) -> Reply:
+        self.requests.append(request)
+        said = await self._next(request)
+        if isinstance(said, Reply):
+            return said
+        many = said if isinstance(said, list) else [said]
+        calls = [one for one in many if isinstance(one, Call)]
+        text = "" if calls else as_text(said)
+        usage = Usage(input=byte_bound(request) // 3, output=min(max_tokens, len(text) // 4 + 1))
+        return Reply(message=Message(role="assistant", text=text, calls=calls), usage=usage)
+
+    async def _next(self, request: Request) -> Any:
+        script = self._scripts.get(request.purpose)
+        try:
+            if not script:
+                raise LookupError(clip(request.messages[-1].text))
+            said = script(request) if callable(script) else script.popleft()
+            return await said if isawaitable(said) else said
+        except ModelError:
+            raise
+        except Exception as error:
+            self._unexpected.append(f"The script has no {request.purpose} reply: {error!r}.")
+            raise ModelError(self._unexpected[-1], lasting=True) from error
