@@ -1,0 +1,4 @@
+topology: fanout
+workers:
+  one_lease:
+    team: ../pipeline/team.yaml

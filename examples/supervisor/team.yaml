@@ -1,0 +1,10 @@
+# signoff run "What is the phone number of the carrier that delivers order 1042?" --team examples/supervisor/team.yaml
+workers:
+  orders:
+    job: Finds the name of the carrier that delivers an order.
+    tools:
+      - {python: records.py:find_order, effects: none}
+  carriers:
+    job: Finds the phone number of a carrier, given its name.
+    tools:
+      - {python: records.py:find_carrier, effects: none}
