@@ -1,8 +1,8 @@
 """A strict scripted model, for testing teams without a real one."""
 
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from inspect import isawaitable
+from operator import length_hint
 from typing import Any, Self
 
 from pydantic import PrivateAttr
@@ -16,6 +16,8 @@ from signoff.models.model import Model
 __all__ = ["ScriptedModel", "call"]
 
 Script = Iterable[Any] | Callable[[Request], Any]
+
+_NO_REPLY = object()
 
 
 def call(name: str, /, **arguments: Any) -> Call:
@@ -54,14 +56,17 @@ class ScriptedModel(Model):
 
 class _Script:
     def __init__(self, scripts: dict[str, Script]) -> None:
-        self._scripts = {name: s if callable(s) else deque(s) for name, s in scripts.items()}
+        for name, script in scripts.items():
+            if isinstance(script, str | Mapping):
+                raise TypeError(f"A script is a list of replies, or a function: {name}=[…]")
+        self._scripts = {name: s if callable(s) else iter(s) for name, s in scripts.items()}
         self._unexpected: list[str] = []
         self.requests: list[Request] = []
 
     def faults(self) -> list[str]:
-        unused = {name: s for name, s in self._scripts.items() if isinstance(s, deque) and s}
+        unused = {name: length_hint(script) for name, script in self._scripts.items()}
         return self._unexpected + [
-            f"{len(s)} {name} replies were not used." for name, s in unused.items()
+            f"{left} {name} replies were not used." for name, left in unused.items() if left
         ]
 
     async def open(self) -> None:
@@ -88,11 +93,11 @@ class _Script:
         return Reply(message=Message(role="assistant", text=text, calls=calls), usage=usage)
 
     async def _next(self, request: Request) -> Any:
-        script = self._scripts.get(request.purpose)
+        script = self._scripts.get(request.purpose, iter(()))
         try:
-            if not script:
+            said = script(request) if callable(script) else next(script, _NO_REPLY)
+            if said is _NO_REPLY:
                 raise LookupError(clip(request.messages[-1].text))
-            said = script(request) if callable(script) else script.popleft()
             return await said if isawaitable(said) else said
         except ModelError:
             raise

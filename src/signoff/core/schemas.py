@@ -8,6 +8,8 @@ Schema = dict[str, Any]
 TEXT: Schema = {"type": "string"}
 FLAG: Schema = {"type": "boolean"}
 
+_DEFINITIONS = ("$defs", "definitions")
+
 
 def record_of(**properties: Schema) -> Schema:
     """An object with exactly these fields, in this order."""
@@ -36,9 +38,13 @@ def choice(values: Iterable[str]) -> Schema:
 
 
 def _bare(schema: Schema) -> Schema:
-    return {key: value for key, value in schema.items() if key not in ("$defs", "$schema")}
+    return {key: value for key, value in schema.items() if key not in (*_DEFINITIONS, "$schema")}
 
 
 def _definitions(schemas: Iterable[Schema]) -> Schema:
-    merged = {name: it for schema in schemas for name, it in schema.get("$defs", {}).items()}
-    return {"$defs": merged} if merged else {}
+    merged: Schema = {}
+    for schema in schemas:
+        for key in _DEFINITIONS:
+            if schema.get(key):
+                merged[key] = merged.get(key, {}) | schema[key]
+    return merged

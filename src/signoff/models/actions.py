@@ -7,7 +7,7 @@ so nothing above this layer knows which way a model works.
 from signoff.core.chat import Call, Message, Reply, Request, Signature, system, user
 from signoff.core.contract import as_text
 from signoff.core.schemas import Schema, one_of, record_of
-from signoff.models.replies import last_object
+from signoff.models.replies import last_objects
 
 TOOLS = """\
 You have these tools:
@@ -28,11 +28,14 @@ def flatten(request: Request) -> Request:
 
 
 def with_calls(request: Request, reply: Reply) -> Reply:
-    action = last_object(reply.message.text) if request.tools else None
-    if not action or not isinstance(action.get("tool"), str):
-        return reply
-    call = Call(id="", name=action["tool"], arguments=as_text(action.get("arguments") or {}))
-    return reply.model_copy(update={"message": Message(role="assistant", calls=[call])})
+    """An answer given beside actions came before their results, so it is dropped."""
+    calls = [
+        Call(id="", name=action["tool"], arguments=as_text(action.get("arguments") or {}))
+        for action in (last_objects(reply.message.text) if request.tools else ())
+        if isinstance(action.get("tool"), str)
+    ]
+    message = Message(role="assistant", calls=calls) if calls else reply.message
+    return reply.model_copy(update={"message": message})
 
 
 def _describe(tool: Signature) -> str:

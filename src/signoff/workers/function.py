@@ -28,4 +28,6 @@ def filed(returned: Any) -> Filed:
         report = Report.model_validate(returned)
     except ValidationError as error:
         return Filed(status="failed", reason=f"The report has the wrong shape: {describe(error)}")
-    return Filed(**{name: getattr(report, name) for name in Report.model_fields})
+    fields = {name: getattr(report, name) for name in Report.model_fields}
+    # Nothing found needs no evidence, so no result may pass with it.
+    return Filed(**fields | ({"result": None} if report.nothing_found else {}))

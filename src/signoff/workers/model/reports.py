@@ -33,18 +33,14 @@ def read_report(data: dict[str, Any], assignment: Assignment, sources: Sequence[
     """Raises ValueError with the field that is wrong, so that the model can be asked again."""
     said = _Said.model_validate({key: value for key, value in data.items() if value is not None})
     absent = isinstance(said.result, str) and said.result.strip(" .").casefold() == NOT_STATED
-    if absent or (said.nothing_found and not said.result):
-        return Filed(
-            status=said.status,
-            nothing_found=True,
-            reason=said.reason,
-            risk=said.risk,
-            unresolved=said.unresolved,
-        )
+    if absent or said.nothing_found:
+        # Nothing found needs no evidence, so no result may pass with it.
+        rest = said.model_dump(exclude={"result", "evidence", "nothing_found"})
+        return Filed(**rest, nothing_found=True)
     if said.status == "complete" and not said.handoff:
         if said.result is None:
             raise ValueError('it has no "result"')
-        if assignment.result and not said.nothing_found:
+        if assignment.result:
             conform(assignment.result, said.result)
     evidence = [_cited(one, assignment, sources) for one in said.evidence]
     picked = [

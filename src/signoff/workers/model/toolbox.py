@@ -1,6 +1,8 @@
 """The calls that a model worker makes: to functions, and to other workers."""
 
 import json
+from contextlib import suppress
+from itertools import count
 from typing import Any
 
 from pydantic import BaseModel
@@ -28,6 +30,7 @@ class Toolbox:
         self._tools = {tool.name: tool for tool in worker.tools or () if assignment.may_act}
         self._workers = {name: team.workers[name] for name in worker.calls if assignment.may_act}
         self._ids: set[str] = set()
+        self._numbers = count(1)
         self._fell_short: dict[str, list[Outcome]] = {name: [] for name in self._workers}
         self.sources: list[Source] = []
         self.signatures = [tool.signature for tool in self._tools.values()] + [
@@ -51,16 +54,17 @@ class Toolbox:
                 self.sources.append(Source(source, text, "call"))
             if outcome and not outcome.accepted:
                 self._fell_short[outcome.worker].append(outcome)
-            calls.append(call if source else _sendable(call))
+            calls.append(_sendable(call))
             shown = f"Result of {key}:\n{text}" if source else f"Error: {text}"
             results.append(Message(role="tool", text=shown, answers=call))
         return [asking.model_copy(update={"calls": calls}), *results]
 
     def _keyed(self, call: Call) -> tuple[str, Call]:
         """Our keys count the calls. A server's id is only echoed, and replaced if it is no use."""
-        number = len(self._ids) + 1
-        if not call.id or call.id in self._ids:
-            call = call.model_copy(update={"id": f"sgnf{number:05}"})
+        number = next(self._numbers)
+        spare = (f"sgnf{n:05}" for n in count(number))
+        while not call.id or call.id in self._ids:
+            call = call.model_copy(update={"id": next(spare)})
         self._ids.add(call.id)
         return f"{self._prefix}call-{number}", call
 
@@ -105,9 +109,8 @@ def _arguments(call: Call) -> Any:
 
 
 def _sendable(call: Call) -> Call:
-    """Servers refuse a history that holds arguments which are not JSON."""
-    try:
-        _arguments(call)
-    except ValueError:
-        return call.model_copy(update={"arguments": "{}"})
-    return call
+    """Servers refuse a history that holds arguments which are not a JSON object."""
+    with suppress(ValueError):
+        if isinstance(json.loads(call.arguments), dict):
+            return call
+    return call.model_copy(update={"arguments": "{}"})

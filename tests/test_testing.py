@@ -1,0 +1,47 @@
+from itertools import repeat
+
+import pytest
+from support import items
+
+import signoff
+from signoff.testing import ScriptedModel
+
+YEAR = {"result": "2031", "quote": "ends in 2031"}
+
+
+async def later(request):
+    return YEAR
+
+
+@pytest.mark.parametrize("script", [[YEAR], repeat(YEAR), lambda request: YEAR, later])
+def test_a_script_is_replies_or_a_function_and_requests_are_kept(script):
+    with ScriptedModel(work=script) as model:
+        assert signoff.run("When?", items(1), model=model).status == "complete"
+    assert [request.purpose for request in model.requests] == ["work"]
+
+
+@pytest.mark.parametrize(
+    ("scripts", "status", "said"),
+    [
+        ({}, "failed", "no work reply"),
+        ({"work": []}, "failed", "no work reply"),
+        ({"work": lambda request: 1 / 0}, "failed", "ZeroDivisionError"),
+        ({"work": [YEAR] * 3}, "complete", "2 work replies were not used"),
+        ({"work": [YEAR], "jugde": [YEAR]}, "complete", "1 jugde"),
+    ],
+)
+def test_an_unexpected_request_or_an_unused_reply_fails_the_test(scripts, status, said):
+    with pytest.raises(AssertionError, match=said), ScriptedModel(**scripts) as model:
+        result = signoff.run("When?", items(1), model=model)
+    assert result.status == status
+
+
+def test_it_does_not_hide_the_tests_own_error():
+    with pytest.raises(KeyError), ScriptedModel(work=[YEAR]):
+        raise KeyError
+
+
+@pytest.mark.parametrize("reply", [YEAR, "2031"])
+def test_a_lone_reply_is_not_mistaken_for_a_script(reply):
+    with pytest.raises(TypeError, match="list of replies"):
+        ScriptedModel(work=reply)
