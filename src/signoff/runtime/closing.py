@@ -34,7 +34,7 @@ async def propose(frame: Frame, key: str, answer: Any, *, trial: bool = False) -
     if key not in proposal.history:
         if frame.crew.team.integrator:
             answer = await integrate(frame)
-        verdict = await _check(frame, key, answer)
+        verdict = await _check(frame, answer)
         frame.journal.record(RootChecked(frame=frame.id, key=key, verdict=verdict, trial=trial))
     verdict = proposal.history[key]
     if verdict.accepted:
@@ -86,7 +86,7 @@ def _outcomes(answer: Any) -> Sequence[Outcome]:
     return many if all(isinstance(one, Outcome) for one in many) else ()
 
 
-async def _check(frame: Frame, key: str, answer: Any) -> Verdict:
+async def _check(frame: Frame, answer: Any) -> Verdict:
     state, team = frame.state, frame.crew.team
     stored = offer(frame, answer)
     if gaps := closure.gaps(state, frame.id, frame.scope):
@@ -102,7 +102,9 @@ async def _check(frame: Frame, key: str, answer: Any) -> Verdict:
     by_model = _written_by_model(frame, answer)
     if not (team.accept or by_model):
         return Verdict(accepted=True, checked_by=["code"])
-    name = f"{frame.id}-accept-{digest(key, stored)[:8]}"
+    # Named by what is checked, so that asking again with nothing new gets a model's same verdict.
+    accepted = [task.id for task in state.children.get(frame.id, ()) if task.accepted]
+    name = f"{frame.id}-accept-{digest(stored, accepted)[:8]}"
     checking = replace(frame, id=name, keys=set(), feedback="", closing=True)
     try:
         return await _root_checks(frame, checking)

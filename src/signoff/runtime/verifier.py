@@ -78,13 +78,25 @@ def _evidence_fault(case: Case) -> str | None:
     if gaps := closure.gaps(state, task.frame, ()):
         return f"Work that it called for is open. {closure.explain(gaps)}"
     if task.opened.purpose != "work":
-        return None
+        return _loss_fault(case)
     owed = [item for item in task.opened.items if item not in state.waivers]
     if fault := evidence.left_out(filed, owed):
         return fault
     if filed.nothing_found:
         return _absence_fault(case, looked=bool(found))
     return None if case.worker.checks else _support_fault(case, owed)
+
+
+def _loss_fault(case: Case) -> str | None:
+    """The root's judge sees only the answer, so it could not tell that findings were lost."""
+    writes = case.task.opened.purpose == "answer" and case.worker.kind == "model"
+    if (
+        writes
+        and case.filed.nothing_found
+        and not all(i.nothing_found for i in case.brief().inputs)
+    ):
+        return "It reports nothing found, but its inputs hold findings. Answer from them."
+    return None
 
 
 def _absence_fault(case: Case, *, looked: bool) -> str | None:
