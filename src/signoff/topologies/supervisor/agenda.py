@@ -26,8 +26,14 @@ class Entry:
     todo: list[Lot]
     outcomes: dict[Lot, Outcome] = field(default_factory=dict)
     why: str = "It is in the plan."
+    objection: str = ""
+    """What the root check had against the answer, for this step's next tasks."""
     held: bool = False
     running: bool = False
+
+    @property
+    def items(self) -> list[str]:
+        return [item for lot in self.lots for item in lot]
 
 
 class Agenda:
@@ -50,8 +56,12 @@ class Agenda:
             lot: outcome
             for lot, outcome in entry.outcomes.items()
             if outcome.status not in ("complete", "canceled")
-            and not (lot and self.waived.issuperset(lot))
+            and not self.waived.issuperset(lot or [outcome.id])
         }
+
+    def has_result(self, name: str) -> bool:
+        outcomes = self.entries[name].outcomes if name in self.entries else {}
+        return any(outcome.accepted for outcome in outcomes.values())
 
     def is_done(self, entry: Entry) -> bool:
         return not (entry.todo or entry.running or self.shortfalls(entry))
@@ -93,11 +103,14 @@ class Agenda:
     # Changing the plan
 
     def check(self, steps: Sequence[Step], *, replanning: bool) -> None:
-        """Raises ValueError with the valid choices. Workers' names are mended in place."""
+        """Raises ValueError with the valid choices. The steps are mended in place."""
         kept = self._survivors() if replanning else self.entries
         ids = [step.id for step in steps]
         if twice := [name for name, count in Counter(ids).items() if count > 1]:
             raise ValueError(f"two steps have the id {twice[0]!r}")
+        for step in steps:
+            if step.id in kept:
+                _inherit(step, kept[step.id].step)
         needs = {name: entry.step.needs for name, entry in kept.items()}
         needs |= {step.id: step.needs for step in steps}
         known_items = {*self.items, ALL_ITEMS}
@@ -114,24 +127,39 @@ class Agenda:
             raise ValueError(f'no step reads {listed(sorted(left))}. Add them, or "{ALL_ITEMS}"')
 
     def uncovered(self) -> list[str]:
-        done = (
-            lot for e in self._survivors().values() for lot, o in e.outcomes.items() if o.accepted
-        )
-        covered = self.waived.union(*done)
+        """The items with no accepted work, or with other work on them that does not stand."""
+        accepted, owed = set[str](), set(self.dropped)
+        for entry in self.entries.values():
+            standing = self._standing(entry)
+            for lot in entry.outcomes:
+                (accepted if lot in standing else owed).update(lot)
+        covered = (accepted - owed) | self.waived
         return [item for item in self.items if item not in covered]
 
-    def replan(self, steps: Sequence[Step]) -> None:
+    def unreplaced(self) -> list[Outcome]:
+        """Dropped work on no item. The ledger signs nothing off until a task takes its place."""
+        dropped = self.dropped.get(None, ())
+        return [one for one in dropped if not (one.accepted or one.id in self.waived)]
+
+    def replan(self, steps: Sequence[Step], objection: str) -> None:
         """Accepted work stays. The rest is dropped, and the new plan's tasks answer for it."""
         left, kept = self.uncovered(), self._survivors()
         why = "It is in the new plan." if self.entries else "It is in the plan."
-        for name, entry in self.entries.items():
-            short = self.shortfalls(entry)
-            self._keep(entry, [lot for lot in entry.outcomes if name in kept and lot not in short])
+        for entry in self.entries.values():
+            self._keep(entry, list(self._standing(entry)))
         self.entries = kept
         for step in steps:
-            self.assign(step, why, left)
+            # "All items" means those still to do, and those of the results that it builds on.
+            given = [item for need in step.needs if need in kept for item in kept[need].items]
+            self.assign(step, why, objection, [*given, *left] if left else ())
 
-    def assign(self, step: Step, why: str, all_items: Sequence[str] = ()) -> bool:
+    def is_changed_by(self, step: Step) -> bool:
+        entry = self.entries.get(step.id)
+        return entry is None or not (
+            _same_brief(entry.step, step) and entry.step.criteria == step.criteria
+        )
+
+    def assign(self, step: Step, why: str, objection: str, all_items: Sequence[str] = ()) -> bool:
         """Add a step, or release, change or repeat one. False if the brief is nothing new."""
         named = list(all_items or self.items) if ALL_ITEMS in step.items else step.items
         if (entry := self.entries.get(step.id)) is None:
@@ -139,18 +167,21 @@ class Agenda:
             repeats = any(
                 _same_brief(e.step, step) and e.lots == lots for e in self.entries.values()
             )
-            self.entries[step.id] = Entry(step, lots, list(lots), why=why, held=step.hold)
+            self.entries[step.id] = Entry(
+                step, lots, list(lots), why=why, objection=objection, held=step.hold
+            )
             return not repeats
-        changed, was_held, before = not _same_brief(entry.step, step), entry.held, entry.lots
-        step.criteria = step.criteria or entry.step.criteria
+        changed = bool(objection) or self.is_changed_by(step)
+        was_held, before = entry.held, set(entry.lots)
         entry.step, entry.held, entry.why = step, False, why
-        self._keep(entry, self._lots(step, [*(item for lot in before for item in lot), *named]))
+        entry.objection = objection or entry.objection
+        self._keep(entry, self._lots(step, [*entry.items, *named]))
         short = self.shortfalls(entry)
         owed = [lot for lot in entry.lots if lot in short or lot not in entry.outcomes]
         if entry.running:
             owed = [lot for lot in entry.lots if changed or lot not in before]
         self._redo(entry, owed or (entry.lots if changed else []))
-        return changed or was_held or entry.lots != before
+        return changed or was_held or set(entry.lots) != before
 
     def take_dropped(self, lot: Lot) -> list[Outcome]:
         return [outcome for key in (None, *lot) for outcome in self.dropped.pop(key, ())]
@@ -178,13 +209,20 @@ class Agenda:
                 spared = untouched.union(other.todo)
                 self._redo(other, [lot for lot in other.lots if lot not in spared])
 
+    def _standing(self, entry: Entry) -> dict[Lot, None]:
+        """The lots that are settled and not due to be done again, as an ordered set."""
+        owed = {*entry.todo, *self.shortfalls(entry)}
+        return dict.fromkeys(lot for lot in entry.outcomes if lot not in owed)
+
     def _survivors(self) -> dict[str, Entry]:
-        """The entries with accepted work that is not due to be done again."""
-        return {
-            name: entry
-            for name, entry in self.entries.items()
-            if not entry.todo and len(self.shortfalls(entry)) < len(entry.outcomes)
-        }
+        return {name: entry for name, entry in self.entries.items() if self._standing(entry)}
+
+
+def _inherit(step: Step, earlier: Step) -> None:
+    """A step that is named again keeps what the model does not restate."""
+    step.criteria = step.criteria or earlier.criteria
+    if "needs" not in step.model_fields_set:
+        step.needs = earlier.needs
 
 
 def _same_brief(one: Step, other: Step) -> bool:

@@ -13,9 +13,10 @@ MOST_DONE = 5
 SUMMARY = 300
 
 NEXT_MOVE = {
-    "partial": "Have it continued, or add a step for the rest.",
-    "failed": "Change the task, or give it to another worker.",
+    "partial": "Name its id again to have it continued.",
+    "failed": "Name its id again, with another task or another worker.",
 }
+OFF_THE_JOB = "Its worker is off the job. Name its id again, with another worker."
 
 
 def view(agenda: Agenda, facts: Facts, news: News, recent: Sequence[str]) -> str:
@@ -71,14 +72,15 @@ def _entry(agenda: Agenda, entry: Entry) -> Iterator[str]:
     head = f"- {step.id} ({step.worker}{needs}): {clip(step.task, SUMMARY // 2)}"
     if entry.running:
         yield f"{head} RUNNING, or blocked until a person answers. Leave it be."
-    elif entry.todo and step.worker not in agenda.workers:
-        yield f"{head} STUCK: its worker is off the job. Give it to another."
-    elif entry.todo:
-        yield f"{head} {'HELD until you release it' if entry.held else 'WAITING'}."
     elif short:
         share = f" for {len(short)} of {len(entry.lots)} items" if len(entry.lots) > 1 else ""
         status, why = short[0].status, clip(short[0].reason, SUMMARY)
-        yield f"{head} {status.upper()}{share}: {why} {NEXT_MOVE[status]}"
+        move = NEXT_MOVE[status] if step.worker in agenda.workers else OFF_THE_JOB
+        yield f"{head} {status.upper()}{share}: {why} {move}"
+    elif entry.todo and step.worker not in agenda.workers:
+        yield f"{head} STUCK. {OFF_THE_JOB}"
+    elif entry.todo:
+        yield f"{head} {'HELD until you release it' if entry.held else 'WAITING'}."
     else:
         shown = [o.artifact.text for o in list(entry.outcomes.values())[:3] if o.artifact]
         count = f" for {len(entry.lots)} items" if len(entry.lots) > 1 else ""
