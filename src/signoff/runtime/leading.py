@@ -52,6 +52,8 @@ async def _conclude(frame: Frame, answer: Any) -> None:
             return
         if frame.crew.team.integrator:
             continue
+        if isinstance(answer, list | tuple) and len(answer) == 1:
+            (answer,) = answer
         if not isinstance(answer, Outcome) or frame.state.tasks[answer.id].touched:
             raise closing.refused(feedback)
         order = answer._order

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from signoff.core import permits
+from signoff.core import closure, permits
 from signoff.core.errors import suggest
 from signoff.core.events import TaskOpened, TaskReplaced
 from signoff.core.hashing import digest
 from signoff.core.records import Task
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Frame
-from signoff.runtime.orders import Order
+from signoff.runtime.orders import Order, Outcome
 from signoff.runtime.steps import misfit
 
 _WORDS = ("task", "reason", "stop_when", "criteria", "feedback")
@@ -43,10 +43,13 @@ def replace(frame: Frame, task: Task, by: Task) -> None:
 
 def _opened(frame: Frame, name: str, seat: Seat, order: Order) -> TaskOpened:
     terms, state = order.terms, frame.state
-    items = _items(frame, terms.get("items", ()))
-    given = [outcome.id for outcome in terms.get("inputs", ()) if outcome.accepted]
+    items = check_items(frame, terms.get("items", ()))
+    given = [name for outcome in terms.get("inputs", ()) for name in _accepted(frame, outcome)]
     inputs = list(dict.fromkeys([*_passed_down(frame, items), *order.inputs, *given]))
-    refs = [*filter(None, [order.draft]), *(state.artifacts[one] for one in inputs)]
+    # A team that reviews or integrates does so through its workers.
+    draft = order.draft or (frame.opened.draft if frame.opened else None)
+    missing = list(order.missing or (frame.opened.missing if frame.opened else ()))
+    refs = [*filter(None, [draft]), *(state.artifacts[one] for one in inputs)]
     instruction = terms.get("task") or (frame.opened.instruction if frame.opened else "")
 
     # Words that the flow chose may carry anything that it has read.
@@ -58,7 +61,7 @@ def _opened(frame: Frame, name: str, seat: Seat, order: Order) -> TaskOpened:
         task=name,
         frame=frame.id,
         worker=seat.account,
-        work=digest(seat.account, instruction, items, [ref.hash for ref in refs], order.missing),
+        work=digest(seat.account, instruction, items, [ref.hash for ref in refs], missing),
         purpose=terms.get("purpose", "work"),
         team=seat.crew is not None,
         instruction=instruction,
@@ -68,13 +71,23 @@ def _opened(frame: Frame, name: str, seat: Seat, order: Order) -> TaskOpened:
         feedback="\n".join(filter(None, [frame.feedback, terms.get("feedback")])),
         items=items,
         inputs=inputs,
-        draft=order.draft,
-        missing=list(order.missing),
+        draft=draft,
+        missing=missing,
         labels=sorted(permits.carried(labels)),
     )
 
 
-def _items(frame: Frame, names: Sequence[str]) -> list[str]:
+def _accepted(frame: Frame, outcome: Outcome) -> list[str]:
+    """Its own artifact. For a team that fell short, its work on the items that it did cover."""
+    if outcome.accepted:
+        return [outcome.id]
+    covered = set(outcome.covered)
+    inner = closure.accepted_work(frame.state, frame.state.tasks[outcome.id].frame)
+    return [task.id for task in inner if covered.intersection(task.opened.items)]
+
+
+def check_items(frame: Frame, names: Sequence[str]) -> list[str]:
+    """The names without repeats, if the frame was given them all."""
     if isinstance(names, str):
         raise TypeError(f"items is a list of ids, as in items=[{names!r}]")
     for name in names:

@@ -23,7 +23,7 @@ class Terms(TypedDict, total=False):
     items: Sequence[str]
     """The ids of the scope items that it must cover."""
     inputs: Sequence["Outcome"]
-    """Earlier outcomes. The worker gets the artifacts of those that were accepted."""
+    """Earlier outcomes. The worker gets the artifacts of all that was accepted in them."""
     reason: str
     stop_when: str
     criteria: str
@@ -32,10 +32,13 @@ class Terms(TypedDict, total=False):
     replaces: Sequence["Outcome"]
     """Earlier outcomes that no longer count, so that this one must be accepted in their place."""
     purpose: Purpose
+    """With "advice" it needs no evidence, covers no item, and may fail and leave nothing open."""
     result: Typed
     """In place of the worker's own result type."""
     talk_only: bool
     """A model worker gets no tools for this task."""
+    hedge: float | None
+    """Seconds after which a second copy starts, if the worker has no effects. Only one counts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +79,16 @@ class Outcome:
         return self._task.accepted
 
     @property
+    def covered(self) -> list[str]:
+        """Its items that were accepted: all or none, unless it is a team that fell short."""
+        if self.accepted:
+            return list(self._task.opened.items)
+        in_part = self._task.opened.team and self.status == "partial"
+        return list(self.report.covered or ()) if in_part else []
+
+    @property
     def waived(self) -> bool:
+        """A waiver can come before a resume, so use this only to go on where you would stop."""
         return closure.is_waived(self._journal.state, self._task)
 
     @property

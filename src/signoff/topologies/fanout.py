@@ -2,22 +2,30 @@
 
 from fnmatch import fnmatchcase
 
+from signoff.core.errors import suggest
 from signoff.runtime.context import Context
-from signoff.runtime.orders import Outcome, Terms
+from signoff.runtime.orders import Outcome
 from signoff.topologies.splitting import split
 
 
-async def fanout(ctx: Context) -> None:
-    if ctx.items:
-        leads = list(ctx.team.leads)
-        branches = (_item(ctx, place, item, leads) for place, item in enumerate(ctx.items, 1))
-        await ctx.gather(branches, ctx.team.quorum)
-    else:
-        parts = [
-            _branch(ctx, str(place), part.worker, Terms(task=part.task, reason=part.why))
-            for place, part in enumerate(await split(ctx), 1)
-        ]
-        await ctx.gather(parts, ctx.team.quorum)
+async def fanout(ctx: Context) -> list[Outcome] | None:
+    if not ctx.items:
+        return await _subtasks(ctx)
+    leads = list(ctx.team.leads)
+    branches = (_item(ctx, place, item, leads) for place, item in enumerate(ctx.items, 1))
+    await ctx.gather(branches, ctx.team.quorum)
+    return None
+
+
+async def _subtasks(ctx: Context) -> list[Outcome] | None:
+    """The results are given as the answer, so that the root checks them against the whole goal."""
+    parts = [
+        ctx.delegate(str(place), part.worker, task=part.task, reason=part.why, hedge=ctx.team.hedge)
+        for place, part in enumerate(await split(ctx), 1)
+    ]
+    outcomes = await ctx.gather(parts, ctx.team.quorum)
+    whole = outcomes and all(outcome.accepted or outcome.waived for outcome in outcomes)
+    return outcomes if whole else None
 
 
 async def _item(ctx: Context, place: int, item: str, leads: list[str]) -> Outcome | None:
@@ -27,21 +35,15 @@ async def _item(ctx: Context, place: int, item: str, leads: list[str]) -> Outcom
     if isinstance(route, dict):
         worker = next((name for pattern, name in route.items() if fnmatchcase(item, pattern)), None)
     elif route:
-        worker = ctx.record(f"{place}.route", lambda: route(ctx.read(item)))
-    return await _branch(ctx, str(place), worker, Terms(items=[item])) if worker else None
+        worker = ctx.record(f"{place}.route", lambda: _known(ctx, item, route(ctx.read(item))))
+    if worker is None:
+        return None
+    return await ctx.delegate(str(place), worker, items=[item], hedge=ctx.team.hedge)
 
 
-async def _branch(ctx: Context, key: str, worker: str, terms: Terms) -> Outcome:
-    if not (ctx.team.hedge and ctx.team.workers[worker].is_harmless):
-        return await ctx.delegate(key, worker, **terms)
-    jobs = {key: ctx.start(ctx.delegate(key, worker, **terms))}
-    if await ctx.first(f"{key}.slow", jobs, timeout=ctx.team.hedge):
-        return await jobs[key]
-    jobs[f"{key}.hedge"] = ctx.start(ctx.delegate(f"{key}.hedge", worker, **terms))
-    quicker = await ctx.first(f"{key}.quicker", jobs)
-    winner, loser = sorted(jobs, key=lambda name: name != quicker)
-    if not (await jobs[winner]).accepted:
-        winner, loser = loser, winner
-    outcome = await jobs[winner]
-    await ctx.drop(loser, jobs[loser], by=outcome)
-    return outcome
+def _known(ctx: Context, item: str, worker: str | None) -> str | None:
+    """Checked before it is recorded, so that the run can be resumed with a mended route."""
+    if worker is not None and worker not in ctx.team.workers:
+        hint = suggest(str(worker), ctx.team.workers)
+        raise LookupError(f"the route gives {item} to {worker!r}, which is no worker. {hint}")
+    return worker
