@@ -1,9 +1,9 @@
 """Auction (Contract Net): announce, bid, award, and fall back to the runner-up."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import partial
 
+from signoff.core.errors import describe
 from signoff.runtime.context import Context, TrackRecord
 from signoff.runtime.orders import Outcome
 from signoff.topologies.lots import lots
@@ -22,14 +22,18 @@ async def auction(ctx: Context) -> Outcome | None:
 async def _lot(ctx: Context, key: str, items: list[str]) -> Outcome | None:
     bidders = list(ctx.team.leads)
     offers = await ctx.gather([_bid(ctx, f"{key}bid.{name}", name, items) for name in bidders])
-    bids = {name: bid for name, bid in zip(bidders, offers, strict=True) if bid > 0}
-    if not (bids or items):
-        ctx.stop("attempts_exhausted", "No worker bid for the work.")
+    offered = dict(zip(bidders, offers, strict=True))
+    bids = {name: bid for name, bid in offered.items() if not isinstance(bid, str) and bid > 0}
+    if not bids:
+        said = "; ".join(f"{name}: {bid}" for name, bid in offered.items())
+        if not items:
+            ctx.stop("attempts_exhausted", f"No worker bid for the work ({said}).")
+        ctx.leave_open(f"{key}unsold", f"No worker bid for {items[0]} ({said}).")
     worth = _weighed(bids, ctx.track_records(f"{key}records"))
     outcome = None
     for place, name in enumerate(sorted(worth, key=lambda name: -worth[name]), 1):
         outcome = await ctx.delegate(
-            f"{key}{name}",
+            f"{key}award.{name}",
             name,
             items=items,
             reason=f"Choice {place}: it bid {bids[name]:.2f}, worth {worth[name]:.2f} by record.",
@@ -40,13 +44,15 @@ async def _lot(ctx: Context, key: str, items: list[str]) -> Outcome | None:
     return outcome
 
 
-async def _bid(ctx: Context, key: str, name: str, items: list[str]) -> float:
+async def _bid(ctx: Context, key: str, name: str, items: list[str]) -> float | str:
+    """A confidence from 0 to 1, or why the worker gave none."""
     worker = ctx.team.workers[name]
 
-    def offer(bid: Callable[..., float]) -> float:
-        with suppress(Exception):  # a bidder that crashes does not bid
+    def offer(bid: Callable[..., float]) -> float | str:
+        try:
             return max(0.0, min(float(bid(ctx.read(items[0]) if items else None)), 1.0))
-        return 0.0
+        except Exception as error:
+            return describe(error)
 
     if worker.bid:
         return ctx.record(key, partial(offer, worker.bid))
@@ -62,7 +68,7 @@ async def _bid(ctx: Context, key: str, name: str, items: list[str]) -> float:
         result={"type": "number", "minimum": 0, "maximum": 1},
         reason="The work was announced.",
     )
-    return float(asked.result or 0)
+    return float(asked.result or 0) if asked.accepted else asked.reason
 
 
 def _weighed(bids: Mapping[str, float], records: Mapping[str, TrackRecord]) -> dict[str, float]:

@@ -36,6 +36,10 @@ class Board:
 
     def due(self) -> list[str]:
         """Those awake, less any that watch an entry which someone above is about to write."""
+        last = list(self.writes)[-1]
+        settled = all(one.accepted or one.covered or one.waived for one in self.latest.values())
+        if settled and not (self.awake or self.answer or self.turns[last]):
+            self.awake[last] = "The board is quiet, and the answer has not been written."
         awake = [name for name in self.writes if name in self.awake]
         return [
             name

@@ -13,25 +13,7 @@ DECIDE = "You took no side. Weigh the last word of each speaker, and decide."
 async def debate(ctx: Context) -> Outcome:
     team = ctx.team
     judge = team.judge or list(team.leads)[-1]
-    speakers = team.speakers or [name for name in team.leads if name != judge]
-    positions: dict[str, Outcome] = {}
-    for number in range(1, (team.rounds or ROUNDS) + 1):
-        before = {name: outcome.result for name, outcome in positions.items()}
-        for turn, name in enumerate(speakers, 1):
-            if name in positions and not positions[name].accepted:
-                continue
-            stance = team.workers[name].stance
-            task = (ARGUE if stance else DISCUSS).format(number=number, stance=stance)
-            positions[name] = await ctx.delegate(
-                f"{number}.{turn}.{name}",
-                name,
-                task=f"{ctx.task} {task}".strip(),
-                items=ctx.items,
-                inputs=list(positions.values()),
-                reason=f"It is its turn in round {number}.",
-            )
-        if before == {name: outcome.result for name, outcome in positions.items()}:
-            break
+    positions = await _hear(ctx, team.speakers or [name for name in team.leads if name != judge])
     ruling = await ctx.delegate(
         "ruling",
         judge,
@@ -40,8 +22,37 @@ async def debate(ctx: Context) -> Outcome:
         inputs=list(positions.values()),
         reason="The speakers have finished.",
     )
-    # Code cannot tell agreement in other words from dissent, so it keeps both.
+    # Code cannot tell agreement in other words from dissent, so it keeps both. It keeps every
+    # position where a root check may yet overturn the ruling.
     for name, position in positions.items():
-        if position.artifact and position.result != ruling.result:
+        if position.artifact and (team.accept or position.result != ruling.result):
             ctx.leave_open(f"dissent.{name}", f"{name} held: {position.artifact.text}")
     return ruling
+
+
+async def _hear(ctx: Context, speakers: list[str]) -> dict[str, Outcome]:
+    """Each speaker's last accepted word. It ends early after a round in which nobody moved."""
+    positions: dict[str, Outcome] = {}
+    silenced: set[str] = set()
+    for number in range(1, (ctx.team.rounds or ROUNDS) + 1):
+        before = {name: outcome.result for name, outcome in positions.items()}
+        for turn, name in enumerate(speakers, 1):
+            if name in silenced:
+                continue
+            stance = ctx.team.workers[name].stance
+            task = (ARGUE if stance else DISCUSS).format(number=number, stance=stance)
+            said = await ctx.delegate(
+                f"{number}.{turn}.{name}",
+                name,
+                task=f"{ctx.task} {task}".strip(),
+                items=ctx.items,
+                inputs=list(positions.values()),
+                reason=f"It is its turn in round {number}.",
+            )
+            if said.accepted:
+                positions[name] = said
+            else:
+                silenced.add(name)
+        if before == {name: outcome.result for name, outcome in positions.items()}:
+            break
+    return positions

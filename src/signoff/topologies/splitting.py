@@ -1,6 +1,6 @@
 """A model splits a goal into subtasks that do not overlap, with effort to suit the question."""
 
-from collections.abc import Iterable
+from itertools import permutations
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -41,8 +41,7 @@ async def split(ctx: Context) -> list[Subtask]:
             raise ValueError(f'"{found.effort}" effort allows at most {most} subtasks')
         for subtask in found.subtasks:
             subtask.worker = match_worker(subtask.worker, workers)
-        _refuse_repeats("scope", (subtask.scope for subtask in found.subtasks))
-        _refuse_repeats("task", (subtask.task for subtask in found.subtasks))
+        _refuse_overlaps(found.subtasks)
 
     subtask = record_of(scope=TEXT, worker=choice(workers), task=TEXT)
     shape = record_of(effort=choice(MOST_SUBTASKS), subtasks=list_of(subtask, least=1, most=10))
@@ -53,10 +52,15 @@ async def split(ctx: Context) -> list[Subtask]:
     return found.subtasks
 
 
-def _refuse_repeats(field: str, texts: Iterable[str]) -> None:
-    """The same words in any order or case are the same."""
-    seen: dict[frozenset[str], int] = {}
-    for place, text in enumerate(texts, 1):
-        words = frozenset(word.strip(".,;:?!") for word in text.casefold().split())
-        if (earlier := seen.setdefault(words, place)) != place:
-            raise ValueError(f"subtasks {earlier} and {place} overlap: they have the same {field}")
+def _refuse_overlaps(subtasks: list[Subtask]) -> None:
+    """Code sees only words: the same task twice, or a scope that holds all of another's."""
+    for (place, one), (other_place, other) in permutations(enumerate(subtasks, 1), 2):
+        overlap = f"subtasks {place} and {other_place} overlap"
+        if _words(one.task) == _words(other.task):
+            raise ValueError(f"{overlap}: they have the same task")
+        if set(_words(one.scope)) <= set(_words(other.scope)):
+            raise ValueError(f"{overlap}: the scope {one.scope!r} takes in {other.scope!r}")
+
+
+def _words(text: str) -> list[str]:
+    return [word.strip(".,;:?!") for word in text.casefold().split()]
