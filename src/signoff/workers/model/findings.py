@@ -1,31 +1,96 @@
-"""A model that integrates cannot lose a finding: code adds those that its answer leaves out."""
+"""A model that integrates cannot lose a finding, or hide one behind another that it contradicts.
+
+Code cannot read, so it knows one kind of contradiction: the same words but for a figure or a "not".
+"""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from signoff.core.contract import Artifact, Filed
+from signoff.core.contract import Artifact, Filed, as_text
+from signoff.core.errors import clip, listed
 from signoff.core.evidence import folded
 from signoff.workers.model.sources import origin
 
-HEADING = "Accepted findings that the text above does not cite:"
+HEADING = "Accepted findings that the text above leaves out:"
+CONFLICT = "These findings may contradict each other:"
+
+_FIGURE = r"\d+(?:[.,:/-]\d+)*"
+_VARIABLE = re.compile(rf"{_FIGURE}|\b(?:not|no|never)\b|n['\u2019]t\b")
+_CITATION = re.compile(r"\[[^\[\]]*/[^\[\]]*\]")
+
+Finding = list[Artifact]
+"""The accepted results that say one thing."""
 
 
 def traced(filed: Filed, inputs: Sequence[Artifact]) -> Filed:
-    """A finding is in the answer if its id or its words are, or those of an equal finding."""
-    if filed.status != "complete" or not isinstance(filed.result, str) or not filed.result.strip():
+    """Add the findings that the answer leaves out: to its text, or else to what is unresolved."""
+    alike: dict[str, Finding] = defaultdict(list)
+    for one in inputs:
+        if not one.nothing_found:
+            alike[folded(one.text)].append(one)
+    if filed.status != "complete" or not alike:
         return filed
-    answer = folded(filed.result)
-    alike: dict[str, list[Artifact]] = defaultdict(list)
-    for finding in inputs:
-        if not finding.nothing_found:
-            alike[folded(finding.text)].append(finding)
+    text = as_text(filed.result)
+    if filed.nothing_found or not text.strip():
+        return Filed(status="failed", reason="The answer is empty, though there are findings.")
+    rivals, answer = _rivals(alike), folded(text)
+    contested = {words for group in rivals for words in group}
+    prose = _CITATION.sub(" ", answer)
     lost = [
-        f"- {same[0].text} ({origin(same, most=len(inputs))})"
+        _line(same)
         for words, same in alike.items()
-        if not any(f"[{one.id}]" in answer for one in same)
-        and not re.search(rf"(?<!\w){re.escape(words)}(?!\w)", answer)
+        if not _says(prose, words)
+        and not (_cites(answer, same) and (words not in contested or _keeps_apart(prose, words)))
     ]
-    if not lost:
-        return filed
-    return filed.model_copy(update={"result": "\n".join([filed.result, "", HEADING, *lost])})
+    unresolved = [*filed.unresolved, *(said for group in rivals for said in _conflicts(group))]
+    if not isinstance(filed.result, str):
+        unresolved += [f"The answer leaves out: {line}" for line in lost]
+    elif lost:
+        text = "\n".join([text, "", HEADING, *(f"- {line}" for line in lost)])
+        filed = filed.model_copy(update={"result": text})
+    return filed.model_copy(update={"unresolved": unresolved})
+
+
+def _rivals(alike: dict[str, Finding]) -> list[dict[str, Finding]]:
+    """Groups of findings that differ only in figures or negations."""
+    groups: dict[tuple[str, ...], dict[str, Finding]] = defaultdict(dict)
+    for words, same in alike.items():
+        groups[_fixed_words(words)][words] = same
+    return [group for group in groups.values() if len(set(map(_variables, group))) > 1]
+
+
+def _conflicts(rivals: dict[str, Finding]) -> Iterator[str]:
+    """Bare figures, and findings about different items, can differ and all be right."""
+    about: dict[frozenset[str], dict[tuple[str, ...], str]] = defaultdict(dict)
+    for words, same in rivals.items():
+        for one in same if len(_fixed_words(words)) > 1 else ():
+            about[frozenset(one.items)][_variables(words)] = f"{clip(words)} [{one.id}]"
+    return (f"{CONFLICT} {listed(said.values())}" for said in about.values() if len(said) > 1)
+
+
+def _fixed_words(words: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", _VARIABLE.sub(" ", words.casefold())))
+
+
+def _variables(words: str) -> tuple[str, ...]:
+    return tuple(_VARIABLE.findall(words.casefold()))
+
+
+def _keeps_apart(prose: str, words: str) -> bool:
+    """Does the answer have what sets this finding apart from its rivals?"""
+    return all(_says(prose.casefold(), variable) for variable in _variables(words))
+
+
+def _says(prose: str, words: str) -> bool:
+    """Whole words and whole figures: 5 is not in 5.5."""
+    pattern = rf"(?<!\w)(?<!\d[.,:/-]){re.escape(words)}(?!\w|[.,:/-]\d)"
+    return words in prose and re.search(pattern, prose) is not None
+
+
+def _cites(answer: str, same: Finding) -> bool:
+    return any(f"[{one.id}]" in answer for one in same)
+
+
+def _line(same: Finding) -> str:
+    return f"{same[0].text} [{same[0].id}] ({origin(same, most=sum(len(a.items) for a in same))})"
