@@ -32,6 +32,8 @@ class Origin(Record):
     """How a run was launched, so that a resume needs nothing but its id."""
 
     flow: str
+    lineups: list[list[str]] = Field(default_factory=list)
+    """The workers of each team in which their order matters."""
     team_file: str | None = None
     default_team: bool = False
     model: dict[str, Any] | None = None
@@ -265,6 +267,16 @@ class Entry:
     seq: int
     at: float
     event: Event
+
+
+def contents(event: Event) -> list[Hash]:
+    """The stored values that a replay of this event may load."""
+    match event:
+        case RunStarted():
+            return [*event.items.values(), *(ref.hash for ref in event.inputs)]
+        case StepFinished(value=stored) | AnswerProposed(answer=str(stored)):
+            return [stored]
+    return []
 
 
 def dump(event: Event) -> str:

@@ -72,6 +72,20 @@ class Crew:
             yield seat
             yield from seat.crew.everyone() if seat.crew else ()
 
+    def named_models(self) -> Iterator[Model]:
+        """All that it could come to call."""
+        yield from (self.model, self.judge)
+        for seat in self.seats.values():
+            yield from filter(None, [seat.model, seat.stronger])
+            yield from seat.crew.named_models() if seat.crew else ()
+
+    def lineups(self) -> Iterator[list[str]]:
+        """The workers of each team whose topology gives out work by their order."""
+        if isinstance(self.team.topology, str) and self.team.topology != "supervisor":
+            yield [self.seats[name].account for name in self.team.leads]
+        for seat in self.seats.values():
+            yield from seat.crew.lineups() if seat.crew else ()
+
     def models(self) -> Iterator[Model]:
         """Those that it is sure to need. A judge is loaded only when some step needs one."""
         if self.team.topology == "supervisor":

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -33,10 +33,13 @@ def blob(value: Any, redact: Redactor) -> tuple[Hash, bytes]:
 class Journal:
     """Events reach the disk in order, so what survives a crash is always a prefix of them."""
 
-    def __init__(self, store: Store, lease: Lease, redact: Redactor) -> None:
+    def __init__(
+        self, store: Store, lease: Lease, redact: Redactor, known: Sequence[Entry] = ()
+    ) -> None:
+        """`known` is what was read of the run before its lease was taken."""
         self.run = lease.run
         self._store, self._epoch, self._redact = store, lease.epoch, redact
-        entries = store.read(lease.run)
+        entries = [*known, *store.read(lease.run, after=len(known))]
         self.state = fold(entries)
         self.seq = entries[-1].seq
         self._queue: list[tuple[Event, Row]] = []

@@ -20,7 +20,7 @@ class Redactor:
     def add(self, names: Iterable[str]) -> None:
         """Variables that hold a secret although their names do not say so."""
         self._names.update(names)
-        values = {os.environ.get(name, "") for name in self._names}
+        values = {os.environ.get(name, "").strip() for name in self._names}
         # A plain word or number is a placeholder, and striking it would mangle ordinary text.
         secrets = [
             value

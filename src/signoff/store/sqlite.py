@@ -6,12 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import ValidationError
 
 from signoff.core import events
 from signoff.core.errors import LedgerError, UsageError, suggest
-from signoff.core.events import FORMAT, Entry, Hash
+from signoff.core.events import FORMAT, Entry, Event, Hash
 from signoff.core.hashing import content_hash, digest, link
 from signoff.store.base import Lease, Row
 
@@ -79,7 +81,9 @@ class SqliteStore:
         self._writer.execute("PRAGMA synchronous = FULL")
 
     def _is_blank(self) -> bool:
-        return self._pragma("schema_version") == 0 and self._pragma("application_id") == 0
+        # SQLite takes a file of one byte for an empty one.
+        unused = self._pragma("schema_version") == 0 and self._pragma("application_id") == 0
+        return unused and self._path.stat().st_size != 1
 
     def _pragma(self, name: str) -> int:
         return int(self._writer.execute(f"PRAGMA {name}").fetchone()[0])
@@ -99,7 +103,7 @@ class SqliteStore:
         return Lease(run, 1, lock.release)
 
     def claim(self, run: str) -> Lease | None:
-        self.read(run, until=1)
+        self._head(run)
         if (lock := self._acquire(run, patience=0.25)) is None:
             return None
         with self._transaction() as db:
@@ -160,41 +164,49 @@ class SqliteStore:
         return int(seq)
 
     def read(self, run: str, after: int = 0, until: int | None = None) -> list[Entry]:
-        with self._reading, self._errors():
-            found = self._reader.execute("SELECT seq FROM runs WHERE id = ?", (run,)).fetchone()
-            last = 0 if found is None else min(found[0], found[0] if until is None else until)
-            rows = self._reader.execute(
-                "SELECT seq, at, body, hash FROM events WHERE run = ? AND seq BETWEEN ? AND ? "
-                "ORDER BY seq",
-                (run, after, last),
-            ).fetchall()
-        if found is None:
-            raise UsageError(
-                f"There is no run {run!r} in {self._path}. {suggest(run, self.runs())}"
-            )
+        length, head = self._head(run)
+        last = length if until is None else min(length, until)
+        rows = self._select(
+            "SELECT seq, at, body, hash FROM events WHERE run = ? AND seq BETWEEN ? AND ? "
+            "ORDER BY seq",
+            (run, after, last),
+        )
         previous = rows.pop(0)[3] if after and rows else ""
         entries = []
         for seq, at, body, stored in rows:
-            if link(previous, seq, at, body) != stored:
+            if link(previous, seq, at, body) != stored or (seq == length and stored != head):
                 break
             previous = stored
-            entries.append(Entry(seq, at, events.parse(body)))
-        if after + len(entries) < last:
+            entries.append(Entry(seq, at, self._parse(body)))
+        if after + len(entries) < max(last, 1):
             raise self._damaged(f"event {after + len(entries) + 1} of run {run} is changed or gone")
         return entries
 
+    def _head(self, run: str) -> tuple[int, str]:
+        for seq, head in self._select("SELECT seq, hash FROM runs WHERE id = ?", (run,)):
+            return seq, head
+        raise UsageError(f"There is no run {run!r} in {self._path}. {suggest(run, self.runs())}")
+
+    def _parse(self, body: str) -> Event:
+        try:
+            return events.parse(body)
+        except ValidationError:
+            raise UsageError(
+                f"{self._path} holds an event of a newer format. Upgrade signoff."
+            ) from None
+
     def blob(self, name: Hash) -> bytes:
-        with self._reading, self._errors():
-            found = self._reader.execute(
-                "SELECT CAST(data AS BLOB) FROM blobs WHERE hash = ?", (name,)
-            ).fetchone()
-        if found is None or content_hash(found[0]) != name:
+        found = self._select("SELECT CAST(data AS BLOB) FROM blobs WHERE hash = ?", (name,))
+        if not found or content_hash(found[0][0]) != name:
             raise self._damaged(f"the content {name[:12]} is changed or gone")
-        return bytes(found[0])
+        return bytes(found[0][0])
 
     def runs(self) -> list[str]:
+        return [name for (name,) in self._select("SELECT id FROM runs ORDER BY rowid")]
+
+    def _select(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         with self._reading, self._errors():
-            return [name for (name,) in self._reader.execute("SELECT id FROM runs ORDER BY rowid")]
+            return self._reader.execute(query, values).fetchall()
 
     def close(self) -> None:
         with self._reading, self._writing:

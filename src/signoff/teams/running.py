@@ -1,30 +1,27 @@
 """Starting and resuming a run."""
 
-import asyncio
 import logging
 import os
 import re
-from collections.abc import Callable, Coroutine, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, closing
+from collections.abc import Callable, Iterable
+from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
-from signoff.core import closure, result
+from signoff.core import result
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import LedgerError, UsageError, listed, suggest
-from signoff.core.events import FORMAT, ArtifactRef, Entry, RunResumed, RunStarted
+from signoff.core.events import FORMAT, Entry, RunResumed, RunStarted
 from signoff.core.result import Result
-from signoff.core.state import State, fold
-from signoff.core.tasks import ROOT
 from signoff.runtime.coordinator import drive
 from signoff.runtime.frame import Run
 from signoff.runtime.lines import Lines
 from signoff.store import DEFAULT_LEDGER, Location, open_store
-from signoff.store.base import Lease, Store
+from signoff.store.base import Lease
 from signoff.store.journal import Journal, blob, row
 from signoff.store.secrets import Redactor
-from signoff.teams import scope, staff
+from signoff.teams import earlier, scope, staff
+from signoff.teams.blocking import wait
 from signoff.teams.scope import Place
 from signoff.teams.setup import BudgetLike, ModelLike, Setup, TeamLike, open_models, set_up
 from signoff.topologies import flow_of
@@ -57,12 +54,12 @@ def run(
     goal: str, items: Iterable[Place | Item] | Place = (), **options: Unpack[RunOptions]
 ) -> Result:
     """Run a team on a goal, over files, folders, globs or Items. Safe inside an event loop."""
-    return _wait(arun(goal, items, **options))
+    return wait(arun(goal, items, **options))
 
 
 def resume(run: str, **options: Unpack[ResumeOptions]) -> Result:
     """Go on with a run. No recorded step runs again."""
-    return _wait(aresume(run, **options))
+    return wait(aresume(run, **options))
 
 
 async def arun(
@@ -80,7 +77,7 @@ async def arun(
         held.push_async_callback(lines.close)
         store = open_store(options.get("ledger", DEFAULT_LEDGER), create=not options.get("after"))
         held.callback(store.close)
-        inputs = _carried_over(store, after) if (after := options.get("after")) else []
+        inputs = earlier.carried_over(store, after) if (after := options.get("after")) else []
         await open_models(setup, lines)
         redact = Redactor(setup.secrets)
         contents = {
@@ -112,13 +109,15 @@ async def aresume(run: str, **options: Unpack[ResumeOptions]) -> Result:
         held.push_async_callback(lines.close)
         store = open_store(options.get("ledger", DEFAULT_LEDGER))
         held.callback(store.close)
+        known = earlier.read_whole(store, run)
         if (lease := store.claim(run)) is None:
             raise LedgerError(
                 f"Another process is driving run {run}. Follow it with `signoff show {run}`."
             )
         held.callback(lease.release)
         redact = Redactor()
-        journal = Journal(store, lease, redact)
+        journal = Journal(store, lease, redact, known)
+        del known
         state = journal.state
         if result.status(state) == "complete" or (state.canceled and state.stopped):
             return result.result(run, state, journal.load)
@@ -127,7 +126,7 @@ async def aresume(run: str, **options: Unpack[ResumeOptions]) -> Result:
         setup = set_up(
             team, model, budget, items=len(state.scope), encoding=origin.encoding, before=origin
         )
-        _check_fit(state, setup)
+        earlier.check_fit(state, setup)
         redact.add(setup.secrets)
         await open_models(setup, lines)
         if stale := listed(scope.changed(state, redact)):
@@ -167,49 +166,3 @@ def _check_names(goal: str, run: str | None) -> None:
         raise UsageError("The goal is not valid Unicode. Check your terminal's encoding.")
     if run is not None and not re.fullmatch(r"\w[\w.-]{0,127}", run):
         raise UsageError(f"{run!r} cannot be a run's id. Use letters, digits, _, . and - only.")
-
-
-def _check_fit(state: State, setup: Setup) -> None:
-    fix = "Undo the change and resume, or start a new run."
-    if (was := state.origin.flow) != (now := setup.origin.flow):
-        raise UsageError(
-            f"The team no longer fits this run: its topology was {was}, and is {now}. {fix}"
-        )
-    present = {seat.account for seat in setup.crew.everyone()}
-    if gone := sorted({task.opened.worker for task in state.tasks.values()} - present):
-        raise UsageError(
-            f"The team no longer fits this run: it lacks the worker {listed(gone)}. {fix}"
-        )
-
-
-def _carried_over(store: Store, run: str) -> list[ArtifactRef]:
-    """What an earlier run accepted, under ids that name that run."""
-    state = fold(store.read(run))
-    if state.stopped is None:
-        raise UsageError(f"Run {run} has not ended. Wait for it, or `signoff resume {run}`, first.")
-    answers = [t for t in state.children[ROOT] if t.opened.purpose == "answer" and t.accepted]
-    tasks = [*closure.accepted_work(state, ROOT), *answers[-1:]]
-    if not tasks:
-        raise UsageError(f"Run {run} has no accepted work to build on.")
-    return [state.artifacts[t.id].model_copy(update={"id": f"{run}:{t.id}"}) for t in tasks]
-
-
-def _wait(running: Coroutine[Any, Any, Result]) -> Result:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        return _wait_beside_the_loop(running)
-    return asyncio.run(running)
-
-
-def _wait_beside_the_loop(running: Coroutine[Any, Any, Result]) -> Result:
-    """As in a notebook. An interrupt reaches this thread, so it is passed on."""
-    loop = asyncio.new_event_loop()
-    task = loop.create_task(running)
-    with closing(loop), ThreadPoolExecutor(1) as thread:
-        try:
-            return thread.submit(loop.run_until_complete, task).result()
-        finally:
-            loop.call_soon_threadsafe(task.cancel)

@@ -37,7 +37,7 @@ class Setup:
     @property
     def secrets(self) -> set[str]:
         """The names of the variables that hold its servers' keys."""
-        return {model.api_key_env for first in self.crew.models() for model in first.chain()}
+        return {model.api_key_env for first in self.crew.named_models() for model in first.chain()}
 
 
 def set_up(
@@ -63,8 +63,10 @@ def set_up(
     dispatches = BASE_DISPATCHES + DISPATCHES_PER_ITEM_AND_WORKER * items * found.size
     caps = Budget(depth=DEPTH, dispatches=dispatches).overridden(found.budget).overridden(given)
     _check_depth(found, caps.depth)
+    crew = Crew(found, chosen or usual)
     origin = Origin(
         flow=found.flow_name,
+        lineups=list(crew.lineups()),
         team_file=None if team is None or isinstance(team, Team) else str(Path(team).resolve()),
         default_team=team is None,
         model=chosen.model_dump(exclude_defaults=True) if chosen else None,
@@ -72,7 +74,6 @@ def set_up(
         folder=before.folder if before else str(Path.cwd()),
         encoding=encoding,
     )
-    crew = Crew(found, chosen or usual)
     _check_programs(crew)
     return Setup(crew, caps, origin)
 

@@ -1,0 +1,30 @@
+"""Waiting for a run from code that is not async."""
+
+import asyncio
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import Any
+
+from signoff.core.result import Result
+
+
+def wait(running: Coroutine[Any, Any, Result]) -> Result:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _wait_beside_the_loop(running)
+    return asyncio.run(running)
+
+
+def _wait_beside_the_loop(running: Coroutine[Any, Any, Result]) -> Result:
+    """As in a notebook. An interrupt reaches this thread, so it is passed on."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(running)
+    with closing(loop), ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(loop.run_until_complete, task).result()
+        finally:
+            loop.call_soon_threadsafe(task.cancel)

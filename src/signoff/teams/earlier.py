@@ -1,0 +1,51 @@
+"""What is asked of a run that is already in the ledger, before it is resumed or followed up."""
+
+from signoff.core import closure, events
+from signoff.core.errors import UsageError, listed
+from signoff.core.events import ArtifactRef, Entry
+from signoff.core.state import State, fold
+from signoff.core.tasks import ROOT
+from signoff.store.base import Store
+from signoff.teams.setup import Setup
+
+
+def read_whole(store: Store, run: str) -> list[Entry]:
+    """With its contents checked too, so that damage is found before anything is written."""
+    entries = store.read(run)
+    for name in {name for entry in entries for name in events.contents(entry.event)}:
+        store.blob(name)
+    return entries
+
+
+def check_fit(state: State, setup: Setup) -> None:
+    if change := _change(state, setup):
+        raise UsageError(
+            f"The team no longer fits this run: {change}. "
+            "Undo the change and resume, or start a new run."
+        )
+
+
+def _change(state: State, setup: Setup) -> str | None:
+    """Found now, since a replay might do new work before it met the step that does not fit."""
+    if (was := state.origin.flow) != (now := setup.origin.flow):
+        return f"its topology was {was}, and is {now}"
+    used = {task.opened.worker for task in state.tasks.values()}
+    if gone := sorted(used - {seat.account for seat in setup.crew.everyone()}):
+        return f"it lacks the worker {listed(gone)}"
+    for lineup in state.origin.lineups:
+        last = max((place for place, name in enumerate(lineup, 1) if name in used), default=0)
+        if last and all(other[:last] != lineup[:last] for other in setup.origin.lineups):
+            return f"its workers no longer begin with {listed(lineup[:last])}, in that order"
+    return None
+
+
+def carried_over(store: Store, run: str) -> list[ArtifactRef]:
+    """What an earlier run accepted, under ids that name that run."""
+    state = fold(read_whole(store, run))
+    if state.stopped is None:
+        raise UsageError(f"Run {run} has not ended. Wait for it, or `signoff resume {run}`, first.")
+    answers = [t for t in state.children[ROOT] if t.opened.purpose == "answer" and t.accepted]
+    tasks = [*closure.accepted_work(state, ROOT), *answers[-1:]]
+    if not tasks:
+        raise UsageError(f"Run {run} has no accepted work to build on.")
+    return [state.artifacts[t.id].model_copy(update={"id": f"{run}:{t.id}"}) for t in tasks]
