@@ -1,6 +1,7 @@
 """What the runtime needs of a model."""
 
 import re
+from collections.abc import Iterable
 from typing import Protocol
 
 from signoff.core.chat import Reply, Request, Usage
@@ -62,12 +63,15 @@ def byte_bound(request: Request) -> int:
     return text + len(encode((request.shape, request.tools)))
 
 
-def was_truncated(request: Request, usage: Usage) -> bool:
+def was_truncated(request: Request, usage: Usage, cuts: Iterable[int]) -> bool:
     """Did the server count fewer tokens than there were words, and so drop some in silence?
 
+    A smaller loss shows only in a count close to one of the `cuts`, at which it has cut before.
     A count below any real window is a server's placeholder, and shows nothing.
     """
     if usage.input < 500:
         return False
+    if any(abs(usage.input - cut) <= cut / 50 for cut in cuts):
+        return True
     words = sum(len(re.findall(r"\w{1,12}", message.text)) for message in request.messages)
     return usage.input < 0.8 * words

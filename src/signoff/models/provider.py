@@ -36,6 +36,8 @@ _PASSING = (
     faults.ModelRequestTimeout,
     faults.UnexpectedModelBehavior,
 )
+_OVERFLOW_WORDS = re.compile(r"context[ _](size|length|window)|prompt is too long", re.IGNORECASE)
+"""For servers whose overflow pydantic-ai does not know, such as llama.cpp."""
 
 
 class Provider:
@@ -116,7 +118,10 @@ class Provider:
             return OVERFLOW
         # The SDK's own retries are off, so that the ledger sees every request.
         settings = pydantic_ai.ModelSettings(
-            max_tokens=max_tokens, max_retries=0, timeout=self._model.timeout
+            max_tokens=max_tokens,
+            max_retries=0,
+            timeout=self._model.timeout,
+            request_timeout=self._model.timeout,
         )
         if self._model.temperature is not None:
             settings["temperature"] = self._model.temperature
@@ -127,11 +132,11 @@ class Provider:
                 model_settings=settings,
                 model_request_parameters=self._parameters(sent),
             )
-        except faults.ModelContextWindowExceededError:
-            return OVERFLOW
         except faults.ModelEmptyResponseError:
             return Reply()
         except (faults.AgentRunError, faults.UserError) as error:
+            if _is_overflow(error):
+                return OVERFLOW
             raise self._explained(error) from error
         reply = _from_wire(response)
         return reply if self._model.mode == "native" else actions.with_calls(request, reply)
@@ -175,11 +180,24 @@ class Provider:
             return ModelError(f"{said} Use --model-mode text (`mode: text` in a team file).")
         if isinstance(error, _PASSING) or status in (408, 429) or (status or 0) >= 500:
             unsent = status is not None or getattr(error, "phase", None) in ("pool", "connect")
-            wait = getattr(error, "retry_after", None)
-            return ModelError(said, passing=True, billed=not unsent, retry_after=wait)
+            return ModelError(said, passing=True, billed=not unsent, retry_after=_told_wait(error))
         if "tool" in str(error):
             return ModelError(f"{said} Use --model-mode schema (`mode: schema` in a team file).")
         return ModelError(said)
+
+
+def _is_overflow(error: Exception) -> bool:
+    if isinstance(error, faults.ModelContextWindowExceededError):
+        return True
+    status = getattr(error, "status_code", None)
+    return status == 413 or (status in (400, 422) and bool(_OVERFLOW_WORDS.search(str(error))))
+
+
+def _told_wait(error: Exception) -> float | None:
+    """pydantic-ai reads dates and whole seconds, and some servers send fractions."""
+    told = (getattr(error, "headers", None) or {}).get("retry-after", "")
+    fraction = float(told) if re.fullmatch(r"\d+\.\d+", told) else None
+    return getattr(error, "retry_after", None) or fraction
 
 
 def _to_wire(message: Message) -> wire.ModelMessage:
@@ -224,7 +242,8 @@ def _from_wire(response: wire.ModelResponse) -> Reply:
     ]
     used = response.usage
     usage = Usage(
-        input=used.input_tokens,
+        # Cached tokens are part of the input, though some servers leave them out of its count.
+        input=max(used.input_tokens, used.cache_read_tokens + used.cache_write_tokens),
         output=used.output_tokens,
         cache_read=used.cache_read_tokens,
         cache_write=used.cache_write_tokens,

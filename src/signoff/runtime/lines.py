@@ -2,12 +2,14 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
-from signoff.core.chat import Usage
+from signoff.core.chat import Reply, Request, Usage
 from signoff.core.errors import UsageError
-from signoff.models.base import ModelError
+from signoff.core.hashing import digest
+from signoff.models.base import OVERFLOW, ModelError, was_truncated
 from signoff.models.model import Model
 
 STRIKES = 3
@@ -15,11 +17,12 @@ STRIKES = 3
 
 
 class Line:
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, cuts: set[int]) -> None:
+        self.model, self._cuts = model, cuts
         self.connection = model.connect()
         self.down: ModelError | None = None
         self._strikes = 0
+        self._too_long: set[str] = set()
         self._not_before = 0.0
         self._queue = asyncio.Lock()
         at_once = model.concurrency or (1 if model.is_local else None)
@@ -46,6 +49,17 @@ class Line:
                 self.pause(60 / self.model.rpm if self.model.rpm else 0)
             yield
 
+    async def complete(self, request: Request, max_tokens: int) -> Reply:
+        """A request that the model did not get whole is an overflow, and is never sent again."""
+        if self._too_long and digest(request) in self._too_long:
+            return OVERFLOW
+        reply = await self.connection.complete(request, max_tokens)
+        if reply.usage and was_truncated(request, reply.usage, self._cuts):
+            reply = Reply(finish="overflow", usage=reply.usage)
+        if reply.finish == "overflow":
+            self._too_long.add(digest(request))
+        return reply
+
     def pause(self, seconds: float) -> None:
         self._not_before = max(self._not_before, time.monotonic() + seconds)
 
@@ -62,6 +76,8 @@ class Lines:
     """Roles that name the same model share one line, and so its limits."""
 
     def __init__(self) -> None:
+        self.cuts: dict[str | None, set[int]] = defaultdict(set)
+        """For each model, the input counts at which its server has cut a request in silence."""
         self._open: list[Line] = []
         self._opening = asyncio.Lock()
 
@@ -70,7 +86,7 @@ class Lines:
             for line in self._open:
                 if line.model is model or line.model == model:
                     return line
-            line = Line(model)
+            line = Line(model, self.cuts[model.name])
             await line.connection.open()
             self._open.append(line)
             return line

@@ -8,7 +8,7 @@ from signoff.core.budget import Spend, forfeit
 from signoff.core.chat import Reply, Request, Usage
 from signoff.core.errors import UsageError
 from signoff.core.events import StepFinished, StepStarted
-from signoff.models.base import ModelError, was_truncated
+from signoff.models.base import ModelError
 from signoff.models.model import Model
 from signoff.runtime import gate, steps
 from signoff.runtime.frame import Frame
@@ -27,7 +27,11 @@ async def complete(frame: Frame, key: str, request: Request, model: Model) -> Re
     frame.thought = True
     outcome = steps.recorded(frame, step, "model", request.purpose)
     outcome = outcome or await _from_any(frame, step, request, model)
-    return Reply.model_validate(frame.journal.load(outcome.value))
+    reply = Reply.model_validate(frame.journal.load(outcome.value))
+    if reply.finish == "overflow" and reply.usage:
+        # Learned here and not on the line, so that a replay learns it too.
+        frame.run.lines.cuts[frame.state.steps[step].started.model].add(reply.usage.input)
+    return reply
 
 
 async def _from_any(frame: Frame, step: str, request: Request, model: Model) -> StepFinished:
@@ -78,7 +82,7 @@ async def _once(frame: Frame, step: str, request: Request, line: Line) -> StepFi
     worst_cases = _worst_cases(line, bound)
     full = next(worst_cases)
     reserved = await gate.admit(frame, full, worst_cases)
-    put = frame.journal.put
+    longest, put = reserved.tokens - bound, frame.journal.put
     intent = StepStarted(
         step=step,
         task=frame.task,
@@ -91,13 +95,11 @@ async def _once(frame: Frame, step: str, request: Request, line: Line) -> StepFi
     )
     async with steps.trying(frame, intent):
         try:
-            reply = await line.connection.complete(request, reserved.tokens - bound)
+            reply = await line.complete(request, longest)
         except ModelError as error:
             steps.interrupt(frame, step, error, forfeit(reserved) if error.billed else None)
             raise
-        spent = _cost(line, reply, bound)
-        if reply.usage and was_truncated(request, reply.usage):
-            reply = Reply(finish="overflow", usage=reply.usage)
+        spent = _cost(line, reply, bound, longest)
         if reply.finish != "length" or reserved is full:
             return steps.finish(frame, step, reply.model_dump(exclude_defaults=True), spent)
         # The budget cut this reply short, not the model, so it is no outcome.
@@ -116,10 +118,10 @@ def _worst_cases(line: Line, bound: int) -> Iterator[Spend]:
         output = max(SHORTEST_REPLY, output * 3 // 4)
 
 
-def _cost(line: Line, reply: Reply, bound: int) -> Spend:
+def _cost(line: Line, reply: Reply, bound: int, longest: int) -> Spend:
     written = len(reply.message.text) + sum(len(call.arguments) for call in reply.message.calls)
     # English runs at about four bytes a token. Three errs on the side of the budget.
-    usage = reply.usage or Usage(input=bound // 3 + 1, output=written // 3 + 1)
+    usage = reply.usage or Usage(input=bound // 3 + 1, output=min(longest, written // 3 + 1))
     return Spend(
         tokens=usage.input + usage.output,
         usd=line.price(usage),
