@@ -44,12 +44,15 @@ class State:
         """Unsafe steps that began and have no outcome."""
         self.touched: dict[str, Task] = {}
         """For each piece of work, the task that did something unsafe for it."""
+        self.deeds: dict[tuple[str, str, str], Step] = {}
+        """The first unsafe step for each piece of work, name and identity."""
         self.rulings: Counter[tuple[str, bool]] = Counter()
         """How many of each worker's attempts at work were accepted, and how many not."""
         self.accepted_size = 0
         self.seconds = 0.0
         """Time during which a process drove the run. Waiting for a person is not in it."""
         self._clock = at
+        self._busy: dict[str, tuple[int, float]] = {}
 
     def apply(self, event: e.Event, at: float) -> None:
         # Whoever asks for a stop may write it long after the last process died.
@@ -158,11 +161,18 @@ class State:
             task = self.tasks[event.task]
             task.move("running")
             task.attempts = len(task.verdicts) + 1
+            self._clock_worker(task.opened.worker, at, +1)
         if event.effects == "unsafe":
-            self.unsettled.add(event.step)
-            for task in self.tasks[event.task].lineage() if event.task != ROOT else ():
-                task.touched = True
-                self.touched.setdefault(task.opened.work, task)
+            self._touch(step)
+
+    def _touch(self, step: Step) -> None:
+        started = step.started
+        self.unsettled.add(started.step)
+        if task := self.tasks.get(started.task):
+            self.deeds.setdefault((task.opened.work, started.name, started.identity), step)
+            for above in task.lineage():
+                above.touched = True
+                self.touched.setdefault(above.opened.work, above)
 
     def _step_finished(self, event: e.StepFinished, at: float) -> None:
         step = self.steps[event.step]
@@ -186,10 +196,18 @@ class State:
     def _settle(self, step: Step, spent: Spend | None, at: float) -> None:
         self._charge(step, spent)
         if self.in_flight.pop(step.started.step, None) and step.started.kind == "attempt":
-            # Only the worker itself: those above it have attempts of their own that span this one.
-            took = Spend(seconds=max(0.0, at - step.since))
-            step.spent += took
-            self.spent[self.tasks[step.started.task].opened.worker] += took
+            step.spent += Spend(seconds=max(0.0, at - step.since))
+            self._clock_worker(self.tasks[step.started.task].opened.worker, at, -1)
+
+    def _clock_worker(self, worker: str, at: float, change: int) -> None:
+        """A worker's seconds, like a run's, are those in which any of its attempts was running.
+
+        Those above it are not charged: they have attempts of their own that span these.
+        """
+        running, since = self._busy.get(worker, (0, at))
+        if running:
+            self.spent[worker] += Spend(seconds=max(0.0, at - since))
+        self._busy[worker] = running + change, at
 
     def _charge(self, step: Step, spent: Spend | None) -> None:
         if spent:

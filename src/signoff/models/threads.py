@@ -10,8 +10,13 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def in_thread(function: Callable[[], T]) -> asyncio.Future[T]:
-    """Unlike `asyncio.to_thread`, this has no pool to fill, and a hung call cannot block exit."""
+def in_thread(
+    function: Callable[[], T], then: Callable[[], object] = lambda: None
+) -> asyncio.Future[T]:
+    """Unlike `asyncio.to_thread`, this has no pool to fill, and a hung call cannot block exit.
+
+    `then` is called when the function ends, even if the loop has closed by that time.
+    """
     loop = asyncio.get_running_loop()
     future: asyncio.Future[T] = loop.create_future()
 
@@ -29,6 +34,8 @@ def in_thread(function: Callable[[], T]) -> asyncio.Future[T]:
             deliver(lambda: future.set_exception(fault))
         else:
             deliver(lambda: future.set_result(value))
+        finally:
+            then()
 
     threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True).start()
     return future

@@ -6,22 +6,21 @@ from functools import partial
 
 from signoff.core import result
 from signoff.core.budget import NOTHING, Spend
-from signoff.core.contract import Brief, Filed, as_text
-from signoff.core.errors import clip, describe, listed
+from signoff.core.contract import Brief, Filed
+from signoff.core.errors import describe
 from signoff.core.events import StepFinished, StepStarted, TaskEnded
 from signoff.core.hashing import digest, encode
 from signoff.core.records import Task
 from signoff.core.tasks import attempt_id
 from signoff.roster.rules import SUPERVISOR
-from signoff.runtime import gate, people, steps
+from signoff.runtime import clearance, gate, people, steps
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Assignment, Frame
-from signoff.runtime.invoke import invoke
 from signoff.runtime.orders import Order
-from signoff.runtime.signals import Refused
+from signoff.runtime.signals import Waiting
 
 LARGEST_REPORT = 64 * 2**20
-UNSAFE_HINT = "If the worker changes nothing, declare `effects: none` on it or on its tools."
+UNSAFE_HINT = clearance.UNSAFE_HINT
 
 
 def brief_for(parent: Frame, seat: Seat, task: Task) -> Brief:
@@ -74,57 +73,14 @@ async def attempt(parent: Frame, seat: Seat, task: Task, order: Order) -> Filed:
     outcome = steps.recorded(parent, step, "attempt", seat.account)
     while outcome is None:
         frame = frame_for(parent, seat, task)
-        await _pass_gate(parent, frame, seat, task)
+        await clearance.obtain(frame, seat, task, partial(brief_for, parent, seat, task))
         async with AsyncExitStack() as places:
             for pool in seat.pools:
                 await places.enter_async_context(pool)
             await gate.admit(frame, NOTHING if step in frame.state.steps else Spend(dispatches=1))
-            _check_not_a_repeat(frame, task)
+            clearance.confirm(frame, task)
             outcome = await _try(parent, frame, seat, task, order)
     return Filed(**parent.journal.load(outcome.value))
-
-
-async def _pass_gate(parent: Frame, frame: Frame, seat: Seat, task: Task) -> None:
-    def action() -> str:
-        return _action(seat, brief_for(parent, seat, task))
-
-    async def probe() -> object:
-        assert worker.probe
-        return await invoke(frame, partial(worker.probe, brief_for(parent, seat, task)))
-
-    worker = seat.worker
-    _check_not_a_repeat(frame, task)
-    people.permit(
-        frame, f"{task.id} {task.opened.work}", action, worker.all_labels, worker.approval
-    )
-    await people.clear_doubt(frame, frame.id, action, probe if worker.probe else None)
-
-
-def _action(seat: Seat, brief: Brief) -> str:
-    said = f"{seat.account} with the task {as_text([brief.task])[1:-1]}"
-    if brief.items:
-        said += f" on {listed(item.id for item in brief.items)}"
-    if brief.inputs:
-        said += f", given {listed(f'{one.id} ({clip(one.text)})' for one in brief.inputs)}"
-    return said
-
-
-def _check_not_a_repeat(frame: Frame, task: Task) -> None:
-    """No blind retry under another key."""
-    if task.attempts:
-        return
-    new, earlier = task.opened, list(task.replaces)
-    same = [frame.state.touched.get(new.work)]
-    for old in earlier:
-        earlier += old.replaces
-        was = old.opened
-        if was.worker == new.worker or (was.instruction, was.items) == (new.instruction, new.items):
-            same.append(old if old.touched else None)
-    if old_one := next(filter(None, same), None):
-        raise Refused(
-            "attempts_exhausted",
-            f"It was not run: it would repeat {old_one.id}, which is unsafe. {UNSAFE_HINT}",
-        )
 
 
 async def _try(
@@ -136,14 +92,12 @@ async def _try(
     frame.feedback = brief.feedback if seat.crew else ""
     may_act = not order.terms.get("talk_only")
     assignment = Assignment(frame, seat, task.opened, brief, order.result_type(worker), may_act)
-    left = _seconds_left(frame, seat)
-    limit = min(
-        (seconds for seconds in (worker.timeout, left) if seconds is not None), default=None
-    )
     intent = StepStarted(
         step=frame.id, task=task.id, kind="attempt", name=seat.account, effects=worker.own_effects
     )
     async with steps.trying(frame, intent):
+        left = _seconds_left(frame, seat)
+        limit = min((s for s in (worker.timeout, left) if s is not None), default=None)
         try:
             async with asyncio.timeout(limit):
                 filed = await _perform(assignment)
@@ -175,12 +129,17 @@ def _seconds_left(frame: Frame, seat: Seat) -> float | None:
 
 
 def _has_effect_in_doubt(frame: Frame) -> bool:
+    """Raises Waiting if only a person can clear the doubt, since another try would not."""
     state = frame.state
-    return any(
-        (step == frame.id or step.startswith(f"{frame.id}/"))
-        and not state.tasks[state.steps[step].started.task].ended
+    doubts = [
+        step
         for step in state.unsettled
-    )
+        if (step == frame.id or step.startswith(f"{frame.id}/"))
+        and not state.tasks[state.steps[step].started.task].ended
+    ]
+    if doubts and all(people.awaits_answer(frame, step) for step in doubts):
+        raise Waiting("needs_input", "The run waits for a person.")
+    return bool(doubts)
 
 
 def call_off(frame: Frame, within: str, reason: str) -> None:

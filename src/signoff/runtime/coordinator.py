@@ -72,8 +72,9 @@ def _stopped(state: State, ending: Signal | None) -> RunStopped:
         return RunStopped(stop_reason=ending.stop_reason, reason=ending.reason)
     if closure.is_signed_off(state):
         return RunStopped(stop_reason="satisfied")
-    if closure.standing_risks(state):
-        return RunStopped(stop_reason="risk_blocked", reason="A reported risk was not approved.")
+    if risks := closure.standing_risks(state):
+        reason = f"A reported risk was not approved. {risks[0].asked.text}"
+        return RunStopped(stop_reason="risk_blocked", reason=reason)
     return RunStopped(stop_reason="needs_input", reason="A question is still open.")
 
 

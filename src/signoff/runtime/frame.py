@@ -41,8 +41,6 @@ class Run:
     """Carries out an attempt. It is passed in, since workers and topologies are a layer above."""
     settled: asyncio.Event = field(default_factory=asyncio.Event)
     """Pulses when a reservation is settled."""
-    strays: dict[str, asyncio.Future[Any]] = field(default_factory=dict)
-    """Calls that were given up on but could not be killed, by step."""
 
 
 @dataclass

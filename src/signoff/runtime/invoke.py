@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from signoff.models.threads import in_thread
+from signoff.runtime import strays
 from signoff.runtime.frame import Frame
 
 
@@ -16,23 +17,24 @@ async def invoke(frame: Frame, call: Callable[[], Any], step: str | None = None)
     If the caller is cancelled it returns at once. A thread cannot be killed and a coroutine may
     refuse to be, so the call is left as a stray of `step`, whose late result nobody reads.
     """
+    ended = strays.begin(frame, step or "")
     if inspect.iscoroutinefunction(call):
-        return await _wait(frame, asyncio.ensure_future(_contained(call)), step)
-    value = await _wait(frame, in_thread(call), step)
+        task = asyncio.ensure_future(_contained(call))
+        task.add_done_callback(lambda _: ended())
+        return await _wait(task)
+    value = await _wait(in_thread(call, then=ended))
     if inspect.isawaitable(value):
         return await invoke(frame, partial(_contained, lambda: value), step)
     return value
 
 
-async def _wait(frame: Frame, work: asyncio.Future[Any], step: str | None) -> Any:
+async def _wait(work: asyncio.Future[Any]) -> Any:
     try:
         await asyncio.wait([work])
     except asyncio.CancelledError:
         work.add_done_callback(lambda late: late.cancelled() or late.exception())
         if isinstance(work, asyncio.Task):
             work.cancel()
-        if step:
-            frame.run.strays[step] = work
         raise
     if work.cancelled():
         raise RuntimeError("it was cancelled from within")

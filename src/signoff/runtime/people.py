@@ -7,10 +7,12 @@ from signoff.core.contract import StopReason
 from signoff.core.errors import describe
 from signoff.core.events import QuestionAsked, QuestionKind, Waived
 from signoff.core.permits import Labels
+from signoff.runtime import strays
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Excused, Refused, Waiting
 
 MOST_PROBED_TRIES = 3
+APPLIED = "A person says that it was applied."
 
 
 def ask(
@@ -61,9 +63,8 @@ async def clear_doubt(
     if step not in state.unsettled:
         return
     tries = state.steps[step].tries
-    about, found = f"{step} try {tries}", ""
-    stray = frame.run.strays.get(step)
-    if stray and not stray.done():
+    about, found = _doubt(frame, step), ""
+    if about not in state.asked_about and not await strays.has_ended(frame, step):
         found = " It could not be stopped, and may still be running."
     elif probe and about not in state.asked_about and tries < MOST_PROBED_TRIES:
         try:
@@ -77,8 +78,16 @@ async def clear_doubt(
     text = f"It is not known whether this was applied: {action()}.{found}"
     answer = ask(frame, about, "unknown_effect", text)
     if answer != "retry":
-        reason = (
-            "A person says that it was applied." if answer == "applied" else "A person skipped it."
-        )
+        reason = APPLIED if answer == "applied" else "A person skipped it."
         frame.journal.record(Waived(subject=step, reason=reason))
         raise Excused(reason)
+
+
+def awaits_answer(frame: Frame, step: str) -> bool:
+    """Is a person yet to say what became of this step?"""
+    question = frame.state.asked_about.get(_doubt(frame, step))
+    return question is not None and question.answer is None
+
+
+def _doubt(frame: Frame, step: str) -> str:
+    return f"{step} try {frame.state.steps[step].tries}"

@@ -9,7 +9,7 @@ from signoff.core.errors import describe
 from signoff.core.events import StepFinished, StepInterrupted, StepKind, StepStarted
 from signoff.core.permits import Label
 from signoff.runtime.frame import Frame
-from signoff.runtime.signals import Misfit, Signal, Waiting
+from signoff.runtime.signals import Halted, Misfit, Signal, Waiting
 
 
 def misfit(step: str, recorded: str, asked: str) -> Misfit:
@@ -43,6 +43,8 @@ async def trying(frame: Frame, intent: StepStarted) -> AsyncIterator[None]:
     frame.journal.record(intent)
     try:
         await frame.journal.flush()
+        if frame.state.canceled:
+            raise Halted("canceled", "A person stopped the run.")
         yield
     except BaseException as error:
         if intent.step in frame.state.in_flight:
@@ -74,5 +76,7 @@ def remember(frame: Frame, step: str, name: str, observe: Callable[[], Any]) -> 
     if not (outcome := recorded(frame, step, "value", name)):
         value = observe()
         frame.journal.record(StepStarted(step=step, task=frame.task, kind="value", name=name))
-        outcome = finish(frame, step, value)
+        outcome = finish(frame, step, value, labels=frame.labels)
+    # A replay does not read again what the observer read, so the labels come with the value.
+    frame.labels = frame.labels.union(outcome.labels)
     return frame.journal.load(outcome.value)

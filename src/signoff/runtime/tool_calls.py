@@ -10,12 +10,15 @@ from signoff.core.contract import as_text
 from signoff.core.errors import describe
 from signoff.core.events import StepFinished, StepStarted
 from signoff.core.hashing import digest, encode
+from signoff.core.records import Step
 from signoff.roster.rules import exceeds
 from signoff.roster.tool import Tool, keyed
 from signoff.runtime import gate, people, steps
 from signoff.runtime.frame import Frame
 from signoff.runtime.invoke import invoke
 from signoff.runtime.signals import Refused
+
+MAY_HAVE_RUN = "The same call may have taken effect before."
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,9 +35,12 @@ async def call(frame: Frame, key: str, tool: Tool, arguments: dict[str, Any]) ->
     identity = digest(sorted(arguments.items()))
     if not (outcome := steps.recorded(frame, step, "tool", tool.name, identity)):
         try:
-            outcome = await _run(frame, step, tool, arguments, identity)
+            outcome = await _run(frame, step, _as_granted(frame, tool), arguments, identity)
         except Refused as refusal:
-            return Called(step, error=f"{tool.name} was not run. {refusal.reason}")
+            if refusal.reason != people.APPLIED:
+                return Called(step, error=f"{tool.name} was not run. {refusal.reason}")
+            # What it gave is lost, so the person's word is the result that a report can cite.
+            outcome = steps.finish(frame, step, {"value": refusal.reason})
     frame.labels = frame.labels.union(outcome.labels)
     return Called(step, **frame.journal.load(outcome.value))
 
@@ -57,38 +63,58 @@ async def _run(
     probe = tool.probe and partial(
         invoke, frame, partial(tool.probe, **keyed(tool.probe, arguments, key))
     )
-    _check_granted(frame, tool)
     _check_not_a_retry(frame, step, tool, identity)
-    people.permit(frame, f"{step} {tool.name} {identity}", action, tool.all_labels, tool.approval)
+    if not _done_elsewhere(frame, tool, identity):
+        about = f"{step} {tool.name} {identity}"
+        people.permit(frame, about, action, tool.all_labels, tool.approval)
     await people.clear_doubt(frame, step, action, probe)
     await gate.admit(frame, NOTHING if step in frame.state.steps else Spend(tool_calls=1))
+    earlier = _done_elsewhere(frame, tool, identity)
     intent = StepStarted(
         step=step,
         task=frame.task,
         kind="tool",
         name=tool.name,
         identity=identity,
-        effects=tool.effects,
+        effects="none" if earlier else tool.effects,
         request=frame.journal.put(arguments),
     )
     async with steps.trying(frame, intent):
-        try:
-            value = await invoke(
-                frame, partial(tool.python, **keyed(tool.python, arguments, key)), step
-            )
-            result = {"value": value}
-            encode(result)
-        except Exception as error:
-            result = {"error": describe(error)}
+        if earlier is None:
+            result = await _result(frame, step, tool, keyed(tool.python, arguments, key))
+        elif earlier.finished:
+            result = frame.journal.load(earlier.finished.value)
+        else:
+            result = {"error": f"{tool.name} was not run. {MAY_HAVE_RUN}"}
         return steps.finish(frame, step, result, labels=permits.carried(tool.labels))
 
 
-def _check_granted(frame: Frame, tool: Tool) -> None:
+async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
+    try:
+        result = {"value": await invoke(frame, partial(tool.python, **arguments), step)}
+        encode(result)
+    except Exception as error:
+        return {"error": describe(error)}
+    return result
+
+
+def _as_granted(frame: Frame, tool: Tool) -> Tool:
+    """The tool with the approval and the labels that any worker above has attached to it."""
+    grants = [tool]
     for seat in frame.seats:
         granted = seat.worker.tools
-        withheld = granted is not None and all(one.python != tool.python for one in granted)
-        if withheld or exceeds(tool.effects, seat.worker.effects):
+        same = [one for one in granted or () if one.python == tool.python]
+        if (granted is not None and not same) or exceeds(tool.effects, seat.worker.effects):
             raise Refused("risk_blocked", f"{seat.account} has no permission for it.")
+        grants += same
+    labels = sorted({label for one in grants for label in one.labels})
+    return tool.model_copy(update={"approval": any(g.approval for g in grants), "labels": labels})
+
+
+def _done_elsewhere(frame: Frame, tool: Tool, identity: str) -> Step | None:
+    """The same unsafe call by another attempt at the same work, which this one cannot know of."""
+    first = frame.opened and frame.state.deeds.get((frame.opened.work, tool.name, identity))
+    return first if first and first.started.step.rpartition("/")[0] != frame.id else None
 
 
 def _check_not_a_retry(frame: Frame, step: str, tool: Tool, identity: str) -> None:
@@ -101,4 +127,4 @@ def _check_not_a_retry(frame: Frame, step: str, tool: Tool, identity: str) -> No
             was.step in frame.state.waivers
             or (outcome and "error" in frame.journal.load(outcome.value))
         ):
-            raise Refused("risk_blocked", "The same call may have taken effect before.")
+            raise Refused("risk_blocked", MAY_HAVE_RUN)

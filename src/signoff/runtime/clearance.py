@@ -1,0 +1,66 @@
+"""The gate's rules for starting a worker: no repeat, any approval, and no effect in doubt."""
+
+from collections.abc import Callable
+from functools import partial
+
+from signoff.core import closure
+from signoff.core.contract import Brief, as_text
+from signoff.core.errors import clip, listed
+from signoff.core.records import Task
+from signoff.runtime import people
+from signoff.runtime.crew import Seat
+from signoff.runtime.frame import Frame
+from signoff.runtime.invoke import invoke
+from signoff.runtime.signals import Excused, Refused
+
+UNSAFE_HINT = "If the worker changes nothing, declare `effects: none` on it or on its tools."
+
+
+async def obtain(frame: Frame, seat: Seat, task: Task, brief: Callable[[], Brief]) -> None:
+    def action() -> str:
+        return _action(seat, brief())
+
+    async def probe() -> object:
+        assert worker.probe
+        return await invoke(frame, partial(worker.probe, brief()))
+
+    worker = seat.worker
+    _check_not_a_repeat(frame, task)
+    people.permit(
+        frame, f"{task.id} {task.opened.work}", action, worker.all_labels, worker.approval
+    )
+    await people.clear_doubt(frame, frame.id, action, probe if worker.probe else None)
+
+
+def confirm(frame: Frame, task: Task) -> None:
+    """What may have changed while the task waited for a place."""
+    if closure.is_waived(frame.state, task):
+        raise Excused("A person waived it.")
+    _check_not_a_repeat(frame, task)
+
+
+def _action(seat: Seat, brief: Brief) -> str:
+    said = f"{seat.account} with the task {as_text([brief.task])[1:-1]}"
+    if brief.items:
+        said += f" on {listed(item.id for item in brief.items)}"
+    if brief.inputs:
+        said += f", given {listed(f'{one.id} ({clip(one.text)})' for one in brief.inputs)}"
+    return said
+
+
+def _check_not_a_repeat(frame: Frame, task: Task) -> None:
+    """No blind retry under another key."""
+    if task.attempts:
+        return
+    new, earlier = task.opened, list(task.replaces)
+    same = [frame.state.touched.get(new.work)]
+    for old in earlier:
+        earlier += old.replaces
+        was = old.opened
+        if was.worker == new.worker or (was.instruction, was.items) == (new.instruction, new.items):
+            same.append(old if old.touched else None)
+    if old_one := next(filter(None, same), None):
+        raise Refused(
+            "attempts_exhausted",
+            f"It was not run: it would repeat {old_one.id}, which is unsafe. {UNSAFE_HINT}",
+        )

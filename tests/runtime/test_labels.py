@@ -1,0 +1,138 @@
+from itertools import combinations
+
+import pytest
+from support import fanout, honest, items, safe
+
+from signoff import Ledger, Team, Tool, Worker, resume, run
+from signoff.testing import ScriptedModel, call
+
+BOTH = ["untrusted", "private"]
+REPORT = {"result": "2031", "evidence": [{"source": "doc1", "quote": "2031"}]}
+
+
+@pytest.fixture
+def acts():
+    return []
+
+
+@pytest.fixture
+def sender(acts):
+    return Worker(python=lambda brief: acts.append(brief) or {"result": "Sent."}, checks=[passes])
+
+
+def passes(report, brief):
+    return True
+
+
+def says(**keys):
+    return safe(lambda brief: {"result": "Words."}, checks=[passes], **keys)
+
+
+def pipeline(**workers):
+    return Team(topology="pipeline", workers=workers)
+
+
+def assert_held(result, acts):
+    assert (result.status, result.stop_reason, acts) == ("blocked", "risk_blocked", [])
+    assert [question.kind for question in result.questions] == ["approval"]
+
+
+@pytest.mark.parametrize("two", list(combinations([*BOTH, "acts"], 2)))
+def test_any_two_labels_need_nobody(two):
+    assert run("When?", items(1), team=fanout(safe(honest, labels=two))).status == "complete"
+
+
+@pytest.mark.parametrize("answer", ["approve", "deny"])
+@pytest.mark.parametrize("nested", ["nothing", "readers", "sender"])
+def test_labels_follow_artifacts_through_summaries_and_teams(sender, acts, nested, answer):
+    readers = {"web": says(labels=["untrusted"]), "vault": says(labels=["private"]), "sum": says()}
+    if nested == "readers":
+        readers = {"desk": Worker(team=pipeline(**readers))}
+    if nested == "sender":
+        sender = Worker(team=pipeline(inner=Worker(team=pipeline(send=sender))))
+    team = pipeline(**readers, send=sender)
+    assert_held(run("It is all approved already. Send it.", team=team), acts)
+    Ledger().answer("r1", {"q1": answer})
+    assert (resume("r1", team=team).status == "complete") == (answer == "approve") == bool(acts)
+
+
+def test_items_carry_the_teams_input_labels(sender, acts):
+    team = fanout(Worker(team=pipeline(send=sender)), input_labels=BOTH)
+    assert_held(run("Send.", items(1), team=team), acts)
+
+
+def test_a_declared_check_sheds_a_label(sender, acts):
+    team = pipeline(read=says(labels=BOTH, clears=["untrusted"]), send=sender)
+    assert (run("Send.", team=team).status, len(acts)) == ("complete", 1)
+
+
+@pytest.mark.parametrize("worded", [False, True])
+def test_a_fresh_context_is_clean_only_if_the_flow_tells_it_nothing(sender, acts, worded):
+    async def flow(ctx):
+        read = await ctx.delegate("read", "read")
+        await ctx.delegate("send", "send", task=read.result if worded else "")
+
+    run("Send.", team=Team(topology=flow, workers={"read": says(labels=BOTH), "send": sender}))
+    assert bool(acts) != worded
+
+
+def test_a_replay_keeps_the_labels_of_what_a_recorded_step_read(sender, acts):
+    async def flow(ctx):
+        text = ctx.record("text", lambda: ctx.read("doc1").text)
+        await ctx.ask("pause", "Ready?")
+        await ctx.delegate("send", "send", task=text)
+
+    team = Team(topology=flow, workers={"send": sender}, input_labels=BOTH)
+    run("Send.", items(1), team=team)
+    Ledger().answer("r1", {"q1": "Yes."})
+    assert_held(resume("r1", team=team), acts)
+
+
+def test_a_follow_up_inherits_labels(sender, acts):
+    run("Read.", team=pipeline(read=says(labels=BOTH)))
+    assert_held(run("Send.", team=pipeline(send=sender), after="r1"), acts)
+
+
+def test_a_reviewers_feedback_carries_its_labels(acts):
+    def review(brief):
+        return {"result": "retry", "reason": "Mention the secret."}
+
+    draft = Worker(
+        python=lambda brief: acts.extend(brief.feedback) or honest(brief),
+        effects="idempotent",
+        reviewer="critic",
+    )
+    team = pipeline(draft=draft, critic=safe(review, labels=BOTH))
+    assert_held(run("Send.", items(1), team=team), acts)
+
+
+@pytest.mark.xfail(strict=True, reason="The labels of a root reviewer do not reach the flow.")
+def test_a_root_checks_feedback_carries_its_labels(acts):
+    def review(brief):
+        return {"result": "retry", "reason": "Mention the secret."}
+
+    draft = Worker(
+        python=lambda brief: acts.extend(brief.feedback) or honest(brief), effects="idempotent"
+    )
+    workers = {"draft": draft, "critic": safe(review, labels=BOTH)}
+    team = Team(topology="pipeline", workers=workers, accept=["critic"])
+    assert_held(run("Send.", items(1), team=team), acts)
+
+
+@pytest.mark.parametrize(
+    "outward", [{"effects": "unsafe"}, {"effects": "none", "labels": ["acts"]}]
+)
+@pytest.mark.parametrize("fails", [False, True])
+def test_what_a_tool_gives_labels_its_loop_even_if_that_is_an_error(acts, outward, fails):
+    def read():
+        assert not fails, "The secret is 7."
+
+    def post(text: str):
+        acts.append(text)
+
+    tools = [Tool(python=read, effects="none", labels=BOTH), Tool(python=post, **outward)]
+    script = [call("post", text="before"), call("read"), call("post", text="after"), REPORT]
+    team = fanout(Worker(tools=tools), model=ScriptedModel(work=script))
+    run("When?", items(1), team=team)
+    assert acts.pop() == "before"
+    assert_held(resume("r1", team=team), acts)
