@@ -42,7 +42,7 @@ STRANGER = [{"scope": "rent", "worker": "nobody", "task": "Look."}]
 @pytest.mark.parametrize(
     ("refused", "why"),
     [
-        (subtasks("rent", "term", effort="simple"), "at most 1"),
+        (subtasks("rent", "term", "area", effort="simple"), "at most 2"),
         (subtasks(*"abcde"), "at most 4"),
         (subtasks("rent due", "Due rent."), "overlap"),
         (subtasks("Paris hotels", "Paris"), "overlap"),

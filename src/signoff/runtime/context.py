@@ -8,6 +8,7 @@ from signoff.core import result
 from signoff.core.contract import Artifact, Item, StopReason
 from signoff.core.events import LeftOpen, QuestionKind
 from signoff.core.hashing import digest
+from signoff.models.model import Model
 from signoff.roster.team import Team
 from signoff.roster.tool import Tool
 from signoff.runtime import closing, observing, opening, parallel, people, racing, steps, tool_calls
@@ -44,6 +45,11 @@ class Context:
     @property
     def team(self) -> Team:
         return self._frame.crew.team
+
+    @property
+    def model(self) -> Model:
+        """The one that `think` asks."""
+        return self._frame.crew.model
 
     @property
     def items(self) -> list[str]:

@@ -5,6 +5,7 @@ inputs are accepted, and holds a round when a step falls short, raises a finding
 when nothing is left to run.
 """
 
+from collections.abc import Collection
 from functools import partial
 from itertools import count
 
@@ -59,13 +60,14 @@ class Supervisor:
     async def plan(self) -> None:
         ctx, agenda = self.ctx, self.agenda
         while True:
+            prompt, choices = self.prompt(), self.choices(agenda.survivors())
             plan = await ctx.think(
                 self.key("plan"),
-                self.prompt(),
+                prompt,
                 Plan,
-                instructions=forms.PLAN.format(items=forms.ITEMS if ctx.items else ""),
+                instructions=forms.plan_instructions(choices),
                 check=lambda plan: agenda.check(plan.steps, replanning=True),
-                shape=forms.plan_shape(agenda.workers, bool(ctx.items)),
+                shape=forms.plan_shape(choices),
             )
             if await self.approved(plan.steps):
                 break
@@ -112,7 +114,7 @@ class Supervisor:
             Round,
             instructions=forms.ROUND,
             check=lambda verdict: agenda.check(verdict.next, replanning=False),
-            shape=forms.round_shape(agenda.workers, bool(ctx.items)),
+            shape=forms.round_shape(self.choices(agenda.entries)),
             shorter=f"{prompt}\nWhat you asked to read does not fit." if self.reading else None,
         )
 
@@ -154,6 +156,10 @@ class Supervisor:
         if self.objection:
             seen += f"\nThe answer was refused. Redo a step, or add one: {self.objection}"
         return "\n".join([the_goal(self.ctx), seen, self.notice.strip()]).strip()
+
+    def choices(self, steps: Collection[str]) -> forms.Choices:
+        short = self.ctx.model.is_constrained
+        return forms.Choices(self.agenda.workers, steps, bool(self.agenda.items), short)
 
     def what_is_open(self) -> str:
         steps = listed(entry.step.id for entry in self.agenda.open())

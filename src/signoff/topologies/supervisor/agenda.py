@@ -104,7 +104,7 @@ class Agenda:
 
     def check(self, steps: Sequence[Step], *, replanning: bool) -> None:
         """Raises ValueError with the valid choices. The steps are mended in place."""
-        kept = self._survivors() if replanning else self.entries
+        kept = self.survivors() if replanning else self.entries
         ids = [step.id for step in steps]
         if twice := [name for name, count in Counter(ids).items() if count > 1]:
             raise ValueError(f"two steps have the id {twice[0]!r}")
@@ -143,7 +143,7 @@ class Agenda:
 
     def replan(self, steps: Sequence[Step], objection: str) -> None:
         """Accepted work stays. The rest is dropped, and the new plan's tasks answer for it."""
-        left, kept = self.uncovered(), self._survivors()
+        left, kept = self.uncovered(), self.survivors()
         why = "It is in the new plan." if self.entries else "It is in the plan."
         for entry in self.entries.values():
             self._keep(entry, list(self._standing(entry)))
@@ -214,7 +214,7 @@ class Agenda:
         owed = {*entry.todo, *self.shortfalls(entry)}
         return dict.fromkeys(lot for lot in entry.outcomes if lot not in owed)
 
-    def _survivors(self) -> dict[str, Entry]:
+    def survivors(self) -> dict[str, Entry]:
         return {name: entry for name, entry in self.entries.items() if self._standing(entry)}
 
 

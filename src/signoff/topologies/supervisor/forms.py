@@ -1,12 +1,16 @@
 """What the supervisor's model is asked, and the replies that it gives."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterator
+from itertools import count, islice
+from typing import NamedTuple
 
 from pydantic import BaseModel, Field, StrictBool
 
 from signoff.core.schemas import FLAG, TEXT, Schema, choice, list_of, record_of
 
 ALL_ITEMS = "*"
+MOST_SHORT_STEPS = 4
+MOST_CHOICES = 20
 
 PLAN = """\
 You lead a team. Plan how to reach the goal with as few steps as will do: one step for a simple \
@@ -14,9 +18,11 @@ question. Reply in JSON.
 "facts": short lists of what is "given", what there is to "look_up", what to "derive", and \
 what you have "guessed".
 "steps": each has an "id" (s1, s2, …), a "worker", its "task", the ids of the steps whose \
-results it "needs", the "criteria" that its result must meet, and "hold" (true only if you must \
-see those results before it starts).{items}
+results it "needs", and "criteria": what its result must be, such as "a date".
 The result of the last step is the answer."""
+
+HOLD = """
+Set a step's "hold" only if you must see the results that it needs before it starts."""
 
 ITEMS = f"""
 A step's "items" are the documents that it reads, each on its own: ids, or "{ALL_ITEMS}" for all. \
@@ -64,27 +70,63 @@ class Round(BaseModel):
     read: list[str] = []
 
 
-def plan_shape(workers: Iterable[str], has_items: bool) -> Schema:
-    facts = dict.fromkeys(Facts.model_fields, list_of(TEXT, most=4))
-    steps = list_of(_step_shape(workers, has_items, hold=FLAG), least=1)
+class Choices(NamedTuple):
+    """What a reply may name."""
+
+    workers: Collection[str]
+    steps: Collection[str]
+    has_items: bool
+    short: bool
+    """Left free, a small model adds steps until it runs out of tokens, and invents their ids.
+    In a short form it has a step for each worker at most, which can need only earlier ones."""
+
+
+def plan_instructions(choices: Choices) -> str:
+    return PLAN + ("" if choices.short else HOLD) + (ITEMS if choices.has_items else "")
+
+
+def plan_shape(choices: Choices) -> Schema:
+    if not choices.short:
+        facts = dict.fromkeys(Facts.model_fields, list_of(TEXT))
+        steps = list_of(_free_step(choices, hold=FLAG), least=1)
+        return record_of(facts=record_of(**facts), steps=steps)
+    known, places = list(choices.steps)[-MOST_CHOICES:], []
+    for name in islice(_unused_ids(choices), min(len(choices.workers), MOST_SHORT_STEPS)):
+        places.append(_short_step(choices, [name], known))
+        known.append(name)
+    facts = dict.fromkeys(Facts.model_fields, list_of(TEXT | {"maxLength": 80}, most=2))
+    steps = {"type": "array", "prefixItems": places, "items": False, "minItems": 1}
     return record_of(facts=record_of(**facts), steps=steps)
 
 
-def round_shape(workers: Iterable[str], has_items: bool) -> Schema:
-    steps = list_of(_step_shape(workers, has_items))
-    return record_of(
-        satisfied=FLAG, looping=FLAG, progress=FLAG, next=steps, read=list_of(TEXT, most=3)
-    )
+def round_shape(choices: Choices) -> Schema:
+    questions = {"satisfied": FLAG, "looping": FLAG, "progress": FLAG}
+    if not choices.short:
+        return record_of(**questions, next=list_of(_free_step(choices)), read=list_of(TEXT))
+    known = list(choices.steps)[-MOST_CHOICES:]
+    step = _short_step(choices, [*known, next(_unused_ids(choices))], known)
+    return record_of(**questions, next=list_of(step, most=1), read=_some_of(known))
 
 
-def _step_shape(workers: Iterable[str], has_items: bool, **more: Schema) -> Schema:
-    items = {"items": list_of(TEXT)} if has_items else {}
-    return record_of(
-        id=TEXT,
-        worker=choice(workers),
-        task=TEXT,
-        needs=list_of(TEXT),
-        criteria=TEXT,
-        **items,
-        **more,
-    )
+def _free_step(choices: Choices, **more: Schema) -> Schema:
+    return _step(choices, TEXT, list_of(TEXT), list_of(TEXT), **more)
+
+
+def _short_step(choices: Choices, ids: list[str], known: list[str]) -> Schema:
+    # The first step has no result to work from, so it reads the items.
+    items = list_of(choice([ALL_ITEMS]), least=0 if known else 1, most=1)
+    return _step(choices, choice(ids), _some_of(known), items)
+
+
+def _step(choices: Choices, ids: Schema, needs: Schema, items: Schema, **more: Schema) -> Schema:
+    fields = {"id": ids, "worker": choice(choices.workers), "task": TEXT, "needs": needs}
+    reads = {"items": items} if choices.has_items else {}
+    return record_of(**fields, criteria=TEXT, **reads, **more)
+
+
+def _unused_ids(choices: Choices) -> Iterator[str]:
+    return (f"s{number}" for number in count(1) if f"s{number}" not in choices.steps)
+
+
+def _some_of(names: list[str]) -> Schema:
+    return list_of(choice(names), most=min(len(names), 3)) if names else list_of(TEXT, most=0)

@@ -27,6 +27,12 @@ class History:
     def messages(self) -> list[Message]:
         return [message for exchange in self.exchanges for message in exchange]
 
+    @property
+    def repeats(self) -> bool:
+        """Has the model made the very same call twice?"""
+        calls = [(call.name, call.arguments) for message in self.messages for call in message.calls]
+        return len(set(calls)) < len(calls)
+
     def shrink(self) -> bool:
         """Drop the older half. Failing that, cut the results that are left. False if it cannot."""
         if len(self.exchanges) > 1:
@@ -52,18 +58,17 @@ async def converse(assignment: Assignment, given: Sequence[Source], prefix: str)
     model = seat.stronger if seat.stronger and assignment.brief.attempt > 1 else seat.model
     form = (ShortForm if model.is_constrained else FullForm)(assignment)
     opening, history, toolbox = form.opening(given), History(), Toolbox(assignment, prefix)
+    needs_a_source = assignment.task.purpose == "work" and not assignment.task.items
     unusable = 0
     for turn in range(1, worker.max_turns + 1):
         sources = [*given, *toolbox.sources]
+        # A small model answers without looking, or asks the same for ever, unless it is stopped.
         request = Request(
             purpose="work",
             messages=[*opening, *history.messages],
             shape=form.shape(sources),
-            tools=toolbox.signatures,
-            must_call=model.is_constrained
-            and turn == 1
-            and not assignment.task.items
-            and assignment.task.purpose == "work",
+            tools=[] if model.is_constrained and history.repeats else toolbox.signatures,
+            must_call=model.is_constrained and turn == 1 and needs_a_source,
         )
         reply = await complete(assignment.frame, f"{prefix}turn-{turn}", request, model)
         if reply.finish == "overflow":
