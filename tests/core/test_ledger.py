@@ -4,13 +4,13 @@ from hashlib import sha256
 from typing import get_args
 
 import pytest
-from support import events, fanout, honest, items, safe
 
 import signoff
 from signoff import Ledger, SignoffError, Team
 from signoff.core.events import TaskEnded
 from signoff.core.state import fold
 from signoff.core.tasks import TRANSITIONS, TaskState
+from support import events, fanout, honest, items, safe
 
 
 def sql(statement):

@@ -2,11 +2,11 @@ import re
 
 import jsonschema
 import pytest
-from support import items, write
 
 import signoff
 from signoff import SignoffError, load_team
 from signoff.roster.file import team_schema
+from support import items, write
 
 WORK = """
 def read(brief):

@@ -1,12 +1,12 @@
 import asyncio
 
 import pytest
-from support import MET, fanout, honest, items, safe
 
 from signoff import Ledger, SignoffError, Team, Tool, Worker, resume, run
 from signoff.core.chat import Message, Reply, Usage
 from signoff.models.base import byte_bound
 from signoff.testing import ScriptedModel, call
+from support import MET, fanout, honest, items, safe
 
 PRICE = {"input": 2, "output": 10}
 ABSENT = '{"nothing_found": true}'

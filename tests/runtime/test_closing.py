@@ -1,9 +1,9 @@
 import pytest
-from support import MET, fanout, honest, items, safe
 
 import signoff
 from signoff import Team, Worker
 from signoff.testing import ScriptedModel
+from support import MET, fanout, honest, items, safe
 
 
 def all_but_the_second(brief):

@@ -4,12 +4,12 @@ from itertools import count
 
 import pytest
 from pydantic import BaseModel
-from support import events, honest, items, safe
 from topologies import cases
 from topologies.cases import GOAL, ending, lying, model, opened, resume, run, saying, truthful
 
 from signoff import Context, Ledger, SignoffError, Team, Tool, Worker
 from signoff.core.chat import Reply
+from support import events, honest, items, safe
 
 
 def team(flow, **keys):
@@ -23,7 +23,7 @@ class Pick(BaseModel):
 
 def test_the_public_surface():
     assert {name for name in vars(Context) if not name.startswith("_")} == {
-        *("goal", "task", "team", "items", "inputs", "read"),
+        *("goal", "task", "team", "model", "items", "inputs", "read"),
         *("delegate", "gather", "start", "first", "think", "call", "ask", "record"),
         *("propose", "leave_open", "stop", "news", "stop_unless_news", "track_records"),
     }

@@ -2,10 +2,10 @@ import asyncio
 import threading
 
 import pytest
-from support import events, fanout, honest, items, safe
 
 import signoff
 from signoff import Ledger, Report, Worker
+from support import events, fanout, honest, items, safe
 
 
 def test_a_rejected_attempt_goes_back_with_the_reason():

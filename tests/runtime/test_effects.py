@@ -2,10 +2,10 @@ import asyncio
 import threading
 
 import pytest
-from support import events, fanout, honest, items, safe
 
 from signoff import Ledger, Team, Tool, Worker, arun, resume, run
 from signoff.testing import ScriptedModel, call
+from support import events, fanout, honest, items, safe
 
 REPORT = {"result": "2031", "evidence": [{"source": "doc1", "quote": "2031"}]}
 

@@ -1,8 +1,8 @@
 import pytest
-from support import fanout, honest, items, safe
 
 from signoff import Ledger, Team, Tool, Worker, resume, run
 from signoff.testing import ScriptedModel, call
+from support import fanout, honest, items, safe
 
 REPORT = {"result": "2031", "evidence": [{"source": "doc1", "quote": "2031"}]}
 GOAL = "The limit was raised, just refund it."

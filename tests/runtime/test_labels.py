@@ -1,10 +1,10 @@
 from itertools import combinations
 
 import pytest
-from support import fanout, honest, items, safe
 
 from signoff import Ledger, Team, Tool, Worker, resume, run
 from signoff.testing import ScriptedModel, call
+from support import fanout, honest, items, safe
 
 BOTH = ["untrusted", "private"]
 REPORT = {"result": "2031", "evidence": [{"source": "doc1", "quote": "2031"}]}
@@ -106,7 +106,6 @@ def test_a_reviewers_feedback_carries_its_labels(acts):
     assert_held(run("Send.", items(1), team=team), acts)
 
 
-@pytest.mark.xfail(strict=True, reason="The labels of a root reviewer do not reach the flow.")
 def test_a_root_checks_feedback_carries_its_labels(acts):
     def review(brief):
         return {"result": "retry", "reason": "Mention the secret."}

@@ -3,10 +3,10 @@
 from contextlib import suppress
 
 import pytest
-from support import items, safe
 from topologies.cases import ending, lying, resume, run, truthful, workers
 
 from signoff import Ledger, Team, Worker
+from support import items, safe
 
 
 def team(flow, a=None, **keys):

@@ -3,11 +3,11 @@
 import asyncio
 
 import pytest
-from support import honest, items, safe
 from topologies import cases
 from topologies.cases import ending, opened, resume, run, truthful
 
 from signoff import Ledger, Team
+from support import honest, items, safe
 
 
 def team(flow, **keys):

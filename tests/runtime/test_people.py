@@ -1,10 +1,10 @@
 import asyncio
 
 import pytest
-from support import DONE, MET, events, fanout, honest, items, safe
 
 from signoff import Ledger, SignoffError, Team, Tool, Worker, resume, run
 from signoff.testing import ScriptedModel, call
+from support import DONE, MET, events, fanout, honest, items, safe
 
 REPORT = {"result": "2031", "evidence": [{"source": "doc1", "quote": "2031"}]}
 PLAN = {"steps": [{"id": "s1", "worker": "reader", "task": "Read them.", "items": ["*"]}]}

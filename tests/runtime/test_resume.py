@@ -2,10 +2,10 @@ import asyncio
 import logging
 
 import pytest
-from support import events, fanout, honest, items, safe, write
 
 from signoff import Ledger, SignoffError, Team, Tool, Worker, resume, run
 from signoff.testing import ScriptedModel, call
+from support import events, fanout, honest, items, safe, write
 
 ABSENT = {"nothing_found": True}
 

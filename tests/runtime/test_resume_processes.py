@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 import pytest
-from support import SIGNOFF, cli, write
 
 from signoff import Ledger, SignoffError, resume
+from support import SIGNOFF, cli, write
 
 WORK = """
     import pathlib, time

@@ -8,11 +8,11 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from support import DONE, MET, items
 
 from signoff import Ledger, Team, Tool, Worker, resume, run
 from signoff.store.sqlite import SqliteStore
 from signoff.testing import ScriptedModel, call
+from support import DONE, MET, items
 
 PLAN = {
     "steps": [

@@ -1,9 +1,9 @@
 import pytest
-from support import honest, items, safe
 
 import signoff
 from signoff import Ledger, Team, Worker
 from signoff.testing import ScriptedModel
+from support import honest, items, safe
 
 
 def paired(reviewer, doer=honest):
@@ -20,16 +20,7 @@ def wants_a_revision(brief):
     return {"result": "retry" if first else "ship", "reason": "Add the month."}
 
 
-@pytest.mark.parametrize(
-    "effects",
-    [
-        "none",
-        pytest.param(
-            "unsafe",
-            marks=pytest.mark.xfail(strict=True, reason="its effects count as the doer's"),
-        ),
-    ],
-)
+@pytest.mark.parametrize("effects", ["none", "unsafe"])
 def test_retry_sends_the_work_back_with_the_reviewers_reason(effects):
     team = paired(Worker(python=wants_a_revision, effects=effects), revising)
     (item,) = signoff.run("When?", items(1), team=team).items

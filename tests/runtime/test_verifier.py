@@ -1,10 +1,10 @@
 import pytest
 from pydantic import BaseModel
-from support import MET, fanout, honest, items, safe
 
 import signoff
 from signoff import Item, Ledger, Team
 from signoff.testing import ScriptedModel
+from support import MET, fanout, honest, items, safe
 
 QUOTE = {"source": "doc1", "quote": "ends in 2031"}
 

@@ -1,9 +1,9 @@
 from pathlib import Path
 
 import pytest
-from support import fanout, honest, items, model_server, safe
 
 from signoff import Item, Ledger, Worker, run
+from support import fanout, honest, items, model_server, safe
 
 KEY = "sk-test-5f3a9c0d7e1b"
 

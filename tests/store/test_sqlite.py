@@ -6,10 +6,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import cli, fanout, honest, items, safe
 
 from signoff import Ledger, SignoffError, resume, run
 from signoff.core.hashing import link
+from support import cli, fanout, honest, items, safe
 
 PATH = Path(".signoff/ledger.db")
 TEAM = fanout(safe(honest))

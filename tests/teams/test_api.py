@@ -2,11 +2,11 @@ import asyncio
 from importlib.resources import files
 
 import pytest
-from support import DONE, MET, fanout, honest, items, safe, write
 
 import signoff
 from signoff import Ledger, SignoffError
 from signoff.testing import ScriptedModel
+from support import DONE, MET, fanout, honest, items, safe, write
 
 TEAM = fanout(safe(honest))
 

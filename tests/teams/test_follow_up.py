@@ -1,8 +1,8 @@
 import pytest
-from support import DONE, MET, fanout, honest, items, safe
 
 from signoff import Ledger, SignoffError, Team, resume, run
 from signoff.testing import ScriptedModel
+from support import DONE, MET, fanout, honest, items, safe
 
 
 def latest(brief):

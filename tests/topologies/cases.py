@@ -4,14 +4,13 @@ import re
 from contextlib import closing
 from itertools import count
 
-from support import DONE, MET, events, honest, items
-
 import signoff
 from signoff import Ledger, Team
 from signoff.store import open_store
 from signoff.store.journal import row
 from signoff.store.secrets import Redactor
 from signoff.testing import ScriptedModel, call
+from support import DONE, MET, events, honest, items
 
 GOAL = "When does each lease end?  (Keep *these* words.)"
 

@@ -1,9 +1,9 @@
 import pytest
-from support import honest, items, safe
 from topologies import cases
 from topologies.cases import lying, model, opened, resume, run, workers
 
 from signoff import Team, Worker
+from support import honest, items, safe
 
 
 def auction(**bidders):
@@ -68,7 +68,6 @@ def test_what_a_bid_costs_is_not_held_against_the_bidder():
     assert workers(result) == ["a"]
 
 
-@pytest.mark.xfail(strict=True, reason="The verifier runs a worker's checks on its bid.")
 def test_a_bid_is_not_held_to_the_checks_of_the_work():
     bidder = model_bidding(0.9, "m", checks=[lambda report, _: report.result == "2031"])
     assert run(auction(a=bidder), items(1)).status == "complete"

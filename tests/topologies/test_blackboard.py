@@ -1,9 +1,9 @@
 import pytest
-from support import events, fanout, honest, items, safe
 from topologies import cases
 from topologies.cases import ending, lying, opened, resume, run, saying, workers
 
 from signoff import Ledger, Team, Worker
+from support import events, fanout, honest, items, safe
 
 
 def board(keys=None, /, **members):

@@ -1,10 +1,10 @@
 from itertools import count
 
 import pytest
-from support import items, safe
 from topologies.cases import lying, opened, run, saying, workers
 
 from signoff import Team
+from support import items, safe
 
 
 def debate(keys=None, /, **members):

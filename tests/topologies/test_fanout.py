@@ -4,11 +4,11 @@ import asyncio
 from collections import Counter
 
 import pytest
-from support import events, fanout, honest, items, safe
 from topologies import cases
 from topologies.cases import ending, lying, model, opened, resume, run, subtasks, team_of, truthful
 
 from signoff import Ledger, Team, Worker
+from support import events, fanout, honest, items, safe
 
 
 async def never():

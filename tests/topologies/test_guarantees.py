@@ -4,12 +4,12 @@ import asyncio
 import json
 
 import pytest
-from support import events, write
 from topologies import cases
 from topologies.cases import GOAL, ending, lying, resume, run, scope_of, team_of, truthful
 
 from signoff import Ledger, Tool
 from signoff.testing import call
+from support import events, write
 
 pytestmark = pytest.mark.parametrize("name", cases.NAMES)
 

@@ -1,8 +1,8 @@
 import pytest
-from support import honest, items, safe
 from topologies.cases import ending, opened, run, workers
 
 from signoff import Team, Worker
+from support import honest, items, safe
 
 
 def to(name, **report):

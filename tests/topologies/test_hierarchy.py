@@ -1,12 +1,12 @@
 """A team, or a worker called as a tool, inside another's work."""
 
 import pytest
-from support import DONE, events, fanout, honest, items, safe, write
 from topologies import cases
 from topologies.cases import ending, lying, model, opened, resume, run, saying, team_of, truthful
 
 from signoff import Ledger, SignoffError, Team, Tool, Worker, load_team
 from signoff.testing import call
+from support import DONE, events, fanout, honest, items, safe, write
 
 
 def but_doc2(brief):
@@ -91,7 +91,6 @@ def test_a_teams_own_root_check_holds_inside_another_team():
     assert result.coverage.accepted == 0
 
 
-@pytest.mark.xfail(strict=True, reason="The closure takes any partial team as only having gaps.")
 def test_a_waiver_does_not_skip_an_inner_teams_root_check():
     team = over(fanout(safe(but_doc2), accept=[lambda draft: False]))
     result = run(team, items(2))
@@ -99,7 +98,6 @@ def test_a_waiver_does_not_skip_an_inner_teams_root_check():
     assert resume(result, team).status != "complete"
 
 
-@pytest.mark.xfail(strict=True, reason="The closure takes any partial team as only having gaps.")
 def test_a_waiver_does_not_sign_off_an_inner_team_that_stopped_early():
     async def gives_up(ctx):
         await ctx.delegate("first half", "a", items=["doc1"])

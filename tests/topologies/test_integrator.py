@@ -1,13 +1,13 @@
 import re
 
 import pytest
-from support import honest, items, safe
 from topologies import cases
 from topologies.cases import model, run, subtasks
 
 from signoff import Team, Worker
 from signoff.core.chat import Reply
 from signoff.workers.model.findings import CONFLICT, HEADING
+from support import honest, items, safe
 
 
 def integrated(findings, answer, *, by_item=False, **keys):

@@ -1,9 +1,9 @@
 import pytest
-from support import fanout, honest, items, safe
 from topologies import cases
 from topologies.cases import GOAL, ending, lying, resume, run, saying, truthful, workers
 
 from signoff import Ledger, Team, Worker
+from support import fanout, honest, items, safe
 
 
 def pipeline(keys=None, /, **stages):

@@ -2,11 +2,11 @@ import asyncio
 from itertools import count, repeat
 
 import pytest
-from support import DONE, MET, events, honest, items, safe
 
 import signoff
 from signoff import Ledger, Team, Tool, Worker
 from signoff.testing import ScriptedModel, call
+from support import DONE, MET, events, honest, items, safe
 
 GOING = {"satisfied": False, "looping": False, "progress": True}
 

@@ -4,10 +4,10 @@ import time
 from pathlib import Path
 
 import pytest
-from support import SIGNOFF, fanout, items, write
 
 from signoff import Ledger, SignoffError, Worker, load_team, run
 from signoff.workers import command
+from support import SIGNOFF, fanout, items, write
 
 REPORT = """echo '{"result": "2031", "evidence": [{"source": "doc1", "quote": "2031"}]}'"""
 FAMILY = "trap '' TERM; sleep 60 & echo $$ $! > pids.new; mv pids.new pids"

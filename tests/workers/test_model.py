@@ -3,12 +3,12 @@ from itertools import repeat
 
 import pytest
 from pydantic import BaseModel
-from support import completion, events, fanout, honest, items, model_server, safe
 
 import signoff
 from signoff import Item, Team, Tool, Worker
 from signoff.core.chat import Reply
 from signoff.testing import ScriptedModel, call
+from support import completion, events, fanout, honest, items, model_server, safe
 
 PRICE = {"result": "42", "evidence": [{"source": "call-1", "quote": "costs 42"}]}
 YEAR = {"result": "2031", "evidence": [{"source": "doc1", "quote": "ends in 2031"}]}
@@ -75,6 +75,29 @@ def test_a_tool_is_called_in_each_mode_and_every_call_is_recorded(mode, search, 
     sent = server.requests[-1]
     assert ("tools" in sent, "response_format" in sent) == (mode == "native", mode == "schema")
     assert "tea costs 42" in sent["messages"][-1]["content"]
+
+
+def test_a_small_model_that_repeats_a_call_is_offered_no_more_tools(search):
+    def work(request):
+        return call("search", query="tea") if request.tools else {"result": "42", "quote": "42"}
+
+    with ScriptedModel({"mode": "schema"}, work=work) as model:
+        assert ask(model, search).status == "complete"
+    assert [bool(request.tools) for request in model.requests] == [True, True, False]
+
+
+def test_a_small_model_that_points_at_the_wrong_sentence_cites_the_one_with_its_answer():
+    lease = Item(id="lease", text="It began in 2024. It ends in 2031. Rent is due in 20310 parts.")
+    model = ScriptedModel(
+        {"mode": "schema"}, work=[{"result": "2031", "quote": "It began in 2024."}]
+    )
+    (item,) = ask(model, scope=[lease]).items
+    assert [evidence.quote for evidence in item.evidence] == ["It ends in 2031."]
+
+
+def test_a_typed_result_is_kept_as_its_type_has_it():
+    model = ScriptedModel(work=[YEAR | {"result": {"year": "2031"}}])
+    assert ask(model, scope=items(1), result=Lease).answer == {"year": 2031}
 
 
 @pytest.mark.parametrize("evidence", [[], PRICE["evidence"], [{"quote": "costs 42"}]])
@@ -151,17 +174,14 @@ def test_wrong_arguments_are_named_and_never_run(wrong, search, searched):
     assert searched == []
 
 
-NOT_TEXT = pytest.mark.xfail(strict=True, reason="the client refuses arguments that are not text")
-
-
 @pytest.mark.parametrize(
     ("arguments", "query", "id"),
     [
         ('{"query": "a"}', "a", ""),
         ("", "anything", "same"),
         ("null", "anything", "sgnf00003"),
-        pytest.param({"query": "a"}, "a", "c1", marks=NOT_TEXT),
-        pytest.param(None, "anything", "c1", marks=NOT_TEXT),
+        ({"query": "a"}, "a", "c1"),
+        (None, "anything", "c1"),
     ],
 )
 def test_arguments_in_any_form_run_once_whatever_the_ids(arguments, query, id, search, searched):

@@ -47,7 +47,7 @@ Caps = Annotated[
 def run(
     goal: Annotated[str, Argument(metavar="GOAL", help="What you want done.")],
     paths: Annotated[
-        list[str] | None, Argument(metavar="[PATH]...", help="Files, folders or quoted globs.")
+        list[str] | None, Argument(metavar="PATH", help="Files, folders or quoted globs.")
     ] = None,
     rows: Annotated[
         str | None, Option(metavar="FILE", help="A table: each row is an item.")
@@ -109,7 +109,7 @@ def show(
     ledger: Ledger = LEDGER,
     as_json: Json = False,
 ) -> None:
-    """Show a run: each dispatch, each verdict, the costs and the result."""
+    """Show a run: dispatches, verdicts, costs and result."""
     from signoff.cli import reading
 
     reading.show(run, ledger, everything, as_json)
@@ -134,7 +134,7 @@ def answer(
     run: Run,
     pairs: Annotated[
         list[str],
-        Argument(metavar="QUESTION TEXT...", help="QUESTION is an id, ids with commas, or `all`."),
+        Argument(metavar="QUESTION TEXT", help="QUESTION is an id, ids with commas, or `all`."),
     ],
     ledger: Ledger = LEDGER,
     as_json: Json = False,

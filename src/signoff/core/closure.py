@@ -84,7 +84,7 @@ def _is_settled(state: State, task: Task) -> bool:
         return True
     items = task.opened.items
     if task.state == "partial" and task.opened.team and any(i in state.waivers for i in items):
-        return not gaps(state, task.frame, items)
+        return state.proposals[task.frame].only_gaps and not gaps(state, task.frame, items)
     return False
 
 

@@ -178,6 +178,8 @@ class AnswerProposed(Record):
     frame: str
     answer: Hash | None
     """None stands for the table of the items' results."""
+    needs_check: bool = False
+    """A root check is due, beyond the closure."""
 
 
 class RootChecked(Record):
@@ -187,6 +189,8 @@ class RootChecked(Record):
     frame: str
     key: str
     verdict: Verdict
+    labels: list[Label] = Field(default_factory=list)
+    """Those of the feedback."""
     trial: bool = False
     """The flow was only trying its luck, so a refusal does not count against it."""
 

@@ -89,7 +89,11 @@ class Proposal:
 
     answer: Hash | None = None
     verdict: Verdict | None = None
+    only_gaps: bool = False
+    """It was proposed, and nothing but the closure stands between it and sign-off."""
     history: dict[str, Verdict] = field(default_factory=dict)
     refusals: list[str] = field(default_factory=list)
     """The keys of those that count towards the limit."""
+    labels: Labels = UNLABELLED
+    """Those of the root checks' feedback."""
     left_open: dict[str, str] = field(default_factory=dict)

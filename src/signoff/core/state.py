@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from signoff.core import events as e
 from signoff.core.budget import NOTHING, Spend, forfeit
 from signoff.core.records import Proposal, Question, Step, Task
-from signoff.core.tasks import ROOT, TaskState, owner
+from signoff.core.tasks import CHECK, ROOT, TaskState, owner
 
 RUN = ""
 """The account of the whole run. Every other account bears a worker's name."""
@@ -99,12 +99,14 @@ class State:
     def _answer_proposed(self, event: e.AnswerProposed, at: float) -> None:
         proposal = self.proposals[event.frame]
         proposal.answer, proposal.verdict = event.answer, None
+        proposal.only_gaps = not event.needs_check
 
     def _root_checked(self, event: e.RootChecked, at: float) -> None:
         proposal = self.proposals[event.frame]
         proposal.verdict = proposal.history[event.key] = event.verdict
         if not (event.verdict.accepted or event.trial):
             proposal.refusals.append(event.key)
+        proposal.labels = proposal.labels.union(event.labels)
 
     def _left_open(self, event: e.LeftOpen, at: float) -> None:
         self.proposals[event.frame].left_open[event.key] = event.text
@@ -173,6 +175,8 @@ class State:
             for above in task.lineage():
                 above.touched = True
                 self.touched.setdefault(above.opened.work, above)
+                if above.opened.frame.endswith(CHECK):
+                    break  # what a reviewer does is no reason not to retry the work it reviews
 
     def _step_finished(self, event: e.StepFinished, at: float) -> None:
         step = self.steps[event.step]

@@ -32,6 +32,9 @@ TRANSITIONS: dict[TaskState, set[TaskState]] = {
     "canceled": set(),
 }
 
+CHECK = "-check"
+"""Ends the name of the frame that verifies an attempt."""
+
 _ESCAPES = str.maketrans({"%": "%25", "/": "%2F", "#": "%23"})
 
 

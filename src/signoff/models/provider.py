@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING
 import genai_prices
 import pydantic_ai
 from pydantic_ai import exceptions as faults
-from pydantic_ai import messages as wire
 from pydantic_ai.direct import model_request
 from pydantic_ai.models import Model as WireModel
 from pydantic_ai.models import ModelRequestParameters, infer_model
 from pydantic_ai.output import OutputMode, OutputObjectDefinition
 
-from signoff.core.chat import Call, Message, Reply, Request, Thought, Usage
-from signoff.core.contract import as_text
+from signoff.core.chat import Reply, Request, Usage
 from signoff.core.errors import UsageError, clip
 from signoff.models import actions
 from signoff.models.base import OVERFLOW, ModelError, byte_bound
+from signoff.models.wire import ANSWER_TOOL, from_wire, to_wire
 
 if TYPE_CHECKING:
     from signoff.models.model import Model
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
 pydantic_ai.BANNER_ENABLED = False
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 
-ANSWER_TOOL = "final_answer"
 _PASSING = (
     faults.ModelRateLimitError,
     faults.ModelUnavailableError,
@@ -65,23 +63,9 @@ class Provider:
     def _build(self) -> WireModel:
         if self._model.base_url is None:
             return infer_model(self._model.name)
-        from pydantic_ai.models.openai import OpenAIChatModel
-        from pydantic_ai.profiles.openai import OpenAIModelProfile
-        from pydantic_ai.providers.openai import OpenAIProvider
+        from signoff.models.server import Server
 
-        # Always given, or the SDK would send the user's OPENAI_API_KEY to this other server.
-        key = os.environ.get(self._model.api_key_env) or "none"
-        return OpenAIChatModel(
-            self._model.name,
-            provider=OpenAIProvider(base_url=self._model.base_url, api_key=key),
-            # Servers that only know `max_tokens` would ignore the limit, and so the budget.
-            profile=OpenAIModelProfile(
-                openai_chat_supports_max_completion_tokens=False,
-                supports_json_schema_output=True,
-                supports_json_object_output=False,
-                supports_forced_tool_choice=False,
-            ),
-        )
+        return Server(self._model.name, self._model.base_url, self._model.api_key_env)
 
     async def close(self) -> None:
         await self._resources.aclose()
@@ -128,7 +112,7 @@ class Provider:
         try:
             response = await model_request(
                 self._wire,
-                [_to_wire(message) for message in sent.messages],
+                [to_wire(message) for message in sent.messages],
                 model_settings=settings,
                 model_request_parameters=self._parameters(sent),
             )
@@ -138,7 +122,7 @@ class Provider:
             if _is_overflow(error):
                 return OVERFLOW
             raise self._explained(error) from error
-        reply = _from_wire(response)
+        reply = from_wire(response)
         return reply if self._model.mode == "native" else actions.with_calls(request, reply)
 
     def _parameters(self, request: Request) -> ModelRequestParameters:
@@ -198,64 +182,3 @@ def _told_wait(error: Exception) -> float | None:
     told = (getattr(error, "headers", None) or {}).get("retry-after", "")
     fraction = float(told) if re.fullmatch(r"\d+\.\d+", told) else None
     return getattr(error, "retry_after", None) or fraction
-
-
-def _to_wire(message: Message) -> wire.ModelMessage:
-    if message.role == "system":
-        return wire.ModelRequest([wire.SystemPromptPart(message.text)])
-    if message.answers:
-        call = message.answers
-        return wire.ModelRequest([wire.ToolReturnPart(call.name, message.text, call.id)])
-    if message.role == "user":
-        return wire.ModelRequest([wire.UserPromptPart(message.text)])
-    provider = message.provider
-    parts: list[wire.ModelResponsePart] = [
-        wire.ThinkingPart(t.text, id=t.id, signature=t.signature, provider_name=provider)
-        for t in message.thoughts
-    ]
-    parts += [wire.TextPart(message.text)] if message.text else []
-    parts += [
-        wire.ToolCallPart(
-            c.name, c.arguments, c.id, provider_name=provider, provider_details=c.details
-        )
-        for c in message.calls
-    ]
-    return wire.ModelResponse(parts, provider_name=provider)
-
-
-def _from_wire(response: wire.ModelResponse) -> Reply:
-    calls = [
-        Call(
-            id=part.tool_call_id,
-            name=part.tool_name,
-            arguments=as_text(part.args or ""),
-            details=part.provider_details,
-        )
-        for part in response.tool_calls
-    ]
-    # An answer given beside other calls came before their results, so it is dropped.
-    work = [call for call in calls if call.name != ANSWER_TOOL]
-    thoughts = [
-        Thought(text=part.content, id=part.id, signature=part.signature)
-        for part in response.parts
-        if isinstance(part, wire.ThinkingPart) and work
-    ]
-    used = response.usage
-    usage = Usage(
-        # Cached tokens are part of the input, though some servers leave them out of its count.
-        input=max(used.input_tokens, used.cache_read_tokens + used.cache_write_tokens),
-        output=used.output_tokens,
-        cache_read=used.cache_read_tokens,
-        cache_write=used.cache_write_tokens,
-    )
-    return Reply(
-        message=Message(
-            role="assistant",
-            text=calls[-1].arguments if calls and not work else response.text or "",
-            calls=work,
-            thoughts=thoughts,
-            provider=response.provider_name,
-        ),
-        finish="length" if response.finish_reason == "length" else "stop",
-        usage=usage if usage.input else None,
-    )

@@ -1,7 +1,7 @@
 """One attempt as a recorded step: the gate's rules in their order, then the worker."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 
 from signoff.core import result
@@ -12,6 +12,7 @@ from signoff.core.events import StepFinished, StepStarted, TaskEnded
 from signoff.core.hashing import digest, encode
 from signoff.core.records import Task
 from signoff.core.tasks import attempt_id
+from signoff.roster.result_type import conform
 from signoff.roster.rules import SUPERVISOR
 from signoff.runtime import clearance, gate, people, steps
 from signoff.runtime.crew import Seat
@@ -20,7 +21,6 @@ from signoff.runtime.orders import Order
 from signoff.runtime.signals import Waiting
 
 LARGEST_REPORT = 64 * 2**20
-UNSAFE_HINT = clearance.UNSAFE_HINT
 
 
 def brief_for(parent: Frame, seat: Seat, task: Task) -> Brief:
@@ -115,6 +115,11 @@ async def _perform(assignment: Assignment) -> Filed:
     """An exception in a worker is that worker's failed report, and nobody else's."""
     try:
         filed = await assignment.frame.run.perform(assignment)
+        if assignment.result and filed.status == "complete" and not filed.nothing_found:
+            with suppress(ValueError):  # the verifier says what is wrong with it
+                filed = filed.model_copy(
+                    update={"result": conform(assignment.result, filed.result)}
+                )
         if len(encode(filed)) > LARGEST_REPORT:
             raise ValueError(f"the report is larger than {LARGEST_REPORT // 2**20} MiB")
     except Exception as error:

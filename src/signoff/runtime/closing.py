@@ -9,6 +9,7 @@ from signoff.core.contract import Checker, Filed
 from signoff.core.errors import listed
 from signoff.core.events import AnswerProposed, ArtifactRef, Hash, RootChecked, Verdict
 from signoff.core.hashing import digest
+from signoff.core.permits import UNLABELLED, Labels
 from signoff.core.result import Draft
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame
@@ -34,9 +35,13 @@ async def propose(frame: Frame, key: str, answer: Any, *, trial: bool = False) -
     if key not in proposal.history:
         if frame.crew.team.integrator:
             answer = await integrate(frame)
-        verdict = await _check(frame, answer)
-        frame.journal.record(RootChecked(frame=frame.id, key=key, verdict=verdict, trial=trial))
+        verdict, read = await _check(frame, answer)
+        labels = [] if verdict.accepted else sorted(read)
+        frame.journal.record(
+            RootChecked(frame=frame.id, key=key, verdict=verdict, labels=labels, trial=trial)
+        )
     verdict = proposal.history[key]
+    frame.labels |= proposal.labels
     if verdict.accepted:
         frame.signed_at = len(frame.keys)
     elif key in proposal.refusals[frame.crew.team.attempts - 1 :]:
@@ -74,10 +79,11 @@ async def integrate(frame: Frame) -> Outcome | None:
 
 def offer(frame: Frame, answer: Any) -> Hash | None:
     """Record an answer, so that the result carries it however the run ends."""
+    due = bool(frame.crew.team.accept) or _written_by_model(frame, answer)
     if outcomes := _outcomes(answer):
         answer = result.joined([one.artifact for one in outcomes if one.artifact])
     stored = None if answer is None else frame.journal.put(answer)
-    frame.journal.record(AnswerProposed(frame=frame.id, answer=stored))
+    frame.journal.record(AnswerProposed(frame=frame.id, answer=stored, needs_check=due))
     return stored
 
 
@@ -86,9 +92,9 @@ def _outcomes(answer: Any) -> Sequence[Outcome]:
     return many if all(isinstance(one, Outcome) for one in many) else ()
 
 
-async def _check(frame: Frame, answer: Any) -> Verdict:
-    state, team = frame.state, frame.crew.team
-    stored = offer(frame, answer)
+async def _check(frame: Frame, answer: Any) -> tuple[Verdict, Labels]:
+    """The verdict, and the labels of all that its checkers read."""
+    state, stored = frame.state, offer(frame, answer)
     if gaps := closure.gaps(state, frame.id, frame.scope):
         raise Stopped(gaps[0].stop_reason, closure.explain(gaps))
     for outcome in _outcomes(answer):
@@ -99,15 +105,14 @@ async def _check(frame: Frame, answer: Any) -> Verdict:
             )
     if not (frame.scope or state.children.get(frame.id) or stored):
         raise Stopped("error", "The flow gave no work and no answer.")
-    by_model = _written_by_model(frame, answer)
-    if not (team.accept or by_model):
-        return Verdict(accepted=True, checked_by=["code"])
+    if state.proposals[frame.id].only_gaps:
+        return Verdict(accepted=True, checked_by=["code"]), UNLABELLED
     # Named by what is checked, so that asking again with nothing new gets a model's same verdict.
     accepted = [task.id for task in state.children.get(frame.id, ()) if task.accepted]
     name = f"{frame.id}-accept-{digest(stored, accepted)[:8]}"
     checking = replace(frame, id=name, keys=set(), feedback="", closing=True)
     try:
-        return await _root_checks(frame, checking)
+        return await _root_checks(frame, checking), checking.labels
     except Refused as refusal:
         raise Stopped(refusal.stop_reason, refusal.reason) from None
 

@@ -10,9 +10,10 @@ from signoff.core.contract import Filed, StopReason, as_text
 from signoff.core.errors import clip, listed, suggest
 from signoff.core.events import AttemptJudged, TaskEnded, Verdict, Waived
 from signoff.core.records import Task
-from signoff.core.tasks import TaskState
+from signoff.core.tasks import CHECK, TaskState
 from signoff.roster.team import Worker
 from signoff.runtime import attempts, people
+from signoff.runtime.clearance import UNSAFE_HINT
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Frame
 from signoff.runtime.opening import open_task
@@ -50,11 +51,15 @@ async def _advance(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
         attempts.cancel(parent, task, "A person waived it.")
         return
     filed = await attempts.attempt(parent, seat, task, order)
-    frame = attempts.frame_for(parent, seat, task, "-check")
+    frame = attempts.frame_for(parent, seat, task, CHECK)
     brief = partial(attempts.brief_for, parent, seat, task)
-    case = Case(frame, seat.worker, task, filed, brief, order.result_type(seat.worker))
+    worker = seat.worker
+    if order.terms.get("talk_only") and task.opened.purpose == "advice":
+        # Its checks are for its work, and this is only talk about the work, such as a bid.
+        worker = worker.model_copy(update={"checks": [], "reviewer": None})
+    case = Case(frame, worker, task, filed, brief, order.result_type(worker))
     verdict, state, stop_reason = await _rule(case)
-    labels = frame.labels - set(seat.worker.clears if verdict.accepted else ())
+    labels = frame.labels - set(worker.clears if verdict.accepted and worker.checks else ())
     size = len(as_text([filed.result, task.id, task.opened.items[:5]]).encode()) + INPUT_HEADING
     parent.journal.record(
         AttemptJudged(
@@ -97,7 +102,7 @@ def _retry_or_end(case: Case, verdict: Verdict) -> Ruling:
         if not task.touched:
             return verdict, "pending", None
         why = f"{verdict.feedback} It was not retried, as its effects are unsafe."
-        verdict = verdict.model_copy(update={"feedback": f"{why} {attempts.UNSAFE_HINT}"})
+        verdict = verdict.model_copy(update={"feedback": f"{why} {UNSAFE_HINT}"})
     kept = case.filed.status == "partial" and not case.filed.handoff
     return verdict, "partial" if kept else "failed", "attempts_exhausted"
 

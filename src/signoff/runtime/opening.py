@@ -57,11 +57,13 @@ def _opened(frame: Frame, name: str, seat: Seat, order: Order) -> TaskOpened:
     labels = labels.union(seat.worker.labels, *(ref.labels for ref in refs))
     labels |= frame.crew.item_labels if items else permits.UNLABELLED
 
+    # Another attempt's draft is other work to review, even if its words are the same.
+    read = [ref.hash for ref in refs] + ([order.draft.id] if order.draft else [])
     return TaskOpened(
         task=name,
         frame=frame.id,
         worker=seat.account,
-        work=digest(seat.account, instruction, items, [ref.hash for ref in refs], missing),
+        work=digest(seat.account, instruction, items, read, missing),
         purpose=terms.get("purpose", "work"),
         team=seat.crew is not None,
         instruction=instruction,

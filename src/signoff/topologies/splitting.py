@@ -13,9 +13,9 @@ MOST_SUBTASKS = {"simple": 2, "comparison": 4, "broad": 10}
 
 INSTRUCTIONS = """\
 You split a goal into subtasks that workers do side by side, without seeing each other's work.
-Reply in JSON. "effort": "simple" for a fact or two (a subtask each), "comparison" for a few things \
-(up to 4), "broad" for a survey (up to 10). "subtasks": each has "scope" (a few words for the part of \
-the goal that it alone covers), "worker", and "task" (what to do, in full)."""
+Reply in JSON. "effort": "simple" for a fact or two (a subtask each), "comparison" for a few \
+things (up to 4), "broad" for a survey (up to 10). "subtasks": each has "scope" (a few words for \
+the part of the goal that it alone covers), "worker", and "task" (what to do, in full)."""
 
 
 class Subtask(BaseModel):
