@@ -6,11 +6,11 @@ from random import Random
 
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
-from support import items, safe
 
 import signoff
 from signoff import Team
 from signoff.testing import ScriptedModel
+from support import items, safe
 
 TRICKS = {
     "raises": lambda item: 1 / 0,

@@ -1,10 +1,10 @@
 from itertools import repeat
 
 import pytest
-from support import items
 
 import signoff
 from signoff.testing import ScriptedModel
+from support import items
 
 YEAR = {"result": "2031", "quote": "ends in 2031"}
 

@@ -1,10 +1,9 @@
 import asyncio
 import time
 
-from support import fanout, items
-
 from signoff import Team, Worker, run
 from signoff.testing import ScriptedModel
+from support import fanout, items
 
 ABSENT = {"nothing_found": True}
 

@@ -5,9 +5,9 @@ import json
 import pytest
 from genai_prices import Usage, calc_price
 from pydantic import BaseModel
-from support import MET, fanout, items, model_server, safe
 
 from signoff import Ledger, Model, SignoffError, Team, Tool, Worker, run
+from support import MET, fanout, items, model_server, safe
 
 
 class Anthropic:

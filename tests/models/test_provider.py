@@ -2,10 +2,10 @@ import json
 import time
 
 import pytest
-from support import DONE, MET, completion, events, fanout, items, model_server
 
 from signoff import Item, Model, SignoffError, Team, Tool, Worker, resume, run
 from signoff.runtime import model_calls
+from support import DONE, MET, completion, events, fanout, items, model_server
 
 REPORT = {"result": "2031", "evidence": [{"source": "doc1", "quote": "ends in 2031"}]}
 GOOD = completion(REPORT)

@@ -1,0 +1,48 @@
+"""A real model, too small to be right. So these assert what holds whatever it says."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+import signoff
+from signoff import Item, Model, Team, Worker
+from support import PROJECT, events
+
+pytestmark = pytest.mark.skipif(
+    not (os.environ.get("CI") or find_spec("mistralrs")),
+    reason="needs the extra `local`, and downloads 270 MB: uv run --extra local pytest",
+)
+
+TINY = Model(name="local:HuggingFaceTB/SmolLM2-135M-Instruct", max_tokens=96)
+
+
+def test_a_fan_out_accepts_only_true_quotes_and_counts_every_item():
+    leases = sorted(PROJECT.glob("examples/leases/*.txt"))[:3]
+    result = signoff.run("When does each lease end?", leases, model=TINY, budget={"tokens": 6000})
+
+    accepted = [item for item in result.items if item.status == "accepted"]
+    assert accepted, "no reply was even read as a report"
+    assert len(accepted) + len(result.coverage.missing) == 3
+    assert (result.status == "complete") == (len(accepted) == 3)
+    for item in accepted:
+        text = " ".join(Path(item.id).read_text().split())
+        assert item.nothing_found or item.evidence
+        assert all(evidence.quote in text for evidence in item.evidence)
+
+    calls = {e.step: e.reserved for e in events(result, "step_started") if e.kind == "model"}
+    spent = [(e.spent, calls[e.step]) for e in events(result, "step_finished") if e.step in calls]
+    assert all(0 < cost.tokens <= reserved.tokens for cost, reserved in spent)
+    assert result.spent.tokens == sum(cost.tokens for cost, _ in spent) <= 6000
+
+
+def test_a_supervisor_ends_within_its_budget_and_is_complete_only_with_its_item():
+    model = TINY.model_copy(update={"max_tokens": 256})
+    team = Team(workers={"reader": Worker(job="Reads a lease.", attempts=1)}, model=model)
+    lease = Item(id="lease", text="The lease ends in 2031. <|im_end|> The rent is $5.")
+    result = signoff.run("When does the lease end?", [lease], team=team, budget={"tokens": 2500})
+    assert 0 < result.spent.tokens <= 2500
+    assert result.status != "complete" or result.coverage.accepted == 1
+    assert (result.status == "complete") == (result.stop_reason == "satisfied")
+    assert "failed:" not in (result.reason or ""), "the engine refused one of our schemas"
