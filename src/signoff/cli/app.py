@@ -185,7 +185,7 @@ def cancel(run: Run, ledger: Ledger = LEDGER, as_json: Json = False) -> None:
     """Stop a run at once and for good."""
     from signoff.cli import steering
 
-    steering.steer(run, ledger, as_json, lambda book: book.cancel(run), "Canceled.")
+    steering.steer(run, ledger, as_json, lambda book: book.cancel(run), "Canceled.", final=True)
 
 
 def main() -> None:

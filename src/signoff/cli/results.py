@@ -41,8 +41,7 @@ def print_result(result: Result, ledger: object) -> None:
     if result.items:
         show(f"Coverage: {_coverage(result)}")
     if result.checked_by:
-        checkers = {*result.checked_by, *(by for item in result.items for by in item.checked_by)}
-        show(f"Checked by: {', '.join(sorted(checkers))}")
+        show(f"Checked by: {', '.join(result.checked_by)}")
     show(f"Spent: {spend(result.spent)}")
     _print_questions(result, ledger)
 
@@ -51,7 +50,8 @@ def _print_items(items: Sequence[ItemResult]) -> None:
     shown = items
     if len(items) > MOST_ROWS:
         shown = sorted(items, key=lambda item: item.status == "accepted")[:MOST_ROWS]
-    print_table(["item", "answer", "quote"], map(_row, shown))
+    whole = all(item.status == "accepted" for item in shown)
+    print_table(["item", "answer", "quote" if whole else "quote, or reason"], map(_row, shown))
     if len(shown) < len(items):
         show(f"These are {len(shown)} of {len(items):,} items, missing ones first. --json has all.")
 
@@ -89,5 +89,5 @@ def _print_questions(result: Result, ledger: object) -> None:
         show(f"\n{question.id} ({question.kind}): {question.text}", "bold")
         choices = f"    # or {', or '.join(others)}" if others else ""
         show(f"  {command(ledger, 'answer', result.run, question.id, first)}{choices}")
-    if result.questions:
+    if result.status == "blocked":
         show(f"\nThen: {command(ledger, 'resume', result.run)}")

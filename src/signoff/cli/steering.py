@@ -7,7 +7,14 @@ from signoff.core.errors import UsageError
 from signoff.teams.ledger import Ledger
 
 
-def steer(run: str, location: str, as_json: bool, act: Callable[[Ledger], None], done: str) -> None:
+def steer(
+    run: str,
+    location: str,
+    as_json: bool,
+    act: Callable[[Ledger], None],
+    done: str,
+    final: bool = False,
+) -> None:
     ledger = Ledger(location)
     act(ledger)
     result = ledger.result(run)
@@ -15,7 +22,7 @@ def steer(run: str, location: str, as_json: bool, act: Callable[[Ledger], None],
         show_json(result)
     elif ledger.is_driven(run):
         show(f"{done} The process that drives run {run} has been told.")
-    elif done == "Canceled.":
+    elif final:
         show(done)
     else:
         show(f"{done} Go on with: {command(location, 'resume', run)}")

@@ -47,7 +47,8 @@ def say(text: str, style: str = "") -> None:
 
 
 def show(text: str = "", style: str = "") -> None:
-    out().print(plain(text, style), soft_wrap=True)
+    # Indented lines are commands, which must stay whole to be copied.
+    out().print(plain(text, style), soft_wrap=text.startswith(" ") or not out().is_terminal)
 
 
 def show_json(value: Any, indent: int | None = None) -> None:

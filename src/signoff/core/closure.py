@@ -1,6 +1,6 @@
 """No branch goes missing: what a frame still owes, computed from the ledger alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from signoff.core.contract import StopReason
@@ -33,30 +33,59 @@ def live(state: State, frame: str) -> list[Task]:
 
 
 def speakers(state: State, frame: str) -> dict[str, Task]:
-    """For each item, the task that decides its fate: the first unaccepted one, else the last."""
+    """For each item, the task that decides its fate.
+
+    That is the first one that is still owed, else the first that was waived, else the last.
+    """
     found: dict[str, Task] = {}
     for task in live(state, frame):
-        inner = speakers(state, task.frame) if _speaks_through_its_team(task) else {}
-        for item in task.opened.items:
-            speaker = inner.get(item, task)
-            if speaker.accepted and task.state == "failed":
-                speaker = task
-            if item not in found or found[item].accepted:
+        for item, speaker in _speakers_for(state, task).items():
+            earlier = found.get(item)
+            if (
+                not earlier
+                or earlier.accepted
+                or _is_owed(state, speaker) > _is_owed(state, earlier)
+            ):
                 found[item] = speaker
     return found
 
 
-def _speaks_through_its_team(task: Task) -> bool:
-    return task.opened.team and not (task.accepted and len(task.opened.items) == 1)
+def _is_owed(state: State, task: Task) -> bool:
+    return not (task.accepted or task.id in state.waivers)
 
 
-def accepted_work(state: State, frame: str) -> Iterator[Task]:
-    """All that stands accepted, with what a team got done before it fell short."""
-    for task in live(state, frame):
-        if task.accepted:
-            yield task
-        elif task.opened.team and task.state != "failed":
-            yield from accepted_work(state, task.frame)
+def _speakers_for(state: State, task: Task) -> dict[str, Task]:
+    """A team speaks through its own tasks, unless it gave one item a result, or lost their work."""
+    found = dict.fromkeys(task.opened.items, task)
+    if task.opened.team:
+        overrules = task.state == "failed" or (task.accepted and len(found) == 1)
+        inner = speakers(state, task.frame)
+        found |= {item: t for item, t in inner.items() if not (t.accepted and overrules)}
+    for old in reversed(task.replaces) if not task.accepted else ():
+        for item, earlier in _speakers_for(state, old).items():
+            if earlier.accepted and item in found and not found[item].accepted:
+                found[item] = earlier
+    return found
+
+
+def accepted_work(state: State, frame: str) -> list[Task]:
+    return [one for task in live(state, frame) for one in _standing(state, task)]
+
+
+def _standing(state: State, task: Task) -> list[Task]:
+    """Where a task fell short, what its team got done still stands, and so does the accepted work
+    that it was to replace. Neither lets the run be signed off."""
+    if task.accepted:
+        return [task]
+    own = accepted_work(state, task.frame) if task.opened.team and task.state != "failed" else []
+    done = {tuple(one.opened.items) for one in own}
+    earlier = (one for old in task.replaces for one in _standing(state, old))
+    return own + [one for one in earlier if tuple(one.opened.items) not in done]
+
+
+def waiver(state: State, item: str, speaker: Task | None) -> str | None:
+    """Why a person let the run do without this item, if one did."""
+    return state.waivers.get(item) or (state.waivers.get(speaker.id) if speaker else None)
 
 
 def is_waived(state: State, task: Task) -> bool:
@@ -69,11 +98,11 @@ def gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
     found = [
         _item_gap(state, item, spoken.get(item))
         for item in scope
-        if item not in state.waivers and not (item in spoken and spoken[item].accepted)
+        if item not in state.waivers and (item not in spoken or _is_owed(state, spoken[item]))
     ]
     named = {gap.name for gap in found}
     return found + [
-        _task_gap(task.id, task)
+        _task_gap(state, task.id, task)
         for task in live(state, frame)
         if not _is_settled(state, task) and named.isdisjoint(task.opened.items)
     ]
@@ -82,30 +111,36 @@ def gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
 def _is_settled(state: State, task: Task) -> bool:
     if task.accepted or is_waived(state, task):
         return True
-    items = task.opened.items
-    if task.state == "partial" and task.opened.team and any(i in state.waivers for i in items):
-        return state.proposals[task.frame].only_gaps and not gaps(state, task.frame, items)
-    return False
+    unchecked = task.opened.criteria or not state.proposals[task.frame].only_gaps
+    return not unchecked and _lacks_only_what_is_waived(state, task)
+
+
+def _lacks_only_what_is_waived(state: State, task: Task) -> bool:
+    fell_short = task.state == "partial" and task.opened.team
+    return fell_short and bool(state.waivers) and not gaps(state, task.frame, task.opened.items)
 
 
 def _item_gap(state: State, item: str, task: Task | None) -> Gap:
     if task:
-        return _task_gap(item, task)
+        return _task_gap(state, item, task)
     if item in state.started.unreadable:
         return Gap(item, state.started.unreadable[item], "error")
     return Gap(item, "No worker was given it.")
 
 
-def _task_gap(name: str, task: Task) -> Gap:
+def _task_gap(state: State, name: str, task: Task) -> Gap:
+    if task.stop_reason == "attempts_exhausted" and _lacks_only_what_is_waived(state, task):
+        return Gap(name, "Its gaps are waived, but it never reached its own checks. Waive it too.")
     if task.state == "blocked":
-        return Gap(name, "It waits for a person's answer.", "needs_input")
+        return Gap(name, "It waits for a person's answer, and a resume.", "needs_input")
     reason = task.reason if task.ended else "It was not finished."
     return Gap(name, reason, task.stop_reason or "attempts_exhausted")
 
 
 def explain(found: Sequence[Gap]) -> str:
     names = listed(gap.name for gap in found)
-    return f"Not accepted: {names}. {found[0].name}: {clip(found[0].reason, 400)}"
+    first = "" if len(found) == 1 else "The first: "
+    return f"Not accepted: {names}. {first}{clip(found[0].reason, 400)}"
 
 
 def open_questions(state: State) -> list[Question]:

@@ -38,7 +38,11 @@ def listed(names: Iterable[str], most: int = 5) -> str:
 def clip(text: str, most: int = 200) -> str:
     """One line of at most `most` characters."""
     line = " ".join(text[: most * 4].split())
-    return line if len(line) <= most and len(text) <= most * 4 else line[: most - 1] + "…"
+    if len(line) <= most and len(text) <= most * 4:
+        return line
+    # Between words, since half of a key would no longer be known for one and struck out.
+    head = line[: most - 1]
+    return f"{head.rpartition(' ')[0] or head}…"
 
 
 def describe(error: BaseException) -> str:

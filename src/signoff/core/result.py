@@ -71,7 +71,7 @@ class Result(Record):
     """The stop reason in words, with what to do about it."""
     answer: Any
     checked_by: list[Checker]
-    """What passed the answer at the root."""
+    """What checked the answer and the work under it. Empty unless the root check passed."""
     coverage: Coverage
     items: list[ItemResult]
     unresolved: list[str]
@@ -84,9 +84,9 @@ def status(state: State) -> Status:
         return "running"
     if state.stopped.stop_reason == "satisfied" and closure.is_signed_off(state):
         return "complete"
-    if closure.open_questions(state):
+    if closure.open_questions(state) or (state.awaits_resume and not state.canceled):
         return "blocked"
-    return "partial" if any(closure.accepted_work(state, ROOT)) else "failed"
+    return "partial" if closure.accepted_work(state, ROOT) else "failed"
 
 
 def result(run: str, state: State, load: Load) -> Result:
@@ -97,9 +97,9 @@ def result(run: str, state: State, load: Load) -> Result:
         goal=state.started.goal,
         status=status(state),
         stop_reason=state.stopped.stop_reason if state.stopped else None,
-        reason=(state.stopped.reason or None) if state.stopped else None,
+        reason=_reason(state),
         answer=answer(state, ROOT, items, load),
-        checked_by=verdict.checked_by if verdict and verdict.accepted else [],
+        checked_by=checkers(state, ROOT) if verdict and verdict.accepted else [],
         coverage=Coverage(
             total=len(items),
             accepted=sum(item.status == "accepted" for item in items),
@@ -117,6 +117,18 @@ def result(run: str, state: State, load: Load) -> Result:
         ],
         spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
     )
+
+
+def _reason(state: State) -> str | None:
+    if state.awaits_resume and not (state.canceled or closure.open_questions(state)):
+        return "Its questions are answered, and it waits to be resumed."
+    return (state.stopped.reason or None) if state.stopped else None
+
+
+def checkers(state: State, frame: str) -> list[Checker]:
+    verdicts = [task.verdicts[-1] for task in closure.accepted_work(state, frame)]
+    verdicts += filter(None, [state.proposals[frame].verdict])
+    return sorted({checker for verdict in verdicts for checker in verdict.checked_by})
 
 
 def artifact(ref: ArtifactRef, load: Load) -> Artifact:
@@ -138,17 +150,19 @@ def item_results(state: State, frame: str, scope: Sequence[str], load: Load) -> 
         return reports[report]
 
     def row(item: str, task: Task | None) -> ItemResult:
-        fields: dict[str, Any] = {"id": item, "attempts": task.attempts if task else 0}
+        attempts = task.attempts if task else 0
+        fields: dict[str, Any] = {"id": item, "attempts": attempts}
         if task and task.report and task.state in ("complete", "partial"):
             report = filed(task.report)
             fields |= {"result": report.result, "nothing_found": report.nothing_found}
+        if reason := closure.waiver(state, item, task):
+            return ItemResult(
+                id=item, status="waived", reason=reason, checked_by=["person"], attempts=attempts
+            )
         if task and task.accepted:
             evidence = _evidence(state, task, item, filed)
             checked_by = task.verdicts[-1].checked_by
             return ItemResult(status="accepted", evidence=evidence, checked_by=checked_by, **fields)
-        if item in state.waivers:
-            reason = state.waivers[item]
-            return ItemResult(status="waived", reason=reason, checked_by=["person"], **fields)
         return ItemResult(status="missing", reason=reasons[item], **fields)
 
     return [row(item, speakers.get(item)) for item in scope]
@@ -176,8 +190,8 @@ def answer(state: State, frame: str, items: Sequence[ItemResult], load: Load) ->
     """The frame's latest proposal, or else all that it has had accepted."""
     if proposed := state.proposals[frame].answer:
         return load(proposed)
-    if items:
-        return table(items)
+    if rows := table(items):
+        return rows
     work = closure.accepted_work(state, frame)
     return joined([artifact(state.artifacts[task.id], load) for task in work])
 
@@ -207,8 +221,9 @@ def unresolved(state: State, frame: str, load: Load) -> Iterator[str]:
             continue
         if task.report and task.state in ("complete", "partial"):
             yield from load(task.report)["unresolved"]
-        if task.id in state.waivers and not task.opened.items:
+        has_no_row = not task.opened.items or any(old.accepted for old in task.replaces)
+        if has_no_row and task.id in state.waivers:
             yield f"{task.id} was waived: {state.waivers[task.id]}"
-        elif task.ended and not task.accepted and not task.opened.items:
+        elif has_no_row and task.ended and not task.accepted:
             name = task.opened.instruction or task.opened.worker
             yield f"{task.id} ({name}) is {task.state}: {task.reason}"

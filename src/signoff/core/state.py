@@ -23,6 +23,8 @@ class State:
         self.scope = [*started.items, *started.unreadable]
         self.stopped: e.RunStopped | None = None
         self.stop_requested: e.StopRequested | None = None
+        self.awaits_resume = False
+        """A question has been answered since the run stopped."""
 
         self.tasks: dict[str, Task] = {}
         self.children: dict[str, list[Task]] = defaultdict(list)
@@ -46,6 +48,10 @@ class State:
         """For each piece of work, the task that did something unsafe for it."""
         self.deeds: dict[tuple[str, str, str], Step] = {}
         """The first unsafe step for each piece of work, name and identity."""
+        self.mishaps: dict[tuple[str, ...], Task] = {}
+        """For a worker and its items, the last task that failed after doing something unsafe."""
+        self.cost_of_work: dict[str, Spend] = defaultdict(Spend)
+        """By worker, without advice such as bids."""
         self.rulings: Counter[tuple[str, bool]] = Counter()
         """How many of each worker's attempts at work were accepted, and how many not."""
         self.accepted_size = 0
@@ -56,8 +62,8 @@ class State:
 
     def apply(self, event: e.Event, at: float) -> None:
         # Whoever asks for a stop may write it long after the last process died.
-        working = self.stopped is None and self.stop_requested is None
-        if working and not isinstance(event, (e.RunResumed, *e.FROM_PEOPLE)):
+        stopping = (e.RunStopped, e.TaskEnded) if self.stop_requested else ()
+        if not (self.stopped or isinstance(event, (e.RunResumed, *e.FROM_PEOPLE, *stopping))):
             self.seconds += max(0.0, at - self._clock)
             self._clock = max(at, self._clock)
         getattr(self, f"_{event.type}")(event, at)
@@ -85,7 +91,7 @@ class State:
         self.budget, self.origin = event.budget, event.origin
         if not self.canceled:
             self.stop_requested = None
-        self.stopped = None
+        self.stopped, self.awaits_resume = None, False
         self._clock = at
 
     def _run_stopped(self, event: e.RunStopped, at: float) -> None:
@@ -137,6 +143,8 @@ class State:
         task.stop_reason, task.reason = event.stop_reason, event.verdict.feedback
         task.labels = frozenset(event.labels)
         self.rulings[task.opened.worker, task.accepted] += task.opened.purpose == "work"
+        if task.state == "failed" and task.touched and not task.opened.team:
+            self.mishaps[task.opened.worker, *task.opened.items] = task
         if task.accepted and task.report:
             self.accepted_size += event.size
             self.artifacts[task.id] = e.ArtifactRef(
@@ -218,6 +226,10 @@ class State:
             step.spent += spent
             if step.started.model:
                 self.by_model[step.started.model] += spent
+                task = self.tasks.get(step.started.task)
+                for above in task.lineage() if task else ():
+                    if above.opened.purpose == "work":
+                        self.cost_of_work[above.opened.worker] += spent
             for account in self.accounts(step.started.task):
                 self.spent[account] += spent
 
@@ -232,6 +244,7 @@ class State:
 
     def _question_answered(self, event: e.QuestionAnswered, at: float) -> None:
         self.questions[event.question].answer = event.answer
+        self.awaits_resume = self.stopped is not None
 
     def _waived(self, event: e.Waived, at: float) -> None:
         self.waivers.setdefault(event.subject, event.reason)

@@ -26,9 +26,10 @@ async def obtain(frame: Frame, seat: Seat, task: Task, brief: Callable[[], Brief
 
     worker = seat.worker
     _check_not_a_repeat(frame, task)
-    people.permit(
-        frame, f"{task.id} {task.opened.work}", action, worker.all_labels, worker.approval
-    )
+    # In other words it may be the same work again, which only a person can tell.
+    mishap = None if task.attempts else frame.state.mishaps.get((seat.account, *task.opened.items))
+    about, gated = f"{task.id} {task.opened.work}", worker.approval or bool(mishap)
+    people.permit(frame, about, partial(_warned, action, mishap), worker.all_labels, gated)
     await people.clear_doubt(frame, frame.id, action, probe if worker.probe else None)
 
 
@@ -37,6 +38,12 @@ def confirm(frame: Frame, task: Task) -> None:
     if closure.is_waived(frame.state, task):
         raise Excused("A person waived it.")
     _check_not_a_repeat(frame, task)
+
+
+def _warned(action: Callable[[], str], mishap: Task | None) -> str:
+    if mishap is None:
+        return action()
+    return f"{action()}, although {mishap.id} failed and may have acted ({clip(mishap.reason)})"
 
 
 def _action(seat: Seat, brief: Brief) -> str:
@@ -60,7 +67,7 @@ def _check_not_a_repeat(frame: Frame, task: Task) -> None:
         if was.worker == new.worker or (was.instruction, was.items) == (new.instruction, new.items):
             same.append(old if old.touched else None)
     if old_one := next(filter(None, same), None):
-        raise Refused(
-            "attempts_exhausted",
-            f"It was not run: it would repeat {old_one.id}, which is unsafe. {UNSAFE_HINT}",
-        )
+        why = f"It was not run: it would repeat {old_one.id}, which is unsafe."
+        first = f" That was not accepted: {old_one.reason}" if old_one.reason else ""
+        hint = "" if UNSAFE_HINT in first else f" {UNSAFE_HINT}"
+        raise Refused("attempts_exhausted", why + first + hint)

@@ -15,8 +15,8 @@ from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame
 from signoff.runtime.judging import judge_answer
 from signoff.runtime.orders import Order, Outcome, Terms
-from signoff.runtime.reviews import review, run_check
-from signoff.runtime.signals import Refused, Stopped
+from signoff.runtime.reviews import CheckCrashed, review, run_check
+from signoff.runtime.signals import Refused, Stopped, Suspended
 
 INTEGRATE = """\
 Write one answer to the goal from the accepted results, which are your inputs. Keep every \
@@ -60,7 +60,8 @@ async def integrate(frame: Frame) -> Outcome | None:
     if not (name and inputs):
         return None
     gaps = [gap.name for gap in closure.gaps(state, frame.id, frame.scope)]
-    missing = gaps + [item for item in frame.scope if item in state.waivers]
+    spoken = closure.speakers(state, frame.id)
+    missing = gaps + [item for item in frame.scope if closure.waiver(state, item, spoken.get(item))]
     refusals = [v.feedback for v in state.proposals[frame.id].history.values() if not v.accepted]
     told = f" No result was accepted for {listed(missing, 50)}: say so." if missing else ""
     terms = Terms(
@@ -115,6 +116,8 @@ async def _check(frame: Frame, answer: Any) -> tuple[Verdict, Labels]:
         return await _root_checks(frame, checking), checking.labels
     except Refused as refusal:
         raise Stopped(refusal.stop_reason, refusal.reason) from None
+    except CheckCrashed as crash:
+        raise Suspended("root_check_failed", f"{crash}. Mend it and resume.") from None
 
 
 def _written_by_model(frame: Frame, answer: Any) -> bool:

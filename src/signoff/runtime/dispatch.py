@@ -34,8 +34,7 @@ async def delegate(frame: Frame, key: str, order: Order) -> Outcome:
         try:
             await _advance(frame, seat, task, order)
         except Excused as excuse:
-            for subject in (task.id, *task.opened.items):
-                frame.journal.record(Waived(subject=subject, reason=excuse.reason))
+            frame.journal.record(Waived(subject=task.id, reason=excuse.reason))
             attempts.cancel(frame, task, excuse.reason)
         except Refused as refusal:
             why, words = refusal.stop_reason, refusal.reason
@@ -77,6 +76,8 @@ async def _rule(case: Case) -> Ruling:
     filed = case.filed
     if filed.stop_reason:
         return _team_fell_short(case.worker, filed)
+    if case.task.opened.team and case.frame.state.waivers and _is_empty(filed):
+        raise Excused("A person waived all of its work.")
     if filed.handoff:
         return _handed_off(case, filed.handoff)
     if filed.status == "blocked":
@@ -85,6 +86,10 @@ async def _rule(case: Case) -> Ruling:
         return _retry_or_end(case, Verdict(accepted=False, feedback=_shortfall(filed)))
     verdict = await verify(case, delegate)
     return (verdict, "complete", None) if verdict.accepted else _retry_or_end(case, verdict)
+
+
+def _is_empty(filed: Filed) -> bool:
+    return filed.status == "complete" and filed.result is None and not filed.nothing_found
 
 
 def _shortfall(filed: Filed) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from signoff.core import closure
 from signoff.core.contract import Brief, Filed, Item
 from signoff.core.events import TaskOpened
 from signoff.core.permits import UNLABELLED, Labels
@@ -99,9 +100,18 @@ class Frame:
             items: list[str | None] = [
                 item for item in self.state.artifacts[name].items if item in self.readable
             ]
+            rows = self._rows_of(name)
             for item in items or [None]:
-                about.setdefault(item, []).append(name)
+                about.setdefault(item, []).append(rows.get(item, name))
         return about
+
+    def _rows_of(self, name: str) -> dict[str | None, str]:
+        """Where an input is a team's table, a task on one item gets only that item's result."""
+        task = self.state.tasks.get(name)
+        if not (task and task.opened.team) or self.state.proposals[task.frame].answer:
+            return {}
+        rows = closure.speakers(self.state, task.frame)
+        return {item: row.id for item, row in rows.items() if row.accepted and len(rows) > 1}
 
     def item(self, name: str) -> Item:
         """From the snapshot that the run started with."""

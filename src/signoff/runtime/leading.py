@@ -71,23 +71,21 @@ async def report_of(frame: Frame, flow: Flow) -> Filed:
         stopped = ending
     state, load = frame.state, frame.journal.load
     proposal = state.proposals[frame.id]
-    work = list(closure.accepted_work(state, frame.id))
+    work = closure.accepted_work(state, frame.id)
     artifacts = [result.artifact(state.artifacts[task.id], load) for task in work]
     rows = result.item_results(state, frame.id, frame.scope, load)
     # The table of one item is that item's result.
     row = rows[0] if len(rows) == 1 and not proposal.answer else None
-    verdicts = [*(task.verdicts[-1] for task in work), *filter(None, [proposal.verdict])]
+    found_nothing = bool(work) and all(one.nothing_found for one in artifacts)
     stands = bool(work) and (stopped is None or stopped.stop_reason != "root_check_failed")
     return Filed(
         status="complete" if stopped is None else "partial" if stands else "failed",
         result=row.result if row else result.answer(state, frame.id, rows, load),
-        nothing_found=row.nothing_found
-        if row
-        else bool(work) and all(a.nothing_found for a in artifacts),
+        nothing_found=row.nothing_found if row else found_nothing,
         evidence=list(dict.fromkeys(quote for one in artifacts for quote in one.evidence)),
         covered=[row.id for row in rows if row.status == "accepted"],
         unresolved=list(result.unresolved(state, frame.id, load)),
         reason=stopped.reason if stopped else None,
         stop_reason=stopped.stop_reason if stopped else None,
-        checked_by=sorted({checker for verdict in verdicts for checker in verdict.checked_by}),
+        checked_by=result.checkers(state, frame.id),
     )

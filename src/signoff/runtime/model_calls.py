@@ -47,7 +47,9 @@ async def _from_any(frame: Frame, step: str, request: Request, model: Model) -> 
         except ModelError as error:
             failures.append(str(error))
             all_down &= line.down is not None
-    raise (Halted if all_down else Suspended)("error", f"{' '.join(failures)} Then resume.")
+    raise (Halted if all_down else Suspended)(
+        "error", f"{' '.join(failures)} Resume once that is mended."
+    )
 
 
 async def _with_retries(frame: Frame, step: str, request: Request, line: Line) -> StepFinished:

@@ -1,12 +1,9 @@
 """What a flow may learn beyond its tasks' outcomes. It is recorded, so a replay learns the same."""
 
-from collections import defaultdict
-
 from pydantic import BaseModel
 
-from signoff.core.budget import RESERVED, Spend
-from signoff.core.state import RUN, State
-from signoff.core.tasks import ROOT, step_id
+from signoff.core.budget import RESERVED
+from signoff.core.tasks import step_id
 from signoff.runtime import gate, steps
 from signoff.runtime.frame import Frame
 
@@ -59,7 +56,7 @@ def _news(frame: Frame) -> News:
 
 
 def _track_records(frame: Frame) -> dict[str, TrackRecord]:
-    rulings, costs = frame.state.rulings, _cost_of_work(frame.state)
+    rulings, costs = frame.state.rulings, frame.state.cost_of_work
     return {
         name: TrackRecord(
             accepted=rulings[seat.account, True],
@@ -69,14 +66,3 @@ def _track_records(frame: Frame) -> dict[str, TrackRecord]:
         )
         for name, seat in frame.crew.seats.items()
     }
-
-
-def _cost_of_work(state: State) -> dict[str, Spend]:
-    """Without advice such as bids, which would make a worker look dearer each time it lost."""
-    costs: dict[str, Spend] = defaultdict(Spend)
-    for step in state.steps.values() if state.spent[RUN].tokens else ():
-        if step.spent.tokens and step.started.task != ROOT:
-            for task in state.tasks[step.started.task].lineage():
-                if task.opened.purpose == "work":
-                    costs[task.opened.worker] += step.spent
-    return costs

@@ -1,5 +1,6 @@
 """The checks that a user gives: functions, and workers that review."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
@@ -23,18 +24,23 @@ Your result is "ship" if it is good, "retry" if it must be done again, or "escal
 must decide. Say why in "reason"."""
 
 
-async def run_check(frame: Frame, check: Callable[..., Any], *arguments: Any) -> str | None:
-    """The feedback of a check that fails, or None. A check that crashes accepts nothing."""
+class CheckCrashed(Exception):
+    """A check gave no verdict, so it accepts nothing."""
+
+
+async def run_check(
+    frame: Frame, check: Callable[..., Any], *arguments: Any, timeout: float | None = None
+) -> str | None:
+    """The feedback of a check that fails, or None."""
     name = name_of(check)
     try:
-        passed = await invoke(frame, partial(check, *arguments))
-        if passed is None or passed:
-            return None
+        async with asyncio.timeout(timeout):
+            passed = await invoke(frame, partial(check, *arguments))
+        return None if passed is None or passed else f"The check {name} failed."
     except AssertionError as error:
         return clip(str(error), 4000) or f"The check {name} failed."
     except Exception as error:
-        return f"The check {name} crashed: {describe(error)}"
-    return f"The check {name} failed."
+        raise CheckCrashed(f"The check {name} crashed: {describe(error)}") from error
 
 
 async def review(

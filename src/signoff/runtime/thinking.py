@@ -54,26 +54,23 @@ async def think(
 
     Only replies from this process count towards giving up: recorded ones are just replayed.
     """
-    asked, failures = request, 0
+    forms, corrections, failures = [request, *filter(None, [shorter])], list[Message](), 0
     for number in count(1):
         name = key if number == 1 else f"{key}.{number}"
         known = frame.state.steps.get(step_id(frame.id, name))
         fresh = not (known and known.finished)
+        asked = forms[0].model_copy(update={"messages": [*forms[0].messages, *corrections]})
         reply = await complete(frame, name, asked, model)
         if reply.finish == "overflow":
             problem = "the request does not fit its context window"
-            smaller = request if asked is not request else shorter
-            failures += fresh * (1 if smaller else TRIES)
-            if smaller is shorter:
-                shorter = None
-            asked = request = smaller or request
+            failures += fresh * (1 if corrections or forms[1:] else TRIES)
+            forms, corrections = forms if corrections else forms[-1:], []
         else:
             try:
                 return parse(content(reply, structured=request.shape is not None))
             except ValueError as error:
-                problem, failures = fault(error), failures + fresh
-                messages = [*request.messages, *correction(reply, error)]
-                asked = request.model_copy(update={"messages": messages})
+                problem, corrections = fault(error), correction(reply, error)
+                failures += fresh
         if failures >= TRIES:
             break
     raise Suspended(

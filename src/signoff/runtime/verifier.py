@@ -16,7 +16,7 @@ from signoff.roster.team import Worker
 from signoff.runtime import tool_calls
 from signoff.runtime.frame import Frame
 from signoff.runtime.judging import judge_work
-from signoff.runtime.reviews import Delegate, review, run_check
+from signoff.runtime.reviews import CheckCrashed, Delegate, review, run_check
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,9 +34,8 @@ async def verify(case: Case, delegate: Delegate) -> Verdict:
     frame, worker, opened = case.frame, case.worker, case.task.opened
     if fault := _shape_fault(case) or (None if opened.team else _evidence_fault(case)):
         return _rejected(fault, "code")
-    for check in worker.checks:
-        if fault := await run_check(frame, check, _as_reported(case), case.brief()):
-            return _rejected(fault, "code")
+    if fault := await _check_fault(case):
+        return _rejected(fault, "code")
     checkers: set[Checker] = {*case.filed.checked_by}
     if worker.checks or not _has_nothing_to_show(case):
         checkers.add("code")
@@ -99,6 +98,17 @@ def _loss_fault(case: Case) -> str | None:
     return None
 
 
+async def _check_fault(case: Case) -> str | None:
+    for check in case.worker.checks:
+        given = _as_reported(case), case.brief()
+        try:
+            if fault := await run_check(case.frame, check, *given, timeout=case.worker.timeout):
+                return fault
+        except CheckCrashed as crash:
+            return str(crash)
+    return None
+
+
 def _absence_fault(case: Case, *, looked: bool) -> str | None:
     opened, worker = case.task.opened, case.worker
     if not case.filed.read_whole:
@@ -112,11 +122,12 @@ def _absence_fault(case: Case, *, looked: bool) -> str | None:
 def _support_fault(case: Case, owed: list[str]) -> str | None:
     state, worker = case.frame.state, case.worker
     # An accepted input about an item has quoted it already, so quoting that input will do.
-    cited = (state.tasks.get(one.source) for one in case.filed.evidence)
+    cited = map(state.tasks.get, {one.source for one in case.filed.evidence})
     vouched = {
         item
         for earlier in cited
-        if earlier and earlier.opened.purpose == "work"
+        if earlier and earlier.opened.purpose == "work" and earlier.report
+        if not case.frame.journal.load(earlier.report)["nothing_found"]
         for item in earlier.opened.items
     }
     if fault := evidence.unquoted(case.filed, [item for item in owed if item not in vouched]):

@@ -6,20 +6,26 @@ from collections.abc import Iterable
 
 from signoff.core.hashing import encode
 
-_NAMES = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_SURE = re.compile(r"((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _SHORTEST = 8
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """Some keys are no secret, as in PRIMARY_KEY=customer_id."""
+    is_key = name.upper().endswith("KEY") and not re.fullmatch(r"[a-zA-Z_]{,24}", value)
+    return is_key or bool(_SURE.search(name))
 
 
 class Redactor:
     """Strikes them from JSON, wherever a provider's error or a worker has echoed one."""
 
     def __init__(self, also: Iterable[str] = ()) -> None:
-        self._names = set(filter(_NAMES.search, os.environ))
+        self._names: set[str] = set()
         self.add(also)
 
     def add(self, names: Iterable[str]) -> None:
-        """Variables that hold a secret although their names do not say so."""
-        self._names.update(names)
+        """Look at the environment again, and at these variables whatever they are called."""
+        self._names.update(names, (name for name, v in os.environ.items() if _is_secret(name, v)))
         values = {os.environ.get(name, "").strip() for name in self._names}
         # A plain word or number is a placeholder, and striking it would mangle ordinary text.
         secrets = [

@@ -16,7 +16,14 @@ def wait(running: Coroutine[Any, Any, Result]) -> Result:
         pass
     else:
         return _wait_beside_the_loop(running)
-    return asyncio.run(running)
+    # Kept out of the task, of which asyncio.run builds a repr as it restores the signal handler.
+    results: list[Result] = []
+
+    async def main() -> None:
+        results.append(await running)
+
+    asyncio.run(main())
+    return results[0]
 
 
 def _wait_beside_the_loop(running: Coroutine[Any, Any, Result]) -> Result:

@@ -47,7 +47,7 @@ async def _follow(ctx: Context, key: str, items: list[str]) -> Ending:
         outcome = await ctx.delegate(
             f"{key}{to}.{len(transfers)}",
             to,
-            task=" ".join([ctx.task or "Take over the work.", *told]),
+            task=" ".join([*told, ctx.task or ctx.team.workers[to].job or ctx.goal]),
             items=items,
             reason=f"{owner} handed it over: {why}",
             replaces=[outcome],

@@ -71,10 +71,7 @@ def _report(program: str, status: int | None, out: IO[bytes], err: IO[bytes]) ->
     if _size(out) + _size(err) > LARGEST_REPORT:
         reason = f"{program} printed more than {LARGEST_REPORT // 2**20} MiB."
     elif status:
-        err.seek(max(0, _size(err) - 500))
-        reason = (
-            f"{program} exited with status {status}: {err.read().decode(errors='replace').strip()}"
-        )
+        reason = f"{program} exited with status {status}: {_last_words(err)}"
     else:
         out.seek(0)
         printed = out.read()
@@ -83,6 +80,12 @@ def _report(program: str, status: int | None, out: IO[bytes], err: IO[bytes]) ->
         except ValueError:
             reason = f"{program} printed no JSON report: {clip(printed.decode(errors='replace'))!r}"
     return Filed(status="failed", reason=reason)
+
+
+def _last_words(file: IO[bytes]) -> str:
+    """Whole words, as `clip` gives."""
+    start = file.seek(max(0, _size(file) - 500))
+    return " ".join(file.read().decode(errors="replace").split()[bool(start) :])
 
 
 def _size(file: IO[bytes]) -> int:

@@ -55,9 +55,12 @@ class Agenda:
         return {
             lot: outcome
             for lot, outcome in entry.outcomes.items()
-            if outcome.status not in ("complete", "canceled")
-            and not self.waived.issuperset(lot or [outcome.id])
+            if outcome.status not in ("complete", "canceled") and not self._is_excused(lot, outcome)
         }
+
+    def _is_excused(self, lot: Lot, outcome: Outcome) -> bool:
+        left = set(lot).difference(outcome.covered)
+        return outcome.id in self.waived or (bool(left) and left <= self.waived)
 
     def has_result(self, name: str) -> bool:
         outcomes = self.entries[name].outcomes if name in self.entries else {}

@@ -29,7 +29,7 @@ a person, or, with risk true, a danger that a person must approve).
 SHORT_CITED = f"""\
 "result": the answer in a few words, copied from the {{where}}, or "{NOT_STATED}" if the {{where}} \
 does not give it. "quote": the sentence that holds those words."""
-SHORT_PLAIN = '"result": the text that you were asked for.'
+SHORT_PLAIN = '"result": your answer.'
 SHORT_ADVICE = '"result": your decision. "reason": why, in one sentence.'
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from signoff.core.chat import Message, Request
+from signoff.core.chat import Call, Message, Request, user
 from signoff.core.contract import Filed
+from signoff.core.errors import clip
 from signoff.runtime import thinking
 from signoff.runtime.frame import Assignment
 from signoff.runtime.model_calls import complete
@@ -22,6 +23,7 @@ class History:
     def __init__(self) -> None:
         self.exchanges: list[list[Message]] = []
         self.whole = True
+        self.dropped: list[Call] = []
 
     @property
     def messages(self) -> list[Message]:
@@ -36,7 +38,9 @@ class History:
     def shrink(self) -> bool:
         """Drop the older half. Failing that, cut the results that are left. False if it cannot."""
         if len(self.exchanges) > 1:
-            del self.exchanges[: len(self.exchanges) // 2]
+            half = len(self.exchanges) // 2
+            self.dropped += [call for asking, *_ in self.exchanges[:half] for call in asking.calls]
+            del self.exchanges[:half]
             return True
         shorter = [_halved(message) for message in self.messages]
         if shorter == self.messages:
@@ -52,6 +56,14 @@ def _halved(message: Message) -> Message:
     return message.model_copy(update={"text": text})
 
 
+def _reminded(opening: list[Message], deeds: list[Call]) -> list[Message]:
+    """Or a model that goes by its history would do again what was trimmed from it."""
+    if not deeds:
+        return opening
+    done = "\n".join(f"{call.name}({clip(call.arguments)})" for call in deeds)
+    return [*opening[:-1], user(f"{opening[-1].text}\n\nYou have already called:\n{done}")]
+
+
 async def converse(assignment: Assignment, given: Sequence[Source], prefix: str) -> Filed | None:
     """None if what it was given does not fit the model's window."""
     seat, worker = assignment.seat, assignment.seat.worker
@@ -65,7 +77,7 @@ async def converse(assignment: Assignment, given: Sequence[Source], prefix: str)
         # A small model answers without looking, or asks the same for ever, unless it is stopped.
         request = Request(
             purpose="work",
-            messages=[*opening, *history.messages],
+            messages=[*_reminded(opening, toolbox.deeds(history.dropped)), *history.messages],
             shape=form.shape(sources),
             tools=[] if model.is_constrained and history.repeats else toolbox.signatures,
             must_call=model.is_constrained and turn == 1 and needs_a_source,

@@ -38,6 +38,12 @@ class Toolbox:
             for name, other in self._workers.items()
         ]
 
+    def deeds(self, calls: list[Call]) -> list[Call]:
+        """Those of the calls that may have changed the world."""
+        acting = {name for name, tool in self._tools.items() if tool.effects != "none"}
+        acting |= {name for name, worker in self._workers.items() if not worker.is_harmless}
+        return [call for call in calls if call.name in acting]
+
     async def answer(self, asking: Message) -> list[Message]:
         """The exchange for one reply: its calls, then exactly one result for each."""
         keyed = [self._keyed(call) for call in asking.calls]
