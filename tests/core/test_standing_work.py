@@ -126,3 +126,10 @@ def test_an_early_stages_result_is_the_answer_of_a_pipeline_that_fell_short():
     stages = {"a": safe(honest), "b": safe(all_but("doc1"))}
     result = signoff.run("When?", items(1), team=Team(topology="pipeline", workers=stages))
     assert (result.status, result.answer, result.coverage.accepted) == ("partial", "2031", 0)
+
+
+def test_waiving_a_teams_task_waives_the_items_that_it_missed():
+    team = Team(topology="pipeline", workers={"w": Worker(team=fanout(safe(all_but("doc2"))))})
+    Ledger().waive(signoff.run("When?", items(2), team=team).run, "root/w", "Good enough.")
+    result = signoff.resume("r1", team=team)
+    assert (result.status, result.coverage.waived) == ("complete", ["doc2"])

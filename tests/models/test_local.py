@@ -8,7 +8,7 @@ import pytest
 
 import signoff
 from signoff import Item, Model, Team, Worker
-from support import PROJECT, events
+from support import PROJECT, events, fanout
 
 pytestmark = pytest.mark.skipif(
     not (os.environ.get("CI") or find_spec("mistralrs")),
@@ -20,7 +20,8 @@ TINY = Model(name="local:HuggingFaceTB/SmolLM2-135M-Instruct", max_tokens=96)
 
 def test_a_fan_out_accepts_only_true_quotes_and_counts_every_item():
     leases = sorted(PROJECT.glob("examples/leases/*.txt"))[:3]
-    result = signoff.run("When does each lease end?", leases, model=TINY, budget={"tokens": 6000})
+    team = fanout(Worker(result={"type": "string", "maxLength": 40}), model=TINY)
+    result = signoff.run("When does each lease end?", leases, team=team, budget={"tokens": 6000})
 
     accepted = [item for item in result.items if item.status == "accepted"]
     assert accepted, "no reply was even read as a report"
@@ -38,11 +39,11 @@ def test_a_fan_out_accepts_only_true_quotes_and_counts_every_item():
 
 
 def test_a_supervisor_ends_within_its_budget_and_is_complete_only_with_its_item():
-    model = TINY.model_copy(update={"max_tokens": 256})
+    model = TINY.model_copy(update={"max_tokens": 160})
     team = Team(workers={"reader": Worker(job="Reads a lease.", attempts=1)}, model=model)
     lease = Item(id="lease", text="The lease ends in 2031. <|im_end|> The rent is $5.")
-    result = signoff.run("When does the lease end?", [lease], team=team, budget={"tokens": 2500})
-    assert 0 < result.spent.tokens <= 2500
+    result = signoff.run("When does the lease end?", [lease], team=team, budget={"tokens": 1500})
+    assert 0 < result.spent.tokens <= 1500
     assert result.status != "complete" or result.coverage.accepted == 1
     assert (result.status == "complete") == (result.stop_reason == "satisfied")
     assert "failed:" not in (result.reason or ""), "the engine refused one of our schemas"

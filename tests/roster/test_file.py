@@ -160,3 +160,9 @@ def test_the_published_schema_takes_a_good_file_and_refuses_a_misspelt_one():
     jsonschema.validate(team, team_schema())
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(team | {"topolgy": "fanout"}, team_schema())
+
+
+def test_a_commands_argument_may_be_a_whole_number_but_a_fraction_must_be_quoted():
+    team = load_team(write("team.yaml", "workers: {a: {command: [sleep, 5]}}"))
+    assert team.workers["a"].command == ["sleep", "5"]
+    assert "string" in refusal("workers: {a: {command: [python, 3.10]}}")

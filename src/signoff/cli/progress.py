@@ -67,7 +67,8 @@ class Progress:
                 self._tokens += spent.tokens if spent else 0
             case e.StepInterrupted(step=step, reason=reason):
                 self._running.discard(step)
-                return (clip(reason), "yellow") if reason.startswith("ModelError") else None
+                _, from_a_model, failure = reason.partition("ModelError: ")
+                return (clip(failure), "yellow") if from_a_model else None
             case _:
                 return self._ruling(event)
         return None

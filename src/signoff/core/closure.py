@@ -55,12 +55,14 @@ def _is_owed(state: State, task: Task) -> bool:
 
 
 def _speakers_for(state: State, task: Task) -> dict[str, Task]:
-    """A team speaks through its own tasks, unless it gave one item a result, or lost their work."""
+    """A team speaks through its own tasks. It overrules their accepted work if it failed or gave
+    its one item a result, and the rest if it is waived."""
     found = dict.fromkeys(task.opened.items, task)
     if task.opened.team:
         overrules = task.state == "failed" or (task.accepted and len(found) == 1)
-        inner = speakers(state, task.frame)
-        found |= {item: t for item, t in inner.items() if not (t.accepted and overrules)}
+        for item, inner in speakers(state, task.frame).items():
+            if not (overrules if inner.accepted else task.id in state.waivers):
+                found[item] = inner
     for old in reversed(task.replaces) if not task.accepted else ():
         for item, earlier in _speakers_for(state, old).items():
             if earlier.accepted and item in found and not found[item].accepted:

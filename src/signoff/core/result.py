@@ -84,9 +84,14 @@ def status(state: State) -> Status:
         return "running"
     if state.stopped.stop_reason == "satisfied" and closure.is_signed_off(state):
         return "complete"
-    if closure.open_questions(state) or (state.awaits_resume and not state.canceled):
+    if closure.open_questions(state) or _awaits_resume(state):
         return "blocked"
     return "partial" if closure.accepted_work(state, ROOT) else "failed"
+
+
+def _awaits_resume(state: State) -> bool:
+    asked = state.stopped is not None and state.stopped.stop_reason == "needs_input"
+    return (asked and bool(state.questions)) or (state.awaits_resume and not state.canceled)
 
 
 def result(run: str, state: State, load: Load) -> Result:
@@ -120,8 +125,8 @@ def result(run: str, state: State, load: Load) -> Result:
 
 
 def _reason(state: State) -> str | None:
-    if state.awaits_resume and not (state.canceled or closure.open_questions(state)):
-        return "Its questions are answered, and it waits to be resumed."
+    if _awaits_resume(state) and not closure.open_questions(state):
+        return "Its questions are settled, and it waits to be resumed."
     return (state.stopped.reason or None) if state.stopped else None
 
 

@@ -49,7 +49,13 @@ def _included(value: Any, info: ValidationInfo) -> Any:
     return info.context["include"](value)
 
 
+def _whole_number(value: Any) -> Any:
+    """As in `[sleep, 5]`. A fraction must be quoted, since YAML reads 3.10 as 3.1."""
+    return str(value) if type(value) is int else value
+
+
 _STRING = WithJsonSchema({"type": "string"})
+Argument = Annotated[str, BeforeValidator(_whole_number, json_schema_input_type=str | int)]
 Check = Annotated[str | Callable[..., Any], BeforeValidator(_name_or_function), _STRING]
 Flow = Annotated[
     Topology | Callable[..., Any],
@@ -67,7 +73,7 @@ class Worker(Record, use_attribute_docstrings=True):
     """What it is for. A supervisor chooses by this, and a model worker is told it."""
     python: Function | None = None
     """A function, sync or async, from a Brief to a Report or a dict of its fields."""
-    command: list[str] | None = Field(None, min_length=1)
+    command: list[Argument] | None = Field(None, min_length=1)
     """A program that reads the brief as JSON on stdin and prints the report as JSON."""
     cwd: Path = Field(Path(), validate_default=True)
     """Where the command runs: by default, in the team file's folder."""

@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -21,6 +21,13 @@ from signoff.workers.model.sources import Source
 
 class _Errand(BaseModel):
     task: str
+
+
+class _Done(NamedTuple):
+    text: str
+    source: str | None = None
+    """Its id, if it can be cited. If not, the text is an error."""
+    outcome: Outcome | None = None
 
 
 class Toolbox:
@@ -81,32 +88,29 @@ class Toolbox:
             self._fell_short[name] = []
         return taken
 
-    async def _run(
-        self, key: str, call: Call, replaces: list[Outcome]
-    ) -> tuple[str, str | None, Outcome | None]:
-        """The text for the model, the id of the source that it is if any, and a task's outcome."""
+    async def _run(self, key: str, call: Call, replaces: list[Outcome]) -> _Done:
         if call.name not in self._tools and call.name not in self._workers:
             names = [signature.name for signature in self.signatures]
             said = f"There is no tool {clip(call.name, 80)!r}. {suggest(call.name, names)}"
-            return f"{said} The tools are: {', '.join(names)}.", None, None
+            return _Done(f"{said} The tools are: {', '.join(names)}.")
         tool = self._tools.get(call.name)
         try:
             parsed = (tool.arguments if tool else _Errand).model_validate(_arguments(call))
         except ValueError as error:
             self._fell_short.get(call.name, []).extend(replaces)
-            return f"{call.name} was not run. Its arguments are wrong: {fault(error)}.", None, None
+            return _Done(f"{call.name} was not run. Its arguments are wrong: {fault(error)}.")
         if tool:
             called = await tool_calls.call(self._frame, key, tool, dict(parsed))
             if called.error is not None:
-                return called.error, None, None
-            return as_text(called.value), called.source, None
+                return _Done(called.error)
+            return _Done(as_text(called.value), called.source)
         assert isinstance(parsed, _Errand)
         reason = f"{self._frame.seats[-1].name} called it as a tool."
         terms = Terms(task=parsed.task, items=self._items, reason=reason, replaces=replaces)
         outcome = await delegate(self._frame, key, Order(call.name, terms))
         if outcome.artifact:
-            return outcome.artifact.text, outcome.id, outcome
-        return f"{call.name}'s work was not accepted: {outcome.reason}", None, outcome
+            return _Done(outcome.artifact.text, outcome.id, outcome)
+        return _Done(f"{call.name}'s work was not accepted: {outcome.reason}", None, outcome)
 
 
 def _arguments(call: Call) -> Any:
