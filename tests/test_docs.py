@@ -34,7 +34,7 @@ def blocks(language):
 
 
 def work(request):
-    """Calls each tool once, then gives the date or the first sentence that it may quote."""
+    """Calls each tool once, then gives a date, a code or the first sentence that it may quote."""
     if request.tools and request.messages[-1].role != "tool":
         known = {"number": 1042, "name": "Heron Freight", "task": "Look up order 1042."}
         tool = request.tools[0]
@@ -43,7 +43,7 @@ def work(request):
     if "quote" not in fields:
         return {"result": "Bread, fresh each day."}
     quote = fields["quote"]["enum"][0]
-    date = re.search(r"\d+ [A-Z]\w+ 20\d\d", " ".join(fields["quote"]["enum"]))
+    date = re.search(r"\d+ [A-Z]\w+ 20\d\d|E42|7731", " ".join(fields["quote"]["enum"]))
     return {"result": date[0] if date else quote, "quote": quote}
 
 

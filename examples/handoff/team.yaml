@@ -8,6 +8,8 @@ workers:
   billing:
     job: You find the number of the invoice that a ticket is about.
     handoffs: []
+    checks: [work.py:is_a_code]
   technical:
     job: You find the error code that a ticket is about.
     handoffs: []
+    checks: [work.py:is_a_code]

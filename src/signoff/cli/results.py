@@ -30,7 +30,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 def print_result(result: Result, ledger: object) -> None:
     if result.items:
         _print_items(result.items)
-    if result.answer is not None and result.answer != results.table(result.items):
+    in_the_table = [results.table(result.items), *(_row(one)[1] for one in result.items[:1])]
+    if result.answer is not None and result.answer not in in_the_table:
         show(f"{as_text(result.answer)}\n")
     for text in result.unresolved[:MOST_ROWS]:
         show(f"Unresolved: {text}")
