@@ -157,8 +157,7 @@ def open_questions(state: State) -> list[Question]:
 
 
 def _is_moot(state: State, task: str) -> bool:
-    lineage = state.tasks[task].lineage() if task != ROOT else ()
-    return any(one.ended or is_waived(state, one) for one in lineage)
+    return any(one.ended or is_waived(state, one) for one in state.lineage(task))
 
 
 def standing_risks(state: State) -> list[Question]:

@@ -7,6 +7,7 @@ from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import StopReason
 from signoff.core.errors import LedgerError
 from signoff.core.events import (
+    ArtifactRef,
     Hash,
     QuestionAsked,
     StepFinished,
@@ -60,6 +61,18 @@ class Task:
         while task:
             yield task
             task = task.parent
+
+    def reference(self, name: str) -> ArtifactRef:
+        """Its latest report, as another task's input."""
+        assert self.report, "only a filed report is referred to"
+        return ArtifactRef(
+            id=name,
+            version=self.version,
+            hash=self.report,
+            worker=self.opened.worker,
+            items=self.opened.items,
+            labels=sorted(self.labels),
+        )
 
     def move(self, to: TaskState) -> None:
         if to not in TRANSITIONS[self.state]:

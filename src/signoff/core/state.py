@@ -68,10 +68,13 @@ class State:
             self._clock = max(at, self._clock)
         getattr(self, f"_{event.type}")(event, at)
 
+    def lineage(self, task: str) -> Iterable[Task]:
+        """A task, then those that it works for. ROOT is no task, and has none."""
+        return self.tasks[task].lineage() if task != ROOT else ()
+
     def accounts(self, task: str) -> set[str]:
         """Those that pay for a task: its worker, the workers above it, and the run."""
-        lineage = self.tasks[task].lineage() if task != ROOT else ()
-        return {RUN, *(ancestor.opened.worker for ancestor in lineage)}
+        return {RUN, *(above.opened.worker for above in self.lineage(task))}
 
     def held(self, account: str) -> Spend:
         """What calls in flight have reserved from an account."""
@@ -147,14 +150,7 @@ class State:
             self.mishaps[task.opened.worker, *task.opened.items] = task
         if task.accepted and task.report:
             self.accepted_size += event.size
-            self.artifacts[task.id] = e.ArtifactRef(
-                id=task.id,
-                version=task.version,
-                hash=task.report,
-                worker=task.opened.worker,
-                items=task.opened.items,
-                labels=event.labels,
-            )
+            self.artifacts[task.id] = task.reference(task.id)
 
     # Steps
 
@@ -226,8 +222,7 @@ class State:
             step.spent += spent
             if step.started.model:
                 self.by_model[step.started.model] += spent
-                task = self.tasks.get(step.started.task)
-                for above in task.lineage() if task else ():
+                for above in self.lineage(step.started.task):
                     if above.opened.purpose == "work":
                         self.cost_of_work[above.opened.worker] += spent
             for account in self.accounts(step.started.task):

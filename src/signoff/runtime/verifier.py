@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from signoff.core import closure, evidence, result
 from signoff.core.contract import Brief, Checker, Filed, Report
 from signoff.core.errors import describe
-from signoff.core.events import ArtifactRef, Verdict
+from signoff.core.events import Verdict
 from signoff.core.records import Task
 from signoff.roster.result_type import Typed, conform
 from signoff.roster.team import Worker
@@ -44,8 +44,8 @@ async def verify(case: Case, delegate: Delegate) -> Verdict:
             return _rejected(fault, "model")
         checkers.add("model")
     if worker.reviewer:
-        task = case.brief().task
-        verdict = await review(frame, delegate, worker.reviewer, task, _draft(case), opened.items)
+        task, draft = case.brief().task, case.task.reference(case.task.frame)
+        verdict = await review(frame, delegate, worker.reviewer, task, draft, opened.items)
         if not verdict.accepted:
             return verdict
         checkers.update(verdict.checked_by)
@@ -77,25 +77,13 @@ def _evidence_fault(case: Case) -> str | None:
     if gaps := closure.gaps(state, task.frame, ()):
         return f"Work that it called for is open. {closure.explain(gaps)}"
     if task.opened.purpose != "work":
-        return _loss_fault(case)
+        return None
     owed = [item for item in task.opened.items if item not in state.waivers]
     if fault := evidence.left_out(filed, owed):
         return fault
     if filed.nothing_found:
         return _absence_fault(case, looked=bool(found))
     return None if case.worker.checks else _support_fault(case, owed)
-
-
-def _loss_fault(case: Case) -> str | None:
-    """The root's judge sees only the answer, so it could not tell that findings were lost."""
-    writes = case.task.opened.purpose == "answer" and case.worker.kind == "model"
-    if (
-        writes
-        and case.filed.nothing_found
-        and not all(i.nothing_found for i in case.brief().inputs)
-    ):
-        return "It reports nothing found, but its inputs hold findings. Answer from them."
-    return None
 
 
 async def _check_fault(case: Case) -> str | None:
@@ -169,16 +157,3 @@ def _as_reported(case: Case) -> Report:
     if not case.typed or report.nothing_found:
         return report
     return report.model_copy(update={"result": conform(case.typed, report.result)})
-
-
-def _draft(case: Case) -> ArtifactRef:
-    task = case.task
-    assert task.report, "only a filed report is verified"
-    return ArtifactRef(
-        id=task.frame,
-        version=task.version,
-        hash=task.report,
-        worker=task.opened.worker,
-        items=task.opened.items,
-        labels=sorted(task.labels),
-    )

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from signoff.core.contract import Artifact, Filed, as_text
 from signoff.core.errors import clip, listed
 from signoff.core.evidence import folded
-from signoff.workers.model.sources import origin
+from signoff.workers.model.sources import by_wording, origin
 
 HEADING = "Accepted findings that the text above leaves out:"
 CONFLICT = "These findings may contradict each other:"
@@ -25,10 +25,7 @@ Finding = list[Artifact]
 
 def traced(filed: Filed, inputs: Sequence[Artifact]) -> Filed:
     """Add the findings that the answer leaves out: to its text, or else to what is unresolved."""
-    alike: dict[str, Finding] = defaultdict(list)
-    for one in inputs:
-        if not one.nothing_found:
-            alike[folded(one.text)].append(one)
+    alike = by_wording(one for one in inputs if not one.nothing_found)
     if filed.status != "complete" or not alike:
         return filed
     text = as_text(filed.result)

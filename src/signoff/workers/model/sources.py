@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -25,11 +26,16 @@ class Source:
     about: str = ""
 
 
+def by_wording(artifacts: Iterable[Artifact]) -> dict[str, list[Artifact]]:
+    alike: dict[str, list[Artifact]] = defaultdict(list)
+    for one in artifacts:
+        alike[folded(one.text)].append(one)
+    return alike
+
+
 def sources_of(brief: Brief) -> list[Source]:
     """Inputs that say the same thing are shown once."""
-    alike: dict[str, list[Artifact]] = defaultdict(list)
-    for one in brief.inputs:
-        alike[folded(one.text)].append(one)
+    alike = by_wording(brief.inputs)
     inputs = [Source(same[0].id, same[0].text, "input", origin(same)) for same in alike.values()]
     return [*(Source(item.id, item.text, "item") for item in brief.items), *inputs]
 
