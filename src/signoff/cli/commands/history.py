@@ -1,0 +1,5 @@
+"""Branching from old runs, and deleting them."""
+
+from typer import Typer
+
+commands = Typer()

@@ -1,0 +1,40 @@
+"""The arguments and options that several commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+LEDGER = ".signoff/ledger.db"
+
+Run = Annotated[str, Argument(metavar="RUN", help="The run's id.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else.")]
+Ledger = Annotated[str, Option(metavar="PATH", help="The ledger file.")]
+TeamFile = Annotated[
+    str | None, Option(metavar="FILE|NAME", help="A team file, or the name of a bundled team.")
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A value that the team declares.")
+]
+Out = Annotated[
+    str | None, Option(metavar="FILE", help="Write the result as .md, .html, .json, .csv or .xlsx.")
+]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="For files that are not UTF-8.")]
+ModelName = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="provider:model or local:HUB/REPO. By default, the embedded model."
+    ),
+]
+BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server.")]
+Mode = Annotated[
+    str | None, Option(metavar="MODE", help="How the model replies: native, schema or text.")
+]
+Price = Annotated[
+    str | None, Option(metavar="IN,OUT", help="The model's dollars for a million tokens.")
+]
+Caps = Annotated[
+    list[str] | None,
+    Option(
+        metavar="KEY=VALUE", help="A cap on tokens, usd, seconds, dispatches, tool_calls or depth."
+    ),
+]

@@ -1,0 +1,5 @@
+"""Receipts."""
+
+from typer import Typer
+
+commands = Typer()

@@ -1,0 +1,70 @@
+"""Starting and resuming runs."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from signoff.cli.commands.options import (
+    LEDGER,
+    BaseUrl,
+    Caps,
+    Encoding,
+    Json,
+    Ledger,
+    Mode,
+    ModelName,
+    Price,
+    Run,
+    TeamFile,
+)
+
+commands = Typer()
+
+
+@commands.command()
+def run(
+    goal: Annotated[str, Argument(metavar="GOAL", help="What you want done.")],
+    paths: Annotated[
+        list[str] | None, Argument(metavar="PATH", help="Files, folders or quoted globs.")
+    ] = None,
+    rows: Annotated[
+        str | None, Option(metavar="FILE", help="A table: each row is an item.")
+    ] = None,
+    team: TeamFile = None,
+    id: Annotated[str | None, Option(metavar="RUN", help="An id for the run.")] = None,
+    after: Annotated[str | None, Option(metavar="RUN", help="Build on an earlier run.")] = None,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
+    model_mode: Mode = None,
+    price: Price = None,
+    budget: Caps = None,
+    encoding: Encoding = None,
+    ledger: Ledger = LEDGER,
+    as_json: Json = False,
+) -> None:
+    """Give a goal to a team."""
+    from signoff.cli import driving
+
+    options = driving.options(team, ledger, budget, model, base_url, model_mode, price)
+    driving.start(
+        goal, paths or [], options, as_json, rows=rows, id=id, after=after, encoding=encoding
+    )
+
+
+@commands.command()
+def resume(
+    run: Run,
+    team: TeamFile = None,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
+    model_mode: Mode = None,
+    price: Price = None,
+    budget: Caps = None,
+    ledger: Ledger = LEDGER,
+    as_json: Json = False,
+) -> None:
+    """Go on with a run. No recorded step runs again."""
+    from signoff.cli import driving
+
+    options = driving.options(team, ledger, budget, model, base_url, model_mode, price)
+    driving.go_on(run, options, as_json)

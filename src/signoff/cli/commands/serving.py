@@ -1,0 +1,5 @@
+"""Offering a team to other programs."""
+
+from typer import Typer
+
+commands = Typer()

@@ -1,0 +1,1 @@
+"""Running other programs, on the host or in a sandbox."""
