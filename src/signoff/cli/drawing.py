@@ -12,7 +12,7 @@ from signoff.roster.file import team_schema
 from signoff.roster.reach import all_three
 from signoff.roster.references import name_of
 from signoff.roster.team import Team, Worker
-from signoff.teams.setup import set_up
+from signoff.teams.setup import Wishes, set_up
 
 
 def schema() -> None:
@@ -23,7 +23,7 @@ def check(file: str | None, encoding: str | None, mermaid: bool, as_json: bool) 
     if file is None:
         raise UsageError("Name the team file to check: signoff check --team FILE")
     out()
-    team = set_up(file, None, None, items=0, encoding=encoding).crew.team
+    team = set_up(Wishes(file, encoding=encoding), items=0).crew.team
     risky = list(all_three(team))
     if as_json:
         show_json({**_outline(team), "all_three_labels": risky})
@@ -57,7 +57,7 @@ def _worker(team: Team, name: str, worker: Worker) -> dict[str, Any]:
         if name in team.doers
         else "reviewer",
         "model": worker.model and worker.model.name,
-        "effects": worker.own_effects if worker.kind in ("python", "command") else worker.effects,
+        "effects": worker.own_effects if worker.kind not in ("model", "team") else worker.effects,
         "labels": sorted(worker.all_labels),
         "tools": [f"{tool.name} ({tool.effects})" for tool in worker.tools or ()],
         "calls": worker.calls,

@@ -24,6 +24,7 @@ INTERRUPTED = 130
 
 def options(
     team: str | None,
+    settings: list[str] | None,
     ledger: str,
     caps: list[str] | None,
     name: str | None,
@@ -31,18 +32,19 @@ def options(
     mode: str | None,
     price: str | None,
 ) -> ResumeOptions:
-    budget = {}
-    for cap in caps or ():
-        key, equals, value = cap.partition("=")
-        if not equals:
-            raise UsageError(
-                f"Give a budget as KEY=VALUE, such as --budget tokens=50000, not {cap!r}."
-            )
-        budget[key.strip().lower()] = value.strip()
+    budget = {key.lower(): cap for key, cap in _pairs(caps, "--budget tokens=50000").items()}
+    values = _pairs(settings, "--set guide=STYLE.md")
     prices = price and dict(zip(["input", "output"], price.split(",", 1), strict=False))
     given = {"name": name, "base_url": base_url, "mode": mode, "price": prices}
     model = {setting: value for setting, value in given.items() if value}
-    return ResumeOptions(team=team, ledger=ledger, budget=budget, model=model)
+    return ResumeOptions(team=team, settings=values, ledger=ledger, budget=budget, model=model)
+
+
+def _pairs(given: list[str] | None, example: str) -> dict[str, str]:
+    for pair in (pair for pair in given or () if "=" not in pair):
+        raise UsageError(f"Give it as KEY=VALUE, such as {example}, not {pair!r}.")
+    parted = (pair.partition("=") for pair in given or ())
+    return {key.strip(): value.strip() for key, _, value in parted}
 
 
 def start(goal: str, paths: list[str], options: ResumeOptions, as_json: bool, **more: Any) -> None:

@@ -43,6 +43,8 @@ def print_result(result: Result, ledger: object) -> None:
         show(f"Coverage: {_coverage(result)}")
     if result.checked_by:
         show(f"Checked by: {', '.join(result.checked_by)}")
+    if result.workspace:
+        show(f"Files: {result.workspace}")
     show(f"Spent: {spend(result.spent)}")
     _print_questions(result, ledger)
 

@@ -114,6 +114,8 @@ class Brief(Record):
     """What people have told the run since it started."""
     attempt: int = 1
     idempotency_key: str = ""
+    workspace: str | None = None
+    """The run's own folder, if its team works in one."""
 
 
 def as_text(value: Any) -> str:

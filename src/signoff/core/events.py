@@ -40,6 +40,9 @@ class Origin(Record):
     """The settings of a model that was given over the team's own."""
     budget: Budget = Budget()
     """The caps that were given over the team's own."""
+    settings: dict[str, str] = Field(default_factory=dict)
+    fields: list[str] = Field(default_factory=list)
+    """The columns that were asked of the default team."""
     folder: str = ""
     encoding: str | None = None
 
@@ -141,6 +144,8 @@ class StepStarted(Record):
     effects: Effects = "none"
     request: Hash | None = None
     reserved: Spend | None = None
+    leaves: list[Label] | None = None
+    """Set if it may write to the workspace: the labels of what it would put there."""
 
 
 class StepFinished(Record):

@@ -47,6 +47,7 @@ class Draft(Record):
     goal: str
     answer: Any
     items: list[ItemResult]
+    workspace: str | None = None
 
 
 class Coverage(Record):
@@ -77,6 +78,8 @@ class Result(Record):
     unresolved: list[str]
     questions: list[OpenQuestion]
     spent: Spend
+    workspace: str | None = None
+    """The folder with the files that the run made, if its team works in one."""
 
 
 def status(state: State) -> Status:
@@ -94,7 +97,7 @@ def _awaits_resume(state: State) -> bool:
     return (asked and bool(state.questions)) or (state.awaits_resume and not state.canceled)
 
 
-def result(run: str, state: State, load: Load) -> Result:
+def result(run: str, state: State, load: Load, workspace: str | None = None) -> Result:
     items = item_results(state, ROOT, state.scope, load)
     verdict = state.proposals[ROOT].verdict
     return Result(
@@ -121,6 +124,7 @@ def result(run: str, state: State, load: Load) -> Result:
             for q in closure.open_questions(state)
         ],
         spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
+        workspace=workspace,
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from signoff.core import events as e
 from signoff.core.budget import NOTHING, Spend, forfeit
+from signoff.core.permits import UNLABELLED
 from signoff.core.records import Proposal, Question, Step, Task
 from signoff.core.tasks import CHECK, ROOT, TaskState, owner
 
@@ -38,6 +39,8 @@ class State:
         self.risks: list[Question] = []
         self.waivers: dict[str, str] = {}
         self.notes: list[str] = []
+        self.workspace_labels = UNLABELLED
+        """Those of all that was written there, which whoever reads it takes on."""
 
         self.spent: dict[str, Spend] = defaultdict(Spend)
         self.by_model: dict[str, Spend] = defaultdict(Spend)
@@ -163,6 +166,8 @@ class State:
             if event.kind == "tool":
                 self.calls[event.step.rpartition("/")[0]].append(step)
         self.in_flight[event.step] = step
+        if event.leaves:
+            self.workspace_labels = self.workspace_labels.union(event.leaves)
         if event.kind == "attempt":
             task = self.tasks[event.task]
             task.move("running")

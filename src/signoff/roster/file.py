@@ -1,6 +1,9 @@
 """Reading a team file, with errors that give the file, the line and the fix."""
 
 import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +17,14 @@ from signoff.core.budget import Budget
 from signoff.core.errors import UsageError, clip, suggest
 from signoff.inputs.text import read_text
 from signoff.models.model import Model, Price
+from signoff.programs.limits import Limits
+from signoff.roster import bundled
+from signoff.roster.command import Command
+from signoff.roster.kits import Browser, Code, Files, Kit, Search, Web
+from signoff.roster.remote import Remote
 from signoff.roster.rules import Unsound
+from signoff.roster.servers import McpServer
+from signoff.roster.settings import Setting, filled
 from signoff.roster.team import Team, Worker
 from signoff.roster.tool import Tool
 
@@ -26,23 +36,79 @@ MOST_INCLUDES = 16
 
 Keys = tuple[str | int, ...]
 
+_NAMED: dict[str | int, type[BaseModel]] = {
+    "workers": Worker,
+    "settings": Setting,
+    "mcpServers": McpServer,
+}
+"""The keys under which each entry has a name of the user's."""
+_SECTIONS: dict[str, type[BaseModel]] = {
+    "team": Team,
+    "budget": Budget,
+    "price": Price,
+    "a2a": Remote,
+    "checks": Command,
+    "accept": Command,
+    **{one.__name__: one for one in (Tool, Kit, Files, Code, Web, Browser, Search, Limits)},
+}
 
-def load_team(path: str | os.PathLike[str], encoding: str | None = None) -> Team:
-    """Read a team file and those that it includes. This runs the Python files that it names."""
-    return _load(Path(path), encoding, (), {})
+
+def load_team(
+    path: str | os.PathLike[str],
+    encoding: str | None = None,
+    settings: Mapping[str, str] | None = None,
+) -> Team:
+    """Read a team file, or a bundled team by name. This runs the Python files that it names."""
+    return Loader(encoding, settings or {}).team(path)
 
 
 def team_schema() -> dict[str, Any]:
     return Team.model_json_schema()
 
 
-def _load(
-    path: Path, encoding: str | None, above: tuple[Path, ...], seen: dict[Path, Team]
-) -> Team:
-    chain = (*above, path.resolve())
+@dataclass
+class Loader:
+    """Reads one team file and those that it includes, which share their settings by name."""
 
-    def include(name: str) -> Team:
-        inner = Path(os.path.normpath(path.parent / name))
+    encoding: str | None
+    typed: Mapping[str, str]
+    """Settings as the user gave them."""
+    values: dict[str, str] = field(default_factory=dict)
+    """Settings as the ledger keeps them. A resume starts with these."""
+    _declared: set[str] = field(default_factory=set)
+    _seen: dict[Path, Team] = field(default_factory=dict)
+
+    def team(self, named: str | os.PathLike[str]) -> Team:
+        team = self._load(bundled.find(os.fspath(named)), ())
+        for name in self.typed.keys() - self._declared:
+            hint = suggest(name, sorted(self._declared))
+            raise UsageError(f"The team has no setting {name!r}. {hint}")
+        return team
+
+    def _load(self, path: Path, above: tuple[Path, ...]) -> Team:
+        chain = (*above, path.resolve())
+        tree, data = _parse(path, read_text(path, self.encoding))
+        context = {"folder": path.parent, "include": partial(self._include, path.parent, chain)}
+        try:
+            settings = self._settings(data.pop("settings", None) or {})
+            team = Team.model_validate(
+                filled(data, settings) | {"settings": settings}, context=context
+            )
+        except ValidationError as error:
+            # A misspelt key also makes the right one go missing, so it is named first.
+            fault = min(error.errors(), key=_rank)
+            keys, message = _explain(fault)
+            line, found = _locate(tree, keys)
+            where = ".".join(map(str, (*found, keys[-1]) if fault["type"] == "missing" else found))
+            raise UsageError(f"{path}:{line}: {where + ': ' if where else ''}{message}") from None
+        self._seen[chain[-1]] = team
+        return team
+
+    def _include(self, folder: Path, chain: tuple[Path, ...], name: str) -> Team:
+        try:
+            inner = bundled.find(name, folder)
+        except UsageError as error:
+            raise ValueError(str(error)) from None
         if inner.resolve() in chain:
             names = " → ".join(file.name for file in (*chain, inner))
             raise ValueError(f"this team includes itself: {names}")
@@ -50,20 +116,21 @@ def _load(
             raise ValueError(f"teams may be nested {MOST_INCLUDES} deep")
         if not inner.is_file():
             raise ValueError(f"there is no file {inner}")
-        return seen.get(inner.resolve()) or _load(inner, encoding, chain, seen)
+        return self._seen.get(inner.resolve()) or self._load(inner, chain)
 
-    tree, data = _parse(path, read_text(path, encoding))
-    try:
-        team = Team.model_validate(data, context={"folder": path.parent, "include": include})
-    except ValidationError as error:
-        # A misspelt key also makes the right one go missing, so it is named first.
-        fault = min(error.errors(), key=_rank)
-        keys, message = _explain(fault)
-        line, found = _locate(tree, keys)
-        where = ".".join(map(str, keys if fault["type"] == "missing" else found))
-        raise UsageError(f"{path}:{line}: {where + ': ' if where else ''}{message}") from None
-    seen[chain[-1]] = team
-    return team
+    def _settings(self, declared: Any) -> dict[str, Setting]:
+        settings = _Declared(settings=declared).settings
+        self._declared.update(settings)
+        for name in settings.keys() & self.typed.keys():
+            self.values[name] = settings[name].given(name, str(self.typed[name]), self.encoding)
+        return {
+            name: one.model_copy(update={"value": self.values.get(name, one.value)})
+            for name, one in settings.items()
+        }
+
+
+class _Declared(BaseModel, defer_build=True):
+    settings: dict[str, Setting]
 
 
 def _parse(path: Path, text: str) -> tuple[Node, Any]:
@@ -142,13 +209,7 @@ def _explain(fault: ErrorDetails) -> tuple[Keys, str]:
 
 
 def _keys_beside(keys: Keys) -> list[str]:
-    if keys[-3:-2] == ("workers",):
-        return list(Worker.model_fields)
+    if keys[-3:-2] and keys[-3] in _NAMED:
+        return list(_NAMED[keys[-3]].model_fields)
     section = next((key for key in reversed(keys[:-1]) if isinstance(key, str)), "team")
-    sections: dict[str, type[BaseModel]] = {
-        "team": Team,
-        "budget": Budget,
-        "tools": Tool,
-        "price": Price,
-    }
-    return list(sections.get(section, Model).model_fields)
+    return list(_SECTIONS.get(section, Model).model_fields)

@@ -39,7 +39,7 @@ def _upstream(team: Team, name: str) -> list[Worker]:
 def _reads(team: Team, worker: Worker) -> Labels:
     """What it can come by itself: through its tools, and the workers that it calls."""
     helpers = (team.workers[name] for name in [*worker.calls, *filter(None, [worker.reviewer])])
-    tools = (tool.labels for tool in worker.tools or () if not worker.team)
+    tools = (tool.all_labels for tool in worker.tools or () if not worker.team)
     return permits.carried(worker.labels).union(
         *map(permits.carried, tools), *(_passes_on(team, helper) for helper in helpers)
     )

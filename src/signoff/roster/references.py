@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ValidationInfo, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo, WithJsonSchema
 
 from signoff.core.errors import describe, suggest
 from signoff.core.hashing import digest
@@ -56,9 +56,14 @@ def _load(path: Path) -> ModuleType:
     return module
 
 
-def name_of(function: Callable[..., Any]) -> str:
+def name_of(function: object) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
+def _located(path: Path, info: ValidationInfo) -> Path:
+    return (folder(info) / path.expanduser()).resolve()
+
+
+Located = Annotated[Path, AfterValidator(_located)]
 REFERENCE = WithJsonSchema({"type": "string", "pattern": ".+:.+"})
 Function = Annotated[Callable[..., Any], BeforeValidator(resolve), REFERENCE]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, get_args
 from signoff.core.errors import describe, suggest
 from signoff.core.permits import Effects
 from signoff.roster.references import name_of
+from signoff.roster.tool import Tool
 
 if TYPE_CHECKING:
     from signoff.roster.team import Team, Worker
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 MOST_WORKERS = 10_000
 SUPERVISOR = "supervisor"
 """A handoff to this name gives the work back to whoever dispatched the team."""
+BUILT_IN_KITS = ("files", "code", "web", "browser", "search")
 
 _KEYS_OF_KINDS = {
     "model": ("model", "team"),
@@ -23,6 +25,7 @@ _KEYS_OF_KINDS = {
     "calls": ("model",),
     "tools": ("model", "team"),
     "probe": ("python", "command"),
+    "workspace": ("python", "command"),
 }
 _KEYS_OF_TOPOLOGIES = {
     ("supervisor",): ("stalls", "replans", "review_plan"),
@@ -43,7 +46,7 @@ class Unsound(ValueError):
 
 
 def check_worker(worker: "Worker") -> None:
-    kinds = [key for key in ("python", "command", "team") if getattr(worker, key)]
+    kinds = [key for key in ("python", "command", "a2a", "team") if getattr(worker, key)]
     if len(kinds) > 1:
         raise Unsound(f"a worker is one of {' or '.join(kinds)}, not both", kinds[1])
     for key, allowed in _KEYS_OF_KINDS.items():
@@ -57,7 +60,11 @@ def check_worker(worker: "Worker") -> None:
 
 def _check_tools(worker: "Worker") -> None:
     names = list(worker.calls)
-    for tool in worker.tools or ():
+    for kit in worker.kits:
+        if twice := set(names).intersection(kit.names):
+            raise Unsound(f"each tool needs a name of its own, unlike {min(twice)!r}", "tools")
+        names += kit.names
+    for tool in (tool for tool in worker.tools or () if isinstance(tool, Tool)):
         if tool.name in names or not re.fullmatch(r"[\w-]{1,64}", tool.name):
             raise Unsound(f"each tool needs a plain name of its own, unlike {tool.name!r}", "tools")
         try:
@@ -69,10 +76,9 @@ def _check_tools(worker: "Worker") -> None:
 
 def _check_permissions(worker: "Worker") -> None:
     """A child's permissions are a subset of its parent's."""
-    granted = {tool.python for tool in worker.tools or ()}
     for name, inner in _within("it", worker):
         for tool in inner.tools or ():
-            if worker.tools is not None and tool.python not in granted:
+            if worker.tools is not None and not any(one.grants(tool) for one in worker.tools):
                 raise Unsound(
                     f"{name} has the tool {tool.name}, which is not granted here", "tools"
                 )
@@ -127,7 +133,14 @@ def _check_names(team: "Team") -> None:
             raise Unsound("a name has letters, digits, spaces, _ and - only", "workers", name)
         _known([worker.reviewer], workers, "workers", name, "reviewer")
         _known(worker.calls, workers, "workers", name, "calls")
+        kits = [kit.use for kit in worker.kits if not worker.team]
+        _known(kits, [*BUILT_IN_KITS, *team.mcpServers], "workers", name, "tools", what="tool")
         _known(worker.handoffs or (), [*team.leads, SUPERVISOR], "workers", name, "handoffs")
+    for name in team.mcpServers:
+        if name in BUILT_IN_KITS or not re.fullmatch(r"[a-zA-Z0-9_-]{1,32}", name):
+            raise Unsound(
+                "a server needs a plain name that no built-in tool has", "mcpServers", name
+            )
     _known([team.integrator], workers, "integrator")
     _known([check for check in team.accept if isinstance(check, str)], workers, "accept")
     _known(team.route.values() if isinstance(team.route, dict) else (), workers, "route")

@@ -1,7 +1,6 @@
 """Workers and teams. These classes are also the schema of a team file."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -9,7 +8,6 @@ from pydantic import (
     Field,
     ValidationInfo,
     WithJsonSchema,
-    field_validator,
     model_validator,
 )
 
@@ -20,12 +18,16 @@ from signoff.core.errors import suggest
 from signoff.core.permits import Effects, Label, Labels
 from signoff.models.model import NamedModel
 from signoff.roster import references, rules
+from signoff.roster.command import Argument, Command, Placed
+from signoff.roster.kits import AnyTool, Kit
 from signoff.roster.references import Function
+from signoff.roster.remote import RemoteAgent
 from signoff.roster.result_type import ResultType
-from signoff.roster.tool import AnyTool
+from signoff.roster.servers import McpServer
+from signoff.roster.settings import Setting
 
 Topology = Literal["supervisor", "fanout", "pipeline", "handoff", "debate", "blackboard", "auction"]
-Kind = Literal["python", "command", "team", "model"]
+Kind = Literal["python", "command", "a2a", "team", "model"]
 
 
 def _name_or_function(value: Any, info: ValidationInfo) -> Any:
@@ -49,14 +51,17 @@ def _included(value: Any, info: ValidationInfo) -> Any:
     return info.context["include"](value)
 
 
-def _whole_number(value: Any) -> Any:
-    """As in `[sleep, 5]`. A fraction must be quoted, since YAML reads 3.10 as 3.1."""
-    return str(value) if type(value) is int else value
+def _command(value: Any, info: ValidationInfo) -> Any:
+    """A list is a command's arguments."""
+    keys = {"command": value} if isinstance(value, list) else value
+    return Command.model_validate(keys, context=info.context) if isinstance(keys, dict) else value
 
 
-_STRING = WithJsonSchema({"type": "string"})
-Argument = Annotated[str, BeforeValidator(_whole_number, json_schema_input_type=str | int)]
-Check = Annotated[str | Callable[..., Any], BeforeValidator(_name_or_function), _STRING]
+_A_COMMAND = BeforeValidator(_command, json_schema_input_type=str | list[str | int] | Command)
+Check = Annotated[Command | Callable[..., Any], BeforeValidator(references.resolve), _A_COMMAND]
+RootCheck = Annotated[
+    str | Command | Callable[..., Any], BeforeValidator(_name_or_function), _A_COMMAND
+]
 Flow = Annotated[
     Topology | Callable[..., Any],
     BeforeValidator(_topology),
@@ -66,8 +71,8 @@ Flow = Annotated[
 ]
 
 
-class Worker(Record, use_attribute_docstrings=True):
-    """Takes a brief and gives a report. With no `python`, `command` or `team`, it is a model."""
+class Worker(Placed):
+    """Takes a brief and gives a report. With no other kind given, it is a model."""
 
     job: str = ""
     """What it is for. A supervisor chooses by this, and a model worker is told it."""
@@ -75,8 +80,10 @@ class Worker(Record, use_attribute_docstrings=True):
     """A function, sync or async, from a Brief to a Report or a dict of its fields."""
     command: list[Argument] | None = Field(None, min_length=1)
     """A program that reads the brief as JSON on stdin and prints the report as JSON."""
-    cwd: Path = Field(Path(), validate_default=True)
-    """Where the command runs: by default, in the team file's folder."""
+    format: Literal["json", "text"] = "json"
+    """text: the command gets the brief as a prompt, and what it prints is the result."""
+    a2a: RemoteAgent | None = None
+    """An agent that speaks A2A, or its URL."""
     team: "IncludedTeam | None" = None
     """Another team, or the path of its file."""
 
@@ -93,8 +100,8 @@ class Worker(Record, use_attribute_docstrings=True):
 
     result: ResultType | None = None
     """A pydantic model or a JSON Schema that the result must fit."""
-    checks: list[Function] = Field(default_factory=list)
-    """Functions of (report, brief) that fail by returning False or by assert."""
+    checks: list[Check] = Field(default_factory=list)
+    """Functions of (report, brief) that fail by returning False or by assert, or commands."""
     reviewer: str | None = None
     """A worker that gives ship, retry or escalate on each report that passes the checks."""
     attempts: int | None = Field(None, ge=1)
@@ -115,6 +122,8 @@ class Worker(Record, use_attribute_docstrings=True):
     """For all of its tasks together, within the budgets above it."""
     instances: int | None = Field(None, ge=1)
     """The most attempts that it works on at once."""
+    optional: bool = False
+    """If a tool or a program that it needs is not set up, leave it out with a notice."""
 
     handoffs: list[str] | None = None
     """handoff: those to whom it may pass the work; by default, all the others.
@@ -128,11 +137,6 @@ class Worker(Record, use_attribute_docstrings=True):
     bid: Function | None = None
     """auction: takes the item, or None, and returns a confidence from 0 to 1."""
 
-    @field_validator("cwd")
-    @classmethod
-    def _from_the_team_file(cls, cwd: Path, info: ValidationInfo) -> Path:
-        return references.folder(info) / cwd
-
     @model_validator(mode="after")
     def _keeps_the_rules(self) -> Self:
         rules.check_worker(self)
@@ -140,18 +144,35 @@ class Worker(Record, use_attribute_docstrings=True):
 
     @property
     def kind(self) -> Kind:
-        if self.python:
-            return "python"
-        return "command" if self.command else "team" if self.team else "model"
+        return next((kind for kind in get_args(Kind) if getattr(self, kind)), "model")
+
+    @property
+    def kits(self) -> list[Kit]:
+        return [tool for tool in self.tools or () if isinstance(tool, Kit)]
+
+    @property
+    def is_confined(self) -> bool:
+        return bool(self.command and self.limits)
+
+    @property
+    def uses_workspace(self) -> bool:
+        return (
+            self.workspace
+            or any(kit.in_workspace for kit in self.kits)
+            or any(isinstance(check, Command) and check.workspace for check in self.checks)
+            or (self.team is not None and self.team.uses_workspace)
+        )
 
     @property
     def own_effects(self) -> Effects:
         """A model or a team does nothing itself: its effects are those of its steps."""
-        return (self.effects or "unsafe") if self.kind in ("python", "command") else "none"
+        if self.kind in ("model", "team"):
+            return "none"
+        return self.effects or ("idempotent" if self.is_confined else "unsafe")
 
     @property
     def all_labels(self) -> Labels:
-        return permits.declared(self.labels, self.own_effects)
+        return permits.declared(self.labels, "none" if self.is_confined else self.own_effects)
 
     @property
     def is_harmless(self) -> bool:
@@ -159,7 +180,7 @@ class Worker(Record, use_attribute_docstrings=True):
         if self.team:
             return all(worker.is_harmless for worker in self.team.workers.values())
         effects = {self.own_effects, *(tool.effects for tool in self.tools or ())}
-        return effects == {"none"} and not self.calls
+        return effects == {"none"} and not (self.calls or self.workspace)
 
     @property
     def most_attempts(self) -> int:
@@ -183,10 +204,15 @@ class Team(Record, use_attribute_docstrings=True):
     """The labels that the items carry."""
     integrator: str | None = None
     """The worker that writes the answer from all accepted results."""
-    accept: list[Check] = Field(default_factory=list)
-    """Root checks: functions of the draft, or names of reviewing workers."""
+    accept: list[RootCheck] = Field(default_factory=list)
+    """Root checks: functions of the draft, commands, or names of reviewing workers."""
     attempts: int = Field(3, ge=1)
     """How many answers the root checks may refuse before the run stops."""
+
+    settings: dict[str, Setting] = Field(default_factory=dict)
+    """Values that `--set` gives, and that `${NAME}` stands for in this file."""
+    mcpServers: dict[str, McpServer] = Field(default_factory=dict)
+    """Servers whose tools a worker may use, by naming them among its `tools`."""
 
     rounds: int | None = Field(None, ge=1)
     """The cap on a supervisor's or a debate's rounds, a pipeline's send-backs, a handoff's hops,
@@ -225,6 +251,11 @@ class Team(Record, use_attribute_docstrings=True):
         """The doers that no other worker calls as a tool."""
         called = {name for worker in self.workers.values() for name in worker.calls}
         return {name: worker for name, worker in self.doers.items() if name not in called}
+
+    @property
+    def uses_workspace(self) -> bool:
+        checks = (check.workspace for check in self.accept if isinstance(check, Command))
+        return any(checks) or any(worker.uses_workspace for worker in self.workers.values())
 
     @property
     def flow_name(self) -> str:

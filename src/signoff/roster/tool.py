@@ -3,15 +3,15 @@
 import inspect
 from collections.abc import Callable
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from signoff.core import permits
 from signoff.core.chat import Signature
 from signoff.core.contract import Record
 from signoff.core.permits import Effects, Label, Labels
-from signoff.roster.references import Function, name_of, resolve
+from signoff.roster.references import Function, name_of
 
 KEY_PARAMETER = "idempotency_key"
 
@@ -35,6 +35,17 @@ class Tool(Record, use_attribute_docstrings=True):
     def all_labels(self) -> Labels:
         return permits.declared(self.labels, self.effects)
 
+    @property
+    def in_workspace(self) -> bool:
+        return False
+
+    def grants(self, other: object) -> bool:
+        return isinstance(other, Tool) and other.python == self.python
+
+    def parse(self, arguments: Any) -> dict[str, Any]:
+        """Raises ValueError with the argument that is wrong."""
+        return dict(self.arguments.model_validate(arguments))
+
     @cached_property
     def arguments(self) -> type[BaseModel]:
         parameters = inspect.signature(self.python, eval_str=True).parameters.values()
@@ -50,6 +61,9 @@ class Tool(Record, use_attribute_docstrings=True):
 
     @cached_property
     def signature(self) -> Signature:
+        return self._describe()
+
+    def _describe(self) -> Signature:
         parameters = self.arguments.model_json_schema()
         for schema in (parameters, *parameters["properties"].values()):
             schema.pop("title", None)
@@ -61,11 +75,3 @@ def keyed(function: Callable[..., Any], arguments: dict[str, Any], key: str) -> 
     """The arguments, with the idempotency key if the function asks for one."""
     wants_key = KEY_PARAMETER in inspect.signature(function).parameters
     return {**arguments, KEY_PARAMETER: key} if wants_key else arguments
-
-
-def _tool(value: Any, info: ValidationInfo) -> Any:
-    value = resolve(value, info)
-    return {"python": value} if callable(value) else value
-
-
-AnyTool = Annotated[Tool, BeforeValidator(_tool, json_schema_input_type=str | Tool)]

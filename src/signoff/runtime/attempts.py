@@ -10,6 +10,7 @@ from signoff.core.contract import Brief, Filed
 from signoff.core.errors import describe
 from signoff.core.events import StepFinished, StepStarted, TaskEnded
 from signoff.core.hashing import digest, encode
+from signoff.core.permits import UNLABELLED
 from signoff.core.records import Task
 from signoff.core.tasks import attempt_id
 from signoff.roster.result_type import conform
@@ -42,6 +43,7 @@ def brief_for(parent: Frame, seat: Seat, task: Task) -> Brief:
         notes=state.notes,
         attempt=len(task.verdicts) + 1,
         idempotency_key=digest(parent.journal.run, state.started_at, opened.work),
+        workspace=parent.workspace,
     )
 
 
@@ -73,6 +75,7 @@ async def attempt(parent: Frame, seat: Seat, task: Task, order: Order) -> Filed:
     outcome = steps.recorded(parent, step, "attempt", seat.account)
     while outcome is None:
         frame = frame_for(parent, seat, task)
+        frame.labels |= frame.workspace_labels if seat.worker.workspace else UNLABELLED
         await clearance.obtain(frame, seat, task, partial(brief_for, parent, seat, task))
         async with AsyncExitStack() as places:
             for pool in seat.pools:
@@ -93,7 +96,12 @@ async def _try(
     may_act = not order.terms.get("talk_only")
     assignment = Assignment(frame, seat, task.opened, brief, order.result_type(worker), may_act)
     intent = StepStarted(
-        step=frame.id, task=task.id, kind="attempt", name=seat.account, effects=worker.own_effects
+        step=frame.id,
+        task=task.id,
+        kind="attempt",
+        name=seat.account,
+        effects=worker.own_effects,
+        leaves=sorted(frame.labels) if worker.workspace else None,
     )
     async with steps.trying(frame, intent):
         left = _seconds_left(frame, seat)
@@ -108,6 +116,7 @@ async def _try(
             filed = Filed(status="failed", reason=f"It timed out after {limit:g} s.")
             call_off(frame, frame.id, "The attempt above it timed out.")
         read = (child.labels for child in frame.state.children.get(frame.id, ()))
+        frame.labels |= frame.workspace_labels if worker.workspace else UNLABELLED
         return steps.finish(frame, frame.id, filed, labels=frame.labels.union(*read))
 
 

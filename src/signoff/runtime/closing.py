@@ -150,7 +150,7 @@ def _draft(frame: Frame) -> Draft:
     state, load = frame.state, frame.journal.load
     items = result.item_results(state, frame.id, frame.scope, load)
     answer = result.answer(state, frame.id, items, load)
-    return Draft(goal=state.started.goal, answer=answer, items=items)
+    return Draft(goal=state.started.goal, answer=answer, items=items, workspace=frame.workspace)
 
 
 def _as_input(frame: Frame) -> ArtifactRef:

@@ -1,9 +1,10 @@
 """Where a function stands in a run: what it was given, what it has read, and who pays."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from signoff.core import closure
@@ -13,6 +14,7 @@ from signoff.core.permits import UNLABELLED, Labels
 from signoff.core.state import State
 from signoff.core.tasks import ROOT, step_id
 from signoff.roster.result_type import Typed
+from signoff.roster.tool import Tool
 from signoff.runtime.crew import Crew, Seat
 from signoff.runtime.lines import Lines
 from signoff.runtime.signals import Misfit
@@ -29,6 +31,7 @@ class Assignment:
     brief: Brief
     result: Typed | None
     may_act: bool
+    tools: Sequence[Tool] = ()
 
 
 @dataclass(slots=True)
@@ -40,6 +43,7 @@ class Run:
     lines: Lines
     perform: Callable[[Assignment], Awaitable[Filed]]
     """Carries out an attempt. It is passed in, since workers and topologies are a layer above."""
+    workspace: Path | None = None
     settled: asyncio.Event = field(default_factory=asyncio.Event)
     """Pulses when a reservation is settled."""
 
@@ -82,6 +86,15 @@ class Frame:
     @property
     def scope(self) -> list[str]:
         return self.opened.items if self.opened else self.state.scope
+
+    @property
+    def workspace(self) -> str | None:
+        return str(self.run.workspace) if self.run.workspace else None
+
+    @property
+    def workspace_labels(self) -> Labels:
+        """It starts with the items, and holds whatever has been written there since."""
+        return self.state.workspace_labels | self.crew.item_labels
 
     @cached_property
     def readable(self) -> dict[str, None]:

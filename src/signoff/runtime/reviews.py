@@ -9,6 +9,7 @@ from signoff.core.contract import Checker
 from signoff.core.errors import clip, describe
 from signoff.core.events import ArtifactRef, Verdict
 from signoff.core.schemas import choice
+from signoff.roster.command import Command
 from signoff.roster.references import name_of
 from signoff.runtime import people
 from signoff.runtime.frame import Frame
@@ -29,10 +30,11 @@ class CheckCrashed(Exception):
 
 
 async def run_check(
-    frame: Frame, check: Callable[..., Any], *arguments: Any, timeout: float | None = None
+    frame: Frame, check: Callable[..., Any] | Command, *arguments: Any, timeout: float | None = None
 ) -> str | None:
     """The feedback of a check that fails, or None."""
     name = name_of(check)
+    assert not isinstance(check, Command)
     try:
         async with asyncio.timeout(timeout):
             passed = await invoke(frame, partial(check, *arguments))

@@ -10,7 +10,9 @@ from signoff.core.contract import as_text
 from signoff.core.errors import describe
 from signoff.core.events import StepFinished, StepStarted
 from signoff.core.hashing import digest, encode
+from signoff.core.permits import UNLABELLED
 from signoff.core.records import Step
+from signoff.roster.kits import Kit
 from signoff.roster.rules import exceeds
 from signoff.roster.tool import Tool, keyed
 from signoff.runtime import gate, people, steps
@@ -78,6 +80,7 @@ async def _run(
         identity=identity,
         effects="none" if earlier else tool.effects,
         request=frame.journal.put(arguments),
+        leaves=sorted(frame.labels) if tool.in_workspace and tool.effects != "none" else None,
     )
     async with steps.trying(frame, intent):
         if earlier is None:
@@ -86,7 +89,8 @@ async def _run(
             result = frame.journal.load(earlier.finished.value)
         else:
             result = {"error": f"{tool.name} was not run. {MAY_HAVE_RUN}"}
-        return steps.finish(frame, step, result, labels=permits.carried(tool.labels))
+        read = frame.workspace_labels if tool.in_workspace else UNLABELLED
+        return steps.finish(frame, step, result, labels=permits.carried(tool.labels) | read)
 
 
 async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -100,10 +104,10 @@ async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]
 
 def _as_granted(frame: Frame, tool: Tool) -> Tool:
     """The tool with the approval and the labels that any worker above has attached to it."""
-    grants = [tool]
+    grants: list[Tool | Kit] = [tool]
     for seat in frame.seats:
         granted = seat.worker.tools
-        same = [one for one in granted or () if one.python == tool.python]
+        same = [one for one in granted or () if one.grants(tool)]
         if (granted is not None and not same) or exceeds(tool.effects, seat.worker.effects):
             raise Refused("risk_blocked", f"{seat.account} has no permission for it.")
         grants += same

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from signoff.core.events import Entry, Hash
@@ -52,5 +53,8 @@ class Store(Protocol):
 
     def runs(self) -> list[str]:
         """Oldest first."""
+
+    def workspace(self, run: str) -> Path:
+        """Where the run's own folder is, if it has one."""
 
     def close(self) -> None: ...

@@ -204,6 +204,9 @@ class SqliteStore:
     def runs(self) -> list[str]:
         return [name for (name,) in self._select("SELECT id FROM runs ORDER BY rowid")]
 
+    def workspace(self, run: str) -> Path:
+        return Path(f"{self._path.resolve().with_suffix('')}-workspaces", run)
+
     def _select(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         with self._reading, self._errors():
             return self._reader.execute(query, values).fetchall()

@@ -33,8 +33,8 @@ class Ledger:
             return store.runs()
 
     def result(self, run: str) -> Result:
-        with self._reading(run) as (state, load):
-            return result.result(run, state, load)
+        with self._store() as store:
+            return result_of(store, run, fold(store.read(run)))
 
     def details(self, run: str) -> Details:
         """Each task with its verdicts, and the cost of each task, worker and model."""
@@ -137,6 +137,12 @@ class Ledger:
     def _reading(self, run: str) -> Iterator[tuple[State, Load]]:
         with self._store() as store:
             yield fold(store.read(run)), lambda name: from_json(store.blob(name))
+
+
+def result_of(store: Store, run: str, state: State) -> Result:
+    folder = store.workspace(run)
+    workspace = str(folder) if folder.is_dir() else None
+    return result.result(run, state, lambda name: from_json(store.blob(name)), workspace)
 
 
 def _answered(state: State, waiting: set[str], name: str, text: str) -> e.Event:

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any, TypedDict, Unpack
@@ -13,25 +13,25 @@ from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import LedgerError, UsageError, listed, suggest
 from signoff.core.events import FORMAT, Entry, RunResumed, RunStarted
 from signoff.core.result import Result
-from signoff.runtime.coordinator import drive
-from signoff.runtime.frame import Run
-from signoff.runtime.lines import Lines
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Lease
 from signoff.store.journal import Journal, blob, row
 from signoff.store.secrets import Redactor
-from signoff.teams import earlier, scope, staff
+from signoff.teams import earlier, scope
 from signoff.teams.blocking import wait
+from signoff.teams.driver import Driver
+from signoff.teams.ledger import result_of
 from signoff.teams.scope import Place
-from signoff.teams.setup import BudgetLike, ModelLike, Setup, TeamLike, open_models, set_up
-from signoff.topologies import flow_of
+from signoff.teams.setup import BudgetLike, ModelLike, TeamLike, Wishes, set_up
 
 log = logging.getLogger("signoff")
 
 
 class ResumeOptions(TypedDict, total=False):
     team: TeamLike | None
-    """A Team, or the path of a team file."""
+    """A Team, or the path of a team file, or the name of a bundled team."""
+    settings: Mapping[str, str] | None
+    """Values for the settings that a team file declares."""
     model: ModelLike | None
     """In place of the team's model."""
     budget: BudgetLike | None
@@ -44,6 +44,8 @@ class ResumeOptions(TypedDict, total=False):
 class RunOptions(ResumeOptions, total=False):
     rows: Place | None
     """A table, each row of which is an item."""
+    fields: Sequence[str] | None
+    """With no team: the columns of each item's result, as in "rent:number"."""
     id: str | None
     after: str | None
     """An earlier run, whose accepted work this one builds on."""
@@ -67,18 +69,14 @@ async def arun(
 ) -> Result:
     _check_options(options, RunOptions)
     _check_names(goal, options.get("id"))
-    encoding = options.get("encoding")
     named: list[Place | Item] = [items] if isinstance(items, str | os.PathLike) else [*items]
-    found = scope.gather(named, options.get("rows"), encoding)
-    team, model, budget = options.get("team"), options.get("model"), options.get("budget")
-    setup = set_up(team, model, budget, items=len(found), encoding=encoding)
+    found = scope.gather(named, options.get("rows"), options.get("encoding"))
+    setup = set_up(Wishes.among(options), items=len(found))
     async with AsyncExitStack() as held:
-        lines = Lines()
-        held.push_async_callback(lines.close)
         store = open_store(options.get("ledger", DEFAULT_LEDGER), create=not options.get("after"))
         held.callback(store.close)
         inputs = earlier.carried_over(store, after) if (after := options.get("after")) else []
-        await open_models(setup, lines)
+        driver = await Driver.open(setup, store, held)
         redact = Redactor(setup.secrets)
         contents = {
             one.id: blob(scope.snapshot(one), redact) for one in found if isinstance(one, Item)
@@ -99,14 +97,12 @@ async def arun(
         journal = Journal(store, lease, redact)
         announce = _announcer(options, lease)
         announce(Entry(1, journal.state.started_at, journal.state.started))
-        return await _drive(journal, setup, lines, announce)
+        return await driver.drive(journal, announce)
 
 
 async def aresume(run: str, **options: Unpack[ResumeOptions]) -> Result:
     _check_options(options, ResumeOptions)
     async with AsyncExitStack() as held:
-        lines = Lines()
-        held.push_async_callback(lines.close)
         store = open_store(options.get("ledger", DEFAULT_LEDGER))
         held.callback(store.close)
         known = earlier.read_whole(store, run)
@@ -120,33 +116,15 @@ async def aresume(run: str, **options: Unpack[ResumeOptions]) -> Result:
         del known
         state = journal.state
         if result.status(state) == "complete" or (state.canceled and state.stopped):
-            return result.result(run, state, journal.load)
-        team, model, budget = options.get("team"), options.get("model"), options.get("budget")
-        origin = state.origin
-        setup = set_up(
-            team, model, budget, items=len(state.scope), encoding=origin.encoding, before=origin
-        )
+            return result_of(store, run, state)
+        setup = set_up(Wishes.among(options), items=len(state.scope), before=state.origin)
         earlier.check_fit(state, setup)
         redact.add(setup.secrets)
-        await open_models(setup, lines)
+        driver = await Driver.open(setup, store, held)
         if stale := listed(scope.changed(state, redact)):
             log.warning("Changed since run %s began, which keeps to its snapshot: %s", run, stale)
         journal.record(RunResumed(budget=setup.budget, origin=setup.origin))
-        return await _drive(journal, setup, lines, _announcer(options, lease))
-
-
-async def _drive(
-    journal: Journal, setup: Setup, lines: Lines, announce: Callable[[Entry], None]
-) -> Result:
-    try:
-        await drive(
-            Run(journal, setup.crew, lines, staff.perform), flow_of(setup.crew.team), announce
-        )
-    except LedgerError as error:
-        raise LedgerError(
-            f"{error} What was recorded is safe: `signoff resume {journal.run}` goes on."
-        ) from error
-    return result.result(journal.run, journal.state, journal.load)
+        return await driver.drive(journal, _announcer(options, lease))
 
 
 def _announcer(options: ResumeOptions, lease: Lease) -> Callable[[Entry], None]:

@@ -1,11 +1,10 @@
 """Settling what a run runs with: its team, its model and its budget."""
 
 import os
-import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ValidationError
 
@@ -13,10 +12,12 @@ from signoff.core.budget import Budget
 from signoff.core.errors import UsageError, describe, suggest
 from signoff.core.events import Origin
 from signoff.models.model import EMBEDDED, Model
-from signoff.roster.file import load_team
+from signoff.roster.bundled import lasting_name
+from signoff.roster.fields import columns
+from signoff.roster.file import Loader
 from signoff.roster.team import Team
 from signoff.runtime.crew import Crew
-from signoff.runtime.lines import Lines
+from signoff.teams.readiness import ready
 from signoff.teams.staff import default_team
 
 DEPTH = 2
@@ -37,58 +38,72 @@ class Setup:
     @property
     def secrets(self) -> set[str]:
         """The names of the variables that hold its servers' keys."""
-        return {model.api_key_env for first in self.crew.named_models() for model in first.chain()}
+        crew = self.crew
+        seats = list(crew.everyone())
+        teams = [crew.team, *(seat.crew.team for seat in seats if seat.crew)]
+        return {
+            *(model.api_key_env for first in crew.named_models() for model in first.chain()),
+            *(name for t in teams for server in t.mcpServers.values() for name in server.secrets),
+            *(a2a.token_env for seat in seats if (a2a := seat.worker.a2a) and a2a.token_env),
+        }
 
 
-def set_up(
-    team: TeamLike | None,
-    model: ModelLike | None,
-    budget: BudgetLike | None,
-    *,
-    items: int,
-    encoding: str | None,
-    before: Origin | None = None,
-) -> Setup:
-    """On a resume, whatever is not given stays as it was `before`."""
-    if team is None and before:
-        team = _earlier_team(before)
-    if team is None:
-        found = default_team(has_items=items > 0)
-    else:
-        found = team if isinstance(team, Team) else load_team(team, encoding)
-    chosen = Model.model_validate(before.model) if before and before.model else None
-    usual = found.model or Model(name=os.environ.get("SIGNOFF_MODEL") or EMBEDDED)
-    chosen = _model(model, chosen or usual) if model else chosen
-    given = (before.budget if before else Budget()).overridden(_budget(budget))
-    dispatches = BASE_DISPATCHES + DISPATCHES_PER_ITEM_AND_WORKER * items * found.size
-    caps = Budget(depth=DEPTH, dispatches=dispatches).overridden(found.budget).overridden(given)
-    _check_depth(found, caps.depth)
-    crew = Crew(found, chosen or usual)
+@dataclass(frozen=True, slots=True)
+class Wishes:
+    """What the caller gave. On a resume, whatever is not given stays as it was."""
+
+    team: TeamLike | None = None
+    model: ModelLike | None = None
+    budget: BudgetLike | None = None
+    settings: Mapping[str, str] | None = None
+    fields: Sequence[str] | None = None
+    encoding: str | None = None
+
+    @classmethod
+    def among(cls, options: Mapping[str, Any]) -> Self:
+        return cls(**{name: options[name] for name in cls.__dataclass_fields__ if name in options})
+
+
+def set_up(wishes: Wishes, *, items: int, before: Origin | None = None) -> Setup:
+    was = before or Origin(flow="", folder=str(Path.cwd()), encoding=wishes.encoding)
+    named = _earlier_team(before) if before and wishes.team is None else wishes.team
+    loader = Loader(was.encoding, wishes.settings or {}, dict(was.settings))
+    fields = list(wishes.fields or was.fields)
+    team = ready(_team(named, loader, fields, has_items=items > 0))
+    chosen = Model.model_validate(was.model) if was.model else None
+    usual = team.model or Model(name=os.environ.get("SIGNOFF_MODEL") or EMBEDDED)
+    chosen = _model(wishes.model, chosen or usual) if wishes.model else chosen
+    given = was.budget.overridden(_budget(wishes.budget))
+    dispatches = BASE_DISPATCHES + DISPATCHES_PER_ITEM_AND_WORKER * items * team.size
+    caps = Budget(depth=DEPTH, dispatches=dispatches).overridden(team.budget).overridden(given)
+    _check_depth(team, caps.depth)
+    crew = Crew(team, chosen or usual)
     origin = Origin(
-        flow=found.flow_name,
+        flow=team.flow_name,
         lineups=list(crew.lineups()),
-        team_file=None if team is None or isinstance(team, Team) else str(Path(team).resolve()),
-        default_team=team is None,
+        team_file=None if isinstance(named, Team | None) else lasting_name(os.fspath(named)),
+        default_team=named is None,
         model=chosen.model_dump(exclude_defaults=True) if chosen else None,
         budget=given,
-        folder=before.folder if before else str(Path.cwd()),
-        encoding=encoding,
+        settings=loader.values,
+        fields=fields,
+        folder=was.folder,
+        encoding=was.encoding,
     )
-    _check_programs(crew)
     return Setup(crew, caps, origin)
 
 
-async def open_models(setup: Setup, lines: Lines) -> None:
-    """Fail now, before anything is recorded, for want of a key, an extra or a price."""
-    for first in setup.crew.models():
-        # A local fallback is loaded only if it comes to that.
-        for model in (m for m in first.chain() if m is first or not m.is_local):
-            line = await lines.to(model)
-            if setup.budget.usd is not None:
-                line.require_price()
-    for seat in setup.crew.everyone():
-        if seat.worker.kind == "model" and seat.worker.budget.usd is not None:
-            (await lines.to(seat.model)).require_price()
+def _team(named: TeamLike | None, loader: Loader, fields: list[str], *, has_items: bool) -> Team:
+    if fields and (named is not None or not has_items):
+        raise UsageError(
+            "--field gives columns to a run with files or rows and no --team. "
+            "In a team file, give the worker a `result`."
+        )
+    if not isinstance(named, Team | None):
+        return loader.team(named)
+    if loader.typed:
+        raise UsageError("--set gives values to a team file. Name one with --team.")
+    return named or default_team(has_items=has_items, result=columns(fields) if fields else None)
 
 
 def _earlier_team(before: Origin) -> str | None:
@@ -110,16 +125,6 @@ def _model(given: ModelLike, usual: Model) -> Model:
         return Model.model_validate(settings).beside(usual)
     except ValidationError as error:
         raise UsageError(f"The model's settings are wrong: {describe(error)}.") from None
-
-
-def _check_programs(crew: Crew) -> None:
-    for seat in crew.everyone():
-        if seat.worker.command:
-            program = seat.worker.command[0]
-            if not shutil.which(seat.worker.cwd / program if os.sep in program else program):
-                raise UsageError(
-                    f"{seat.account} runs {program}, which is not found or not executable."
-                )
 
 
 def _budget(budget: BudgetLike | None) -> Budget:

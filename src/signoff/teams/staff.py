@@ -1,24 +1,35 @@
 """Which code carries out an attempt, and who is on a team that nobody named."""
 
+from dataclasses import replace
+from importlib import import_module
+
 from signoff.core.contract import Filed
+from signoff.core.schemas import Schema
 from signoff.roster.team import Team, Worker
 from signoff.runtime.frame import Assignment
 from signoff.runtime.leading import report_of
+from signoff.tools.equipment import Equipment
 from signoff.topologies import flow_of
 from signoff.workers import command, function, model
 
-_WORK = {"python": function.work, "command": command.work, "model": model.work}
 
-
-async def perform(assignment: Assignment) -> Filed:
+async def perform(equipment: Equipment, assignment: Assignment) -> Filed:
     worker = assignment.seat.worker
     if worker.team:
         return await report_of(assignment.frame, flow_of(worker.team))
-    return await _WORK[worker.kind](assignment)
+    if worker.python:
+        return await function.work(assignment)
+    if worker.command:
+        return await command.work(assignment)
+    if worker.a2a:
+        filed: Filed = await import_module("signoff.workers.a2a").work(assignment)
+        return filed
+    async with equipment.lend(worker) as tools:
+        return await model.work(replace(assignment, tools=tools))
 
 
-def default_team(*, has_items: bool) -> Team:
+def default_team(*, has_items: bool, result: Schema | None = None) -> Team:
     if has_items:
-        reader = Worker(job="You answer from the document alone.")
+        reader = Worker(job="You answer from the document alone.", result=result)
         return Team(topology="fanout", workers={"reader": reader})
     return Team(workers={"generalist": Worker(job="You do any task from your own knowledge.")})

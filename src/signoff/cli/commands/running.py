@@ -15,6 +15,7 @@ from signoff.cli.commands.options import (
     ModelName,
     Price,
     Run,
+    Settings,
     TeamFile,
 )
 
@@ -31,6 +32,10 @@ def run(
         str | None, Option(metavar="FILE", help="A table: each row is an item.")
     ] = None,
     team: TeamFile = None,
+    settings: Settings = None,
+    field: Annotated[
+        list[str] | None, Option(metavar="NAME:TYPE", help="A column to fill in for each item.")
+    ] = None,
     id: Annotated[str | None, Option(metavar="RUN", help="An id for the run.")] = None,
     after: Annotated[str | None, Option(metavar="RUN", help="Build on an earlier run.")] = None,
     model: ModelName = None,
@@ -45,16 +50,16 @@ def run(
     """Give a goal to a team."""
     from signoff.cli import driving
 
-    options = driving.options(team, ledger, budget, model, base_url, model_mode, price)
-    driving.start(
-        goal, paths or [], options, as_json, rows=rows, id=id, after=after, encoding=encoding
-    )
+    options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
+    more = {"rows": rows, "fields": field, "id": id, "after": after, "encoding": encoding}
+    driving.start(goal, paths or [], options, as_json, **more)
 
 
 @commands.command()
 def resume(
     run: Run,
     team: TeamFile = None,
+    settings: Settings = None,
     model: ModelName = None,
     base_url: BaseUrl = None,
     model_mode: Mode = None,
@@ -66,5 +71,5 @@ def resume(
     """Go on with a run. No recorded step runs again."""
     from signoff.cli import driving
 
-    options = driving.options(team, ledger, budget, model, base_url, model_mode, price)
+    options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
     driving.go_on(run, options, as_json)

@@ -9,6 +9,7 @@ from signoff.runtime import thinking
 from signoff.runtime.frame import Assignment
 from signoff.runtime.model_calls import complete
 from signoff.workers.model.forms import FullForm, ShortForm
+from signoff.workers.model.pages import PAGE, SHORT_PAGE
 from signoff.workers.model.reports import read_report
 from signoff.workers.model.sources import Source
 from signoff.workers.model.toolbox import Toolbox
@@ -69,7 +70,8 @@ async def converse(assignment: Assignment, given: Sequence[Source], prefix: str)
     seat, worker = assignment.seat, assignment.seat.worker
     model = seat.stronger if seat.stronger and assignment.brief.attempt > 1 else seat.model
     form = (ShortForm if model.is_constrained else FullForm)(assignment)
-    opening, history, toolbox = form.opening(given), History(), Toolbox(assignment, prefix)
+    opening, history = form.opening(given), History()
+    toolbox = Toolbox(assignment, prefix, SHORT_PAGE if model.is_constrained else PAGE)
     needs_a_source = assignment.task.purpose == "work" and not assignment.task.items
     unusable = 0
     for turn in range(1, worker.max_turns + 1):
@@ -92,7 +94,9 @@ async def converse(assignment: Assignment, given: Sequence[Source], prefix: str)
         else:
             try:
                 filed = read_report(thinking.content(reply), assignment, sources)
-                return filed.model_copy(update={"read_whole": history.whole})
+                return filed.model_copy(
+                    update={"read_whole": history.whole and toolbox.pages.all_read}
+                )
             except ValueError as error:
                 if (unusable := unusable + 1) == thinking.TRIES:
                     reason = f"The model gave no usable report: {thinking.fault(error)}."

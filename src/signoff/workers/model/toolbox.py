@@ -1,4 +1,4 @@
-"""The calls that a model worker makes: to functions, and to other workers."""
+"""The calls that a model worker makes: to tools, to other workers, and for more of a result."""
 
 import json
 from contextlib import suppress
@@ -16,6 +16,7 @@ from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Assignment
 from signoff.runtime.orders import Order, Outcome, Terms
 from signoff.runtime.thinking import fault
+from signoff.workers.model.pages import Pages, Turn
 from signoff.workers.model.sources import Source
 
 
@@ -28,21 +29,33 @@ class _Done(NamedTuple):
     source: str | None = None
     """Its id, if it can be cited. If not, the text is an error."""
     outcome: Outcome | None = None
+    footer: str | None = None
+    """Set where the text is a page already."""
 
 
 class Toolbox:
-    def __init__(self, assignment: Assignment, prefix: str) -> None:
+    def __init__(self, assignment: Assignment, prefix: str, page: int) -> None:
         self._frame, self._items, self._prefix = assignment.frame, assignment.task.items, prefix
         worker, team = assignment.seat.worker, assignment.frame.crew.team
-        self._tools = {tool.name: tool for tool in worker.tools or () if assignment.may_act}
+        self._tools = {tool.name: tool for tool in assignment.tools if assignment.may_act}
         self._workers = {name: team.workers[name] for name in worker.calls if assignment.may_act}
         self._ids: set[str] = set()
         self._numbers = count(1)
         self._fell_short: dict[str, list[Outcome]] = {name: [] for name in self._workers}
+        self.pages = Pages(page)
         self.sources: list[Source] = []
-        self.signatures = [tool.signature for tool in self._tools.values()] + [
+        """What the model has been shown of each result."""
+
+    @property
+    def signatures(self) -> list[Signature]:
+        workers = (
             Signature(name=name, description=other.job, parameters=record_of(task=TEXT))
             for name, other in self._workers.items()
+        )
+        return [
+            *(tool.signature for tool in self._tools.values()),
+            *workers,
+            *self.pages.signatures,
         ]
 
     def deeds(self, calls: list[Call]) -> list[Call]:
@@ -61,16 +74,23 @@ class Toolbox:
         else:
             width = self._frame.crew.team.concurrency
             done = await parallel.gather((self._run(*plan) for plan in plans), width)
-        calls, results = [], []
-        for (key, call), (text, source, outcome) in zip(keyed, done, strict=True):
-            if source:
-                self.sources.append(Source(source, text, "call"))
-            if outcome and not outcome.accepted:
-                self._fell_short[outcome.worker].append(outcome)
-            calls.append(_sendable(call))
-            shown = f"Result of {key}:\n{text}" if source else f"Error: {text}"
-            results.append(Message(role="tool", text=shown, answers=call))
+        results = [
+            Message(role="tool", text=self._shown(key, one), answers=call)
+            for (key, call), one in zip(keyed, done, strict=True)
+        ]
+        calls = [_sendable(call) for _, call in keyed]
         return [asking.model_copy(update={"calls": calls}), *results]
+
+    def _shown(self, key: str, done: _Done) -> str:
+        text, source, outcome, footer = done
+        if outcome and not outcome.accepted:
+            self._fell_short[outcome.worker].append(outcome)
+        if source is None:
+            return f"Error: {text}"
+        if footer is None:
+            text, footer = self.pages.first(key, source, text)
+        self.sources.append(Source(source, text, "call"))
+        return f"Result of {source.rpartition('/')[2]}:\n{text}{footer}"
 
     def _keyed(self, call: Call) -> tuple[str, Call]:
         """Our keys count the calls. A server's id is only echoed, and replaced if it is no use."""
@@ -89,28 +109,34 @@ class Toolbox:
         return taken
 
     async def _run(self, key: str, call: Call, replaces: list[Outcome]) -> _Done:
-        if call.name not in self._tools and call.name not in self._workers:
-            names = [signature.name for signature in self.signatures]
+        if call.name not in (names := [signature.name for signature in self.signatures]):
             said = f"There is no tool {clip(call.name, 80)!r}. {suggest(call.name, names)}"
             return _Done(f"{said} The tools are: {', '.join(names)}.")
-        tool = self._tools.get(call.name)
         try:
-            parsed = (tool.arguments if tool else _Errand).model_validate(_arguments(call))
+            if tool := self._tools.get(call.name):
+                arguments = tool.parse(_arguments(call))
+            elif call.name in self._workers:
+                errand = _Errand.model_validate(_arguments(call))
+            else:
+                source, page, footer = self.pages.turn(Turn.model_validate(_arguments(call)))
+                return _Done(page, source, footer=footer)
         except ValueError as error:
             self._fell_short.get(call.name, []).extend(replaces)
             return _Done(f"{call.name} was not run. Its arguments are wrong: {fault(error)}.")
-        if tool:
-            called = await tool_calls.call(self._frame, key, tool, dict(parsed))
-            if called.error is not None:
-                return _Done(called.error)
-            return _Done(as_text(called.value), called.source)
-        assert isinstance(parsed, _Errand)
+        if tool is None:
+            return await self._send(key, call.name, errand, replaces)
+        called = await tool_calls.call(self._frame, key, tool, arguments)
+        if called.error is not None:
+            return _Done(called.error)
+        return _Done(as_text(called.value), called.source)
+
+    async def _send(self, key: str, name: str, errand: _Errand, replaces: list[Outcome]) -> _Done:
         reason = f"{self._frame.seats[-1].name} called it as a tool."
-        terms = Terms(task=parsed.task, items=self._items, reason=reason, replaces=replaces)
-        outcome = await delegate(self._frame, key, Order(call.name, terms))
+        terms = Terms(task=errand.task, items=self._items, reason=reason, replaces=replaces)
+        outcome = await delegate(self._frame, key, Order(name, terms))
         if outcome.artifact:
             return _Done(outcome.artifact.text, outcome.id, outcome)
-        return _Done(f"{call.name}'s work was not accepted: {outcome.reason}", None, outcome)
+        return _Done(f"{name}'s work was not accepted: {outcome.reason}", None, outcome)
 
 
 def _arguments(call: Call) -> Any:

@@ -1,0 +1,271 @@
+"""Sets of tools that a team names, and what each tool may do. Their code is in `signoff.tools`.
+
+A kit has the same `name`, `effects`, `all_labels` and `grants` as a tool, so the rules for a team
+need not tell them apart.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    model_validator,
+)
+
+from signoff.core.chat import Signature
+from signoff.core.contract import Record
+from signoff.core.errors import suggest
+from signoff.core.permits import UNLABELLED, Effects, Label, Labels
+from signoff.programs.limits import Limits
+from signoff.roster.references import Located, name_of, resolve
+from signoff.roster.result_type import conform
+from signoff.roster.rules import BUILT_IN_KITS, Unsound
+from signoff.roster.tool import Tool
+
+
+class Conduct(NamedTuple):
+    """Unlike a function's, these labels are complete: effects inside the run are not acting."""
+
+    effects: Effects
+    labels: Labels = UNLABELLED
+    in_workspace: bool = False
+
+
+READS_FILES = Conduct("none", frozenset({"private"}), in_workspace=True)
+CONTAINED = Conduct("idempotent", in_workspace=True)
+ASKS_THE_WEB = Conduct("none", frozenset({"untrusted", "acts"}))
+UNKNOWN = ASKS_THE_WEB._replace(effects="unsafe")
+
+
+def _several(value: Any) -> Any:
+    return value if isinstance(value, list | tuple | None) else [value]
+
+
+def _existing(folders: list[Path] | None) -> list[Path] | None:
+    for folder in folders or ():
+        if not folder.is_dir():
+            raise ValueError(f"there is no folder {folder}")
+    return folders
+
+
+Folders = Annotated[
+    list[Located] | None,
+    BeforeValidator(_several, json_schema_input_type=str | list[str] | None),
+    AfterValidator(_existing),
+]
+
+
+class Kit(Record, use_attribute_docstrings=True):
+    """The tools of one of the team's `mcpServers`."""
+
+    use: str
+    only: list[str] | None = Field(None, min_length=1)
+    """The names of the tools to offer. By default, all."""
+    labels: list[Label] = Field(default_factory=list)
+    """Beyond those that its tools have."""
+    approval: bool = False
+    """A person approves each call, with its exact arguments."""
+    optional: bool = False
+    """If it is not set up, leave it out with a notice."""
+
+    @model_validator(mode="after")
+    def _names_its_own_tools(self) -> Self:
+        for name in self.only or () if self.conducts else ():
+            if name not in self.conducts:
+                raise Unsound(f"there is no tool {name!r}. {suggest(name, self.conducts)}", "only")
+        return self
+
+    @property
+    def conducts(self) -> dict[str, Conduct]:
+        """Each tool's, by name. A server's are not known until it runs."""
+        return {}
+
+    @property
+    def name(self) -> str:
+        return self.use
+
+    @property
+    def offered(self) -> list[Conduct]:
+        return [self.conducts[name] for name in self.names] or [UNKNOWN]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.conducts if self.offers(name)]
+
+    @property
+    def effects(self) -> Effects:
+        return max((one.effects for one in self.offered), key=get_args(Effects).index)
+
+    @property
+    def all_labels(self) -> Labels:
+        return frozenset(self.labels).union(*(one.labels for one in self.offered))
+
+    @property
+    def in_workspace(self) -> bool:
+        return any(one.in_workspace for one in self.offered)
+
+    def offers(self, name: str) -> bool:
+        return self.only is None or name in self.only
+
+    def grants(self, other: "Tool | Kit") -> bool:
+        """Is the other this same kit, or a part of it?"""
+        kit = other.kit if isinstance(other, Supplied) else other
+        if not isinstance(kit, Kit) or self._reach() != kit._reach():
+            return False
+        return self.only is None or (kit.only is not None and set(kit.only) <= set(self.only))
+
+    def _reach(self) -> dict[str, Any]:
+        return self.model_dump(exclude=Kit.model_fields.keys() - {"use"})
+
+    def tool(
+        self,
+        function: Callable[..., Any],
+        conduct: Conduct | None = None,
+        declared: Signature | None = None,
+    ) -> "Supplied":
+        conduct = conduct or self.conducts[name_of(function)]
+        return Supplied(
+            python=function,
+            effects=conduct.effects,
+            labels=sorted(conduct.labels.union(self.labels)),
+            approval=self.approval,
+            kit=self,
+            declared=declared,
+            workspace=conduct.in_workspace,
+        )
+
+
+class Files(Kit):
+    """The files of the run's workspace, and of the folders that are named."""
+
+    use: Literal["files"]
+    read: Folders = Field(default_factory=list)
+    """Folders that it may read."""
+    write: Folders = Field(default_factory=list)
+    """Folders that it may read and change. Its writing tools then act on the world."""
+
+    @property
+    def conducts(self) -> dict[str, Conduct]:
+        writes = CONTAINED._replace(labels=frozenset({"acts"})) if self.write else CONTAINED
+        # Whether an edit fits tells something of the file, and the same edit may fit twice.
+        edits = Conduct("unsafe", frozenset({"acts", "private"}), True) if self.write else writes
+        reading = dict.fromkeys(["list_files", "search_files", "read_file"], READS_FILES)
+        return reading | {"write_file": writes, "edit_file": edits}
+
+
+class Code(Kit, Limits):
+    """Python and shell, in a sandbox that sees only the run's workspace."""
+
+    use: Literal["code"]
+
+    @property
+    def conducts(self) -> dict[str, Conduct]:
+        return {"run_python": CONTAINED, "run_shell": CONTAINED}
+
+
+class Online(Kit):
+    allow: list[str] = Field(default_factory=list)
+    """Private or loopback hosts that it may reach: names, addresses or networks."""
+
+
+class Web(Online):
+    """Pages as text."""
+
+    use: Literal["web"]
+
+    @property
+    def conducts(self) -> dict[str, Conduct]:
+        return {"fetch_page": ASKS_THE_WEB}
+
+
+class Browser(Online):
+    """Chromium, for pages that need scripts or a form."""
+
+    use: Literal["browser"]
+
+    @property
+    def conducts(self) -> dict[str, Conduct]:
+        return {
+            "open_page": ASKS_THE_WEB._replace(effects="idempotent"),
+            "read_page": Conduct("none", frozenset({"untrusted"})),
+            "click": UNKNOWN,
+            "type_text": UNKNOWN,
+        }
+
+
+class Search(Kit):
+    """Web search."""
+
+    use: Literal["search"]
+    url: str | None
+    """A SearXNG server."""
+
+    @property
+    def conducts(self) -> dict[str, Conduct]:
+        return {"search_web": ASKS_THE_WEB}
+
+
+class Supplied(Tool):
+    """One tool of a kit, ready to be called."""
+
+    kit: Kit
+    declared: Signature | None = None
+    """For a tool that describes itself."""
+    workspace: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.declared.name if self.declared else super().name
+
+    @property
+    def all_labels(self) -> Labels:
+        return frozenset(self.labels)
+
+    @property
+    def in_workspace(self) -> bool:
+        return self.workspace
+
+    def _describe(self) -> Signature:
+        return self.declared or super()._describe()
+
+    def parse(self, arguments: Any) -> dict[str, Any]:
+        if self.declared is None:
+            return super().parse(arguments)
+        return dict(conform({"type": "object"} | self.declared.parameters, arguments))
+
+
+def _spelt_out(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, str) and ":" not in value:
+        return {"use": value}
+    value = resolve(value, info)
+    return {"python": value} if callable(value) else value
+
+
+def _kind(value: Any) -> str:
+    use = value.get("use") if isinstance(value, dict) else getattr(value, "use", None)
+    return "Tool" if use is None else use.title() if use in BUILT_IN_KITS else "Kit"
+
+
+_Tagged = Annotated[
+    Annotated[Tool, Tag("Tool")]
+    | Annotated[Files, Tag("Files")]
+    | Annotated[Code, Tag("Code")]
+    | Annotated[Web, Tag("Web")]
+    | Annotated[Browser, Tag("Browser")]
+    | Annotated[Search, Tag("Search")]
+    | Annotated[Kit, Tag("Kit")],
+    Discriminator(_kind),
+]
+AnyTool = Annotated[
+    _Tagged,
+    BeforeValidator(
+        _spelt_out,
+        json_schema_input_type=str | Tool | Files | Code | Web | Browser | Search | Kit,
+    ),
+]

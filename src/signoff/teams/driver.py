@@ -1,0 +1,76 @@
+"""What a process holds open while it drives a run: its models, its tools and its workspace."""
+
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+from signoff.core.errors import LedgerError, UsageError
+from signoff.core.events import Entry
+from signoff.core.result import Result
+from signoff.roster.team import Team
+from signoff.runtime.coordinator import drive
+from signoff.runtime.frame import Run
+from signoff.runtime.lines import Lines
+from signoff.store.base import Store
+from signoff.store.journal import Journal
+from signoff.teams import staff, workspace
+from signoff.teams.ledger import result_of
+from signoff.teams.setup import Setup
+from signoff.tools.equipment import Equipment
+from signoff.topologies import flow_of
+
+
+@dataclass(frozen=True, slots=True)
+class Driver:
+    setup: Setup
+    store: Store
+    lines: Lines
+    equipment: Equipment
+
+    @classmethod
+    async def open(cls, setup: Setup, store: Store, held: AsyncExitStack) -> Self:
+        """Fail now, before anything is recorded, for want of a key, an extra or a price."""
+        _check_settings(setup.crew.team)
+        lines, equipment = Lines(), Equipment(held, setup.origin.encoding)
+        held.push_async_callback(lines.close)
+        await equipment.open(setup.crew.team)
+        await _open_models(setup, lines)
+        return cls(setup, store, lines, equipment)
+
+    async def drive(self, journal: Journal, announce: Callable[[Entry], None]) -> Result:
+        crew, equipment = self.setup.crew, self.equipment
+        if crew.team.uses_workspace:
+            equipment.workspace = self.store.workspace(journal.run)
+            workspace.prepare(equipment.workspace, journal)
+        perform = partial(staff.perform, equipment)
+        run = Run(journal, crew, self.lines, perform, equipment.workspace)
+        try:
+            await drive(run, flow_of(crew.team), announce)
+        except LedgerError as error:
+            raise LedgerError(
+                f"{error} What was recorded is safe: `signoff resume {journal.run}` goes on."
+            ) from error
+        return result_of(self.store, journal.run, journal.state)
+
+
+def _check_settings(team: Team) -> None:
+    for name, setting in team.settings.items():
+        if setting.required and setting.value is None:
+            raise UsageError(f"This team needs --set {name}=VALUE. {setting.about}".strip())
+    for worker in team.workers.values():
+        if worker.team:
+            _check_settings(worker.team)
+
+
+async def _open_models(setup: Setup, lines: Lines) -> None:
+    for first in setup.crew.models():
+        # A local fallback is loaded only if it comes to that.
+        for model in (m for m in first.chain() if m is first or not m.is_local):
+            line = await lines.to(model)
+            if setup.budget.usd is not None:
+                line.require_price()
+    for seat in setup.crew.everyone():
+        if seat.worker.kind == "model" and seat.worker.budget.usd is not None:
+            (await lines.to(seat.model)).require_price()
