@@ -48,6 +48,9 @@ class Store(Protocol):
     def read(self, run: str, after: int = 0, until: int | None = None) -> list[Entry]:
         """Events in order, with their hash chain checked."""
 
+    def head(self, run: str) -> tuple[int, str]:
+        """How many events the run has, and the hash that ends their chain."""
+
     def blob(self, name: Hash) -> bytes:
         """The content with this hash, checked against it."""
 

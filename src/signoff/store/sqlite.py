@@ -103,7 +103,7 @@ class SqliteStore:
         return Lease(run, 1, lock.release)
 
     def claim(self, run: str) -> Lease | None:
-        self._head(run)
+        self.head(run)
         if (lock := self._acquire(run, patience=0.25)) is None:
             return None
         with self._transaction() as db:
@@ -164,7 +164,7 @@ class SqliteStore:
         return int(seq)
 
     def read(self, run: str, after: int = 0, until: int | None = None) -> list[Entry]:
-        length, head = self._head(run)
+        length, head = self.head(run)
         last = length if until is None else min(length, until)
         rows = self._select(
             "SELECT seq, at, body, hash FROM events WHERE run = ? AND seq BETWEEN ? AND ? "
@@ -182,7 +182,7 @@ class SqliteStore:
             raise self._damaged(f"event {after + len(entries) + 1} of run {run} is changed or gone")
         return entries
 
-    def _head(self, run: str) -> tuple[int, str]:
+    def head(self, run: str) -> tuple[int, str]:
         for seq, head in self._select("SELECT seq, hash FROM runs WHERE id = ?", (run,)):
             return seq, head
         raise UsageError(f"There is no run {run!r} in {self._path}. {suggest(run, self.runs())}")
