@@ -1,0 +1,43 @@
+"""A result as a file, whose ending chooses the format."""
+
+from importlib import import_module
+from pathlib import Path
+
+from signoff.core.errors import UsageError, suggest
+from signoff.core.result import Result
+from signoff.outputs import files
+
+_MODULES = {"md": "markdown", "html": "page", "csv": "delimited", "xlsx": "workbook"}
+KINDS = (*_MODULES, "json")
+
+
+def check_target(path: files.Place) -> None:
+    """Raise UsageError if a result could not be written there. Call it before a run spends."""
+    files.check_writable(path)
+    _kind_of(path)
+
+
+def export(result: Result, path: files.Place) -> None:
+    """Write a result as .md, .html, .json, .csv or .xlsx."""
+    check_target(path)
+    files.write(path, render(result, _kind_of(path)))
+
+
+def render(result: Result, kind: str) -> bytes:
+    """`kind` is an ending without its dot."""
+    if kind not in KINDS:
+        raise UsageError(f"There is no format {kind!r}. {suggest(kind, KINDS)}")
+    if kind == "json":
+        return f"{result.model_dump_json(indent=2)}\n".encode()
+    data: bytes = import_module(f"signoff.outputs.{_MODULES[kind]}").render(result)
+    return data
+
+
+def _kind_of(path: files.Place) -> str:
+    kind = Path(path).suffix.lower().removeprefix(".")
+    if kind not in KINDS:
+        raise UsageError(
+            f"Cannot write {path}: its ending chooses the format. "
+            "End it in .md, .html, .json, .csv or .xlsx."
+        )
+    return kind

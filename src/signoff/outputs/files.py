@@ -1,0 +1,59 @@
+"""Writing a file whole, or not at all."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from secrets import token_hex
+
+from signoff.core.errors import UsageError
+
+Place = str | os.PathLike[str]
+
+
+def check_writable(path: Place) -> None:
+    """Raise UsageError now if `write` could not do its job later."""
+    target = _real(path)
+    try:
+        if target.is_dir() or os.fspath(path).endswith(os.sep):
+            fault = "it is a folder. Name a file in it"
+        elif not target.parent.is_dir():
+            fault = f"there is no folder {Path(path).parent}. Make it first"
+        elif target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+            fault = "it is not a file that may be replaced. Choose another name"
+        else:
+            trial = _beside(target)
+            trial.touch(exist_ok=False)
+            trial.unlink()
+            return
+    except OSError as error:
+        fault = f"{error.strerror}. Choose another place"
+    raise UsageError(f"Cannot write {path}: {fault}.")
+
+
+def write(path: Place, data: bytes) -> None:
+    """A file that was there stays as it was until the new one is complete."""
+    target = _real(path)
+    draft = _beside(target)
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _real(path: Place) -> Path:
+    """A link stays a link, and what it points to is written."""
+    return Path(os.path.realpath(Path(path).expanduser()))
+
+
+def _beside(target: Path) -> Path:
+    return target.parent / f".signoff-{token_hex(8)}.tmp"

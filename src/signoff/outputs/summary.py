@@ -1,0 +1,80 @@
+"""What every format says about the run as a whole, in the same words."""
+
+import re
+from typing import Any
+
+from signoff.core import result as results
+from signoff.core.budget import Spend
+from signoff.core.result import Result
+
+CAVEAT = (
+    "Code checked that each quote is in its source. "
+    "That does not show that the result follows from the quote."
+)
+
+# Control codes, and the marks that reorder a line.
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    return _NOT_TEXT.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def verdict(result: Result) -> str:
+    if result.status != "complete":
+        return f"NOT signed off: the run is {result.status}"
+    waived = len(result.coverage.waived)
+    return f"Signed off, with {_count(waived, 'item')} waived" if waived else "Signed off"
+
+
+def facts(result: Result) -> dict[str, str]:
+    stop = f" ({result.stop_reason})" if result.stop_reason else ""
+    known = {
+        "Run": result.run,
+        "Status": result.status + stop,
+        "Coverage": _coverage(result.coverage) if result.items else None,
+        "Checked by": ", ".join(result.checked_by),
+        "Spent": _spend(result.spent),
+        "Files": result.workspace,
+    }
+    return {label: text for label, text in known.items() if text}
+
+
+def open_points(result: Result) -> dict[str, list[str]]:
+    questions = [f"{one.id} ({one.kind}): {one.text}" for one in result.questions]
+    lists = {"Open questions": questions, "Unresolved": result.unresolved}
+    return {heading: lines for heading, lines in lists.items() if lines}
+
+
+def own_answer(result: Result) -> Any:
+    """The answer, or None if it only repeats the items' results."""
+    repeats = [results.table(result.items)]
+    if len(result.items) == 1 and result.coverage.accepted:
+        repeats.append(result.items[0].result)
+    return None if result.answer in repeats else result.answer
+
+
+def answer_heading(result: Result) -> str:
+    return "Answer" if result.status == "complete" else "Answer so far (not signed off)"
+
+
+def _coverage(coverage: results.Coverage) -> str:
+    gaps = {"waived": coverage.waived, "missing": coverage.missing}
+    return ", ".join(
+        [
+            f"{coverage.accepted:,} of {coverage.total:,} accepted",
+            *(f"{len(names):,} {word}" for word, names in gaps.items() if names),
+        ]
+    )
+
+
+def _spend(spent: Spend) -> str:
+    parts = [_count(spent.tokens, "token") + " (estimated)" * spent.estimated]
+    parts += [f"${spent.usd:,.4f}"] if spent.usd else []
+    calls = {"model call": spent.model_calls, "tool call": spent.tool_calls}
+    parts += [_count(count, name) for name, count in calls.items() if count]
+    return ", ".join([*parts, f"{spent.seconds:,.1f} s"])
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
