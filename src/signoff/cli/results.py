@@ -62,7 +62,8 @@ def _print_items(items: Sequence[ItemResult]) -> None:
 def _row(item: ItemResult) -> tuple[str, str, str]:
     said = clip(item.text, 300)
     if item.status == "accepted":
-        return item.id, said, clip(" … ".join(evidence.quote for evidence in item.evidence), 300)
+        quotes = (f"{e.where}: {e.quote}" if e.where else e.quote for e in item.evidence)
+        return item.id, said, clip(" … ".join(quotes) or item.reason or "", 300)
     so_far = "" if item.result is None else f", so far: {said}"
     return item.id, item.status.upper() + so_far, clip(item.reason or "", 400)
 
@@ -70,6 +71,8 @@ def _row(item: ItemResult) -> tuple[str, str, str]:
 def _coverage(result: Result) -> str:
     coverage = result.coverage
     parts = [f"{coverage.accepted:,} of {coverage.total:,} accepted"]
+    if coverage.parts > coverage.accepted:
+        parts[0] += f", read in {coverage.parts:,} parts"
     for word, names in (("waived", coverage.waived), ("missing", coverage.missing)):
         parts += [f"{word}: {listed(names)}"] if names else []
     return "; ".join(parts)

@@ -1,5 +1,6 @@
 """What passes between a worker and the rest: a brief goes in, a report comes out."""
 
+from base64 import b64decode
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -27,12 +28,27 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
+class Image(Record):
+    media_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
+    base64: str = Field(repr=False)
+
+    @property
+    def data(self) -> bytes:
+        return b64decode(self.base64)
+
+
 class Item(Record):
     """One part of a run's scope: a file, or a row of a table."""
 
     id: str = Field(min_length=1)
     text: str
     fields: dict[str, Any] = Field(default_factory=dict)
+    image: Image | None = None
+    """Where the file is a picture. Its text is then empty."""
+    places: list[tuple[int, str]] | None = None
+    """For a converted document: where in the text each page, slide or sheet starts."""
+    unread: str | None = None
+    """What the file holds that its text lacks, such as a scanned page."""
 
 
 class Unreadable(Record):
@@ -47,6 +63,8 @@ class Evidence(Record):
 
     source: str
     quote: str
+    where: str | None = None
+    """In a result: its line, page, slide or sheet in a file. Code finds it; no worker's counts."""
 
 
 class Report(Record):
@@ -71,6 +89,8 @@ class Filed(Report):
 
     read_whole: bool = True
     """False if some of what the worker asked to read had to be cut."""
+    parts: dict[str, int] = Field(default_factory=dict)
+    """For each item that was too long to be read at once, the number of its parts."""
     stop_reason: StopReason | None = None
     """How the team ended, where the worker is a team."""
     checked_by: list[Checker] = Field(default_factory=list)

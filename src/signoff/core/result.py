@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, Literal
 
 from pydantic import Field
 
-from signoff.core import closure
+from signoff.core import closure, places
 from signoff.core.budget import Spend
 from signoff.core.contract import (
     Artifact,
     Checker,
     Evidence,
     Filed,
+    Item,
     Record,
     StopReason,
     as_text,
@@ -34,6 +36,8 @@ class ItemResult(Record):
     evidence: list[Evidence] = Field(default_factory=list)
     checked_by: list[Checker] = Field(default_factory=list)
     attempts: int = 0
+    parts: int = 0
+    """How many parts the accepted work read it in: 1 if it read it whole."""
     reason: str | None = None
 
     @property
@@ -55,6 +59,8 @@ class Coverage(Record):
     accepted: int
     waived: list[str]
     missing: list[str]
+    parts: int = 0
+    """The parts of all the accepted items."""
 
 
 class OpenQuestion(Record):
@@ -98,7 +104,7 @@ def _awaits_resume(state: State) -> bool:
 
 
 def result(run: str, state: State, load: Load, workspace: str | None = None) -> Result:
-    items = item_results(state, ROOT, state.scope, load)
+    items, unread = _beside_files(state, item_results(state, ROOT, state.scope, load), load)
     verdict = state.proposals[ROOT].verdict
     return Result(
         run=run,
@@ -113,9 +119,11 @@ def result(run: str, state: State, load: Load, workspace: str | None = None) -> 
             accepted=sum(item.status == "accepted" for item in items),
             waived=[item.id for item in items if item.status == "waived"],
             missing=[item.id for item in items if item.status == "missing"],
+            parts=sum(item.parts for item in items),
         ),
         items=items,
         unresolved=[
+            *unread,
             *unresolved(state, ROOT, load),
             *(q.asked.text for q in closure.standing_risks(state) if q.answer),
         ],
@@ -126,6 +134,27 @@ def result(run: str, state: State, load: Load, workspace: str | None = None) -> 
         spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
         workspace=workspace,
     )
+
+
+def _beside_files(
+    state: State, rows: list[ItemResult], load: Load
+) -> tuple[list[ItemResult], list[str]]:
+    """The rows with their quotes' places, and what was not read. A table's rows are not loaded."""
+    files, unread = set(state.started.files), []
+
+    def placed(row: ItemResult) -> ItemResult:
+        item = Item(id=row.id, **load(state.started.items[row.id]))
+        if item.unread:
+            unread.append(f"{item.id} was not read whole: {item.unread}")
+        if not (item.image or item.text.strip()):
+            return row.model_copy(update={"reason": "The file is empty."})
+        own = [one for one in row.evidence if one.source == item.id]
+        found = dict(zip(own, places.of_quotes(item, [one.quote for one in own]), strict=True))
+        evidence = [one.model_copy(update={"where": found.get(one)}) for one in row.evidence]
+        return row.model_copy(update={"evidence": evidence})
+
+    rows = [placed(row) if row.status == "accepted" and row.id in files else row for row in rows]
+    return rows, unread
 
 
 def _reason(state: State) -> str | None:
@@ -149,7 +178,7 @@ def artifact(ref: ArtifactRef, load: Load) -> Artifact:
 
 
 def item_results(state: State, frame: str, scope: Sequence[str], load: Load) -> list[ItemResult]:
-    speakers = closure.speakers(state, frame)
+    speakers = cache(lambda within: closure.speakers(state, within))
     reasons = {gap.name: gap.reason for gap in closure.gaps(state, frame, scope)}
     reports: dict[Hash, Filed] = {}
 
@@ -157,6 +186,11 @@ def item_results(state: State, frame: str, scope: Sequence[str], load: Load) -> 
         if report not in reports:
             reports[report] = Filed.model_validate(load(report))
         return reports[report]
+
+    def parts(item: str, task: Task) -> int:
+        if task.opened.team and (inner := speakers(task.frame).get(item)):
+            return parts(item, inner)
+        return filed(task.report).parts.get(item, 1) if task.report else 1
 
     def row(item: str, task: Task | None) -> ItemResult:
         attempts = task.attempts if task else 0
@@ -170,11 +204,11 @@ def item_results(state: State, frame: str, scope: Sequence[str], load: Load) -> 
             )
         if task and task.accepted:
             evidence = _evidence(state, task, item, filed)
-            checked_by = task.verdicts[-1].checked_by
-            return ItemResult(status="accepted", evidence=evidence, checked_by=checked_by, **fields)
+            fields |= {"checked_by": task.verdicts[-1].checked_by, "parts": parts(item, task)}
+            return ItemResult(status="accepted", evidence=evidence, **fields)
         return ItemResult(status="missing", reason=reasons[item], **fields)
 
-    return [row(item, speakers.get(item)) for item in scope]
+    return [row(item, speakers(frame).get(item)) for item in scope]
 
 
 def _evidence(

@@ -7,18 +7,22 @@ from pathlib import Path
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
 from signoff.inputs import limits
+from signoff.inputs.documents import read_document
 from signoff.inputs.finding import Found, files_at, files_matching, is_glob
-from signoff.inputs.text import FileError, check_encoding, explain, name_of, read_text
+from signoff.inputs.text import FileError, check_encoding, explain, name_of
 
 
 def read_paths(
-    paths: Sequence[str | os.PathLike[str]], encoding: str | None = None
+    paths: Sequence[str | os.PathLike[str]], encoding: str | None = None, ours: Sequence[Path] = ()
 ) -> list[Item | Unreadable]:
-    """Every file that the paths name, once. One that cannot be read stays in the scope."""
+    """Every file that the paths name, once. One that cannot be read stays in the scope.
+
+    No folder or glob gives one of `ours`, which are real paths, or a file below one.
+    """
     check_encoding(encoding)
     scope: dict[str, Found] = {}
     for path in paths:
-        for found in _find(os.fspath(path)):
+        for found in _find(os.fspath(path), ours):
             real = os.path.realpath(found if isinstance(found, Path) else found.path)
             scope.setdefault(real, found)
             if len(scope) > limits.MAX_ITEMS:
@@ -28,7 +32,7 @@ def read_paths(
     return [_read(found, encoding) for found in scope.values()]
 
 
-def _find(typed: str) -> Iterator[Found]:
+def _find(typed: str, ours: Sequence[Path]) -> Iterator[Found]:
     if not typed:
         raise UsageError("A path is empty. Name a file, a folder or a glob.")
     path = Path(typed)
@@ -43,10 +47,20 @@ def _find(typed: str) -> Iterator[Found]:
             "the folder has no files but hidden ones or ones that .gitignore leaves out. "
             "Name such files directly or with a glob."
         )
+    # To name a path inside one of ours, such as a run's workspace, is to ask for it.
+    asked = os.path.realpath(os.path.expanduser(typed)) + os.sep  # noqa: PTH111
+    shunned = tuple(f"{one}{os.sep}" for one in ours if not asked.startswith(f"{one}{os.sep}"))
+    files = (found for found in files if found == path or not _is_left_out(found, shunned))
     if (first := next(files, None)) is None:
         raise FileError(path, if_none)
     yield first
     yield from files
+
+
+def _is_left_out(found: Found, shunned: tuple[str, ...]) -> bool:
+    """Office keeps a file such as `~$lease.docx` beside each document that is open."""
+    path = found if isinstance(found, Path) else found.path
+    return path.name.startswith("~$") or (os.path.realpath(path) + os.sep).startswith(shunned)
 
 
 def _require(path: Path) -> None:
@@ -62,7 +76,7 @@ def _read(found: Found, encoding: str | None) -> Item | Unreadable:
     if isinstance(found, FileError):
         return _unreadable(found)
     try:
-        return Item(id=name_of(found), text=read_text(found, encoding))
+        return read_document(found, encoding)
     except FileError as error:
         return _unreadable(error)
 

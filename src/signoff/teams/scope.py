@@ -9,9 +9,9 @@ from typing import Any
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
 from signoff.core.state import State
+from signoff.inputs.documents import read_document
 from signoff.inputs.files import read_paths
 from signoff.inputs.rows import read_rows
-from signoff.inputs.text import read_text
 from signoff.store.journal import blob
 from signoff.store.secrets import Redactor
 
@@ -19,16 +19,24 @@ Place = str | os.PathLike[str]
 
 
 def gather(
-    named: list[Place | Item], rows: Place | None, encoding: str | None
+    named: list[Place | Item], rows: Place | None, encoding: str | None, ledger: Place | None = None
 ) -> list[Item | Unreadable]:
     paths = [one for one in named if not isinstance(one, Item)]
-    found = read_paths(paths, encoding) if paths else []
+    found = read_paths(paths, encoding, _ledger_files(ledger)) if paths else []
     found += read_rows(rows, encoding) if rows else []
     found += [one for one in named if isinstance(one, Item)]
     for name, times in Counter(item.id for item in found).most_common(1):
         if times > 1:
             raise UsageError(f"{times} items have the id {name!r}. Give each its own.")
     return found
+
+
+def _ledger_files(ledger: Place | None) -> list[Path]:
+    if ledger is None:
+        return []
+    file = Path(ledger).resolve()
+    beside = [f"{file}{end}" for end in ("", "-wal", "-shm", "-journal", "-locks")]
+    return [*map(Path, beside), file.parent / f"{file.stem}-workspaces"]
 
 
 def files(found: list[Item | Unreadable], named: list[Place | Item]) -> list[str]:
@@ -39,7 +47,8 @@ def files(found: list[Item | Unreadable], named: list[Place | Item]) -> list[str
 
 def snapshot(item: Item) -> dict[str, Any]:
     """Without its id, so that equal content is stored once."""
-    return {"text": item.text, "fields": item.fields} if item.fields else {"text": item.text}
+    fields = {"fields": item.fields} if item.fields else {}
+    return item.model_dump(mode="json", exclude={"id", "fields"}, exclude_none=True) | fields
 
 
 def changed(state: State, redact: Redactor) -> Iterator[str]:
@@ -52,7 +61,7 @@ def changed(state: State, redact: Redactor) -> Iterator[str]:
     for name in state.started.files:
         try:
             if name in items:
-                same = not differs(name, Item(id=name, text=read_text(folder / name, encoding)))
+                same = not differs(name, read_document(folder / name, encoding))
             else:
                 rows = read_rows(folder / name, encoding)
                 same = f"{name}#{len(rows) + 1}" not in items and not any(

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from signoff.core.contract import Filed, Report
+from signoff.core.contract import Evidence, Filed, Report
 from signoff.core.errors import describe
 from signoff.runtime.frame import Assignment
 from signoff.runtime.invoke import invoke
@@ -29,5 +29,6 @@ def filed(returned: Any) -> Filed:
     except ValidationError as error:
         return Filed(status="failed", reason=f"The report has the wrong shape: {describe(error)}")
     fields = {name: getattr(report, name) for name in Report.model_fields}
+    fields["evidence"] = [Evidence(source=one.source, quote=one.quote) for one in report.evidence]
     # Nothing found needs no evidence, so no result may pass with it.
     return Filed(**fields | ({"result": None} if report.nothing_found else {}))
