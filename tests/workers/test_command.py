@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from signoff import Ledger, SignoffError, Worker, load_team, run
-from signoff.workers import command
+from signoff.programs import process as programs
 from support import SIGNOFF, fanout, items, write
 
 REPORT = """echo '{"result": "2031", "evidence": [{"source": "doc1", "quote": "2031"}]}'"""
@@ -58,7 +58,7 @@ def test_it_reads_the_brief_and_prints_the_report_in_the_team_files_folder():
     ],
 )
 def test_what_goes_wrong_is_the_items_reason(script, reason, monkeypatch):
-    monkeypatch.setattr(command, "LARGEST_REPORT", 2**20)
+    monkeypatch.setattr(programs, "MOST_OUTPUT_MB", 1)
     (item,) = run("When?", items(1), team=shell(script)).items
     assert (item.status, item.attempts) == ("missing", 1) and reason in item.reason
 

@@ -1,14 +1,23 @@
 """A program with its arguments, as a worker or as a check."""
 
+import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
-from signoff.core.contract import Record
+from signoff.core.contract import Brief, Record
+from signoff.core.errors import UsageError
+from signoff.core.result import Draft
+from signoff.programs import process, sandbox
 from signoff.programs.limits import Limits
+from signoff.programs.process import Begin, Ran, untracked
 from signoff.roster.references import Located
+from signoff.roster.rules import Unsound
+
+Given = TypeVar("Given", Brief, Draft)
 
 
 def _whole_number(value: Any) -> Any:
@@ -29,6 +38,17 @@ class Placed(Record, use_attribute_docstrings=True):
     sandbox: Limits | bool = True
     """With `workspace`: other limits, or false to run on the host."""
 
+    @model_validator(mode="after")
+    def _ignores_no_key(self) -> Self:
+        given = self.model_fields_set
+        if "sandbox" in given and not getattr(self, "command", None):
+            raise Unsound("only a command has this key", "sandbox")
+        if "sandbox" in given and self.sandbox and not self.workspace:
+            raise Unsound("the sandbox holds the workspace, so give `workspace: true`", "sandbox")
+        if "cwd" in given and self.workspace:
+            raise Unsound("with `workspace`, it runs there, so leave this key out", "cwd")
+        return self
+
     @property
     def limits(self) -> Limits | None:
         """None if it runs on the host."""
@@ -46,3 +66,34 @@ class Command(Placed):
     def __name__(self) -> str:
         """As a function has, for messages."""
         return shlex.join(self.command)
+
+    async def run(self, folder: str | os.PathLike[str] | None = None, stdin: str = "") -> Ran:
+        """With `workspace`, it runs in `folder`. Raises UsageError if it cannot start."""
+        if self.workspace != (folder is not None):
+            raise UsageError(
+                f"{self.__name__}: give both `workspace=True` and a folder, or neither."
+            )
+        return await run_placed(self, self.command, folder, stdin)
+
+
+async def run_placed(
+    place: Placed,
+    arguments: Sequence[str],
+    workspace: str | os.PathLike[str] | None,
+    stdin: str,
+    begin: Begin = untracked,
+) -> Ran:
+    folder = place.cwd
+    if place.workspace:
+        assert workspace is not None, "a run whose team works in a workspace has one"
+        folder = Path(workspace).absolute()
+    if place.limits:
+        return await sandbox.run(arguments, folder, place.limits, stdin, begin)
+    return await process.run(process.Launch(arguments, folder), stdin, begin)
+
+
+def as_seen(place: Placed, given: Given) -> Given:
+    """A brief or a draft, with the workspace where the program will find it."""
+    if not (place.limits and given.workspace):
+        return given
+    return given.model_copy(update={"workspace": sandbox.path_of(given.workspace)})

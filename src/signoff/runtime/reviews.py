@@ -7,17 +7,22 @@ from typing import Any
 
 from signoff.core.contract import Checker
 from signoff.core.errors import clip, describe
-from signoff.core.events import ArtifactRef, Verdict
+from signoff.core.events import ArtifactRef, StepStarted, Verdict
+from signoff.core.hashing import encode
+from signoff.core.permits import UNLABELLED
 from signoff.core.schemas import choice
-from signoff.roster.command import Command
+from signoff.core.tasks import step_id
+from signoff.roster.command import Command, as_seen
 from signoff.roster.references import name_of
-from signoff.runtime import people
+from signoff.runtime import people, steps
 from signoff.runtime.frame import Frame
 from signoff.runtime.invoke import invoke
 from signoff.runtime.orders import Order, Outcome, Terms
 from signoff.runtime.signals import Refused
 
 Delegate = Callable[[Frame, str, Order], Awaitable[Outcome]]
+
+LONGEST_FEEDBACK = 4000
 
 REVIEW = """\
 Review the first input, which is a draft for: {task}
@@ -34,15 +39,40 @@ async def run_check(
 ) -> str | None:
     """The feedback of a check that fails, or None."""
     name = name_of(check)
-    assert not isinstance(check, Command)
     try:
         async with asyncio.timeout(timeout):
+            if isinstance(check, Command):
+                return await _run_command(frame, check, *arguments)
             passed = await invoke(frame, partial(check, *arguments))
         return None if passed is None or passed else f"The check {name} failed."
     except AssertionError as error:
-        return clip(str(error), 4000) or f"The check {name} failed."
+        return clip(str(error), LONGEST_FEEDBACK) or f"The check {name} failed."
     except Exception as error:
         raise CheckCrashed(f"The check {name} crashed: {describe(error)}") from error
+
+
+async def _run_command(frame: Frame, check: Command, *given: Any) -> str | None:
+    """It is given a report and its brief, or a draft."""
+    *report, last = given
+    seen = as_seen(check, last)
+    stdin = encode({"report": report[0], "brief": seen} if report else {"draft": seen}).decode()
+    if check.workspace:
+        await _leave_labels(frame)
+    ran = await check.run(frame.workspace if check.workspace else None, stdin)
+    frame.labels |= frame.workspace_labels if check.workspace else UNLABELLED
+    if ran.ok:
+        return None
+    failed = f"The check {clip(check.__name__)} failed with status {ran.status}."
+    return f"{failed}\n{ran.ending(LONGEST_FEEDBACK)}".strip()
+
+
+async def _leave_labels(frame: Frame) -> None:
+    """Code in the workspace, such as a test that a model wrote, can keep what a check is given."""
+    if labels := sorted(frame.labels - frame.workspace_labels):
+        step = step_id(frame.id, "-".join(["leaves", *labels]))
+        intent = StepStarted(step=step, task=frame.task, kind="value", name="labels", leaves=labels)
+        async with steps.trying(frame, intent):
+            steps.finish(frame, step, None)
 
 
 async def review(

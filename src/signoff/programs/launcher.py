@@ -1,0 +1,36 @@
+"""The first code in the sandbox: it takes on the kernel's limits, then becomes the program.
+
+It is passed as text to `python -c`, so it imports nothing of signoff. To the descriptor it writes
+`+` to show that it was reached, and after that the reason if the program cannot start.
+"""
+
+import os
+import resource
+import signal
+import sys
+
+
+def main(descriptor: int, file_bytes: int, processes: int, arguments: list[str]) -> None:
+    os.set_inheritable(descriptor, False)
+    _lower(resource.RLIMIT_CORE, 0)
+    _lower(resource.RLIMIT_FSIZE, file_bytes)
+    if processes:
+        _lower(resource.RLIMIT_NPROC, processes)
+    os.nice(10)  # so that it cannot starve the thread that watches it
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.write(descriptor, b"+")
+    try:
+        os.execvp(arguments[0], arguments)
+    except OSError as error:
+        os.write(descriptor, os.strerror(error.errno or 0).encode())
+
+
+def _lower(limit: int, most: int) -> None:
+    _, hard = resource.getrlimit(limit)
+    most = most if hard == resource.RLIM_INFINITY else min(most, hard)
+    resource.setrlimit(limit, (most, most))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), sys.argv[4:])

@@ -1,0 +1,38 @@
+"""Python and shell, run in the sandbox."""
+
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from signoff.programs import sandbox
+from signoff.programs.process import Ran
+from signoff.roster.kits import Code
+from signoff.roster.team import Team
+from signoff.tools.supplies import Site, Supply, shared
+
+
+def lacking(kit: Code, team: Team) -> str | None:
+    return sandbox.lacking()
+
+
+@asynccontextmanager
+async def opened(kit: Code, site: Site) -> AsyncIterator[Supply]:
+    async def run_python(code: str) -> str:
+        """Run a Python program. Print what you want to see."""
+        return _told(await sandbox.run([sys.executable, "-"], site.workspace(), kit, code))
+
+    async def run_shell(command: str) -> str:
+        """Run a shell command. There is no network."""
+        shell = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
+        return _told(await sandbox.run([shell, "-c", command], site.workspace(), kit))
+
+    yield shared([kit.tool(run_python), kit.tool(run_shell)])
+
+
+def _told(ran: Ran) -> str:
+    """How it ended comes first, since a long result is read a page at a time."""
+    ending = ran.stopped or f"Exit status {ran.status}."
+    printed = replace(ran, stopped="").output
+    return f"{ending}\n{printed if printed.strip() else 'It printed nothing.'}"
