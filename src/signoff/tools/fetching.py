@@ -72,7 +72,7 @@ def checked(address: str) -> httpx2.URL:
 
 
 def shown(url: httpx2.URL) -> str:
-    return str(url.copy_with(userinfo=b""))
+    return str(url.copy_with(userinfo=b"", fragment=None))
 
 
 async def get(url: httpx2.URL, transport: httpx2.AsyncBaseTransport) -> Fetched:

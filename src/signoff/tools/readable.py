@@ -41,7 +41,8 @@ def from_html(url: str, body: bytes, charset: str | None) -> str:
     links = [f"- {label}: {target}" for target, label in dict(_links(soup, url)).items()]
     if (more := len(links) - MAX_LINKS) > 0:
         links[MAX_LINKS:] = [f"and {more} more"]
-    return "\n\n".join(filter(None, [top, text, links and "\n".join(["Links:", *links])]))
+    listing = "\n".join(["Links:", *links]) if links else ""
+    return "\n\n".join(filter(None, [top, text, listing]))
 
 
 def _links(soup: BeautifulSoup, url: str) -> Iterator[tuple[str, str]]:

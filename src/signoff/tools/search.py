@@ -51,7 +51,7 @@ async def opened(kit: Search, site: Site) -> AsyncIterator[Supply]:
         if not query.strip():
             raise WebError("The query is empty.")
         url = endpoint.copy_merge_params({"q": query, "format": "json"})
-        return _listing(query, await _ask(url, httpx2.AsyncHTTPTransport(verify=tls)))
+        return _listing(await _ask(url, httpx2.AsyncHTTPTransport(verify=tls)))
 
     yield shared([kit.tool(search_web)])
 
@@ -75,7 +75,7 @@ async def _ask(url: httpx2.URL, transport: httpx2.AsyncBaseTransport) -> _Answer
         raise WebError(f"{fetching.shown(url)} did not answer as SearXNG does.") from None
 
 
-def _listing(query: str, answer: _Answer) -> str:
+def _listing(answer: _Answer) -> str:
     hits = [hit for hit in answer.results if hit.url][:MAX_RESULTS]
     if not hits and answer.unresponsive_engines:
         # A search that failed must not be cited to show that there is nothing.
@@ -85,4 +85,4 @@ def _listing(query: str, answer: _Answer) -> str:
         f"{number}. {clip(hit.title or '')}\n{hit.url}\n{clip(hit.content or '', 400)}".strip()
         for number, hit in enumerate(hits, 1)
     )
-    return "\n\n".join(entries) or f"No results for: {query}"
+    return "\n\n".join(entries) or "The search found nothing."

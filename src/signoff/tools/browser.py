@@ -1,0 +1,42 @@
+"""The `browser` kit: one Chromium for a run, and a fresh tab for each attempt."""
+
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from importlib.util import find_spec
+
+from signoff.roster.kits import Browser, Supplied
+from signoff.roster.team import Team
+from signoff.tools.addresses import allowances
+from signoff.tools.once import once
+from signoff.tools.supplies import Site, Supply
+
+PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "chrome")
+
+
+def lacking(kit: Browser, team: Team) -> str | None:
+    if not find_spec("playwright"):
+        return "The browser needs the extra `browser` (in a clone: pip install '.[browser]')."
+    if not _program():
+        return "Install Chromium (on Debian: apt install chromium), so that it is on PATH."
+    return None
+
+
+@asynccontextmanager
+async def opened(kit: Browser, site: Site) -> AsyncIterator[Supply]:
+    from signoff.tools.chromium import Chromium
+    from signoff.tools.tab import Tab
+
+    allowed = allowances(kit.allow)
+
+    @asynccontextmanager
+    async def supply() -> AsyncIterator[list[Supplied]]:
+        async with aclosing(Tab(chromium, allowed)) as tab:
+            yield [kit.tool(f) for f in (tab.open_page, tab.read_page, tab.click, tab.type_text)]
+
+    async with once(site, Chromium, lambda: aclosing(Chromium(_program()))) as chromium:
+        yield supply
+
+
+def _program() -> str | None:
+    return next(filter(None, map(shutil.which, PROGRAMS)), None)
