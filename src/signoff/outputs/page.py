@@ -1,6 +1,8 @@
 """A result as one HTML file, which runs nothing and loads nothing."""
 
+import re
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Iterator
 from hashlib import sha256
 from html import escape
@@ -89,14 +91,20 @@ def _answer(answer: Any) -> str:
         return f"<pre>{_text(to_json(answer, indent=2).decode())}</pre>"
     markdown = MarkdownIt("js-default", {"breaks": True})
     markdown.disable(["link", "image", "autolink", "reference"])
-    tokens = markdown.parse(summary.printable(answer))
+    text = summary.printable(answer)
+    tokens = markdown.parse(text)
     # The parser drops what is nested past its limit, and the cells of a row past its header's.
-    if max((token.level for token in tokens), default=0) >= markdown.options["maxNesting"] - 2:
+    kept = " ".join(f"{token.info} {token.content}" for token in tokens)
+    if _words(text) - _words(kept):
         return f"<pre>{_text(answer)}</pre>"
     for token in tokens:
         token.attrs.pop("style", None)
     html: str = markdown.renderer.render(tokens, markdown.options, {})
     return html
+
+
+def _words(text: str) -> Counter[str]:
+    return Counter(re.findall(r"\w+", text))
 
 
 def _text(text: str) -> str:

@@ -8,7 +8,7 @@ from signoff.core.budget import Spend
 from signoff.core.result import Result
 
 CAVEAT = (
-    "Code checked that each quote is in its source. "
+    "Code checked that each quote is in its source, unless that is an image. "
     "That does not show that the result follows from the quote."
 )
 

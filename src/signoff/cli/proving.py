@@ -1,0 +1,87 @@
+"""Writing a receipt, and printing what checking one found."""
+
+import shlex
+from collections.abc import Iterator
+
+from signoff.cli.terminal import show, show_json
+from signoff.core.errors import clip, listed
+from signoff.outputs.receipt.sources import GONE
+from signoff.outputs.receipt.verdict import Verification
+from signoff.teams import receipts
+
+MOST_FAULTS = 200
+
+
+def receipt(run: str, out: str, ledger: str, as_json: bool) -> None:
+    made = receipts.write_receipt(run, out, ledger=ledger)
+    if as_json:
+        show_json(made)
+        return
+    show(f"Wrote {out}.")
+    show(_ending(run, made.status, made.stop_reason), "bold")
+    show(f"SHA-256: {made.sha256}")
+    show("The receipt is not signed, so keep that hash apart from it. To check it:")
+    show(f"  {shlex.join(['signoff', 'verify', out])}")
+
+
+def verify(file: str, sources: str, ledger: str | None, as_json: bool) -> bool:
+    found = receipts.verify_receipt(file, sources=sources, ledger=ledger)
+    if as_json:
+        show_json(found)
+        return found.holds
+    if found.holds:
+        show("The receipt holds.", "bold green")
+        colour = "green" if found.signed_off else "yellow"
+        show(_one_line(_ending(found.run, found.status, found.stop_reason)), f"bold {colour}")
+    else:
+        _show_faults(found)
+    for line in _details(found):
+        show(_one_line(line))
+    show(f"\n{found.cannot_prove}")
+    return found.holds
+
+
+def _show_faults(found: Verification) -> None:
+    show(f"The receipt does NOT hold: {_count(len(found.faults), 'fault')}.", "bold red")
+    for fault in found.faults[:MOST_FAULTS]:
+        show(f"  {_one_line(f'{fault.check}: {fault.subject}: {fault.problem}')}")
+    if len(found.faults) > MOST_FAULTS:
+        show(f"These are the first {MOST_FAULTS}. --json has all.")
+    if not found.checked.sources and any(fault.problem == GONE for fault in found.faults):
+        show("If the sources are elsewhere, name their folder with --sources.")
+    show(_one_line(f"It says that run {found.run} is {found.status}, and is no proof of that."))
+
+
+def _ending(run: str, status: str, stop_reason: str | None) -> str:
+    if status == "complete":
+        return f"Run {run} was signed off."
+    return f"Run {run} was NOT signed off: it is {status}{f' ({stop_reason})' * bool(stop_reason)}."
+
+
+def _details(found: Verification) -> Iterator[str]:
+    checked = found.checked
+    if found.total and found.holds:
+        gaps = {"waived": found.waived, "missing": found.missing}
+        rest = "".join(f"; {word}: {listed(names)}" for word, names in gaps.items() if names)
+        yield f"Coverage: {found.accepted:,} of {found.total:,} accepted{rest}"
+    done = ["its seal", _count(checked.sources, "source"), _count(checked.quotes, "quote")]
+    yield f"Checked: {', '.join([*done, 'coverage', 'waivers', *['the ledger'] * checked.ledger])}"
+    if checked.quotes_in_receipt:
+        quotes = _count(checked.quotes_in_receipt, "quote")
+        yield f"Checked only against the receipt's own copy of the source: {quotes}"
+    if checked.quotes_of_images:
+        yield f"Not checked: {_count(checked.quotes_of_images, 'quote')} from images"
+    if checked.sources_not_given:
+        yield f"Not checked: {_count(checked.sources_not_given, 'item')} from Python, with no file"
+    if checked.events_since:
+        yield f"The run has gone on since, by {_count(checked.events_since, 'event')}."
+    yield f"SHA-256: {found.sha256}"
+
+
+def _one_line(text: str) -> str:
+    """A name in a receipt must not start a line of its own, which could pass for a verdict."""
+    return clip(text, 1000)
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,120 @@
+"""Whether a receipt agrees with itself. This catches edits even where the seal was made anew."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from signoff.core.errors import listed
+from signoff.core.hashing import content_hash
+from signoff.outputs.receipt.format import Artifact, Line, Receipt, Text, Work, canonical
+from signoff.outputs.receipt.verdict import Fault, fault
+
+
+def contradictions(receipt: Receipt) -> Iterator[Fault]:
+    yield from _repeats(receipt)
+    yield from _coverage(receipt)
+    yield from (fault("coverage", "status", problem) for problem in _status(receipt))
+    yield from _items(receipt)
+    yield from _waivers(receipt)
+    yield from _texts(receipt)
+
+
+def _repeats(receipt: Receipt) -> Iterator[Fault]:
+    lists: list[Sequence[Work | Text]] = [receipt.items, receipt.artifacts, receipt.texts]
+    for things in lists:
+        for name, times in Counter(one.id for one in things).items():
+            if times > 1:
+                yield fault("integrity", name, f"The receipt lists it {times} times.")
+
+
+def _coverage(receipt: Receipt) -> Iterator[Fault]:
+    said = receipt.coverage
+    counts = {"total": len(receipt.items), "accepted": len(_with_status(receipt, "accepted"))}
+    for name, count in counts.items():
+        if getattr(said, name) != count:
+            problem = f"It says {getattr(said, name):,}, and the items make it {count:,}."
+            yield fault("coverage", f"coverage.{name}", problem)
+    for status in ("waived", "missing"):
+        if odd := {*getattr(said, status)} ^ {*_with_status(receipt, status)}:
+            problem = f"It disagrees with the items about {listed(sorted(odd))}."
+            yield fault("coverage", f"coverage.{status}", problem)
+
+
+def _with_status(receipt: Receipt, status: str) -> list[str]:
+    return [item.id for item in receipt.items if item.status == status]
+
+
+def _status(receipt: Receipt) -> Iterator[str]:
+    if (receipt.status == "running") != (receipt.stop_reason is None):
+        yield f"It says {receipt.status}, and only a running run has no stop reason."
+    if receipt.status != "complete":
+        return
+    if receipt.stop_reason not in ("satisfied", None):
+        yield f"It says complete, but the run stopped as {receipt.stop_reason}."
+    if not receipt.checked_by:
+        yield "It says complete, but no root check passed."
+    owed = {
+        "missing": _with_status(receipt, "missing"),
+        "open": receipt.coverage.open_tasks,
+        "unanswered": [one.id for one in receipt.questions if one.answer is None],
+    }
+    for word, names in owed.items():
+        if names:
+            yield f"It says complete, but these are {word}: {listed(names)}."
+
+
+def _items(receipt: Receipt) -> Iterator[Fault]:
+    artifacts = {one.id: one for one in receipt.artifacts}
+    covered = {(one.id, item) for one in receipt.artifacts for item in one.items}
+    quoted = {(q.source, q.quote) for one in receipt.artifacts for q in one.evidence}
+    for item in receipt.items:
+        by = item.settled_by or ""
+        if item.status != "accepted":
+            continue
+        if item.source is None or (by, item.id) not in covered:
+            yield fault("coverage", item.id, "It is marked accepted, but no artifact covers it.")
+        elif _claim(item) != _claim(artifacts[by]):
+            yield fault("coverage", item.id, f"Its result or its checks are not those of {by}.")
+        if any((quote.source, quote.quote) not in quoted for quote in item.evidence):
+            yield fault("quote", item.id, "It shows a quote that no accepted artifact gave.")
+    for name in sorted({item for _, item in covered} - {item.id for item in receipt.items}):
+        yield fault("coverage", name, "An artifact covers it, but it is not among the items.")
+
+
+def _claim(work: Work) -> bytes:
+    """As JSON, in which 1 is not true."""
+    return canonical([work.result, work.nothing_found, work.checked_by])
+
+
+def _waivers(receipt: Receipt) -> Iterator[Fault]:
+    reasons = {waiver.subject: waiver.reason for waiver in receipt.waivers}
+    items = {item.id for item in receipt.items}
+    for item in receipt.items:
+        by = item.settled_by or ""
+        is_anothers = by != item.id and by in items
+        if item.status != "waived":
+            if item.id in reasons:
+                yield fault("waiver", item.id, f"A person waived it, but it is {item.status}.")
+        elif is_anothers or not item.reason or reasons.get(by) != item.reason:
+            yield fault("waiver", item.id, "It is marked waived, but no waiver gives its reason.")
+
+
+def _texts(receipt: Receipt) -> Iterator[Fault]:
+    items = {one.id: one for one in receipt.items}
+    artifacts = {one.id: one for one in receipt.artifacts}
+    for text in receipt.texts:
+        if not _is_faithful(text, items, artifacts):
+            yield fault("source", text.id, "The receipt's copy of it is not what the run read.")
+
+
+def _is_faithful(text: Text, items: Mapping[str, Line], artifacts: Mapping[str, Artifact]) -> bool:
+    if item := items.get(text.id):
+        return item.source is not None and item.source.sha256 == content_hash(text.text.encode())
+    if not (artifact := artifacts.get(text.id)):
+        return text.kind in ("input", "call")
+    if artifact.nothing_found or isinstance(artifact.result, str):
+        return text.text == ("Nothing found." if artifact.nothing_found else artifact.result)
+    try:
+        return canonical(json.loads(text.text)) == canonical(artifact.result)
+    except (ValueError, RecursionError):
+        return False

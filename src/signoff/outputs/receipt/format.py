@@ -1,0 +1,145 @@
+"""What a receipt says. These classes are the stored format.
+
+They share no class with the result or the ledger, so that those can grow and old receipts still
+verify. A field that is added here makes a new format.
+"""
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from signoff.core.contract import Item, Record
+from signoff.core.hashing import content_hash
+
+FORMAT = 1
+
+Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+Checkers = list[Literal["code", "model", "person"]]
+
+
+class Source(Record):
+    """What the run read. A file's path is the item's id, and a row's is the id less its `#N`."""
+
+    kind: Literal["file", "row", "given"]
+    sha256: Sha256
+    """Of an image's bytes. Otherwise of the text, in UTF-8, since that is what was quoted."""
+    fields_sha256: Sha256 | None
+    image: bool
+    struck: bool
+    """A key or token was struck from it before it was hashed."""
+
+
+class Quote(Record):
+    source: str
+    quote: str
+    where: str | None
+
+
+class Work(Record):
+    id: str
+    result: Any
+    nothing_found: bool
+    evidence: list[Quote]
+    checked_by: Checkers
+
+
+class Line(Work):
+    """One item of the run's scope."""
+
+    status: Literal["accepted", "waived", "missing"]
+    reason: str | None
+    source: Source | None
+    """None if it could not be read."""
+    settled_by: str | None
+    """The artifact that it is accepted by, or the subject of its waiver."""
+
+
+class Artifact(Work):
+    worker: str
+    items: list[str]
+    replaced: bool
+    """Later work took its place. It stays, since that work may quote it."""
+
+
+class Text(Record):
+    """A source that is quoted and has no file, in full."""
+
+    id: str
+    kind: Literal["item", "artifact", "input", "call"]
+    tool: str | None
+    text: str
+
+
+class Coverage(Record):
+    total: int
+    accepted: int
+    waived: list[str]
+    missing: list[str]
+    open_tasks: list[str]
+    """Work that is owed, and is no item's."""
+
+
+class Waiver(Record):
+    subject: str
+    reason: str
+
+
+class Question(Record):
+    id: str
+    kind: str
+    text: str
+    answer: str | None
+
+
+class Spent(Record):
+    tokens: int
+    usd: float | None
+    model_calls: int
+    tool_calls: int
+    dispatches: int
+    seconds: float
+    estimated: bool
+
+
+class Head(Record):
+    events: int = Field(ge=1)
+    sha256: Sha256
+
+
+class Receipt(Record):
+    signoff_receipt: Literal[1]
+    run: str
+    goal: str
+    status: Literal["complete", "blocked", "partial", "failed", "running"]
+    stop_reason: str | None
+    reason: str | None
+    answer: Any
+    """None where it only repeats the items' results."""
+    checked_by: Checkers
+    coverage: Coverage
+    items: list[Line]
+    artifacts: list[Artifact]
+    texts: list[Text]
+    waivers: list[Waiver]
+    questions: list[Question]
+    unresolved: list[str]
+    models: list[str]
+    spent: Spent
+    encoding: str | None
+    ledger: Head
+
+
+def canonical(value: Any) -> bytes:
+    """The same for equal JSON, however it is indented and its keys are ordered."""
+    compact = json.dumps(
+        value, sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False
+    )
+    return compact.encode()
+
+
+def fingerprint(item: Item) -> tuple[str, str | None]:
+    """The hashes of a `Source`."""
+    content = item.image.data if item.image else item.text.encode()
+    fields = item.model_dump(mode="json", include={"fields"})["fields"]
+    return content_hash(content), content_hash(canonical(fields)) if fields else None

@@ -1,0 +1,128 @@
+"""Drawing up a receipt from a run's state. It reads no file, so it says what the run saw."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from signoff.core import closure
+from signoff.core import result as results
+from signoff.core.contract import Evidence, Item, as_text
+from signoff.core.records import Task
+from signoff.core.result import ItemResult, Load
+from signoff.core.state import State
+from signoff.core.tasks import ROOT
+from signoff.outputs import summary
+from signoff.outputs.receipt import format as f
+
+
+def issue(run: str, state: State, load: Load, head: f.Head) -> f.Receipt:
+    result = results.result(run, state, load)
+    sources, speakers = dict(_sources(state, load)), closure.speakers(state, ROOT)
+    artifacts = _artifacts(state, load)
+    cited = dict.fromkeys(quote.source for one in artifacts for quote in one.evidence)
+    not_copied = {name for name, one in sources.items() if one.kind != "given" or one.image}
+    return f.Receipt(
+        signoff_receipt=1,
+        **result.model_dump(include={"run", "goal", "status", "stop_reason", "reason"}),
+        answer=summary.own_answer(result),
+        checked_by=result.checked_by,
+        coverage=_coverage(state, result.coverage),
+        items=[_line(state, x, sources.get(x.id), speakers.get(x.id)) for x in result.items],
+        artifacts=artifacts,
+        texts=[_text(state, name, load) for name in cited if name not in not_copied],
+        waivers=[f.Waiver(subject=name, reason=why) for name, why in state.waivers.items()],
+        questions=_questions(state),
+        unresolved=result.unresolved,
+        models=sorted(state.by_model),
+        spent=f.Spent(**{name: getattr(result.spent, name) for name in f.Spent.model_fields}),
+        encoding=state.origin.encoding,
+        ledger=head,
+    )
+
+
+def _sources(state: State, load: Load) -> Iterator[tuple[str, f.Source]]:
+    files, rows = set(state.started.files), Counter[str]()
+    for name, stored in state.started.items.items():
+        item = Item(id=name, **load(stored))
+        table, _, number = name.rpartition("#")
+        is_row = bool(item.fields) and table in files and number == str(rows[table] + 1)
+        rows[table] += is_row
+        content, fields = f.fingerprint(item)
+        source = f.Source(
+            kind="row" if is_row else "file" if name in files else "given",
+            sha256=content,
+            fields_sha256=fields,
+            image=item.image is not None,
+            struck="[secret]" in item.text + as_text(item.fields),
+        )
+        yield name, source
+
+
+def _line(state: State, item: ItemResult, source: f.Source | None, task: Task | None) -> f.Line:
+    """As in a table, a result that was not accepted is not shown as one."""
+    accepted = item.status == "accepted"
+    by_task = task.id if task and item.status != "missing" else None
+    return f.Line(
+        id=item.id,
+        status=item.status,
+        result=item.result if accepted else None,
+        nothing_found=accepted and item.nothing_found,
+        evidence=_quotes(item.evidence),
+        checked_by=item.checked_by,
+        reason=item.reason,
+        source=source,
+        settled_by=item.id if item.id in state.waivers else by_task,
+    )
+
+
+def _artifacts(state: State, load: Load) -> list[f.Artifact]:
+    tasks = [t for t in state.tasks.values() if t.accepted and t.opened.purpose != "advice"]
+    filed = (results.artifact(state.artifacts[task.id], load) for task in tasks)
+    return [
+        f.Artifact(
+            id=task.id,
+            worker=one.worker,
+            items=one.items,
+            result=one.result,
+            nothing_found=one.nothing_found,
+            evidence=_quotes(one.evidence),
+            checked_by=task.verdicts[-1].checked_by,
+            replaced=any(above.replaced_by for above in task.lineage()),
+        )
+        for task, one in zip(tasks, filed, strict=True)
+    ]
+
+
+def _quotes(evidence: Iterable[Evidence]) -> list[f.Quote]:
+    return [f.Quote(source=one.source, quote=one.quote, where=one.where) for one in evidence]
+
+
+def _text(state: State, name: str, load: Load) -> f.Text:
+    if stored := state.started.items.get(name):
+        return f.Text(id=name, kind="item", tool=None, text=load(stored)["text"])
+    if ref := state.artifacts.get(name):
+        task, text = state.tasks.get(name), results.artifact(ref, load).text
+        is_listed = task and task.opened.purpose != "advice"
+        return f.Text(id=name, kind="artifact" if is_listed else "input", tool=None, text=text)
+    call = state.steps[name]
+    assert call.finished, "only a call that gave a value can be cited"
+    text = as_text(load(call.finished.value)["value"])
+    return f.Text(id=name, kind="call", tool=call.started.name, text=text)
+
+
+def _coverage(state: State, coverage: results.Coverage) -> f.Coverage:
+    items = set(state.scope)
+    gaps = closure.gaps(state, ROOT, state.scope)
+    return f.Coverage(
+        **coverage.model_dump(include={"total", "accepted", "waived", "missing"}),
+        open_tasks=[gap.name for gap in gaps if gap.name not in items],
+    )
+
+
+def _questions(state: State) -> list[f.Question]:
+    """Those that a person answered, and those that still wait for one."""
+    waiting = {question.asked.question for question in closure.open_questions(state)}
+    return [
+        f.Question(id=name, kind=one.asked.kind, text=one.asked.text, answer=one.answer)
+        for name, one in state.questions.items()
+        if one.answer is not None or name in waiting
+    ]

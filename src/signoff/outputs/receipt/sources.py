@@ -1,0 +1,142 @@
+"""Whether the sources still say what the run read, and still hold its quotes.
+
+A receipt may name any path. So nothing that is read is repeated, not even in a reader's error.
+"""
+
+import stat
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from signoff.core.contract import Item
+from signoff.core.errors import UsageError, clip
+from signoff.core.evidence import folded
+from signoff.core.hashing import encode
+from signoff.inputs.documents import read_document
+from signoff.inputs.rows import read_rows
+from signoff.outputs.receipt.format import Receipt, Source, fingerprint
+from signoff.outputs.receipt.rows import paired
+from signoff.outputs.receipt.verdict import Fault, fault
+from signoff.store.secrets import Redactor
+
+T = TypeVar("T")
+
+GONE = "The file is not there."
+_CONVERTED = "It has changed, or another version of its converter reads it differently."
+_STRUCK = (
+    " A secret was struck from it. If it is unchanged, put that secret in a variable whose name "
+    "ends in _SECRET, and verify again."
+)
+
+
+class Inspection:
+    """One file is held at a time, and its quotes are checked while it is."""
+
+    def __init__(self, receipt: Receipt, folder: Path, given: Iterable[Item] | None) -> None:
+        self._receipt, self._folder, self._given = receipt, folder, given
+        self._redact = Redactor()
+        self._quotes: dict[str, dict[str, None]] = defaultdict(dict)
+        for work in (*receipt.items, *receipt.artifacts):
+            for one in work.evidence:
+                self._quotes[one.source][one.quote] = None
+        images = (item.id for item in receipt.items if item.source and item.source.image)
+        self.quotes_of_images = sum(len(self._quotes.pop(name, ())) for name in images)
+        self.sources = self.sources_not_given = self.quotes = self.quotes_in_receipt = 0
+
+    def faults(self) -> Iterator[Fault]:
+        known = {item.id: item.source for item in self._receipt.items if item.source}
+        tables: dict[str, dict[str, Source]] = defaultdict(dict)
+        for name, source in known.items():
+            if source.kind == "file":
+                yield from self._file(name, source)
+            elif source.kind == "row":
+                tables[name.rpartition("#")[0]][name] = source
+        for table, rows in tables.items():
+            yield from self._table(table, rows)
+        yield from self._from_python({n: s for n, s in known.items() if s.kind == "given"})
+        for text in self._receipt.texts:
+            self.quotes_in_receipt += len(self._quotes.get(text.id, ()))
+            yield from self._false_quotes(text.id, text.text)
+        for name in self._quotes:
+            if name not in known or known[name].kind == "given":
+                yield fault("quote", name, "It is quoted, but the receipt has no such source.")
+
+    def _file(self, name: str, source: Source) -> Iterator[Fault]:
+        item = self._read(name, read_document, if_empty=Item(id="empty", text=""))
+        if isinstance(item, Fault):
+            yield item
+        else:
+            problem = "It has changed." if item.places is None else _CONVERTED
+            yield from self._compare(name, source, item, problem)
+
+    def _table(self, table: str, sources: dict[str, Source]) -> Iterator[Fault]:
+        rows = self._read(table, read_rows, if_empty=[])
+        if isinstance(rows, Fault):
+            yield rows
+            return
+        names, old = list(sources), [(s.sha256, s.fields_sha256) for s in sources.values()]
+        if names != [f"{table}#{number}" for number in range(1, len(names) + 1)]:
+            yield fault("coverage", table, "The receipt does not list its rows one by one from 1.")
+        hashes = set(old)
+        new = [fingerprint(self._as_stored(row, hashes)) for row in rows]
+        for then, now in paired(old, new):
+            if then is None:
+                assert now is not None
+                yield fault(
+                    "source", f"{table}#{now + 1}", "This row is new. The run never saw it."
+                )
+            elif now is None:
+                yield fault("source", names[then], "This row was removed.")
+            else:
+                moved = new[now] in hashes
+                problem = "Another row is in its place." if moved else "This row has changed."
+                yield from self._compare(names[then], sources[names[then]], rows[now], problem)
+
+    def _from_python(self, sources: dict[str, Source]) -> Iterator[Fault]:
+        if self._given is None:
+            self.sources_not_given = len(sources)
+            return
+        given = {item.id: item for item in self._given}
+        for name, source in sources.items():
+            if item := given.pop(name, None):
+                yield from self._compare(name, source, item, "It has changed.")
+            else:
+                yield fault("source", name, "It is not among the items that were given.")
+        for name in given:
+            yield fault("source", name, "This item is new. The run never saw it.")
+
+    def _compare(self, name: str, source: Source, item: Item, problem: str) -> Iterator[Fault]:
+        hashes = source.sha256, source.fields_sha256
+        item = self._as_stored(item, {hashes})
+        self.sources += 1
+        self.quotes += len(self._quotes.get(name, ()))
+        if fingerprint(item) != hashes or source.image != (item.image is not None):
+            yield fault("source", name, problem + _STRUCK * source.struck)
+        yield from self._false_quotes(name, item.text)
+
+    def _as_stored(self, item: Item, hashes: set[tuple[str, str | None]]) -> Item:
+        """Secrets are struck as the ledger strikes them, unless it matches as it is."""
+        if fingerprint(item) in hashes:
+            return item
+        return Item.model_validate_json(self._redact(encode(item)))
+
+    def _false_quotes(self, name: str, text: str) -> Iterator[Fault]:
+        quotes = self._quotes.pop(name, {})
+        whole = folded(text) if quotes else ""
+        for quote in quotes:
+            if not (words := folded(quote)) or words not in whole:
+                yield fault("quote", name, f"The quote {clip(quote, 120)!r} is not in it.")
+
+    def _read(self, name: str, reader: Callable[[Path, str | None], T], if_empty: T) -> T | Fault:
+        path = self._folder / name
+        try:
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode):
+                return fault("source", name, "It is not a regular file, so it was not opened.")
+            # The kernel's files claim to be empty, and some of them never end.
+            return reader(path, self._receipt.encoding) if status.st_size else if_empty
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return fault("source", name, GONE)
+        except (OSError, UsageError):
+            return fault("source", name, "It can no longer be read as the run read it.")

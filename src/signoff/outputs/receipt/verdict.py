@@ -1,0 +1,59 @@
+"""What checking a receipt gives."""
+
+from typing import Literal
+
+from signoff.core.contract import Record
+
+Check = Literal["integrity", "source", "quote", "coverage", "waiver", "ledger"]
+
+CANNOT_PROVE = (
+    "A receipt is not signed. Whoever can edit it can write another that agrees with itself, so "
+    "compare its SHA-256 with one that you got another way, or compare it with its ledger. "
+    "A true quote does not show that a result is right."
+)
+
+
+class Fault(Record):
+    """Something that does not hold. It has no word from a source, only from the receipt."""
+
+    check: Check
+    subject: str
+    problem: str
+
+
+class Checked(Record):
+    sources: int
+    """Files, rows and given items that were compared with their hashes."""
+    sources_not_given: int
+    """Items from Python that the caller did not give again."""
+    quotes: int
+    """Looked for in those sources."""
+    quotes_in_receipt: int
+    """Looked for in the receipt's own copy of their source."""
+    quotes_of_images: int
+    """Not looked for, since code cannot read an image."""
+    ledger: bool
+    events_since: int
+    """How far the run has gone on, if its ledger was given."""
+
+
+class Verification(Record):
+    run: str
+    holds: bool
+    """No check found a fault. That can be so for a run that was not signed off."""
+    signed_off: bool
+    """The receipt holds, and says that the run is complete."""
+    status: str
+    stop_reason: str | None
+    total: int
+    accepted: int
+    waived: list[str]
+    missing: list[str]
+    sha256: str
+    checked: Checked
+    faults: list[Fault]
+    cannot_prove: str = CANNOT_PROVE
+
+
+def fault(check: Check, subject: str, problem: str) -> Fault:
+    return Fault(check=check, subject=subject, problem=problem)

@@ -1,0 +1,122 @@
+"""Writing a run's receipt, and checking one later."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+from pydantic_core import from_json
+
+from signoff.core import events
+from signoff.core.contract import Item, Record
+from signoff.core.errors import UsageError
+from signoff.core.hashing import link
+from signoff.core.state import State, fold
+from signoff.outputs import files
+from signoff.outputs.receipt import claims, envelope
+from signoff.outputs.receipt.format import Head, Receipt, canonical
+from signoff.outputs.receipt.issuing import issue
+from signoff.outputs.receipt.sources import Inspection
+from signoff.outputs.receipt.verdict import Checked, Fault, Verification, fault
+from signoff.store import DEFAULT_LEDGER, Location, open_store
+from signoff.store.base import Store
+
+
+class Written(Record):
+    run: str
+    status: str
+    stop_reason: str | None
+    sha256: str
+
+
+def write_receipt(run: str, path: files.Place, *, ledger: Location = DEFAULT_LEDGER) -> Written:
+    """Write the receipt of a run as it stands, signed off or not."""
+    files.check_writable(path)
+    with closing(open_store(ledger)) as store:
+        # The head first, since a run that is being driven grows while it is read.
+        length, last = store.head(run)
+        state = fold(store.read(run, until=length))
+        _check_spared(Path(path), state, ledger)
+        receipt = _issue(store, run, state, Head(events=length, sha256=last))
+    data, sha256 = envelope.sealed(receipt)
+    files.write(path, data)
+    return Written(run=run, status=receipt.status, stop_reason=receipt.stop_reason, sha256=sha256)
+
+
+def verify_receipt(
+    path: files.Place,
+    *,
+    sources: files.Place = ".",
+    items: Iterable[Item] | None = None,
+    ledger: Location | None = None,
+) -> Verification:
+    """Check a receipt, with no model. Raises UsageError only if it cannot be checked at all.
+
+    `sources` is the folder that the items' paths start from, and `items` are those that were given
+    in Python. With a `ledger`, the receipt must be the very one that the ledger gives.
+    """
+    if not Path(sources).is_dir():
+        raise UsageError(f"There is no folder {sources}. Name the one that the run was started in.")
+    opened = envelope.opened(Path(path))
+    receipt, inspection = opened.receipt, Inspection(opened.receipt, Path(sources), items)
+    faults = [
+        *(fault("integrity", name, "It was edited in the receipt.") for name in opened.edited),
+        *claims.contradictions(receipt),
+        *inspection.faults(),
+    ]
+    disputed, since = ([], 0) if ledger is None else _against_ledger(receipt, ledger)
+    faults += disputed
+    return Verification(
+        run=receipt.run,
+        holds=not faults,
+        signed_off=not faults and receipt.status == "complete",
+        status=receipt.status,
+        stop_reason=receipt.stop_reason,
+        **receipt.coverage.model_dump(exclude={"open_tasks"}),
+        sha256=opened.sha256,
+        checked=Checked(
+            sources=inspection.sources,
+            sources_not_given=inspection.sources_not_given,
+            quotes=inspection.quotes,
+            quotes_in_receipt=inspection.quotes_in_receipt,
+            quotes_of_images=inspection.quotes_of_images,
+            ledger=ledger is not None,
+            events_since=since,
+        ),
+        faults=faults,
+    )
+
+
+def _against_ledger(receipt: Receipt, ledger: Location) -> tuple[list[Fault], int]:
+    """The faults, and how many events the run has gained since."""
+    run, head = receipt.run, receipt.ledger
+    with closing(open_store(ledger)) as store:
+        if run not in store.runs():
+            return [fault("ledger", run, "The ledger has no such run.")], 0
+        length, last = store.head(run)
+        entries = store.read(run, until=head.events)
+        if len(entries) < head.events or head.sha256 != (
+            last if length == head.events else _end_of_chain(entries)
+        ):
+            return [fault("ledger", run, "The ledger's hash chain is not the receipt's.")], 0
+        true = _issue(store, run, fold(entries), head).model_dump(mode="json")
+    said = receipt.model_dump(mode="json")
+    differing = (name for name in true if canonical(true[name]) != canonical(said[name]))
+    faults = [fault("ledger", name, "The ledger says otherwise.") for name in differing]
+    return faults, length - head.events
+
+
+def _end_of_chain(entries: Iterable[events.Entry]) -> str:
+    last = ""
+    for entry in entries:
+        last = link(last, entry.seq, entry.at, events.dump(entry.event))
+    return last
+
+
+def _issue(store: Store, run: str, state: State, head: Head) -> Receipt:
+    return issue(run, state, lambda name: from_json(store.blob(name)), head)
+
+
+def _check_spared(path: Path, state: State, ledger: Location) -> None:
+    read = (Path(state.origin.folder, name) for name in state.started.files)
+    if path.exists() and any(one.exists() and path.samefile(one) for one in (Path(ledger), *read)):
+        raise UsageError(f"{path} is the run's ledger or one of its sources. Choose another name.")
