@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from signoff.cli import tracing
 from signoff.cli.commands import history, proving, reading, running, serving, steering, teams
 
 app = typer.Typer(
@@ -19,6 +20,7 @@ for topic in (running, reading, steering, teams, proving, history, serving):
 
 
 def main() -> None:
+    tracing.set_up()
     try:
         app(prog_name="signoff")
     except Exception as error:

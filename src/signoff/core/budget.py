@@ -1,7 +1,7 @@
 """What a run or a worker may spend, and what it has spent."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field
 
@@ -22,6 +22,9 @@ class Budget(Record):
         return self.model_copy(update=by.model_dump(exclude_none=True))
 
 
+_UNLESS_ZERO = Field(exclude_if=lambda count: not count)
+
+
 @dataclass(frozen=True, slots=True)
 class Spend:
     tokens: int = 0
@@ -33,6 +36,10 @@ class Spend:
     seconds: float = 0.0
     estimated: bool = False
     """Some call did not report its usage, or had no price while others did."""
+    remote_tasks: Annotated[int, _UNLESS_ZERO] = 0
+    """Tasks that remote agents took on. Their cost is unknown, except as they report it."""
+    self_reported: Annotated[int, _UNLESS_ZERO] = 0
+    """How many of those reported a cost. It is in `tokens` and `usd`, and nothing checked it."""
 
     def __add__(self, other: "Spend") -> "Spend":
         one_unpriced = (self.usd is None) != (other.usd is None)
@@ -46,6 +53,8 @@ class Spend:
             self.estimated
             or other.estimated
             or (one_unpriced and self.tokens > 0 and other.tokens > 0),
+            self.remote_tasks + other.remote_tasks,
+            self.self_reported + other.self_reported,
         )
 
 
@@ -61,11 +70,16 @@ def forfeit(reserved: Spend | None) -> Spend | None:
 def shortage(cap: Budget, used: Spend, wanted: Spend) -> str | None:
     """The cap that `wanted` would pass, if there is one.
 
-    Seconds cannot be reserved, so they only refuse work once they have run out.
+    Seconds cannot be reserved, nor can what remote agents spend, so they only refuse work once
+    they have run out.
     """
     for name in RESERVED:
         limit, more = getattr(cap, name), getattr(wanted, name)
         if limit is not None and more and (getattr(used, name) or 0) + more > limit:
+            return name
+    for name in ("tokens", "usd") if used.self_reported and wanted.dispatches else ():
+        limit = getattr(cap, name)
+        if limit is not None and (getattr(used, name) or 0) > limit:
             return name
     if cap.seconds is not None and used.seconds >= cap.seconds:
         return "seconds"

@@ -15,7 +15,7 @@ from signoff.core.records import Task
 from signoff.core.tasks import attempt_id
 from signoff.roster.result_type import conform
 from signoff.roster.rules import SUPERVISOR
-from signoff.runtime import clearance, gate, people, steps
+from signoff.runtime import clearance, elsewhere, gate, people, steps
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Assignment, Frame
 from signoff.runtime.orders import Order
@@ -89,7 +89,7 @@ async def attempt(parent: Frame, seat: Seat, task: Task, order: Order) -> Filed:
 async def _try(
     parent: Frame, frame: Frame, seat: Seat, task: Task, order: Order
 ) -> StepFinished | None:
-    """None means that time ran out, and that the gate has more to say about it."""
+    """None means that it was cut short, and that the gate has more to say about it."""
     worker = seat.worker
     brief = brief_for(parent, seat, task)
     frame.feedback = brief.feedback if seat.crew else ""
@@ -109,6 +109,9 @@ async def _try(
         try:
             async with asyncio.timeout(limit):
                 filed = await _perform(assignment)
+        except elsewhere.InDoubt as error:
+            steps.interrupt(frame, frame.id, error)
+            return None
         except TimeoutError as error:
             if limit == left or _has_effect_in_doubt(frame):
                 steps.interrupt(frame, frame.id, error)
@@ -150,6 +153,7 @@ def _has_effect_in_doubt(frame: Frame) -> bool:
         for step in state.unsettled
         if (step == frame.id or step.startswith(f"{frame.id}/"))
         and not state.tasks[state.steps[step].started.task].ended
+        and not elsewhere.is_accounted_for(state, step)
     ]
     if doubts and all(people.awaits_answer(frame, step) for step in doubts):
         raise Waiting("needs_input", "The run waits for a person.")

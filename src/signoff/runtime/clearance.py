@@ -7,7 +7,7 @@ from signoff.core import closure
 from signoff.core.contract import Brief, as_text
 from signoff.core.errors import clip, listed
 from signoff.core.records import Task
-from signoff.runtime import people
+from signoff.runtime import elsewhere, people
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Frame
 from signoff.runtime.invoke import invoke
@@ -30,7 +30,8 @@ async def obtain(frame: Frame, seat: Seat, task: Task, brief: Callable[[], Brief
     mishap = None if task.attempts else frame.state.mishaps.get((seat.account, *task.opened.items))
     about, gated = f"{task.id} {task.opened.work}", worker.approval or bool(mishap)
     people.permit(frame, about, partial(_warned, action, mishap), worker.all_labels, gated)
-    await people.clear_doubt(frame, frame.id, action, probe if worker.probe else None)
+    if not (worker.a2a and elsewhere.is_accounted_for(frame.state, frame.id)):
+        await people.clear_doubt(frame, frame.id, action, probe if worker.probe else None)
 
 
 def confirm(frame: Frame, task: Task) -> None:

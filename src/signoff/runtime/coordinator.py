@@ -10,7 +10,7 @@ from signoff.core.events import Entry, Event, RunStopped
 from signoff.core.permits import UNLABELLED
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
-from signoff.runtime import attempts, closing, parallel
+from signoff.runtime import attempts, closing, elsewhere, parallel, tracing
 from signoff.runtime.frame import Frame, Run
 from signoff.runtime.leading import Flow, lead
 from signoff.runtime.signals import Misfit, Signal, Waiting
@@ -23,10 +23,17 @@ INTERRUPTED = Signal("canceled", "The run was interrupted. It can be resumed.")
 
 async def drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> None:
     """Returns once the stop is durable. If the ledger cannot be written, all work ends at once."""
-    journal = run.journal
+    with tracing.of_run(run):
+        await _drive(run, flow, on_event)
+
+
+async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> None:
+    journal, cancels = run.journal, elsewhere.Cancels(_root(run))
+    cancels.sweep()
 
     def announce(entry: Entry) -> None:
         on_event(entry)
+        cancels.notice(entry.event)
         if journal.state.canceled and not work.cancelling():
             work.cancel()
 
@@ -34,8 +41,10 @@ async def drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> None
     writer = asyncio.ensure_future(journal.write_forever(announce))
     try:
         await asyncio.wait([work, writer], return_when=asyncio.FIRST_COMPLETED)
+        if work.done():
+            await cancels.finish(everything=closure.is_signed_off(journal.state))
     finally:
-        await parallel.stop([work])
+        await parallel.stop([work, *cancels.jobs.values()])
         ending = INTERRUPTED if work.cancelled() else work.result()
         requested = ending and stopping_events(journal.state)
         for event in requested or [_stopped(journal.state, ending)]:

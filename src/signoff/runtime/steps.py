@@ -8,6 +8,7 @@ from signoff.core.budget import Spend, forfeit
 from signoff.core.errors import describe
 from signoff.core.events import StepFinished, StepInterrupted, StepKind, StepStarted
 from signoff.core.permits import Label
+from signoff.runtime import tracing
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Halted, Misfit, Signal, Waiting
 
@@ -45,7 +46,8 @@ async def trying(frame: Frame, intent: StepStarted) -> AsyncIterator[None]:
         await frame.journal.flush()
         if frame.state.canceled:
             raise Halted("canceled", "A person stopped the run.")
-        yield
+        with tracing.of_step(frame, intent):
+            yield
     except BaseException as error:
         if intent.step in frame.state.in_flight:
             interrupt(frame, intent.step, error, forfeit(intent.reserved))
@@ -62,6 +64,7 @@ def finish(
     stored = frame.journal.put(value)
     outcome = StepFinished(step=step, value=stored, spent=spent, labels=sorted(labels))
     frame.journal.record(outcome)
+    tracing.finished(step, value, spent)
     return outcome
 
 
@@ -69,14 +72,20 @@ def interrupt(frame: Frame, step: str, why: BaseException, spent: Spend | None =
     reason = why.reason if isinstance(why, Signal) else describe(why)
     blocked = isinstance(why, Waiting)
     frame.journal.record(StepInterrupted(step=step, reason=reason, spent=spent, blocked=blocked))
+    tracing.interrupted(step, why)
+
+
+def note(
+    frame: Frame, step: str, name: str, value: Any, spent: Spend | None = None
+) -> StepFinished:
+    """A step that is only its value."""
+    frame.journal.record(StepStarted(step=step, task=frame.task, kind="value", name=name))
+    return finish(frame, step, value, spent, frame.labels)
 
 
 def remember(frame: Frame, step: str, name: str, observe: Callable[[], Any]) -> Any:
     """Something that may differ between runs of a function, as it was the first time."""
-    if not (outcome := recorded(frame, step, "value", name)):
-        value = observe()
-        frame.journal.record(StepStarted(step=step, task=frame.task, kind="value", name=name))
-        outcome = finish(frame, step, value, labels=frame.labels)
+    outcome = recorded(frame, step, "value", name) or note(frame, step, name, observe())
     # A replay does not read again what the observer read, so the labels come with the value.
     frame.labels = frame.labels.union(outcome.labels)
     return frame.journal.load(outcome.value)

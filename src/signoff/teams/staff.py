@@ -1,7 +1,6 @@
 """Which code carries out an attempt, and who is on a team that nobody named."""
 
 from dataclasses import replace
-from importlib import import_module
 
 from signoff.core.contract import Filed
 from signoff.core.schemas import Schema
@@ -10,7 +9,7 @@ from signoff.runtime.frame import Assignment
 from signoff.runtime.leading import report_of
 from signoff.tools.equipment import Equipment
 from signoff.topologies import flow_of
-from signoff.workers import command, function, model
+from signoff.workers import a2a, command, function, model
 
 
 async def perform(equipment: Equipment, assignment: Assignment) -> Filed:
@@ -22,8 +21,7 @@ async def perform(equipment: Equipment, assignment: Assignment) -> Filed:
     if worker.command:
         return await command.work(assignment)
     if worker.a2a:
-        filed: Filed = await import_module("signoff.workers.a2a").work(assignment)
-        return filed
+        return await a2a.work(assignment)
     async with equipment.lend(worker) as tools:
         return await model.work(replace(assignment, tools=tools))
 

@@ -1,0 +1,93 @@
+"""What a remote agent is told, and what it gives back as a report."""
+
+import json
+from contextlib import suppress
+from typing import Any, get_args
+
+from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import from_json
+
+from signoff.core.budget import NOTHING, Spend
+from signoff.core.contract import Brief, Filed, Report
+from signoff.core.errors import clip, listed
+from signoff.programs.a2a.base import RemoteTask
+from signoff.roster.result_type import Typed, schema_of
+from signoff.workers.function import filed
+
+_STATUSES = get_args(Report.model_fields["status"].annotation)
+_ENDINGS = {
+    "failed": "The agent's task failed.",
+    "canceled": "The agent's task was canceled at its end.",
+    "rejected": "The agent would not take the task.",
+}
+_WITH_EVIDENCE = (
+    'Reply with one JSON object and nothing else: {"result": your answer, "evidence": [{"source": '
+    'the id of a source above, "quote": its exact words}]}. Quote every source that you were '
+    'asked about. If the answer is not in them, reply {"nothing_found": true}.'
+)
+
+
+class _Spent(BaseModel):
+    tokens: int | None = Field(None, ge=0, le=10**12)
+    usd: float | None = Field(None, ge=0, le=10**9)
+
+
+def prompt(brief: Brief, result: Typed | None) -> str:
+    parts = [brief.goal, brief.task, brief.feedback]
+    parts += [f"[{one.id}]\n{one.text}" for one in [*brief.items]]
+    parts += [_WITH_EVIDENCE] if brief.items or brief.inputs else []
+    if result:
+        parts.append(f"The result is JSON that fits this schema: {json.dumps(schema_of(result))}")
+    return "\n\n".join(parts)
+
+
+def read(task: RemoteTask, result: Typed | None) -> tuple[Filed, Spend]:
+    """The agent's word that it is done is only a report, which is verified like any other."""
+    given = [*map(_json_in, task.texts), *task.data]
+    report = next(filter(_is_report, reversed(given)), {})
+    spent = _spend(report.pop("spent", task.spent))
+    if task.state != "completed":
+        reason = f"{_ENDINGS[task.state]} {clip(task.said, 1000)}".strip()
+        return Filed(status="failed", reason=reason), spent
+    if not report:
+        text = "\n\n".join(task.texts)
+        if task.data and (result or not text):
+            report = {"result": task.data[0] if len(task.data) == 1 else task.data}
+        else:
+            report = {"result": _json_in(text) if _wants_json(result) else text}
+    found = filed(report)
+    if task.files:
+        unread = f"The agent also gave files, which were not read: {listed(map(clip, task.files))}"
+        found = found.model_copy(update={"unresolved": [*found.unresolved, unread]})
+    return found, spent
+
+
+def _wants_json(result: Typed | None) -> bool:
+    return result is not None and schema_of(result).get("type") != "string"
+
+
+def _json_in(text: str) -> Any:
+    """What the text says as JSON, bare or in a model's usual fence. Else the text."""
+    fenced = text.partition("```")[2].rpartition("```")[0].removeprefix("json")
+    for candidate in (text, fenced):
+        with suppress(ValueError):
+            return from_json(candidate, allow_inf_nan=False)
+    return text
+
+
+def _is_report(value: Any) -> bool:
+    """Other JSON is a result, even if it has a `status` of its own."""
+    if not isinstance(value, dict):
+        return False
+    if {"result", "evidence"} <= value.keys():
+        return True
+    says_how = "result" in value or "nothing_found" in value or value.get("status") in _STATUSES
+    return says_how and value.keys() <= {*Report.model_fields, "spent"}
+
+
+def _spend(said: Any) -> Spend:
+    with suppress(ValidationError):
+        spent = _Spent.model_validate(said)
+        if spent.tokens is not None or spent.usd is not None:
+            return Spend(tokens=spent.tokens or 0, usd=spent.usd, self_reported=1)
+    return NOTHING
