@@ -10,7 +10,7 @@ from pydantic import PrivateAttr
 from signoff.core.chat import Call, Message, Reply, Request, Usage
 from signoff.core.contract import as_text
 from signoff.core.errors import clip
-from signoff.models.base import Connection, ModelError, byte_bound
+from signoff.models.base import Connection, ModelError, byte_bound, text_bound
 from signoff.models.model import Model
 
 __all__ = ["ScriptedModel", "call"]
@@ -89,7 +89,7 @@ class _Script:
         many = said if isinstance(said, list) else [said]
         calls = [one for one in many if isinstance(one, Call)]
         text = "" if calls else as_text(said)
-        usage = Usage(input=byte_bound(request) // 3, output=min(max_tokens, len(text) // 4 + 1))
+        usage = Usage(input=text_bound(request) // 3, output=min(max_tokens, len(text) // 4 + 1))
         return Reply(message=Message(role="assistant", text=text, calls=calls), usage=usage)
 
     async def _next(self, request: Request) -> Any:

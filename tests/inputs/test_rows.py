@@ -211,7 +211,7 @@ def test_several_sheets_are_refused():
 
 
 def test_a_file_that_is_no_workbook_is_refused():
-    assert "not XLSX" in refusal(save(CLEAN, "t.xlsx"))
+    assert "not what its ending says" in refusal(save(CLEAN, "t.xlsx"))
     assert "Save the table as XLSX or CSV" in refusal(save(CLEAN, "t.ods"))
 
 
@@ -226,5 +226,5 @@ def test_a_cell_far_from_the_table_does_not_fill_the_memory(table):
 
 
 def test_a_workbook_that_unpacks_too_large_is_refused(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_WORKBOOK_UNPACKED_BYTES", 100)
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 100)
     assert "once unpacked" in refusal(workbook(GRID))

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from signoff.core.contract import Record
+from signoff.core.contract import Image, Record
 from signoff.core.schemas import Schema
 
 
@@ -29,6 +29,8 @@ class Thought(Record):
 class Message(Record):
     role: Literal["system", "user", "assistant", "tool"]
     text: str = ""
+    images: dict[str, Image] = Field(default_factory=dict)
+    """By the ids of their items."""
     calls: list[Call] = Field(default_factory=list)
     thoughts: list[Thought] = Field(default_factory=list)
     provider: str | None = None
@@ -53,6 +55,10 @@ class Request(Record):
     tools: list[Signature] = Field(default_factory=list)
     must_call: bool = False
     """There is nothing yet to answer from, so a schema-constrained model is offered only tools."""
+
+    @property
+    def images(self) -> list[str]:
+        return [name for message in self.messages for name in message.images]
 
 
 class Usage(Record):

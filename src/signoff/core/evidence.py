@@ -21,10 +21,15 @@ def empty_result(report: Report) -> str | None:
     return None
 
 
-def false_quote(report: Report, sources: Mapping[str, str]) -> str | None:
+def false_quote(
+    report: Report, sources: Mapping[str, str], images: Collection[str] = ()
+) -> str | None:
+    """A quote from one of the `images` cannot be looked for, and is passed over."""
     texts: dict[str, str] = {}
     for evidence in report.evidence:
         source, quote = evidence.source, folded(evidence.quote)
+        if source in images:
+            continue
         if source not in sources:
             return (
                 f"The evidence cites {clip(source, 80)!r}, which is no item, input or recorded "

@@ -150,7 +150,9 @@ def _beside_files(
             return row.model_copy(update={"reason": "The file is empty."})
         own = [one for one in row.evidence if one.source == item.id]
         found = dict(zip(own, places.of_quotes(item, [one.quote for one in own]), strict=True))
-        evidence = [one.model_copy(update={"where": found.get(one)}) for one in row.evidence]
+        evidence = [
+            one.model_copy(update={"where": found.get(one, one.where)}) for one in row.evidence
+        ]
         return row.model_copy(update={"evidence": evidence})
 
     rows = [placed(row) if row.status == "accepted" and row.id in files else row for row in rows]

@@ -1,11 +1,65 @@
 """One file of any kind as an item."""
 
+from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 from signoff.core.contract import Item
-from signoff.inputs.text import name_of, read_text
+from signoff.inputs.apart import apart
+from signoff.inputs.archive import read_archive
+from signoff.inputs.converted import Converted
+from signoff.inputs.images import read_image
+from signoff.inputs.text import FileError, check_encoding, name_of, read_bytes, read_text
+
+NO_TEXT = (
+    "no text was found: it is empty, scanned, or only pictures or scripts. "
+    "Run it through OCR, or give its pages as images."
+)
 
 
 def read_document(path: Path, encoding: str | None) -> Item:
     """The same bytes always give the same item. Raises FileError if they give none."""
-    return Item(id=name_of(path), text=read_text(path, encoding))
+    check_encoding(encoding)
+    match path.suffix.lower():
+        case ".png" | ".jpg" | ".jpeg" | ".gif" | ".webp":
+            return Item(id=name_of(path), text="", image=read_image(path))
+        case ".html" | ".htm" | ".xhtml":
+            return _converted(path, "markup:convert", read_bytes(path), encoding)
+        case ".xlsx" | ".xlsm":
+            return _converted(path, "workbook:convert", read_archive(path))
+        case ".pdf":
+            _require(path, "pypdfium2")
+            return _converted(path, "pdf:convert", read_bytes(path))
+        case ".docx":
+            _require(path, "markitdown", "mammoth")
+            return _converted(path, "office:convert_docx", read_archive(path))
+        case ".pptx":
+            _require(path, "markitdown", "pptx")
+            return _converted(path, "office:convert_pptx", read_archive(path))
+        case ".doc" | ".xls" | ".xlsb" | ".ppt" | ".odt" | ".ods" | ".odp" | ".rtf":
+            raise FileError(path, "this format is not read. Save it as PDF, DOCX, PPTX or XLSX.")
+        case _:
+            return Item(id=name_of(path), text=read_text(path, encoding))
+
+
+def _require(path: Path, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        reason = (
+            "this format needs the extra `documents` (in a clone: pip install '.[documents]', "
+            "or uv run --extra documents). Or export its text to a .txt file."
+        )
+        raise FileError(path, reason)
+
+
+def _converted(path: Path, converter: str, *arguments: Any) -> Item:
+    text, places, unread = apart(_convert, path, converter, *arguments)
+    if not text:
+        raise FileError(path, NO_TEXT)
+    return Item(id=name_of(path), text=text, places=list(places), unread=unread)
+
+
+def _convert(path: Path, converter: str, *arguments: Any) -> Converted:
+    """Found by name, so that only the converters' own process imports their libraries."""
+    converted: Converted = resolve_name(f"{__package__}.{converter}")(path, *arguments)
+    return converted

@@ -29,7 +29,7 @@ def read_paths(
                 raise FileError(
                     Path(path), f"over the limit of {limits.MAX_ITEMS:,} files. Name fewer."
                 )
-    return [_read(found, encoding) for found in scope.values()]
+    return list(limits.within_total(_read(found, encoding) for found in scope.values()))
 
 
 def _find(typed: str, ours: Sequence[Path]) -> Iterator[Found]:

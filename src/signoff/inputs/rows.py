@@ -25,10 +25,11 @@ def read_rows(path: str | os.PathLike[str], encoding: str | None = None) -> list
     if len(rows) > limits.MAX_ITEMS:
         raise FileError(file, f"over the limit of {limits.MAX_ITEMS:,} rows. Split the file.")
     name = name_of(file)
-    return [
+    items = (
         Item(id=f"{name}#{number}", text="\n".join(_pairs(fields)), fields=fields)
         for number, fields in enumerate(rows, 1)
-    ]
+    )
+    return list(limits.within_total(items))
 
 
 def _records(file: Path, encoding: str | None) -> Iterator[dict[str, Any]]:

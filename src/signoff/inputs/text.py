@@ -13,7 +13,10 @@ from signoff.inputs import limits
 
 # PDF and RTF can be all ASCII, yet their words cannot be quoted from it. Office files are ZIPs.
 _DOCUMENT_MARKS = (b"%PDF-", b"{\\rtf", b"PK\x03\x04")
-_DOCUMENT = "not a text file but a document or an archive. Export its text to a .txt file."
+_DOCUMENT = (
+    "not a text file but a document or an archive. "
+    "Give it its proper ending, unpack it, or export its text to a .txt file."
+)
 _BINARY = (
     "not a text file: it holds NUL bytes. Save it as UTF-8 text or leave it out; "
     "if it is UTF-16, pass --encoding utf-16le."
@@ -35,7 +38,10 @@ class FileError(UsageError):
 def read_text(path: Path, encoding: str | None = None) -> str:
     """The file's text, with `\\n` for each line end. A byte-order mark overrules `encoding`."""
     check_encoding(encoding)
-    data = read_bytes(path)
+    return decoded(path, read_bytes(path), encoding)
+
+
+def decoded(path: Path, data: bytes, encoding: str | None) -> str:
     if data.startswith(_DOCUMENT_MARKS):
         raise FileError(path, _DOCUMENT)
     try:
@@ -44,10 +50,12 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         raise _undecodable(path, error, encoding) from None
     if "\0" in text:
         raise FileError(path, _BINARY)
-    return _unix_lines(text)
+    return unix_lines(text)
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(
+    path: Path, most: int = limits.MAX_FILE_BYTES, fix: str = "Split the file."
+) -> bytes:
     try:
         # Look before opening: to open a pipe is to wait for its writer.
         status = path.stat()
@@ -55,10 +63,8 @@ def read_bytes(path: Path) -> bytes:
             raise FileError(path, "a folder, not a file. Name a file in it.")
         if not stat.S_ISREG(status.st_mode):
             raise FileError(path, "a pipe, socket or device. Save its content to a file.")
-        if status.st_size > limits.MAX_FILE_BYTES:
-            raise FileError(
-                path, f"over the limit of {limits.MAX_FILE_BYTES // 2**20} MiB. Split the file."
-            )
+        if status.st_size > most:
+            raise FileError(path, f"over the limit of {most // 2**20} MiB. {fix}")
         return path.read_bytes()
     except OSError as error:
         raise FileError(path, explain(path, error)) from None
@@ -113,8 +119,8 @@ def _undecodable(path: Path, error: UnicodeDecodeError, encoding: str | None) ->
             "or save it as UTF-8."
         )
     before = error.object[: error.start].decode(error.encoding, errors="replace")
-    return FileError(path, reason, line=_unix_lines(before).count("\n") + 1)
+    return FileError(path, reason, line=unix_lines(before).count("\n") + 1)
 
 
-def _unix_lines(text: str) -> str:
+def unix_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")

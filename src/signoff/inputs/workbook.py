@@ -1,57 +1,95 @@
-"""The rows of an XLSX file, as the text that a CSV of it would hold."""
+"""The cells of an XLSX file, as the text that a CSV of it would hold.
+
+markitdown's converter is not used, since it turns 01234 into 1234 and "N/A" into NaN.
+"""
 
 import io
-from collections.abc import Iterator
+import re
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from zipfile import ZipFile
 
 from signoff.core.errors import listed
 from signoff.inputs import limits
+from signoff.inputs.apart import apart
+from signoff.inputs.archive import read_archive
+from signoff.inputs.converted import Converted, joined
 from signoff.inputs.table import Row
-from signoff.inputs.text import FileError, read_bytes
+from signoff.inputs.text import FileError
 
-if TYPE_CHECKING:
-    from python_calamine import CalamineSheet
+Cells = list[list[str]]
+
+_ERROR = re.compile(rb"""(<(?:\w+:)?c\b[^<>]*\st=)["']e["']""")
+_UNCALCULATED = re.compile(
+    rb'<c (r="\w+")(?![^<>]*t="str")[^<>]*><f\b[^<>]*?(?:/>|>([^<]*)</f>)(?:<v ?/>|<v></v>)?</c>'
+)
 
 
-def read_workbook(path: Path) -> Iterator[Row]:
-    sheets = _visible_sheets(path)
+def read_workbook(path: Path) -> list[Row]:
+    cells = apart(_only_sheet, path, read_archive(path))
+    return [Row(line, row) for line, row in enumerate(cells, 1)]
+
+
+def _only_sheet(path: Path, data: bytes) -> Cells:
+    sheets = _sheets(path, data, hidden=False)
     if len(sheets) > 1:
-        names = listed(repr(sheet.name) for sheet in sheets)
+        names = listed(map(repr, sheets))
         reason = f"several sheets hold data: {names}. Hide all but one, or save that one as CSV."
         raise FileError(path, reason)
-    for sheet in sheets:
-        last_row, last_column = sheet.end or (0, 0)
-        if (last_row + 1) * (last_column + 1) > limits.MAX_SHEET_CELLS:
-            raise _too_many_cells(path)
-        for line, values in enumerate(sheet.to_python(skip_empty_area=False), 1):
-            yield Row(line, [_as_typed(value) for value in values])
+    return next(iter(sheets.values()), [])
 
 
-def _visible_sheets(path: Path) -> list["CalamineSheet"]:
-    from zipfile import BadZipFile, ZipFile
+def convert(path: Path, data: bytes) -> Converted:
+    texts = {}
+    for name, cells in _sheets(path, data, hidden=True).items():
+        if lines := [f"| {' | '.join(row)} |" for row in cells if any(map(str.strip, row))]:
+            texts[name] = "\n".join([f"## {name}", *lines])
+    return joined("sheet", texts)
 
+
+def _sheets(path: Path, data: bytes, *, hidden: bool) -> dict[str, Cells]:
+    """Those that hold data."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    data = read_bytes(path)
     try:
-        unpacked = sum(part.file_size for part in ZipFile(io.BytesIO(data)).infolist())
-        if unpacked > limits.MAX_WORKBOOK_UNPACKED_BYTES:
-            most = limits.MAX_WORKBOOK_UNPACKED_BYTES // 2**30
-            raise FileError(path, f"over the limit of {most} GiB once unpacked. Split the file.")
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = CalamineWorkbook.from_filelike(_with_nothing_blank(data))
         sheets = [
             book.get_sheet_by_name(sheet.name)
             for sheet in book.sheets_metadata
-            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+            if sheet.typ == SheetTypeEnum.WorkSheet
+            and (hidden or sheet.visible == SheetVisibleEnum.Visible)
         ]
-    except (BadZipFile, CalamineError) as error:
+    except CalamineError as error:
         if "Cell limit" in str(error):
             raise _too_many_cells(path) from None
-        reason = "damaged, locked by a password or not XLSX. Save it again as plain XLSX or CSV."
-        raise FileError(path, reason) from None
-    return [sheet for sheet in sheets if sheet.height]
+        raise
+    for last_row, last_column in (sheet.end or (0, 0) for sheet in sheets):
+        if (last_row + 1) * (last_column + 1) > limits.MAX_SHEET_CELLS:
+            raise _too_many_cells(path)
+    return {
+        sheet.name: [list(map(_as_typed, row)) for row in sheet.to_python(skip_empty_area=False)]
+        for sheet in sheets
+        if sheet.height
+    }
+
+
+def _with_nothing_blank(data: bytes) -> io.BytesIO:
+    """calamine gives "" for an error such as #N/A, and for a formula with no saved value.
+
+    Both are made text cells here, which hold the error or the formula.
+    """
+    copy = io.BytesIO()
+    with ZipFile(io.BytesIO(data)) as source, ZipFile(copy, "w") as target:
+        for name in source.namelist():
+            part = source.read(name)
+            if "worksheets/" in name:
+                if b'"e"' in part or b"'e'" in part:
+                    part = _ERROR.sub(rb'\1"str"', part)
+                if b"</f>" in part:
+                    part = _UNCALCULATED.sub(rb'<c \1 t="str"><v>=\2</v></c>', part)
+            target.writestr(name, part)
+    copy.seek(0)
+    return copy
 
 
 def _too_many_cells(path: Path) -> FileError:

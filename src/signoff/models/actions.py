@@ -47,6 +47,8 @@ def _action(tool: Signature) -> Schema:
 
 
 def _as_text(message: Message) -> Message:
+    if message.role == "user":
+        return message
     if message.role == "tool":
         return user(message.text)
     actions = [f'{{"tool": "{c.name}", "arguments": {c.arguments or "{}"}}}' for c in message.calls]
@@ -57,6 +59,8 @@ def _merged(messages: list[Message]) -> list[Message]:
     merged: list[Message] = []
     for message in messages:
         if merged and merged[-1].role == message.role:
-            message = Message(role=message.role, text=f"{merged.pop().text}\n\n{message.text}")
+            last = merged.pop()
+            text, images = f"{last.text}\n\n{message.text}", last.images | message.images
+            message = Message(role=message.role, text=text, images=images)
         merged.append(message)
     return merged

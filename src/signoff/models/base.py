@@ -10,6 +10,9 @@ from signoff.core.hashing import encode
 FRAMING_TOKENS = 16
 """Allowed for each message's role markers."""
 
+IMAGE_TOKENS = 50_000
+"""Allowed for each image. Providers scale one down, and most then count a few thousand tokens."""
+
 OVERFLOW = Reply(finish="overflow", usage=Usage(input=0, output=0))
 """The reply to a request that was too long to be read at all."""
 
@@ -35,6 +38,10 @@ class ModelError(Exception):
         self.retry_after = retry_after
 
 
+class Blind(ModelError):
+    """The model does not take a request's images. It may well take the next request."""
+
+
 class Connection(Protocol):
     async def open(self) -> None:
         """Get ready, or raise UsageError if a key, an extra or the model is missing."""
@@ -52,6 +59,10 @@ class Connection(Protocol):
 
 
 def byte_bound(request: Request) -> int:
+    return text_bound(request) + IMAGE_TOKENS * len(request.images)
+
+
+def text_bound(request: Request) -> int:
     """No tokenizer in common use makes more than one token of a byte."""
     text = sum(
         len(message.text.encode())

@@ -16,7 +16,7 @@ from pydantic_ai.output import OutputMode, OutputObjectDefinition
 from signoff.core.chat import Reply, Request, Usage
 from signoff.core.errors import UsageError, clip
 from signoff.models import actions
-from signoff.models.base import OVERFLOW, ModelError, byte_bound
+from signoff.models.base import OVERFLOW, Blind, ModelError, byte_bound, text_bound
 from signoff.models.wire import ANSWER_TOOL, from_wire, to_wire
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ class Provider:
 
     async def complete(self, request: Request, max_tokens: int) -> Reply:
         sent, window = self._sent(request), self._model.window
-        if window and byte_bound(sent) // 3 + min(max_tokens, window // 4) > window:
+        if window and text_bound(sent) // 3 + min(max_tokens, window // 4) > window:
             return OVERFLOW
         # The SDK's own retries are off, so that the ledger sees every request.
         settings = pydantic_ai.ModelSettings(
@@ -121,7 +121,7 @@ class Provider:
         except (faults.AgentRunError, faults.UserError) as error:
             if _is_overflow(error):
                 return OVERFLOW
-            raise self._explained(error) from error
+            raise self._explained(error, has_images=bool(sent.images)) from error
         reply = from_wire(response)
         return reply if self._model.mode == "native" else actions.with_calls(request, reply)
 
@@ -150,7 +150,7 @@ class Provider:
             output_tools=[answer],
         )
 
-    def _explained(self, error: Exception) -> ModelError:
+    def _explained(self, error: Exception, *, has_images: bool) -> ModelError:
         model = self._model
         where = f"{model.name} at {model.base_url}" if model.base_url else model.name
         said = f"The model {where} failed: {clip(str(error), 400)}"
@@ -158,6 +158,8 @@ class Provider:
         if isinstance(error, faults.ModelAuthenticationError) or status in (401, 403):
             key = model.api_key_env if model.base_url else "the provider's key"
             return ModelError(f"{said} Check {key}.", lasting=True)
+        if has_images and _is_about_images(error, model.name):
+            return Blind(said)
         if isinstance(error, faults.ModelNotFoundError | faults.ModelQuotaExceededError):
             return ModelError(said, lasting=True)
         if re.search(r"response_format|json_schema|structured output|grammar", str(error)):
@@ -167,7 +169,7 @@ class Provider:
             return ModelError(said, passing=True, billed=not unsent, retry_after=_told_wait(error))
         if "tool" in str(error):
             return ModelError(f"{said} Use --model-mode schema (`mode: schema` in a team file).")
-        return ModelError(said)
+        return Blind(said) if has_images and status in (400, 415, 422) else ModelError(said)
 
 
 def _is_overflow(error: Exception) -> bool:
@@ -175,6 +177,13 @@ def _is_overflow(error: Exception) -> bool:
         return True
     status = getattr(error, "status_code", None)
     return status == 413 or (status in (400, 422) and bool(_OVERFLOW_WORDS.search(str(error))))
+
+
+def _is_about_images(error: Exception, model: str) -> bool:
+    """Some servers say so with a 404 or a 500, which would else stop all calls to the model."""
+    if getattr(error, "status_code", None) in (408, 429, 502, 503, 504):
+        return False
+    return bool(re.search(r"\b(image|vision|multi-?modal)", str(error).replace(model, ""), re.I))
 
 
 def _told_wait(error: Exception) -> float | None:

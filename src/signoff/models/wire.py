@@ -15,7 +15,11 @@ def to_wire(message: Message) -> wire.ModelMessage:
         call = message.answers
         return wire.ModelRequest([wire.ToolReturnPart(call.name, message.text, call.id)])
     if message.role == "user":
-        return wire.ModelRequest([wire.UserPromptPart(message.text)])
+        images = [
+            wire.BinaryContent(i.data, media_type=i.media_type) for i in message.images.values()
+        ]
+        content = [message.text, *images] if images else message.text
+        return wire.ModelRequest([wire.UserPromptPart(content)])
     provider = message.provider
     parts: list[wire.ModelResponsePart] = [
         wire.ThinkingPart(t.text, id=t.id, signature=t.signature, provider_name=provider)

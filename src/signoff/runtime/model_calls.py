@@ -3,17 +3,18 @@
 import asyncio
 import random
 from collections.abc import Iterator
+from typing import Any
 
 from signoff.core.budget import Spend, forfeit
-from signoff.core.chat import Reply, Request, Usage
-from signoff.core.errors import UsageError
+from signoff.core.chat import Message, Reply, Request, Usage
+from signoff.core.errors import UsageError, listed
 from signoff.core.events import StepFinished, StepStarted
-from signoff.models.base import ModelError
+from signoff.models.base import Blind, ModelError
 from signoff.models.model import Model
 from signoff.runtime import gate, steps
 from signoff.runtime.frame import Frame
 from signoff.runtime.lines import Line
-from signoff.runtime.signals import Halted, Suspended
+from signoff.runtime.signals import Halted, Refused, Suspended
 
 FIRST_BACKOFF = 0.5
 LONGEST_WAIT = 300
@@ -35,18 +36,30 @@ async def complete(frame: Frame, key: str, request: Request, model: Model) -> Re
 
 
 async def _from_any(frame: Frame, step: str, request: Request, model: Model) -> StepFinished:
-    failures, all_down = [], True
+    failures, refusals, all_down = [], [], True
     for candidate in model.chain():
         try:
+            if request.images and candidate.is_local:
+                raise Blind(f"The model {candidate.name} reads only text.")
             line = await frame.run.lines.to(candidate)
             if any(cap.usd is not None for _, cap in gate.caps(frame)):
                 line.require_price()
             return await _with_retries(frame, step, request, line)
         except UsageError as error:
             failures.append(str(error))
+        except Blind as error:
+            refusals.append(str(error))
+            all_down = False
         except ModelError as error:
             failures.append(str(error))
             all_down &= line.down is not None
+    if not failures:
+        # No later try would differ, so this task ends, and the rest of the run goes on.
+        fix = "Use a model that takes images, or export the text."
+        raise Refused(
+            "error",
+            f"No model took the image {listed(request.images)}. {fix} {' '.join(refusals)}",
+        )
     raise (Halted if all_down else Suspended)(
         "error", f"{' '.join(failures)} Resume once that is mended."
     )
@@ -92,7 +105,7 @@ async def _once(frame: Frame, step: str, request: Request, line: Line) -> StepFi
         name=request.purpose,
         model=line.model.name,
         # Stored by message, so that a long conversation keeps each of them once.
-        request=put([put(m.model_dump(exclude_defaults=True)) for m in request.messages]),
+        request=put([put(_stored(message)) for message in request.messages]),
         reserved=reserved,
     )
     async with steps.trying(frame, intent):
@@ -108,6 +121,11 @@ async def _once(frame: Frame, step: str, request: Request, line: Line) -> StepFi
         short = Suspended("budget_exhausted", "The budget left no room for the whole reply.")
         steps.interrupt(frame, step, short, spent)
     raise await gate.exhausted(frame, full) or short
+
+
+def _stored(message: Message) -> dict[str, Any]:
+    """Its text names its images, which the ledger already has as items."""
+    return message.model_dump(exclude={"images"}, exclude_defaults=True)
 
 
 def _worst_cases(line: Line, bound: int) -> Iterator[Spend]:

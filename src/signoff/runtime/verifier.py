@@ -5,9 +5,10 @@ Each check can only reject, so no model's verdict overrides a failed one.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from signoff.core import closure, evidence, result
-from signoff.core.contract import Brief, Checker, Filed, Report
+from signoff.core.contract import Brief, Checker, Filed, Image, Item, Report
 from signoff.core.errors import describe
 from signoff.core.events import Verdict
 from signoff.core.records import Task
@@ -16,10 +17,11 @@ from signoff.roster.team import Worker
 from signoff.runtime import tool_calls
 from signoff.runtime.frame import Frame
 from signoff.runtime.judging import judge_work
+from signoff.runtime.looking import look
 from signoff.runtime.reviews import CheckCrashed, Delegate, review, run_check
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Case:
     frame: Frame
     """The verifier's own, apart from the attempt's."""
@@ -29,6 +31,14 @@ class Case:
     brief: Callable[[], Brief]
     typed: Typed | None
 
+    @cached_property
+    def items(self) -> list[Item]:
+        return [self.frame.item(name) for name in self.task.opened.items]
+
+    @property
+    def images(self) -> dict[str, Image]:
+        return {item.id: item.image for item in self.items if item.image}
+
 
 async def verify(case: Case, delegate: Delegate) -> Verdict:
     frame, worker, opened = case.frame, case.worker, case.task.opened
@@ -37,9 +47,14 @@ async def verify(case: Case, delegate: Delegate) -> Verdict:
     if fault := await _check_fault(case):
         return _rejected(fault, "code")
     checkers: set[Checker] = {*case.filed.checked_by}
-    if worker.checks or not _has_nothing_to_show(case):
+    images = _images_relied_on(case)
+    if worker.checks or not (_has_nothing_to_show(case) or _has_only(case, images)):
         checkers.add("code")
-    if _needs_judge(case):
+    if images and not (worker.checks or worker.reviewer):
+        if fault := await look(frame, case.brief(), case.filed, images):
+            return _rejected(fault, "model")
+        checkers.add("model")
+    if _needs_judge(case, looked=bool(images)):
         if fault := await judge_work(frame, case.brief(), case.filed, opened.criteria):
             return _rejected(fault, "model")
         checkers.add("model")
@@ -72,7 +87,7 @@ def _shape_fault(case: Case) -> str | None:
 def _evidence_fault(case: Case) -> str | None:
     state, task, filed = case.frame.state, case.task, case.filed
     found = _found(case)
-    if filed.evidence and (fault := evidence.false_quote(filed, _given(case) | found)):
+    if filed.evidence and (fault := evidence.false_quote(filed, _given(case) | found, case.images)):
         return fault
     if gaps := closure.gaps(state, task.frame, ()):
         return f"Work that it called for is open. {closure.explain(gaps)}"
@@ -101,6 +116,11 @@ def _absence_fault(case: Case, *, looked: bool) -> str | None:
     opened, worker = case.task.opened, case.worker
     if not case.filed.read_whole:
         return "It reports nothing found, but it did not get to read its sources whole."
+    for item in (item for item in case.items if item.unread):
+        return (
+            f"It reports nothing found, but {item.id} was not read whole: {item.unread} "
+            "Run the file through OCR, or waive it."
+        )
     was_given = opened.items or (opened.inputs and not (worker.tools or worker.calls))
     if not (looked or was_given or worker.checks):
         return "It reports nothing found, but it had no source and no recorded tool call."
@@ -108,26 +128,44 @@ def _absence_fault(case: Case, *, looked: bool) -> str | None:
 
 
 def _support_fault(case: Case, owed: list[str]) -> str | None:
-    state, worker = case.frame.state, case.worker
-    # An accepted input about an item has quoted it already, so quoting that input will do.
-    cited = map(state.tasks.get, {one.source for one in case.filed.evidence})
-    vouched = {
+    worker, excused = case.worker, _vouched(case) | case.images.keys()
+    if fault := evidence.unquoted(case.filed, [item for item in owed if item not in excused]):
+        return fault
+    if (worker.tools or worker.calls) and not (case.filed.evidence or case.images):
+        return "There is no evidence. Call a tool, and quote the result of that recorded call."
+    return None
+
+
+def _vouched(case: Case) -> set[str]:
+    """An accepted input about an item has quoted it already, so quoting that input will do."""
+    cited = map(case.frame.state.tasks.get, {one.source for one in case.filed.evidence})
+    return {
         item
         for earlier in cited
         if earlier and earlier.opened.purpose == "work" and earlier.report
         if not case.frame.journal.load(earlier.report)["nothing_found"]
         for item in earlier.opened.items
     }
-    if fault := evidence.unquoted(case.filed, [item for item in owed if item not in vouched]):
-        return fault
-    if (worker.tools or worker.calls) and not case.filed.evidence:
-        return "There is no evidence. Call a tool, and quote the result of that recorded call."
-    return None
+
+
+def _images_relied_on(case: Case) -> dict[str, Image]:
+    """Those that nothing has vouched for yet, and those that the report quotes afresh."""
+    opened = case.task.opened
+    if opened.team or opened.purpose != "work" or not case.images:
+        return {}
+    settled = _vouched(case).union(case.frame.state.waivers)
+    settled -= {one.source for one in case.filed.evidence}
+    return {name: image for name, image in case.images.items() if name not in settled}
+
+
+def _has_only(case: Case, images: dict[str, Image]) -> bool:
+    """Then code has had no words to check."""
+    return bool(images) and all(one.source in images for one in case.filed.evidence)
 
 
 def _given(case: Case) -> dict[str, str]:
-    brief = case.brief()
-    return {source.id: source.text for source in brief.inputs} | {i.id: i.text for i in brief.items}
+    inputs = case.brief().inputs if case.task.opened.inputs or case.task.opened.draft else []
+    return {one.id: one.text for one in inputs} | {item.id: item.text for item in case.items}
 
 
 def _found(case: Case) -> dict[str, str]:
@@ -145,10 +183,10 @@ def _has_nothing_to_show(case: Case) -> bool:
     return opened.purpose == "work" and not (opened.team or filed.evidence or filed.nothing_found)
 
 
-def _needs_judge(case: Case) -> bool:
+def _needs_judge(case: Case, *, looked: bool) -> bool:
     if case.task.opened.criteria:
         return not case.filed.nothing_found
-    return _has_nothing_to_show(case) and not (case.worker.checks or case.worker.reviewer)
+    return _has_nothing_to_show(case) and not (looked or case.worker.checks or case.worker.reviewer)
 
 
 def _as_reported(case: Case) -> Report:

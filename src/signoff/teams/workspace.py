@@ -1,10 +1,15 @@
 """A run's own folder, which starts with a copy of its files."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from signoff.core.errors import LedgerError
+from signoff.core.contract import Item
+from signoff.core.errors import LedgerError, UsageError
+from signoff.inputs.documents import read_document
+from signoff.inputs.text import read_bytes
 from signoff.store.journal import Journal
+from signoff.teams.scope import snapshot
 
 
 def prepare(folder: Path, journal: Journal) -> None:
@@ -25,10 +30,21 @@ def prepare(folder: Path, journal: Journal) -> None:
         for name in (name for name in state.started.files if name in state.started.items):
             target = fresh / place_of(name)
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_text(journal.load(state.started.items[name])["text"], "utf-8")
+            _copy(name, target, journal)
         fresh.rename(folder)
     except OSError as error:
         raise LedgerError(f"Cannot make the workspace {folder}: {error}.") from error
+
+
+def _copy(name: str, target: Path, journal: Journal) -> None:
+    """The original, so that code can open it, unless it no longer says what the snapshot does."""
+    origin, stored = journal.state.origin, journal.load(journal.state.started.items[name])
+    with suppress(UsageError):
+        target.write_bytes(read_bytes(Path(origin.folder, name)))
+        if snapshot(read_document(target, origin.encoding)) == stored:
+            return
+    item = Item(id=name, **stored)
+    target.write_bytes(item.image.data if item.image else item.text.encode())
 
 
 def place_of(item: str) -> PurePosixPath:

@@ -1,58 +1,104 @@
 """Sources that outgrow the model's window are read in halves, and the results merged, as a tree."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from signoff.core.contract import Filed, as_text
+from signoff.core import places
+from signoff.core.contract import Filed, Item, as_text
+from signoff.core.errors import listed
 from signoff.runtime.frame import Assignment
 from signoff.workers.model.loop import converse
 from signoff.workers.model.sources import Source
 
 SHORTEST_PART = 500
+OVERLAP = 600
+"""Characters that both halves get, so that a passage across the cut is whole in one of them."""
 
 TOO_LONG = "The task does not fit the model's context window. Use a model with a larger one."
-MERGE = "The sources were read in parts, and your inputs are what the parts gave. Give one result."
+NOT_SPLIT = "It is not read in parts, since each part could repeat an effect of the worker's tools."
+MERGE = (
+    "The sources were read in parts, and your inputs are what the parts gave. "
+    "The parts overlap a little, so count a repeated quote once. Give one result."
+)
 
 
-async def read(assignment: Assignment, sources: Sequence[Source], prefix: str = "") -> Filed:
+async def read(assignment: Assignment, sources: Sequence[Source]) -> Filed:
+    leaves: list[Source] = []
+    filed = await _read(assignment, sources, "", leaves)
+    counts = Counter(source.id for source in set(leaves) if source.kind == "item")
+    return filed.model_copy(update={"parts": {name: n for name, n in counts.items() if n > 1}})
+
+
+async def _read(
+    assignment: Assignment, sources: Sequence[Source], prefix: str, leaves: list[Source]
+) -> Filed:
+    """Adds to `leaves` each text that the model was shown whole."""
     if filed := await converse(assignment, sources, prefix):
-        return filed
-    # Each part has a tool loop of its own, which must not repeat an effect.
-    halves = _halves(sources) if assignment.seat.worker.is_harmless else []
-    if not halves:
-        return Filed(status="failed", reason=TOO_LONG)
+        leaves += sources
+        return _naming_the_part(assignment, filed, sources)
+    if not assignment.seat.worker.is_harmless:
+        return Filed(status="failed", reason=f"{TOO_LONG} {NOT_SPLIT}")
+    if not (halves := _halves(sources)):
+        return _naming_the_part(assignment, Filed(status="failed", reason=TOO_LONG), sources)
     reports = []
     for name, half in zip("ab", halves, strict=True):
-        reports.append(await read(assignment, half, f"{prefix}{name}."))
+        reports.append(await _read(assignment, half, f"{prefix}{name}.", leaves))
         if reports[-1].status != "complete" or reports[-1].handoff:
             return reports[-1]
     return await _merged(assignment, reports, prefix)
+
+
+def _naming_the_part(assignment: Assignment, filed: Filed, sources: Sequence[Source]) -> Filed:
+    if filed.status not in ("failed", "partial"):
+        return filed
+    brief = assignment.brief
+    wholes = {one.id: Item(id=one.id, text=one.text, places=[]) for one in brief.inputs}
+    wholes |= {item.id: item for item in brief.items}
+    cut = [
+        f"{s.id} ({places.of_span(wholes[s.id], s.start, s.start + len(s.text))})"
+        for s in sources
+        if len(s.text) < len(wholes[s.id].text)
+    ]
+    if not cut:
+        return filed
+    why = filed.reason or listed(filed.unresolved) or "No reason was given."
+    return filed.model_copy(update={"reason": f"A part of {listed(cut)} was not read: {why}"})
 
 
 def _halves(sources: Sequence[Source]) -> list[list[Source]]:
     longest = max(sources, key=lambda source: len(source.text), default=None)
     total = sum(len(source.text) for source in sources)
     if longest and len(longest.text) >= max(total / 2, 2 * SHORTEST_PART):
-        cut = _middle(longest.text)
-        return [
-            [replace(s, text=text) if s is longest else s for s in sources]
-            for text in (longest.text[:cut], longest.text[cut:])
-        ]
+        return [[half if s is longest else s for s in sources] for half in _cut(longest)]
     middle = len(sources) // 2
     return [list(sources[:middle]), list(sources[middle:])] if middle else []
 
 
-def _middle(text: str) -> int:
-    """Near the middle, between paragraphs if there are any."""
-    half = len(text) // 2
-    cuts = (text.rfind(gap, half // 2, half) for gap in ("\n\n", "\n", ". ", " "))
-    return next((cut + 1 for cut in cuts if cut > 0), half)
+def _cut(source: Source) -> list[Source]:
+    text, half = source.text, len(source.text) // 2
+    shared = min(OVERLAP, len(text) // 8)
+    end = _gap(text, half - half // 4, half + shared)
+    start = _gap(text, end - shared * 3 // 2, end - shared)
+    if source.kind == "item":
+        source = replace(source, about='shown="one part; the others are read separately"')
+    return [
+        replace(source, text=text[:end]),
+        replace(source, text=text[start:], start=source.start + start),
+    ]
+
+
+def _gap(text: str, first: int, last: int) -> int:
+    """The last place to cut in this range, between paragraphs if there are any."""
+    cuts = (text.rfind(gap, first, last) for gap in ("\n\n", "\n", ". ", " "))
+    return next((cut + 1 for cut in cuts if cut > 0), last)
 
 
 async def _merged(assignment: Assignment, reports: list[Filed], prefix: str) -> Filed:
     found = [report for report in reports if not report.nothing_found]
     merged = found[0] if found else reports[0]
-    if len({as_text(report.result) for report in found}) > 1:
+    # Equal results from different words may still add up, as two counts of 3 do.
+    if len(set(map(_summary, found))) > 1:
         task = assignment.task
         terms = {"instruction": f"{task.instruction} {MERGE}".strip(), "items": []}
         merging = replace(assignment, task=task.model_copy(update=terms), may_act=False)
@@ -61,13 +107,13 @@ async def _merged(assignment: Assignment, reports: list[Filed], prefix: str) -> 
             for n, r in enumerate(found, 1)
         ]
         merged = await converse(merging, inputs, f"{prefix}merge.") or Filed(
-            status="failed", reason=TOO_LONG
+            status="failed", reason=f"What its parts gave cannot be merged. {TOO_LONG}"
         )
         if merged.nothing_found:
             return Filed(status="failed", reason="Its parts had results, which the model dropped.")
     return merged.model_copy(
         update={
-            "evidence": [quote for report in found for quote in report.evidence],
+            "evidence": list(dict.fromkeys(quote for r in found for quote in r.evidence)),
             "unresolved": list(dict.fromkeys(u for r in (*reports, merged) for u in r.unresolved)),
             "read_whole": all(report.read_whole for report in reports),
         }
@@ -75,5 +121,6 @@ async def _merged(assignment: Assignment, reports: list[Filed], prefix: str) -> 
 
 
 def _summary(report: Filed) -> str:
-    quotes = (f"Evidence: {evidence.quote}" for evidence in report.evidence[:3])
-    return "\n".join([as_text(report.result), *quotes])
+    quotes = [f"Evidence: {evidence.quote}" for evidence in report.evidence]
+    more = [f"And {len(quotes) - 3} more quotes."] if quotes[3:] else []
+    return "\n".join([as_text(report.result), *quotes[:3], *more])

@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from signoff.core.contract import Artifact, Brief, as_text
+from signoff.core.chat import Message
+from signoff.core.contract import Artifact, Brief, Image, as_text
 from signoff.core.errors import listed
 from signoff.core.evidence import folded
 
@@ -24,6 +25,9 @@ class Source:
     text: str
     kind: Literal["item", "input", "call"]
     about: str = ""
+    start: int = 0
+    """Where its text starts in the whole, if it is a part."""
+    image: Image | None = None
 
 
 def by_wording(artifacts: Iterable[Artifact]) -> dict[str, list[Artifact]]:
@@ -37,7 +41,17 @@ def sources_of(brief: Brief) -> list[Source]:
     """Inputs that say the same thing are shown once."""
     alike = by_wording(brief.inputs)
     inputs = [Source(same[0].id, same[0].text, "input", origin(same)) for same in alike.values()]
-    return [*(Source(item.id, item.text, "item") for item in brief.items), *inputs]
+    return [*(Source(one.id, one.text, "item", image=one.image) for one in brief.items), *inputs]
+
+
+def with_images(opening: list[Message], sources: Sequence[Source]) -> list[Message]:
+    if not (images := {source.id: source.image for source in sources if source.image}):
+        return opening
+    text = (
+        f"{opening[-1].text}\n\nThese items are the attached images, in order: "
+        f"{', '.join(images)}. To quote one, give the words that you read in it."
+    )
+    return [*opening[:-1], Message(role="user", text=text, images=images)]
 
 
 def origin(artifacts: list[Artifact], most: int = 5) -> str:
