@@ -15,6 +15,8 @@ _FLAGS = [
     "--disable-component-update",
     "--disable-gpu",
     "--disable-sync",
+    # Or it describes each form to Google. A `--disable-features` would replace Playwright's own.
+    "--autofill-server-url=data:,",
     # UDP would go round the proxy.
     "--disable-quic",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
