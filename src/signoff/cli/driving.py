@@ -1,4 +1,4 @@
-"""`run` and `resume`."""
+"""`run`, `resume` and `fork`."""
 
 import logging
 import os
@@ -6,20 +6,31 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any, NoReturn
+from typing import NamedTuple, NoReturn
 
+from signoff.cli import targets
+from signoff.cli.estimates import print_dry_run
 from signoff.cli.progress import Progress
 from signoff.cli.results import print_result
 from signoff.cli.terminal import command, err, out, say, show_json
+from signoff.core.contract import Unreadable
 from signoff.core.errors import UsageError
 from signoff.core.events import ANSWERS
 from signoff.core.result import Result
 from signoff.teams import running
+from signoff.teams.beginning import Beginning
+from signoff.teams.blocking import wait
+from signoff.teams.estimate import dry_run
 from signoff.teams.ledger import Ledger
-from signoff.teams.running import ResumeOptions
+from signoff.teams.running import ResumeOptions, RunOptions
 
 EXIT = {"complete": 0, "failed": 1, "partial": 3, "blocked": 4}
 INTERRUPTED = 130
+
+
+class Output(NamedTuple):
+    as_json: bool
+    file: str | None
 
 
 def options(
@@ -47,19 +58,53 @@ def _pairs(given: list[str] | None, example: str) -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in parted}
 
 
-def start(goal: str, paths: list[str], options: ResumeOptions, as_json: bool, **more: Any) -> None:
-    _drive(lambda: running.run(goal, paths, **options, **more), options, as_json)
+def start(goal: str, paths: list[str], options: RunOptions, output: Output, *, dry: bool) -> None:
+    def beginning() -> Beginning:
+        begun = Beginning.of(goal, paths, options)
+        if output.file is not None:
+            read = [*begun.files, *(one.id for one in begun.found if isinstance(one, Unreadable))]
+            targets.check(output.file, begun.ledger, begun.setup.origin, read)
+        return begun
+
+    if dry:
+        _take_the_terminal()
+        (show_json if output.as_json else print_dry_run)(dry_run(beginning()))
+    else:
+        _drive(lambda: wait(running.begin(beginning(), options)), options, output)
 
 
-def go_on(run: str, options: ResumeOptions, as_json: bool) -> None:
-    _drive(lambda: running.resume(run, **options), options, as_json)
+def go_on(run: str, options: ResumeOptions, output: Output) -> None:
+    if output.file is not None:
+        targets.check_for(output.file, options["ledger"], run)
+    _drive(lambda: running.resume(run, **options), options, output)
 
 
-def _drive(begin: Callable[[], Result], options: ResumeOptions, as_json: bool) -> NoReturn:
+def branch(
+    run: str,
+    at: int | None,
+    name: str | None,
+    answers: list[str] | None,
+    options: ResumeOptions,
+    output: Output,
+) -> None:
+    if output.file is not None:
+        targets.check_for(output.file, options["ledger"], run)
+    ledger = Ledger(options["ledger"])
+    fork = ledger.fork(run, at=at, id=name, answers=_pairs(answers, "--answer q1=deny"))
+    if origin := ledger.details(fork).forked_from:
+        say(f"Run {fork} is a fork of {run} at event {origin.at}.", "dim")
+    _drive(lambda: running.resume(fork, **options), options, output)
+
+
+def _take_the_terminal() -> None:
     out()
     logging.getLogger("signoff").addHandler(_Warnings())
+
+
+def _drive(begin: Callable[[], Result], options: ResumeOptions, output: Output) -> NoReturn:
+    _take_the_terminal()
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    ledger = options["ledger"]
+    ledger, as_json = options["ledger"], output.as_json
     options["on_event"] = progress = Progress()
     try:
         with closing(progress):
@@ -83,6 +128,8 @@ def _drive(begin: Callable[[], Result], options: ResumeOptions, as_json: bool) -
     else:
         say("")
         print_result(result, ledger)
+    if output.file is not None:
+        targets.write(result, output.file)
     _leave(EXIT[result.status])
 
 

@@ -10,6 +10,8 @@ from signoff.core.errors import clip, listed
 
 MOST_LINES = 200
 """After this many, a summary every few seconds takes their place."""
+MOST_REUSED = 20
+"""The rest are only counted, so that they do not crowd out the work that is done."""
 SUMMARY_SECONDS = 5
 
 
@@ -18,7 +20,7 @@ class Progress:
         self.run: str | None = None
         self._names: dict[str, str] = {}
         self._running: set[str] = set()
-        self._accepted = self._tokens = self._lines = 0
+        self._accepted = self._reused = self._tokens = self._lines = 0
         self._summarised = time.monotonic()
         self._live = Status("", console=err()) if err().is_terminal else None
 
@@ -38,9 +40,8 @@ class Progress:
             self._live.stop()
 
     def _summarise(self) -> None:
-        summary = (
-            f"{self._accepted:,} accepted, {len(self._running)} running, {self._tokens:,} tokens"
-        )
+        done = f"{self._accepted:,} accepted" + f", {self._reused:,} reused" * bool(self._reused)
+        summary = f"{done}, {len(self._running)} running, {self._tokens:,} tokens"
         if self._live:
             self._live.update(plain(summary))
             self._live.start()
@@ -53,6 +54,8 @@ class Progress:
                 count = len(items) + len(unreadable)
                 scope = f" on {count:,} item{'s' * (count > 1)}" if count else ""
                 return f"Run {self.run} started{scope}.", "dim"
+            case e.RunStopped() if self._reused:
+                return f"Reused {self._reused:,} task{'s' * (self._reused > 1)}.", "dim"
             case e.RunResumed():
                 return f"Run {self.run} resumed.", "dim"
             case e.TaskOpened(task=task, worker=worker, items=items, instruction=instruction):
@@ -75,6 +78,10 @@ class Progress:
 
     def _ruling(self, event: e.Event) -> tuple[str, str] | None:
         match event:
+            case e.AttemptJudged(task=task, reused=e.Reused(run=run)):
+                self._reused += 1
+                line = f"reused    {self._names.pop(task, task)} (from {run})", "dim"
+                return line if self._reused <= MOST_REUSED else None
             case e.AttemptJudged(task=task, state="complete"):
                 self._accepted += 1
                 return f"accepted  {self._names.pop(task, task)}", "green"

@@ -6,6 +6,7 @@ from pathlib import Path
 from rich.console import Group
 from rich.tree import Tree
 
+from signoff.cli import history, targets
 from signoff.cli.results import COLOURS, print_result, print_table, spend
 from signoff.cli.terminal import command, out, plain, show_json
 from signoff.cli.terminal import show as line
@@ -49,13 +50,39 @@ def _summary(result: Result) -> list[str]:
     ]
 
 
-def show(run: str, location: str, everything: bool, as_json: bool) -> None:
+def show(
+    run: str,
+    location: str,
+    as_json: bool,
+    *,
+    everything: bool,
+    events: bool,
+    at: int | None,
+    target: str | None,
+) -> None:
     ledger = Ledger(location)
-    result = ledger.result(run)
-    if as_json:
-        show_json({**dict(result), **dict(ledger.details(run))} if everything else result)
-        return
-    details, most = ledger.details(run), None if everything else MOST_TASKS
+    result = ledger.result(run, at=at)
+    if target is not None:
+        targets.check_for(target, location, run)
+        targets.write(result, target)
+    if events:
+        history.events(run, ledger, at, as_json)
+    elif as_json:
+        show_json({**dict(result), **dict(ledger.details(run, at=at))} if everything else result)
+    elif target is None:
+        _print_run(result, ledger.details(run, at=at), location, everything)
+        if at:
+            fork = command(location, "fork", run, "--at", str(at))
+            hint = f" Go on from there with: {fork}" * (result.status != "complete")
+            line(f"This is how it stood after event {at}.{hint}")
+        elif result.status == "running" and not ledger.is_driven(run):
+            line(f"No process is driving it. Go on with: {command(location, 'resume', run)}")
+
+
+def _print_run(result: Result, details: Details, location: str, everything: bool) -> None:
+    most = None if everything else MOST_TASKS
+    if fork := details.forked_from:
+        line(f"Forked from run {fork.run} at event {fork.at}.")
     line(f"Goal: {result.goal}\n", "bold")
     for step, value in list(details.records.items())[:most]:
         line(f"{step}: {as_text(value) if everything else clip(as_text(value), 1000)}\n", "dim")
@@ -68,8 +95,8 @@ def show(run: str, location: str, everything: bool, as_json: bool) -> None:
             ["cost of", "spent"], ([f"{kind} {name}", spend(spent)] for kind, name, spent in costs)
         )
     print_result(result, location)
-    if result.status == "running" and not ledger.is_driven(run):
-        line(f"No process is driving it. Go on with: {command(location, 'resume', run)}")
+    if reused := sum(task.reused_from is not None for task in details.tasks):
+        line(f"Reused: {reused:,} of {len(details.tasks):,} tasks")
 
 
 def _tree(details: Details, most: int | None) -> Tree:
@@ -98,13 +125,16 @@ def _task(task: TaskDetail) -> Group:
         task.state, COLOURS.get(task.state, "")
     )
     told = task.verdicts and task.verdicts[-1].feedback == task.ending
+    verdicts = {f"attempt {n}": _verdict(verdict) for n, verdict in enumerate(task.verdicts, 1)}
+    if task.reused_from:
+        verdicts = {"reused from": f"{task.reused_from}, {_verdict(task.verdicts[-1])}"}
     facts = {
         "task": task.task,
         "items": listed(task.items),
         "reason": task.reason,
         "inputs": listed(f"{ref.id} v{ref.version} ({ref.hash[:8]})" for ref in task.inputs),
         "stop when": task.stop_when,
-        **{f"attempt {n}": _verdict(verdict) for n, verdict in enumerate(task.verdicts, 1)},
+        **verdicts,
         "ended": "" if told else task.ending,
         "replaced by": task.replaced_by,
         "spent": spend(task.spent),

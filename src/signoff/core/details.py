@@ -29,6 +29,13 @@ class TaskDetail(Record):
     replaced_by: str | None
     spent: Spend
     """With that of the tasks below it."""
+    reused_from: str | None
+    """The run and the task that its work was carried over from, as in `r1:root/3`."""
+
+
+class Fork(Record):
+    run: str
+    at: int
 
 
 class Details(Record):
@@ -38,6 +45,7 @@ class Details(Record):
     root_checks: list[Verdict]
     by_worker: dict[str, Spend]
     by_model: dict[str, Spend]
+    forked_from: Fork | None
 
 
 def details(state: State, load: Load) -> Details:
@@ -65,6 +73,7 @@ def details(state: State, load: Load) -> Details:
                 ending=task.reason,
                 replaced_by=task.replaced_by.id if task.replaced_by else None,
                 spent=by_task[task.id],
+                reused_from=f"{task.reused.run}:{task.reused.task}" if task.reused else None,
             )
             for task in state.tasks.values()
         ],
@@ -78,4 +87,5 @@ def details(state: State, load: Load) -> Details:
             name: spent for name, spent in state.spent.items() if name != RUN and spent.dispatches
         },
         by_model=dict(state.by_model),
+        forked_from=next((Fork(run=f.run, at=f.at) for f in reversed(state.forks)), None),
     )

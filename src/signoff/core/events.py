@@ -18,6 +18,8 @@ FORMAT = 1
 
 Hash = str
 StepKind = Literal["attempt", "model", "tool", "value"]
+Fingerprints = dict[str, dict[str, str]]
+"""For each worker, a digest of each thing that shapes its work, such as its job and its code."""
 QuestionKind = Literal["approval", "plan", "unknown_effect", "clarification"]
 
 ANSWERS: dict[QuestionKind, tuple[str, ...]] = {
@@ -64,6 +66,27 @@ class Verdict(Record):
     feedback: str = ""
 
 
+class Reused(Record):
+    """The task of an earlier run whose accepted report stands in for an attempt."""
+
+    run: str
+    task: str
+    report: Hash
+
+
+class Deed(Record):
+    """An unsafe step that was started by a run with which this one shares its beginning."""
+
+    run: str
+    step: str
+    at: float
+    """With `step`, it tells the deed from any other, and is the same in each copy of the event."""
+    name: str
+    worker: str | None
+    """None for a call by the root's flow."""
+    items: list[str]
+
+
 class RunStarted(Record):
     type: Literal["run_started"] = "run_started"
     format: int
@@ -76,12 +99,29 @@ class RunStarted(Record):
     """What an earlier run accepted, where this one follows it up."""
     budget: Budget
     origin: Origin
+    workers: Fingerprints = Field(default_factory=dict)
+    reuses: str | None = None
+    """The run whose accepted work is carried over, where nothing that it rests on has changed."""
 
 
 class RunResumed(Record):
     type: Literal["run_resumed"] = "run_resumed"
     budget: Budget
     origin: Origin
+    workers: Fingerprints = Field(default_factory=dict)
+
+
+class RunForked(Record):
+    """The events before this one are copies of those of another run."""
+
+    type: Literal["run_forked"] = "run_forked"
+    run: str
+    at: int
+
+
+class KinActed(Record):
+    type: Literal["kin_acted"] = "kin_acted"
+    deeds: list[Deed]
 
 
 class RunStopped(Record):
@@ -105,6 +145,8 @@ class TaskOpened(Record):
     stop_when: str
     criteria: str = ""
     feedback: str = ""
+    form: str = ""
+    """A digest of the result type and the ban on tools that the flow gave, if it gave any."""
     items: list[str] = Field(default_factory=list)
     inputs: list[str] = Field(default_factory=list)
     draft: ArtifactRef | None = None
@@ -176,6 +218,7 @@ class AttemptJudged(Record):
     labels: list[Label] = Field(default_factory=list)
     size: int = 0
     """Bytes that an accepted result adds to an integrator's prompt."""
+    reused: Reused | None = None
 
 
 class AnswerProposed(Record):
@@ -198,6 +241,8 @@ class RootChecked(Record):
     """Those of the feedback."""
     trial: bool = False
     """The flow was only trying its luck, so a refusal does not count against it."""
+    reused_from: str | None = None
+    """The run in which a model gave this verdict on the same answer."""
 
 
 class LeftOpen(Record):
@@ -246,6 +291,8 @@ class StopRequested(Record):
 Event = (
     RunStarted
     | RunResumed
+    | RunForked
+    | KinActed
     | RunStopped
     | TaskOpened
     | TaskReplaced
@@ -284,6 +331,8 @@ def contents(event: Event) -> list[Hash]:
         case RunStarted():
             return [*event.items.values(), *(ref.hash for ref in event.inputs)]
         case StepFinished(value=stored) | AnswerProposed(answer=str(stored)):
+            return [stored]
+        case AttemptJudged(reused=Reused(report=stored)):
             return [stored]
     return []
 

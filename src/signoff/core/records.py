@@ -10,6 +10,7 @@ from signoff.core.events import (
     ArtifactRef,
     Hash,
     QuestionAsked,
+    Reused,
     StepFinished,
     StepStarted,
     TaskOpened,
@@ -37,6 +38,7 @@ class Task:
     replaced_by: "Task | None" = None
     touched: bool = False
     """Something unsafe was started for it, at any depth."""
+    reused: Reused | None = None
 
     @property
     def id(self) -> str:

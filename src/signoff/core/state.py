@@ -13,6 +13,7 @@ RUN = ""
 """The account of the whole run. Every other account bears a worker's name."""
 
 _ENTRY_FEE = {"attempt": Spend(dispatches=1), "tool": Spend(tool_calls=1)}
+_UNTIMED = (e.RunResumed, e.RunForked, e.KinActed, *e.FROM_PEOPLE)
 
 
 class State:
@@ -21,6 +22,13 @@ class State:
         self.started_at = at
         self.budget = started.budget
         self.origin = started.origin
+        self.workers = started.workers
+        self.forks: list[e.RunForked] = []
+        """How it came down from the first run of its line, if it is a fork."""
+        self.kin_deeds: dict[str | None, list[e.Deed]] = defaultdict(list)
+        """What its kin did, by item. Under None is what was about no item."""
+        self.own_deeds: set[tuple[str, float]] = set()
+        """Each try of an unsafe step, as its kin know it."""
         self.scope = [*started.items, *started.unreadable]
         self.stopped: e.RunStopped | None = None
         self.stop_requested: e.StopRequested | None = None
@@ -66,7 +74,7 @@ class State:
     def apply(self, event: e.Event, at: float) -> None:
         # Whoever asks for a stop may write it long after the last process died.
         stopping = (e.RunStopped, e.TaskEnded) if self.stop_requested else ()
-        if not (self.stopped or isinstance(event, (e.RunResumed, *e.FROM_PEOPLE, *stopping))):
+        if not (self.stopped or isinstance(event, (*_UNTIMED, *stopping))):
             self.seconds += max(0.0, at - self._clock)
             self._clock = max(at, self._clock)
         getattr(self, f"_{event.type}")(event, at)
@@ -94,11 +102,20 @@ class State:
 
     def _run_resumed(self, event: e.RunResumed, at: float) -> None:
         self._abandon_steps()
-        self.budget, self.origin = event.budget, event.origin
+        self.budget, self.origin, self.workers = event.budget, event.origin, event.workers
         if not self.canceled:
             self.stop_requested = None
         self.stopped, self.awaits_resume = None, False
         self._clock = at
+
+    def _run_forked(self, event: e.RunForked, at: float) -> None:
+        self._abandon_steps()
+        self.forks.append(event)
+
+    def _kin_acted(self, event: e.KinActed, at: float) -> None:
+        for deed in event.deeds:
+            for item in deed.items or [None]:
+                self.kin_deeds[item].append(deed)
 
     def _run_stopped(self, event: e.RunStopped, at: float) -> None:
         self._abandon_steps()
@@ -144,6 +161,9 @@ class State:
 
     def _attempt_judged(self, event: e.AttemptJudged, at: float) -> None:
         task = self.tasks[event.task]
+        if event.reused:
+            task.move("running")
+            task.reused, task.report = event.reused, event.reused.report
         task.move(event.state)
         task.verdicts.append(event.verdict)
         task.stop_reason, task.reason = event.stop_reason, event.verdict.feedback
@@ -175,6 +195,7 @@ class State:
             self._clock_worker(task.opened.worker, at, +1)
         if event.effects == "unsafe":
             self._touch(step)
+            self.own_deeds.add((event.step, at))
 
     def _touch(self, step: Step) -> None:
         started = step.started

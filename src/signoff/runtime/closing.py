@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from signoff.core import closure, result
@@ -9,7 +10,6 @@ from signoff.core.contract import Checker, Filed
 from signoff.core.errors import listed
 from signoff.core.events import AnswerProposed, ArtifactRef, Hash, RootChecked, Verdict
 from signoff.core.hashing import digest
-from signoff.core.permits import UNLABELLED, Labels
 from signoff.core.result import Draft
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame
@@ -35,11 +35,8 @@ async def propose(frame: Frame, key: str, answer: Any, *, trial: bool = False) -
     if key not in proposal.history:
         if frame.crew.team.integrator:
             answer = await integrate(frame)
-        verdict, read = await _check(frame, answer)
-        labels = [] if verdict.accepted else sorted(read)
-        frame.journal.record(
-            RootChecked(frame=frame.id, key=key, verdict=verdict, labels=labels, trial=trial)
-        )
+        checked = await _check(frame, key, answer)
+        frame.journal.record(checked.model_copy(update={"trial": trial}))
     verdict = proposal.history[key]
     frame.labels |= proposal.labels
     if verdict.accepted:
@@ -93,9 +90,9 @@ def _outcomes(answer: Any) -> Sequence[Outcome]:
     return many if all(isinstance(one, Outcome) for one in many) else ()
 
 
-async def _check(frame: Frame, answer: Any) -> tuple[Verdict, Labels]:
-    """The verdict, and the labels of all that its checkers read."""
+async def _check(frame: Frame, key: str, answer: Any) -> RootChecked:
     state, stored = frame.state, offer(frame, answer)
+    checked, reuse = partial(RootChecked, frame=frame.id, key=key), frame.run.reuse
     if gaps := closure.gaps(state, frame.id, frame.scope):
         raise Stopped(gaps[0].stop_reason, closure.explain(gaps))
     for outcome in _outcomes(answer):
@@ -107,17 +104,20 @@ async def _check(frame: Frame, answer: Any) -> tuple[Verdict, Labels]:
     if not (frame.scope or state.children.get(frame.id) or stored):
         raise Stopped("error", "The flow gave no work and no answer.")
     if state.proposals[frame.id].only_gaps:
-        return Verdict(accepted=True, checked_by=["code"]), UNLABELLED
+        return checked(verdict=Verdict(accepted=True, checked_by=["code"]))
+    if reuse and frame.opened and (verdict := reuse.verdict(frame.opened, stored)):
+        return checked(verdict=verdict, reused_from=reuse.run)
     # Named by what is checked, so that asking again with nothing new gets a model's same verdict.
     accepted = [task.id for task in state.children.get(frame.id, ()) if task.accepted]
     name = f"{frame.id}-accept-{digest(stored, accepted)[:8]}"
     checking = replace(frame, id=name, keys=set(), feedback="", closing=True)
     try:
-        return await _root_checks(frame, checking), checking.labels
+        verdict = await _root_checks(frame, checking)
     except Refused as refusal:
         raise Stopped(refusal.stop_reason, refusal.reason) from None
     except CheckCrashed as crash:
         raise Suspended("root_check_failed", f"{crash}. Mend it and resume.") from None
+    return checked(verdict=verdict, labels=[] if verdict.accepted else sorted(checking.labels))
 
 
 def _written_by_model(frame: Frame, answer: Any) -> bool:

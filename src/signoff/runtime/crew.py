@@ -68,9 +68,20 @@ class Crew:
         return self.seats[name]
 
     def everyone(self) -> Iterator[Seat]:
+        return (seat for _, seat in self.seated())
+
+    def seated(self) -> Iterator[tuple["Crew", Seat]]:
+        """Everyone, with the crew that they are in."""
         for seat in self.seats.values():
-            yield seat
-            yield from seat.crew.everyone() if seat.crew else ()
+            yield self, seat
+            yield from seat.crew.seated() if seat.crew else ()
+
+    def peers(self, seat: Seat) -> dict[str, Seat]:
+        """By account, those who could as well have had an item that it got only by its turn."""
+        team = self.team
+        leads = [self.seats[name] for name, worker in team.leads.items() if worker.is_harmless]
+        takes_turns = team.topology == "fanout" and not team.route and seat in leads
+        return {one.account: one for one in leads} if takes_turns else {}
 
     def named_models(self) -> Iterator[Model]:
         """All that it could come to call."""

@@ -3,16 +3,18 @@
 Where the task stands is read from the ledger each time, so a resume needs no code of its own.
 """
 
+import asyncio
+from dataclasses import replace
 from functools import partial
 
 from signoff.core import closure
 from signoff.core.contract import Filed, StopReason, as_text
 from signoff.core.errors import clip, listed, suggest
-from signoff.core.events import AttemptJudged, TaskEnded, Verdict, Waived
+from signoff.core.events import AttemptJudged, Reused, TaskEnded, Verdict, Waived
 from signoff.core.records import Task
 from signoff.core.tasks import CHECK, TaskState
 from signoff.roster.team import Worker
-from signoff.runtime import attempts, people
+from signoff.runtime import attempts, kinship, people
 from signoff.runtime.clearance import UNSAFE_HINT
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Frame
@@ -30,6 +32,9 @@ INPUT_HEADING = 40
 async def delegate(frame: Frame, key: str, order: Order) -> Outcome:
     seat = frame.crew.seat(order.worker)
     task = open_task(frame, key, seat, order)
+    if task.opened.worker != seat.account:
+        seat = frame.crew.peers(seat)[task.opened.worker]
+        order = replace(order, worker=seat.name)
     while not task.ended:
         try:
             await _advance(frame, seat, task, order)
@@ -49,6 +54,10 @@ async def _advance(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
     if closure.is_waived(parent.state, task):
         attempts.cancel(parent, task, "A person waived it.")
         return
+    if parent.state.kin_deeds:
+        kinship.clear(parent, seat, task)
+    if await _carry_over(parent, task):
+        return
     filed = await attempts.attempt(parent, seat, task, order)
     frame = attempts.frame_for(parent, seat, task, CHECK)
     brief = partial(attempts.brief_for, parent, seat, task)
@@ -59,7 +68,6 @@ async def _advance(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
     case = Case(frame, worker, task, filed, brief, order.result_type(worker))
     verdict, state, stop_reason = await _rule(case)
     labels = frame.labels - set(worker.clears if verdict.accepted and worker.checks else ())
-    size = len(as_text([filed.result, task.id, task.opened.items[:5]]).encode()) + INPUT_HEADING
     parent.journal.record(
         AttemptJudged(
             task=task.id,
@@ -67,9 +75,35 @@ async def _advance(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
             state=state,
             stop_reason=stop_reason,
             labels=sorted(labels),
-            size=size if verdict.accepted else 0,
+            size=_size(task, filed) if verdict.accepted else 0,
         )
     )
+
+
+async def _carry_over(parent: Frame, task: Task) -> bool:
+    """Accept the task on an earlier run's report and verdict, if there are any for it."""
+    reuse, journal = parent.run.reuse, parent.journal
+    if reuse is None or task.attempts:
+        return False
+    await asyncio.sleep(0)  # or nothing would be written, or heard, until all was carried over
+    if task.ended or parent.state.stop_requested or not (carried := reuse.take(task.opened)):
+        return task.ended
+    old, filed = carried
+    journal.record(
+        AttemptJudged(
+            task=task.id,
+            verdict=old.verdicts[-1],
+            state="complete",
+            labels=sorted(old.labels),
+            size=_size(task, filed),
+            reused=Reused(run=reuse.run, task=old.id, report=journal.put(filed)),
+        )
+    )
+    return True
+
+
+def _size(task: Task, filed: Filed) -> int:
+    return len(as_text([filed.result, task.id, task.opened.items[:5]]).encode()) + INPUT_HEADING
 
 
 async def _rule(case: Case) -> Ruling:

@@ -17,6 +17,7 @@ from signoff.roster.result_type import Typed
 from signoff.roster.tool import Tool
 from signoff.runtime.crew import Crew, Seat
 from signoff.runtime.lines import Lines
+from signoff.runtime.reuse import Reuse
 from signoff.runtime.signals import Misfit
 from signoff.store.journal import Journal
 
@@ -44,6 +45,7 @@ class Run:
     perform: Callable[[Assignment], Awaitable[Filed]]
     """Carries out an attempt. It is passed in, since workers and topologies are a layer above."""
     workspace: Path | None = None
+    reuse: Reuse | None = None
     settled: asyncio.Event = field(default_factory=asyncio.Event)
     """Pulses when a reservation is settled."""
 

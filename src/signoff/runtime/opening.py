@@ -7,6 +7,7 @@ from signoff.core.errors import suggest
 from signoff.core.events import TaskOpened, TaskReplaced
 from signoff.core.hashing import digest
 from signoff.core.records import Task
+from signoff.runtime import fingerprints
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Frame
 from signoff.runtime.orders import Order, Outcome
@@ -17,6 +18,7 @@ _WORDS = ("task", "reason", "stop_when", "criteria", "feedback")
 
 def open_task(frame: Frame, key: str, seat: Seat, order: Order) -> Task:
     name, state = frame.step(key), frame.state
+    seat = _in_turn(frame, name, seat, order) if state.started.reuses else seat
     opened = _opened(frame, name, seat, order)
     if step := state.steps.get(name):
         raise misfit(name, f"a {step.started.kind} step", f"a task for {seat.account}")
@@ -28,6 +30,18 @@ def open_task(frame: Frame, key: str, seat: Seat, order: Order) -> Task:
     for outcome in order.terms.get("replaces", ()):
         replace(frame, state.tasks[outcome.id], by=task)
     return task
+
+
+def _in_turn(frame: Frame, name: str, seat: Seat, order: Order) -> Seat:
+    """A new item shifts whose turn each later one is. They stay with whoever has done them."""
+    items = list(order.terms.get("items", ()))
+    if task := frame.state.tasks.get(name):
+        holder: str | None = task.opened.worker
+    else:
+        holder = frame.run.reuse.holder(seat.account, items) if frame.run.reuse else None
+    if not (items and holder) or holder == seat.account:
+        return seat
+    return frame.crew.peers(seat).get(holder, seat)
 
 
 def replace(frame: Frame, task: Task, by: Task) -> None:
@@ -71,12 +85,18 @@ def _opened(frame: Frame, name: str, seat: Seat, order: Order) -> TaskOpened:
         stop_when=terms.get("stop_when") or terms.get("criteria") or "The report is accepted.",
         criteria=terms.get("criteria", ""),
         feedback="\n".join(filter(None, [frame.feedback, terms.get("feedback")])),
+        form=_form(order),
         items=items,
         inputs=inputs,
         draft=draft,
         missing=missing,
         labels=sorted(permits.carried(labels)),
     )
+
+
+def _form(order: Order) -> str:
+    typed, talk_only = order.terms.get("result"), order.terms.get("talk_only", False)
+    return digest(fingerprints.of_type(typed), talk_only) if typed or talk_only else ""
 
 
 def _accepted(frame: Frame, outcome: Outcome) -> list[str]:

@@ -7,6 +7,8 @@ from typing import Protocol
 
 from signoff.core.events import Entry, Hash
 
+RUN_ID = r"\w[\w.-]{0,127}"
+
 
 @dataclass(frozen=True, slots=True)
 class Row:
@@ -30,6 +32,15 @@ class Lease:
 class Store(Protocol):
     def start(self, run: str | None, first: Row, blobs: Mapping[Hash, bytes]) -> Lease:
         """Create a run, under the next free id if none is given, and claim it."""
+
+    def fork(self, run: str, at: int, fork: str | None, rows: Sequence[Row]) -> Lease:
+        """Create and claim a run that has the first `at` events of another, and then these."""
+
+    def kin(self, run: str) -> list[str]:
+        """The other runs that begin with the same event: its forks, its original, and theirs."""
+
+    def delete(self, runs: Sequence[str]) -> None:
+        """Erase all of these or none, with their workspaces and the content of no other run."""
 
     def claim(self, run: str) -> Lease | None:
         """Take the lease, or give None if a live process holds it."""

@@ -1,9 +1,11 @@
 """The ledger in one SQLite file, which many runs and readers share."""
 
+import re
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,11 +17,13 @@ from signoff.core import events
 from signoff.core.errors import LedgerError, UsageError, suggest
 from signoff.core.events import FORMAT, Entry, Event, Hash
 from signoff.core.hashing import content_hash, digest, link
-from signoff.store.base import Lease, Row
+from signoff.store.base import RUN_ID, Lease, Row
+from signoff.store.sweeping import sweep
 
 APPLICATION_ID = int.from_bytes(b"sgnf")
 BUSY_SECONDS = 60
 
+# A deleted run whose id could be given out by default stays in `runs`, with a seq of 0.
 SCHEMA = f"""
 BEGIN;
 CREATE TABLE runs (
@@ -90,23 +94,79 @@ class SqliteStore:
 
     def start(self, run: str | None, first: Row, blobs: Mapping[Hash, bytes]) -> Lease:
         with self._transaction() as db:
-            taken = {name for (name,) in db.execute("SELECT id FROM runs")}
-            if run in taken:
-                raise UsageError(
-                    f"Run {run} already exists. Give another id, or `signoff resume {run}`."
-                )
-            run = run or next(f"r{n}" for n in count(len(taken) + 1) if f"r{n}" not in taken)
-            lock = self._lock(run)
-            lock.acquire(timeout=BUSY_SECONDS)
-            db.execute("INSERT INTO runs VALUES (?, 1, 0, '')", (run,))
-            self._insert(db, run, [first], blobs, epoch=1)
+            return self._create(db, run, [first], blobs)
+
+    def fork(self, run: str, at: int, fork: str | None, rows: Sequence[Row]) -> Lease:
+        with self._transaction() as db:
+            self.head(run)
+            query = "SELECT at, body, once FROM events WHERE run = ? AND seq <= ? ORDER BY seq"
+            shared = [Row(*found) for found in db.execute(query, (run, at))]
+            return self._create(db, fork, [*shared, *rows], {})
+
+    def _create(
+        self,
+        db: sqlite3.Connection,
+        run: str | None,
+        rows: Sequence[Row],
+        blobs: Mapping[Hash, bytes],
+    ) -> Lease:
+        taken = dict(db.execute("SELECT id, seq FROM runs"))
+        if taken.get(run):
+            raise UsageError(
+                f"Run {run} already exists. Give another id, or `signoff resume {run}`."
+            )
+        run = run or next(f"r{n}" for n in count(len(taken) + 1) if f"r{n}" not in taken)
+        lock = self._lock(run)
+        lock.acquire(timeout=BUSY_SECONDS)
+        db.execute("INSERT OR REPLACE INTO runs VALUES (?, 1, 0, '')", (run,))
+        self._insert(db, run, rows, blobs, epoch=1)
         return Lease(run, 1, lock.release)
+
+    def kin(self, run: str) -> list[str]:
+        query = (
+            "SELECT id FROM runs CROSS JOIN events ON run = id AND events.seq = 1 WHERE id != :run "
+            "AND events.hash = (SELECT hash FROM events WHERE run = :run AND seq = 1)"
+        )
+        return [name for (name,) in self._select(query, {"run": run})]
+
+    def delete(self, runs: Sequence[str]) -> None:
+        with ExitStack() as held:
+            for run in runs:
+                self.head(run)
+                if (lock := self._acquire(run, patience=0.25)) is None:
+                    raise UsageError(
+                        f"A process is driving run {run}, so nothing was deleted. "
+                        f"Wait for it, or `signoff cancel {run}`."
+                    )
+                held.callback(lock.release)
+            with self._transaction() as db:
+                for run in runs:
+                    self._erase(db, run)
+                sweep(db)
+        # Freed pages and the write-ahead log would still hold the text.
+        with self._writing, self._errors():
+            self._writer.execute("VACUUM")
+            if self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise LedgerError(
+                    f"The runs are deleted, but their text stays in {self._path} until the "
+                    "program that is reading it has closed it."
+                )
+
+    def _erase(self, db: sqlite3.Connection, run: str) -> None:
+        if (folder := self.workspace(run)).exists():
+            shutil.rmtree(folder)
+        Path(self._lock(run).lock_file).unlink(missing_ok=True)
+        db.execute("DELETE FROM events WHERE run = ?", (run,))
+        db.execute("DELETE FROM runs WHERE id = ?", (run,))
+        if re.fullmatch(r"r\d+", run):
+            db.execute("INSERT INTO runs VALUES (?, 0, 0, '')", (run,))
 
     def claim(self, run: str) -> Lease | None:
         self.head(run)
         if (lock := self._acquire(run, patience=0.25)) is None:
             return None
         with self._transaction() as db:
+            self.head(run)  # it may have been deleted while we waited
             db.execute("UPDATE runs SET epoch = epoch + 1 WHERE id = ?", (run,))
             (epoch,) = db.execute("SELECT epoch FROM runs WHERE id = ?", (run,)).fetchone()
         return Lease(run, epoch, lock.release)
@@ -133,6 +193,8 @@ class SqliteStore:
         self, run: str, rows: Sequence[Row], blobs: Mapping[Hash, bytes], epoch: int | None
     ) -> int:
         with self._transaction() as db:
+            if epoch is None:
+                self.head(run)  # with no lease, nothing keeps it from being deleted
             return self._insert(db, run, rows, blobs, epoch)
 
     def _insert(
@@ -183,7 +245,7 @@ class SqliteStore:
         return entries
 
     def head(self, run: str) -> tuple[int, str]:
-        for seq, head in self._select("SELECT seq, hash FROM runs WHERE id = ?", (run,)):
+        for seq, head in self._select("SELECT seq, hash FROM runs WHERE id = ? AND seq", (run,)):
             return seq, head
         raise UsageError(f"There is no run {run!r} in {self._path}. {suggest(run, self.runs())}")
 
@@ -202,12 +264,16 @@ class SqliteStore:
         return bytes(found[0][0])
 
     def runs(self) -> list[str]:
-        return [name for (name,) in self._select("SELECT id FROM runs ORDER BY rowid")]
+        return [name for (name,) in self._select("SELECT id FROM runs WHERE seq ORDER BY rowid")]
 
     def workspace(self, run: str) -> Path:
+        if not re.fullmatch(RUN_ID, run):
+            raise self._damaged(f"{run!r} is no run's id")
         return Path(f"{self._path.resolve().with_suffix('')}-workspaces", run)
 
-    def _select(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+    def _select(
+        self, query: str, values: Sequence[object] | Mapping[str, object] = ()
+    ) -> list[Any]:
         with self._reading, self._errors():
             return self._reader.execute(query, values).fetchall()
 

@@ -1,5 +1,6 @@
 """What a process holds open while it drives a run: its models, its tools and its workspace."""
 
+import logging
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -15,11 +16,13 @@ from signoff.runtime.frame import Run
 from signoff.runtime.lines import Lines
 from signoff.store.base import Store
 from signoff.store.journal import Journal
-from signoff.teams import staff, workspace
+from signoff.teams import earlier, forking, staff, workspace
 from signoff.teams.ledger import result_of
 from signoff.teams.setup import Setup
 from signoff.tools.equipment import Equipment
 from signoff.topologies import flow_of
+
+log = logging.getLogger("signoff")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,13 +48,20 @@ class Driver:
             equipment.workspace = self.store.workspace(journal.run)
             workspace.prepare(equipment.workspace, journal)
         perform = partial(staff.perform, equipment)
-        run = Run(journal, crew, self.lines, perform, equipment.workspace)
+        reuse = earlier.reusable(self.store, journal.state, crew, journal.load)
+        run = Run(journal, crew, self.lines, perform, equipment.workspace, reuse)
         try:
-            await drive(run, flow_of(crew.team), announce)
+            await drive(run, forking.guarded(flow_of(crew.team), journal.state), announce)
         except LedgerError as error:
             raise LedgerError(
                 f"{error} What was recorded is safe: `signoff resume {journal.run}` goes on."
             ) from error
+        tasks = journal.state.tasks.values()
+        if reuse and any(t.attempts for t in tasks) and not any(t.reused for t in tasks):
+            log.warning(
+                "No work of run %s was reused: its tasks had other instructions, inputs or labels.",
+                reuse.run,
+            )
         return result_of(self.store, journal.run, journal.state)
 
 

@@ -1,12 +1,35 @@
-"""What is asked of a run that is already in the ledger, before it is resumed or followed up."""
+"""What is asked of an earlier run, before it is resumed, reused or followed up."""
+
+import logging
+import re
 
 from signoff.core import closure, events
 from signoff.core.errors import UsageError, listed
 from signoff.core.events import ArtifactRef, Entry
+from signoff.core.result import Load
 from signoff.core.state import State, fold
 from signoff.core.tasks import ROOT
-from signoff.store.base import Store
+from signoff.runtime.crew import Crew
+from signoff.runtime.precedents import precedents
+from signoff.runtime.reuse import Reuse
+from signoff.store.base import RUN_ID, Store
 from signoff.teams.setup import Setup
+
+log = logging.getLogger("signoff")
+
+
+def check_id(run: str | None) -> None:
+    if run is not None and not re.fullmatch(RUN_ID, run):
+        raise UsageError(f"{run!r} cannot be a run's id. Use letters, digits, _, . and - only.")
+
+
+def check_point(run: str, at: int, length: int) -> int:
+    if not 1 <= at <= length:
+        raise UsageError(
+            f"Run {run} has no event {at}: it has 1 to {length}. "
+            f"`signoff show {run} --events` lists them."
+        )
+    return at
 
 
 def read_whole(store: Store, run: str) -> list[Entry]:
@@ -37,6 +60,20 @@ def _change(state: State, setup: Setup) -> str | None:
         if last and all(other[:last] != lineup[:last] for other in setup.origin.lineups):
             return f"its workers no longer begin with {listed(lineup[:last])}, in that order"
     return None
+
+
+def reusable(store: Store, state: State, crew: Crew, load: Load) -> Reuse | None:
+    """What this run may still carry over. If that is nothing, a notice says why."""
+    if (run := state.started.reuses) is None:
+        return None
+    if run not in store.runs():
+        log.warning("Run %s has been deleted, so no more of its work is reused.", run)
+        return None
+    reuse = Reuse(run, precedents(store.read(run)), state, load)
+    if why := reuse.why_none(crew):
+        log.warning("No work of run %s can be reused: %s.", run, why)
+        return None
+    return reuse
 
 
 def carried_over(store: Store, run: str) -> list[ArtifactRef]:

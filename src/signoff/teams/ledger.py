@@ -1,8 +1,8 @@
 """Reading runs and steering them, from any process."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import closing
 from typing import Any, Literal
 
 from pydantic_core import from_json
@@ -11,7 +11,7 @@ from signoff.core import closure, result
 from signoff.core import events as e
 from signoff.core.details import Details, details
 from signoff.core.errors import UsageError, suggest
-from signoff.core.result import Load, Result
+from signoff.core.result import Result
 from signoff.core.state import State, fold
 from signoff.core.tasks import ROOT
 from signoff.runtime.coordinator import stopping_events
@@ -19,6 +19,8 @@ from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
 from signoff.store.journal import POLL_SECONDS, row
 from signoff.store.secrets import Redactor
+from signoff.teams import earlier, forking
+from signoff.teams.answers import answered, said
 
 
 class Ledger:
@@ -32,14 +34,15 @@ class Ledger:
         with self._store() as store:
             return store.runs()
 
-    def result(self, run: str) -> Result:
+    def result(self, run: str, *, at: int | None = None) -> Result:
+        """With `at`, as it stood after the event with that number."""
         with self._store() as store:
-            return result_of(store, run, fold(store.read(run)))
+            return result_of(store, run, _state(store, run, at))
 
-    def details(self, run: str) -> Details:
+    def details(self, run: str, *, at: int | None = None) -> Details:
         """Each task with its verdicts, and the cost of each task, worker and model."""
-        with self._reading(run) as (state, load):
-            return details(state, load)
+        with self._store() as store:
+            return details(_state(store, run, at), lambda name: from_json(store.blob(name)))
 
     def is_driven(self, run: str) -> bool:
         """False for a `running` run means that its process has died."""
@@ -70,9 +73,7 @@ class Ledger:
     def answer(self, run: str, answers: Mapping[str, str]) -> None:
         """Answer questions by their ids: all of them, or none. An answer is final."""
         with self._store() as store:
-            state = fold(store.read(run))
-            waiting = {question.asked.question for question in closure.open_questions(state)}
-            self._write(store, run, [_answered(state, waiting, *pair) for pair in answers.items()])
+            self._write(store, run, answered(fold(store.read(run)), answers))
 
     def waive(self, run: str, item: str, reason: str) -> None:
         """Let the run be signed off without this item, or without the task that has this id."""
@@ -86,13 +87,13 @@ class Ledger:
                 raise UsageError(
                     f"{item} is already {'waived' if item in state.waivers else 'accepted'}."
                 )
-            self._write(store, run, [e.Waived(subject=item, reason=_said(reason, "reason"))])
+            self._write(store, run, [e.Waived(subject=item, reason=said(reason, "reason"))])
 
     def note(self, run: str, text: str) -> None:
         """Tell the supervisor, and every worker that starts from now on."""
         with self._store() as store:
             self._unfinished(store, run)
-            self._write(store, run, [e.NoteLeft(text=_said(text, "note"))])
+            self._write(store, run, [e.NoteLeft(text=said(text, "note"))])
 
     def cancel(self, run: str) -> None:
         """Stop the run at once and for good. What was accepted stays."""
@@ -101,6 +102,23 @@ class Ledger:
     def takeover(self, run: str) -> None:
         """Let the work in flight finish, and start no more. A resume hands the run back."""
         self._stop(run, "human_takeover")
+
+    def fork(
+        self,
+        run: str,
+        *,
+        at: int | None = None,
+        id: str | None = None,
+        answers: Mapping[str, str] | None = None,
+    ) -> str:
+        """Copy a run up to an event, and give the copy's id. `resume` goes on from there."""
+        with self._store() as store:
+            return forking.fork(store, run, at, id, answers or {})
+
+    def delete(self, *runs: str) -> None:
+        """Erase runs for good, with their workspaces and the content that no other run has."""
+        with self._store() as store:
+            store.delete(list(dict.fromkeys(runs)))
 
     def _stop(self, run: str, stop_reason: Literal["canceled", "human_takeover"]) -> None:
         with self._store() as store:
@@ -133,34 +151,14 @@ class Ledger:
     def _store(self) -> closing[Store]:
         return closing(open_store(self.location))
 
-    @contextmanager
-    def _reading(self, run: str) -> Iterator[tuple[State, Load]]:
-        with self._store() as store:
-            yield fold(store.read(run)), lambda name: from_json(store.blob(name))
+
+def _state(store: Store, run: str, at: int | None) -> State:
+    if at is not None:
+        earlier.check_point(run, at, store.head(run)[0])
+    return fold(store.read(run, until=at))
 
 
 def result_of(store: Store, run: str, state: State) -> Result:
     folder = store.workspace(run)
     workspace = str(folder) if folder.is_dir() else None
     return result.result(run, state, lambda name: from_json(store.blob(name)), workspace)
-
-
-def _answered(state: State, waiting: set[str], name: str, text: str) -> e.Event:
-    if name not in state.questions:
-        raise UsageError(f"There is no question {name!r}. {suggest(name, sorted(waiting))}")
-    question = state.questions[name]
-    if question.answer is not None:
-        raise UsageError(f"{name} was answered with {question.answer!r}, and an answer is final.")
-    if name not in waiting:
-        raise UsageError(f"{name} no longer needs an answer: its task has ended.")
-    if choices := e.ANSWERS.get(question.asked.kind):
-        text = text.strip().lower()
-        if text not in choices:
-            raise UsageError(f"Answer {name} with {' or '.join(choices)}, not {text!r}.")
-    return e.QuestionAnswered(question=name, answer=_said(text, "answer"))
-
-
-def _said(text: str, what: str) -> str:
-    if not text.strip():
-        raise UsageError(f"The {what} is empty.")
-    return text.encode(errors="replace").decode()

@@ -1,23 +1,23 @@
 """Starting and resuming a run."""
 
 import logging
-import os
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
 from signoff.core import result
-from signoff.core.contract import Item, Unreadable
-from signoff.core.errors import LedgerError, UsageError, listed, suggest
-from signoff.core.events import FORMAT, Entry, RunResumed, RunStarted
+from signoff.core.contract import Item
+from signoff.core.errors import LedgerError, listed, suggest
+from signoff.core.events import Entry, RunResumed
 from signoff.core.result import Result
+from signoff.runtime import fingerprints
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Lease
-from signoff.store.journal import Journal, blob, row
+from signoff.store.journal import Journal, row
 from signoff.store.secrets import Redactor
-from signoff.teams import earlier, scope
+from signoff.teams import earlier, forking, scope
+from signoff.teams.beginning import Beginning
 from signoff.teams.blocking import wait
 from signoff.teams.driver import Driver
 from signoff.teams.ledger import result_of
@@ -49,6 +49,8 @@ class RunOptions(ResumeOptions, total=False):
     id: str | None
     after: str | None
     """An earlier run, whose accepted work this one builds on."""
+    reuse: str | None
+    """An earlier run, whose accepted work is carried over where nothing has changed."""
     encoding: str | None
 
 
@@ -68,32 +70,20 @@ async def arun(
     goal: str, items: Iterable[Place | Item] | Place = (), **options: Unpack[RunOptions]
 ) -> Result:
     _check_options(options, RunOptions)
-    _check_names(goal, options.get("id"))
-    named: list[Place | Item] = [items] if isinstance(items, str | os.PathLike) else [*items]
-    found = scope.gather(named, options.get("rows"), options.get("encoding"))
-    setup = set_up(Wishes.among(options), items=len(found))
+    return await begin(Beginning.of(goal, items, options), options)
+
+
+async def begin(beginning: Beginning, options: RunOptions) -> Result:
     async with AsyncExitStack() as held:
-        store = open_store(options.get("ledger", DEFAULT_LEDGER), create=not options.get("after"))
+        store = open_store(beginning.ledger, create=not (beginning.after or beginning.reuse))
         held.callback(store.close)
-        inputs = earlier.carried_over(store, after) if (after := options.get("after")) else []
-        driver = await Driver.open(setup, store, held)
-        redact = Redactor(setup.secrets)
-        contents = {
-            one.id: blob(scope.snapshot(one), redact) for one in found if isinstance(one, Item)
-        }
-        started = RunStarted(
-            format=FORMAT,
-            goal=goal,
-            items={name: stored for name, (stored, _) in contents.items()},
-            unreadable={one.id: one.reason for one in found if isinstance(one, Unreadable)},
-            files=scope.files(found, named),
-            inputs=inputs,
-            budget=setup.budget,
-            origin=setup.origin,
-        )
-        lease = store.start(options.get("id"), row(started, redact), dict(contents.values()))
+        started, contents = beginning.first_event(store)
+        driver = await Driver.open(beginning.setup, store, held)
+        redact = Redactor(beginning.setup.secrets)
+        lease = store.start(options.get("id"), row(started, redact), contents)
         held.callback(lease.release)
-        del found, contents
+        beginning.found.clear()  # the ledger has them now, and they may be large
+        del contents
         journal = Journal(store, lease, redact)
         announce = _announcer(options, lease)
         announce(Entry(1, journal.state.started_at, journal.state.started))
@@ -119,11 +109,15 @@ async def aresume(run: str, **options: Unpack[ResumeOptions]) -> Result:
             return result_of(store, run, state)
         setup = set_up(Wishes.among(options), items=len(state.scope), before=state.origin)
         earlier.check_fit(state, setup)
+        forking.check_alone(store, run, kin := store.kin(run), setup.crew.team)
         redact.add(setup.secrets)
+        workers = fingerprints.of_crew(setup.crew)
         driver = await Driver.open(setup, store, held)
         if stale := listed(scope.changed(state, redact)):
             log.warning("Changed since run %s began, which keeps to its snapshot: %s", run, stale)
-        journal.record(RunResumed(budget=setup.budget, origin=setup.origin))
+        for news in forking.news_of_kin(store, kin, state):
+            journal.record(news)
+        journal.record(RunResumed(budget=setup.budget, origin=setup.origin, workers=workers))
         return await driver.drive(journal, _announcer(options, lease))
 
 
@@ -135,12 +129,3 @@ def _announcer(options: ResumeOptions, lease: Lease) -> Callable[[Entry], None]:
 def _check_options(options: ResumeOptions, known: Any) -> None:
     for name in options.keys() - known.__annotations__.keys():
         raise TypeError(f"There is no option {name!r}. {suggest(name, known.__annotations__)}")
-
-
-def _check_names(goal: str, run: str | None) -> None:
-    if not goal.strip():
-        raise UsageError("The goal is empty. Say what you want done.")
-    if re.search("[\ud800-\udfff]", goal):
-        raise UsageError("The goal is not valid Unicode. Check your terminal's encoding.")
-    if run is not None and not re.fullmatch(r"\w[\w.-]{0,127}", run):
-        raise UsageError(f"{run!r} cannot be a run's id. Use letters, digits, _, . and - only.")

@@ -13,6 +13,7 @@ from signoff.cli.commands.options import (
     Ledger,
     Mode,
     ModelName,
+    Out,
     Price,
     Run,
     Settings,
@@ -38,21 +39,30 @@ def run(
     ] = None,
     id: Annotated[str | None, Option(metavar="RUN", help="An id for the run.")] = None,
     after: Annotated[str | None, Option(metavar="RUN", help="Build on an earlier run.")] = None,
+    reuse: Annotated[
+        str | None, Option(metavar="RUN", help="Carry over its work where nothing has changed.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only list the items, and estimate the cost.")
+    ] = False,
     model: ModelName = None,
     base_url: BaseUrl = None,
     model_mode: Mode = None,
     price: Price = None,
     budget: Caps = None,
     encoding: Encoding = None,
+    out: Out = None,
     ledger: Ledger = LEDGER,
     as_json: Json = False,
 ) -> None:
     """Give a goal to a team."""
     from signoff.cli import driving
+    from signoff.teams.running import RunOptions
 
     options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
-    more = {"rows": rows, "fields": field, "id": id, "after": after, "encoding": encoding}
-    driving.start(goal, paths or [], options, as_json, **more)
+    more = RunOptions(rows=rows, fields=field, id=id, after=after, reuse=reuse, encoding=encoding)
+    more.update(**options)
+    driving.start(goal, paths or [], more, driving.Output(as_json, out), dry=dry_run)
 
 
 @commands.command()
@@ -65,6 +75,7 @@ def resume(
     model_mode: Mode = None,
     price: Price = None,
     budget: Caps = None,
+    out: Out = None,
     ledger: Ledger = LEDGER,
     as_json: Json = False,
 ) -> None:
@@ -72,4 +83,4 @@ def resume(
     from signoff.cli import driving
 
     options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
-    driving.go_on(run, options, as_json)
+    driving.go_on(run, options, driving.Output(as_json, out))

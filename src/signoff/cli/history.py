@@ -1,0 +1,61 @@
+"""`show --events` and `delete`."""
+
+import time
+from typing import Any
+
+from signoff.cli.terminal import show, show_json
+from signoff.core import events as e
+from signoff.core.errors import UsageError, clip, listed
+from signoff.teams.ledger import Ledger
+
+DAY = 24 * 60 * 60
+
+
+def events(run: str, ledger: Ledger, at: int | None, as_json: bool) -> None:
+    entries = ledger.events(run)[:at]
+    if as_json:
+        show_json([{"seq": one.seq, "at": one.at, "event": one.event} for one in entries])
+        return
+    width = len(str(len(entries)))
+    for one in entries:
+        words = " ".join(str(word) for word in _words(one.event) if word)
+        show(f" {one.seq:>{width}}  {one.event.type:17}  {clip(words, 160)}")
+
+
+def _words(event: e.Event) -> list[Any]:
+    match event:
+        case e.RunStarted():
+            return [event.goal]
+        case e.RunForked():
+            return ["from", event.run, "at", event.at]
+        case e.KinActed():
+            return [listed(f"{deed.run}:{deed.step}" for deed in event.deeds)]
+        case e.TaskOpened():
+            return [event.task, f"{event.worker}:", listed(event.items, 2) or event.instruction]
+        case e.StepStarted():
+            effects = event.effects != "none" and f"({event.effects})"
+            return [event.step, event.kind, event.name, effects]
+        case e.AttemptJudged():
+            reused = event.reused and f"(reused from {event.reused.run})"
+            return [event.task, event.state, reused, event.verdict.feedback]
+        case e.RootChecked(verdict=verdict):
+            return [event.frame, "accepted" if verdict.accepted else "refused:", verdict.feedback]
+        case e.QuestionAnswered():
+            return [event.question, event.answer]
+    telling = ("question", "step", "task", "frame", "subject", "stop_reason", "reason", "text")
+    return [getattr(event, name, None) for name in telling]
+
+
+def delete(runs: list[str], days: float | None, location: str, as_json: bool) -> None:
+    if bool(runs) == (days is not None):
+        raise UsageError("Name the runs to delete, or give --older-than DAYS, but not both.")
+    ledger = Ledger(location)
+    if days is not None:
+        idle = (run for run in ledger.runs() if not ledger.is_driven(run))
+        runs = [run for run in idle if ledger.events(run)[-1].at < time.time() - days * DAY]
+    if runs:
+        ledger.delete(*runs)
+    if as_json:
+        show_json({"deleted": runs})
+    else:
+        show(f"Deleted {listed(runs, 50)}." if runs else "No run is that old.")

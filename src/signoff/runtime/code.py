@@ -1,0 +1,166 @@
+"""Digests of a user's code: functions, what they hold on to, their files, and commands.
+
+Where it cannot tell, a digest differs, so that work is done again and never carried over wrongly.
+"""
+
+import ast
+import os
+import pickle
+import re
+import shutil
+import sys
+import sysconfig
+from collections.abc import Iterator
+from functools import cache
+from hashlib import file_digest, sha256
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from signoff.core.contract import Record
+from signoff.core.hashing import digest
+from signoff.roster.command import Command
+
+UNKNOWN = "unknown"
+"""Stands for code that holds something that cannot be compared, such as a lock or a socket."""
+MOST_BYTES = 16 * 2**20
+
+_LIBRARIES = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    str(Path(__file__).parent.parent),
+)
+_PLAIN = str | bytes | int | float | tuple | list | dict | set | frozenset | Path | re.Pattern
+_first_seen: dict[Path, str] = {}
+
+
+def of(value: Any) -> str:
+    """A digest of functions, types, commands, and plain data that holds them."""
+    sink = _Sink()
+    describer = _Describer(sink)
+    describer.fast = True  # or equal values would differ by which of their parts are shared
+    try:
+        describer.dump(value)
+        return digest(sink.hash.hexdigest(), sorted(map(_version, describer.files)))
+    except Exception:
+        return UNKNOWN
+
+
+class _Sink:
+    def __init__(self) -> None:
+        self.hash, self._size = sha256(), 0
+
+    def write(self, data: bytes) -> None:
+        self._size += len(data)
+        if self._size > MOST_BYTES:
+            raise OverflowError("too large to be looked at as each run starts")
+        self.hash.update(data)
+
+
+class _Describer(pickle.Pickler):
+    """Pickle is only the way through an object's state. What it writes is hashed, never read."""
+
+    def __init__(self, sink: _Sink) -> None:
+        super().__init__(sink, protocol=4)
+        self.files: set[Path] = set()
+        self._seen: set[object] = set()
+
+    def persistent_id(self, obj: Any) -> Any:
+        match obj:
+            case Command():
+                return self._command(obj)
+            case Record():
+                return [getattr(obj, name) for name in type(obj).model_fields]
+            case set() | frozenset():
+                return sorted(obj, key=repr)
+            case CodeType():
+                return obj.co_code, obj.co_consts, obj.co_names
+            case ModuleType():
+                self._take_in(obj)
+                return "module"
+            case FunctionType() | type():
+                return self._definition(obj)
+        return None
+
+    def _definition(self, obj: FunctionType | type) -> Any:
+        module = sys.modules.get(obj.__module__)
+        self._take_in(module)
+        if obj in self._seen:
+            return obj.__qualname__
+        self._seen.add(obj)
+        file = _file_of(module)
+        foreign = obj.__module__ == "builtins" or str(file).startswith(_LIBRARIES)
+        if isinstance(obj, type):
+            members = (getattr(one, "__func__", one) for one in vars(obj).values())
+            own = [*obj.__bases__, *(one for one in members if isinstance(one, FunctionType))]
+            return obj.__qualname__, [] if foreign else own
+        held = [cell.cell_contents for cell in obj.__closure__ or ()]
+        # A file vouches for the objects that it makes, such as a client. A notebook has no file.
+        known = (obj.__globals__[n] for n in _names(obj.__code__) if n in obj.__globals__)
+        used = [v for v in known if not file or isinstance(v, _PLAIN | FunctionType | type)]
+        return obj.__code__, obj.__defaults__, obj.__kwdefaults__, held, [] if foreign else used
+
+    def _take_in(self, module: ModuleType | None) -> None:
+        if module and (file := _file_of(module)):
+            if str(file).startswith(_LIBRARIES):
+                self.files.add(file)
+            else:
+                depth = len(module.__package__.split(".")) if module.__package__ else 0
+                self._follow(file, file.parents[depth])
+
+    def _follow(self, file: Path, root: Path) -> None:
+        """A file, and those under `root` that it may import."""
+        if file not in self.files:
+            self.files.add(file)
+            for level, name in _imports(file.read_bytes()) if file.suffix == ".py" else ():
+                for found in _modules(file.parents[level - 1] if level else root, name):
+                    self._follow(found, root)
+
+    def _command(self, obj: Command) -> Any:
+        """Its words may name files, as in --rules=a.txt, `sh -c "./a.sh"` and `python -m a`."""
+        words = {word for one in obj.command for word in (one, *re.split(r"[\s=;|&<>'\"]", one))}
+        for word in words:
+            if os.path.isfile(file := obj.cwd / word):  # noqa: PTH113 (never raises)
+                self._follow(file, file.parent)
+        for flag, name in zip(obj.command, obj.command[1:], strict=False):
+            for file in _modules(obj.cwd, f"{name}.__main__") if flag == "-m" else ():
+                self._follow(file, obj.cwd)
+        program = shutil.which(obj.command[0]) if os.sep not in obj.command[0] else None
+        installed = Path(program).stat() if program else None
+        return dict(obj), installed and (installed.st_size, installed.st_mtime_ns)
+
+
+def _file_of(module: ModuleType | None) -> Path | None:
+    name = getattr(module, "__file__", None)
+    return Path(name).absolute() if name and Path(name).is_file() else None
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        yield from _names(inner) if isinstance(inner, CodeType) else ()
+
+
+@cache
+def _imports(source: bytes) -> list[tuple[int, str]]:
+    """Each module that it may import, with the number of dots before the name."""
+    found: list[tuple[int, str]] = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            found += [(0, one.name) for one in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            found += [(node.level, f"{node.module or ''}.{one.name}") for one in node.names]
+    return found
+
+
+def _modules(folder: Path, name: str) -> Iterator[Path]:
+    for part in filter(None, name.split(".")):
+        folder /= part
+        yield from filter(Path.is_file, [folder.with_suffix(".py"), folder / "__init__.py"])
+
+
+def _version(file: Path) -> tuple[str, str]:
+    """A module that is edited after its import is neither the old code nor the new."""
+    with file.open("rb") as opened:
+        now = file_digest(opened, "sha256").hexdigest()
+    loaded = _first_seen.setdefault(file, now) if file.suffix == ".py" else now
+    return now, loaded

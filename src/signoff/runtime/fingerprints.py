@@ -1,0 +1,99 @@
+"""What shapes each worker's work, taken once as a run starts or resumes."""
+
+from collections.abc import Iterator
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from signoff.core.events import Fingerprints
+from signoff.core.hashing import digest
+from signoff.models.model import Model
+from signoff.roster.command import Command
+from signoff.roster.result_type import Typed, schema_of
+from signoff.roster.team import Worker
+from signoff.runtime import code
+from signoff.runtime.crew import Crew, Seat
+
+JUDGE = "judge model"
+"""It counts only for work that a model checked."""
+
+# Only what is known not to matter is listed, so that a new key counts until someone says otherwise.
+_MODEL_LIMITS = {"api_key_env", "timeout", "retries", "concurrency", "rpm", "price", "fallback"}
+_WORKER_LIMITS = {"attempts", "timeout", "budget", "instances", "optional", "probe", "bid"}
+_TAKEN_APART = {"job", "model", "escalate", "python", "command", "cwd", "result", "checks"}
+
+
+def of_crew(crew: Crew, *, nested: bool = False) -> Fingerprints:
+    found: Fingerprints = {}
+    for seat in crew.seats.values():
+        if seat.crew:
+            found |= of_crew(seat.crew, nested=True)
+            # A team's own work is the verdict of its judge, which root checks would replace.
+            found[seat.account] = {} if seat.crew.team.accept else {JUDGE: _model(seat.crew.judge)}
+        elif not obstacle(crew, seat):
+            found[seat.account] = _of_seat(crew, seat, nested) | {JUDGE: _model(crew.judge)}
+    return found
+
+
+def obstacle(crew: Crew, seat: Seat) -> str | None:
+    """Why no work of this worker can be carried over."""
+    worker = seat.worker
+    if worker.a2a:
+        return "is a remote agent"
+    if worker.uses_workspace:
+        return "uses the workspace"
+    if worker.calls or worker.team:
+        return "gives work to others"
+    if not worker.is_harmless:
+        return "has effects. If it changes nothing, declare `effects: none` on it or its tools"
+    if worker.approval:
+        return "needs a person's approval"
+    if worker.reviewer and (why := obstacle(crew, crew.seats[worker.reviewer])):
+        return f"has a reviewer that {why}"
+    return None
+
+
+def _of_seat(crew: Crew, seat: Seat, nested: bool) -> dict[str, str]:
+    worker = seat.worker
+    rest = {name: value for name, value in worker if name not in _WORKER_LIMITS | _TAKEN_APART}
+    found = {
+        "job": digest(worker.job),
+        "result type": of_type(worker.result),
+        "checks": code.of(worker.checks),
+        "configuration": code.of([rest | {"reviewer": None}, *_handoffs(crew, worker, nested)]),
+        "version of signoff": _version(),
+    }
+    if worker.kind == "model":
+        found["model"] = digest([_model(one) for one in (seat.model, seat.stronger) if one])
+    else:
+        program = worker.command and Command(command=worker.command, cwd=worker.cwd)
+        found["code"] = code.of(program or worker.python)
+    if worker.reviewer:
+        reviewer = _of_seat(crew, crew.seats[worker.reviewer], nested)
+        found["reviewer"] = code.UNKNOWN if code.UNKNOWN in reviewer.values() else digest(reviewer)
+    return found
+
+
+def _handoffs(crew: Crew, worker: Worker, nested: bool) -> Iterator[Any]:
+    """Its brief names those to whom it may pass the work."""
+    if worker.handoffs or crew.team.topology == "handoff":
+        yield nested
+        yield {name: other.job for name, other in crew.team.leads.items()}
+
+
+def of_type(typed: Typed | None) -> str:
+    return _of_class(typed) if isinstance(typed, type) else digest(typed)
+
+
+@cache
+def _of_class(typed: type[Any]) -> str:
+    return code.of([schema_of(typed), typed])
+
+
+def _model(model: Model) -> str:
+    return digest([one.model_dump(exclude=_MODEL_LIMITS) for one in model.chain()])
+
+
+@cache
+def _version() -> str:
+    return version("signoff")

@@ -1,0 +1,76 @@
+"""The accepted work of an earlier run that still stands, and the conditions it was done under."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from signoff.core import events as e
+from signoff.core.records import Task
+from signoff.core.state import State, fold
+from signoff.core.tasks import ROOT
+
+
+@dataclass(frozen=True, slots=True)
+class Precedents:
+    state: State
+    workers: dict[str, dict[str, str]]
+    """By task: its worker's fingerprint while it was worked on."""
+    flaws: dict[str, str]
+    """By task: why its work cannot be carried over, whatever a later run is like."""
+
+    def work(self) -> list[Task]:
+        tasks = self.state.tasks.values()
+        return [t for t in tasks if t.accepted and not t.opened.team and self._stands(t)]
+
+    def judged_teams(self) -> list[Task]:
+        """The teams whose answer a model accepted."""
+        teams = (t for t in self.state.tasks.values() if t.accepted and t.opened.team)
+        verdicts = ((task, self.state.proposals[task.frame].verdict) for task in teams)
+        return [t for t, said in verdicts if said and said.accepted and "model" in said.checked_by]
+
+    def _stands(self, task: Task) -> bool:
+        """What led to a refusal is not carried over, or a new run could only be refused again."""
+        opened, parent = task.opened, task.parent
+        if task.replaced_by or not task.id.startswith(f"{ROOT}/"):
+            return False
+        if opened.purpose == "answer":
+            verdict = self.state.proposals[opened.frame].verdict
+            answers = [t for t in self.state.children[opened.frame] if t.opened.purpose == "answer"]
+            if task is not answers[-1] or (verdict and not verdict.accepted):
+                return False
+        if parent is None:
+            return True
+        in_last_attempt = f"{opened.frame}-".startswith(f"{parent.frame}-")
+        upheld = parent.accepted if opened.draft else parent.state != "failed"
+        return in_last_attempt and upheld and self._stands(parent)
+
+
+def precedents(entries: Sequence[e.Entry]) -> Precedents:
+    state = fold(entries[:1])
+    workers: dict[str, dict[str, str]] = defaultdict(dict)
+    flaws: dict[str, str] = {}
+    for entry in entries[1:]:
+        state.apply(event := entry.event, entry.at)
+        if not isinstance(event, e.StepStarted | e.AttemptJudged | e.QuestionAsked | e.RootChecked):
+            continue
+        name = event.frame.rpartition("#")[0] if isinstance(event, e.RootChecked) else event.task
+        for task in state.lineage(name or ROOT):
+            now = state.workers.get(task.opened.worker, {})
+            if workers.setdefault(task.id, now) != now:
+                flaws[task.id] = "changed while it worked"
+            elif not task.opened.team and (flaw := _flaw(state, task, event)):
+                flaws[task.id] = flaw
+    return Precedents(state, workers, flaws)
+
+
+def _flaw(state: State, task: Task, event: e.Event) -> str | None:
+    if isinstance(event, e.QuestionAsked):
+        return "asked a person"
+    if isinstance(event, e.StepStarted) and event.kind == "tool":
+        return "called tools, whose answers may have changed"
+    # A run hears of a note a little after the ledger does, so who saw it is not known.
+    if state.notes:
+        return "was given a person's notes"
+    if state.waivers and any(item in state.waivers for item in task.opened.items):
+        return "worked on a waived item"
+    return None

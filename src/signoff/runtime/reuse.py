@@ -1,0 +1,115 @@
+"""Carrying accepted work over from an earlier run, where nothing that it rests on has changed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from signoff.core import closure
+from signoff.core.contract import Filed
+from signoff.core.errors import LedgerError
+from signoff.core.events import Hash, TaskOpened, Verdict
+from signoff.core.records import Task
+from signoff.core.result import Load
+from signoff.core.state import State
+from signoff.core.tasks import ROOT
+from signoff.runtime.basis import Basis, renamed
+from signoff.runtime.code import UNKNOWN
+from signoff.runtime.crew import Crew
+from signoff.runtime.fingerprints import JUDGE, obstacle
+from signoff.runtime.precedents import Precedents
+
+
+class Carried(NamedTuple):
+    task: Task
+    filed: Filed
+
+
+class Reuse:
+    def __init__(self, run: str, earlier: Precedents, state: State, load: Load) -> None:
+        self.run, self._earlier, self._state, self._load = run, earlier, state, load
+        self._then, self._now = Basis(earlier.state, load), Basis(state, load)
+        self._offers: dict[str, list[Task]] = defaultdict(list)
+        self._holders: dict[tuple[str, ...], str] = {}
+        # Each is given once, so that five samples of one task stay five.
+        taken = {task.reused.task for task in state.tasks.values() if task.reused}
+        for task in earlier.work():
+            if task.id not in earlier.flaws and task.id not in taken:
+                self._offers[self._then.of(task.opened)].append(task)
+                for above in (one.opened for one in task.lineage() if one.opened.purpose == "work"):
+                    self._holders[above.worker.rpartition(".")[0], *above.items] = above.worker
+        self._verdicts: dict[tuple[str, str | None], Verdict | None] = {}
+        for task in earlier.judged_teams():
+            proposal, judge = earlier.state.proposals[task.frame], earlier.workers[task.id]
+            if judge and task.id not in earlier.flaws:
+                shown = self._then.of_answer(task.opened, proposal.answer)
+                self._verdicts[shown, judge[JUDGE]] = proposal.verdict
+
+    def take(self, task: TaskOpened) -> Carried | None:
+        if task.team or self._state.notes:
+            return None
+        offers = self._offers.get(self._now.of(task), [])
+        for place, old in enumerate(offers):
+            if not self._change(old, task.worker) and (filed := self._report(old, task)):
+                del offers[place]
+                return Carried(old, filed)
+        return None
+
+    def _report(self, old: Task, task: TaskOpened) -> Filed | None:
+        assert old.report, "accepted work has a report"
+        try:
+            filed = Filed(**self._load(old.report))
+        except LedgerError:
+            return None  # its run has just been deleted
+        pairs = zip(self._then.inputs(old.opened), self._now.inputs(task), strict=True)
+        return renamed(filed, {then.id: now.id for then, now in pairs})
+
+    def verdict(self, team: TaskOpened, answer: Hash | None) -> Verdict | None:
+        """What the same judge said of the same answer of a nested team."""
+        judge = self._state.workers.get(team.worker, {}).get(JUDGE)
+        return self._verdicts.get((self._now.of_answer(team, answer), judge))
+
+    def holder(self, worker: str, items: list[str]) -> str | None:
+        """Who of this worker's team had these items."""
+        return self._holders.get((worker.rpartition(".")[0], *items))
+
+    def _change(self, old: Task, worker: str) -> str | None:
+        then, now = self._earlier.workers[old.id], self._state.workers.get(worker)
+        if not (then and now):
+            return "is gone" if then else "was of a kind whose work is not carried over"
+        judged = "model" in old.verdicts[-1].checked_by
+        for name in then | now:
+            if UNKNOWN in (then.get(name), now.get(name)):
+                return f"holds an object in its {name} that cannot be compared, such as a lock"
+            if then.get(name) != now.get(name) and (judged or name != JUDGE):
+                return f"has changed in its {name}"
+        return None
+
+    def _prospects(self, crew: Crew) -> Iterator[tuple[Task, str | None]]:
+        """Each piece of earlier work, with what is known at the start to stand in its way."""
+        obstacles = {seat.account: obstacle(team, seat) for team, seat in crew.seated()}
+        then, now = self._earlier.state.started, self._state.started
+        for task in self._earlier.work():
+            worker = task.opened.worker
+            flaw = obstacles.get(worker) or self._earlier.flaws.get(task.id)
+            if then.goal != now.goal:
+                yield task, "the goal is not the same"
+            elif why := flaw or self._change(task, worker):
+                yield task, f"{worker} {why}"
+            elif any(then.items[item] != now.items.get(item) for item in task.opened.items):
+                yield task, "its items have changed, or have other names"
+            else:
+                yield task, None
+
+    def likely_items(self, crew: Crew) -> set[str]:
+        """Those that were accepted, and on which no work is known at the start to be unfit."""
+        spoken = closure.speakers(self._earlier.state, ROOT)
+        unfit = {item for task, why in self._prospects(crew) if why for item in task.opened.items}
+        return {item for item, task in spoken.items() if task.accepted} - unfit
+
+    def why_none(self, crew: Crew) -> str | None:
+        """Why nothing can be carried over, if that is known at the start."""
+        prospects = self._prospects(crew)
+        reasons = Counter(why for task, why in prospects if task.opened.purpose == "work")
+        if None in reasons:
+            return None
+        return "; ".join(str(why) for why, _ in reasons.most_common(3)) or "it has no accepted work"

@@ -1,0 +1,34 @@
+"""What a person says to a run, checked before it is recorded."""
+
+from collections.abc import Mapping
+
+from signoff.core import closure
+from signoff.core import events as e
+from signoff.core.errors import UsageError, suggest
+from signoff.core.state import State
+
+
+def answered(state: State, answers: Mapping[str, str]) -> list[e.Event]:
+    waiting = {question.asked.question for question in closure.open_questions(state)}
+    return [_answered(state, waiting, *pair) for pair in answers.items()]
+
+
+def _answered(state: State, waiting: set[str], name: str, text: str) -> e.Event:
+    if name not in state.questions:
+        raise UsageError(f"There is no question {name!r}. {suggest(name, sorted(waiting))}")
+    question = state.questions[name]
+    if question.answer is not None:
+        raise UsageError(f"{name} was answered with {question.answer!r}, and an answer is final.")
+    if name not in waiting:
+        raise UsageError(f"{name} no longer needs an answer: its task has ended.")
+    if choices := e.ANSWERS.get(question.asked.kind):
+        text = text.strip().lower()
+        if text not in choices:
+            raise UsageError(f"Answer {name} with {' or '.join(choices)}, not {text!r}.")
+    return e.QuestionAnswered(question=name, answer=said(text, "answer"))
+
+
+def said(text: str, what: str) -> str:
+    if not text.strip():
+        raise UsageError(f"The {what} is empty.")
+    return text.encode(errors="replace").decode()

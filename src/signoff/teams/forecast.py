@@ -1,0 +1,115 @@
+"""The model calls that a team is expected to make, and what cannot be known before it runs."""
+
+from collections.abc import Collection, Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import cycle
+from typing import NamedTuple
+
+from signoff.core.contract import Item, as_text
+from signoff.models.model import Model
+from signoff.roster.result_type import schema_of
+from signoff.runtime.crew import Crew, Seat
+
+BYTES_PER_TOKEN = 3
+PROMPT_TOKENS = 430
+"""signoff's own instructions to a worker, with the shape of a report."""
+SHORT_PROMPT_TOKENS = 150
+"""The same for a judge, and for a model that is held to a schema."""
+REPLY_TOKENS = 100
+RESULT_TOKENS = 30
+"""What an accepted result adds to a later prompt."""
+IMAGE_TOKENS = 1500
+
+METHOD = (
+    f"One attempt for each task, with {BYTES_PER_TOKEN} bytes to a token (high for English), "
+    f"{REPLY_TOKENS} tokens to a reply and {IMAGE_TOKENS:,} to an image. Retries add to it."
+)
+_OPEN_ENDED = {
+    "supervisor": "the supervisor's plan and rounds",
+    "fanout": "how the goal is split into subtasks",
+    "handoff": "handoffs",
+    "debate": "the debate's rounds",
+    "blackboard": "the blackboard's wake-ups",
+    "auction": "bids and runners-up",
+}
+
+
+class Call(NamedTuple):
+    model: Model
+    input: int
+
+
+def size(item: Item) -> int:
+    return IMAGE_TOKENS if item.image else _tokens(item.text)
+
+
+def _tokens(text: str) -> int:
+    return -(-len(text.encode()) // BYTES_PER_TOKEN)
+
+
+class Forecast:
+    def __init__(self, goal: str, reused: Collection[str]) -> None:
+        self._goal, self._reused = _tokens(goal), reused
+        self.unknown: dict[str, None] = {}
+        """What the calls leave out, as an ordered set."""
+
+    def team(self, crew: Crew, items: Sequence[Item], inputs: int) -> Iterator[Call]:
+        team, tasks = crew.team, list(self._tasks(crew, items))
+        for place, (seat, given) in enumerate(tasks):
+            if not given or any(item.id not in self._reused for item in given):
+                earlier = place if team.topology == "pipeline" else 0
+                yield from self._task(crew, seat, given, inputs + earlier)
+        writer = tasks[-1][0] if tasks and (team.topology == "pipeline" or not items) else None
+        if team.integrator:
+            writer = crew.seats[team.integrator]
+            yield from self._task(crew, writer, [], inputs + len(tasks), is_work=False)
+        for name in (check for check in team.accept if isinstance(check, str)):
+            yield from self._task(crew, crew.seats[name], [], len(tasks), is_work=False)
+        if not team.accept and writer and writer.worker.kind == "model":
+            yield Call(crew.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
+
+    def _tasks(self, crew: Crew, items: Sequence[Item]) -> Iterator[tuple[Seat, Sequence[Item]]]:
+        team = crew.team
+        leads = [crew.seats[name] for name in team.leads]
+        if team.topology == "pipeline":
+            yield from ((seat, items) for seat in leads)
+        elif team.topology != "fanout" or not items:
+            what = _OPEN_ENDED.get(team.flow_name, f"what the flow {team.flow_name} does")
+            each = "for each item" if items else "in all"
+            self.unknown[f"{what} (counted: one task {each}, for {leads[0].account})"] = None
+            yield from [(leads[0], [item]) for item in items] or [(leads[0], [])]
+        elif isinstance(team.route, dict):
+            for item in items:
+                names = [to for pattern, to in team.route.items() if fnmatchcase(item.id, pattern)]
+                yield from ((crew.seats[name], [item]) for name in names[:1])
+        else:
+            if team.route:
+                self.unknown["whom the route chooses (counted: the workers take turns)"] = None
+            yield from zip(cycle(leads), ([item] for item in items))
+
+    def _task(
+        self, crew: Crew, seat: Seat, items: Sequence[Item], inputs: int, *, is_work: bool = True
+    ) -> Iterator[Call]:
+        worker = seat.worker
+        if seat.crew:
+            yield from self.team(seat.crew, items, inputs)
+        elif worker.kind == "model":
+            yield self._prompt(seat, items, inputs)
+        elif worker.kind != "python":
+            self.unknown[f"what {seat.account} spends outside signoff"] = None
+        if worker.reviewer:
+            yield from self._task(crew, crew.seats[worker.reviewer], items, 1, is_work=False)
+        elif is_work and not (items or inputs or seat.crew or worker.checks or worker.tools):
+            yield Call(crew.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
+
+    def _prompt(self, seat: Seat, items: Sequence[Item], inputs: int) -> Call:
+        worker, model = seat.worker, seat.model
+        typed = 2 * _tokens(as_text(schema_of(worker.result))) if worker.result else 0
+        fixed = SHORT_PROMPT_TOKENS if model.is_constrained else PROMPT_TOKENS
+        read = sum(map(size, items)) + inputs * RESULT_TOKENS
+        tokens = fixed + self._goal + _tokens(worker.job) + typed + read
+        if worker.tools or worker.calls:
+            self.unknown[f"{seat.account}'s tool loop (counted: one call)"] = None
+        if model.window and tokens > model.window:
+            self.unknown[f"the further calls with which {seat.account} reads in parts"] = None
+        return Call(model, tokens)
