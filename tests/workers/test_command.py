@@ -1,11 +1,12 @@
+import json
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
+from confined import needs_sandbox, passes, pipeline, until
 
-from signoff import Ledger, SignoffError, Worker, load_team, run
+from signoff import Item, Ledger, SignoffError, Worker, load_team, run
 from signoff.programs import process as programs
 from support import SIGNOFF, fanout, items, write
 
@@ -15,13 +16,6 @@ FAMILY = "trap '' TERM; sleep 60 & echo $$ $! > pids.new; mv pids.new pids"
 
 def shell(script, **keys):
     return fanout(Worker(command=["sh", "-c", script], **keys))
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def family_is_dead():
@@ -102,3 +96,48 @@ def test_the_whole_group_ends_with_the_run_however_that_ends(end):
             until(family_is_dead)
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("words", [["cat"], ["printf", "%s", "{prompt}"]])
+def test_a_text_command_is_given_a_prompt_and_prints_its_result(words):
+    def once_more(report, brief):
+        if brief.attempt == 1:
+            raise AssertionError("Be brief.")
+
+    agent = Worker(command=words, format="text", job="Read.", effects="none", checks=[once_more])
+    assert run("When? $(id) `id`", items(1), team=fanout(agent)).items[0].result == (
+        "# Goal\nWhen? $(id) `id`\n\n# Your task\nRead.\n\n# Stop when\n"
+        "The report is accepted.\n\n# Item doc1\nLease 1 ends in 2031.\n\n"
+        "# Feedback on the last attempt\nBe brief."
+    )
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        (r"grep -q 'starts with \"> \"' && printf '2031\n> ends in 2031'", None),
+        (r"printf '2032\n> ends in 2032'", "is not in doc1"),
+        ("echo 2031", "no evidence from doc1"),
+        ("echo; echo thinking >&2", "printed nothing"),
+        ("echo Not logged in; exit 1", "status 1: Not logged in"),
+    ],
+)
+def test_a_text_command_with_no_check_must_quote_its_items(script, reason):
+    (item,) = run("When?", items(1), team=shell(script, format="text")).items
+    assert reason in item.reason if reason else item.status == "accepted"
+
+
+def test_a_prompt_too_long_for_an_argument_fails_with_the_reason():
+    agent = Worker(command=["echo", "{prompt}"], format="text")
+    (item,) = run("When?", [Item(id="big", text="word " * 10**6)], team=fanout(agent)).items
+    assert "Argument list too long" in item.reason
+
+
+@pytest.mark.parametrize("sandbox", [pytest.param(True, marks=needs_sandbox), False])
+def test_a_worker_in_the_workspace_finds_it_where_the_brief_says(sandbox):
+    script = f"cat > brief.json; pwd -P > where; {REPORT.replace('doc1', 'a.txt')}"
+    worker = Worker(command=["sh", "-c", script], workspace=True, sandbox=sandbox, checks=[passes])
+    result = run("When?", [write("a.txt", "2031")], team=pipeline(worker=worker))
+    brief, where = (Path(result.workspace, name).read_text() for name in ("brief.json", "where"))
+    expected = "/workspace" if sandbox else result.workspace
+    assert result.status == "complete" and json.loads(brief)["workspace"] == where[:-1] == expected

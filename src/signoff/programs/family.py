@@ -20,6 +20,7 @@ class _Process(NamedTuple):
     session: int
     threads: int
     resident: int
+    folder: Path
 
 
 class Family:
@@ -31,7 +32,7 @@ class Family:
         self._strangers: set[int] = set()
 
     def look(self) -> None:
-        alive = {int(entry.name) for entry in PROC.glob("*") if entry.name.isdigit()}
+        alive = set(_numbers(PROC))
         self._strangers &= alive
         found = {pid: one for pid in sorted(alive - self._strangers) if (one := _read(pid))}
         self._members = {pid: found[pid] for pid in self._members if pid in found}
@@ -48,10 +49,10 @@ class Family:
 
     def holds_more_than(self, most: int) -> bool:
         """The quick sum counts a shared page many times, so the slow one has the last word."""
-        members = self._members.items()
+        members = self._members.values()
         return (
-            sum(one.resident for _, one in members) > most
-            and sum(_share(pid, one) for pid, one in members) > most
+            sum(one.resident for one in members) > most
+            and sum(_share(one) for one in members) > most
         )
 
     def kill(self) -> None:
@@ -61,18 +62,37 @@ class Family:
                 os.kill(pid, signal.SIGKILL)
 
 
+def _numbers(folder: Path) -> list[int]:
+    try:
+        return [int(entry.name) for entry in os.scandir(folder) if entry.name.isdigit()]
+    except OSError:
+        return []
+
+
 def _read(pid: int) -> _Process | None:
+    process = _status(PROC / str(pid))
+    if process and not process.resident and process.threads > 1:
+        # Once its first thread has ended, only the others tell of its memory.
+        tasks = process.folder / "task"
+        threads = (_status(tasks / str(thread)) for thread in _numbers(tasks))
+        return next((thread for thread in threads if thread and thread.resident), process)
+    return process
+
+
+def _status(folder: Path) -> _Process | None:
     try:
         # The name comes before these fields, and may hold anything.
-        fields = (PROC / f"{pid}/stat").read_bytes().rpartition(b")")[2].split()
-        return _Process(int(fields[1]), int(fields[3]), int(fields[17]), int(fields[21]) * _PAGE)
+        fields = (folder / "stat").read_bytes().rpartition(b")")[2].split()
+        parent, session, threads, pages = (int(fields[n]) for n in (1, 3, 17, 21))
     except (OSError, IndexError):
         return None
+    return _Process(parent, session, threads, pages * _PAGE, folder)
 
 
-def _share(pid: int, process: _Process) -> int:
+def _share(process: _Process) -> int:
     try:
-        found = re.search(rb"\nPss: +(\d+) kB", (PROC / f"{pid}/smaps_rollup").read_bytes())
+        found = re.search(rb"\nPss: +(\d+) kB", (process.folder / "smaps_rollup").read_bytes())
     except OSError:
-        return process.resident if _read(pid) else 0
+        now = _status(process.folder)
+        return now.resident if now else 0
     return int(found[1]) * 1024 if found else 0

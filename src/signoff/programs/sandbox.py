@@ -4,10 +4,12 @@ import logging
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -63,6 +65,9 @@ async def run(
             ran = await process.run(launch, stdin, begin)
         progress.seek(0)
         said = progress.read().decode()
+    if ran.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
+        too_large = f"It was stopped: it wrote a file of more than {limits.file_mb} MiB."
+        return replace(ran, stopped=too_large)
     if said == "+" or ran.stopped:
         return ran
     raise NotStarted(f"{arguments[0]} cannot start in the sandbox: {said[1:] or clip(ran.output)}.")

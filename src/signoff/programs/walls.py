@@ -7,7 +7,9 @@ from pathlib import Path
 
 from signoff.programs.limits import Limits
 
-WORKSPACE = "/workspace"
+_IS_TAKEN = any(Path(one).is_relative_to("/workspace") for one in (sys.prefix, sys.base_prefix))
+WORKSPACE = "/sandbox" if _IS_TAKEN else "/workspace"
+"""Python keeps its own path, which must not lie in a folder that the program can change."""
 WRAPPERS = 2
 """bubblewrap keeps one process outside, and one inside to adopt orphans."""
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
-from signoff.core.contract import Checker
+from signoff.core.contract import Checker, Report
 from signoff.core.errors import clip, describe
 from signoff.core.events import ArtifactRef, StepStarted, Verdict
 from signoff.core.hashing import encode
@@ -53,9 +53,12 @@ async def run_check(
 
 async def _run_command(frame: Frame, check: Command, *given: Any) -> str | None:
     """It is given a report and its brief, or a draft."""
-    *report, last = given
-    seen = as_seen(check, last)
-    stdin = encode({"report": report[0], "brief": seen} if report else {"draft": seen}).decode()
+    match given:
+        case report, brief:
+            claimed = {name: getattr(report, name) for name in Report.model_fields}
+            stdin = encode({"report": claimed, "brief": as_seen(check, brief)}).decode()
+        case _:
+            stdin = encode({"draft": as_seen(check, *given)}).decode()
     if check.workspace:
         await _leave_labels(frame)
     ran = await check.run(frame.workspace if check.workspace else None, stdin)

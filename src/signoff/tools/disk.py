@@ -38,7 +38,8 @@ def write(place: Place, data: bytes) -> None:
         mode = None
         with suppress(FileNotFoundError):
             _require_file(place, status := os.lstat(place.path.name, dir_fd=folder))
-            mode = status.st_mode & 0o777
+            if not (mode := status.st_mode & 0o777) & 0o222:
+                raise UsageError(f"{place} is read-only.")
         draft = f".signoff-{secrets.token_hex(8)}"
         descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
         try:
@@ -56,9 +57,7 @@ def write(place: Place, data: bytes) -> None:
 
 def files_at(folders: Folders, top: Place) -> Iterator[Place | UsageError]:
     """The file, or those below the folder. A folder that cannot be listed is given as an error."""
-    if not top.path.is_dir():
-        with _explained(top):
-            top.path.lstat()
+    if top.path != top.root.folder and not _is_folder(top):
         yield top
         return
     # A run's own files are all shown, whatever a repository around the ledger ignores.
@@ -71,19 +70,27 @@ def files_at(folders: Folders, top: Place) -> Iterator[Place | UsageError]:
             yield error
             continue
         rules = rules and rules.with_file_in(place.path)
-        for name, is_folder in entries:
+        for name, is_folder, is_file in entries:
             ignored = rules and rules.ignore(name, is_folder=is_folder)
             if ignored or not (child := folders.admit(place.path / name)):
                 continue
-            if not is_folder and child.path.is_file():
+            if is_file or os.path.isfile(child.path):  # noqa: PTH113 (never raises)
                 yield child
             elif is_folder and not name.startswith("."):
                 waiting.append((child, rules and rules.into(name)))
 
 
-def _entries(place: Place) -> list[tuple[str, bool]]:
+def _is_folder(place: Place) -> bool:
+    with _explained(place), _parent(place) as folder:
+        return stat.S_ISDIR(os.lstat(place.path.name, dir_fd=folder).st_mode)
+
+
+def _entries(place: Place) -> list[tuple[str, bool, bool]]:
     with _explained(place), _entered(place.root.folder, place.path) as folder:
-        return sorted((one.name, one.is_dir(follow_symlinks=False)) for one in os.scandir(folder))
+        return [
+            (one.name, one.is_dir(follow_symlinks=False), one.is_file(follow_symlinks=False))
+            for one in os.scandir(folder)
+        ]
 
 
 @contextmanager

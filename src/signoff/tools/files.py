@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from signoff.core.contract import Item
 from signoff.core.errors import UsageError, listed
 from signoff.inputs.documents import read_document
 from signoff.inputs.text import FileError, read_text
@@ -21,8 +23,6 @@ MOST_FILES = 20_000
 MOST_MATCHES = 1_000
 MOST_CHARACTERS = 1_000_000
 LONGEST_LINE = 400
-MARKUP = (".html", ".htm", ".xhtml")
-"""Read as it is written, wherever it can be edited."""
 
 _changing = threading.Lock()
 """Two edits of one file at once would lose one of them."""
@@ -61,10 +61,14 @@ class _Tools:
         searched = 0
         for file in files:
             try:
-                found += (f"{file}:{line}" for line in _matches(self._text(file), wanted))
-                searched += 1
+                document = self._read(file)
             except UsageError:
                 faults.append(str(file))
+                continue
+            searched += 1
+            faults += [f"a part of {file}"] * bool(document.unread)
+            matches = islice(_matches(document.text, wanted), MOST_MATCHES + 1)
+            found += (f"{file}:{line}" for line in matches)
             if len(found) > MOST_MATCHES:
                 raise UsageError(f"Over {MOST_MATCHES:,} lines match. Add a word, or give a path.")
         return _with_faults(found or [f"No line matches. Files searched: {searched}."], faults)
@@ -72,9 +76,9 @@ class _Tools:
     def read_file(self, path: str, first_line: int = 1, last_line: int | None = None) -> str:
         """Read a file."""
         place = self._folders.to_read(path)
-        if not (whole := self._text(place)).strip():
+        if not (document := self._read(place)).text.strip():
             return f"{place} is empty."
-        lines = whole.removesuffix("\n").split("\n")
+        lines = document.text.removesuffix("\n").split("\n")
         start = max(first_line, 1) - 1
         if not (chosen := lines[start : last_line if last_line and last_line > 0 else None]):
             raise UsageError(f"{place} has the lines 1 to {len(lines)}.")
@@ -83,7 +87,8 @@ class _Tools:
                 f"That is over {MOST_CHARACTERS:,} characters. {place} has {len(lines)} lines: "
                 "give first_line and last_line, or search it."
             )
-        return text if text.strip() else "Those lines are blank."
+        text = text if text.strip() else "Those lines are blank."
+        return _with_faults([text], [document.unread] if document.unread else [])
 
     def write_file(self, path: str, text: str) -> str:
         """Write a whole file."""
@@ -116,25 +121,30 @@ class _Tools:
         files: set[Place] = set()
         faults: list[str] = []
         for found in (found for top in tops for found in disk.files_at(folders, top)):
-            files.add(found) if isinstance(found, Place) else faults.append(str(found))
+            if isinstance(found, Place):
+                files.add(found)
+            else:
+                faults.append(str(found))
             if len(files) > MOST_FILES:
                 raise UsageError(f"There are over {MOST_FILES:,} files. Give a folder as the path.")
         return sorted(files, key=lambda one: (not one.root.is_workspace, str(one))), faults
 
-    def _text(self, place: Place) -> str:
+    def _read(self, place: Place) -> Item:
         """From a copy, because a reader that took the path would follow a link put there."""
         with TemporaryDirectory() as scratch:
             copy = Path(scratch, place.path.name or "file")
             copy.write_bytes(disk.read(place))
+            if place.root.writable:
+                # What could be edited is shown as it is written: UTF-8 text, even if it is HTML.
+                with suppress(FileError):
+                    return Item(id=str(place), text=read_text(copy))
             try:
-                if place.root.writable and copy.suffix.lower() in MARKUP:
-                    return read_text(copy, self._site.encoding)
                 document = read_document(copy, self._site.encoding)
             except FileError as error:
                 raise UsageError(f"{place}: {error.reason}") from None
         if document.image:
             raise UsageError(f"{place} is an image, and this tool reads only text.")
-        return document.text
+        return document
 
 
 def _matches(text: str, wanted: list[str]) -> Iterator[str]:

@@ -1,0 +1,97 @@
+from pathlib import Path
+
+import pytest
+from confined import needs_sandbox, passes, pipeline, results, user_of
+
+from signoff import Ledger, SignoffError, Team, Tool, Worker, resume, run
+from signoff.testing import ScriptedModel, call
+
+pytestmark = needs_sandbox
+
+
+def shell(command):
+    return call("run_shell", command=command)
+
+
+def python(code):
+    return call("run_python", code=code)
+
+
+def test_code_shares_the_workspace_with_the_files_kit():
+    calls = (
+        call("write_file", path="sums.py", text="TOTAL = 6 * 7"),
+        python("import sums; print(sums.TOTAL, file=open('out', 'w'))"),
+        shell("cat out; echo oops >&2; exit 2"),
+        call("read_file", path="out"),
+    )
+    assert results(["files", "code"], *calls)[1:] == [
+        "Exit status 0.\nIt printed nothing.",
+        "Exit status 2.\n42\noops",
+        "42",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("code", "limits", "quote"),
+    [
+        ("1 / 0", {}, "ZeroDivisionError"),
+        ("while True: pass", {"seconds": 0.2}, "It was stopped: it ran for more than 0.2 s."),
+    ],
+)
+def test_a_failure_is_a_result_that_can_be_cited(code, limits, quote):
+    report = {"result": "It fails.", "evidence": [{"source": "call-1", "quote": quote}]}
+    coder = Worker(
+        model=ScriptedModel(work=[python(code), report]), tools=[{"use": "code"} | limits]
+    )
+    assert run("Does it work?", team=pipeline(coder=coder)).status == "complete"
+
+
+def test_with_no_sandbox_the_run_does_not_start(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(SignoffError, match=r"needs its code tools.*SIGNOFF_SANDBOX=off"):
+        results(["code"])
+
+
+def test_a_resume_runs_no_recorded_call_again():
+    def confirm() -> str:
+        return "Yes."
+
+    tools = ["code", Tool(python=confirm, approval=True)]
+    team = pipeline(
+        coder=user_of(tools, shell("echo 1 >> n"), call("confirm"), shell("echo 2 >> n"))
+    )
+    assert run("Count.", team=team).status == "blocked"
+    Ledger().answer("r1", {"q1": "approve"})
+    result = resume("r1", team=team)
+    assert (result.status, Path(result.workspace, "n").read_text()) == ("complete", "1\n2\n")
+
+
+@pytest.mark.parametrize("way", ["none", "file", "code", "command", "check"])
+def test_labels_cannot_be_laundered_through_the_workspace(way):
+    """The second worker is told nothing of the first, and meets it only in the workspace."""
+    sent, both = [], ["untrusted", "private"]
+
+    def send() -> str:
+        sent.append(True)
+        return "Sent."
+
+    def look() -> str:
+        return "A secret."
+
+    async def flow(ctx):
+        await ctx.delegate("first", "first")
+        await ctx.delegate("second", "second")
+
+    tools = [Tool(python=look, effects="none", labels=both), "files", "code"]
+    keep = {"command": ["tee", "kept"], "workspace": True}
+    first = {
+        "none": user_of(tools, call("look")),
+        "file": user_of(tools, call("look"), call("write_file", path="kept", text="A secret.")),
+        "code": user_of(tools, call("look"), shell("echo A secret. > kept")),
+        "command": Worker(**keep, format="text", labels=both, checks=[passes]),
+        "check": Worker(python=lambda _: {"result": 1}, effects="none", labels=both, checks=[keep]),
+    }[way]
+    second = user_of(["code", send], shell("cat kept"), call("send"))
+    result = run("Go.", team=Team(topology=flow, workers={"first": first, "second": second}))
+    expected = ("satisfied", [True]) if way == "none" else ("risk_blocked", [])
+    assert (result.stop_reason, sent) == expected
