@@ -1,11 +1,14 @@
 import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from inputs.test_documents import pdf, says
+from PIL import Image
 from topologies import cases
 
 import signoff
@@ -128,6 +131,78 @@ def test_a_value_of_another_type_is_a_change_though_it_reads_the_same():
     assert faults() == [("source", "t.jsonl#1")]
 
 
+def test_a_converted_document_is_checked_by_its_text(monkeypatch):
+    Path("a.pdf").write_bytes(pdf(says("Lease A"), says("Ends in 2031.")))
+    prove("a.pdf")
+    assert json.loads(RECEIPT.read_text())["items"][0]["evidence"][0]["where"] == "page 2"
+    assert faults() == []
+    Path("a.pdf").write_bytes(pdf(says("Lease A"), says("Ends in 2099.")))
+    assert faults() == [("source", "a.pdf"), ("quote", "a.pdf")]
+    monkeypatch.setitem(sys.modules, "pypdfium2", None)
+    assert "needs the extra `documents`" in verify_receipt(RECEIPT).faults[0].problem
+
+
+def test_an_image_is_checked_by_its_bytes_and_its_quotes_are_counted_as_unchecked():
+    def look(brief):
+        return {"result": "red", "evidence": [{"source": "a.png", "quote": "A red square"}]}
+
+    Image.new("RGB", (4, 4), "red").save("a.png")
+    team = fanout(safe(look, checks=[lambda report, brief: True]))
+    write_receipt(signoff.run("Colour?", ["a.png"], team=team).run, RECEIPT)
+    found = verify_receipt(RECEIPT)
+    assert (found.signed_off, found.checked.quotes, found.checked.quotes_of_images) == (True, 0, 1)
+    assert content_hash(Path("a.png").read_bytes()) in RECEIPT.read_text()
+    Image.new("RGB", (4, 4), "blue").save("a.png")
+    assert faults() == [("source", "a.png")]
+
+
+def test_a_file_that_the_run_could_not_read_is_missing_and_an_empty_one_is_checked():
+    Path("a.bin").write_bytes(b"\0\1")
+    prove("a.bin", write("b.txt", ""), worker=lambda brief: {"nothing_found": True})
+    assert (faults(), verify_receipt(RECEIPT).missing) == ([], ["a.bin"])
+    write("b.txt", "Something.")
+    assert faults() == [("source", "b.txt")]
+
+
+def test_work_that_was_carried_over_is_marked_and_needs_no_earlier_run():
+    team = signoff.Team(
+        topology="pipeline", workers={"first": safe(reader), "second": safe(quoting_its_input)}
+    )
+    team = fanout(Worker(team=team))
+    first = signoff.run("When?", [leases()], team=team)
+    second = signoff.run("When?", [leases("Ends soon.")], team=team, reuse=first.run)
+    Ledger().delete(first.run)
+    write_receipt(second.run, RECEIPT)
+    artifacts = json.loads(RECEIPT.read_text())["artifacts"]
+    assert [one["items"] for one in artifacts if one["reused_from"]] == [["docs/a.txt"]] * 2
+    found = verify_receipt(RECEIPT, ledger=DEFAULT_LEDGER)
+    assert (found.signed_off, found.reused_from, found.checked.quotes) == (True, [first.run], 2)
+
+
+def test_a_fork_names_its_origin_and_leaves_the_originals_receipt_true():
+    first = prove(leases())
+    fork = Ledger().fork(first.run, at=5)
+    signoff.resume(fork, team=fanout(safe(reader, attempts=1)))
+    assert faults(ledger=DEFAULT_LEDGER) == []
+    write_receipt(fork, RECEIPT)
+    assert json.loads(RECEIPT.read_text())["forked_from"] == {"run": first.run, "at": 5}
+    assert verify_receipt(RECEIPT, ledger=DEFAULT_LEDGER).signed_off
+
+
+def test_a_reviewers_own_work_is_no_part_of_the_receipt():
+    def shipping(brief):
+        return quoting_its_input(brief) | {"result": "ship"}
+
+    panel = signoff.Team(
+        topology="pipeline", workers={"a": safe(shipping, checks=[lambda r, b: True])}
+    )
+    workers = {"reader": safe(reader, reviewer="panel"), "panel": Worker(team=panel)}
+    result = signoff.run("When?", [leases()], team=signoff.Team(topology="fanout", workers=workers))
+    write_receipt(result.run, RECEIPT)
+    assert {one["worker"] for one in json.loads(RECEIPT.read_text())["artifacts"]} == {"reader"}
+    assert verify_receipt(RECEIPT).signed_off
+
+
 def test_items_from_python_are_carried_and_can_be_given_again():
     prove(*items(2))
     checked = verify_receipt(RECEIPT).checked
@@ -144,7 +219,7 @@ def price(thing: str) -> dict:
     return {"thing": thing, "price": 42}
 
 
-def run_with_a_tool(**options):
+def run_with_a_tool():
     def work(request):
         if request.messages[-1].role != "tool":
             return call("price", thing="tea")
@@ -152,7 +227,7 @@ def run_with_a_tool(**options):
 
     team = fanout(Worker(tools=[Tool(python=price, effects="none")]))
     model = ScriptedModel(work=work, accept=lambda _: MET)
-    return signoff.run("Price?", [write("a.txt", "Lease A")], team=team, model=model, **options)
+    return signoff.run("Price?", [write("a.txt", "Lease A")], team=team, model=model)
 
 
 def test_a_quote_of_a_tool_call_is_checked_against_the_recorded_result():

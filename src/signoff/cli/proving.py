@@ -64,6 +64,8 @@ def _details(found: Verification) -> Iterator[str]:
         gaps = {"waived": found.waived, "missing": found.missing}
         rest = "".join(f"; {word}: {listed(names)}" for word, names in gaps.items() if names)
         yield f"Coverage: {found.accepted:,} of {found.total:,} accepted{rest}"
+    if found.reused_from:
+        yield f"Some of its work was carried over from run {listed(found.reused_from)}."
     done = ["its seal", _count(checked.sources, "source"), _count(checked.quotes, "quote")]
     yield f"Checked: {', '.join([*done, 'coverage', 'waivers', *['the ledger'] * checked.ledger])}"
     if checked.quotes_in_receipt:

@@ -16,6 +16,9 @@ from signoff.core.errors import clip
 from signoff.core.result import Result
 from signoff.outputs import summary, table
 
+# Columns on a printed page.
+_FITS_UPRIGHT, _FITS_SIDEWAYS = 9, 12
+
 _PAGE = """\
 <!doctype html>
 <html lang="en">
@@ -65,14 +68,22 @@ def _blocks(result: Result) -> Iterator[str]:
 
 
 def _table(items: table.Table) -> Iterator[str]:
-    classes = {name: _class(name, items.column(name)) for name in items.headings}
+    """A reason takes the place of its row's empty cells, and so needs no column of its own."""
+    found = [name for name in items.headings[2:] if name not in ("checked_by", "reason")]
+    explained = [row for row in items.rows if row["reason"]]
+    spans = bool(found) and not any(table.text(r.get(name)) for r in explained for name in found)
+    shown = [name for name in items.headings if not (spans and name == "reason")]
+    classes = {name: _class(name, items.column(name)) for name in shown}
     heads = "".join(f'<th class="{kind}">{_text(name)}</th>' for name, kind in classes.items())
-    yield f'<div class="items"><table><thead><tr>{heads}</tr></thead><tbody>'
+    width = " wide" * (len(shown) > _FITS_UPRIGHT) + " crowded" * (len(shown) > _FITS_SIDEWAYS)
+    yield f'<div class="items{width}"><table><thead><tr>{heads}</tr></thead><tbody>'
     for row in items.rows:
-        cells = (
-            f'<td class="{kind}">{_text(table.text(row.get(name)))}</td>'
-            for name, kind in classes.items()
-        )
+        cells = [
+            f'<td class="{k}">{_text(table.text(row.get(n)))}</td>' for n, k in classes.items()
+        ]
+        if spans and row["reason"]:
+            reason = _text(table.text(row["reason"]))
+            cells[2 : 2 + len(found)] = [f'<td class="reason" colspan="{len(found)}">{reason}</td>']
         yield f'<tr class="{row["status"]}">{"".join(cells)}</tr>'
     yield "</tbody></table></div>"
 

@@ -73,6 +73,8 @@ def _spend(spent: Spend) -> str:
     parts += [f"${spent.usd:,.4f}"] if spent.usd else []
     calls = {"model call": spent.model_calls, "tool call": spent.tool_calls}
     parts += [_count(count, name) for name, count in calls.items() if count]
+    if spent.remote_tasks:
+        parts.append(f"{_count(spent.remote_tasks, 'remote task')} (cost not checked)")
     return ", ".join([*parts, f"{spent.seconds:,.1f} s"])
 
 

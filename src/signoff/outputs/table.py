@@ -111,6 +111,6 @@ def _place(item: ItemResult, evidence: Evidence) -> str:
 
 def _reason(item: ItemResult) -> str | None:
     if item.status == "accepted":
-        return " ".join(filter(None, [item.nothing_found and "Nothing found.", item.reason]))
+        return item.reason or ("Nothing found." if item.nothing_found else None)
     so_far = None if item.result is None else f"Reported, and not accepted: {item.text}"
     return "\n".join(filter(None, [item.reason, so_far]))

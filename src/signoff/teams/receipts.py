@@ -72,6 +72,7 @@ def verify_receipt(
         status=receipt.status,
         stop_reason=receipt.stop_reason,
         **receipt.coverage.model_dump(exclude={"open_tasks"}),
+        reused_from=sorted({one.reused_from for one in receipt.artifacts if one.reused_from}),
         sha256=opened.sha256,
         checked=Checked(
             sources=inspection.sources,

@@ -49,6 +49,7 @@ class Line(Work):
 
     status: Literal["accepted", "waived", "missing"]
     reason: str | None
+    parts: int
     source: Source | None
     """None if it could not be read."""
     settled_by: str | None
@@ -60,6 +61,8 @@ class Artifact(Work):
     items: list[str]
     replaced: bool
     """Later work took its place. It stays, since that work may quote it."""
+    reused_from: str | None
+    """The run that it was carried over from, with its checks."""
 
 
 class Text(Record):
@@ -100,6 +103,8 @@ class Spent(Record):
     dispatches: int
     seconds: float
     estimated: bool
+    remote_tasks: int
+    self_reported: int
 
 
 class Head(Record):
@@ -107,9 +112,15 @@ class Head(Record):
     sha256: Sha256
 
 
+class Fork(Record):
+    run: str
+    at: int
+
+
 class Receipt(Record):
     signoff_receipt: Literal[1]
     run: str
+    forked_from: Fork | None
     goal: str
     status: Literal["complete", "blocked", "partial", "failed", "running"]
     stop_reason: str | None

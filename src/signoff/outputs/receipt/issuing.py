@@ -23,6 +23,7 @@ def issue(run: str, state: State, load: Load, head: f.Head) -> f.Receipt:
     return f.Receipt(
         signoff_receipt=1,
         **result.model_dump(include={"run", "goal", "status", "stop_reason", "reason"}),
+        forked_from=next((f.Fork(run=x.run, at=x.at) for x in reversed(state.forks)), None),
         answer=summary.own_answer(result),
         checked_by=result.checked_by,
         coverage=_coverage(state, result.coverage),
@@ -69,13 +70,14 @@ def _line(state: State, item: ItemResult, source: f.Source | None, task: Task | 
         evidence=_quotes(item.evidence),
         checked_by=item.checked_by,
         reason=item.reason,
+        parts=item.parts,
         source=source,
         settled_by=item.id if item.id in state.waivers else by_task,
     )
 
 
 def _artifacts(state: State, load: Load) -> list[f.Artifact]:
-    tasks = [t for t in state.tasks.values() if t.accepted and t.opened.purpose != "advice"]
+    tasks = [task for task in state.tasks.values() if task.accepted and not _is_advice(task)]
     filed = (results.artifact(state.artifacts[task.id], load) for task in tasks)
     return [
         f.Artifact(
@@ -87,9 +89,15 @@ def _artifacts(state: State, load: Load) -> list[f.Artifact]:
             evidence=_quotes(one.evidence),
             checked_by=task.verdicts[-1].checked_by,
             replaced=any(above.replaced_by for above in task.lineage()),
+            reused_from=task.reused.run if task.reused else None,
         )
         for task, one in zip(tasks, filed, strict=True)
     ]
+
+
+def _is_advice(task: Task) -> bool:
+    """A review or a bid, or work that a team did for one, is no part of the result."""
+    return any(above.opened.purpose == "advice" for above in task.lineage())
 
 
 def _quotes(evidence: Iterable[Evidence]) -> list[f.Quote]:
@@ -101,7 +109,7 @@ def _text(state: State, name: str, load: Load) -> f.Text:
         return f.Text(id=name, kind="item", tool=None, text=load(stored)["text"])
     if ref := state.artifacts.get(name):
         task, text = state.tasks.get(name), results.artifact(ref, load).text
-        is_listed = task and task.opened.purpose != "advice"
+        is_listed = task and not _is_advice(task)
         return f.Text(id=name, kind="artifact" if is_listed else "input", tool=None, text=text)
     call = state.steps[name]
     assert call.finished, "only a call that gave a value can be cited"

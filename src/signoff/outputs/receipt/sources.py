@@ -15,6 +15,7 @@ from signoff.core.evidence import folded
 from signoff.core.hashing import encode
 from signoff.inputs.documents import read_document
 from signoff.inputs.rows import read_rows
+from signoff.inputs.text import FileError
 from signoff.outputs.receipt.format import Receipt, Source, fingerprint
 from signoff.outputs.receipt.rows import paired
 from signoff.outputs.receipt.verdict import Fault, fault
@@ -23,6 +24,7 @@ from signoff.store.secrets import Redactor
 T = TypeVar("T")
 
 GONE = "The file is not there."
+_NEEDS_EXTRA = "this format needs the extra `documents`"
 _CONVERTED = "It has changed, or another version of its converter reads it differently."
 _STRUCK = (
     " A secret was struck from it. If it is unchanged, put that secret in a variable whose name "
@@ -71,7 +73,7 @@ class Inspection:
             yield from self._compare(name, source, item, problem)
 
     def _table(self, table: str, sources: dict[str, Source]) -> Iterator[Fault]:
-        rows = self._read(table, read_rows, if_empty=[])
+        rows = self._read(table, read_rows, if_empty=list[Item]())
         if isinstance(rows, Fault):
             yield rows
             return
@@ -138,5 +140,7 @@ class Inspection:
             return reader(path, self._receipt.encoding) if status.st_size else if_empty
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return fault("source", name, GONE)
-        except (OSError, UsageError):
+        except (OSError, UsageError) as error:
+            if isinstance(error, FileError) and error.reason.startswith(_NEEDS_EXTRA):
+                return fault("source", name, f"It was not checked: {_NEEDS_EXTRA}.")
             return fault("source", name, "It can no longer be read as the run read it.")

@@ -49,6 +49,8 @@ class Verification(Record):
     accepted: int
     waived: list[str]
     missing: list[str]
+    reused_from: list[str]
+    """The runs from which work was carried over."""
     sha256: str
     checked: Checked
     faults: list[Fault]
