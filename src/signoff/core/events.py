@@ -30,6 +30,16 @@ ANSWERS: dict[QuestionKind, tuple[str, ...]] = {
 """A clarification is answered in free text."""
 
 
+class Caller(Record):
+    """The request with which another program started a run through a server."""
+
+    message: str
+    """The caller's id for it."""
+    context: str | None = None
+    briefed: bool = False
+    """It was another signoff's brief, so a report is owed."""
+
+
 class Origin(Record):
     """How a run was launched, so that a resume needs nothing but its id."""
 
@@ -47,6 +57,8 @@ class Origin(Record):
     """The columns that were asked of the default team."""
     folder: str = ""
     encoding: str | None = None
+    caller: Caller | None = None
+    """Only in the run's first event."""
 
 
 class ArtifactRef(Record):
