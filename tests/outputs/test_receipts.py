@@ -125,6 +125,12 @@ def test_pairing_accounts_for_every_row_once(old, new):
     assert [now for _, now in pairs if now is not None] == list(range(len(new)))
 
 
+def test_a_table_that_is_saved_in_another_dialect_has_not_changed():
+    prove(rows=write("t.csv", "name,zip\nshop,01234\n"))
+    Path("t.csv").write_bytes("name;zip\r\nshop;01234\r\n".encode("utf-16"))
+    assert faults() == []
+
+
 def test_a_value_of_another_type_is_a_change_though_it_reads_the_same():
     prove(rows=write("t.jsonl", '{"zip": "1"}\n'))
     write("t.jsonl", '{"zip": 1}\n')

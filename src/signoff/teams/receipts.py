@@ -35,7 +35,7 @@ def write_receipt(run: str, path: files.Place, *, ledger: Location = DEFAULT_LED
         # The head first, since a run that is being driven grows while it is read.
         length, last = store.head(run)
         state = fold(store.read(run, until=length))
-        _check_spared(Path(path), state, ledger)
+        _check_spared(Path(path).expanduser(), state, ledger)
         receipt = _issue(store, run, state, Head(events=length, sha256=last))
     data, sha256 = envelope.sealed(receipt)
     files.write(path, data)
@@ -118,6 +118,7 @@ def _issue(store: Store, run: str, state: State, head: Head) -> Receipt:
 
 
 def _check_spared(path: Path, state: State, ledger: Location) -> None:
-    read = (Path(state.origin.folder, name) for name in state.started.files)
+    names = [*state.started.files, *state.started.unreadable, state.origin.team_file]
+    read = (Path(state.origin.folder, name) for name in names if name)
     if path.exists() and any(one.exists() and path.samefile(one) for one in (Path(ledger), *read)):
-        raise UsageError(f"{path} is the run's ledger or one of its sources. Choose another name.")
+        raise UsageError(f"{path} is the run's ledger or one of its inputs. Choose another name.")
