@@ -33,11 +33,20 @@ def team():
     return Team(topology="fanout", workers=workers, model=ScriptedModel(work=work))
 
 
+def as_known(value, then):
+    """Without the fields that a result has gained since."""
+    if isinstance(value, list):
+        return [as_known(*pair) for pair in zip(value, then, strict=True)]
+    return (
+        {key: as_known(value[key], then[key]) for key in then} if isinstance(then, dict) else value
+    )
+
+
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_it_gives_the_result_that_it_gave_and_can_be_resumed(version):
     ledger = Ledger(shutil.copy(FIXTURES / f"format-{version}.db", "old.db"))
     then = json.loads((FIXTURES / f"format-{version}.json").read_text())
-    assert ledger.result("r1").model_dump(mode="json", include=set(then)) == then
+    assert as_known(ledger.result("r1").model_dump(mode="json"), then) == then
 
     ledger.answer("r1", {"q1": "approve"})
     result = signoff.resume("r1", team=team(), ledger="old.db")

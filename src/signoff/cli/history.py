@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from signoff.cli.terminal import show, show_json
+from signoff.cli.terminal import out, plain, show, show_json
 from signoff.core import events as e
 from signoff.core.errors import UsageError, clip, listed
 from signoff.teams.ledger import Ledger
@@ -19,7 +19,9 @@ def events(run: str, ledger: Ledger, at: int | None, as_json: bool) -> None:
     width = len(str(len(entries)))
     for one in entries:
         words = " ".join(str(word) for word in _words(one.event) if word)
-        show(f" {one.seq:>{width}}  {one.event.type:17}  {clip(words, 160)}")
+        line = f"{one.seq:>{width}}  {one.event.type:17}  {clip(words, 160)}"
+        print(plain(line).plain, file=out().file)  # there may be too many for rich to lay out
+    out().file.flush()
 
 
 def _words(event: e.Event) -> list[Any]:

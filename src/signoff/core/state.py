@@ -114,7 +114,8 @@ class State:
 
     def _kin_acted(self, event: e.KinActed, at: float) -> None:
         for deed in event.deeds:
-            for item in deed.items or [None]:
+            items: list[str | None] = [*deed.items]
+            for item in items or [None]:
                 self.kin_deeds[item].append(deed)
 
     def _run_stopped(self, event: e.RunStopped, at: float) -> None:

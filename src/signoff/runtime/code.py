@@ -13,9 +13,12 @@ import sysconfig
 from collections.abc import Iterator
 from functools import cache
 from hashlib import file_digest, sha256
+from itertools import count
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+
+from pydantic import BaseModel
 
 from signoff.core.contract import Record
 from signoff.core.hashing import digest
@@ -23,13 +26,14 @@ from signoff.roster.command import Command
 
 UNKNOWN = "unknown"
 """Stands for code that holds something that cannot be compared, such as a lock or a socket."""
-MOST_BYTES = 16 * 2**20
+MOST_BYTES, MOST_VALUES = 16 * 2**20, 200_000
+"""Code that holds more is unknown too, since it is looked at whenever a run starts."""
 
 _LIBRARIES = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
     str(Path(__file__).parent.parent),
 )
-_PLAIN = str | bytes | int | float | tuple | list | dict | set | frozenset | Path | re.Pattern
+_PLAIN = (str, bytes, int, float, tuple, list, dict, set, frozenset, Path, re.Pattern)
 _first_seen: dict[Path, str] = {}
 
 
@@ -52,7 +56,7 @@ class _Sink:
     def write(self, data: bytes) -> None:
         self._size += len(data)
         if self._size > MOST_BYTES:
-            raise OverflowError("too large to be looked at as each run starts")
+            raise OverflowError
         self.hash.update(data)
 
 
@@ -63,8 +67,11 @@ class _Describer(pickle.Pickler):
         super().__init__(sink, protocol=4)
         self.files: set[Path] = set()
         self._seen: set[object] = set()
+        self._values = count()
 
     def persistent_id(self, obj: Any) -> Any:
+        if next(self._values) > MOST_VALUES:
+            raise OverflowError
         match obj:
             case Command():
                 return self._command(obj)
@@ -90,13 +97,11 @@ class _Describer(pickle.Pickler):
         file = _file_of(module)
         foreign = obj.__module__ == "builtins" or str(file).startswith(_LIBRARIES)
         if isinstance(obj, type):
-            members = (getattr(one, "__func__", one) for one in vars(obj).values())
-            own = [*obj.__bases__, *(one for one in members if isinstance(one, FunctionType))]
-            return obj.__qualname__, [] if foreign else own
+            return obj.__qualname__, [] if foreign else _members(obj)
         held = [cell.cell_contents for cell in obj.__closure__ or ()]
         # A file vouches for the objects that it makes, such as a client. A notebook has no file.
         known = (obj.__globals__[n] for n in _names(obj.__code__) if n in obj.__globals__)
-        used = [v for v in known if not file or isinstance(v, _PLAIN | FunctionType | type)]
+        used = [v for v in known if not file or isinstance(v, (*_PLAIN, FunctionType, type))]
         return obj.__code__, obj.__defaults__, obj.__kwdefaults__, held, [] if foreign else used
 
     def _take_in(self, module: ModuleType | None) -> None:
@@ -108,11 +113,12 @@ class _Describer(pickle.Pickler):
                 self._follow(file, file.parents[depth])
 
     def _follow(self, file: Path, root: Path) -> None:
-        """A file, and those under `root` that it may import."""
+        """A file, and those beside it or under `root` that it may import."""
         if file not in self.files:
             self.files.add(file)
             for level, name in _imports(file.read_bytes()) if file.suffix == ".py" else ():
-                for found in _modules(file.parents[level - 1] if level else root, name):
+                folders = {file.parents[level - 1]} if level else {file.parent, root}
+                for found in (found for one in folders for found in _modules(one, name)):
                     self._follow(found, root)
 
     def _command(self, obj: Command) -> Any:
@@ -127,6 +133,12 @@ class _Describer(pickle.Pickler):
         program = shutil.which(obj.command[0]) if os.sep not in obj.command[0] else None
         installed = Path(program).stat() if program else None
         return dict(obj), installed and (installed.st_size, installed.st_mtime_ns)
+
+
+def _members(kind: type) -> list[Any]:
+    found = (getattr(one, "__func__", one) for one in vars(kind).values())
+    own = [one for one in found if isinstance(one, (FunctionType, str, int, float))]
+    return [*kind.__bases__, *own, issubclass(kind, BaseModel) and kind.model_json_schema()]
 
 
 def _file_of(module: ModuleType | None) -> Path | None:

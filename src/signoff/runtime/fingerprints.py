@@ -1,7 +1,7 @@
 """What shapes each worker's work, taken once as a run starts or resumes."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 from typing import Any
 
@@ -9,7 +9,7 @@ from signoff.core.events import Fingerprints
 from signoff.core.hashing import digest
 from signoff.models.model import Model
 from signoff.roster.command import Command
-from signoff.roster.result_type import Typed, schema_of
+from signoff.roster.result_type import Typed
 from signoff.roster.team import Worker
 from signoff.runtime import code
 from signoff.runtime.crew import Crew, Seat
@@ -85,9 +85,9 @@ def of_type(typed: Typed | None) -> str:
     return _of_class(typed) if isinstance(typed, type) else digest(typed)
 
 
-@cache
+@lru_cache
 def _of_class(typed: type[Any]) -> str:
-    return code.of([schema_of(typed), typed])
+    return code.of(typed)
 
 
 def _model(model: Model) -> str:

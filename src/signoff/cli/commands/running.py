@@ -61,7 +61,7 @@ def run(
 
     options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
     more = RunOptions(rows=rows, fields=field, id=id, after=after, reuse=reuse, encoding=encoding)
-    more.update(**options)
+    more.update(options)
     driving.start(goal, paths or [], more, driving.Output(as_json, out), dry=dry_run)
 
 

@@ -1,0 +1,105 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+import signoff
+from signoff import Ledger, Team, Worker
+from signoff.teams.beginning import Beginning
+from signoff.teams.estimate import dry_run
+from signoff.testing import ScriptedModel
+from support import MET, cli, fanout, honest, items, safe, write
+
+TEAM = ["--team", "team.yaml"]
+
+
+@pytest.fixture
+def project():
+    write("work.py", "from support import honest")
+    write(
+        "team.yaml", "topology: fanout\nworkers: {reader: {python: work.py:honest, effects: none}}"
+    )
+    for item in items(2):
+        write(f"docs/{item.id}.md", item.text)
+    return {"env": os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}}
+
+
+def test_a_run_is_reused_shown_forked_written_out_and_deleted(project):
+    assert cli("run", "When?", "docs", *TEAM, **project).returncode == 0
+    write("docs/doc2.md", "It ends in 2099.")
+    Path("docs/doc3.md").write_bytes(b"\0\1\2")
+    dry = json.loads(
+        cli("run", "When?", "docs", *TEAM, "--reuse=r1", "--dry-run", "--json", **project).stdout
+    )
+    assert [item["status"] for item in dry["items"]] == ["reused", "to_do", "unreadable"]
+
+    done = cli("run", "When?", "docs", *TEAM, "--reuse=r1", "--out=part.csv", **project)
+    assert (done.returncode, "reused    reader: docs/doc1.md (from r1)" in done.stderr) == (3, True)
+    assert "2099" in Path("part.csv").read_text()
+    assert "reused from: r1:root/1" in cli("show", "r2").stdout
+
+    listing = cli("show", "r1", "--events").stdout.splitlines()
+    at = next(line.split()[0] for line in listing if "attempt_judged" in line)
+    then = cli("show", "r1", "--at", at, "--json", "--out=then.json").stdout
+    assert json.loads(then) == json.loads(Path("then.json").read_text())
+    assert json.loads(then)["coverage"]["accepted"] == 1
+    forked = cli("fork", "r1", "--at", at, "--json", "--out=fork.md", **project)
+    assert (forked.returncode, json.loads(forked.stdout)["run"]) == (0, "r3")
+    assert "2032" in Path("fork.md").read_text()
+
+    assert cli("delete", "--older-than=1").stdout == "No run is that old.\n"
+    assert cli("delete", "--older-than=0").stdout == "Deleted r1, r2, r3.\n"
+    assert Ledger().runs() == []
+
+
+def test_out_is_refused_before_anything_is_spent(project):
+    refused = cli("run", "When?", "docs", *TEAM, "--out=./docs/../docs/doc1.md", **project)
+    assert (refused.returncode, "an input of the run" in refused.stderr) == (2, True)
+    assert not Path(".signoff").exists()
+    signoff.run("When?", "docs", team=fanout(safe(honest)), ledger="book.json")
+    refused = cli("resume", "r1", "--ledger=book.json", "--out=book.json")
+    assert (refused.returncode, "is the ledger" in refused.stderr) == (2, True)
+
+
+def test_a_dry_run_prices_a_model_with_no_key_and_writes_nothing(project):
+    shown = cli("run", "When?", "docs", "--dry-run", "--model=openai:gpt-4o-mini").stdout
+    assert "docs/doc2.md" in shown
+    assert "Estimate: 2 model calls" in shown
+    assert "$0.000" in shown
+    assert not Path(".signoff").exists()
+
+
+PIPELINE = Team(topology="pipeline", workers={"find": Worker(), "say": Worker()})
+
+
+@pytest.mark.parametrize(
+    "team",
+    [
+        fanout(Worker(job="You read leases.")),
+        Team(topology="fanout", workers={"a": Worker(), "b": Worker()}, integrator="b"),
+        fanout(Worker(team=PIPELINE)),
+    ],
+)
+def test_the_estimate_has_the_calls_of_a_scripted_run_and_its_tokens_to_a_quarter(team):
+    def work(request):
+        quotes = [{"quote": "Lease"}] * ("<item" in request.messages[-1].text)
+        return {"result": "It ends soon.", "evidence": quotes}
+
+    found = [one.model_copy(update={"text": one.text * 150}) for one in items(10)]
+    options = {"team": team, "model": ScriptedModel(work=work, accept=lambda _: MET)}
+    estimate = dry_run(Beginning.of("When?", found, options)).estimate
+    spent = signoff.run("When?", found, **options).spent
+    print(estimate.tokens, spent.tokens)
+    assert estimate.model_calls == spent.model_calls
+    assert estimate.tokens == pytest.approx(spent.tokens, rel=0.25)
+
+
+def test_it_says_what_it_cannot_estimate():
+    team = Team(workers={"finder": Worker(tools=[honest])})
+    unknown = dry_run(Beginning.of("When?", items(1), {"team": team})).estimate.not_estimated
+    assert [words.split(" (")[0] for words in unknown[:2]] == [
+        "the supervisor's plan and rounds",
+        "finder's tool loop",
+    ]
+    assert "give --price" in unknown[2]
