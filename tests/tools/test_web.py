@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import ssl
 import subprocess
@@ -6,6 +7,7 @@ import threading
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+import xlsxwriter
 from tools.sites import forbidden, lookups, needs, page, redirect, serving, site, team_with, use
 
 import signoff
@@ -17,8 +19,8 @@ __all__ = ["forbidden", "lookups", "site"]
 
 ARTICLE = """<!doctype html><title>Tea &amp; more</title><style>p { color: red }</style>
 <script>track()</script><h1>Prices</h1><p hidden>Unseen.</p>
-<p>A <b>tin_box</b> of <a href="teas/green#top">green tea</a>
-costs 2*21 <code>[net]</code>.</p><a href="javascript:go()">Go</a> <a href="http://[">Bad</a>"""
+<p>A <b>tin_box</b> of <a href="teas/green#top">green tea</a> costs 2*21 <code>[net]</code>.</p>
+<a href="javascript:go()">Go</a> <a href="http://[">Bad</a>"""
 SENTENCE = "A tin_box of green tea costs 2*21 [net]."
 
 
@@ -59,6 +61,21 @@ def test_text_and_json_come_as_they_are_and_other_types_are_named(site):
     assert data == f'URL: {site.url}/a\n\n{{"a_b":  "<b>é</b>"}}'
     assert text.endswith("café") and html.endswith("чай")
     assert image.startswith(f"Error: {site.url}/d is image/png.")
+
+
+def test_a_document_is_read_as_a_file_would_be(site):
+    book = io.BytesIO()
+    with xlsxwriter.Workbook(book) as workbook:
+        workbook.add_worksheet().write_row(0, 0, ["Green tea", 42])
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+    site.pages = {"/book": page(book.getvalue(), kind), "/pdf": page("%PDF-", "application/pdf")}
+    sheet, broken = fetched(site, *site.pages)
+    assert "Green tea" in sheet and broken.startswith(f"Error: {site.url}/pdf: damaged")
+
+
+def test_a_page_that_a_script_draws_says_so(site):
+    site.pages["/"] = page("<title>App</title><script>draw()</script>")
+    assert fetched(site, "/")[0].endswith("[No text. The page may need a browser.]")
 
 
 def test_a_page_of_unclosed_tags_is_still_read(site):

@@ -1,48 +1,74 @@
-"""A web page as text that can be quoted: no markup inside a sentence, and the links at the end."""
+"""What was fetched, as text that can be quoted. Links come at the end, outside any sentence."""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import urldefrag, urljoin
 
+import webencodings
 from bs4 import BeautifulSoup
-from markdownify import ATX, MarkdownConverter
 
 from signoff.core.errors import clip
+from signoff.inputs import markup
+from signoff.inputs.apart import apart
+from signoff.inputs.documents import read_document
+from signoff.inputs.text import FileError
+from signoff.tools.addresses import WebError
 
 MAX_LINKS = 200
 
 _UNSEEN = "title, script, style, template, svg, iframe, [hidden]"
-_INLINE = ["a", "b", "strong", "i", "em", "code", "kbd", "samp", "img", "video"]
-_CONVERTER = MarkdownConverter(
-    strip=_INLINE,
-    heading_style=ATX,
-    bullets="-",
-    escape_asterisks=False,
-    escape_underscores=False,
-    table_infer_header=True,
-    wrap=True,
-    wrap_width=None,
-)
+_OFFICE = "application/vnd.openxmlformats-officedocument"
+_DOCUMENTS = {
+    "application/pdf": "pdf",
+    f"{_OFFICE}.wordprocessingml.document": "docx",
+    f"{_OFFICE}.presentationml.presentation": "pptx",
+    f"{_OFFICE}.spreadsheetml.sheet": "xlsx",
+}
 
 
-def heading(title: str, url: str) -> str:
+def heading(url: str, title: str = "") -> str:
     return f"Title: {clip(title)}\nURL: {url}" if title.strip() else f"URL: {url}"
 
 
-def from_html(url: str, body: bytes, charset: str | None) -> str:
+def text_of(url: str, kind: str, body: bytes, charset: str | None) -> str:
+    """Blocks while a converter works."""
+    try:
+        if kind in ("text/html", "application/xhtml+xml"):
+            return apart(_html, Path("page.html"), url, body, charset)
+        if kind in _DOCUMENTS:
+            return f"{heading(url)}\n\n{_document(body, _DOCUMENTS[kind])}"
+    except FileError as error:
+        raise WebError(f"{url}: {error.reason}") from None
+    if not (kind.startswith("text/") or kind.endswith(("json", "/xml", "+xml", "yaml"))):
+        raise WebError(f"{url} is {kind}. Only pages, text and documents can be read.")
+    text, _ = webencodings.decode(body, webencodings.lookup(charset or "") or "utf-8")
+    return f"{heading(url)}\n\n{text}"
+
+
+def _document(body: bytes, ending: str) -> str:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, f"page.{ending}")
+        path.write_bytes(body)
+        item = read_document(path, None)
+    return f"[Not read: {item.unread}]\n\n{item.text}" if item.unread else item.text
+
+
+def _html(path: Path, url: str, body: bytes, charset: str | None) -> str:
     soup = BeautifulSoup(body, "html.parser", from_encoding=charset)
-    top = heading(soup.title.get_text() if soup.title else "", url)
+    top = heading(url, soup.title.get_text() if soup.title else "")
     for unseen in soup.select(_UNSEEN):
         unseen.extract()
     try:
-        text = _CONVERTER.convert_soup(soup).strip()
+        text = markup.convert(path, soup.encode(), "utf-8").text
     except RecursionError:  # tags that are never closed nest without end
         text = soup.get_text("\n", strip=True)
     links = [f"- {label}: {target}" for target, label in dict(_links(soup, url)).items()]
     if (more := len(links) - MAX_LINKS) > 0:
         links[MAX_LINKS:] = [f"and {more} more"]
-    listing = "\n".join(["Links:", *links]) if links else ""
-    return "\n\n".join(filter(None, [top, text, listing]))
+    listing = ["\n".join(["Links:", *links])] if links else []
+    return "\n\n".join([top, text or "[No text. The page may need a browser.]", *listing])
 
 
 def _links(soup: BeautifulSoup, url: str) -> Iterator[tuple[str, str]]:

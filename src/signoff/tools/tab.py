@@ -16,7 +16,7 @@ from signoff.tools.view import Control, view_of
 
 _ACTION_MS = 5_000
 _QUIET_SECONDS = 0.15
-_PATIENCE = 20
+_PATIENCE = 33
 """Times `_QUIET_SECONDS`, for a page whose requests never end."""
 _NO_PAGE = "No page is open. Pages are gone when a run is resumed. Call open_page."
 
@@ -28,6 +28,8 @@ class Tab:
         self._context: BrowserContext | None = None
         self._controls: dict[str, Control] = {}
         self._loading: set[Request] = set()
+        self._watched: Page | None = None
+        self._popup_is_due = False
 
     async def open_page(self, url: str) -> str:
         """Open a web page."""
@@ -98,6 +100,7 @@ class Tab:
         """The page as it is once the action has had its effect."""
         self._proxy.faults.clear()
         self._loading.clear()
+        self._popup_is_due = False
         try:
             async with asyncio.timeout(fetching.SECONDS):
                 await action()
@@ -117,7 +120,8 @@ class Tab:
         quiet = 0
         for _ in range(_PATIENCE):
             await asyncio.sleep(_QUIET_SECONDS)
-            if (quiet := 0 if self._loading else quiet + 1) == 2:
+            busy = self._loading or (self._popup_is_due and self._page is self._watched)
+            if (quiet := 0 if busy else quiet + 1) == 2:
                 break
         if not (page := self._page):
             raise WebError(_NO_PAGE)
@@ -128,9 +132,18 @@ class Tab:
         self._controls = {}
         if page.url.startswith("chrome-error:"):
             raise self._failure("The page did not load.")
+        await self._watch(page)
         view = await view_of(page)
         self._controls = view.controls
         return f"{view.text}\n\nNot loaded: {self._faults}" if self._faults else view.text
+
+    async def _watch(self, page: Page) -> None:
+        """Playwright tells of a popup only once it loads, which may be long after the click."""
+        if page is not self._watched:
+            session = await page.context.new_cdp_session(page)
+            session.on("Page.windowOpen", lambda _: setattr(self, "_popup_is_due", True))
+            await session.send("Page.enable")
+            self._watched = page
 
     @property
     def _faults(self) -> str:

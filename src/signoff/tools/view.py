@@ -53,7 +53,7 @@ class View:
 
 
 async def view_of(page: Page) -> View:
-    texts = [heading(await page.title(), page.url)]
+    texts = [heading(page.url, await page.title())]
     controls: dict[str, Control] = {}
     for frame in page.frames:
         if frame is page.main_frame:
