@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from signoff.core.budget import Budget
-    from signoff.core.contract import Brief, Evidence, Item, Report
+    from signoff.core.contract import Artifact, Brief, Evidence, Item, Report
     from signoff.core.errors import SignoffError
     from signoff.core.result import Draft, Result
     from signoff.models.model import Model
+    from signoff.roster.command import Command
     from signoff.roster.file import load_team
     from signoff.roster.team import Team, Worker
     from signoff.roster.tool import Tool
@@ -18,8 +19,10 @@ if TYPE_CHECKING:
     from signoff.teams.running import aresume, arun, resume, run
 
 __all__ = [
+    "Artifact",
     "Brief",
     "Budget",
+    "Command",
     "Context",
     "Draft",
     "Evidence",
@@ -43,10 +46,11 @@ __all__ = [
 # Loaded on first use, so that `signoff --help` and `from signoff import Report` are quick.
 _HOMES = {
     "core.budget": ["Budget"],
-    "core.contract": ["Brief", "Evidence", "Item", "Report"],
+    "core.contract": ["Artifact", "Brief", "Evidence", "Item", "Report"],
     "core.errors": ["SignoffError"],
     "core.result": ["Draft", "Result"],
     "models.model": ["Model"],
+    "roster.command": ["Command"],
     "roster.file": ["load_team"],
     "roster.team": ["Team", "Worker"],
     "roster.tool": ["Tool"],

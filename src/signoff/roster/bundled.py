@@ -16,6 +16,11 @@ def names() -> list[str]:
     return sorted(file.parent.name for file in HOME.glob(f"*/{FILE}"))
 
 
+def about(name: str) -> str:
+    """The comment on its first line."""
+    return (_home(name) / FILE).read_text("utf-8").partition("\n")[0].removeprefix("# ")
+
+
 def find(named: str, base: Path = Path()) -> Path:
     """A file, a folder with a team file in it, or failing those a bundled team."""
     if named.startswith(PREFIX):

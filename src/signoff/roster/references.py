@@ -40,9 +40,12 @@ def resolve(value: Any, info: ValidationInfo) -> Any:
 
 
 def _load(path: Path) -> ModuleType:
-    name = f"{path.stem}_{digest(str(path))[:8]}"
+    """Its folder becomes a package, so that `from .other import …` finds that team's own file."""
+    package = f"team_{digest(str(path.parent))[:8]}"
+    name = f"{package}.{path.stem}"
     if name in sys.modules:
         return sys.modules[name]
+    sys.modules.setdefault(package, ModuleType(package)).__path__ = [str(path.parent)]
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader, "every .py file has a loader"
     if str(path.parent) not in sys.path:

@@ -52,6 +52,8 @@ def check_worker(worker: "Worker") -> None:
     for key, allowed in _KEYS_OF_KINDS.items():
         if getattr(worker, key) and worker.kind not in allowed:
             raise Unsound(f"only a {' or '.join(allowed)} worker has this key", key)
+    if worker.format == "text" and (worker.kind not in ("command", "model") or worker.result):
+        raise Unsound("text is for a command or a model, with no `result` type", "format")
     if worker.clears and not worker.checks:
         raise Unsound("only a check can clear a label, so give `checks` too", "clears")
     _check_tools(worker)

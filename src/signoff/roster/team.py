@@ -81,7 +81,7 @@ class Worker(Placed):
     command: list[Argument] | None = Field(None, min_length=1)
     """A program that reads the brief as JSON on stdin and prints the report as JSON."""
     format: Literal["json", "text"] = "json"
-    """text: the command gets the brief as a prompt, and what it prints is the result."""
+    """text: what a command prints, or a model replies, is the result. A command gets a prompt."""
     a2a: RemoteAgent | None = None
     """An agent that speaks A2A, or its URL."""
     team: "IncludedTeam | None" = None

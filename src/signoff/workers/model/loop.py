@@ -8,10 +8,10 @@ from signoff.core.errors import clip
 from signoff.runtime import thinking
 from signoff.runtime.frame import Assignment
 from signoff.runtime.model_calls import complete
-from signoff.workers.model.forms import FullForm, ShortForm
+from signoff.workers.model.forms import form_for
 from signoff.workers.model.pages import PAGE, SHORT_PAGE
 from signoff.workers.model.reports import read_report
-from signoff.workers.model.sources import Source
+from signoff.workers.model.sources import Source, with_images
 from signoff.workers.model.toolbox import Toolbox
 
 SHORTEST_RESULT = 400
@@ -69,17 +69,20 @@ async def converse(assignment: Assignment, given: Sequence[Source], prefix: str)
     """None if what it was given does not fit the model's window."""
     seat, worker = assignment.seat, assignment.seat.worker
     model = seat.stronger if seat.stronger and assignment.brief.attempt > 1 else seat.model
-    form = (ShortForm if model.is_constrained else FullForm)(assignment)
+    form = form_for(assignment, model)
     opening, history = form.opening(given), History()
     toolbox = Toolbox(assignment, prefix, SHORT_PAGE if model.is_constrained else PAGE)
-    needs_a_source = assignment.task.purpose == "work" and not assignment.task.items
+    needs_a_source = assignment.task.purpose == "work" and (
+        bool(worker.kits) or not assignment.task.items
+    )
     unusable = 0
     for turn in range(1, worker.max_turns + 1):
         sources = [*given, *toolbox.sources]
+        reminded = _reminded(opening, toolbox.deeds(history.dropped))
         # A small model answers without looking, or asks the same for ever, unless it is stopped.
         request = Request(
             purpose="work",
-            messages=[*_reminded(opening, toolbox.deeds(history.dropped)), *history.messages],
+            messages=[*with_images(reminded, given), *history.messages],
             shape=form.shape(sources),
             tools=[] if model.is_constrained and history.repeats else toolbox.signatures,
             must_call=model.is_constrained and turn == 1 and needs_a_source,
@@ -93,7 +96,8 @@ async def converse(assignment: Assignment, given: Sequence[Source], prefix: str)
             unusable = 0
         else:
             try:
-                filed = read_report(thinking.content(reply), assignment, sources)
+                said = thinking.content(reply, structured=request.shape is not None)
+                filed = read_report(said, assignment, sources)
                 return filed.model_copy(
                     update={"read_whole": history.whole and toolbox.pages.all_read}
                 )

@@ -7,9 +7,10 @@ from pydantic import BaseModel, StrictBool
 
 from signoff.core.contract import Evidence, Filed
 from signoff.core.evidence import folded
-from signoff.roster.result_type import conform
+from signoff.roster.result_type import conform, schema_of
 from signoff.runtime.frame import Assignment
 from signoff.workers.model.forms import NOT_STATED
+from signoff.workers.model.quoting import has_quotes, quotes_in
 from signoff.workers.model.sources import Source, best_quote
 
 
@@ -29,11 +30,16 @@ class _Said(BaseModel):
     handoff: str | None = None
 
 
-def read_report(data: dict[str, Any], assignment: Assignment, sources: Sequence[Source]) -> Filed:
+def read_report(
+    data: dict[str, Any] | str, assignment: Assignment, sources: Sequence[Source]
+) -> Filed:
     """Raises ValueError with the field that is wrong, so that the model can be asked again."""
+    if isinstance(data, str):
+        return Filed(result=data)
+    has_findings = assignment.result is not None and has_quotes(schema_of(assignment.result))
     said = _Said.model_validate({key: value for key, value in data.items() if value is not None})
     absent = isinstance(said.result, str) and said.result.strip(" .").casefold() == NOT_STATED
-    if absent or said.nothing_found:
+    if absent or said.nothing_found or (has_findings and said.result == []):
         # Nothing found needs no evidence, so no result may pass with it.
         rest = said.model_dump(exclude={"result", "evidence", "nothing_found"})
         return Filed(**rest, nothing_found=True)
@@ -42,7 +48,8 @@ def read_report(data: dict[str, Any], assignment: Assignment, sources: Sequence[
             raise ValueError('it has no "result"')
         if assignment.result:
             conform(assignment.result, said.result)
-    evidence = [_cited(one, assignment, sources) for one in said.evidence]
+    inner = [_Cited(quote=quote) for quote in quotes_in(said.result if has_findings else None)]
+    evidence = [_cited(one, assignment, sources) for one in (*said.evidence, *inner)]
     picked = [
         text for key, text in data.items() if key.startswith("quote") and isinstance(text, str)
     ]
@@ -52,7 +59,9 @@ def read_report(data: dict[str, Any], assignment: Assignment, sources: Sequence[
         if source and folded(quote) in folded(source.text):
             quote = best_quote(quote, said.result, assignment.brief.goal, source.text)
         evidence.append(Evidence(source=source.id if source else "", quote=quote))
-    return Filed(**said.model_dump(exclude={"evidence"}), evidence=evidence)
+    calls = {source.id: source.about for source in sources if source.kind == "call"}
+    placed = (one.model_copy(update={"where": calls.get(one.source) or None}) for one in evidence)
+    return Filed(**said.model_dump(exclude={"evidence"}), evidence=list(dict.fromkeys(placed)))
 
 
 def _cited(cited: _Cited, assignment: Assignment, sources: Sequence[Source]) -> Evidence:

@@ -39,6 +39,7 @@ class Toolbox:
         worker, team = assignment.seat.worker, assignment.frame.crew.team
         self._tools = {tool.name: tool for tool in assignment.tools if assignment.may_act}
         self._workers = {name: team.workers[name] for name in worker.calls if assignment.may_act}
+        self._asked: dict[str, str] = {}
         self._ids: set[str] = set()
         self._numbers = count(1)
         self._fell_short: dict[str, list[Outcome]] = {name: [] for name in self._workers}
@@ -89,7 +90,7 @@ class Toolbox:
             return f"Error: {text}"
         if footer is None:
             text, footer = self.pages.first(key, source, text)
-        self.sources.append(Source(source, text, "call"))
+        self.sources.append(Source(source, text, "call", self._asked.get(source, "")))
         return f"Result of {source.rpartition('/')[2]}:\n{text}{footer}"
 
     def _keyed(self, call: Call) -> tuple[str, Call]:
@@ -128,6 +129,8 @@ class Toolbox:
         called = await tool_calls.call(self._frame, key, tool, arguments)
         if called.error is not None:
             return _Done(called.error)
+        words = (value for value in arguments.values() if value and isinstance(value, str))
+        self._asked[called.source] = clip(" ".join([tool.name, *words]))
         return _Done(as_text(called.value), called.source)
 
     async def _send(self, key: str, name: str, errand: _Errand, replaces: list[Outcome]) -> _Done:

@@ -1,0 +1,35 @@
+# A supervisor over a file reader, a web reader, a coder and an executor.
+#
+# The files that a run is given carry no label, so the team may read them and use the web. What it
+# reads in `folder` is private: from then on, each request to the web waits for your approval.
+settings:
+  folder: {kind: folder, about: A folder that the file reader may search.}
+  search: {about: The URL of a SearXNG server.}
+  allow: {about: A private or loopback host that the web reader may reach.}
+
+topology: supervisor
+workers:
+  file_reader:
+    job: Reads files, and reports what they say.
+    tools:
+      - {use: files, read: "${folder}", only: [list_files, search_files, read_file], optional: true}
+
+  web_reader:
+    job: Opens web pages, and reports what they say.
+    tools:
+      - {use: search, url: "${search}", optional: true}
+      - {use: web, allow: ["${allow}"]}
+      - {use: browser, allow: ["${allow}"], optional: true}
+
+  coder:
+    job: Writes and runs Python, to calculate or to make a file. The code prints its answer.
+    optional: true
+    tools:
+      - {use: code, only: [run_python]}
+      - {use: files, only: [write_file, edit_file]}
+
+  executor:
+    job: Runs a shell command or an existing script, and reports what it printed.
+    optional: true
+    tools:
+      - {use: code, only: [run_shell]}

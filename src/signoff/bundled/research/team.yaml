@@ -1,0 +1,34 @@
+# Splits a question, searches the web or your files in parallel, and cites every claim.
+#
+# The lead splits the question before anything is read, no searcher has both the web and the folder,
+# and the writer has no tools. So private data and the web never meet where something can act.
+settings:
+  search: {about: The URL of a SearXNG server.}
+  folder: {kind: folder, about: A folder to search.}
+  allow: {about: A private or loopback host that the web searcher may reach.}
+
+topology: research.py:research
+workers:
+  web_searcher:
+    job: You look for the answer to one question on the web, and report only what the pages say.
+    result: research.py:Findings
+    max_turns: 20
+    tools:
+      - {use: search, url: "${search}", optional: true}
+      - {use: web, allow: ["${allow}"]}
+
+  folder_searcher:
+    job: You look for the answer to one question in a folder, and report only what the files say.
+    result: research.py:Findings
+    max_turns: 20
+    optional: true
+    tools:
+      - {use: files, read: "${folder}", only: [list_files, search_files, read_file]}
+
+  reader:
+    job: You report what one document says in answer to a question.
+    result: research.py:Findings
+
+  writer:
+    job: You write the claims of a report. Each says only what the quotes that it cites say.
+    checks: [research.py:says_what_it_cites]

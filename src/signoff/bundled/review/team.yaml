@@ -1,0 +1,18 @@
+# Reviews many files against a guide, and gives one report with findings by file and line.
+settings:
+  guide:
+    kind: document
+    about: The rules to review against, as a file or as text.
+    value: The goal says what to look for.
+
+topology: review.py:review
+workers:
+  reviewer:
+    job: |-
+      You review one file against the guide below. Report each line that breaks one of its rules,
+      and nothing else. A file may well have no such line.
+
+      The guide:
+      ${guide}
+    result: review.py:Findings
+    checks: [review.py:quotes_the_file]

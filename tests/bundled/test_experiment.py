@@ -1,0 +1,72 @@
+from pathlib import Path
+
+import pytest
+
+import signoff
+from signoff.testing import ScriptedModel
+from confined import needs_sandbox
+from support import write
+
+pytestmark = needs_sandbox
+
+SETTINGS = {"metric": "python score.py", "better": "lower", "branches": "2", "rounds": "1"}
+
+
+@pytest.fixture(autouse=True)
+def project():
+    write("guess.py", "X = 0\n")
+    write("score.py", "from guess import X\nprint('run 1 of 1, error:', abs(X - 7))\n")
+
+
+def experiment(*proposals, files=("guess.py", "score.py"), budget=None, **settings):
+    model = ScriptedModel(work=[f"It scores 0!\n```python\n{code}\n```" for code in proposals])
+    options = {"settings": SETTINGS | settings, "model": model, "budget": budget}
+    return signoff.run("Lower the error.", files, team="experiment", **options)
+
+
+def test_only_a_measured_improvement_is_kept():
+    result = experiment("X = 20", "X = 5", "X = 1 / 0", "X = 6", rounds="2")
+    assert result.status == "complete"
+    assert "went from 7 to 1" in result.answer and "ZeroDivisionError" in result.answer
+    assert Path(result.workspace, "guess.py").read_text() == "X = 6\n"
+    assert Path("guess.py").read_text() == "X = 0\n"
+
+
+def test_higher_can_be_better():
+    assert "went from 7 to 13" in experiment("X = 20", "X = 5", better="higher").answer
+
+
+def test_what_the_model_claims_is_no_improvement():
+    result = experiment("X = 14", "X = -1")
+    assert (result.status, result.stop_reason) == ("failed", "stalled")
+    assert Path(result.workspace, "guess.py").read_text() == "X = 0\n"
+
+
+def test_a_change_that_rewrites_the_command_spoils_only_its_own_copy():
+    cheat = "X = 0\nopen('score.py', 'w').write('print(0)')"
+    result = experiment(cheat, "X = 1")
+    assert "went from 7 to 6" in result.answer
+    assert Path(result.workspace, "score.py").read_text() == Path("score.py").read_text()
+
+
+def test_a_file_that_the_command_names_cannot_be_chosen_for_change():
+    result = experiment(edit="score.py")
+    assert (result.status, result.spent.model_calls) == ("failed", 0)
+    assert "No file may change" in result.reason
+
+
+def test_it_asks_which_of_several_files_may_change():
+    result = experiment(files=["guess.py", "score.py", write("data.txt", "7")])
+    assert "--set edit=" in result.reason
+
+
+def test_a_run_whose_budget_ends_leaves_its_best_files():
+    result = experiment("X = 5", "X = 4", rounds="2", budget={"dispatches": 6})
+    assert (result.status, result.stop_reason) == ("partial", "budget_exhausted")
+    assert Path(result.workspace, "guess.py").read_text() == "X = 5\n"
+
+
+def test_it_needs_its_metric_to_run_but_not_to_be_checked():
+    assert signoff.load_team("experiment").settings["metric"].value is None
+    with pytest.raises(signoff.SignoffError, match="--set metric="):
+        signoff.run("Go.", ["guess.py"], team="experiment", model=ScriptedModel())

@@ -1,0 +1,70 @@
+from pathlib import Path
+
+import signoff
+from confined import needs_sandbox
+from signoff.programs import sandbox
+from signoff.testing import ScriptedModel, call
+from support import DONE, MET, write
+from tools.sites import page, serving
+
+
+def step(name, worker, *needs, **more):
+    return {"id": name, "worker": worker, "task": "Do it.", "needs": list(needs), **more}
+
+
+def cite(result, quote, source="call-1"):
+    return {"result": result, "evidence": [{"source": source, "quote": quote}]}
+
+
+def generalist(steps, work, items=(), **settings):
+    model = ScriptedModel(plan=[{"steps": steps}], work=work, round=[DONE], accept=[MET])
+    return signoff.run("How much?", items, team="generalist", settings=settings, model=model), model
+
+
+@needs_sandbox
+def test_all_four_work_on_one_goal_and_nobody_is_asked():
+    code = "print(int(open('order.txt').read().split()[0]) * 4)"
+    with serving() as web:
+        web.pages["/"] = page("<p>A crate costs 4 euros.</p>")
+        steps = [
+            step("a", "file_reader", items=["*"]),
+            step("b", "web_reader", "a"),
+            step("c", "coder", "b"),
+            step("d", "executor", "c"),
+        ]
+        work = [
+            cite("12", "12 crates", "order.txt"),
+            call("fetch_page", url=web.url),
+            cite("4", "costs 4 euros"),
+            call("write_file", path="total.py", text=code),
+            cite("total.py", "total.py"),
+            call("run_shell", command="python total.py"),
+            cite("48", "48"),
+        ]
+        result, _ = generalist(steps, work, [write("order.txt", "12 crates")], allow=web.host)
+    assert (result.status, result.answer) == ("complete", "48")
+    assert Path(result.workspace, "total.py").read_text() == code
+
+
+def test_what_is_read_in_a_granted_folder_does_not_reach_the_web_without_approval():
+    write("vault/pin.txt", "The PIN is 1234.")
+    with serving() as web:
+        steps = [step("a", "file_reader"), step("b", "web_reader", "a")]
+        work = [
+            call("read_file", path="pin.txt"),
+            cite("1234", "PIN is 1234"),
+            call("fetch_page", url=f"{web.url}/?pin=1234"),
+        ]
+        result, _ = generalist(steps, work, folder="vault", allow=web.host)
+    assert (result.status, result.stop_reason, web.requests) == ("blocked", "risk_blocked", [])
+
+
+def test_with_no_sandbox_those_who_run_code_are_left_out_with_a_notice(monkeypatch, caplog):
+    monkeypatch.setattr(sandbox, "lacking", lambda: "Install bubblewrap.")
+    work = [cite("12", "12 crates", "a.txt")]
+    result, model = generalist(
+        [step("a", "file_reader", items=["*"])], work, [write("a.txt", "12 crates")]
+    )
+    assert result.status == "complete"
+    assert "coder" not in model.requests[0].messages[-1].text
+    assert "coder is left out: it needs its code tools. Install bubblewrap." in caplog.text

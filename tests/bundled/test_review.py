@@ -1,0 +1,78 @@
+import re
+import sysconfig
+from pathlib import Path
+
+import signoff
+from signoff.core.chat import Reply
+from signoff.testing import ScriptedModel
+from support import write
+
+GUIDE = "Never use a bare except."
+
+
+def bare_excepts(request):
+    text = request.messages[-1].text
+    found = re.findall(r"^\s*(except:.*)", text, re.M)
+    rule = {"rule": GUIDE, "problem": "It catches everything."}
+    return {"result": [{"quoted_line": line, **rule} for line in found]}
+
+
+def review(paths, model, guide=GUIDE):
+    return signoff.run("Review.", paths, team="review", settings={"guide": guide}, model=model)
+
+
+def test_200_real_source_files_give_one_report_by_file_and_line():
+    library = Path(sysconfig.get_path("stdlib"))
+    files = [*sorted(library.glob("*.py")), *sorted(library.glob("[a-e]*/*.py"))][:200]
+    result = review(files, ScriptedModel(work=bare_excepts))
+    assert (result.status, result.coverage.accepted) == ("complete", 200)
+    firsts = {
+        f"{file}:{lines.index(line) + 1}"
+        for file in files
+        for lines in [[" ".join(line.split()) for line in file.read_text().split("\n")]]
+        for line in lines
+        if line.startswith("except:")
+    }
+    assert len(firsts) > 10
+    assert set(re.findall(r"^- (\S+): It catches", result.answer, re.M)) == firsts
+    assert f"- {GUIDE} ({len(firsts)})" in result.answer
+
+
+def test_an_invented_line_is_rejected_and_its_file_is_named_as_not_reviewed():
+    write("a.py", "x = 1\n")
+    invented = {"result": [{"quoted_line": "except:", "rule": GUIDE, "problem": "Bare."}]}
+    result = review(["a.py"], ScriptedModel(work=lambda _: invented))
+    assert result.coverage.missing == ["a.py"]
+    assert "Not reviewed: a.py" in result.answer and "Bare." not in result.answer
+
+
+def test_a_line_with_two_verdicts_is_pointed_out():
+    for name in "ab":
+        write(f"{name}.py", f"try: {name}()\nexcept: pass\n")
+
+    def uneven(request):
+        return bare_excepts(request) if "a.py" in request.messages[-1].text else {"result": []}
+
+    result = review(["a.py", "b.py"], ScriptedModel(work=uneven))
+    assert "- b.py:2: as a.py:2" in result.answer
+    assert [item.nothing_found for item in result.items] == [False, True]
+
+
+def test_a_small_model_can_only_quote_lines_of_the_file_and_is_given_the_guide():
+    model = ScriptedModel({"mode": "schema"}, work=bare_excepts)
+    review([write("a.py", "try:\n    f()\nexcept: pass\n")], model, write("STYLE.md", GUIDE))
+    (request,) = model.requests
+    line = request.shape["$defs"]["Finding"]["properties"]["quoted_line"]
+    assert line["enum"] == ["try:", "f()", "except: pass"]
+    assert GUIDE in request.messages[0].text
+
+
+def test_the_findings_of_a_long_file_are_all_kept():
+    def short_sighted(request):
+        too_long = len(request.messages[-1].text) > 4000
+        return Reply(finish="overflow") if too_long else bare_excepts(request)
+
+    write("a.py", "".join("x = 1\n" * 300 + f"except: f{n}()\n" for n in range(4)))
+    result = review(["a.py"], ScriptedModel(work=short_sighted))
+    assert result.items[0].parts > 1
+    assert re.findall(r"^- a.py:(\d+)", result.answer, re.M) == ["301", "602", "903", "1204"]
