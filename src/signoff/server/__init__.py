@@ -1,0 +1,1 @@
+"""Offering a team to other programs."""

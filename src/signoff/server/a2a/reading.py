@@ -1,0 +1,78 @@
+"""What a caller's message asks for. All of it is content: nothing in it names a file or a URL."""
+
+import json
+from typing import Any
+
+import webencodings
+from a2a.types import a2a_pb2 as a2a
+from a2a.utils.errors import ContentTypeNotSupportedError
+from google.protobuf.json_format import MessageToDict
+
+from signoff.core.contract import Item
+from signoff.core.errors import clip
+from signoff.core.events import Caller
+from signoff.server.a2a import briefs
+from signoff.server.refusals import Invalid
+
+MEDIA_TYPES = ["text/plain", "text/markdown", "text/csv", "application/json"]
+
+
+def request(message: a2a.Message) -> tuple[Caller, str, list[Item]]:
+    """Who asks, the goal, and an item for each part that has a filename."""
+    items = [_item(part) for part in message.parts if part.filename]
+    unnamed = [part for part in message.parts if not part.filename]
+    goal = "\n\n".join(map(_text, unnamed))
+    if brief := briefs.among([_data(part) for part in unnamed if part.HasField("data")]):
+        goal, items = briefs.goal(brief), [*brief.items, *items]
+    context = message.context_id or None
+    return Caller(message=message.message_id, context=context, briefed=bool(brief)), goal, items
+
+
+def answers(message: a2a.Message, next_question: str) -> dict[str, str]:
+    """A data part can name the questions that it answers. Anything else answers the next."""
+    for data in (_data(part) for part in message.parts if part.HasField("data")):
+        if isinstance(data, dict) and "answers" in data:
+            named = data["answers"]
+            if not (named and isinstance(named, dict) and {*map(type, named.values())} == {str}):
+                raise Invalid('Give answers as text, by question: {"answers": {"q1": "…"}}.')
+            return named
+    return {next_question: "\n\n".join(map(_text, message.parts))}
+
+
+def _item(part: a2a.Part) -> Item:
+    fields = _data(part) if part.HasField("data") else None
+    return Item(
+        id=part.filename, text=_text(part), fields=fields if isinstance(fields, dict) else {}
+    )
+
+
+def _text(part: a2a.Part) -> str:
+    match part.WhichOneof("content"):
+        case "text":
+            return part.text
+        case "data":
+            return json.dumps(_data(part), ensure_ascii=False)
+        case "raw":
+            return _decoded(part)
+        case "url":
+            raise ContentTypeNotSupportedError("No URL is fetched. Put the content in the part.")
+    raise Invalid("A part has no content. Give it text, data or raw.")
+
+
+def _decoded(part: a2a.Part) -> str:
+    kind = part.media_type.partition(";")[0].strip().lower() or "text/plain"
+    if not (kind.startswith("text/") or kind in MEDIA_TYPES):
+        raise ContentTypeNotSupportedError(f"{clip(kind, 80)} is not read. Send its text.")
+    try:
+        return str(webencodings.decode(part.raw, "utf-8", errors="strict")[0])
+    except UnicodeDecodeError:
+        raise Invalid(f"{clip(part.filename, 80) or 'A part'} is not UTF-8 text.") from None
+
+
+def _data(part: a2a.Part) -> Any:
+    """Protobuf has only floats, and would make 42.0 of the 42 that was sent."""
+    return json.loads(json.dumps(MessageToDict(part.data)), parse_float=_number)
+
+
+def _number(written: str) -> float:
+    return int(written[:-2]) if written.endswith(".0") else float(written)

@@ -1,0 +1,244 @@
+"""The runs of one team over one ledger, for any protocol. All that lasts is in the ledger."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from dataclasses import dataclass
+from typing import Self
+
+from signoff.core import closure
+from signoff.core.contract import Item
+from signoff.core.errors import LedgerError, SignoffError, UsageError, clip
+from signoff.core.events import Caller, Hash, QuestionKind
+from signoff.core.hashing import content_hash, digest, encode
+from signoff.core.result import OpenQuestion, Result
+from signoff.roster import bundled
+from signoff.roster.team import Team
+from signoff.server.disclosure import Discretion
+from signoff.server.driving import Drives
+from signoff.server.refusals import Invalid, Unknown, Untimely, log
+from signoff.server.watch import ENDED, Phase, Watch
+from signoff.store import DEFAULT_LEDGER, open_store
+from signoff.store.base import Store
+from signoff.teams.driver import Driver
+from signoff.teams.ledger import Ledger
+from signoff.teams.running import ResumeOptions
+from signoff.teams.setup import Wishes, set_up
+
+LONGEST_NAME = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What the operator chose."""
+
+    protocol: str
+    team: str
+    options: ResumeOptions
+    most_runs: int
+    callers_approve: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    """What a list of runs is filtered and sorted by."""
+
+    run: str
+    seq: int
+    at: float
+    phase: Phase
+    caller: Caller
+
+
+class Host:
+    def __init__(self, terms: Terms, team: Team, store: Store) -> None:
+        file = bundled.find(terms.team).resolve()
+        self.team = team
+        self.name = file.parent.name if file.name == bundled.FILE else file.stem
+        lasting = bundled.lasting_name(terms.team)
+        self._prefix = f"{terms.protocol}-{digest(lasting)[:8]}-"
+        self._callers_approve, self._store = terms.callers_approve, store
+        self._ledger = Ledger(terms.options.get("ledger", DEFAULT_LEDGER))
+        self._drives = Drives(store, terms.options | {"team": lasting}, terms.most_runs)
+        self._discretion = Discretion(store, file.parent, self._ledger.location)
+        self._headings: dict[str, Heading] = {}
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, terms: Terms) -> AsyncIterator[Self]:
+        """Fails now for whatever would keep every run from starting."""
+        setup = set_up(Wishes.among({**terms.options, "team": terms.team}), items=0)
+        with closing(open_store(terms.options.get("ledger", DEFAULT_LEDGER), create=True)) as store:
+            async with AsyncExitStack() as trial:
+                await Driver.open(setup, store, trial)
+            host = cls(terms, setup.crew.team, store)
+            host.headings()  # to see a run that is unfinished is to take it up
+            tending = asyncio.create_task(host._drives.tend())
+            try:
+                yield host
+            finally:
+                await host.close()
+                await tending
+
+    async def close(self) -> None:
+        """Whoever follows a run is let go, and the runs are left to the next start."""
+        await self._drives.close()
+
+    # Reading
+
+    def find(self, run: str) -> Watch:
+        if watch := self._find(run):
+            return watch
+        raise Unknown(f"There is no run {clip(run, 80)!r}.")
+
+    def _find(self, run: str) -> Watch | None:
+        if not re.fullmatch(f"{self._prefix}[0-9a-f]+", run):
+            return None
+        try:
+            self._store.head(run)
+        except UsageError:
+            return None
+        if watch := self._drives.unfinished.get(run):
+            watch.catch_up()
+            return watch
+        watch = Watch(self._store, run)
+        if watch.state.started.origin.caller is None:
+            return None
+        if watch.phase not in ENDED:
+            self._drives.unfinished[run] = watch
+        return watch
+
+    def headings(self) -> list[Heading]:
+        """Oldest first. A run that has ended is read again only if it has grown."""
+        found = (self._heading(run) for run in self._store.runs() if run.startswith(self._prefix))
+        self._headings = {heading.run: heading for heading in found if heading}
+        return [*self._headings.values()]
+
+    def _heading(self, run: str) -> Heading | None:
+        try:
+            known = self._headings.get(run)
+            if known and known.phase in ENDED and known.seq == self._store.head(run)[0]:
+                return known
+            watch = self._find(run)
+        except SignoffError as error:
+            log.warning("Run %s cannot be read: %s", run, error)
+            return None
+        return Heading(run, watch.seq, watch.at, watch.phase, watch.caller) if watch else None
+
+    async def follow(self, run: str) -> AsyncIterator[Watch]:
+        """The run now, then each time that it has changed, until it ends or the host closes."""
+        watch, seen = self.find(run), None
+        while True:
+            seq, phase = watch.seq, watch.phase
+            if (seq, phase) != seen:
+                seen = seq, phase
+                yield watch
+                if phase in ENDED:
+                    return
+            await self._drives.pause()
+            if self._drives.closed:
+                return
+            watch = self.find(run)
+
+    def result(self, watch: Watch) -> Result:
+        return self._discretion.result(watch, self.questions(watch))
+
+    def summary(self, watch: Watch) -> str:
+        return self._discretion.summary(watch)
+
+    def questions(self, watch: Watch) -> list[OpenQuestion]:
+        """The open ones. What the operator is asked may show private data, and is not told."""
+        hidden = "The server's operator must answer this."
+        return [
+            OpenQuestion(
+                id=asked.question,
+                kind=asked.kind,
+                text=self._discretion.text(asked.text) if self.may_answer(asked.kind) else hidden,
+            )
+            for asked in (question.asked for question in closure.open_questions(watch.state))
+        ]
+
+    def answered(self, watch: Watch) -> dict[str, tuple[str, str]]:
+        """Each question that a caller may answer and that has been answered, with its answer."""
+        return {
+            name: (self._discretion.text(question.asked.text), question.answer)
+            for name, question in watch.state.questions.items()
+            if question.answer is not None and self.may_answer(question.asked.kind)
+        }
+
+    def may_answer(self, kind: QuestionKind) -> bool:
+        return kind == "clarification" or self._callers_approve
+
+    # Steering
+
+    async def start(self, caller: Caller, goal: str, items: Sequence[Item]) -> str:
+        """The same message gives the same run, whatever it says the second time."""
+        run = self._prefix + digest(caller.message)
+        if self._find(run) is None:
+            _check_request(caller, goal, items)
+            try:
+                await self._drives.start(run, goal, items, caller)
+            except UsageError:
+                # Another server on this ledger may have had the same message a moment sooner.
+                if self._find(run) is None:
+                    raise
+        return run
+
+    def answer(self, watch: Watch, answers: Mapping[str, str], message: str | None = None) -> None:
+        """All of them, or none. `message` names the request, so that `has_heard` knows it again."""
+        waiting = {question.id: question.kind for question in self.questions(watch)}
+        for name in answers:
+            if watch.phase in ENDED or name not in waiting:
+                raise Untimely(f"The run has no open question {clip(name, 80)!r}.")
+            if not self.may_answer(waiting[name]):
+                raise Untimely(f"{name} is for the server's operator to answer, not for a caller.")
+        if message:
+            # First, so that no crash leaves an answer whose message would pass for a new one.
+            marks = dict(_mark(watch.run, name, message) for name in answers)
+            self._store.append(watch.run, [], marks, None)
+        try:
+            self._ledger.answer(watch.run, answers)
+        except UsageError as error:
+            raise Invalid(self._discretion.text(str(error))) from None
+        self._drives.adopt_trace(watch.run)
+        self._drives.wake()
+
+    def has_heard(self, watch: Watch, message: str) -> bool:
+        """Has this message answered a question already? It must not answer the next one too."""
+        for name, question in watch.state.questions.items():
+            if question.answer is not None:
+                with suppress(LedgerError):
+                    return bool(self._store.blob(_mark(watch.run, name, message)[0]))
+        return False
+
+    async def cancel(self, watch: Watch) -> None:
+        """Returns once the run has stopped."""
+        if watch.phase in ENDED:
+            raise Untimely(f"The run has ended already: it is {watch.phase}.")
+        # It may be signed off first. In a thread, since it waits a while for the run's lease.
+        with suppress(UsageError):
+            await asyncio.to_thread(self._ledger.cancel, watch.run)
+        async for _ in self.follow(watch.run):
+            pass
+
+
+def _mark(run: str, question: str, message: str) -> tuple[Hash, bytes]:
+    """Content whose presence in the ledger says that this message answers this question."""
+    data = encode({"run": run, "question": question, "message": digest(message)})
+    return content_hash(data), data
+
+
+def _check_request(caller: Caller, goal: str, items: Sequence[Item]) -> None:
+    if not goal.strip():
+        raise Invalid("The goal is empty. Say in text what you want done.")
+    for name in (caller.message, caller.context or "", *(item.id for item in items)):
+        if len(name) > LONGEST_NAME or re.search(r"[\x00-\x1f\x7f]", name):
+            raise Invalid(
+                f"{clip(name, 80)!r} cannot be an id. Give one line of at most "
+                f"{LONGEST_NAME} characters."
+            )
+    for name, times in Counter(item.id for item in items).most_common(1):
+        if times > 1:
+            raise Invalid(f"{times} items have the id {name!r}. Give each its own.")

@@ -1,0 +1,60 @@
+"""An HTTP server on loopback, and its token."""
+
+import os
+import re
+import secrets
+import socket
+from collections.abc import Awaitable, Callable
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from signoff.core.errors import UsageError
+
+ADDRESS = "127.0.0.1"
+TOKEN = "SIGNOFF_TOKEN"
+SECONDS_TO_HANG_UP = 3
+
+
+def token() -> tuple[str, bool]:
+    """The token, and whether it was made just now."""
+    if not (given := os.environ.get(TOKEN, "").strip()):
+        # In the environment, it is struck from the ledger like any other secret.
+        os.environ[TOKEN] = secrets.token_hex(24)
+    elif not re.fullmatch(r"[!-~]+", given):
+        raise UsageError(f"{TOKEN} must fit in a header. Use ASCII, with no spaces.")
+    return given or os.environ[TOKEN], not given
+
+
+def bind(port: int) -> socket.socket:
+    try:
+        return socket.create_server((ADDRESS, port))
+    except OSError as error:
+        raise UsageError(
+            f"Cannot listen on {ADDRESS}:{port}: {os.strerror(error.errno or 0)}. "
+            "Give another --port, or 0 for any that is free."
+        ) from None
+
+
+def url(listener: socket.socket) -> str:
+    return f"http://{ADDRESS}:{listener.getsockname()[1]}"
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: ASGIApp, closing: Callable[[], Awaitable[None]]) -> None:
+        """`closing` ends the requests that wait for a run, which would hold up a shutdown."""
+        config = uvicorn.Config(
+            app,
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=SECONDS_TO_HANG_UP,
+        )
+        super().__init__(config)
+        self._closing = closing
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await self._closing()
+        await super().shutdown(sockets)

@@ -1,0 +1,81 @@
+"""The ledger is the only task store."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+from server.serving import (
+    Agent,
+    artifacts,
+    as_command,
+    eventually,
+    in_thread,
+    message,
+    reply,
+    said,
+    state,
+    team_file,
+)
+
+
+def test_tasks_outlive_a_kill_and_a_shutdown_and_the_token_is_kept_nowhere(tmp_path):
+    words, goal = ["serve", "--team", team_file(tmp_path), "--max-runs", "1"], f"Read at {tmp_path}"
+    sent = message("in 2031", "wait go", goal=goal, contextId="talk-1")
+    with as_command(tmp_path, *words) as agent:
+        asking = agent.send(message("ask 2"))
+        answer = reply(asking, "2032")
+        agent.send(answer)
+        running = agent.begin(sent)
+        eventually(lambda: "1 of 2" in said(agent.get(running)))
+        queued = agent.begin(message("in 2033"))
+        agent.process.kill()
+
+    with as_command(tmp_path, *words, token="") as agent:
+        made = agent.token
+        eventually(lambda: (tmp_path / "calls").read_text().count("doc2") == 2)
+        echo = agent.begin(message(f"in {made}"))
+        with agent.stream("SubscribeToTask", id=running["id"]) as events:
+            next(events)
+            agent.process.send_signal(signal.SIGTERM)
+            assert agent.process.wait() == 130
+        assert agent.process.stdout.read() == ""
+
+    with in_thread(words[2], tmp_path) as agent:
+        assert state(agent.get(running)) == "WORKING"
+        (tmp_path / "go").touch()
+        done = agent.send(sent)
+        assert (done["id"], done["contextId"], state(done)) == (
+            running["id"],
+            "talk-1",
+            "COMPLETED",
+        )
+        assert done["history"] == running["history"]
+        assert (tmp_path / "calls").read_text().count("doc1") == 1
+        agent.until(queued, "COMPLETED")
+        assert "[secret]" in artifacts(agent.until(echo, "COMPLETED"))["answer"]
+        assert said(agent.send(answer)).endswith("part 2?")
+        assert "2034" in artifacts(agent.send(reply(asking, "2034")))["answer"]
+    assert "Traceback" not in (tmp_path / "log").read_text()
+    for file in (tmp_path / "log", *tmp_path.glob("ledger.db*")):
+        assert file.is_dir() or made.encode() not in file.read_bytes()
+
+
+def test_a_shutdown_answers_those_who_wait_and_does_not_call_the_task_canceled(tmp_path):
+    with ThreadPoolExecutor(1) as pool:
+        with in_thread(team_file(tmp_path), tmp_path) as agent:
+            caller = Agent(agent.url, tmp_path)
+            waiting = pool.submit(caller.send, message("wait go", goal=f"Read at {tmp_path}"))
+            eventually((tmp_path / "calls").exists)
+        assert state(waiting.result()) == "WORKING"
+        caller.http.close()
+
+
+def test_a_run_that_the_team_no_longer_fits_says_so_and_goes_on_once_it_does(tmp_path, caplog):
+    with in_thread(team_file(tmp_path), tmp_path) as agent:
+        task = agent.send(message("ask 1"))
+        team_file(tmp_path, topology="pipeline")
+        stuck = agent.send(reply(task, "2031"))
+        assert state(stuck) == "INPUT_REQUIRED"
+        assert "the server cannot go on with it" in said(stuck)
+    assert caplog.text.count("no longer fits") == 1
+    with in_thread(team_file(tmp_path), tmp_path) as agent:
+        agent.until(task, "COMPLETED")
