@@ -129,6 +129,8 @@ class RunForked(Record):
     type: Literal["run_forked"] = "run_forked"
     run: str
     at: int
+    line: str
+    """The first run of its line, whose idempotency keys it keeps."""
 
 
 class KinActed(Record):

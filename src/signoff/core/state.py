@@ -23,8 +23,7 @@ class State:
         self.budget = started.budget
         self.origin = started.origin
         self.workers = started.workers
-        self.forks: list[e.RunForked] = []
-        """How it came down from the first run of its line, if it is a fork."""
+        self.forked: e.RunForked | None = None
         self.kin_deeds: dict[str | None, list[e.Deed]] = defaultdict(list)
         """What its kin did, by item. Under None is what was about no item."""
         self.own_deeds: set[tuple[str, float]] = set()
@@ -110,7 +109,7 @@ class State:
 
     def _run_forked(self, event: e.RunForked, at: float) -> None:
         self._abandon_steps()
-        self.forks.append(event)
+        self.forked = event
 
     def _kin_acted(self, event: e.KinActed, at: float) -> None:
         for deed in event.deeds:

@@ -79,7 +79,7 @@ class Reuse:
         judged = "model" in old.verdicts[-1].checked_by
         for name in then | now:
             if UNKNOWN in (then.get(name), now.get(name)):
-                return f"holds a lock, much data or the like in its {name}, which cannot be compared"
+                return f"holds something in its {name} that cannot be compared, such as a lock"
             if then.get(name) != now.get(name) and (judged or name != JUDGE):
                 return f"has changed in its {name}"
         return None

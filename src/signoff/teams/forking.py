@@ -33,7 +33,8 @@ def fork(
             f"Choose an earlier one with --at, from `signoff show {run} --events`."
         )
     folder = _workspace(store, run, entries, at)
-    events: list[e.Event] = [e.RunForked(run=run, at=at)]
+    line = next((one.event.line for one in entries if isinstance(one.event, e.RunForked)), run)
+    events: list[e.Event] = [e.RunForked(run=run, at=at, line=line)]
     events += news_of_kin(store, [run, *store.kin(run)], state)
     events += answered(state, answers)
     redact = Redactor()
