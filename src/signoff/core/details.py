@@ -87,5 +87,5 @@ def details(state: State, load: Load) -> Details:
             name: spent for name, spent in state.spent.items() if name != RUN and spent.dispatches
         },
         by_model=dict(state.by_model),
-        forked_from=Fork(run=state.forked.run, at=state.forked.at) if state.forked else None,
+        forked_from=next((Fork(run=f.run, at=f.at) for f in reversed(state.forks)), None),
     )

@@ -23,7 +23,8 @@ class State:
         self.budget = started.budget
         self.origin = started.origin
         self.workers = started.workers
-        self.forked: e.RunForked | None = None
+        self.forks: list[e.RunForked] = []
+        """The last says where this run branched, if it is a fork."""
         self.kin_deeds: dict[str | None, list[e.Deed]] = defaultdict(list)
         """What its kin did, by item. Under None is what was about no item."""
         self.own_deeds: set[tuple[str, float]] = set()
@@ -109,7 +110,7 @@ class State:
 
     def _run_forked(self, event: e.RunForked, at: float) -> None:
         self._abandon_steps()
-        self.forked = event
+        self.forks.append(event)
 
     def _kin_acted(self, event: e.KinActed, at: float) -> None:
         for deed in event.deeds:

@@ -41,7 +41,7 @@ class Journal:
         self._store, self._epoch, self._redact = store, lease.epoch, redact
         entries = [*known, *store.read(lease.run, after=len(known))]
         self.state = fold(entries)
-        self.line = self.state.forked.line if self.state.forked else self.run
+        self.line = self.state.forks[-1].line if self.state.forks else self.run
         """The name in its idempotency keys, which a fork shares with the run that it came from."""
         self.seq = entries[-1].seq
         self._queue: list[tuple[Event, Row]] = []

@@ -60,8 +60,9 @@ def run(
     from signoff.teams.running import RunOptions
 
     options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
-    more = RunOptions(rows=rows, fields=field, id=id, after=after, reuse=reuse, encoding=encoding)
-    more.update(options)
+    more = RunOptions(
+        **options, rows=rows, fields=field, id=id, after=after, reuse=reuse, encoding=encoding
+    )
     driving.start(goal, paths or [], more, driving.Output(as_json, out), dry=dry_run)
 
 
