@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import closing
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from signoff.cli import targets
 from signoff.cli.estimates import print_dry_run
@@ -22,7 +22,7 @@ from signoff.teams.beginning import Beginning
 from signoff.teams.blocking import wait
 from signoff.teams.estimate import dry_run
 from signoff.teams.ledger import Ledger
-from signoff.teams.running import ResumeOptions, RunOptions
+from signoff.teams.running import ResumeOptions
 
 EXIT = {"complete": 0, "failed": 1, "partial": 3, "blocked": 4}
 INTERRUPTED = 130
@@ -58,9 +58,11 @@ def _pairs(given: list[str] | None, example: str) -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in parted}
 
 
-def start(goal: str, paths: list[str], options: RunOptions, output: Output, *, dry: bool) -> None:
+def start(
+    goal: str, paths: list[str], options: ResumeOptions, output: Output, dry: bool, **more: Any
+) -> None:
     def beginning() -> Beginning:
-        begun = Beginning.of(goal, paths, options)
+        begun = Beginning.of(goal, paths, {**options, **more})
         if output.file is not None:
             read = [*begun.files, *(one.id for one in begun.found if isinstance(one, Unreadable))]
             targets.check(output.file, begun.ledger, begun.setup.origin, read)

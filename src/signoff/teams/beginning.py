@@ -26,6 +26,7 @@ class Beginning:
     files: list[str]
     setup: Setup
     ledger: Location
+    id: str | None
     after: str | None
     reuse: str | None
 
@@ -39,8 +40,8 @@ class Beginning:
         ledger = options.get("ledger", DEFAULT_LEDGER)
         found = scope.gather(named, options.get("rows"), options.get("encoding"), ledger)
         setup = set_up(Wishes.among(options), items=len(found))
-        after, reuse = options.get("after"), options.get("reuse")
-        return cls(goal, found, scope.files(found, named), setup, ledger, after, reuse)
+        name, after, reuse = map(options.get, ("id", "after", "reuse"))
+        return cls(goal, found, scope.files(found, named), setup, ledger, name, after, reuse)
 
     def first_event(self, store: Store) -> tuple[RunStarted, dict[Hash, bytes]]:
         """With all that it refers to, since an earlier run may be deleted at any time."""

@@ -73,14 +73,14 @@ async def arun(
     return await begin(Beginning.of(goal, items, options), options)
 
 
-async def begin(beginning: Beginning, options: RunOptions) -> Result:
+async def begin(beginning: Beginning, options: ResumeOptions) -> Result:
     async with AsyncExitStack() as held:
         store = open_store(beginning.ledger, create=not (beginning.after or beginning.reuse))
         held.callback(store.close)
         started, contents = beginning.first_event(store)
         driver = await Driver.open(beginning.setup, store, held)
         redact = Redactor(beginning.setup.secrets)
-        lease = store.start(options.get("id"), row(started, redact), contents)
+        lease = store.start(beginning.id, row(started, redact), contents)
         held.callback(lease.release)
         beginning.found.clear()  # the ledger has them now, and they may be large
         del contents

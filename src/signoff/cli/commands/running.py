@@ -57,13 +57,10 @@ def run(
 ) -> None:
     """Give a goal to a team."""
     from signoff.cli import driving
-    from signoff.teams.running import RunOptions
 
     options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
-    more = RunOptions(
-        **options, rows=rows, fields=field, id=id, after=after, reuse=reuse, encoding=encoding
-    )
-    driving.start(goal, paths or [], more, driving.Output(as_json, out), dry=dry_run)
+    more = {"rows": rows, "fields": field, "after": after, "reuse": reuse, "encoding": encoding}
+    driving.start(goal, paths or [], options, driving.Output(as_json, out), dry_run, id=id, **more)
 
 
 @commands.command()
