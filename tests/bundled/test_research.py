@@ -23,7 +23,7 @@ def searching(look, claims=CLAIMS):
         topic, fact = ("trees", TREES) if "task: How many" in asked else ("press", PRESS)
         if last.role != "tool":
             return look(topic)
-        return {"result": [{"answer": topic, "quote": fact}] * (fact in last.text)}
+        return {"result": [{"quote": fact}] * (fact in last.text)}
 
     return ScriptedModel(questions=[QUESTIONS], work=work, accept=lambda _: MET)
 
@@ -76,7 +76,7 @@ def test_the_web_and_a_private_folder_together_need_no_approval(notes):
 def test_given_files_are_each_read_once_for_all_the_questions(notes):
     def work(request):
         if found := re.search(r"<item .*?>\n(.*)", request.messages[-1].text):
-            return {"result": [{"answer": "This.", "quote": found[1]}]}
+            return {"result": [{"quote": found[1]}]}
         return {"result": [{"cites": [2], "text": TREES}]}
 
     result = research(ScriptedModel(questions=[QUESTIONS], work=work, accept=[MET]), [notes])

@@ -178,3 +178,37 @@ def test_a_workspace_is_copied_only_if_it_is_as_it_was_at_that_point():
     signoff.resume(Ledger().fork("r1"), team=team, budget={"dispatches": 3})
     signoff.resume(Ledger().fork("r1", at=1), team=team, budget={"dispatches": 1})
     assert [*map(made, Ledger().runs())] == [["doc1", "doc2"], ["doc1", "doc2", "doc3"], ["doc1"]]
+
+
+def test_a_fork_keeps_the_idempotency_keys_of_workers_and_tools():
+    keys = []
+
+    def charge(idempotency_key):
+        keys.append(idempotency_key)
+
+    def send(brief):
+        charge(brief.idempotency_key)
+        return honest(brief)
+
+    async def flow(ctx):
+        await ctx.call("charge", Tool(python=charge, effects="idempotent"))
+        await ctx.delegate("send", "sender", items=ctx.items)
+
+    team = Team(topology=flow, workers={"sender": Worker(python=send, effects="idempotent")})
+    signoff.run(GOAL, items(1), team=team)
+    for run in ("r1", "r2"):
+        signoff.resume(Ledger().fork(run, at=2), team=team)
+    assert keys == keys[:2] * 3
+
+
+def test_a_probe_in_a_fork_finds_what_the_original_had_in_flight():
+    applied = []
+
+    def send(brief):
+        applied.append(brief.idempotency_key)
+        return honest(brief)
+
+    team = fanout(Worker(python=send, probe=lambda brief: brief.idempotency_key in applied))
+    signoff.run(GOAL, items(1), team=team)
+    result = signoff.resume(Ledger().fork("r1", at=point("r1", "step_started")), team=team)
+    assert (result.status, len(applied)) == ("blocked", 1)

@@ -6,12 +6,15 @@ from typing import Any
 
 from rich.tree import Tree
 
-from signoff.cli.terminal import out, plain, show, show_json
+from signoff.cli import pairs
+from signoff.cli.terminal import out, plain, show, show_json, take_over
 from signoff.core.errors import UsageError, clip
 from signoff.roster.file import team_schema
+from signoff.roster.kits import Kit
 from signoff.roster.reach import all_three
 from signoff.roster.references import name_of
 from signoff.roster.team import Team, Worker
+from signoff.roster.tool import Tool
 from signoff.teams.setup import Wishes, set_up
 
 
@@ -19,11 +22,14 @@ def schema() -> None:
     show_json(team_schema(), indent=2)
 
 
-def check(file: str | None, encoding: str | None, mermaid: bool, as_json: bool) -> None:
+def check(
+    file: str | None, settings: list[str] | None, encoding: str | None, mermaid: bool, as_json: bool
+) -> None:
     if file is None:
-        raise UsageError("Name the team file to check: signoff check --team FILE")
-    out()
-    team = set_up(Wishes(file, encoding=encoding), items=0).crew.team
+        raise UsageError("Name the team file to check: signoff check --team FILE|NAME")
+    take_over()
+    wishes = Wishes(file, settings=pairs.settings(settings), encoding=encoding)
+    team = set_up(wishes, items=0).crew.team
     risky = list(all_three(team))
     if as_json:
         show_json({**_outline(team), "all_three_labels": risky})
@@ -43,6 +49,7 @@ def _outline(team: Team) -> dict[str, Any]:
     return {
         "topology": team.flow_name,
         "workers": {name: _worker(team, name, worker) for name, worker in team.workers.items()},
+        "settings": {name: setting.about for name, setting in team.settings.items()},
         "accept": [check if isinstance(check, str) else name_of(check) for check in team.accept],
     }
 
@@ -59,7 +66,7 @@ def _worker(team: Team, name: str, worker: Worker) -> dict[str, Any]:
         "model": worker.model and worker.model.name,
         "effects": worker.own_effects if worker.kind not in ("model", "team") else worker.effects,
         "labels": sorted(worker.all_labels),
-        "tools": [f"{tool.name} ({tool.effects})" for tool in worker.tools or ()],
+        "tools": [f"{_name(tool)} ({tool.effects})" for tool in worker.tools or ()],
         "calls": worker.calls,
         "handoffs": worker.handoffs,
         "checks": [name_of(check) for check in worker.checks],
@@ -68,6 +75,10 @@ def _worker(team: Team, name: str, worker: Worker) -> dict[str, Any]:
         "team": worker.team and _outline(worker.team),
     }
     return {key: value for key, value in facts.items() if value}
+
+
+def _name(tool: Tool | Kit) -> str:
+    return "/".join(tool.only) if isinstance(tool, Kit) and tool.only else tool.name
 
 
 def _grow(tree: Tree, outline: dict[str, Any]) -> Tree:
@@ -85,6 +96,8 @@ def _grow(tree: Tree, outline: dict[str, Any]) -> Tree:
             _grow(branch, inner)
     if outline["accept"]:
         tree.add(plain(f"root checks: {', '.join(outline['accept'])}"))
+    for name, about in outline["settings"].items():
+        tree.add(plain(f"--set {name}: {about}".removesuffix(": ")))
     return tree
 
 

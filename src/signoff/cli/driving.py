@@ -1,6 +1,5 @@
 """`run`, `resume` and `fork`."""
 
-import logging
 import os
 import signal
 import sys
@@ -8,11 +7,11 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any, NamedTuple, NoReturn
 
-from signoff.cli import targets
+from signoff.cli import pairs, targets
 from signoff.cli.estimates import print_dry_run
 from signoff.cli.progress import Progress
 from signoff.cli.results import print_result
-from signoff.cli.terminal import command, err, out, say, show_json
+from signoff.cli.terminal import command, err, say, show_json, take_over
 from signoff.core.contract import Unreadable
 from signoff.core.errors import UsageError
 from signoff.core.events import ANSWERS
@@ -43,19 +42,12 @@ def options(
     mode: str | None,
     price: str | None,
 ) -> ResumeOptions:
-    budget = {key.lower(): cap for key, cap in _pairs(caps, "--budget tokens=50000").items()}
-    values = _pairs(settings, "--set guide=STYLE.md")
+    budget = {key.lower(): cap for key, cap in pairs.read(caps, "--budget tokens=50000").items()}
+    values = pairs.settings(settings)
     prices = price and dict(zip(["input", "output"], price.split(",", 1), strict=False))
     given = {"name": name, "base_url": base_url, "mode": mode, "price": prices}
     model = {setting: value for setting, value in given.items() if value}
     return ResumeOptions(team=team, settings=values, ledger=ledger, budget=budget, model=model)
-
-
-def _pairs(given: list[str] | None, example: str) -> dict[str, str]:
-    for pair in (pair for pair in given or () if "=" not in pair):
-        raise UsageError(f"Give it as KEY=VALUE, such as {example}, not {pair!r}.")
-    parted = (pair.partition("=") for pair in given or ())
-    return {key.strip(): value.strip() for key, _, value in parted}
 
 
 def start(
@@ -69,7 +61,7 @@ def start(
         return begun
 
     if dry:
-        _take_the_terminal()
+        take_over()
         (show_json if output.as_json else print_dry_run)(dry_run(beginning()))
     else:
         _drive(lambda: wait(running.begin(beginning(), options)), options, output)
@@ -92,19 +84,14 @@ def branch(
     if output.file is not None:
         targets.check_for(output.file, options["ledger"], run)
     ledger = Ledger(options["ledger"])
-    fork = ledger.fork(run, at=at, id=name, answers=_pairs(answers, "--answer q1=deny"))
+    fork = ledger.fork(run, at=at, id=name, answers=pairs.read(answers, "--answer q1=deny"))
     if origin := ledger.details(fork).forked_from:
         say(f"Run {fork} is a fork of {run} at event {origin.at}.", "dim")
     _drive(lambda: running.resume(fork, **options), options, output)
 
 
-def _take_the_terminal() -> None:
-    out()
-    logging.getLogger("signoff").addHandler(_Warnings())
-
-
 def _drive(begin: Callable[[], Result], options: ResumeOptions, output: Output) -> NoReturn:
-    _take_the_terminal()
+    take_over()
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     ledger, as_json = options["ledger"], output.as_json
     options["on_event"] = progress = Progress()
@@ -166,8 +153,3 @@ def _leave(status: int) -> NoReturn:
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)
-
-
-class _Warnings(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        say(f"warning: {record.getMessage()}", "yellow")

@@ -59,7 +59,7 @@ class Progress:
             case e.RunResumed():
                 return f"Run {self.run} resumed.", "dim"
             case e.TaskOpened(task=task, worker=worker, items=items, instruction=instruction):
-                about = listed(items, 2) or clip(instruction, 70)
+                about = listed(items, 2) or clip(instruction.partition("\n")[0], 70)
                 self._names[task] = f"{worker}: {about}" if about else worker
             case e.StepStarted(kind="attempt", step=step):
                 self._running.add(step)

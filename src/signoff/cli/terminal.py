@@ -1,6 +1,7 @@
 """Writing to the terminal, where text from users and models stays text."""
 
 import json
+import logging
 import os
 import re
 import shlex
@@ -49,6 +50,23 @@ def say(text: str, style: str = "") -> None:
 def show(text: str = "", style: str = "") -> None:
     # Indented lines are commands, which must stay whole to be copied.
     out().print(plain(text, style), soft_wrap=text.startswith(" ") or not out().is_terminal)
+
+
+def take_over(level: int = logging.WARNING) -> None:
+    """From now on, stdout is ours alone, and what signoff logs is said."""
+    out()
+    log = logging.getLogger("signoff")
+    log.addHandler(_SAY)
+    log.setLevel(level)
+
+
+class _Say(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warns = record.levelno >= logging.WARNING
+        say(f"{'warning: ' * warns}{record.getMessage()}", "yellow" * warns)
+
+
+_SAY = _Say()
 
 
 def show_json(value: Any, indent: int | None = None) -> None:

@@ -33,4 +33,4 @@ async def has_ended(frame: Frame, step: str) -> bool:
 
 
 def _name(frame: Frame, step: str) -> tuple[str, float, str]:
-    return frame.journal.run, frame.state.started_at, step
+    return frame.journal.line, frame.state.started_at, step

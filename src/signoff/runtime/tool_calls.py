@@ -61,7 +61,7 @@ async def _run(
         return f"{tool.name}({as_text(arguments)})"
 
     work = frame.opened.work if frame.opened else ""
-    key = digest(frame.journal.run, frame.state.started_at, work, tool.name, identity)
+    key = digest(frame.journal.line, frame.state.started_at, work, tool.name, identity)
     probe = tool.probe and partial(
         invoke, frame, partial(tool.probe, **keyed(tool.probe, arguments, key))
     )

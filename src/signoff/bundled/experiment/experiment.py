@@ -119,14 +119,19 @@ class Lab:
         )
         if not proposal.accepted:
             return best, proposal
-        trial = replace(best, files=best.files | {file: _BLOCK.findall(proposal.result)[0]})
+        trial = replace(best, files=best.files | {file: _new_file(proposal.result, task)})
         return trial, await _measured(self.ctx, f"measure {key}", trial)
 
 
 def gives_a_file(report: Report, brief: Brief) -> None:
-    block = _BLOCK.search(report.result)
-    assert block, "Give the whole new file in one ``` block."
-    assert f"```\n{block[1].strip()}\n```" not in brief.task, "That is the same file. Change it."
+    assert _new_file(report.result, brief.task), "Give the whole file, changed, in one ``` block."
+
+
+def _new_file(reply: str, task: str) -> str:
+    """The longest block that is not the old file again."""
+    blocks: list[str] = _BLOCK.findall(reply)
+    new = (block for block in blocks if f"```\n{block.strip()}\n```" not in task)
+    return max(new, key=len, default="")
 
 
 async def measure(brief: Brief) -> dict[str, Any]:

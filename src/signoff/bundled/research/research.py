@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, RootModel
 
@@ -14,7 +14,7 @@ MOST_FOR_A_SMALL_MODEL = 3
 SPLIT = """\
 You lead a piece of research. Split the goal into short questions that can be looked up side by \
 side and do not overlap. Use as few as will do: one, if the goal asks for one fact. Reply in JSON, \
-with "questions"."""
+as in {"questions": ["When was the bridge built?", "Who designed the bridge?"]}."""
 
 WRITE = """\
 Answer the goal in a few claims. A claim has "cites", the numbers of the quotes that show it, and \
@@ -23,11 +23,14 @@ Answer the goal in a few claims. A claim has "cites", the numbers of the quotes 
 
 
 class Questions(BaseModel, extra="forbid"):
-    questions: list[str] = Field(min_length=1, max_length=MOST_QUESTIONS)
+    questions: list[Annotated[str, Field(min_length=8)]] = Field(
+        min_length=1, max_length=MOST_QUESTIONS
+    )
 
 
 class Finding(BaseModel, extra="forbid"):
-    answer: str = Field(max_length=300)
+    """A sentence that answers the question."""
+
     quote: str
 
 
@@ -69,7 +72,7 @@ async def _split(ctx: Context) -> list[str]:
     shape = Questions.model_json_schema()
     if ctx.model.is_constrained:
         shape["properties"]["questions"]["maxItems"] = MOST_FOR_A_SMALL_MODEL
-    prompt = f"Goal: {ctx.task or ctx.goal}"
+    prompt = f"Split this goal into questions: {ctx.task or ctx.goal}"
     split = await ctx.think("split", prompt, Questions, instructions=SPLIT, shape=shape)
     return list({" ".join(one.casefold().split()): one for one in split.questions}.values())
 

@@ -34,7 +34,8 @@ SHORT_CITED = f"""\
 "result": the answer in a few words, copied from the {{where}}, or "{NOT_STATED}" if the {{where}} \
 does not give it. "quote": the sentence that holds those words."""
 SHORT_FINDINGS = """\
-"result": what the {where} shows, with its own words as the quote. Give [] if there is nothing."""
+"result": only what the task asks for, each with its quote from the {where}, or [] if the {where} \
+has none of that."""
 SHORT_PLAIN = '"result": your answer.'
 SHORT_ADVICE = '"result": your decision. "reason": why, in one sentence.'
 
