@@ -40,12 +40,14 @@ def pdf(*pages, trailer="", page=""):
     return f"%PDF-1.4\n{body}trailer<</Root 1 0 R{trailer}>>\n%%EOF\n".encode()
 
 
-def docx(body, footer=""):
+def docx(body, footer="", picture=False):
     spaces = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
     with ZipFile(data := io.BytesIO(), "w") as package:
         document = f"<w:document {spaces}><w:body><w:p>{body}</w:p></w:body></w:document>"
         package.writestr("word/document.xml", document)
         package.writestr("word/footer1.xml", f"<w:ftr {spaces}><w:p>{footer}</w:p></w:ftr>")
+        if picture:
+            package.writestr("word/media/image1.png", "A made-up scan.")
     return data.getvalue()
 
 
@@ -172,8 +174,9 @@ def test_a_file_that_gives_no_text_is_missing_by_name_and_the_rest_are_read(capf
     [
         ("a.pdf", pdf(says("A lease."), SCAN, SCAN + says("3")), "pages 2, 3 are scanned"),
         ("a.pptx", pptx("A lease.", None), "slide 2 is scanned"),
+        ("a.docx", docx(words("A lease."), picture=True), "it has pictures"),
     ],
-    ids=["pdf", "pptx"],
+    ids=["pdf", "pptx", "docx"],
 )
 def test_a_document_that_is_partly_scanned_never_passes_for_read_whole(name, data, unread):
     (item,) = finding_nothing(save(name, data)).items
@@ -213,7 +216,7 @@ def test_an_error_or_a_formula_with_no_value_is_not_an_empty_cell():
 @pytest.mark.parametrize(
     ("limit", "cap", "reason"),
     [
-        ("MAX_CONVERTER_SECONDS", 2, "not converted within the limit"),
+        ("MAX_CONVERTER_SECONDS", 1, "not converted within the limit"),
         ("MAX_CONVERTER_BYTES", 100 * 2**20, "ran out of memory"),
     ],
 )

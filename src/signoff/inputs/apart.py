@@ -95,10 +95,10 @@ def _died(path: Path, status: int | None) -> FileError:
 
 
 def _serve() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
+    requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        (memory, seconds), function, arguments = pickle.load(sys.stdin.buffer)
+    while requests.peek(1):
+        (memory, seconds), function, arguments = pickle.load(requests)
         with suppress(ValueError):  # The user has set a lower cap, or the system takes none.
             _, hard = resource.getrlimit(resource.RLIMIT_DATA)
             resource.setrlimit(resource.RLIMIT_DATA, (memory, hard))

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from signoff.core.errors import listed
 
+STAMP = 200
+"""Characters. A scan may bear this much real text: a page number, a date, a scanner's name."""
+
 _GAP = "\n\n"
 
 

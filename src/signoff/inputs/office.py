@@ -16,7 +16,7 @@ from markitdown import ArchiveLimits, StreamInfo
 from markitdown.converters import DocxConverter, PptxConverter
 
 from signoff.inputs import limits
-from signoff.inputs.converted import Converted, joined
+from signoff.inputs.converted import STAMP, Converted, joined
 from signoff.inputs.markup import PLAIN, tidied
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
@@ -31,17 +31,19 @@ def convert_docx(path: Path, data: bytes) -> Converted:
     body = converter.convert(io.BytesIO(data), StreamInfo(), archive_limits=caps, **PLAIN).markdown
     if not (text := tidied(body)):
         return Converted("")
-    return Converted("\n\n".join([text, *dict.fromkeys(_margins(data))]))
-
-
-def _margins(data: bytes) -> Iterator[str]:
-    """Headers, footers and comments, which the converter leaves out."""
     with ZipFile(io.BytesIO(data)) as package:
-        for part in filter(None, map(_MARGINS.fullmatch, sorted(package.namelist()))):
-            for paragraph in ElementTree.fromstring(package.read(part[0])).iter(f"{_W}p"):
-                runs = (one for one in paragraph.iter() if one.tag in (f"{_W}t", f"{_W}tab"))
-                if words := "".join(run.text or " " for run in runs).strip():
-                    yield f"{part[1].removesuffix('s').title()}: {words}"
+        scanned = len(text) <= STAMP and any("media/" in name for name in package.namelist())
+        text = "\n\n".join([text, *dict.fromkeys(_margins(package))])
+    return Converted(text, unread="it has pictures, and little text." if scanned else None)
+
+
+def _margins(package: ZipFile) -> Iterator[str]:
+    """Headers, footers and comments, which the converter leaves out."""
+    for part in filter(None, map(_MARGINS.fullmatch, sorted(package.namelist()))):
+        for paragraph in ElementTree.fromstring(package.read(part[0])).iter(f"{_W}p"):
+            runs = (one for one in paragraph.iter() if one.tag in (f"{_W}t", f"{_W}tab"))
+            if words := "".join(run.text or " " for run in runs).strip():
+                yield f"{part[1].removesuffix('s').title()}: {words}"
 
 
 class _Slides(PptxConverter):

@@ -2,16 +2,13 @@
 
 from pathlib import Path
 
-import pypdfium2
+import pypdfium2  # type: ignore[import-untyped]
 from pypdfium2 import raw
 
 from signoff.inputs import limits
 from signoff.inputs.apart import DAMAGED
-from signoff.inputs.converted import Converted, joined
+from signoff.inputs.converted import STAMP, Converted, joined
 from signoff.inputs.text import FileError, unix_lines
-
-_STAMP = 200
-"""Characters. A scan may bear this much real text: a page number, a date, a scanner's name."""
 
 # PDFium joins a word that is split at the end of a line, and marks where the hyphen was.
 _MARKS = str.maketrans({"\ufffe": "-", "\x02": "-", "\0": None})
@@ -58,7 +55,7 @@ def _filled_in(pdf: pypdfium2.PdfDocument, index: int) -> pypdfium2.PdfPage:
 
 
 def _is_picture(page: pypdfium2.PdfPage, text: str) -> bool:
-    if len(text) > _STAMP:
+    if len(text) > STAMP:
         return False
     if not text:
         return any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH]))

@@ -18,8 +18,8 @@ def to_wire(message: Message) -> wire.ModelMessage:
         images = [
             wire.BinaryContent(i.data, media_type=i.media_type) for i in message.images.values()
         ]
-        content = [message.text, *images] if images else message.text
-        return wire.ModelRequest([wire.UserPromptPart(content)])
+        content: list[wire.UserContent] = [message.text, *images]
+        return wire.ModelRequest([wire.UserPromptPart(content if images else message.text)])
     provider = message.provider
     parts: list[wire.ModelResponsePart] = [
         wire.ThinkingPart(t.text, id=t.id, signature=t.signature, provider_name=provider)
