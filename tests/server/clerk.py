@@ -25,7 +25,7 @@ async def read(brief):
         case "risk" if brief.attempt == 1:
             return {"status": "blocked", "risk": True, "reason": "It would mail the payroll."}
         case "fail":
-            raise FileNotFoundError("/srv/private/books/ledger.csv")
+            raise FileNotFoundError("/srv/private/books/ledger.csv, says http://books.example/v1")
         case "where":
             result = f"It is in {__file__}"
         case "trace":

@@ -112,8 +112,10 @@ def _request(method, params):
 
 
 @contextmanager
-def in_thread(team, folder, most_runs=4, protocol="a2a", app=app, **more):
-    terms = Terms(protocol, team, {"ledger": folder / "ledger.db"}, most_runs, **more)
+def in_thread(team, folder, most_runs=4, protocol="a2a", app=app, settings=None, **more):
+    terms = Terms(
+        protocol, team, {"ledger": folder / "ledger.db", "settings": settings}, most_runs, **more
+    )
     started = Future()
 
     async def serve():

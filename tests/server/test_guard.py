@@ -1,5 +1,6 @@
 """What is refused before it reaches a team."""
 
+import json
 import os
 
 import httpx2
@@ -62,6 +63,11 @@ def test_a_body_that_is_not_json_gets_the_protocols_error(shared):
         shared.http.post("/a2a/rest/message:send", content=b"{").status_code
         == httpx2.codes.BAD_REQUEST
     )
+
+
+def test_a_number_that_json_lacks_is_the_callers_fault(shared):
+    body = json.dumps({"message": message({"data": float("nan")})})
+    assert "NaN" in shared.http.post("/a2a/rest/message:send", content=body).text
 
 
 def test_a_busy_port_fails_at_the_start(tmp_path):

@@ -19,6 +19,7 @@ from server.serving import (
 
 def test_tasks_outlive_a_kill_and_a_shutdown_and_the_token_is_kept_nowhere(tmp_path):
     words, goal = ["serve", "--team", team_file(tmp_path), "--max-runs", "1"], f"Read at {tmp_path}"
+    words += ["--budget", "dispatches=77"]
     sent = message("in 2031", "wait go", goal=goal, contextId="talk-1")
     with as_command(tmp_path, *words) as agent:
         asking = agent.send(message("ask 2"))
@@ -48,6 +49,10 @@ def test_tasks_outlive_a_kill_and_a_shutdown_and_the_token_is_kept_nowhere(tmp_p
             "talk-1",
             "COMPLETED",
         )
+        resumes = [
+            e.event for e in agent.ledger.events(done["id"]) if e.event.type == "run_resumed"
+        ]
+        assert [event.budget.dispatches for event in resumes] == [77, 77]
         assert done["history"] == running["history"]
         assert (tmp_path / "calls").read_text().count("doc1") == 1
         agent.until(queued, "COMPLETED")

@@ -33,6 +33,15 @@ def test_the_card_names_the_jobs_and_the_origin_that_was_asked_and_no_path(share
     assert "clerk" not in response.text
 
 
+def test_the_card_keeps_a_jobs_paths_settings_and_later_lines_to_itself(tmp_path):
+    job = "Read /srv/private/notes.txt for ${client}.\\nThe rest of the prompt."
+    more = f'  other: {{job: "{job}", python: clerk.py:read}}\nsettings: {{client: {{}}}}'
+    with in_thread(team_file(tmp_path, more=more), tmp_path, settings={"client": "Acme"}) as agent:
+        card = agent.http.get("/.well-known/agent-card.json").text
+    assert "Read …/notes.txt for" in card
+    assert not any(private in card for private in ("/srv", "Acme", "The rest"))
+
+
 def test_a_signed_off_run_is_completed_with_its_answer_and_evidence(shared):
     sent = message("Ends in 2031", contextId="talk-1")
     task = shared.send(sent)
@@ -61,6 +70,7 @@ def test_no_folder_of_the_server_is_told_but_the_callers_own_words_come_back_who
     assert folder in shared.ledger.result(task["id"]).items[0].result
     assert folder not in json.dumps(task)
     assert "/srv/private" not in json.dumps(task)
+    assert "books.example" not in json.dumps(task)
     assert "ledger.csv" in artifacts(task)["result"]["items"][1]["reason"]
     (item,) = artifacts(shared.send(message(f"See {folder} for 2031")))["result"]["items"]
     assert item["evidence"][0]["quote"] == f"See {folder} for 2031"

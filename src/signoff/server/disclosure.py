@@ -18,6 +18,7 @@ from signoff.store import Location
 from signoff.store.base import Store
 from signoff.teams.ledger import result_of
 
+_ANY_URL = re.compile(r"\b[a-z]{1,16}://\S+")
 _ANY_FOLDER = re.compile(r"(?<![\w:/.…])(?:/[\w.@+~-]+)+(?=/[\w.])")
 
 
@@ -33,9 +34,9 @@ class Discretion:
         """Without the server's own folders. Other paths may be what the work is about."""
         return self._own.sub("…", text)
 
-    def _fault(self, text: str) -> str:
-        """An error can name any place on the machine."""
-        return _ANY_FOLDER.sub("…", self.text(text))
+    def strictly(self, text: str) -> str:
+        """Without any folder or URL, for an error, which can name whatever the server reaches."""
+        return _ANY_FOLDER.sub("…", self.text(_ANY_URL.sub("…", text)))
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -51,9 +52,9 @@ class Discretion:
         is_table = answer == result.table(whole.items)
         told = {
             "answer": result.table(items) if is_table else self._value(answer),
-            "reason": whole.reason and self._fault(whole.reason),
+            "reason": whole.reason and self.strictly(whole.reason),
             "items": items,
-            "unresolved": [self._fault(text) for text in whole.unresolved],
+            "unresolved": [self.strictly(text) for text in whole.unresolved],
             "questions": questions,
             "workspace": None,
         }
@@ -76,7 +77,7 @@ class Discretion:
         told = {
             "result": self._value(item.result) if item.status == "accepted" else None,
             "evidence": evidence,
-            "reason": item.reason and self._fault(item.reason),
+            "reason": item.reason and self.strictly(item.reason),
         }
         return item.model_copy(update=told)
 
@@ -98,7 +99,7 @@ class Discretion:
                 return f"Not finished: {_awaited(watch)} {work}"
         assert watch.state.stopped, "a run that has ended has stopped"
         stopped = watch.state.stopped
-        return f"NOT signed off ({stopped.stop_reason}). {work} {self._fault(stopped.reason)}"
+        return f"NOT signed off ({stopped.stop_reason}). {work} {self.strictly(stopped.reason)}"
 
 
 def _awaited(watch: Watch) -> str:

@@ -15,6 +15,7 @@ from signoff.core.events import Caller, Hash, QuestionKind
 from signoff.core.hashing import content_hash, digest, encode
 from signoff.core.result import OpenQuestion, Result
 from signoff.roster import bundled
+from signoff.roster.file import load_team
 from signoff.roster.team import Team
 from signoff.server.disclosure import Discretion
 from signoff.server.driving import Drives
@@ -64,6 +65,12 @@ class Host:
         self._drives = Drives(store, terms.options | {"team": lasting}, terms.most_runs)
         self._discretion = Discretion(store, file.parent, self._ledger.location)
         self._headings: dict[str, Heading] = {}
+        # The card is public, and a job may go on to a whole prompt, or hold what --set gave.
+        unset = load_team(lasting).workers
+        self.jobs = {
+            name: self._discretion.strictly(clip(unset[name].job.strip().partition("\n")[0], 300))
+            for name in team.leads
+        }
 
     @classmethod
     @asynccontextmanager
@@ -150,7 +157,7 @@ class Host:
 
     def questions(self, watch: Watch) -> list[OpenQuestion]:
         """The open ones. What the operator is asked may show private data, and is not told."""
-        hidden = "The server's operator must answer this."
+        hidden = "The run waits for a decision that only the server's operator may make."
         return [
             OpenQuestion(
                 id=asked.question,

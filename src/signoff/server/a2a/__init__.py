@@ -20,7 +20,7 @@ def routes(host: Host) -> list[BaseRoute]:
 
     async def show_card(request: Request) -> Response:
         # It names the origin that was asked, since a careful client sends its token to no other.
-        described = card(host.name, host.team, f"http://{request.headers['host']}")
+        described = card(host.name, host.jobs, f"http://{request.headers['host']}")
         (route,) = create_agent_card_routes(described, cache_control="max-age=60")
         response: Response = await route.endpoint(request)
         response.headers["Last-Modified"] = since

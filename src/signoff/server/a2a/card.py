@@ -4,14 +4,13 @@ from importlib.metadata import version
 
 from a2a.types import a2a_pb2 as a2a
 
-from signoff.roster.team import Team
 from signoff.server.a2a.reading import MEDIA_TYPES
 
 JSONRPC = "/a2a/jsonrpc"
 REST = "/a2a/rest"
 
 
-def card(name: str, team: Team, origin: str) -> a2a.AgentCard:
+def card(name: str, jobs: dict[str, str], origin: str) -> a2a.AgentCard:
     bearer = a2a.HTTPAuthSecurityScheme(scheme="bearer")
     return a2a.AgentCard(
         name=name,
@@ -31,7 +30,7 @@ def card(name: str, team: Team, origin: str) -> a2a.AgentCard:
         default_input_modes=MEDIA_TYPES,
         default_output_modes=["text/plain", "application/json"],
         skills=[
-            a2a.AgentSkill(id=role, name=role, description=worker.job or role, tags=[name])
-            for role, worker in team.leads.items()
+            a2a.AgentSkill(id=role, name=role, description=job or role, tags=[name])
+            for role, job in jobs.items()
         ],
     )

@@ -71,7 +71,10 @@ def _decoded(part: a2a.Part) -> str:
 
 def _data(part: a2a.Part) -> Any:
     """Protobuf has only floats, and would make 42.0 of the 42 that was sent."""
-    return json.loads(json.dumps(MessageToDict(part.data)), parse_float=_number)
+    try:
+        return json.loads(json.dumps(MessageToDict(part.data)), parse_float=_number)
+    except ValueError:
+        raise Invalid("A data part holds NaN or Infinity, which are not JSON.") from None
 
 
 def _number(written: str) -> float:

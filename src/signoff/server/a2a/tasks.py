@@ -50,10 +50,8 @@ def timestamp(at: float) -> Timestamp:
 def status(host: Host, watch: Watch) -> a2a.TaskStatus:
     parts = [a2a.Part(text=host.summary(watch))]
     if watch.phase == "blocked" and (questions := host.questions(watch)):
-        asked = next_question(host, questions)
-        said = asked.text if host.may_answer(asked.kind) else f"{asked.kind}: {asked.text}"
         listed = {"questions": [question.model_dump() for question in questions]}
-        parts = [a2a.Part(text=said), _part(listed)]
+        parts = [a2a.Part(text=next_question(host, questions).text), _part(listed)]
     message = _message(watch, f"{watch.run}-{watch.seq}", a2a.ROLE_AGENT, parts)
     return a2a.TaskStatus(state=STATES[watch.phase], message=message, timestamp=timestamp(watch.at))
 

@@ -45,7 +45,7 @@ def _writes(*, destructive: bool, idempotent: bool, open_world: bool) -> ToolAnn
 
 
 def _about(host: Host, folder: Path | None) -> str:
-    jobs = (f"- {name}: {one.job}".removesuffix(": ") for name, one in host.team.leads.items())
+    jobs = (f"- {name}: {job}".removesuffix(": ") for name, job in host.jobs.items())
     files = f"`paths` are read from the folder {folder.name}." if folder else "It reads no `paths`."
     return "\n".join(
         [
