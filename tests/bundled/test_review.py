@@ -17,6 +17,10 @@ def bare_excepts(request):
     return {"result": [{"quoted_line": line, **rule} for line in found]}
 
 
+def pick(request):
+    return {"number": int(re.search(r"^(\d)\. except:", request.messages[-1].text, re.M)[1])}
+
+
 def review(paths, model, guide=GUIDE):
     return signoff.run("Review.", paths, team="review", settings={"guide": guide}, model=model)
 
@@ -24,7 +28,7 @@ def review(paths, model, guide=GUIDE):
 def test_200_real_source_files_give_one_report_by_file_and_line():
     library = Path(sysconfig.get_path("stdlib"))
     files = [*sorted(library.glob("*.py")), *sorted(library.glob("[a-e]*/*.py"))][:200]
-    result = review(files, ScriptedModel(work=bare_excepts))
+    result = review(files, ScriptedModel(work=bare_excepts, pick=pick))
     assert (result.status, result.coverage.accepted) == ("complete", 200)
     firsts = {
         f"{file}:{lines.index(line) + 1}"
@@ -43,7 +47,17 @@ def test_an_invented_line_is_rejected_and_its_file_is_named_as_not_reviewed():
     invented = {"result": [{"quoted_line": "except:", "rule": GUIDE, "problem": "Bare."}]}
     result = review(["a.py"], ScriptedModel(work=lambda _: invented))
     assert result.coverage.missing == ["a.py"]
-    assert "Not reviewed: a.py" in result.answer and "Bare." not in result.answer
+    assert "## Not reviewed\n\n- a.py" in result.answer and "Bare." not in result.answer
+
+
+def test_findings_that_a_second_reader_cannot_pick_out_are_not_signed_off():
+    def other(request):
+        return {"number": pick(request)["number"] % 4 + 1}
+
+    write("a.py", "import os\ntry:\n    f()\nexcept: pass\n")
+    result = review(["a.py"], ScriptedModel(work=bare_excepts, pick=other))
+    assert (result.status, result.stop_reason) == ("partial", "root_check_failed")
+    assert "## Not confirmed\n\n- a.py:4" in result.answer and "## Findings" not in result.answer
 
 
 def test_a_line_with_two_verdicts_is_pointed_out():
@@ -53,15 +67,15 @@ def test_a_line_with_two_verdicts_is_pointed_out():
     def uneven(request):
         return bare_excepts(request) if "a.py" in request.messages[-1].text else {"result": []}
 
-    result = review(["a.py", "b.py"], ScriptedModel(work=uneven))
+    result = review(["a.py", "b.py"], ScriptedModel(work=uneven, pick=pick))
     assert "- b.py:2: as a.py:2" in result.answer
     assert [item.nothing_found for item in result.items] == [False, True]
 
 
 def test_a_small_model_can_only_quote_lines_of_the_file_and_is_given_the_guide():
-    model = ScriptedModel({"mode": "schema"}, work=bare_excepts)
+    model = ScriptedModel({"mode": "schema"}, work=bare_excepts, pick=pick)
     review([write("a.py", "try:\n    f()\nexcept: pass\n")], model, write("STYLE.md", GUIDE))
-    (request,) = model.requests
+    request, _ = model.requests
     line = request.shape["$defs"]["Finding"]["properties"]["quoted_line"]
     assert line["enum"] == ["try:", "f()", "except: pass"]
     assert GUIDE in request.messages[0].text
@@ -73,6 +87,6 @@ def test_the_findings_of_a_long_file_are_all_kept():
         return Reply(finish="overflow") if too_long else bare_excepts(request)
 
     write("a.py", "".join("x = 1\n" * 300 + f"except: f{n}()\n" for n in range(4)))
-    result = review(["a.py"], ScriptedModel(work=short_sighted))
+    result = review(["a.py"], ScriptedModel(work=short_sighted, pick=pick))
     assert result.items[0].parts > 1
     assert re.findall(r"^- a.py:(\d+)", result.answer, re.M) == ["301", "602", "903", "1204"]

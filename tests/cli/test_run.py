@@ -39,8 +39,8 @@ def test_prints_a_table_then_coverage_stop_reason_and_spend():
     assert done.returncode == 0
     rows = [line.split(maxsplit=2) for line in done.stdout.splitlines() if line.startswith("docs/")]
     assert rows == [
-        ["docs/a.txt", "2031", "It ends in 2031"],
-        ["docs/b.txt", "2032", "It ends in 2032"],
+        ["docs/a.txt", "2031", "line 1: It ends in 2031"],
+        ["docs/b.txt", "2032", "line 1: It ends in 2032"],
     ]
     for said in ("complete (satisfied)", "2 of 2 accepted", "2 dispatches"):
         assert said in done.stdout
@@ -52,7 +52,13 @@ def test_json_is_alone_on_stdout_and_show_gives_the_same():
     done = run("--json", "--id", "mine")
     assert "noise from a worker" in done.stderr
     result = json.loads(done.stdout)
-    assert result["coverage"] == {"total": 2, "accepted": 2, "waived": [], "missing": []}
+    assert result["coverage"] == {
+        "total": 2,
+        "accepted": 2,
+        "waived": [],
+        "missing": [],
+        "parts": 2,
+    }
     assert json.loads(cli("show", "mine", "--json").stdout) == result
     assert [one["run"] for one in json.loads(cli("runs", "--json").stdout)] == ["mine"]
 

@@ -30,7 +30,7 @@ def test_a_report_with_a_true_quote_is_accepted_by_code_alone():
     result = read({"result": "2031", "evidence": [QUOTE]})
     (item,) = result.items
     assert (result.status, item.result, item.checked_by) == ("complete", "2031", ["code"])
-    assert [one.model_dump() for one in item.evidence] == [QUOTE]
+    assert [one.model_dump(exclude_none=True) for one in item.evidence] == [QUOTE]
     assert result.spent.model_calls == 0
 
 

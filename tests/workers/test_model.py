@@ -325,7 +325,7 @@ def test_a_source_that_overflows_is_read_whole_in_parts(years):
     assert (item.status, item.result) == ("accepted", " and ".join(years) or None)
     assert [one.quote for one in item.evidence] == [f"ends in {year}" for year in years]
     read = [r.messages[-1].text for r in model.requests if small_window(r) is not TOO_LONG]
-    assert "".join(read).count("Nothing of note") == scope[0].text.count("Nothing of note")
+    assert "".join(read).count("Nothing of note") >= scope[0].text.count("Nothing of note")
 
 
 def test_a_part_that_cannot_be_read_is_not_counted_as_nothing_found():

@@ -64,7 +64,7 @@ class Evidence(Record):
     source: str
     quote: str
     where: str | None = None
-    """In a result: its line, page, slide or sheet in a file. Code finds it; no worker's counts."""
+    """Its line, page, slide or sheet in a file, or what the cited call asked for. Code sets it."""
 
 
 class Report(Record):

@@ -19,6 +19,7 @@ from signoff.core.contract import (
     StopReason,
     as_text,
 )
+from signoff.core.errors import clip
 from signoff.core.events import ArtifactRef, Hash, QuestionKind
 from signoff.core.records import Task
 from signoff.core.state import RUN, State
@@ -270,5 +271,5 @@ def unresolved(state: State, frame: str, load: Load) -> Iterator[str]:
         if has_no_row and task.id in state.waivers:
             yield f"{task.id} was waived: {state.waivers[task.id]}"
         elif has_no_row and task.ended and not task.accepted:
-            name = task.opened.instruction or task.opened.worker
+            name = clip(task.opened.instruction.partition("\n")[0]) or task.opened.worker
             yield f"{task.id} ({name}) is {task.state}: {task.reason}"

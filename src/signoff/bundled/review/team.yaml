@@ -6,6 +6,7 @@ settings:
     value: The goal says what to look for.
 
 topology: review.py:review
+accept: [review.py:is_mostly_confirmed]
 workers:
   reviewer:
     job: |-
@@ -14,5 +15,4 @@ workers:
 
       The guide:
       ${guide}
-    result: review.py:Findings
-    checks: [review.py:quotes_the_file]
+    checks: [findings.py:quotes_the_file]

@@ -119,9 +119,10 @@ def _short_step(choices: Choices, ids: list[str], known: list[str]) -> Schema:
 
 
 def _step(choices: Choices, ids: Schema, needs: Schema, items: Schema, **more: Schema) -> Schema:
-    fields = {"id": ids, "worker": choice(choices.workers), "task": TEXT, "needs": needs}
+    task, criteria = (TEXT | {"maxLength": n} if choices.short else TEXT for n in (240, 60))
+    fields = {"id": ids, "worker": choice(choices.workers), "task": task, "needs": needs}
     reads = {"items": items} if choices.has_items else {}
-    return record_of(**fields, criteria=TEXT, **reads, **more)
+    return record_of(**fields, criteria=criteria, **reads, **more)
 
 
 def _unused_ids(choices: Choices) -> Iterator[str]:

@@ -58,13 +58,17 @@ class FullForm:
             user(_paragraphs(f"Goal: {self.assignment.brief.goal}", *shown, self.orders())),
         ]
 
+    @property
+    def shows_schema(self) -> bool:
+        return self.assignment.result is not None
+
     def orders(self) -> str:
         brief, task = self.assignment.brief, self.assignment.task
         handoffs = "; ".join(f"{name}: {job}" for name, job in brief.handoffs.items())
         lines = {
             "Your task": task.instruction,
             "The result must be": task.criteria,
-            "The result's JSON Schema": as_text(self.result) if self.assignment.result else "",
+            "The result's JSON Schema": as_text(self.result) if self.shows_schema else "",
             "Notes from the user": " ".join(brief.notes),
             'To pass the work on, give "handoff" and "reason". You may choose': handoffs,
             "Feedback on earlier work": brief.feedback,
@@ -87,6 +91,11 @@ class FullForm:
 
 
 class ShortForm(FullForm):
+    @property
+    def shows_schema(self) -> bool:
+        """A small model would take its findings from the schema's own words."""
+        return super().shows_schema and not has_quotes(self.result)
+
     def opening(self, sources: Sequence[Source]) -> list[Message]:
         assignment, worker = self.assignment, self.assignment.seat.worker
         shown = [f"{self._heading(s)}:\n{s.text}" for s in sources]

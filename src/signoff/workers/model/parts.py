@@ -9,6 +9,7 @@ from signoff.core.contract import Filed, Item, as_text
 from signoff.core.errors import listed
 from signoff.runtime.frame import Assignment
 from signoff.workers.model.loop import converse
+from signoff.workers.model.quoting import quotes_in
 from signoff.workers.model.sources import Source
 
 SHORTEST_PART = 500
@@ -37,6 +38,8 @@ async def _read(
     if filed := await converse(assignment, sources, prefix):
         leaves += sources
         return _naming_the_part(assignment, filed, sources)
+    if assignment.seat.worker.format == "text":
+        return Filed(status="failed", reason=TOO_LONG)  # half of a file is nothing to rewrite
     if not assignment.seat.worker.is_harmless:
         return Filed(status="failed", reason=f"{TOO_LONG} {NOT_SPLIT}")
     if not (halves := _halves(sources)):
@@ -97,8 +100,12 @@ def _gap(text: str, first: int, last: int) -> int:
 async def _merged(assignment: Assignment, reports: list[Filed], prefix: str) -> Filed:
     found = [report for report in reports if not report.nothing_found]
     merged = found[0] if found else reports[0]
+    if found and all(isinstance(r.result, list) and any(quotes_in(r.result)) for r in found):
+        # Each finding stands on its own quote, so no model gets the chance to drop one.
+        distinct = {as_text(one): one for report in found for one in report.result}
+        merged = merged.model_copy(update={"result": list(distinct.values())})
     # Equal results from different words may still add up, as two counts of 3 do.
-    if len(set(map(_summary, found))) > 1:
+    elif len(set(map(_summary, found))) > 1:
         task = assignment.task
         terms = {"instruction": f"{task.instruction} {MERGE}".strip(), "items": []}
         merging = replace(assignment, task=task.model_copy(update=terms), may_act=False)
