@@ -42,7 +42,7 @@ def brief_for(parent: Frame, seat: Seat, task: Task) -> Brief:
         feedback="\n".join(filter(None, [opened.feedback, *told])),
         notes=state.notes,
         attempt=len(task.verdicts) + 1,
-        idempotency_key=digest(parent.journal.run, state.started_at, opened.work),
+        idempotency_key=digest(parent.journal.line, state.started_at, opened.work),
         workspace=parent.workspace,
     )
 
@@ -153,7 +153,7 @@ def _has_effect_in_doubt(frame: Frame) -> bool:
         for step in state.unsettled
         if (step == frame.id or step.startswith(f"{frame.id}/"))
         and not state.tasks[state.steps[step].started.task].ended
-        and not elsewhere.is_accounted_for(state, step)
+        and not elsewhere.is_accounted_for(frame, step)
     ]
     if doubts and all(people.awaits_answer(frame, step) for step in doubts):
         raise Waiting("needs_input", "The run waits for a person.")

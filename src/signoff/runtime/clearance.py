@@ -30,7 +30,7 @@ async def obtain(frame: Frame, seat: Seat, task: Task, brief: Callable[[], Brief
     mishap = None if task.attempts else frame.state.mishaps.get((seat.account, *task.opened.items))
     about, gated = f"{task.id} {task.opened.work}", worker.approval or bool(mishap)
     people.permit(frame, about, partial(_warned, action, mishap), worker.all_labels, gated)
-    if not (worker.a2a and elsewhere.is_accounted_for(frame.state, frame.id)):
+    if not (worker.a2a and elsewhere.is_accounted_for(frame, frame.id)):
         await people.clear_doubt(frame, frame.id, action, probe if worker.probe else None)
 
 

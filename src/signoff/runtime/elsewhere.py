@@ -6,6 +6,7 @@ again, and whoever holds the lease can cancel it, from the ledger alone.
 
 import asyncio
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +24,7 @@ from signoff.runtime.frame import Frame
 
 log = logging.getLogger("signoff")
 
-HANDLE, ENDING = "~remote-task", "~remote-ending"
+HANDLE, ENDING = "remote-task", "remote-ending"
 CANCEL_SECONDS = 5
 CANCELS_AT_ONCE = 32
 
@@ -35,54 +36,60 @@ class InDoubt(BaseException):
 class Handle(Record):
     agent: Remote
     task: str
-    run: str
-    """The run that sent it. A fork has a copy of this record, and no right to cancel the task."""
 
 
-def noted(state: State, attempt: str, key: str) -> StepFinished | None:
-    step = state.steps.get(step_id(attempt, key))
+def _step(run: str, attempt: str, key: str) -> str:
+    """With the run's id, since a fork must neither take over nor cancel its parent's task."""
+    return step_id(attempt, f"~{run}~{key}")
+
+
+def _outcome(run: str, state: State, attempt: str, key: str) -> StepFinished | None:
+    step = state.steps.get(_step(run, attempt, key))
     return step.finished if step else None
+
+
+def noted(frame: Frame, key: str) -> Any:
+    """What the attempt has recorded under this key, or None."""
+    outcome = _outcome(frame.journal.run, frame.state, frame.id, key)
+    return outcome and frame.journal.load(outcome.value)
 
 
 def note(frame: Frame, key: str, value: Any, spent: Spend | None = None) -> None:
     """The first value under a key stands."""
-    if not noted(frame.state, frame.id, key):
-        steps.note(frame, step_id(frame.id, key), "remote", value, spent)
+    if noted(frame, key) is None:
+        steps.note(frame, _step(frame.journal.run, frame.id, key), "remote", value, spent)
 
 
 def unsent(state: State, attempt: str) -> str:
     """The key that says that the attempt's latest try sent nothing."""
-    return f"~unsent-{state.steps[attempt].tries}"
+    return f"unsent-{state.steps[attempt].tries}"
 
 
-def is_accounted_for(state: State, attempt: str) -> bool:
+def is_accounted_for(frame: Frame, attempt: str) -> bool:
     """Can it go on with no repeat, since the agent has named its task or never got it?"""
-    return attempt in state.steps and bool(
-        noted(state, attempt, HANDLE) or noted(state, attempt, unsent(state, attempt))
+    run, state = frame.journal.run, frame.state
+    return attempt in state.steps and any(
+        _outcome(run, state, attempt, key) for key in (HANDLE, unsent(state, attempt))
     )
 
 
-def _is_open(state: State, attempt: str) -> bool:
-    return bool(noted(state, attempt, HANDLE)) and not noted(state, attempt, ENDING)
+def _open_handle(run: str, state: State, attempt: str, load: Load) -> Handle | None:
+    outcome = _outcome(run, state, attempt, HANDLE)
+    if outcome and not _outcome(run, state, attempt, ENDING):
+        return Handle.model_validate(load(outcome.value))
+    return None
 
 
-def _is_unwanted(state: State, attempt: str) -> bool:
-    step = state.steps[attempt]
-    above = state.lineage(step.started.task)
-    return state.canceled or bool(step.finished) or any(task.ended for task in above)
+def _attempts(state: State) -> list[str]:
+    named = (name.rpartition("/")[0] for name in state.steps if name.endswith(f"~{HANDLE}"))
+    return [attempt for attempt in named if attempt in state.steps]
 
 
-def _open(state: State) -> list[str]:
-    handles = (step.rpartition("/")[0] for step in state.steps if step.endswith(HANDLE))
-    return [attempt for attempt in handles if _is_open(state, attempt)]
-
-
-async def _cancel(run: str, handle: Handle, places: asyncio.Semaphore) -> str | None:
+async def _cancel(handle: Handle, places: asyncio.Semaphore) -> str | None:
     """What became of the task, or None if that is not known."""
-    if handle.run != run:
-        return None
     try:
-        async with places, asyncio.timeout(CANCEL_SECONDS), handle.agent.connect() as agent:
+        agent = handle.agent.connect()  # importing the SDK must not count as the agent's delay
+        async with places, asyncio.timeout(CANCEL_SECONDS), agent:
             try:
                 return (await agent.cancel(handle.task)).state
             except Declined:
@@ -92,23 +99,22 @@ async def _cancel(run: str, handle: Handle, places: asyncio.Semaphore) -> str | 
     except Forgotten:
         return "forgotten"
     except (Declined, Outage, TimeoutError) as fault:
-        log.warning(
-            "The task %r at %s was not canceled, and may still be running. %s.",
-            *(clip(handle.task), handle.agent.url, str(fault) or "It gave no answer"),
-        )
+        task, why = clip(handle.task), str(fault) or "It gave no answer"
+        log.warning("The task %r at %s may still be running. %s.", task, handle.agent.url, why)
         return None
 
 
-async def cancel_all(run: str, state: State, load: Load) -> None:
+def cancel_all(run: str, state: State, load: Load) -> None:
     """Pass on the cancel of a run that no process was driving."""
-    places = asyncio.Semaphore(CANCELS_AT_ONCE)
-    await asyncio.gather(*(_cancel(run, _handle(state, one, load), places) for one in _open(state)))
+    handles = [one for at in _attempts(state) if (one := _open_handle(run, state, at, load))]
 
+    async def cancel_each() -> None:
+        places = asyncio.Semaphore(CANCELS_AT_ONCE)
+        await asyncio.gather(*(_cancel(handle, places) for handle in handles))
 
-def _handle(state: State, attempt: str, load: Load) -> Handle:
-    outcome = noted(state, attempt, HANDLE)
-    assert outcome
-    return Handle.model_validate(load(outcome.value))
+    if handles and state.canceled:
+        with ThreadPoolExecutor(1) as thread:  # the caller's own may be running a loop
+            thread.submit(asyncio.run, cancel_each()).result()
 
 
 class Cancels:
@@ -117,8 +123,8 @@ class Cancels:
 
     def __init__(self, root: Frame) -> None:
         self._root, self._state = root, root.state
-        self.jobs: dict[str, asyncio.Future[None]] = {}
         self._places = asyncio.Semaphore(CANCELS_AT_ONCE)
+        self.jobs: dict[str, asyncio.Future[None]] = {}
 
     def notice(self, event: Event) -> None:
         if isinstance(event, TaskEnded):
@@ -127,8 +133,11 @@ class Cancels:
             self._start(event.step)
 
     def sweep(self, *, everything: bool = False) -> None:
-        for attempt in _open(self._state):
-            if everything or _is_unwanted(self._state, attempt):
+        state = self._state
+        for attempt in _attempts(state):
+            step = state.steps[attempt]
+            called_off = any(task.ended for task in state.lineage(step.started.task))
+            if everything or state.canceled or step.finished or called_off:
                 self._start(attempt)
 
     async def finish(self, *, everything: bool) -> None:
@@ -140,12 +149,12 @@ class Cancels:
             await asyncio.wait(self.jobs.values())
 
     def _start(self, attempt: str) -> None:
-        if _is_open(self._state, attempt) and attempt not in self.jobs:
-            self.jobs[attempt] = asyncio.ensure_future(self._pass_on(attempt))
+        journal = self._root.journal
+        handle = _open_handle(journal.run, self._state, attempt, journal.load)
+        if handle and attempt not in self.jobs:
+            self.jobs[attempt] = asyncio.ensure_future(self._pass_on(attempt, handle))
 
-    async def _pass_on(self, attempt: str) -> None:
-        journal, task = self._root.journal, self._state.steps[attempt].started.task
-        handle = _handle(self._state, attempt, journal.load)
-        if ending := await _cancel(journal.run, handle, self._places):
-            frame = replace(self._root, id=attempt, opened=self._state.tasks[task].opened)
-            note(frame, ENDING, ending)
+    async def _pass_on(self, attempt: str, handle: Handle) -> None:
+        if ending := await _cancel(handle, self._places):
+            task = self._state.tasks[self._state.steps[attempt].started.task]
+            note(replace(self._root, id=attempt, opened=task.opened), ENDING, ending)

@@ -65,8 +65,8 @@ class Agent:
             message_id=name,
             role=types.Role.ROLE_USER,
             parts=[types.Part(text=text)],
-            task_id=to and to.id,
-            context_id=to and to.context,
+            task_id=to.id if to else None,
+            context_id=to.context if to else None,
         )
         with self._faults():
             if data is not None and self._takes_data:

@@ -1,6 +1,7 @@
 """An HTTP client that keeps to the origins that the user named, and reads only so much."""
 
 from collections.abc import AsyncIterator, Sequence
+from functools import cache
 
 import httpx2
 from opentelemetry import propagate
@@ -9,6 +10,8 @@ from signoff.programs.a2a.base import Busy, Declined, Outage, TooLarge, Unsent
 
 LARGEST_REPLY = 64 * 2**20
 TIMEOUT = httpx2.Timeout(30)
+
+_certificates = cache(httpx2.create_ssl_context)
 
 
 def confined(url: str, token: str | None, other_origins: Sequence[str]) -> httpx2.AsyncClient:
@@ -31,6 +34,8 @@ def confined(url: str, token: str | None, other_origins: Sequence[str]) -> httpx
     return httpx2.AsyncClient(
         headers={"Accept-Encoding": "identity"},
         timeout=TIMEOUT,
+        verify=_certificates(),
+        trust_env=False,  # a proxy would see the token
         follow_redirects=True,
         max_redirects=5,
         event_hooks={"request": [before], "response": [_after]},

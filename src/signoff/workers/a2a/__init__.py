@@ -5,8 +5,8 @@ import asyncio
 from signoff.core.budget import Spend
 from signoff.core.contract import Filed
 from signoff.programs.a2a.base import ASKING, ENDED, Declined, Outage, RemoteTask
-from signoff.runtime import elsewhere, parallel
-from signoff.runtime.elsewhere import ENDING, HANDLE, Handle, InDoubt
+from signoff.runtime import parallel
+from signoff.runtime.elsewhere import ENDING, HANDLE, Handle, InDoubt, note, noted, unsent
 from signoff.runtime.frame import Assignment
 from signoff.runtime.signals import Suspended
 from signoff.workers.a2a import questions, reports
@@ -26,23 +26,24 @@ async def work(assignment: Assignment) -> Filed:
     except Declined as error:
         return Filed(status="failed", reason=f"The agent at {remote.url} gave an error. {error}.")
     except Outage as error:
-        kept = "Its task is kept. " if link.note(HANDLE) else ""
+        kept = "Its task is kept. " if noted(frame, HANDLE) else ""
         raise Suspended(
             "error",
             f"{assignment.seat.account} cannot reach its agent at {remote.url}. {error}. "
             f"{kept}Resume once that is mended.",
         ) from None
     finally:
-        if not (link.may_have_sent or link.note(HANDLE)):
-            elsewhere.note(frame, elsewhere.unsent(frame.state, frame.id), True)
+        if not (link.may_have_sent or noted(frame, HANDLE)):
+            note(frame, unsent(frame.state, frame.id), True)
     filed, spent = reports.read(task, assignment.result)
-    elsewhere.note(frame, ENDING, task.state, spent + Spend(remote_tasks=0 if task.id else 1))
+    note(frame, ENDING, task.state, spent + Spend(remote_tasks=0 if task.id else 1))
     return filed
 
 
 async def _attach(assignment: Assignment, link: Link) -> RemoteTask:
-    if handle := link.note(HANDLE):
-        questions.check_not_denied(link.frame)
+    frame = assignment.frame
+    if handle := noted(frame, HANDLE):
+        questions.check_not_denied(frame)
         return await link.get(handle["task"])
     # Without its id the task could be neither resumed nor canceled, so the send is let finish.
     sending = asyncio.ensure_future(_send(assignment, link))
@@ -55,7 +56,7 @@ async def _attach(assignment: Assignment, link: Link) -> RemoteTask:
         await parallel.stop([sending])
     task = sending.result()
     if task.state not in ENDED:
-        await link.frame.journal.flush()
+        await frame.journal.flush()
     return task
 
 
@@ -63,7 +64,7 @@ async def _send(assignment: Assignment, link: Link) -> RemoteTask:
     frame, worker = assignment.frame, assignment.seat.worker
     assert worker.a2a
     unsafe = worker.own_effects == "unsafe"
-    text = reports.prompt(assignment.brief, assignment.result)
+    text = reports.prompt(assignment)
     # A folder on this machine means nothing there.
     data = assignment.brief.model_dump(mode="json", exclude={"workspace"})
     try:
@@ -73,8 +74,8 @@ async def _send(assignment: Assignment, link: Link) -> RemoteTask:
             raise InDoubt(error) from None
         raise
     if task.id:
-        handle = Handle(agent=worker.a2a, task=task.id, run=frame.journal.run)
-        elsewhere.note(frame, HANDLE, handle, Spend(remote_tasks=1))
+        handle = Handle(agent=worker.a2a, task=task.id)
+        note(frame, HANDLE, handle, Spend(remote_tasks=1))
     return task
 
 

@@ -17,7 +17,6 @@ from signoff.programs.a2a.base import (
     TooLarge,
     Unsent,
 )
-from signoff.runtime import elsewhere
 from signoff.runtime.frame import Frame
 
 if TYPE_CHECKING:
@@ -41,11 +40,6 @@ class Link:
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
         self.may_have_sent = False
-
-    def note(self, key: str) -> Any:
-        """What the attempt has recorded under this key, or None."""
-        outcome = elsewhere.noted(self.frame.state, self.frame.id, key)
-        return outcome and self.frame.journal.load(outcome.value)
 
     def message_id(self, turn: int) -> str:
         """The same on every try, so that an agent can tell a repeat."""

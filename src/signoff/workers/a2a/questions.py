@@ -5,7 +5,8 @@ from itertools import count
 from signoff.core.errors import clip, listed
 from signoff.core.hashing import digest
 from signoff.programs.a2a.base import Declined, RemoteTask
-from signoff.runtime import elsewhere, people
+from signoff.runtime import people
+from signoff.runtime.elsewhere import note, noted
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Refused
 from signoff.workers.a2a.link import Link
@@ -18,15 +19,15 @@ _DENIED = ("approval", "deny")
 async def relay(link: Link, task: RemoteTask) -> bool:
     """False if the task still shows a question that has had its answer."""
     frame = link.frame
-    turn = next(n for n in count(1) if link.note(f"~answered-{n}") is None)
-    objection = link.note(f"~answered-{turn - 1}")
-    if link.note(f"~answering-{turn - 1}") == task.status and not objection:
+    turn = next(n for n in count(1) if noted(frame, f"answered-{n}") is None)
+    objection = noted(frame, f"answered-{turn - 1}")
+    if noted(frame, f"answering-{turn - 1}") == task.status and not objection:
         return False
-    name, begun = link.message_id(turn), link.note(f"~answering-{turn}")
+    name, begun = link.message_id(turn), noted(frame, f"answering-{turn}")
     # After a crash in mid-send, the task itself shows whether the answer arrived.
     arrived = begun and (name in task.messages or begun != task.status)
     replied = "" if arrived else await _deliver(link, task, turn, objection)
-    elsewhere.note(frame, f"~answered-{turn}", replied)
+    note(frame, f"answered-{turn}", replied)
     return True
 
 
@@ -34,7 +35,7 @@ async def _deliver(link: Link, task: RemoteTask, turn: int, objection: str | Non
     """Gives the agent's objection, if it would not take the answer."""
     frame = link.frame
     answer = _ask(frame, task, turn, objection)
-    elsewhere.note(frame, f"~answering-{turn}", task.status)
+    note(frame, f"answering-{turn}", task.status)
     await frame.journal.flush()
     try:
         reply = await link.send(link.message_id(turn), answer, to=task, repeatable=False)

@@ -1,6 +1,5 @@
 """What a remote agent is told, and what it gives back as a report."""
 
-import json
 from contextlib import suppress
 from typing import Any, get_args
 
@@ -8,10 +7,12 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from signoff.core.budget import NOTHING, Spend
-from signoff.core.contract import Brief, Filed, Report
+from signoff.core.contract import Filed, Report, as_text
 from signoff.core.errors import clip, listed
 from signoff.programs.a2a.base import RemoteTask
 from signoff.roster.result_type import Typed, schema_of
+from signoff.runtime.frame import Assignment
+from signoff.workers import command
 from signoff.workers.function import filed
 
 _STATUSES = get_args(Report.model_fields["status"].annotation)
@@ -22,9 +23,10 @@ _ENDINGS = {
 }
 _WITH_EVIDENCE = (
     'Reply with one JSON object and nothing else: {"result": your answer, "evidence": [{"source": '
-    'the id of a source above, "quote": its exact words}]}. Quote every source that you were '
-    'asked about. If the answer is not in them, reply {"nothing_found": true}.'
+    'the id of an item or an input, "quote": its exact words}]}. Quote from every item. '
+    'If the answer is not in them, reply {"nothing_found": true}.'
 )
+_HANDOFF = 'To pass the work on, reply {"handoff": a name, "reason": why}. You may name:'
 
 
 class _Spent(BaseModel):
@@ -32,13 +34,17 @@ class _Spent(BaseModel):
     usd: float | None = Field(None, ge=0, le=10**9)
 
 
-def prompt(brief: Brief, result: Typed | None) -> str:
-    parts = [brief.goal, brief.task, brief.feedback]
-    parts += [f"[{one.id}]\n{one.text}" for one in [*brief.items]]
-    parts += [_WITH_EVIDENCE] if brief.items or brief.inputs else []
-    if result:
-        parts.append(f"The result is JSON that fits this schema: {json.dumps(schema_of(result))}")
-    return "\n\n".join(parts)
+def prompt(assignment: Assignment) -> str:
+    """All that an agent needs, even one that knows nothing of signoff."""
+    brief, wanted = assignment.brief, []
+    if brief.items or (brief.inputs and assignment.task.purpose == "work"):
+        wanted.append(_WITH_EVIDENCE)
+    if assignment.result:
+        wanted.append(f"Your answer is JSON that fits {as_text(schema_of(assignment.result))}")
+    if brief.handoffs:
+        wanted.append(f"{_HANDOFF} {as_text(brief.handoffs)}")
+    parts = dict(command._parts(assignment, brief)) | {"Answer": "\n".join(wanted)}
+    return "\n\n".join(f"# {name}\n{text}" for name, text in parts.items() if text)
 
 
 def read(task: RemoteTask, result: Typed | None) -> tuple[Filed, Spend]:
@@ -81,8 +87,11 @@ def _is_report(value: Any) -> bool:
         return False
     if {"result", "evidence"} <= value.keys():
         return True
-    says_how = "result" in value or "nothing_found" in value or value.get("status") in _STATUSES
-    return says_how and value.keys() <= {*Report.model_fields, "spent"}
+    says_how = value.keys() & {"result", "nothing_found", "handoff"}
+    return bool(says_how or value.get("status") in _STATUSES) and value.keys() <= {
+        *Report.model_fields,
+        "spent",
+    }
 
 
 def _spend(said: Any) -> Spend:
