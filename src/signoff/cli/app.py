@@ -5,7 +5,17 @@ import sys
 import typer
 
 from signoff.cli import tracing
-from signoff.cli.commands import history, proving, reading, running, serving, steering, teams
+from signoff.cli.commands import (
+    evaluating,
+    explaining,
+    history,
+    proving,
+    reading,
+    running,
+    serving,
+    steering,
+    teams,
+)
 
 app = typer.Typer(
     help="Run teams of LLM agents, and prove whether the job got done.",
@@ -15,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for topic in (running, reading, steering, teams, proving, history, serving):
+for topic in (running, reading, explaining, steering, teams, proving, history, evaluating, serving):
     app.add_typer(topic.commands)
 
 

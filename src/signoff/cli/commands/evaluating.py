@@ -1,0 +1,5 @@
+"""Measuring a team."""
+
+from typer import Typer
+
+commands = Typer()

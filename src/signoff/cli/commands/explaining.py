@@ -1,0 +1,5 @@
+"""Why a run fell short."""
+
+from typer import Typer
+
+commands = Typer()
