@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from signoff.core.errors import SignoffError
     from signoff.core.result import Draft, Result
     from signoff.models.model import Model
+    from signoff.outputs.export import export
     from signoff.roster.command import Command
     from signoff.roster.file import load_team
     from signoff.roster.team import Team, Worker
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from signoff.runtime.context import Context
     from signoff.runtime.orders import Outcome
     from signoff.teams.ledger import Ledger
+    from signoff.teams.receipts import verify_receipt, write_receipt
     from signoff.teams.running import aresume, arun, resume, run
 
 __all__ = [
@@ -38,9 +40,12 @@ __all__ = [
     "Worker",
     "aresume",
     "arun",
+    "export",
     "load_team",
     "resume",
     "run",
+    "verify_receipt",
+    "write_receipt",
 ]
 
 # Loaded on first use, so that `signoff --help` and `from signoff import Report` are quick.
@@ -50,6 +55,7 @@ _HOMES = {
     "core.errors": ["SignoffError"],
     "core.result": ["Draft", "Result"],
     "models.model": ["Model"],
+    "outputs.export": ["export"],
     "roster.command": ["Command"],
     "roster.file": ["load_team"],
     "roster.team": ["Team", "Worker"],
@@ -57,6 +63,7 @@ _HOMES = {
     "runtime.context": ["Context"],
     "runtime.orders": ["Outcome"],
     "teams.ledger": ["Ledger"],
+    "teams.receipts": ["verify_receipt", "write_receipt"],
     "teams.running": ["aresume", "arun", "resume", "run"],
 }
 
