@@ -46,6 +46,14 @@ def test_all_four_work_on_one_goal_and_nobody_is_asked():
     assert Path(result.workspace, "total.py").read_text() == code
 
 
+def test_a_figure_that_no_source_has_is_sent_back():
+    work = [cite("2,000 in all", "12,3.456", "a.csv"), cite("12 at 3.46", "12,3.456", "a.csv")]
+    steps = [step("a", "file_reader", items=["*"])]
+    result, model = generalist(steps, work, [write("a.csv", "units,price\n12,3.456")])
+    assert (result.status, result.items[0].result) == ("complete", "12 at 3.46")
+    assert "has the figure 2,000" in model.requests[2].messages[-1].text
+
+
 def test_what_is_read_in_a_granted_folder_does_not_reach_the_web_without_approval():
     write("vault/pin.txt", "The PIN is 1234.")
     with serving() as web:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from signoff.cli.driving import INTERRUPTED
-from signoff.cli.terminal import out, say, show
+from signoff.cli.terminal import out, say, show, take_over
 from signoff.core.errors import UsageError
 from signoff.server.host import Host, Terms
 from signoff.teams.running import ResumeOptions
@@ -80,10 +80,7 @@ async def _over_stdio(terms: Terms, folder: Path | None) -> None:
 
 
 def _until_stopped(serving: Coroutine[Any, Any, None]) -> None:
-    out()
-    log = logging.getLogger("signoff")
-    log.addHandler(_Log())
-    log.setLevel(logging.INFO)
+    take_over(logging.INFO)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         asyncio.run(serving)
@@ -104,9 +101,3 @@ def _require(extra: str, *modules: str) -> None:
             f"This server needs the extra `{extra}` (in a clone: pip install '.[{extra}]', "
             f"or uv run --extra {extra})."
         )
-
-
-class _Log(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        warns = record.levelno >= logging.WARNING
-        say(f"{'warning: ' * warns}{record.getMessage()}", "yellow" * warns)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from signoff.cli.terminal import command, show, show_json
 from signoff.core.errors import UsageError
+from signoff.core.events import RunStarted
 from signoff.teams.ledger import Ledger
 
 
@@ -22,10 +23,16 @@ def steer(
         show_json(result)
     elif ledger.is_driven(run):
         show(f"{done} The process that drives run {run} has been told.")
-    elif final:
+    elif final or _is_served(ledger, run):
         show(done)
     else:
         show(f"{done} Go on with: {command(location, 'resume', run)}")
+
+
+def _is_served(ledger: Ledger, run: str) -> bool:
+    """Then its server goes on with it."""
+    started = ledger.events(run)[0].event
+    return isinstance(started, RunStarted) and started.origin.caller is not None
 
 
 def answer(run: str, pairs: list[str], location: str, as_json: bool) -> None:

@@ -283,6 +283,8 @@ class QuestionAnswered(Record):
     type: Literal["question_answered"] = "question_answered"
     question: str
     answer: str
+    message: str | None = None
+    """A server's caller's id for the request that answered, by which a repeat is known."""
 
 
 class Waived(Record):

@@ -96,6 +96,7 @@ class Step:
 class Question:
     asked: QuestionAsked
     answer: str | None = None
+    message: str | None = None
 
 
 @dataclass(slots=True)

@@ -265,7 +265,8 @@ class State:
             self.tasks[event.task].move("blocked")
 
     def _question_answered(self, event: e.QuestionAnswered, at: float) -> None:
-        self.questions[event.question].answer = event.answer
+        question = self.questions[event.question]
+        question.answer, question.message = event.answer, event.message
         self.awaits_resume = self.stopped is not None
 
     def _waived(self, event: e.Waived, at: float) -> None:

@@ -10,9 +10,9 @@ from typing import Self
 
 from signoff.core import closure
 from signoff.core.contract import Item
-from signoff.core.errors import LedgerError, SignoffError, UsageError, clip
-from signoff.core.events import Caller, Hash, QuestionKind
-from signoff.core.hashing import content_hash, digest, encode
+from signoff.core.errors import SignoffError, UsageError, clip
+from signoff.core.events import Caller, QuestionKind
+from signoff.core.hashing import digest
 from signoff.core.result import OpenQuestion, Result
 from signoff.roster import bundled
 from signoff.roster.file import load_team
@@ -23,6 +23,9 @@ from signoff.server.refusals import Invalid, Unknown, Untimely, log
 from signoff.server.watch import ENDED, Phase, Watch
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Store
+from signoff.store.journal import row
+from signoff.store.secrets import Redactor
+from signoff.teams.answers import answered
 from signoff.teams.driver import Driver
 from signoff.teams.ledger import Ledger
 from signoff.teams.running import ResumeOptions
@@ -201,12 +204,9 @@ class Host:
                 raise Untimely(f"The run has no open question {clip(name, 80)!r}.")
             if not self.may_answer(waiting[name]):
                 raise Untimely(f"{name} is for the server's operator to answer, not for a caller.")
-        if message:
-            # First, so that no crash leaves an answer whose message would pass for a new one.
-            marks = dict(_mark(watch.run, name, message) for name in answers)
-            self._store.append(watch.run, [], marks, None)
         try:
-            self._ledger.answer(watch.run, answers)
+            said = answered(watch.state, answers, message and digest(message))
+            self._store.append(watch.run, [row(one, Redactor()) for one in said], {}, None)
         except UsageError as error:
             raise Invalid(self._discretion.text(str(error))) from None
         self._drives.adopt_trace(watch.run)
@@ -214,11 +214,7 @@ class Host:
 
     def has_heard(self, watch: Watch, message: str) -> bool:
         """Has this message answered a question already? It must not answer the next one too."""
-        for name, question in watch.state.questions.items():
-            if question.answer is not None:
-                with suppress(LedgerError):
-                    return bool(self._store.blob(_mark(watch.run, name, message)[0]))
-        return False
+        return digest(message) in (one.message for one in watch.state.questions.values())
 
     async def cancel(self, watch: Watch) -> None:
         """Returns once the run has stopped."""
@@ -229,12 +225,6 @@ class Host:
             await asyncio.to_thread(self._ledger.cancel, watch.run)
         async for _ in self.follow(watch.run):
             pass
-
-
-def _mark(run: str, question: str, message: str) -> tuple[Hash, bytes]:
-    """Content whose presence in the ledger says that this message answers this question."""
-    data = encode({"run": run, "question": question, "message": digest(message)})
-    return content_hash(data), data
 
 
 def _check_request(caller: Caller, goal: str, items: Sequence[Item]) -> None:

@@ -8,12 +8,17 @@ from signoff.core.errors import UsageError, suggest
 from signoff.core.state import State
 
 
-def answered(state: State, answers: Mapping[str, str]) -> list[e.Event]:
+def answered(state: State, answers: Mapping[str, str], message: str | None = None) -> list[e.Event]:
     waiting = {question.asked.question for question in closure.open_questions(state)}
-    return [_answered(state, waiting, *pair) for pair in answers.items()]
+    return [
+        e.QuestionAnswered(
+            question=name, answer=_checked(state, waiting, name, text), message=message
+        )
+        for name, text in answers.items()
+    ]
 
 
-def _answered(state: State, waiting: set[str], name: str, text: str) -> e.Event:
+def _checked(state: State, waiting: set[str], name: str, text: str) -> str:
     if name not in state.questions:
         raise UsageError(f"There is no question {name!r}. {suggest(name, sorted(waiting))}")
     question = state.questions[name]
@@ -25,7 +30,7 @@ def _answered(state: State, waiting: set[str], name: str, text: str) -> e.Event:
         text = text.strip().lower()
         if text not in choices:
             raise UsageError(f"Answer {name} with {' or '.join(choices)}, not {text!r}.")
-    return e.QuestionAnswered(question=name, answer=said(text, "answer"))
+    return said(text, "answer")
 
 
 def said(text: str, what: str) -> str:
