@@ -224,6 +224,14 @@ def test_a_cancel_is_passed_on_and_recorded(agent):
     assert events(result)[-1].type == "run_stopped"
 
 
+def test_a_cancel_of_a_blocked_run_is_passed_on_and_a_takeover_is_not(agent):
+    result = start(team_of(agent.act(asks)))
+    Ledger().takeover(result.run)
+    assert agent.canceled == []
+    Ledger().cancel(result.run)
+    assert agent.canceled == [agent.messages[0].task_id]
+
+
 def test_a_cancel_in_mid_send_waits_for_the_id(agent):
     async def slow(call, serve):
         await serve()

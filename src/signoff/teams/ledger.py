@@ -14,6 +14,7 @@ from signoff.core.errors import UsageError, suggest
 from signoff.core.result import Result
 from signoff.core.state import State, fold
 from signoff.core.tasks import ROOT
+from signoff.runtime import elsewhere
 from signoff.runtime.coordinator import stopping_events
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
@@ -130,6 +131,7 @@ class Ledger:
                     state = fold(store.read(run))
                     if result.status(state) != "complete":
                         self._write(store, run, stopping_events(state), lease.epoch)
+                        elsewhere.cancel_all(run, state, lambda name: from_json(store.blob(name)))
                 finally:
                     lease.release()
 
