@@ -1,15 +1,22 @@
 from pathlib import Path
 
 import pytest
+from confined import needs_sandbox
 
 import signoff
+from signoff.programs import sandbox
 from signoff.testing import ScriptedModel
-from confined import needs_sandbox
 from support import write
 
 pytestmark = needs_sandbox
 
-SETTINGS = {"metric": "python score.py", "better": "lower", "branches": "2", "rounds": "1"}
+SETTINGS = {
+    "metric": "python score.py",
+    "better": "lower",
+    "branches": "2",
+    "rounds": "1",
+    "repeats": "2",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -40,6 +47,14 @@ def test_what_the_model_claims_is_no_improvement():
     result = experiment("X = 14", "X = -1")
     assert (result.status, result.stop_reason) == ("failed", "stalled")
     assert Path(result.workspace, "guess.py").read_text() == "X = 0\n"
+
+
+def test_one_lucky_measurement_is_no_improvement(monkeypatch):
+    values, run = iter([7, 5, 7, 8, 7]), sandbox.run
+    monkeypatch.setattr(sandbox, "run", lambda _, *rest: run(["echo", str(next(values))], *rest))
+    result = experiment("X = 0  # the same", branches="1")
+    assert (result.status, next(values, None)) == ("failed", None)
+    assert "6.5, no clear gain" in result.reason
 
 
 def test_a_change_that_rewrites_the_command_spoils_only_its_own_copy():

@@ -218,5 +218,6 @@ def test_a_bad_url_or_a_credential_in_the_team_is_refused(remote):
 
 
 def test_nothing_is_sent_without_the_token(agent):
-    result = run({"url": agent.act(quotes).url, "token_env": "UNSET"})
-    assert "set UNSET" in result.reason and agent.requests == []
+    with pytest.raises(signoff.SignoffError, match="set UNSET"):
+        run({"url": agent.act(quotes).url, "token_env": "UNSET"})
+    assert agent.requests == []

@@ -86,6 +86,9 @@ def spend(spent: Spend) -> str:
     parts += [f"{spent.dispatches:,} dispatch{'es' * (spent.dispatches > 1)}"] * bool(
         spent.dispatches
     )
+    if spent.remote_tasks:
+        unknown = spent.remote_tasks - spent.self_reported
+        parts += [f"remote tasks: {spent.self_reported} self-reported, {unknown} of unknown cost"]
     return ", ".join([*parts, f"{spent.seconds:,.1f} s"] if spent.seconds else parts)
 
 

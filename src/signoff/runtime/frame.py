@@ -17,7 +17,7 @@ from signoff.roster.result_type import Typed
 from signoff.roster.tool import Tool
 from signoff.runtime.crew import Crew, Seat
 from signoff.runtime.lines import Lines
-from signoff.runtime.reuse import Reuse
+from signoff.runtime.reusing.offers import Reuse
 from signoff.runtime.signals import Misfit
 from signoff.store.journal import Journal
 

@@ -7,10 +7,10 @@ from signoff.core.errors import suggest
 from signoff.core.events import TaskOpened, TaskReplaced
 from signoff.core.hashing import digest
 from signoff.core.records import Task
-from signoff.runtime import fingerprints
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Frame
 from signoff.runtime.orders import Order, Outcome
+from signoff.runtime.reusing import fingerprints
 from signoff.runtime.steps import misfit
 
 _WORDS = ("task", "reason", "stop_when", "criteria", "feedback")

@@ -10,8 +10,8 @@ from signoff.core.result import Load
 from signoff.core.state import State, fold
 from signoff.core.tasks import ROOT
 from signoff.runtime.crew import Crew
-from signoff.runtime.precedents import precedents
-from signoff.runtime.reuse import Reuse
+from signoff.runtime.reusing.offers import Reuse
+from signoff.runtime.reusing.precedents import precedents
 from signoff.store.base import RUN_ID, Store
 from signoff.teams.setup import Setup
 

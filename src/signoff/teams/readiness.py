@@ -36,6 +36,7 @@ def _ready(team: Team, worker: Worker, name: str) -> Worker | None:
         inner = ready(worker.team, f"{name}.")
         worker = worker if inner is worker.team else worker.model_copy(update={"team": inner})
     lacks = list(_programs_lacking([worker, *worker.checks]))
+    lacks += worker.a2a.lacking() if worker.a2a else ()
     absent: list[Kit] = []
     for kit in () if worker.team else worker.kits:
         if (lack := maker(kit).lacking(kit, team)) and kit.optional:

@@ -11,7 +11,7 @@ from signoff.core.contract import Item
 from signoff.core.errors import LedgerError, listed, suggest
 from signoff.core.events import Entry, RunResumed
 from signoff.core.result import Result
-from signoff.runtime import fingerprints
+from signoff.runtime.reusing import fingerprints
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Lease
 from signoff.store.journal import Journal, row

@@ -1,18 +1,15 @@
 """Propose, measure, keep or drop. The model only ever gives the text of a file that may change."""
 
 import difflib
-import json
-import math
 import re
 import shlex
-import shutil
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
-from typing import Any, Self
+from pathlib import PurePosixPath
 
-from signoff import Brief, Command, Context, Outcome, Report
+from signoff import Brief, Context, Outcome, Report
+
+from .measuring import Files, Trial
 
 ANGLES = [
     "Make the one change that is most likely to help.",
@@ -29,98 +26,82 @@ The command `{command}` measures {value:g} for it, and {better} is better. It no
 {tried}{angle} Give the whole new {file}."""
 
 _BLOCK = re.compile(r"^```[^\n]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
-_NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d[\d,]*\.?\d*|\.\d+)(?:e[-+]?\d+)?|\bnan\b|\binf\b", re.I)
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A task of the meter or the keeper."""
-
-    command: str
-    better: str
-    files: dict[str, str]
-    """The text of each file that may change."""
-    baseline: float = 0.0
-
-    @classmethod
-    def of(cls, brief: Brief) -> Self:
-        return cls(**json.loads(_last_line(brief.task)))
-
-    @property
-    def task(self) -> str:
-        return f"Run {self.command} on these files.\n{json.dumps(asdict(self))}"
-
-    def prefers(self, value: float, to: float) -> bool:
-        return value < to if self.better == "lower" else value > to
 
 
 async def experiment(ctx: Context) -> str:
-    command, better = (ctx.team.settings[name].value or "" for name in ("metric", "better"))
-    start = Trial(command, better, {name: ctx.read(name).text for name in _editable(ctx, command)})
-    baseline = await _measured(ctx, "baseline", start)
-    if not baseline.accepted:
-        ctx.stop("error", f"The files cannot be measured as they are. {baseline.reason}")
-    lab = Lab(ctx, replace(start, baseline=baseline.result))
+    command, better, repeats = (
+        ctx.team.settings[n].value or "" for n in ("metric", "better", "repeats")
+    )
+    original = {name: ctx.read(name).text for name in _editable(ctx, command)}
+    start = Trial(command, 1 if better == "higher" else -1, int(repeats), original)
+    measured = await _measured(ctx, "baseline", start)
+    if not measured.accepted:
+        ctx.stop("error", f"The files cannot be measured as they are. {_brief(measured.reason)}")
+    baseline = measured.result["value"]
+    lab = Lab(ctx, start, baseline)
     for number in range(1, (ctx.team.rounds or 1) + 1):
         await lab.round(number)
     if lab.kept is None:
-        ctx.stop("stalled", "\n".join([f"No change beat {lab.value:g}.", *lab.log]))
-    summary = f"`{command}` went from {baseline.result:g} to {lab.value:g}."
-    return "\n".join([summary, "", *lab.log, "", "```diff", *_diff(start, lab.best), "```"])
+        ctx.stop("stalled", "\n".join([f"No change clearly beat {baseline:g}.", *lab.log]))
+    summary = f"`{command}` went from {baseline:g} to {lab.value:g}."
+    return "\n".join([summary, "", *lab.log, "", "```diff", *_diff(original, lab.best), "```"])
 
 
 class Lab:
-    def __init__(self, ctx: Context, start: Trial) -> None:
-        self.ctx, self.best, self.value = ctx, start, start.baseline
+    def __init__(self, ctx: Context, start: Trial, value: float) -> None:
+        self.ctx, self.start, self.best, self.value = ctx, start, start.files, value
         self.kept: Outcome | None = None
         self.log: list[str] = []
         self._tried: list[str] = []
 
     async def round(self, number: int) -> None:
-        ctx, width = self.ctx, self.ctx.team.concurrency
+        width = self.ctx.team.concurrency
         keys = [f"{number}.{branch}" for branch in range(1, width + 1)]
-        first = (number - 1) * width
-        branches = await ctx.gather([self._branch(k, n) for n, k in enumerate(keys, first)])
-        winner = None
-        for key, (trial, measured) in zip(keys, branches, strict=True):
-            said = f"{measured.result:g}" if measured.accepted else _brief(measured.reason)
+        turns = enumerate(keys, (number - 1) * width)
+        branches = await self.ctx.gather([self._branch(key, turn) for turn, key in turns])
+        winners = []
+        for key, (files, measured) in zip(keys, branches, strict=True):
+            said = _brief(measured.reason)
+            if found := measured.result:
+                said = f"{found['value']:g}{'' if found['wins'] else ', no clear gain'}"
+                winners += [(key, files, found["value"])] * found["wins"]
             self.log.append(f"- Change {key}: {said}")
-            self._tried.append(f"{_brief(' '.join(_diff(self.best, trial)[3:]))} gave: {said}")
-            if measured.accepted and trial.prefers(measured.result, self.value):
-                winner, self.value = (key, trial), measured.result
-        if winner:
-            self.best, self._tried = winner[1], []
-            # Kept after each round, so that a run whose budget ends still leaves its best files.
-            self.kept = await ctx.delegate(
-                f"keep {number}",
-                "keeper",
-                task=self.best.task,
-                items=ctx.items,
-                reason=f"Change {winner[0]} measured {self.value:g}.",
-                replaces=[self.kept] if self.kept else [],
-            )
-            self.log.append(f"- Kept {winner[0]}.")
+            self._tried.append(f"{_brief(' '.join(_diff(self.best, files)[3:]))} gave: {said}")
+        if winners:
+            await self._keep(*max(winners, key=lambda winner: self.start.sign * winner[2]))
 
-    async def _branch(self, key: str, turn: int) -> tuple[Trial, Outcome]:
-        best = self.best
-        file = list(best.files)[turn % len(best.files)]
-        tried = "".join(f"Tried, and no better: {line}\n" for line in self._tried[-4:])
+    async def _keep(self, key: str, files: Files, value: float) -> None:
+        """After each round, so that a run whose budget ends still leaves its best files."""
+        self.best, self.value, self._tried = files, value, []
+        self.kept = await self.ctx.delegate(
+            f"keep {key}",
+            "keeper",
+            task=replace(self.start, files=files, rival=self.start.files).task,
+            items=self.ctx.items,
+            reason=f"Change {key} measured {value:g}.",
+            replaces=[self.kept] if self.kept else [],
+        )
+        self.log.append(f"- Kept {key}." if self.kept.accepted else f"- {key}: {self.kept.reason}")
+
+    async def _branch(self, key: str, turn: int) -> tuple[Files, Outcome]:
+        file = list(self.best)[turn % len(self.best)]
         task = PROPOSE.format(
-            command=best.command,
+            command=self.start.command,
             value=self.value,
-            better=best.better,
+            better=self.ctx.team.settings["better"].value,
             file=file,
-            text=best.files[file].strip(),
-            tried=tried,
+            text=self.best[file].strip(),
+            tried="".join(f"Tried, and no better: {line}\n" for line in self._tried[-4:]),
             angle=ANGLES[turn % len(ANGLES)],
         )
         proposal = await self.ctx.delegate(
             f"propose {key}", "proposer", task=task, purpose="advice", reason="A round has begun."
         )
         if not proposal.accepted:
-            return best, proposal
-        trial = replace(best, files=best.files | {file: _new_file(proposal.result, task)})
-        return trial, await _measured(self.ctx, f"measure {key}", trial)
+            return self.best, proposal
+        files = self.best | {file: _new_file(proposal.result, task)}
+        trial = replace(self.start, files=files, rival=self.best)
+        return files, await _measured(self.ctx, f"measure {key}", trial)
 
 
 def gives_a_file(report: Report, brief: Brief) -> None:
@@ -134,44 +115,9 @@ def _new_file(reply: str, task: str) -> str:
     return max(new, key=len, default="")
 
 
-async def measure(brief: Brief) -> dict[str, Any]:
-    trial = Trial.of(brief)
-    return {"result": await _value(trial.command, brief, trial.files)}
-
-
-def keep(brief: Brief) -> dict[str, Any]:
-    assert brief.workspace
-    files = Trial.of(brief).files
-    _write(Path(brief.workspace), files)
-    return {"result": f"Measured with the best {', '.join(files)}."}
-
-
-async def beats_the_baseline(report: Report, brief: Brief) -> None:
-    trial = Trial.of(brief)
-    value = await _value(trial.command, brief, {})
-    assert trial.prefers(value, trial.baseline), (
-        f"Measured again, it gives {value:g}, which does not beat {trial.baseline:g}."
-    )
-
-
 async def _measured(ctx: Context, key: str, trial: Trial) -> Outcome:
     reason = "Only the command says how good it is."
     return await ctx.delegate(key, "meter", task=trial.task, purpose="advice", reason=reason)
-
-
-async def _value(command: str, brief: Brief, changes: dict[str, str]) -> float:
-    assert brief.workspace
-    with TemporaryDirectory(ignore_cleanup_errors=True) as copy:
-        shutil.copytree(brief.workspace, copy, dirs_exist_ok=True)
-        _write(Path(copy), changes)
-        ran = await Command(command=shlex.split(command), workspace=True).run(copy)
-    assert ran.ok, f"The command failed: {_last_line(ran.output)}"
-    numbers = _NUMBER.findall(_last_line(ran.stdout))
-    assert numbers, f"The last line that the command printed has no number: {ran.stdout[-200:]!r}"
-    assert not re.search(r",(?!\d{3}\b)\d", numbers[-1]), f"Print {numbers[-1]} with a point."
-    value = float(numbers[-1].replace(",", ""))
-    assert math.isfinite(value), f"The command printed {value}."
-    return value
 
 
 def _editable(ctx: Context, command: str) -> list[str]:
@@ -193,23 +139,14 @@ def _editable(ctx: Context, command: str) -> list[str]:
     return files
 
 
-def _write(folder: Path, files: dict[str, str]) -> None:
-    for name, text in files.items():
-        (folder / name).write_text(text, "utf-8")
-
-
-def _diff(old: Trial, new: Trial) -> list[str]:
+def _diff(old: Files, new: Files) -> list[str]:
     return [
         line
-        for name, text in new.files.items()
+        for name, text in new.items()
         for line in difflib.unified_diff(
-            old.files[name].splitlines(), text.splitlines(), name, name, lineterm=""
+            old[name].splitlines(), text.splitlines(), name, name, lineterm=""
         )
     ]
-
-
-def _last_line(text: str) -> str:
-    return text.strip().rpartition("\n")[2]
 
 
 def _brief(text: str) -> str:

@@ -14,6 +14,7 @@ settings:
     about: The files that may change, as a glob. Needed if more than one could be meant.
   branches: {value: 3, about: How many changes are tried at once.}
   rounds: {value: 5, about: How many times that is done.}
+  repeats: {value: 5, about: The most times that a change is measured against the best so far.}
 
 topology: experiment.py:experiment
 concurrency: ${branches}
@@ -26,7 +27,7 @@ workers:
 
   meter:
     job: Runs the command on a copy of the files, with a change.
-    python: experiment.py:measure
+    python: measuring.py:measure
     effects: none
     workspace: true
     attempts: 1
@@ -34,8 +35,8 @@ workers:
 
   keeper:
     job: Writes the best files so far to the workspace. The verifier then measures them again.
-    python: experiment.py:keep
+    python: measuring.py:keep
     effects: none   # outside the workspace
     workspace: true
     attempts: 1
-    checks: [experiment.py:beats_the_baseline]
+    checks: [measuring.py:beats_the_original]

@@ -1,12 +1,14 @@
 """Searchers bring back quotes, the runtime verifies them, and the report may cite nothing else."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, Field, RootModel
 
-from signoff import Artifact, Brief, Context, Evidence, Outcome, Report
+from signoff import Context, Outcome
+
+from . import claims
+from .claims import Claim
 
 MOST_QUESTIONS = 6
 MOST_FOR_A_SMALL_MODEL = 3
@@ -17,9 +19,10 @@ side and do not overlap. Use as few as will do: one, if the goal asks for one fa
 as in {"questions": ["When was the bridge built?", "Who designed the bridge?"]}."""
 
 WRITE = """\
-Answer the goal in a few claims. A claim has "cites", the numbers of the quotes that show it, and \
-"text", one sentence. Leave out the quotes that do not bear on the goal.
-{quotes}"""
+Write the claims that answer: {question}
+{quotes}
+A claim has "text", one sentence, and "cites", the numbers of the quotes that show it. Leave out \
+whatever does not answer this: {question}"""
 
 
 class Questions(BaseModel, extra="forbid"):
@@ -41,21 +44,58 @@ class Findings(RootModel[list[Finding]]):
 async def research(ctx: Context) -> str:
     searchers = _searchers(ctx)
     questions = await _split(ctx)
-    # A capable model reads each document once, for all the questions.
-    readings = questions if ctx.model.is_constrained else [" ".join(questions)]
+    # A capable model reads each document once, and writes the report, for all the questions.
+    topics = questions if ctx.model.is_constrained else [" ".join(questions)]
     lots = [(name, question, list[str]()) for question in questions for name in searchers]
-    lots += [("reader", question, [item]) for item in ctx.items for question in readings]
+    lots += [("reader", topic, [item]) for item in ctx.items for topic in topics]
     outcomes = await ctx.gather(
         ctx.delegate(f"{name} {place}", name, task=task, items=items, reason="The lead asks it.")
         for place, (name, task, items) in enumerate(lots, 1)
     )
-    useful = {task: None for (_, task, _), one in zip(lots, outcomes, strict=True) if one.result}
-    for place, question in enumerate(questions, 1):
-        if not any(question in task for task in useful):
-            ctx.leave_open(f"unanswered {place}", f"No source answered this: {question}")
-    if not useful:
+    found = [(task, one) for (_, task, _), one in zip(lots, outcomes, strict=True) if one.result]
+    if not found:
         ctx.stop("attempts_exhausted", "No source gave anything that could be verified.")
-    return await _report(ctx, [one for one in outcomes if one.result])
+    unanswered = (one for one in questions if not any(one in task for task, _ in found))
+    gaps = [f"No source answered this: {question}" for question in unanswered]
+    for gap in gaps:
+        ctx.leave_open(gap, gap)
+    sections = [
+        Section(ctx, place, topic, [one for task, one in found if task in topic])
+        for place, topic in enumerate(topics, 1)
+    ]
+    feedback = ""
+    for number in range(1, ctx.team.attempts + 1):
+        parts = await ctx.gather([one.write(number, feedback) for one in sections if one.quotes])
+        report = claims.report([claim for part in parts for claim in part], gaps)
+        if not (feedback := await ctx.propose(f"done {number}", report)):
+            break
+    return report
+
+
+class Section:
+    def __init__(self, ctx: Context, place: int, topic: str, found: list[Outcome]) -> None:
+        self.ctx, self.place, self.topic, self.found = ctx, place, topic, found
+        self.quotes = claims.quotes_of(one.artifact for one in found if one.artifact)
+        self._drafts: list[Outcome] = []
+
+    async def write(self, number: int, feedback: str) -> list[Claim]:
+        """With no accepted claims, the quotes speak for themselves, and the run is partial."""
+        quotes = self.quotes
+        listing = "\n".join(f"[{n}] {one.quote}" for n, one in enumerate(quotes, 1))
+        draft = await self.ctx.delegate(
+            f"claims {self.place}.{number}",
+            "writer",
+            task=WRITE.format(question=self.topic, quotes=listing),
+            inputs=self.found,
+            result=claims.shape(len(quotes), 1 if self.ctx.model.is_local else 2 * len(quotes)),
+            reason=f"{len(quotes)} quotes have been verified.",
+            feedback=feedback,
+            replaces=self._drafts[-1:],
+        )
+        self._drafts.append(draft)
+        if draft.result:
+            return list(claims.read(draft.result, quotes))
+        return [Claim(f'"{one.quote}"', [one]) for one in quotes]
 
 
 def _searchers(ctx: Context) -> list[str]:
@@ -75,81 +115,3 @@ async def _split(ctx: Context) -> list[str]:
     prompt = f"Split this goal into questions: {ctx.task or ctx.goal}"
     split = await ctx.think("split", prompt, Questions, instructions=SPLIT, shape=shape)
     return list({" ".join(one.casefold().split()): one for one in split.questions}.values())
-
-
-async def _report(ctx: Context, found: list[Outcome]) -> str:
-    quotes = _quotes(one.artifact for one in found if one.artifact)
-    listing = "\n".join(f"[{n}] {one.quote}" for n, one in enumerate(quotes, 1))
-    draft, feedback = None, ""
-    for number in range(1, ctx.team.attempts + 1):
-        draft = await ctx.delegate(
-            f"report {number}",
-            "writer",
-            task=WRITE.format(quotes=listing),
-            inputs=found,
-            result=_claims_about(len(quotes)),
-            reason=f"{len(quotes)} quotes have been verified.",
-            feedback=feedback,
-            replaces=[draft] if draft else [],
-        )
-        # With no accepted claims, the quotes speak for themselves, and the run is partial.
-        bare = [{"text": f'"{one.quote}"', "cites": [n]} for n, one in enumerate(quotes, 1)]
-        report = "\n".join(_lines(draft.result or bare, quotes))
-        if not (feedback := await ctx.propose(f"done {number}", report)):
-            break
-    return report
-
-
-def says_what_it_cites(report: Report, brief: Brief) -> None:
-    """Code cannot read, but it can see a figure or a subject that the cited words lack."""
-    assert report.result, "Write at least one claim."
-    quotes = _quotes(brief.inputs)
-    for claim in report.result:
-        text, cited = claim["text"], " ".join(quotes[n - 1].quote for n in claim["cites"])
-        for figure in _figures(text) - _figures(f"{cited} {brief.goal}"):
-            raise AssertionError(f"{text!r} has {figure}, which the quotes that it cites do not.")
-        assert _words(text) & _words(cited), f"{text!r} cites quotes about something else."
-
-
-def _claims_about(quotes: int) -> dict[str, Any]:
-    number = {"type": "integer", "minimum": 1, "maximum": quotes}
-    fields = {
-        "cites": {"type": "array", "items": number, "minItems": 1, "maxItems": min(quotes, 5)},
-        "text": {"type": "string", "minLength": 1},
-    }
-    claim = {
-        "type": "object",
-        "properties": fields,
-        "required": list(fields),
-        "additionalProperties": False,
-    }
-    return {"type": "array", "items": claim, "minItems": 1, "maxItems": quotes}
-
-
-def _quotes(found: Iterable[Artifact]) -> list[Evidence]:
-    """Only what searchers found, and not what an earlier run handed down to the whole team."""
-    evidence = (quote for one in found if ":" not in one.id for quote in one.evidence)
-    return list({(_origin(one), one.quote): one for one in evidence}.values())
-
-
-def _lines(claims: list[dict[str, Any]], quotes: list[Evidence]) -> Iterator[str]:
-    order = list(dict.fromkeys(n for claim in claims for n in claim["cites"]))
-    for claim in claims:
-        marks = "".join(f"[{order.index(n) + 1}]" for n in dict.fromkeys(claim["cites"]))
-        yield f"- {' '.join(claim['text'].split())} {marks}"
-    yield "\nSources:\n"
-    for place, n in enumerate(order, 1):
-        yield f'{place}. {_origin(quotes[n - 1])}: "{" ".join(quotes[n - 1].quote.split())}"'
-
-
-def _origin(evidence: Evidence) -> str:
-    """A tool call is known by what it asked for, and an item by its name."""
-    return evidence.where or evidence.source
-
-
-def _figures(text: str) -> set[str]:
-    return {figure.replace(",", "") for figure in re.findall(r"\d+(?:[.,]\d+)*", text)}
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w{4,}|\d+", text.casefold()))

@@ -31,4 +31,4 @@ workers:
 
   writer:
     job: You write the claims of a report. Each says only what the quotes that it cites say.
-    checks: [research.py:says_what_it_cites]
+    checks: [claims.py:says_what_it_cites]

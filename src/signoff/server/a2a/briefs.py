@@ -33,7 +33,7 @@ def report(result: Result) -> dict[str, Any]:
     is_table = bool(accepted) and result.answer == table(accepted)
     filed = Report(
         result=accepted[0].result if is_table and len(result.items) == 1 else result.answer,
-        nothing_found=is_table and all(item.nothing_found for item in accepted),
+        nothing_found=bool(accepted) and all(item.nothing_found for item in accepted),
         evidence=[one for item in accepted for one in item.evidence if one.source == item.id],
         covered=[item.id for item in accepted],
         unresolved=result.unresolved,

@@ -12,7 +12,7 @@ from signoff.core.errors import clip, listed
 from signoff.programs.a2a.base import RemoteTask
 from signoff.roster.result_type import Typed, schema_of
 from signoff.runtime.frame import Assignment
-from signoff.workers import command
+from signoff.workers import prompts
 from signoff.workers.function import filed
 
 _STATUSES = get_args(Report.model_fields["status"].annotation)
@@ -43,14 +43,14 @@ def prompt(assignment: Assignment) -> str:
         wanted.append(f"Your answer is JSON that fits {as_text(schema_of(assignment.result))}")
     if brief.handoffs:
         wanted.append(f"{_HANDOFF} {as_text(brief.handoffs)}")
-    parts = dict(command._parts(assignment, brief)) | {"Answer": "\n".join(wanted)}
+    parts = dict(prompts.sections(assignment, brief)) | {"Answer": "\n".join(wanted)}
     return "\n\n".join(f"# {name}\n{text}" for name, text in parts.items() if text)
 
 
 def read(task: RemoteTask, result: Typed | None) -> tuple[Filed, Spend]:
     """The agent's word that it is done is only a report, which is verified like any other."""
     given = [*map(_json_in, task.texts), *task.data]
-    report = next(filter(_is_report, reversed(given)), {})
+    report: dict[str, Any] = next(filter(_is_report, reversed(given)), {})
     spent = _spend(report.pop("spent", task.spent))
     if task.state != "completed":
         reason = f"{_ENDINGS[task.state]} {clip(task.said, 1000)}".strip()

@@ -31,7 +31,7 @@ MOST_BYTES, MOST_VALUES = 16 * 2**20, 200_000
 
 _LIBRARIES = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    str(Path(__file__).parent.parent),
+    str(Path(__file__).parents[2]),
 )
 _PLAIN = (str, bytes, int, float, tuple, list, dict, set, frozenset, Path, re.Pattern)
 _first_seen: dict[Path, str] = {}

@@ -1,4 +1,4 @@
-"""Carrying accepted work over from an earlier run, where nothing that it rests on has changed."""
+"""What an earlier run offers each task of this one, and why it may offer nothing."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -12,11 +12,11 @@ from signoff.core.records import Task
 from signoff.core.result import Load
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
-from signoff.runtime.basis import Basis, renamed
-from signoff.runtime.code import UNKNOWN
 from signoff.runtime.crew import Crew
-from signoff.runtime.fingerprints import JUDGE, obstacle
-from signoff.runtime.precedents import Precedents
+from signoff.runtime.reusing.basis import Basis, renamed
+from signoff.runtime.reusing.code import UNKNOWN
+from signoff.runtime.reusing.fingerprints import JUDGE, obstacle
+from signoff.runtime.reusing.precedents import Precedents
 
 
 class Carried(NamedTuple):

@@ -11,8 +11,8 @@ from signoff.models.model import Model
 from signoff.roster.command import Command
 from signoff.roster.result_type import Typed
 from signoff.roster.team import Worker
-from signoff.runtime import code
 from signoff.runtime.crew import Crew, Seat
+from signoff.runtime.reusing import code
 
 JUDGE = "judge model"
 """It counts only for work that a model checked."""
