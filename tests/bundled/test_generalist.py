@@ -1,11 +1,12 @@
 from pathlib import Path
 
-import signoff
 from confined import needs_sandbox
+from tools.sites import page, serving
+
+import signoff
 from signoff.programs import sandbox
 from signoff.testing import ScriptedModel, call
 from support import DONE, MET, write
-from tools.sites import page, serving
 
 
 def step(name, worker, *needs, **more):

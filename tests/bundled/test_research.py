@@ -2,11 +2,11 @@ import json
 import re
 
 import pytest
+from tools.sites import page, serving
 
 import signoff
 from signoff.testing import ScriptedModel, call
 from support import MET, events, write
-from tools.sites import page, serving
 
 TREES, PRESS = "The orchard has 340 trees.", "The press takes 800 kg an hour."
 QUESTIONS = {"questions": ["How many trees?", "How fast is the press?"]}

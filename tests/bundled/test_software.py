@@ -3,10 +3,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from confined import needs_sandbox
 
 import signoff
 from signoff.testing import ScriptedModel
-from confined import needs_sandbox
 from support import events, write
 
 pytestmark = needs_sandbox
