@@ -10,6 +10,7 @@ from pydantic_core import from_json
 from signoff.core import closure, result
 from signoff.core import events as e
 from signoff.core.details import Details, details
+from signoff.core.diagnosis import Explanation, explain
 from signoff.core.errors import UsageError, suggest
 from signoff.core.result import Result
 from signoff.core.state import State, fold
@@ -44,6 +45,13 @@ class Ledger:
         """Each task with its verdicts, and the cost of each task, worker and model."""
         with self._store() as store:
             return details(_state(store, run, at), lambda name: from_json(store.blob(name)))
+
+    def explain(self, run: str) -> Explanation:
+        """Why it fell short and what to change, with the events that show it."""
+        with self._store() as store:
+            # In this order, or a run that ends in between would seem to have died.
+            driven, entries = store.is_driven(run), store.read(run)
+            return explain(run, entries, lambda name: from_json(store.blob(name)), driven=driven)
 
     def is_driven(self, run: str) -> bool:
         """False for a `running` run means that its process has died."""

@@ -1,0 +1,133 @@
+"""Checks that were too weak to mean much, and checks that the record proves wrong."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+
+from signoff.core import events as e
+from signoff.core.contract import as_text
+from signoff.core.diagnosis.findings import Kind, Sign
+from signoff.core.diagnosis.trail import Ruling, Trail
+from signoff.core.records import Task
+from signoff.core.tasks import CHECK, ROOT
+
+INCOMPLETE = "no_or_incomplete_verification"
+
+ONLY_A_MODEL = Kind(
+    INCOMPLETE,
+    "The work of {who} was accepted on a model's word alone",
+    "Give {who} `checks` that test the result in code, or items or `tools` that it must quote.",
+)
+OWN_WORK = Kind(
+    INCOMPLETE,
+    "The work of {who} was judged by the model that wrote it",
+    "Set `judge_model`, or the reviewer's `model`, to another model. Better, give {who} `checks`.",
+)
+OWN_ANSWER = Kind(
+    INCOMPLETE,
+    "The answer was signed off by a model that had a hand in it",
+    "Set `judge_model` to another model. Better, put a function that tests the answer in `accept`.",
+)
+FLIPPED = Kind(
+    "incorrect_verification",
+    "A model both refused and accepted the very same result, so one verdict is wrong",
+    "Set a stronger `judge_model`, or test the result in code with `checks` or `accept`.",
+)
+OVERRULED = Kind(
+    "incorrect_verification",
+    "A model accepted a result of {who} that a root check in code then refused",
+    "Test the same thing in the `checks` of {who}, so that it is caught and retried there.",
+)
+
+
+def signs(trail: Trail) -> Iterator[Sign]:
+    yield from _flips(trail)
+    yield from _overruled(trail)
+    yield from _weak(trail)
+
+
+def _weak(trail: Trail) -> Iterator[Sign]:
+    writers, judges = _models(trail)
+    authors: set[str] = set()
+    for *_, (seq, event, task, _) in trail.rulings.values():
+        opened, by = task.opened, event.verdict.checked_by
+        if not task.accepted or opened.team or opened.purpose == "advice" or not trail.stands(task):
+            continue
+        authors |= writers[task.frame]
+        if by == ["model"]:
+            yield Sign(ONLY_A_MODEL, [seq], task=task)
+        if "model" in by and "person" not in by and _only(judges[task.frame], writers[task.frame]):
+            yield Sign(OWN_WORK, [seq], task=task)
+    for seq, checked in trail.each(e.RootChecked):
+        verdict = checked.verdict
+        final = verdict is trail.state.proposals[ROOT].verdict and verdict.accepted
+        if final and "model" in verdict.checked_by and _only(judges[ROOT], authors | writers[ROOT]):
+            yield Sign(OWN_ANSWER, [seq])
+
+
+def _only(judges: set[str], writers: set[str]) -> bool:
+    return bool(judges) and judges <= writers
+
+
+def _models(trail: Trail) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
+    """For each attempt, and for ROOT: the models that wrote it, and those that judged it."""
+    writers: dict[str, set[str]] = defaultdict(set)
+    judges: dict[str, set[str]] = defaultdict(set)
+    for _, call, _ in trail.outcomes("model"):
+        frame, task = call.step.rpartition("/")[0], trail.state.tasks.get(call.task)
+        if task and task.opened.draft and not frame.endswith(CHECK):
+            frame = task.opened.frame  # a reviewer writes nothing but its verdict
+        if frame.endswith(CHECK):
+            judges[frame.removesuffix(CHECK)].add(call.model or "")
+        elif frame.startswith(f"{ROOT}-accept-"):
+            judges[ROOT].add(call.model or "")
+        elif call.name in ("work", "text"):
+            writers[frame].add(call.model or "")
+    return writers, judges
+
+
+def _answers(trail: Trail) -> Iterator[tuple[int, e.RootChecked, e.Hash]]:
+    """Each root check, with the answer that it saw. A table is no fixed answer."""
+    latest: dict[str, e.Hash | None] = {}
+    for entry in trail.entries:
+        match entry.event:
+            case e.AnswerProposed(frame=frame, answer=answer):
+                latest[frame] = answer
+            case e.RootChecked(frame=frame) as checked if answer := latest.get(frame):
+                yield entry.seq, checked, answer
+
+
+def _flips(trail: Trail) -> Iterator[Sign]:
+    verdicts: list[tuple[int, Hashable, e.Verdict, Task | None]] = [
+        (seq, (task.opened.work, task.opened.criteria, report), event.verdict, task)
+        for rulings in trail.rulings.values()
+        for seq, event, task, report in rulings
+        if report and not task.opened.team
+    ]
+    verdicts += [(seq, (c.frame, answer), c.verdict, None) for seq, c, answer in _answers(trail)]
+    refusals = {
+        subject: (seq, verdict.feedback)
+        for seq, subject, verdict, _ in verdicts
+        if "model" in verdict.checked_by and not verdict.accepted
+    }
+    for seq, subject, verdict, task in verdicts:
+        by = verdict.checked_by
+        if verdict.accepted and "model" in by and "person" not in by and subject in refusals:
+            refused, why = refusals[subject]
+            yield Sign(FLIPPED, [refused, seq], why, task)
+
+
+def _overruled(trail: Trail) -> Iterator[Sign]:
+    refusals = {
+        (checked.frame, as_text(trail.load(answer))): (seq, checked.verdict.feedback)
+        for seq, checked, answer in _answers(trail)
+        if checked.verdict.checked_by == ["code"] and not checked.verdict.accepted
+    }
+    for *_, last in trail.rulings.values() if refusals else ():
+        if _passed_by_a_model(last) and last.report:
+            subject = last.task.opened.frame, as_text(trail.load(last.report)["result"])
+            if refusal := refusals.get(subject):
+                yield Sign(OVERRULED, [last.seq, refusal[0]], refusal[1], last.task)
+
+
+def _passed_by_a_model(ruling: Ruling) -> bool:
+    return ruling.event.verdict.accepted and "model" in ruling.event.verdict.checked_by
