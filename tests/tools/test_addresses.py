@@ -5,7 +5,7 @@ from ipaddress import ip_address
 import pytest
 
 from signoff.core.errors import UsageError
-from signoff.tools.addresses import allowances, permits
+from signoff.tools.web.addresses import allowances, permits
 
 
 def may(address, *allow, name="host.test", port=80):

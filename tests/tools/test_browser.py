@@ -23,7 +23,7 @@ import signoff
 from signoff import Team, Worker
 from signoff.core.errors import UsageError
 from signoff.testing import ScriptedModel, call
-from signoff.tools import fetching
+from signoff.tools.web import fetching
 
 __all__ = ["forbidden", "lookups", "site"]
 

@@ -8,7 +8,7 @@ from confined import needs_sandbox, pipeline, results, shown, user_of
 from signoff import Item, Ledger, SignoffError, Worker, resume, run
 from signoff.testing import ScriptedModel, call
 from signoff.tools import files
-from signoff.tools.folders import Folders
+from signoff.tools.files.folders import Folders
 from support import events, write
 
 READ = [{"use": "files", "read": "docs"}]

@@ -13,7 +13,7 @@ from tools.sites import forbidden, lookups, needs, page, redirect, serving, site
 import signoff
 from signoff.core.errors import UsageError
 from signoff.testing import ScriptedModel, call
-from signoff.tools import fetching
+from signoff.tools.web import fetching
 
 __all__ = ["forbidden", "lookups", "site"]
 

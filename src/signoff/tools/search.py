@@ -9,9 +9,9 @@ from pydantic import BaseModel, ValidationError
 from signoff.core.errors import UsageError, clip, listed
 from signoff.roster.kits import Search
 from signoff.roster.team import Team
-from signoff.tools import fetching
-from signoff.tools.addresses import WebError
 from signoff.tools.supplies import Site, Supply, shared
+from signoff.tools.web import fetching
+from signoff.tools.web.addresses import WebError
 
 MAX_RESULTS = 8
 

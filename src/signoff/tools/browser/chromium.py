@@ -7,8 +7,8 @@ from contextlib import AsyncExitStack, suppress
 from playwright.async_api import Browser, BrowserContext, Error, ProxySettings, async_playwright
 
 from signoff.core.errors import clip
-from signoff.tools.addresses import WebError
-from signoff.tools.proxy import Proxy
+from signoff.tools.browser.proxy import Proxy
+from signoff.tools.web.addresses import WebError
 
 _FLAGS = [
     "--disable-background-networking",

@@ -14,7 +14,7 @@ from signoff.inputs import markup
 from signoff.inputs.apart import apart
 from signoff.inputs.documents import read_document
 from signoff.inputs.text import FileError
-from signoff.tools.addresses import WebError
+from signoff.tools.web.addresses import WebError
 
 MAX_LINKS = 200
 

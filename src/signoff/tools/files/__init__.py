@@ -14,9 +14,9 @@ from signoff.inputs.documents import read_document
 from signoff.inputs.text import FileError, read_text
 from signoff.roster.kits import Files
 from signoff.roster.team import Team
-from signoff.tools import disk
-from signoff.tools.edits import edited
-from signoff.tools.folders import Folders, Place
+from signoff.tools.files import disk
+from signoff.tools.files.edits import edited
+from signoff.tools.files.folders import Folders, Place
 from signoff.tools.supplies import Site, Supply, shared
 
 MOST_FILES = 20_000

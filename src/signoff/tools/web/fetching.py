@@ -10,7 +10,7 @@ from ssl import SSLContext
 import httpx2
 
 from signoff.core.errors import clip, describe
-from signoff.tools.addresses import Allowance, WebError, reachable
+from signoff.tools.web.addresses import Allowance, WebError, reachable
 
 MAX_BYTES = 5 * 2**20
 MAX_REDIRECTS = 10

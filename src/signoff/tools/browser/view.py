@@ -7,7 +7,7 @@ from itertools import count
 from playwright.async_api import ElementHandle, Error, Frame, Page
 
 from signoff.core.errors import clip
-from signoff.tools.readable import heading
+from signoff.tools.web.readable import heading
 
 MAX_CONTROLS = 500
 MAX_CHARACTERS = 1_000_000

@@ -8,10 +8,10 @@ import httpx2
 from signoff.models.threads import in_thread
 from signoff.roster.kits import Web
 from signoff.roster.team import Team
-from signoff.tools import fetching
-from signoff.tools.addresses import allowances
-from signoff.tools.readable import text_of
 from signoff.tools.supplies import Site, Supply, shared
+from signoff.tools.web import fetching
+from signoff.tools.web.addresses import allowances
+from signoff.tools.web.readable import text_of
 
 
 def lacking(kit: Web, team: Team) -> None:

@@ -13,7 +13,7 @@ from mcp.types import CallToolResult, Tool
 
 from signoff.core.errors import SignoffError, UsageError, clip, describe
 from signoff.roster.servers import McpServer
-from signoff.tools.mcp_transport import Transport
+from signoff.tools.mcp.transport import Transport
 
 MAX_PAGES = 100
 _GRACE_SECONDS = 10

@@ -8,11 +8,11 @@ from functools import partial
 from playwright.async_api import BrowserContext, Error, Page, Request
 
 from signoff.core.errors import clip, suggest
-from signoff.tools import fetching
-from signoff.tools.addresses import Allowance, WebError, reachable
-from signoff.tools.chromium import Chromium
-from signoff.tools.proxy import Proxy
-from signoff.tools.view import Control, view_of
+from signoff.tools.browser.chromium import Chromium
+from signoff.tools.browser.proxy import Proxy
+from signoff.tools.browser.view import Control, view_of
+from signoff.tools.web import fetching
+from signoff.tools.web.addresses import Allowance, WebError, reachable
 
 _ACTION_MS = 5_000
 _QUIET_SECONDS = 0.15

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from signoff.core.errors import UsageError
 from signoff.inputs.ignore import Rules
-from signoff.tools.folders import Folders, Place
+from signoff.tools.files.folders import Folders, Place
 
 MOST_FILE_MB = 64
 

@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing, suppress
 
-from signoff.tools.addresses import WebError
+from signoff.tools.web.addresses import WebError
 
 Resolver = Callable[[str, int], Awaitable[list[str]]]
 

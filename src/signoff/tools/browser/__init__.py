@@ -7,9 +7,9 @@ from importlib.util import find_spec
 
 from signoff.roster.kits import Browser, Supplied
 from signoff.roster.team import Team
-from signoff.tools.addresses import allowances
 from signoff.tools.once import once
 from signoff.tools.supplies import Site, Supply
+from signoff.tools.web.addresses import allowances
 
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 
@@ -24,8 +24,8 @@ def lacking(kit: Browser, team: Team) -> str | None:
 
 @asynccontextmanager
 async def opened(kit: Browser, site: Site) -> AsyncIterator[Supply]:
-    from signoff.tools.chromium import Chromium
-    from signoff.tools.tab import Tab
+    from signoff.tools.browser.chromium import Chromium
+    from signoff.tools.browser.tab import Tab
 
     allowed = allowances(kit.allow)
 

@@ -31,8 +31,8 @@ def lacking(kit: Kit, team: Team) -> str | None:
 
 @asynccontextmanager
 async def opened(kit: Kit, site: Site) -> AsyncIterator[Supply]:
-    from signoff.tools.mcp_link import linked
-    from signoff.tools.mcp_tools import offered
+    from signoff.tools.mcp.link import linked
+    from signoff.tools.mcp.offers import offered
 
     server = site.servers[kit.use]
     async with once(site, (kit.use, repr(server)), lambda: linked(kit.use, server)) as link:

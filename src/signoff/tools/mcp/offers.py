@@ -14,7 +14,7 @@ from signoff.core.contract import as_text
 from signoff.core.errors import UsageError, clip, suggest
 from signoff.core.permits import Effects
 from signoff.roster.kits import UNKNOWN, Conduct, Kit, Supplied
-from signoff.tools.mcp_link import Link
+from signoff.tools.mcp.link import Link
 
 log = logging.getLogger("signoff")
 
