@@ -41,7 +41,7 @@ def _summary(trail: Trail, findings: list[Finding]) -> str:
     spoken = closure.speakers(state, ROOT)
     waived = {item for item in state.scope if closure.waiver(state, item, spoken.get(item))}
     accepted = sum(task.accepted and item not in waived for item, task in spoken.items())
-    said = [{"complete": "It was signed off.", "running": "It has not stopped."}.get(trail.status)]
+    said = [{"complete": "It was signed off.", "running": "It is not finished."}.get(trail.status)]
     if state.scope:
         let_go = f", {len(waived):,} waived" * bool(waived)
         said.append(f"{accepted:,} of {counted(len(state.scope), 'item')} accepted{let_go}.")

@@ -13,7 +13,7 @@ from signoff.core.tasks import attempt_id
 
 SAME_CALL = Kind(
     "step_repetition",
-    "{who} made a tool call that it had just made, and got the same result",
+    "{who} made a tool call that it had already made, and got the same result",
     "Say in the `job` of {who} what to do with the result, or give it a stronger `model`. "
     "`max_turns` caps the waste.",
 )
@@ -51,7 +51,8 @@ UNREAD_NOTE = Kind(
 TOOL_FAILED = Kind(
     "tool_failed",
     "A tool that {who} called gave an error",
-    "Mend that entry in `tools`, or say in the `job` how to call it.",
+    "If the call was wrong, say in the `job` of {who} how to use the tool. If the tool is at "
+    "fault, mend that entry in `tools`.",
 )
 CALL_FAILED = Kind(
     "outage",

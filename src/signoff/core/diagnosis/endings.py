@@ -51,7 +51,7 @@ TAKEN_OVER = Kind("taken_over", "A person took the run over", f"Hand it back: {R
 CANCELED = Kind(
     "canceled", "A person canceled the run", "Run it again with `--reuse {run}` to keep its work."
 )
-INTERRUPTED = Kind("interrupted", "The run's process was stopped, or died", f"{RESUME}.")
+INTERRUPTED = Kind("interrupted", "The run was interrupted, or its process died", f"{RESUME}.")
 ANSWERED = Kind("awaits_resume", "A person has answered or waived what held it up", f"{RESUME}.")
 DENIED = Kind(
     "denied",

@@ -40,7 +40,7 @@ UNFINISHED = Kind(
 )
 UNSEARCHED = Kind(
     "premature_termination",
-    "{who} reported nothing found, without having read its sources whole",
+    "{who} reported nothing found, without having looked at all that it could",
     f"Tell {{who}} in its `job` where to look, and to read to the end. {STRONGER}",
 )
 PART_UNREAD = Kind(
