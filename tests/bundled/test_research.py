@@ -89,6 +89,7 @@ def test_given_files_are_each_read_once_for_all_the_questions(notes):
     [
         {"cites": [1], "text": "The orchard has 430 trees."},
         {"cites": [1], "text": "Cider is healthy."},
+        {"cites": [1], "text": "It has many trees."},
         {"cites": [3], "text": TREES},
         {"cites": [], "text": TREES},
     ],

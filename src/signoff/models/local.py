@@ -4,7 +4,7 @@ import json
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from signoff.core.chat import Message, Reply, Request, Usage
+from signoff.core.chat import Message, Reply, Request, Signature, Usage
 from signoff.core.errors import UsageError, clip, describe
 from signoff.models import actions
 from signoff.models.base import FRAMING_TOKENS, OVERFLOW, ModelError
@@ -38,7 +38,7 @@ class Local:
         """The weights stay loaded, for the next run of this process."""
 
     def input_bound(self, request: Request) -> int:
-        texts = [message["content"] for message in _messages(actions.flatten(request))]
+        texts = [message["content"] for message in _messages(_simplified(request))]
         tokens = sum(len(self._runner.tokenize_text(text, False, None)) for text in texts if text)
         # The chat template may add a system message of its own.
         return tokens + FRAMING_TOKENS * (len(texts) + 2)
@@ -51,7 +51,7 @@ class Local:
         if window and self.input_bound(request) + min(max_tokens, window // 2) > window:
             return OVERFLOW
         try:
-            response = await in_thread(lambda: self._generate(actions.flatten(request), max_tokens))
+            response = await in_thread(lambda: self._generate(_simplified(request), max_tokens))
         except Exception as error:
             raise ModelError(f"The model local:{self._repo} failed: {describe(error)}") from error
         choice, used = response.choices[0], response.usage
@@ -72,10 +72,23 @@ class Local:
                 model="default",
                 max_tokens=max_tokens,
                 temperature=self._temperature,
+                enable_thinking=False,
                 grammar=shape or None,
                 grammar_type="json_schema" if shape else None,
             )
         )
+
+
+def _simplified(request: Request) -> Request:
+    """A small model fills every argument that it is shown, so it is shown none that is optional."""
+
+    def bare(tool: Signature) -> Signature:
+        needed = tool.parameters.get("required", [])
+        known = tool.parameters.get("properties", {})
+        kept = {"properties": {name: known[name] for name in known if name in needed}}
+        return tool.model_copy(update={"parameters": tool.parameters | kept})
+
+    return actions.flatten(request.model_copy(update={"tools": [*map(bare, request.tools)]}))
 
 
 def _messages(request: Request) -> list[dict[str, str]]:

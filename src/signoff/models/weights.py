@@ -20,6 +20,7 @@ from mistralrs import ModelDType, Runner, Which
 
 FILES = [
     "config.json",
+    "chat_template.jinja",
     "generation_config.json",
     "token*.json",
     "special*.json",

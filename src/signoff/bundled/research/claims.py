@@ -13,8 +13,9 @@ class Claim(NamedTuple):
 
 
 def quotes_of(found: Iterable[Artifact]) -> list[Evidence]:
-    """Only what searchers found, and not what an earlier run handed down to the whole team."""
-    evidence = (quote for one in found if ":" not in one.id for quote in one.evidence)
+    """What searchers found, less lists of files and what an earlier run handed down to all."""
+    found_here = (quote for one in found if ":" not in one.id for quote in one.evidence)
+    evidence = (one for one in found_here if not (one.where or "").startswith("list_files"))
     return list({_source(one): one for one in evidence}.values())
 
 
@@ -40,11 +41,19 @@ def read(written: list[dict[str, Any]], quotes: list[Evidence]) -> Iterator[Clai
 def says_what_it_cites(report: Report, brief: Brief) -> None:
     """Code cannot read, but it can see a figure or a subject that the cited words lack."""
     assert report.result, "Write at least one claim."
-    for text, cites in read(report.result, quotes_of(brief.inputs)):
+    asked = _words(brief.task.partition("\n")[0].partition(": ")[2])
+    claims = list(read(report.result, quotes_of(brief.inputs)))
+    shown = {word for claim in claims for one in claim.cites for word in _words(one.quote)}
+    said = {word for claim in claims for word in _words(claim.text)}
+    for text, cites in claims:
         assert cites, f"{text!r} cites quotes about something else."
         known = _figures(" ".join([brief.goal, *(one.quote for one in cites)]))
         for figure in _figures(text) - known:
             raise AssertionError(f"{text!r} has {figure}, which the quotes that it cites do not.")
+    assert asked & (said | shown), "Neither the claims nor their quotes are about the question."
+    assert (said & shown) - asked, (
+        "The claims take nothing from their quotes but the question's words."
+    )
 
 
 def report(claims: list[Claim], gaps: list[str]) -> str:

@@ -52,7 +52,11 @@ async def research(ctx: Context) -> str:
         ctx.delegate(f"{name} {place}", name, task=task, items=items, reason="The lead asks it.")
         for place, (name, task, items) in enumerate(lots, 1)
     )
-    found = [(task, one) for (_, task, _), one in zip(lots, outcomes, strict=True) if one.result]
+    found = [
+        (task, one)
+        for (_, task, _), one in zip(lots, outcomes, strict=True)
+        if one.artifact and claims.quotes_of([one.artifact])
+    ]
     if not found:
         ctx.stop("attempts_exhausted", "No source gave anything that could be verified.")
     unanswered = (one for one in questions if not any(one in task for task, _ in found))
