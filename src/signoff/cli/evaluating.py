@@ -1,0 +1,93 @@
+"""`eval`."""
+
+import logging
+import signal
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+from signoff.cli import pairs
+from signoff.cli.driving import INTERRUPTED, Output, _leave
+from signoff.cli.results import print_table
+from signoff.cli.terminal import say, show, show_json, take_over
+from signoff.core.errors import UsageError, clip
+from signoff.evals import Evaluation, evaluate, page, saved, summary, thresholds
+from signoff.evals.report import Trial
+from signoff.outputs import files
+
+MISSED, UNFINISHED = 1, 3
+MOST_NAMED = 10
+_FOR_TASKS = ("team", "settings", "k", "limit", "baseline", "model", "budget")
+
+
+def measure(
+    tasks: str | None, bounds: list[str], options: Mapping[str, Any], output: Output
+) -> NoReturn:
+    given = {name: value for name, value in options.items() if value not in (None, {})}
+    named = [one if "=" in one else f"pass^1={one}" for one in bounds]
+    wanted = pairs.read(named, "--threshold pass^1=0.8")
+    if output.file is not None:
+        _check_target(output.file, [tasks, given.get("trials"), given["ledger"]])
+    take_over(logging.INFO)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        report = _report(tasks, wanted, given)
+    except KeyboardInterrupt:
+        say("\nInterrupted. To go on, run the same command with the eval's --id.")
+        _leave(INTERRUPTED)
+    if output.as_json:
+        show_json(report)
+        for line in (*summary.warnings(report), *report.missed):
+            say(line)
+    else:
+        _print(report)
+    if output.file is not None:
+        is_page = output.file.lower().endswith(".html")
+        data = page.render(report) if is_page else report.model_dump_json(indent=2).encode()
+        files.write(output.file, data)
+        say(f"Wrote {output.file}.")
+    _leave(MISSED * bool(report.missed) if report.is_finished else UNFINISHED)
+
+
+def _report(tasks: str | None, wanted: dict[str, str], given: dict[str, Any]) -> Evaluation:
+    if tasks is None and given.keys() & _FOR_TASKS:
+        raise UsageError(
+            "Options such as --team, -k and --model are for a file of tasks. Name one."
+        )
+    if tasks is None and "id" in given and "trials" not in given:
+        return thresholds.held_to(saved(given["id"], given["ledger"]), wanted)
+    return evaluate(tasks, thresholds=wanted, on_trial=_progress, **given)
+
+
+def _check_target(out: str, inputs: list[str | None]) -> None:
+    files.check_writable(out)
+    if not out.lower().endswith((".html", ".json")):
+        raise UsageError(f"Cannot write {out}: an eval's report ends in .html or .json.")
+    if Path(out).expanduser().resolve() in {Path(name).resolve() for name in inputs if name}:
+        raise UsageError(f"--out {out} is an input of the eval. Choose another name.")
+
+
+def _progress(trial: Trial, place: int, total: int) -> None:
+    about = f"{trial.run} ({clip(trial.task, 40)})"
+    say(f"[{place}/{total}] {about}: {summary.outcome(trial)}, {trial.spent.seconds:.1f} s", "dim")
+
+
+def _print(report: Evaluation) -> None:
+    for label, text in summary.facts(report).items():
+        show(f"{label}: {text}")
+    show()
+    print_table(["", *report.sides], ([label, *cells] for label, cells in summary.rows(report)))
+    show(summary.CAVEAT, "dim")
+    if false := [t for t in report.trials if t.side == "team" and t.is_false_sign_off]:
+        show("\nSigned off, but wrong (`signoff show RUN` has each):", "bold")
+        for trial in false[:MOST_NAMED]:
+            show(f"  {trial.run} ({clip(trial.task, 40)}): {trial.reason}")
+        if len(false) > MOST_NAMED:
+            show(f"  and {len(false) - MOST_NAMED:,} more, which --json has")
+    if said := summary.verdict(report):
+        show(f"\n{said[0]}", "bold")
+        show(said[1])
+    for line in summary.warnings(report):
+        show(f"\n{line}", "yellow")
+    for line in report.missed:
+        show(f"\nMissed: {line}", "bold red")

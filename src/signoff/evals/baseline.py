@@ -1,0 +1,86 @@
+"""One agent that is simply asked: no plan, no reviewer and no judge. Its reply is its sign-off."""
+
+from collections.abc import Iterable
+
+from signoff.core.contract import Brief, Report
+from signoff.core.result import Draft
+from signoff.evals.task import Problem
+from signoff.models.model import Model
+from signoff.roster.kits import Kit
+from signoff.roster.team import Team, Worker
+from signoff.roster.tool import Tool
+from signoff.runtime.crew import Crew
+from signoff.teams.setup import Setup
+
+JOB = "You do the task that you are given."
+CODE_JOB = "You write Python. Reply with the whole code in one ```python block."
+
+
+def beside(setup: Setup, problem: Problem) -> Team:
+    """With the model, the tools and the budget that the team has."""
+    crew, team = setup.crew, setup.crew.team
+    workers = [seat.worker for seat in crew.everyone()]
+    teams = [team, *(worker.team for worker in workers if worker.team)]
+    models = [worker for worker in workers if worker.kind == "model"]
+    by_item, is_code = bool(problem.expected_items), bool(problem.task.program)
+    is_text = is_code or (not by_item and any(one.format == "text" for one in models))
+    # An expected answer has the shape that the team was told to give.
+    last = team.workers[team.integrator or list(team.leads)[-1]]
+    agent = Worker(
+        job=CODE_JOB if is_code else JOB,
+        format="text" if is_text else "json",
+        result=None if is_text else last.result,
+        tools=_merged(tool for worker in models for tool in worker.tools or ()) or None,
+        labels=sorted({label for worker in models for label in worker.labels}),
+        approval=any(worker.approval for worker in models),
+        checks=[has_replied],
+    )
+    return Team(
+        topology="fanout" if by_item else "pipeline",
+        workers={"agent": agent},
+        accept=[has_an_answer],
+        model=model_of(crew),
+        budget=setup.budget,
+        concurrency=team.concurrency,
+        input_labels=team.input_labels,
+        mcpServers={name: server for one in teams for name, server in one.mcpServers.items()},
+    )
+
+
+def speaker(model: Model, job: str) -> Team:
+    """A model that only talks."""
+    agent = Worker(job=job, format="text", checks=[has_replied])
+    return Team(topology="pipeline", workers={"agent": agent}, accept=[has_an_answer], model=model)
+
+
+def model_of(crew: Crew) -> Model:
+    """The team's, unless every one of its model workers has the same other one."""
+    models = [seat.model for seat in crew.everyone() if seat.worker.kind == "model"]
+    return models[0] if models and all(one == models[0] for one in models) else crew.model
+
+
+def has_replied(report: Report, brief: Brief) -> bool:
+    return report.nothing_found or report.result is not None
+
+
+def has_an_answer(draft: Draft) -> bool:
+    return draft.answer is not None
+
+
+def _merged(tools: Iterable[Tool | Kit]) -> list[Tool | Kit]:
+    """Each tool once. Of two with one name, the first is kept."""
+    merged: list[Tool | Kit] = []
+    servers: dict[str, Kit] = {}
+    taken: set[str] = set()
+    for tool in tools:
+        if isinstance(tool, Tool):
+            merged += [tool] * (tool.name not in taken)
+            taken.add(tool.name)
+        elif not tool.conducts:
+            first = servers.get(tool.use, tool)
+            only = first.only and tool.only and sorted({*first.only, *tool.only})
+            servers[tool.use] = first.model_copy(update={"only": only})
+        elif names := [name for name in tool.names if name not in taken]:
+            merged.append(tool.model_copy(update={"only": names}))
+            taken.update(names)
+    return [*merged, *servers.values()]

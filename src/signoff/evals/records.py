@@ -1,0 +1,127 @@
+"""What is kept of an eval, beside its ledger: its plan, and the score of each trial."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count, product
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from signoff.core.budget import Budget
+from signoff.core.contract import Record
+from signoff.core.errors import LedgerError, UsageError, describe, suggest
+from signoff.evals.report import Evaluation, Side, Trial, evaluation
+from signoff.outputs import files
+from signoff.store import DEFAULT_LEDGER, Location
+from signoff.store.secrets import Redactor
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Plan(Record):
+    source: str
+    team: str
+    model: str | None
+    k: int
+    sides: list[Side]
+    tasks: dict[str, str]
+    """The fingerprint of each, in order."""
+    crews: list[str]
+    """For each task, the fingerprint of the team that works on it."""
+    budget: Budget
+    notes: list[str]
+
+    def trials(self, name: str) -> Iterator[Trial]:
+        """Round by round, with the sides in turn, so that a stop leaves a balanced sample."""
+        places = enumerate(self.tasks, 1)
+        for number, (place, task), side in product(range(1, self.k + 1), places, self.sides):
+            yield Trial(task=task, number=number, side=side, run=f"{name}.{side}.{place}.{number}")
+
+    def change_from(self, was: "Plan") -> str | None:
+        """An eval may grow. Any other change would mix the trials of two evals."""
+        if self.k < was.k or len(self.tasks) < len(was.tasks) or len(self.sides) < len(was.sides):
+            return f"it has {len(was.tasks)} tasks, -k {was.k} and {' and '.join(was.sides)} trials"
+        for old, new in zip(was.tasks.items(), self.tasks.items(), strict=False):
+            if old != new:
+                return f"task {old[0]}, or a file of it, has changed"
+        same_crews = self.crews[: len(was.crews)] == was.crews
+        return None if same_crews else "its team or its model has changed"
+
+
+class Shelf:
+    """One eval's folder. Each file in it is written whole, or not at all."""
+
+    def __init__(self, ledger: Location, name: str) -> None:
+        if not re.fullmatch(r"\w[\w-]{0,63}", name):
+            raise UsageError(f"{name!r} cannot be an eval's id. Use letters, digits, _ and - only.")
+        self.name, self.folder = name, _home(ledger) / name
+
+    @classmethod
+    def new(cls, ledger: Location, runs: list[str]) -> "Shelf":
+        taken = {run.partition(".")[0] for run in runs}
+        shelves = (cls(ledger, f"e{n}") for n in count(1) if f"e{n}" not in taken)
+        return next(shelf for shelf in shelves if shelf._make())
+
+    def _make(self) -> bool:
+        try:
+            self.folder.mkdir(parents=True)
+        except FileExistsError:
+            return False
+        except OSError as error:
+            raise LedgerError(f"Cannot make {self.folder}: {error.strerror}.") from None
+        return True
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        self._make()
+        try:
+            lock = FileLock(self.folder / "lock", thread_local=False).acquire(blocking=False)
+        except Timeout:
+            raise LedgerError(f"Another process is running eval {self.name}.") from None
+        with lock:
+            yield
+
+    def plan(self) -> Plan | None:
+        return self._read("plan", Plan)
+
+    def trials(self, plan: Plan) -> list[Trial]:
+        return [self._read(str(one.run), Trial) or one for one in plan.trials(self.name)]
+
+    def keep(self, record: Plan | Trial) -> None:
+        name = record.run if isinstance(record, Trial) else "plan"
+        files.write(self.folder / f"{name}.json", Redactor()(record.model_dump_json().encode()))
+
+    def report(self, plan: Plan) -> Evaluation:
+        about = plan.model_dump(include={"source", "team", "model", "notes"})
+        return evaluation(self.trials(plan), id=self.name, **about)
+
+    def _read(self, name: str, kind: type[M]) -> M | None:
+        file = self.folder / f"{name}.json"
+        try:
+            return kind.model_validate_json(file.read_bytes())
+        except FileNotFoundError:
+            return None
+        except (OSError, ValidationError) as error:
+            raise LedgerError(f"{file} is damaged: {describe(error)}.") from None
+
+
+def saved_ids(ledger: Location = DEFAULT_LEDGER) -> list[str]:
+    """The evals of a ledger, from the one that was started or resumed longest ago."""
+    plans = sorted(_home(ledger).glob("*/plan.json"), key=lambda file: file.stat().st_mtime_ns)
+    return [file.parent.name for file in plans]
+
+
+def saved(id: str, ledger: Location = DEFAULT_LEDGER) -> Evaluation:
+    """An eval's report as it stands. Nothing is run."""
+    shelf = Shelf(ledger, id)
+    if (plan := shelf.plan()) is None:
+        raise UsageError(f"There is no eval {id!r} in {ledger}. {suggest(id, saved_ids(ledger))}")
+    return shelf.report(plan)
+
+
+def _home(ledger: Location) -> Path:
+    file = Path(ledger).resolve()
+    return file.parent / f"{file.stem}-evals"

@@ -1,0 +1,208 @@
+"""Trials, and the figures that follow from them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import Any, Literal
+
+from pydantic import Field, field_serializer
+
+from signoff.core.budget import NOTHING, Spend
+from signoff.core.contract import Record
+from signoff.evals.statistics import Interval, interval, pass_hat
+
+Side = Literal["team", "baseline"]
+FULL_MARKS = 1 - 1e-6
+
+
+class Mark(Record):
+    """How one item came out."""
+
+    answerable: bool
+    accepted: Literal["answer", "absence"] | None
+    right: bool
+
+
+class Trial(Record):
+    task: str
+    number: int
+    side: Side = "team"
+    score: float | None = None
+    """From 0 to 1. None if it was not run to its end, and then it counts in no figure."""
+    reason: str | None = None
+    """Why it fell short, or was not run."""
+    run: str | None = None
+    status: str | None = None
+    stop_reason: str | None = None
+    spent: Spend = NOTHING
+    user_spent: Spend = NOTHING
+    """By a model that played the user."""
+    items: dict[str, Mark] = Field(default_factory=dict)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.score is not None and self.score >= FULL_MARKS
+
+    @property
+    def is_false_sign_off(self) -> bool:
+        return self.status == "complete" and self.score is not None and not self.succeeded
+
+
+class Share(Record):
+    count: int
+    of: int
+    rate: float
+    interval: Interval
+
+
+class Cost(Record):
+    tokens: float
+    usd: float | None
+    seconds: float
+
+
+class Figures(Record):
+    """Of one side. A figure that has nothing to be taken over is None."""
+
+    pass_k: dict[int, float]
+    pass_k_interval: dict[int, Interval]
+    pass_k_tasks: dict[int, int]
+    """How many tasks have had k trials."""
+    scored: int
+    not_run: int
+    successes: int
+    mean_score: float | None
+    false_sign_off: Share | None
+    """Of the runs that were complete, those that were wrong."""
+    right_unsigned: int
+    """Successes that were not signed off."""
+    precision: Share | None
+    """Of the items with an accepted answer, those that are right."""
+    yield_: Share | None = Field(serialization_alias="yield")
+    """Of the items that have an answer, those that were accepted and right."""
+    absence_precision: Share | None
+    """Of the items accepted as nothing found, those that have no answer."""
+    stop_reasons: dict[str, int]
+    spent: Spend
+    per_success: Cost | None
+    """All that the scored trials spent, failures included, over the number of successes."""
+
+    @field_serializer("pass_k", when_used="json")
+    def _as_published(self, pass_k: dict[int, float]) -> dict[int, float]:
+        return {k: round(value, 3) for k, value in pass_k.items()}
+
+
+class Comparison(Record):
+    """The team's pass^1 less the baseline's, task by task."""
+
+    winner: Side | None
+    """None if the sample cannot tell."""
+    tasks: int
+    difference: float
+    interval: Interval
+
+
+class Evaluation(Figures, serialize_by_alias=True):
+    """The team's figures, with the baseline's beside them."""
+
+    id: str | None = None
+    source: str
+    team: str | None = None
+    model: str | None = None
+    baseline: Figures | None
+    comparison: Comparison | None
+    total_spent: Spend
+    """What the budget has paid for: both sides, unfinished trials and simulated users."""
+    notes: list[str] = Field(default_factory=list)
+    missed: list[str] = Field(default_factory=list)
+    """The thresholds that were not met."""
+    trials: list[Trial]
+
+    @property
+    def sides(self) -> dict[Side, Figures]:
+        return {"team": self, "baseline": self.baseline} if self.baseline else {"team": self}
+
+    @property
+    def is_finished(self) -> bool:
+        return not any(side.not_run for side in self.sides.values())
+
+
+def evaluation(trials: Sequence[Trial], **about: Any) -> Evaluation:
+    ours = [trial for trial in trials if trial.side == "team"]
+    theirs = [trial for trial in trials if trial.side == "baseline"]
+    return Evaluation(
+        **dict(_figures(ours)),
+        baseline=_figures(theirs) if theirs else None,
+        comparison=_comparison(ours, theirs),
+        total_spent=sum((trial.spent + trial.user_spent for trial in trials), NOTHING),
+        trials=list(trials),
+        **about,
+    )
+
+
+def _figures(trials: Sequence[Trial]) -> Figures:
+    tasks = _by_task(trials)
+    scored = [trial for same in tasks.values() for trial in same]
+    counts = [(sum(trial.succeeded for trial in same), len(same)) for same in tasks.values()]
+    ks = range(1, max((n for _, n in counts), default=0) + 1)
+    chances = {k: [pass_hat(c, n, k) for c, n in counts if n >= k] for k in ks}
+    successes, spent = sum(c for c, _ in counts), sum((t.spent for t in scored), NOTHING)
+    marks = [((t.task, item), mark) for t in scored for item, mark in t.items.items()]
+    return Figures(
+        pass_k={k: fmean(values) for k, values in chances.items()},
+        pass_k_interval={k: interval((one, 1) for one in values) for k, values in chances.items()},
+        pass_k_tasks={k: len(values) for k, values in chances.items()},
+        scored=len(scored),
+        not_run=len(trials) - len(scored),
+        successes=successes,
+        mean_score=fmean(fmean(t.score or 0 for t in same) for same in tasks.values())
+        if tasks
+        else None,
+        false_sign_off=_share((t.task, not t.succeeded) for t in scored if t.status == "complete"),
+        right_unsigned=sum(t.succeeded and t.status not in (None, "complete") for t in scored),
+        precision=_share((item, m.right) for item, m in marks if m.accepted == "answer"),
+        yield_=_share((item, m.right) for item, m in marks if m.answerable),
+        absence_precision=_share((item, m.right) for item, m in marks if m.accepted == "absence"),
+        stop_reasons=dict(Counter(t.stop_reason for t in scored if t.stop_reason).most_common()),
+        spent=spent,
+        per_success=_each(spent, successes) if successes and scored[0].run else None,
+    )
+
+
+def _by_task(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
+    tasks = defaultdict(list)
+    for trial in trials:
+        if trial.score is not None:
+            tasks[trial.task].append(trial)
+    return tasks
+
+
+def _share(observations: Iterable[tuple[object, bool]]) -> Share | None:
+    """Each observation names the cluster that it belongs to."""
+    clusters = defaultdict(list)
+    for cluster, holds in observations:
+        clusters[cluster].append(holds)
+    if not clusters:
+        return None
+    counts = [(sum(values), len(values)) for values in clusters.values()]
+    count, of = map(sum, zip(*counts, strict=True))
+    return Share(count=count, of=of, rate=count / of, interval=interval(counts))
+
+
+def _each(spent: Spend, among: int) -> Cost:
+    usd = spent.usd and spent.usd / among
+    return Cost(tokens=spent.tokens / among, usd=usd, seconds=spent.seconds / among)
+
+
+def _comparison(team: Sequence[Trial], baseline: Sequence[Trial]) -> Comparison | None:
+    ours, theirs = (
+        {task: fmean(trial.succeeded for trial in same) for task, same in _by_task(side).items()}
+        for side in (team, baseline)
+    )
+    if not (leads := [rate - theirs[task] for task, rate in ours.items() if task in theirs]):
+        return None
+    low, high = interval(((round(lead, 9), 1) for lead in leads), least=-1)
+    winner: Side | None = "team" if low > 0 else "baseline" if high < 0 else None
+    return Comparison(
+        winner=winner, tasks=len(leads), difference=fmean(leads), interval=(low, high)
+    )

@@ -1,0 +1,124 @@
+"""How right a run's result is. Every expectation that its task has must hold."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from inspect import isawaitable
+from typing import Any, NamedTuple
+
+from signoff.core.contract import as_text
+from signoff.core.errors import UsageError, clip, describe, listed
+from signoff.core.result import ItemResult, Result
+from signoff.evals import solutions, world
+from signoff.evals.report import FULL_MARKS, Mark
+from signoff.evals.task import Problem, Task
+from signoff.outputs.summary import own_answer
+from signoff.roster.references import name_of
+
+NOTHING_FOUND = "Nothing found."
+
+
+class Score(NamedTuple):
+    value: float
+    reason: str | None
+
+
+async def score(problem: Problem, result: Result) -> tuple[Score, dict[str, Mark]]:
+    rows = {item.id: item for item in result.items}
+    marks = {
+        name: await _mark(problem.task, rows[name], expected)
+        for name, expected in problem.expected_items.items()
+    }
+    scores = [one async for one in _scores(problem.task, result, marks)]
+    worst = min(scores, key=lambda one: one.value)
+    return Score(worst.value, None) if worst.value >= FULL_MARKS else worst, marks
+
+
+async def _scores(task: Task, result: Result, marks: dict[str, Mark]) -> AsyncIterator[Score]:
+    if task.expects_an_answer:
+        yield await _of_answer(task, _answer(result))
+    if marks:
+        wrong = [name for name, mark in marks.items() if not mark.right]
+        said = f"{len(wrong)} of {len(marks)} items are wrong or missing: {listed(wrong)}"
+        yield Score(1 - len(wrong) / len(marks), said)
+    if task.program:
+        fault = await solutions.fault(task.program, result)
+        yield Score(float(fault is None), fault)
+    if task.goal_state is not None:
+        yield _of_state(task, result)
+    if task.scorer:
+        yield await _judged(task, task.scorer, result, task)
+
+
+def _answer(result: Result) -> Any:
+    """Where the answer is a table of items, it is the one thing that was found among them."""
+    if (answer := own_answer(result)) is not None:
+        return answer
+    accepted = [item for item in result.items if item.status == "accepted"]
+    found = {item.text: item.result for item in accepted if not item.nothing_found}
+    if len(found) > 1:
+        return list(found.values())
+    all_read = accepted and not result.coverage.missing
+    return next(iter(found.values()), NOTHING_FOUND if all_read else None)
+
+
+async def _of_answer(task: Task, answer: Any) -> Score:
+    if answer is None:
+        return Score(0, "It gave no answer.")
+    is_absent = {*filter(None, as_text(answer).split("\n"))} == {NOTHING_FOUND}
+    if is_absent or task.expected is None:
+        value = float(is_absent and task.expected is None)
+    else:
+        value, _ = await _judged(task, task.match, answer, task.expected)
+    wanted = "nothing to be found" if task.expected is None else _quoted(task.expected)
+    return Score(value, f"It answered {_quoted(answer)}, and the task expects {wanted}.")
+
+
+def _quoted(value: Any) -> str:
+    return f"“{clip(as_text(value), 120)}”"
+
+
+async def _mark(task: Task, item: ItemResult, expected: Any) -> Mark:
+    answerable = expected is not None
+    if item.status != "accepted":
+        return Mark(answerable=answerable, accepted=None, right=False)
+    if item.nothing_found:
+        return Mark(answerable=answerable, accepted="absence", right=not answerable)
+    value = (await _judged(task, task.match, item.result, expected)).value if answerable else 0
+    return Mark(answerable=answerable, accepted="answer", right=value >= FULL_MARKS)
+
+
+def _of_state(task: Task, result: Result) -> Score:
+    with world.environment() as state:
+        if wrong := list(world.differences(state, task.goal_state)):
+            return Score(0, f"{clip(listed(wrong, 3), 400)}.")
+    if task.goal_state == task.state and result.status != "complete":
+        return Score(0, "It rightly changed nothing, but so does any run that breaks down.")
+    return Score(1, None)
+
+
+async def _judged(task: Task, function: Callable[..., Any], *arguments: Any) -> Score:
+    try:
+        value = await call(task, function, *arguments)
+    except AssertionError as error:
+        return Score(0, clip(str(error), 400) or f"{name_of(function)} failed an assert.")
+    if not (isinstance(value, int | float) and 0 <= value <= 1):
+        raise UsageError(
+            f"For task {task.id}, {name_of(function)} gave {clip(repr(value), 60)}. "
+            "It must return True, False or a number from 0 to 1."
+        )
+    return Score(float(value), f"{name_of(function)} gave {value}.")
+
+
+async def call(task: Task, function: Callable[..., Any], *arguments: Any) -> Any:
+    """A user's function. That it crashes says nothing of the team, so it stops the eval."""
+    try:
+        value = await asyncio.to_thread(function, *arguments)
+        return await value if isawaitable(value) else value
+    except AssertionError:
+        if function is not task.user:
+            raise
+        raise UsageError(f"For task {task.id}, {name_of(function)} failed an assert.") from None
+    except (Exception, SystemExit) as error:
+        raise UsageError(
+            f"For task {task.id}, {name_of(function)} crashed: {describe(error)}."
+        ) from error
