@@ -49,6 +49,8 @@ async def recite(ctx):
     await ctx.delegate("1", "reader", items=ctx.items)
     if ctx.goal == '"stop"':
         ctx.stop("canceled", "The flow thought better of it.")
+    if ctx.goal == '"trip"':
+        raise asyncio.CancelledError
     return json.loads(ctx.goal)
 
 

@@ -4,10 +4,11 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from server.serving import PATIENCE, TOKEN
+from server.serving import PATIENCE, TOKEN, in_thread, team_file
 
 import signoff
 from signoff import Item, Ledger, Worker
@@ -60,3 +61,28 @@ def test_one_signoff_is_the_worker_of_another_with_items_evidence_and_questions(
     assert (empty.status, empty.nothing_found) == ("accepted", True)
     assert bad.status == "missing"
     assert "NOT signed off" in bad.reason
+
+
+def test_a_long_number_in_a_row_is_not_rounded_on_its_way_there_or_back(shared, monkeypatch):
+    monkeypatch.setenv("LEASES_TOKEN", TOKEN)
+    team = fanout(Worker(a2a={"url": shared.url, "token_env": "LEASES_TOKEN"}))
+    row = Item(id="row", text="An account", fields={"account": 12345678901234567891})
+    assert signoff.run("Copy it.", [row], team=team).items[0].result == row.fields
+
+
+def test_a_served_pipeline_that_found_nothing_is_nothing_found_to_its_caller(tmp_path, monkeypatch):
+    monkeypatch.setenv("LEASES_TOKEN", TOKEN)
+    items = [Item(id="empty", text="none here"), Item(id="plain", text="Ends in 2031")]
+    with in_thread(team_file(tmp_path, topology="pipeline"), tmp_path) as agent:
+        team = fanout(Worker(a2a={"url": agent.url, "token_env": "LEASES_TOKEN"}))
+        result = signoff.run("Find the years.", items, team=team)
+    assert result.status == "complete"
+    assert [item.nothing_found for item in result.items] == [True, False]
+    assert result.items[1].result == "2031"
+
+
+def test_the_sdks_deprecated_tracing_is_off(monkeypatch):
+    monkeypatch.delenv("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", raising=False)
+    code = "from signoff.roster.remote import Remote; Remote(url='http://127.0.0.1').connect()"
+    words = [sys.executable, "-W", "error:Legacy A2A tracing", "-c", code]
+    subprocess.run(words, check=True, timeout=PATIENCE)

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import threading
 from contextlib import asynccontextmanager
 
 import httpx2
@@ -14,8 +15,10 @@ from mcp.client.streamable_http import streamable_http_client
 from server.serving import PATIENCE, as_command, eventually, in_thread, team_file
 
 from signoff import Ledger
-from signoff.server import mcp
-from support import SIGNOFF, write
+from signoff.core.errors import UsageError
+from signoff.models.local import Local
+from signoff.server import mcp, trial
+from support import SIGNOFF, cli, write
 
 
 @pytest.fixture(scope="module")
@@ -193,6 +196,41 @@ def test_the_command_over_http_needs_the_token_and_reads_no_files_by_default(tmp
     assert result["signed_off"]
 
 
+def test_no_client_waits_for_the_embedded_model_and_one_run_loads_it(tmp_path, monkeypatch):
+    loads, loaded = [], threading.Event()
+
+    async def load(model):
+        loads.append(model)
+        await asyncio.to_thread(loaded.wait, PATIENCE)
+
+    def app(host, token):
+        return mcp.app(mcp.server(host, None), token)
+
+    async def script(client):
+        runs = [await start(client, "in 2031"), await start(client, "in 2032")]
+        waiting = await call(client, "follow_run", run=runs[1], seconds=0.3)
+        assert (waiting["status"], len(loads)) == ("queued", 1)
+        loaded.set()
+        return [(await finish(client, run))["status"] for run in runs]
+
+    # The route gives the model's worker nothing to do, but its model is opened all the same.
+    more = "  spare: {job: Wait., model: 'local:made/up'}\nroute: {'*': reader}"
+    team, how = team_file(tmp_path, more=more), {"protocol": "mcp", "app": app, "loads_late": True}
+    monkeypatch.setattr("signoff.models.local.find_spec", lambda _: None)
+    monkeypatch.setattr(trial, "find_spec", lambda _: None)
+    with (
+        pytest.raises(UsageError, match="needs the extra `local`"),
+        in_thread(team, tmp_path, **how),
+    ):
+        pass
+    monkeypatch.setattr(trial, "find_spec", lambda name: name)
+    monkeypatch.setattr(Local, "open", load)
+    with in_thread(team, tmp_path, **how) as server:
+        assert not loads
+        server.url += mcp.PATH
+        assert talk(server, script) == ["complete"] * 2
+
+
 def test_over_stdio_only_the_protocol_is_on_stdout_and_a_run_outlives_the_server(tmp_path):
     words = [*SIGNOFF, "mcp", "--team", team_file(tmp_path)]
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
@@ -213,6 +251,10 @@ def test_over_stdio_only_the_protocol_is_on_stdout_and_a_run_outlives_the_server
         assert process.wait(PATIENCE) == 130
         assert [json.loads(line)["id"] for line in [*lines, *process.stdout]] == [1, 2]
         assert "Reading doc1" in process.stderr.read()
+
+    ended = cli(*words[len(SIGNOFF) :], stdin=subprocess.DEVNULL)
+    assert (ended.returncode, ended.stdout) == (0, "")
+    assert "prints as it loads" in ended.stderr
 
     async def again():
         server = StdioServerParameters(command=words[0], args=words[1:], env=dict(os.environ))

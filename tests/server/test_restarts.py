@@ -1,5 +1,6 @@
 """The ledger is the only task store."""
 
+import asyncio
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,6 +16,10 @@ from server.serving import (
     state,
     team_file,
 )
+
+import signoff
+from signoff.store.journal import Journal
+from support import fanout, honest, items, safe
 
 
 def test_tasks_outlive_a_kill_and_a_shutdown_and_the_token_is_kept_nowhere(tmp_path):
@@ -84,3 +89,29 @@ def test_a_run_that_the_team_no_longer_fits_says_so_and_goes_on_once_it_does(tmp
     assert caplog.text.count("no longer fits") == 1
     with in_thread(team_file(tmp_path), tmp_path) as agent:
         agent.until(task, "COMPLETED")
+
+
+def test_a_flow_that_interrupts_itself_is_not_resumed_without_end(tmp_path, caplog):
+    with in_thread(team_file(tmp_path, topology="clerk.py:recite"), tmp_path) as agent:
+        task = agent.send(message("in 2031", goal='"trip"'))
+        assert "the server cannot go on with it" in said(task)
+    assert "run_resumed" not in [entry.event.type for entry in agent.ledger.events(task["id"])]
+    assert "raised CancelledError" in caplog.text
+
+
+def test_an_interrupt_while_a_run_is_stopping_leaves_no_writer_behind(monkeypatch):
+    record = Journal.record
+
+    async def interrupted():
+        def record_and_interrupt(journal, event, *more, **named):
+            if event.type == "run_stopped":
+                running.cancel()
+            return record(journal, event, *more, **named)
+
+        monkeypatch.setattr(Journal, "record", record_and_interrupt)
+        running = asyncio.create_task(signoff.arun("Go.", items(1), team=fanout(safe(honest))))
+        await asyncio.wait([running])
+        return running.cancelled(), asyncio.all_tasks() - {asyncio.current_task()}
+
+    assert asyncio.run(interrupted()) == (True, set())
+    assert signoff.resume("r1", team=fanout(safe(honest))).status == "complete"

@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING, Any
 from signoff.cli.driving import INTERRUPTED
 from signoff.cli.terminal import out, say, show, take_over
 from signoff.core.errors import UsageError
+from signoff.programs.a2a import without_sdk_spans
 from signoff.server.host import Host, Terms
 from signoff.teams.running import ResumeOptions
 
 if TYPE_CHECKING:
+    from mcp.server import MCPServer
     from starlette.types import ASGIApp
 
 STOPPED = "Stopped. Unfinished runs go on at the next start."
@@ -25,6 +27,7 @@ STOPPED = "Stopped. Unfinished runs go on at the next start."
 def serve(options: ResumeOptions, port: int, most_runs: int, callers_approve: bool) -> None:
     terms = Terms("a2a", _team(options), options, most_runs, callers_approve)
     _require("a2a", "a2a", "sse_starlette", "uvicorn")
+    without_sdk_spans()
     from signoff.server.app import app
 
     # Its SDK logs a traceback for each bad request, which the caller has been told about.
@@ -34,7 +37,8 @@ def serve(options: ResumeOptions, port: int, most_runs: int, callers_approve: bo
 
 
 def mcp(options: ResumeOptions, port: int | None, most_runs: int, files: str | None) -> None:
-    terms = Terms("mcp", _team(options), options, most_runs)
+    over_stdio = port is None
+    terms = Terms("mcp", _team(options), options, most_runs, loads_late=over_stdio)
     folder = None if files is None else Path(os.path.realpath(files))
     if folder and not folder.is_dir():
         raise UsageError(f"--files needs a folder, and {files} is not one.")
@@ -44,7 +48,6 @@ def mcp(options: ResumeOptions, port: int | None, most_runs: int, files: str | N
     def app(host: Host, token: str) -> "ASGIApp":
         return mcp.app(mcp.server(host, folder), token)
 
-    over_stdio = port is None
     _until_stopped(
         _over_stdio(terms, folder) if over_stdio else _over_http(terms, port or 0, mcp.PATH, app)
     )
@@ -67,16 +70,25 @@ async def _over_http(
 async def _over_stdio(terms: Terms, folder: Path | None) -> None:
     from signoff.server import mcp
 
-    with open(out().file.fileno(), "w", encoding="utf-8", closefd=False) as stdout:
-        async with Host.open(terms) as host:
-            talk = asyncio.create_task(mcp.converse(mcp.server(host, folder), stdout))
-            try:
-                await asyncio.shield(talk)
-            except asyncio.CancelledError:
-                await host.close()
-                say(STOPPED)
-                # The thread that reads stdin cannot be stopped, and an orderly exit would wait.
-                os._exit(INTERRUPTED)
+    async with Host.open(terms) as host:
+        talk = asyncio.create_task(_converse(mcp.server(host, folder)))
+        try:
+            await asyncio.shield(talk)
+        except asyncio.CancelledError:
+            await host.close()
+            say(STOPPED)
+            # The thread that reads stdin cannot be stopped, and an orderly exit would wait.
+            os._exit(INTERRUPTED)
+
+
+async def _converse(server: "MCPServer") -> None:
+    """Until stdin ends. The SDK borrows the real stdout, and sends all other output to stderr."""
+    sys.stdout.flush()
+    os.dup2(out().file.fileno(), 1)
+    try:
+        await server.run_stdio_async()
+    finally:
+        os.dup2(2, 1)
 
 
 def _until_stopped(serving: Coroutine[Any, Any, None]) -> None:

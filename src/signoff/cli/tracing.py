@@ -48,8 +48,6 @@ def _export() -> None:
 
     if not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
         return  # a wrapper such as opentelemetry-instrument has set one up
-    # The A2A SDK's own spans are one for each poll, and hold the words of errors.
-    os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
     resource = Resource.create({SERVICE_NAME: "signoff"}).merge(OTELResourceDetector().detect())
     provider = TracerProvider(resource=resource)
     provider.add_span_processor(FlushedAfterEachRun(OTLPSpanExporter()))

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from signoff.core.contract import Record
+from signoff.programs.a2a import without_sdk_spans
 from signoff.programs.a2a.base import Unsent
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ class Remote(Record, use_attribute_docstrings=True):
     def connect(self) -> "Agent":
         for lack in self.lacking():
             raise Unsent(f"It {lack}".rstrip("."))
+        without_sdk_spans()
         from signoff.programs.a2a.agent import Agent
 
         return Agent(self.url, self._token, self.other_origins)

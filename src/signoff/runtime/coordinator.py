@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from signoff.core import closure
 from signoff.core.errors import UsageError
@@ -14,6 +15,7 @@ from signoff.runtime import attempts, closing, elsewhere, parallel, tracing
 from signoff.runtime.frame import Frame, Run
 from signoff.runtime.leading import Flow, lead
 from signoff.runtime.signals import Misfit, Signal, Waiting
+from signoff.store.journal import Journal
 
 TIME_TO_INTEGRATE = 0.1
 """The share of a seconds budget that is kept back for an integrator."""
@@ -44,18 +46,30 @@ async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> Non
         if work.done():
             await cancels.finish(everything=closure.is_signed_off(journal.state))
     finally:
-        await parallel.stop([work, *cancels.jobs.values()])
-        ending = INTERRUPTED if work.cancelled() else work.result()
-        requested = ending and stopping_events(journal.state)
-        for event in requested or [_stopped(journal.state, ending)]:
-            journal.record(event)
-        flushed = asyncio.ensure_future(journal.flush())
-        await asyncio.wait([flushed, writer], return_when=asyncio.FIRST_COMPLETED)
-        await parallel.stop([flushed, writer])
+        # An interrupt can also come while the run is stopping, and the writer must not outlive it.
+        try:
+            await parallel.stop([work, *cancels.jobs.values()])
+            ending = INTERRUPTED if work.cancelled() else work.result()
+            await _record_stop(journal, ending, writer)
+        finally:
+            await parallel.stop([writer])
     if not writer.cancelled():
         writer.result()
     if isinstance(ending, Misfit):
         raise UsageError(ending.reason)
+
+
+async def _record_stop(
+    journal: Journal, ending: Signal | None, writer: asyncio.Future[Any]
+) -> None:
+    requested = ending and stopping_events(journal.state)
+    for event in requested or [_stopped(journal.state, ending)]:
+        journal.record(event)
+    flushed = asyncio.ensure_future(journal.flush())
+    try:
+        await asyncio.wait([flushed, writer], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await parallel.stop([flushed])
 
 
 def stopping_events(state: State) -> list[Event]:

@@ -4,17 +4,18 @@ import asyncio
 import contextvars
 import logging
 from collections.abc import Coroutine, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
 from signoff.core.contract import Item
-from signoff.core.errors import describe
-from signoff.core.events import Caller, Entry, QuestionAsked, RunStopped
+from signoff.core.errors import SignoffError, describe
+from signoff.core.events import Caller, Entry, QuestionAsked, RunResumed, RunStarted, RunStopped
 from signoff.server.refusals import Unavailable
 from signoff.server.watch import ENDED, UNDER_WAY, Watch
 from signoff.store.base import Store
-from signoff.store.journal import POLL_SECONDS
+from signoff.store.journal import POLL_SECONDS, row
+from signoff.store.secrets import Redactor
 from signoff.teams.beginning import Beginning
 from signoff.teams.running import ResumeOptions, RunOptions, aresume, begin
 
@@ -23,20 +24,15 @@ MOST_QUEUED = 1000
 log = logging.getLogger("signoff")
 
 
-class _Queued(Exception):
-    """Leaves a run recorded and not begun, which is all that a place in the queue is."""
-
-
 class Drives:
-    def __init__(self, store: Store, options: ResumeOptions, most: int) -> None:
+    def __init__(self, store: Store, options: ResumeOptions, most: int, *, cold: bool) -> None:
         self._store, self._options, self._most = store, options, most
+        self._cold = cold
+        """The embedded model is yet to be loaded. One run does that, and no caller waits for it."""
         self.unfinished: dict[str, Watch] = {}
         self.closed = False
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._recording: dict[str, asyncio.Future[None]] = {}
-        self._queueing: set[str] = set()
-        """Those among the tasks that only record their run, and so take no place."""
-        self._one_by_one = asyncio.Lock()
         self._traces: dict[str, contextvars.Context] = {}
         self._changed = asyncio.Event()
 
@@ -45,14 +41,26 @@ class Drives:
         if run not in self._recording:
             watches = self.unfinished.values()
             due = sum(w.phase == "queued" and w.run not in self._tasks for w in watches)
-            if self.closed or due + len(self._queueing) >= MOST_QUEUED:
+            if self.closed or due >= MOST_QUEUED:
                 raise Unavailable("The server takes no more runs for now. Try again later.")
-            if due or not self._has_room():
-                self._queueing.add(run)
+            options = cast(RunOptions, {**self._options, "id": run})
+            beginning = _called(Beginning.of(goal, items, options), caller)
+            if due or self._cold or not self._has_room():
+                return self._queue(run, beginning)
             self._recording[run] = asyncio.get_running_loop().create_future()
             self.adopt_trace(run)
-            self._spawn(run, self._begin(run, goal, items, caller))
-        await asyncio.shield(self._recording[run])
+            self._spawn(run, self._begin(run, beginning))
+        return await asyncio.shield(self._recording[run])
+
+    def _queue(self, run: str, beginning: Beginning) -> None:
+        """A run in the queue is recorded and not begun. No tool or model is opened for it."""
+        started, contents = beginning.first_event(self._store)
+        first = row(started, Redactor(beginning.setup.secrets))
+        self._store.start(run, first, contents).release()
+        self.unfinished[run] = Watch(self._store, run)
+        self.adopt_trace(run)
+        log.info("%s waits for its turn", run)
+        self.wake()
 
     def adopt_trace(self, run: str) -> None:
         """From now on the run works in the context of the request at hand, and so in its trace."""
@@ -103,12 +111,11 @@ class Drives:
                 self._spawn(run, self._resume(watch))
 
     def _has_room(self) -> bool:
-        return len(self._tasks.keys() - self._queueing) < self._most
+        return len(self._tasks) < (1 if self._cold else self._most)
 
     def _spawn(self, run: str, work: Coroutine[Any, Any, None]) -> None:
         def done(_: object) -> None:
             del self._tasks[run]
-            self._queueing.discard(run)
             self._recorded(run, Unavailable("The server is shutting down."))
             self.wake()
 
@@ -116,22 +123,16 @@ class Drives:
         self._tasks[run] = asyncio.create_task(work, context=trace.copy() if trace else None)
         self._tasks[run].add_done_callback(done)
 
-    async def _begin(self, run: str, goal: str, items: Sequence[Item], caller: Caller) -> None:
+    async def _begin(self, run: str, beginning: Beginning) -> None:
         def on_event(run: str, entry: Entry) -> None:
             _tell_operator(run, entry)
             if entry.seq == 1:
                 self.unfinished[run] = Watch(self._store, run)
                 self._recorded(run)
-                if run in self._queueing:
-                    raise _Queued
 
         try:
-            # Even to record a run opens the team's tools, so a crowd must not do it all at once.
-            async with self._one_by_one if run in self._queueing else nullcontext():
-                options = cast(RunOptions, {**self._options, "id": run, "on_event": on_event})
-                await begin(_called(Beginning.of(goal, items, options), caller), options)
-        except _Queued:
-            pass
+            await begin(beginning, {"on_event": on_event})
+            self._returned(self.unfinished[run])
         except Exception as error:
             if run in self._recording:
                 self._traces.pop(run, None)
@@ -146,10 +147,21 @@ class Drives:
             waiting.set_result(None)
 
     async def _resume(self, watch: Watch) -> None:
+        def on_event(run: str, entry: Entry) -> None:
+            self._cold = False
+            _tell_operator(run, entry)
+
         try:
-            await aresume(watch.run, **self._options | {"on_event": _tell_operator})
+            await aresume(watch.run, **self._options | {"on_event": on_event})
+            self._returned(watch)
         except Exception as error:
             self._failed(watch, error)
+
+    def _returned(self, watch: Watch) -> None:
+        """An interruption from within would come again at each resume, without end."""
+        watch.catch_up()
+        if watch.is_interrupted:
+            self._failed(watch, SignoffError("The team's own code raised CancelledError."))
 
     def _failed(self, watch: Watch, error: Exception) -> None:
         # To lose the lease to another process is no failure: that one goes on.
@@ -169,5 +181,7 @@ def _tell_operator(run: str, entry: Entry) -> None:
             log.info("%s asks %s (%s): %s", run, name, kind, text)
         case RunStopped(stop_reason=stop_reason, reason=reason):
             log.info("%s stopped: %s", run, reason or stop_reason)
-        case _ if entry.seq == 1:
+        case RunResumed() if entry.seq > 2:
+            log.info("%s goes on", run)
+        case RunStarted() | RunResumed():
             log.info("%s started", run)

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,13 +20,13 @@ from signoff.roster.team import Team
 from signoff.server.disclosure import Discretion
 from signoff.server.driving import Drives
 from signoff.server.refusals import Invalid, Unknown, Untimely, log
+from signoff.server.trial import try_out
 from signoff.server.watch import ENDED, Phase, Watch
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Store
 from signoff.store.journal import row
 from signoff.store.secrets import Redactor
 from signoff.teams.answers import answered
-from signoff.teams.driver import Driver
 from signoff.teams.ledger import Ledger
 from signoff.teams.running import ResumeOptions
 from signoff.teams.setup import Wishes, set_up
@@ -43,6 +43,8 @@ class Terms:
     options: ResumeOptions
     most_runs: int
     callers_approve: bool = False
+    loads_late: bool = False
+    """A client is waiting already, so the embedded model is left for the first run to load."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +59,7 @@ class Heading:
 
 
 class Host:
-    def __init__(self, terms: Terms, team: Team, store: Store) -> None:
+    def __init__(self, terms: Terms, team: Team, store: Store, *, cold: bool) -> None:
         file = bundled.find(terms.team).resolve()
         self.team = team
         self.name = file.parent.name if file.name == bundled.FILE else file.stem
@@ -65,7 +67,7 @@ class Host:
         self._prefix = f"{terms.protocol}-{digest(lasting)[:8]}-"
         self._callers_approve, self._store = terms.callers_approve, store
         self._ledger = Ledger(terms.options.get("ledger", DEFAULT_LEDGER))
-        self._drives = Drives(store, terms.options | {"team": lasting}, terms.most_runs)
+        self._drives = Drives(store, terms.options | {"team": lasting}, terms.most_runs, cold=cold)
         self._discretion = Discretion(store, file.parent, self._ledger.location)
         self._headings: dict[str, Heading] = {}
         # The card is public, and a job may go on to a whole prompt, or hold what --set gave.
@@ -81,9 +83,8 @@ class Host:
         """Fails now for whatever would keep every run from starting."""
         setup = set_up(Wishes.among({**terms.options, "team": terms.team}), items=0)
         with closing(open_store(terms.options.get("ledger", DEFAULT_LEDGER), create=True)) as store:
-            async with AsyncExitStack() as trial:
-                await Driver.open(setup, store, trial)
-            host = cls(terms, setup.crew.team, store)
+            cold = await try_out(setup, store, loads_late=terms.loads_late)
+            host = cls(terms, setup.crew.team, store, cold=cold)
             host.headings()  # to see a run that is unfinished is to take it up
             tending = asyncio.create_task(host._drives.tend())
             try:

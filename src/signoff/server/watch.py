@@ -61,11 +61,15 @@ class Watch:
 
     def _can_go_on(self, status: result.Status) -> bool:
         stopped = self.state.stopped
-        if stopped is None or stopped.reason == INTERRUPTED.reason:
+        if stopped is None or self.is_interrupted:
             return True
         waited = status == "blocked" or stopped.stop_reason == "risk_blocked"
         settled = self.state.awaits_resume or not closure.open_questions(self.state)
         return waited and settled and self._has_news and not self.is_taken_over
+
+    @property
+    def is_interrupted(self) -> bool:
+        return self.state.stopped is not None and self.state.stopped.reason == INTERRUPTED.reason
 
     @property
     def is_taken_over(self) -> bool:

@@ -10,13 +10,11 @@ from a2a.client import A2ACardResolver, A2AClientError, ClientConfig, ClientFact
 from a2a.client.client import ClientCallContext
 from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 from a2a.utils.errors import A2AError, TaskNotFoundError
-from google.protobuf.json_format import ParseDict
 
 from signoff.core.errors import clip, describe
 from signoff.programs.a2a import http, parts
 from signoff.programs.a2a.base import Declined, Forgotten, Outage, RemoteTask, Unsent
 
-JSON = "application/json"
 LONGEST_SEND = 24 * 3600
 """Seconds. Some agents name their task only once it is done, whatever they are asked."""
 
@@ -55,7 +53,7 @@ class Agent:
         except (Declined, Outage) as fault:
             raise Unsent(f"Its card cannot be used. {fault}") from None
         modes = {*card.default_input_modes, *(m for one in card.skills for m in one.input_modes)}
-        self._takes_data = not modes or any(mode.startswith((JSON, "*/*")) for mode in modes)
+        self._takes_data = not modes or any(mode.startswith((parts.JSON, "*/*")) for mode in modes)
 
     async def send(
         self, name: str, text: str, *, data: Any = None, to: RemoteTask | None = None
@@ -70,7 +68,7 @@ class Agent:
         )
         with self._faults():
             if data is not None and self._takes_data:
-                ParseDict(data, message.parts.add(media_type=JSON).data)
+                message.parts.append(parts.of_json(data))
             request = types.SendMessageRequest(message=message)
             patient = ClientCallContext(timeout=LONGEST_SEND)
             (reply,) = [one async for one in self._client.send_message(request, context=patient)]

@@ -1,16 +1,27 @@
-"""Reading A2A's tasks and messages."""
+"""Reading A2A's tasks and messages, and writing JSON as a part."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from a2a.types import Message, Part, Role, Task, TaskState, TaskStatus
-from google.protobuf.json_format import MessageToDict
+from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 
 from signoff.core.contract import as_text
 from signoff.core.hashing import digest
 from signoff.programs.a2a.base import RemoteTask
 
+JSON = "application/json"
 _STATES = {number: name.removeprefix("TASK_STATE_").lower() for name, number in TaskState.items()}
+
+
+def of_json(value: Any) -> Part:
+    """As text if need be: a data part has only doubles, and rounds a long number in silence."""
+    with suppress(ParseError, OverflowError):
+        part = ParseDict({"data": value, "mediaType": JSON}, Part(), max_recursion_depth=50)
+        if MessageToDict(part)["data"] == value:
+            return part
+    return Part(text=as_text(value), media_type=JSON)
 
 
 def of_message(message: Message) -> RemoteTask:

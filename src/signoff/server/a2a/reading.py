@@ -1,20 +1,23 @@
 """What a caller's message asks for. All of it is content: nothing in it names a file or a URL."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import webencodings
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils.errors import ContentTypeNotSupportedError
 from google.protobuf.json_format import MessageToDict
+from pydantic_core import from_json
 
 from signoff.core.contract import Item
 from signoff.core.errors import clip
 from signoff.core.events import Caller
+from signoff.programs.a2a.parts import JSON
 from signoff.server.a2a import briefs
 from signoff.server.refusals import Invalid
 
-MEDIA_TYPES = ["text/plain", "text/markdown", "text/csv", "application/json"]
+MEDIA_TYPES = ["text/plain", "text/markdown", "text/csv", JSON]
 
 
 def request(message: a2a.Message) -> tuple[Caller, str, list[Item]]:
@@ -22,7 +25,7 @@ def request(message: a2a.Message) -> tuple[Caller, str, list[Item]]:
     items = [_item(part) for part in message.parts if part.filename]
     unnamed = [part for part in message.parts if not part.filename]
     goal = "\n\n".join(map(_text, unnamed))
-    if brief := briefs.among([_data(part) for part in unnamed if part.HasField("data")]):
+    if brief := briefs.among([*map(_json, unnamed)]):
         goal, items = briefs.goal(brief), [*brief.items, *items]
     context = message.context_id or None
     return Caller(message=message.message_id, context=context, briefed=bool(brief)), goal, items
@@ -67,6 +70,14 @@ def _decoded(part: a2a.Part) -> str:
         return str(webencodings.decode(part.raw, "utf-8", errors="strict")[0])
     except UnicodeDecodeError:
         raise Invalid(f"{clip(part.filename, 80) or 'A part'} is not UTF-8 text.") from None
+
+
+def _json(part: a2a.Part) -> Any:
+    """What a data part would round comes as text."""
+    if part.media_type == JSON and part.HasField("text"):
+        with suppress(ValueError):
+            return from_json(part.text, allow_inf_nan=False)
+    return _data(part) if part.HasField("data") else None
 
 
 def _data(part: a2a.Part) -> Any:

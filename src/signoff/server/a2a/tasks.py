@@ -4,11 +4,12 @@ from contextlib import suppress
 from typing import Any
 
 from a2a.types import a2a_pb2 as a2a
-from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
+from google.protobuf.json_format import ParseDict, ParseError
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from signoff.core.contract import as_text
 from signoff.core.result import OpenQuestion
+from signoff.programs.a2a.parts import of_json
 from signoff.server.a2a import briefs
 from signoff.server.host import Heading, Host
 from signoff.server.watch import ENDED, Phase, Watch
@@ -23,7 +24,6 @@ STATES: dict[Phase, a2a.TaskState] = {
     "failed": a2a.TASK_STATE_FAILED,
     "canceled": a2a.TASK_STATE_CANCELED,
 }
-JSON = "application/json"
 _FILES = ({"filename", "mediaType", "raw"}, {"filename", "mediaType", "url"})
 
 
@@ -80,12 +80,7 @@ def _part(answer: Any) -> a2a.Part:
     if isinstance(answer, dict) and answer.keys() in _FILES:
         with suppress(ParseError):
             return ParseDict(answer, a2a.Part())
-    # A data part has only floats, which would round a long whole number in silence.
-    with suppress(ParseError, OverflowError):
-        part = ParseDict({"data": answer, "mediaType": JSON}, a2a.Part(), max_recursion_depth=50)
-        if MessageToDict(part)["data"] == answer:
-            return part
-    return a2a.Part(text=as_text(answer), media_type=JSON)
+    return of_json(answer)
 
 
 def _history(host: Host, watch: Watch) -> list[a2a.Message]:

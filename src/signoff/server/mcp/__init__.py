@@ -2,11 +2,8 @@
 
 from importlib.metadata import version
 from pathlib import Path
-from typing import TextIO
 
-import anyio
 from mcp.server import MCPServer
-from mcp.server.stdio import stdio_server
 from mcp.types import ToolAnnotations
 from starlette.types import ASGIApp
 
@@ -62,11 +59,3 @@ def app(served: MCPServer, token: str) -> ASGIApp:
         streamable_http_path=PATH, stateless_http=True, max_request_body_size=MOST_BYTES
     )
     return Guard(inner, token, is_public=lambda _: False)
-
-
-async def converse(served: MCPServer, out: TextIO) -> None:
-    """Until stdin ends. `out` is the real stdout, which nothing else in the process can reach."""
-    # `run_stdio_async` would hand stdout back at the end, and with it what workers had printed.
-    protocol = served._lowlevel_server
-    async with stdio_server(stdout=anyio.wrap_file(out)) as (incoming, outgoing):
-        await protocol.run(incoming, outgoing, protocol.create_initialization_options())
