@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -166,3 +167,10 @@ def test_a_commands_argument_may_be_a_whole_number_but_a_fraction_must_be_quoted
     team = load_team(write("team.yaml", "workers: {a: {command: [sleep, 5]}}"))
     assert team.workers["a"].command == ["sleep", "5"]
     assert "string" in refusal("workers: {a: {command: [python, 3.10]}}")
+
+
+def test_no_break_spaces_from_a_pasted_page_lay_out_a_file_as_plain_ones_do():
+    text = "workers:~\n~~a:\n~ ~ job:~Add 5~kg.\n~~~~tools:\n~~~~-~{use:~web,~optional:~true}\n"
+    Path("team.yaml").write_text(text.replace("~", "\u00a0"), "utf-8")
+    worker = load_team("team.yaml").workers["a"]
+    assert (worker.job, worker.tools[0].optional) == ("Add 5\u00a0kg.", True)

@@ -55,7 +55,7 @@ def test_each_kind_is_read_as_a_user_types_it():
         ("gide", "x", "no setting 'gide'. Did you mean 'guide'?"),
         ("guide", "STILE.md", "STILE.md: no such file"),
         ("guide", " ", "--set guide has no value"),
-        ("notes", "nowhere", "there is no folder nowhere"),
+        ("notes", "nowhere", "There is no folder nowhere"),
         ("tone", "loud", "dry or warm, not 'loud'"),
         ("tool", "a | b", "no shell reads it"),
         ("tool", "a 'b", "no closing quotation"),
@@ -106,3 +106,19 @@ def test_a_bundled_team_uses_only_what_is_public(name):
     for file in (bundled.HOME / name).glob("*.py"):
         assert "signoff." not in file.read_text()
     assert load_team(name).workers
+
+
+def test_a_default_is_read_as_its_kind_beside_the_team_file():
+    write("crew/STYLE.md", "No tabs.")
+    write("crew/team.yaml", TEAM.replace("Be brief.", "STYLE.md"))
+    assert "No tabs." in load_team("crew").workers["writer"].job
+    write("crew/team.yaml", TEAM.replace("value: echo", "value: echo 'a"))
+    with pytest.raises(SignoffError, match=r"team\.yaml:3: the default of tool: .* quotation"):
+        load_team("crew")
+
+
+def test_a_required_setting_can_be_a_whole_job_and_have_a_hyphen():
+    write("team.yaml", "settings: {the-job: {required: true}}\nworkers: {a: {job: '${the-job}'}}")
+    assert load_team("team.yaml", settings={"the-job": "Read."}).workers["a"].job == "Read."
+    with pytest.raises(SignoffError, match="needs --set the-job="):
+        signoff.run("Go.", team="team.yaml", model=ScriptedModel())

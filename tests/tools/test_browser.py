@@ -43,6 +43,10 @@ def browser(site):
     return {"use": "browser", "allow": [site.host]}
 
 
+def visits(site, path):
+    return sum(asked.partition("?")[0] == path for asked, _ in site.requests)
+
+
 def processes():
     """The parent and the command line of each living process, by its id."""
     listing = subprocess.check_output(["ps", "axww", "-o", "pid=,ppid=,stat=,args="], text=True)
@@ -148,16 +152,47 @@ def test_attempts_share_one_browser_but_no_cookie_and_it_ends_with_the_run(site)
 
 
 @needs("chromium")
-def test_after_a_resume_the_page_is_gone_and_can_be_opened_again(site):
-    site.pages = {"/": page("<a href=/next>Next</a>"), "/next": page("<p>The end.")}
+def test_after_a_resume_no_click_is_repeated_to_get_the_page_back(site):
+    site.pages = {"/": page("<a href=/next>Next</a>"), "/next": page("<a href=/>Back</a>")}
     start, onward = call("open_page", url=site.url), call("click", name="Next")
     team = team_with(browser(site))
-    model = ScriptedModel(work=[start, onward, call("read_page"), start, onward, NOTHING])
-    stopped = signoff.run("Look.", team=team, model=model, budget={"tool_calls": 1})
+    later = [call("click", name="Back"), call("read_page"), start, NOTHING]
+    model = ScriptedModel(work=[start, onward, *later])
+    stopped = signoff.run("Look.", team=team, model=model, budget={"tool_calls": 2})
     signoff.resume(stopped.run, team=team, model=model, budget={"tool_calls": 9})
-    _, clicked, read, _, last = told(model)
+    _, _, clicked, read, last = told(model)
     assert "gone when a run is resumed" in clicked and read.startswith("Error: No page is open.")
-    assert last.endswith("The end.")
+    assert last.endswith('link "Next"') and visits(site, "/next") == 1
+
+
+@needs("chromium")
+@pytest.mark.parametrize(("price", "orders"), [(4, 1), (40, 0)])
+def test_an_approved_click_is_made_if_the_page_still_reads_the_same(site, price, orders):
+    site.pages = {"/": page("It costs 4. <a href=/buy>Buy</a>"), "/buy": page("<p>Sold.")}
+    team = team_with(browser(site) | {"labels": ["private"]})
+    model = ScriptedModel(
+        work=[call("open_page", url=site.url), call("click", name="Buy"), NOTHING]
+    )
+    result = signoff.run("Buy.", team=team, model=model)
+    for shown in (4, price):
+        site.pages["/"] = page(f"It costs {shown}. <a href=/buy>Buy</a>")
+        signoff.Ledger().answer(result.run, {result.questions[0].id: "approve"})
+        result = signoff.resume(result.run, team=team, model=model)
+    assert visits(site, "/buy") == orders
+    assert ("first opened again" if orders else "not as you last saw it") in told(model)[-1]
+
+
+@needs("chromium")
+def test_a_later_attempt_does_not_send_a_form_that_only_the_earlier_one_filled(site):
+    site.pages = {"/": page("<form action=/send><input name=who><button>Send</button></form>")}
+    fill = [call("open_page", url=site.url), call("type_text", name="who", text="Me")]
+    asks = {"status": "blocked", "reason": "Shall I send it?"}
+    model = ScriptedModel(work=[*fill, asks, *fill, call("click", name="Send"), NOTHING])
+    team = team_with(browser(site))
+    asked = signoff.run("Send.", team=team, model=model)
+    signoff.Ledger().answer(asked.run, {asked.questions[0].id: "Yes."})
+    signoff.resume(asked.run, team=team, model=model)
+    assert "not as you last saw it" in told(model)[-1] and not visits(site, "/send")
 
 
 @needs("chromium")

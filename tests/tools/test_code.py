@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from confined import needs_sandbox, passes, pipeline, results, user_of
+from confined import needs_sandbox, passes, pipeline, results, shown, user_of
 
 from signoff import Ledger, SignoffError, Team, Tool, Worker, resume, run
 from signoff.testing import ScriptedModel, call
@@ -95,3 +95,20 @@ def test_labels_cannot_be_laundered_through_the_workspace(way):
     result = run("Go.", team=Team(topology=flow, workers={"first": first, "second": second}))
     expected = ("satisfied", [True]) if way == "none" else ("risk_blocked", [])
     assert (result.stop_reason, sent) == expected
+
+
+def test_code_can_run_a_given_script_and_open_a_file_that_no_model_can_read():
+    Path("size.sh").write_text("#!/bin/sh\nwc -c < data.bin")
+    Path("size.sh").chmod(0o755)
+    Path("data.bin").write_bytes(b"\0\1\2")
+    worker = user_of(["code"], [shell("./size.sh")])
+    run("Do it.", ["size.sh", "data.bin"], team=pipeline(user=worker))
+    assert shown(worker) == ["Exit status 0.\n3"]
+
+
+def test_code_that_opens_a_file_by_its_absolute_id_is_told_where_it_is():
+    (given := Path("a.txt").absolute()).write_text("Hello.")
+    calls = python(f"open('{given}')"), shell(f"cat {given}"), shell(f"cat .{given}")
+    *missed, found = results(["code"], *calls, files=[given])
+    assert all("leave out any / or ../" in said for said in missed)
+    assert found == "Exit status 0.\nHello."

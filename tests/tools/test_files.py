@@ -218,3 +218,37 @@ def test_only_a_granted_write_is_acting(tools, path):
         result = resume("r1", team=team)
     written = Path("docs" if tools is WRITE else result.workspace, "out.txt")
     assert (result.status, written.read_text()) == ("complete", "new")
+
+
+def test_a_runs_file_from_another_folder_is_read_by_its_id(monkeypatch):
+    monkeypatch.chdir("docs/old")
+    ids = ["../lease.txt", str(Path("../../docs-private/secret.txt").resolve())]
+    lease, secret, refused = results(["files"], *map(read, ids), put(ids[0]), files=ids)
+    assert lease.startswith("Bakery") and secret == "hunter2"
+    assert "out of reach. Did you mean 'lease.txt'?" in refused
+
+
+def test_two_files_never_take_one_place_in_the_workspace(monkeypatch):
+    monkeypatch.chdir("docs/old")
+    with pytest.raises(SignoffError, match=r"would both be lease\.txt"):
+        results(["files"], files=["../lease.txt", write("lease.txt", "Another")])
+
+
+def test_a_pdf_in_the_workspace_is_read_as_a_document_even_if_it_is_ascii():
+    write(
+        "a.pdf",
+        """
+        %PDF-1.4
+        1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
+        2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
+        3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 300 99]/Contents 4 0 R
+        /Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>> endobj
+        4 0 obj <</Length 42>> stream
+        BT /F 9 Tf 9 9 Td (The rent is 900.) Tj ET
+        endstream endobj
+        trailer <</Root 1 0 R>>
+        %%EOF
+        """,
+    )
+    (said,) = results(["files"], read("a.pdf"), files=["a.pdf"])
+    assert "The rent is 900." in said and "endobj" not in said

@@ -10,6 +10,7 @@ from signoff.programs.limits import Limits
 _IS_TAKEN = any(Path(one).is_relative_to("/workspace") for one in (sys.prefix, sys.base_prefix))
 WORKSPACE = "/sandbox" if _IS_TAKEN else "/workspace"
 """Python keeps its own path, which must not lie in a folder that the program can change."""
+PATH = os.pathsep.join([str(Path(sys.executable).parent), "/usr/local/bin", "/usr/bin", "/bin"])
 WRAPPERS = 2
 """bubblewrap keeps one process outside, and one inside to adopt orphans."""
 
@@ -39,9 +40,8 @@ def arguments(folder: Path, limits: Limits) -> list[str]:
 
 
 def environment(scratch: str) -> dict[str, str]:
-    programs = [str(Path(sys.executable).parent), "/usr/local/bin", "/usr/bin", "/bin"]
     return {
-        "PATH": os.pathsep.join(programs),
+        "PATH": PATH,
         "HOME": scratch,
         "TMPDIR": scratch,
         "LANG": "C.UTF-8",

@@ -1,6 +1,7 @@
 """Reading a team file, with errors that give the file, the line and the fix."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,7 +23,7 @@ from signoff.roster import bundled
 from signoff.roster.command import Command
 from signoff.roster.kits import Browser, Code, Files, Kit, Search, Web
 from signoff.roster.remote import Remote
-from signoff.roster.rules import Unsound
+from signoff.roster.rules import BUILT_IN_KITS, Unsound
 from signoff.roster.servers import McpServer
 from signoff.roster.settings import Setting, filled
 from signoff.roster.team import Team, Worker
@@ -33,6 +34,10 @@ MOST_VALUES = 200_000
 """With every YAML alias expanded."""
 MOST_NESTING = 50
 MOST_INCLUDES = 16
+
+_NO_BREAK = "[\u00a0\u202f]"
+_PASTED_SPACE = re.compile(rf"^(?: |- |-?{_NO_BREAK})+|[:,](?: |{_NO_BREAK})+", re.MULTILINE)
+"""Text copied from a page has no-break spaces where YAML needs plain ones."""
 
 Keys = tuple[str | int, ...]
 
@@ -90,7 +95,7 @@ class Loader:
         tree, data = _parse(path, read_text(path, self.encoding))
         context = {"folder": path.parent, "include": partial(self._include, path.parent, chain)}
         try:
-            settings = self._settings(data.pop("settings", None) or {})
+            settings = self._settings(data.pop("settings", None) or {}, path, tree)
             team = Team.model_validate(
                 filled(data, settings) | {"settings": settings}, context=context
             )
@@ -118,15 +123,21 @@ class Loader:
             raise ValueError(f"there is no file {inner}")
         return self._seen.get(inner.resolve()) or self._load(inner, chain)
 
-    def _settings(self, declared: Any) -> dict[str, Setting]:
+    def _settings(self, declared: Any, path: Path, tree: Node) -> dict[str, Setting]:
         settings = _Declared(settings=declared).settings
         self._declared.update(settings)
         for name in settings.keys() & self.typed.keys():
             self.values[name] = settings[name].given(name, str(self.typed[name]), self.encoding)
-        return {
-            name: one.model_copy(update={"value": self.values.get(name, one.value)})
-            for name, one in settings.items()
-        }
+        for name, one in settings.items():
+            value = self.values.get(name, one.value)
+            if value and name not in self.values:
+                try:
+                    value = one.given(name, value, self.encoding, path.parent)
+                except UsageError as error:
+                    line, _ = _locate(tree, ("settings", name, "value"))
+                    raise UsageError(f"{path}:{line}: the default of {name}: {error}") from None
+            settings[name] = one.model_copy(update={"value": value})
+        return settings
 
 
 class _Declared(BaseModel, defer_build=True):
@@ -136,7 +147,7 @@ class _Declared(BaseModel, defer_build=True):
 def _parse(path: Path, text: str) -> tuple[Node, Any]:
     if len(text) > MOST_CHARACTERS:
         raise UsageError(f"{path}: a team file may have {MOST_CHARACTERS:,} characters.")
-    yaml = YAML(typ="safe", pure=True)
+    yaml, text = YAML(typ="safe", pure=True), _PASTED_SPACE.sub(_plain_spaces, text)
     try:
         tree = yaml.compose(text)
         if not isinstance(tree, MappingNode):
@@ -151,6 +162,10 @@ def _parse(path: Path, text: str) -> tuple[Node, Any]:
         ) from None
     except RecursionError:
         raise UsageError(f"{path}: a team file may nest {MOST_NESTING} deep.") from None
+
+
+def _plain_spaces(found: re.Match[str]) -> str:
+    return re.sub(_NO_BREAK, " ", found[0])
 
 
 def _measure(path: Path, tree: Node) -> None:
@@ -196,6 +211,12 @@ def _explain(fault: ErrorDetails) -> tuple[Keys, str]:
     if cause:
         message = str(cause) if str(cause)[-1] in ".?" else f"{cause}."
         return (*keys, *(cause.keys if isinstance(cause, Unsound) else ())), message
+    if (
+        fault["type"] == "extra_forbidden"
+        and keys[-2:-1] == ("Tool",)
+        and keys[-1] in BUILT_IN_KITS
+    ):
+        return keys, f"name a kit with `use`, as in {{use: {keys[-1]}, …}}."
     if fault["type"] == "extra_forbidden":
         return keys, f"unknown key. {suggest(str(keys[-1]), _keys_beside(keys))}"
     if fault["type"] == "missing":
@@ -204,7 +225,10 @@ def _explain(fault: ErrorDetails) -> tuple[Keys, str]:
         choices = fault["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         return keys, f"{fault['input']!r} is not allowed. {suggest(str(fault['input']), choices)}"
     if fault["type"] == "model_type":
-        return keys, "give its keys and values here, as in `job: …`."
+        example = {"settings": "value", "mcpServers": "command"}.get(str(keys[0]), "job")
+        return keys, f"give its keys and values here, as in `{example}: …`."
+    if fault["type"] == "list_type" and isinstance(words := fault["input"], str):
+        return keys, f"give a list, as in [{clip(', '.join(words.split()))}]."
     return keys, f"{fault['msg']}."
 
 

@@ -59,6 +59,10 @@ Folders = Annotated[
     BeforeValidator(_several, json_schema_input_type=str | list[str] | None),
     AfterValidator(_existing),
 ]
+Hosts = Annotated[
+    list[str],
+    BeforeValidator(lambda value: _several(value) or [], json_schema_input_type=str | list[str]),
+]
 
 
 class Kit(Record, use_attribute_docstrings=True):
@@ -170,7 +174,7 @@ class Code(Kit, Limits):
 
 
 class Online(Kit):
-    allow: list[str] = Field(default_factory=list)
+    allow: Hosts = Field(default_factory=list)
     """Private or loopback hosts that it may reach: names, addresses or networks."""
 
 
@@ -218,6 +222,9 @@ class Supplied(Tool):
     declared: Signature | None = None
     """For a tool that describes itself."""
     workspace: bool = False
+    witness: Callable[[str, dict[str, Any], str | None], None] | None = None
+    """Hears of each call as the model does, even one that is answered from the ledger: its name,
+    its arguments, and its result, or None for an error."""
 
     @property
     def name(self) -> str:

@@ -4,25 +4,64 @@ This is an upper bound. A run asks for approval only where the labels really mee
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from signoff.core import permits
 from signoff.core.permits import UNLABELLED, Labels
+from signoff.roster.command import Command
 from signoff.roster.team import Team, Worker
 
 
-def all_three(team: Team, given: Labels = UNLABELLED, prefix: str = "") -> Iterator[str]:
+class _Seat(NamedTuple):
+    name: str
+    worker: Worker
+    given: Labels
+    """What it may have read when it starts."""
+    read: Labels
+    """And when it ends."""
+
+
+def all_three(team: Team) -> Iterator[str]:
     """The workers and tools whose action may have to wait for a person."""
-    given |= permits.carried(team.input_labels)
-    for name, worker in team.workers.items():
-        read = given.union(*(_passes_on(team, other) for other in _upstream(team, name)))
-        if permits.needs_approval(read, worker.all_labels):
-            yield prefix + name
-        read |= _reads(team, worker)
-        if worker.team:
-            yield from all_three(worker.team, read, f"{prefix}{name}.")
+    for name, worker, given, read in _seats(team, _in_the_workspace(team)):
+        if permits.needs_approval(given, worker.all_labels):
+            yield name
         for tool in () if worker.team else worker.tools or ():
             if permits.needs_approval(read, tool.all_labels):
-                yield f"{prefix}{name}'s tool {tool.name}"
+                yield f"{name}'s tool {tool.name}"
+
+
+def _in_the_workspace(team: Team) -> Labels:
+    """Whoever may write there leaves all that it has read, which may have come from there."""
+    shared = UNLABELLED
+    while True:
+        seats = _seats(team, shared)
+        left = shared.union(*(seat.read for seat in seats if _writes(seat.worker)))
+        if left == shared:
+            return shared
+        shared = left
+
+
+def _seats(
+    team: Team, shared: Labels, given: Labels = UNLABELLED, prefix: str = ""
+) -> Iterator[_Seat]:
+    given |= permits.carried(team.input_labels)
+    for name, worker in team.workers.items():
+        before = given.union(*(_passes_on(team, one, shared) for one in _upstream(team, name)))
+        before |= shared if worker.workspace else UNLABELLED
+        read = before | _reads(team, worker, shared)
+        yield _Seat(prefix + name, worker, before, read)
+        if worker.team:
+            yield from _seats(worker.team, shared, read, f"{prefix}{name}.")
+
+
+def _writes(worker: Worker) -> bool:
+    tools = (one for kit in worker.kits for one in kit.offered if not worker.team)
+    return (
+        worker.workspace
+        or any(one.in_workspace and one.effects != "none" for one in tools)
+        or any(isinstance(check, Command) and check.workspace for check in worker.checks)
+    )
 
 
 def _upstream(team: Team, name: str) -> list[Worker]:
@@ -36,18 +75,21 @@ def _upstream(team: Team, name: str) -> list[Worker]:
     return list(team.workers.values())
 
 
-def _reads(team: Team, worker: Worker) -> Labels:
-    """What it can come by itself: through its tools, and the workers that it calls."""
+def _reads(team: Team, worker: Worker, shared: Labels) -> Labels:
+    """What it can come by itself: through its tools, the workspace, and the workers it calls."""
     helpers = (team.workers[name] for name in [*worker.calls, *filter(None, [worker.reviewer])])
-    tools = (tool.all_labels for tool in worker.tools or () if not worker.team)
+    # A team's grants add their own labels to the tools below, which may not use all of them.
+    tools = (tool.labels if worker.team else tool.all_labels for tool in worker.tools or ())
     return permits.carried(worker.labels).union(
-        *map(permits.carried, tools), *(_passes_on(team, helper) for helper in helpers)
+        shared if worker.uses_workspace and not worker.team else UNLABELLED,
+        *map(permits.carried, tools),
+        *(_passes_on(team, helper, shared) for helper in helpers),
     )
 
 
-def _passes_on(team: Team, worker: Worker) -> Labels:
-    labels = _reads(team, worker)
+def _passes_on(team: Team, worker: Worker, shared: Labels) -> Labels:
+    labels = _reads(team, worker, shared)
     if inner := worker.team:
-        below = (_passes_on(inner, one) for one in inner.workers.values())
+        below = (_passes_on(inner, one, shared) for one in inner.workers.values())
         labels = labels.union(permits.carried(inner.input_labels), *below)
     return labels.difference(worker.clears)

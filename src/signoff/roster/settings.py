@@ -11,7 +11,7 @@ from signoff.core.contract import Record
 from signoff.core.errors import UsageError
 from signoff.inputs.text import read_text
 
-_REFERENCE = re.compile(r"\$\{(\w+)\}")
+_REFERENCE = re.compile(r"\$\{([\w-]+)\}")
 
 
 class Setting(Record, use_attribute_docstrings=True, coerce_numbers_to_str=True):
@@ -22,25 +22,25 @@ class Setting(Record, use_attribute_docstrings=True, coerce_numbers_to_str=True)
     """document: a file, whose text is the value, or else the text itself.
     folder: relative to where the run starts. command: split into arguments as a shell would."""
     value: str | None = None
-    """The default."""
+    """The default, in which a path is relative to the team file."""
     choices: list[str] | None = None
     required: bool = False
     """A run cannot start without it."""
 
-    def given(self, name: str, typed: str, encoding: str | None) -> str:
+    def given(self, name: str, typed: str, encoding: str | None, base: Path = Path()) -> str:
         """The value as the ledger keeps it, so that a resume needs neither file nor folder."""
         if self.choices and typed not in self.choices:
             raise UsageError(f"Set {name} to {' or '.join(self.choices)}, not {typed!r}.")
-        path = os.path.expanduser(typed)  # noqa: PTH111 (never raises)
+        path = base / os.path.expanduser(typed)  # noqa: PTH111 (never raises)
         if not typed.strip():
             raise UsageError(f"--set {name} has no value. {self.about}".strip())
         # One word is a file's name, so that a slip in it is not taken for the document.
         if self.kind == "document" and (len(typed.split()) == 1 or os.path.lexists(path)):
-            return read_text(Path(path), encoding)
+            return read_text(path, encoding)
         if self.kind == "folder":
             if not os.path.isdir(path):  # noqa: PTH112 (never raises)
-                raise UsageError(f"--set {name}: there is no folder {typed}.")
-            return str(Path(path).resolve())
+                raise UsageError(f"There is no folder {typed}, for the setting {name}.")
+            return str(path.resolve())
         if self.kind == "command":
             _check_command(name, typed)
         return typed
@@ -50,10 +50,10 @@ def _check_command(name: str, typed: str) -> None:
     try:
         words = shlex.split(typed)
     except ValueError as error:
-        raise UsageError(f"--set {name} is not a command: {str(error).lower()}.") from None
+        raise UsageError(f"The setting {name} is not a command: {str(error).lower()}.") from None
     if marks := [word for word in words if word in ("|", "||", "&&", ";", ">", ">>", "<")]:
         raise UsageError(
-            f"--set {name} has {marks[0]}, but no shell reads it. Put the steps in a script."
+            f"The setting {name} has {marks[0]}, but no shell reads it. Put the steps in a script."
         )
 
 
@@ -69,7 +69,8 @@ def filled(data: Any, settings: Mapping[str, Setting]) -> Any:
     if not isinstance(data, str):
         return data
     if (lone := _lone(data, settings)) and lone.value is None:
-        return None
+        # Only `check` gets far without a required one.
+        return data if lone.required and lone.kind != "folder" else None
     return _REFERENCE.sub(
         lambda found: settings[found[1]].value or "" if found[1] in settings else found[0], data
     )
@@ -79,7 +80,7 @@ def _in_a_list(value: Any, settings: Mapping[str, Setting]) -> list[Any]:
     if (lone := _lone(value, settings)) is None:
         return [filled(value, settings)]
     if lone.value is None:
-        return [value] if lone.required else []  # only `check` gets this far without it
+        return [value] if lone.required and lone.kind != "folder" else []
     return shlex.split(lone.value) if lone.kind == "command" else [lone.value]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pydantic import ValidationError
 
 from signoff.core.errors import UsageError, describe
-from signoff.programs import sandbox
+from signoff.programs import sandbox, walls
 from signoff.roster.command import Command
 from signoff.roster.kits import Kit
 from signoff.roster.team import Team, Worker
@@ -33,7 +33,13 @@ def ready(team: Team, prefix: str = "") -> Team:
 
 def _ready(team: Team, worker: Worker, name: str) -> Worker | None:
     if worker.team:
-        inner = ready(worker.team, f"{name}.")
+        try:
+            inner = ready(worker.team, f"{name}.")
+        except UsageError as error:
+            if not worker.optional:
+                raise
+            log.warning("%s is left out. %s", name, error)
+            return None
         worker = worker if inner is worker.team else worker.model_copy(update={"team": inner})
     lacks = list(_programs_lacking([worker, *worker.checks]))
     lacks += worker.a2a.lacking() if worker.a2a else ()
@@ -60,7 +66,10 @@ def _programs_lacking(candidates: Iterable[object]) -> Iterator[str]:
         program = one.command[0]
         if one.limits and (lack := sandbox.lacking()):
             yield f"runs {program} in the sandbox. {lack}"
-        elif one.workspace or program.startswith("${"):
+        elif (one.workspace and os.sep in program) or program.startswith("${"):
             continue  # the program may be yet to be written, or yet to be set
+        elif one.limits:
+            if not shutil.which(program, path=walls.PATH):
+                yield f"runs {program} in the sandbox, which has only the programs in {walls.PATH}."
         elif not shutil.which(one.cwd / program if os.sep in program else program):
             yield f"runs {program}, which is not found or not executable."

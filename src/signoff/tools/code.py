@@ -1,5 +1,6 @@
 """Python and shell, run in the sandbox."""
 
+import re
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -11,6 +12,10 @@ from signoff.programs.process import Ran
 from signoff.roster.kits import Code
 from signoff.roster.team import Team
 from signoff.tools.supplies import Site, Supply, shared
+
+# As Python says it, and as the shell's tools do.
+_NO_OUTSIDE_FILE = re.compile(r"No such file or directory: '(\.\.)?/|[ '](\.\.)?/[^:\n]*: No such")
+_WHERE = "The run's files are below the current folder: leave out any / or ../ at a path's start."
 
 
 def lacking(kit: Code, team: Team) -> str | None:
@@ -35,4 +40,5 @@ def _told(ran: Ran) -> str:
     """How it ended comes first, since a long result is read a page at a time."""
     ending = ran.stopped or f"Exit status {ran.status}."
     printed = replace(ran, stopped="").output
-    return f"{ending}\n{printed if printed.strip() else 'It printed nothing.'}"
+    hint = f"\n{_WHERE}" if _NO_OUTSIDE_FILE.search(ran.stderr[-500:]) else ""
+    return f"{ending}\n{printed if printed.strip() else 'It printed nothing.'}{hint}"

@@ -32,7 +32,8 @@ async def opened(kit: Browser, site: Site) -> AsyncIterator[Supply]:
     @asynccontextmanager
     async def supply() -> AsyncIterator[list[Supplied]]:
         async with aclosing(Tab(chromium, allowed)) as tab:
-            yield [kit.tool(f) for f in (tab.open_page, tab.read_page, tab.click, tab.type_text)]
+            tools = (kit.tool(getattr(tab, name)) for name in kit.conducts)
+            yield [tool.model_copy(update={"witness": tab.witness}) for tool in tools]
 
     async with once(site, Chromium, lambda: aclosing(Chromium(_program()))) as chromium:
         yield supply

@@ -1,9 +1,10 @@
-"""One attempt's use of the browser. The public methods are the tools."""
+"""One attempt's use of the browser. The kit's tools are its methods of the same names."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
+from typing import Any
 
 from playwright.async_api import BrowserContext, Error, Page, Request
 
@@ -19,6 +20,8 @@ _QUIET_SECONDS = 0.15
 _PATIENCE = 33
 """Times `_QUIET_SECONDS`, for a page whose requests never end."""
 _NO_PAGE = "No page is open. Pages are gone when a run is resumed. Call open_page."
+_NOTHING_DONE = "Nothing was done."
+_REOPENED = "The run was resumed, so the page was first opened again. It read as before."
 
 
 class Tab:
@@ -30,6 +33,10 @@ class Tab:
         self._loading: set[Request] = set()
         self._watched: Page | None = None
         self._popup_is_due = False
+        self._read_last = self._seen_last = ""
+        """The page as this tab gave it, and as the model has it, which may be from the ledger."""
+        self._untouched: str | None = None
+        """The URL that the model opened, until it clicks or types. To open it repeats no deed."""
 
     async def open_page(self, url: str) -> str:
         """Open a web page."""
@@ -49,16 +56,12 @@ class Tab:
 
     async def click(self, name: str) -> str:
         """Click a link or button, by its name."""
-        if not (control := self._control(name)):
-            return self._nothing_done(name)
-        return await self._after(partial(control.element.click, timeout=_ACTION_MS))
+        return await self._act(name, lambda control: control.element.click(timeout=_ACTION_MS))
 
     async def type_text(self, name: str, text: str, enter: bool = False) -> str:
         """Fill a field or set a choice, by its name."""
-        if not (control := self._control(name)):
-            return self._nothing_done(name)
 
-        async def fill() -> None:
+        async def fill(control: Control) -> None:
             if control.kind == "choice":
                 await control.element.select_option(label=text, timeout=_ACTION_MS)
             else:
@@ -66,7 +69,14 @@ class Tab:
             if enter:
                 await control.element.press("Enter")
 
-        return await self._after(fill)
+        return await self._act(name, fill)
+
+    def witness(self, tool: str, arguments: dict[str, Any], result: str | None) -> None:
+        if result and result.startswith(_NOTHING_DONE):
+            return
+        self._seen_last = result or self._seen_last
+        if tool != "read_page":
+            self._untouched = arguments.get("url") if result else None
 
     async def aclose(self) -> None:
         with suppress(Exception):  # the browser may be gone
@@ -87,14 +97,25 @@ class Tab:
         context.on("requestfailed", lambda request: self._loading.discard(request))
         return await context.new_page()
 
-    def _control(self, name: str) -> Control | None:
-        alike = (one for known, one in self._controls.items() if known.lower() == name.lower())
-        return (self._controls.get(name) or next(alike, None)) if self._page else None
+    async def _act(self, name: str, action: Callable[[Control], Awaitable[object]]) -> str:
+        """Only on the page that the model chose the name from.
 
-    def _nothing_done(self, name: str) -> str:
-        """No error, since an unsafe call that gave one may never be made again."""
-        unknown = f"Nothing on the page has that name. {suggest(name, self._controls)}"
-        return f"Nothing was done. {unknown if self._page else _NO_PAGE}"
+        A refusal is no error, since an unsafe call that gave one may never be made again.
+        """
+        if lost := None if self._page else self._untouched:
+            with suppress(WebError):
+                await self.open_page(lost)
+        if not self._page:
+            return f"{_NOTHING_DONE} {_NO_PAGE}"
+        if self._read_last != self._seen_last:
+            return f"{_NOTHING_DONE} The page is not as you last saw it. Call read_page."
+        alike = (one for known, one in self._controls.items() if known.lower() == name.lower())
+        if not (control := self._controls.get(name) or next(alike, None)):
+            hint = suggest(name, self._controls)
+            return f"{_NOTHING_DONE} Nothing on the page has that name. {hint}"
+        await self._after(partial(action, control))
+        self._read_last += f"\n\n{_REOPENED}" if lost else ""
+        return self._read_last
 
     async def _after(self, action: Callable[[], Awaitable[object]]) -> str:
         """The page as it is once the action has had its effect."""
@@ -104,7 +125,8 @@ class Tab:
         try:
             async with asyncio.timeout(fetching.SECONDS):
                 await action()
-                return await self._read(await self._settled())
+                self._read_last = await self._read(await self._settled())
+                return self._read_last
         except TimeoutError:
             await self.aclose()
             raise WebError(

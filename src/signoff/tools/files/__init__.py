@@ -134,8 +134,9 @@ class _Tools:
         with TemporaryDirectory() as scratch:
             copy = Path(scratch, place.path.name or "file")
             copy.write_bytes(disk.read(place))
-            if place.root.writable:
-                # What could be edited is shown as it is written: UTF-8 text, even if it is HTML.
+            if place.root.writable and copy.suffix.lower() != ".pdf":
+                # What could be edited is shown as it is written: UTF-8 text, even if it is HTML,
+                # though not a PDF, which may be all ASCII.
                 with suppress(FileError):
                     return Item(id=str(place), text=read_text(copy))
             try:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import NoReturn
 
 from signoff.core.errors import UsageError, clip, listed
 from signoff.programs.walls import WORKSPACE
@@ -47,7 +48,7 @@ class Folders:
 
     def to_read(self, typed: str) -> Place:
         """A relative path that is not in the workspace is looked for in the other folders."""
-        place = self._place(typed)
+        place = self._reached(typed) or self._copy_of(typed) or self._refuse(typed)
         if not os.path.lexists(place.path) and not Path(typed).is_absolute():
             for other in self._other_meanings(typed):
                 if (found := self.admit(other)) and os.path.lexists(found.path):
@@ -55,7 +56,7 @@ class Folders:
         return place
 
     def to_write(self, typed: str) -> Place:
-        place = self._place(typed)
+        place = self._reached(typed) or self._refuse(typed)
         if not place.root.writable:
             raise UsageError(f"{place} is read-only. Write to a relative path, in the workspace.")
         return place
@@ -72,9 +73,17 @@ class Folders:
         is_hidden = any(part.startswith(".") for part in real.relative_to(root.folder).parts)
         return None if is_hidden else Place(root, real)
 
-    def _place(self, typed: str) -> Place:
-        if "\0" not in typed and (place := self.admit(self._on_disk(Path(typed)))):
-            return place
+    def _reached(self, typed: str) -> Place | None:
+        return None if "\0" in typed else self.admit(self._on_disk(Path(typed)))
+
+    def _copy_of(self, typed: str) -> Place | None:
+        """A model knows a run's file by its id, which may be absolute or start with `..`."""
+        copy = self._workspace / place_of(typed)
+        return self.admit(copy) if os.path.isfile(copy) else None  # noqa: PTH113 (never raises)
+
+    def _refuse(self, typed: str) -> NoReturn:
+        if copy := self._copy_of(typed):
+            raise UsageError(f"{clip(typed)!r} is out of reach. Did you mean '{copy}'?")
         others = listed((str(root.alias) for root in self.roots[1:]), most=20)
         also = f", or a file in {others} that is not hidden" if others else ""
         raise UsageError(f"{clip(typed)!r} is out of reach. Use a relative path{also}.")
@@ -104,3 +113,8 @@ class Folders:
             f"{database.with_suffix('')}-workspaces" == str(workspaces)
             and Path(f"{database}-wal").exists()
         )
+
+
+def place_of(item: str) -> PurePosixPath:
+    """Where the workspace has a run's file: at its id, less what would lead out."""
+    return PurePosixPath(*(part for part in PurePosixPath(item).parts if part.strip("/.")))

@@ -11,6 +11,7 @@ from signoff.core.chat import Call, Message, Signature
 from signoff.core.contract import as_text
 from signoff.core.errors import clip, suggest
 from signoff.core.schemas import TEXT, record_of
+from signoff.roster.kits import Supplied
 from signoff.runtime import parallel, tool_calls
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Assignment
@@ -127,6 +128,8 @@ class Toolbox:
         if tool is None:
             return await self._send(key, call.name, errand, replaces)
         called = await tool_calls.call(self._frame, key, tool, arguments)
+        if isinstance(tool, Supplied) and tool.witness:
+            tool.witness(tool.name, arguments, called.value)
         if called.error is not None:
             return _Done(called.error)
         words = (value for value in arguments.values() if value and isinstance(value, str))
