@@ -1,11 +1,14 @@
 import json
 import os
+import time
 from pathlib import Path
 
 import pytest
 
 import signoff
 from signoff import Ledger, Team, Worker
+from signoff.cli import targets
+from signoff.core.errors import UsageError
 from signoff.teams.beginning import Beginning
 from signoff.teams.estimate import dry_run
 from signoff.testing import ScriptedModel
@@ -25,14 +28,12 @@ def project():
     return {"env": os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}}
 
 
-def test_a_run_is_reused_shown_forked_written_out_and_deleted(project):
-    assert cli("run", "When?", "docs", *TEAM, **project).returncode == 0
+def test_a_run_is_reused_shown_forked_written_out_and_deleted(project, monkeypatch):
+    signoff.run("When?", "docs", team="team.yaml")
     write("docs/doc2.md", "It ends in 2099.")
     Path("docs/doc3.md").write_bytes(b"\0\1\2")
-    dry = json.loads(
-        cli("run", "When?", "docs", *TEAM, "--reuse=r1", "--dry-run", "--json", **project).stdout
-    )
-    assert [item["status"] for item in dry["items"]] == ["reused", "to_do", "unreadable"]
+    dry = dry_run(Beginning.of("When?", "docs", {"team": "team.yaml", "reuse": "r1"}))
+    assert [item.status for item in dry.items] == ["reused", "to_do", "unreadable"]
 
     done = cli("run", "When?", "docs", *TEAM, "--reuse=r1", "--out=part.csv", **project)
     assert (done.returncode, "reused    reader: docs/doc1.md (from r1)" in done.stderr) == (3, True)
@@ -48,18 +49,20 @@ def test_a_run_is_reused_shown_forked_written_out_and_deleted(project):
     assert (forked.returncode, json.loads(forked.stdout)["run"]) == (0, "r3")
     assert "2032" in Path("fork.md").read_text()
 
-    assert cli("delete", "--older-than=1").stdout == "No run is that old.\n"
-    assert cli("delete", "--older-than=0").stdout == "Deleted r1, r2, r3.\n"
-    assert Ledger().runs() == []
+    with monkeypatch.context() as past:
+        past.setattr(time, "time", lambda: 1e9)
+        signoff.run("When?", "docs", team="team.yaml")
+    assert cli("delete", "--older-than=1").stdout == "Deleted r4.\n"
+    assert Ledger().runs() == ["r1", "r2", "r3"]
 
 
 def test_out_is_refused_before_anything_is_spent(project):
     refused = cli("run", "When?", "docs", *TEAM, "--out=./docs/../docs/doc1.md", **project)
-    assert (refused.returncode, "an input of the run" in refused.stderr) == (2, True)
+    assert (refused.returncode, "if that file is an earlier result" in refused.stderr) == (2, True)
     assert not Path(".signoff").exists()
     signoff.run("When?", "docs", team=fanout(safe(honest)), ledger="book.json")
-    refused = cli("resume", "r1", "--ledger=book.json", "--out=book.json")
-    assert (refused.returncode, "is the ledger" in refused.stderr) == (2, True)
+    with pytest.raises(UsageError, match="is the ledger"):
+        targets.check_for("book.json", "book.json", "r1")
 
 
 def test_a_dry_run_prices_a_model_with_no_key_and_writes_nothing(project):

@@ -127,6 +127,69 @@ def test_what_a_reader_does_not_see_or_sees_struck_out_is_no_quote():
     assert read_document(save("a.html", page), None).text == "ends in ~~2030~~ 2031"
 
 
+def text_of(name, data):
+    return read_document(save(name, data), None).text
+
+
+def test_cells_stay_under_their_heads_below_one_that_spans_rows_and_with_no_end_tags():
+    page = b"<table><tr><th>Year<th>Rent<tr><td rowspan=2>2025<td>500<tr><td>600</table>"
+    assert text_of("a.html", page).splitlines()[2:] == ["| 2025 | 500 |", "|  | 600 |"]
+
+
+def test_a_long_list_keeps_its_numbers_with_no_end_tags():
+    page = b"<ol start=7><li>a<ul><li>b</ul><li value=20>c" + b"<li>d" * 3000
+    lines = text_of("a.html", page).splitlines()
+    assert (lines[:3], lines[-1]) == (["7. a", "   * b", "20. c"], "3020. d")
+
+
+def test_a_word_file_gets_no_made_up_numbers_and_its_footer_keeps_its_breaks():
+    numbered = '<w:pPr><w:numPr><w:ilvl w:val="0"/><w:numId w:val="1"/></w:numPr></w:pPr>'
+    footer = words("ref A") + "<w:r><w:noBreakHyphen/><w:t>12</w:t><w:br/></w:r>" + words("draft")
+    with ZipFile(data := io.BytesIO(docx(numbered + words("Rent"), footer)), "a") as package:
+        package.writestr(
+            "word/numbering.xml",
+            '<w:numbering xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main">'
+            '<w:abstractNum w:abstractNumId="1"><w:lvl w:ilvl="0"><w:start w:val="7"/>'
+            '<w:numFmt w:val="decimal"/></w:lvl></w:abstractNum>'
+            '<w:num w:numId="1"><w:abstractNumId w:val="1"/></w:num></w:numbering>',
+        )
+    assert text_of("a.docx", data.getvalue()) == "* Rent\n\nFooter: ref A\u201112 draft"
+
+
+def test_a_footnote_has_the_number_of_its_mark():
+    mark = '<w:r><w:footnoteReference w:id="5"/></w:r>'
+    with ZipFile(data := io.BytesIO(docx(words("It ends.") + mark)), "a") as package:
+        package.writestr(
+            "word/footnotes.xml",
+            '<w:footnotes xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main">'
+            f'<w:footnote w:id="5"><w:p>{words("Or not.")}</w:p></w:footnote></w:footnotes>',
+        )
+    assert text_of("a.docx", data.getvalue()).startswith("It ends.[1]\n\n1. Or not.")
+
+
+def test_a_slide_keeps_what_is_raised_or_struck_out_and_all_its_notes():
+    deck = Presentation()
+    slide = deck.slides.add_slide(deck.slide_layouts[6])
+    line = slide.shapes.add_textbox(0, 0, 9, 9).text_frame.paragraphs[0]
+    for text, look in [("10", {}), ("2", {"baseline": "30000"}), ("old", {"strike": "sngStrike"})]:
+        (run := line.add_run()).text = text
+        run.font._element.attrib.update(look)
+    slide.notes_slide.notes_text_frame.text = "Spoken."
+    (box := slide.shapes.add_textbox(0, 0, 9, 9)).text = "Loose."
+    slide.notes_slide.shapes._spTree.append(box.element)
+    deck.save(data := io.BytesIO())
+    assert text_of("a.pptx", data.getvalue()) == "10²~~old~~\n\n### Notes:\nSpoken.\nLoose."
+
+
+def test_a_number_keeps_the_zeros_that_its_format_puts_in_front():
+    with Workbook("t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["zip", "rent"])
+        sheet.write(1, 0, 1234, book.add_format({"num_format": "00000"}))
+        sheet.write(1, 1, 1234, book.add_format({"num_format": "0.000"}))
+    assert read_rows("t.xlsx")[0].fields == {"zip": "01234", "rent": "1234"}
+
+
 def test_what_was_typed_into_a_pdf_form_is_read():
     field = "/Annots[<</Subtype/Widget/FT/Tx/T(end)/Rect[0 0 99 20]/F 4/AP<</N 6 0 R>>>>]"
     data = pdf(says("Ends in:"), "BT /F 9 Tf 2 2 Td (2031) Tj ET", page=field)

@@ -207,7 +207,20 @@ def test_a_fault_in_a_sheet_is_named_by_its_row():
 
 
 def test_several_sheets_are_refused():
-    assert "several sheets hold data: 'Sheet1', 'Sheet2'" in refusal(workbook(GRID, GRID))
+    assert "'Sheet1', 'Sheet2'. Name one with --sheet" in refusal(workbook(GRID, GRID))
+
+
+def test_a_sheet_is_chosen_by_name():
+    book = workbook(GRID, [["note"], ["Paid."]])
+    assert [row.text for row in read_rows(book, sheet="Sheet2")] == ["note: Paid."]
+    with pytest.raises(UsageError, match="Did you mean 'Sheet2'"):
+        read_rows(book, sheet="Shet2")
+    with pytest.raises(UsageError, match="only a workbook has sheets"):
+        read_rows(save(CLEAN, "t.csv"), sheet="Sheet2")
+
+
+def test_a_document_is_no_table():
+    assert "Name it without --rows" in refusal(save(CLEAN, "t.pdf"))
 
 
 def test_a_file_that_is_no_workbook_is_refused():

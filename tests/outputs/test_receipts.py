@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from inputs.test_documents import pdf, says
+from inputs.test_documents import pdf, says, xlsx
 from PIL import Image
 from topologies import cases
 
@@ -15,7 +15,7 @@ import signoff
 from signoff import Item, Ledger, Tool, Worker
 from signoff.core.errors import UsageError
 from signoff.core.hashing import content_hash
-from signoff.outputs.receipt import envelope
+from signoff.outputs.receipt import envelope, sources
 from signoff.outputs.receipt.format import canonical
 from signoff.outputs.receipt.rows import paired
 from signoff.store import DEFAULT_LEDGER
@@ -137,6 +137,44 @@ def test_a_value_of_another_type_is_a_change_though_it_reads_the_same():
     assert faults() == [("source", "t.jsonl#1")]
 
 
+def test_an_empty_object_is_an_empty_row_and_the_rows_below_it_are_checked():
+    prove(rows=write("t.jsonl", '{"a": 1}\n{}\n{"a": 3}\n'))
+    assert (faults(), verify_receipt(RECEIPT).checked.sources) == ([], 2)
+
+
+def test_the_rows_of_a_named_sheet_are_checked_against_that_sheet():
+    Path("t.xlsx").write_bytes(xlsx(A=[["x"], ["1"]], B=[["y"], ["2"]]))
+    with pytest.raises(UsageError, match="that --rows gives"):
+        prove("t.xlsx", sheet="B")
+    assert prove(rows="t.xlsx", sheet="B").items[0].result["a"] == "y: 2"
+    Path("t.xlsx").write_bytes(xlsx(A=[["x"], ["9"]], B=[["y"], ["2"]]))
+    assert faults(ledger=DEFAULT_LEDGER) == []
+    Path("t.xlsx").write_bytes(xlsx(A=[["y"], ["2"]], B=[["y"], ["9"]]))
+    assert faults() == [("source", "t.xlsx#1"), ("quote", "t.xlsx#1")]
+
+
+def test_a_document_that_has_changed_outside_its_text_is_named():
+    Path("a.pdf").write_bytes(pdf(says("Ends in 2031.")))
+    prove("a.pdf")
+    source = json.loads(RECEIPT.read_text())["items"][0]["source"]
+    assert source["file_sha256"] == content_hash(Path("a.pdf").read_bytes())
+    Path("a.pdf").write_bytes(pdf("0 0 600 800 re f " + says("Ends in 2031.")))
+    (fault,) = verify_receipt(RECEIPT).faults
+    assert fault.problem == "The file has changed, though its text has not."
+
+
+def test_another_converter_is_no_fault_unless_it_loses_a_quote(monkeypatch):
+    def converting_to(text):
+        monkeypatch.setattr(sources, "read_document", lambda *_: Item(id="a", text=text, places=[]))
+        return verify_receipt(RECEIPT)
+
+    prove(write("a.html", "<p>Lease<p>Ends in 2031."))
+    found = converting_to("# Lease\nEnds in 2031.")
+    assert (found.holds, found.checked.converted_differently) == (True, 1)
+    (fault,) = converting_to("Lease").faults
+    assert (fault.check, "The file is unchanged" in fault.problem) == ("quote", True)
+
+
 def test_a_converted_document_is_checked_by_its_text(monkeypatch):
     Path("a.pdf").write_bytes(pdf(says("Lease A"), says("Ends in 2031.")))
     prove("a.pdf")
@@ -145,6 +183,8 @@ def test_a_converted_document_is_checked_by_its_text(monkeypatch):
     Path("a.pdf").write_bytes(pdf(says("Lease A"), says("Ends in 2099.")))
     assert faults() == [("source", "a.pdf"), ("quote", "a.pdf")]
     monkeypatch.setitem(sys.modules, "pypdfium2", None)
+    assert verify_receipt(RECEIPT).faults[0].problem == "It has changed."
+    Path("a.pdf").write_bytes(pdf(says("Lease A"), says("Ends in 2031.")))
     assert "needs the extra `documents`" in verify_receipt(RECEIPT).faults[0].problem
 
 

@@ -259,6 +259,19 @@ def test_other_terms_are_other_work_and_each_report_is_carried_once(terms, caplo
     assert "other instructions" in caplog.text
 
 
+def test_work_that_was_given_another_reason_is_done_again():
+    def telling(brief):
+        return honest(brief) | {"result": brief.reason}
+
+    def team(reason):
+        async def flow(ctx):
+            await ctx.delegate("read", "a", items=ctx.items, reason=reason)
+
+        return Team(topology=flow, workers={"a": safe(telling)})
+
+    assert again(team("An audit."), team("A sale.")).items[0].result == "A sale."
+
+
 def test_missing_items_are_tried_again():
     def flaky(brief):
         return {"status": "failed"} if Path(brief.items[0].id).exists() else honest(brief)

@@ -68,6 +68,9 @@ def _details(found: Verification) -> Iterator[str]:
         yield f"Some of its work was carried over from run {listed(found.reused_from)}."
     done = ["its seal", _count(checked.sources, "source"), _count(checked.quotes, "quote")]
     yield f"Checked: {', '.join([*done, 'coverage', 'waivers', *['the ledger'] * checked.ledger])}"
+    if checked.converted_differently:
+        documents = _count(checked.converted_differently, "document")
+        yield f"Unchanged, but now converted to another text: {documents}"
     if checked.quotes_in_receipt:
         quotes = _count(checked.quotes_in_receipt, "quote")
         yield f"Checked only against the receipt's own copy of the source: {quotes}"

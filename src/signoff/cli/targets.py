@@ -8,18 +8,21 @@ from signoff.core.errors import UsageError
 from signoff.core.events import Origin, RunStarted
 from signoff.core.result import Result
 from signoff.outputs.export import check_target, export
+from signoff.outputs.files import is_among
 from signoff.store import Location
 from signoff.teams.ledger import Ledger
 
 
 def check(out: str, ledger: Location, origin: Origin, files: Iterable[str]) -> None:
     check_target(out)
-    if not (target := Path(out).expanduser()).exists():
-        return
-    inputs = [Path(origin.folder, name) for name in (*files, origin.team_file) if name]
-    for what, paths in (("the ledger", [Path(ledger)]), ("an input of the run", inputs)):
-        if any(path.exists() and path.samefile(target) for path in paths):
-            raise UsageError(f"--out {out} is {what}. Choose another name, or another folder.")
+    inputs = (Path(origin.folder, name) for name in (*files, origin.team_file) if name)
+    if is_among(out, [Path(ledger)]):
+        raise UsageError(f"--out {out} is the ledger. Choose another name.")
+    if is_among(out, inputs):
+        raise UsageError(
+            f"--out {out} is an input of the run. Write outside the folders that are read, "
+            "and if that file is an earlier result, move it out of them too."
+        )
 
 
 def check_for(out: str, ledger: Location, run: str) -> None:

@@ -99,6 +99,18 @@ class Deed(Record):
     items: list[str]
 
 
+class Table(Record):
+    """Where a run's rows come from. Their ids are `file`, `#`, and 1 to `rows`."""
+
+    file: str
+    rows: int
+    sheet: str | None = None
+
+    @property
+    def ids(self) -> list[str]:
+        return [f"{self.file}#{number}" for number in range(1, self.rows + 1)]
+
+
 class RunStarted(Record):
     type: Literal["run_started"] = "run_started"
     format: int
@@ -107,6 +119,9 @@ class RunStarted(Record):
     unreadable: dict[str, str]
     files: list[str]
     """The files and tables that the items were read from."""
+    table: Table | None = None
+    originals: dict[str, str] = Field(default_factory=dict)
+    """For each document that was converted to text, the SHA-256 of its file."""
     inputs: list[ArtifactRef]
     """What an earlier run accepted, where this one follows it up."""
     budget: Budget

@@ -25,4 +25,5 @@ def read_jsonl(path: Path, encoding: str | None) -> Iterator[dict[str, Any]]:
             raise FileError(path, f"not valid JSON ({fault}). {_FIX}", number) from None
         if not isinstance(value, dict):
             raise FileError(path, f"not a JSON object. {_FIX}", number)
-        yield value
+        if value:  # `{}` is an empty row
+            yield value

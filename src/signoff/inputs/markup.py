@@ -6,19 +6,20 @@ words that are struck out, which must not pass for words that stand.
 
 import re
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 import webencodings
-from bs4 import BeautifulSoup
+from bs4 import BeautifulSoup, Tag
 from bs4.dammit import EncodingDetector
-from bs4.element import PreformattedString
+from bs4.element import Comment, PreformattedString
 from markdownify import MarkdownConverter
 
 from signoff.inputs.converted import Converted
 from signoff.inputs.text import decoded
 
 _INLINE = ["a", "b", "strong", "i", "em", "u", "code", "kbd", "samp", "img", "video"]
-PLAIN: dict[str, Any] = {
+_PLAIN: dict[str, Any] = {
     "strip": [*_INLINE, "blockquote"],
     "escape_asterisks": False,
     "escape_underscores": False,
@@ -26,7 +27,6 @@ PLAIN: dict[str, Any] = {
     "table_infer_header": True,
     "sup_symbol": "<sup>",
 }
-"""Options for markdownify. Its text then needs `tidied`."""
 
 # markdownify runs the words of these together with those beside them.
 _BLOCKS = (
@@ -34,32 +34,74 @@ _BLOCKS = (
     "option summary title"
 )
 _RAISED = str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻")
+_WIDEST_CELL = 1000  # as in a browser
 
 
 def convert(path: Path, data: bytes, encoding: str | None) -> Converted:
-    soup = BeautifulSoup(decoded(path, data, encoding or _declared(data)), "html.parser")
+    return Converted(words_of(decoded(path, data, encoding or _declared(data))))
+
+
+def words_of(html: str) -> str:
+    # Python's own parser nests each entry or cell in the last, where an end tag is left out.
+    soup = BeautifulSoup(html, "lxml")
     for unseen in [*soup.find_all(string=_is_for_parsers), *soup.find_all("template")]:
         unseen.extract()
+    title = soup.title
     for block in soup.find_all(_BLOCKS.split()):
         block.name = "div"
-    text = tidied(MarkdownConverter(**PLAIN).convert_soup(soup))
+    for entries in soup.find_all("ol"):
+        _number(entries)
+    for rows in soup.find_all(["table", "thead", "tbody", "tfoot"]):
+        _keep_columns(soup, rows)
+    text = _Markdown(**_PLAIN).convert_soup(soup)
+    text = re.sub(r"<sup>([^<]*)</sup>", lambda match: raised(match[1]), text)
     # A page that a script draws has a title, and nothing else.
-    if soup.head:
-        soup.head.extract()
-    return Converted(text if soup.get_text().strip() else "")
+    if title:
+        title.extract()
+    return text.replace("\xad", "").strip() if soup.get_text().strip() else ""
 
 
-def tidied(text: str) -> str:
+def raised(text: str) -> str:
     """Ten squared must not read as 102."""
+    return text if text.strip("0123456789+-") else text.translate(_RAISED)
 
-    def raised(match: re.Match[str]) -> str:
-        return match[1] if match[1].strip("0123456789+-") else match[1].translate(_RAISED)
 
-    return re.sub(r"<sup>([^<]*)</sup>", raised, text).replace("\xad", "").strip()
+class _Markdown(MarkdownConverter):
+    def convert_li(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        """markdownify would count all the entries above each one, which takes quadratic time."""
+        mark = f"{el['value']}. " if el.has_attr("value") else "* "
+        return f"{mark}{indent(text.strip(), ' ' * len(mark)).lstrip()}\n" if text.strip() else "\n"
+
+
+def _number(entries: Tag) -> None:
+    number = _count(entries, "start", 1)
+    for entry in entries.find_all("li", recursive=False):
+        number = _count(entry, "value", number)
+        entry["value"] = str(number)
+        number += 1
+
+
+def _keep_columns(soup: BeautifulSoup, rows: Tag) -> None:
+    """Below a cell that spans rows goes an empty one, or the rest would slide under other heads."""
+    covered: dict[int, int] = {}  # for each column, the first row that is free again
+    for line, row in enumerate(rows.find_all("tr", recursive=False)):
+        column = 0
+        for cell in row.find_all(["td", "th"], recursive=False):
+            while covered.get(column, 0) > line:
+                cell.insert_before(soup.new_tag(cell.name))
+                column += 1
+            end = column + min(_count(cell, "colspan", 1), _WIDEST_CELL)
+            covered |= dict.fromkeys(range(column, end), line + _count(cell, "rowspan", 1))
+            column = end
+
+
+def _count(tag: Tag, name: str, usual: int) -> int:
+    return int(said) if re.fullmatch("[0-9]{1,9}", said := str(tag.get(name))) else usual
 
 
 def _is_for_parsers(text: Any) -> bool:
-    return isinstance(text, PreformattedString)
+    """markdownify passes over comments itself, and to take out many is slow."""
+    return isinstance(text, PreformattedString) and not isinstance(text, Comment)
 
 
 def _declared(data: bytes) -> str | None:

@@ -1,6 +1,6 @@
-"""Word and PowerPoint files, through markitdown.
+"""Word and PowerPoint files, through markitdown and the libraries that it brings.
 
-Its converters are called directly, so no plugin is loaded, no type guessed and no URL fetched.
+The converters are called directly, so no plugin is loaded, no type guessed and no URL fetched.
 """
 
 import io
@@ -12,24 +12,35 @@ from typing import Any
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
+import mammoth  # type: ignore[import-untyped]
 from markitdown import ArchiveLimits, StreamInfo
-from markitdown.converters import DocxConverter, PptxConverter
+from markitdown.converter_utils.docx.pre_process import pre_process_docx
+from markitdown.converters import PptxConverter
+from pptx import Presentation
 
 from signoff.inputs import limits
 from signoff.inputs.converted import STAMP, Converted, joined
-from signoff.inputs.markup import PLAIN, tidied
+from signoff.inputs.markup import raised, words_of
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_PIECES = {f"{_W}t": "", f"{_W}tab": " ", f"{_W}br": " ", f"{_W}noBreakHyphen": "\u2011"}
 _MARGINS = re.compile(r"word/(header|footer|comments)\d*\.xml")
+_NOTES = re.compile(r'(?=<ol><li id="(?:foot|end)note-)')
 _SLIDE = re.compile(r"^<!-- Slide number: (\d+) -->$", re.MULTILINE)
 
 
 def convert_docx(path: Path, data: bytes) -> Converted:
     most = limits.MAX_UNPACKED_BYTES
     caps = ArchiveLimits(max_member_bytes=most, max_total_bytes=4 * most, ratio_grace_bytes=most)
-    converter = DocxConverter()  # type: ignore[no-untyped-call]
-    body = converter.convert(io.BytesIO(data), StreamInfo(), archive_limits=caps, **PLAIN).markdown
-    if not (text := tidied(body)):
+    html = mammoth.convert_to_html(
+        pre_process_docx(io.BytesIO(data), archive_limits=caps),
+        include_embedded_style_map=False,
+        convert_image=lambda _: [],
+    ).value
+    body, *notes = _NOTES.split(html, maxsplit=1)
+    # mammoth counts each list from 1, so clause 7 would read as clause 1.
+    body = body.replace("<ol>", "<ul>").replace("</ol>", "</ul>")
+    if not (text := words_of("".join([body, *notes]))):
         return Converted("")
     with ZipFile(io.BytesIO(data)) as package:
         scanned = len(text) <= STAMP and any("media/" in name for name in package.namelist())
@@ -41,8 +52,8 @@ def _margins(package: ZipFile) -> Iterator[str]:
     """Headers, footers and comments, which the converter leaves out."""
     for part in filter(None, map(_MARGINS.fullmatch, sorted(package.namelist()))):
         for paragraph in ElementTree.fromstring(package.read(part[0])).iter(f"{_W}p"):
-            runs = (one for one in paragraph.iter() if one.tag in (f"{_W}t", f"{_W}tab"))
-            if words := "".join(run.text or " " for run in runs).strip():
+            runs = (one for one in paragraph.iter() if one.tag in _PIECES)
+            if words := "".join(run.text or _PIECES[run.tag] for run in runs).strip():
                 yield f"{part[1].removesuffix('s').title()}: {words}"
 
 
@@ -57,7 +68,9 @@ class _Slides(PptxConverter):
 
 def convert_pptx(path: Path, data: bytes) -> Converted:
     converter = _Slides()  # type: ignore[no-untyped-call]
-    _, *pieces = _SLIDE.split(converter.convert(io.BytesIO(data), StreamInfo(), **PLAIN).markdown)
+    deck = Presentation(io.BytesIO(data))
+    plain = {"escape_asterisks": False, "escape_underscores": False}
+    _, *pieces = _SLIDE.split(converter.convert(_marked(deck), StreamInfo(), **plain).markdown)
     texts: dict[str, str] = {}
     pictures = []
     for number, marked in zip(pieces[::2], pieces[1::2], strict=True):
@@ -66,4 +79,24 @@ def convert_pptx(path: Path, data: bytes) -> Converted:
         texts[number] = texts.get(number, "") + text
         if _Slides.picture in marked and not text.strip():
             pictures.append(number)
+    for place, slide in enumerate(deck.slides, 1):
+        texts[str(place)] += "".join(f"\n{note}" for note in _loose_notes(slide))
     return joined("slide", texts, pictures)
+
+
+def _loose_notes(slide: Any) -> list[str]:
+    """Text boxes on its notes page. The converter reads only the page's placeholder."""
+    shapes = slide.notes_slide.shapes if slide.has_notes_slide else ()
+    return [one.text_frame.text for one in shapes if one.has_text_frame and not one.is_placeholder]
+
+
+def _marked(deck: Any) -> io.BytesIO:
+    """The converter reads only characters, so what is raised or struck out is put into those."""
+    for slide in deck.slides:
+        for run in slide.element.xpath(".//a:r[a:rPr[@baseline > 0]]"):
+            run.text = raised(run.text)
+        for run in slide.element.xpath(".//a:r[a:rPr[@strike != 'noStrike']]"):
+            run.text = f"~~{run.text}~~"
+    deck.save(marked := io.BytesIO())
+    marked.seek(0)
+    return marked

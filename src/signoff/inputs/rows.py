@@ -15,11 +15,13 @@ from signoff.inputs.text import FileError, check_encoding, name_of
 from signoff.inputs.workbook import read_workbook
 
 
-def read_rows(path: str | os.PathLike[str], encoding: str | None = None) -> list[Item]:
+def read_rows(
+    path: str | os.PathLike[str], encoding: str | None = None, sheet: str | None = None
+) -> list[Item]:
     """The data rows of a CSV, TSV, XLSX or JSON Lines file, with the ids `FILE#1`, `FILE#2`..."""
     check_encoding(encoding)
     file = Path(path)
-    rows = list(islice(_records(file, encoding), limits.MAX_ITEMS + 1))
+    rows = list(islice(_records(file, encoding, sheet), limits.MAX_ITEMS + 1))
     if not rows:
         raise FileError(file, "no data rows. Add at least one; a table needs a header above it.")
     if len(rows) > limits.MAX_ITEMS:
@@ -32,14 +34,18 @@ def read_rows(path: str | os.PathLike[str], encoding: str | None = None) -> list
     return list(limits.within_total(items))
 
 
-def _records(file: Path, encoding: str | None) -> Iterator[dict[str, Any]]:
+def _records(file: Path, encoding: str | None, sheet: str | None) -> Iterator[dict[str, Any]]:
     match file.suffix.lower():
-        case ".jsonl" | ".ndjson" | ".json":
-            return read_jsonl(file, encoding)
         case ".xlsx" | ".xlsm":
-            return records(file, read_workbook(file))
+            return records(file, read_workbook(file, sheet))
         case ".xls" | ".xlsb" | ".ods" | ".numbers" | ".parquet":
             raise FileError(file, "this format is not read. Save the table as XLSX or CSV.")
+        case ".pdf" | ".docx" | ".pptx":
+            raise FileError(file, "a document, not a table. Name it without --rows.")
+        case _ if sheet is not None:
+            raise FileError(file, "only a workbook has sheets. Leave out --sheet.")
+        case ".jsonl" | ".ndjson" | ".json":
+            return read_jsonl(file, encoding)
         case _:
             return records(file, read_delimited(file, encoding))
 

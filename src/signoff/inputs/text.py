@@ -9,6 +9,7 @@ from pathlib import Path
 import webencodings
 
 from signoff.core.errors import UsageError, suggest
+from signoff.core.hashing import content_hash
 from signoff.inputs import limits
 
 # PDF and RTF can be all ASCII, yet their words cannot be quoted from it. Office files are ZIPs.
@@ -68,6 +69,10 @@ def read_bytes(
         return path.read_bytes()
     except OSError as error:
         raise FileError(path, explain(path, error)) from None
+
+
+def sha256_of(path: Path) -> str:
+    return content_hash(read_bytes(path))
 
 
 def check_encoding(encoding: str | None) -> None:

@@ -6,10 +6,12 @@ markitdown's converter is not used, since it turns 01234 into 1234 and "N/A" int
 import io
 import re
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
+from xml.etree import ElementTree
 from zipfile import ZipFile
 
-from signoff.core.errors import listed
+from signoff.core.errors import listed, suggest
 from signoff.inputs import limits
 from signoff.inputs.apart import apart
 from signoff.inputs.archive import read_archive
@@ -23,19 +25,25 @@ _ERROR = re.compile(rb"""(<(?:\w+:)?c\b[^<>]*\st=)["']e["']""")
 _UNCALCULATED = re.compile(
     rb'<c (r="\w+")(?![^<>]*t="str")[^<>]*><f\b[^<>]*?(?:/>|>([^<]*)</f>)(?:<v ?/>|<v></v>)?</c>'
 )
+_WHOLE_NUMBER = re.compile(
+    rb'<c (r="\w+") s="(\d+)"(?: t="n")?>(?:<f\b[^<>]*?(?:/>|>[^<]*</f>))?<v>(\d+)</v></c>'
+)
 
 
-def read_workbook(path: Path) -> list[Row]:
-    cells = apart(_only_sheet, path, read_archive(path))
+def read_workbook(path: Path, sheet: str | None) -> list[Row]:
+    cells = apart(_one_sheet, path, read_archive(path), sheet)
     return [Row(line, row) for line, row in enumerate(cells, 1)]
 
 
-def _only_sheet(path: Path, data: bytes) -> Cells:
-    sheets = _sheets(path, data, hidden=False)
+def _one_sheet(path: Path, data: bytes, name: str | None) -> Cells:
+    sheets = _sheets(path, data, hidden=name is not None)
+    if name is not None:
+        if name not in sheets:
+            raise FileError(path, f"no sheet {name!r} holds data. {suggest(name, sheets)}")
+        return sheets[name]
     if len(sheets) > 1:
         names = listed(map(repr, sheets))
-        reason = f"several sheets hold data: {names}. Hide all but one, or save that one as CSV."
-        raise FileError(path, reason)
+        raise FileError(path, f"several sheets hold data: {names}. Name one with --sheet.")
     return next(iter(sheets.values()), [])
 
 
@@ -52,7 +60,7 @@ def _sheets(path: Path, data: bytes, *, hidden: bool) -> dict[str, Cells]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
-        book = CalamineWorkbook.from_filelike(_with_nothing_blank(data))
+        book = CalamineWorkbook.from_filelike(_with_text_cells(data))
         sheets = [
             book.get_sheet_by_name(sheet.name)
             for sheet in book.sheets_metadata
@@ -73,13 +81,14 @@ def _sheets(path: Path, data: bytes, *, hidden: bool) -> dict[str, Cells]:
     }
 
 
-def _with_nothing_blank(data: bytes) -> io.BytesIO:
-    """calamine gives "" for an error such as #N/A, and for a formula with no saved value.
+def _with_text_cells(data: bytes) -> io.BytesIO:
+    """calamine gives "" for #N/A and for a formula with no saved value, and 1234 for 01234.
 
-    Both are made text cells here, which hold the error or the formula.
+    These are made text cells here, which hold the error, the formula or all the digits.
     """
     copy = io.BytesIO()
     with ZipFile(io.BytesIO(data)) as source, ZipFile(copy, "w") as target:
+        widths = _padded_styles(source)
         for name in source.namelist():
             part = source.read(name)
             if "worksheets/" in name:
@@ -87,9 +96,32 @@ def _with_nothing_blank(data: bytes) -> io.BytesIO:
                     part = _ERROR.sub(rb'\1"str"', part)
                 if b"</f>" in part:
                     part = _UNCALCULATED.sub(rb'<c \1 t="str"><v>=\2</v></c>', part)
+                if widths:
+                    part = _WHOLE_NUMBER.sub(partial(_padded, widths), part)
             target.writestr(name, part)
     copy.seek(0)
     return copy
+
+
+def _padded_styles(package: ZipFile) -> dict[int, int]:
+    """The number of digits for each style whose format is only zeros, as a postcode's is."""
+    if "xl/styles.xml" not in package.namelist():
+        return {}
+    styles = ElementTree.fromstring(package.read("xl/styles.xml"))
+    widths = {
+        one.get("numFmtId"): len(code)
+        for one in styles.iterfind("{*}numFmts/*")
+        if re.fullmatch("0{2,30}", code := one.get("formatCode", ""))
+    }
+    formats = (style.get("numFmtId") for style in styles.iterfind("{*}cellXfs/*"))
+    return {style: widths[name] for style, name in enumerate(formats) if name in widths}
+
+
+def _padded(widths: dict[int, int], cell: re.Match[bytes]) -> bytes:
+    place, style, digits = cell.groups()
+    if width := widths.get(int(style)):
+        return b'<c %s t="str"><v>%s</v></c>' % (place, digits.zfill(width))
+    return cell[0]
 
 
 def _too_many_cells(path: Path) -> FileError:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
@@ -29,6 +30,12 @@ def check_writable(path: Place) -> None:
     except OSError as error:
         fault = f"{error.strerror}. Choose another place"
     raise UsageError(f"Cannot write {path}: {fault}.")
+
+
+def is_among(path: Place, others: Iterable[Path]) -> bool:
+    """Would `write` replace one of these, under whatever name?"""
+    target = _real(path)
+    return target.exists() and any(one.exists() and one.samefile(target) for one in others)
 
 
 def write(path: Place, data: bytes) -> None:

@@ -62,6 +62,9 @@ class Store(Protocol):
     def head(self, run: str) -> tuple[int, str]:
         """How many events the run has, and the hash that ends their chain."""
 
+    def hash_at(self, run: str, seq: int) -> str | None:
+        """The hash that ended the run's chain after this event. `read` checks it."""
+
     def blob(self, name: Hash) -> bytes:
         """The content with this hash, checked against it."""
 

@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
-from signoff.core.events import FORMAT, Hash, RunStarted
+from signoff.core.events import FORMAT, Hash, RunStarted, Table
 from signoff.runtime.reusing import fingerprints
 from signoff.store import DEFAULT_LEDGER, Location
 from signoff.store.base import Store
@@ -29,6 +29,8 @@ class Beginning:
     id: str | None
     after: str | None
     reuse: str | None
+    table: Table | None = None
+    originals: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -38,10 +40,13 @@ class Beginning:
         earlier.check_id(options.get("id"))
         named: list[Place | Item] = [items] if isinstance(items, str | os.PathLike) else [*items]
         ledger = options.get("ledger", DEFAULT_LEDGER)
-        found = scope.gather(named, options.get("rows"), options.get("encoding"), ledger)
+        rows, sheet, encoding = map(options.get, ("rows", "sheet", "encoding"))
+        found = scope.gather(named, rows, encoding, ledger, sheet)
+        files, table = scope.files(found, named), scope.table(found, named, sheet)
+        originals = scope.originals(found, named)
         setup = set_up(Wishes.among(options), items=len(found))
         name, after, reuse = map(options.get, ("id", "after", "reuse"))
-        return cls(goal, found, scope.files(found, named), setup, ledger, name, after, reuse)
+        return cls(goal, found, files, setup, ledger, name, after, reuse, table, originals)
 
     def first_event(self, store: Store) -> tuple[RunStarted, dict[Hash, bytes]]:
         """With all that it refers to, since an earlier run may be deleted at any time."""
@@ -58,6 +63,8 @@ class Beginning:
             items={name: stored for name, (stored, _) in contents.items()},
             unreadable={one.id: one.reason for one in found if isinstance(one, Unreadable)},
             files=self.files,
+            table=self.table,
+            originals=self.originals,
             inputs=inputs,
             budget=self.setup.budget,
             origin=self.setup.origin,

@@ -6,10 +6,8 @@ from pathlib import Path
 
 from pydantic_core import from_json
 
-from signoff.core import events
 from signoff.core.contract import Item, Record
 from signoff.core.errors import UsageError
-from signoff.core.hashing import link
 from signoff.core.state import State, fold
 from signoff.outputs import files
 from signoff.outputs.receipt import claims, envelope
@@ -35,7 +33,7 @@ def write_receipt(run: str, path: files.Place, *, ledger: Location = DEFAULT_LED
         # The head first, since a run that is being driven grows while it is read.
         length, last = store.head(run)
         state = fold(store.read(run, until=length))
-        _check_spared(Path(path).expanduser(), state, ledger)
+        _check_spared(path, state, ledger)
         receipt = _issue(store, run, state, Head(events=length, sha256=last))
     data, sha256 = envelope.sealed(receipt)
     files.write(path, data)
@@ -77,6 +75,7 @@ def verify_receipt(
         checked=Checked(
             sources=inspection.sources,
             sources_not_given=inspection.sources_not_given,
+            converted_differently=inspection.converted_differently,
             quotes=inspection.quotes,
             quotes_in_receipt=inspection.quotes_in_receipt,
             quotes_of_images=inspection.quotes_of_images,
@@ -93,32 +92,23 @@ def _against_ledger(receipt: Receipt, ledger: Location) -> tuple[list[Fault], in
     with closing(open_store(ledger)) as store:
         if run not in store.runs():
             return [fault("ledger", run, "The ledger has no such run.")], 0
-        length, last = store.head(run)
-        entries = store.read(run, until=head.events)
-        if len(entries) < head.events or head.sha256 != (
-            last if length == head.events else _end_of_chain(entries)
-        ):
+        length, _ = store.head(run)
+        if head.events > length or store.hash_at(run, head.events) != head.sha256:
             return [fault("ledger", run, "The ledger's hash chain is not the receipt's.")], 0
-        true = _issue(store, run, fold(entries), head).model_dump(mode="json")
+        state = fold(store.read(run, until=head.events))
+        true = _issue(store, run, state, head).model_dump(mode="json")
     said = receipt.model_dump(mode="json")
     differing = (name for name in true if canonical(true[name]) != canonical(said[name]))
     faults = [fault("ledger", name, "The ledger says otherwise.") for name in differing]
     return faults, length - head.events
 
 
-def _end_of_chain(entries: Iterable[events.Entry]) -> str:
-    last = ""
-    for entry in entries:
-        last = link(last, entry.seq, entry.at, events.dump(entry.event))
-    return last
-
-
 def _issue(store: Store, run: str, state: State, head: Head) -> Receipt:
     return issue(run, state, lambda name: from_json(store.blob(name)), head)
 
 
-def _check_spared(path: Path, state: State, ledger: Location) -> None:
+def _check_spared(path: files.Place, state: State, ledger: Location) -> None:
     names = [*state.started.files, *state.started.unreadable, state.origin.team_file]
     read = (Path(state.origin.folder, name) for name in names if name)
-    if path.exists() and any(one.exists() and path.samefile(one) for one in (Path(ledger), *read)):
+    if files.is_among(path, [Path(ledger), *read]):
         raise UsageError(f"{path} is the run's ledger or one of its inputs. Choose another name.")

@@ -44,6 +44,8 @@ class ResumeOptions(TypedDict, total=False):
 class RunOptions(ResumeOptions, total=False):
     rows: Place | None
     """A table, each row of which is an item."""
+    sheet: str | None
+    """Which sheet, where `rows` is a workbook with several."""
     fields: Sequence[str] | None
     """With no team: the columns of each item's result, as in "rent:number"."""
     id: str | None

@@ -3,15 +3,18 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
+from signoff.core.events import Table
 from signoff.core.state import State
 from signoff.inputs.documents import read_document
 from signoff.inputs.files import read_paths
 from signoff.inputs.rows import read_rows
+from signoff.inputs.text import FileError, sha256_of
 from signoff.store.journal import blob
 from signoff.store.secrets import Redactor
 
@@ -19,11 +22,17 @@ Place = str | os.PathLike[str]
 
 
 def gather(
-    named: list[Place | Item], rows: Place | None, encoding: str | None, ledger: Place | None = None
+    named: list[Place | Item],
+    rows: Place | None,
+    encoding: str | None,
+    ledger: Place | None = None,
+    sheet: str | None = None,
 ) -> list[Item | Unreadable]:
+    if sheet is not None and not rows:
+        raise UsageError("--sheet names a sheet of the workbook that --rows gives. Give that too.")
     paths = [one for one in named if not isinstance(one, Item)]
     found = read_paths(paths, encoding, _ledger_files(ledger)) if paths else []
-    found += read_rows(rows, encoding) if rows else []
+    found += read_rows(rows, encoding, sheet) if rows else []
     found += [one for one in named if isinstance(one, Item)]
     for name, times in Counter(item.id for item in found).most_common(1):
         if times > 1:
@@ -40,9 +49,30 @@ def _ledger_files(ledger: Place | None) -> list[Path]:
 
 
 def files(found: list[Item | Unreadable], named: list[Place | Item]) -> list[str]:
-    made = {one.id for one in named if isinstance(one, Item)}
-    read = (one for one in found if isinstance(one, Item) and one.id not in made)
+    read = _from_files(found, named)
     return list(dict.fromkeys(one.id.rpartition("#")[0] if one.fields else one.id for one in read))
+
+
+def table(
+    found: list[Item | Unreadable], named: list[Place | Item], sheet: str | None
+) -> Table | None:
+    rows = [one.id for one in _from_files(found, named) if one.fields]
+    return Table(file=rows[0].rpartition("#")[0], rows=len(rows), sheet=sheet) if rows else None
+
+
+def originals(found: list[Item | Unreadable], named: list[Place | Item]) -> dict[str, str]:
+    hashes = {}
+    for item in _from_files(found, named):
+        if item.places is not None:
+            with suppress(FileError):  # Its name may not be UTF-8, and its id then is no path.
+                hashes[item.id] = sha256_of(Path(item.id))
+    return hashes
+
+
+def _from_files(found: list[Item | Unreadable], named: list[Place | Item]) -> Iterator[Item]:
+    """Of these, the rows have fields and the files have none."""
+    made = {one.id for one in named if isinstance(one, Item)}
+    return (one for one in found if isinstance(one, Item) and one.id not in made)
 
 
 def snapshot(item: Item) -> dict[str, Any]:
@@ -58,14 +88,15 @@ def changed(state: State, redact: Redactor) -> Iterator[str]:
     def differs(name: str, item: Item) -> bool:
         return blob(snapshot(item), redact)[0] != items.get(name)
 
+    table = state.started.table
     for name in state.started.files:
         try:
-            if name in items:
-                same = not differs(name, read_document(folder / name, encoding))
+            if table and name == table.file:
+                rows = read_rows(folder / name, encoding, table.sheet)
+                same = len(rows) == table.rows and not any(map(differs, table.ids, rows))
             else:
-                rows = read_rows(folder / name, encoding)
-                same = f"{name}#{len(rows) + 1}" not in items and not any(
-                    differs(f"{name}#{place}", row) for place, row in enumerate(rows, 1)
+                same = name not in items or not differs(
+                    name, read_document(folder / name, encoding)
                 )
         except UsageError:
             same = False

@@ -32,6 +32,9 @@ def run(
     rows: Annotated[
         str | None, Option(metavar="FILE", help="A table: each row is an item.")
     ] = None,
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="Which sheet of the workbook has the rows.")
+    ] = None,
     team: TeamFile = None,
     settings: Settings = None,
     field: Annotated[
@@ -59,8 +62,9 @@ def run(
     from signoff.cli import driving
 
     options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
-    more = {"rows": rows, "fields": field, "after": after, "reuse": reuse, "encoding": encoding}
-    driving.start(goal, paths or [], options, driving.Output(as_json, out), dry_run, id=id, **more)
+    reading = {"rows": rows, "sheet": sheet, "encoding": encoding}
+    more = {"id": id, "fields": field, "after": after, "reuse": reuse, **reading}
+    driving.start(goal, paths or [], options, driving.Output(as_json, out), dry_run, **more)
 
 
 @commands.command()

@@ -24,6 +24,8 @@ class Source(Record):
     kind: Literal["file", "row", "given"]
     sha256: Sha256
     """Of an image's bytes. Otherwise of the text, in UTF-8, since that is what was quoted."""
+    file_sha256: Sha256 | None = None
+    """Of the file's bytes, where its text comes from a converter."""
     fields_sha256: Sha256 | None
     image: bool
     struck: bool
@@ -138,6 +140,7 @@ class Receipt(Record):
     models: list[str]
     spent: Spent
     encoding: str | None
+    sheet: str | None = None
     ledger: Head
 
 

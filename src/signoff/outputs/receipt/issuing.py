@@ -1,6 +1,5 @@
 """Drawing up a receipt from a run's state. It reads no file, so it says what the run saw."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from signoff.core import closure
@@ -36,21 +35,21 @@ def issue(run: str, state: State, load: Load, head: f.Head) -> f.Receipt:
         models=sorted(state.by_model),
         spent=f.Spent(**{name: getattr(result.spent, name) for name in f.Spent.model_fields}),
         encoding=state.origin.encoding,
+        sheet=state.started.table.sheet if state.started.table else None,
         ledger=head,
     )
 
 
 def _sources(state: State, load: Load) -> Iterator[tuple[str, f.Source]]:
-    files, rows = set(state.started.files), Counter[str]()
-    for name, stored in state.started.items.items():
+    started = state.started
+    files, rows = set(started.files), set(started.table.ids if started.table else ())
+    for name, stored in started.items.items():
         item = Item(id=name, **load(stored))
-        table, _, number = name.rpartition("#")
-        is_row = bool(item.fields) and table in files and number == str(rows[table] + 1)
-        rows[table] += is_row
         content, fields = f.fingerprint(item)
         source = f.Source(
-            kind="row" if is_row else "file" if name in files else "given",
+            kind="row" if name in rows else "file" if name in files else "given",
             sha256=content,
+            file_sha256=started.originals.get(name),
             fields_sha256=fields,
             image=item.image is not None,
             struck="[secret]" in item.text + as_text(item.fields),

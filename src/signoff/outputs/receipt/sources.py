@@ -6,6 +6,7 @@ A receipt may name any path. So nothing that is read is repeated, not even in a 
 import stat
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +16,7 @@ from signoff.core.evidence import folded
 from signoff.core.hashing import encode
 from signoff.inputs.documents import read_document
 from signoff.inputs.rows import read_rows
-from signoff.inputs.text import FileError
+from signoff.inputs.text import FileError, sha256_of
 from signoff.outputs.receipt.format import Receipt, Source, fingerprint
 from signoff.outputs.receipt.rows import paired
 from signoff.outputs.receipt.verdict import Fault, fault
@@ -25,7 +26,8 @@ T = TypeVar("T")
 
 GONE = "The file is not there."
 _NEEDS_EXTRA = "this format needs the extra `documents`"
-_CONVERTED = "It has changed, or another version of its converter reads it differently."
+_CHANGED = "It has changed."
+_SAME_FILE = " The file is unchanged, so its converter now reads it differently."
 _STRUCK = (
     " A secret was struck from it. If it is unchanged, put that secret in a variable whose name "
     "ends in _SECRET, and verify again."
@@ -45,6 +47,7 @@ class Inspection:
         images = (item.id for item in receipt.items if item.source and item.source.image)
         self.quotes_of_images = sum(len(self._quotes.pop(name, ())) for name in images)
         self.sources = self.sources_not_given = self.quotes = self.quotes_in_receipt = 0
+        self.converted_differently = 0
 
     def faults(self) -> Iterator[Fault]:
         known = {item.id: item.source for item in self._receipt.items if item.source}
@@ -66,14 +69,33 @@ class Inspection:
 
     def _file(self, name: str, source: Source) -> Iterator[Fault]:
         item = self._read(name, read_document, if_empty=Item(id="empty", text=""))
-        if isinstance(item, Fault):
+        if source.file_sha256:
+            yield from self._converted(name, source, item)
+        elif isinstance(item, Fault):
             yield item
         else:
-            problem = "It has changed." if item.places is None else _CONVERTED
-            yield from self._compare(name, source, item, problem)
+            yield from self._compare(name, source, item, _CHANGED)
+
+    def _converted(self, name: str, source: Source, item: Item | Fault) -> Iterator[Fault]:
+        """Its bytes decide whether it has changed, since a new converter may give another text."""
+        now = self._read(name, lambda path, _: sha256_of(path), if_empty="")
+        same_file = now == source.file_sha256
+        if isinstance(item, Fault):
+            yield item if same_file or isinstance(now, Fault) else fault("source", name, _CHANGED)
+            return
+        item = self._counted(name, source, item)
+        same_text = fingerprint(item)[0] == source.sha256
+        if not same_file:
+            problem = "The file has changed, though its text has not." if same_text else _CHANGED
+            yield fault("source", name, problem)
+        differently = same_file and not same_text
+        self.converted_differently += differently
+        why = (_STRUCK if source.struck else _SAME_FILE) * differently
+        yield from self._false_quotes(name, item.text, why)
 
     def _table(self, table: str, sources: dict[str, Source]) -> Iterator[Fault]:
-        rows = self._read(table, read_rows, if_empty=list[Item]())
+        reader = partial(read_rows, sheet=self._receipt.sheet)
+        rows = self._read(table, reader, if_empty=list[Item]())
         if isinstance(rows, Fault):
             yield rows
             return
@@ -102,7 +124,7 @@ class Inspection:
         given = {item.id: item for item in self._given}
         for name, source in sources.items():
             if item := given.pop(name, None):
-                yield from self._compare(name, source, item, "It has changed.")
+                yield from self._compare(name, source, item, _CHANGED)
             else:
                 yield fault("source", name, "It is not among the items that were given.")
         for name in given:
@@ -110,12 +132,15 @@ class Inspection:
 
     def _compare(self, name: str, source: Source, item: Item, problem: str) -> Iterator[Fault]:
         hashes = source.sha256, source.fields_sha256
-        item = self._as_stored(item, {hashes})
-        self.sources += 1
-        self.quotes += len(self._quotes.get(name, ()))
+        item = self._counted(name, source, item)
         if fingerprint(item) != hashes or source.image != (item.image is not None):
             yield fault("source", name, problem + _STRUCK * source.struck)
         yield from self._false_quotes(name, item.text)
+
+    def _counted(self, name: str, source: Source, item: Item) -> Item:
+        self.sources += 1
+        self.quotes += len(self._quotes.get(name, ()))
+        return self._as_stored(item, {(source.sha256, source.fields_sha256)})
 
     def _as_stored(self, item: Item, hashes: set[tuple[str, str | None]]) -> Item:
         """Secrets are struck as the ledger strikes them, unless it matches as it is."""
@@ -123,12 +148,12 @@ class Inspection:
             return item
         return Item.model_validate_json(self._redact(encode(item)))
 
-    def _false_quotes(self, name: str, text: str) -> Iterator[Fault]:
+    def _false_quotes(self, name: str, text: str, why: str = "") -> Iterator[Fault]:
         quotes = self._quotes.pop(name, {})
         whole = folded(text) if quotes else ""
         for quote in quotes:
             if not (words := folded(quote)) or words not in whole:
-                yield fault("quote", name, f"The quote {clip(quote, 120)!r} is not in it.")
+                yield fault("quote", name, f"The quote {clip(quote, 120)!r} is not in it.{why}")
 
     def _read(self, name: str, reader: Callable[[Path, str | None], T], if_empty: T) -> T | Fault:
         path = self._folder / name

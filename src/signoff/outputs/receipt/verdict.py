@@ -26,6 +26,8 @@ class Checked(Record):
     """Files, rows and given items that were compared with their hashes."""
     sources_not_given: int
     """Items from Python that the caller did not give again."""
+    converted_differently: int
+    """Documents whose bytes are the same, and whose converter now gives another text."""
     quotes: int
     """Looked for in those sources."""
     quotes_in_receipt: int

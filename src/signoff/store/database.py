@@ -1,0 +1,138 @@
+"""An SQLite file as a ledger: its schema, connections and locks, and its errors in our words."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from signoff.core.errors import LedgerError, UsageError
+from signoff.core.events import FORMAT
+from signoff.core.hashing import digest
+
+APPLICATION_ID = int.from_bytes(b"sgnf")
+BUSY_SECONDS = 60
+
+# A deleted run whose id could be given out by default stays in `runs`, with a seq of 0.
+SCHEMA = f"""
+BEGIN;
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY, epoch INTEGER NOT NULL, seq INTEGER NOT NULL, hash TEXT NOT NULL
+);
+CREATE TABLE events (
+    run TEXT NOT NULL, seq INTEGER NOT NULL, at REAL NOT NULL, body TEXT NOT NULL,
+    hash TEXT NOT NULL, once TEXT, PRIMARY KEY (run, seq)
+);
+CREATE UNIQUE INDEX events_once ON events (run, once) WHERE once IS NOT NULL;
+CREATE TABLE blobs (hash TEXT PRIMARY KEY, data BLOB NOT NULL);
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class Database:
+    def __init__(self, path: Path, *, create: bool) -> None:
+        self._path = path
+        self._locks = Path(f"{path.resolve()}-locks")
+        if not (create or path.exists()):
+            raise UsageError(
+                f"There is no ledger at {path}. Start a run, or name one with --ledger."
+            )
+        with self._errors():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Two connections, so that a read never waits for a commit to reach the disk.
+            self._reader, self._writer = self._connect(), self._connect()
+            self._reading, self._writing = threading.Lock(), threading.Lock()
+            try:
+                self._prepare(create)
+            except BaseException:
+                self.close()
+                raise
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(
+            self._path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+
+    def _prepare(self, create: bool) -> None:
+        if self._is_blank():
+            with self.lock(None):
+                if self._is_blank() and not create:
+                    raise UsageError(f"{self._path} is empty: it holds no ledger.")
+                if self._is_blank():
+                    self._writer.execute("PRAGMA journal_mode = WAL")
+                    self._writer.executescript(SCHEMA)
+        if self._pragma("application_id") != APPLICATION_ID:
+            raise UsageError(f"{self._path} is not a signoff ledger. Name another with --ledger.")
+        if (version := self._pragma("user_version")) > FORMAT:
+            raise UsageError(
+                f"{self._path} has the newer format {version}, and this signoff reads up to "
+                f"{FORMAT}. Upgrade signoff."
+            )
+        self._writer.execute("PRAGMA synchronous = FULL")
+
+    def _is_blank(self) -> bool:
+        # SQLite takes a file of one byte for an empty one.
+        unused = self._pragma("schema_version") == 0 and self._pragma("application_id") == 0
+        return unused and self._path.stat().st_size != 1
+
+    def _pragma(self, name: str) -> int:
+        return int(self._writer.execute(f"PRAGMA {name}").fetchone()[0])
+
+    def acquire(self, run: str, patience: float) -> BaseFileLock | None:
+        lock = self.lock(run)
+        with self._errors():
+            try:
+                lock.acquire(timeout=patience)
+            except Timeout:
+                return None
+        return lock
+
+    def lock(self, run: str | None) -> BaseFileLock:
+        return FileLock(self._locks / digest(run), thread_local=False)
+
+    def compact(self) -> bool:
+        """Drop what freed pages and the write-ahead log hold. False if a reader prevents that."""
+        with self._writing, self._errors():
+            self._writer.execute("VACUUM")
+            return not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+    def select(self, query: str, values: Sequence[object] | Mapping[str, object] = ()) -> list[Any]:
+        with self._reading, self._errors():
+            return self._reader.execute(query, values).fetchall()
+
+    def close(self) -> None:
+        with self._reading, self._writing:
+            self._reader.close()
+            self._writer.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._writing, self._errors(), self._writer as db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.OperationalError, OSError) as error:
+            raise LedgerError(
+                f"Cannot use the ledger {self._path}: {error}. "
+                "Check that it is a file that you may write, on a disk with room."
+            ) from error
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorname == "SQLITE_NOTADB":
+                raise UsageError(
+                    f"{self._path} is not a signoff ledger. Name another with --ledger."
+                ) from error
+            raise self.damaged(str(error)) from error
+
+    def damaged(self, how: str) -> LedgerError:
+        return LedgerError(
+            f"The ledger {self._path} is damaged: {how}. Restore a copy, or use another --ledger."
+        )
