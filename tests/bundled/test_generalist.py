@@ -55,6 +55,14 @@ def test_a_figure_that_no_source_has_is_sent_back():
     assert "has the figure 2,000" in model.requests[2].messages[-1].text
 
 
+@needs_sandbox
+def test_code_that_crashed_is_not_nothing_found():
+    work = [call("run_python", code="print(1 +)"), {"nothing_found": True}]
+    work += [call("run_python", code="print(40 + 2)"), cite("42", "42")]
+    result, _ = generalist([step("a", "coder")], work)
+    assert (result.status, result.answer) == ("complete", "42")
+
+
 def test_what_is_read_in_a_granted_folder_does_not_reach_the_web_without_approval():
     write("vault/pin.txt", "The PIN is 1234.")
     with serving() as web:

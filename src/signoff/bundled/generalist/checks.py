@@ -21,6 +21,14 @@ def has_a_source_for_each_figure(report: Report, brief: Brief) -> None:
         )
 
 
+def shows_what_ran(report: Report, brief: Brief) -> None:
+    """Code that crashed has not looked for anything, so it cannot have found nothing."""
+    given = {one.id for one in brief.items} | {one.id for one in brief.inputs}
+    assert any(one.source not in given for one in report.evidence) and not report.nothing_found, (
+        "Get your code to run and print the answer, even if that is none. Then quote its output."
+    )
+
+
 def _figures(text: str) -> set[float]:
     """A comma may part two figures or the thousands of one, and a result may round a figure."""
     found = re.findall(r"\d+(?:\.\d+)?", f"{text} {text.replace(',', '')}")
