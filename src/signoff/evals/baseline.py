@@ -7,6 +7,7 @@ from signoff.core.result import Draft
 from signoff.evals.task import Problem
 from signoff.models.model import Model
 from signoff.roster.kits import Kit
+from signoff.roster.result_type import Typed
 from signoff.roster.team import Team, Worker
 from signoff.roster.tool import Tool
 from signoff.runtime.crew import Crew
@@ -24,12 +25,10 @@ def beside(setup: Setup, problem: Problem) -> Team:
     models = [worker for worker in workers if worker.kind == "model"]
     by_item, is_code = bool(problem.expected_items), bool(problem.task.program)
     is_text = is_code or (not by_item and any(one.format == "text" for one in models))
-    # An expected answer has the shape that the team was told to give.
-    last = team.workers[team.integrator or list(team.leads)[-1]]
     agent = Worker(
         job=CODE_JOB if is_code else JOB,
         format="text" if is_text else "json",
-        result=None if is_text else last.result,
+        result=None if is_text else _result_type(team),
         tools=_merged(tool for worker in models for tool in worker.tools or ()) or None,
         labels=sorted({label for worker in models for label in worker.labels}),
         approval=any(worker.approval for worker in models),
@@ -45,6 +44,13 @@ def beside(setup: Setup, problem: Problem) -> Team:
         input_labels=team.input_labels,
         mcpServers={name: server for one in teams for name, server in one.mcpServers.items()},
     )
+
+
+def _result_type(team: Team) -> Typed | None:
+    """An expected answer has the shape that the team's last word has, where that is known."""
+    leads = list(team.leads)
+    is_known = team.integrator or len(leads) == 1 or team.topology in ("fanout", "pipeline")
+    return team.workers[team.integrator or leads[-1]].result if is_known else None
 
 
 def speaker(model: Model, job: str) -> Team:

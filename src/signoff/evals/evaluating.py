@@ -149,11 +149,13 @@ def _fingerprint(setup: Setup) -> str:
 
 def _continued(plan: Plan, shelf: Shelf, runs: list[str]) -> Plan:
     """A cap that is not given again stays as it was."""
+    ours = [run for run in runs if run.startswith(f"{shelf.name}.")]
     if (was := shelf.plan()) is None:
-        for run in (run for run in runs if run.startswith(f"{shelf.name}.")):
-            raise UsageError(f"The ledger has a run {run} already. Give the eval another id.")
+        if ours:
+            raise UsageError(f"The ledger has a run {ours[0]} already. Give the eval another id.")
         return plan
-    if change := plan.change_from(was):
+    has_begun = ours or any(trial.score is not None for trial in shelf.trials(was))
+    if has_begun and (change := plan.change_from(was)):
         raise UsageError(
             f"Eval {shelf.name} cannot go on like this: {change}. "
             "Run it as it was, or give another --id."

@@ -59,7 +59,7 @@ def _figures(report: Evaluation) -> Iterator[str]:
     sides = {str(name): str(name) for name in report.sides}
     seen = {summary.outcome(trial) for trial in report.trials}
     kinds = {label: kind for label, kind in _KINDS.items() if label in seen}
-    yield _figure("pass^k: the chance that all of k trials succeed", plots.pass_k(report), sides)
+    yield _figure("pass^k: all of k trials succeed", plots.pass_k(report), sides)
     yield _figure("How the trials came out", plots.outcomes(report), kinds)
     if report.baseline and report.spent.tokens:
         plot = plots.cost(report, "tokens", lambda side: side.spent.tokens)
