@@ -3,6 +3,10 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from signoff.programs.a2a import without_sdk_spans
+
+without_sdk_spans()  # some tests import the SDK themselves
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -64,6 +64,17 @@ def test_a_change_that_rewrites_the_command_spoils_only_its_own_copy():
     assert Path(result.workspace, "score.py").read_text() == Path("score.py").read_text()
 
 
+def test_a_change_that_prints_its_own_figure_and_exits_is_refused():
+    result = experiment("print(0); raise SystemExit", "X = 1", branches="1")
+    assert "went from 7 to 6" in result.answer
+
+
+def test_a_glob_passes_over_the_files_that_the_commands_script_names():
+    files = ["score.py", "guess.py", write("go.sh", "python score.py")]
+    result = experiment("X = 1", "X = 2", files=files, metric="sh go.sh", edit="*.py")
+    assert "went from 7 to 5" in result.answer and "score.py" not in result.answer
+
+
 def test_a_file_that_the_command_names_cannot_be_chosen_for_change():
     result = experiment(edit="score.py")
     assert (result.status, result.spent.model_calls) == ("failed", 0)

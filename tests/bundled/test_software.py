@@ -64,9 +64,15 @@ def test_code_that_never_passes_is_not_signed_off():
     [
         (WRONG, TESTS.replace("def test", "def double(n):\n    return 2 * n\ndef test")),
         (WRONG.replace("def", "import sys\nsys.exit(0)\ndef"), TESTS),
+        (WRONG.replace("def", "import os\nos._exit(0)\ndef"), TESTS),
         (WRONG, TESTS.replace("def", "def test_one():\n    assert double(2) == 4\nasync def")),
     ],
-    ids=["the tests bring their own copy", "the code exits with 0", "the test is never awaited"],
+    ids=[
+        "the tests bring their own copy",
+        "the code exits with 0",
+        "or ends its process",
+        "the test is never awaited",
+    ],
 )
 def test_tests_cannot_pass_without_running_the_code(code, tests):
     def work(request):
@@ -76,6 +82,17 @@ def test_tests_cannot_pass_without_running_the_code(code, tests):
     result = signoff.run(GOAL, team="software", model=model)
     assert result.status == "partial"
     assert "reviewer" not in workers(result)
+
+
+@pytest.mark.parametrize("name", ["test_program.py", "double_test.py"])
+@pytest.mark.parametrize(("code", "status"), [(RIGHT, "complete"), (WRONG, "partial")])
+def test_the_users_own_tests_are_run_too(name, code, status):
+    marked = "@pytest.mark.parametrize('n', [5])\ndef test_five(n):\n    assert double(n) == 10\n"
+    write(name, f"import pytest\nfrom double import double\n{marked}")
+    weak = TESTS.replace("(3) == 6", "(2) == 4")
+    model = ScriptedModel(size=[ONE_FUNCTION], work=[code, weak, APPROVE, SHIP])
+    once = signoff.load_team("software").model_copy(update={"rounds": 1})
+    assert signoff.run(GOAL, [name], team=once, model=model).status == status
 
 
 def test_the_review_cycle_ends_only_when_the_client_accepts():

@@ -48,7 +48,7 @@ async def recite(ctx):
     """Proposes the goal, read as JSON."""
     await ctx.delegate("1", "reader", items=ctx.items)
     if ctx.goal == '"stop"':
-        ctx.stop("canceled", "The flow thought better of it.")
+        ctx.stop("canceled", "The run was interrupted. It can be resumed.")
     if ctx.goal == '"trip"':
         raise asyncio.CancelledError
     return json.loads(ctx.goal)

@@ -106,7 +106,7 @@ def _drive(begin: Callable[[], Result], options: ResumeOptions, output: Output) 
         say(f"\nInterrupted.{hint}")
         if as_json and progress.run:
             show_json(Ledger(ledger).result(progress.run))
-        _leave(INTERRUPTED)
+        leave(INTERRUPTED)
     if as_json:
         show_json(result)
         if result.questions:
@@ -119,7 +119,7 @@ def _drive(begin: Callable[[], Result], options: ResumeOptions, output: Output) 
         print_result(result, ledger)
     if output.file is not None:
         targets.write(result, output.file)
-    _leave(EXIT[result.status])
+    leave(EXIT[result.status])
 
 
 def _ask_in_place(result: Result, ledger: Ledger) -> bool:
@@ -146,7 +146,7 @@ def _input(prompt: str) -> str:
     return sys.stdin.readline().strip()
 
 
-def _leave(status: int) -> NoReturn:
+def leave(status: int) -> NoReturn:
     if "mistralrs" not in sys.modules:
         sys.exit(status)
     # Its threads may still be writing a reply, and would crash an orderly shutdown.

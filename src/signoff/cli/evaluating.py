@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from signoff.cli import pairs
-from signoff.cli.driving import INTERRUPTED, Output, _leave
+from signoff.cli.driving import INTERRUPTED, Output, leave
 from signoff.cli.results import print_table
 from signoff.cli.terminal import say, show, show_json, take_over
 from signoff.core.errors import UsageError, clip
@@ -34,7 +34,7 @@ def measure(
         report = _report(tasks, wanted, given)
     except KeyboardInterrupt:
         say("\nInterrupted. To go on, run the same command with the eval's --id.")
-        _leave(INTERRUPTED)
+        leave(INTERRUPTED)
     if output.as_json:
         show_json(report)
         for line in (*summary.warnings(report), *report.missed):
@@ -46,7 +46,7 @@ def measure(
         data = page.render(report) if is_page else report.model_dump_json(indent=2).encode()
         files.write(output.file, data)
         say(f"Wrote {output.file}.")
-    _leave(MISSED * bool(report.missed) if report.is_finished else UNFINISHED)
+    leave(MISSED * bool(report.missed) if report.is_finished else UNFINISHED)
 
 
 def _report(tasks: str | None, wanted: dict[str, str], given: dict[str, Any]) -> Evaluation:

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from signoff.cli.driving import INTERRUPTED
+from signoff.cli.driving import INTERRUPTED, leave
 from signoff.cli.terminal import out, say, show, take_over
 from signoff.core.errors import UsageError
 from signoff.programs.a2a import without_sdk_spans
@@ -98,7 +98,7 @@ def _until_stopped(serving: Coroutine[Any, Any, None]) -> None:
         asyncio.run(serving)
     except KeyboardInterrupt:
         say(STOPPED)
-        sys.exit(INTERRUPTED)
+        leave(INTERRUPTED)
 
 
 def _team(options: ResumeOptions) -> str:

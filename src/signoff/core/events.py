@@ -157,6 +157,8 @@ class RunStopped(Record):
     type: Literal["run_stopped"] = "run_stopped"
     stop_reason: StopReason
     reason: str = ""
+    interrupted: bool = False
+    """Its process was told to stop. Neither the team nor a person decided anything of the run."""
 
 
 class TaskOpened(Record):

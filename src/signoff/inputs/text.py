@@ -4,7 +4,7 @@ import os
 import stat
 from contextlib import suppress
 from difflib import get_close_matches
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import webencodings
 
@@ -84,6 +84,11 @@ def check_encoding(encoding: str | None) -> None:
 def name_of(path: Path) -> str:
     """The path as a user would write it. Bytes that are not UTF-8 are shown as escapes."""
     return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
+
+
+def place_of(item: str) -> PurePosixPath:
+    """Where the workspace has a run's file: at its id, less what would lead out."""
+    return PurePosixPath(*(part for part in PurePosixPath(item).parts if part.strip("/.")))
 
 
 def explain(path: Path, error: OSError) -> str:

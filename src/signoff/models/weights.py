@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import threading
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -32,8 +33,17 @@ FILES = [
 QUANTISATION = "Q4K"
 
 
-@cache
+_LOADING = threading.Lock()
+
+
 def load(repo: str) -> Runner:
+    """Served runs may ask at the same time, and each load takes gigabytes."""
+    with _LOADING:
+        return _load(repo)
+
+
+@cache
+def _load(repo: str) -> Runner:
     source = Path(_download(repo))
     kept = hub.cached_assets_path("signoff", repo) / (
         f"{source.name}-{QUANTISATION}-{version('mistralrs')}"

@@ -92,7 +92,8 @@ def stopping_events(state: State) -> list[Event]:
 
 def _stopped(state: State, ending: Signal | None) -> RunStopped:
     if ending:
-        return RunStopped(stop_reason=ending.stop_reason, reason=ending.reason)
+        cut = ending is INTERRUPTED
+        return RunStopped(stop_reason=ending.stop_reason, reason=ending.reason, interrupted=cut)
     if closure.is_signed_off(state):
         return RunStopped(stop_reason="satisfied")
     if risks := closure.standing_risks(state):

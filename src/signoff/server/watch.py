@@ -6,7 +6,6 @@ from signoff.core import closure, result
 from signoff.core.events import FROM_PEOPLE, Caller, Entry, RunResumed
 from signoff.core.state import fold
 from signoff.core.tasks import ROOT
-from signoff.runtime.coordinator import INTERRUPTED
 from signoff.store.base import Store
 
 Phase = Literal["queued", "running", "blocked", "complete", "partial", "failed", "canceled"]
@@ -69,7 +68,7 @@ class Watch:
 
     @property
     def is_interrupted(self) -> bool:
-        return self.state.stopped is not None and self.state.stopped.reason == INTERRUPTED.reason
+        return self.state.stopped is not None and self.state.stopped.interrupted
 
     @property
     def is_taken_over(self) -> bool:

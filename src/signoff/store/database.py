@@ -126,7 +126,7 @@ class Database:
                 "Check that it is a file that you may write, on a disk with room."
             ) from error
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorname == "SQLITE_NOTADB":
+            if getattr(error, "sqlite_errorname", None) == "SQLITE_NOTADB":
                 raise UsageError(
                     f"{self._path} is not a signoff ledger. Name another with --ledger."
                 ) from error

@@ -46,7 +46,7 @@ class Driver:
         crew, equipment = self.setup.crew, self.equipment
         if crew.team.uses_workspace:
             equipment.workspace = self.store.workspace(journal.run)
-            workspace.prepare(equipment.workspace, journal)
+            workspace.prepare(equipment.workspace, journal, crew.team)
         perform = partial(staff.perform, equipment)
         reuse = earlier.reusable(self.store, journal.state, crew, journal.load)
         run = Run(journal, crew, self.lines, perform, equipment.workspace, reuse)

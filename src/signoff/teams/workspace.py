@@ -1,20 +1,28 @@
 """A run's own folder, which starts with a copy of its files."""
 
+import errno
+import logging
 import shutil
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from signoff.core.contract import Item
-from signoff.core.errors import LedgerError, UsageError
+from signoff.core.errors import LedgerError, UsageError, clip
 from signoff.core.events import RunStarted
 from signoff.inputs.documents import read_document
-from signoff.inputs.text import read_bytes
+from signoff.inputs.text import place_of, read_bytes
+from signoff.roster.command import Placed
+from signoff.roster.team import Team
 from signoff.store.journal import Journal
 from signoff.teams.scope import snapshot
-from signoff.tools.files.folders import place_of
+
+DEEPEST = 32
+_BAD_NAME = (errno.EEXIST, errno.ENOTDIR, errno.ENAMETOOLONG)
+
+log = logging.getLogger("signoff")
 
 
-def prepare(folder: Path, journal: Journal) -> None:
+def prepare(folder: Path, journal: Journal, team: Team) -> None:
     """It appears whole or not at all, so a resume never writes over what the run has changed."""
     state = journal.state
     if folder.is_dir() and state.tasks:
@@ -33,6 +41,8 @@ def prepare(folder: Path, journal: Journal) -> None:
             target = fresh / place
             target.parent.mkdir(parents=True, exist_ok=True)
             _copy(name, target, journal)
+        if state.started.origin.caller and not _runs_on_host(team):
+            _write_callers_items(fresh, journal)
         fresh.rename(folder)
     except OSError as error:
         raise LedgerError(f"Cannot make the workspace {folder}: {error}.") from error
@@ -62,5 +72,42 @@ def _copy(name: str, target: Path, journal: Journal) -> None:
     with suppress(UsageError):
         if snapshot(read_document(target, origin.encoding)) == stored:
             return
-    item = Item(id=name, **stored)
-    target.write_bytes(item.image.data if item.image else item.text.encode())
+    target.write_bytes(_content(Item(id=name, **stored)))
+
+
+def _write_callers_items(folder: Path, journal: Journal) -> None:
+    """From the ledger alone: an id is the caller's text, and names no file of this machine."""
+    items = journal.state.started.items
+    # Of two ids with one place, such as `a` and `../a`, the one that spells it gets it.
+    for name in sorted(items, key=lambda name: str(place_of(name)) != name):
+        if not _write_new(folder, Item(id=name, **journal.load(items[name]))):
+            log.warning("The item %r has no place in the workspace of %s.", clip(name), journal.run)
+
+
+def _write_new(folder: Path, item: Item) -> bool:
+    place = place_of(item.id)
+    # A hidden file, such as .git/config, can tell a program what to run.
+    if not 0 < len(place.parts) <= DEEPEST or any(part[0] == "." for part in place.parts):
+        return False
+    try:
+        (folder / place).parent.mkdir(parents=True, exist_ok=True)
+        with (folder / place).open("xb") as file:
+            file.write(_content(item))
+    except OSError as error:
+        if error.errno in _BAD_NAME:
+            return False
+        raise
+    return True
+
+
+def _runs_on_host(team: Team) -> bool:
+    """There, a caller's conftest.py or Makefile would be code of the caller's on the server."""
+    workers = team.workers.values()
+    places = [*team.accept, *workers, *(check for one in workers for check in one.checks)]
+    return any(
+        isinstance(one, Placed) and one.workspace and not one.sandbox for one in places
+    ) or any(_runs_on_host(one.team) for one in workers if one.team)
+
+
+def _content(item: Item) -> bytes:
+    return item.image.data if item.image else item.text.encode()

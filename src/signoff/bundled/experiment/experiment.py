@@ -25,6 +25,7 @@ The command `{command}` measures {value:g} for it, and {better} is better. It no
 ```
 {tried}{angle} Give the whole new {file}."""
 
+_FORGERY = re.compile(r"\b(?:_?exit|quit|SystemExit|atexit|stdout)\b")
 _BLOCK = re.compile(r"^```[^\n]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -32,11 +33,16 @@ async def experiment(ctx: Context) -> str:
     command, better, repeats = (
         ctx.team.settings[n].value or "" for n in ("metric", "better", "repeats")
     )
+    if not repeats.isdigit():
+        ctx.stop("error", f"Set repeats to a whole number, not {repeats!r}.")
     original = {name: ctx.read(name).text for name in _editable(ctx, command)}
     start = Trial(command, 1 if better == "higher" else -1, int(repeats), original)
     measured = await _measured(ctx, "baseline", start)
     if not measured.accepted:
-        ctx.stop("error", f"The files cannot be measured as they are. {_brief(measured.reason)}")
+        ctx.stop(
+            "error",
+            f"The files cannot be measured as they are. {measured.reason.removeprefix('AssertionError: ')}",
+        )
     baseline = measured.result["value"]
     lab = Lab(ctx, start, baseline)
     for number in range(1, (ctx.team.rounds or 1) + 1):
@@ -105,7 +111,11 @@ class Lab:
 
 
 def gives_a_file(report: Report, brief: Brief) -> None:
-    assert _new_file(report.result, brief.task), "Give the whole file, changed, in one ``` block."
+    new = _new_file(report.result, brief.task)
+    assert new, "Give the whole file, changed, in one ``` block."
+    # Or it could print a figure of its own, and end the command before that printed the real one.
+    for word in set(_FORGERY.findall(new)) - set(_FORGERY.findall(brief.task)):
+        raise AssertionError(f"Do not add {word}: only the command may say what the metric is.")
 
 
 def _new_file(reply: str, task: str) -> str:
@@ -124,13 +134,19 @@ def _editable(ctx: Context, command: str) -> list[str]:
     """Never a file that the command names, so the measure is out of the model's reach."""
     if outside := [item for item in ctx.items if item.startswith(("/", "../"))]:
         ctx.stop(
-            "error", f"{outside[0]} is outside this folder. Start the run in a folder above it."
+            "error", f"Start the run in a folder above {outside[0]}, and give a relative path."
         )
     words = {part for word in shlex.split(command) for part in word.split("=")}
     named = {str(PurePosixPath(word)) for word in words}
     named |= {word.replace(".", "/") + ".py" for word in words}
     pattern = ctx.team.settings["edit"].value
     files = [item for item in ctx.items if item not in named and fnmatchcase(item, pattern or "*")]
+    if len(files) > 1:
+        scripts = " ".join(ctx.read(item).text for item in ctx.items if item in named)
+        files = [item for item in files if not pattern or PurePosixPath(item).name not in scripts]
+    for item in map(ctx.read, files):
+        if item.places is not None or item.image:
+            ctx.stop("error", f"{item.id} is read as a document, so it cannot be changed.")
     if not files:
         fix = "Give the run a file to change, which the command does not name."
         ctx.stop("error", f"No file may change. {fix}")

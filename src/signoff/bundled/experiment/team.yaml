@@ -39,4 +39,6 @@ workers:
     effects: none   # outside the workspace
     workspace: true
     attempts: 1
-    checks: [measuring.py:beats_the_original]
+    checks:
+      - {command: ["true"], workspace: true}   # with no sandbox, the run then does not start
+      - measuring.py:beats_the_original

@@ -1,5 +1,7 @@
 """The typed documents that pass between the roles, in place of dialogue."""
 
+import re
+import sys
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
@@ -46,7 +48,11 @@ def names_each_file_once(report: Report, brief: Brief) -> None:
     assert report.result, "Write the design."
     files = [module.file for module in report.result.modules]
     assert len(set(files)) == len(files), "Two modules have the same file."
-    assert not any(map(is_for_tests, files)), "Leave out the tests: someone else writes them."
+    try:
+        for file in files:
+            check_name(file)
+    except ValueError as error:
+        raise AssertionError(error) from None
 
 
 def follows_the_design(report: Report, brief: Brief) -> None:
@@ -56,5 +62,8 @@ def follows_the_design(report: Report, brief: Brief) -> None:
     assert given == files, f"Give exactly one task for each of: {', '.join(files)}."
 
 
-def is_for_tests(file: str) -> bool:
-    return file == "run_tests.py" or file.rpartition("/")[2].startswith("test_")
+def check_name(file: str) -> None:
+    if re.search(r"(^|/)(test_\w*|\w*_test|run_tests|conftest)\.py$", file):
+        raise ValueError(f"{file} is for tests, which someone else writes")
+    if re.split(r"[/.]", file)[0] in sys.stdlib_module_names:
+        raise ValueError(f"{file} would hide a module of Python's own. Choose another name")

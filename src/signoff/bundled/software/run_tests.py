@@ -1,7 +1,9 @@
-"""Runs the tests in this folder with nothing but Python: test_ functions, and unittest cases."""
+"""Runs the tests in this folder: test_ functions and unittest cases, with pytest if they use it."""
 
 import asyncio
 import importlib
+import re
+import subprocess
 import sys
 import traceback
 import unittest
@@ -9,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 HERE = Path(__file__).parent
+FILES = sorted({*HERE.rglob("test_*.py"), *HERE.rglob("*_test.py")})
 
 
 def tests_in(file: Path) -> Iterator[Callable[[], object]]:
@@ -38,14 +41,23 @@ def passes(test: Callable[[], object]) -> bool:
     return True
 
 
-def main() -> int:
+def run_here() -> bool:
     tests: list[Callable[[], object]] = []
-    files = sorted(HERE.rglob("test_*.py"))
-    loaded = passes(lambda: tests.extend(test for file in files for test in tests_in(file)))
+    loaded = passes(lambda: tests.extend(test for file in FILES for test in tests_in(file)))
     passed = sum(map(passes, tests))
     print(f"{passed} of {len(tests)} tests passed.")
-    return 0 if loaded and tests and passed == len(tests) else 1
+    return loaded and 0 < passed == len(tests)
+
+
+def run_apart() -> bool:
+    """In another process, since code that ends its own can choose any exit status."""
+    wants_pytest = any(HERE.rglob("conftest.py")) or any(b"pytest" in f.read_bytes() for f in FILES)
+    how = ["-m", "pytest", "-q", "--tb=short"] if wants_pytest else [__file__, "--here"]
+    ran = subprocess.run([sys.executable, "-B", *how], cwd=HERE, stdout=subprocess.PIPE)
+    said = re.sub(r" in [\d.]+s.*", "", ran.stdout.decode(errors="replace").strip())
+    print(said or "The tests ended with no result.")
+    return ran.returncode == 0 and " passed" in said.rpartition("\n")[2]
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(not (run_here() if "--here" in sys.argv else run_apart()))

@@ -7,10 +7,9 @@ from typing import Any
 
 from signoff import Brief, Context, Outcome
 
-from .documents import Size, Task, Tasks, is_for_tests
+from .documents import Size, Task, Tasks, check_name
 from .sources import as_tests_of, code_in, outline, tests_in
 
-TESTS = "test_program.py"
 RUNNER = "run_tests.py"
 
 SIZE = """\
@@ -24,6 +23,9 @@ what must change.
 
 
 async def build(ctx: Context) -> str:
+    for item in ctx.items:
+        if item.endswith(".py") and item.startswith(("/", "../")):
+            ctx.stop("error", f"Start the run in a folder above {item}, and give a relative path.")
     project = Project(ctx)
     await project.plan()
     for task in project.tasks:
@@ -34,6 +36,7 @@ async def build(ctx: Context) -> str:
         if not (fault := await project.fault(number)):
             break
         if number == rounds:
+            await project.hand_over()
             ctx.stop("attempts_exhausted", f"After {rounds} rounds, this is open: {fault}")
         await project.mend(fault)
     return project.listing()
@@ -46,6 +49,8 @@ class Project:
         self.tasks: list[Task] = []
         self.code: dict[str, str] = {}
         self.tests = ""
+        names = (f"test_program{n if n > 1 else ''}.py" for n in count(1))
+        self.test_file = next(name for name in names if name not in ctx.items)
         self.faults: list[str] = []
         self._latest: dict[str, Outcome] = {}
         self._keys = count(1)
@@ -53,7 +58,9 @@ class Project:
     async def plan(self) -> None:
         ctx = self.ctx
         prompt = "\n".join([f"Request: {ctx.goal}", *(f"Given: {item}" for item in ctx.items[:50])])
-        size = await ctx.think("size", prompt, Size, instructions=SIZE, check=_is_no_test)
+        size = await ctx.think(
+            "size", prompt, Size, instructions=SIZE, check=lambda size: check_name(size.file)
+        )
         if size.size == "function":
             self.tasks = [Task(file=size.file, task="")]
             return
@@ -80,13 +87,13 @@ class Project:
 
     async def write_tests(self, fault: str = "") -> None:
         said = [
-            f"Write {TESTS}.",
+            f"Write {self.test_file}.",
             "It tests these:",
             _fenced({f: outline(c) for f, c in self.code.items()}),
         ]
-        said += ["Your tests now read:", _fenced({TESTS: self.tests})] if fault else []
+        said += ["Your tests now read:", _fenced({self.test_file: self.tests})] if fault else []
         written = await self._need(
-            TESTS,
+            self.test_file,
             "tester",
             task="\n".join(said),
             items=[] if self.documents else self.ctx.items,
@@ -98,7 +105,7 @@ class Project:
     async def fault(self, number: int) -> str:
         """What the tests, the reviewer or the client have against the program, or ""."""
         ctx = self.ctx
-        files = self.code | {TESTS: as_tests_of(self.code, self.tests)}
+        files = self.code | {self.test_file: as_tests_of(self.code, self.tests)}
         task = f"Build {', '.join(files)}.\n{json.dumps(files)}"
         built = await self._delegate("build", "builder", task=task, items=ctx.items)
         if not built.accepted:
@@ -118,14 +125,21 @@ class Project:
 
     async def mend(self, fault: str) -> None:
         """A failure goes to the engineer. If it outlives that, the test may be what is wrong."""
-        again = self.faults[-1:] == [fault] and TESTS in fault
+        again = self.faults[-1:] == [fault] and self.test_file in fault
         self.faults.append("" if again else fault)
         if again:
             await self.write_tests(fault)
             return
-        named = [task for task in self.tasks if Path(task.file).name in fault.replace(TESTS, "")]
+        named = [
+            task for task in self.tasks if Path(task.file).name in fault.replace(self.test_file, "")
+        ]
         for task in named or self.tasks:
             await self.write(task, fault)
+
+    async def hand_over(self) -> None:
+        """Code whose tests fail is still the answer, though it cannot be signed off."""
+        if not self._latest["build"].accepted:
+            await self.ctx.propose("hand over", _fenced(self.code))
 
     def listing(self) -> str:
         return f"{_fenced(self.code)}\nThe tests pass. Run them with: python {RUNNER}"
@@ -160,11 +174,6 @@ def write_out(brief: Brief) -> dict[str, Any]:
         path.unlink(missing_ok=True)
         path.write_text(code, "utf-8")
     return {"result": f"Built {', '.join(files)}."}
-
-
-def _is_no_test(size: Size) -> None:
-    if is_for_tests(size.file):
-        raise ValueError("name the program's file, not that of its tests")
 
 
 def _fenced(files: dict[str, str]) -> str:

@@ -5,16 +5,18 @@ import re
 
 from signoff import Brief, Report
 
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
 _BLOCK = re.compile(r"^```(?:python3?|py)? *\n(.*?)^```", re.DOTALL | re.MULTILINE | re.IGNORECASE)
 
 
 def code_in(reply: str) -> str:
     """The block that defines most, and of those the last. Others show a draft, a use or a test."""
-    return _best_block(reply, r"^\s*def (?!test)")
+    return _best_block(reply, r"^\s*(?:async )?def (?!test)")
 
 
 def tests_in(reply: str) -> str:
-    return _best_block(reply, r"^\s*def test")
+    return _best_block(reply, r"^\s*(?:async )?def test")
 
 
 def _best_block(reply: str, wanted: str) -> str:
@@ -31,7 +33,7 @@ def is_a_test(report: Report, brief: Brief) -> None:
     tests = [
         ast.unparse(node)
         for node in ast.walk(_parsed(tests_in(report.result)))
-        if isinstance(node, ast.FunctionDef) and node.name.startswith("test")
+        if isinstance(node, Function) and node.name.startswith("test")
     ]
     assert any("assert" in test for test in tests), "Write test_ functions that use assert."
 
@@ -39,9 +41,9 @@ def is_a_test(report: Report, brief: Brief) -> None:
 def outline(code: str) -> str:
     """Signatures without bodies, so that the tests follow the request and not the code."""
     tree = ast.parse(code)
-    tree.body = [node for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    tree.body = [node for node in tree.body if isinstance(node, Function | ast.ClassDef)]
     for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef):
+        if isinstance(node, Function):
             node.body = [ast.Expr(ast.Constant(...))]
     return ast.unparse(tree)
 
@@ -62,7 +64,7 @@ def as_tests_of(modules: dict[str, str], tests: str) -> str:
 
 
 def _defined(tree: ast.Module) -> list[str]:
-    return [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    return [node.name for node in tree.body if isinstance(node, Function | ast.ClassDef)]
 
 
 def _parsed(code: str) -> ast.Module:

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NoReturn
 
 from signoff.core.errors import UsageError, clip, listed
+from signoff.inputs.text import place_of
 from signoff.programs.walls import WORKSPACE
 
 
@@ -113,8 +114,3 @@ class Folders:
             f"{database.with_suffix('')}-workspaces" == str(workspaces)
             and Path(f"{database}-wal").exists()
         )
-
-
-def place_of(item: str) -> PurePosixPath:
-    """Where the workspace has a run's file: at its id, less what would lead out."""
-    return PurePosixPath(*(part for part in PurePosixPath(item).parts if part.strip("/.")))

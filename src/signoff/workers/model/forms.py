@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from signoff.core.chat import Message, system, user
 from signoff.core.contract import as_text
 from signoff.core.schemas import FLAG, TEXT, Schema, choice, list_of, one_of, record_of
+from signoff.inputs.text import place_of
 from signoff.models.model import Model
 from signoff.roster.result_type import schema_of
 from signoff.runtime.frame import Assignment
@@ -50,13 +51,21 @@ class FullForm:
     def opening(self, sources: Sequence[Source]) -> list[Message]:
         """The part that is the same for every task comes first, for providers' prompt caches."""
         shown = [
-            f'<{s.kind} id="{s.id}" {s.about}'.strip() + f">\n{s.text}\n</{s.kind}>"
+            f'<{s.kind} id="{s.id}"{self._path(s)} {s.about}'.strip() + f">\n{s.text}\n</{s.kind}>"
             for s in sources
         ]
         return [
             system(_paragraphs(self.rules, self.assignment.seat.worker.job)),
             user(_paragraphs(f"Goal: {self.assignment.brief.goal}", *shown, self.orders())),
         ]
+
+    def _in_workspace(self, source: Source) -> bool:
+        kits = self.assignment.seat.worker.kits
+        return source.kind == "item" and any(kit.in_workspace for kit in kits)
+
+    def _path(self, source: Source) -> str:
+        moved = self._in_workspace(source) and str(place_of(source.id)) != source.id
+        return f' path="{place_of(source.id)}"' if moved else ""
 
     @property
     def shows_schema(self) -> bool:
@@ -135,8 +144,7 @@ class ShortForm(FullForm):
     def _heading(self, source: Source) -> str:
         if source.kind != "item":
             return f"Result {source.about}"
-        in_workspace = any(kit.in_workspace for kit in self.assignment.seat.worker.kits)
-        return f"The file {source.id}" if in_workspace else "Document"
+        return f"The file {place_of(source.id)}" if self._in_workspace(source) else "Document"
 
     def _to_quote(self, sources: Sequence[Source]) -> list[list[str]]:
         """The choices for each quote: one from every item, and one from any call."""
