@@ -15,6 +15,7 @@ from ruamel.yaml import YAML
 import signoff
 from signoff import Model, Team, Tool, Worker, load_team
 from signoff.roster.file import team_schema
+from signoff.runtime import reading
 from signoff.testing import ScriptedModel, call
 from support import DONE, MET, PROJECT, fanout, honest, items, safe, write
 
@@ -40,6 +41,8 @@ def work(request):
         tool = request.tools[0]
         return call(tool.name, **{name: known[name] for name in tool.parameters["properties"]})
     fields = request.shape["properties"]
+    if request.shape == reading.SHAPE:
+        return {"result": re.search(r"\d+ [A-Z]\w+ 20\d\d", request.messages[-1].text)[0]}
     if "quote" not in fields:
         return {"result": "Bread, fresh each day."}
     quote = fields["quote"]["enum"][0]
@@ -65,6 +68,7 @@ def as_in_a_clone(monkeypatch):
     parts = [{"scope": name, "worker": "scout", "task": name} for name in ("Norway", "Kenya")]
     scripted = ScriptedModel(
         work=work,
+        confirm=work,
         plan=plan,
         split=[{"effort": "comparison", "subtasks": parts}],
         round=lambda _: DONE,

@@ -1,15 +1,38 @@
 """The checks of a report that need nothing but code. Each gives the fault, or None."""
 
+import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from signoff.core.contract import Report
 from signoff.core.errors import clip, listed
+
+_WORD = re.compile(r"[\u3040-\u9fff]|\d+(?:[.,]\d+)*|[^\W\d\u3040-\u9fff]+")
 
 
 def folded(text: str) -> str:
     """Quotes match in this form and in no looser one. (NFKC would let 102 match 10².)"""
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def stands_in(value: str, text: str) -> bool:
+    """Are the value's words in the text, in a row? Case and punctuation do not count."""
+    words = _words(value)
+    return bool(words.strip()) and words in _words(text)
+
+
+def _words(text: str) -> str:
+    """A figure is one word, so that 5 is not in 5.5. In Chinese and Japanese each sign is one."""
+    return f" {' '.join(_WORD.findall(folded(text).casefold()))} "
+
+
+def values_of(result: object) -> Iterator[str]:
+    """The words and figures of a result. A yes, a no or a null is not for a quote to hold."""
+    if isinstance(result, dict | list):
+        for value in result.values() if isinstance(result, dict) else result:
+            yield from values_of(value)
+    elif not isinstance(result, bool | None):
+        yield str(result).removesuffix(".0" if isinstance(result, float) else "")
 
 
 def empty_result(report: Report) -> str | None:

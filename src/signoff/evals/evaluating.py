@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import cache
 from pathlib import Path
-from typing import Any, TypedDict, Unpack, cast
+from typing import TypedDict, Unpack
 
 from signoff.core.budget import Budget
 from signoff.core.errors import UsageError, suggest
@@ -64,7 +64,7 @@ class EvalOptions(TypedDict, total=False):
 
 def evaluate(tasks: Tasks | None = None, **options: Unpack[EvalOptions]) -> Evaluation:
     """Measure a team on a file of tasks, or on a list of them. Safe inside an event loop."""
-    return cast(Evaluation, wait(cast(Any, aevaluate(tasks, **options))))
+    return wait(aevaluate(tasks, **options))
 
 
 async def aevaluate(tasks: Tasks | None = None, **options: Unpack[EvalOptions]) -> Evaluation:

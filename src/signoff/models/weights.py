@@ -32,6 +32,9 @@ FILES = [
 # about eight times slower.
 QUANTISATION = "Q4K"
 
+PREFIXES = 4
+"""Prompts whose beginnings are kept for later calls. Each takes hundreds of megabytes."""
+
 
 _LOADING = threading.Lock()
 
@@ -50,13 +53,13 @@ def _load(repo: str) -> Runner:
     )
     if kept.is_dir():
         shards = sorted(map(str, kept.glob("*.uqff")))
-        return Runner(_plain(source, from_uqff=shards))
+        return Runner(_plain(source, from_uqff=shards), prefix_cache_n=PREFIXES)
     _say(f"Preparing {repo} for this machine. This happens once, and takes up to a minute.")
     with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
         fresh = Path(scratch, "weights")
         fresh.mkdir()
         which = _plain(source, write_uqff=str(fresh / "model.uqff"))
-        runner = Runner(which, in_situ_quant=QUANTISATION)
+        runner = Runner(which, in_situ_quant=QUANTISATION, prefix_cache_n=PREFIXES)
         with suppress(OSError):  # another process got there first
             fresh.rename(kept)
     return runner

@@ -54,6 +54,8 @@ def check_worker(worker: "Worker") -> None:
             raise Unsound(f"only a {' or '.join(allowed)} worker has this key", key)
     if worker.format == "text" and (worker.kind not in ("command", "model") or worker.result):
         raise Unsound("text is for a command or a model, with no `result` type", "format")
+    if worker.confirm and worker.team:
+        raise Unsound("give this to the team's own workers, who have the quotes", "confirm")
     if worker.clears and not worker.checks:
         raise Unsound("only a check can clear a label, so give `checks` too", "clears")
     _check_tools(worker)

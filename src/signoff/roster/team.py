@@ -102,6 +102,8 @@ class Worker(Placed):
     """A pydantic model or a JSON Schema that the result must fit."""
     checks: list[Check] = Field(default_factory=list)
     """Functions of (report, brief) that fail by returning False or by assert, or commands."""
+    confirm: list[Literal["in_quote", "second_reader"]] = Field(default_factory=list)
+    """Built-in checks, for an answer that is copied from its source."""
     reviewer: str | None = None
     """A worker that gives ship, retry or escalate on each report that passes the checks."""
     attempts: int | None = Field(None, ge=1)

@@ -3,9 +3,9 @@
 Each check can only reject, so no model's verdict overrides a failed one.
 """
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from signoff.core import closure, evidence, result
 from signoff.core.contract import Brief, Checker, Filed, Image, Item, Report
@@ -14,11 +14,13 @@ from signoff.core.events import Verdict
 from signoff.core.records import Task
 from signoff.roster.result_type import Typed, conform
 from signoff.roster.team import Worker
-from signoff.runtime import tool_calls
+from signoff.runtime import confirming, tool_calls
 from signoff.runtime.frame import Frame
 from signoff.runtime.judging import judge_work
 from signoff.runtime.looking import look
 from signoff.runtime.reviews import CheckCrashed, Delegate, review, run_check
+
+ModelCheck = Callable[[Frame, Brief, Report], Awaitable[str | None]]
 
 
 @dataclass(frozen=True)
@@ -42,20 +44,14 @@ class Case:
 
 async def verify(case: Case, delegate: Delegate) -> Verdict:
     frame, worker, opened = case.frame, case.worker, case.task.opened
-    if fault := _shape_fault(case) or (None if opened.team else _evidence_fault(case)):
-        return _rejected(fault, "code")
-    if fault := await _check_fault(case):
+    if fault := await _fault_in_code(case):
         return _rejected(fault, "code")
     checkers: set[Checker] = {*case.filed.checked_by}
     images = _images_relied_on(case)
     if worker.checks or not (_has_nothing_to_show(case) or _has_only(case, images)):
         checkers.add("code")
-    if images and not (worker.checks or worker.reviewer):
-        if fault := await look(frame, case.brief(), case.filed, images):
-            return _rejected(fault, "model")
-        checkers.add("model")
-    if _needs_judge(case, looked=bool(images)):
-        if fault := await judge_work(frame, case.brief(), case.filed, opened.criteria):
+    for ask in _for_a_model(case, images):
+        if fault := await ask(frame, case.brief(), case.filed):
             return _rejected(fault, "model")
         checkers.add("model")
     if worker.reviewer:
@@ -69,6 +65,31 @@ async def verify(case: Case, delegate: Delegate) -> Verdict:
 
 def _rejected(fault: str, by: Checker) -> Verdict:
     return Verdict(accepted=False, checked_by=[by], feedback=fault)
+
+
+async def _fault_in_code(case: Case) -> str | None:
+    return (
+        _shape_fault(case)
+        or (confirming.not_in_quote(case.filed) if _is_due(case, "in_quote") else None)
+        or (None if case.task.opened.team else _evidence_fault(case))
+        or await _check_fault(case)
+    )
+
+
+def _for_a_model(case: Case, images: dict[str, Image]) -> Iterator[ModelCheck]:
+    worker, opened = case.worker, case.task.opened
+    if images and not (worker.checks or worker.reviewer):
+        yield partial(look, images=images)
+    if _is_due(case, "second_reader"):
+        yield partial(confirming.second_reading, task=opened.instruction)
+    if _needs_judge(case, looked=bool(images)):
+        yield partial(judge_work, criteria=opened.criteria)
+
+
+def _is_due(case: Case, built_in: str) -> bool:
+    """An absence has no quote to hold it, and an image none that code could find."""
+    is_answer = case.task.opened.purpose == "work" and not case.filed.nothing_found
+    return built_in in case.worker.confirm and is_answer and not case.images
 
 
 def _shape_fault(case: Case) -> str | None:

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import Any
+from typing import Any, TypeVar
 
-from signoff.core.result import Result
+T = TypeVar("T")
 
 
-def wait(running: Coroutine[Any, Any, Result]) -> Result:
+def wait(running: Coroutine[Any, Any, T]) -> T:
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -17,7 +17,7 @@ def wait(running: Coroutine[Any, Any, Result]) -> Result:
     else:
         return _wait_beside_the_loop(running)
     # Kept out of the task, of which asyncio.run builds a repr as it restores the signal handler.
-    results: list[Result] = []
+    results: list[T] = []
 
     async def main() -> None:
         results.append(await running)
@@ -26,7 +26,7 @@ def wait(running: Coroutine[Any, Any, Result]) -> Result:
     return results[0]
 
 
-def _wait_beside_the_loop(running: Coroutine[Any, Any, Result]) -> Result:
+def _wait_beside_the_loop(running: Coroutine[Any, Any, T]) -> T:
     """As in a notebook. An interrupt reaches this thread, so it is passed on."""
     loop = asyncio.new_event_loop()
     task = loop.create_task(running)

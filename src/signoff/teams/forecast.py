@@ -97,6 +97,8 @@ class Forecast:
             yield self._prompt(seat, items, inputs)
         elif worker.kind != "python":
             self.unknown[f"what {seat.account} spends outside signoff"] = None
+        if is_work and "second_reader" in worker.confirm:
+            yield Call(crew.judge, 2 * SHORT_PROMPT_TOKENS + self._goal + RESULT_TOKENS)
         if worker.reviewer:
             yield from self._task(crew, crew.seats[worker.reviewer], items, 1, is_work=False)
         elif is_work and not (items or inputs or seat.crew or worker.checks or worker.tools):

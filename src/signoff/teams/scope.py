@@ -45,7 +45,10 @@ def _ledger_files(ledger: Place | None) -> list[Path]:
         return []
     file = Path(ledger).resolve()
     beside = [f"{file}{end}" for end in ("", "-wal", "-shm", "-journal", "-locks")]
-    return [*map(Path, beside), file.parent / f"{file.stem}-workspaces"]
+    return [
+        *map(Path, beside),
+        *(file.parent / f"{file.stem}-{end}" for end in ("workspaces", "evals")),
+    ]
 
 
 def files(found: list[Item | Unreadable], named: list[Place | Item]) -> list[str]:

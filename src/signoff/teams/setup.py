@@ -69,10 +69,12 @@ def set_up(wishes: Wishes, *, items: int, before: Origin | None = None) -> Setup
     named = _earlier_team(before) if before and wishes.team is None else wishes.team
     loader = Loader(was.encoding, wishes.settings or {}, dict(was.settings))
     fields = list(wishes.fields or was.fields)
-    team = ready(_team(named, loader, fields, has_items=items > 0))
+    own = _team(named, loader, fields, has_items=items > 0)
     chosen = Model.model_validate(was.model) if was.model else None
-    usual = team.model or Model(name=os.environ.get("SIGNOFF_MODEL") or EMBEDDED)
+    usual = (own and own.model) or Model(name=os.environ.get("SIGNOFF_MODEL") or EMBEDDED)
     chosen = _model(wishes.model, chosen or usual) if wishes.model else chosen
+    typed = columns(fields) if fields else None
+    team = ready(own or default_team(chosen or usual, has_items=items > 0, result=typed))
     given = was.budget.overridden(_budget(wishes.budget))
     dispatches = BASE_DISPATCHES + DISPATCHES_PER_ITEM_AND_WORKER * items * team.size
     caps = Budget(depth=DEPTH, dispatches=dispatches).overridden(team.budget).overridden(given)
@@ -93,7 +95,9 @@ def set_up(wishes: Wishes, *, items: int, before: Origin | None = None) -> Setup
     return Setup(crew, caps, origin)
 
 
-def _team(named: TeamLike | None, loader: Loader, fields: list[str], *, has_items: bool) -> Team:
+def _team(
+    named: TeamLike | None, loader: Loader, fields: list[str], *, has_items: bool
+) -> Team | None:
     if fields and (named is not None or not has_items):
         raise UsageError(
             "--field gives columns to a run with files or rows and no --team. "
@@ -103,7 +107,7 @@ def _team(named: TeamLike | None, loader: Loader, fields: list[str], *, has_item
         return loader.team(named)
     if loader.typed:
         raise UsageError("--set gives values to a team file. Name one with --team.")
-    return named or default_team(has_items=has_items, result=columns(fields) if fields else None)
+    return named
 
 
 def _earlier_team(before: Origin) -> str | None:

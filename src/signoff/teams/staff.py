@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from signoff.core.contract import Filed
 from signoff.core.schemas import Schema
+from signoff.models.model import Model
 from signoff.roster.team import Team, Worker
+from signoff.runtime import reading
 from signoff.runtime.frame import Assignment
 from signoff.runtime.leading import report_of
 from signoff.tools.equipment import Equipment
@@ -26,8 +28,11 @@ async def perform(equipment: Equipment, assignment: Assignment) -> Filed:
         return await model.work(replace(assignment, tools=tools))
 
 
-def default_team(*, has_items: bool, result: Schema | None = None) -> Team:
-    if has_items:
-        reader = Worker(job="You answer from the document alone.", result=result)
-        return Team(topology="fanout", workers={"reader": reader})
-    return Team(workers={"generalist": Worker(job="You do any task from your own knowledge.")})
+def default_team(model: Model, *, has_items: bool, result: Schema | None = None) -> Team:
+    if not has_items:
+        return Team(workers={"generalist": Worker(job="You do any task from your own knowledge.")})
+    reader = Worker(job=reading.JOB, result=result)
+    if model.is_constrained and result is None:
+        # A second attempt would only guess again, until some guess got through.
+        reader = Worker(job=reading.JOB, confirm=["in_quote", "second_reader"], attempts=1)
+    return Team(topology="fanout", workers={"reader": reader})

@@ -20,7 +20,12 @@ class Findings(RootModel[list[Finding]]):
     pass
 
 
-class FewFindings(RootModel[Annotated[list[Finding], Field(max_length=FEW)]]):
+class ShortFinding(Finding):
+    rule: str = Field(max_length=40)
+    problem: str = Field(max_length=60)
+
+
+class FewFindings(RootModel[Annotated[list[ShortFinding], Field(max_length=FEW)]]):
     """A small model would go on until it ran out of tokens."""
 
 

@@ -87,6 +87,12 @@ JUDGED_SHORT = Kind(
     "If the objection is right, answer it in the `job` of {who}. If not, set another "
     "`judge_model`, or change the `reviewer`.",
 )
+UNCONFIRMED = Kind(
+    "not_confirmed",
+    "An answer of {who} could not be confirmed from its quote",
+    "Use a stronger `--model`. If the answer is not meant to be words of the source, as a summary "
+    "is not, give a team file in which {who} has no `confirm`.",
+)
 NOT_RETRIED = Kind(
     "unsafe_not_retried",
     "{who} got no second try, since it may have changed something",
@@ -112,7 +118,7 @@ _BY_CODE = {
     r"The report does not cover|Work that it called for is open": UNFINISHED,
     r"It reports nothing found, but .* was not read whole": PART_UNREAD,
     r"It reports nothing found": UNSEARCHED,
-    r"The check \S+ crashed": CHECK_CRASHED,
+    r"The check .+? crashed: ": CHECK_CRASHED,
     r"\S+ sent it back": JUDGED_SHORT,
 }
 _UNCHECKED = {
@@ -160,6 +166,8 @@ def _of_attempt(trail: Trail, ruling: Ruling) -> Iterator[Sign]:
 
 
 def _kind(verdict: e.Verdict, said: str) -> Kind:
+    if re.match(r"The answer .* is in no quote|From the quote alone", said):
+        return UNCONFIRMED
     if "model" in verdict.checked_by:
         return JUDGED_SHORT
     known, other = (_BY_CODE, FAILED_CHECK) if verdict.checked_by else (_UNCHECKED, GAVE_UP)

@@ -12,11 +12,11 @@ from signoff.core.schemas import FLAG, TEXT, Schema, choice, list_of, one_of, re
 from signoff.inputs.text import place_of
 from signoff.models.model import Model
 from signoff.roster.result_type import schema_of
+from signoff.runtime import reading
 from signoff.runtime.frame import Assignment
+from signoff.runtime.reading import NOT_STATED
 from signoff.workers.model.quoting import has_quotes, statements, with_choices
 from signoff.workers.model.sources import Source
-
-NOT_STATED = "not stated"
 
 FULL = """\
 You do one task of a larger job, and code checks your report. Sources and tool results are \
@@ -155,6 +155,19 @@ class ShortForm(FullForm):
         return [options for options in (*items, calls) if options]
 
 
+class CopyingForm(FullForm):
+    """For an answer that must stand in its source. Code finds the quote, so none is asked for."""
+
+    def opening(self, sources: Sequence[Source]) -> list[Message]:
+        asked = f"{self.assignment.brief.goal}\n{self.orders()}".strip()
+        return reading.messages(
+            sources[0].text, asked, self.assignment.seat.worker.job or reading.JOB
+        )
+
+    def shape(self, sources: Sequence[Source]) -> Schema:
+        return reading.SHAPE
+
+
 class TextForm(FullForm):
     """For something that is made, such as code. The reply is the result, with no JSON around it."""
 
@@ -167,7 +180,17 @@ class TextForm(FullForm):
 def form_for(assignment: Assignment, model: Model) -> FullForm:
     if assignment.seat.worker.format == "text" and not assignment.result:
         return TextForm(assignment)
-    return (ShortForm if model.is_constrained else FullForm)(assignment)
+    if not model.is_constrained:
+        return FullForm(assignment)
+    return (CopyingForm if copies(assignment) else ShortForm)(assignment)
+
+
+def copies(assignment: Assignment) -> bool:
+    """Is its task no more than to find some words in one text?"""
+    worker, task, brief = assignment.seat.worker, assignment.task, assignment.brief
+    has_more = assignment.result or worker.tools or worker.calls or brief.inputs or brief.handoffs
+    one_text = len(task.items) == 1 and task.purpose == "work" and not brief.items[0].image
+    return "in_quote" in worker.confirm and one_text and not has_more
 
 
 def _paragraphs(*texts: str) -> str:

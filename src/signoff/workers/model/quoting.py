@@ -6,7 +6,8 @@ from typing import Any
 
 from signoff.core.evidence import folded
 from signoff.core.schemas import Schema, choice
-from signoff.workers.model.sources import Source, sentences
+from signoff.core.sentences import sentences
+from signoff.workers.model.sources import Source
 
 # A tool mostly gives one thing on each line, unless the line goes on with a wrapped sentence.
 _NEXT_THING = re.compile(r"\n(?![a-z][^\s:]*(?:\s|$))")

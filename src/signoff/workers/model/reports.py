@@ -1,17 +1,18 @@
 """Reading a model's reply as a report. Either form is read, since a resume may change the model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, StrictBool
 
-from signoff.core.contract import Evidence, Filed
+from signoff.core.contract import Evidence, Filed, as_text
 from signoff.core.evidence import folded
 from signoff.roster.result_type import conform, schema_of
 from signoff.runtime.frame import Assignment
-from signoff.workers.model.forms import NOT_STATED
+from signoff.runtime.reading import is_absent
+from signoff.workers.model.forms import copies
 from signoff.workers.model.quoting import has_quotes, quotes_in
-from signoff.workers.model.sources import Source, best_quote
+from signoff.workers.model.sources import Source, best_quote, sentence_with
 
 
 class _Cited(BaseModel):
@@ -38,8 +39,7 @@ def read_report(
         return Filed(result=data)
     has_findings = assignment.result is not None and has_quotes(schema_of(assignment.result))
     said = _Said.model_validate({key: value for key, value in data.items() if value is not None})
-    absent = isinstance(said.result, str) and said.result.strip(" .").casefold() == NOT_STATED
-    if absent or said.nothing_found or (has_findings and said.result == []):
+    if is_absent(said.result) or said.nothing_found or (has_findings and said.result == []):
         # Nothing found needs no evidence, so no result may pass with it.
         rest = said.model_dump(exclude={"result", "evidence", "nothing_found"})
         return Filed(**rest, nothing_found=True)
@@ -50,6 +50,20 @@ def read_report(
             conform(assignment.result, said.result)
     inner = [_Cited(quote=quote) for quote in quotes_in(said.result if has_findings else None)]
     evidence = [_cited(one, assignment, sources) for one in (*said.evidence, *inner)]
+    evidence += _picked(data, assignment, sources)
+    if not evidence and copies(assignment):
+        item, goal = assignment.brief.items[0], assignment.brief.goal
+        found = sentence_with(as_text(said.result), item, goal)
+        evidence = [Evidence(source=item.id, quote=found)] if found else []
+    calls = {source.id: source.about for source in sources if source.kind == "call"}
+    placed = (one.model_copy(update={"where": calls.get(one.source) or None}) for one in evidence)
+    return Filed(**said.model_dump(exclude={"evidence"}), evidence=list(dict.fromkeys(placed)))
+
+
+def _picked(
+    data: dict[str, Any], assignment: Assignment, sources: Sequence[Source]
+) -> Iterator[Evidence]:
+    """The short form's quotes, which name no source."""
     picked = [
         text for key, text in data.items() if key.startswith("quote") and isinstance(text, str)
     ]
@@ -57,11 +71,8 @@ def read_report(
     for place, quote in enumerate(picked):
         source = _holding(quote, items[place : place + 1] or sources)
         if source and folded(quote) in folded(source.text):
-            quote = best_quote(quote, said.result, assignment.brief.goal, source.text)
-        evidence.append(Evidence(source=source.id if source else "", quote=quote))
-    calls = {source.id: source.about for source in sources if source.kind == "call"}
-    placed = (one.model_copy(update={"where": calls.get(one.source) or None}) for one in evidence)
-    return Filed(**said.model_dump(exclude={"evidence"}), evidence=list(dict.fromkeys(placed)))
+            quote = best_quote(quote, data.get("result"), assignment.brief.goal, source.text)
+        yield Evidence(source=source.id if source else "", quote=quote)
 
 
 def _cited(cited: _Cited, assignment: Assignment, sources: Sequence[Source]) -> Evidence:

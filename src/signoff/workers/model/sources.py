@@ -7,16 +7,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from signoff.core.chat import Message
-from signoff.core.contract import Artifact, Brief, Image, as_text
+from signoff.core.contract import Artifact, Brief, Image, Item, as_text
 from signoff.core.errors import listed
-from signoff.core.evidence import folded
-
-LONGEST_SENTENCE = 400
-
-# A full stop after a lone capital is an initial. One line break may only be a wrapped line.
-_BREAK = re.compile(
-    r"(?<=[.!?])(?<!\b[A-Z]\.)\s+(?=[^\sa-z])|(?<=[。！？])|\n\s*\n|\n(?=[\w ]{1,40}: )"  # noqa: RUF001
-)
+from signoff.core.evidence import folded, stands_in
+from signoff.core.sentences import sentences
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,16 +54,6 @@ def origin(artifacts: list[Artifact], most: int = 5) -> str:
     return f"from {workers}, on {items}" if items else f"from {workers}"
 
 
-def sentences(text: str) -> list[str]:
-    """Pieces of the text, each of which is a true quote of it."""
-    pieces = (folded(piece) for piece in _BREAK.split(text))
-    return [
-        part.strip()
-        for piece in pieces
-        for part in re.findall(rf".{{1,{LONGEST_SENTENCE}}}(?:\s|$)|.{{{LONGEST_SENTENCE}}}", piece)
-    ]
-
-
 def best_quote(chosen: str, result: Any, task: str, text: str) -> str:
     """A small model often gives the right words and then points at the wrong sentence.
 
@@ -89,3 +73,17 @@ def best_quote(chosen: str, result: Any, task: str, text: str) -> str:
 
     best = max(sentences(text), key=closeness, default=chosen)
     return best if held(best) > held(chosen) else chosen
+
+
+def sentence_with(answer: str, item: Item, task: str) -> str | None:
+    """The sentence that holds the answer, and is closest to the task and to the rest of its row.
+
+    In a row the longest cell comes first, or an answer would be found in the question to it.
+    """
+    cells = sorted(map(as_text, item.fields.values()), key=len, reverse=True) or [item.text]
+    for cell in cells:
+        if holders := [one for one in sentences(cell) if stands_in(answer, one)]:
+            around = " ".join([task, *(other for other in cells if other is not cell)])
+            asked = set(re.findall(r"\w+", around.casefold()))
+            return max(holders, key=lambda one: len(asked & {*re.findall(r"\w+", one.casefold())}))
+    return None

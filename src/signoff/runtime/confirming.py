@@ -1,0 +1,58 @@
+"""The built-in checks, which ask whether an answer follows from its quotes.
+
+No model is asked whether the answer is right, since a model says yes. It is asked the question
+again, and code compares the two answers.
+"""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from signoff.core.chat import Request
+from signoff.core.contract import Brief, Item, Report, as_text
+from signoff.core.errors import clip
+from signoff.core.evidence import folded, stands_in, values_of
+from signoff.core.sentences import sentences
+from signoff.runtime import reading
+from signoff.runtime.frame import Frame
+from signoff.runtime.thinking import think
+
+
+class _Answer(BaseModel):
+    result: Any
+
+
+def not_in_quote(report: Report) -> str | None:
+    for value in values_of(report.result):
+        if not any(stands_in(value, one.quote) for one in report.evidence):
+            return f"The answer {clip(value)!r} is in no quote. Copy it from the source."
+    return None
+
+
+async def second_reading(frame: Frame, brief: Brief, report: Report, task: str) -> str | None:
+    """How a reader who sees the quotes, and not the answer, disagrees with it. Or None."""
+    rows = {item.id: item for item in brief.items if item.fields}
+    shown = [_row_cut_to_quotes(row, report) for row in rows.values()]
+    shown += [one.quote for one in report.evidence if one.source not in rows]
+    messages = reading.messages("\n".join(shown), task or brief.goal)
+    request = Request(purpose="confirm", messages=messages, shape=reading.SHAPE)
+    second = (
+        await think(frame, "confirm", request, _Answer.model_validate, frame.crew.judge)
+    ).result
+    ours, theirs = as_text(report.result), as_text(second)
+    if not reading.is_absent(second) and (stands_in(ours, theirs) or stands_in(theirs, ours)):
+        return None
+    return f"From the quote alone, a second reader gave {clip(theirs)!r}, and not {clip(ours)!r}."
+
+
+def _row_cut_to_quotes(row: Item, report: Report) -> str:
+    """A short cell stays whole, since it may say what the row is about or what is asked of it."""
+    quotes = [folded(one.quote) for one in report.evidence if one.source == row.id]
+    lines = []
+    for name, value in row.fields.items():
+        cell = as_text(value)
+        if len(sentences(cell)) > 1:
+            cut = (quote.removeprefix(f"{name}: ") for quote in quotes)
+            cell = " ".join(quote for quote in cut if quote in folded(cell))
+        lines += [f"{name}: {cell}"] if cell else []
+    return "\n".join(lines)
