@@ -16,10 +16,12 @@ _FERRY = """\
 The ferry to Skarra leaves at 7:40 on weekdays. It is run by Nordlys Lines, which bought the route \
 from the council in 2011 because repairs had become too costly."""
 _KILN = "The kiln was rebuilt in brick after the fire. Its two chambers hold up to 900 pots."
+_PERMIT = "Market stall permit, row C. It is valid until 4 May 2019, and is not transferable."
 _EXAMPLES = [
     (_FERRY, "Who runs the ferry?", "Nordlys Lines"),
     (_KILN, "Which river flows past the stadium?", NOT_STATED),
     (_KILN, "How many pots fit in the kiln?", "up to 900"),
+    (_PERMIT, "When does each permit expire?", "4 May 2019"),
 ]
 """Made up. They are the same in every request, so a prefix cache pays for them once."""
 
