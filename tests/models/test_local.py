@@ -38,6 +38,18 @@ def test_a_fan_out_accepts_only_true_quotes_and_counts_every_item():
     assert result.spent.tokens == sum(cost.tokens for cost, _ in spent) <= 6000
 
 
+def test_a_tool_is_called_without_its_optional_arguments():
+    def look(shelf: int, room: str = "all") -> str:
+        """Look on a shelf."""
+        return f"There is a lamp in {room} rooms."
+
+    worker = Worker(tools=[signoff.Tool(python=look, effects="none")], max_turns=1, attempts=1)
+    team = Team(topology="pipeline", workers={"clerk": worker}, model=TINY)
+    result = signoff.run("What is on shelf 2 in the room named attic?", team=team)
+    (called,) = (one for one in events(result, "step_started") if one.kind == "tool")
+    assert signoff.Ledger().content(called.request)["room"] == "all"
+
+
 def test_a_supervisor_ends_within_its_budget_and_is_complete_only_with_its_item():
     model = TINY.model_copy(update={"max_tokens": 160})
     team = Team(workers={"reader": Worker(job="Reads a lease.", attempts=1)}, model=model)

@@ -39,10 +39,8 @@ async def experiment(ctx: Context) -> str:
     start = Trial(command, 1 if better == "higher" else -1, int(repeats), original)
     measured = await _measured(ctx, "baseline", start)
     if not measured.accepted:
-        ctx.stop(
-            "error",
-            f"The files cannot be measured as they are. {measured.reason.removeprefix('AssertionError: ')}",
-        )
+        why = measured.reason.removeprefix("AssertionError: ")
+        ctx.stop("error", f"The files cannot be measured as they are. {why}")
     baseline = measured.result["value"]
     lab = Lab(ctx, start, baseline)
     for number in range(1, (ctx.team.rounds or 1) + 1):
