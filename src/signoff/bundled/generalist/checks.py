@@ -14,8 +14,8 @@ def has_a_source_for_each_figure(report: Report, brief: Brief) -> None:
     known = _figures(" ".join([*given, *(one.quote for one in report.evidence)]))
     said = report.result if isinstance(report.result, str) else json.dumps(report.result)
     for figure in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", said):
-        # A lone digit mostly counts things, or numbers a list.
-        assert len(figure) == 1 or float(figure.replace(",", "")) in known, (
+        # Among words, a lone digit mostly counts things or numbers a list.
+        assert len(figure) == 1 < len(said.split()) or float(figure.replace(",", "")) in known, (
             f"Nothing that you were given or quote has the figure {figure}. "
             "Quote it, or leave the sums to code."
         )
