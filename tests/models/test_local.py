@@ -38,6 +38,17 @@ def test_a_fan_out_accepts_only_true_quotes_and_counts_every_item():
     assert result.spent.tokens == sum(cost.tokens for cost, _ in spent) <= 6000
 
 
+def test_the_model_is_loaded_afresh_before_its_cache_fills_the_memory(monkeypatch):
+    from signoff.models import weights
+
+    repo = TINY.name.removeprefix("local:")
+    first = weights.load(repo)
+    monkeypatch.setattr(weights, "MOST_CACHED_TOKENS", 1)
+    team = fanout(Worker(result={"type": "string", "maxLength": 10}, attempts=1), model=TINY)
+    result = signoff.run("When?", [Item(id=n, text="It ends in 2031.") for n in "ab"], team=team)
+    assert result.spent.model_calls >= 2 and weights.load(repo) is not first
+
+
 def test_a_tool_is_called_without_its_optional_arguments():
     def look(shelf: int, room: str = "all") -> str:
         """Look on a shelf."""

@@ -30,9 +30,15 @@ class Local:
         from signoff.models import weights
 
         try:
-            self._runner: Runner = await in_thread(lambda: weights.load(self._repo))
+            await in_thread(lambda: weights.load(self._repo))
         except Exception as error:
             raise UsageError(f"Cannot load local:{self._repo}: {clip(describe(error))}") from error
+
+    @property
+    def _runner(self) -> "Runner":
+        from signoff.models import weights
+
+        return weights.load(self._repo)
 
     async def close(self) -> None:
         """The weights stay loaded, for the next run of this process."""
@@ -65,8 +71,10 @@ class Local:
     def _generate(self, request: Request, max_tokens: int) -> Any:
         from mistralrs import ChatCompletionRequest
 
+        from signoff.models import weights
+
         shape = request.shape and json.dumps({**request.shape, "x-guidance": _COMPACT})
-        return self._runner.send_chat_completion_request(
+        response = self._runner.send_chat_completion_request(
             ChatCompletionRequest(
                 messages=_messages(request),
                 model="default",
@@ -77,6 +85,8 @@ class Local:
                 grammar_type="json_schema" if shape else None,
             )
         )
+        weights.used(self._repo, response.usage.total_tokens)
+        return response
 
 
 def _simplified(request: Request) -> Request:

@@ -1,11 +1,13 @@
-"""Getting an embedded model ready: downloaded once, quantised once, loaded once per process."""
+"""Getting an embedded model ready: downloaded once, quantised once, and kept loaded."""
 
+import ctypes
 import os
+import platform
 import sys
 import tempfile
 import threading
+from collections import Counter
 from contextlib import suppress
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -32,20 +34,34 @@ FILES = [
 # about eight times slower.
 QUANTISATION = "Q4K"
 
-PREFIXES = 4
-"""Prompts whose beginnings are kept for later calls. Each takes hundreds of megabytes."""
-
+MOST_CACHED_TOKENS = 6000
+"""On a CPU, mistralrs keeps every prompt in its prefix cache, at 0.4 MB a token, and has no way to
+empty it. Without that cache a call takes five times as long, so the model is loaded afresh."""
 
 _LOADING = threading.Lock()
+_runners: dict[str, Runner] = {}
+_cached: Counter[str] = Counter()
 
 
 def load(repo: str) -> Runner:
     """Served runs may ask at the same time, and each load takes gigabytes."""
     with _LOADING:
-        return _load(repo)
+        if repo not in _runners:
+            _runners[repo] = _load(repo)
+        return _runners[repo]
 
 
-@cache
+def used(repo: str, tokens: int) -> None:
+    """Its memory comes back only if nobody else holds on to the runner."""
+    with _LOADING:
+        _cached[repo] += tokens
+        if _cached[repo] > MOST_CACHED_TOKENS:
+            del _cached[repo], _runners[repo]
+            _runners[repo] = _load(repo)
+            if platform.libc_ver()[0] == "glibc":  # which would keep all that was freed
+                ctypes.CDLL(None).malloc_trim(0)
+
+
 def _load(repo: str) -> Runner:
     source = Path(_download(repo))
     kept = hub.cached_assets_path("signoff", repo) / (
@@ -53,13 +69,13 @@ def _load(repo: str) -> Runner:
     )
     if kept.is_dir():
         shards = sorted(map(str, kept.glob("*.uqff")))
-        return Runner(_plain(source, from_uqff=shards), prefix_cache_n=PREFIXES)
+        return Runner(_plain(source, from_uqff=shards))
     _say(f"Preparing {repo} for this machine. This happens once, and takes up to a minute.")
     with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
         fresh = Path(scratch, "weights")
         fresh.mkdir()
         which = _plain(source, write_uqff=str(fresh / "model.uqff"))
-        runner = Runner(which, in_situ_quant=QUANTISATION, prefix_cache_n=PREFIXES)
+        runner = Runner(which, in_situ_quant=QUANTISATION)
         with suppress(OSError):  # another process got there first
             fresh.rename(kept)
     return runner
