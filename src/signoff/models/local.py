@@ -74,7 +74,7 @@ class Local:
         from signoff.models import weights
 
         shape = request.shape and json.dumps({**request.shape, "x-guidance": _COMPACT})
-        response = self._runner.send_chat_completion_request(
+        response: Any = self._runner.send_chat_completion_request(
             ChatCompletionRequest(
                 messages=_messages(request),
                 model="default",
