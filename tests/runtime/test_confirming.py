@@ -72,6 +72,16 @@ def test_a_rows_long_cell_is_cut_to_the_quote_and_its_short_ones_stay():
     )
 
 
+def test_a_small_model_must_fill_in_columns_and_each_gets_its_own_quote():
+    reply = {"result": {"end": "2027-06-30", "rent": 2400.5}, "quote": "It began in May 2021."}
+    model = ScriptedModel(SMALL, work=[reply])
+    lease = Item(id="a", text=LEASE.text.replace(".50", ".5"))
+    result = signoff.run("Fill in.", [lease], fields=["end:date", "rent:number"], model=model)
+    quotes = [one.quote for one in result.items[0].evidence]
+    assert quotes == ["It ends on 30 June 2027.", "Rent is $2,400.5."]
+    assert model.requests[0].shape["properties"]["result"]["type"] == "object"
+
+
 def test_a_capable_model_is_not_held_to_the_words_of_its_source():
     model = ScriptedModel(work=[said("2027-06-30")(None)])
     assert signoff.run("When?", [LEASE], model=model).status == "complete"

@@ -10,13 +10,13 @@ settings:
 topology: supervisor
 workers:
   file_reader:
-    job: Reads files, and reports what they say.
+    job: Reads local files, and reports what they say. It cannot open a URL.
     checks: [checks.py:has_a_source_for_each_figure]
     tools:
       - {use: files, read: "${folder}", only: [list_files, search_files, read_file], optional: true}
 
   web_reader:
-    job: Opens web pages, and reports what they say.
+    job: Opens a URL or searches the web, and reports what it says.
     checks: [checks.py:has_a_source_for_each_figure]
     tools:
       - {use: search, url: "${search}", optional: true}

@@ -37,6 +37,9 @@ does not give it. "quote": the sentence that holds those words."""
 SHORT_FINDINGS = """\
 "result": only what the task asks for, each with its quote from the {where}, or [] if the {where} \
 has none of that."""
+SHORT_FIELDS = """\
+"result": an object with {fields}, each as the {where} states it. \
+"quote": a sentence that shows it."""
 SHORT_PLAIN = '"result": your answer.'
 SHORT_ADVICE = '"result": your decision. "reason": why, in one sentence.'
 
@@ -113,6 +116,8 @@ class ShortForm(FullForm):
         where = "document" if reads else "tool result"
         if assignment.task.purpose == "advice":
             reply = SHORT_ADVICE
+        elif (reads or looks) and (fields := self._optional_fields):
+            reply = SHORT_FIELDS.format(fields=", ".join(f'"{f}"' for f in fields), where=where)
         elif reads or looks:
             reply = (SHORT_FINDINGS if has_quotes(self.result) else SHORT_CITED).format(where=where)
         else:
@@ -134,12 +139,18 @@ class ShortForm(FullForm):
             "quote" if place == 1 else f"quote_{place}": choice(options)
             for place, options in enumerate(self._to_quote(sources), 1)
         }
-        may_be_absent = quotes and self.assignment.result
+        may_be_absent = quotes and self.assignment.result and not self._optional_fields
         result = one_of(self.result, choice([NOT_STATED])) if may_be_absent else self.result
         forms = [record_of(result=result, **quotes)]
         if handoffs := self.assignment.brief.handoffs:
             forms.append(record_of(handoff=choice(handoffs), reason=TEXT | {"maxLength": 300}))
         return one_of(*forms)
+
+    @property
+    def _optional_fields(self) -> list[str]:
+        """Its fields, if each can be null. Offered "not stated" too, a small model gives that."""
+        fields = self.result.get("properties", {})
+        return list(fields) if all('"null"' in as_text(one) for one in fields.values()) else []
 
     def _heading(self, source: Source) -> str:
         if source.kind != "item":

@@ -63,16 +63,22 @@ def read_report(
 def _picked(
     data: dict[str, Any], assignment: Assignment, sources: Sequence[Source]
 ) -> Iterator[Evidence]:
-    """The short form's quotes, which name no source."""
+    """The short form's quotes, which name no source. Each field of a result gets its own."""
     picked = [
         text for key, text in data.items() if key.startswith("quote") and isinstance(text, str)
     ]
     items = [source for source in sources if source.kind == "item" and source.text.strip()]
+    result = data.get("result")
+    fields = result.values() if isinstance(result, dict) else ()
+    values = [value for value in fields if value is not None] or [result]
     for place, quote in enumerate(picked):
         source = _holding(quote, items[place : place + 1] or sources)
-        if source and folded(quote) in folded(source.text):
-            quote = best_quote(quote, data.get("result"), assignment.brief.goal, source.text)
-        yield Evidence(source=source.id if source else "", quote=quote)
+        if source is None or folded(quote) not in folded(source.text):
+            yield Evidence(source=source.id if source else "", quote=quote)
+            continue
+        for value in values:
+            best = best_quote(quote, value, assignment.brief.goal, source.text)
+            yield Evidence(source=source.id, quote=best)
 
 
 def _cited(cited: _Cited, assignment: Assignment, sources: Sequence[Source]) -> Evidence:

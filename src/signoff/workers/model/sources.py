@@ -60,19 +60,24 @@ def best_quote(chosen: str, result: Any, task: str, text: str) -> str:
     If the result stands in other sentences and not in the chosen one, cite the one of them that
     is closest to the task.
     """
-    values = result.values() if isinstance(result, dict) else [result]
-    wanted = [folded(as_text(value)).casefold().strip(".\"'") for value in values]
-    patterns = [re.compile(rf"(?<!\w){re.escape(value)}(?!\w)") for value in wanted if value]
+    wanted = _plainly(as_text(result)).strip(".\"'")
+    # A date may be written in any way, but it has its year.
+    wanted = re.sub(r"^(\d{4})-\d\d-\d\d$", r"\1", wanted)
+    pattern = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)")
     asked = set(re.findall(r"\w+", task.casefold()))
 
-    def held(sentence: str) -> int:
-        return sum(bool(pattern.search(sentence.casefold())) for pattern in patterns)
+    def held(sentence: str) -> bool:
+        return bool(wanted and pattern.search(_plainly(sentence)))
 
     def closeness(sentence: str) -> tuple[int, int]:
         return held(sentence), len(asked.intersection(re.findall(r"\w+", sentence.casefold())))
 
     best = max(sentences(text), key=closeness, default=chosen)
     return best if held(best) > held(chosen) else chosen
+
+
+def _plainly(text: str) -> str:
+    return re.sub(r"(?<=\d),(?=\d{3})", "", folded(text).casefold())
 
 
 def sentence_with(answer: str, item: Item, task: str) -> str | None:
