@@ -132,3 +132,23 @@ def test_a_program_is_built_from_typed_documents():
     assert "exactly one task for each of: app.py, maths.py" in model.requests[4].messages[-1].text
     files = {file.name for file in Path(result.workspace).iterdir()}
     assert files >= {"spec.md", "maths.py", "app.py", "test_program.py", "run_tests.py"}
+
+
+@pytest.mark.parametrize(
+    "example", [">>> double(3)\n6", 'def double(n):\n    """\n    >>> double(3)\n    6\n    """']
+)
+def test_the_examples_of_a_request_are_its_tests(example):
+    with ScriptedModel(size=[ONE_FUNCTION], work=[WRONG, RIGHT, APPROVE, SHIP]) as model:
+        result = signoff.run(f"{GOAL}\n{example}", team="software", model=model)
+    assert result.status == "complete" and "tester" not in workers(result)
+    _, first, second, *_ = model.requests
+    assert "It gave 5." in second.messages[-1].text and "2 + n" not in second.messages[-1].text
+    assert (first.redraft, second.redraft) == (False, True)
+
+
+def test_an_example_that_shows_no_value_leaves_the_tests_to_the_tester():
+    with ScriptedModel(size=[ONE_FUNCTION], work=[RIGHT, TESTS, APPROVE, SHIP]) as model:
+        result = signoff.run(
+            f"{GOAL}\n>>> print(double('a b'))\na ba b", team="software", model=model
+        )
+    assert result.status == "complete" and "tester" in workers(result)

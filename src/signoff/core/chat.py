@@ -55,6 +55,8 @@ class Request(Record):
     tools: list[Signature] = Field(default_factory=list)
     must_call: bool = False
     """There is nothing yet to answer from, so a schema-constrained model is offered only tools."""
+    redraft: bool = False
+    """An earlier reply was refused, so a model that would repeat it word for word should not."""
 
     @property
     def images(self) -> list[str]:

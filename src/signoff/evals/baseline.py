@@ -14,7 +14,10 @@ from signoff.runtime.crew import Crew
 from signoff.teams.setup import Setup
 
 JOB = "You do the task that you are given."
-CODE_JOB = "You write Python. Reply with the whole code in one ```python block."
+CODE_JOB = (
+    "You write Python. Reply with the whole code in one ```python block, with no comments and no "
+    "explanation."
+)
 
 
 def beside(setup: Setup, problem: Problem) -> Team:

@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 # Left to itself, a small model spends its few tokens a second on blank lines.
 _COMPACT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
+REDRAFT_TEMPERATURE = 0.7
+
 
 class Local:
     def __init__(self, repo: str, temperature: float | None) -> None:
-        self._repo, self._temperature = repo, temperature or 0.0
+        self._repo, self._temperature = repo, temperature
 
     async def open(self) -> None:
         if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
@@ -74,12 +76,13 @@ class Local:
         from signoff.models import weights
 
         shape = request.shape and json.dumps({**request.shape, "x-guidance": _COMPACT})
+        usual = REDRAFT_TEMPERATURE if request.redraft else 0.0
         response: Any = self._runner.send_chat_completion_request(
             ChatCompletionRequest(
                 messages=_messages(request),
                 model="default",
                 max_tokens=max_tokens,
-                temperature=self._temperature,
+                temperature=usual if self._temperature is None else self._temperature,
                 enable_thinking=False,
                 grammar=shape or None,
                 grammar_type="json_schema" if shape else None,

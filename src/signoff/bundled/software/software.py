@@ -7,6 +7,7 @@ from typing import Any
 
 from signoff import Brief, Context, Outcome
 
+from . import examples
 from .documents import Size, Task, Tasks, check_name
 from .sources import as_tests_of, code_in, outline, tests_in
 
@@ -30,7 +31,8 @@ async def build(ctx: Context) -> str:
     await project.plan()
     for task in project.tasks:
         await project.write(task)
-    await project.write_tests()
+    if not project.tests:
+        await project.write_tests()
     rounds = ctx.team.rounds or 1
     for number in count(1):
         if not (fault := await project.fault(number)):
@@ -48,6 +50,7 @@ class Project:
         self.documents: list[Outcome] = []
         self.tasks: list[Task] = []
         self.code: dict[str, str] = {}
+        self.examples = examples.as_tests(ctx.goal)
         self.tests = ""
         names = (f"test_program{n if n > 1 else ''}.py" for n in count(1))
         self.test_file = next(name for name in names if name not in ctx.items)
@@ -63,16 +66,18 @@ class Project:
         )
         if size.size == "function":
             self.tasks = [Task(file=size.file, task="")]
+            self.tests = self.examples
             return
         for role, items in (("analyst", ctx.items), ("architect", ctx.items), ("planner", [])):
             self.documents.append(await self._need(role, role, items=items, inputs=self.documents))
         self.tasks = Tasks(**self.documents.pop().result).tasks
 
-    async def write(self, task: Task, fault: str = "") -> None:
+    async def write(self, task: Task, fault: str = "", *, afresh: bool = False) -> None:
         others = {file: outline(code) for file, code in self.code.items() if file != task.file}
         said = [f"Write {task.file}. {task.task}".strip()]
         said += ["It may import these:", _fenced(others)] if others else []
-        said += ["It now reads:", _fenced({task.file: self.code[task.file]})] if fault else []
+        if fault and not afresh:
+            said += ["It now reads:", _fenced({task.file: self.code[task.file]})]
         # Where there are documents, they stand for the files that the engineer is not rewriting.
         items = [item for item in self.ctx.items if item == task.file or not self.documents]
         written = await self._need(
@@ -100,7 +105,7 @@ class Project:
             inputs=self.documents[:1],
             feedback=fault and f"Mend any test that does not follow from the goal. {fault}",
         )
-        self.tests = tests_in(written.result)
+        self.tests = tests_in(written.result) + self.examples
 
     async def fault(self, number: int) -> str:
         """What the tests, the reviewer or the client have against the program, or ""."""
@@ -125,6 +130,9 @@ class Project:
 
     async def mend(self, fault: str) -> None:
         """A failure goes to the engineer. If it outlives that, the test may be what is wrong."""
+        if self.tests == self.examples and not self._latest["build"].accepted:
+            # Shown its own function, a weak model gives it back unchanged.
+            return await self.write(self.tasks[0], fault, afresh=True)
         again = self.faults[-1:] == [fault] and self.test_file in fault
         self.faults.append("" if again else fault)
         if again:

@@ -23,7 +23,9 @@ workers:
     checks: [documents.py:follows_the_design]
 
   engineer:
-    job: You write one whole Python file. Reply with its code in one ```python block.
+    job: >-
+      You write one whole Python file. Reply with its code in one ```python block, with no comments
+      and no explanation.
     format: text
     checks: [sources.py:is_python]
 

@@ -86,6 +86,7 @@ async def converse(assignment: Assignment, given: Sequence[Source], prefix: str)
             shape=form.shape(sources),
             tools=[] if model.is_constrained and history.repeats else toolbox.signatures,
             must_call=model.is_constrained and turn == 1 and needs_a_source,
+            redraft=worker.format == "text" and bool(assignment.brief.feedback),
         )
         reply = await complete(assignment.frame, f"{prefix}turn-{turn}", request, model)
         if reply.finish == "overflow":
