@@ -18,6 +18,14 @@ class LedgerError(SignoffError):
     """The ledger is damaged, cannot be written, or is being driven by another process."""
 
 
+def lacks_extra(extra: str) -> str:
+    """To follow the name of what needs it."""
+    return (
+        f"needs the extra `{extra}` (in a clone: pip install '.[{extra}]', "
+        f"or uv run --extra {extra})."
+    )
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """A sentence that leads from a wrong name to a right one."""
     known = list(choices)

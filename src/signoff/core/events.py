@@ -57,6 +57,12 @@ class Origin(Record):
     """The columns that were asked of the default team."""
     folder: str = ""
     encoding: str | None = None
+    temporal: str | None = None
+    """The server through which worker processes carry it out."""
+    queue: str | None = None
+    """Where its coordinator waits for one of them."""
+    definition: dict[str, str] = Field(default_factory=dict)
+    """A digest of each part of the team, which such a process must have too."""
     caller: Caller | None = None
     """Only in the run's first event."""
 
@@ -111,6 +117,16 @@ class Table(Record):
         return [f"{self.file}#{number}" for number in range(1, self.rows + 1)]
 
 
+class Process(Record):
+    host: str
+    pid: int
+    space: str | None = None
+    """Equal for processes that can see each other's pids."""
+
+    def __str__(self) -> str:
+        return f"{self.pid}@{self.host}"
+
+
 class RunStarted(Record):
     type: Literal["run_started"] = "run_started"
     format: int
@@ -136,6 +152,13 @@ class RunResumed(Record):
     budget: Budget
     origin: Origin
     workers: Fingerprints = Field(default_factory=dict)
+
+
+class RunTaken(Record):
+    """A worker process has become its coordinator."""
+
+    type: Literal["run_taken"] = "run_taken"
+    by: Process
 
 
 class RunForked(Record):
@@ -202,6 +225,34 @@ class TaskEnded(Record):
     state: Literal["failed", "canceled"]
     stop_reason: StopReason
     reason: str
+
+
+class ErrandSent(Record):
+    """One try at a task's attempt is left to a worker process, which writes its steps."""
+
+    type: Literal["errand_sent"] = "errand_sent"
+    errand: int
+    task: str
+    queue: str
+    result: Hash | None = None
+    """The schema that the flow gave in place of the worker's own."""
+    talk_only: bool = False
+    closing: bool = False
+
+
+class ErrandTaken(Record):
+    type: Literal["errand_taken"] = "errand_taken"
+    errand: int
+    by: Process
+
+
+class ErrandEnded(Record):
+    type: Literal["errand_ended"] = "errand_ended"
+    errand: int
+    word: Hash | None = None
+    """What the process has for the coordinator: questions, or why it could not go on."""
+    lost: bool = False
+    """The coordinator gave up on the process, which can write no more."""
 
 
 class StepStarted(Record):
@@ -324,12 +375,16 @@ class StopRequested(Record):
 Event = (
     RunStarted
     | RunResumed
+    | RunTaken
     | RunForked
     | KinActed
     | RunStopped
     | TaskOpened
     | TaskReplaced
     | TaskEnded
+    | ErrandSent
+    | ErrandTaken
+    | ErrandEnded
     | StepStarted
     | StepFinished
     | StepInterrupted

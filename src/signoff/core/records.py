@@ -8,7 +8,10 @@ from signoff.core.contract import StopReason
 from signoff.core.errors import LedgerError
 from signoff.core.events import (
     ArtifactRef,
+    ErrandEnded,
+    ErrandSent,
     Hash,
+    Process,
     QuestionAsked,
     Reused,
     StepFinished,
@@ -90,6 +93,15 @@ class Step:
     tries: int = 1
     finished: StepFinished | None = None
     spent: Spend = NOTHING
+    by: Process | None = None
+    """Where its latest try ran, if that was on a worker process."""
+
+
+@dataclass(slots=True)
+class Errand:
+    sent: ErrandSent
+    by: Process | None = None
+    ended: ErrandEnded | None = None
 
 
 @dataclass(slots=True)

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from signoff.core import events as e
 from signoff.core.budget import NOTHING, Spend, forfeit
 from signoff.core.permits import UNLABELLED
-from signoff.core.records import Proposal, Question, Step, Task
+from signoff.core.records import Errand, Proposal, Question, Step, Task
 from signoff.core.tasks import CHECK, ROOT, TaskState, owner
 
 RUN = ""
 """The account of the whole run. Every other account bears a worker's name."""
 
 _ENTRY_FEE = {"attempt": Spend(dispatches=1), "tool": Spend(tool_calls=1)}
-_UNTIMED = (e.RunResumed, e.RunForked, e.KinActed, *e.FROM_PEOPLE)
+_UNTIMED = (e.RunResumed, e.RunTaken, e.RunForked, e.KinActed, *e.FROM_PEOPLE)
 
 
 class State:
@@ -49,6 +49,13 @@ class State:
         self.notes: list[str] = []
         self.workspace_labels = UNLABELLED
         """Those of all that was written there, which whoever reads it takes on."""
+
+        self.coordinator: e.Process | None = None
+        self.errands: dict[int, Errand] = {}
+        self.away: dict[str, Errand] = {}
+        """The tasks that are out on an errand. They outlive the coordinator that sent them."""
+        self.intents = 0
+        """How many have passed the gate."""
 
         self.spent: dict[str, Spend] = defaultdict(Spend)
         self.by_model: dict[str, Spend] = defaultdict(Spend)
@@ -105,10 +112,15 @@ class State:
         self.budget, self.origin, self.workers = event.budget, event.origin, event.workers
         if not self.canceled:
             self.stop_requested = None
-        self.stopped, self.awaits_resume = None, False
+        self.stopped, self.awaits_resume, self.coordinator = None, False, None
         self._clock = at
 
+    def _run_taken(self, event: e.RunTaken, at: float) -> None:
+        self._abandon_steps()
+        self.coordinator, self._clock = event.by, at
+
     def _run_forked(self, event: e.RunForked, at: float) -> None:
+        self.away.clear()
         self._abandon_steps()
         self.forks.append(event)
 
@@ -122,8 +134,9 @@ class State:
         self._abandon_steps()
         self.stopped = event
 
-    def _abandon_steps(self) -> None:
-        for step in list(self.in_flight.values()):
+    def _abandon_steps(self, errand: Errand | None = None) -> None:
+        """Those of an errand, or else the coordinator's own."""
+        for step in [s for s in self.in_flight.values() if self.away.get(s.started.task) is errand]:
             self._interrupt(step, forfeit(step.started.reserved), self._clock, "pending")
 
     def _answer_proposed(self, event: e.AnswerProposed, at: float) -> None:
@@ -176,6 +189,21 @@ class State:
             self.accepted_size += event.size
             self.artifacts[task.id] = task.reference(task.id)
 
+    # Errands
+
+    def _errand_sent(self, event: e.ErrandSent, at: float) -> None:
+        self.errands[event.errand] = self.away[event.task] = Errand(event)
+
+    def _errand_taken(self, event: e.ErrandTaken, at: float) -> None:
+        self.errands[event.errand].by = event.by
+
+    def _errand_ended(self, event: e.ErrandEnded, at: float) -> None:
+        errand = self.errands[event.errand]
+        if not errand.ended:  # it may have come back just as it was given up on
+            self._abandon_steps(errand)
+            errand.ended = event
+            del self.away[errand.sent.task]
+
     # Steps
 
     def _step_started(self, event: e.StepStarted, at: float) -> None:
@@ -187,11 +215,14 @@ class State:
             if event.kind == "tool":
                 self.calls[event.step.rpartition("/")[0]].append(step)
         self.in_flight[event.step] = step
+        self.intents += event.kind != "value"
+        step.by = self.away[event.task].by if event.task in self.away else self.coordinator
         if event.leaves:
             self.workspace_labels = self.workspace_labels.union(event.leaves)
         if event.kind == "attempt":
             task = self.tasks[event.task]
-            task.move("running")
+            if not (task.ended and task.id in self.away):  # called off as its errand began
+                task.move("running")
             task.attempts = len(task.verdicts) + 1
             self._clock_worker(task.opened.worker, at, +1)
         if event.effects == "unsafe":

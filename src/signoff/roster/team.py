@@ -28,6 +28,7 @@ from signoff.roster.settings import Setting
 
 Topology = Literal["supervisor", "fanout", "pipeline", "handoff", "debate", "blackboard", "auction"]
 Kind = Literal["python", "command", "a2a", "team", "model"]
+Queue = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
 
 
 def _name_or_function(value: Any, info: ValidationInfo) -> Any:
@@ -124,6 +125,8 @@ class Worker(Placed):
     """For all of its tasks together, within the budgets above it."""
     instances: int | None = Field(None, ge=1)
     """The most attempts that it works on at once."""
+    queue: Queue | None = None
+    """With Temporal: the pool of worker processes that it runs on, in place of its team's."""
     optional: bool = False
     """If a tool or a program that it needs is not set up, leave it out with a notice."""
 
@@ -185,6 +188,11 @@ class Worker(Placed):
         return effects == {"none"} and not (self.calls or self.workspace)
 
     @property
+    def travels(self) -> bool:
+        """Can its attempts run away from the coordinator?"""
+        return not (self.team or self.calls or self.a2a or self.uses_workspace)
+
+    @property
     def most_attempts(self) -> int:
         return self.attempts or (1 if self.team else 3)
 
@@ -201,6 +209,8 @@ class Team(Record, use_attribute_docstrings=True):
     """For judging work with no source, a plan's criteria, and an answer that a model wrote."""
     concurrency: int = Field(16, ge=1)
     """The most attempts at once."""
+    queue: Queue | None = None
+    """With Temporal: the pool of worker processes that it runs on."""
     budget: Budget = Budget()
     input_labels: list[Label] = Field(default_factory=list)
     """The labels that the items carry."""

@@ -1,21 +1,22 @@
 """One attempt as a recorded step: the gate's rules in their order, then the worker."""
 
 import asyncio
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
 from signoff.core import result
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import Brief, Filed
 from signoff.core.errors import describe
-from signoff.core.events import StepFinished, StepStarted, TaskEnded
+from signoff.core.events import StepStarted, TaskEnded
 from signoff.core.hashing import digest, encode
 from signoff.core.permits import UNLABELLED
 from signoff.core.records import Task
 from signoff.core.tasks import attempt_id
 from signoff.roster.result_type import conform
 from signoff.roster.rules import SUPERVISOR
-from signoff.runtime import clearance, elsewhere, gate, people, steps
+from signoff.runtime import clearance, elsewhere, errands, gate, people, steps
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Assignment, Frame
 from signoff.runtime.orders import Order
@@ -73,37 +74,49 @@ def frame_for(parent: Frame, seat: Seat, task: Task, suffix: str = "") -> Frame:
 async def attempt(parent: Frame, seat: Seat, task: Task, order: Order) -> Filed:
     step = attempt_id(task.id, len(task.verdicts) + 1)
     outcome = steps.recorded(parent, step, "attempt", seat.account)
-    while outcome is None:
-        frame = frame_for(parent, seat, task)
-        frame.labels |= frame.workspace_labels if seat.worker.workspace else UNLABELLED
-        await clearance.obtain(frame, seat, task, partial(brief_for, parent, seat, task))
-        async with AsyncExitStack() as places:
-            for pool in seat.pools:
-                await places.enter_async_context(pool)
-            await gate.admit(frame, NOTHING if step in frame.state.steps else Spend(dispatches=1))
-            clearance.confirm(frame, task)
-            outcome = await _try(parent, frame, seat, task, order)
+    while outcome is None or task.id in parent.state.away:
+        if parent.run.courier and seat.worker.travels:
+            async with _places(seat.pools):
+                await errands.send(parent, seat, task, order)
+        else:
+            await try_once(parent, seat, task, order, seat.pools)
+        outcome = steps.recorded(parent, step, "attempt", seat.account)
     return Filed(**parent.journal.load(outcome.value))
 
 
-async def _try(
-    parent: Frame, frame: Frame, seat: Seat, task: Task, order: Order
-) -> StepFinished | None:
-    """None means that it was cut short, and that the gate has more to say about it."""
-    worker = seat.worker
-    brief = brief_for(parent, seat, task)
-    frame.feedback = brief.feedback if seat.crew else ""
-    may_act = not order.terms.get("talk_only")
-    assignment = Assignment(frame, seat, task.opened, brief, order.result_type(worker), may_act)
-    intent = StepStarted(
-        step=frame.id,
-        task=task.id,
-        kind="attempt",
-        name=seat.account,
-        effects=worker.own_effects,
-        leaves=sorted(frame.labels) if worker.workspace else None,
-    )
-    async with steps.trying(frame, intent):
+@asynccontextmanager
+async def _places(pools: Sequence[asyncio.Semaphore]) -> AsyncIterator[None]:
+    async with AsyncExitStack() as places:
+        for pool in pools:
+            await places.enter_async_context(pool)
+        yield
+
+
+async def try_once(
+    parent: Frame, seat: Seat, task: Task, order: Order, pools: Sequence[asyncio.Semaphore] = ()
+) -> None:
+    """It may be cut short, with no outcome. The gate then has more to say about it."""
+    frame, worker = frame_for(parent, seat, task), seat.worker
+    frame.labels |= frame.workspace_labels if worker.workspace else UNLABELLED
+    await clearance.obtain(frame, seat, task, partial(brief_for, parent, seat, task))
+
+    async def admitted() -> StepStarted:
+        await gate.admit(frame, NOTHING if frame.id in frame.state.steps else Spend(dispatches=1))
+        clearance.confirm(frame, task)
+        return StepStarted(
+            step=frame.id,
+            task=task.id,
+            kind="attempt",
+            name=seat.account,
+            effects=worker.own_effects,
+            leaves=sorted(frame.labels) if worker.workspace else None,
+        )
+
+    async with _places(pools), steps.trying(frame, frame.id, admitted):
+        brief = brief_for(parent, seat, task)
+        frame.feedback = brief.feedback if seat.crew else ""
+        may_act = not order.terms.get("talk_only")
+        assignment = Assignment(frame, seat, task.opened, brief, order.result_type(worker), may_act)
         left = _seconds_left(frame, seat)
         limit = min((s for s in (worker.timeout, left) if s is not None), default=None)
         try:
@@ -111,16 +124,16 @@ async def _try(
                 filed = await _perform(assignment)
         except elsewhere.InDoubt as error:
             steps.interrupt(frame, frame.id, error)
-            return None
+            return
         except TimeoutError as error:
             if limit == left or _has_effect_in_doubt(frame):
                 steps.interrupt(frame, frame.id, error)
-                return None
+                return
             filed = Filed(status="failed", reason=f"It timed out after {limit:g} s.")
             call_off(frame, frame.id, "The attempt above it timed out.")
         read = (child.labels for child in frame.state.children.get(frame.id, ()))
         frame.labels |= frame.workspace_labels if worker.workspace else UNLABELLED
-        return steps.finish(frame, frame.id, filed, labels=frame.labels.union(*read))
+        steps.finish(frame, frame.id, filed, labels=frame.labels.union(*read))
 
 
 async def _perform(assignment: Assignment) -> Filed:

@@ -11,7 +11,7 @@ from signoff.core.events import Entry, Event, RunStopped
 from signoff.core.permits import UNLABELLED
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
-from signoff.runtime import attempts, closing, elsewhere, parallel, tracing
+from signoff.runtime import attempts, closing, elsewhere, errands, parallel, sharing, tracing
 from signoff.runtime.frame import Frame, Run
 from signoff.runtime.leading import Flow, lead
 from signoff.runtime.signals import Misfit, Signal, Waiting
@@ -36,6 +36,8 @@ async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> Non
     def announce(entry: Entry) -> None:
         on_event(entry)
         cancels.notice(entry.event)
+        if run.courier:
+            sharing.notice(run, entry.event)
         if journal.state.canceled and not work.cancelling():
             work.cancel()
 
@@ -43,11 +45,15 @@ async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> Non
     writer = asyncio.ensure_future(journal.write_forever(announce))
     try:
         await asyncio.wait([work, writer], return_when=asyncio.FIRST_COMPLETED)
+        if work.done() and run.courier:
+            await errands.recall_all(run)
         if work.done():
             await cancels.finish(everything=closure.is_signed_off(journal.state))
     finally:
         # An interrupt can also come while the run is stopping, and the writer must not outlive it.
         try:
+            if run.courier and not work.done():
+                writer.cancel()  # as in a crash: its errands go on, and another process takes over
             await parallel.stop([work, *cancels.jobs.values()])
             ending = INTERRUPTED if work.cancelled() else work.result()
             await _record_stop(journal, ending, writer)

@@ -10,6 +10,8 @@ from signoff.core.permits import UNLABELLED, Labels
 from signoff.models.model import Model
 from signoff.roster.team import Team, Worker
 
+DEFAULT_QUEUE = "default"
+
 
 @dataclass(frozen=True, slots=True)
 class Seat:
@@ -22,6 +24,7 @@ class Seat:
     pools: list[asyncio.Semaphore]
     """An attempt holds a place in each."""
     crew: "Crew | None"
+    queue: str
 
     @property
     def stronger(self) -> Model | None:
@@ -36,7 +39,9 @@ class Crew:
         judge: Model | None = None,
         prefix: str = "",
         item_labels: Labels = UNLABELLED,
+        queue: str = DEFAULT_QUEUE,
     ) -> None:
+        self.queue = team.queue or queue
         self.team, self.model = team, model
         self._judge = team.judge_model or judge
         self.item_labels = item_labels | permits.carried(team.input_labels)
@@ -55,12 +60,13 @@ class Crew:
         model = own.beside(self.model) if own else self.model
         pools = [asyncio.Semaphore(worker.instances)] if worker.instances else []
         pools += [] if worker.calls else [self._pool]
+        queue = worker.queue or self.queue
         crew = (
-            Crew(worker.team, model, self._judge, f"{account}.", self.item_labels)
+            Crew(worker.team, model, self._judge, f"{account}.", self.item_labels, queue)
             if worker.team
             else None
         )
-        return Seat(name, account, worker, model, pools, crew)
+        return Seat(name, account, worker, model, pools, crew, queue)
 
     def seat(self, name: str) -> Seat:
         if name not in self.seats:

@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from signoff.core import closure
 from signoff.core.contract import Brief, Filed, Item
-from signoff.core.events import TaskOpened
+from signoff.core.events import ErrandSent, QuestionAsked, TaskOpened
 from signoff.core.permits import UNLABELLED, Labels
 from signoff.core.state import State
 from signoff.core.tasks import ROOT, step_id
@@ -35,6 +35,18 @@ class Assignment:
     tools: Sequence[Tool] = ()
 
 
+class Courier(Protocol):
+    """What takes errands to worker processes, and notices when one of those is gone."""
+
+    async def deliver(self, errand: ErrandSent) -> str | None:
+        """Wait until no process has it any more, and give a process's reason for refusing it.
+
+        Asked again, as by another coordinator, it waits for the same delivery.
+        """
+
+    async def recall(self, errand: ErrandSent) -> None: ...
+
+
 @dataclass(slots=True)
 class Run:
     """What all the frames of a run share in this process."""
@@ -46,8 +58,23 @@ class Run:
     """Carries out an attempt. It is passed in, since workers and topologies are a layer above."""
     workspace: Path | None = None
     reuse: Reuse | None = None
+    courier: Courier | None = None
+    """The coordinator's, where attempts run on worker processes."""
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held while an intent of this process competes with those of others."""
+    questions: dict[str, list[QuestionAsked]] = field(default_factory=dict)
+    """For each task that is here on an errand, what the coordinator is to ask for it."""
     settled: asyncio.Event = field(default_factory=asyncio.Event)
     """Pulses when a reservation is settled."""
+
+    @property
+    def is_shared(self) -> bool:
+        """Do other processes write steps to it too?"""
+        return self.journal.state.origin.temporal is not None
+
+    def pulse(self) -> None:
+        self.settled.set()
+        self.settled.clear()
 
 
 @dataclass

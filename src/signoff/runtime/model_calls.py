@@ -3,6 +3,7 @@
 import asyncio
 import random
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from signoff.core.budget import Spend, forfeit
@@ -94,28 +95,31 @@ def _seconds_left(frame: Frame) -> float:
 
 async def _once(frame: Frame, step: str, request: Request, line: Line) -> StepFinished:
     bound = line.connection.input_bound(request)
-    worst_cases = _worst_cases(line, bound)
-    full = next(worst_cases)
-    reserved = await gate.admit(frame, full, worst_cases)
-    longest, put = reserved.tokens - bound, frame.journal.put
-    intent = StepStarted(
-        step=step,
-        task=frame.task,
-        kind="model",
-        name=request.purpose,
-        model=line.model.name,
-        # Stored by message, so that a long conversation keeps each of them once.
-        request=put([put(_stored(message)) for message in request.messages]),
-        reserved=reserved,
-    )
-    async with steps.trying(frame, intent):
+    full, put = next(_worst_cases(line, bound)), frame.journal.put
+
+    async def admitted() -> StepStarted:
+        reserved = await gate.admit(frame, full, islice(_worst_cases(line, bound), 1, None))
+        return StepStarted(
+            step=step,
+            task=frame.task,
+            kind="model",
+            name=request.purpose,
+            model=line.model.name,
+            # Stored by message, so that a long conversation keeps each of them once.
+            request=put([put(_stored(message)) for message in request.messages]),
+            reserved=reserved,
+        )
+
+    async with steps.trying(frame, step, admitted) as intent:
+        reserved = intent.reserved or full
+        longest = reserved.tokens - bound
         try:
             reply = await line.complete(request, longest)
         except ModelError as error:
             steps.interrupt(frame, step, error, forfeit(reserved) if error.billed else None)
             raise
         spent = _cost(line, reply, bound, longest)
-        if reply.finish != "length" or reserved is full:
+        if reply.finish != "length" or reserved == full:
             return steps.finish(frame, step, reply.model_dump(exclude_defaults=True), spent)
         # The budget cut this reply short, not the model, so it is no outcome.
         short = Suspended("budget_exhausted", "The budget left no room for the whole reply.")

@@ -27,16 +27,23 @@ def ask(
     """A person's answer. Until there is one, whatever asks is suspended."""
     state = frame.state
     if about not in state.asked_about:
-        name = f"q{len(state.questions) + 1}"
-        frame.journal.record(
-            QuestionAsked(
-                question=name, about=about, task=frame.task, kind=kind, text=text, risk=risk
-            )
+        asked = QuestionAsked(
+            question="", about=about, task=frame.task, kind=kind, text=text, risk=risk
         )
-    answer = state.asked_about[about].answer
-    if answer is None:
-        raise Waiting(stop_reason, "The run waits for a person.")
-    return answer
+        if frame.task in frame.run.questions:
+            frame.run.questions[frame.task].append(asked)
+        else:
+            put(frame, asked)
+    elif (answer := state.asked_about[about].answer) is not None:
+        return answer
+    raise Waiting(stop_reason, "The run waits for a person.")
+
+
+def put(frame: Frame, asked: QuestionAsked) -> None:
+    """Only the coordinator numbers questions, so no two get one number."""
+    if asked.about not in frame.state.asked_about:
+        name = f"q{len(frame.state.questions) + 1}"
+        frame.journal.record(asked.model_copy(update={"question": name}))
 
 
 def permit(frame: Frame, about: str, action: Callable[[], str], actor: Labels, gated: bool) -> None:

@@ -73,9 +73,11 @@ async def _leave_labels(frame: Frame) -> None:
     """Code in the workspace, such as a test that a model wrote, can keep what a check is given."""
     if labels := sorted(frame.labels - frame.workspace_labels):
         step = step_id(frame.id, "-".join(["leaves", *labels]))
-        intent = StepStarted(step=step, task=frame.task, kind="value", name="labels", leaves=labels)
-        async with steps.trying(frame, intent):
-            steps.finish(frame, step, None)
+        frame.journal.record(
+            StepStarted(step=step, task=frame.task, kind="value", name="labels", leaves=labels)
+        )
+        steps.finish(frame, step, None)
+        await frame.journal.flush()
 
 
 async def review(

@@ -1,6 +1,6 @@
 """A recorded step: intent before, outcome after, and on a replay only the outcome."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -8,7 +8,7 @@ from signoff.core.budget import Spend, forfeit
 from signoff.core.errors import describe
 from signoff.core.events import StepFinished, StepInterrupted, StepKind, StepStarted
 from signoff.core.permits import Label
-from signoff.runtime import tracing
+from signoff.runtime import sharing, tracing
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Halted, Misfit, Signal, Waiting
 
@@ -36,26 +36,32 @@ def recorded(
 
 
 @asynccontextmanager
-async def trying(frame: Frame, intent: StepStarted) -> AsyncIterator[None]:
-    """Make the intent durable, then run the body, which must `finish` or `interrupt` the step.
+async def trying(
+    frame: Frame, step: str, admitted: Callable[[], Awaitable[StepStarted]]
+) -> AsyncIterator[StepStarted]:
+    """Make an intent durable, then run the body, which must `finish` or `interrupt` the step.
 
-    The intent is recorded with no await before it, so what the gate just admitted still holds.
+    `admitted` passes the gate and gives the intent. That is recorded with nothing in between, so
+    what the gate saw still holds.
     """
-    frame.journal.record(intent)
+    state = frame.state
     try:
-        await frame.journal.flush()
-        if frame.state.canceled:
+        if frame.run.is_shared:
+            intent = await sharing.intend(frame.run, admitted)
+        else:
+            frame.journal.record(intent := await admitted())
+            await frame.journal.flush()
+        if state.canceled or (frame.opened and state.tasks[frame.task].ended):
             raise Halted("canceled", "A person stopped the run.")
         with tracing.of_step(frame, intent):
-            yield
+            yield intent
     except BaseException as error:
-        if intent.step in frame.state.in_flight:
-            interrupt(frame, intent.step, error, forfeit(intent.reserved))
+        if cut := state.in_flight.get(step):
+            interrupt(frame, step, error, forfeit(cut.started.reserved))
         raise
     finally:
-        if intent.reserved:
-            frame.run.settled.set()
-            frame.run.settled.clear()
+        if (known := state.steps.get(step)) and known.started.reserved:
+            frame.run.pulse()
 
 
 def finish(

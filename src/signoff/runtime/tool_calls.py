@@ -70,19 +70,22 @@ async def _run(
         about = f"{step} {tool.name} {identity}"
         people.permit(frame, about, action, tool.all_labels, tool.approval)
     await people.clear_doubt(frame, step, action, probe)
-    await gate.admit(frame, NOTHING if step in frame.state.steps else Spend(tool_calls=1))
-    earlier = _done_elsewhere(frame, tool, identity)
-    intent = StepStarted(
-        step=step,
-        task=frame.task,
-        kind="tool",
-        name=tool.name,
-        identity=identity,
-        effects="none" if earlier else tool.effects,
-        request=frame.journal.put(arguments),
-        leaves=sorted(frame.labels) if tool.in_workspace and tool.effects != "none" else None,
-    )
-    async with steps.trying(frame, intent):
+
+    async def admitted() -> StepStarted:
+        await gate.admit(frame, NOTHING if step in frame.state.steps else Spend(tool_calls=1))
+        return StepStarted(
+            step=step,
+            task=frame.task,
+            kind="tool",
+            name=tool.name,
+            identity=identity,
+            effects="none" if _done_elsewhere(frame, tool, identity) else tool.effects,
+            request=frame.journal.put(arguments),
+            leaves=sorted(frame.labels) if tool.in_workspace and tool.effects != "none" else None,
+        )
+
+    async with steps.trying(frame, step, admitted):
+        earlier = _done_elsewhere(frame, tool, identity)
         if earlier is None:
             result = await _result(frame, step, tool, keyed(tool.python, arguments, key))
         elif earlier.finished:

@@ -1,10 +1,11 @@
 """What the runtime needs of a store."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from signoff.core.errors import UsageError
 from signoff.core.events import Entry, Hash
 
 RUN_ID = r"\w[\w.-]{0,127}"
@@ -29,7 +30,16 @@ class Lease:
     release: Callable[[], None]
 
 
+class Taken(UsageError):
+    """Another event of the run bears that `once` already."""
+
+    def __init__(self) -> None:
+        super().__init__("Someone else has just answered that, and an answer is final.")
+
+
 class Store(Protocol):
+    """Any thread may call it."""
+
     def start(self, run: str | None, first: Row, blobs: Mapping[Hash, bytes]) -> Lease:
         """Create a run, under the next free id if none is given, and claim it."""
 
@@ -49,11 +59,17 @@ class Store(Protocol):
         """Does a live process hold the lease?"""
 
     def append(
-        self, run: str, rows: Sequence[Row], blobs: Mapping[Hash, bytes], epoch: int | None
+        self,
+        run: str,
+        rows: Sequence[Row],
+        blobs: Mapping[Hash, bytes],
+        epoch: int | None,
+        unless: Collection[str] = (),
     ) -> int:
         """Add all of these or none, durably, and give the last one's sequence number.
 
-        People's events carry no epoch, since they need no lease.
+        People's events carry no epoch, since they need no lease. Nor do those of a worker process,
+        which get a LedgerError if any event of the run bears a `once` that is among `unless`.
         """
 
     def read(self, run: str, after: int = 0, until: int | None = None) -> list[Entry]:
@@ -68,6 +84,11 @@ class Store(Protocol):
     def blob(self, name: Hash) -> bytes:
         """The content with this hash, checked against it."""
 
+    def keep(self, run: str, name: str, data: bytes) -> None:
+        """Save a projection in place of the last. It is only a cache, and goes with its run."""
+
+    def kept(self, run: str, name: str) -> bytes | None: ...
+
     def runs(self) -> list[str]:
         """Oldest first."""
 
@@ -75,3 +96,13 @@ class Store(Protocol):
         """Where the run's own folder is, if it has one."""
 
     def close(self) -> None: ...
+
+
+class SharedStore(Store, Protocol):
+    """One that processes on many machines can use."""
+
+    def identity(self) -> str:
+        """The same by whatever address it is reached, and unlike that of any other ledger."""
+
+    def seize(self, run: str) -> Lease:
+        """Take the lease even from a process that seems alive, and so fence that process off."""

@@ -28,6 +28,9 @@ CREATE TABLE events (
 );
 CREATE UNIQUE INDEX events_once ON events (run, once) WHERE once IS NOT NULL;
 CREATE TABLE blobs (hash TEXT PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE projections (
+    run TEXT NOT NULL, name TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (run, name)
+);
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 COMMIT;

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydantic_core import from_json
@@ -13,7 +15,7 @@ from signoff.core import events
 from signoff.core.events import Entry, Event, Hash, QuestionAnswered
 from signoff.core.hashing import content_hash, encode
 from signoff.core.state import fold
-from signoff.store.base import Lease, Row, Store
+from signoff.store.base import Row, Store, Taken
 from signoff.store.secrets import Redactor
 
 POLL_SECONDS = 0.1
@@ -34,16 +36,25 @@ class Journal:
     """Events reach the disk in order, so what survives a crash is always a prefix of them."""
 
     def __init__(
-        self, store: Store, lease: Lease, redact: Redactor, known: Sequence[Entry] = ()
+        self,
+        store: Store,
+        run: str,
+        epoch: int | None,
+        redact: Redactor,
+        known: Sequence[Entry] = (),
     ) -> None:
         """`known` is what was read of the run before its lease was taken."""
-        self.run = lease.run
-        self._store, self._epoch, self._redact = store, lease.epoch, redact
-        entries = [*known, *store.read(lease.run, after=len(known))]
+        self.run = run
+        self._store, self._epoch, self._redact = store, epoch, redact
+        entries = [*known, *store.read(run, after=len(known))]
         self.state = fold(entries)
         self.line = self.state.forks[-1].line if self.state.forks else self.run
         """The name in its idempotency keys, which a fork shares with the run that it came from."""
         self.seq = entries[-1].seq
+        self.fences: set[str] = set()
+        """Nothing more is written once an event bears one of these as its `once`."""
+        self.ended = asyncio.Event()
+        """Set when its writer has stopped, after which no flush returns."""
         self._queue: list[tuple[Event, Row]] = []
         self._blobs: dict[Hash, bytes] = {}
         self._waiting: list[asyncio.Future[None]] = []
@@ -74,8 +85,30 @@ class Journal:
         self._wake.set()
         await done
 
+    async def contest(self, event: Event, once: str) -> bool:
+        """Write an event unless another process has been first to write one under this name.
+
+        It goes ahead of what is yet to be flushed, and is folded in as another process's would be.
+        """
+        rows, blobs = [replace(row(event, self._redact), once=once)], dict(self._blobs)
+        append = partial(self._store.append, self.run, rows, blobs, self._epoch, [*self.fences])
+        try:
+            await asyncio.to_thread(append)
+        except Taken:
+            return False
+        else:
+            return True
+        finally:
+            await self.flush()
+
     async def write_forever(self, announce: Callable[[Entry], None]) -> None:
-        """Commit all that gathered during the last commit. If this raises, no flush returns."""
+        """Commit all that gathered during the last commit."""
+        try:
+            await self._write(announce)
+        finally:
+            self.ended.set()
+
+    async def _write(self, announce: Callable[[Entry], None]) -> None:
         loop = asyncio.get_running_loop()
         with ThreadPoolExecutor(1, "signoff-ledger") as disk:
             while True:
@@ -86,7 +119,7 @@ class Journal:
                 queue, waiting, blobs = self._queue, self._waiting, dict(self._blobs)
                 self._queue, self._waiting = [], []
                 theirs = await loop.run_in_executor(
-                    disk, self._commit, [r for _, r in queue], blobs
+                    disk, self._commit, [r for _, r in queue], blobs, [*self.fences]
                 )
                 for name in blobs if queue else ():
                     del self._blobs[name]
@@ -101,9 +134,9 @@ class Journal:
                     if not done.done():
                         done.set_result(None)
 
-    def _commit(self, rows: list[Row], blobs: dict[Hash, bytes]) -> list[Entry]:
-        """Write ours, and give what people wrote since the last time."""
+    def _commit(self, rows: list[Row], blobs: dict[Hash, bytes], fences: list[str]) -> list[Entry]:
+        """Write ours, and give what others wrote since the last time."""
         if not rows:
             return self._store.read(self.run, self.seq)
-        before = self._store.append(self.run, rows, blobs, self._epoch) - len(rows)
+        before = self._store.append(self.run, rows, blobs, self._epoch, fences) - len(rows)
         return self._store.read(self.run, self.seq, before) if before > self.seq else []

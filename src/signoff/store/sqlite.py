@@ -3,7 +3,7 @@
 import re
 import shutil
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
@@ -14,7 +14,7 @@ from signoff.core import events
 from signoff.core.errors import LedgerError, UsageError, suggest
 from signoff.core.events import Entry, Event, Hash
 from signoff.core.hashing import content_hash, link
-from signoff.store.base import RUN_ID, Lease, Row
+from signoff.store.base import RUN_ID, Lease, Row, Taken
 from signoff.store.database import BUSY_SECONDS, Database
 from signoff.store.sweeping import sweep
 
@@ -87,6 +87,7 @@ class SqliteStore:
             shutil.rmtree(folder)
         Path(self._file.lock(run).lock_file).unlink(missing_ok=True)
         db.execute("DELETE FROM events WHERE run = ?", (run,))
+        db.execute("DELETE FROM projections WHERE run = ?", (run,))
         db.execute("DELETE FROM runs WHERE id = ?", (run,))
         if re.fullmatch(r"r\d+", run):
             db.execute("INSERT INTO runs VALUES (?, 0, 0, '')", (run,))
@@ -108,11 +109,19 @@ class SqliteStore:
         return lock is None
 
     def append(
-        self, run: str, rows: Sequence[Row], blobs: Mapping[Hash, bytes], epoch: int | None
+        self,
+        run: str,
+        rows: Sequence[Row],
+        blobs: Mapping[Hash, bytes],
+        epoch: int | None,
+        unless: Collection[str] = (),
     ) -> int:
         with self._file.transaction() as db:
             if epoch is None:
                 self.head(run)  # with no lease, nothing keeps it from being deleted
+            query = "SELECT 1 FROM events WHERE run = ? AND once = ?"
+            if any(db.execute(query, (run, once)).fetchone() for once in unless):
+                raise LedgerError(f"Another process has taken over this work of run {run}.")
             return self._insert(db, run, rows, blobs, epoch)
 
     def _insert(
@@ -137,9 +146,7 @@ class SqliteStore:
         try:
             db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", chained)
         except sqlite3.IntegrityError:
-            raise UsageError(
-                "Someone else has just answered that, and an answer is final."
-            ) from None
+            raise Taken from None
         db.execute("UPDATE runs SET seq = ?, hash = ? WHERE id = ?", (seq, head, run))
         return int(seq)
 
@@ -188,6 +195,15 @@ class SqliteStore:
         if not found or content_hash(found[0][0]) != name:
             raise self._file.damaged(f"the content {name[:12]} is changed or gone")
         return bytes(found[0][0])
+
+    def keep(self, run: str, name: str, data: bytes) -> None:
+        with self._file.transaction() as db:
+            self.head(run)
+            db.execute("INSERT OR REPLACE INTO projections VALUES (?, ?, ?)", (run, name, data))
+
+    def kept(self, run: str, name: str) -> bytes | None:
+        query = "SELECT CAST(data AS BLOB) FROM projections WHERE run = ? AND name = ?"
+        return next((data for (data,) in self._file.select(query, (run, name))), None)
 
     def runs(self) -> list[str]:
         return [

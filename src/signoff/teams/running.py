@@ -86,7 +86,7 @@ async def begin(beginning: Beginning, options: ResumeOptions) -> Result:
         held.callback(lease.release)
         beginning.found.clear()  # the ledger has them now, and they may be large
         del contents
-        journal = Journal(store, lease, redact)
+        journal = Journal(store, lease.run, lease.epoch, redact)
         announce = _announcer(options, lease)
         announce(Entry(1, journal.state.started_at, journal.state.started))
         return await driver.drive(journal, announce)
@@ -104,7 +104,7 @@ async def aresume(run: str, **options: Unpack[ResumeOptions]) -> Result:
             )
         held.callback(lease.release)
         redact = Redactor()
-        journal = Journal(store, lease, redact, known)
+        journal = Journal(store, run, lease.epoch, redact, known)
         del known
         state = journal.state
         if result.status(state) == "complete" or (state.canceled and state.stopped):

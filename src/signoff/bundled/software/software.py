@@ -132,7 +132,8 @@ class Project:
         """A failure goes to the engineer. If it outlives that, the test may be what is wrong."""
         if self.tests == self.examples and not self._latest["build"].accepted:
             # Shown its own function, a weak model gives it back unchanged.
-            return await self.write(self.tasks[0], fault, afresh=True)
+            await self.write(self.tasks[0], fault, afresh=True)
+            return
         again = self.faults[-1:] == [fault] and self.test_file in fault
         self.faults.append("" if again else fault)
         if again:

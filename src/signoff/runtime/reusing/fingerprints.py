@@ -19,7 +19,7 @@ JUDGE = "judge model"
 
 # Only what is known not to matter is listed, so that a new key counts until someone says otherwise.
 _MODEL_LIMITS = {"api_key_env", "timeout", "retries", "concurrency", "rpm", "price", "fallback"}
-_WORKER_LIMITS = {"attempts", "timeout", "budget", "instances", "optional", "probe", "bid"}
+_WORKER_LIMITS = {"attempts", "timeout", "budget", "instances", "optional", "probe", "bid", "queue"}
 _TAKEN_APART = {"job", "model", "escalate", "python", "command", "cwd", "result", "checks"}
 
 
