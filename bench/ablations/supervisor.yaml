@@ -1,0 +1,14 @@
+# signoff eval bench/ablations/tasks.jsonl --team bench/ablations/supervisor.yaml
+# The supervisor as it is. The records, and so the tasks, are made up.
+budget: {tokens: 3200}
+workers:
+  orders:
+    job: Finds the names of the carriers that collect and deliver an order.
+    python: records.py:find_order
+    effects: none
+    checks: [records.py:names_an_order]
+  carriers:
+    job: Finds the phone number or the depot of a carrier, given its name.
+    tools:
+      - {python: records.py:find_carrier, effects: none}
+    attempts: 1
