@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from signoff.teams.ledger import Ledger
     from signoff.teams.receipts import verify_receipt, write_receipt
     from signoff.teams.running import aresume, arun, resume, run
+    from signoff.teams.working import work
 
 __all__ = [
     "Artifact",
@@ -45,6 +46,7 @@ __all__ = [
     "resume",
     "run",
     "verify_receipt",
+    "work",
     "write_receipt",
 ]
 
@@ -65,6 +67,7 @@ _HOMES = {
     "teams.ledger": ["Ledger"],
     "teams.receipts": ["verify_receipt", "write_receipt"],
     "teams.running": ["aresume", "arun", "resume", "run"],
+    "teams.working": ["work"],
 }
 
 if not TYPE_CHECKING:

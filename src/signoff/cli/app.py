@@ -15,6 +15,7 @@ from signoff.cli.commands import (
     serving,
     steering,
     teams,
+    working,
 )
 
 app = typer.Typer(
@@ -25,7 +26,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for topic in (running, reading, explaining, steering, teams, proving, history, evaluating, serving):
+for topic in (
+    running,
+    reading,
+    explaining,
+    steering,
+    teams,
+    proving,
+    history,
+    evaluating,
+    serving,
+    working,
+):
     app.add_typer(topic.commands)
 
 

@@ -103,6 +103,8 @@ def _drive(begin: Callable[[], Result], options: ResumeOptions, output: Output) 
                 result = running.resume(result.run, **options)
     except KeyboardInterrupt:
         hint = f" Go on with: {command(ledger, 'resume', progress.run)}" if progress.run else ""
+        if progress.run and Ledger(ledger).result(progress.run).status == "running":
+            hint = f" The run goes on. To stop it: {command(ledger, 'cancel', progress.run)}"
         say(f"\nInterrupted.{hint}")
         if as_json and progress.run:
             show_json(Ledger(ledger).result(progress.run))

@@ -163,7 +163,25 @@ def _beside_files(
 def _reason(state: State) -> str | None:
     if _awaits_resume(state) and not closure.open_questions(state):
         return "Its questions are settled, and it waits to be resumed."
-    return (state.stopped.reason or None) if state.stopped else None
+    return (state.stopped.reason or None) if state.stopped else holdup(state)
+
+
+def holdup(state: State) -> str | None:
+    """The queues on which work waits while no worker process is doing any of the run's."""
+    if state.stopped or not state.origin.queue:
+        return None
+    if not state.coordinator:
+        return no_worker([state.origin.queue])
+    served = {errand.sent.queue for errand in state.away.values() if errand.by}
+    starved = {errand.sent.queue for errand in state.away.values()} - served
+    return no_worker(sorted(starved)) if starved else None
+
+
+def no_worker(queues: Sequence[str]) -> str:
+    return (
+        f"It waits for a worker process on the queue {', '.join(queues)}. Start one, if none is "
+        f"there or all are busy: signoff worker --queue {queues[0]} …"
+    )
 
 
 def checkers(state: State, frame: str) -> list[Checker]:

@@ -5,6 +5,7 @@ the store lets only one event bear, settle every race: one for who took it, and 
 """
 
 import asyncio
+from typing import Self
 
 from signoff.core.contract import Record, StopReason
 from signoff.core.events import ErrandEnded, ErrandSent, QuestionAsked
@@ -32,6 +33,11 @@ class Word(Record):
     stop_reason: StopReason
     reason: str
     questions: list[QuestionAsked]
+
+    @classmethod
+    def of(cls, signal: Signal, questions: list[QuestionAsked]) -> Self:
+        kind, why = type(signal).__name__, signal.stop_reason
+        return cls(signal=kind, stop_reason=why, reason=signal.reason, questions=questions)
 
     def raised(self) -> Signal:
         if self.signal in _SIGNALS:

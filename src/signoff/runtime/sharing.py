@@ -9,10 +9,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from signoff.core.errors import LedgerError
 from signoff.core.events import ErrandEnded, Event, StepFinished, StepInterrupted, StepStarted
 from signoff.runtime.frame import Run
-from signoff.runtime.signals import Halted
 
 T = TypeVar("T")
 
@@ -28,10 +26,7 @@ async def intend(run: Run, admitted: Callable[[], Awaitable[StepStarted]]) -> St
 
 
 async def contest(run: Run, event: Event, once: str) -> bool:
-    try:
-        return await seen_through(run, run.journal.contest(event, once))
-    except LedgerError as error:  # which is no worker's failure
-        raise Halted("error", str(error)) from error
+    return await seen_through(run, run.journal.contest(event, once))
 
 
 async def seen_through(run: Run, work: Awaitable[T]) -> T:

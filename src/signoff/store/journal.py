@@ -12,6 +12,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from signoff.core import events
+from signoff.core.errors import LedgerError
 from signoff.core.events import Entry, Event, Hash, QuestionAnswered
 from signoff.core.hashing import content_hash, encode
 from signoff.core.state import fold
@@ -59,6 +60,7 @@ class Journal:
         self._blobs: dict[Hash, bytes] = {}
         self._waiting: list[asyncio.Future[None]] = []
         self._wake = asyncio.Event()
+        self._fault: LedgerError | None = None
 
     def record(self, event: Event) -> None:
         written = row(event, self._redact)
@@ -96,6 +98,9 @@ class Journal:
             await asyncio.to_thread(append)
         except Taken:
             return False
+        except LedgerError as error:
+            self._fault = error  # for the writer to raise, since it is no fault of the caller's
+            return False
         else:
             return True
         finally:
@@ -116,6 +121,8 @@ class Journal:
                     async with asyncio.timeout(POLL_SECONDS):
                         await self._wake.wait()
                 self._wake.clear()
+                if self._fault:
+                    raise self._fault
                 queue, waiting, blobs = self._queue, self._waiting, dict(self._blobs)
                 self._queue, self._waiting = [], []
                 theirs = await loop.run_in_executor(

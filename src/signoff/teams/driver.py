@@ -12,7 +12,7 @@ from signoff.core.events import Entry
 from signoff.core.result import Result
 from signoff.roster.team import Team
 from signoff.runtime.coordinator import drive
-from signoff.runtime.frame import Run
+from signoff.runtime.frame import Courier, Run
 from signoff.runtime.lines import Lines
 from signoff.store.base import Store
 from signoff.store.journal import Journal
@@ -35,21 +35,26 @@ class Driver:
     @classmethod
     async def open(cls, setup: Setup, store: Store, held: AsyncExitStack) -> Self:
         """Fail now, before anything is recorded, for want of a key, an extra or a price."""
-        _check_settings(setup.crew.team)
+        check_settings(setup.crew.team)
         lines, equipment = Lines(), Equipment(held, setup.origin.encoding)
         held.push_async_callback(lines.close)
-        await equipment.open(setup.crew.team)
-        await _open_models(setup, lines)
+        for crew, seat in setup.crew.seated():
+            if not (setup.origin.temporal and seat.worker.travels):
+                await equipment.open_for(crew.team, seat.name)
+        if not setup.origin.temporal:  # where a key may be on another machine only
+            await _open_models(setup, lines)
         return cls(setup, store, lines, equipment)
 
-    async def drive(self, journal: Journal, announce: Callable[[Entry], None]) -> Result:
+    async def drive(
+        self, journal: Journal, announce: Callable[[Entry], None], courier: Courier | None = None
+    ) -> Result:
         crew, equipment = self.setup.crew, self.equipment
         if crew.team.uses_workspace:
             equipment.workspace = self.store.workspace(journal.run)
             workspace.prepare(equipment.workspace, journal, crew.team)
         perform = partial(staff.perform, equipment)
         reuse = earlier.reusable(self.store, journal.state, crew, journal.load)
-        run = Run(journal, crew, self.lines, perform, equipment.workspace, reuse)
+        run = Run(journal, crew, self.lines, perform, equipment.workspace, reuse, courier)
         try:
             await drive(run, forking.guarded(flow_of(crew.team), journal.state), announce)
         except LedgerError as error:
@@ -65,13 +70,13 @@ class Driver:
         return result_of(self.store, journal.run, journal.state)
 
 
-def _check_settings(team: Team) -> None:
+def check_settings(team: Team) -> None:
     for name, setting in team.settings.items():
         if setting.required and setting.value is None:
             raise UsageError(f"This team needs --set {name}=VALUE. {setting.about}".strip())
     for worker in team.workers.values():
         if worker.team:
-            _check_settings(worker.team)
+            check_settings(worker.team)
 
 
 async def _open_models(setup: Setup, lines: Lines) -> None:

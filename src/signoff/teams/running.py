@@ -1,9 +1,9 @@
 """Starting and resuming a run."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypedDict, Unpack
 
 from signoff.core import result
@@ -13,18 +13,20 @@ from signoff.core.events import Entry, RunResumed
 from signoff.core.result import Result
 from signoff.runtime.reusing import fingerprints
 from signoff.store import DEFAULT_LEDGER, Location, open_store
-from signoff.store.base import Lease
+from signoff.store.base import Lease, Store
 from signoff.store.journal import Journal, row
 from signoff.store.secrets import Redactor
-from signoff.teams import earlier, forking, scope
+from signoff.teams import cluster, earlier, forking, scope
 from signoff.teams.beginning import Beginning
 from signoff.teams.blocking import wait
-from signoff.teams.driver import Driver
+from signoff.teams.driver import Driver, check_settings
 from signoff.teams.ledger import result_of
 from signoff.teams.scope import Place
-from signoff.teams.setup import BudgetLike, ModelLike, TeamLike, Wishes, set_up
+from signoff.teams.setup import BudgetLike, ModelLike, Setup, TeamLike, Wishes, set_up
 
 log = logging.getLogger("signoff")
+
+Drive = Callable[[Journal, Callable[[], None], Callable[[Entry], None]], Awaitable[Result]]
 
 
 class ResumeOptions(TypedDict, total=False):
@@ -37,6 +39,8 @@ class ResumeOptions(TypedDict, total=False):
     budget: BudgetLike | None
     """Caps that override the team's. On a resume they are the new totals."""
     ledger: Location
+    temporal: str | None
+    """HOST:PORT. The run is then carried out by worker processes, now and on every resume."""
     on_event: Callable[[str, Entry], None] | None
     """Called with the run's id and each event, once that event is durable."""
 
@@ -77,19 +81,21 @@ async def arun(
 
 async def begin(beginning: Beginning, options: ResumeOptions) -> Result:
     async with AsyncExitStack() as held:
+        if beginning.setup.origin.temporal:
+            cluster.check(beginning.ledger)
         store = open_store(beginning.ledger, create=not (beginning.after or beginning.reuse))
         held.callback(store.close)
         started, contents = beginning.first_event(store)
-        driver = await Driver.open(beginning.setup, store, held)
+        drive = await _way_to_drive(beginning.setup, store, held)
         redact = Redactor(beginning.setup.secrets)
         lease = store.start(beginning.id, row(started, redact), contents)
-        held.callback(lease.release)
+        held.callback(release := cache(lease.release))
         beginning.found.clear()  # the ledger has them now, and they may be large
         del contents
         journal = Journal(store, lease.run, lease.epoch, redact)
         announce = _announcer(options, lease)
         announce(Entry(1, journal.state.started_at, journal.state.started))
-        return await driver.drive(journal, announce)
+        return await drive(journal, release, announce)
 
 
 async def aresume(run: str, **options: Unpack[ResumeOptions]) -> Result:
@@ -102,7 +108,7 @@ async def aresume(run: str, **options: Unpack[ResumeOptions]) -> Result:
             raise LedgerError(
                 f"Another process is driving run {run}. Follow it with `signoff show {run}`."
             )
-        held.callback(lease.release)
+        held.callback(release := cache(lease.release))
         redact = Redactor()
         journal = Journal(store, run, lease.epoch, redact, known)
         del known
@@ -114,13 +120,26 @@ async def aresume(run: str, **options: Unpack[ResumeOptions]) -> Result:
         forking.check_alone(store, run, kin := store.kin(run), setup.crew.team)
         redact.add(setup.secrets)
         workers = fingerprints.of_crew(setup.crew)
-        driver = await Driver.open(setup, store, held)
+        if setup.origin.temporal:
+            cluster.check(options.get("ledger", DEFAULT_LEDGER))
+        drive = await _way_to_drive(setup, store, held)
         if stale := listed(scope.changed(state, redact)):
             log.warning("Changed since run %s began, which keeps to its snapshot: %s", run, stale)
         for news in forking.news_of_kin(store, kin, state):
             journal.record(news)
         journal.record(RunResumed(budget=setup.budget, origin=setup.origin, workers=workers))
-        return await driver.drive(journal, _announcer(options, lease))
+        return await drive(journal, release, _announcer(options, lease))
+
+
+async def _way_to_drive(setup: Setup, store: Store, held: AsyncExitStack) -> Drive:
+    """In this process, or by handing the run and its lease to others."""
+    if not (address := setup.origin.temporal):
+        driver = await Driver.open(setup, store, held)
+        return lambda journal, _, announce: driver.drive(journal, announce)
+    from signoff.teams.cluster.submitting import Submitter
+
+    check_settings(setup.crew.team)
+    return (await Submitter.open(address, cluster.shared(store))).hand_over
 
 
 def _announcer(options: ResumeOptions, lease: Lease) -> Callable[[Entry], None]:

@@ -17,6 +17,7 @@ from signoff.roster.fields import columns
 from signoff.roster.file import Loader
 from signoff.roster.team import Team
 from signoff.runtime.crew import Crew
+from signoff.teams import definition
 from signoff.teams.readiness import ready
 from signoff.teams.staff import default_team
 
@@ -58,6 +59,7 @@ class Wishes:
     settings: Mapping[str, str] | None = None
     fields: Sequence[str] | None = None
     encoding: str | None = None
+    temporal: str | None = None
 
     @classmethod
     def among(cls, options: Mapping[str, Any]) -> Self:
@@ -80,6 +82,9 @@ def set_up(wishes: Wishes, *, items: int, before: Origin | None = None) -> Setup
     caps = Budget(depth=DEPTH, dispatches=dispatches).overridden(team.budget).overridden(given)
     _check_depth(team, caps.depth)
     crew = Crew(team, chosen or usual)
+    if temporal := wishes.temporal or was.temporal:
+        _check_queues(crew)
+        chosen = chosen or (None if team.model else usual)  # other machines have other defaults
     origin = Origin(
         flow=team.flow_name,
         lineups=list(crew.lineups()),
@@ -91,6 +96,9 @@ def set_up(wishes: Wishes, *, items: int, before: Origin | None = None) -> Setup
         fields=fields,
         folder=was.folder,
         encoding=was.encoding,
+        temporal=temporal,
+        queue=crew.queue if temporal else None,
+        definition=definition.of(team) if temporal else {},
     )
     return Setup(crew, caps, origin)
 
@@ -140,6 +148,16 @@ def _budget(budget: BudgetLike | None) -> Budget:
         return Budget.model_validate(dict(budget or {}))
     except ValidationError as error:
         raise UsageError(f"The budget is wrong: {describe(error)}.") from None
+
+
+def _check_queues(crew: Crew) -> None:
+    for seat in crew.everyone():
+        if seat.queue != crew.queue and not (seat.worker.travels or seat.worker.team):
+            raise UsageError(
+                f"{seat.account} cannot run on the queue {seat.queue}: a worker that uses the "
+                "workspace, calls others or is a remote agent runs beside the coordinator. "
+                "Give the whole team that `queue`."
+            )
 
 
 def _check_depth(team: Team, most: int | None) -> None:

@@ -34,18 +34,16 @@ class Equipment:
         self._held, self._encoding = held, encoding
         self._supplies: dict[int, Supply] = {}
 
-    async def open(self, team: Team) -> None:
-        site = Site(self._workspace, team.mcpServers, self._encoding)
-        for name, worker in team.workers.items():
-            if worker.team:
-                await self.open(worker.team)
-                continue
-            for kit in (kit for kit in worker.kits if id(kit) not in self._supplies):
-                opened = maker(kit).opened(kit, site)
-                self._supplies[id(kit)] = await self._held.enter_async_context(opened)
-            if any(not kit.conducts for kit in worker.kits):
-                async with self.lend(worker) as tools:
-                    _check_names(name, tools)
+    async def open_for(self, team: Team, name: str) -> None:
+        """A team's kits are only the most that its own workers may use."""
+        site, worker = Site(self._workspace, team.mcpServers, self._encoding), team.workers[name]
+        kits = [] if worker.team else worker.kits
+        for kit in (kit for kit in kits if id(kit) not in self._supplies):
+            opened = maker(kit).opened(kit, site)
+            self._supplies[id(kit)] = await self._held.enter_async_context(opened)
+        if any(not kit.conducts for kit in kits):
+            async with self.lend(worker) as tools:
+                _check_names(name, tools)
 
     @asynccontextmanager
     async def lend(self, worker: Worker) -> AsyncIterator[list[Tool]]:

@@ -8,7 +8,10 @@ LEDGER = ".signoff/ledger.db"
 
 Run = Annotated[str, Argument(metavar="RUN", help="The run's id.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else.")]
-Ledger = Annotated[str, Option(metavar="PATH", help="The ledger file.")]
+Ledger = Annotated[str, Option(metavar="PATH|URL", help="The ledger: a file, or postgresql://…")]
+Temporal = Annotated[
+    str | None, Option(metavar="HOST:PORT", help="Have `signoff worker` processes carry it out.")
+]
 TeamFile = Annotated[
     str | None, Option(metavar="FILE|NAME", help="A team file, or the name of a bundled team.")
 ]

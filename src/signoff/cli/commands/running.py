@@ -18,6 +18,7 @@ from signoff.cli.commands.options import (
     Run,
     Settings,
     TeamFile,
+    Temporal,
 )
 
 commands = Typer()
@@ -56,12 +57,14 @@ def run(
     encoding: Encoding = None,
     out: Out = None,
     ledger: Ledger = LEDGER,
+    temporal: Temporal = None,
     as_json: Json = False,
 ) -> None:
     """Give a goal to a team."""
     from signoff.cli import driving
 
     options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
+    options["temporal"] = temporal
     reading = {"rows": rows, "sheet": sheet, "encoding": encoding}
     more = {"id": id, "fields": field, "after": after, "reuse": reuse, **reading}
     driving.start(goal, paths or [], options, driving.Output(as_json, out), dry_run, **more)
@@ -79,10 +82,12 @@ def resume(
     budget: Caps = None,
     out: Out = None,
     ledger: Ledger = LEDGER,
+    temporal: Temporal = None,
     as_json: Json = False,
 ) -> None:
     """Go on with a run. No recorded step runs again."""
     from signoff.cli import driving
 
     options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
+    options["temporal"] = temporal
     driving.go_on(run, options, driving.Output(as_json, out))

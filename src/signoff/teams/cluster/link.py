@@ -1,0 +1,144 @@
+"""All that is said to Temporal."""
+
+import asyncio
+import logging
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Self
+
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import ActivityFailureError, Client
+from temporalio.common import ActivityIDConflictPolicy, ActivityIDReusePolicy, RetryPolicy
+from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import ActivityAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from signoff.core.errors import UsageError, clip
+from signoff.core.events import ErrandSent
+from signoff.core.hashing import digest
+from signoff.store.journal import Journal
+
+COORDINATE, ERRAND = "coordinate", "errand"
+HEARTBEAT_SECONDS = 10
+CONNECT_SECONDS = 15
+NO_LIMIT = timedelta(days=3650)
+"""Temporal wants one. The run's own budget and timeouts are the limits."""
+
+_AGAIN = RetryPolicy(backoff_coefficient=1.2, maximum_interval=timedelta(seconds=30))
+_ONCE = RetryPolicy(maximum_attempts=1)
+_LASTING = {
+    RPCStatusCode.INVALID_ARGUMENT,
+    RPCStatusCode.PERMISSION_DENIED,
+    RPCStatusCode.UNAUTHENTICATED,
+    RPCStatusCode.UNIMPLEMENTED,
+}
+
+log = logging.getLogger("signoff")
+
+
+@dataclass(slots=True)
+class Link:
+    client: Client
+    ledger: str
+    """In every name, so that several ledgers can share a namespace."""
+    heartbeat: timedelta
+    is_down: bool = False
+
+    @classmethod
+    async def open(cls, address: str, ledger: str) -> Self:
+        """The namespace, TLS and API key are from Temporal's own variables and config file."""
+        heartbeat = _heartbeat()
+        try:
+            config = ClientConfig.load_client_connect_config()
+            config["target_host"] = address
+            async with asyncio.timeout(CONNECT_SECONDS):
+                client = await Client.connect(**config)
+                asked = DescribeNamespaceRequest(namespace=client.namespace)
+                await client.workflow_service.describe_namespace(asked)
+        except (RuntimeError, ValueError, OSError, RPCError) as error:
+            raise UsageError(
+                f"Cannot use Temporal at {address}: {clip(str(error), 300) or 'no answer'}. Check "
+                "HOST:PORT, and TEMPORAL_NAMESPACE, TEMPORAL_API_KEY and TEMPORAL_TLS."
+            ) from None
+        return cls(client, digest(ledger)[:8], heartbeat)
+
+    def task_queue(self, kind: str, queue: str) -> str:
+        """Coordinators have their own, so none holds a slot that its errands need."""
+        return f"signoff-{self.ledger}-{queue}-{kind}"
+
+    def name(self, journal: Journal, part: object) -> str:
+        """A run's id can be given out again once the run is deleted."""
+        return f"{self.ledger}/{journal.run}/{digest(journal.state.started_at)[:8]}/{part}"
+
+    async def coordinate(self, journal: Journal, queue: str) -> None:
+        """Temporal gives it to one process after another, until one has brought it to a stop."""
+        name = self.name(journal, f"coordinator-{queue}")
+        await self.carry(COORDINATE, name, queue, [journal.run, queue], retry_policy=_AGAIN)
+
+    async def carry(self, kind: str, name: str, queue: str, ids: list[Any], **policy: Any) -> Any:
+        """Start an activity unless it is under way, and wait for it through any outage."""
+        while True:
+            try:
+                with suppress(ActivityAlreadyStartedError):
+                    await self.client.start_activity(
+                        kind,
+                        args=ids,
+                        id=name,
+                        task_queue=self.task_queue(kind, queue),
+                        start_to_close_timeout=NO_LIMIT,
+                        heartbeat_timeout=self.heartbeat,
+                        id_conflict_policy=ActivityIDConflictPolicy.USE_EXISTING,
+                        **policy,
+                    )
+                self.is_down = False
+                return await self.client.get_activity_handle(name).result()
+            except ActivityFailureError:
+                return None
+            except RPCError as error:
+                await self._wait_out(error)
+            except asyncio.CancelledError:
+                # The SDK raises this too for a call that the server cancelled as it went down.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
+
+    async def _wait_out(self, error: RPCError) -> None:
+        if error.status in _LASTING:
+            raise UsageError(
+                f"Temporal refused the work: {clip(error.message)}. It must be 1.31 or later, with "
+                "standalone activities on, and let this key start them."
+            )
+        if not self.is_down:
+            log.warning("Temporal does not answer, so the run waits: %s", clip(error.message))
+        self.is_down = True
+        await asyncio.sleep(1)
+
+
+@dataclass(frozen=True, slots=True)
+class Courier:
+    link: Link
+    journal: Journal
+
+    async def deliver(self, errand: ErrandSent) -> str | None:
+        refusal: str | None = await self.link.carry(
+            ERRAND,
+            self.link.name(self.journal, errand.errand),
+            errand.queue,
+            [self.journal.run, errand.errand],
+            retry_policy=_ONCE,
+            id_reuse_policy=ActivityIDReusePolicy.REJECT_DUPLICATE,
+        )
+        return refusal
+
+    async def recall(self, errand: ErrandSent) -> None:
+        name = self.link.name(self.journal, errand.errand)
+        with suppress(RPCError):  # it has ended, or will for want of a heartbeat
+            await self.link.client.get_activity_handle(name).cancel()
+
+
+def _heartbeat() -> timedelta:
+    given = os.environ.get("SIGNOFF_HEARTBEAT") or str(HEARTBEAT_SECONDS)
+    if not (given.isdecimal() and 2 <= int(given) <= 3600):
+        raise UsageError(f"SIGNOFF_HEARTBEAT is {given!r}. Give whole seconds, from 2 to 3600.")
+    return timedelta(seconds=int(given))

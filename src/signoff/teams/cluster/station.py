@@ -1,0 +1,188 @@
+"""A worker process: it coordinates runs and fulfils errands, for the queues that it serves."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.worker import Worker
+
+from signoff.core.errors import SignoffError, UsageError
+from signoff.core.events import RunStopped, RunTaken
+from signoff.core.state import State, fold
+from signoff.runtime import parallel, strays
+from signoff.runtime.errands import MOST_REFUSALS
+from signoff.store.base import SharedStore
+from signoff.store.journal import Journal, row
+from signoff.store.secrets import Redactor
+from signoff.teams import definition
+from signoff.teams.cluster.link import COORDINATE, ERRAND, Courier, Link
+from signoff.teams.cluster.visits import Visit
+from signoff.teams.driver import Driver
+from signoff.teams.setup import Setup, Wishes, set_up
+
+MOST_RUNS = 200
+"""That one process coordinates at once, for each queue."""
+GRACE = timedelta(seconds=25)
+"""For attempts to end once the process is told to stop. Kubernetes waits 30 s."""
+BEAT = timedelta(seconds=0.5)
+"""A cancel comes with the answer to a heartbeat."""
+
+log = logging.getLogger("signoff")
+
+
+class Station:
+    def __init__(self, store: SharedStore, link: Link, wishes: Wishes, queues: set[str]) -> None:
+        self._store, self._link, self._wishes, self._queues = store, link, wishes, queues
+        self._visits: dict[str, Visit] = {}
+        self._stays: set[asyncio.Future[None]] = set()
+
+    async def serve(self, slots: int) -> None:
+        """Until it is cancelled. Its runs then pass to other processes."""
+        workers = [
+            worker
+            for queue in self._queues
+            for worker in (
+                self._worker(COORDINATE, queue, self._coordinate, MOST_RUNS, timedelta()),
+                self._worker(ERRAND, queue, self._fulfil, slots, GRACE),
+            )
+        ]
+        running = [asyncio.ensure_future(worker.run()) for worker in workers]
+        try:
+            done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            raise SignoffError(f"Temporal turned this process away: {done.pop().exception()}")
+        finally:
+            await asyncio.gather(*(worker.shutdown() for worker in workers))
+            await parallel.stop([*running, *self._stays])
+
+    def _worker(
+        self,
+        kind: str,
+        queue: str,
+        work: Callable[..., Awaitable[Any]],
+        most: int,
+        grace: timedelta,
+    ) -> Worker:
+        @activity.defn(name=kind)
+        async def attended(run: str, part: Any) -> Any:
+            async with _heartbeats():
+                try:
+                    return await work(run, part)
+                except SignoffError as error:
+                    log.warning("Run %s: %s", run, error)
+                    # Temporal keeps what it is told, and the words may be from a document.
+                    quiet = ApplicationErrorCategory.BENIGN
+                    raise ApplicationError(type(error).__name__, category=quiet) from None
+
+        return Worker(
+            self._link.client,
+            task_queue=self._link.task_queue(kind, queue),
+            activities=[attended],
+            max_concurrent_activities=most,
+            max_heartbeat_throttle_interval=BEAT,
+            graceful_shutdown_timeout=grace,
+        )
+
+    def _setup_for(self, state: State) -> Setup:
+        """Raises UsageError unless this process has the team that the run was given."""
+        origin, me = state.origin, strays.this_process()
+        wishes = replace(self._wishes, team=None) if origin.default_team else self._wishes
+        try:
+            if wishes.team is None and not origin.default_team:
+                raise UsageError("It was started with no --team")
+            setup = set_up(wishes, items=len(state.scope), before=origin)
+        except UsageError as error:
+            raise UsageError(f"The worker process {me} cannot take this run. {error}") from None
+        if parts := definition.differences(setup.origin.definition, origin.definition):
+            raise UsageError(
+                f"The worker process {me} has a different team definition, and refuses this run. "
+                f"It differs in {parts}. Give the processes the run's team and resume, or resume "
+                "with theirs."
+            )
+        return setup
+
+    async def _fulfil(self, run: str, number: int) -> str | None:
+        """Gives its reason if it refuses."""
+        try:
+            while not await self._visit(run).fulfil(number):
+                pass
+        except UsageError as error:
+            log.warning("Run %s: %s", run, error)
+            return Redactor()(str(error).encode()).decode()
+        return None
+
+    def _visit(self, run: str) -> Visit:
+        if not (run in self._visits and self._visits[run].is_open):
+            visit = self._visits[run] = Visit(self._store, run, self._setup_for, self._queues)
+            self._stays.add(visit.task)
+            visit.task.add_done_callback(partial(self._leave, run, visit))
+        return self._visits[run]
+
+    def _leave(self, run: str, visit: Visit, stay: asyncio.Future[None]) -> None:
+        self._stays.discard(stay)
+        if self._visits.get(run) is visit:
+            del self._visits[run]
+        if not (stay.cancelled() or isinstance(stay.exception(), UsageError | None)):
+            log.warning("Run %s: %s", run, stay.exception())
+
+    async def _coordinate(self, run: str, queue: str) -> None:
+        store = self._store
+        if run not in await asyncio.to_thread(store.runs):
+            return None
+        known = await asyncio.to_thread(store.read, run)
+        state = await asyncio.to_thread(fold, known)
+        if state.stopped or state.origin.queue != queue:
+            return None
+        async with AsyncExitStack() as held:
+            try:
+                setup = self._setup_for(state)
+                driver = await Driver.open(setup, store, held)
+            except UsageError as error:
+                if activity.info().attempt < MOST_REFUSALS // 2:
+                    raise
+                return self._stop(run, str(error))
+            lease = store.seize(run)
+            held.callback(lease.release)
+            journal = Journal(store, run, lease.epoch, Redactor(setup.secrets), known)
+            if journal.state.origin != state.origin:
+                raise SignoffError("It was resumed as this process was taking it up.")
+            del known, state
+            if not journal.state.stopped:
+                await self._lead(driver, journal)
+        return None
+
+    async def _lead(self, driver: Driver, journal: Journal) -> None:
+        log.info("Coordinating run %s.", journal.run)
+        journal.record(RunTaken(by=strays.this_process()))
+        result = await driver.drive(journal, lambda _: None, Courier(self._link, journal))
+        log.info("Run %s is %s.", journal.run, result.status)
+
+    def _stop(self, run: str, reason: str) -> None:
+        """Or the run would wait for ever, with nothing in the ledger to say why."""
+        log.warning("Run %s: %s", run, reason)
+        lease = self._store.seize(run)
+        try:
+            stopped = row(RunStopped(stop_reason="error", reason=reason), Redactor())
+            self._store.append(run, [stopped], {}, lease.epoch)
+        finally:
+            lease.release()
+
+
+@asynccontextmanager
+async def _heartbeats() -> AsyncIterator[None]:
+    async def beat() -> None:
+        while True:
+            await asyncio.sleep(BEAT.total_seconds())
+            activity.heartbeat()
+
+    beating = asyncio.ensure_future(beat())
+    try:
+        yield
+    finally:
+        beating.cancel()

@@ -1,0 +1,63 @@
+"""Digests of a team that are the same on every machine that has the same files."""
+
+import inspect
+import os
+from functools import cache, partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from signoff.core.contract import Record
+from signoff.core.errors import listed
+from signoff.core.hashing import content_hash, digest
+from signoff.roster.command import Command
+from signoff.roster.references import name_of
+from signoff.roster.team import Team, Worker
+
+SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".R")
+
+
+def of(team: Team) -> dict[str, str]:
+    workers = {f"the worker {name}": digest(_plain(one)) for name, one in team.workers.items()}
+    rest = _plain(team.model_copy(update={"workers": list(team.workers)}))
+    return workers | {"the team's keys": digest(rest), "the version of signoff": version("signoff")}
+
+
+def differences(ours: dict[str, str], theirs: dict[str, str]) -> str:
+    return listed(part for part in ours | theirs if ours.get(part) != theirs.get(part))
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case Record():
+            return {name: _plain(field) for name, field in value}, _scripts(value)
+        case dict():
+            return {str(key): _plain(one) for key, one in value.items()}
+        case list() | tuple():
+            return [_plain(one) for one in value]
+        case str() | int() | float() | None:
+            return value
+        case partial():
+            return _plain(value.func)
+        case type() if issubclass(value, BaseModel):
+            return value.model_json_schema()
+    if not callable(value):
+        return None  # such as a path, which may differ between machines
+    code = getattr(inspect.unwrap(value), "__code__", None)
+    return name_of(value), code and _file(Path(code.co_filename))
+
+
+def _scripts(value: Record) -> list[str | None]:
+    """Not every file that a command names, since it may write to one."""
+    if not isinstance(value, Worker | Command):
+        return []
+    return [_file(value.cwd / word) for word in value.command or () if word.endswith(SCRIPTS)]
+
+
+@cache
+def _file(path: Path) -> str | None:
+    """As this process first saw it, since that is the code that it runs."""
+    is_there = os.path.isfile(path)  # noqa: PTH113 (never raises)
+    return content_hash(path.read_bytes().replace(b"\r\n", b"\n")) if is_there else None
