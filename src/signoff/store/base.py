@@ -22,6 +22,14 @@ class Row:
 
 
 @dataclass(frozen=True, slots=True)
+class Whole:
+    """A run's events from the first, and all the content that they lead to."""
+
+    rows: Sequence[Row]
+    blobs: Mapping[Hash, bytes]
+
+
+@dataclass(frozen=True, slots=True)
 class Lease:
     """The right to drive a run. A write under an epoch that has passed is refused."""
 
@@ -46,6 +54,12 @@ class Store(Protocol):
     def fork(self, run: str, at: int, fork: str | None, rows: Sequence[Row]) -> Lease:
         """Create and claim a run that has the first `at` events of another, and then these."""
 
+    def whole(self, run: str) -> Whole:
+        """Its content is checked, and its chain is not: `read` does that."""
+
+    def adopt(self, runs: Mapping[str, Whole]) -> None:
+        """Create all of these runs or none, and claim none."""
+
     def kin(self, run: str) -> list[str]:
         """The other runs that begin with the same event: its forks, its original, and theirs."""
 
@@ -67,6 +81,9 @@ class Store(Protocol):
         unless: Collection[str] = (),
     ) -> int:
         """Add all of these or none, durably, and give the last one's sequence number.
+
+        `blobs` has all the content that they are the first in their run to lead to, even if
+        another run has stored it.
 
         People's events carry no epoch, since they need no lease. Nor do those of a worker process,
         which get a LedgerError if any event of the run bears a `once` that is among `unless`.

@@ -12,6 +12,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from signoff.core.errors import LedgerError, UsageError
 from signoff.core.events import FORMAT
 from signoff.core.hashing import digest
+from signoff.store.reading import Reader
 
 APPLICATION_ID = int.from_bytes(b"sgnf")
 BUSY_SECONDS = 60
@@ -39,12 +40,10 @@ COMMIT;
 
 class Database:
     def __init__(self, path: Path, *, create: bool) -> None:
-        self._path = path
+        self._path, self.reader = path, Reader(str(path))
         self._locks = Path(f"{path.resolve()}-locks")
         if not (create or path.exists()):
-            raise UsageError(
-                f"There is no ledger at {path}. Start a run, or name one with --ledger."
-            )
+            raise self.reader.absent()
         with self._errors():
             path.parent.mkdir(parents=True, exist_ok=True)
             # Two connections, so that a read never waits for a commit to reach the disk.
@@ -72,10 +71,7 @@ class Database:
         if self._pragma("application_id") != APPLICATION_ID:
             raise UsageError(f"{self._path} is not a signoff ledger. Name another with --ledger.")
         if (version := self._pragma("user_version")) > FORMAT:
-            raise UsageError(
-                f"{self._path} has the newer format {version}, and this signoff reads up to "
-                f"{FORMAT}. Upgrade signoff."
-            )
+            raise self.reader.newer(version, FORMAT)
         self._writer.execute("PRAGMA synchronous = FULL")
 
     def _is_blank(self) -> bool:
@@ -133,9 +129,4 @@ class Database:
                 raise UsageError(
                     f"{self._path} is not a signoff ledger. Name another with --ledger."
                 ) from error
-            raise self.damaged(str(error)) from error
-
-    def damaged(self, how: str) -> LedgerError:
-        return LedgerError(
-            f"The ledger {self._path} is damaged: {how}. Restore a copy, or use another --ledger."
-        )
+            raise self.reader.damaged(str(error)) from error

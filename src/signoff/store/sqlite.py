@@ -3,18 +3,16 @@
 import re
 import shutil
 import sqlite3
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from signoff.core import events
-from signoff.core.errors import LedgerError, UsageError, suggest
-from signoff.core.events import Entry, Event, Hash
-from signoff.core.hashing import content_hash, link
-from signoff.store.base import RUN_ID, Lease, Row, Taken
+from signoff.core.errors import LedgerError
+from signoff.core.events import Entry, Hash
+from signoff.core.hashing import link
+from signoff.store import refusals
+from signoff.store.base import Lease, Row, Taken, Whole
 from signoff.store.database import BUSY_SECONDS, Database
 from signoff.store.sweeping import sweep
 
@@ -24,6 +22,7 @@ class SqliteStore:
 
     def __init__(self, path: Path, *, create: bool) -> None:
         self._path, self._file = path, Database(path, create=create)
+        self._reader = self._file.reader
 
     def start(self, run: str | None, first: Row, blobs: Mapping[Hash, bytes]) -> Lease:
         with self._file.transaction() as db:
@@ -32,9 +31,23 @@ class SqliteStore:
     def fork(self, run: str, at: int, fork: str | None, rows: Sequence[Row]) -> Lease:
         with self._file.transaction() as db:
             self.head(run)
-            query = "SELECT at, body, once FROM events WHERE run = ? AND seq <= ? ORDER BY seq"
-            shared = [Row(*found) for found in db.execute(query, (run, at))]
-            return self._create(db, fork, [*shared, *rows], {})
+            return self._create(db, fork, [*self._rows(run, at), *rows], {})
+
+    def whole(self, run: str) -> Whole:
+        return self._reader.whole(self._rows(run, self.head(run)[0]), self._fetch)
+
+    def _rows(self, run: str, until: int) -> list[Row]:
+        query = "SELECT at, body, once FROM events WHERE run = ? AND seq <= ? ORDER BY seq"
+        return [Row(*found) for found in self._file.select(query, (run, until))]
+
+    def _fetch(self, names: list[Hash]) -> Iterator[tuple[Hash, bytes]]:
+        query = "SELECT hash, CAST(data AS BLOB) FROM blobs WHERE hash = ?"
+        return (found for name in names for found in self._file.select(query, (name,)))
+
+    def adopt(self, runs: Mapping[str, Whole]) -> None:
+        with self._file.transaction() as db:
+            for run, whole in runs.items():
+                self._create(db, run, whole.rows, whole.blobs).release()
 
     def _create(
         self,
@@ -44,10 +57,8 @@ class SqliteStore:
         blobs: Mapping[Hash, bytes],
     ) -> Lease:
         taken = dict(db.execute("SELECT id, seq FROM runs"))
-        if taken.get(run):
-            raise UsageError(
-                f"Run {run} already exists. Give another id, or `signoff resume {run}`."
-            )
+        if run and taken.get(run):
+            raise refusals.exists(run)
         run = run or next(f"r{n}" for n in count(len(taken) + 1) if f"r{n}" not in taken)
         lock = self._file.lock(run)
         lock.acquire(timeout=BUSY_SECONDS)
@@ -67,10 +78,7 @@ class SqliteStore:
             for run in runs:
                 self.head(run)
                 if (lock := self._file.acquire(run, patience=0.25)) is None:
-                    raise UsageError(
-                        f"A process is driving run {run}, so nothing was deleted. "
-                        f"Wait for it, or `signoff cancel {run}`."
-                    )
+                    raise refusals.driven(run, "deleted")
                 held.callback(lock.release)
             with self._file.transaction() as db:
                 for run in runs:
@@ -121,7 +129,7 @@ class SqliteStore:
                 self.head(run)  # with no lease, nothing keeps it from being deleted
             query = "SELECT 1 FROM events WHERE run = ? AND once = ?"
             if any(db.execute(query, (run, once)).fetchone() for once in unless):
-                raise LedgerError(f"Another process has taken over this work of run {run}.")
+                raise refusals.fenced(run)
             return self._insert(db, run, rows, blobs, epoch)
 
     def _insert(
@@ -136,7 +144,7 @@ class SqliteStore:
             "SELECT epoch, seq, hash FROM runs WHERE id = ?", (run,)
         ).fetchone()
         if epoch not in (None, current):
-            raise LedgerError(f"Another process has taken over run {run}.")
+            raise refusals.superseded(run)
         chained = []
         for row in rows:
             seq += 1
@@ -158,43 +166,22 @@ class SqliteStore:
             "ORDER BY seq",
             (run, after, last),
         )
-        previous = rows.pop(0)[3] if after and rows else ""
-        entries = []
-        for seq, at, body, stored in rows:
-            if link(previous, seq, at, body) != stored or (seq == length and stored != head):
-                break
-            previous = stored
-            entries.append(Entry(seq, at, self._parse(body)))
-        if after + len(entries) < max(last, 1):
-            raise self._file.damaged(
-                f"event {after + len(entries) + 1} of run {run} is changed or gone"
-            )
-        return entries
+        return self._reader.entries(run, (length, head), after, last, rows)
 
     def head(self, run: str) -> tuple[int, str]:
         for seq, head in self._file.select(
             "SELECT seq, hash FROM runs WHERE id = ? AND seq", (run,)
         ):
             return seq, head
-        raise UsageError(f"There is no run {run!r} in {self._path}. {suggest(run, self.runs())}")
+        raise self._reader.lacks(run, self.runs())
 
     def hash_at(self, run: str, seq: int) -> str | None:
         found = self._file.select("SELECT hash FROM events WHERE run = ? AND seq = ?", (run, seq))
         return found[0][0] if found else None
 
-    def _parse(self, body: str) -> Event:
-        try:
-            return events.parse(body)
-        except ValidationError:
-            raise UsageError(
-                f"{self._path} holds an event of a newer format. Upgrade signoff."
-            ) from None
-
     def blob(self, name: Hash) -> bytes:
         found = self._file.select("SELECT CAST(data AS BLOB) FROM blobs WHERE hash = ?", (name,))
-        if not found or content_hash(found[0][0]) != name:
-            raise self._file.damaged(f"the content {name[:12]} is changed or gone")
-        return bytes(found[0][0])
+        return self._reader.content(name, found[0][0] if found else None)
 
     def keep(self, run: str, name: str, data: bytes) -> None:
         with self._file.transaction() as db:
@@ -211,9 +198,8 @@ class SqliteStore:
         ]
 
     def workspace(self, run: str) -> Path:
-        if not re.fullmatch(RUN_ID, run):
-            raise self._file.damaged(f"{run!r} is no run's id")
-        return Path(f"{self._path.resolve().with_suffix('')}-workspaces", run)
+        home = Path(f"{self._path.resolve().with_suffix('')}-workspaces")
+        return self._reader.workspace(home, run)
 
     def close(self) -> None:
         self._file.close()

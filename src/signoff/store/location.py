@@ -1,0 +1,49 @@
+"""What names a ledger: the path of an SQLite file, or the URL of a Postgres database."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+from signoff.core.errors import UsageError
+
+DEFAULT_LEDGER = ".signoff/ledger.db"
+
+Location = str | os.PathLike[str]
+
+# Stricter than libpq, which would take the end of an unescaped password for a host, and echo it.
+_URL = re.compile(
+    r"(?P<scheme>postgres(?:ql)?://)(?:(?P<user>[^:@/?]*)(?::[^@/]*)?@)?"
+    r"(?P<place>[^@?]*)(?:\?(?P<query>[^@]*))?"
+)
+_SECRET_KEYS = ("password", "secret", "_key")
+
+
+def file_of(location: Location) -> Path | None:
+    """None if it is a database."""
+    text = os.fspath(location)
+    if _URL.fullmatch(text) and text.isprintable():
+        return None
+    if re.match(r"postgres(ql)?:/", text):
+        raise malformed()
+    if "://" in text or re.search(r"(^|\s)(host|dbname|password)=\S*\s+\w+=", text):
+        raise UsageError("A ledger is the path of an SQLite file, or a postgresql:// URL.")
+    return Path(text)
+
+
+def shown(location: Location) -> str:
+    """Without its password. It names the same ledger to one who has set PGPASSWORD."""
+    if not (url := _URL.fullmatch(os.fspath(location))):
+        return os.fspath(location)
+    pairs = (url["query"] or "").split("&")
+    query = "&".join(p for p in pairs if not unquote(p.partition("=")[0]).endswith(_SECRET_KEYS))
+    user = f"{url['user']}@" if url["user"] else ""
+    return f"{url['scheme']}{user}{url['place']}{'?' if query else ''}{query}"
+
+
+def malformed() -> UsageError:
+    """It repeats none of the URL, since there is no telling which part is the password."""
+    return UsageError(
+        "The ledger's URL is not of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with "
+        "libpq's parameters after a ?. Within a part, write @ as %40, / as %2F and % as %25."
+    )

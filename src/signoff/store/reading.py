@@ -1,0 +1,91 @@
+"""What every store does with what it has fetched: check it, and say in one way what is wrong."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from signoff.core import events
+from signoff.core.errors import LedgerError, UsageError, suggest
+from signoff.core.events import Entry, Hash
+from signoff.core.hashing import content_hash, link
+from signoff.store.base import RUN_ID, Row, Whole
+
+Link = tuple[int, float, str, str]
+"""An event as it is stored: its seq, time, body and hash."""
+
+# Any JSON string that is a hash counts, so that a new kind of reference cannot be overlooked.
+REFERENCE = re.compile(rb'"([0-9a-f]{64})"')
+
+
+@dataclass(frozen=True, slots=True)
+class Reader:
+    ledger: str
+    """What messages call it."""
+
+    def entries(
+        self, run: str, head: tuple[int, str], after: int, last: int, links: Sequence[Link]
+    ) -> list[Entry]:
+        """`links` are the events from `after` to `last`, both included."""
+        previous = links[0][3] if after and links else ""
+        entries: list[Entry] = []
+        for seq, at, body, stored in links[1 if after else 0 :]:
+            if link(previous, seq, at, body) != stored or (seq == head[0] and stored != head[1]):
+                break
+            previous = stored
+            try:
+                entries.append(Entry(seq, at, events.parse(body)))
+            except ValidationError:
+                raise UsageError(
+                    f"{self.ledger} holds an event of a newer format. Upgrade signoff."
+                ) from None
+        if after + len(entries) < max(last, 1):
+            raise self.damaged(f"event {after + len(entries) + 1} of run {run} is changed or gone")
+        return entries
+
+    def content(self, name: Hash, data: bytes | None) -> bytes:
+        if data is None or content_hash(data) != name:
+            raise self.damaged(f"the content {name[:12]} is changed or gone")
+        return data
+
+    def whole(
+        self, rows: Sequence[Row], fetch: Callable[[list[Hash]], Iterable[tuple[Hash, bytes]]]
+    ) -> Whole:
+        """With all that they refer to, however indirectly. `fetch` skips what is not content."""
+        blobs: dict[Hash, bytes] = {}
+        texts = [row.body.encode() for row in rows]
+        while names := sorted({*_references(texts)} - blobs.keys()):
+            found = {name: self.content(name, data) for name, data in fetch(names)}
+            blobs |= found
+            texts = [*found.values()]
+        return Whole(rows, blobs)
+
+    def workspace(self, home: Path, run: str) -> Path:
+        if not re.fullmatch(RUN_ID, run):
+            raise self.damaged(f"{run!r} is no run's id")
+        return home / run
+
+    def damaged(self, how: str) -> LedgerError:
+        return LedgerError(
+            f"The ledger {self.ledger} is damaged: {how}. Restore a copy, or use another --ledger."
+        )
+
+    def lacks(self, run: str, runs: Iterable[str]) -> UsageError:
+        return UsageError(f"There is no run {run!r} in {self.ledger}. {suggest(run, runs)}")
+
+    def absent(self) -> UsageError:
+        return UsageError(
+            f"There is no ledger at {self.ledger}. Start a run, or name one with --ledger."
+        )
+
+    def newer(self, version: int, known: int) -> UsageError:
+        return UsageError(
+            f"{self.ledger} has the newer format {version}, and this signoff reads up to "
+            f"{known}. Upgrade signoff."
+        )
+
+
+def _references(texts: Iterable[bytes]) -> Iterator[Hash]:
+    return (name.decode() for text in texts for name in REFERENCE.findall(text))

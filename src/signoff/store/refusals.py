@@ -1,0 +1,22 @@
+"""Why a store will not write, in the same words whichever it is."""
+
+from signoff.core.errors import LedgerError, UsageError
+
+
+def exists(run: str) -> UsageError:
+    return UsageError(f"Run {run} already exists. Give another id, or `signoff resume {run}`.")
+
+
+def driven(run: str, undone: str) -> UsageError:
+    return UsageError(
+        f"A process is driving run {run}, so nothing was {undone}. "
+        f"Wait for it, or `signoff cancel {run}`."
+    )
+
+
+def superseded(run: str) -> LedgerError:
+    return LedgerError(f"Another process has taken over run {run}.")
+
+
+def fenced(run: str) -> LedgerError:
+    return LedgerError(f"Another process has taken over this work of run {run}.")
