@@ -5,6 +5,9 @@ from difflib import get_close_matches
 
 from pydantic import ValidationError
 
+ONCE_MENDED = "Resume once that is mended."
+"""Ends the reason of an outage, which is how `eval` and `explain` know one."""
+
 
 class SignoffError(Exception):
     """An error whose message is meant for the user: what, where, and the fix."""

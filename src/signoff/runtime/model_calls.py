@@ -8,7 +8,7 @@ from typing import Any
 
 from signoff.core.budget import Spend, forfeit
 from signoff.core.chat import Message, Reply, Request, Usage
-from signoff.core.errors import UsageError, listed
+from signoff.core.errors import ONCE_MENDED, UsageError, listed
 from signoff.core.events import StepFinished, StepStarted
 from signoff.models.base import Blind, ModelError
 from signoff.models.model import Model
@@ -61,9 +61,7 @@ async def _from_any(frame: Frame, step: str, request: Request, model: Model) -> 
             "error",
             f"No model took the image {listed(request.images)}. {fix} {' '.join(refusals)}",
         )
-    raise (Halted if all_down else Suspended)(
-        "error", f"{' '.join(failures)} Resume once that is mended."
-    )
+    raise (Halted if all_down else Suspended)("error", f"{' '.join(failures)} {ONCE_MENDED}")
 
 
 async def _with_retries(frame: Frame, step: str, request: Request, line: Line) -> StepFinished:

@@ -4,6 +4,7 @@ import asyncio
 
 from signoff.core.budget import Spend
 from signoff.core.contract import Filed
+from signoff.core.errors import ONCE_MENDED
 from signoff.programs.a2a.base import ASKING, ENDED, Declined, Outage, RemoteTask
 from signoff.runtime import parallel
 from signoff.runtime.elsewhere import ENDING, HANDLE, Handle, InDoubt, note, noted, unsent
@@ -30,7 +31,7 @@ async def work(assignment: Assignment) -> Filed:
         raise Suspended(
             "error",
             f"{assignment.seat.account} cannot reach its agent at {remote.url}. {error}. "
-            f"{kept}Resume once that is mended.",
+            f"{kept}{ONCE_MENDED}",
         ) from None
     finally:
         if not (link.may_have_sent or noted(frame, HANDLE)):
