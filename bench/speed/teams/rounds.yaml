@@ -1,0 +1,3 @@
+workers:
+  writer:
+    job: Writes one report.

@@ -1,0 +1,33 @@
+"""signoff's function workers."""
+
+import asyncio
+import os
+import signal
+import time
+from pathlib import Path
+from typing import Any
+
+from signoff import Brief, Report
+
+KILLED_AT = os.environ.get("KILLED_AT_ROW")
+
+
+async def read(brief: Brief) -> dict[str, Any]:
+    (item,) = brief.items
+    if KILLED_AT and str(item.fields["number"]) == KILLED_AT:
+        os.kill(os.getpid(), signal.SIGKILL)
+    text = item.fields["text"]
+    return {"result": text[-5:-1], "evidence": [{"source": item.id, "quote": text}]}
+
+
+async def sleep(brief: Brief) -> dict[str, Any]:
+    """Writes down when it really ran, whatever the ledger says."""
+    start, (name, seconds) = time.monotonic(), brief.task.split()
+    await asyncio.sleep(float(seconds))
+    with Path("steps").open("a") as log:
+        print(name, start, time.monotonic(), file=log)
+    return {"result": name}
+
+
+async def names_its_step(report: Report, brief: Brief) -> bool:
+    return bool(report.result == brief.task.split()[0])
