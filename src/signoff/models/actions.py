@@ -24,7 +24,9 @@ def flatten(request: Request) -> Request:
         messages.insert(1, system(TOOLS.format(tools=lines)))
         answers = [shape] if shape and not request.must_call else []
         shape = one_of(*map(_action, request.tools), *answers)
-    return Request(purpose=request.purpose, messages=_merged(messages), shape=shape)
+    return request.model_copy(
+        update={"messages": _merged(messages), "shape": shape, "tools": [], "must_call": False}
+    )
 
 
 def with_calls(request: Request, reply: Reply) -> Reply:

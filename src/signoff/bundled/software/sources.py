@@ -7,7 +7,7 @@ from signoff import Brief, Report
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
-_BLOCK = re.compile(r"^```(?:python3?|py)? *\n(.*?)^```", re.DOTALL | re.MULTILINE | re.IGNORECASE)
+_BLOCK = re.compile(r"(?ims)^```(?:python3?|py)? *\n(.*?)(?:^```|\Z)")
 
 
 def code_in(reply: str) -> str:

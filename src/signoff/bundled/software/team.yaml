@@ -27,6 +27,7 @@ workers:
       You write one whole Python file. Reply with its code in one ```python block, with no comments
       and no explanation.
     format: text
+    max_turns: 1   # a reply that runs away is dropped, not shown to it again
     checks: [sources.py:is_python]
 
   tester:

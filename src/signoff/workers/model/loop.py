@@ -103,7 +103,7 @@ async def converse(assignment: Assignment, given: Sequence[Source], prefix: str)
                     update={"read_whole": history.whole and toolbox.pages.all_read}
                 )
             except ValueError as error:
-                if (unusable := unusable + 1) == thinking.TRIES:
+                if (unusable := unusable + 1) == thinking.TRIES or turn == worker.max_turns:
                     reason = f"The model gave no usable report: {thinking.fault(error)}."
                     return Filed(status="failed", reason=reason)
                 history.exchanges.append(thinking.correction(reply, error))
