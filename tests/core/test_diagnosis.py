@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from itertools import repeat
+from itertools import count, repeat
 
 import pytest
 
@@ -16,6 +16,7 @@ from support import DONE, MET, cli, fanout, honest, items, safe, write
 GOING = {"satisfied": False, "looping": False, "progress": True}
 NOT_MET = {"met": False, "reason": "It does not rhyme."}
 QUOTED = {"result": "2031", "evidence": [{"source": "doc1", "quote": "Lease 1 ends in 2031."}]}
+IN_QUOTE = {"confirm": ["in_quote"]}
 UNVERIFIED = "no_or_incomplete_verification"
 
 
@@ -44,6 +45,10 @@ def types(explanation, finding):
 
 def lying(brief):
     return honest(brief) | {"evidence": [{"source": brief.items[0].id, "quote": "Made up."}]}
+
+
+def citing_no_source(brief):
+    return honest(brief) | {"evidence": [{"source": "elsewhere", "quote": "Lease"}]}
 
 
 def broken(*_):
@@ -79,6 +84,11 @@ async def slow(brief):
         (lambda _: "2031", {}, "disobey_task_specification", "`result`"),
         (lambda _: {"result": "2031"}, {}, "disobey_task_specification", "`evidence`"),
         (lambda _: QUOTED | {"covered": []}, {}, "premature_termination", "less to do"),
+        (lambda _: {"result": ""}, {}, "disobey_task_specification", "`result`"),
+        (lambda _: {"status": "done"}, {}, "disobey_task_specification", "`result`"),
+        (lambda _: {"handoff": "nobody"}, {}, "disobey_task_specification", "`result`"),
+        (citing_no_source, {}, "disobey_task_specification", "word for word"),
+        (lambda _: QUOTED | {"result": "1999"}, IN_QUOTE, "not_confirmed", "`confirm`"),
         (broken, {}, "worker_crashed", "`python`"),
         (lambda _: {"status": "failed", "reason": "No date."}, {}, "worker_gave_up", "lacks"),
         (slow, {"timeout": 0.01}, "timeout", "`timeout`"),
@@ -94,6 +104,26 @@ def test_a_rejection_is_named_for_what_was_wrong(work, keys, name, change):
     assert "reader" in finding.facts and "doc1" in finding.facts
     assert shown(said, finding)[0].verdict.feedback in finding.facts
     assert f"signoff waive {said.run} doc1 REASON" in said.next
+
+
+@pytest.mark.parametrize(
+    ("program", "name"),
+    [("false", "worker_crashed"), ("true", "disobey_task_specification")],
+)
+def test_a_command_that_fails_or_prints_no_report(program, name):
+    worker = Worker(command=[program], sandbox=False, effects="none", attempts=1)
+    assert names(explained(fanout(worker), items(1))) == [name]
+
+
+def test_an_answer_that_a_second_reader_did_not_confirm():
+    team = fanout(safe(lambda _: QUOTED, confirm=["second_reader"], attempts=1))
+    model = ScriptedModel(confirm=[{"result": "1999"}])
+    assert names(explained(team, items(1), model=model)) == ["not_confirmed"]
+
+
+def test_a_reviewer_that_gave_no_verdict():
+    workers = {"reader": safe(honest, reviewer="critic", attempts=1), "critic": checked(broken)}
+    assert "check_crashed" in names(explained(Team(topology="fanout", workers=workers), items(1)))
 
 
 def test_a_fault_that_a_retry_mended_is_no_cause():
@@ -150,10 +180,10 @@ def test_a_reviewer_that_is_ignored(heeds):
     assert names(said) == ["review_failed", *["ignored_other_agents_input"] * (not heeds)]
 
 
-@pytest.mark.parametrize(("left", "count"), [("Which year's rates?", 1), ("No month is given.", 0)])
-def test_a_question_that_was_left_in_a_report(left, count):
+@pytest.mark.parametrize(("left", "times"), [("Which year's rates?", 1), ("No month is given.", 0)])
+def test_a_question_that_was_left_in_a_report(left, times):
     said = explained(fanout(safe(lambda _: QUOTED | {"unresolved": [left]})), items(1))
-    assert names(said) == ["fail_to_ask_for_clarification"] * count
+    assert names(said) == ["fail_to_ask_for_clarification"] * times
 
 
 # A model's tool loop
@@ -269,10 +299,10 @@ def step(id="s1", worker="echo"):
     return {"id": id, "worker": worker, "task": "Say it."}
 
 
-def supervised(rounds, worker="echo", facts=None, **keys):
+def supervised(verdicts, worker="echo", facts=None, **keys):
     workers = {"echo": checked(lambda brief: {"result": brief.task}), "broken": checked(broken)}
     plan = {"steps": [step(worker=worker)], "facts": facts or {}}
-    model = ScriptedModel(plan=repeat(plan), round=rounds)
+    model = ScriptedModel(plan=repeat(plan), round=verdicts)
     return explained(Team(workers=workers, replans=0, **keys), model=model)
 
 
@@ -309,9 +339,22 @@ def test_a_leader_with_no_usable_reply():
     assert names(supervised(repeat("Hmm."))) == ["disobey_task_specification"]
 
 
-def test_work_that_is_handed_round():
+@pytest.mark.parametrize("rounds", [None, 1])
+def test_work_that_is_handed_round(rounds):
     workers = {a: safe(lambda _, to=b: {"handoff": to}) for a, b in ("ab", "ba")}
-    assert names(explained(Team(topology="handoff", workers=workers))) == ["step_repetition"]
+    team = Team(topology="handoff", workers=workers, rounds=rounds)
+    assert names(explained(team)) == ["step_repetition"]
+
+
+def test_a_team_that_is_stopped_by_its_rounds_with_nothing_open():
+    drafts = count()
+    writing = {
+        name: checked(lambda _: {"result": next(drafts)}, watches=[other])
+        for name, other in ("ab", "ba")
+    }
+    board = explained(Team(topology="blackboard", workers=writing, rounds=2))
+    assert names(board) == names(supervised(repeat(GOING), rounds=1))
+    assert names(board) == ["unaware_of_termination_conditions"]
 
 
 # Stops
@@ -379,15 +422,32 @@ def test_a_live_run_has_not_died_and_a_fork_that_nobody_drives_has():
     assert names(Ledger().explain(Ledger().fork("r", at=2))) == ["interrupted"]
 
 
-@pytest.mark.parametrize(("on", "count"), [("doc1", 0), ("doc2", 1)])
-def test_a_note_that_reached_nobody(on, count):
+def test_a_run_whose_process_was_told_to_stop():
+    async def work(brief):
+        going.cancel()
+        await slow(brief)
+
+    async def until_interrupted():
+        nonlocal going
+        team = fanout(safe(work))
+        going = asyncio.ensure_future(signoff.arun("The goal.", items(1), team=team, id="r"))
+        await asyncio.wait([going])
+
+    going = None
+    asyncio.run(until_interrupted())
+    said = Ledger().explain("r")
+    assert (names(said), types(said, said.findings[0])) == (["interrupted"], ["run_stopped"])
+
+
+@pytest.mark.parametrize(("on", "times"), [("doc1", 0), ("doc2", 1)])
+def test_a_note_that_reached_nobody(on, times):
     async def work(brief):
         if brief.items[0].id == on:
             Ledger().note("r", "Use the 2025 rates.")
         return honest(brief)
 
     said = explained(fanout(safe(work), concurrency=1), items(2), id="r")
-    assert names(said) == ["unread_note"] * count
+    assert names(said) == ["unread_note"] * times
 
 
 def test_inputs_that_nobody_could_read_or_was_given(tmp_path):

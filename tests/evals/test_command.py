@@ -27,6 +27,8 @@ def test_a_threshold_fails_the_command_and_the_report_can_be_had_again():
     assert again.returncode == 0
     assert "cannot tell" in again.stdout and "2 of 2" in again.stdout
     assert "\x1b" not in again.stdout + ran.stderr
+    why = cli("explain", report["trials"][0]["run"]).stdout
+    assert "trial of eval e1: signed off, but wrong" in why and "expects “4”" in why
     page = BeautifulSoup(Path("r.html").read_text("utf-8"), "html.parser")
     assert len(page("svg")) == 3 and "<script>x</script>" in page.text
     assert not page("script") and not page.select("[src], [href]")

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import shutil
-from itertools import cycle
+from itertools import count, cycle
 
 import pytest
 
@@ -92,19 +92,19 @@ def test_an_outage_is_no_failure_and_the_eval_goes_on_later():
         raise ModelError("The server is down.", lasting=True)
 
     options = {"team": READER, "k": 5, "id": "e"}
-    report = evaluate([YEAR], model=ScriptedModel(work=down), **options)
+    report = evaluate([YEAR], model=ScriptedModel({"max_tokens": 128}, work=down), **options)
     assert (report.not_run, len(Ledger().runs())) == (5, 3)
     assert evaluate([YEAR], model=reading(), **options).pass_k[5] == 1
 
 
 def test_an_interrupted_trial_goes_on_in_its_own_environment():
-    def count() -> int:
+    def add_one() -> int:
         with environment() as state:
             state["count"] += 1
             return state["count"]
 
     async def flow(ctx):
-        await ctx.call("count", count)
+        await ctx.call("count", add_one)
         if next(stops):
             going.cancel()
             await asyncio.Event().wait()
@@ -131,6 +131,40 @@ def test_an_eval_may_grow_but_not_change():
         evaluate([YEAR, YEAR | {"text": "It ends in 2040."}], k=2, **options)
     with pytest.raises(SignoffError, match="its team or its model has changed"):
         evaluate([YEAR, YEAR], k=2, team=fanout(safe(honest, job="Read.")), id="e")
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        {"team": fanout(Worker(confirm=["in_quote"]))},
+        {"team": fanout(Worker(result={"type": "string"}))},
+        {"team": fanout(Worker(), accept=[lambda draft: True])},
+        {"model": ScriptedModel({"max_tokens": 256})},
+    ],
+)
+def test_trials_under_other_checks_or_limits_are_not_mixed(changed):
+    options = {"team": READER, "model": reading(), "id": "e"}
+    evaluate([YEAR], **options)
+    with pytest.raises(SignoffError, match="its team or its model has changed"):
+        evaluate([YEAR], k=2, **options | changed)
+    assert evaluate([YEAR], k=2, **options | {"team": fanout(Worker(), concurrency=1)}).scored == 2
+
+
+@pytest.mark.parametrize("act", ["cancel", "takeover"])
+def test_a_trial_that_a_person_stopped_is_no_failure(act):
+    async def flow(ctx):
+        getattr(Ledger(), act)("e1.team.1.1")
+        for number in count():
+            await ctx.delegate(f"step {number}", "reader", items=ctx.items)
+
+    report = evaluate([YEAR], team=Team(topology=flow, workers={"reader": safe(honest)}))
+    assert (report.not_run, report.pass_k) == (1, {})
+
+
+@pytest.mark.parametrize(("temperature", "notes"), [(0, 1), (0.7, 0), (None, 0)])
+def test_a_model_at_temperature_0_is_said_to_repeat_itself(temperature, notes):
+    model = ScriptedModel({"temperature": temperature}, work=lambda _: CITED)
+    assert len(evaluate([YEAR], team=READER, model=model, k=2).notes) == notes
 
 
 def test_a_scorer_that_crashes_stops_the_eval_and_loses_no_work():

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from signoff.cli import pairs
 from signoff.cli.driving import INTERRUPTED, Output, leave
 from signoff.cli.results import print_table
-from signoff.cli.terminal import say, show, show_json, take_over
+from signoff.cli.terminal import command, say, show, show_json, take_over
 from signoff.core.errors import UsageError, clip
 from signoff.evals import Evaluation, evaluate, page, saved, summary, thresholds
 from signoff.evals.report import Trial
@@ -40,7 +40,7 @@ def measure(
         for line in (*summary.warnings(report), *report.missed):
             say(line)
     else:
-        _print(report)
+        _print(report, given["ledger"])
     if output.file is not None:
         is_page = output.file.lower().endswith(".html")
         data = page.render(report) if is_page else report.model_dump_json(indent=2).encode()
@@ -72,18 +72,21 @@ def _progress(trial: Trial, place: int, total: int) -> None:
     say(f"[{place}/{total}] {about}: {summary.outcome(trial)}, {trial.spent.seconds:.1f} s", "dim")
 
 
-def _print(report: Evaluation) -> None:
+def _print(report: Evaluation, ledger: str) -> None:
     for label, text in summary.facts(report).items():
         show(f"{label}: {text}")
     show()
     print_table(["", *report.sides], ([label, *cells] for label, cells in summary.rows(report)))
     show(summary.CAVEAT, "dim")
     if false := [t for t in report.trials if t.side == "team" and t.is_false_sign_off]:
-        show("\nSigned off, but wrong (`signoff show RUN` has each):", "bold")
+        show(f"\nSigned off, but wrong (`{command(ledger, 'show', 'RUN')}` has each):", "bold")
         for trial in false[:MOST_NAMED]:
             show(f"  {trial.run} ({clip(trial.task, 40)}): {trial.reason}")
         if len(false) > MOST_NAMED:
             show(f"  and {len(false) - MOST_NAMED:,} more, which --json has")
+    if short := [t for t in report.trials if t.side == "team" and t.fell_short]:
+        why = command(ledger, "explain", str(short[0].run))
+        show(f"\n{len(short):,} of the team's runs had no sign-off. For the first: {why}")
     if said := summary.verdict(report):
         show(f"\n{said[0]}", "bold")
         show(said[1])

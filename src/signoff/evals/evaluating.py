@@ -10,8 +10,7 @@ from typing import TypedDict, Unpack
 
 from signoff.core.budget import Budget
 from signoff.core.errors import UsageError, suggest
-from signoff.core.hashing import digest
-from signoff.evals import baseline, report, rewards, thresholds
+from signoff.evals import baseline, fingerprint, report, rewards, thresholds
 from signoff.evals.purse import Purse
 from signoff.evals.reading import Tasks, read_tasks
 from signoff.evals.records import Plan, Shelf
@@ -20,7 +19,6 @@ from signoff.evals.task import Problem
 from signoff.evals.trying import Bench, Outage, OutOfFunds
 from signoff.inputs.text import name_of
 from signoff.programs import sandbox
-from signoff.roster import references
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.teams.blocking import wait
 from signoff.teams.scope import Place
@@ -33,8 +31,8 @@ MOST_OUTAGES = 3
 """After this many trials in a row have met one, no more are started."""
 
 GREEDY = (
-    "The model runs at temperature 0, so the trials of a task tend to repeat each other, "
-    "and pass^k flatters it. Give it a `temperature` in the team file."
+    "The model writes its first drafts at temperature 0, so the trials of a task tend to repeat "
+    "each other, and pass^k flatters it. Give it a `temperature` above 0 in the team file."
 )
 
 SetupFor = Callable[[int], Setup]
@@ -116,7 +114,8 @@ def _plan(
     setup, named = setup_for(len(problems[0].found)), options.get("team")
     model, k = baseline.model_of(setup.crew), options.get("k", 1)
     uses_it = options.get("baseline") or any(setup.crew.models())
-    crew_for = cache(lambda items: _fingerprint(setup_for(items)))
+    crew_for = cache(lambda items: fingerprint.of(setup_for(items)))
+    is_greedy = model.is_local if model.temperature is None else model.temperature == 0
     kind = "the default team" if named is None else f"a {setup.origin.flow} team"
     return Plan(
         source=source,
@@ -127,24 +126,8 @@ def _plan(
         tasks={problem.task.id: problem.fingerprint for problem in problems},
         crews=[crew_for(len(problem.found)) for problem in problems],
         budget=total,
-        notes=[GREEDY] if uses_it and k > 1 and model.is_local and not model.temperature else [],
+        notes=[GREEDY] if uses_it and k > 1 and is_greedy else [],
     )
-
-
-def _fingerprint(setup: Setup) -> str:
-    """Not a server's address, which may differ after a restart."""
-    crew, origin = setup.crew, setup.origin
-    models = [(model.name, model.temperature) for model in crew.named_models()]
-    workers = [
-        (
-            seat.account,
-            seat.worker.model_dump(include={"job", "command", "attempts", "reviewer", "budget"}),
-            [tool.name for tool in seat.worker.tools or ()],
-            [references.name_of(one) for one in (seat.worker.python, *seat.worker.checks)],
-        )
-        for seat in crew.everyone()
-    ]
-    return digest(origin.flow, origin.settings, crew.team.budget, workers, models)
 
 
 def _continued(plan: Plan, shelf: Shelf, runs: list[str]) -> Plan:

@@ -44,6 +44,11 @@ class Trial(Record):
         return self.score is not None and self.score >= FULL_MARKS
 
     @property
+    def fell_short(self) -> bool:
+        """It ran here to its end, and was not signed off."""
+        return self.status not in (None, "complete")
+
+    @property
     def is_false_sign_off(self) -> bool:
         return self.status == "complete" and self.score is not None and not self.succeeded
 
@@ -159,7 +164,7 @@ def _figures(trials: Sequence[Trial]) -> Figures:
         if tasks
         else None,
         false_sign_off=_share((t.task, not t.succeeded) for t in scored if t.status == "complete"),
-        right_unsigned=sum(t.succeeded and t.status not in (None, "complete") for t in scored),
+        right_unsigned=sum(t.succeeded and t.fell_short for t in scored),
         precision=_share((item, m.right) for item, m in marks if m.accepted == "answer"),
         yield_=_share((item, m.right) for item, m in marks if m.answerable),
         absence_precision=_share((item, m.right) for item, m in marks if m.accepted == "absence"),

@@ -27,7 +27,11 @@ def facts(report: Evaluation) -> dict[str, str]:
 def _spend(report: Evaluation) -> str:
     spent = report.total_spent
     tokens = f"{spent.tokens:,} tokens{' (estimated)' * spent.estimated}"
-    return ", ".join([tokens, *[f"${spent.usd or 0:,.4f}"] * bool(spent.usd), _time(spent.seconds)])
+    return ", ".join([tokens, *[_dollars(spent.usd or 0)] * bool(spent.usd), _time(spent.seconds)])
+
+
+def _dollars(usd: float) -> str:
+    return f"${usd:,.{6 if usd < 0.01 else 4}f}"
 
 
 def _time(seconds: float) -> str:
@@ -60,7 +64,7 @@ def rows(report: Evaluation) -> list[Row]:
         *row("yield", lambda s: _share(s.yield_)),
         *row("precision of absences", lambda s: _share(s.absence_precision)),
         *row("tokens per success", lambda s: (c := s.per_success) and f"{c.tokens:,.0f}"),
-        *row("cost per success", lambda s: (c := s.per_success) and c.usd and f"${c.usd:,.4f}"),
+        *row("cost per success", lambda s: (c := s.per_success) and c.usd and _dollars(c.usd)),
         *row("time per success", lambda s: (c := s.per_success) and _time(c.seconds)),
         *row("stop reasons", lambda s: "\n".join(f"{k} {n:,}" for k, n in s.stop_reasons.items())),
     ]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from signoff.core.budget import Budget
+from signoff.core.errors import ONCE_MENDED
 from signoff.core.result import OpenQuestion, Result
 from signoff.evals import baseline, scoring, world
 from signoff.evals.purse import Purse
@@ -125,7 +126,7 @@ class Bench:
         if result.stop_reason in ("budget_exhausted", "timeout"):
             for name in (name for name in our_caps if f"larger --budget {name}=" in reason):
                 raise self._out_of(name)
-        if result.stop_reason == "error" and reason.endswith("Resume once that is mended."):
+        if result.stop_reason == "error" and reason.endswith(ONCE_MENDED):
             raise Outage(reason)
         if result.stop_reason in ("canceled", "human_takeover") and reason.startswith("A person"):
             raise Unfinished(reason)

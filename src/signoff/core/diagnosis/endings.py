@@ -8,6 +8,7 @@ from signoff.core import events as e
 from signoff.core.contract import StopReason
 from signoff.core.diagnosis.findings import Kind, Sign
 from signoff.core.diagnosis.trail import Trail
+from signoff.core.errors import ONCE_MENDED
 from signoff.core.tasks import ROOT
 
 RESUME = "`signoff resume {run}`"
@@ -59,7 +60,9 @@ DENIED = Kind(
     "An answer is final. To give another: `signoff fork {run} --answer QUESTION=approve`.",
 )
 UNREADABLE = Kind(
-    "unreadable_file", "An input could not be read", "Mend or convert it, or leave it out."
+    "unreadable_file",
+    "An input could not be read, so no worker was given it",
+    "Mend or convert it, or leave it out.",
 )
 UNASSIGNED = Kind(
     "unassigned_item",
@@ -69,7 +72,7 @@ UNASSIGNED = Kind(
 STOPPED = Kind("stopped", "The flow ended the work of {who}", "Mend what it names, and run again.")
 
 _ENDINGS: list[tuple[StopReason, str, Kind]] = [
-    ("error", r".*Resume once that is mended", OUTAGE),
+    ("error", f".*{re.escape(ONCE_MENDED)}", OUTAGE),
     ("error", r"The model .* gave no usable", UNUSABLE),
     ("error", r"The flow .* raised", FLOW_CRASHED),
     ("error", r"The team no longer fits", MISFIT),
@@ -80,7 +83,6 @@ _ENDINGS: list[tuple[StopReason, str, Kind]] = [
     ("stalled", "", STALLED),
     ("human_takeover", "", TAKEN_OVER),
     ("canceled", r"A person canceled", CANCELED),
-    ("canceled", r"The run was interrupted", INTERRUPTED),
 ]
 
 
@@ -121,7 +123,7 @@ def with_the_stop(trail: Trail, others: list[Sign], *, driven: bool) -> list[Sig
     if trail.status == "complete":
         return first + rest
     seq = max(seq for seq, _ in trail.each(e.RunStopped))
-    kind = of_team(stopped.stop_reason, stopped.reason)
+    kind = INTERRUPTED if stopped.interrupted else of_team(stopped.stop_reason, stopped.reason)
     if not kind and _is_cleared(trail, seq):
         return [Sign(ANSWERED, [seq, last], cause=True), *first, *rest]
     signs = first + rest if stopped.stop_reason in ("needs_input", "risk_blocked") else rest + first
@@ -173,7 +175,7 @@ def _items(trail: Trail) -> Iterator[Sign]:
     state = trail.state
     for name, why in state.started.unreadable.items():
         if name not in state.waivers:
-            yield Sign(UNREADABLE, [1], why, items=[name], cause=True)
+            yield Sign(UNREADABLE, [1], f"{name}: {why}", items=[name], cause=True)
     # Until the flow has proposed an answer, an item may only be waiting for its turn.
     if state.stopped and state.stopped.reason.startswith("Not accepted: "):
         proposed = [seq for seq, event in trail.each(e.AnswerProposed) if event.frame == ROOT]

@@ -12,7 +12,7 @@ from signoff.core.diagnosis import endings
 from signoff.core.diagnosis.findings import Kind, Sign
 from signoff.core.diagnosis.trail import Ruling, Trail
 
-STRONGER = "If {who} is a model, give it a stronger `model`, or `escalate` for its retries."
+STRONGER = "A model worker may need a stronger `model`, or `escalate` for its retries."
 DISOBEYED = "disobey_task_specification"
 
 FALSE_QUOTE = Kind(
