@@ -1,7 +1,6 @@
 """`run`, `resume` and `fork`."""
 
 import os
-import signal
 import sys
 from collections.abc import Callable
 from contextlib import closing
@@ -11,6 +10,7 @@ from signoff.cli import pairs, targets
 from signoff.cli.estimates import print_dry_run
 from signoff.cli.progress import Progress
 from signoff.cli.results import print_result
+from signoff.cli.signals import stop_in_order
 from signoff.cli.terminal import command, err, say, show_json, take_over
 from signoff.core.contract import Unreadable
 from signoff.core.errors import UsageError
@@ -92,7 +92,7 @@ def branch(
 
 def _drive(begin: Callable[[], Result], options: ResumeOptions, output: Output) -> NoReturn:
     take_over()
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    stop_in_order()
     ledger, as_json = options["ledger"], output.as_json
     options["on_event"] = progress = Progress()
     try:

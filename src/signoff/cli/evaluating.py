@@ -1,7 +1,6 @@
 """`eval`."""
 
 import logging
-import signal
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn
@@ -9,6 +8,7 @@ from typing import Any, NoReturn
 from signoff.cli import pairs
 from signoff.cli.driving import INTERRUPTED, Output, leave
 from signoff.cli.results import print_table
+from signoff.cli.signals import stop_in_order
 from signoff.cli.terminal import command, say, show, show_json, take_over
 from signoff.core.errors import UsageError, clip
 from signoff.evals import Evaluation, evaluate, page, saved, summary, thresholds
@@ -29,7 +29,7 @@ def measure(
     if output.file is not None:
         _check_target(output.file, [tasks, given.get("trials"), given["ledger"]])
     take_over(logging.INFO)
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    stop_in_order()
     try:
         report = _report(tasks, wanted, given)
     except KeyboardInterrupt:

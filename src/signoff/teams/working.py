@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import closing
+from typing import NotRequired, TypedDict, Unpack
 
 from signoff.core.errors import UsageError, listed, suggest
 from signoff.store import Location, open_store
@@ -15,23 +16,27 @@ SLOTS = 16
 log = logging.getLogger("signoff")
 
 
-def work(
-    team: TeamLike | None = None,
+class WorkOptions(TypedDict):
+    ledger: Location
+    temporal: str
+    queues: NotRequired[Sequence[str]]
+    """By default, the team's own."""
+    slots: NotRequired[int]
+    """Attempts at once, for each queue."""
+
+
+def work(team: TeamLike | None = None, **options: Unpack[WorkOptions]) -> None:
+    """Carry out a team's runs that are given this ledger and Temporal, until interrupted."""
+    wait(awork(team, **options))
+
+
+async def awork(
+    team: TeamLike | None,
     *,
     ledger: Location,
     temporal: str,
     queues: Sequence[str] = (),
     slots: int = SLOTS,
-) -> None:
-    """Carry out the runs of a team that are given this ledger and Temporal, until interrupted.
-
-    It serves the team's own queue unless others are named, with `slots` attempts at once for each.
-    """
-    wait(_work(Wishes(team), ledger, temporal, [*queues], slots))
-
-
-async def _work(
-    wishes: Wishes, ledger: Location, temporal: str, queues: list[str], slots: int
 ) -> None:
     cluster.check(ledger)
     from signoff.teams.cluster.link import Link
@@ -39,7 +44,7 @@ async def _work(
 
     if slots < 1:
         raise UsageError("--slots is 1 or more.")
-    crew = set_up(wishes, items=0).crew
+    crew = set_up(wishes := Wishes(team), items=0).crew
     definition.of(crew.team)  # so that its files are known as they were when they were loaded
     known = sorted({crew.queue, *(seat.queue for seat in crew.everyone())})
     for queue in set(queues) - set(known):
