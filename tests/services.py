@@ -42,6 +42,8 @@ class Postgres:
             "shared_buffers": "128MB" if durable else "32MB",
             "max_connections": 200,
         }
+        if not durable:  # files that never reach the disk are far quicker to remove
+            self._settings |= {"checkpoint_flush_after": 0, "bgwriter_flush_after": 0}
         # Postgres refuses to run as root.
         self._as = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}
         (folder / "password").write_text(PASSWORD)

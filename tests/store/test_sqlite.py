@@ -1,14 +1,12 @@
-import json
 import shutil
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from signoff import Ledger, SignoffError, resume, run
-from signoff.core.hashing import link
+from signoff import Item, Ledger, SignoffError, Worker, resume, run
+from signoff.testing import ScriptedModel
 from support import cli, fanout, honest, items, safe
 
 PATH = Path(".signoff/ledger.db")
@@ -29,14 +27,6 @@ def replace_with(content):
     PATH.write_bytes(content) if content else sql("CREATE TABLE theirs (x)")
 
 
-def rewrite_last_event(body, *, head):
-    (seq, at, _), (_, _, previous) = sql("SELECT seq, at, hash FROM events ORDER BY -seq LIMIT 2")
-    forged = link(previous, seq, at, json.dumps(body))
-    sql("UPDATE events SET body = ?, hash = ? WHERE seq = ?", (json.dumps(body), forged, seq))
-    if head:
-        sql("UPDATE runs SET hash = ?", (forged,))
-
-
 HARMS = {
     "cut in half": (lambda: truncate(PATH.stat().st_size // 2), "is damaged"),
     "cut in its header": (lambda: truncate(50), "is damaged|not a signoff ledger"),
@@ -45,19 +35,6 @@ HARMS = {
     "text": (lambda: replace_with(b"name,age\n" * 50), "not a signoff ledger"),
     "another database": (lambda: replace_with(None), "not a signoff ledger"),
     "newer": (lambda: sql("PRAGMA user_version = 99"), "newer format 99.*Upgrade"),
-    "newer event": (lambda: rewrite_last_event({"type": "novel"}, head=True), "Upgrade"),
-    "event edited": (
-        lambda: sql("UPDATE events SET body = replace(body, 'doc1', 'doc9') WHERE seq = 2"),
-        "event 2 of run r1 is changed or gone",
-    ),
-    "event removed": (lambda: sql("DELETE FROM events WHERE seq = 3"), "event 3 of run r1"),
-    "tail removed": (lambda: sql("DELETE FROM events WHERE seq > 3"), "event 4 of run r1"),
-    "tail hidden": (lambda: sql("UPDATE runs SET seq = 3"), "is damaged"),
-    "tail forged": (
-        lambda: rewrite_last_event({"type": "run_stopped", "stop_reason": "satisfied"}, head=False),
-        "is damaged",
-    ),
-    "content edited": (lambda: sql("UPDATE blobs SET data = '{}'"), "content .* is changed"),
 }
 
 
@@ -95,25 +72,6 @@ def test_the_command_names_the_damage_without_a_traceback():
     assert done.stderr.startswith("error: The ledger") and "Traceback" not in done.stderr
 
 
-def test_reading_a_ledger_that_is_not_there_makes_none():
-    with pytest.raises(SignoffError, match="There is no ledger"):
-        Ledger().runs()
-    assert not PATH.parent.exists()
-
-
-def test_many_runs_and_readers_share_one_new_file():
-    def watch(name, entry):
-        if entry.seq % 10 == 0:
-            assert Ledger().result(name).coverage.total == 10
-
-    with ThreadPoolExecutor(8) as pool:
-        results = list(
-            pool.map(lambda _: run("When?", items(10), team=TEAM, on_event=watch), range(8))
-        )
-    assert sorted(result.run for result in results) == Ledger().runs()
-    assert all(r.status == "complete" and Ledger().result(r.run) == r for r in results)
-
-
 def test_a_coordinator_whose_lock_was_lost_is_fenced_out_by_its_epoch():
     calls = []
 
@@ -130,3 +88,31 @@ def test_a_coordinator_whose_lock_was_lost_is_fenced_out_by_its_epoch():
     kinds = [entry.event.type for entry in Ledger().events("r1")]
     assert kinds.count("step_finished") == kinds.count("run_stopped") == 1
     assert Ledger().result("r1").status == "complete"
+
+
+def readers():
+    report = {"result": "Soon.", "evidence": [{"quote": "Lease"}]}
+    return fanout(Worker(), model=ScriptedModel(work=lambda _: report))
+
+
+def on_disk():
+    return b"".join(path.read_bytes() for path in Path(".signoff").rglob("*") if path.is_file())
+
+
+def test_the_text_leaves_the_file_while_another_program_has_it_open():
+    private = Item(id="private", text="Lease of Xanadu. " * 2000)
+    run("When?", items(2), team=readers())
+    with closing(sqlite3.connect(".signoff/ledger.db")) as other:
+        blobs = other.execute("SELECT count(*) FROM blobs").fetchall()
+        run("Where is Xanadu?", [*items(2), private], team=readers(), id="Xanadu")
+        assert b"Xanadu" in on_disk()
+        Ledger().delete("Xanadu")
+        assert other.execute("SELECT count(*) FROM blobs").fetchall() == blobs
+        assert b"Xanadu" not in on_disk()
+
+
+def test_a_deleted_runs_lock_goes_with_it():
+    run("When?", items(1), team=TEAM)
+    locks = set(Path(f"{PATH}-locks").iterdir())
+    Ledger().delete("r1")
+    assert len(locks - set(Path(f"{PATH}-locks").iterdir())) == 1

@@ -1,11 +1,12 @@
-"""`show --events` and `delete`."""
+"""`show --events`, `copy` and `delete`."""
 
 import time
 from typing import Any
 
-from signoff.cli.terminal import out, plain, show, show_json
+from signoff.cli.terminal import command, out, plain, say, show, show_json, take_over
 from signoff.core import events as e
 from signoff.core.errors import UsageError, clip, listed
+from signoff.store import shown
 from signoff.teams.ledger import Ledger
 
 DAY = 24 * 60 * 60
@@ -46,6 +47,27 @@ def _words(event: e.Event) -> list[Any]:
             return [event.question, event.answer]
     telling = ("question", "step", "task", "frame", "subject", "stop_reason", "reason", "text")
     return [getattr(event, name, None) for name in telling]
+
+
+def copy(runs: list[str], to: str, location: str, as_json: bool) -> None:
+    take_over()
+    copied = Ledger(location).copy(*runs, to=to)
+    there = [run for run in dict.fromkeys(runs) if run not in copied]
+    if as_json:
+        show_json({"copied": copied, "already_there": there})
+    else:
+        if copied:
+            show(f"Copied {listed(copied, 50)} to {shown(to)}.")
+        if there:
+            show(f"Already there: {listed(there, 50)}.")
+    results = map(Ledger(to).result, copied)
+    if live := [r.run for r in results if r.status != "complete" and r.stop_reason != "canceled"]:
+        say(
+            f"warning: {listed(live)} can now be resumed in both ledgers, and each would do the "
+            "rest of the work, unsafe steps included. To keep only the copy:",
+            "yellow",
+        )
+        say(f"  {command(location, 'delete', *live)}")
 
 
 def delete(runs: list[str], days: float | None, location: str, as_json: bool) -> None:

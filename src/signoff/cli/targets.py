@@ -9,14 +9,14 @@ from signoff.core.events import Origin, RunStarted
 from signoff.core.result import Result
 from signoff.outputs.export import check_target, export
 from signoff.outputs.files import is_among
-from signoff.store import Location
+from signoff.store import Location, file_of
 from signoff.teams.ledger import Ledger
 
 
 def check(out: str, ledger: Location, origin: Origin, files: Iterable[str]) -> None:
     check_target(out)
     inputs = (Path(origin.folder, name) for name in (*files, origin.team_file) if name)
-    if is_among(out, [Path(ledger)]):
+    if (file := file_of(ledger)) and is_among(out, [file]):
         raise UsageError(f"--out {out} is the ledger. Choose another name.")
     if is_among(out, inputs):
         raise UsageError(

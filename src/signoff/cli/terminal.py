@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 from rich.console import Console
 from rich.text import Text
 
-from signoff.store import DEFAULT_LEDGER
+from signoff.store import DEFAULT_LEDGER, shown
 
 # Control codes, and the marks that reorder a line.
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -75,5 +75,5 @@ def show_json(value: Any, indent: int | None = None) -> None:
 
 def command(ledger: object, *words: str) -> str:
     """A command for the user to type, aimed at the ledger that they are using."""
-    where = [] if ledger == DEFAULT_LEDGER else ["--ledger", str(ledger)]
+    where = [] if ledger == DEFAULT_LEDGER else ["--ledger", shown(str(ledger))]
     return shlex.join(["signoff", *words, *where])

@@ -15,14 +15,14 @@ def set_up() -> None:
     if not _setting("ENDPOINT") or "otlp" not in (os.environ.get("OTEL_TRACES_EXPORTER") or "otlp"):
         return
     from signoff.cli.terminal import say
+    from signoff.core.errors import lacks_extra
 
     try:
         if _setting("PROTOCOL") not in ("", "http/protobuf"):
             raise ValueError("the only OTEL_EXPORTER_OTLP_PROTOCOL is http/protobuf")
         _export()
     except ImportError:
-        fix = "pip install '.[otel]'"
-        say(f"warning: No traces are sent without the extra `otel` (in a clone: {fix}).", "yellow")
+        say(f"warning: No traces are sent: that {lacks_extra('otel')}", "yellow")
     except ValueError as error:
         say(f"warning: No traces are sent: {error}", "yellow")
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count, product
-from pathlib import Path
 from typing import TypeVar
 
 from filelock import FileLock, Timeout
@@ -15,7 +14,7 @@ from signoff.core.contract import Record
 from signoff.core.errors import LedgerError, UsageError, describe, suggest
 from signoff.evals.report import Evaluation, Side, Trial, evaluation
 from signoff.outputs import files
-from signoff.store import DEFAULT_LEDGER, Location
+from signoff.store import DEFAULT_LEDGER, Location, evals_folder, shown
 from signoff.store.secrets import Redactor
 
 M = TypeVar("M", bound=BaseModel)
@@ -57,7 +56,7 @@ class Shelf:
     def __init__(self, ledger: Location, name: str) -> None:
         if not re.fullmatch(r"\w[\w-]{0,63}", name):
             raise UsageError(f"{name!r} cannot be an eval's id. Use letters, digits, _ and - only.")
-        self.name, self.folder = name, _home(ledger) / name
+        self.name, self.folder = name, evals_folder(ledger) / name
 
     @classmethod
     def new(cls, ledger: Location, runs: list[str]) -> "Shelf":
@@ -110,7 +109,9 @@ class Shelf:
 
 def saved_ids(ledger: Location = DEFAULT_LEDGER) -> list[str]:
     """The evals of a ledger, from the one that was started or resumed longest ago."""
-    plans = sorted(_home(ledger).glob("*/plan.json"), key=lambda file: file.stat().st_mtime_ns)
+    plans = sorted(
+        evals_folder(ledger).glob("*/plan.json"), key=lambda file: file.stat().st_mtime_ns
+    )
     return [file.parent.name for file in plans]
 
 
@@ -118,10 +119,6 @@ def saved(id: str, ledger: Location = DEFAULT_LEDGER) -> Evaluation:
     """An eval's report as it stands. Nothing is run."""
     shelf = Shelf(ledger, id)
     if (plan := shelf.plan()) is None:
-        raise UsageError(f"There is no eval {id!r} in {ledger}. {suggest(id, saved_ids(ledger))}")
+        hint = suggest(id, saved_ids(ledger))
+        raise UsageError(f"There is no eval {id!r} in {shown(ledger)}. {hint}")
     return shelf.report(plan)
-
-
-def _home(ledger: Location) -> Path:
-    file = Path(ledger).resolve()
-    return file.parent / f"{file.stem}-evals"

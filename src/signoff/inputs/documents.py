@@ -6,11 +6,14 @@ from pkgutil import resolve_name
 from typing import Any
 
 from signoff.core.contract import Item
+from signoff.core.errors import lacks_extra
 from signoff.inputs.apart import apart
 from signoff.inputs.archive import read_archive
 from signoff.inputs.converted import Converted
 from signoff.inputs.images import read_image
 from signoff.inputs.text import FileError, check_encoding, name_of, read_bytes, read_text
+
+NEEDS_EXTRA = f"this format {lacks_extra('documents')}"
 
 NO_TEXT = (
     "no text was found: it is empty, scanned, or only pictures or scripts. "
@@ -45,11 +48,7 @@ def read_document(path: Path, encoding: str | None) -> Item:
 
 def _require(path: Path, *modules: str) -> None:
     if not all(map(find_spec, modules)):
-        reason = (
-            "this format needs the extra `documents` (in a clone: pip install '.[documents]', "
-            "or uv run --extra documents). Or export its text to a .txt file."
-        )
-        raise FileError(path, reason)
+        raise FileError(path, f"{NEEDS_EXTRA} Or export its text to a .txt file.")
 
 
 def _converted(path: Path, converter: str, *arguments: Any) -> Item:

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from signoff.core.contract import Record
+from signoff.core.errors import lacks_extra
 from signoff.programs.a2a import without_sdk_spans
 from signoff.programs.a2a.base import Unsent
 
@@ -52,7 +53,7 @@ class Remote(Record, use_attribute_docstrings=True):
     def lacking(self) -> Iterator[str]:
         """What this machine lacks to reach it, each as the rest of a sentence about its worker."""
         if not find_spec("a2a"):
-            yield "needs the extra `a2a` (in a clone: pip install '.[a2a]')."
+            yield lacks_extra("a2a")
         if self._token is not None and not re.fullmatch("[!-~]+", self._token):
             yield f"needs a bearer token: set {self.token_env} to it, with no spaces."
 

@@ -13,9 +13,10 @@ Location = str | os.PathLike[str]
 
 # Stricter than libpq, which would take the end of an unescaped password for a host, and echo it.
 _URL = re.compile(
-    r"(?P<scheme>postgres(?:ql)?://)(?:(?P<user>[^:@/?]*)(?::[^@/]*)?@)?"
+    r"(?P<scheme>postgres(?:ql)?://)(?:(?P<user>[^:@/?]*)(?::(?![^@]*password=)[^@/]*)?@)?"
     r"(?P<place>[^@?]*)(?:\?(?P<query>[^@]*))?"
 )
+_FOLDERS = ("workspaces", "evals")
 _SECRET_KEYS = ("password", "secret", "_key")
 
 
@@ -33,12 +34,31 @@ def file_of(location: Location) -> Path | None:
 
 def shown(location: Location) -> str:
     """Without its password. It names the same ledger to one who has set PGPASSWORD."""
-    if not (url := _URL.fullmatch(os.fspath(location))):
+    if file_of(location) or not (url := _URL.fullmatch(os.fspath(location))):
         return os.fspath(location)
     pairs = (url["query"] or "").split("&")
     query = "&".join(p for p in pairs if not unquote(p.partition("=")[0]).endswith(_SECRET_KEYS))
     user = f"{url['user']}@" if url["user"] else ""
     return f"{url['scheme']}{user}{url['place']}{'?' if query else ''}{query}"
+
+
+def stand_in(identity: str) -> Path:
+    """A database's folders are on each machine, where they would be if it were this file."""
+    return Path(DEFAULT_LEDGER).with_name(identity)
+
+
+def folder_beside(file: Path, kind: str) -> Path:
+    return Path(f"{file.resolve().with_suffix('')}-{kind}")
+
+
+def own_files(location: Location) -> list[Path]:
+    """The real paths of the ledger and its folders, found without opening it."""
+    if not (file := file_of(location)):
+        home = Path(DEFAULT_LEDGER).resolve().parent
+        return [folder for kind in _FOLDERS for folder in home.glob(f"*-{kind}")]
+    ends = ("", "-wal", "-shm", "-journal", "-locks")
+    folders = [folder_beside(file, kind) for kind in _FOLDERS]
+    return [*(Path(f"{file.resolve()}{end}") for end in ends), *folders]
 
 
 def malformed() -> UsageError:

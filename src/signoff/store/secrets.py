@@ -9,6 +9,9 @@ from signoff.core.hashing import encode
 _SURE = re.compile(r"((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _SHORTEST = 8
 
+KNOWN: set[str] = set()
+"""Secrets that this process was given in another way, such as in a ledger's URL."""
+
 
 def _is_secret(name: str, value: str) -> bool:
     """Some keys are no secret, as in PRIMARY_KEY=customer_id."""
@@ -26,7 +29,7 @@ class Redactor:
     def add(self, names: Iterable[str]) -> None:
         """Look at the environment again, and at these variables whatever they are called."""
         self._names.update(names, (name for name, v in os.environ.items() if _is_secret(name, v)))
-        values = {os.environ.get(name, "").strip() for name in self._names}
+        values = {os.environ.get(name, "").strip() for name in self._names} | KNOWN
         # A plain word or number is a placeholder, and striking it would mangle ordinary text.
         secrets = [
             value

@@ -14,6 +14,7 @@ from signoff.core.hashing import link
 from signoff.store import refusals
 from signoff.store.base import Lease, Row, Taken, Whole
 from signoff.store.database import BUSY_SECONDS, Database
+from signoff.store.location import folder_beside
 from signoff.store.sweeping import sweep
 
 
@@ -198,8 +199,7 @@ class SqliteStore:
         ]
 
     def workspace(self, run: str) -> Path:
-        home = Path(f"{self._path.resolve().with_suffix('')}-workspaces")
-        return self._reader.workspace(home, run)
+        return self._reader.workspace(folder_beside(self._path, "workspaces"), run)
 
     def close(self) -> None:
         self._file.close()

@@ -21,12 +21,12 @@ from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
 from signoff.store.journal import POLL_SECONDS, row
 from signoff.store.secrets import Redactor
-from signoff.teams import earlier, forking
+from signoff.teams import copying, earlier, forking
 from signoff.teams.answers import answered, said
 
 
 class Ledger:
-    """A ledger file. Nothing is held open between calls."""
+    """A ledger, by its path or its postgresql:// URL. Nothing is held open between calls."""
 
     def __init__(self, location: Location = DEFAULT_LEDGER) -> None:
         self.location = location
@@ -123,6 +123,14 @@ class Ledger:
         """Copy a run up to an event, and give the copy's id. `resume` goes on from there."""
         with self._store() as store:
             return forking.fork(store, run, at, id, answers or {})
+
+    def copy(self, *runs: str, to: Location) -> list[str]:
+        """Copy all of these to another ledger or none, and give those that were not there yet.
+
+        A run that can go on can then do so in both, and neither knows what the other does.
+        """
+        with self._store() as store:
+            return copying.copy(store, list(dict.fromkeys(runs)), to)
 
     def delete(self, *runs: str) -> None:
         """Erase runs for good, with their workspaces and the content that no other run has."""

@@ -16,6 +16,7 @@ from signoff.inputs.files import read_paths
 from signoff.inputs.rows import read_rows
 from signoff.inputs.text import FileError, sha256_of
 from signoff.store.journal import blob
+from signoff.store.location import own_files
 from signoff.store.secrets import Redactor
 
 Place = str | os.PathLike[str]
@@ -31,24 +32,13 @@ def gather(
     if sheet is not None and not rows:
         raise UsageError("--sheet names a sheet of the workbook that --rows gives. Give that too.")
     paths = [one for one in named if not isinstance(one, Item)]
-    found = read_paths(paths, encoding, _ledger_files(ledger)) if paths else []
+    found = read_paths(paths, encoding, own_files(ledger) if ledger else []) if paths else []
     found += read_rows(rows, encoding, sheet) if rows else []
     found += [one for one in named if isinstance(one, Item)]
     for name, times in Counter(item.id for item in found).most_common(1):
         if times > 1:
             raise UsageError(f"{times} items have the id {name!r}. Give each its own.")
     return found
-
-
-def _ledger_files(ledger: Place | None) -> list[Path]:
-    if ledger is None:
-        return []
-    file = Path(ledger).resolve()
-    beside = [f"{file}{end}" for end in ("", "-wal", "-shm", "-journal", "-locks")]
-    return [
-        *map(Path, beside),
-        *(file.parent / f"{file.stem}-{end}" for end in ("workspaces", "evals")),
-    ]
 
 
 def files(found: list[Item | Unreadable], named: list[Place | Item]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Branching from old runs, and deleting them."""
+"""Branching from old runs, and copying and deleting them."""
 
 from typing import Annotated
 
@@ -50,6 +50,19 @@ def fork(
 
     options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
     driving.branch(run, at, id, answer, options, driving.Output(as_json, out))
+
+
+@commands.command()
+def copy(
+    runs: Annotated[list[str], Argument(metavar="RUN", help="The runs' ids.")],
+    to: Annotated[str, Option(metavar="PATH|URL", help="The other ledger, made if need be.")],
+    ledger: Ledger = LEDGER,
+    as_json: Json = False,
+) -> None:
+    """Copy runs, whole, to another ledger."""
+    from signoff.cli import history
+
+    history.copy(runs, to, ledger, as_json)
 
 
 @commands.command()

@@ -14,7 +14,7 @@ from signoff.core.contract import Item
 from signoff.core.errors import UsageError, clip
 from signoff.core.evidence import folded
 from signoff.core.hashing import encode
-from signoff.inputs.documents import read_document
+from signoff.inputs.documents import NEEDS_EXTRA, read_document
 from signoff.inputs.rows import read_rows
 from signoff.inputs.text import FileError, sha256_of
 from signoff.outputs.receipt.format import Receipt, Source, fingerprint
@@ -25,7 +25,6 @@ from signoff.store.secrets import Redactor
 T = TypeVar("T")
 
 GONE = "The file is not there."
-_NEEDS_EXTRA = "this format needs the extra `documents`"
 _CHANGED = "It has changed."
 _SAME_FILE = " The file is unchanged, so its converter now reads it differently."
 _STRUCK = (
@@ -166,6 +165,6 @@ class Inspection:
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return fault("source", name, GONE)
         except (OSError, UsageError) as error:
-            if isinstance(error, FileError) and error.reason.startswith(_NEEDS_EXTRA):
-                return fault("source", name, f"It was not checked: {_NEEDS_EXTRA}.")
+            if isinstance(error, FileError) and error.reason.startswith(NEEDS_EXTRA):
+                return fault("source", name, f"It was not checked: {NEEDS_EXTRA}")
             return fault("source", name, "It can no longer be read as the run read it.")

@@ -13,7 +13,7 @@ from signoff.core.errors import UsageError
 from signoff.core.events import Entry, Hash
 from signoff.store import refusals
 from signoff.store.base import RUN_ID, Lease, Row, Taken, Whole
-from signoff.store.location import DEFAULT_LEDGER, shown
+from signoff.store.location import folder_beside, shown, stand_in
 from signoff.store.postgres.leases import Leases
 from signoff.store.postgres.schema import prepare
 from signoff.store.postgres.session import Session
@@ -45,7 +45,7 @@ class PostgresStore:
         except BaseException:
             self.close()
             raise
-        self._home = Path(DEFAULT_LEDGER).resolve().with_name(f"{self._identity}-workspaces")
+        self._home = folder_beside(stand_in(self._identity), "workspaces")
 
     def identity(self) -> str:
         return self._identity
@@ -156,7 +156,7 @@ class PostgresStore:
 
     def read(self, run: str, after: int = 0, until: int | None = None) -> list[Entry]:
         until = LAST_SEQ if until is None else min(until, LAST_SEQ)
-        found = self._of_run(run, _READ, min(after, LAST_SEQ), max(until, 0), run)
+        found = self._of_run(run, _READ, min(after, LAST_SEQ), max(until, 0), _id(run))
         head, links = found[0][:2], [one[2:] for one in found if one[2]]
         return self._reader.entries(run, head, after, min(head[0], until), links)
 

@@ -19,7 +19,7 @@ CREATE TABLE signoff.runs (
     place bigint GENERATED ALWAYS AS IDENTITY
 ) WITH (fillfactor = 50);
 
--- The last event of each write bears its `batch`, by which a second try knows that the first landed.
+-- The last event of each write bears its `batch`, by which a second try finds the first.
 CREATE TABLE signoff.events (
     run text COLLATE "C" NOT NULL,
     seq integer NOT NULL,
@@ -193,8 +193,7 @@ DECLARE
 BEGIN
     PERFORM pg_advisory_xact_lock(1936158310, -1);
     PERFORM FROM signoff.runs WHERE id = ANY (ids) FOR UPDATE;
-    SELECT id INTO driven FROM signoff.runs
-    WHERE CASE WHEN id = ANY (ids) THEN signoff.is_held(epoch) END AND id = ANY (ids);
+    SELECT id INTO driven FROM signoff.runs WHERE id = ANY (ids) AND signoff.is_held(epoch);
     IF driven IS NULL THEN
         DELETE FROM signoff.events WHERE run = ANY (ids);
         DELETE FROM signoff.runs WHERE id = ANY (ids) AND id !~ '^r\d+$';

@@ -14,6 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from signoff.core.errors import LedgerError, SignoffError, UsageError, clip
 from signoff.store.location import malformed, shown
+from signoff.store.secrets import KNOWN
 
 T = TypeVar("T")
 Connection = psycopg.Connection[tuple[Any, ...]]
@@ -34,10 +35,14 @@ _SETTINGS = """
 SET tcp_keepalives_idle = 10;
 SET tcp_keepalives_interval = 5;
 SET tcp_keepalives_count = 3;
+SET tcp_user_timeout = 25000;
 SET default_transaction_isolation = 'read committed';
 SET idle_in_transaction_session_timeout = '3s';
 SET statement_timeout = 0;
 SET lock_timeout = 0;
+-- Plans are kept, and one that was made while a table was small must still do once it is large.
+SET enable_seqscan = off;
+SET jit = off;
 SELECT set_config('synchronous_commit', 'on', false)
 WHERE current_setting('synchronous_commit') = 'off'
 """
@@ -49,7 +54,7 @@ _FIXES = {
     r"database .* does not exist": "Check its name, or make it with createdb.",
     r"permission denied|pg_hba": "Ask its administrator to let this user connect.",
     r"too many|slots are reserved": "Raise its max_connections, or run fewer processes.",
-    r"invalid .*(value|port)": "Check the URL's parameters.",
+    r"invalid .*(value|port)|bad value": "Check the URL's parameters.",
 }
 
 
@@ -66,6 +71,8 @@ class Session:
         """Connect at once or say why not, since an address that never worked is worth no wait."""
         try:
             self._db = self._connect()
+        except UnicodeError:
+            raise malformed() from None
         except psycopg.Error as error:
             said = _said(error)
             fix = next((fix for sign, fix in _FIXES.items() if re.search(sign, said)), None)
@@ -112,7 +119,8 @@ class Session:
             try:
                 done = work(self._db)
             except psycopg.Error as error:
-                if self._db.closed:
+                if self._db.closed or error.diag.severity_nonlocalized in ("FATAL", "PANIC"):
+                    self._db.close()
                     raise
                 raise self._refusal(error) from None
             self._lost_at = None
@@ -148,6 +156,7 @@ def _parameters(url: str) -> dict[str, Any]:
     # What is left of user:password when the host is forgotten.
     if not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
         raise malformed()
+    KNOWN.add(str(given.get("password", "")))
     given.pop("client_encoding", None)
     timeout = os.environ.get("PGCONNECT_TIMEOUT", _DEFAULTS["connect_timeout"])
     return {**_DEFAULTS, "connect_timeout": timeout, **given}

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from importlib.util import find_spec
 
+from signoff.core.errors import lacks_extra
 from signoff.roster.kits import Browser, Supplied
 from signoff.roster.team import Team
 from signoff.tools.once import once
@@ -16,7 +17,7 @@ PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 
 def lacking(kit: Browser, team: Team) -> str | None:
     if not find_spec("playwright"):
-        return "The browser needs the extra `browser` (in a clone: pip install '.[browser]')."
+        return f"The browser {lacks_extra('browser')}"
     if not _program():
         return "Install Chromium (on Debian: apt install chromium), so that it is on PATH."
     return None

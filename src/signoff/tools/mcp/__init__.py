@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
 
+from signoff.core.errors import lacks_extra
 from signoff.roster.kits import Kit
 from signoff.roster.servers import expanded
 from signoff.roster.team import Team
@@ -16,7 +17,7 @@ from signoff.tools.supplies import Site, Supply, shared
 def lacking(kit: Kit, team: Team) -> str | None:
     server = team.mcpServers[kit.use]
     if not find_spec("mcp"):
-        return "MCP servers need the extra `mcp` (in a clone: pip install '.[mcp]')."
+        return f"An MCP server {lacks_extra('mcp')}"
     if server.unset:
         return f"Set {' and '.join(server.unset)} in the environment."
     if not server.command:

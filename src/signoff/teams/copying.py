@@ -1,0 +1,92 @@
+"""Copying runs from one ledger to another, with the same events and so the same chain."""
+
+import logging
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from signoff.core.errors import LedgerError, UsageError
+from signoff.core.state import State, fold
+from signoff.store import Location, open_store, refusals, shown
+from signoff.store.base import Store
+from signoff.teams import earlier, forking
+
+log = logging.getLogger("signoff")
+
+
+def copy(source: Store, runs: Sequence[str], to: Location) -> list[str]:
+    """Gives those that were not there already. Their leases keep them still meanwhile."""
+    with ExitStack() as held:
+        for run in runs:
+            if (lease := source.claim(run)) is None:
+                raise refusals.driven(run, "copied")
+            held.callback(lease.release)
+        states = {run: _at_rest(source, run) for run in source.runs() if run in runs}
+        target = held.enter_context(closing(open_store(to, create=True)))
+        there = set(target.runs())
+        for run in there.intersection(runs):
+            if target.head(run) != source.head(run):
+                raise UsageError(
+                    f"{shown(to)} has a run {run} with other events, so nothing was copied. "
+                    "Delete that one, or copy to another ledger."
+                )
+        new = {run: state for run, state in states.items() if run not in there}
+        for run, state in new.items():
+            behind = [
+                other
+                for other in source.kin(run)
+                if other not in new
+                and not (other in there and target.head(other) == source.head(other))
+            ]
+            _check_kin(source, run, state, behind)
+        with _workspaces(source, target, states):
+            if new:
+                target.adopt({run: source.whole(run) for run in new})
+        return [*new]
+
+
+def _at_rest(source: Store, run: str) -> State:
+    state = fold(earlier.read_whole(source, run))
+    if state.origin.temporal and not state.stopped:
+        raise UsageError(
+            f"Worker processes may yet go on with run {run}, so nothing was copied. "
+            f"Wait for it, or `signoff takeover {run}`."
+        )
+    return state
+
+
+def _check_kin(source: Store, run: str, state: State, behind: Sequence[str]) -> None:
+    """A branch learns what the others have done only from its own ledger."""
+    if acted := [other for other in behind if forking.news_of_kin(source, [other], state)]:
+        raise UsageError(
+            f"Run {acted[0]} shares its beginning with {run}, and has started unsafe steps that "
+            f"a copy of {run} alone might repeat. Copy them together: {' '.join([run, *acted])}"
+        )
+
+
+@contextmanager
+def _workspaces(source: Store, target: Store, states: Mapping[str, State]) -> Iterator[None]:
+    """They are copied before the block, and take their places only if it succeeds."""
+    there, drafts = set(target.runs()), dict[Path, Path]()
+    try:
+        for run, state in states.items():
+            old, new = source.workspace(run), target.workspace(run)
+            if old == new or (run in there and new.exists()):
+                continue
+            drafts[new] = new.with_name(f"{run}~copy")
+            shutil.rmtree(drafts[new], ignore_errors=True)
+            if old.is_dir():
+                shutil.copytree(old, drafts[new], symlinks=True)
+            elif any(step.started.leaves is not None for step in state.steps.values()):
+                log.warning("The workspace of run %s is not in %s, so it is not copied.", run, old)
+        yield
+        for new, draft in drafts.items():
+            shutil.rmtree(new, ignore_errors=True)
+            if draft.exists():
+                draft.rename(new)
+    except OSError as error:
+        raise LedgerError(f"Cannot copy a workspace: {error}. Mend that, and copy again.") from None
+    finally:
+        for draft in drafts.values():
+            shutil.rmtree(draft, ignore_errors=True)
