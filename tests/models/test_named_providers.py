@@ -7,7 +7,7 @@ from genai_prices import Usage, calc_price
 from pydantic import BaseModel
 
 from signoff import Ledger, Model, SignoffError, Team, Tool, Worker, run
-from support import MET, fanout, items, model_server, safe
+from support import MET, completion, fanout, items, model_server, safe
 
 
 class Anthropic:
@@ -160,3 +160,12 @@ def test_a_missing_key_is_named_before_the_run_starts(api, server, monkeypatch):
     with pytest.raises(SignoffError, match="needs a key: set ANTHROPIC_API_KEY"):
         run("When?", items(1), model=api.name)
     assert not server.requests
+
+
+@pytest.mark.parametrize("api", [OpenAI], indirect=True)
+@pytest.mark.parametrize("reply", [completion("Oslo"), (404, {"detail": "Not Found"}, {})])
+def test_a_server_with_only_chat_completions_is_told_apart(api, server, reply):
+    server.replies = [reply]
+    result = think(api.name)
+    assert result.stop_reason == "error"
+    assert "use --model gpt-6.1-sol --base-url URL" in result.reason

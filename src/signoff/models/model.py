@@ -1,9 +1,9 @@
 """A model's name and settings, as a team file or a caller gives them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from signoff.core.chat import Usage
 from signoff.core.contract import Record
@@ -14,14 +14,33 @@ EMBEDDED = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 Mode = Literal["native", "schema", "text"]
 
 
-class Price(Record):
+class Price(Record, use_attribute_docstrings=True):
     """Dollars for a million tokens."""
 
     input: float = Field(ge=0, allow_inf_nan=False)
     output: float = Field(ge=0, allow_inf_nan=False)
+    cache_read: float | None = Field(None, ge=0, allow_inf_nan=False)
+    """For input that the provider had cached. By default, the price of any input."""
+    cache_write: float | None = Field(None, ge=0, allow_inf_nan=False)
+    """For input that the provider adds to its cache. By default, the price of any input."""
+
+    @model_validator(mode="after")
+    def _costs_most_when_written(self) -> Self:
+        """A call's reservation counts on that."""
+        if not self._cached(self.cache_read) <= self.input <= self._cached(self.cache_write):
+            raise ValueError("cache_read must be at most input, and cache_write at least input")
+        return self
+
+    def _cached(self, price: float | None) -> float:
+        return self.input if price is None else price
 
     def of(self, usage: Usage) -> float:
-        return (usage.input * self.input + usage.output * self.output) / 1e6
+        return (
+            (usage.input - usage.cache_read - usage.cache_write) * self.input
+            + usage.cache_read * self._cached(self.cache_read)
+            + usage.cache_write * self._cached(self.cache_write)
+            + usage.output * self.output
+        ) / 1e6
 
 
 class Model(Record, use_attribute_docstrings=True):

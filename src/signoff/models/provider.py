@@ -14,7 +14,7 @@ from pydantic_ai.models import ModelRequestParameters, infer_model
 from pydantic_ai.output import OutputMode, OutputObjectDefinition
 
 from signoff.core.chat import Reply, Request, Usage
-from signoff.core.errors import UsageError, clip
+from signoff.core.errors import UsageError, clip, describe
 from signoff.models import actions
 from signoff.models.base import OVERFLOW, Blind, ModelError, byte_bound, text_bound
 from signoff.models.wire import ANSWER_TOOL, from_wire, to_wire
@@ -106,6 +106,8 @@ class Provider:
             max_retries=0,
             timeout=self._model.timeout,
             request_timeout=self._model.timeout,
+            # Writing to a cache costs extra, and only a tool loop sends its messages again.
+            cache={"messages": bool(request.tools)},
         )
         if self._model.temperature is not None:
             settings["temperature"] = self._model.temperature
@@ -122,6 +124,12 @@ class Provider:
             if _is_overflow(error):
                 return OVERFLOW
             raise self._explained(error, has_images=bool(sent.images)) from error
+        except (TypeError, AttributeError, ValueError) as error:
+            # An SDK takes any 200 on trust, and trips over it later.
+            said = f"The model {self._model.name} gave a reply that cannot be read"
+            raise ModelError(
+                f"{said} ({describe(error)}).{self._other_api}", billed=True
+            ) from error
         reply = from_wire(response)
         return reply if self._model.mode == "native" else actions.with_calls(request, reply)
 
@@ -147,7 +155,17 @@ class Provider:
             function_tools=tools,
             output_mode=mode,
             output_object=OutputObjectDefinition(request.shape, name=request.purpose),
-            output_tools=[answer],
+            output_tools=[answer] if mode in ("tool", "auto") else [],
+        )
+
+    @property
+    def _other_api(self) -> str:
+        provider, _, name = self._model.name.partition(":")
+        if self._model.base_url or provider != "openai" or not os.environ.get("OPENAI_BASE_URL"):
+            return ""
+        return (
+            " `openai:` uses the Responses API. If the server at OPENAI_BASE_URL has only chat "
+            f"completions, use --model {name} --base-url URL."
         )
 
     def _explained(self, error: Exception, *, has_images: bool) -> ModelError:
@@ -160,6 +178,8 @@ class Provider:
             return ModelError(f"{said} Check {key}.", lasting=True)
         if has_images and _is_about_images(error, model.name):
             return Blind(said)
+        if status in (404, 405, 501) and self._other_api:
+            return ModelError(said + self._other_api, lasting=True)
         if isinstance(error, faults.ModelNotFoundError | faults.ModelQuotaExceededError):
             return ModelError(said, lasting=True)
         if re.search(r"response_format|json_schema|structured output|grammar", str(error)):

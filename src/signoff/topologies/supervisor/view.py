@@ -20,11 +20,11 @@ OFF_THE_JOB = "Its worker is off the job. Name its id again, with another worker
 
 
 def view(agenda: Agenda, facts: Facts, news: News, recent: Sequence[str]) -> str:
-    """`recent` holds the ids of finished steps, oldest first."""
+    """`recent` holds the ids of finished steps, oldest first. What changes least comes first."""
     open_ = sorted(agenda.open(), key=lambda entry: not agenda.shortfalls(entry))
     entries = (agenda.entries[name] for name in recent if name in agenda.entries)
     done = [entry for entry in entries if agenda.is_done(entry)]
-    lines = [roster(agenda.workers), *_items(agenda), *_facts(facts)]
+    lines = [roster(agenda.workers), *_facts(facts), *_items(agenda)]
     if agenda.entries:
         lines.append(f"Steps: {len(done)} accepted, {len(open_)} open.")
     for entry in [*done[-MOST_DONE:], *open_[:MOST_OPEN]]:

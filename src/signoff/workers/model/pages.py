@@ -32,11 +32,11 @@ class Pages:
     @property
     def signatures(self) -> list[Signature]:
         """The tool is offered only once there is something to read."""
+        if not self._pages:
+            return []
         parameters = record_of(result=choice(self._pages), page={"type": "integer", "minimum": 1})
         about = "Read another page of a long result."
-        return [Signature(name=READ_MORE, description=about, parameters=parameters)] * bool(
-            self._pages
-        )
+        return [Signature(name=READ_MORE, description=about, parameters=parameters)]
 
     def first(self, key: str, source: str, text: str) -> tuple[str, str]:
         """The first page, and a line about the others."""

@@ -7,10 +7,10 @@ from pydantic import BaseModel, StrictBool
 
 from signoff.core.contract import Evidence, Filed, as_text
 from signoff.core.evidence import folded
-from signoff.roster.result_type import conform, schema_of
+from signoff.roster.result_type import conform
 from signoff.runtime.frame import Assignment
 from signoff.runtime.reading import is_absent
-from signoff.workers.model.forms import copies
+from signoff.workers.model.forms import copies, result_schema
 from signoff.workers.model.quoting import has_quotes, quotes_in
 from signoff.workers.model.sources import Source, best_quote, sentence_with
 
@@ -37,7 +37,7 @@ def read_report(
     """Raises ValueError with the field that is wrong, so that the model can be asked again."""
     if isinstance(data, str):
         return Filed(result=data)
-    has_findings = assignment.result is not None and has_quotes(schema_of(assignment.result))
+    has_findings = has_quotes(result_schema(assignment))
     said = _Said.model_validate({key: value for key, value in data.items() if value is not None})
     if is_absent(said.result) or said.nothing_found or (has_findings and said.result == []):
         # Nothing found needs no evidence, so no result may pass with it.

@@ -64,16 +64,21 @@ def best_quote(chosen: str, result: Any, task: str, text: str) -> str:
     # A date may be written in any way, but it has its year.
     wanted = re.sub(r"^(\d{4})-\d\d-\d\d$", r"\1", wanted)
     pattern = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)")
-    asked = set(re.findall(r"\w+", task.casefold()))
 
     def held(sentence: str) -> bool:
         return bool(wanted and pattern.search(_plainly(sentence)))
 
-    def closeness(sentence: str) -> tuple[int, int]:
-        return held(sentence), len(asked.intersection(re.findall(r"\w+", sentence.casefold())))
+    return chosen if held(chosen) else _closest(filter(held, sentences(text)), task) or chosen
 
-    best = max(sentences(text), key=closeness, default=chosen)
-    return best if held(best) > held(chosen) else chosen
+
+def _closest(candidates: Iterable[str], task: str) -> str | None:
+    """The first of those that share the most words with the task."""
+
+    def words(text: str) -> set[str]:
+        return set(re.findall(r"\w+", text.casefold()))
+
+    asked = words(task)
+    return max(candidates, key=lambda one: len(asked & words(one)), default=None)
 
 
 def _plainly(text: str) -> str:
@@ -89,6 +94,5 @@ def sentence_with(answer: str, item: Item, task: str) -> str | None:
     for cell in cells:
         if holders := [one for one in sentences(cell) if stands_in(answer, one)]:
             around = " ".join([task, *(other for other in cells if other is not cell)])
-            asked = set(re.findall(r"\w+", around.casefold()))
-            return max(holders, key=lambda one: len(asked & {*re.findall(r"\w+", one.casefold())}))
+            return _closest(holders, around)
     return None
