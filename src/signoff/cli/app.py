@@ -1,5 +1,6 @@
 """The `signoff` command."""
 
+import gc
 import sys
 
 import typer
@@ -42,6 +43,8 @@ for topic in (
 
 
 def main() -> None:
+    # Nearly all that a command makes lives until it exits, so frequent collections find little.
+    gc.set_threshold(100_000)
     tracing.set_up()
     try:
         app(prog_name="signoff")
@@ -53,3 +56,5 @@ def main() -> None:
             raise
         say(f"error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    finally:
+        gc.freeze()  # or the interpreter walks all of it again as it shuts down
