@@ -2,18 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from typing import get_args
 
 from signoff.core import events as e
+from signoff.core.accounts import RUN, Accounts
 from signoff.core.budget import NOTHING, Spend, forfeit
-from signoff.core.permits import UNLABELLED
-from signoff.core.records import Errand, Proposal, Question, Step, Task
+from signoff.core.origins import Process
+from signoff.core.permits import UNLABELLED, shared
+from signoff.core.records import Artifacts, Errand, Proposal, Question, Step, Task
 from signoff.core.tasks import CHECK, ROOT, TaskState, owner
 
-RUN = ""
-"""The account of the whole run. Every other account bears a worker's name."""
-
-_ENTRY_FEE = {"attempt": Spend(dispatches=1), "tool": Spend(tool_calls=1)}
-_UNTIMED = (e.RunResumed, e.RunTaken, e.RunForked, e.KinActed, *e.FROM_PEOPLE)
+_TOOL_CALL = Spend(tool_calls=1)
+_UNTIMED = {e.RunResumed, e.RunTaken, e.RunForked, e.KinActed, *e.FROM_PEOPLE}
+_UNTIMED_AFTER_A_REQUEST = {*_UNTIMED, e.RunStopped, e.TaskEnded}
+"""Whoever asks for a stop may write it long after the last process died."""
 
 
 class State:
@@ -40,7 +42,7 @@ class State:
         self.steps: dict[str, Step] = {}
         self.calls: dict[str, list[Step]] = defaultdict(list)
         """The tool calls of each frame."""
-        self.artifacts = {ref.id: ref for ref in started.inputs}
+        self.artifacts = Artifacts(started.inputs, self.tasks)
         self.proposals: dict[str, Proposal] = defaultdict(Proposal)
         self.questions: dict[str, Question] = {}
         self.asked_about: dict[str, Question] = {}
@@ -50,14 +52,15 @@ class State:
         self.workspace_labels = UNLABELLED
         """Those of all that was written there, which whoever reads it takes on."""
 
-        self.coordinator: e.Process | None = None
+        self.coordinator: Process | None = None
         self.errands: dict[int, Errand] = {}
         self.away: dict[str, Errand] = {}
         """The tasks that are out on an errand. They outlive the coordinator that sent them."""
+        self.packed: e.Hash | None = None
         self.intents = 0
         """How many have passed the gate."""
 
-        self.spent: dict[str, Spend] = defaultdict(Spend)
+        self.spent = Accounts()
         self.by_model: dict[str, Spend] = defaultdict(Spend)
         self.in_flight: dict[str, Step] = {}
         self.unsettled: set[str] = set()
@@ -76,15 +79,14 @@ class State:
         self.seconds = 0.0
         """Time during which a process drove the run. Waiting for a person is not in it."""
         self._clock = at
-        self._busy: dict[str, tuple[int, float]] = {}
 
     def apply(self, event: e.Event, at: float) -> None:
-        # Whoever asks for a stop may write it long after the last process died.
-        stopping = (e.RunStopped, e.TaskEnded) if self.stop_requested else ()
-        if not (self.stopped or isinstance(event, (*_UNTIMED, *stopping))):
-            self.seconds += max(0.0, at - self._clock)
-            self._clock = max(at, self._clock)
-        getattr(self, f"_{event.type}")(event, at)
+        kind = type(event)
+        untimed = _UNTIMED_AFTER_A_REQUEST if self.stop_requested else _UNTIMED
+        if at > self._clock and not (self.stopped or kind in untimed):
+            self.seconds += at - self._clock
+            self._clock = at
+        _FOLDS[kind](self, event, at)
 
     def lineage(self, task: str) -> Iterable[Task]:
         """A task, then those that it works for. ROOT is no task, and has none."""
@@ -92,7 +94,11 @@ class State:
 
     def accounts(self, task: str) -> set[str]:
         """Those that pay for a task: its worker, the workers above it, and the run."""
-        return {RUN, *(above.opened.worker for above in self.lineage(task))}
+        payers, above = {RUN}, self.tasks.get(task)
+        while above:
+            payers.add(above.opened.worker)
+            above = above.parent
+        return payers
 
     def held(self, account: str) -> Spend:
         """What calls in flight have reserved from an account."""
@@ -157,7 +163,7 @@ class State:
     # Tasks
 
     def _task_opened(self, event: e.TaskOpened, at: float) -> None:
-        task = Task(event, self.tasks.get(owner(event.frame)), labels=frozenset(event.labels))
+        task = Task(event, self.tasks.get(owner(event.frame)), labels=shared(event.labels))
         self.tasks[event.task] = task
         self.children[event.frame].append(task)
 
@@ -181,13 +187,13 @@ class State:
         task.move(event.state)
         task.verdicts.append(event.verdict)
         task.stop_reason, task.reason = event.stop_reason, event.verdict.feedback
-        task.labels = frozenset(event.labels)
-        self.rulings[task.opened.worker, task.accepted] += task.opened.purpose == "work"
+        task.labels = shared(event.labels)
+        accepted = event.state == "complete"
+        self.rulings[task.opened.worker, accepted] += task.opened.purpose == "work"
         if task.state == "failed" and task.touched and not task.opened.team:
             self.mishaps[task.opened.worker, *task.opened.items] = task
-        if task.accepted and task.report:
+        if accepted:
             self.accepted_size += event.size
-            self.artifacts[task.id] = task.reference(task.id)
 
     # Errands
 
@@ -204,6 +210,9 @@ class State:
             errand.ended = event
             del self.away[errand.sent.task]
 
+    def _workspace_packed(self, event: e.WorkspacePacked, at: float) -> None:
+        self.packed = event.files
+
     # Steps
 
     def _step_started(self, event: e.StepStarted, at: float) -> None:
@@ -211,8 +220,11 @@ class State:
             step.started, step.since, step.tries = event, at, step.tries + 1
         else:
             step = self.steps[event.step] = Step(event, at)
-            self._charge(step, _ENTRY_FEE.get(event.kind))
-            if event.kind == "tool":
+            if event.kind == "attempt":
+                for account in self.accounts(event.task):
+                    self.spent.of[account].dispatches += 1
+            elif event.kind == "tool":
+                self._charge(step, _TOOL_CALL)
                 self.calls[event.step.rpartition("/")[0]].append(step)
         self.in_flight[event.step] = step
         self.intents += event.kind != "value"
@@ -221,10 +233,10 @@ class State:
             self.workspace_labels = self.workspace_labels.union(event.leaves)
         if event.kind == "attempt":
             task = self.tasks[event.task]
-            if not (task.ended and task.id in self.away):  # called off as its errand began
+            if not (event.task in self.away and task.ended):  # called off as its errand began
                 task.move("running")
             task.attempts = len(task.verdicts) + 1
-            self._clock_worker(task.opened.worker, at, +1)
+            self.spent.of[task.opened.worker].clock(at, +1)
         if event.effects == "unsafe":
             self._touch(step)
             self.own_deeds.add((event.step, at))
@@ -248,7 +260,8 @@ class State:
         if step.started.kind == "attempt":
             task = self.tasks[step.started.task]
             task.report = event.value
-            task.labels = task.labels.union(event.labels)
+            if event.labels:
+                task.labels = task.labels.union(event.labels)
 
     def _step_interrupted(self, event: e.StepInterrupted, at: float) -> None:
         waits: TaskState = "blocked" if event.blocked else "pending"
@@ -260,31 +273,22 @@ class State:
             self.tasks[step.started.task].move(waits)
 
     def _settle(self, step: Step, spent: Spend | None, at: float) -> None:
-        self._charge(step, spent)
-        if self.in_flight.pop(step.started.step, None) and step.started.kind == "attempt":
-            step.spent += Spend(seconds=max(0.0, at - step.since))
-            self._clock_worker(self.tasks[step.started.task].opened.worker, at, -1)
-
-    def _clock_worker(self, worker: str, at: float, change: int) -> None:
-        """A worker's seconds, like a run's, are those in which any of its attempts was running.
-
-        Those above it are not charged: they have attempts of their own that span these.
-        """
-        running, since = self._busy.get(worker, (0, at))
-        if running:
-            self.spent[worker] += Spend(seconds=max(0.0, at - since))
-        self._busy[worker] = running + change, at
-
-    def _charge(self, step: Step, spent: Spend | None) -> None:
+        started = step.started
         if spent:
-            step.spent += spent
-            if step.started.model:
-                self.by_model[step.started.model] += spent
-                for above in self.lineage(step.started.task):
-                    if above.opened.purpose == "work":
-                        self.cost_of_work[above.opened.worker] += spent
-            for account in self.accounts(step.started.task):
-                self.spent[account] += spent
+            self._charge(step, spent)
+        if self.in_flight.pop(started.step, None) and started.kind == "attempt":
+            step.seconds += max(0.0, at - step.since)
+            self.spent.of[self.tasks[started.task].opened.worker].clock(at, -1)
+
+    def _charge(self, step: Step, spent: Spend) -> None:
+        step.charged += spent
+        if step.started.model:
+            self.by_model[step.started.model] += spent
+            for above in self.lineage(step.started.task):
+                if above.opened.purpose == "work":
+                    self.cost_of_work[above.opened.worker] += spent
+        for account in self.accounts(step.started.task):
+            self.spent.of[account].charged += spent
 
     # People
 
@@ -310,6 +314,13 @@ class State:
     def _stop_requested(self, event: e.StopRequested, at: float) -> None:
         if not self.canceled:
             self.stop_requested = event
+
+
+_FOLDS = {
+    kind: getattr(State, f"_{kind.__struct_config__.tag}")
+    for kind in get_args(e.Event)
+    if kind is not e.RunStarted
+}
 
 
 def fold(entries: Iterable[e.Entry]) -> State:

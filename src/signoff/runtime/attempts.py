@@ -1,8 +1,8 @@
 """One attempt as a recorded step: the gate's rules in their order, then the worker."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from functools import partial
 
 from signoff.core import result
@@ -16,13 +16,14 @@ from signoff.core.records import Task
 from signoff.core.tasks import attempt_id
 from signoff.roster.result_type import conform
 from signoff.roster.rules import SUPERVISOR
-from signoff.runtime import clearance, elsewhere, errands, gate, people, steps
+from signoff.runtime import clearance, elsewhere, errands, gate, packing, people, steps
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Assignment, Frame
 from signoff.runtime.orders import Order
 from signoff.runtime.signals import Waiting
 
 LARGEST_REPORT = 64 * 2**20
+DISPATCH = Spend(dispatches=1)
 
 
 def brief_for(parent: Frame, seat: Seat, task: Task) -> Brief:
@@ -76,20 +77,33 @@ async def attempt(parent: Frame, seat: Seat, task: Task, order: Order) -> Filed:
     outcome = steps.recorded(parent, step, "attempt", seat.account)
     while outcome is None or task.id in parent.state.away:
         if parent.run.courier and seat.worker.travels:
-            async with _places(seat.pools):
+            async with _Places(seat.pools):
                 await errands.send(parent, seat, task, order)
         else:
             await try_once(parent, seat, task, order, seat.pools)
         outcome = steps.recorded(parent, step, "attempt", seat.account)
-    return Filed(**parent.journal.load(outcome.value))
+    return Filed.model_validate_json(parent.journal.data(outcome.value))
 
 
-@asynccontextmanager
-async def _places(pools: Sequence[asyncio.Semaphore]) -> AsyncIterator[None]:
-    async with AsyncExitStack() as places:
-        for pool in pools:
-            await places.enter_async_context(pool)
-        yield
+class _Places:
+    """A place in each of some pools."""
+
+    def __init__(self, pools: Sequence[asyncio.Semaphore]) -> None:
+        self._pools = pools
+        self._held: list[asyncio.Semaphore] = []
+
+    async def __aenter__(self) -> None:
+        try:
+            for pool in self._pools:
+                await pool.acquire()
+                self._held.append(pool)
+        except BaseException:
+            await self.__aexit__()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        while self._held:
+            self._held.pop().release()
 
 
 async def try_once(
@@ -101,26 +115,26 @@ async def try_once(
     await clearance.obtain(frame, seat, task, partial(brief_for, parent, seat, task))
 
     async def admitted() -> StepStarted:
-        await gate.admit(frame, NOTHING if frame.id in frame.state.steps else Spend(dispatches=1))
+        await gate.admit(frame, NOTHING if frame.id in frame.state.steps else DISPATCH)
         clearance.confirm(frame, task)
         return StepStarted(
             step=frame.id,
             task=task.id,
             kind="attempt",
             name=seat.account,
-            effects=worker.own_effects,
+            effects=seat.effects,
             leaves=sorted(frame.labels) if worker.workspace else None,
         )
 
-    async with _places(pools), steps.trying(frame, frame.id, admitted):
+    async with _Places(pools), steps.trying(frame, frame.id, admitted):
         brief = brief_for(parent, seat, task)
         frame.feedback = brief.feedback if seat.crew else ""
         may_act = not order.terms.get("talk_only")
         assignment = Assignment(frame, seat, task.opened, brief, order.result_type(worker), may_act)
         left = _seconds_left(frame, seat)
-        limit = min((s for s in (worker.timeout, left) if s is not None), default=None)
+        limit = worker.timeout if left is None else min(left, worker.timeout or left)
         try:
-            async with asyncio.timeout(limit):
+            async with nullcontext() if limit is None else asyncio.timeout(limit):
                 filed = await _perform(assignment)
         except elsewhere.InDoubt as error:
             steps.interrupt(frame, frame.id, error)
@@ -131,6 +145,8 @@ async def try_once(
                 return
             filed = Filed(status="failed", reason=f"It timed out after {limit:g} s.")
             call_off(frame, frame.id, "The attempt above it timed out.")
+        if worker.workspace:
+            await packing.after_change(frame.run)
         read = (child.labels for child in frame.state.children.get(frame.id, ()))
         frame.labels |= frame.workspace_labels if worker.workspace else UNLABELLED
         steps.finish(frame, frame.id, filed, labels=frame.labels.union(*read))
@@ -153,8 +169,7 @@ async def _perform(assignment: Assignment) -> Filed:
 
 
 def _seconds_left(frame: Frame, seat: Seat) -> float | None:
-    caps = [cap.seconds for account, cap in gate.caps(frame) if account == seat.account]
-    limits = [seconds for seconds in caps if seconds is not None]
+    limits = [cap.seconds for cap in seat.caps if cap.seconds is not None]
     return min(limits) - frame.state.spent[seat.account].seconds if limits else None
 
 

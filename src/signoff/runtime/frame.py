@@ -62,6 +62,7 @@ class Run:
     """The coordinator's, where attempts run on worker processes."""
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held while an intent of this process competes with those of others."""
+    packing: asyncio.Lock = field(default_factory=asyncio.Lock)
     questions: dict[str, list[QuestionAsked]] = field(default_factory=dict)
     """For each task that is here on an errand, what the coordinator is to ask for it."""
     settled: asyncio.Event = field(default_factory=asyncio.Event)

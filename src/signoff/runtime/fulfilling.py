@@ -2,7 +2,7 @@
 
 from signoff.core.events import ErrandEnded, ErrandTaken
 from signoff.core.records import Errand
-from signoff.runtime import attempts, sharing, strays
+from signoff.runtime import attempts, sharing, strays, tracing
 from signoff.runtime.errands import Word, losing, taking
 from signoff.runtime.frame import Frame, Run
 from signoff.runtime.orders import Order, Terms
@@ -15,6 +15,7 @@ async def fulfil(run: Run, errand: Errand) -> None:
     taken = ErrandTaken(errand=number, by=strays.this_process())
     if not (is_wanted(run, errand) and await sharing.contest(run, taken, taking(number))):
         return
+    tracing.begin_errand()
     journal.fences.add(losing(number))
     asked = run.questions[task] = []
     word = None

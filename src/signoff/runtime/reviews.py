@@ -9,12 +9,11 @@ from signoff.core.contract import Checker, Report
 from signoff.core.errors import clip, describe
 from signoff.core.events import ArtifactRef, StepStarted, Verdict
 from signoff.core.hashing import encode
-from signoff.core.permits import UNLABELLED
 from signoff.core.schemas import choice
 from signoff.core.tasks import step_id
 from signoff.roster.command import Command, as_seen
 from signoff.roster.references import name_of
-from signoff.runtime import people, steps
+from signoff.runtime import packing, people, steps
 from signoff.runtime.frame import Frame
 from signoff.runtime.invoke import invoke
 from signoff.runtime.orders import Order, Outcome, Terms
@@ -62,7 +61,9 @@ async def _run_command(frame: Frame, check: Command, *given: Any) -> str | None:
     if check.workspace:
         await _leave_labels(frame)
     ran = await check.run(frame.workspace if check.workspace else None, stdin)
-    frame.labels |= frame.workspace_labels if check.workspace else UNLABELLED
+    if check.workspace:
+        frame.labels |= frame.workspace_labels
+        await packing.after_change(frame.run)
     if ran.ok:
         return None
     failed = f"The check {clip(check.__name__)} failed with status {ran.status}."

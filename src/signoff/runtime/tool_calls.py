@@ -15,7 +15,7 @@ from signoff.core.records import Step
 from signoff.roster.kits import Kit
 from signoff.roster.rules import exceeds
 from signoff.roster.tool import Tool, keyed
-from signoff.runtime import gate, people, steps
+from signoff.runtime import gate, packing, people, steps
 from signoff.runtime.frame import Frame
 from signoff.runtime.invoke import invoke
 from signoff.runtime.signals import Refused
@@ -84,7 +84,7 @@ async def _run(
             leaves=sorted(frame.labels) if tool.in_workspace and tool.effects != "none" else None,
         )
 
-    async with steps.trying(frame, step, admitted):
+    async with steps.trying(frame, step, admitted) as intent:
         earlier = _done_elsewhere(frame, tool, identity)
         if earlier is None:
             result = await _result(frame, step, tool, keyed(tool.python, arguments, key))
@@ -92,6 +92,8 @@ async def _run(
             result = frame.journal.load(earlier.finished.value)
         else:
             result = {"error": f"{tool.name} was not run. {MAY_HAVE_RUN}"}
+        if intent.leaves is not None:
+            await packing.after_change(frame.run)
         read = frame.workspace_labels if tool.in_workspace else UNLABELLED
         return steps.finish(frame, step, result, labels=permits.carried(tool.labels) | read)
 

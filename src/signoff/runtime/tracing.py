@@ -12,10 +12,10 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from signoff.core import result
+from signoff.core.accounts import RUN
 from signoff.core.budget import Spend
 from signoff.core.contract import Filed
 from signoff.core.events import StepStarted
-from signoff.core.state import RUN
 from signoff.runtime.frame import Frame, Run
 from signoff.runtime.signals import Signal, Waiting
 
@@ -63,6 +63,14 @@ def of_run(run: Run) -> Iterator[None]:
         span.set_attribute("signoff.run.tokens", state.spent[RUN].tokens)
         if status not in ("complete", "blocked"):
             _fail(span, why)
+
+
+def begin_errand() -> None:
+    """The spans of this asyncio task will be a trace of their own, which bears the run's id."""
+    if tracer := _tracer():
+        from opentelemetry.trace import INVALID_SPAN
+
+        _CURRENT.set(_Current(tracer, INVALID_SPAN, None))
 
 
 def of_step(frame: Frame, intent: StepStarted) -> AbstractContextManager[object]:

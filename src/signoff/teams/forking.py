@@ -77,9 +77,10 @@ def _point(run: str, entries: Sequence[e.Entry], at: int | None, answers: Mappin
 
 
 def _workspace(store: Store, run: str, entries: Sequence[e.Entry], at: int) -> Path | None:
-    """The folder to copy. None if it was still as a run starts with it, which is made afresh."""
+    """The folder to copy. None if a resume can make it from the ledger."""
     writes = list(_writes(entries))
-    if not writes or at < writes[0]:
+    is_packed = any(isinstance(entry.event, e.WorkspacePacked) for entry in entries[:at])
+    if is_packed or not writes or at < writes[0]:
         return None
     folder = store.workspace(run)
     choices = f"Fork it --at {writes[0] - 1} or less"

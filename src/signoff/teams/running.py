@@ -91,8 +91,9 @@ async def begin(beginning: Beginning, options: ResumeOptions) -> Result:
         lease = store.start(beginning.id, row(started, redact), contents)
         held.callback(release := cache(lease.release))
         beginning.found.clear()  # the ledger has them now, and they may be large
-        del contents
         journal = Journal(store, lease.run, lease.epoch, redact)
+        journal.contents.hold(contents)
+        del contents
         announce = _announcer(options, lease)
         announce(Entry(1, journal.state.started_at, journal.state.started))
         return await drive(journal, release, announce)
@@ -139,7 +140,7 @@ async def _way_to_drive(setup: Setup, store: Store, held: AsyncExitStack) -> Dri
     from signoff.teams.cluster.submitting import Submitter
 
     check_settings(setup.crew.team)
-    return (await Submitter.open(address, cluster.shared(store))).hand_over
+    return (await Submitter.open(address, cluster.shared(store), setup.crew.team)).hand_over
 
 
 def _announcer(options: ResumeOptions, lease: Lease) -> Callable[[Entry], None]:

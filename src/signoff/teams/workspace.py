@@ -13,6 +13,7 @@ from signoff.inputs.documents import read_document
 from signoff.inputs.text import place_of, read_bytes
 from signoff.roster.command import Placed
 from signoff.roster.team import Team
+from signoff.runtime import packing
 from signoff.store.journal import Journal
 from signoff.teams.scope import snapshot
 
@@ -25,6 +26,9 @@ log = logging.getLogger("signoff")
 def prepare(folder: Path, journal: Journal, team: Team) -> None:
     """It appears whole or not at all, so a resume never writes over what the run has changed."""
     state = journal.state
+    if state.packed:
+        packing.unpack(journal, folder)
+        return
     if folder.is_dir() and state.tasks:
         return
     if any(step.started.leaves is not None for step in state.steps.values()):

@@ -10,9 +10,11 @@ from typing import Self
 from signoff.core import result
 from signoff.core.events import Entry
 from signoff.core.result import Result
-from signoff.runtime import parallel
+from signoff.roster.team import Team
+from signoff.runtime import packing, parallel
 from signoff.store.base import SharedStore
 from signoff.store.journal import POLL_SECONDS, Journal
+from signoff.teams import workspace
 from signoff.teams.cluster.link import Link
 from signoff.teams.ledger import result_of
 
@@ -26,15 +28,20 @@ log = logging.getLogger("signoff")
 class Submitter:
     store: SharedStore
     link: Link
+    team: Team
 
     @classmethod
-    async def open(cls, address: str, store: SharedStore) -> Self:
-        return cls(store, await Link.open(address, store.identity()))
+    async def open(cls, address: str, store: SharedStore, team: Team) -> Self:
+        return cls(store, await Link.open(address, store.identity()), team)
 
     async def hand_over(
         self, journal: Journal, release: Callable[[], None], announce: Callable[[Entry], None]
     ) -> Result:
         """The journal has nothing more to write, so it only brings in what others do."""
+        folder = self.store.workspace(journal.run)
+        if self.team.uses_workspace and not journal.state.packed:  # only we have the user's files
+            workspace.prepare(folder, journal, self.team)
+            await packing.pack(journal, folder)
         jobs = [
             asyncio.ensure_future(journal.write_forever(announce)),
             asyncio.ensure_future(self._keep_going(journal, release)),
@@ -45,6 +52,8 @@ class Submitter:
         finally:
             await parallel.stop(jobs)
         done.pop().result()
+        if journal.state.packed:
+            packing.unpack(journal, folder)
         return result_of(self.store, journal.run, journal.state)
 
     async def _keep_going(self, journal: Journal, release: Callable[[], None]) -> None:
