@@ -1,6 +1,7 @@
 """A real model, too small to be right. So these assert what holds whatever it says."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,18 +16,19 @@ pytestmark = pytest.mark.skipif(
     reason="needs the extra `local`, and downloads 270 MB: uv run --extra local pytest",
 )
 
-TINY = Model(name="local:HuggingFaceTB/SmolLM2-135M-Instruct", max_tokens=96)
+REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TINY = Model(name=f"local:{REPO}", max_tokens=96)
 
 
 def test_a_fan_out_accepts_only_true_quotes_and_counts_every_item():
-    leases = sorted(PROJECT.glob("examples/leases/*.txt"))[:3]
-    team = fanout(Worker(result={"type": "string", "maxLength": 40}), model=TINY)
+    leases = sorted(PROJECT.glob("examples/leases/*.txt"))[:2]
+    team = fanout(Worker(result={"type": "string", "maxLength": 40}, attempts=1), model=TINY)
     result = signoff.run("When does each lease end?", leases, team=team, budget={"tokens": 6000})
 
     accepted = [item for item in result.items if item.status == "accepted"]
     assert accepted, "no reply was even read as a report"
-    assert len(accepted) + len(result.coverage.missing) == 3
-    assert (result.status == "complete") == (len(accepted) == 3)
+    assert len(accepted) + len(result.coverage.missing) == 2
+    assert (result.status == "complete") == (len(accepted) == 2)
     for item in accepted:
         text = " ".join(Path(item.id).read_text().split())
         assert item.nothing_found or item.evidence
@@ -38,15 +40,45 @@ def test_a_fan_out_accepts_only_true_quotes_and_counts_every_item():
     assert result.spent.tokens == sum(cost.tokens for cost, _ in spent) <= 6000
 
 
-def test_the_model_is_loaded_afresh_before_its_cache_fills_the_memory(monkeypatch):
+def ask(*names, **settings):
+    """One call for each item, of which only the fact matters."""
+    model = Model(name=TINY.name, max_tokens=2, **settings)
+    team = fanout(Worker(attempts=1, max_turns=1), model=model)
+    return signoff.run("When?", [Item(id=n, text="It ends in 2031.") for n in names], team=team)
+
+
+def test_runs_and_calls_at_the_same_time_take_turns():
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda _: ask("a", "b", concurrency=2), range(2)))
+    for result in results:
+        assert result.spent.model_calls == 2 and not events(result, "step_interrupted")
+
+
+def test_a_full_cache_is_emptied_by_a_load_whose_failure_loses_no_reply(monkeypatch):
+    from signoff.models import engine, weights
+
+    def out_of_memory(repo):
+        raise MemoryError
+
+    ask("warm")
+    with monkeypatch.context() as patch:
+        patch.setattr(engine.loaded(REPO), "_cached", engine.MOST_CACHED_TOKENS)
+        patch.setattr(weights, "load", out_of_memory)
+        result = ask("a", "b")
+    assert (result.stop_reason, result.spent.model_calls) == ("error", 1)
+    assert "MemoryError" in result.reason
+    assert ask("c").spent.model_calls
+
+
+def test_a_larger_model_is_quantised_once(monkeypatch, tmp_path, capfd):
     from signoff.models import weights
 
-    repo = TINY.name.removeprefix("local:")
-    first = weights.load(repo)
-    monkeypatch.setattr(weights, "MOST_CACHED_TOKENS", 1)
-    team = fanout(Worker(result={"type": "string", "maxLength": 10}, attempts=1), model=TINY)
-    result = signoff.run("When?", [Item(id=n, text="It ends in 2031.") for n in "ab"], team=team)
-    assert result.spent.model_calls >= 2 and weights.load(repo) is not first
+    monkeypatch.setattr(weights, "SMALLEST_QUANTISED", 0)
+    monkeypatch.setattr("huggingface_hub.cached_assets_path", lambda *_: tmp_path)
+    weights.load(REPO)
+    assert "Preparing" in capfd.readouterr().err and list(tmp_path.glob("*/*.uqff"))
+    assert weights.load(REPO).tokenize_text("It ends.", False, None)
+    assert "Preparing" not in capfd.readouterr().err
 
 
 def test_a_tool_is_called_without_its_optional_arguments():

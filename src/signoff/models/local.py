@@ -1,17 +1,20 @@
 """The embedded model, run in this process by mistralrs."""
 
 import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from signoff.core.chat import Message, Reply, Request, Signature, Usage
-from signoff.core.errors import UsageError, clip, describe
+from signoff.core.errors import UsageError, clip, describe, lacks_extra
 from signoff.models import actions
 from signoff.models.base import FRAMING_TOKENS, OVERFLOW, ModelError
 from signoff.models.threads import in_thread
 
 if TYPE_CHECKING:
-    from mistralrs import Runner
+    from mistralrs import ChatCompletionRequest
 
 # Left to itself, a small model spends its few tokens a second on blank lines.
 _COMPACT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
@@ -26,42 +29,39 @@ class Local:
     async def open(self) -> None:
         if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
             raise UsageError(
-                "The embedded model needs the extra `local` (in a clone: pip install '.[local]', "
-                "or uv run --extra local). Or name another model with --model."
+                f"The embedded model {lacks_extra('local')} Or name another model with --model."
             )
-        from signoff.models import weights
+        from signoff.models import engine
 
         try:
-            await in_thread(lambda: weights.load(self._repo))
+            self._engine = await in_thread(lambda: engine.loaded(self._repo))
         except Exception as error:
             raise UsageError(f"Cannot load local:{self._repo}: {clip(describe(error))}") from error
-
-    @property
-    def _runner(self) -> "Runner":
-        from signoff.models import weights
-
-        return weights.load(self._repo)
 
     async def close(self) -> None:
         """The weights stay loaded, for the next run of this process."""
 
     def input_bound(self, request: Request) -> int:
+        """Blocks while the model is busy."""
         texts = [message["content"] for message in _messages(_simplified(request))]
-        tokens = sum(len(self._runner.tokenize_text(text, False, None)) for text in texts if text)
-        # The chat template may add a system message of its own.
-        return tokens + FRAMING_TOKENS * (len(texts) + 2)
+        with self._explaining():
+            # The chat template may add a system message of its own.
+            return self._engine.count(texts) + FRAMING_TOKENS * (len(texts) + 2)
 
     def price(self, usage: Usage) -> float:
         return 0.0
 
     async def complete(self, request: Request, max_tokens: int) -> Reply:
-        window = self._runner.max_sequence_length()
-        if window and self.input_bound(request) + min(max_tokens, window // 2) > window:
+        bound, window = await in_thread(lambda: self.input_bound(request)), self._engine.window
+        if window and bound + min(max_tokens, window // 2) > window:
             return OVERFLOW
+        abandoned = threading.Event()
         try:
-            response = await in_thread(lambda: self._generate(_simplified(request), max_tokens))
-        except Exception as error:
-            raise ModelError(f"The model local:{self._repo} failed: {describe(error)}") from error
+            with self._explaining():
+                asked = self._asked(_simplified(request), max_tokens)
+                response = await in_thread(lambda: self._engine.complete(asked, abandoned))
+        finally:
+            abandoned.set()
         choice, used = response.choices[0], response.usage
         reply = Reply(
             message=Message(role="assistant", text=choice.message.content or ""),
@@ -70,26 +70,27 @@ class Local:
         )
         return actions.with_calls(request, reply)
 
-    def _generate(self, request: Request, max_tokens: int) -> Any:
-        from mistralrs import ChatCompletionRequest
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise ModelError(f"The model local:{self._repo} failed: {describe(error)}") from error
 
-        from signoff.models import weights
+    def _asked(self, request: Request, max_tokens: int) -> "ChatCompletionRequest":
+        from mistralrs import ChatCompletionRequest
 
         shape = request.shape and json.dumps({**request.shape, "x-guidance": _COMPACT})
         usual = REDRAFT_TEMPERATURE if request.redraft else 0.0
-        response: Any = self._runner.send_chat_completion_request(
-            ChatCompletionRequest(
-                messages=_messages(request),
-                model="default",
-                max_tokens=max_tokens,
-                temperature=usual if self._temperature is None else self._temperature,
-                enable_thinking=False,
-                grammar=shape or None,
-                grammar_type="json_schema" if shape else None,
-            )
+        return ChatCompletionRequest(
+            messages=_messages(request),
+            model="default",
+            max_tokens=max_tokens,
+            temperature=usual if self._temperature is None else self._temperature,
+            enable_thinking=False,
+            grammar=shape or None,
+            grammar_type="json_schema" if shape else None,
         )
-        weights.used(self._repo, response.usage.total_tokens)
-        return response
 
 
 def _simplified(request: Request) -> Request:

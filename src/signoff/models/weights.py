@@ -1,12 +1,8 @@
-"""Getting an embedded model ready: downloaded once, quantised once, and kept loaded."""
+"""Getting an embedded model ready: downloaded once, and quantised once."""
 
-import ctypes
 import os
-import platform
 import sys
 import tempfile
-import threading
-from collections import Counter
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -34,36 +30,15 @@ FILES = [
 # about eight times slower.
 QUANTISATION = "Q4K"
 
-MOST_CACHED_TOKENS = 6000
-"""On a CPU, mistralrs keeps every prompt in its prefix cache, at 0.4 MB a token, and has no way to
-empty it. Without that cache a call takes five times as long, so the model is loaded afresh."""
-
-_LOADING = threading.Lock()
-_runners: dict[str, Runner] = {}
-_cached: Counter[str] = Counter()
+SMALLEST_QUANTISED = 10**9
+"""Bytes of weights. A smaller model fits in memory as it is, and mostly has layers too narrow for
+that format. The one that stands in for it reads a prompt over ten times slower than none."""
 
 
 def load(repo: str) -> Runner:
-    """Served runs may ask at the same time, and each load takes gigabytes."""
-    with _LOADING:
-        if repo not in _runners:
-            _runners[repo] = _load(repo)
-        return _runners[repo]
-
-
-def used(repo: str, tokens: int) -> None:
-    """Its memory comes back only if nobody else holds on to the runner."""
-    with _LOADING:
-        _cached[repo] += tokens
-        if _cached[repo] > MOST_CACHED_TOKENS:
-            del _cached[repo], _runners[repo]
-            _runners[repo] = _load(repo)
-            if platform.libc_ver()[0] == "glibc":  # which would keep all that was freed
-                ctypes.CDLL(None).malloc_trim(0)
-
-
-def _load(repo: str) -> Runner:
-    source = Path(_download(repo))
+    source = Path(download(repo))
+    if sum(file.stat().st_size for file in source.glob("*.safetensors")) < SMALLEST_QUANTISED:
+        return Runner(_plain(source))
     kept = hub.cached_assets_path("signoff", repo) / (
         f"{source.name}-{QUANTISATION}-{version('mistralrs')}"
     )
@@ -85,7 +60,7 @@ def _plain(source: Path, **quantised: Any) -> Any:
     return Which.Plain(str(source), dtype=ModelDType.F32, **quantised)
 
 
-def _download(repo: str) -> str:
+def download(repo: str) -> str:
     with suppress(LocalEntryNotFoundError):
         return hub.snapshot_download(repo, allow_patterns=FILES, local_files_only=True)
     with disable_progress_bars():

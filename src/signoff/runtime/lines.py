@@ -11,6 +11,7 @@ from signoff.core.errors import UsageError
 from signoff.core.hashing import digest
 from signoff.models.base import OVERFLOW, ModelError, was_truncated
 from signoff.models.model import Model
+from signoff.models.threads import in_thread
 
 STRIKES = 3
 """After this many steps in a row have run out of retries, a model is taken to be down."""
@@ -25,8 +26,13 @@ class Line:
         self._too_long: set[str] = set()
         self._not_before = 0.0
         self._queue = asyncio.Lock()
-        at_once = model.concurrency or (1 if model.is_local else None)
+        at_once = 1 if model.is_local else model.concurrency
         self._places = asyncio.Semaphore(at_once) if at_once else nullcontext()
+
+    async def input_bound(self, request: Request) -> int:
+        if self.model.is_local:  # it counts tokens only between calls, other runs' included
+            return await in_thread(lambda: self.connection.input_bound(request))
+        return self.connection.input_bound(request)
 
     def price(self, usage: Usage) -> float | None:
         return self.model.price.of(usage) if self.model.price else self.connection.price(usage)

@@ -92,7 +92,7 @@ def _seconds_left(frame: Frame) -> float:
 
 
 async def _once(frame: Frame, step: str, request: Request, line: Line) -> StepFinished:
-    bound = line.connection.input_bound(request)
+    bound = await line.input_bound(request)
     full, put = next(_worst_cases(line, bound)), frame.journal.put
 
     async def admitted() -> StepStarted:
