@@ -16,7 +16,9 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from . import fanning, starting, supervising
+from signoff.models.model import EMBEDDED
+
+from . import embedded, fanning, starting, supervising
 from .figures import Row
 from .lab import PEERS, Failed, Lab
 
@@ -38,7 +40,7 @@ Json = dict[str, Any]
 
 def measured(row: Row, lab: Lab, repeat: int, *, warm: bool) -> Json:
     try:
-        if warm:
+        if warm and row.warms_up:
             row.measure(replace(lab, scale=WARM_UP))
         passes = [row.measure(lab) for _ in range(repeat)]
     except Failed as failure:
@@ -84,6 +86,13 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m bench.speed", description=__doc__)
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW", help=f"some of: {', '.join(ROWS)}; by default, all")
+    add(
+        "--embedded",
+        nargs="?",
+        const=EMBEDDED,
+        metavar="local:HUB/REPO",
+        help="measure the embedded model, and only the rows that are named",
+    )
     add("--repeat", type=int, default=1, metavar="N", help="give the median of N passes")
     add("--scale", type=float, default=1, help="such as 0.1; targets are judged only at 1")
     add("--no-peers", action="store_true", help="measure only signoff")
@@ -100,17 +109,21 @@ def arguments() -> argparse.Namespace:
 
 def main() -> int:
     options, rows = arguments(), {}
+    chosen = {name: ROWS[name] for name in options.rows or (() if options.embedded else ROWS)}
+    if options.embedded:
+        chosen["embedded"] = embedded.row(options.embedded.removeprefix("local:"))
+    has_peers = not options.no_peers and bool(chosen.keys() & ROWS)
     cache = options.cache.resolve()
     cache.mkdir(parents=True, exist_ok=True)
     # Not in /tmp, which may be in memory, where a durable write costs nothing.
     with TemporaryDirectory(dir=cache) as scratch:
-        lab = Lab(Path(scratch), cache, options.scale, not options.no_peers)
+        lab = Lab(Path(scratch), cache, options.scale, has_peers)
         about = setting(lab) | {"scale": options.scale, "repeat": options.repeat}
         if not options.json:
             print(", ".join(f"{name} {number}" for name, number in about["versions"].items()))
             print("{machine}; load {load}; scale {scale:g}; median of {repeat}".format(**about))
-        for name in options.rows or ROWS:
-            rows[name] = measured(ROWS[name], lab, options.repeat, warm=not options.no_warm_up)
+        for name, row in chosen.items():
+            rows[name] = measured(row, lab, options.repeat, warm=not options.no_warm_up)
             if not options.json:
                 print_row(name, rows[name])
     if options.json:

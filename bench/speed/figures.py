@@ -42,6 +42,7 @@ class Row:
     work: str
     measure: Callable[[Lab], Figures]
     targets: Sequence[Target]
+    warms_up: bool = True
 
 
 def costs(side: str, timed: Timed) -> Figures:
