@@ -3,6 +3,8 @@
 import time
 from typing import Any
 
+from msgspec import structs
+
 from signoff.cli.terminal import command, out, plain, say, show, show_json, take_over
 from signoff.core import events as e
 from signoff.core.errors import UsageError, clip, listed
@@ -15,7 +17,7 @@ DAY = 24 * 60 * 60
 def events(run: str, ledger: Ledger, at: int | None, as_json: bool) -> None:
     entries = ledger.events(run)[:at]
     if as_json:
-        show_json([{"seq": one.seq, "at": one.at, "event": one.event} for one in entries])
+        show_json([{"seq": one.seq, "at": one.at, "event": _fields(one.event)} for one in entries])
         return
     width = len(str(len(entries)))
     for one in entries:
@@ -23,6 +25,10 @@ def events(run: str, ledger: Ledger, at: int | None, as_json: bool) -> None:
         line = f"{one.seq:>{width}}  {one.event.type:17}  {clip(words, 160)}"
         print(plain(line).plain, file=out().file)  # there may be too many for rich to lay out
     out().file.flush()
+
+
+def _fields(event: e.Event) -> dict[str, Any]:
+    return {"type": event.type, **structs.asdict(event)}
 
 
 def _words(event: e.Event) -> list[Any]:

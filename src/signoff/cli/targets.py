@@ -5,7 +5,8 @@ from pathlib import Path
 
 from signoff.cli.terminal import say
 from signoff.core.errors import UsageError
-from signoff.core.events import Origin, RunStarted
+from signoff.core.events import RunStarted
+from signoff.core.origins import Origin
 from signoff.core.result import Result
 from signoff.outputs.export import check_target, export
 from signoff.outputs.files import is_among

@@ -39,7 +39,10 @@ def speakers(state: State, frame: str) -> dict[str, Task]:
     """
     found: dict[str, Task] = {}
     for task in live(state, frame):
-        for item, speaker in _speakers_for(state, task).items():
+        speaks_alone = not (task.opened.team or task.replaces)
+        spoken = None if speaks_alone else _speakers_for(state, task)
+        for item in spoken or task.opened.items:
+            speaker = spoken[item] if spoken else task
             earlier = found.get(item)
             if (
                 not earlier
@@ -51,7 +54,7 @@ def speakers(state: State, frame: str) -> dict[str, Task]:
 
 
 def _is_owed(state: State, task: Task) -> bool:
-    return not (task.accepted or task.id in state.waivers)
+    return task.state != "complete" and task.id not in state.waivers
 
 
 def _speakers_for(state: State, task: Task) -> dict[str, Task]:
@@ -91,11 +94,15 @@ def waiver(state: State, item: str, speaker: Task | None) -> str | None:
 
 
 def is_waived(state: State, task: Task) -> bool:
+    if not state.waivers:
+        return False
     items = task.opened.items
     return task.id in state.waivers or (bool(items) and all(i in state.waivers for i in items))
 
 
 def gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
+    if not (scope or frame in state.children):
+        return []
     spoken = speakers(state, frame)
     found = [
         _item_gap(state, item, spoken.get(item))

@@ -4,11 +4,12 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
+from signoff.core.accounts import RUN
 from signoff.core.budget import Spend
 from signoff.core.contract import Record
 from signoff.core.events import ArtifactRef, Verdict
 from signoff.core.result import Load
-from signoff.core.state import RUN, State
+from signoff.core.state import State
 from signoff.core.tasks import ROOT, Purpose, TaskState, owner
 
 

@@ -353,8 +353,12 @@ def contents(event: Event) -> list[Hash]:
     return []
 
 
-dump: Callable[[Event], bytes] = json.Encoder(enc_hook=dump_model).encode
+encode: Callable[[Event], bytes] = json.Encoder(enc_hook=dump_model).encode
 """Defaults are left out, which makes them part of the format."""
 
 parse: Callable[[str | bytes], Event] = json.Decoder(Event, dec_hook=load_model).decode
 """Raises a ValueError for what is no event of this format."""
+
+
+def dump(event: Event) -> str:
+    return encode(event).decode()

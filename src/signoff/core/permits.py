@@ -11,6 +11,11 @@ ALL_THREE: Labels = frozenset(get_args(Label))
 UNLABELLED: Labels = frozenset()
 
 
+def shared(labels: Iterable[Label]) -> Labels:
+    """Most tasks have none, and then need no set of their own."""
+    return frozenset(labels) or UNLABELLED
+
+
 def declared(labels: Iterable[Label], effects: Effects) -> Labels:
     """The labels of a worker or tool. Whatever has effects acts."""
     return frozenset(labels) if effects == "none" else frozenset(labels) | {"acts"}

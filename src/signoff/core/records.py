@@ -1,7 +1,8 @@
 """The things that the fold keeps track of."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import Struct, field
 
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import StopReason
@@ -11,7 +12,6 @@ from signoff.core.events import (
     ErrandEnded,
     ErrandSent,
     Hash,
-    Process,
     QuestionAsked,
     Reused,
     StepFinished,
@@ -19,12 +19,12 @@ from signoff.core.events import (
     TaskOpened,
     Verdict,
 )
+from signoff.core.origins import Process
 from signoff.core.permits import UNLABELLED, Labels
 from signoff.core.tasks import TRANSITIONS, TaskState, attempt_id
 
 
-@dataclass(slots=True)
-class Task:
+class Task(Struct):
     opened: TaskOpened
     parent: "Task | None"
     state: TaskState = "pending"
@@ -85,34 +85,54 @@ class Task:
         self.state = to
 
 
-@dataclass(slots=True)
-class Step:
+class Artifacts(Mapping[str, ArtifactRef]):
+    """What the run was given and what it has accepted, by id. Few are ever asked for."""
+
+    def __init__(self, given: Iterable[ArtifactRef], tasks: Mapping[str, Task]) -> None:
+        self._given, self._tasks = {ref.id: ref for ref in given}, tasks
+
+    def __getitem__(self, name: str) -> ArtifactRef:
+        task = self._tasks.get(name)
+        return task.reference(name) if task and task.accepted else self._given[name]
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._given
+        yield from (name for name, task in self._tasks.items() if task.accepted)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+class Step(Struct, gc=False):
     started: StepStarted
     since: float
     """When its latest try began."""
     tries: int = 1
     finished: StepFinished | None = None
-    spent: Spend = NOTHING
+    charged: Spend = NOTHING
+    seconds: float = 0.0
     by: Process | None = None
     """Where its latest try ran, if that was on a worker process."""
 
+    @property
+    def spent(self) -> Spend:
+        dispatches = int(self.started.kind == "attempt")
+        return self.charged + Spend(dispatches=dispatches, seconds=self.seconds)
 
-@dataclass(slots=True)
-class Errand:
+
+class Errand(Struct):
     sent: ErrandSent
     by: Process | None = None
     ended: ErrandEnded | None = None
 
 
-@dataclass(slots=True)
-class Question:
+class Question(Struct):
     asked: QuestionAsked
     answer: str | None = None
     message: str | None = None
 
 
-@dataclass(slots=True)
-class Proposal:
+class Proposal(Struct):
     """The latest answer that a frame proposed, and how the root checks have gone."""
 
     answer: Hash | None = None

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 from pydantic import Field
 
 from signoff.core import closure, places
+from signoff.core.accounts import RUN
 from signoff.core.budget import Spend
 from signoff.core.contract import (
     Artifact,
     Checker,
     Evidence,
-    Filed,
     Item,
     Record,
     StopReason,
@@ -22,11 +22,13 @@ from signoff.core.contract import (
 from signoff.core.errors import clip
 from signoff.core.events import ArtifactRef, Hash, QuestionKind
 from signoff.core.records import Task
-from signoff.core.state import RUN, State
+from signoff.core.state import State
 from signoff.core.tasks import ROOT
 
 Load = Callable[[Hash], Any]
 Status = Literal["complete", "blocked", "partial", "failed", "running"]
+
+REPORTS_AT_HAND = 256
 
 
 class ItemResult(Record):
@@ -200,54 +202,52 @@ def artifact(ref: ArtifactRef, load: Load) -> Artifact:
 
 def item_results(state: State, frame: str, scope: Sequence[str], load: Load) -> list[ItemResult]:
     speakers = cache(lambda within: closure.speakers(state, within))
-    reasons = {gap.name: gap.reason for gap in closure.gaps(state, frame, scope)}
-    reports: dict[Hash, Filed] = {}
-
-    def filed(report: Hash) -> Filed:
-        if report not in reports:
-            reports[report] = Filed.model_validate(load(report))
-        return reports[report]
+    reasons = cache(lambda: {gap.name: gap.reason for gap in closure.gaps(state, frame, scope)})
+    # One report may speak for many items. Reports are not changed here, so they can be shared.
+    filed = lru_cache(REPORTS_AT_HAND)(load)
 
     def parts(item: str, task: Task) -> int:
         if task.opened.team and (inner := speakers(task.frame).get(item)):
             return parts(item, inner)
-        return filed(task.report).parts.get(item, 1) if task.report else 1
+        return int(filed(task.report).get("parts", {}).get(item, 1)) if task.report else 1
 
-    def row(item: str, task: Task | None) -> ItemResult:
-        attempts = task.attempts if task else 0
-        fields: dict[str, Any] = {"id": item, "attempts": attempts}
+    def row(item: str, task: Task | None) -> dict[str, Any]:
+        fields: dict[str, Any] = {"id": item, "attempts": task.attempts if task else 0}
+        if state.waivers and (reason := closure.waiver(state, item, task)):
+            return fields | {"status": "waived", "reason": reason, "checked_by": ["person"]}
         if task and task.report and task.state in ("complete", "partial"):
             report = filed(task.report)
-            fields |= {"result": report.result, "nothing_found": report.nothing_found}
-        if reason := closure.waiver(state, item, task):
-            return ItemResult(
-                id=item, status="waived", reason=reason, checked_by=["person"], attempts=attempts
-            )
-        if task and task.accepted:
-            evidence = _evidence(state, task, item, filed)
-            fields |= {"checked_by": task.verdicts[-1].checked_by, "parts": parts(item, task)}
-            return ItemResult(status="accepted", evidence=evidence, **fields)
-        return ItemResult(status="missing", reason=reasons[item], **fields)
+            fields["result"], fields["nothing_found"] = report["result"], report["nothing_found"]
+        if not (task and task.accepted):
+            return fields | {"status": "missing", "reason": reasons()[item]}
+        return fields | {
+            "status": "accepted",
+            "evidence": _evidence(state, task, item, filed),
+            "checked_by": task.verdicts[-1].checked_by,
+            "parts": parts(item, task),
+        }
 
-    return [row(item, speakers(frame).get(item)) for item in scope]
+    spoken = speakers(frame)
+    return [ItemResult(**row(item, spoken.get(item))) for item in scope]
 
 
-def _evidence(
-    state: State, task: Task, item: str, filed: Callable[[Hash], Filed]
-) -> list[Evidence]:
+def _evidence(state: State, task: Task, item: str, filed: Load) -> list[dict[str, Any]]:
     """A task's evidence for one item, back through its inputs to the item's own words."""
-    found: dict[Evidence, None] = {}
-    seen, trail = {task.id}, [task]
-    while trail and not any(evidence.source == item for evidence in found):
+    found: dict[tuple[str, ...], dict[str, Any]] = {}
+    seen, trail, is_quoted = {task.id}, [task], False
+    while trail and not is_quoted:
         task = trail.pop()
-        for evidence in filed(state.artifacts[task.id].hash).evidence:
-            if evidence.source == item or evidence.source not in state.started.items:
-                found[evidence] = None
-        for earlier in (state.tasks.get(name) for name in task.opened.inputs):
+        assert task.report, "only accepted work is followed"
+        for evidence in filed(task.report)["evidence"]:
+            is_own = evidence["source"] == item
+            if is_own or evidence["source"] not in state.started.items:
+                found[tuple(evidence.values())] = evidence
+            is_quoted |= is_own
+        for earlier in map(state.tasks.get, task.opened.inputs):
             if earlier and earlier.id not in seen and item in earlier.opened.items:
                 seen.add(earlier.id)
                 trail.append(earlier)
-    return list(found)
+    return list(found.values())
 
 
 def answer(state: State, frame: str, items: Sequence[ItemResult], load: Load) -> Any:

@@ -8,9 +8,10 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
 
+from signoff.core.accounts import RUN
 from signoff.core.budget import NOTHING, RESERVED, Budget, Spend
 from signoff.core.result import Result
-from signoff.core.state import RUN, fold
+from signoff.core.state import fold
 from signoff.evals.report import Trial
 from signoff.store import Location, open_store
 

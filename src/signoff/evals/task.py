@@ -9,8 +9,8 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from signoff.core.contract import Item, Record, Unreadable
 from signoff.core.errors import suggest
-from signoff.core.events import Table
 from signoff.core.hashing import digest
+from signoff.core.origins import Table
 from signoff.evals.matching import RULES
 from signoff.roster import references
 from signoff.roster.references import Function

@@ -29,8 +29,8 @@ async def obtain(frame: Frame, seat: Seat, task: Task, brief: Callable[[], Brief
     # In other words it may be the same work again, which only a person can tell.
     mishap = None if task.attempts else frame.state.mishaps.get((seat.account, *task.opened.items))
     about, gated = f"{task.id} {task.opened.work}", worker.approval or bool(mishap)
-    people.permit(frame, about, partial(_warned, action, mishap), worker.all_labels, gated)
-    if not (worker.a2a and elsewhere.is_accounted_for(frame, frame.id)):
+    people.permit(frame, about, partial(_warned, action, mishap), seat.labels, gated)
+    if task.attempts and not (worker.a2a and elsewhere.is_accounted_for(frame, frame.id)):
         await people.clear_doubt(frame, frame.id, action, probe if worker.probe else None)
 
 
@@ -58,7 +58,7 @@ def _action(seat: Seat, brief: Brief) -> str:
 
 def _check_not_a_repeat(frame: Frame, task: Task) -> None:
     """No blind retry under another key."""
-    if task.attempts:
+    if task.attempts or not frame.state.touched:
         return
     new, earlier = task.opened, list(task.replaces)
     same = [frame.state.touched.get(new.work)]

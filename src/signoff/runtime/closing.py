@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from msgspec import structs
+
 from signoff.core import closure, result
 from signoff.core.contract import Checker, Filed
 from signoff.core.errors import listed
@@ -36,7 +38,7 @@ async def propose(frame: Frame, key: str, answer: Any, *, trial: bool = False) -
         if frame.crew.team.integrator:
             answer = await integrate(frame)
         checked = await _check(frame, key, answer)
-        frame.journal.record(checked.model_copy(update={"trial": trial}))
+        frame.journal.record(structs.replace(checked, trial=trial))
     verdict = proposal.history[key]
     frame.labels |= proposal.labels
     if verdict.accepted:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from signoff.core import permits
+from signoff.core.budget import Budget
 from signoff.core.errors import suggest
-from signoff.core.permits import UNLABELLED, Labels
+from signoff.core.permits import UNLABELLED, Effects, Labels
 from signoff.models.model import Model
 from signoff.roster.team import Team, Worker
 
@@ -25,6 +26,10 @@ class Seat:
     """An attempt holds a place in each."""
     crew: "Crew | None"
     queue: str
+    effects: Effects
+    labels: Labels
+    caps: list[Budget]
+    """Those of the worker and of its team, if they cap anything."""
 
     @property
     def stronger(self) -> Model | None:
@@ -66,7 +71,10 @@ class Crew:
             if worker.team
             else None
         )
-        return Seat(name, account, worker, model, pools, crew, queue)
+        budgets = [worker.budget, *([worker.team.budget] if worker.team else [])]
+        caps = [budget for budget in budgets if budget != Budget()]
+        effects, labels = worker.own_effects, worker.all_labels
+        return Seat(name, account, worker, model, pools, crew, queue, effects, labels, caps)
 
     def seat(self, name: str) -> Seat:
         if name not in self.seats:

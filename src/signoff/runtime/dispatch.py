@@ -141,7 +141,7 @@ def _retry_or_end(case: Case, verdict: Verdict) -> Ruling:
         if not task.touched:
             return verdict, "pending", None
         why = f"{verdict.feedback} It was not retried, as its effects are unsafe."
-        verdict = verdict.model_copy(update={"feedback": f"{why} {UNSAFE_HINT}"})
+        verdict = replace(verdict, feedback=f"{why} {UNSAFE_HINT}")
     kept = case.filed.status == "partial" and not case.filed.handoff
     return verdict, "partial" if kept else "failed", "attempts_exhausted"
 

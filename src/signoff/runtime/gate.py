@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from signoff.core.accounts import RUN
 from signoff.core.budget import NOTHING, Budget, Spend, shortage
 from signoff.core.chat import Usage
-from signoff.core.state import RUN
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Halted, Suspended
 
@@ -24,9 +24,8 @@ class Short(NamedTuple):
 def caps(frame: Frame) -> Iterator[tuple[str, Budget]]:
     yield RUN, frame.state.budget
     for seat in frame.seats:
-        yield seat.account, seat.worker.budget
-        if seat.worker.team:
-            yield seat.account, seat.worker.team.budget
+        for cap in seat.caps:
+            yield seat.account, cap
 
 
 async def admit(frame: Frame, wanted: Spend, or_less: Iterable[Spend] = ()) -> Spend:

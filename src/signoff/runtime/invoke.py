@@ -19,30 +19,37 @@ async def invoke(frame: Frame, call: Callable[[], Any], step: str | None = None)
     """
     ended = strays.begin(frame, step or "")
     if inspect.iscoroutinefunction(call):
-        task = asyncio.ensure_future(_contained(call))
-        task.add_done_callback(lambda _: ended())
-        return await _wait(task)
-    value = await _wait(in_thread(call, then=ended))
+        return await _in_task(call, then=ended)
+    value = await in_thread(call, then=ended)
     if inspect.isawaitable(value):
-        return await invoke(frame, partial(_contained, lambda: value), step)
+        return await _in_task(lambda: value, then=strays.begin(frame, step or ""))
     return value
 
 
-async def _wait(work: asyncio.Future[Any]) -> Any:
+async def _in_task(call: Callable[[], Awaitable[Any]], then: Callable[[], object]) -> Any:
+    """The caller waits for the outcome and not for the task, which may outlive a cancel."""
+    loop = asyncio.get_running_loop()
+    outcome = loop.create_future()
+    task = loop.create_task(_settle(outcome, call))
     try:
-        await asyncio.wait([work])
+        return await outcome
+    finally:
+        if task.cancel():
+            task.add_done_callback(lambda _: then())
+        else:
+            then()
+
+
+async def _settle(outcome: asyncio.Future[Any], call: Callable[[], Awaitable[Any]]) -> None:
+    try:
+        settle = partial(outcome.set_result, await call())
     except asyncio.CancelledError:
-        work.add_done_callback(lambda late: late.cancelled() or late.exception())
-        if isinstance(work, asyncio.Task):
-            work.cancel()
+        settle = partial(outcome.set_exception, RuntimeError("it was cancelled from within"))
+    except (SystemExit, StopIteration) as error:
+        settle = partial(outcome.set_exception, RuntimeError(repr(error)))
+    except KeyboardInterrupt:
         raise
-    if work.cancelled():
-        raise RuntimeError("it was cancelled from within")
-    return work.result()
-
-
-async def _contained(call: Callable[[], Awaitable[Any]]) -> Any:
-    try:
-        return await call()
-    except SystemExit as error:
-        raise RuntimeError(repr(error)) from error
+    except BaseException as error:
+        settle = partial(outcome.set_exception, error)
+    if not outcome.done():
+        settle()

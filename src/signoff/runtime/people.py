@@ -2,6 +2,8 @@
 
 from collections.abc import Awaitable, Callable
 
+from msgspec import structs
+
 from signoff.core import permits
 from signoff.core.contract import StopReason
 from signoff.core.errors import describe
@@ -43,7 +45,7 @@ def put(frame: Frame, asked: QuestionAsked) -> None:
     """Only the coordinator numbers questions, so no two get one number."""
     if asked.about not in frame.state.asked_about:
         name = f"q{len(frame.state.questions) + 1}"
-        frame.journal.record(asked.model_copy(update={"question": name}))
+        frame.journal.record(structs.replace(asked, question=name))
 
 
 def permit(frame: Frame, about: str, action: Callable[[], str], actor: Labels, gated: bool) -> None:

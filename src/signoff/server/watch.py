@@ -3,7 +3,8 @@
 from typing import Literal
 
 from signoff.core import closure, result
-from signoff.core.events import FROM_PEOPLE, Caller, Entry, RunResumed
+from signoff.core.events import FROM_PEOPLE, Entry, RunResumed
+from signoff.core.origins import Caller
 from signoff.core.state import fold
 from signoff.core.tasks import ROOT
 from signoff.store.base import Store

@@ -17,6 +17,7 @@ from signoff.core.events import Entry, Event, Hash, QuestionAnswered
 from signoff.core.hashing import content_hash, encode
 from signoff.core.state import fold
 from signoff.store.base import Row, Store, Taken
+from signoff.store.contents import Contents
 from signoff.store.secrets import Redactor
 
 POLL_SECONDS = 0.1
@@ -24,8 +25,14 @@ POLL_SECONDS = 0.1
 
 
 def row(event: Event, redact: Redactor) -> Row:
+    return _written(event, redact)[1]
+
+
+def _written(event: Event, redact: Redactor) -> tuple[Event, Row]:
+    """With the event as a replay will read it. One that could not be read is refused here."""
+    body = redact(events.encode(event))
     once = event.question if isinstance(event, QuestionAnswered) else None
-    return Row(time.time(), redact(events.dump(event).encode()).decode(), once)
+    return events.parse(body), Row(time.time(), body.decode(), once)
 
 
 def blob(value: Any, redact: Redactor) -> tuple[Hash, bytes]:
@@ -49,6 +56,7 @@ class Journal:
         self._store, self._epoch, self._redact = store, epoch, redact
         entries = [*known, *store.read(run, after=len(known))]
         self.state = fold(entries)
+        self.contents = Contents(store)
         self.line = self.state.forks[-1].line if self.state.forks else self.run
         """The name in its idempotency keys, which a fork shares with the run that it came from."""
         self.seq = entries[-1].seq
@@ -63,9 +71,7 @@ class Journal:
         self._fault: LedgerError | None = None
 
     def record(self, event: Event) -> None:
-        written = row(event, self._redact)
-        if "[secret]" in written.body:
-            event = events.parse(written.body)
+        event, written = _written(event, self._redact)
         self.state.apply(event, written.at)
         self._queue.append((event, written))
         self._wake.set()
@@ -78,7 +84,10 @@ class Journal:
 
     def load(self, name: Hash) -> Any:
         """A fresh copy each time, so that no reader can change what another gets."""
-        return from_json(self._blobs.get(name) or self._store.blob(name))
+        return from_json(self.data(name))
+
+    def data(self, name: Hash) -> bytes:
+        return self._blobs.get(name) or self.contents.data(name)
 
     async def flush(self) -> None:
         """Wait until all that is recorded is durable, and all that people wrote is known."""
@@ -128,6 +137,7 @@ class Journal:
                 theirs = await loop.run_in_executor(
                     disk, self._commit, [r for _, r in queue], blobs, [*self.fences]
                 )
+                self.contents.hold(blobs)
                 for name in blobs if queue else ():
                     del self._blobs[name]
                 for entry in theirs:

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from signoff.core import events
 from signoff.core.errors import LedgerError, UsageError, suggest
 from signoff.core.events import Entry, Hash
@@ -37,7 +35,7 @@ class Reader:
             previous = stored
             try:
                 entries.append(Entry(seq, at, events.parse(body)))
-            except ValidationError:
+            except ValueError:
                 raise UsageError(
                     f"{self.ledger} holds an event of a newer format. Upgrade signoff."
                 ) from None

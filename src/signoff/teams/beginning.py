@@ -8,7 +8,8 @@ from typing import Any, Self
 
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
-from signoff.core.events import FORMAT, Hash, RunStarted, Table
+from signoff.core.events import FORMAT, Hash, RunStarted
+from signoff.core.origins import Table
 from signoff.runtime.reusing import fingerprints
 from signoff.store import DEFAULT_LEDGER, Location
 from signoff.store.base import Store

@@ -9,7 +9,7 @@ from typing import Any
 
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
-from signoff.core.events import Table
+from signoff.core.origins import Table
 from signoff.core.state import State
 from signoff.inputs.documents import read_document
 from signoff.inputs.files import read_paths

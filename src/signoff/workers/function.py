@@ -5,10 +5,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from signoff.core.contract import Evidence, Filed, Report
+from signoff.core.contract import Filed, Report
 from signoff.core.errors import describe
 from signoff.runtime.frame import Assignment
 from signoff.runtime.invoke import invoke
+
+_FIELDS = tuple(Report.model_fields)
 
 
 async def work(assignment: Assignment) -> Filed:
@@ -28,7 +30,7 @@ def filed(returned: Any) -> Filed:
         report = Report.model_validate(returned)
     except ValidationError as error:
         return Filed(status="failed", reason=f"The report has the wrong shape: {describe(error)}")
-    fields = {name: getattr(report, name) for name in Report.model_fields}
-    fields["evidence"] = [Evidence(source=one.source, quote=one.quote) for one in report.evidence]
+    fields = {name: getattr(report, name) for name in _FIELDS}
+    fields["evidence"] = [{"source": one.source, "quote": one.quote} for one in report.evidence]
     # Nothing found needs no evidence, so no result may pass with it.
     return Filed(**fields | ({"result": None} if report.nothing_found else {}))

@@ -12,7 +12,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from signoff.core.contract import Item, Record
-from signoff.core.events import Caller
+from signoff.core.origins import Caller
 from signoff.server.host import Host
 from signoff.server.mcp import files, replies
 from signoff.server.mcp.replies import Findings, Standing

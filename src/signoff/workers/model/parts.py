@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from msgspec import structs
+
 from signoff.core import places
 from signoff.core.contract import Filed, Item, as_text
 from signoff.core.errors import listed
@@ -108,7 +110,7 @@ async def _merged(assignment: Assignment, reports: list[Filed], prefix: str) -> 
     elif len(set(map(_summary, found))) > 1:
         task = assignment.task
         terms = {"instruction": f"{task.instruction} {MERGE}".strip(), "items": []}
-        merging = replace(assignment, task=task.model_copy(update=terms), may_act=False)
+        merging = replace(assignment, task=structs.replace(task, **terms), may_act=False)
         inputs = [
             Source(f"part-{n}", _summary(r), "input", f"of part {n}")
             for n, r in enumerate(found, 1)

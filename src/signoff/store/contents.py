@@ -1,0 +1,32 @@
+"""A run's stored values as one process reads them: from memory, while there is room."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic_core import from_json
+
+from signoff.core.events import Hash
+from signoff.store.base import Store
+
+ROOM = 64 * 2**20
+"""In bytes. Once it is full nothing is evicted, which suits a run that passes over all in turn."""
+
+
+class Contents:
+    def __init__(self, store: Store) -> None:
+        self._store, self._room = store, ROOM
+        self._held: dict[Hash, bytes] = {}
+
+    def hold(self, blobs: Mapping[Hash, bytes]) -> None:
+        """Only what this process has stored, or has read and checked."""
+        for name, data in blobs.items():
+            if len(data) <= self._room and name not in self._held:
+                self._held[name] = data
+                self._room -= len(data)
+
+    def data(self, name: Hash) -> bytes:
+        return self._held.get(name) or self._store.blob(name)
+
+    def load(self, name: Hash) -> Any:
+        """A fresh copy each time, so that no reader can change what another gets."""
+        return from_json(self.data(name))
