@@ -7,7 +7,7 @@ import subprocess
 import threading
 import time
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -15,12 +15,13 @@ import httpx2
 
 from signoff import Ledger
 from signoff.server import listening
-from signoff.server.app import app
+from signoff.server.app import open_site
 from signoff.server.host import Host, Terms
 from support import SIGNOFF, write
 
 CLERK = Path(__file__).with_name("clerk.py")
 TOKEN = "made-up-token-0123456789"
+CALLERS_TOKEN = "made-up-token-for-callers"
 PATIENCE = 60
 
 
@@ -111,17 +112,24 @@ def _request(method, params):
     return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
 
 
+@asynccontextmanager
+async def _server(options, most_runs, protocol="a2a", app=None, **more):
+    if app:
+        async with Host.open(Terms(protocol, options["team"], options, most_runs, **more)) as host:
+            yield listening.Server(app(host, TOKEN), host.close)
+    else:
+        async with open_site(options, most_runs, **more) as site:
+            yield listening.Server(site.app(TOKEN, CALLERS_TOKEN), site.close)
+
+
 @contextmanager
-def in_thread(team, folder, most_runs=4, protocol="a2a", app=app, settings=None, **more):
-    terms = Terms(
-        protocol, team, {"ledger": folder / "ledger.db", "settings": settings}, most_runs, **more
-    )
+def in_thread(team, folder, most_runs=4, settings=None, **more):
+    options = {"team": team, "ledger": folder / "ledger.db", "settings": settings}
     started = Future()
 
     async def serve():
         try:
-            async with Host.open(terms) as host:
-                server = listening.Server(app(host, TOKEN), host.close)
+            async with _server(options, most_runs, **more) as server:
                 started.set_result(server)
                 await server.serve([listener])
         except Exception as error:
@@ -154,6 +162,7 @@ def as_command(folder, *words, token=TOKEN):
             assert where.startswith("Serving"), (folder / "log").read_text()
             agent = Agent(where.split()[-1], folder, token or secret.split()[-1])
             agent.process = process
+            agent.link = process.stdout.readline().split()[-1] if "serve" in words else None
             with agent.http:
                 yield agent
         finally:

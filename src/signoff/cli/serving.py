@@ -3,68 +3,75 @@
 import asyncio
 import logging
 import os
-import signal
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from signoff.cli.driving import INTERRUPTED, leave
+from signoff.cli.signals import stop_in_order
 from signoff.cli.terminal import out, say, show, take_over
-from signoff.core.errors import UsageError
+from signoff.core.errors import UsageError, lacks_extra
 from signoff.programs.a2a import without_sdk_spans
+from signoff.server import listening
 from signoff.server.host import Host, Terms
 from signoff.teams.running import ResumeOptions
 
 if TYPE_CHECKING:
     from mcp.server import MCPServer
-    from starlette.types import ASGIApp
 
-STOPPED = "Stopped. Unfinished runs go on at the next start."
+STOPPED = "Stopped. Callers' runs go on at the next start, and any other with a resume."
 
 
 def serve(options: ResumeOptions, port: int, most_runs: int, callers_approve: bool) -> None:
-    terms = Terms("a2a", _team(options), options, most_runs, callers_approve)
-    _require("a2a", "a2a", "sse_starlette", "uvicorn")
     without_sdk_spans()
-    from signoff.server.app import app
-
-    # Its SDK logs a traceback for each bad request, which the caller has been told about.
+    # The A2A SDK logs a traceback for each bad request, which the caller has been told about.
     for part in ("server", "utils", "compat"):
         logging.getLogger(f"a2a.{part}").setLevel(logging.CRITICAL)
-    _until_stopped(_over_http(terms, port, "", app))
+    _until_stopped(_site(options, port, most_runs, callers_approve))
+
+
+async def _site(options: ResumeOptions, port: int, most_runs: int, callers_approve: bool) -> None:
+    from signoff.server.app import has_a2a, open_site
+
+    callers_token, (token, is_new) = listening.callers_token(), listening.token()
+    with listening.bind(port) as listener:
+        async with open_site(options, most_runs, callers_approve) as site:
+            server = listening.Server(site.app(token, callers_token), site.close)
+            url = listening.url(listener)
+            _announce(site.host.name if site.host else "the ledger", url, token, is_new)
+            show(f"Dashboard: {url}/" + f"#token={token}" * is_new)
+            if site.host and not has_a2a():
+                say(f"To offer the team to other agents too, the server {lacks_extra('a2a')}")
+            await server.serve([listener])
 
 
 def mcp(options: ResumeOptions, port: int | None, most_runs: int, files: str | None) -> None:
-    over_stdio = port is None
-    terms = Terms("mcp", _team(options), options, most_runs, loads_late=over_stdio)
+    terms = Terms("mcp", _team(options), options, most_runs, loads_late=port is None)
     folder = None if files is None else Path(os.path.realpath(files))
     if folder and not folder.is_dir():
         raise UsageError(f"--files needs a folder, and {files} is not one.")
-    _require("mcp", "mcp")
+    if not find_spec("mcp"):
+        raise UsageError(f"This server {lacks_extra('mcp')}")
+    _until_stopped(_over_stdio(terms, folder) if port is None else _over_http(terms, port, folder))
+
+
+async def _over_http(terms: Terms, port: int, folder: Path | None) -> None:
     from signoff.server import mcp
-
-    def app(host: Host, token: str) -> "ASGIApp":
-        return mcp.app(mcp.server(host, folder), token)
-
-    _until_stopped(
-        _over_stdio(terms, folder) if over_stdio else _over_http(terms, port or 0, mcp.PATH, app)
-    )
-
-
-async def _over_http(
-    terms: Terms, port: int, path: str, app: Callable[[Host, str], "ASGIApp"]
-) -> None:
-    from signoff.server import listening
 
     token, is_new = listening.token()
     with listening.bind(port) as listener:
         async with Host.open(terms) as host:
-            server = listening.Server(app(host, token), host.close)
-            show(f"Serving {host.name} at {listening.url(listener)}{path}")
-            show(f"Token: {token}" if is_new else f"The token is {listening.TOKEN}'s value.")
+            server = listening.Server(mcp.app(mcp.server(host, folder), token), host.close)
+            _announce(host.name, listening.url(listener) + mcp.PATH, token, is_new)
             await server.serve([listener])
+
+
+def _announce(name: str, url: str, token: str, is_new: bool) -> None:
+    """A token that the user chose is never printed, since it outlives this process's log."""
+    show(f"Serving {name} at {url}")
+    show(f"Token: {token}" if is_new else f"The token is {listening.TOKEN}'s value.")
 
 
 async def _over_stdio(terms: Terms, folder: Path | None) -> None:
@@ -93,7 +100,7 @@ async def _converse(server: "MCPServer") -> None:
 
 def _until_stopped(serving: Coroutine[Any, Any, None]) -> None:
     take_over(logging.INFO)
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    stop_in_order()
     try:
         asyncio.run(serving)
     except KeyboardInterrupt:
@@ -105,11 +112,3 @@ def _team(options: ResumeOptions) -> str:
     if not isinstance(team := options["team"], str):
         raise UsageError("Name the team to serve: --team FILE, or the name of a bundled team.")
     return team
-
-
-def _require(extra: str, *modules: str) -> None:
-    if not all(map(find_spec, modules)):
-        raise UsageError(
-            f"This server needs the extra `{extra}` (in a clone: pip install '.[{extra}]', "
-            f"or uv run --extra {extra})."
-        )

@@ -14,7 +14,7 @@ from signoff.core import closure, result
 from signoff.core.result import ItemResult, OpenQuestion, Result
 from signoff.core.tasks import ROOT
 from signoff.server.watch import Watch
-from signoff.store import Location
+from signoff.store import Location, file_of
 from signoff.store.base import Store
 from signoff.teams.ledger import result_of
 
@@ -25,7 +25,8 @@ _ANY_FOLDER = re.compile(r"(?<![\w:/.…])(?:/[\w.@+~-]+)+(?=/[\w.])")
 class Discretion:
     def __init__(self, store: Store, team: Path, ledger: Location) -> None:
         self._store = store
-        places = (team, Path(ledger).parent, Path.cwd(), Path.home(), Path(sys.prefix))
+        beside = [file.parent] if (file := file_of(ledger)) else []
+        places = (team, *beside, Path.cwd(), Path.home(), Path(sys.prefix))
         names = {str(p) for place in places for p in (place.absolute(), place.resolve())}
         folders = sorted((name for name in names if Path(name).name), key=len, reverse=True)
         self._own = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, folders))})(?![\w-])")

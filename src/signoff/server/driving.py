@@ -10,7 +10,8 @@ from typing import Any, cast
 
 from signoff.core.contract import Item
 from signoff.core.errors import SignoffError, describe
-from signoff.core.events import Caller, Entry, QuestionAsked, RunResumed, RunStarted, RunStopped
+from signoff.core.events import Entry, QuestionAsked, RunResumed, RunStarted, RunStopped
+from signoff.core.origins import Caller
 from signoff.server.refusals import Unavailable
 from signoff.server.watch import ENDED, UNDER_WAY, Watch
 from signoff.store.base import Store
@@ -125,7 +126,7 @@ class Drives:
 
     async def _begin(self, run: str, beginning: Beginning) -> None:
         def on_event(run: str, entry: Entry) -> None:
-            _tell_operator(run, entry)
+            tell_operator(run, entry)
             if entry.seq == 1:
                 self.unfinished[run] = Watch(self._store, run)
                 self._recorded(run)
@@ -149,7 +150,7 @@ class Drives:
     async def _resume(self, watch: Watch) -> None:
         def on_event(run: str, entry: Entry) -> None:
             self._cold = False
-            _tell_operator(run, entry)
+            tell_operator(run, entry)
 
         try:
             await aresume(watch.run, **self._options | {"on_event": on_event})
@@ -175,7 +176,7 @@ def _called(beginning: Beginning, caller: Caller) -> Beginning:
     return replace(beginning, setup=replace(beginning.setup, origin=origin))
 
 
-def _tell_operator(run: str, entry: Entry) -> None:
+def tell_operator(run: str, entry: Entry) -> None:
     match entry.event:
         case QuestionAsked(question=name, kind=kind, text=text):
             log.info("%s asks %s (%s): %s", run, name, kind, text)

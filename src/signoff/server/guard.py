@@ -1,7 +1,7 @@
 """What every HTTP request must pass, whichever application is behind it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Collection, Mapping
 from hmac import compare_digest
 
 from starlette.datastructures import Headers
@@ -16,21 +16,24 @@ _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGN
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str, is_public: Callable[[str], bool]) -> None:
-        self._app, self._token, self._is_public = app, token.encode(), is_public
+    def __init__(
+        self, app: ASGIApp, tokens: Mapping[str, str], public: Collection[str] = ()
+    ) -> None:
+        """Each token opens the paths that begin with its value. Anyone may read the public ones."""
+        self._app, self._tokens, self._public = app, tokens, public
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
-        if refusal := self._refusal(scope["path"], Headers(scope=scope)):
-            return await refusal(scope, receive, send)
+        if refused := self._refusal(scope["method"], scope["path"], Headers(scope=scope)):
+            return await refused(scope, receive, send)
         try:
             body = await _body(Request(scope, receive))
         except ClientDisconnect:
             return None
         if body is None:
             too_large = f"The request is over the limit of {MOST_BYTES // 2**20} MiB."
-            return await _error(413, too_large)(scope, receive, send)
+            return await refusal(413, too_large)(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def again() -> Message:
@@ -38,18 +41,22 @@ class Guard:
 
         return await self._app(scope, again, send)
 
-    def _refusal(self, path: str, headers: Headers) -> Response | None:
+    def _refusal(self, method: str, path: str, headers: Headers) -> Response | None:
         host = headers.get("host", "")
         if not _LOOPBACK.fullmatch(host):
-            return _error(403, "Call this server as 127.0.0.1 or localhost.")
+            return refusal(403, "Call this server as 127.0.0.1 or localhost.")
         if headers.get("origin", f"http://{host}") != f"http://{host}":
-            return _error(403, "Another site's page may not call this server.")
+            return refusal(403, "Another site's page may not call this server.")
         scheme, _, given = headers.get("authorization", "").partition(" ")
-        has_token = compare_digest(given.strip().encode("latin-1"), self._token)
-        if self._is_public(path) or (has_token and scheme.lower() == "bearer"):
+        has_token = any(
+            compare_digest(given.strip().encode("latin-1"), token.encode()) and path.startswith(its)
+            for token, its in self._tokens.items()
+        )
+        is_public = method in ("GET", "HEAD") and path in self._public
+        if is_public or (has_token and scheme.lower() == "bearer"):
             return None
         wanted = "Give the server's token in the header `Authorization: Bearer TOKEN`."
-        return _error(401, wanted, {"WWW-Authenticate": "Bearer"})
+        return refusal(401, wanted, {"WWW-Authenticate": "Bearer"})
 
 
 async def _body(request: Request) -> bytes | None:
@@ -64,5 +71,5 @@ async def _body(request: Request) -> bytes | None:
     return bytes(body)
 
 
-def _error(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+def refusal(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
     return JSONResponse({"error": {"code": status, "message": message}}, status, headers)

@@ -11,8 +11,9 @@ from typing import Self
 from signoff.core import closure
 from signoff.core.contract import Item
 from signoff.core.errors import SignoffError, UsageError, clip
-from signoff.core.events import Caller, QuestionKind
+from signoff.core.events import QuestionKind
 from signoff.core.hashing import digest
+from signoff.core.origins import Caller
 from signoff.core.result import OpenQuestion, Result
 from signoff.roster import bundled
 from signoff.roster.file import load_team
@@ -21,7 +22,7 @@ from signoff.server.disclosure import Discretion
 from signoff.server.driving import Drives
 from signoff.server.refusals import Invalid, Unknown, Untimely, log
 from signoff.server.trial import try_out
-from signoff.server.watch import ENDED, Phase, Watch
+from signoff.server.watch import ENDED, UNDER_WAY, Phase, Watch
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Store
 from signoff.store.journal import row
@@ -120,6 +121,10 @@ class Host:
         if watch.phase not in ENDED:
             self._drives.unfinished[run] = watch
         return watch
+
+    def goes_on_with(self, run: str) -> bool:
+        """Is it a caller's run that this server is driving, or will in its turn?"""
+        return (watch := self._find(run)) is not None and watch.phase in UNDER_WAY
 
     def headings(self) -> list[Heading]:
         """Oldest first. A run that has ended is read again only if it has grown."""

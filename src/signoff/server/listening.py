@@ -13,17 +13,29 @@ from signoff.core.errors import UsageError
 
 ADDRESS = "127.0.0.1"
 TOKEN = "SIGNOFF_TOKEN"
+CALLERS_TOKEN = "SIGNOFF_CALLER_TOKEN"
 SECONDS_TO_HANG_UP = 3
 
 
 def token() -> tuple[str, bool]:
     """The token, and whether it was made just now."""
-    if not (given := os.environ.get(TOKEN, "").strip()):
+    if not (given := _given(TOKEN)):
         # In the environment, it is struck from the ledger like any other secret.
         os.environ[TOKEN] = secrets.token_hex(24)
-    elif not re.fullmatch(r"[!-~]+", given):
-        raise UsageError(f"{TOKEN} must fit in a header. Use ASCII, with no spaces.")
     return given or os.environ[TOKEN], not given
+
+
+def callers_token() -> str | None:
+    """One that opens A2A, and not the dashboard."""
+    if (given := _given(CALLERS_TOKEN)) and given == _given(TOKEN):
+        raise UsageError(f"{CALLERS_TOKEN} is the same as {TOKEN}. Give callers another.")
+    return given or None
+
+
+def _given(name: str) -> str:
+    if not re.fullmatch(r"[!-~]*", given := os.environ.get(name, "").strip()):
+        raise UsageError(f"{name} must fit in a header. Use ASCII, with no spaces.")
+    return given
 
 
 def bind(port: int) -> socket.socket:

@@ -1,4 +1,4 @@
-"""Offering a team to other programs."""
+"""The dashboard, and a team offered to other programs."""
 
 from typing import Annotated
 
@@ -14,6 +14,7 @@ from signoff.cli.commands.options import (
     Price,
     Settings,
     TeamFile,
+    Temporal,
 )
 
 commands = Typer()
@@ -41,11 +42,13 @@ def serve(
     price: Price = None,
     budget: Caps = None,
     ledger: Ledger = LEDGER,
+    temporal: Temporal = None,
 ) -> None:
-    """Offer a team to other agents, over A2A."""
+    """Open the dashboard. With --team, also offer that team to other agents over A2A."""
     from signoff.cli import driving, serving
 
     options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
+    options["temporal"] = temporal
     serving.serve(options, port, max_runs, callers_approve)
 
 

@@ -58,4 +58,4 @@ def app(served: MCPServer, token: str) -> ASGIApp:
     inner = served.streamable_http_app(
         streamable_http_path=PATH, stateless_http=True, max_request_body_size=MOST_BYTES
     )
-    return Guard(inner, token, is_public=lambda _: False)
+    return Guard(inner, {token: "/"})

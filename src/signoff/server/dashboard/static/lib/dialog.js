@@ -1,0 +1,48 @@
+// Asking the user, and telling them how it went.
+
+import { h, update } from "./dom.js";
+import { iconOf, prose, toneOf } from "./marks.js";
+
+export function toast(text, look = "accepted") {
+  const element = h(".toast", { class: toneOf(look) }, iconOf(look), h("span", prose(text)));
+  document.getElementById("toasts").append(element);
+  element.onclick = () => element.remove();
+  setTimeout(() => element.remove(), look === "accepted" ? 4000 : 15_000);
+}
+
+/** A handler that runs `act(form, button)` once at a time, and shows its error in the form. */
+export const submitting = (act) => async (event) => {
+  event.preventDefault();
+  const form = event.currentTarget;
+  if (form.isBusy) return;
+  const output = form.querySelector("output");
+  form.isBusy = true;
+  form.classList.add("busy");
+  update(output, null);
+  try {
+    await act(form, event.submitter);
+  } catch (error) {
+    if (form.closest("dialog") && form.isConnected) update(output, prose(error.message));
+    else toast(error.message, "failed");
+  }
+  form.isBusy = false;
+  form.classList.remove("busy");
+};
+
+/** With no `act`, it only tells. */
+export function dialog(title, body, { verb, tone = "primary", act } = {}) {
+  const close = () => element.close();
+  const form = h(
+    "form",
+    { onsubmit: submitting(async (form) => (await act(form.elements), close())) },
+    h("h2", { id: "dialog-title" }, title),
+    body,
+    h("output", { role: "alert" }),
+    h("footer", h("button", { type: "button", onclick: close }, act ? "Back" : "Close"), act && h("button", { class: tone }, verb)),
+  );
+  const element = h("dialog", { "aria-labelledby": "dialog-title", onclose: () => element.remove() }, form);
+  document.body.append(element);
+  element.showModal();
+}
+
+export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));

@@ -1,0 +1,36 @@
+// The keyboard's shortcuts. None of them changes a run.
+
+import { dialog } from "./dialog.js";
+import { h } from "./dom.js";
+
+const HELP = [
+  [["r", "i", "w", "e"], "Runs, inbox, workers, evals"],
+  [["n"], "New run"],
+  [["/"], "Search"],
+  [["j", "k"], "Next and previous row. Enter opens it"],
+  [["1", "…", "5"], "A run's tabs"],
+  [["[", "]"], "Step back and forward through a run's history"],
+  [["t"], "Light or dark"],
+  [["?"], "This list"],
+];
+
+export const showKeys = () =>
+  dialog("Keyboard", h("dl.facts", HELP.map(([keys, does]) => [h("dt", keys.map((key) => h("kbd", key))), h("dd", does)])));
+
+function moveBy(step) {
+  const rows = [...document.querySelectorAll("main [data-row]")];
+  rows[Math.max(0, rows.indexOf(document.activeElement) + step)]?.focus();
+}
+
+/** Any element with a `data-shortcut` is pressed by that key. */
+export function onKey(event) {
+  const isTyping = event.target.matches("input:not([type=range], [type=checkbox]), textarea, select");
+  if (event.key === "Escape" && isTyping && !event.target.closest("dialog")) event.target.blur();
+  if (isTyping || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (document.querySelector("dialog")) return;
+  const own = { "/": () => document.querySelector("[type=search]")?.focus(), j: () => moveBy(1), k: () => moveBy(-1) };
+  const element = document.querySelector(`[data-shortcut="${CSS.escape(event.key)}"]`);
+  if (!(own[event.key] || element)) return;
+  event.preventDefault();
+  element ? element.click() : own[event.key]();
+}

@@ -1,0 +1,99 @@
+// One view on show: its parts, how they are kept fresh, and their end when the user leaves.
+
+import { get, queryOf } from "./api.js";
+import { h, update } from "./dom.js";
+import { failure } from "./marks.js";
+
+const LEAST_REST = 300;
+
+export const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
+
+/** Calls that come while `work` runs make one more run. The rest in between grows with the time
+ * that it took, so a large live run cannot keep the server busy. */
+export function paced(work, signal, { rests = true } = {}) {
+  let running = null;
+  let isDue = false;
+  async function loop() {
+    while (isDue && !signal.aborted) {
+      isDue = false;
+      const began = performance.now();
+      await work();
+      if (isDue && rests) await sleep(Math.max(LEAST_REST, 3 * (performance.now() - began)));
+    }
+    running = null;
+  }
+  return () => {
+    isDue = true;
+    return (running ??= Promise.resolve().then(loop));
+  };
+}
+
+export class Screen {
+  #ending = new AbortController();
+  #parts = [];
+  #first = [];
+
+  constructor(path, query) {
+    this.path = path;
+    this.query = query;
+    this.signal = this.#ending.signal;
+  }
+
+  get(path, query) {
+    return get(path, query, this.signal);
+  }
+
+  /** Run `work` now, and at each refresh. A slow part waits until the others are on show. */
+  keep(work, { slow = false } = {}) {
+    const again = paced(async () => {
+      if (slow) await Promise.all(this.#first);
+      await work();
+    }, this.signal);
+    this.#parts.push(again);
+    const first = again();
+    if (!slow) this.#first.push(first);
+    return again;
+  }
+
+  /** An element that shows `draw(await load())`, or what went wrong. */
+  region(load, draw, options) {
+    const element = h(".region", { "aria-busy": "true" });
+    let shown = null;
+    element.refresh = this.keep(async () => {
+      try {
+        shown = await load();
+        update(element, draw(shown));
+      } catch (error) {
+        // What is on show stays while the server is away. The top bar says that it is.
+        if (this.signal.aborted || (shown && error.status === 0)) return;
+        update(element, failure(error, () => this.refresh()));
+      }
+      element.removeAttribute("aria-busy");
+    }, options);
+    return element;
+  }
+
+  refresh() {
+    for (const again of this.#parts) again();
+  }
+
+  every(ms, work = () => this.refresh()) {
+    const timer = setInterval(() => document.hidden || work(), ms);
+    this.signal.addEventListener("abort", () => clearInterval(timer));
+  }
+
+  /** Change the address's query, and stay on this screen. */
+  set(values) {
+    Object.assign(this.query, values);
+    history.replaceState(null, "", `#${this.path}${queryOf(this.query)}`);
+    this.refresh();
+  }
+
+  title(text) {
+    if (!this.signal.aborted) document.title = `${text} · signoff`;
+  }
+
+  close() {
+    this.#ending.abort();
+  }
+}

@@ -1,0 +1,100 @@
+// A list of any length, of which only the rows in view are fetched and drawn.
+
+import { h, update } from "./dom.js";
+import { failure } from "./marks.js";
+import { paced } from "./screen.js";
+
+const PAGE = 100;
+const SPARE_ROWS = 8;
+const MOST_PAGES = 30;
+
+/** `load({offset, limit})` gives a page, `draw(row)` the contents of one row, `none()` an empty state. */
+export function virtualList(screen, { label, look, load, draw, none }) {
+  const rows = h(".rows", { role: "list", "aria-label": label });
+  const view = h(".viewport", { class: look, onscroll: () => (paint(), fetchMissing()) }, rows);
+  const notice = h(".region", { "aria-busy": "true" });
+  const pages = new Map();
+  let [total, version, wantsFocus] = [0, 0, null];
+  let drawn = new Map();
+
+  const height = () => parseFloat(getComputedStyle(view).getPropertyValue("--row")) || 56;
+
+  function inView() {
+    const first = Math.floor(view.scrollTop / height());
+    const last = first + Math.ceil(innerHeight / height());
+    return [Math.max(0, first - SPARE_ROWS), Math.min(total, last + SPARE_ROWS)];
+  }
+
+  function paint() {
+    const [first, end] = inView();
+    const before = drawn;
+    drawn = new Map();
+    rows.style.setProperty("--count", total);
+    for (const [place, { element }] of before) if (place < first || place >= end) element.remove();
+    for (let place = first, previous = null; place < end; place++) {
+      const row = pages.get(Math.floor(place / PAGE))?.rows[place % PAGE];
+      const known = before.get(place);
+      const element = known?.element ?? h(".row", { role: "listitem", "aria-posinset": place + 1, style: { "--place": place } });
+      if (!known) previous ? previous.after(element) : rows.prepend(element);
+      if (!known || known.row !== row) update(element, row ? draw(row) : h(".placeholder"));
+      element.setAttribute("aria-setsize", total);
+      drawn.set(place, { element, row });
+      previous = element;
+    }
+    const target = drawn.get(wantsFocus)?.element.querySelector("[data-row]");
+    if (target) (wantsFocus = null), target.focus({ preventScroll: true });
+  }
+
+  function stalePages() {
+    const [first, end] = inView();
+    const numbers = new Set([first, Math.max(first, end - 1)].map((place) => Math.floor(place / PAGE)));
+    return [...numbers].filter((number) => pages.get(number)?.version !== version);
+  }
+
+  async function fetchStale() {
+    try {
+      for (const number of stalePages()) {
+        const asked = version;
+        const page = await load({ offset: number * PAGE, limit: PAGE });
+        pages.delete(number);
+        pages.set(number, { rows: page.rows, version: asked });
+        if (pages.size > MOST_PAGES) pages.delete(pages.keys().next().value);
+        total = page.total;
+        paint();
+      }
+      update(notice, total ? null : none());
+    } catch (error) {
+      if (!screen.signal.aborted && !(total && error.status === 0)) update(notice, failure(error, () => screen.refresh()));
+    }
+    notice.removeAttribute("aria-busy");
+  }
+
+  const fetchMissing = paced(fetchStale, screen.signal, { rests: false });
+  screen.keep(() => (version++, fetchMissing()));
+
+  /** Scroll a row into view. `known` is the total, which may not have been fetched yet. */
+  function reveal(place, known = total) {
+    rows.style.setProperty("--count", (total = known));
+    const [top, room] = [place * height(), view.clientHeight - height()];
+    const nearest = Math.min(top, Math.max(view.scrollTop, top - room));
+    view.scrollTop = Math.abs(nearest - view.scrollTop) > room ? top - room / 2 : nearest;
+    paint();
+    fetchMissing();
+  }
+
+  function focusOn(place, known = total) {
+    reveal((wantsFocus = Math.max(0, Math.min(known - 1, place))), known);
+  }
+
+  view.onkeydown = (event) => {
+    const place = Number(event.target.closest(".row")?.getAttribute("aria-posinset") ?? 0) - 1;
+    const screenful = Math.floor(view.clientHeight / height());
+    const steps = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1, PageDown: screenful, PageUp: -screenful, Home: -total, End: total };
+    if (!(event.key in steps) || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    focusOn(place + steps[event.key]);
+  };
+
+  const restart = () => ((view.scrollTop = 0), pages.clear());
+  return Object.assign(h(".virtual", view, notice), { reveal, focusOn, restart });
+}

@@ -1,0 +1,111 @@
+// What was done, what is missing, and why.
+
+import { h, update } from "../lib/dom.js";
+import { asText, number, runLink, sentence, taskLink } from "../lib/format.js";
+import { badge, card, choices, empty, prose, searchBox, STANDINGS } from "../lib/marks.js";
+import { virtualList } from "../lib/virtual.js";
+import { grid } from "./grid.js";
+import { questionList } from "./questions.js";
+import { waive } from "./steering.js";
+import { taskList } from "./tasks.js";
+
+export function overviewTab(run) {
+  const { screen } = run;
+  const work = run.now.items.total ? coverage(run) : card("Tasks", taskList(run, () => ({})));
+  const answer = screen.region(() => loadAnswer(run), answerCards, { slow: true });
+  const why = screen.region(() => run.get("explanation"), (found) => findings(run, found), { slow: true });
+  const questions = questionList(screen, run.name, () => run.at);
+  return h(".stack", questions, h(".columns", run.now.items.total ? [work, h(".stack", why, answer)] : [h(".stack", answer, work), why]));
+}
+
+function coverage(run) {
+  const { screen } = run;
+  const [picture, filters] = [h(".picture"), h("div")];
+  const list = virtualList(screen, {
+    label: "Items",
+    look: "items",
+    load: (page) => run.get("items", { ...page, standing: screen.query.standing, search: screen.query.search }),
+    draw: (item) => itemRow(run, item),
+    none: () => empty("search", "No item matches"),
+  });
+  const search = searchBox("Find an item", screen.query.search, (search) => filter({ search }));
+
+  function filter(values) {
+    list.restart();
+    screen.set(values);
+    draw();
+  }
+
+  function find(place) {
+    if (screen.query.standing || screen.query.search) {
+      search.querySelector("input").value = "";
+      filter({ standing: null, search: null });
+    }
+    list.focusOn(place, run.shown.items.total);
+  }
+
+  function draw() {
+    const { items } = run.shown;
+    const some = STANDINGS.filter((name) => items[name] || name === screen.query.standing);
+    const options = some.map((name) => [name, h("span.swatch", { class: name }), sentence(name), h("small", number(items[name]))]);
+    const all = ["", "All", h("small", number(items.total))];
+    update(filters, choices("Standing", [all, ...options], screen.query.standing, (standing) => filter({ standing })));
+    if (picture.clientWidth) update(picture, grid(items, picture.clientWidth, find));
+  }
+
+  run.onShown = draw;
+  const sizes = new ResizeObserver(() => requestAnimationFrame(draw));
+  sizes.observe(picture);
+  screen.signal.addEventListener("abort", () => sizes.disconnect());
+  return h("section.card", h("header", h("h2", "Coverage"), filters), picture, run.now.items.total > 12 && h(".toolbar", search), list);
+}
+
+function itemRow(run, item) {
+  const look = item.standing === "open" ? (item.state === "running" ? "running" : "pending") : item.standing;
+  const [quote] = item.evidence;
+  const result = item.nothing_found ? "Nothing found" : item.result == null ? "" : asText(item.result).slice(0, 300);
+  const said = item.reason ?? (quote ? `“${quote.quote.slice(0, 300)}”${quote.where ? ` · ${quote.where}` : ""}` : "");
+  const name = { "data-row": true, title: item.id };
+  const canWaive = item.standing === "missing" && run.canSteer;
+  return [
+    item.state === "blocked" && look === "missing" ? badge("blocked") : badge(look),
+    h(
+      ".lines",
+      h(
+        ".line",
+        item.task ? h("a.stretched.name", { ...name, href: taskLink(run.name, item.task, run.at) }, item.id) : h("span.name", { ...name, tabindex: 0 }, item.id),
+        item.standing === "accepted" && h("strong.result", result),
+      ),
+      h(".line", h("small", { class: item.standing === "missing" ? "bad" : null, title: said }, said), item.standing === "accepted" && h("small.checked", `checked by ${item.checked_by.join(", ")}`)),
+    ),
+    canWaive && h("button.small", { "aria-label": `Waive ${item.id}`, onclick: () => waive(run.name, item.id, item.reason) }, "Waive"),
+  ];
+}
+
+// An answer takes every report to be read, which is not worth it while a large run still grows.
+const loadAnswer = (run) => (run.shown.status === "running" && run.shown.tasks > 500 ? null : run.get("answer"));
+
+function answerCards(found) {
+  if (!found) return null;
+  const list = (title, lines) => lines.length > 0 && card(title, h("ul.points", lines.map((line) => h("li", line))));
+  const checked = found.checked_by.length > 0 && h("p.muted", `Checked by ${found.checked_by.join(", ")}.`);
+  const text = found.answer != null && h(typeof found.answer === "string" ? "p.text" : "pre", asText(found.answer, 2));
+  return [
+    text && card(found.signed_off ? "Answer" : "Answer so far (not signed off)", h(".body", text, checked)),
+    list("Refused by the root check", found.refusals),
+    list("Unresolved", found.unresolved),
+  ];
+}
+
+function findings(run, { summary, findings, next }) {
+  const finding = (one) =>
+    h(
+      "article.finding",
+      h("h3", sentence(one.name), one.cause && badge("partial", "Cause"), one.mast && h("span.tag", { title: "Its failure mode in the MAST taxonomy" }, one.mast)),
+      h("p", prose(one.facts)),
+      h("p.change", prose(one.change)),
+      one.events.length > 0 &&
+        h("small", one.events.length > 1 ? "Events " : "Event ", one.events.map((seq) => [h("a", { href: runLink(run.name, "history", { at: seq }) }, seq), " "])),
+    );
+  return card("Findings", h(".body", h("p", summary)), findings.map(finding), next && h(".body.next", h("p.muted", prose(next))));
+}

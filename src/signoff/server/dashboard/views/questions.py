@@ -1,0 +1,89 @@
+"""A run's open questions, each with the exact action that it is about."""
+
+import json
+import re
+from typing import Any
+
+from signoff.core import closure
+from signoff.core.events import ANSWERS, QuestionAsked, QuestionKind
+from signoff.core.hashing import digest
+from signoff.core.records import Task
+from signoff.core.result import artifact
+from signoff.server.dashboard.folds import Fold
+from signoff.server.dashboard.shapes import Moment, Page, Paging, Shape, page
+
+
+class Action(Shape):
+    name: str
+    """The tool or the worker."""
+    arguments: dict[str, Any]
+    """A tool's arguments, or a worker's task, items and inputs. Nothing is left out."""
+
+
+class Question(Shape):
+    id: str
+    kind: QuestionKind
+    text: str
+    choices: list[str]
+    """Empty if the answer is free text."""
+    risk: bool
+    task: str | None
+    worker: str | None
+    action: Action | None
+
+
+class QuestionQuery(Paging, Moment):
+    pass
+
+
+def questions(fold: Fold, query: QuestionQuery) -> Page[Question]:
+    waiting = [question.asked for question in closure.open_questions(fold.state)]
+    return page(waiting, query, lambda some: [_question(fold, asked) for asked in some])
+
+
+def _question(fold: Fold, asked: QuestionAsked) -> Question:
+    task = fold.state.tasks.get(asked.task)
+    return Question(
+        id=asked.question,
+        kind=asked.kind,
+        text=asked.text,
+        choices=list(ANSWERS.get(asked.kind, ())),
+        risk=asked.risk,
+        task=task.id if task else None,
+        worker=task.opened.worker if task else None,
+        action=_action(fold, asked, task),
+    )
+
+
+def _action(fold: Fold, asked: QuestionAsked, task: Task | None) -> Action | None:
+    if asked.kind == "unknown_effect":
+        step = fold.state.steps.get(asked.about.rpartition(" try ")[0])
+        if step and step.started.kind == "tool" and step.started.request:
+            return Action(name=step.started.name, arguments=fold.load(step.started.request))
+        return _dispatch(fold, task) if step and task else None
+    if task and asked.about == f"{task.id} {task.opened.work}":
+        return _dispatch(fold, task)
+    return _call(asked) if asked.kind == "approval" else None
+
+
+def _call(asked: QuestionAsked) -> Action | None:
+    """A call that waits for approval is only in the question's words, which a worker can write
+    too. So they count only if they have the digest that the approval is bound to."""
+    if not (found := re.match(r"Allow (\S+?)\((?=\{)", asked.text)):
+        return None
+    try:
+        arguments, _ = json.JSONDecoder().raw_decode(asked.text, found.end())
+    except (ValueError, RecursionError):
+        return None
+    is_bound = asked.about.endswith(f" {found[1]} {digest(sorted(arguments.items()))}")
+    return Action(name=found[1], arguments=arguments) if is_bound else None
+
+
+def _dispatch(fold: Fold, task: Task) -> Action:
+    opened, artifacts = task.opened, fold.state.artifacts
+    given = {
+        "task": opened.instruction,
+        "items": opened.items,
+        "inputs": {name: artifact(artifacts[name], fold.load).result for name in opened.inputs},
+    }
+    return Action(name=opened.worker, arguments={k: v for k, v in given.items() if v})
