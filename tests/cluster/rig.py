@@ -79,7 +79,7 @@ class Rig(ExitStack):
         return process
 
     def threads(self, team, count=1, **options):
-        """Each has its own fold and connections, as a process has, and shares the test's objects."""
+        """Each has its own fold and connections, as a process has, but the test's objects."""
         for _ in range(count):
             loop = asyncio.new_event_loop()
             task = loop.create_task(awork(team, **self.options | options))

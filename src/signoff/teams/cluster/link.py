@@ -139,6 +139,6 @@ class Courier:
 
 def _heartbeat() -> timedelta:
     given = os.environ.get("SIGNOFF_HEARTBEAT") or str(HEARTBEAT_SECONDS)
-    if not (given.isdecimal() and 2 <= int(given) <= 3600):
-        raise UsageError(f"SIGNOFF_HEARTBEAT is {given!r}. Give whole seconds, from 2 to 3600.")
+    if not (given.isdecimal() and 3 <= int(given) <= 3600):
+        raise UsageError(f"SIGNOFF_HEARTBEAT is {given!r}. Give whole seconds, from 3 to 3600.")
     return timedelta(seconds=int(given))

@@ -31,7 +31,7 @@ MOST_RUNS = 200
 """That one process coordinates at once, for each queue."""
 GRACE = timedelta(seconds=25)
 """For attempts to end once the process is told to stop. Kubernetes waits 30 s."""
-BEAT = timedelta(seconds=0.5)
+BEAT = timedelta(seconds=1)
 """A cancel comes with the answer to a heartbeat."""
 
 log = logging.getLogger("signoff")
