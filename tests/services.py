@@ -23,6 +23,10 @@ needs_postgres = pytest.mark.skipif(
 )
 
 
+def program(name):
+    return Path(INITDB).resolve().with_name(name)
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
@@ -71,7 +75,7 @@ class Postgres:
         flags = [f"--{name}={value}" for name, value in self._settings.items()]
         with self.log.open("a") as log:
             self._server = subprocess.Popen(
-                [Path(INITDB).resolve().with_name("postgres"), "-D", "data", *flags],
+                [program("postgres"), "-D", "data", *flags],
                 cwd=self._folder,
                 stdout=log,
                 stderr=log,

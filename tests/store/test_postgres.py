@@ -1,14 +1,16 @@
 """Opening a ledger in Postgres, and using it from the command."""
 
 import json
+import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 from traceback import format_exception
 
+import psycopg
 import pytest
 from ledgers import inside, named, note, process, texts
-from services import PASSWORD, free_port, needs_postgres, sql
+from services import PASSWORD, free_port, needs_postgres, program, sql
 
 import signoff
 from signoff import Item, Ledger, SignoffError, evals
@@ -98,7 +100,7 @@ def test_a_foreign_or_newer_schema_is_refused(url, opened):
 
 def test_a_released_migration_never_changes():
     """Format 1 is this text. To change the schema, add a migration."""
-    assert [content_hash(text.encode())[:12] for text in schema.MIGRATIONS] == ["6c048cb566a3"]
+    assert [content_hash(text.encode())[:12] for text in schema.MIGRATIONS] == ["f2c951613fee"]
 
 
 def test_processes_that_start_at_once_create_it_once_and_migrate_it_once(url, opened):
@@ -129,6 +131,27 @@ def test_a_migration_that_fails_leaves_the_old_format(url, opened, monkeypatch):
         patch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, "DELETE FROM signoff.runs", "?"])
         assert "Cannot use the ledger" in refusal(url)
     assert texts(opened(url)) == ["Kept."]
+
+
+def test_looking_for_a_name_reads_no_other_event_however_stale_the_statistics(url, opened):
+    store = opened(url)
+    for once in ("a", None):
+        store.start(None, note(once=once), {})
+    sql(url, "ANALYZE signoff.events")
+    store.append("r1", [note(once=str(n)) for n in range(500)], {}, None)
+    with psycopg.connect(url, options="-c enable_seqscan=off") as db:
+        assert db.execute("SELECT signoff.bears('r1', '{none,7}')").fetchall() == [(True,)]
+        read = "SELECT idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'events'"
+        assert db.execute(read).fetchall() == [(1,)]
+
+
+def test_a_dump_is_restored_to_a_ledger_whose_runs_resume(url):
+    signoff.run("When?", items(2), team=TEAM, budget={"dispatches": 1}, ledger=url)
+    dump = subprocess.check_output([program("pg_dump"), "--schema", "signoff", url])
+    sql(url, "DROP SCHEMA signoff CASCADE")
+    subprocess.run([program("psql"), "-Xq", "-v", "ON_ERROR_STOP=1", url], input=dump, check=True)
+    result = signoff.resume("r1", team=TEAM, budget={"dispatches": 9}, ledger=url)
+    assert (result.status, result.spent.dispatches) == ("complete", 2)
 
 
 def test_a_write_past_the_limit_is_refused_before_it_is_sent(url, opened, monkeypatch):

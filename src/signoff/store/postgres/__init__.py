@@ -25,7 +25,7 @@ LAST_SEQ = 2**31 - 1
 
 _BATCH = "%b, %b::text[], %b::text[], %b::bytea[], %b::text[], %b::bytea[]"
 _APPEND = f"CALL signoff.append(%b, %b::integer, %b::bytea[], {_BATCH})"
-_BEGIN = f"CALL signoff.begin(%b::text[], %b::integer[], %b::integer[], %b::integer, {_BATCH})"
+_START = f"CALL signoff.start(%b::text[], %b::integer[], %b::integer[], %b::integer, {_BATCH})"
 _READ = """
 SELECT runs.seq, runs.hash, events.seq, at, body, events.hash FROM signoff.runs
 LEFT JOIN signoff.events ON run = %b AND events.seq BETWEEN %b::integer AND %b::integer
@@ -65,7 +65,7 @@ class PostgresStore:
 
     def _begin(self, ids: list[Any], wholes: list[Whole], epoch: int) -> str:
         lengths, sizes = [len(one.rows) for one in wholes], [len(one.blobs) for one in wholes]
-        [(existing, begun)] = self._writes.ask(_BEGIN, ids, lengths, sizes, epoch, *_batch(wholes))
+        [(existing, begun)] = self._writes.ask(_START, ids, lengths, sizes, epoch, *_batch(wholes))
         if existing:
             raise refusals.exists(existing)
         return str(begun)

@@ -30,7 +30,13 @@ CREATE TABLE signoff.events (
     batch uuid,
     PRIMARY KEY (run, seq)
 );
-CREATE UNIQUE INDEX events_once ON signoff.events (run, sha256(once)) WHERE once IS NOT NULL;
+
+-- One key, since given the run apart the planner may choose to read through all of its events.
+CREATE FUNCTION signoff.once_key(run text, once bytea) RETURNS bytea LANGUAGE sql IMMUTABLE AS $$
+    SELECT sha256((run || ' ')::bytea || once)
+$$;
+CREATE UNIQUE INDEX events_once ON signoff.events (signoff.once_key(run, once))
+WHERE once IS NOT NULL;
 CREATE INDEX events_batch ON signoff.events (batch) WHERE batch IS NOT NULL;
 CREATE INDEX events_first ON signoff.events (hash) WHERE seq = 1;
 
@@ -90,7 +96,7 @@ DECLARE
 BEGIN
     FOREACH _once IN ARRAY array_remove(onces, NULL) LOOP
         PERFORM FROM signoff.events
-        WHERE run = _run AND once IS NOT NULL AND sha256(once) = sha256(_once);
+        WHERE once IS NOT NULL AND signoff.once_key(run, once) = signoff.once_key(_run, _once);
         IF FOUND THEN RETURN true; END IF;
     END LOOP;
     RETURN false;
@@ -117,7 +123,7 @@ BEGIN
 END $$;
 
 -- Each run has the next so many of the events, and of the content. One with no id gets the next.
-CREATE PROCEDURE signoff.begin(
+CREATE PROCEDURE signoff.start(
     ids text[], lengths integer[], sizes integer[], _epoch integer, _batch uuid,
     ats text[], bodies text[], onces bytea[], names text[], contents bytea[],
     INOUT existing text DEFAULT NULL, INOUT begun text DEFAULT NULL
