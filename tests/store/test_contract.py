@@ -36,6 +36,9 @@ def test_events_and_content_come_back_exactly_and_are_chained_as_documented(stor
     assert [(one.event.text, one.at) for one in store.read("r1")] == [*zip(odd, times, strict=True)]
     assert store.whole("r1").rows == rows
     assert {name: store.blob(name) for name in blobs} == blobs
+    assert dict(store.blobs([*blobs, *blobs])) == blobs
+    with pytest.raises(LedgerError, match="changed or gone"):
+        dict(store.blobs([*blobs, *named(b"never stored")]))
     head = ""
     for seq, row in enumerate(rows, 1):
         assert store.hash_at("r1", seq) == (head := link(head, seq, row.at, row.body))

@@ -2,8 +2,9 @@
 
 from collections import Counter
 
-from signoff.cli.results import MOST_ROWS, print_table
+from signoff.cli.results import print_table
 from signoff.cli.terminal import show
+from signoff.core.overview import MOST_ROWS
 from signoff.teams.estimate import DryRun
 
 WORDS = {"unreadable": "unreadable", "to_do": "to do", "reused": "likely reused"}

@@ -2,8 +2,6 @@
 
 import time
 
-from rich.status import Status
-
 from signoff.cli.terminal import err, plain, say
 from signoff.core import events as e
 from signoff.core.errors import clip, listed
@@ -22,7 +20,7 @@ class Progress:
         self._running: set[str] = set()
         self._accepted = self._reused = self._tokens = self._lines = 0
         self._summarised = time.monotonic()
-        self._live = Status("", console=err()) if err().is_terminal else None
+        self._live = err().status("") if err().is_terminal else None
 
     def __call__(self, run: str, entry: e.Entry) -> None:
         self.run = run
@@ -50,14 +48,6 @@ class Progress:
 
     def _take(self, event: e.Event) -> tuple[str, str] | None:
         match event:
-            case e.RunStarted(items=items, unreadable=unreadable):
-                count = len(items) + len(unreadable)
-                scope = f" on {count:,} item{'s' * (count > 1)}" if count else ""
-                return f"Run {self.run} started{scope}.", "dim"
-            case e.RunStopped() if self._reused:
-                return f"Reused {self._reused:,} task{'s' * (self._reused > 1)}.", "dim"
-            case e.RunResumed():
-                return f"Run {self.run} resumed.", "dim"
             case e.TaskOpened(task=task, worker=worker, items=items, instruction=instruction):
                 about = listed(items, 2) or clip(instruction.partition("\n")[0], 70)
                 self._names[task] = f"{worker}: {about}" if about else worker
@@ -68,6 +58,16 @@ class Progress:
             case e.StepFinished(step=step, spent=spent):
                 self._running.discard(step)
                 self._tokens += spent.tokens if spent else 0
+            case e.AttemptJudged():
+                return self._ruling(event)
+            case e.RunStarted(items=items, unreadable=unreadable):
+                count = len(items) + len(unreadable)
+                scope = f" on {count:,} item{'s' * (count > 1)}" if count else ""
+                return f"Run {self.run} started{scope}.", "dim"
+            case e.RunStopped() if self._reused:
+                return f"Reused {self._reused:,} task{'s' * (self._reused > 1)}.", "dim"
+            case e.RunResumed():
+                return f"Run {self.run} resumed.", "dim"
             case e.StepInterrupted(step=step, reason=reason):
                 self._running.discard(step)
                 _, from_a_model, failure = reason.partition("ModelError: ")

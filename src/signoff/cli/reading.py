@@ -1,31 +1,31 @@
 """`runs` and `show`."""
 
 from collections import defaultdict
+from contextlib import closing
 from pathlib import Path
 
 from rich.console import Group
 from rich.tree import Tree
 
-from signoff.cli import history, targets
 from signoff.cli.results import COLOURS, print_result, print_table, spend
-from signoff.cli.terminal import command, out, plain, show_json
+from signoff.cli.terminal import command, out, plain, show_json, show_printable
 from signoff.cli.terminal import show as line
 from signoff.core.contract import as_text
-from signoff.core.details import Details, TaskDetail
+from signoff.core.details import TaskDetail
 from signoff.core.errors import clip, listed
 from signoff.core.events import Verdict
+from signoff.core.overview import Overview
 from signoff.core.result import Result
 from signoff.core.tasks import ROOT
-from signoff.store import DEFAULT_LEDGER
-from signoff.teams.ledger import Ledger
-
-MOST_TASKS = 50
+from signoff.store import DEFAULT_LEDGER, open_store
+from signoff.teams import projections
 
 
 def runs(location: str, as_json: bool) -> None:
-    ledger = Ledger(location)
-    unused = location == DEFAULT_LEDGER and not Path(location).exists()
-    results = [] if unused else [ledger.result(run) for run in ledger.runs()]
+    results: list[Result] = []
+    if location != DEFAULT_LEDGER or Path(location).exists():
+        with closing(open_store(location)) as store:
+            results = [projections.overview_of(store, run).result for run in store.runs()]
     if as_json:
         fields = {"run", "goal", "status", "stop_reason", "coverage", "spent"}
         show_json([result.model_dump(include=fields) for result in results])
@@ -60,6 +60,36 @@ def show(
     at: int | None,
     target: str | None,
 ) -> None:
+    if events or target is not None or (as_json and (everything or at is not None)):
+        _show_in_full(run, location, as_json, everything, events, at, target)
+        return
+    with closing(open_store(location)) as store:
+        if as_json:
+            show_printable(projections.result_json(store, run))
+            return
+        overview = projections.overview_of(store, run, at, whole=everything)
+        _print_run(overview, location, everything)
+        if at:
+            fork = command(location, "fork", run, "--at", str(at))
+            hint = f" Go on from there with: {fork}" * (overview.result.status != "complete")
+            line(f"This is how it stood after event {at}.{hint}")
+        elif overview.result.status == "running" and not store.is_driven(run):
+            line(f"No process is driving it. Go on with: {command(location, 'resume', run)}")
+
+
+def _show_in_full(
+    run: str,
+    location: str,
+    as_json: bool,
+    everything: bool,
+    events: bool,
+    at: int | None,
+    target: str | None,
+) -> None:
+    # Importing these takes longer than all that a plain `show` does.
+    from signoff.cli import history, targets
+    from signoff.teams.ledger import Ledger
+
     ledger = Ledger(location)
     result = ledger.result(run, at=at)
     if target is not None:
@@ -69,24 +99,16 @@ def show(
         history.events(run, ledger, at, as_json)
     elif as_json:
         show_json({**dict(result), **dict(ledger.details(run, at=at))} if everything else result)
-    elif target is None:
-        _print_run(result, ledger.details(run, at=at), location, everything)
-        if at:
-            fork = command(location, "fork", run, "--at", str(at))
-            hint = f" Go on from there with: {fork}" * (result.status != "complete")
-            line(f"This is how it stood after event {at}.{hint}")
-        elif result.status == "running" and not ledger.is_driven(run):
-            line(f"No process is driving it. Go on with: {command(location, 'resume', run)}")
 
 
-def _print_run(result: Result, details: Details, location: str, everything: bool) -> None:
-    most = None if everything else MOST_TASKS
+def _print_run(overview: Overview, location: str, everything: bool) -> None:
+    result, details = overview.result, overview.details
     if fork := details.forked_from:
         line(f"Forked from run {fork.run} at event {fork.at}.")
     line(f"Goal: {result.goal}\n", "bold")
-    for step, value in list(details.records.items())[:most]:
+    for step, value in details.records.items():
         line(f"{step}: {as_text(value) if everything else clip(as_text(value), 1000)}\n", "dim")
-    out().print(_tree(details, most))
+    out().print(_tree(overview))
     line()
     costs = [("worker", *pair) for pair in details.by_worker.items()]
     costs += [("model", *pair) for pair in details.by_model.items()]
@@ -95,27 +117,24 @@ def _print_run(result: Result, details: Details, location: str, everything: bool
             ["cost of", "spent"], ([f"{kind} {name}", spend(spent)] for kind, name, spent in costs)
         )
     print_result(result, location)
-    if reused := sum(task.reused_from is not None for task in details.tasks):
-        line(f"Reused: {reused:,} of {len(details.tasks):,} tasks")
+    if overview.reused:
+        line(f"Reused: {overview.reused:,} of {overview.tasks:,} tasks")
 
 
-def _tree(details: Details, most: int | None) -> Tree:
+def _tree(overview: Overview) -> Tree:
     children: dict[str, list[TaskDetail]] = defaultdict(list)
-    for task in details.tasks:
+    for task in overview.details.tasks:
         children[task.parent].append(task)
 
     def grow(branch: Tree, parent: str) -> None:
-        tasks = children[parent]
-        if most and len(tasks) > most:
-            tasks = sorted(tasks, key=lambda task: task.state == "complete")[:most]
-        for task in tasks:
+        for task in children[parent]:
             grow(branch.add(_task(task)), task.id)
-        if len(tasks) < len(children[parent]):
-            branch.add(f"and {len(children[parent]) - len(tasks):,} more: see --all")
+        if more := overview.children.get(parent, 0) - len(children[parent]):
+            branch.add(f"and {more:,} more: see --all")
 
     tree = Tree(ROOT)
     grow(tree, ROOT)
-    for verdict in details.root_checks:
+    for verdict in overview.details.root_checks:
         tree.add(plain(f"root check: {_verdict(verdict)}"))
     return tree
 

@@ -6,14 +6,13 @@ from rich import box
 from rich.table import Table
 
 from signoff.cli.terminal import command, out, plain, show
-from signoff.core import result as results
 from signoff.core.budget import Spend
 from signoff.core.contract import as_text
 from signoff.core.errors import clip, listed
 from signoff.core.events import ANSWERS
+from signoff.core.overview import abridged
 from signoff.core.result import ItemResult, Result
 
-MOST_ROWS = 200
 COLOURS = {"complete": "green", "partial": "yellow", "blocked": "cyan", "failed": "red"}
 
 
@@ -28,12 +27,12 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def print_result(result: Result, ledger: object) -> None:
+    result = abridged(result)
     if result.items:
-        _print_items(result.items)
-    in_the_table = [results.table(result.items), *(_row(one)[1] for one in result.items[:1])]
-    if result.answer is not None and result.answer not in in_the_table:
+        _print_items(result.items, result.coverage.total)
+    if result.answer not in [None, *(_row(one)[1] for one in result.items[:1])]:
         show(f"{as_text(result.answer)}\n")
-    for text in result.unresolved[:MOST_ROWS]:
+    for text in result.unresolved:
         show(f"Unresolved: {text}")
     ending = f"{result.status} ({result.stop_reason})" if result.stop_reason else result.status
     show(f"Run {result.run}: {ending}", f"bold {COLOURS.get(result.status, '')}")
@@ -49,14 +48,11 @@ def print_result(result: Result, ledger: object) -> None:
     _print_questions(result, ledger)
 
 
-def _print_items(items: Sequence[ItemResult]) -> None:
-    shown = items
-    if len(items) > MOST_ROWS:
-        shown = sorted(items, key=lambda item: item.status == "accepted")[:MOST_ROWS]
+def _print_items(shown: Sequence[ItemResult], total: int) -> None:
     whole = all(item.status == "accepted" for item in shown)
     print_table(["item", "answer", "quote" if whole else "quote, or reason"], map(_row, shown))
-    if len(shown) < len(items):
-        show(f"These are {len(shown)} of {len(items):,} items, missing ones first. --json has all.")
+    if len(shown) < total:
+        show(f"These are {len(shown)} of {total:,} items, missing ones first. --json has all.")
 
 
 def _row(item: ItemResult) -> tuple[str, str, str]:
@@ -93,7 +89,7 @@ def spend(spent: Spend) -> str:
 
 
 def _print_questions(result: Result, ledger: object) -> None:
-    for question in result.questions[:MOST_ROWS]:
+    for question in result.questions:
         first, *others = ANSWERS.get(question.kind, ["YOUR ANSWER"])
         show(f"\n{question.id} ({question.kind}): {question.text}", "bold")
         choices = f"    # or {', or '.join(others)}" if others else ""

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from signoff.cli.terminal import command, show, show_json
 from signoff.core.errors import UsageError
-from signoff.core.events import RunStarted
 from signoff.teams.ledger import Ledger
+from signoff.teams.reading import start_of
 
 
 def steer(
@@ -31,8 +31,7 @@ def steer(
 
 def _is_served(ledger: Ledger, run: str) -> bool:
     """Then its server goes on with it."""
-    started = ledger.events(run)[0].event
-    return isinstance(started, RunStarted) and started.origin.caller is not None
+    return start_of(ledger.location, run).origin.caller is not None
 
 
 def answer(run: str, pairs: list[str], location: str, as_json: bool) -> None:

@@ -5,13 +5,12 @@ from pathlib import Path
 
 from signoff.cli.terminal import say
 from signoff.core.errors import UsageError
-from signoff.core.events import RunStarted
 from signoff.core.origins import Origin
 from signoff.core.result import Result
 from signoff.outputs.export import check_target, export
 from signoff.outputs.files import is_among
 from signoff.store import Location, file_of
-from signoff.teams.ledger import Ledger
+from signoff.teams.reading import start_of
 
 
 def check(out: str, ledger: Location, origin: Origin, files: Iterable[str]) -> None:
@@ -27,8 +26,7 @@ def check(out: str, ledger: Location, origin: Origin, files: Iterable[str]) -> N
 
 
 def check_for(out: str, ledger: Location, run: str) -> None:
-    started = Ledger(ledger).events(run)[0].event
-    assert isinstance(started, RunStarted), "a run begins with its start"
+    started = start_of(ledger, run)
     check(out, ledger, started.origin, [*started.files, *started.unreadable])
 
 

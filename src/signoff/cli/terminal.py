@@ -1,6 +1,5 @@
 """Writing to the terminal, where text from users and models stays text."""
 
-import json
 import logging
 import os
 import re
@@ -9,10 +8,10 @@ import sys
 from functools import cache
 from typing import Any, TextIO
 
-from pydantic_core import to_jsonable_python
 from rich.console import Console
 from rich.text import Text
 
+from signoff.core.hashing import printable
 from signoff.store import DEFAULT_LEDGER, shown
 
 # Control codes, and the marks that reorder a line.
@@ -70,7 +69,11 @@ _SAY = _Say()
 
 
 def show_json(value: Any, indent: int | None = None) -> None:
-    print(json.dumps(to_jsonable_python(value), indent=indent), file=out().file, flush=True)
+    show_printable(printable(value, indent))
+
+
+def show_printable(data: bytes) -> None:
+    print(data.decode(), file=out().file, flush=True)
 
 
 def command(ledger: object, *words: str) -> str:

@@ -118,7 +118,7 @@ def gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
 
 
 def _is_settled(state: State, task: Task) -> bool:
-    if task.accepted or is_waived(state, task):
+    if task.state == "complete" or is_waived(state, task):
         return True
     unchecked = task.opened.criteria or not state.proposals[task.frame].only_gaps
     return not unchecked and _lacks_only_what_is_waived(state, task)

@@ -1,13 +1,15 @@
 """How a run went, task by task: why each was dispatched, what was said of it, and what it cost."""
 
-from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from signoff.core.accounts import RUN
-from signoff.core.budget import Spend
+from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import Record
 from signoff.core.events import ArtifactRef, Verdict
+from signoff.core.records import Task
 from signoff.core.result import Load
 from signoff.core.state import State
 from signoff.core.tasks import ROOT, Purpose, TaskState, owner
@@ -49,14 +51,16 @@ class Details(Record):
     forked_from: Fork | None
 
 
-def details(state: State, load: Load) -> Details:
-    by_task: dict[str, Spend] = defaultdict(Spend)
-    for step in state.steps.values():
-        if task := state.tasks.get(step.started.task):
-            by_task[task.id] += step.spent
-            timeless = replace(step.spent, seconds=0.0)  # their own attempts span this time
-            for above in list(task.lineage())[1:]:
-                by_task[above.id] += timeless
+def details(
+    state: State, load: Load, only: Sequence[Task] | None = None, most_records: int | None = None
+) -> Details:
+    tasks = state.tasks.values() if only is None else only
+    by_task = _costs(state, tasks)
+    records = (
+        (name, step.finished.value)
+        for name, step in state.steps.items()
+        if step.finished and step.started.kind == "value" and step.started.name == "record"
+    )
     return Details(
         tasks=[
             TaskDetail(
@@ -76,13 +80,9 @@ def details(state: State, load: Load) -> Details:
                 spent=by_task[task.id],
                 reused_from=f"{task.reused.run}:{task.reused.task}" if task.reused else None,
             )
-            for task in state.tasks.values()
+            for task in tasks
         ],
-        records={
-            name: load(step.finished.value)
-            for name, step in state.steps.items()
-            if step.finished and (step.started.kind, step.started.name) == ("value", "record")
-        },
+        records={name: load(value) for name, value in islice(records, most_records)},
         root_checks=list(state.proposals[ROOT].history.values()),
         by_worker={
             name: spent for name, spent in state.spent.items() if name != RUN and spent.dispatches
@@ -90,3 +90,15 @@ def details(state: State, load: Load) -> Details:
         by_model=dict(state.by_model),
         forked_from=next((Fork(run=f.run, at=f.at) for f in reversed(state.forks)), None),
     )
+
+
+def _costs(state: State, tasks: Iterable[Task]) -> dict[str, Spend]:
+    costs = {task.id: NOTHING for task in tasks}
+    for step in state.steps.values():
+        task = state.tasks.get(step.started.task)
+        if task and step.started.task in costs:
+            costs[task.id] += step.spent
+        for above in task.parent.lineage() if task and task.parent else ():
+            if above.id in costs:  # its own attempts span this time
+                costs[above.id] += replace(step.spent, seconds=0.0)
+    return costs

@@ -39,7 +39,9 @@ class Fact(
 
 
 def dump_model(value: object) -> Any:
-    """A fact may hold a pydantic model, too."""
+    """A fact may hold a pydantic model too, or a flow's own kind of text."""
+    if isinstance(value, str):
+        return str(value)
     if not isinstance(value, BaseModel):
         raise TypeError(f"a {type(value).__name__} cannot be written to the ledger")
     return value.model_dump(mode="json", exclude_defaults=True)

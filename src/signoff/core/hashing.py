@@ -11,6 +11,12 @@ def encode(value: Any) -> bytes:
     return to_json(value, inf_nan_mode="null")
 
 
+def printable(value: Any, indent: int | None = None) -> bytes:
+    """JSON in ASCII with no control code, which every terminal and pipe takes."""
+    data = to_json(value, indent=indent, ensure_ascii=True, inf_nan_mode="null")
+    return data.replace(b"\x7f", rb"\u007f")
+
+
 def content_hash(data: bytes) -> str:
     return sha256(data).hexdigest()
 
@@ -22,4 +28,4 @@ def digest(*parts: Any) -> str:
 
 def link(previous: str, seq: int, at: float, body: str) -> str:
     """The hash of an event, which covers every event before it."""
-    return content_hash(f"{previous}\n{seq}\n{at!r}\n{body}".encode())
+    return sha256(f"{previous}\n{seq}\n{at!r}\n{body}".encode()).hexdigest()

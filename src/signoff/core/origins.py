@@ -51,6 +51,8 @@ class Table(Record):
     file: str
     rows: int
     sheet: str | None = None
+    sha256: str | None = None
+    """Of its file."""
 
     @property
     def ids(self) -> list[str]:

@@ -35,11 +35,9 @@ TRANSITIONS: dict[TaskState, set[TaskState]] = {
 CHECK = "-check"
 """Ends the name of the frame that verifies an attempt."""
 
-_ESCAPES = str.maketrans({"%": "%25", "/": "%2F", "#": "%23"})
-
 
 def step_id(frame: str, key: str) -> str:
-    return f"{frame}/{key.translate(_ESCAPES)}"
+    return f"{frame}/" + key.replace("%", "%25").replace("/", "%2F").replace("#", "%23")
 
 
 def attempt_id(task: str, number: int) -> str:

@@ -163,5 +163,6 @@ class Context:
 
 
 def _check_keywords(method: str, given: Mapping[str, object], known: type) -> None:
-    if unknown := given.keys() - known.__annotations__.keys():
-        raise TypeError(f"{method}() has no argument {min(unknown)!r}")
+    for name in given:
+        if name not in known.__annotations__:
+            raise TypeError(f"{method}() has no argument {name!r}")

@@ -100,14 +100,11 @@ class Frame:
     """What it started in the background, as an ordered set."""
     signed_at: int | None = None
     """How many keys it had used when its answer was accepted."""
+    journal: Journal = field(init=False)
+    state: State = field(init=False)
 
-    @property
-    def journal(self) -> Journal:
-        return self.run.journal
-
-    @property
-    def state(self) -> State:
-        return self.run.journal.state
+    def __post_init__(self) -> None:
+        self.journal, self.state = self.run.journal, self.run.journal.state
 
     @property
     def task(self) -> str:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from msgspec import Struct
+
 from signoff.core import closure, permits
 from signoff.core.errors import suggest
-from signoff.core.events import TaskOpened, TaskReplaced
+from signoff.core.events import ArtifactRef, TaskOpened, TaskReplaced
 from signoff.core.hashing import digest
 from signoff.core.records import Task
 from signoff.runtime.crew import Seat
@@ -16,16 +18,28 @@ from signoff.runtime.steps import misfit
 _WORDS = ("task", "reason", "stop_when", "criteria", "feedback")
 
 
+class _Work(Struct, frozen=True):
+    """What a task is, apart from the words about it. A replay must ask for the same."""
+
+    digest: str
+    instruction: str
+    items: list[str]
+    inputs: list[str]
+    draft: ArtifactRef | None
+    missing: list[str]
+    refs: list[ArtifactRef]
+
+
 def open_task(frame: Frame, key: str, seat: Seat, order: Order) -> Task:
     name, state = frame.step(key), frame.state
     seat = _in_turn(frame, name, seat, order) if state.started.reuses else seat
-    opened = _opened(frame, name, seat, order)
+    work = _work(frame, seat, order)
     if step := state.steps.get(name):
         raise misfit(name, f"a {step.started.kind} step", f"a task for {seat.account}")
     if name not in state.tasks:
-        frame.journal.record(opened)
+        frame.journal.record(_opened(frame, name, seat, order, work))
     task = state.tasks[name]
-    if (task.opened.work, task.opened.purpose) != (opened.work, opened.purpose):
+    if task.opened.work != work.digest or task.opened.purpose != order.terms.get("purpose", "work"):
         raise misfit(name, f"a task for {task.opened.worker}", f"a task for {seat.account}")
     for outcome in order.terms.get("replaces", ()):
         replace(frame, state.tasks[outcome.id], by=task)
@@ -55,41 +69,51 @@ def replace(frame: Frame, task: Task, by: Task) -> None:
     frame.journal.record(TaskReplaced(task=task.id, by=by.id))
 
 
-def _opened(frame: Frame, name: str, seat: Seat, order: Order) -> TaskOpened:
-    terms, state = order.terms, frame.state
+def _work(frame: Frame, seat: Seat, order: Order) -> _Work:
+    terms, above = order.terms, frame.opened
     items = check_items(frame, terms.get("items", ()))
-    given = [name for outcome in terms.get("inputs", ()) for name in _accepted(frame, outcome)]
-    inputs = list(dict.fromkeys([*_passed_down(frame, items), *order.inputs, *given]))
+    inputs = [*_passed_down(frame, items), *order.inputs]
+    for outcome in terms.get("inputs", ()):
+        inputs += _accepted(frame, outcome)
     # A team that reviews or integrates does so through its workers.
-    draft = order.draft or (frame.opened.draft if frame.opened else None)
-    missing = list(order.missing or (frame.opened.missing if frame.opened else ()))
-    refs = [*filter(None, [draft]), *(state.artifacts[one] for one in inputs)]
-    instruction = terms.get("task") or (frame.opened.instruction if frame.opened else "")
+    draft = order.draft or (above.draft if above else None)
+    missing = list(order.missing or (above.missing if above else ()))
+    instruction = terms.get("task") or (above.instruction if above else "")
+    refs: list[ArtifactRef] = []
+    read: list[str] = []
+    if inputs or draft:
+        inputs = list(dict.fromkeys(inputs))
+        refs = [*filter(None, [draft]), *(frame.state.artifacts[one] for one in inputs)]
+        # Another attempt's draft is other work to review, even if its words are the same.
+        read = [ref.hash for ref in refs] + ([order.draft.id] if order.draft else [])
+    name = digest(seat.account, instruction, items, read, missing)
+    return _Work(name, instruction, items, inputs, draft, missing, refs)
 
+
+def _opened(frame: Frame, name: str, seat: Seat, order: Order, work: _Work) -> TaskOpened:
+    terms, items = order.terms, work.items
     # Words that the flow chose may carry anything that it has read.
-    labels = frame.labels if any(terms.get(words) for words in _WORDS) else frame.given
-    labels = labels.union(seat.worker.labels, *(ref.labels for ref in refs))
-    labels |= frame.crew.item_labels if items else permits.UNLABELLED
-
-    # Another attempt's draft is other work to review, even if its words are the same.
-    read = [ref.hash for ref in refs] + ([order.draft.id] if order.draft else [])
+    labels = frame.labels if any(map(terms.get, _WORDS)) else frame.given
+    labels = labels.union(seat.worker.labels, frame.crew.item_labels if items else ())
+    for ref in work.refs:
+        labels = labels.union(ref.labels)
     return TaskOpened(
         task=name,
         frame=frame.id,
         worker=seat.account,
-        work=digest(seat.account, instruction, items, read, missing),
+        work=work.digest,
         purpose=terms.get("purpose", "work"),
         team=seat.crew is not None,
-        instruction=instruction,
+        instruction=work.instruction,
         reason=terms.get("reason") or ("It is in the scope." if items else "The flow asks for it."),
         stop_when=terms.get("stop_when") or terms.get("criteria") or "The report is accepted.",
         criteria=terms.get("criteria", ""),
         feedback="\n".join(filter(None, [frame.feedback, terms.get("feedback")])),
         form=_form(order),
         items=items,
-        inputs=inputs,
-        draft=draft,
-        missing=missing,
+        inputs=work.inputs,
+        draft=work.draft,
+        missing=work.missing,
         labels=sorted(permits.carried(labels)),
     )
 

@@ -75,7 +75,7 @@ async def delegate(frame: Frame, key: str, order: Order) -> Outcome:
     patience = order.terms.get("hedge")
     if patience and frame.crew.seat(order.worker).worker.is_harmless:
         return await _hedged(frame, key, order, patience)
-    return await _branch(frame, key, order)
+    return await (_branch if _COUNTING.get() else dispatch.delegate)(frame, key, order)
 
 
 async def _hedged(frame: Frame, key: str, order: Order, patience: float) -> Outcome:

@@ -192,6 +192,8 @@ def _given(case: Case) -> dict[str, str]:
 def _found(case: Case) -> dict[str, str]:
     """The sources that the attempt came by itself: its tool calls, and the workers it called."""
     state, attempt, load = case.frame.state, case.task.frame, case.frame.journal.load
+    if attempt not in state.calls and attempt not in state.children:
+        return {}
     refs = (state.artifacts[t.id] for t in state.children.get(attempt, ()) if t.accepted)
     return tool_calls.sources(case.frame, attempt) | {
         ref.id: result.artifact(ref, load).text for ref in refs

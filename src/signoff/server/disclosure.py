@@ -16,7 +16,7 @@ from signoff.core.tasks import ROOT
 from signoff.server.watch import Watch
 from signoff.store import Location, file_of
 from signoff.store.base import Store
-from signoff.teams.ledger import result_of
+from signoff.teams.reading import result_of
 
 _ANY_URL = re.compile(r"\b[a-z]{1,16}://\S+")
 _ANY_FOLDER = re.compile(r"(?<![\w:/.…])(?:/[\w.@+~-]+)+(?=/[\w.])")

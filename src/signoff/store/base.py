@@ -1,9 +1,11 @@
 """What the runtime needs of a store."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
+
+from msgspec import Struct
 
 from signoff.core.errors import UsageError
 from signoff.core.events import Entry, Hash
@@ -11,8 +13,7 @@ from signoff.core.events import Entry, Hash
 RUN_ID = r"\w[\w.-]{0,127}"
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(Struct, frozen=True, gc=False):
     """An event on its way into the ledger."""
 
     at: float
@@ -100,6 +101,9 @@ class Store(Protocol):
 
     def blob(self, name: Hash) -> bytes:
         """The content with this hash, checked against it."""
+
+    def blobs(self, names: Iterable[Hash]) -> Iterator[tuple[Hash, bytes]]:
+        """As `blob` gives each of them, in fewer round trips."""
 
     def keep(self, run: str, name: str, data: bytes) -> None:
         """Save a projection in place of the last. It is only a cache, and goes with its run."""

@@ -1,6 +1,6 @@
 """A run's stored values as one process reads them: from memory, while there is room."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic_core import from_json
@@ -17,12 +17,16 @@ class Contents:
         self._store, self._room = store, ROOM
         self._held: dict[Hash, bytes] = {}
 
-    def hold(self, blobs: Mapping[Hash, bytes]) -> None:
+    def hold(self, blobs: Iterable[tuple[Hash, bytes]]) -> None:
         """Only what this process has stored, or has read and checked."""
-        for name, data in blobs.items():
+        for name, data in blobs:
             if len(data) <= self._room and name not in self._held:
                 self._held[name] = data
                 self._room -= len(data)
+
+    def fetch(self, names: Iterable[Hash]) -> None:
+        """Read and check all of these at once, unless that has been done."""
+        self.hold(self._store.blobs(name for name in names if name not in self._held))
 
     def data(self, name: Hash) -> bytes:
         return self._held.get(name) or self._store.blob(name)

@@ -16,6 +16,7 @@ from signoff.store.reading import Reader
 
 APPLICATION_ID = int.from_bytes(b"sgnf")
 BUSY_SECONDS = 60
+CACHE_KIB = 32 * 1024
 
 # A deleted run whose id could be given out by default stays in `runs`, with a seq of 0.
 SCHEMA = f"""
@@ -73,6 +74,8 @@ class Database:
         if (version := self._pragma("user_version")) > FORMAT:
             raise self.reader.newer(version, FORMAT)
         self._writer.execute("PRAGMA synchronous = FULL")
+        # Hashes fall all over their index, which for a large run is far more than the usual 2 MB.
+        self._writer.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
 
     def _is_blank(self) -> bool:
         # SQLite takes a file of one byte for an empty one.

@@ -4,11 +4,10 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
 from pydantic_core import from_json
 
 from signoff.core import events
@@ -50,13 +49,14 @@ class Journal:
         epoch: int | None,
         redact: Redactor,
         known: Sequence[Entry] = (),
+        contents: Contents | None = None,
     ) -> None:
-        """`known` is what was read of the run before its lease was taken."""
+        """`known` and `contents` are what was read of the run before its lease was taken."""
         self.run = run
         self._store, self._epoch, self._redact = store, epoch, redact
         entries = [*known, *store.read(run, after=len(known))]
         self.state = fold(entries)
-        self.contents = Contents(store)
+        self.contents = contents or Contents(store)
         self.line = self.state.forks[-1].line if self.state.forks else self.run
         """The name in its idempotency keys, which a fork shares with the run that it came from."""
         self.seq = entries[-1].seq
@@ -126,9 +126,9 @@ class Journal:
         loop = asyncio.get_running_loop()
         with ThreadPoolExecutor(1, "signoff-ledger") as disk:
             while True:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(POLL_SECONDS):
-                        await self._wake.wait()
+                poll = loop.call_later(POLL_SECONDS, self._wake.set)
+                await self._wake.wait()
+                poll.cancel()
                 self._wake.clear()
                 if self._fault:
                     raise self._fault
@@ -137,7 +137,7 @@ class Journal:
                 theirs = await loop.run_in_executor(
                     disk, self._commit, [r for _, r in queue], blobs, [*self.fences]
                 )
-                self.contents.hold(blobs)
+                self.contents.hold(blobs.items())
                 for name in blobs if queue else ():
                     del self._blobs[name]
                 for entry in theirs:

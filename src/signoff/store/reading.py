@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from signoff.core import events
@@ -13,6 +14,9 @@ from signoff.store.base import RUN_ID, Row, Whole
 
 Link = tuple[int, float, str, str]
 """An event as it is stored: its seq, time, body and hash."""
+Fetch = Callable[[list[Hash]], Iterable[tuple[Hash, bytes]]]
+
+BATCH = 500
 
 # Any JSON string that is a hash counts, so that a new kind of reference cannot be overlooked.
 REFERENCE = re.compile(rb'"([0-9a-f]{64})"')
@@ -48,9 +52,15 @@ class Reader:
             raise self.damaged(f"the content {name[:12]} is changed or gone")
         return data
 
-    def whole(
-        self, rows: Sequence[Row], fetch: Callable[[list[Hash]], Iterable[tuple[Hash, bytes]]]
-    ) -> Whole:
+    def contents(self, names: Iterable[Hash], fetch: Fetch) -> Iterator[tuple[Hash, bytes]]:
+        # In the order of the index, so that each of its pages is read once.
+        rest = iter(sorted(set(names)))
+        while batch := list(islice(rest, BATCH)):
+            found = dict(fetch(batch))
+            for name in batch:
+                yield name, self.content(name, found.get(name))
+
+    def whole(self, rows: Sequence[Row], fetch: Fetch) -> Whole:
         """With all that they refer to, however indirectly. `fetch` skips what is not content."""
         blobs: dict[Hash, bytes] = {}
         texts = [row.body.encode() for row in rows]

@@ -1,9 +1,10 @@
 """The ledger in one SQLite file, which many runs and readers share."""
 
+import json
 import re
 import shutil
 import sqlite3
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
@@ -41,9 +42,12 @@ class SqliteStore:
         query = "SELECT at, body, once FROM events WHERE run = ? AND seq <= ? ORDER BY seq"
         return [Row(*found) for found in self._file.select(query, (run, until))]
 
-    def _fetch(self, names: list[Hash]) -> Iterator[tuple[Hash, bytes]]:
-        query = "SELECT hash, CAST(data AS BLOB) FROM blobs WHERE hash = ?"
-        return (found for name in names for found in self._file.select(query, (name,)))
+    def _fetch(self, names: list[Hash]) -> list[tuple[Hash, bytes]]:
+        query = (
+            "SELECT hash, CAST(data AS BLOB) FROM blobs "
+            "WHERE hash IN (SELECT value FROM json_each(?))"
+        )
+        return self._file.select(query, (json.dumps(names),))
 
     def adopt(self, runs: Mapping[str, Whole]) -> None:
         with self._file.transaction() as db:
@@ -183,6 +187,9 @@ class SqliteStore:
     def blob(self, name: Hash) -> bytes:
         found = self._file.select("SELECT CAST(data AS BLOB) FROM blobs WHERE hash = ?", (name,))
         return self._reader.content(name, found[0][0] if found else None)
+
+    def blobs(self, names: Iterable[Hash]) -> Iterator[tuple[Hash, bytes]]:
+        return self._reader.contents(names, self._fetch)
 
     def keep(self, run: str, name: str, data: bytes) -> None:
         with self._file.transaction() as db:

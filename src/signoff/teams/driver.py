@@ -16,8 +16,8 @@ from signoff.runtime.frame import Courier, Run
 from signoff.runtime.lines import Lines
 from signoff.store.base import Store
 from signoff.store.journal import Journal
-from signoff.teams import earlier, forking, staff, workspace
-from signoff.teams.ledger import result_of
+from signoff.teams import earlier, forking, projections, staff, workspace
+from signoff.teams.reading import result_of
 from signoff.teams.setup import Setup
 from signoff.tools.equipment import Equipment
 from signoff.topologies import flow_of
@@ -67,7 +67,9 @@ class Driver:
                 "No work of run %s was reused: its tasks had other instructions, inputs or labels.",
                 reuse.run,
             )
-        return result_of(self.store, journal.run, journal.state)
+        result = result_of(self.store, journal.run, journal.state, journal.contents)
+        projections.keep(self.store, journal.seq, journal.state, result, journal.load)
+        return result
 
 
 def check_settings(team: Team) -> None:

@@ -13,6 +13,7 @@ from signoff.runtime.crew import Crew
 from signoff.runtime.reusing.offers import Reuse
 from signoff.runtime.reusing.precedents import precedents
 from signoff.store.base import RUN_ID, Store
+from signoff.store.contents import Contents
 from signoff.teams.setup import Setup
 
 log = logging.getLogger("signoff")
@@ -23,20 +24,11 @@ def check_id(run: str | None) -> None:
         raise UsageError(f"{run!r} cannot be a run's id. Use letters, digits, _, . and - only.")
 
 
-def check_point(run: str, at: int, length: int) -> int:
-    if not 1 <= at <= length:
-        raise UsageError(
-            f"Run {run} has no event {at}: it has 1 to {length}. "
-            f"`signoff show {run} --events` lists them."
-        )
-    return at
-
-
-def read_whole(store: Store, run: str) -> list[Entry]:
+def read_whole(store: Store, run: str, contents: Contents | None = None) -> list[Entry]:
     """With its contents checked too, so that damage is found before anything is written."""
     entries = store.read(run)
-    for name in {name for entry in entries for name in events.contents(entry.event)}:
-        store.blob(name)
+    names = (name for entry in entries for name in events.contents(entry.event))
+    (contents or Contents(store)).fetch(names)
     return entries
 
 

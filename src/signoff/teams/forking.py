@@ -18,6 +18,7 @@ from signoff.store.journal import row
 from signoff.store.secrets import Redactor
 from signoff.teams import earlier
 from signoff.teams.answers import answered
+from signoff.teams.reading import check_point
 
 
 def fork(
@@ -62,7 +63,7 @@ def _point(run: str, entries: Sequence[e.Entry], at: int | None, answers: Mappin
                 latest, final = entry.seq - 1, f"had its answer to {question}"
             case e.QuestionAsked(question=question):
                 asked[question] = entry.seq
-    at = latest if at is None else earlier.check_point(run, at, len(entries))
+    at = latest if at is None else check_point(run, at, len(entries))
     if at > latest:
         raise UsageError(f"Run {run} {final} at event {latest + 1}. Fork it --at {latest} or less.")
     for question in answers:

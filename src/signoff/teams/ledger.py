@@ -21,8 +21,9 @@ from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
 from signoff.store.journal import POLL_SECONDS, row
 from signoff.store.secrets import Redactor
-from signoff.teams import copying, earlier, forking
+from signoff.teams import copying, forking
 from signoff.teams.answers import answered, said
+from signoff.teams.reading import result_of, state_of
 
 
 class Ledger:
@@ -39,12 +40,12 @@ class Ledger:
     def result(self, run: str, *, at: int | None = None) -> Result:
         """With `at`, as it stood after the event with that number."""
         with self._store() as store:
-            return result_of(store, run, _state(store, run, at))
+            return result_of(store, run, state_of(store, run, at))
 
     def details(self, run: str, *, at: int | None = None) -> Details:
         """Each task with its verdicts, and the cost of each task, worker and model."""
         with self._store() as store:
-            return details(_state(store, run, at), lambda name: from_json(store.blob(name)))
+            return details(state_of(store, run, at), lambda name: from_json(store.blob(name)))
 
     def explain(self, run: str) -> Explanation:
         """Why it fell short and what to change, with the events that show it."""
@@ -168,15 +169,3 @@ class Ledger:
 
     def _store(self) -> closing[Store]:
         return closing(open_store(self.location))
-
-
-def _state(store: Store, run: str, at: int | None) -> State:
-    if at is not None:
-        earlier.check_point(run, at, store.head(run)[0])
-    return fold(store.read(run, until=at))
-
-
-def result_of(store: Store, run: str, state: State) -> Result:
-    folder = store.workspace(run)
-    workspace = str(folder) if folder.is_dir() else None
-    return result.result(run, state, lambda name: from_json(store.blob(name)), workspace)

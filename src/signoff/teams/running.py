@@ -14,13 +14,14 @@ from signoff.core.result import Result
 from signoff.runtime.reusing import fingerprints
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Lease, Store
+from signoff.store.contents import Contents
 from signoff.store.journal import Journal, row
 from signoff.store.secrets import Redactor
-from signoff.teams import cluster, earlier, forking, scope
+from signoff.teams import cluster, earlier, forking, projections, scope
 from signoff.teams.beginning import Beginning
 from signoff.teams.blocking import wait
 from signoff.teams.driver import Driver, check_settings
-from signoff.teams.ledger import result_of
+from signoff.teams.reading import result_of
 from signoff.teams.scope import Place
 from signoff.teams.setup import BudgetLike, ModelLike, Setup, TeamLike, Wishes, set_up
 
@@ -92,7 +93,7 @@ async def begin(beginning: Beginning, options: ResumeOptions) -> Result:
         held.callback(release := cache(lease.release))
         beginning.found.clear()  # the ledger has them now, and they may be large
         journal = Journal(store, lease.run, lease.epoch, redact)
-        journal.contents.hold(contents)
+        journal.contents.hold(contents.items())
         del contents
         announce = _announcer(options, lease)
         announce(Entry(1, journal.state.started_at, journal.state.started))
@@ -104,18 +105,20 @@ async def aresume(run: str, **options: Unpack[ResumeOptions]) -> Result:
     async with AsyncExitStack() as held:
         store = open_store(options.get("ledger", DEFAULT_LEDGER))
         held.callback(store.close)
-        known = earlier.read_whole(store, run)
+        if complete := projections.signed_off(store, run):
+            return complete
+        known = earlier.read_whole(store, run, contents := Contents(store))
         if (lease := store.claim(run)) is None:
             raise LedgerError(
                 f"Another process is driving run {run}. Follow it with `signoff show {run}`."
             )
         held.callback(release := cache(lease.release))
         redact = Redactor()
-        journal = Journal(store, run, lease.epoch, redact, known)
+        journal = Journal(store, run, lease.epoch, redact, known, contents)
         del known
         state = journal.state
         if result.status(state) == "complete" or (state.canceled and state.stopped):
-            return result_of(store, run, state)
+            return result_of(store, run, state, contents)
         setup = set_up(Wishes.among(options), items=len(state.scope), before=state.origin)
         earlier.check_fit(state, setup)
         forking.check_alone(store, run, kin := store.kin(run), setup.crew.team)

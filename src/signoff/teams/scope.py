@@ -50,7 +50,17 @@ def table(
     found: list[Item | Unreadable], named: list[Place | Item], sheet: str | None
 ) -> Table | None:
     rows = [one.id for one in _from_files(found, named) if one.fields]
-    return Table(file=rows[0].rpartition("#")[0], rows=len(rows), sheet=sheet) if rows else None
+    if not rows:
+        return None
+    file = rows[0].rpartition("#")[0]
+    return Table(file=file, rows=len(rows), sheet=sheet, sha256=_hash_of(Path(file)))
+
+
+def _hash_of(file: Path) -> str | None:
+    try:
+        return sha256_of(file) if file.is_file() else None
+    except FileError:
+        return None
 
 
 def originals(found: list[Item | Unreadable], named: list[Place | Item]) -> dict[str, str]:
@@ -85,6 +95,8 @@ def changed(state: State, redact: Redactor) -> Iterator[str]:
     for name in state.started.files:
         try:
             if table and name == table.file:
+                if table.sha256 and table.sha256 == _hash_of(folder / name):
+                    continue
                 rows = read_rows(folder / name, encoding, table.sheet)
                 same = len(rows) == table.rows and not any(map(differs, table.ids, rows))
             else:

@@ -3,7 +3,7 @@
 import re
 import shutil
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -172,6 +172,9 @@ class PostgresStore:
     def blob(self, name: Hash) -> bytes:
         found = self._reads.ask("SELECT data FROM signoff.blobs WHERE hash = %b", _id(name))
         return self._reader.content(name, found[0][0] if found else None)
+
+    def blobs(self, names: Iterable[Hash]) -> Iterator[tuple[Hash, bytes]]:
+        return self._reader.contents(names, self._fetch)
 
     def keep(self, run: str, name: str, data: bytes) -> None:
         [(kept,)] = self._writes.ask("CALL signoff.keep(%b, %b, %b)", _id(run), name, data)

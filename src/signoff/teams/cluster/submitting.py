@@ -16,7 +16,7 @@ from signoff.store.base import SharedStore
 from signoff.store.journal import POLL_SECONDS, Journal
 from signoff.teams import workspace
 from signoff.teams.cluster.link import Link
-from signoff.teams.ledger import result_of
+from signoff.teams.reading import result_of
 
 PATIENCE = 3
 """Seconds for which a run may wait for a process before that is said."""

@@ -1,0 +1,82 @@
+"""The result and the overview of a large run, kept so that showing it needs no fold.
+
+They are a cache. One counts only for the very events that it was made from, and is made again if
+it is stale, damaged or gone. Receipts, and whatever adds to a run, read the events themselves.
+"""
+
+from contextlib import suppress
+from importlib.metadata import version
+
+from signoff.core.errors import SignoffError
+from signoff.core.hashing import content_hash, digest, printable
+from signoff.core.overview import MOST_TASKS, Overview, overview
+from signoff.core.result import Load, Result
+from signoff.core.state import State
+from signoff.store.base import Store
+from signoff.store.contents import Contents
+from signoff.teams.reading import result_of, state_of, workspace_of
+
+SHAPE = 1
+"""To be raised whenever the same events would give another Result or Overview."""
+LARGE = 2000
+"""In events. A smaller run is folded, and so checked, each time that it is read."""
+
+RESULT, OVERVIEW = "result", "overview"
+
+
+def result_json(store: Store, run: str) -> bytes:
+    return _kept(store, run, RESULT) or printable(_make(store, run)[0])
+
+
+def overview_of(store: Store, run: str, at: int | None = None, *, whole: bool = False) -> Overview:
+    if at is not None or whole:
+        state, contents = state_of(store, run, at), Contents(store)
+        result = result_of(store, run, state, contents)
+        return overview(state, result, contents.load, None if whole else MOST_TASKS)
+    kept = _kept(store, run, OVERVIEW)
+    return Overview.model_validate_json(kept) if kept else _make(store, run)[1]
+
+
+def signed_off(store: Store, run: str) -> Result | None:
+    """The result, if one is kept that says that the run is complete."""
+    brief = _kept(store, run, OVERVIEW)
+    if brief and Overview.model_validate_json(brief).result.status == "complete":
+        return Result.model_validate_json(result_json(store, run))
+    return None
+
+
+def keep(store: Store, seq: int, state: State, result: Result, load: Load) -> None:
+    """`state` is that after event `seq`."""
+    if seq >= LARGE:
+        _keep(store, seq, result, overview(state, result, load))
+
+
+def _make(store: Store, run: str) -> tuple[Result, Overview]:
+    seq, contents = store.head(run)[0], Contents(store)
+    state = state_of(store, run, seq)
+    result = result_of(store, run, state, contents)
+    brief = overview(state, result, contents.load)
+    with suppress(SignoffError):  # even to ask for the lease needs the right to write
+        if seq >= LARGE and not store.is_driven(run):
+            _keep(store, seq, result, brief)
+    return result, brief
+
+
+def _keep(store: Store, seq: int, result: Result, brief: Overview) -> None:
+    run = result.run
+    with suppress(SignoffError):  # a ledger that cannot be written is only slower to read
+        head = store.hash_at(run, seq)
+        for name, data in ((RESULT, printable(result)), (OVERVIEW, printable(brief))):
+            store.keep(run, name, _seal(head, result.workspace, data) + b"\n" + data)
+
+
+def _kept(store: Store, run: str, name: str) -> bytes | None:
+    seq, head = store.head(run)
+    if seq < LARGE:
+        return None
+    seal, _, data = (store.kept(run, name) or b"").partition(b"\n")
+    return data if seal == _seal(head, workspace_of(store, run), data) else None
+
+
+def _seal(head: str | None, workspace: str | None, data: bytes) -> bytes:
+    return digest(SHAPE, version("signoff"), head, workspace, content_hash(data)).encode()

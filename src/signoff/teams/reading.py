@@ -1,0 +1,45 @@
+"""Reading a run from its events, with nothing of the runtime imported."""
+
+from contextlib import closing
+
+from signoff.core import result
+from signoff.core.errors import UsageError
+from signoff.core.events import RunStarted
+from signoff.core.result import Result
+from signoff.core.state import State, fold
+from signoff.store import Location, open_store
+from signoff.store.base import Store
+from signoff.store.contents import Contents
+
+
+def start_of(ledger: Location, run: str) -> RunStarted:
+    with closing(open_store(ledger)) as store:
+        started = store.read(run, until=1)[0].event
+    assert isinstance(started, RunStarted), "a run begins with its start"
+    return started
+
+
+def state_of(store: Store, run: str, at: int | None = None) -> State:
+    if at is not None:
+        check_point(run, at, store.head(run)[0])
+    return fold(store.read(run, until=at))
+
+
+def check_point(run: str, at: int, length: int) -> int:
+    if not 1 <= at <= length:
+        raise UsageError(
+            f"Run {run} has no event {at}: it has 1 to {length}. "
+            f"`signoff show {run} --events` lists them."
+        )
+    return at
+
+
+def result_of(store: Store, run: str, state: State, contents: Contents | None = None) -> Result:
+    contents = contents or Contents(store)
+    contents.fetch(task.report for task in state.tasks.values() if task.accepted and task.report)
+    return result.result(run, state, contents.load, workspace_of(store, run))
+
+
+def workspace_of(store: Store, run: str) -> str | None:
+    folder = store.workspace(run)
+    return str(folder) if folder.is_dir() else None
