@@ -1,4 +1,6 @@
 import json
+import re
+import threading
 import time
 
 import pytest
@@ -218,3 +220,31 @@ def test_a_supervisor_in_trouble_leaves_a_run_that_can_be_resumed(trouble):
         assert (stopped.status, stopped.stop_reason) == ("partial", "error")
         result = resume(stopped.run, team=team, model=Model(name="better", base_url=server.url))
     assert (result.status, result.answer, len(worked)) == ("complete", "Paris", 1)
+
+
+def test_a_request_that_found_no_server_costs_nothing():
+    with model_server(in_turn()) as server:
+        model = server.model(retries=0)
+    result = read(model)
+    assert (result.stop_reason, result.spent.tokens) == ("error", 0)
+
+
+def test_calls_at_once_each_get_their_own_reply():
+    together = threading.Barrier(8)
+
+    def respond(body):
+        together.wait(30)
+        ((name, quote, year),) = re.findall(r'id="(\w+)">\n(.* (\d+))', said(body))
+        return completion({"result": year, "evidence": [{"source": name, "quote": quote}]})
+
+    with model_server(respond) as server:
+        team = fanout(Worker(attempts=1), concurrency=8)
+        result = run("When?", items(16), team=team, model=server.model())
+    assert [item.result for item in result.items] == [str(2030 + n) for n in range(1, 17)]
+
+
+def test_a_used_up_quota_is_not_retried():
+    spent = 429, {"error": {"code": "insufficient_quota", "message": "Pay up."}}, {}
+    with model_server(lambda _: spent) as server:
+        assert "Pay up." in read(server.model()).reason
+    assert len(server.requests) == 1

@@ -61,11 +61,16 @@ class Provider:
             ) from None
 
     def _build(self) -> WireModel:
-        if self._model.base_url is None:
-            return infer_model(self._model.name)
+        model = self._model
+        if model.base_url is None:
+            return infer_model(model.name)
+        from signoff.models.client import Client
         from signoff.models.server import Server
 
-        return Server(self._model.name, self._model.base_url, self._model.api_key_env)
+        # Always given, or the SDK would look for the user's OPENAI_API_KEY.
+        client = Client(model.base_url, os.environ.get(model.api_key_env) or "none", model.timeout)
+        self._resources.push_async_callback(client.close)
+        return Server(model.name, client)
 
     async def close(self) -> None:
         await self._resources.aclose()
@@ -100,15 +105,15 @@ class Provider:
         sent, window = self._sent(request), self._model.window
         if window and text_bound(sent) // 3 + min(max_tokens, window // 4) > window:
             return OVERFLOW
-        # The SDK's own retries are off, so that the ledger sees every request.
         settings = pydantic_ai.ModelSettings(
             max_tokens=max_tokens,
-            max_retries=0,
             timeout=self._model.timeout,
             request_timeout=self._model.timeout,
             # Writing to a cache costs extra, and only a tool loop sends its messages again.
             cache={"messages": bool(request.tools)},
         )
+        if not self._model.base_url:
+            settings["max_retries"] = 0  # so that the ledger sees every request
         if self._model.temperature is not None:
             settings["temperature"] = self._model.temperature
         try:

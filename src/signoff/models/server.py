@@ -1,13 +1,14 @@
 """A model on an OpenAI-compatible server, which is compatible only up to a point."""
 
-import os
 from typing import Any
 
+from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from signoff.core.contract import as_text
+from signoff.models.client import Client
 
 _PROFILE = OpenAIModelProfile(
     # Servers that only know `max_tokens` would ignore the limit, and so the budget.
@@ -19,10 +20,19 @@ _PROFILE = OpenAIModelProfile(
 
 
 class Server(OpenAIChatModel):
-    def __init__(self, name: str, url: str, key_variable: str) -> None:
-        # Always given, or the SDK would send the user's OPENAI_API_KEY to this other server.
-        key = os.environ.get(key_variable) or "none"
-        super().__init__(name, provider=OpenAIProvider(url, api_key=key), profile=_PROFILE)
+    def __init__(self, name: str, client: Client) -> None:
+        super().__init__(name, provider=OpenAIProvider(openai_client=client), profile=_PROFILE)
+        self._last: tuple[str, ModelRequestParameters] | None = None
+
+    def customize_request_parameters(
+        self, model_request_parameters: ModelRequestParameters
+    ) -> ModelRequestParameters:
+        """This copies and walks each schema, and the tasks of a fan-out all have the same ones."""
+        # As text, since equal dicts may differ in the order of their fields, and a model heeds it.
+        asked = repr(model_request_parameters)
+        if not (self._last and self._last[0] == asked):
+            self._last = asked, super().customize_request_parameters(model_request_parameters)
+        return self._last[1]
 
     def validate_completion(self, response: Any) -> Any:
         """Some servers send a call's arguments as an object or as null, and not as text."""

@@ -1,0 +1,48 @@
+"""OpenAI's client, for many calls at once to one compatible server."""
+
+from typing import Any
+
+import httpx2
+from openai import AsyncOpenAI
+
+CONNECT_SECONDS = 5
+
+
+class Client(AsyncOpenAI):
+    """Posts plainly, since the SDK's retries and observers cost more than the request does.
+
+    A pool walks all its connections at each request's start and end, so each call in flight has
+    a pool of its own, with one connection that is kept alive.
+    """
+
+    def __init__(self, url: str, key: str, timeout: float) -> None:
+        self._root, self._bearer = url.rstrip("/"), {"Authorization": f"Bearer {key}"}
+        self._patience = httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS))
+        self._tls = httpx2.create_ssl_context()
+        self._pools: list[httpx2.AsyncClient] = []
+        self._idle = [self._new_pool()]
+        super().__init__(base_url=url, api_key=key, http_client=self._idle[0])
+
+    def _new_pool(self) -> httpx2.AsyncClient:
+        pool = httpx2.AsyncClient(
+            headers=self._bearer, timeout=self._patience, verify=self._tls, follow_redirects=True
+        )
+        self._pools.append(pool)
+        return pool
+
+    async def post(self, path: str, *, cast_to: Any, body: Any = None, **_: Any) -> Any:
+        """pydantic-ai knows the errors of httpx2, and validates what comes back."""
+        pool = self._idle.pop() if self._idle else self._new_pool()
+        try:
+            response = await pool.post(self._root + path, json=body)
+        finally:
+            self._idle.append(pool)
+        response.raise_for_status()
+        try:
+            return cast_to.construct(**response.json())
+        except (ValueError, TypeError):
+            return response.text
+
+    async def close(self) -> None:
+        for pool in self._pools:
+            await pool.aclose()
