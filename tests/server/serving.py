@@ -123,8 +123,8 @@ async def _server(options, most_runs, protocol="a2a", app=None, **more):
 
 
 @contextmanager
-def in_thread(team, folder, most_runs=4, settings=None, **more):
-    options = {"team": team, "ledger": folder / "ledger.db", "settings": settings}
+def in_thread(team, folder, most_runs=4, settings=None, options=None, **more):
+    options = {"team": team, "ledger": folder / "ledger.db", "settings": settings} | (options or {})
     started = Future()
 
     async def serve():

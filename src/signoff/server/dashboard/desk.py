@@ -1,9 +1,12 @@
 """All that the API's operations work with."""
 
+from functools import lru_cache
+
+from pydantic_core import from_json
+
 from signoff.core.diagnosis import Explanation, explain
-from signoff.server.dashboard.digests import Digests
 from signoff.server.dashboard.driving import Driving
-from signoff.server.dashboard.folds import Fold, Folds
+from signoff.server.dashboard.folds import MOST_FOLDS, Folds
 from signoff.server.dashboard.views.runs import Listing
 from signoff.server.dashboard.views.usage import Totals
 from signoff.server.host import Host
@@ -22,17 +25,16 @@ class Desk:
         self.driving = Driving(options, most_runs)
         self.folds = Folds(store)
         self.listing, self.totals = Listing(self.folds), Totals(self.folds)
-        self._explanations = Digests(self.folds, Explanation, _explained)
+        self._explained = lru_cache(MOST_FOLDS)(self._explain)
 
     def explanation(self, run: str, at: int | None) -> Explanation:
-        """A running run's depends on whether its process lives, so it is not saved."""
+        """It makes a fold of its own, so the cached one stays free for other requests."""
         with self.folds.open(run, at) as fold:
-            seq, is_settled = fold.seq, fold.state.stopped and not fold.is_past
-            driven = fold.driven or fold.is_past or fold.state.origin.temporal is not None
-        if is_settled:
-            return self._explanations.of(run)
-        return explain(run, fold.store.read(run, until=seq), fold.load, driven=driven)
+            is_waiting = fold.is_past or fold.state.origin.queue is not None
+            seq, head, driven = fold.seq, fold.hash, fold.driven or is_waiting
+        return self._explained(run, seq, head, driven)
 
-
-def _explained(fold: Fold) -> Explanation:
-    return explain(fold.run, fold.store.read(fold.run, until=fold.seq), fold.load, driven=True)
+    def _explain(self, run: str, seq: int, _head: str, driven: bool) -> Explanation:
+        store = self.folds.store
+        entries = store.read(run, until=seq)
+        return explain(run, entries, lambda name: from_json(store.blob(name)), driven=driven)

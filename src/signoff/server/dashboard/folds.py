@@ -11,10 +11,11 @@ from pydantic_core import from_json
 
 from signoff.core import events as e
 from signoff.core.errors import UsageError, clip
+from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.server.refusals import Unknown
 from signoff.store.base import Store
-from signoff.teams.earlier import check_point
+from signoff.teams.reading import check_point
 
 MOST_EVENTS = 250_000
 MOST_FOLDS = 32
@@ -53,6 +54,11 @@ class Fold:
 
     def load(self, name: e.Hash) -> Any:
         return from_json(self.store.blob(name))
+
+    def task(self, name: str) -> Task:
+        if name not in self.state.tasks:
+            raise Unknown(f"Run {self.run} has no task {clip(name, 80)!r}{' yet' * self.is_past}.")
+        return self.state.tasks[name]
 
     def once(self, project: Callable[["Fold"], T]) -> T:
         """What this gives until the next event."""

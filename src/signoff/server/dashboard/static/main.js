@@ -28,7 +28,10 @@ let screen = null;
 function viewAt(path) {
   for (const [pattern, view] of ROUTES) {
     try {
-      const names = path.match(pattern)?.slice(1).map((name) => name && decodeURIComponent(name));
+      const names = path
+        .match(pattern)
+        ?.slice(1)
+        .map((name) => name && decodeURIComponent(name));
       if (names) return () => view(screen, ...names);
     } catch {
       break;
@@ -50,7 +53,7 @@ function show({ wasRefused = false } = {}) {
   main.replaceChildren(h(".view", view));
   document.getElementById("top").replaceChildren(topBar(screen, Boolean(token.get())));
   scrollTo(0, 0);
-  (main.querySelector("[autofocus]") ?? (isFirst ? null : main))?.focus({ preventScroll: true });
+  (main.querySelector("[data-focus]") ?? (isFirst ? null : main))?.focus({ preventScroll: true });
 }
 
 addEventListener("hashchange", () => show());

@@ -46,6 +46,8 @@ class CallQuery(Paging, Moment):
 
 
 def calls(fold: Fold, query: CallQuery) -> Page[CallRow]:
+    if query.task != ROOT:
+        fold.task(query.task)
     spans = {
         span.started.step: span
         for span in fold.spans

@@ -18,7 +18,7 @@ from signoff.outputs.receipt.issuing import issue
 from signoff.server.dashboard.folds import Fold, Folds
 from signoff.server.dashboard.shapes import Download, Page, Paging, Shape, page
 from signoff.server.dashboard.views import runs
-from signoff.teams.ledger import result_of
+from signoff.teams.reading import result_of
 
 Kind = Literal["md", "html", "json", "csv", "xlsx", "receipt"]
 

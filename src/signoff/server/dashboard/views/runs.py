@@ -21,7 +21,7 @@ from signoff.server.dashboard.folds import Fold, Folds
 from signoff.server.dashboard.shapes import Page, Paging, Shape, page
 from signoff.server.dashboard.views.items import Counts, counts
 from signoff.server.refusals import Unknown
-from signoff.teams.ledger import result_of
+from signoff.teams.reading import result_of
 
 Status = Literal["complete", "blocked", "partial", "failed", "running", "unreadable"]
 Need = Literal["answer", "resume", "decision"]
@@ -181,6 +181,8 @@ def _live(run: Run, driven: bool) -> Run:
         return run
     if driven:
         return run.model_copy(update={"driven": True})
+    if run.reason == _QUEUED:
+        return run
     if run.queue:
         return run.model_copy(update={"reason": run.reason or result.no_worker([run.queue])})
     return run.model_copy(update={"needs": run.needs or "resume"})

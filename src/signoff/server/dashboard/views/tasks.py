@@ -14,7 +14,6 @@ from signoff.core.tasks import ROOT, Purpose, TaskState, attempt_id
 from signoff.server.dashboard.folds import Fold
 from signoff.server.dashboard.shapes import Moment, Page, Paging, Shape, page
 from signoff.server.dashboard.views.quotes import Passage, passages
-from signoff.server.refusals import Unknown
 
 
 class TaskRow(Shape):
@@ -95,9 +94,7 @@ def rows(fold: Fold, some: Sequence[TaskDetail]) -> list[TaskRow]:
 
 
 def task(fold: Fold, name: str) -> Task:
-    if (folded := fold.state.tasks.get(name)) is None:
-        raise Unknown(f"Run {fold.run} has no task {clip(name, 80)!r}{' yet' * fold.is_past}.")
-    everything = fold.once(tree)
+    folded, everything = fold.task(name), fold.once(tree)
     return Task(
         **dict(next(one for one in everything if one.id == name)),
         criteria=folded.opened.criteria,

@@ -34,7 +34,9 @@ async function request(path, query = {}, options = {}) {
 
 // An argument of twenty digits must be shown as it is, and not as the nearest float.
 const exactly = (_, value, context) =>
-  Number.isInteger(value) && !Number.isSafeInteger(value) && context ? JSON.rawJSON(context.source) : value;
+  Number.isInteger(value) && !Number.isSafeInteger(value) && context
+    ? JSON.rawJSON(context.source)
+    : value;
 
 const json = async (response) => JSON.parse(await response.text(), exactly);
 
@@ -57,7 +59,7 @@ export async function download(path, query) {
 export async function listen(run, after, signal, heard) {
   const response = await request(`${runPath(run)}/stream`, { after }, { signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
+  for (let rest = "", chunk; !(chunk = await reader.read()).done;) {
     const messages = (rest + chunk.value).split("\n\n");
     rest = messages.pop();
     const last = messages.findLast((message) => message.startsWith("id: "));

@@ -38,11 +38,20 @@ export function dialog(title, body, { verb, tone = "primary", act } = {}) {
     h("h2", { id: "dialog-title" }, title),
     body,
     h("output", { role: "alert" }),
-    h("footer", h("button", { type: "button", onclick: close }, act ? "Back" : "Close"), act && h("button", { class: tone }, verb)),
+    h(
+      "footer",
+      h("button", { type: "button", onclick: close }, act ? "Back" : "Close"),
+      act && h("button", { class: tone }, verb),
+    ),
   );
-  const element = h("dialog", { "aria-labelledby": "dialog-title", onclose: () => element.remove() }, form);
+  const element = h(
+    "dialog",
+    { "aria-labelledby": "dialog-title", onclose: () => element.remove() },
+    form,
+  );
   document.body.append(element);
   element.showModal();
 }
 
-export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));
+export const field = (label, control, hint) =>
+  h("label.field", h("span", label), control, hint && h("small", hint));

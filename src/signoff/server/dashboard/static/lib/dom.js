@@ -5,8 +5,8 @@ const HANDLERS = ["onclick", "onsubmit", "oninput", "onchange", "onpointermove"]
 
 // Control codes and the marks that reorder a line could make an action read as another.
 const NOT_TEXT = /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
-const visible = (text) =>
-  text.replace(NOT_TEXT, (one) => `\\u${one.charCodeAt(0).toString(16).padStart(4, "0")}`);
+export const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+const visible = (text) => text.replace(NOT_TEXT, escaped);
 
 /** h("a.button", {href}, "text", child). The attributes are optional, and empty children are dropped. */
 export const h = (name, ...rest) => make((tag) => document.createElement(tag), name, rest);
@@ -19,7 +19,8 @@ function make(create, name, rest) {
   for (const [key, value] of Object.entries(attributes)) {
     if (value === false || value == null) continue;
     if (key.startsWith("on")) element[key] = value;
-    else if (key === "style") for (const pair of Object.entries(value)) element.style.setProperty(...pair);
+    else if (key === "style")
+      for (const pair of Object.entries(value)) element.style.setProperty(...pair);
     else if (key === "class") classes.push(...value.split(" "));
     else element.setAttribute(key, value === true ? "" : value);
   }

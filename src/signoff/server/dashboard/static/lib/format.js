@@ -23,22 +23,31 @@ export function duration(seconds) {
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
   if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
   const [minutes, rest] = [Math.floor(Math.round(seconds) / 60), Math.round(seconds) % 60];
-  return minutes < 60 ? `${minutes} min ${rest} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+  return minutes < 60
+    ? `${minutes} min ${rest} s`
+    : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
 export function age(at) {
   const minutes = (Date.now() / 1000 - at) / 60;
   if (minutes < 1) return "just now";
   if (minutes < 60) return `${Math.floor(minutes)} min ago`;
-  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ago` : `${Math.floor(minutes / 1440)} days ago`;
+  return minutes < 48 * 60
+    ? `${Math.floor(minutes / 60)} h ago`
+    : `${Math.floor(minutes / 1440)} days ago`;
 }
 
 export const date = (at) => new Date(at * 1000).toLocaleString();
 
 export function cost(spent) {
-  const parts = [spent.usd > 0 && dollars(spent.usd), spent.tokens > 0 && counted(spent.tokens, "token")];
+  const parts = [
+    spent.usd > 0 && dollars(spent.usd),
+    spent.tokens > 0 && counted(spent.tokens, "token"),
+  ];
   return (spent.estimated ? "≈ " : "") + (parts.filter(Boolean).join(" · ") || "–");
 }
 
-export const runLink = (run, tab, query = {}) => `#${runPath(run)}${tab ? `/${tab}` : ""}${queryOf(query)}`;
-export const taskLink = (run, task, at) => runLink(run, `tasks/${encodeURIComponent(task)}`, { at });
+export const runLink = (run, tab, query = {}) =>
+  `#${runPath(run)}${tab ? `/${tab}` : ""}${queryOf(query)}`;
+export const taskLink = (run, task, at) =>
+  runLink(run, `tasks/${encodeURIComponent(task)}`, { at });

@@ -29,4 +29,8 @@ const PATHS = {
 };
 
 export const icon = (name) =>
-  svg("svg.icon", { "data-icon": name, viewBox: "0 0 16 16", "aria-hidden": "true" }, svg("path", { d: PATHS[name] }));
+  svg(
+    "svg.icon",
+    { "data-icon": name, viewBox: "0 0 16 16", "aria-hidden": "true" },
+    svg("path", { d: PATHS[name] }),
+  );

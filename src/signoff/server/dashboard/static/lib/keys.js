@@ -15,7 +15,19 @@ const HELP = [
 ];
 
 export const showKeys = () =>
-  dialog("Keyboard", h("dl.facts", HELP.map(([keys, does]) => [h("dt", keys.map((key) => h("kbd", key))), h("dd", does)])));
+  dialog(
+    "Keyboard",
+    h(
+      "dl.facts",
+      HELP.map(([keys, does]) => [
+        h(
+          "dt",
+          keys.map((key) => h("kbd", key)),
+        ),
+        h("dd", does),
+      ]),
+    ),
+  );
 
 function moveBy(step) {
   const rows = [...document.querySelectorAll("main [data-row]")];
@@ -24,11 +36,17 @@ function moveBy(step) {
 
 /** Any element with a `data-shortcut` is pressed by that key. */
 export function onKey(event) {
-  const isTyping = event.target.matches("input:not([type=range], [type=checkbox]), textarea, select");
+  const isTyping = event.target.matches(
+    "input:not([type=range], [type=checkbox]), textarea, select",
+  );
   if (event.key === "Escape" && isTyping && !event.target.closest("dialog")) event.target.blur();
   if (isTyping || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
   if (document.querySelector("dialog")) return;
-  const own = { "/": () => document.querySelector("[type=search]")?.focus(), j: () => moveBy(1), k: () => moveBy(-1) };
+  const own = {
+    "/": () => document.querySelector("[type=search]")?.focus(),
+    j: () => moveBy(1),
+    k: () => moveBy(-1),
+  };
   const element = document.querySelector(`[data-shortcut="${CSS.escape(event.key)}"]`);
   if (!(own[event.key] || element)) return;
   event.preventDefault();

@@ -26,17 +26,20 @@ const LOOKS = {
 
 export const toneOf = (look) => LOOKS[look][0];
 export const iconOf = (look) => icon(LOOKS[look][1]);
-export const badge = (look, word = LOOKS[look][2]) => h("span.badge", { class: toneOf(look) }, iconOf(look), word);
+export const badge = (look, word = LOOKS[look][2]) =>
+  h("span.badge", { class: toneOf(look) }, iconOf(look), word);
 
 export function lookOf(run) {
   if (run.status === "running" && run.needs === "resume") return "abandoned";
+  if (run.status === "running" && run.reason && !run.driven) return "queued";
   return run.status === "complete" ? "signed" : run.status;
 }
 
 export const when = (at) => h("time", { title: date(at) }, age(at));
 
 /** Words of ours may hold `commands`. */
-export const prose = (text) => text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h("code", part) : part));
+export const prose = (text) =>
+  text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h("code", part) : part));
 
 export const STANDINGS = ["missing", "open", "waived", "accepted"];
 
@@ -44,16 +47,28 @@ export const coverageBar = (items) =>
   h(
     ".bar",
     { "aria-hidden": "true" },
-    STANDINGS.toReversed().map((name) => items[name] > 0 && h("span", { class: name, style: { "flex-grow": items[name] } })),
+    STANDINGS.toReversed().map(
+      (name) => items[name] > 0 && h("span", { class: name, style: { "flex-grow": items[name] } }),
+    ),
   );
 
 export const meter = (part, whole, tone = "live") =>
-  h(".bar", { "aria-hidden": "true" }, h("span.fill", { class: tone, style: { width: `${Math.min(100, whole ? (100 * part) / whole : 0)}%` } }));
+  h(
+    ".bar",
+    { "aria-hidden": "true" },
+    h("span.fill", {
+      class: tone,
+      style: { width: `${Math.min(100, whole ? (100 * part) / whole : 0)}%` },
+    }),
+  );
 
 export const card = (title, ...rest) => h("section.card", h("header", h("h2", title)), ...rest);
 
 export const facts = (pairs) =>
-  h("dl.facts", Object.entries(pairs).map(([name, value]) => value && [h("dt", name), h("dd", value)]));
+  h(
+    "dl.facts",
+    Object.entries(pairs).map(([name, value]) => value && [h("dt", name), h("dd", value)]),
+  );
 
 export const empty = (name, title, ...rest) => h(".empty", icon(name), h("h3", title), ...rest);
 
@@ -64,30 +79,54 @@ export const failure = (error, retry) =>
     icon("warning"),
     h("h3", error.status === 404 ? "Not found" : "This could not be shown"),
     h("p", prose(error.message)),
-    error.status === 404 ? h("a.button", { href: "#/" }, "All runs") : h("button", { onclick: retry }, "Try again"),
+    error.status === 404
+      ? h("a.button", { href: "#/" }, "All runs")
+      : h("button", { onclick: retry }, "Try again"),
   );
 
 /** A heading that starts with # is that of a column of figures. */
-export function table(headings, rows) {
+export function table(headings, rows, keys = []) {
   const look = (place) => (headings[place].startsWith("#") ? "figure" : null);
   const name = (place) => headings[place].replace("#", "");
-  const cells = (row) => row.map((cell, place) => h("td", { class: look(place), "data-label": name(place) }, cell));
+  const cells = (row) =>
+    row.map((cell, place) => h("td", { class: look(place), "data-label": name(place) }, cell));
   return h(
     "table",
-    h("thead", h("tr", headings.map((_, place) => h("th", { scope: "col", class: look(place) }, name(place))))),
-    h("tbody", rows.map((row) => h("tr", cells(row)))),
+    h(
+      "thead",
+      h(
+        "tr",
+        headings.map((_, place) => h("th", { scope: "col", class: look(place) }, name(place))),
+      ),
+    ),
+    h(
+      "tbody",
+      rows.map((row, place) => h("tr", { "data-key": keys[place] }, cells(row))),
+    ),
   );
 }
 
 export function pager(page, offset, size, go) {
   if (!offset && page.next == null) return null;
-  const range = page.rows.length ? `${number(offset + 1)}–${number(offset + page.rows.length)}` : "None";
+  const range = page.rows.length
+    ? `${number(offset + 1)}–${number(offset + page.rows.length)}`
+    : "None";
   return h(
     "nav.pager",
     { "aria-label": "Pages" },
     h("span", `${range} of ${number(page.total)}`),
-    h("button", { disabled: !offset, onclick: () => go(Math.max(0, offset - size)) }, icon("left"), "Previous"),
-    h("button", { disabled: page.next == null, onclick: () => go(page.next) }, "Next", icon("right")),
+    h(
+      "button",
+      { disabled: !offset, onclick: () => go(Math.max(0, offset - size)) },
+      icon("left"),
+      "Previous",
+    ),
+    h(
+      "button",
+      { disabled: page.next == null, onclick: () => go(page.next) },
+      "Next",
+      icon("right"),
+    ),
   );
 }
 
@@ -96,7 +135,11 @@ export function paged(screen, path, query, size, draw, options) {
   let offset = 0;
   const go = (to) => ((offset = to), region.refresh());
   const load = () => screen.get(path, { ...query(), offset, limit: size });
-  const region = screen.region(load, (page) => [draw(page), pager(page, offset, size, go)], options);
+  const region = screen.region(
+    load,
+    (page) => [draw(page), pager(page, offset, size, go)],
+    options,
+  );
   return region;
 }
 
@@ -104,7 +147,13 @@ export const searchBox = (label, value, changed) =>
   h(
     "label.search",
     icon("search"),
-    h("input", { type: "search", placeholder: label, "aria-label": label, value, oninput: (event) => changed(event.target.value) }),
+    h("input", {
+      type: "search",
+      placeholder: label,
+      "aria-label": label,
+      value,
+      oninput: (event) => changed(event.target.value),
+    }),
   );
 
 /** Options are [value, label]. The empty value stands for all. */
@@ -113,6 +162,14 @@ export const choices = (label, options, chosen, choose) =>
     ".choices",
     { role: "group", "aria-label": label },
     options.map(([value, ...text]) =>
-      h("button", { "data-key": `is-${value}`, "aria-pressed": String(value === (chosen ?? "")), onclick: () => choose(value) }, text),
+      h(
+        "button",
+        {
+          "data-key": `is-${value}`,
+          "aria-pressed": String(value === (chosen ?? "")),
+          onclick: () => choose(value),
+        },
+        text,
+      ),
     ),
   );

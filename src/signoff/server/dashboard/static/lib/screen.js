@@ -66,7 +66,10 @@ export class Screen {
       } catch (error) {
         // What is on show stays while the server is away. The top bar says that it is.
         if (this.signal.aborted || (shown && error.status === 0)) return;
-        update(element, failure(error, () => this.refresh()));
+        update(
+          element,
+          failure(error, () => this.refresh()),
+        );
       }
       element.removeAttribute("aria-busy");
     }, options);

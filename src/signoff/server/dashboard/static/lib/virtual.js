@@ -6,6 +6,7 @@ import { paced } from "./screen.js";
 
 const PAGE = 100;
 const SPARE_ROWS = 8;
+const ROWS_AHEAD = 20;
 const MOST_PAGES = 30;
 
 /** `load({offset, limit})` gives a page, `draw(row)` the contents of one row, `none()` an empty state. */
@@ -17,7 +18,13 @@ export function virtualList(screen, { label, look, load, draw, none }) {
   let [total, version, wantsFocus] = [0, 0, null];
   let drawn = new Map();
 
-  const height = () => parseFloat(getComputedStyle(view).getPropertyValue("--row")) || 56;
+  // The style sheet sets it, by the window's width.
+  let rowHeight = null;
+  const height = () =>
+    (rowHeight ||= parseFloat(getComputedStyle(view).getPropertyValue("--row"))) || 56;
+  addEventListener("resize", () => ((rowHeight = null), paint(), fetchMissing()), {
+    signal: screen.signal,
+  });
 
   function inView() {
     const first = Math.floor(view.scrollTop / height());
@@ -34,20 +41,27 @@ export function virtualList(screen, { label, look, load, draw, none }) {
     for (let place = first, previous = null; place < end; place++) {
       const row = pages.get(Math.floor(place / PAGE))?.rows[place % PAGE];
       const known = before.get(place);
-      const element = known?.element ?? h(".row", { role: "listitem", "aria-posinset": place + 1, style: { "--place": place } });
+      const element =
+        known?.element ??
+        h(".row", { role: "listitem", "aria-posinset": place + 1, style: { "--place": place } });
       if (!known) previous ? previous.after(element) : rows.prepend(element);
-      if (!known || known.row !== row) update(element, row ? draw(row) : h(".placeholder"));
-      element.setAttribute("aria-setsize", total);
+      if (!known || known.row !== row) {
+        update(element, row ? draw(row) : h(".placeholder"));
+        element.setAttribute("aria-setsize", total);
+      }
       drawn.set(place, { element, row });
       previous = element;
     }
     const target = drawn.get(wantsFocus)?.element.querySelector("[data-row]");
-    if (target) (wantsFocus = null), target.focus({ preventScroll: true });
+    if (target) ((wantsFocus = null), target.focus({ preventScroll: true }));
   }
 
   function stalePages() {
     const [first, end] = inView();
-    const numbers = new Set([first, Math.max(first, end - 1)].map((place) => Math.floor(place / PAGE)));
+    const ahead = Math.min(total, end + ROWS_AHEAD) - 1;
+    const numbers = new Set(
+      [first, Math.max(first, ahead)].map((place) => Math.floor(place / PAGE)),
+    );
     return [...numbers].filter((number) => pages.get(number)?.version !== version);
   }
 
@@ -64,7 +78,11 @@ export function virtualList(screen, { label, look, load, draw, none }) {
       }
       update(notice, total ? null : none());
     } catch (error) {
-      if (!screen.signal.aborted && !(total && error.status === 0)) update(notice, failure(error, () => screen.refresh()));
+      if (!screen.signal.aborted && !(total && error.status === 0))
+        update(
+          notice,
+          failure(error, () => screen.refresh()),
+        );
     }
     notice.removeAttribute("aria-busy");
   }
@@ -89,7 +107,16 @@ export function virtualList(screen, { label, look, load, draw, none }) {
   view.onkeydown = (event) => {
     const place = Number(event.target.closest(".row")?.getAttribute("aria-posinset") ?? 0) - 1;
     const screenful = Math.floor(view.clientHeight / height());
-    const steps = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1, PageDown: screenful, PageUp: -screenful, Home: -total, End: total };
+    const steps = {
+      ArrowDown: 1,
+      j: 1,
+      ArrowUp: -1,
+      k: -1,
+      PageDown: screenful,
+      PageUp: -screenful,
+      Home: -total,
+      End: total,
+    };
     if (!(event.key in steps) || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     focusOn(place + steps[event.key]);

@@ -6,7 +6,22 @@ import { asText, date, duration, number, words } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { virtualList } from "../lib/virtual.js";
 
-const TELLING = ["question", "step", "task", "frame", "subject", "worker", "kind", "name", "state", "stop_reason", "goal", "answer", "reason", "text"];
+const TELLING = [
+  "question",
+  "step",
+  "task",
+  "frame",
+  "subject",
+  "worker",
+  "kind",
+  "name",
+  "state",
+  "stop_reason",
+  "goal",
+  "answer",
+  "reason",
+  "text",
+];
 
 /** On every tab once the run is shown in its past, and always on the history. */
 export function stepper(run, always) {
@@ -15,7 +30,14 @@ export function stepper(run, always) {
   const go = (to) => run.screen.set({ at: to >= last ? null : Math.max(1, to) });
   const step = (by) => () => go((run.at ?? last) + by);
   const at = run.at ?? last;
-  const slider = h("input", { type: "range", min: 1, max: last, value: at, "aria-label": "Event", oninput: (event) => go(Number(event.target.value)) });
+  const slider = h("input", {
+    type: "range",
+    min: 1,
+    max: last,
+    value: at,
+    "aria-label": "Event",
+    oninput: (event) => go(Number(event.target.value)),
+  });
   // Once it has been dragged, a slider no longer follows its attribute.
   const shown = document.querySelector(".stepper input");
   if (shown && !shown.matches(":active")) Object.assign(shown, { max: last, value: at });
@@ -25,8 +47,26 @@ export function stepper(run, always) {
     icon("history"),
     h("span", `Event ${number(at)} of ${number(last)}`),
     slider,
-    h("button.small", { "aria-label": "One event back", title: "One event back ([)", "data-shortcut": "[", onclick: step(-1) }, icon("left")),
-    h("button.small", { "aria-label": "One event forward", title: "One event forward (])", "data-shortcut": "]", onclick: step(1) }, icon("right")),
+    h(
+      "button.small",
+      {
+        "aria-label": "One event back",
+        title: "One event back ([)",
+        "data-shortcut": "[",
+        onclick: step(-1),
+      },
+      icon("left"),
+    ),
+    h(
+      "button.small",
+      {
+        "aria-label": "One event forward",
+        title: "One event forward (])",
+        "data-shortcut": "]",
+        onclick: step(1),
+      },
+      icon("right"),
+    ),
     h("button.small", { disabled: !run.at, onclick: () => go(last) }, "Back to now"),
   );
 }
@@ -41,24 +81,55 @@ export function historyTab(run) {
   });
   let followed = null;
   run.onShown = () => {
-    if (run.at && run.at !== followed) requestAnimationFrame(() => list.reveal(run.at - 1, run.now.events));
+    if (run.at && run.at !== followed)
+      requestAnimationFrame(() => list.reveal(run.at - 1, run.now.events));
     followed = run.at;
   };
-  return h("section.card", h("header", h("h2", "Events"), h("span.muted", "Choose one to see every tab as it stood then.")), list);
+  return h(
+    "section.card",
+    h(
+      "header",
+      h("h2", "Events"),
+      h("span.muted", "Choose one to see every tab as it stood then."),
+    ),
+    list,
+  );
 }
 
 function eventRow(run, { seq, at, event }) {
   const { verdict, items } = event;
   const hidden = event.type === "answer_proposed" ? "answer" : event.step && "task";
-  const said = [...TELLING.filter((name) => name !== hidden).map((name) => event[name]), Array.isArray(items) && items[0], verdict && (verdict.accepted ? "accepted" : verdict.feedback)];
+  const said = [
+    ...TELLING.filter((name) => name !== hidden).map((name) => event[name]),
+    Array.isArray(items) && items[0],
+    verdict && (verdict.accepted ? "accepted" : verdict.feedback),
+  ];
   const current = run.at ?? run.now.events;
-  const open = () => dialog(`Event ${number(seq)}`, [h("p.muted", date(at)), h("pre", asText(event, 2).slice(0, 50_000))]);
+  const open = () =>
+    dialog(`Event ${number(seq)}`, [
+      h("p.muted", date(at)),
+      h("pre", asText(event, 2).slice(0, 50_000)),
+    ]);
   return h(
     ".event",
     { class: seq > current ? "later" : seq === run.at ? "current" : null },
     h("span.mono.muted.seq", seq),
-    h("button.stretched.bare", { "data-row": true, "aria-current": seq === run.at && "step", onclick: () => run.screen.set({ at: seq < run.now.events ? seq : null }) }, words(event.type)),
-    h("span.name.muted", said.filter((word) => typeof word === "string").join(" · ").slice(0, 300)),
+    h(
+      "button.stretched.bare",
+      {
+        "data-row": true,
+        "aria-current": seq === run.at && "step",
+        onclick: () => run.screen.set({ at: seq < run.now.events ? seq : null }),
+      },
+      words(event.type),
+    ),
+    h(
+      "span.name.muted",
+      said
+        .filter((word) => typeof word === "string")
+        .join(" · ")
+        .slice(0, 300),
+    ),
     h("small.since", `+${duration(Math.max(0, at - run.now.started))}`),
     h("button.small.quiet", { "aria-label": `Event ${seq} in full`, onclick: open }, "JSON"),
   );

@@ -25,47 +25,85 @@ export function inboxView(screen) {
   // Asked again only once the run has grown, so that the server need not keep it folded.
   async function detail(run, part, query) {
     const key = `${part} ${run.run} ${run.started} ${run.events}`;
-    if (!looked.has(key)) looked.set(key, await screen.get(`${runPath(run.run)}/${part}`, { ...query, limit: EACH }));
+    if (!looked.has(key))
+      looked.set(key, await screen.get(`${runPath(run.run)}/${part}`, { ...query, limit: EACH }));
     return looked.get(key);
   }
 
   async function section([needs, [title, part, query]]) {
     const page = await screen.get("/runs", { needs, offset: offsets[needs], limit: RUNS });
     // A large run's missing items are better seen in its grid, and would keep the questions waiting.
-    const wanted = (run) => part === "questions" || (part && run.items.missing > 0 && run.events < 5000);
-    const details = await Promise.all(page.rows.map((run) => wanted(run) && detail(run, part, query).catch(() => null)));
+    const wanted = (run) =>
+      part === "questions" || (part && run.items.missing > 0 && run.events < 5000);
+    const details = await Promise.all(
+      page.rows.map((run) => wanted(run) && detail(run, part, query).catch(() => null)),
+    );
     return { needs, title, page, details };
   }
 
   const draw = (sections) =>
     sections.some(({ page }) => page.total)
-      ? sections.map(({ needs, title, page, details }) =>
-          page.total > 0 &&
-          h(
-            "section.stack",
-            { "data-key": needs },
-            h("h2", title, " ", h("span.muted", counted(page.total, "run"))),
-            page.rows.map((run, place) => entry(run, details[place])),
-            pager(page, offsets[needs], RUNS, (to) => ((offsets[needs] = to), screen.refresh())),
-          ),
+      ? sections.map(
+          ({ needs, title, page, details }) =>
+            page.total > 0 &&
+            h(
+              "section.stack",
+              { "data-key": needs },
+              h("h2", title, " ", h("span.muted", counted(page.total, "run"))),
+              page.rows.map((run, place) => entry(run, details[place])),
+              pager(page, offsets[needs], RUNS, (to) => ((offsets[needs] = to), screen.refresh())),
+            ),
         )
-      : h(".card", empty("inbox", "Nothing waits for you", h("p", "Approvals, questions and runs that fell short show up here.")));
+      : h(
+          ".card",
+          empty(
+            "inbox",
+            "Nothing waits for you",
+            h("p", "Approvals, questions and runs that fell short show up here."),
+          ),
+        );
 
-  return [h(".heading", h("h1", "Inbox")), screen.region(() => Promise.all(Object.entries(SECTIONS).map(section)), draw)];
+  return [
+    h(".heading", h("h1", "Inbox")),
+    screen.region(() => Promise.all(Object.entries(SECTIONS).map(section)), draw),
+  ];
 }
 
 function entry(run, detail) {
   const rows = detail?.rows ?? [];
   const isAsking = run.needs === "answer";
-  const more = (isAsking ? run.questions : run.needs === "decision" ? run.items.missing : 0) - rows.length;
-  const about = [h("span.mono", run.run), ` · ${run.team} · `, run.stop_reason && `${words(run.stop_reason)} · `, when(run.updated)];
+  const more =
+    (isAsking ? run.questions : run.needs === "decision" ? run.items.missing : 0) - rows.length;
+  const about = [
+    h("span.mono", run.run),
+    ` · ${run.team} · `,
+    run.stop_reason && `${words(run.stop_reason)} · `,
+    when(run.updated),
+  ];
   return h(
     "article.card.entry",
     { "data-key": run.run },
-    h("header", badge(lookOf(run)), h(".lines", h("a.clamp", { href: runLink(run.run), "data-row": true }, run.goal), h("small", about)), h(".buttons", controls(run))),
+    h(
+      "header",
+      badge(lookOf(run)),
+      h(
+        ".lines",
+        h("a.clamp", { href: runLink(run.run), "data-row": true }, run.goal),
+        h("small", about),
+      ),
+      h(".buttons", controls(run)),
+    ),
     !isAsking && !rows.length && h(".body", h("p", prose(advice(run)))),
     rows.map((row) => (isAsking ? questionCard(run.run, row) : missing(run, row))),
-    more > 0 && h("footer", h("a", { href: runLink(run.run) }, `${number(more)}${rows.length ? " more" : ""} ${isAsking ? "to answer" : "missing"}`)),
+    more > 0 &&
+      h(
+        "footer",
+        h(
+          "a",
+          { href: runLink(run.run) },
+          `${number(more)}${rows.length ? " more" : ""} ${isAsking ? "to answer" : "missing"}`,
+        ),
+      ),
   );
 }
 
@@ -74,5 +112,9 @@ const missing = (run, item) =>
     ".gap",
     badge("missing"),
     h(".lines", h("span", item.id), h("small.clamp", item.reason)),
-    h("button.small", { "aria-label": `Waive ${item.id}`, onclick: () => waive(run.run, item.id, item.reason) }, "Waive"),
+    h(
+      "button.small",
+      { "aria-label": `Waive ${item.id}`, onclick: () => waive(run.run, item.id, item.reason) },
+      "Waive",
+    ),
   );

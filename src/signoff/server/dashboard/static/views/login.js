@@ -14,9 +14,29 @@ export function loginView(screen, wasRefused, goOn) {
     "form.card.login",
     { onsubmit: logIn },
     h("h1", "Log in"),
-    h("p", prose("Open the link that `signoff serve` printed, or give its token. If you set `SIGNOFF_TOKEN`, that is the token.")),
-    field("Token", h("input", { name: "token", type: "password", required: true, pattern: "\\s*[!-~]+\\s*", autocomplete: "off", autofocus: true })),
-    wasRefused && h("output", { role: "alert" }, "The server refused that token. Unless you set one, it makes a new one at each start."),
+    h(
+      "p",
+      prose(
+        "Open the link that `signoff serve` printed, or give its token. If you set `SIGNOFF_TOKEN`, that is the token.",
+      ),
+    ),
+    field(
+      "Token",
+      h("input", {
+        name: "token",
+        type: "password",
+        required: true,
+        pattern: "\\s*[!-~]+\\s*",
+        autocomplete: "off",
+        "data-focus": true,
+      }),
+    ),
+    wasRefused &&
+      h(
+        "output",
+        { role: "alert" },
+        "The server refused that token. Unless you set one, it makes a new one at each start.",
+      ),
     h("button.primary", "Log in"),
   );
 }

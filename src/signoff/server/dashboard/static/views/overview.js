@@ -11,11 +11,27 @@ import { taskList } from "./tasks.js";
 
 export function overviewTab(run) {
   const { screen } = run;
-  const work = run.now.items.total ? coverage(run) : card("Tasks", taskList(run, () => ({})));
+  const work = run.now.items.total
+    ? coverage(run)
+    : card(
+        "Tasks",
+        taskList(run, () => ({})),
+      );
   const answer = screen.region(() => loadAnswer(run), answerCards, { slow: true });
-  const why = screen.region(() => run.get("explanation"), (found) => findings(run, found), { slow: true });
+  const why = screen.region(
+    () => run.get("explanation"),
+    (found) => findings(run, found),
+    { slow: true },
+  );
   const questions = questionList(screen, run.name, () => run.at);
-  return h(".stack", questions, h(".columns", run.now.items.total ? [work, h(".stack", why, answer)] : [h(".stack", answer, work), why]));
+  return h(
+    ".stack",
+    questions,
+    h(
+      ".columns",
+      run.now.items.total ? [work, h(".stack", why, answer)] : [h(".stack", answer, work), why],
+    ),
+  );
 }
 
 function coverage(run) {
@@ -24,7 +40,8 @@ function coverage(run) {
   const list = virtualList(screen, {
     label: "Items",
     look: "items",
-    load: (page) => run.get("items", { ...page, standing: screen.query.standing, search: screen.query.search }),
+    load: (page) =>
+      run.get("items", { ...page, standing: screen.query.standing, search: screen.query.search }),
     draw: (item) => itemRow(run, item),
     none: () => empty("search", "No item matches"),
   });
@@ -47,9 +64,19 @@ function coverage(run) {
   function draw() {
     const { items } = run.shown;
     const some = STANDINGS.filter((name) => items[name] || name === screen.query.standing);
-    const options = some.map((name) => [name, h("span.swatch", { class: name }), sentence(name), h("small", number(items[name]))]);
+    const options = some.map((name) => [
+      name,
+      h("span.swatch", { class: name }),
+      sentence(name),
+      h("small", number(items[name])),
+    ]);
     const all = ["", "All", h("small", number(items.total))];
-    update(filters, choices("Standing", [all, ...options], screen.query.standing, (standing) => filter({ standing })));
+    update(
+      filters,
+      choices("Standing", [all, ...options], screen.query.standing, (standing) =>
+        filter({ standing }),
+      ),
+    );
     if (picture.clientWidth) update(picture, grid(items, picture.clientWidth, find));
   }
 
@@ -57,14 +84,27 @@ function coverage(run) {
   const sizes = new ResizeObserver(() => requestAnimationFrame(draw));
   sizes.observe(picture);
   screen.signal.addEventListener("abort", () => sizes.disconnect());
-  return h("section.card", h("header", h("h2", "Coverage"), filters), picture, run.now.items.total > 12 && h(".toolbar", search), list);
+  return h(
+    "section.card",
+    h("header", h("h2", "Coverage"), filters),
+    picture,
+    run.now.items.total > 12 && h(".toolbar", search),
+    list,
+  );
 }
 
 function itemRow(run, item) {
-  const look = item.standing === "open" ? (item.state === "running" ? "running" : "pending") : item.standing;
+  const look =
+    item.standing === "open" ? (item.state === "running" ? "running" : "pending") : item.standing;
   const [quote] = item.evidence;
-  const result = item.nothing_found ? "Nothing found" : item.result == null ? "" : asText(item.result).slice(0, 300);
-  const said = item.reason ?? (quote ? `“${quote.quote.slice(0, 300)}”${quote.where ? ` · ${quote.where}` : ""}` : "");
+  const result = item.nothing_found
+    ? "Nothing found"
+    : item.result == null
+      ? ""
+      : asText(item.result).slice(0, 300);
+  const said =
+    item.reason ??
+    (quote ? `“${quote.quote.slice(0, 300)}”${quote.where ? ` · ${quote.where}` : ""}` : "");
   const name = { "data-row": true, title: item.id };
   const canWaive = item.standing === "missing" && run.canSteer;
   return [
@@ -73,25 +113,53 @@ function itemRow(run, item) {
       ".lines",
       h(
         ".line",
-        item.task ? h("a.stretched.name", { ...name, href: taskLink(run.name, item.task, run.at) }, item.id) : h("span.name", { ...name, tabindex: 0 }, item.id),
+        item.task
+          ? h("a.stretched.name", { ...name, href: taskLink(run.name, item.task, run.at) }, item.id)
+          : h("span.name", { ...name, tabindex: 0 }, item.id),
         item.standing === "accepted" && h("strong.result", result),
       ),
-      h(".line", h("small", { class: item.standing === "missing" ? "bad" : null, title: said }, said), item.standing === "accepted" && h("small.checked", `checked by ${item.checked_by.join(", ")}`)),
+      h(
+        ".line",
+        h("small", { class: item.standing === "missing" ? "bad" : null, title: said }, said),
+        item.standing === "accepted" &&
+          h("small.checked", `checked by ${item.checked_by.join(", ")}`),
+      ),
     ),
-    canWaive && h("button.small", { "aria-label": `Waive ${item.id}`, onclick: () => waive(run.name, item.id, item.reason) }, "Waive"),
+    canWaive &&
+      h(
+        "button.small",
+        { "aria-label": `Waive ${item.id}`, onclick: () => waive(run.name, item.id, item.reason) },
+        "Waive",
+      ),
   ];
 }
 
 // An answer takes every report to be read, which is not worth it while a large run still grows.
-const loadAnswer = (run) => (run.shown.status === "running" && run.shown.tasks > 500 ? null : run.get("answer"));
+const loadAnswer = (run) =>
+  run.shown.status === "running" && run.shown.tasks > 500 ? null : run.get("answer");
 
 function answerCards(found) {
   if (!found) return null;
-  const list = (title, lines) => lines.length > 0 && card(title, h("ul.points", lines.map((line) => h("li", line))));
-  const checked = found.checked_by.length > 0 && h("p.muted", `Checked by ${found.checked_by.join(", ")}.`);
-  const text = found.answer != null && h(typeof found.answer === "string" ? "p.text" : "pre", asText(found.answer, 2));
+  const list = (title, lines) =>
+    lines.length > 0 &&
+    card(
+      title,
+      h(
+        "ul.points",
+        lines.map((line) => h("li", line)),
+      ),
+    );
+  const checked =
+    found.checked_by.length > 0 && h("p.muted", `Checked by ${found.checked_by.join(", ")}.`);
+  const text =
+    found.answer != null &&
+    h(typeof found.answer === "string" ? "p.text" : "pre", asText(found.answer, 2));
   return [
-    text && card(found.signed_off ? "Answer" : "Answer so far (not signed off)", h(".body", text, checked)),
+    text &&
+      card(
+        found.signed_off ? "Answer" : "Answer so far (not signed off)",
+        h(".body", text, checked),
+      ),
     list("Refused by the root check", found.refusals),
     list("Unresolved", found.unresolved),
   ];
@@ -101,11 +169,28 @@ function findings(run, { summary, findings, next }) {
   const finding = (one) =>
     h(
       "article.finding",
-      h("h3", sentence(one.name), one.cause && badge("partial", "Cause"), one.mast && h("span.tag", { title: "Its failure mode in the MAST taxonomy" }, one.mast)),
+      h(
+        "h3",
+        sentence(one.name),
+        one.cause && badge("partial", "Cause"),
+        one.mast && h("span.tag", { title: "Its failure mode in the MAST taxonomy" }, one.mast),
+      ),
       h("p", prose(one.facts)),
       h("p.change", prose(one.change)),
       one.events.length > 0 &&
-        h("small", one.events.length > 1 ? "Events " : "Event ", one.events.map((seq) => [h("a", { href: runLink(run.name, "history", { at: seq }) }, seq), " "])),
+        h(
+          "small",
+          one.events.length > 1 ? "Events " : "Event ",
+          one.events.map((seq) => [
+            h("a", { href: runLink(run.name, "history", { at: seq }) }, seq),
+            " ",
+          ]),
+        ),
     );
-  return card("Findings", h(".body", h("p", summary)), findings.map(finding), next && h(".body.next", h("p.muted", prose(next))));
+  return card(
+    "Findings",
+    h(".body", h("p", summary)),
+    findings.map(finding),
+    next && h(".body.next", h("p.muted", prose(next))),
+  );
 }

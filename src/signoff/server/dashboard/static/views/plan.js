@@ -6,40 +6,87 @@ import { badge, empty, facts, paged, table } from "../lib/marks.js";
 
 const FACTS = { given: "Given", look_up: "To look up", derive: "To derive", guessed: "Guessed" };
 
-export const planTab = (run) => paged(run.screen, `${run.path}/plans`, () => ({ at: run.at }), 20, ({ rows }) => draw(run, rows));
+export const planTab = (run) =>
+  paged(
+    run.screen,
+    `${run.path}/plans`,
+    () => ({ at: run.at }),
+    20,
+    ({ rows }) => draw(run, rows),
+  );
 
 function draw(run, plans) {
-  if (!plans.length) return h(".card", empty("list", "No plan", h("p", "Only a supervisor makes one, and none has in this run.")));
+  if (!plans.length)
+    return h(
+      ".card",
+      empty("list", "No plan", h("p", "Only a supervisor makes one, and none has in this run.")),
+    );
   return plans.map((plan, place) => {
-    const [before, after] = [plans.slice(0, place).findLast(({ task }) => task === plan.task), plans.slice(place + 1).find(({ task }) => task === plan.task)];
+    const [before, after] = [
+      plans.slice(0, place).findLast(({ task }) => task === plan.task),
+      plans.slice(place + 1).find(({ task }) => task === plan.task),
+    ];
     const known = Object.entries(FACTS).filter(([name]) => plan.facts[name].length);
     return h(
       "section.card.plan",
       h(
         "header",
-        h(".buttons", h("h2", plan.number > 1 ? `Plan, revision ${plan.number}` : "Plan"), after?.number > 1 && h("span.tag", "superseded")),
-        h("a", { href: taskLink(run.name, plan.task, run.at) }, plan.task === "root" ? "The supervisor's calls" : `Of ${plan.task}`),
+        h(
+          ".buttons",
+          h("h2", plan.number > 1 ? `Plan, revision ${plan.number}` : "Plan"),
+          after?.number > 1 && h("span.tag", "superseded"),
+        ),
+        h(
+          "a",
+          { href: taskLink(run.name, plan.task, run.at) },
+          plan.task === "root" ? "The supervisor's calls" : `Of ${plan.task}`,
+        ),
       ),
-      known.length > 0 && h(".body", facts(Object.fromEntries(known.map(([name, label]) => [label, plan.facts[name].map((fact) => h("div", fact))])))),
+      known.length > 0 &&
+        h(
+          ".body",
+          facts(
+            Object.fromEntries(
+              known.map(([name, label]) => [label, plan.facts[name].map((fact) => h("div", fact))]),
+            ),
+          ),
+        ),
       steps(plan, plan.number > 1 && before),
       h("h3", plan.rounds.length ? counted(plan.rounds.length, "round") : "No round was held"),
-      plan.rounds.length > 0 && table(["Round", "Goal met?", "Looping?", "Progress?", "Who is next?", "With what task?"], plan.rounds.map(round)),
+      plan.rounds.length > 0 &&
+        table(
+          ["Round", "Goal met?", "Looping?", "Progress?", "Who is next?", "With what task?"],
+          plan.rounds.map(round),
+        ),
     );
   });
 }
 
 function steps(plan, before) {
   const was = new Map((before?.steps ?? []).map((step) => [step.id, JSON.stringify(step)]));
-  const change = (step) => before && (!was.has(step.id) ? "new" : was.get(step.id) !== JSON.stringify(step) && "changed");
-  const dropped = (before?.steps ?? []).filter((old) => !plan.steps.some((step) => step.id === old.id));
+  const change = (step) =>
+    before && (!was.has(step.id) ? "new" : was.get(step.id) !== JSON.stringify(step) && "changed");
+  const dropped = (before?.steps ?? []).filter(
+    (old) => !plan.steps.some((step) => step.id === old.id),
+  );
   const row = (step, tag) => [
     [h("span.mono", step.id), tag && h("span.tag", tag), step.hold && h("span.tag", "held")],
     step.worker,
-    [h(tag === "dropped" ? "s" : "span", step.task), step.items.length > 0 && h("small", `Items: ${step.items.includes("*") ? "all" : step.items.join(", ")}`)],
+    [
+      h(tag === "dropped" ? "s" : "span", step.task),
+      step.items.length > 0 &&
+        h("small", `Items: ${step.items.includes("*") ? "all" : step.items.join(", ")}`),
+    ],
     step.needs.join(", ") || "–",
     step.criteria || "–",
   ];
-  return table(["Step", "Worker", "Task", "Needs", "Criteria"], [...plan.steps.map((step) => row(step, change(step))), ...dropped.map((step) => row(step, "dropped"))]);
+  return table(
+    ["Step", "Worker", "Task", "Needs", "Criteria"],
+    [
+      ...plan.steps.map((step) => row(step, change(step))),
+      ...dropped.map((step) => row(step, "dropped")),
+    ],
+  );
 }
 
 const round = ({ satisfied, looping, progress, next }, place) => [

@@ -3,6 +3,7 @@
 import { listen, runPath } from "../lib/api.js";
 import { h, update } from "../lib/dom.js";
 import { counted, dollars, duration, number, percent, runLink, words } from "../lib/format.js";
+import { icon } from "../lib/icons.js";
 import { coverageBar, iconOf, lookOf, meter, prose, toneOf, when } from "../lib/marks.js";
 import { sleep } from "../lib/screen.js";
 import { historyTab, stepper } from "./history.js";
@@ -51,7 +52,7 @@ export function runView(screen, name, tab = "", task = null) {
   const run = new Viewing(screen, name);
   const [body, steps] = [h(".tab"), h("div")];
   screen.title(name);
-  let hasBegun = false;
+  let [hasBegun, wasDriven] = [false, false];
 
   function draw(shown) {
     screen.title(`${name} · ${headline(shown)}`);
@@ -61,16 +62,34 @@ export function runView(screen, name, tab = "", task = null) {
       body.append(task ? taskTab(run, task) : TABS[tab][1](run));
       follow(run);
     }
+    if (wasDriven && !run.now.driven) screen.refresh();
+    wasDriven = run.now.driven;
     run.onShown?.();
     const links = Object.entries(TABS).map(([key, [label]], place) =>
-      h("a", { href: runLink(name, key, { at: run.at }), "data-shortcut": place + 1, "aria-current": key === tab && "page" }, label),
+      h(
+        "a",
+        {
+          href: runLink(name, key, { at: run.at }),
+          "data-shortcut": place + 1,
+          "aria-current": key === tab && "page",
+        },
+        label,
+      ),
     );
-    return [heading(run), verdict(shown, run.at), !task && tiles(shown), h("nav.tabs", { "aria-label": "Views of this run" }, links)];
+    return [
+      heading(run),
+      verdict(shown, run.at),
+      !task && tiles(shown),
+      h("nav.tabs", { "aria-label": "Views of this run" }, links),
+    ];
   }
 
   const top = screen.region(() => run.load(), draw);
   // That a process has died is no event, so the stream cannot tell of it.
-  screen.every(3000, () => run.now?.status === "running" && (tab === "timeline" ? screen.refresh() : top.refresh()));
+  screen.every(
+    3000,
+    () => run.now?.status === "running" && (tab === "timeline" ? screen.refresh() : top.refresh()),
+  );
   return [top, steps, body];
 }
 
@@ -83,7 +102,8 @@ async function follow(run) {
     const signal = AbortSignal.any([screen.signal, hidden.signal]);
     document.addEventListener("visibilitychange", () => hidden.abort(), { signal });
     const heard = (seq) => ((after = seq), screen.refresh());
-    if (!document.hidden) hasEnded = await listen(run.name, after, signal, heard).catch(() => false);
+    if (!document.hidden)
+      hasEnded = await listen(run.name, after, signal, heard).catch(() => false);
     hidden.abort();
     await sleep(1000);
   }
@@ -97,29 +117,49 @@ function heading(run) {
     h("span.mono", run.name),
     ` · ${team} · started `,
     when(started),
-    fork && [" · fork of ", h("a", { href: runLink(fork.run, "", { at: fork.at }) }, `${fork.run} at event ${number(fork.at)}`)],
+    fork && [
+      " · fork of ",
+      h(
+        "a",
+        { href: runLink(fork.run, "", { at: fork.at }) },
+        `${fork.run} at event ${number(fork.at)}`,
+      ),
+    ],
     queue && ` · queue ${queue}`,
   ];
   const isLong = goal.length > 160 || goal.includes("\n");
   return h(
     ".heading",
-    h("div", h("p.muted", about), h("h1.clamp", goal), isLong && h("details.goal", h("summary", "The whole goal"), h("pre", goal))),
+    h(
+      "div",
+      h("p.muted", about),
+      h("h1.clamp", goal),
+      isLong && h("details.goal", h("summary", "The whole goal"), h("pre", goal)),
+    ),
     h(".buttons", !run.at && controls(run.now), exportMenu(run.name, run.at)),
   );
 }
 
-export function headline(run) {
+function headline(run) {
   const look = lookOf(run);
-  if (look === "signed") return run.items.waived ? `Signed off, with ${counted(run.items.waived, "item")} waived` : "Signed off";
+  if (look === "signed")
+    return run.items.waived
+      ? `Signed off, with ${counted(run.items.waived, "item")} waived`
+      : "Signed off";
   if (look === "abandoned") return "Not finished, and no process is running it";
-  if (look === "running") return run.questions ? `Running, with ${counted(run.questions, "open question")}` : "Running";
-  if (look === "blocked") return `Not signed off: it waits for ${run.questions ? "an answer" : "a resume"}`;
+  if (look === "queued") return run.queue ? "Waiting for a worker" : "Waiting for its turn";
+  if (look === "running")
+    return run.questions ? `Running, with ${counted(run.questions, "open question")}` : "Running";
+  if (look === "blocked")
+    return `Not signed off: it waits for ${run.questions ? "an answer" : "a resume"}`;
   return `Not signed off: ${run.status}`;
 }
 
 export function advice(run) {
-  if (lookOf(run) === "abandoned") return run.reason ?? "What was recorded is safe. Resume it to go on from there.";
-  if (run.status === "complete") return "Every branch is accepted or waived, and the root check passed.";
+  if (lookOf(run) === "abandoned")
+    return "What was recorded is safe. Resume it to go on from there.";
+  if (run.status === "complete")
+    return "Every branch is accepted or waived, and the root check passed.";
   return run.reason ?? "";
 }
 
@@ -128,34 +168,48 @@ function verdict(run, at) {
   return h(
     ".verdict",
     { class: `${toneOf(look)}${at ? " past" : ""}`, role: "status" },
-    iconOf(look),
+    at && look === "running" ? icon("history") : iconOf(look),
     h(
       "div",
       h("strong", at ? `After event ${number(at)}: ` : "", headline(run)),
+      " ",
       run.stop_reason && h("span.tag", { title: "The stop reason" }, words(run.stop_reason)),
       advice(run) && h("p", prose(advice(run))),
     ),
   );
 }
 
-const tile = (label, value, of, bar) => h(".tile", h("span.muted", label), h("p", h("strong", value), of && h("span.muted", ` ${of}`)), bar);
+const tile = (label, value, of, bar) =>
+  h(
+    ".tile",
+    h("span.muted", label),
+    h("p", h("strong", value), of && h("span.muted", ` ${of}`)),
+    bar,
+  );
 
 function tiles({ items, spent, budget, tasks }) {
   function capped(label, name, show) {
     const [used, cap] = [spent[name] ?? 0, budget[name]];
     const value = (spent.estimated && ["tokens", "usd"].includes(name) ? "≈ " : "") + show(used);
     if (cap == null) return tile(label, value, "", h("small", "no cap"));
-    const bar = h(".gauge", meter(used, cap, used >= 0.9 * cap ? "warn" : "live"), h("small", percent(used, cap)));
+    const bar = h(
+      ".gauge",
+      meter(used, cap, used >= 0.9 * cap ? "warn" : "live"),
+      h("small", percent(used, cap)),
+    );
     return tile(label, value, `of ${show(cap)}`, bar);
   }
   const share = h(".gauge", coverageBar(items), h("small", percent(items.accepted, items.total)));
   return h(
     ".tiles",
-    items.total ? tile("Items accepted", number(items.accepted), `of ${number(items.total)}`, share) : tile("Tasks", number(tasks), "", h("small", "no items")),
+    items.total
+      ? tile("Items accepted", number(items.accepted), `of ${number(items.total)}`, share)
+      : tile("Tasks", number(tasks), "", h("small", "no items")),
     capped("Tokens", "tokens", number),
     (spent.usd > 0 || budget.usd != null) && capped("Cost", "usd", dollars),
     capped("Time", "seconds", duration),
     capped("Dispatches", "dispatches", number),
-    (spent.tool_calls > 0 || budget.tool_calls != null) && capped("Tool calls", "tool_calls", number),
+    (spent.tool_calls > 0 || budget.tool_calls != null) &&
+      capped("Tool calls", "tool_calls", number),
   );
 }

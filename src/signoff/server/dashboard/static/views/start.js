@@ -12,7 +12,8 @@ const MOST_BYTES = 5.9 * 2 ** 20;
 const upload = (file) =>
   new Promise((resolve, reject) => {
     const reader = new FileReader();
-    reader.onload = () => resolve({ name: file.name, base64: reader.result.split("base64,")[1] ?? "" });
+    reader.onload = () =>
+      resolve({ name: file.name, base64: reader.result.split("base64,")[1] ?? "" });
     reader.onerror = () => reject(new Error(`${file.name} cannot be read.`));
     reader.readAsDataURL(file);
   });
@@ -20,7 +21,9 @@ const upload = (file) =>
 async function start(form) {
   const [files, [rows]] = [[...form.files.files], form.rows.files];
   if ([...files, rows].reduce((sum, file) => sum + (file?.size ?? 0), 0) > MOST_BYTES) {
-    throw new Error("The files are over the limit of 5.9 MiB. Use `signoff run`: the run will show here too.");
+    throw new Error(
+      "The files are over the limit of 5.9 MiB. Use `signoff run`: the run will show here too.",
+    );
   }
   const run = await post("/runs", {
     goal: form.goal.value,
@@ -39,9 +42,25 @@ export async function startRun() {
     : "The default team does it. If the server was given no model, the first run downloads the embedded one (3.4 GB).";
   const body = [
     h("p", about),
-    field("Goal", h("textarea", { name: "goal", rows: 3, required: true, placeholder: "When does each lease end?" })),
-    field("Files", h("input", { name: "files", type: "file", multiple: true }), "Each file is an item that the run must cover."),
-    field("Table", h("input", { name: "rows", type: "file", accept: ".csv,.tsv,.xlsx,.jsonl" }), "Each row is an item."),
+    field(
+      "Goal",
+      h("textarea", {
+        name: "goal",
+        rows: 3,
+        required: true,
+        placeholder: "When does each lease end?",
+      }),
+    ),
+    field(
+      "Files",
+      h("input", { name: "files", type: "file", multiple: true }),
+      "Each file is an item that the run must cover.",
+    ),
+    field(
+      "Table",
+      h("input", { name: "rows", type: "file", accept: ".csv,.tsv,.xlsx,.jsonl" }),
+      "Each row is an item.",
+    ),
     budgetFields("Budget (optional)", {}),
   ];
   dialog("New run", body, { verb: "Start", act: start });

@@ -6,8 +6,21 @@ import { h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 
-const CAPS = { tokens: "Tokens", usd: "Dollars", seconds: "Seconds", dispatches: "Dispatches", tool_calls: "Tool calls" };
-const EXPORTS = { xlsx: "Excel", csv: "CSV", html: "Web page", md: "Markdown", json: "JSON", receipt: "Receipt" };
+const CAPS = {
+  tokens: "Tokens",
+  usd: "Dollars",
+  seconds: "Seconds",
+  dispatches: "Dispatches",
+  tool_calls: "Tool calls",
+};
+const EXPORTS = {
+  xlsx: "Excel",
+  csv: "CSV",
+  html: "Web page",
+  md: "Markdown",
+  json: "JSON",
+  receipt: "Receipt",
+};
 
 export async function steer(run, what, body) {
   try {
@@ -25,37 +38,71 @@ export const budgetFields = (legend, now) =>
       .filter(([name], place) => place < 3 || now[name] != null)
       .map(([name, label]) => {
         const step = ["usd", "seconds"].includes(name) ? "any" : 1;
-        return field(label, h("input", { name, type: "number", min: 0, step, placeholder: now[name] }));
+        return field(
+          label,
+          h("input", { name, type: "number", min: 0, step, placeholder: now[name] }),
+        );
       }),
   );
 
 export const budgetOf = (form) =>
-  Object.fromEntries(Object.keys(CAPS).flatMap((name) => (form[name]?.value ? [[name, Number(form[name].value)]] : [])));
+  Object.fromEntries(
+    Object.keys(CAPS).flatMap((name) =>
+      form[name]?.value ? [[name, Number(form[name].value)]] : [],
+    ),
+  );
 
 function resume(run) {
   const body = [
-    h("p", "It goes on in this server's process, with its own team and model. No recorded step runs again, and neither does work that has failed."),
+    h(
+      "p",
+      "It goes on in this server's process, with its own team and model. No recorded step runs again, and neither does work that has failed.",
+    ),
     budgetFields("New totals (optional)", run.budget),
   ];
-  const act = async (form) => (await steer(run.run, "resume", { budget: budgetOf(form) }), toast(`Run ${run.run} goes on.`));
+  const act = async (form) => (
+    await steer(run.run, "resume", { budget: budgetOf(form) }),
+    toast(`Run ${run.run} goes on.`)
+  );
   dialog(`Resume run ${run.run}`, body, { verb: "Resume", act });
 }
 
 function cancel(run) {
   const act = async () => (await steer(run.run, "cancel"), toast(`Run ${run.run} is canceled.`));
-  const body = [h("blockquote", run.goal), h("p", "It stops at once and for good. What was accepted stays.")];
+  const body = [
+    h("blockquote", run.goal),
+    h("p", "It stops at once and for good. What was accepted stays."),
+  ];
   dialog(`Cancel run ${run.run}?`, body, { verb: "Cancel the run", tone: "danger", act });
 }
 
 function takeOver(run) {
-  const act = async () => (await steer(run.run, "takeover"), toast("It stops once the work in flight is done."));
-  dialog(`Take over run ${run.run}?`, h("p", "The work in flight finishes, and no more starts. A resume hands the run back."), { verb: "Take over", act });
+  const act = async () => (
+    await steer(run.run, "takeover"),
+    toast("It stops once the work in flight is done.")
+  );
+  dialog(
+    `Take over run ${run.run}?`,
+    h("p", "The work in flight finishes, and no more starts. A resume hands the run back."),
+    { verb: "Take over", act },
+  );
 }
 
 function note(run) {
-  const act = async (form) => (await steer(run.run, "notes", { text: form.text.value }), toast("Noted."));
+  const act = async (form) => (
+    await steer(run.run, "notes", { text: form.text.value }),
+    toast("Noted.")
+  );
   const text = h("textarea", { name: "text", rows: 3, required: true });
-  dialog(`Leave a note for run ${run.run}`, field("Note", text, "The supervisor gets it, and so does every worker that starts from now on."), { verb: "Leave the note", act });
+  dialog(
+    `Leave a note for run ${run.run}`,
+    field(
+      "Note",
+      text,
+      "The supervisor gets it, and so does every worker that starts from now on.",
+    ),
+    { verb: "Leave the note", act },
+  );
 }
 
 export function waive(run, subject, why) {
@@ -65,16 +112,25 @@ export function waive(run, subject, why) {
     toast(`Waived.${left || (now.driven ? "" : " Resume the run to have it signed off.")}`);
   }
   const body = [
-    h("p", "The run can then be signed off without ", h("code", subject), ". Its result and its receipt say so."),
+    h(
+      "p",
+      "The run can then be signed off without ",
+      h("code", subject),
+      ". Its result and its receipt say so.",
+    ),
     why && h("blockquote", why),
-    field("Why can the run do without it?", h("input", { name: "reason", required: true, autocomplete: "off" })),
+    field(
+      "Why can the run do without it?",
+      h("input", { name: "reason", required: true, autocomplete: "off" }),
+    ),
   ];
   dialog("Waive", body, { verb: "Waive", act });
 }
 
 export function controls(run) {
   if (run.final) return null;
-  const button = (label, act, look, ...before) => h("button", { "data-key": label, class: look, onclick: () => act(run) }, before, label);
+  const button = (label, act, look, ...before) =>
+    h("button", { "data-key": label, class: look, onclick: () => act(run) }, before, label);
   const isGoing = run.driven || (run.status === "running" && run.queue);
   return [
     !isGoing && button("Resume", resume, run.needs === "resume" ? "primary" : null, icon("play")),
@@ -87,7 +143,9 @@ export function controls(run) {
 export function exportMenu(run, at) {
   const save = (kind) => (event) => {
     event.currentTarget.closest("[popover]").hidePopover();
-    download(`${runPath(run)}/exports/${kind}`, { at }).catch((error) => toast(error.message, "failed"));
+    download(`${runPath(run)}/exports/${kind}`, { at }).catch((error) =>
+      toast(error.message, "failed"),
+    );
   };
   function place(event) {
     const box = event.currentTarget.getBoundingClientRect();
@@ -102,7 +160,14 @@ export function exportMenu(run, at) {
     h(
       ".menu",
       { id: "exports", popover: true },
-      Object.entries(EXPORTS).map(([kind, label]) => h("button", { onclick: save(kind) }, label, h("small", kind === "receipt" ? "to verify" : `.${kind}`))),
+      Object.entries(EXPORTS).map(([kind, label]) =>
+        h(
+          "button",
+          { onclick: save(kind) },
+          label,
+          h("small", kind === "receipt" ? "to verify" : `.${kind}`),
+        ),
+      ),
     ),
   );
 }

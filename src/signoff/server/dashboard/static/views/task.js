@@ -1,7 +1,16 @@
 // One task: its brief, each attempt with its verdict and quotes, and its calls.
 
 import { h } from "../lib/dom.js";
-import { asText, cost, counted, duration, number, runLink, sentence, taskLink } from "../lib/format.js";
+import {
+  asText,
+  cost,
+  counted,
+  duration,
+  number,
+  runLink,
+  sentence,
+  taskLink,
+} from "../lib/format.js";
 import { badge, card, facts, paged } from "../lib/marks.js";
 import { waive } from "./steering.js";
 
@@ -10,26 +19,47 @@ const MOST_NAMES = 20;
 export function taskTab(run, name) {
   const { screen } = run;
   const isRoot = name === "root";
-  const calls = paged(screen, `${run.path}/calls`, () => ({ task: name, at: run.at }), 20, (page) => callsCard(page, isRoot));
+  const query = () => ({ task: name, at: run.at });
+  const calls = paged(screen, `${run.path}/calls`, query, 20, (page) => callsCard(page, isRoot));
   if (isRoot) return calls;
   const load = () => run.get(`tasks/${encodeURIComponent(name)}`);
-  const draw = (task) => [heading(run, task), h(".columns", h(".stack", attempts(task)), brief(run, task))];
-  return h(".stack", screen.region(load, draw), calls);
+  const draw = (task) => [
+    heading(run, task),
+    h(".columns", h(".stack", attempts(task)), brief(run, task)),
+  ];
+  return h(".stack.task", screen.region(load, draw), calls);
 }
 
 function heading(run, task) {
-  const canWaive = run.canSteer && task.purpose === "work" && !(task.state === "complete" || task.waiver || task.replaced_by);
+  const canWaive =
+    run.canSteer &&
+    task.purpose === "work" &&
+    !(task.state === "complete" || task.waiver || task.replaced_by);
   return h(
     ".heading",
-    h(".buttons", h("a", { href: runLink(run.name, "tasks", { at: run.at }) }, "Tasks"), "/", h("h2.mono", task.id), badge(task.state), task.waiver && badge("waived")),
-    canWaive && h("button", { onclick: () => waive(run.name, task.id, task.ending) }, "Waive this task"),
+    h(
+      ".buttons",
+      h("a", { href: runLink(run.name, "tasks", { at: run.at }) }, "Tasks"),
+      "/",
+      h("h2.mono", task.id),
+      badge(task.state),
+      task.waiver && badge("waived"),
+    ),
+    canWaive &&
+      h("button", { onclick: () => waive(run.name, task.id, task.ending) }, "Waive this task"),
   );
 }
 
 function brief(run, task) {
-  const link = (name) => (name.startsWith("root/") ? h("a.mono", { href: taskLink(run.name, name, run.at) }, name) : h("span.mono", name));
+  const link = (name) =>
+    name.startsWith("root/")
+      ? h("a.mono", { href: taskLink(run.name, name, run.at) }, name)
+      : h("span.mono", name);
   const list = (all, show) =>
-    all.length > 0 && [all.slice(0, MOST_NAMES).map((one) => h("div", show(one))), all.length > MOST_NAMES && h("small", `and ${number(all.length - MOST_NAMES)} more`)];
+    all.length > 0 && [
+      all.slice(0, MOST_NAMES).map((one) => h("div", show(one))),
+      all.length > MOST_NAMES && h("small", `and ${number(all.length - MOST_NAMES)} more`),
+    ];
   return card(
     "Brief",
     h(
@@ -42,7 +72,11 @@ function brief(run, task) {
         Criteria: task.criteria,
         Feedback: task.feedback,
         Items: list(task.items, String),
-        Inputs: list(task.inputs, (ref) => [link(ref.id), h("span.muted", ` v${ref.version} · ${ref.hash.slice(0, 8)}`)]) || "None",
+        Inputs:
+          list(task.inputs, (ref) => [
+            link(ref.id),
+            h("span.muted", ` v${ref.version} · ${ref.hash.slice(0, 8)}`),
+          ]) || "None",
         "Part of": task.parent !== "root" && link(task.parent),
         Subtasks: list(task.children, link),
         "Replaced by": task.replaced_by && link(task.replaced_by),
@@ -56,33 +90,55 @@ function brief(run, task) {
 }
 
 const attempts = (task) =>
-  task.attempts.length ? task.attempts.toReversed().map(attempt) : card("Attempts", h(".body", h("p.muted", task.ending || "None has begun.")));
+  task.attempts.length
+    ? task.attempts.toReversed().map(attempt)
+    : card("Attempts", h(".body", h("p.muted", task.ending || "None has begun.")));
 
 function lookOf({ verdict, report, seconds }) {
-  if (verdict) return verdict.accepted ? badge("accepted") : badge("rejected", report?.status === "complete" ? "Rejected" : "Not accepted");
-  if (report) return report.status === "blocked" ? badge("blocked") : badge("pending", "Not judged yet");
+  if (verdict)
+    return verdict.accepted
+      ? badge("accepted")
+      : badge("rejected", report?.status === "complete" ? "Rejected" : "Not accepted");
+  if (report)
+    return report.status === "blocked" ? badge("blocked") : badge("pending", "Not judged yet");
   return badge(seconds == null ? "running" : "interrupted");
 }
 
 function attempt(one) {
   const { verdict, report, passages } = one;
-  const about = [verdict?.checked_by.length && `checked by ${verdict.checked_by.join(", ")}`, one.seconds != null && duration(one.seconds), one.by && `ran on ${one.by}`];
+  const about = [
+    verdict?.checked_by.length && `checked by ${verdict.checked_by.join(", ")}`,
+    one.seconds != null && duration(one.seconds),
+    one.by && `ran on ${one.by}`,
+  ];
   const unseen = (report?.evidence.length ?? 0) - passages.length;
   return h(
     "section.card",
     { "data-key": one.id },
-    h("header", h(".buttons", h("h2", `Attempt ${one.number}`), lookOf(one)), h("span.muted", about.filter(Boolean).join(" · "))),
+    h(
+      "header",
+      h(".buttons", h("h2", `Attempt ${one.number}`), lookOf(one)),
+      h("span.muted", about.filter(Boolean).join(" · ")),
+    ),
     h(
       ".body",
-      verdict?.feedback && h("p.note", { class: verdict.accepted ? "plain" : "bad" }, verdict.feedback),
+      verdict?.feedback &&
+        h("p.note", { class: verdict.accepted ? "plain" : "bad" }, verdict.feedback),
       one.interruptions.map((why) => h("p.note.warn", `A try was cut short: ${why}`)),
       report
         ? facts({
             Reported: report.status !== "complete" && sentence(report.status),
-            Result: report.nothing_found ? "Nothing found" : report.result != null && h(typeof report.result === "string" ? "strong.text" : "pre", asText(report.result, 2)),
+            Result: report.nothing_found
+              ? "Nothing found"
+              : report.result != null &&
+                h(
+                  typeof report.result === "string" ? "strong.text" : "pre",
+                  asText(report.result, 2),
+                ),
             Reason: report.reason !== verdict?.feedback && report.reason,
             "Hands to": report.handoff,
-            Unresolved: report.unresolved.length > 0 && report.unresolved.map((line) => h("div", line)),
+            Unresolved:
+              report.unresolved.length > 0 && report.unresolved.map((line) => h("div", line)),
           })
         : h("p.muted", "It has not reported."),
       passages.map(passage),
@@ -93,25 +149,47 @@ function attempt(one) {
 
 function passage({ source, quote, where, before, match, after }) {
   const isImage = where === "image";
-  const found = isImage ? badge("waived", "An image: code cannot check it") : match ? badge("accepted", "In the source") : badge("rejected", "Not in the source");
+  const found = isImage
+    ? badge("waived", "An image: code cannot check it")
+    : match
+      ? badge("accepted", "In the source")
+      : badge("rejected", "Not in the source");
   return h(
     "figure.passage",
-    h("figcaption", h("span", h("span.mono", source), where && !isImage && h("span.muted", ` · ${where}`)), found),
+    h(
+      "figcaption",
+      h("span", h("span.mono", source), where && !isImage && h("span.muted", ` · ${where}`)),
+      found,
+    ),
     !match && h("p", h("span.muted", "It quoted "), h("q", quote)),
     (match || before) && h("blockquote", before, match && h("mark", match), after),
   );
 }
 
 function callsCard(page, isRoot) {
-  const none = isRoot ? "The topology and the root check called no model and no tool." : "It called no model and no tool.";
-  return card(isRoot ? "The root's own calls" : "Model and tool calls", page.total ? page.rows.map(call) : h(".body", h("p.muted", none)));
+  const none = isRoot
+    ? "The topology and the root check called no model and no tool."
+    : "It called no model and no tool.";
+  return card(
+    isRoot ? "The root's own calls" : "Model and tool calls",
+    page.total ? page.rows.map(call) : h(".body", h("p.muted", none)),
+  );
 }
 
 function call(one) {
   const [, number, isCheck] = one.frame.match(/#(\d+)(-check)?$/) ?? [];
   const place = number ? `${isCheck ? "check of attempt" : "attempt"} ${number}` : one.id;
-  const said = ({ role, text, cut }) => h(".said", h("span.muted", role), h("pre", text, cut > 0 && h("em", ` … and ${counted(cut, "more character")}`)));
-  const figures = [one.tries > 1 && `${one.tries} tries`, one.spent.tokens > 0 && cost(one.spent), one.seconds != null && duration(one.seconds)];
+  const said = ({ role, text, cut }) =>
+    h(
+      ".said",
+      h("span.muted", role),
+      h("pre", text, cut > 0 && h("em", ` … and ${counted(cut, "more character")}`)),
+    );
+  const figures = [
+    one.tries > 1 && `${one.tries} tries`,
+    one.spent.tokens > 0 && cost(one.spent),
+    one.seconds != null && duration(one.seconds),
+  ];
   return h(
     "details.call",
     { "data-key": one.id },
@@ -121,9 +199,18 @@ function call(one) {
       h("span.tag", one.kind),
       h("strong", one.name),
       h("span.muted.name", [place, one.model].filter(Boolean).join(" · ")),
-      one.seconds == null ? badge("running") : one.interruption ? badge("interrupted") : one.reply?.role === "error" && badge("failed", "Error"),
+      one.seconds == null
+        ? badge("running")
+        : one.interruption
+          ? badge("interrupted")
+          : one.reply?.role === "error" && badge("failed", "Error"),
       h("span.muted", figures.filter(Boolean).join(" · ")),
     ),
-    h(".body", one.request.map(said), one.reply && said(one.reply), one.interruption && h("p.note.warn", one.interruption)),
+    h(
+      ".body",
+      one.request.map(said),
+      one.reply && said(one.reply),
+      one.interruption && h("p.note.warn", one.interruption),
+    ),
   );
 }

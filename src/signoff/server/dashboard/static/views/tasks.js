@@ -10,13 +10,36 @@ const VIEWS = { "": {}, open: { accepted: false }, cost: { order: "cost" } };
 export function tasksTab(run) {
   const { screen } = run;
   const filters = h("div");
-  const list = taskList(run, () => ({ ...VIEWS[screen.query.view ?? ""], search: screen.query.search }));
+  const list = taskList(run, () => ({
+    ...VIEWS[screen.query.view ?? ""],
+    search: screen.query.search,
+  }));
   const filter = (values) => (list.restart(), screen.set(values), draw());
-  const options = [["", "Tree"], ["open", "Not accepted"], ["cost", "Costliest"]];
-  const draw = () => update(filters, choices("View", options, screen.query.view, (view) => filter({ view })));
+  const options = [
+    ["", "Tree"],
+    ["open", "Not accepted"],
+    ["cost", "Costliest"],
+  ];
+  const draw = () =>
+    update(
+      filters,
+      choices("View", options, screen.query.view, (view) => filter({ view })),
+    );
   draw();
   const own = h("a", { href: taskLink(run.name, "root", run.at) }, "The root's own calls");
-  return h("section.card", h("header", filters, h(".buttons", own, searchBox("Find a task", screen.query.search, (search) => filter({ search })))), list);
+  return h(
+    "section.card",
+    h(
+      "header",
+      filters,
+      h(
+        ".buttons",
+        own,
+        searchBox("Find a task", screen.query.search, (search) => filter({ search })),
+      ),
+    ),
+    list,
+  );
 }
 
 export const taskList = (run, query) =>
@@ -24,21 +47,51 @@ export const taskList = (run, query) =>
     label: "Tasks",
     look: "tasks",
     load: (page) => run.get("tasks", { ...page, ...query() }),
-    draw: (task) => taskRow(run, task, !Object.values(query()).some((value) => value != null && value !== "")),
+    draw: (task) =>
+      taskRow(run, task, !Object.values(query()).some((value) => value != null && value !== "")),
     none: () => empty("list", run.shown.tasks ? "No task matches" : "No task has been opened"),
   });
 
 function taskRow(run, task, isTree) {
-  const about = [task.worker, task.id, task.purpose !== "work" && task.purpose, task.attempts > 1 && counted(task.attempts, "attempt")];
+  const about = [
+    task.worker,
+    task.id,
+    task.purpose !== "work" && task.purpose,
+    task.attempts > 1 && counted(task.attempts, "attempt"),
+  ];
   const ending = task.replaced_by ? `Replaced by ${task.replaced_by}` : task.ending;
   return [
-    isTree && task.depth > 0 && h("span.branch", { style: { "--depth": task.depth }, role: "img", "aria-label": `Under ${task.parent}` }),
+    isTree &&
+      task.depth > 0 &&
+      h("span.branch", {
+        style: { "--depth": task.depth },
+        role: "img",
+        "aria-label": `Under ${task.parent}`,
+      }),
     badge(task.state),
     h(
       ".lines",
-      h(".line", h("a.stretched.name", { href: taskLink(run.name, task.id, run.at), "data-row": true, title: task.title }, task.title || task.id)),
-      h(".line", h("small", about.filter(Boolean).join(" · "), ending && h("span", { class: task.replaced_by ? null : "bad" }, ` · ${ending}`))),
+      h(
+        ".line",
+        h(
+          "a.stretched.name",
+          { href: taskLink(run.name, task.id, run.at), "data-row": true, title: task.title },
+          task.title || task.id,
+        ),
+      ),
+      h(
+        ".line",
+        h(
+          "small",
+          about.filter(Boolean).join(" · "),
+          ending && h("span", { class: task.replaced_by ? null : "bad" }, ` · ${ending}`),
+        ),
+      ),
     ),
-    h(".figure", cost(task.spent), h("small", task.spent.seconds ? duration(task.spent.seconds) : "")),
+    h(
+      ".figure",
+      cost(task.spent),
+      h("small", task.spent.seconds ? duration(task.spent.seconds) : ""),
+    ),
   ];
 }

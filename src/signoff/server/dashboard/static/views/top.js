@@ -18,14 +18,30 @@ function switchTheme() {
 }
 
 const tool = (name, label, key, onclick) =>
-  h("button.quiet", { class: `for-${name}`, "aria-label": label, title: `${label} (${key})`, "data-shortcut": key, onclick }, icon(name));
+  h(
+    "button.quiet",
+    {
+      class: `for-${name}`,
+      "aria-label": label,
+      title: `${label} (${key})`,
+      "data-shortcut": key,
+      onclick,
+    },
+    icon(name),
+  );
 
 export function topBar(screen, isLoggedIn) {
   const [count, away] = [h("span"), h("span", { role: "status" })];
   const section = screen.path.split("/")[1] || "runs";
   const link = (name, label, ...more) =>
-    h("a", { href: `#/${name}`, "data-shortcut": name[0], "aria-current": section === name && "page" }, label, more);
-  const showCount = () => update(count, waiting > 0 && h("span.count", { title: "Runs with open questions" }, waiting));
+    h(
+      "a",
+      { href: `#/${name}`, "data-shortcut": name[0], "aria-current": section === name && "page" },
+      label,
+      more,
+    );
+  const showCount = () =>
+    update(count, waiting > 0 && h("span.count", { title: "Runs with open questions" }, waiting));
 
   let wasAway = false;
   async function look() {
@@ -44,16 +60,28 @@ export function topBar(screen, isLoggedIn) {
 
   return h(
     ".inner",
-    h("button.skip", { onclick: () => document.getElementById("main").focus() }, "Skip to the content"),
+    h(
+      "button.skip",
+      { onclick: () => document.getElementById("main").focus() },
+      "Skip to the content",
+    ),
     h("a.brand", { href: "#/" }, h("img", { src: "/static/icon.svg", alt: "" }), "signoff"),
     isLoggedIn &&
-      h("nav", { "aria-label": "Sections" }, link("runs", "Runs"), link("inbox", "Inbox", count), link("workers", "Workers"), link("evals", "Evals")),
+      h(
+        "nav",
+        { "aria-label": "Sections" },
+        link("runs", "Runs"),
+        link("inbox", "Inbox", count),
+        link("workers", "Workers"),
+        link("evals", "Evals"),
+      ),
     h(
       ".tools",
       away,
       tool("keys", "Keyboard shortcuts", "?", showKeys),
       tool("theme", "Light or dark", "t", switchTheme),
-      isLoggedIn && h("button.primary", { "data-shortcut": "n", onclick: startRun }, icon("plus"), "New run"),
+      isLoggedIn &&
+        h("button.primary", { "data-shortcut": "n", onclick: startRun }, icon("plus"), "New run"),
     ),
   );
 }

@@ -1,0 +1,111 @@
+"""The API as a promise: its document, its guard, and the command that serves it."""
+
+import re
+from urllib.parse import quote
+
+import pytest
+from jsonschema import Draft202012Validator
+from server.dashboard.desks import Desk, team_file
+from server.serving import CALLERS_TOKEN, as_command, in_thread
+
+from signoff.core.errors import UsageError
+from signoff.server import app, dashboard, listening
+from signoff.server.dashboard import page
+from support import PROJECT
+
+
+@pytest.fixture(scope="module")
+def document(desk):
+    return desk.get("/openapi.json")
+
+
+def operations(document):
+    return {(how.upper(), path) for path, ways in document["paths"].items() for how in ways}
+
+
+def test_the_document_and_the_manual_have_every_route_and_no_other(document):
+    served = {
+        (method, route.path_format)
+        for route in dashboard.routes(None)
+        for method in route.methods - {"HEAD"}
+        if route.path not in page.files()
+    }
+    assert operations(document) == served - {("GET", "/api/openapi.json")}
+    manual = (PROJECT / "docs" / "dashboard.md").read_text()
+    assert set(re.findall(r"^\| `(GET|POST) (\S+)`", manual, re.MULTILINE)) == served
+    for path, ways in document["paths"].items():
+        for way in ways.values():
+            named = [one["name"] for one in way["parameters"] if one["in"] == "path"]
+            assert named == re.findall(r"\{(\w+)\}", path) and way["summary"]
+
+
+def test_every_reply_fits_its_schema(desk, document, refund):
+    runs = [refund, desk.run("slip in 2031", "invent it")]
+    checked = set()
+    for run in runs:
+        task = quote(desk.rows(f"/runs/{run}/tasks")[0]["id"], safe="")
+        for path, ways in document["paths"].items():
+            replies = ways.get("get", {}).get("responses", {})
+            if "application/json" in replies.get("200", {}).get("content", ()):
+                response = desk.http.get(path.format(run=run, task=task, id="none"))
+                reply = replies["200" if response.status_code == 200 else "default"]
+                schema = reply["content"]["application/json"]["schema"]
+                Draft202012Validator(document | schema).validate(response.json())
+                checked.add((path, response.status_code))
+    assert {one for one in checked if one[1] != 200} == {("/api/evals/{id}", 404)}
+
+
+@pytest.mark.parametrize(
+    ("headers", "code"),
+    [
+        ({"Authorization": ""}, 401),
+        ({"Authorization": f"Bearer {CALLERS_TOKEN}"}, 401),
+        ({"Origin": "http://made-up.example"}, 403),
+        ({"Host": "made-up.example"}, 403),
+    ],
+)
+def test_no_route_is_open_to_a_stranger_or_a_caller(desk, document, refund, headers, code):
+    before = desk.ledger.events(refund)
+    for method, path in {*operations(document), ("GET", "/api/openapi.json")}:
+        filled = path.format(run=refund, task="root", kind="json", id="e1")
+        assert desk.http.request(method, filled, headers=headers).status_code == code
+    assert desk.ledger.events(refund) == before
+
+
+def test_the_callers_token_opens_a2a_and_must_be_another(desk, monkeypatch):
+    headers = {"Authorization": f"Bearer {CALLERS_TOKEN}"}
+    assert desk.http.get("/a2a/rest/tasks", headers=headers).status_code == 200
+    assert desk.http.get("/a2a/%2e%2e/api/runs", headers=headers).status_code == 404
+    for name in ("SIGNOFF_TOKEN", "SIGNOFF_CALLER_TOKEN"):
+        monkeypatch.setenv(name, CALLERS_TOKEN)
+    with pytest.raises(UsageError, match="Give callers another"):
+        listening.callers_token()
+
+
+def test_the_pages_files_are_public_under_a_strict_policy(desk):
+    for path, file in page.files().items():
+        response = desk.http.get(path, headers={"Authorization": ""})
+        assert response.content == file.read_bytes()
+        policy = response.headers["content-security-policy"]
+        assert policy.startswith("default-src 'none'") and "unsafe" not in policy
+        assert set(re.findall(r"https?://[\w.]+", response.text)) <= {"http://www.w3.org"}
+    assert desk.http.get("/static/%2e%2e/page.py").status_code == 404
+
+
+@pytest.mark.parametrize("query", ["limit=0", "limit=501", "offset=-1", "status=done", "lmit=5"])
+def test_a_wrong_parameter_is_named(desk, query):
+    code, said = desk.refusal("GET", f"/runs?{query}")
+    assert (code, query.partition("=")[0] in said) == (400, True)
+
+
+def test_without_the_sdk_a_team_is_served_with_no_a2a(tmp_path, monkeypatch):
+    monkeypatch.setattr(app, "find_spec", lambda _: None)
+    with in_thread(team_file(tmp_path), tmp_path) as agent:
+        assert Desk(agent, tmp_path).get("/team")["name"] == "shop"
+        assert agent.http.get(app.CARD).status_code == 404
+
+
+def test_the_command_needs_no_team_and_no_ledger_and_prints_a_link(tmp_path):
+    with as_command(tmp_path, "serve", token="") as agent:
+        assert agent.link == f"{agent.url}/#token={agent.token}"
+        assert Desk(agent, tmp_path).rows("/runs") == []

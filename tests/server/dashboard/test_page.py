@@ -1,0 +1,160 @@
+"""The page, in Chromium."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from server.dashboard.desks import BIG, MARKUP, gated_team
+from server.serving import PATIENCE, TOKEN
+from tools.sites import needs
+
+from signoff.tools.browser.chromium import _FLAGS
+from support import write
+
+pytestmark = needs("chromium")
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+def apart(function, *arguments, **options):
+    """Playwright has this thread's event loop."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments, **options).result()
+
+
+@pytest.fixture(scope="module")
+def browser(refund):
+    with sync_playwright() as playwright:
+        # Whatever is not for the server goes to a proxy that is not there.
+        nowhere = {"server": "http://127.0.0.1:9", "bypass": "127.0.0.1"}
+        program = shutil.which("chromium")
+        with playwright.chromium.launch(
+            executable_path=program, args=_FLAGS, proxy=nowhere
+        ) as made:
+            yield made
+
+
+@pytest.fixture
+def page(browser, desk):
+    """Logged in by the link. It must raise no error, break no policy and ask no other server."""
+    with browser.new_context(base_url=desk.url, reduced_motion="reduce") as context:
+        page, faults = context.new_page(), []
+        page.set_default_timeout(PATIENCE * 1000)
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda said: "Failed to load" in said.text or faults.append(said.text))
+        page.on(
+            "request", lambda r: (desk.url in r.url and TOKEN not in r.url) or faults.append(r.url)
+        )
+        page.goto(f"/#token={TOKEN}")
+        expect(page.get_by_role("heading", name="Runs", exact=True)).to_be_visible()
+        assert TOKEN not in page.url
+        yield page
+        assert faults == []
+
+
+def test_a_live_run_is_watched_approved_and_seen_to_finish(page, desk, tmp_path):
+    gate, team = tmp_path / "gate", gated_team(tmp_path)
+    with ThreadPoolExecutor(1) as elsewhere:
+        mail = {"mail": "ends in 2033"}
+        elsewhere.submit(desk.run, "ends in 2031", f"wait {gate}", named=mail, team=team, id="live")
+        try:
+            page.locator("a[href='#/runs/live']").click()
+            expect(page.locator(".verdict")).to_contain_text("Running")
+            grid = page.get_by_role("img", name="Coverage")
+            expect(grid).to_have_accessible_name("Coverage: 1 missing, 1 open, 1 accepted")
+        finally:
+            gate.touch()
+    expect(page.locator(".verdict")).to_contain_text("Not signed off: it waits for an answer")
+    expect(page.locator(".action")).to_contain_text('"mail"')
+    page.get_by_role("button", name="Approve").click()
+    expect(page.locator(".verdict strong")).to_have_text("Signed off")
+    expect(grid).to_have_accessible_name("Coverage: 3 accepted")
+    assert desk.ledger.result("live").status == "complete"
+
+
+def test_a_run_is_started_waived_resumed_and_downloaded(page, desk):
+    files = [write("a.txt", "It ends in 2031"), write("b.txt", "invent it")]
+    page.keyboard.press("n")
+    page.get_by_label("Goal").fill("When do they end?")
+    page.get_by_label("Files").set_input_files(files)
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator(".verdict")).to_contain_text("Not signed off: partial")
+    expect(page.get_by_role("listitem").first).to_contain_text("Missingb.txt")
+    page.get_by_role("button", name="Waive b.txt").click()
+    page.get_by_label("Why can the run").fill("It was sold.")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Resume").click()
+    page.get_by_role("dialog").get_by_role("button", name="Resume").click()
+    expect(page.locator(".verdict strong")).to_have_text("Signed off, with 1 item waived")
+    page.get_by_role("button", name="Download").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="CSV").click()
+    assert "It was sold." in download.value.path().read_text()
+    page.keyboard.press("5")
+    page.get_by_role("button", name="run started").click()
+    expect(page.locator(".verdict strong")).to_have_text("After event 1: Running")
+    page.keyboard.press("]")
+    expect(page.locator(".stepper")).to_contain_text("Event 2 of")
+    page.get_by_role("button", name="Back to now").click()
+    expect(page.locator(".verdict strong")).to_contain_text("Signed off")
+    page.keyboard.press("1")
+    page.get_by_role("link", name="a.txt").click()
+    expect(page.locator("mark")).to_have_text("ends in 2031")
+
+
+def test_markup_stays_text_and_every_view_fits_a_narrow_window(page, desk, refund):
+    run = apart(desk.run, f"ask {MARKUP}", named={MARKUP: f"in {MARKUP} 2031"}, goal=MARKUP)
+    done = desk.rows(f"/runs/{refund}/tasks")[0]["id"].replace("/", "%2F")
+    page.set_viewport_size({"width": 360, "height": 800})
+    tabs = ["", "/tasks", "/tasks/root%2F2", "/timeline", "/history"]
+    places = [f"/runs/{run}{tab}" for tab in tabs]
+    places += [f"/runs/{refund}/plan", f"/runs/{refund}/tasks/{done}", "/", "/workers", "/inbox"]
+    for place in places:
+        page.goto(f"/#{place}")
+        expect(page.locator("main")).to_contain_text("reader" if place == "/workers" else MARKUP)
+        expect(page.locator("[aria-busy]")).to_have_count(0)
+        assert page.locator("main :is(img, script), [role=alert]").count() == 0, place
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), place
+    action = page.get_by_role("form", name=f"of run {refund}").locator(".action")
+    expect(action).to_contain_text(f'"order": {BIG}')
+    expect(action).to_contain_text("</script>\\u202e")
+
+
+def test_what_is_being_typed_outlasts_news(page, desk):
+    run = apart(desk.run, "ask Which year?", "ask Which shop?")
+    page.goto(f"/#/runs/{run}")
+    second = page.get_by_role("form", name="q2").get_by_label("Your answer")
+    second.fill("The bakery")
+    desk.ledger.answer(run, {"q1": "2031"})
+    expect(page.get_by_role("form")).to_have_count(1)
+    expect(second).to_have_value("The bakery")
+    expect(second).to_be_focused()
+    page.get_by_role("button", name="Answer").click()
+    expect(page.locator(".verdict strong")).to_have_text("Signed off")
+
+
+def test_a_long_list_is_drawn_in_part_and_walked_by_keyboard(page, desk):
+    run = apart(desk.run, *["ends in 2031"] * 249, "invent it")
+    page.goto(f"/#/runs/{run}")
+    rows = page.get_by_role("list", name="Items").get_by_role("listitem")
+    expect(rows.first).to_contain_text("doc250")
+    assert rows.count() < 50
+    page.keyboard.press("j")
+    page.keyboard.press("End")
+    expect(page.get_by_role("link", name="doc249")).to_be_focused()
+    page.locator(".grid").click(position={"x": 3, "y": 3})
+    expect(page.get_by_role("link", name="doc250", exact=True)).to_be_focused()
+    page.keyboard.press("/")
+    page.keyboard.type("doc17")
+    expect(rows).to_have_count(11)
+
+
+def test_a_wrong_address_and_a_wrong_token_are_explained(page):
+    page.goto("/#/runs/none")
+    expect(page.get_by_role("alert")).to_contain_text("There is no run 'none'.")
+    page.goto("/#token=wrong")
+    expect(page.get_by_role("alert")).to_contain_text("refused that token")
+    page.get_by_label("Token").fill(TOKEN)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Runs", exact=True)).to_be_visible()
