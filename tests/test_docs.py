@@ -14,6 +14,7 @@ from ruamel.yaml import YAML
 
 import signoff
 from signoff import Model, Team, Tool, Worker, load_team
+from signoff.core.budget import Budget
 from signoff.roster.file import team_schema
 from signoff.runtime import reading
 from signoff.testing import ScriptedModel, call
@@ -124,7 +125,7 @@ def test_the_published_schema_is_current():
 
 def test_the_manual_names_every_key():
     manual = "\n".join(page.read_text() for page in PAGES)
-    classes = [Team, Worker, Tool, Model, signoff.Budget, signoff.Brief, signoff.Report]
+    classes = [Team, Worker, Tool, Model, Budget, signoff.Brief, signoff.Report]
     assert not [key for one in classes for key in one.model_fields if f"`{key}`" not in manual]
 
 

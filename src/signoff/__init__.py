@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from signoff.core.budget import Budget
     from signoff.core.contract import Artifact, Brief, Evidence, Item, Report
     from signoff.core.errors import SignoffError
     from signoff.core.result import Draft, Result
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 __all__ = [
     "Artifact",
     "Brief",
-    "Budget",
     "Command",
     "Context",
     "Draft",
@@ -52,7 +50,6 @@ __all__ = [
 
 # Loaded on first use, so that `signoff --help` and `from signoff import Report` are quick.
 _HOMES = {
-    "core.budget": ["Budget"],
     "core.contract": ["Artifact", "Brief", "Evidence", "Item", "Report"],
     "core.errors": ["SignoffError"],
     "core.result": ["Draft", "Result"],

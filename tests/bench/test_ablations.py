@@ -1,6 +1,7 @@
 import pytest
 
-from signoff import Budget, load_team
+from signoff import load_team
+from signoff.core.budget import Budget
 from signoff.evals import evaluate
 from signoff.testing import ScriptedModel, call
 from support import DONE, MET, PROJECT
