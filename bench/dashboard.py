@@ -12,6 +12,7 @@ import argparse
 import asyncio
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -30,7 +31,7 @@ from signoff.tools.browser.chromium import _FLAGS
 SMALL = 100
 FRAMES = 300
 PIXELS_A_FRAME = 40
-NOWHERE: ProxySettings = {"server": "http://127.0.0.1:9", "bypass": "127.0.0.1"}
+TOKEN = "made-up-token-0123456789"
 
 FIRST_VIEW = [".verdict", ".grid", ".items .row .badge"]
 IS_DRAWN = """(selectors) => new Promise((done) => {
@@ -82,7 +83,7 @@ def served(original: Path) -> Iterator[str]:
     with TemporaryDirectory() as folder:
         ledger = shutil.copy(original, folder)
         words = [sys.executable, "-m", "signoff", "serve", "--port", "0", "--ledger", ledger]
-        env = os.environ | {"SIGNOFF_TOKEN": "made-up-token-0123456789"}
+        env = os.environ | {"SIGNOFF_TOKEN": TOKEN}
         with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, env=env) as server:
             try:
                 assert server.stdout
@@ -93,7 +94,7 @@ def served(original: Path) -> Iterator[str]:
 
 async def trial(browser: Browser, ledger: Path) -> dict[str, float]:
     async with await browser.new_context(viewport={"width": 1280, "height": 900}) as context:
-        await context.add_init_script("sessionStorage.token = 'made-up-token-0123456789'")
+        await context.add_init_script(f"sessionStorage.token = '{TOKEN}'")
         page = await context.new_page()
         with served(ledger) as address:
             began = time.perf_counter()
@@ -122,10 +123,12 @@ async def scroll(page: Page) -> dict[str, float]:
     }
 
 
-async def measure(ledgers: list[Path], trials: int) -> list[list[dict[str, float]]]:
+async def measure(ledgers: list[Path], trials: int, port: int) -> list[list[dict[str, float]]]:
+    """Whatever Chromium asks of its own accord goes to this port, which takes no connection."""
+    nowhere: ProxySettings = {"server": f"http://127.0.0.1:{port}", "bypass": "127.0.0.1"}
     async with async_playwright() as playwright:
         program = shutil.which("chromium") or sys.exit("Put Chromium on PATH, as `chromium`.")
-        launch = playwright.chromium.launch(executable_path=program, args=_FLAGS, proxy=NOWHERE)
+        launch = playwright.chromium.launch(executable_path=program, args=_FLAGS, proxy=nowhere)
         async with await launch as browser:
             return [[await trial(browser, one) for one in ledgers] for _ in range(trials)]
 
@@ -137,11 +140,12 @@ def main() -> None:
     options = parser.parse_args()
     if options.items < SMALL or options.trials < 1:
         parser.error(f"Give at least {SMALL} items and one trial.")
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
         ledgers = [Path(folder, "small.db"), Path(folder, "large.db")]
         for ledger, count in zip(ledgers, (SMALL, options.items), strict=True):
             make(ledger, count)
-        results = asyncio.run(measure(ledgers, options.trials))
+        results = asyncio.run(measure(ledgers, options.trials, deaf.getsockname()[1]))
     print(f"{f'median of {options.trials}':36}{SMALL:>8} items{options.items:>8,} items   ratio")
     for name in results[0][0]:
         small, large = (median(pair[side][name] for pair in results) for side in (0, 1))

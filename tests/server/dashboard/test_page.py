@@ -1,6 +1,7 @@
 """The page, in Chromium."""
 
 import shutil
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -24,9 +25,10 @@ def apart(function, *arguments, **options):
 
 @pytest.fixture(scope="module")
 def browser(refund):
-    with sync_playwright() as playwright:
-        # Whatever is not for the server goes to a proxy that is not there.
-        nowhere = {"server": "http://127.0.0.1:9", "bypass": "127.0.0.1"}
+    with sync_playwright() as playwright, socket.socket() as deaf:
+        # Whatever is not for the server goes to a port of ours that takes no connection.
+        deaf.bind(("127.0.0.1", 0))
+        nowhere = {"server": f"http://127.0.0.1:{deaf.getsockname()[1]}", "bypass": "127.0.0.1"}
         program = shutil.which("chromium")
         with playwright.chromium.launch(
             executable_path=program, args=_FLAGS, proxy=nowhere

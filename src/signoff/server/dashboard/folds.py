@@ -116,13 +116,18 @@ class Folds:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._held: OrderedDict[tuple[str, bool], Fold] = OrderedDict()
-        self._lock = threading.Lock()
+        self._lock, self._probing = threading.Lock(), threading.Lock()
 
     def head(self, run: str) -> tuple[int, str]:
         try:
             return self.store.head(run)
         except UsageError:
             raise Unknown(f"There is no run {clip(run, 80)!r}.") from None
+
+    def is_driven(self, run: str) -> bool:
+        """A store may find out by trying the lease, and two tries at once would see each other."""
+        with self._probing:
+            return self.store.is_driven(run)
 
     @contextmanager
     def open(self, run: str, at: int | None = None) -> Iterator[Fold]:
@@ -134,7 +139,7 @@ class Folds:
             self._held.move_to_end((run, is_past))
         with fold.lock:
             # In this order, or a run that ends in between would seem to have died.
-            fold.driven, fold.is_past = not is_past and self.store.is_driven(run), is_past
+            fold.driven, fold.is_past = not is_past and self.is_driven(run), is_past
             fold.move_to(at if at and is_past else self.head(run)[0])
             self._make_room(fold)
             yield fold

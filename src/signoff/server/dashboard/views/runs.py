@@ -1,6 +1,7 @@
 """Where a run stands: alone, and in the list of all runs."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any, Literal
@@ -27,6 +28,7 @@ Status = Literal["complete", "blocked", "partial", "failed", "running", "unreada
 Need = Literal["answer", "resume", "decision"]
 
 MOST_UNRESOLVED = 200
+LISTED_GOAL = 300
 
 _QUEUED = "It has not begun. The server that a caller gave it to starts it in its turn."
 
@@ -34,6 +36,7 @@ _QUEUED = "It has not begun. The server that a caller gave it to starts it in it
 class Run(Shape):
     run: str
     goal: str
+    """A list has its first 300 characters."""
     team: str
     status: Status
     """Only a list has `unreadable`. `reason` then says why, and the other fields are empty."""
@@ -87,17 +90,17 @@ class Answer(Shape):
 
 class Listing:
     def __init__(self, folds: Folds) -> None:
-        self._store, self._digests = folds.store, Digests(folds, Run, _recorded)
+        self._folds, self._digests = folds, Digests(folds, Run, _recorded)
 
     def runs(self, query: RunQuery) -> Runs:
-        names, words = self._store.runs(), query.search.casefold().split()
+        names, words = self._folds.store.runs(), query.search.casefold().split()
         self._digests.forget_all_but(names)
         found = [
             run
             for run in filter(None, map(self.row, reversed(names)))
             if query.needs in (None, run.needs) and _has_words(run, words)
         ]
-        chosen = page([run for run in found if query.status in (None, run.status)], query, list)
+        chosen = page([run for run in found if query.status in (None, run.status)], query, _short)
         return Runs(**dict(chosen), by_status=Counter(run.status for run in found))
 
     def row(self, name: str) -> Run | None:
@@ -107,7 +110,7 @@ class Listing:
             if run.status != "running":
                 return run
             # Read again, or a run that ends in between would seem to have died.
-            driven = self._store.is_driven(name)
+            driven = self._folds.is_driven(name)
             return _live(run if driven else self._digests.of(name), driven)
         except Unknown:
             return None
@@ -186,6 +189,10 @@ def _live(run: Run, driven: bool) -> Run:
     if run.queue:
         return run.model_copy(update={"reason": run.reason or result.no_worker([run.queue])})
     return run.model_copy(update={"needs": run.needs or "resume"})
+
+
+def _short(some: Sequence[Run]) -> list[Run]:
+    return [one.model_copy(update={"goal": one.goal[:LISTED_GOAL]}) for one in some]
 
 
 def _has_words(run: Run, words: list[str]) -> bool:

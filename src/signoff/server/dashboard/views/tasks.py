@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from signoff.core.budget import Spend
-from signoff.core.contract import Filed
+from signoff.core.contract import Filed, Report
 from signoff.core.details import TaskDetail, details
 from signoff.core.errors import clip
 from signoff.core.events import Verdict
@@ -51,7 +51,7 @@ class Attempt(Shape):
     """The worker process that ran it, as `pid@host`."""
     interruptions: list[str]
     """Why each try that had no outcome ended."""
-    report: Filed | None
+    report: Report | None
     passages: list[Passage]
     """The report's first 50 quotes, each in its source."""
     verdict: Verdict | None

@@ -185,12 +185,14 @@ def _load(pieces: Sequence[_Piece], whole: float) -> list[float]:
 def _bar(fold: Fold, piece: _Piece) -> Bar:
     started = piece.span.started
     task, by = fold.state.tasks.get(started.task), fold.state.steps[started.step].by
-    about = task and (task.opened.items[0] if len(task.opened.items) == 1 else task.id)
+    title = [] if piece.is_attempt else [started.name]
+    if task:
+        title.append(task.opened.items[0] if len(task.opened.items) == 1 else task.id)
     return Bar(
         step=started.step,
         task=started.task,
         kind="attempt" if piece.is_attempt else "call",
-        title=" of ".join(filter(None, [not piece.is_attempt and started.name, about])),
+        title=" of ".join(title),
         start=round(piece.start, 4),
         end=round(piece.end, 4),
         outcome=_outcome(fold, piece.span),

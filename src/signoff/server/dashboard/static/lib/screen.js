@@ -10,7 +10,7 @@ export const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 
 /** Calls that come while `work` runs make one more run. The rest in between grows with the time
  * that it took, so a large live run cannot keep the server busy. */
-export function paced(work, signal, { rests = true } = {}) {
+export function paced(work, signal, { rest = 3 } = {}) {
   let running = null;
   let isDue = false;
   async function loop() {
@@ -18,7 +18,7 @@ export function paced(work, signal, { rests = true } = {}) {
       isDue = false;
       const began = performance.now();
       await work();
-      if (isDue && rests) await sleep(Math.max(LEAST_REST, 3 * (performance.now() - began)));
+      if (isDue && rest) await sleep(Math.max(LEAST_REST, rest * (performance.now() - began)));
     }
     running = null;
   }
@@ -45,10 +45,8 @@ export class Screen {
 
   /** Run `work` now, and at each refresh. A slow part waits until the others are on show. */
   keep(work, { slow = false } = {}) {
-    const again = paced(async () => {
-      if (slow) await Promise.all(this.#first);
-      await work();
-    }, this.signal);
+    const inTurn = () => Promise.all(slow ? this.#first : []).then(work);
+    const again = paced(inTurn, this.signal, { rest: slow ? 8 : 3 });
     this.#parts.push(again);
     const first = again();
     if (!slow) this.#first.push(first);

@@ -87,7 +87,7 @@ export function virtualList(screen, { label, look, load, draw, none }) {
     notice.removeAttribute("aria-busy");
   }
 
-  const fetchMissing = paced(fetchStale, screen.signal, { rests: false });
+  const fetchMissing = paced(fetchStale, screen.signal, { rest: 0 });
   screen.keep(() => (version++, fetchMissing()));
 
   /** Scroll a row into view. `known` is the total, which may not have been fetched yet. */

@@ -29,6 +29,8 @@ export function evalsView(screen) {
   return [h(".heading", h("h1", "Evals")), paged(screen, "/evals", () => ({}), 20, draw)];
 }
 
+const fileOf = ({ source }) => source.split(/[\\/]/).at(-1);
+
 const rate = (value, tone) =>
   value == null ? "–" : h(".gauge", meter(value, 1, tone), h("span", percent(value, 1)));
 
@@ -36,7 +38,7 @@ function row({ id, report, warnings }) {
   const link = h(
     "a.stretched",
     { href: `#/evals/${encodeURIComponent(id)}`, "data-row": true },
-    report ? `${id} · ${report.source}` : id,
+    report ? `${id} · ${fileOf(report)}` : id,
   );
   if (!report) return [[link, h("small", warnings[0])], badge("unreadable"), "", "", "", ""];
   const wrong = report.false_sign_off;
@@ -64,7 +66,7 @@ export function evalView(screen, id) {
           " / ",
           [id, report?.team, report?.model].filter(Boolean).join(" · "),
         ),
-        h("h1", report?.source ?? id),
+        h("h1", report ? fileOf(report) : id),
       ),
     ),
     verdict && h("p.note.live", verdict),

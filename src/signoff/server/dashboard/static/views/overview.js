@@ -9,6 +9,8 @@ import { questionList } from "./questions.js";
 import { waive } from "./steering.js";
 import { taskList } from "./tasks.js";
 
+const LONGEST_ANSWER = 50_000;
+
 export function overviewTab(run) {
   const { screen } = run;
   const work = run.now.items.total
@@ -138,6 +140,20 @@ function itemRow(run, item) {
 const loadAnswer = (run) =>
   run.shown.status === "running" && run.shown.tasks > 500 ? null : run.get("answer");
 
+/** Fenced code is set apart. No other markup means anything. */
+function answerText(answer) {
+  const whole = asText(answer, 2);
+  const text = whole.slice(0, LONGEST_ANSWER);
+  const parts = typeof answer === "string" ? text.split(/^```.*\n([^]*?)^```$/m) : ["", text];
+  return [
+    parts.map(
+      (part, place) => part.trim() && (place % 2 ? h("pre", part) : h("p.text", part.trim())),
+    ),
+    whole.length > text.length &&
+      h("p.note.warn", "It goes on. Download the result to read all of it."),
+  ];
+}
+
 function answerCards(found) {
   if (!found) return null;
   const list = (title, lines) =>
@@ -151,9 +167,7 @@ function answerCards(found) {
     );
   const checked =
     found.checked_by.length > 0 && h("p.muted", `Checked by ${found.checked_by.join(", ")}.`);
-  const text =
-    found.answer != null &&
-    h(typeof found.answer === "string" ? "p.text" : "pre", asText(found.answer, 2));
+  const text = found.answer != null && answerText(found.answer);
   return [
     text &&
       card(

@@ -90,7 +90,7 @@ function steps(plan, before) {
 }
 
 const round = ({ satisfied, looping, progress, next }, place) => [
-  place + 1,
+  `Round ${place + 1}`,
   satisfied ? badge("accepted", "Yes") : "No",
   looping ? badge("partial", "Yes") : "No",
   progress ? "Yes" : badge("partial", "No"),

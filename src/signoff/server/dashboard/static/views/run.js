@@ -79,7 +79,7 @@ export function runView(screen, name, tab = "", task = null) {
     return [
       heading(run),
       verdict(shown, run.at),
-      !task && tiles(shown),
+      !task && tiles(shown, tab),
       h("nav.tabs", { "aria-label": "Views of this run" }, links),
     ];
   }
@@ -133,7 +133,7 @@ function heading(run) {
     h(
       "div",
       h("p.muted", about),
-      h("h1.clamp", goal),
+      h("h1.clamp", goal.trim().split("\n", 1)[0]),
       isLong && h("details.goal", h("summary", "The whole goal"), h("pre", goal)),
     ),
     h(".buttons", !run.at && controls(run.now), exportMenu(run.name, run.at)),
@@ -187,7 +187,7 @@ const tile = (label, value, of, bar) =>
     bar,
   );
 
-function tiles({ items, spent, budget, tasks }) {
+function tiles({ items, spent, budget, tasks }, tab) {
   function capped(label, name, show) {
     const [used, cap] = [spent[name] ?? 0, budget[name]];
     const value = (spent.estimated && ["tokens", "usd"].includes(name) ? "≈ " : "") + show(used);
@@ -201,7 +201,7 @@ function tiles({ items, spent, budget, tasks }) {
   }
   const share = h(".gauge", coverageBar(items), h("small", percent(items.accepted, items.total)));
   return h(
-    ".tiles",
+    tab ? ".tiles.aside" : ".tiles",
     items.total
       ? tile("Items accepted", number(items.accepted), `of ${number(items.total)}`, share)
       : tile("Tasks", number(tasks), "", h("small", "no items")),

@@ -6,6 +6,7 @@ import { card, empty, table } from "../lib/marks.js";
 
 const SIGNS = { accepted: "✓", rejected: "✕", interrupted: "‖", running: "…", done: "" };
 const MOST_LISTED = 12;
+const THIN = 0.012;
 
 export const timelineTab = (run) =>
   run.screen.region(
@@ -36,7 +37,7 @@ function draw(run, { seconds, lanes, critical_steps: steps, critical_seconds: cr
       h(
         "footer.muted",
         bars.length < total &&
-          `The ${number(bars.length)} most telling of ${number(total)} are drawn, over the load of them all. `,
+          `Only ${number(bars.length)} of ${number(total)} are drawn, stragglers and rejections first. The load counts them all. `,
         "Time in which the run stood still is left out.",
       ),
     ),
@@ -158,6 +159,7 @@ function laneOf(run, lane, seconds, showsLoad) {
 }
 
 function span(run, bar, row, seconds) {
+  const isThin = (bar.end - bar.start) / seconds < THIN;
   const notes = [
     bar.outcome,
     duration(bar.end - bar.start),
@@ -169,7 +171,12 @@ function span(run, bar, row, seconds) {
   return h(
     "a.span",
     {
-      class: [bar.outcome, bar.straggler && "straggler", bar.critical && "critical"]
+      class: [
+        bar.outcome,
+        bar.straggler && "straggler",
+        bar.critical && "critical",
+        isThin && "thin",
+      ]
         .filter(Boolean)
         .join(" "),
       href: taskLink(run.name, bar.task, run.at),
