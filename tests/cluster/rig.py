@@ -6,8 +6,8 @@ import shutil
 import socket
 import subprocess
 import tempfile
-import threading
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -81,18 +81,19 @@ class Rig(ExitStack):
     def threads(self, team, count=1, **options):
         """Each has its own fold and connections, as a process has, but the test's objects."""
         for _ in range(count):
-            loop = asyncio.new_event_loop()
-            task = loop.create_task(awork(team, **self.options | options))
-            thread = threading.Thread(target=_finish, args=[loop, task])
-            thread.start()
-            self.callback(thread.join)
-            self.callback(loop.call_soon_threadsafe, task.cancel)
+            self._aside(awork(team, **self.options | options))
+
+    def submit(self, *given, **options):
+        """Starts the run "r", and gives a future. A test that fails does not wait for it."""
+        return self._aside(signoff.arun(*given, id="r", **self.options | options))
+
+    def _aside(self, work):
+        loop, pool = asyncio.new_event_loop(), ThreadPoolExecutor(1)
+        task = loop.create_task(work)
+        self.callback(loop.close)
+        self.callback(pool.shutdown)
+        self.callback(loop.call_soon_threadsafe, task.cancel)
+        return pool.submit(loop.run_until_complete, task)
 
     def events(self, run, kind):
         return [one.event for one in self.ledger.events(run) if one.event.type == kind]
-
-
-def _finish(loop, task):
-    with suppress(asyncio.CancelledError):
-        loop.run_until_complete(task)
-    loop.close()

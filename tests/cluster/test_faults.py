@@ -3,7 +3,6 @@
 import json
 import signal
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -63,10 +62,7 @@ def process(rig, queue):
 
 def begin(rig):
     """Returns once two items are done, and two are in the middle of their effects."""
-    pool = ThreadPoolExecutor(1)
-    rig.callback(pool.shutdown, wait=False)
-    options = rig.options | {"team": "team.yaml", "rows": "rows.csv", "id": "r"}
-    running = pool.submit(signoff.run, "Send each.", **options)
+    running = rig.submit("Send each.", team="team.yaml", rows="rows.csv")
     until(lambda: running.done() or len(sent()) == 4)
     assert not running.done(), running.result()
     return running

@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cluster.rig import needs_servers
@@ -98,11 +97,10 @@ def test_a_cancel_reaches_what_runs_and_what_waits(rig):
 
     team = fanout(safe(hanging))
     rig.threads(team, slots=2)
-    with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(run, rig, team, items(5), id="r")
-        until(lambda: len(began) == 2)
-        rig.ledger.cancel("r")
-        assert running.result().stop_reason == "canceled"
+    running = rig.submit("Do it.", items(5), team=team)
+    until(lambda: len(began) == 2)
+    rig.ledger.cancel("r")
+    assert running.result(60).stop_reason == "canceled"
     assert len(rig.events("r", "task_ended")) == 5 and len(began) == len(ended) == 2
 
 

@@ -76,7 +76,7 @@ async def attempt(parent: Frame, seat: Seat, task: Task, order: Order) -> Filed:
     step = attempt_id(task.id, len(task.verdicts) + 1)
     outcome = steps.recorded(parent, step, "attempt", seat.account)
     while outcome is None or task.id in parent.state.away:
-        if parent.run.courier and seat.worker.travels:
+        if parent.run.courier and (seat.worker.travels or task.id in parent.state.away):
             async with _Places(seat.pools):
                 await errands.send(parent, seat, task, order)
         else:

@@ -41,6 +41,7 @@ async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> Non
         if journal.state.canceled and not work.cancelling():
             work.cancel()
 
+    inherited = asyncio.ensure_future(errands.watch_inherited(run))
     work = asyncio.ensure_future(_work(run, flow))
     writer = asyncio.ensure_future(journal.write_forever(announce))
     try:
@@ -54,7 +55,7 @@ async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> Non
         try:
             if run.courier and not work.done():
                 writer.cancel()  # as in a crash: its errands go on, and another process takes over
-            await parallel.stop([work, *cancels.jobs.values()])
+            await parallel.stop([work, inherited, *cancels.jobs.values()])
             ending = INTERRUPTED if work.cancelled() else work.result()
             await _record_stop(journal, ending, writer)
         finally:

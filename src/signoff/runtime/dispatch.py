@@ -83,7 +83,7 @@ async def _advance(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
 async def _carry_over(parent: Frame, task: Task) -> bool:
     """Accept the task on an earlier run's report and verdict, if there are any for it."""
     reuse, journal = parent.run.reuse, parent.journal
-    if reuse is None or task.attempts:
+    if reuse is None or task.attempts or task.id in parent.state.away:
         return False
     await asyncio.sleep(0)  # or nothing would be written, or heard, until all was carried over
     if task.ended or parent.state.stop_requested or not (carried := reuse.take(task.opened)):

@@ -7,11 +7,12 @@ the store lets only one event bear, settle every race: one for who took it, and 
 import asyncio
 from typing import Self
 
+from signoff.core import closure
 from signoff.core.contract import Record, StopReason
 from signoff.core.events import ErrandEnded, ErrandSent, QuestionAsked
 from signoff.core.records import Errand, Task
 from signoff.roster.result_type import schema_of
-from signoff.runtime import people, sharing
+from signoff.runtime import parallel, people, sharing
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Frame, Run
 from signoff.runtime.orders import Order
@@ -22,6 +23,8 @@ MOST_LOSSES = 5
 MOST_REFUSALS = 8
 REFUSAL_SECONDS = 0.5
 """During an upgrade, the next process to be offered it may have the right team."""
+LOOK_SECONDS = 1
+"""How often the ledger is consulted about an errand of which the courier has no news."""
 
 _SIGNALS = {kind.__name__: kind for kind in (Suspended, Waiting, Halted, Refused)}
 
@@ -91,6 +94,8 @@ def _has_outcome(parent: Frame, task: Task) -> bool:
 def _open(parent: Frame, seat: Seat, task: Task, order: Order) -> Errand:
     if request := parent.state.stop_requested:
         raise Halted(request.stop_reason, "A person stopped the run.")
+    if closure.is_waived(parent.state, task):
+        raise Excused("A person waived it.")
     typed = order.terms.get("result")
     parent.journal.record(
         ErrandSent(
@@ -106,19 +111,37 @@ def _open(parent: Frame, seat: Seat, task: Task, order: Order) -> Errand:
 
 
 async def _await_end(run: Run, errand: Errand) -> str | None:
-    assert run.courier
-    refusal = None if errand.ended else await run.courier.deliver(errand.sent)
+    refusal = None if errand.ended else await _deliver(run, errand)
     await run.journal.flush()
-    if not (errand.ended or await _withdraw(run, errand)):
+    await _withdraw(run, errand)
+    if not errand.ended:
         number = errand.sent.errand
         await sharing.contest(run, ErrandEnded(errand=number, lost=True), losing(number))
     return refusal
 
 
+async def _deliver(run: Run, errand: Errand) -> str | None:
+    """A takeover or a waiver does not wait for a process to come and turn the errand down."""
+    assert run.courier
+    state, task = run.journal.state, run.journal.state.tasks[errand.sent.task]
+    delivery = asyncio.ensure_future(run.courier.deliver(errand.sent))
+    try:
+        while not errand.ended:
+            if (await asyncio.wait([delivery], timeout=LOOK_SECONDS))[0]:
+                return delivery.result()
+            is_moot = state.stop_requested or closure.is_waived(state, task)
+            if is_moot and await _withdraw(run, errand):
+                await run.courier.recall(errand.sent)
+        return None
+    finally:
+        await parallel.stop([delivery])
+
+
 async def _withdraw(run: Run, errand: Errand) -> bool:
-    """False if a process has taken it. Otherwise none can any more."""
+    """False if it is too late for that. Otherwise no process can take it any more."""
     number = errand.sent.errand
-    return not errand.by and await sharing.contest(run, ErrandEnded(errand=number), taking(number))
+    is_open = not (errand.by or errand.ended)
+    return is_open and await sharing.contest(run, ErrandEnded(errand=number), taking(number))
 
 
 async def _recall(run: Run, errand: Errand) -> None:
@@ -129,6 +152,12 @@ async def _recall(run: Run, errand: Errand) -> None:
         await run.courier.recall(errand.sent)
     if not errand.ended:
         await _await_end(run, errand)
+
+
+async def watch_inherited(run: Run) -> None:
+    """The flow may never come to them, and a lost one holds its reservations until noticed."""
+    watches = [_await_end(run, errand) for errand in run.journal.state.away.values()]
+    await parallel.gather(watches, len(watches))
 
 
 async def recall_all(run: Run) -> None:

@@ -1,12 +1,13 @@
 """A worker process's side of an errand."""
 
+from signoff.core.errors import describe
 from signoff.core.events import ErrandEnded, ErrandTaken
 from signoff.core.records import Errand
 from signoff.runtime import attempts, sharing, strays, tracing
 from signoff.runtime.errands import Word, losing, taking
 from signoff.runtime.frame import Frame, Run
 from signoff.runtime.orders import Order, Terms
-from signoff.runtime.signals import Signal
+from signoff.runtime.signals import Halted, Signal
 
 
 async def fulfil(run: Run, errand: Errand) -> None:
@@ -23,6 +24,9 @@ async def fulfil(run: Run, errand: Errand) -> None:
         await _try(run, errand)
     except Signal as signal:
         word = journal.put(Word.of(signal, asked))
+    except Exception as error:  # with no word, it would be sent again for ever
+        fault = Halted("error", f"The process {taken.by} could not run {task}: {describe(error)}")
+        word = journal.put(Word.of(fault, asked))
     finally:
         del run.questions[task]
         if not errand.ended:

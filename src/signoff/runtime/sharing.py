@@ -9,10 +9,22 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from signoff.core.events import ErrandEnded, Event, StepFinished, StepInterrupted, StepStarted
+from signoff.core import events as e
+from signoff.core.events import Event, StepStarted
 from signoff.runtime.frame import Run
 
 T = TypeVar("T")
+
+_ENDS_A_WAIT = (
+    e.StepFinished,
+    e.StepInterrupted,
+    e.ErrandEnded,
+    e.StopRequested,
+    # These give up on the steps of a coordinator that has gone.
+    e.RunTaken,
+    e.RunResumed,
+    e.RunStopped,
+)
 
 
 async def intend(run: Run, admitted: Callable[[], Awaitable[StepStarted]]) -> StepStarted:
@@ -46,5 +58,5 @@ async def seen_through(run: Run, work: Awaitable[T]) -> T:
 
 def notice(run: Run, event: Event) -> None:
     """What another process held may be what a step here is waiting for."""
-    if isinstance(event, StepFinished | StepInterrupted | ErrandEnded):
+    if isinstance(event, _ENDS_A_WAIT):
         run.pulse()

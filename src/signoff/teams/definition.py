@@ -1,6 +1,7 @@
 """Digests of a team that are the same on every machine that has the same files."""
 
 import inspect
+import json
 import os
 from functools import cache, partial
 from importlib.metadata import version
@@ -20,9 +21,11 @@ SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".R")
 
 
 def of(team: Team) -> dict[str, str]:
-    workers = {f"the worker {name}": digest(_plain(one)) for name, one in team.workers.items()}
-    rest = _plain(team.model_copy(update={"workers": list(team.workers)}))
-    return workers | {"the team's keys": digest(rest), "the version of signoff": version("signoff")}
+    keys = _plain(team)
+    parts = {f"the worker {name}": one for name, one in keys["workers"].items()}
+    parts["the team's keys"] = keys | {"workers": list(team.workers)}
+    digests = {part: digest(plain) for part, plain in parts.items()}
+    return digests | {"the version of signoff": version("signoff")}
 
 
 def differences(ours: dict[str, str], theirs: dict[str, str]) -> str:
@@ -31,6 +34,8 @@ def differences(ours: dict[str, str], theirs: dict[str, str]) -> str:
 
 def _plain(value: Any) -> Any:
     match value:
+        case Team():
+            return _without_folders({name: _plain(field) for name, field in value}, value)
         case Record():
             return {name: _plain(field) for name, field in value}, _scripts(value)
         case dict():
@@ -46,7 +51,16 @@ def _plain(value: Any) -> Any:
     if not callable(value):
         return None  # such as a path, which may differ between machines
     code = getattr(inspect.unwrap(value), "__code__", None)
-    return name_of(value), code and _file(Path(code.co_filename))
+    return name_of(value), code and _loaded(Path(code.co_filename))
+
+
+def _without_folders(plain: Any, team: Team) -> Any:
+    """A setting's default folder is beside the team file, wherever a machine keeps that."""
+    text = json.dumps(plain)
+    folders = {one.value for one in team.settings.values() if one.kind == "folder" and one.value}
+    for folder in sorted(folders, key=len, reverse=True):
+        text = text.replace(json.dumps(folder)[1:-1], "")
+    return json.loads(text)
 
 
 def _scripts(value: Record) -> list[str | None]:
@@ -57,7 +71,11 @@ def _scripts(value: Record) -> list[str | None]:
 
 
 @cache
-def _file(path: Path) -> str | None:
+def _loaded(path: Path) -> str | None:
     """As this process first saw it, since that is the code that it runs."""
+    return _file(path)
+
+
+def _file(path: Path) -> str | None:
     is_there = os.path.isfile(path)  # noqa: PTH113 (never raises)
     return content_hash(path.read_bytes().replace(b"\r\n", b"\n")) if is_there else None

@@ -121,11 +121,20 @@ def _copy(folder: Path | None, target: Path) -> None:
 
 def check_alone(store: Store, run: str, kin: Sequence[str], team: Team) -> None:
     """Branches that can act take turns, since each learns only as it resumes what the rest did."""
-    for other in filter(store.is_driven, kin if _may_act(team) else ()):
+    for other in (one for one in kin if _may_act(team) and _is_going(store, one)):
         raise UsageError(
             f"Run {other} shares its beginning with {run}, and is being driven, so both might do "
             f"the same unsafe step. Once it has stopped, `signoff resume {run}`."
         )
+
+
+def _is_going(store: Store, run: str) -> bool:
+    """One that was handed to worker processes goes on by itself, though none has it just now."""
+    if store.is_driven(run):
+        return True
+    turns = (e.RunStarted, e.RunResumed, e.RunForked, e.RunStopped)
+    last = next(one.event for one in reversed(store.read(run)) if isinstance(one.event, turns))
+    return isinstance(last, e.RunStarted | e.RunResumed) and last.origin.temporal is not None
 
 
 def _may_act(team: Team) -> bool:

@@ -18,6 +18,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from signoff.core.errors import UsageError, clip
 from signoff.core.events import ErrandSent
 from signoff.core.hashing import digest
+from signoff.core.state import State
 from signoff.store.journal import Journal
 
 COORDINATE, ERRAND = "coordinate", "errand"
@@ -34,6 +35,9 @@ _LASTING = {
     RPCStatusCode.UNAUTHENTICATED,
     RPCStatusCode.UNIMPLEMENTED,
 }
+_PASSING = {RPCStatusCode.RESOURCE_EXHAUSTED, RPCStatusCode.NOT_FOUND}
+"""It is busy, or has come back without the activity. Neither is news unless it goes on."""
+_QUIET_TRIES = 10
 
 log = logging.getLogger("signoff")
 
@@ -68,17 +72,22 @@ class Link:
         """Coordinators have their own, so none holds a slot that its errands need."""
         return f"signoff-{self.ledger}-{queue}-{kind}"
 
-    def name(self, journal: Journal, part: object) -> str:
-        """A run's id can be given out again once the run is deleted."""
-        return f"{self.ledger}/{journal.run}/{digest(journal.state.started_at)[:8]}/{part}"
+    def name(self, run: str, state: State, errand: int | None = None) -> str:
+        """That of an errand, or else of the coordinator. No process acts on any other name.
 
-    async def coordinate(self, journal: Journal, queue: str) -> None:
+        A deleted run's id can be given out again, and a resume can name another server or queue.
+        """
+        part = errand or f"coordinator-{digest(state.origin.temporal, state.origin.queue)[:8]}"
+        return f"{self.ledger}/{run}/{digest(state.started_at)[:8]}/{part}"
+
+    async def coordinate(self, run: str, state: State) -> None:
         """Temporal gives it to one process after another, until one has brought it to a stop."""
-        name = self.name(journal, f"coordinator-{queue}")
-        await self.carry(COORDINATE, name, queue, [journal.run, queue], retry_policy=_AGAIN)
+        name, queue = self.name(run, state), str(state.origin.queue)
+        await self.carry(COORDINATE, name, queue, [run], retry_policy=_AGAIN)
 
     async def carry(self, kind: str, name: str, queue: str, ids: list[Any], **policy: Any) -> Any:
         """Start an activity unless it is under way, and wait for it through any outage."""
+        tries = 0
         while True:
             try:
                 with suppress(ActivityAlreadyStartedError):
@@ -97,21 +106,21 @@ class Link:
             except ActivityFailureError:
                 return None
             except RPCError as error:
-                await self._wait_out(error)
+                await self._wait_out(error, tries := tries + 1)
             except asyncio.CancelledError:
                 # The SDK raises this too for a call that the server cancelled as it went down.
                 if (task := asyncio.current_task()) and task.cancelling():
                     raise
 
-    async def _wait_out(self, error: RPCError) -> None:
+    async def _wait_out(self, error: RPCError, tries: int) -> None:
         if error.status in _LASTING:
             raise UsageError(
                 f"Temporal refused the work: {clip(error.message)}. It must be 1.31 or later, with "
                 "standalone activities on, and let this key start them."
             )
-        if not self.is_down:
+        if not (self.is_down or (error.status in _PASSING and tries < _QUIET_TRIES)):
             log.warning("Temporal does not answer, so the run waits: %s", clip(error.message))
-        self.is_down = True
+            self.is_down = True
         await asyncio.sleep(1)
 
 
@@ -123,7 +132,7 @@ class Courier:
     async def deliver(self, errand: ErrandSent) -> str | None:
         refusal: str | None = await self.link.carry(
             ERRAND,
-            self.link.name(self.journal, errand.errand),
+            self._name(errand),
             errand.queue,
             [self.journal.run, errand.errand],
             retry_policy=_ONCE,
@@ -132,9 +141,11 @@ class Courier:
         return refusal
 
     async def recall(self, errand: ErrandSent) -> None:
-        name = self.link.name(self.journal, errand.errand)
         with suppress(RPCError):  # it has ended, or will for want of a heartbeat
-            await self.link.client.get_activity_handle(name).cancel()
+            await self.link.client.get_activity_handle(self._name(errand)).cancel()
+
+    def _name(self, errand: ErrandSent) -> str:
+        return self.link.name(self.journal.run, self.journal.state, errand.errand)
 
 
 def _heartbeat() -> timedelta:

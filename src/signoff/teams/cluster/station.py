@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -13,18 +13,15 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
-from signoff.core.errors import SignoffError, UsageError
-from signoff.core.events import RunStopped, RunTaken
-from signoff.core.state import State, fold
+from signoff.core.errors import SignoffError, UsageError, describe
+from signoff.core.state import State
 from signoff.runtime import parallel, strays
-from signoff.runtime.errands import MOST_REFUSALS
 from signoff.store.base import SharedStore
-from signoff.store.journal import Journal, row
 from signoff.store.secrets import Redactor
 from signoff.teams import definition
-from signoff.teams.cluster.link import COORDINATE, ERRAND, Courier, Link
+from signoff.teams.cluster import coordinating
+from signoff.teams.cluster.link import COORDINATE, ERRAND, Link
 from signoff.teams.cluster.visits import Visit
-from signoff.teams.driver import Driver
 from signoff.teams.setup import Setup, Wishes, set_up
 
 MOST_RUNS = 200
@@ -45,11 +42,12 @@ class Station:
 
     async def serve(self, slots: int) -> None:
         """Until it is cancelled. Its runs then pass to other processes."""
+        coordinate = partial(coordinating.take_up, self._store, self._link, self._setup_for)
         workers = [
             worker
             for queue in self._queues
             for worker in (
-                self._worker(COORDINATE, queue, self._coordinate, MOST_RUNS, timedelta()),
+                self._worker(COORDINATE, queue, coordinate, MOST_RUNS, timedelta()),
                 self._worker(ERRAND, queue, self._fulfil, slots, GRACE),
             )
         ]
@@ -70,12 +68,12 @@ class Station:
         grace: timedelta,
     ) -> Worker:
         @activity.defn(name=kind)
-        async def attended(run: str, part: Any) -> Any:
+        async def attended(run: str, errand: int | None = None) -> Any:
             async with _heartbeats():
                 try:
-                    return await work(run, part)
-                except SignoffError as error:
-                    log.warning("Run %s: %s", run, error)
+                    return await (work(run, errand) if errand else work(run))
+                except Exception as error:
+                    log.warning("Run %s: %s", run, _said(error))
                     # Temporal keeps what it is told, and the words may be from a document.
                     quiet = ApplicationErrorCategory.BENIGN
                     raise ApplicationError(type(error).__name__, category=quiet) from None
@@ -84,6 +82,7 @@ class Station:
             self._link.client,
             task_queue=self._link.task_queue(kind, queue),
             activities=[attended],
+            build_id="signoff",  # or the SDK makes one by reading every module, for seconds
             max_concurrent_activities=most,
             max_heartbeat_throttle_interval=BEAT,
             graceful_shutdown_timeout=grace,
@@ -109,12 +108,16 @@ class Station:
 
     async def _fulfil(self, run: str, number: int) -> str | None:
         """Gives its reason if it refuses."""
+
+        def is_meant(state: State) -> bool:
+            return self._link.name(run, state, number) == activity.info().activity_id
+
         try:
-            while not await self._visit(run).fulfil(number):
+            while not await self._visit(run).fulfil(number, is_meant):
                 pass
         except UsageError as error:
-            log.warning("Run %s: %s", run, error)
-            return Redactor()(str(error).encode()).decode()
+            log.warning("Run %s: %s", run, reason := _said(error))
+            return reason
         return None
 
     def _visit(self, run: str) -> Visit:
@@ -128,50 +131,13 @@ class Station:
         self._stays.discard(stay)
         if self._visits.get(run) is visit:
             del self._visits[run]
-        if not (stay.cancelled() or isinstance(stay.exception(), UsageError | None)):
-            log.warning("Run %s: %s", run, stay.exception())
+        error = None if stay.cancelled() else stay.exception()
+        if error and not isinstance(error, UsageError):
+            log.warning("Run %s: %s", run, _said(error))
 
-    async def _coordinate(self, run: str, queue: str) -> None:
-        store = self._store
-        if run not in await asyncio.to_thread(store.runs):
-            return None
-        known = await asyncio.to_thread(store.read, run)
-        state = await asyncio.to_thread(fold, known)
-        if state.stopped or state.origin.queue != queue:
-            return None
-        async with AsyncExitStack() as held:
-            try:
-                setup = self._setup_for(state)
-                driver = await Driver.open(setup, store, held)
-            except UsageError as error:
-                if activity.info().attempt < MOST_REFUSALS // 2:
-                    raise
-                return self._stop(run, str(error))
-            lease = store.seize(run)
-            held.callback(lease.release)
-            journal = Journal(store, run, lease.epoch, Redactor(setup.secrets), known)
-            if journal.state.origin != state.origin:
-                raise SignoffError("It was resumed as this process was taking it up.")
-            del known, state
-            if not journal.state.stopped:
-                await self._lead(driver, journal)
-        return None
 
-    async def _lead(self, driver: Driver, journal: Journal) -> None:
-        log.info("Coordinating run %s.", journal.run)
-        journal.record(RunTaken(by=strays.this_process()))
-        result = await driver.drive(journal, lambda _: None, Courier(self._link, journal))
-        log.info("Run %s is %s.", journal.run, result.status)
-
-    def _stop(self, run: str, reason: str) -> None:
-        """Or the run would wait for ever, with nothing in the ledger to say why."""
-        log.warning("Run %s: %s", run, reason)
-        lease = self._store.seize(run)
-        try:
-            stopped = row(RunStopped(stop_reason="error", reason=reason), Redactor())
-            self._store.append(run, [stopped], {}, lease.epoch)
-        finally:
-            lease.release()
+def _said(error: BaseException) -> str:
+    return Redactor()(describe(error).encode()).decode()
 
 
 @asynccontextmanager

@@ -61,7 +61,7 @@ class Submitter:
         await journal.flush()
         release()
         while not journal.state.stopped:
-            await self.link.coordinate(journal, str(journal.state.origin.queue))
+            await self.link.coordinate(journal.run, journal.state)
             await journal.flush()
 
     async def _watch(self, journal: Journal) -> None:

@@ -37,7 +37,7 @@ class Visit:
         # One task opens and closes it all, as MCP's connections demand.
         self.task = asyncio.ensure_future(self._stay(store, run, setup_for, queues))
 
-    async def fulfil(self, number: int) -> bool:
+    async def fulfil(self, number: int, is_meant: Callable[[State], bool]) -> bool:
         """False if it has closed, or was set up for the run as it was before a resume."""
         self._guests += 1
         try:
@@ -48,10 +48,11 @@ class Visit:
             await self._lives_to_see(caught_up)
             if caught_up.cancel() or run.journal.state.origin is not self._origin:
                 self.is_open = False
-            if self.is_open:
+            if not self.is_open:
+                return False
+            if is_meant(run.journal.state):
                 await self._see_to(run, run.journal.state.errands[number])
-                return True
-            return False
+            return True
         finally:
             self._guests -= 1
 
