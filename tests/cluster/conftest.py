@@ -11,6 +11,6 @@ def servers():
 
 @pytest.fixture
 def rig(servers, monkeypatch):
-    monkeypatch.setenv("SIGNOFF_HEARTBEAT", "60")
+    monkeypatch.setenv("SIGNOFF_HEARTBEAT", "15")
     with Rig(*servers) as made:
         yield made
