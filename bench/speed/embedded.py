@@ -22,8 +22,8 @@ def waiting(repo: str, lab: Lab) -> Figures:
     folder = lab.folder()
 
     def child(job: str) -> Any:
-        paths = {"HF_ASSETS_CACHE": str(folder / "assets"), "PYTHONPATH": str(HERE.parent)}
-        return lab.time(folder, sys.executable, "-m", f"{HERE.name}.embedded", job, repo, **paths)
+        command = [sys.executable, "-m", f"{HERE.name}.embedded", job, repo]
+        return lab.time(folder, *command, HF_ASSETS_CACHE=str(folder), PYTHONPATH=str(HERE.parent))
 
     child("download")
     figures = costs("first start", child("start")) | costs("second start", child("start"))

@@ -1,22 +1,26 @@
 """OpenAI's client, for many calls at once to one compatible server."""
 
+from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import httpx2
-from openai import AsyncOpenAI
+from openai import AsyncOpenAI, NotGiven, Omit
+from openai.types.chat import ChatCompletion
 
 CONNECT_SECONDS = 5
 
 
 class Client(AsyncOpenAI):
-    """Posts plainly, since the SDK's retries and observers cost more than the request does.
+    """Posts plainly, since the SDK's own way to a request costs as much CPU as the request.
 
     A pool walks all its connections at each request's start and end, so each call in flight has
     a pool of its own, with one connection that is kept alive.
     """
 
     def __init__(self, url: str, key: str, timeout: float) -> None:
-        self._root, self._bearer = url.rstrip("/"), {"Authorization": f"Bearer {key}"}
+        self._endpoint = httpx2.URL(f"{url.rstrip('/')}/chat/completions")
+        self._bearer = {"Authorization": f"Bearer {key}"}
         self._patience = httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS))
         self._tls = httpx2.create_ssl_context()
         self._pools: list[httpx2.AsyncClient] = []
@@ -30,16 +34,25 @@ class Client(AsyncOpenAI):
         self._pools.append(pool)
         return pool
 
-    async def post(self, path: str, *, cast_to: Any, body: Any = None, **_: Any) -> Any:
+    @cached_property
+    def chat(self) -> Any:
+        return SimpleNamespace(completions=SimpleNamespace(create=self._create))
+
+    async def _create(self, **fields: Any) -> ChatCompletion | str:
         """pydantic-ai knows the errors of httpx2, and validates what comes back."""
+        body = {
+            name: value
+            for name, value in fields.items()
+            if not (isinstance(value, NotGiven | Omit) or name.startswith(("extra_", "timeout")))
+        }
         pool = self._idle.pop() if self._idle else self._new_pool()
         try:
-            response = await pool.post(self._root + path, json=body)
+            response = await pool.post(self._endpoint, json=body)
         finally:
             self._idle.append(pool)
         response.raise_for_status()
         try:
-            return cast_to.construct(**response.json())
+            return ChatCompletion.construct(**response.json())
         except (ValueError, TypeError):
             return response.text
 
