@@ -130,6 +130,7 @@ async def measure(ledgers: list[Path], trials: int, port: int) -> list[list[dict
         program = shutil.which("chromium") or sys.exit("Put Chromium on PATH, as `chromium`.")
         launch = playwright.chromium.launch(executable_path=program, args=_FLAGS, proxy=nowhere)
         async with await launch as browser:
+            await trial(browser, ledgers[0])  # a browser's first page pays for its start
             return [[await trial(browser, one) for one in ledgers] for _ in range(trials)]
 
 

@@ -45,11 +45,16 @@ export class Screen {
 
   /** Run `work` now, and at each refresh. A slow part waits until the others are on show. */
   keep(work, { slow = false } = {}) {
-    const inTurn = () => Promise.all(slow ? this.#first : []).then(work);
+    // Only its first turn is waited for. On a busy run there is always another due.
+    let isShown = () => {};
+    if (!slow) this.#first.push(new Promise((resolve) => (isShown = resolve)));
+    const inTurn = () =>
+      Promise.all(slow ? this.#first : [])
+        .then(work)
+        .finally(isShown);
     const again = paced(inTurn, this.signal, { rest: slow ? 8 : 3 });
     this.#parts.push(again);
-    const first = again();
-    if (!slow) this.#first.push(first);
+    again();
     return again;
   }
 
