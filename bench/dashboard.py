@@ -26,7 +26,7 @@ from typing import Any
 from playwright.async_api import Browser, Page, ProxySettings, async_playwright
 
 from signoff import Brief, Item, Team, Worker, run
-from signoff.tools.browser.chromium import _FLAGS
+from signoff.tools.browser.chromium import FLAGS
 
 SMALL = 100
 FRAMES = 300
@@ -128,7 +128,7 @@ async def measure(ledgers: list[Path], trials: int, port: int) -> list[list[dict
     nowhere: ProxySettings = {"server": f"http://127.0.0.1:{port}", "bypass": "127.0.0.1"}
     async with async_playwright() as playwright:
         program = shutil.which("chromium") or sys.exit("Put Chromium on PATH, as `chromium`.")
-        launch = playwright.chromium.launch(executable_path=program, args=_FLAGS, proxy=nowhere)
+        launch = playwright.chromium.launch(executable_path=program, args=FLAGS, proxy=nowhere)
         async with await launch as browser:
             await trial(browser, ledgers[0])  # a browser's first page pays for its start
             return [[await trial(browser, one) for one in ledgers] for _ in range(trials)]

@@ -114,7 +114,7 @@ def result(run: str, state: State, load: Load, workspace: str | None = None) -> 
         goal=state.started.goal,
         status=status(state),
         stop_reason=state.stopped.stop_reason if state.stopped else None,
-        reason=_reason(state),
+        reason=stated_reason(state),
         answer=answer(state, ROOT, items, load),
         checked_by=checkers(state, ROOT) if verdict and verdict.accepted else [],
         coverage=Coverage(
@@ -162,7 +162,7 @@ def _beside_files(
     return rows, unread
 
 
-def _reason(state: State) -> str | None:
+def stated_reason(state: State) -> str | None:
     if _awaits_resume(state) and not closure.open_questions(state):
         return "Its questions are settled, and it waits to be resumed."
     return (state.stopped.reason or None) if state.stopped else holdup(state)

@@ -10,7 +10,7 @@ from server.dashboard.desks import BIG, MARKUP, gated_team
 from server.serving import PATIENCE, TOKEN
 from tools.sites import needs
 
-from signoff.tools.browser.chromium import _FLAGS
+from signoff.tools.browser.chromium import FLAGS
 from support import write
 
 pytestmark = needs("chromium")
@@ -31,7 +31,7 @@ def browser(refund):
         nowhere = {"server": f"http://127.0.0.1:{deaf.getsockname()[1]}", "bypass": "127.0.0.1"}
         program = shutil.which("chromium")
         with playwright.chromium.launch(
-            executable_path=program, args=_FLAGS, proxy=nowhere
+            executable_path=program, args=FLAGS, proxy=nowhere
         ) as made:
             yield made
 

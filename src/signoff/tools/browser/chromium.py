@@ -10,7 +10,7 @@ from signoff.core.errors import clip
 from signoff.tools.browser.proxy import Proxy
 from signoff.tools.web.addresses import WebError
 
-_FLAGS = [
+FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-gpu",
@@ -52,7 +52,7 @@ class Chromium:
         try:
             browser = await playwright.chromium.launch(
                 executable_path=self._program,
-                args=_FLAGS,
+                args=FLAGS,
                 proxy=_through(dead_end),
                 chromium_sandbox=not (hasattr(os, "geteuid") and os.geteuid() == 0),
             )

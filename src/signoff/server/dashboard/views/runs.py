@@ -155,7 +155,7 @@ def _recorded(fold: Fold) -> Run:
         team=team_name(state.origin),
         status=status,
         stop_reason=state.stopped.stop_reason if state.stopped else None,
-        reason=_QUEUED if state.origin.caller and fold.seq == 1 else result._reason(state),
+        reason=_QUEUED if state.origin.caller and fold.seq == 1 else result.stated_reason(state),
         needs=None if final else "answer" if questions else _need(state, status),
         final=final,
         items=counts(fold),
