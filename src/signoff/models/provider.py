@@ -1,5 +1,6 @@
 """Any provider of pydantic-ai, and any OpenAI-compatible server."""
 
+import asyncio
 import os
 import re
 from contextlib import AsyncExitStack
@@ -46,7 +47,8 @@ class Provider:
     async def open(self) -> None:
         name = self._model.name
         try:
-            self._wire = await self._resources.enter_async_context(self._build())
+            built = await asyncio.to_thread(self._build)  # which imports the provider's SDK
+            self._wire = await self._resources.enter_async_context(built)
         except ImportError as error:
             extra = re.search(r"pydantic-ai-slim\[[\w-]+\]", str(error))
             package = extra[0] if extra else error.name

@@ -92,7 +92,8 @@ class Lines:
             for line in self._open:
                 if line.model is model or line.model == model:
                     return line
-            line = Line(model, self.cuts[model.name])
+            # Loading its library takes seconds, in which heartbeats must go on.
+            line = await asyncio.to_thread(Line, model, self.cuts[model.name])
             await line.connection.open()
             self._open.append(line)
             return line
