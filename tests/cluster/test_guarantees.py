@@ -6,15 +6,23 @@ import threading
 import pytest
 from cluster.rig import needs_servers
 from confined import until
-from services import free_port
+from services import free_port, sql
 
 import signoff
 from signoff import SignoffError, Team, Tool, Worker
 from signoff.core.chat import Message, Reply, Usage
+from signoff.store import open_store
 from signoff.testing import ScriptedModel, call
 from support import fanout, honest, items, safe
 
 pytestmark = needs_servers
+
+DAWDLE = """
+CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
+AS 'BEGIN PERFORM pg_sleep(0.15); RETURN NEW; END';
+CREATE TRIGGER dawdle BEFORE INSERT ON signoff.events FOR EACH ROW
+WHEN (NEW.body ~ 'errand_taken|step_started') EXECUTE FUNCTION dawdle()
+"""
 
 
 def passes(*_):
@@ -25,23 +33,29 @@ def run(rig, team, scope=(), **options):
     return signoff.run("Do it.", scope, team=team, **rig.options | options)
 
 
-def test_a_budget_holds_when_processes_spend_at_once(rig):
+@pytest.fixture
+def slow_ledger(rig):
+    """Writes queue up, so each process passes the gate before the others' intents have landed."""
+    open_store(rig.url, create=True).close()
+    sql(rig.url, DAWDLE)
+
+
+def test_a_budget_holds_when_processes_spend_at_once(rig, slow_ledger):
     async def costly(request):
-        await asyncio.sleep(0.05)
         said = Message(role="assistant", text='{"result": "Done."}')
-        return Reply(message=said, usage=Usage(input=1000, output=1000))
+        return Reply(message=said, usage=Usage(input=400, output=1000))
 
     model = ScriptedModel({"max_tokens": 1000}, work=costly)
-    team = fanout(Worker(checks=[passes]), model=model, concurrency=24)
-    rig.threads(team, 3, slots=8)
-    result = run(rig, team, items(24), budget={"tokens": 12_000})
+    team = fanout(Worker(checks=[passes]), model=model)
+    rig.threads(team, 3, slots=1)
+    result = run(rig, team, items(3), budget={"tokens": 1700})
     assert result.stop_reason == "budget_exhausted"
-    assert 8000 <= len(model.requests) * 2000 == result.spent.tokens <= 12_000
+    assert (len(model.requests), result.spent.tokens) == (1, 1400)
     result = signoff.resume(result.run, team=team, ledger=rig.url, budget={"tokens": 99_000})
-    assert (result.status, len(model.requests)) == ("complete", 24)
+    assert (result.status, len(model.requests)) == ("complete", 3)
 
 
-def test_two_processes_with_the_same_unsafe_work_do_it_once(rig):
+def test_two_processes_with_the_same_unsafe_work_do_it_once(rig, slow_ledger):
     done = []
 
     async def twice(ctx):
