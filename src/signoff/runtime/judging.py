@@ -37,18 +37,19 @@ async def judge_work(frame: Frame, brief: Brief, report: Report, criteria: str) 
     """What falls short, or None."""
     lines = [f"Input: {clip(one.text, 1000)}" for one in brief.inputs[:MOST_SHOWN]]
     lines += [f"Evidence: {clip(one.quote, 500)}" for one in report.evidence[:MOST_SHOWN]]
-    asked = [f"Overall goal: {brief.goal}", f"Task: {brief.task}"]
-    asked += [f"The result must be: {criteria}"] if criteria else []
-    return await _judge(frame, "judge", JUDGE, lines, [*asked, f"Result: {as_text(report.result)}"])
+    case = [f"Task: {brief.task}", *([f"The result must be: {criteria}"] if criteria else [])]
+    case.append(f"Result: {as_text(report.result)}")
+    goal = f"Overall goal: {brief.goal}"
+    return await _judge(frame, "judge", JUDGE, [goal, *lines, *case], lines and [goal, *case])
 
 
 async def judge_answer(frame: Frame, draft: Draft, task: str) -> str | None:
     asked = [f"Goal: {draft.goal}", *([f"The part of it to be answered: {task}"] if task else [])]
-    return await _judge(frame, "accept", ACCEPT, [], [*asked, f"Answer: {as_text(draft.answer)}"])
+    return await _judge(frame, "accept", ACCEPT, [*asked, f"Answer: {as_text(draft.answer)}"], [])
 
 
 async def _judge(
-    frame: Frame, purpose: str, instructions: str, context: list[str], case: list[str]
+    frame: Frame, purpose: str, instructions: str, whole: list[str], least: list[str]
 ) -> str | None:
     def request(lines: list[str]) -> Request:
         messages = [system(instructions), user("\n".join(lines))]
@@ -57,6 +58,6 @@ async def _judge(
     def parse(reply: Any) -> Judgement:
         return Judgement.model_validate(reply)
 
-    shorter = request(case) if context else None
-    found = await think(frame, purpose, request(context + case), parse, frame.crew.judge, shorter)
+    shorter = request(least) if least else None
+    found = await think(frame, purpose, request(whole), parse, frame.crew.judge, shorter)
     return None if found.met else found.reason or "A judge found that it falls short."
