@@ -77,9 +77,9 @@ def run_until(last):
     """A commit is cut short too, so that each event gets to be the last one."""
     append, written = SqliteStore.append, 1
 
-    def append_and_die(store, name, rows, blobs, epoch):
+    def append_and_die(store, name, rows, *rest):
         nonlocal written
-        written = append(store, name, rows[: last - written], blobs, epoch)
+        written = append(store, name, rows[: last - written], *rest)
         if written == last:
             os.kill(os.getpid(), signal.SIGKILL)
         return written
