@@ -19,6 +19,7 @@ from signoff.core.result import Result
 from signoff.core.tasks import ROOT
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.teams import projections
+from signoff.teams.reading import start_of
 
 
 def runs(location: str, as_json: bool) -> None:
@@ -75,6 +76,8 @@ def show(
             line(f"This is how it stood after event {at}.{hint}")
         elif overview.result.status == "running" and not store.is_driven(run):
             line(f"No process is driving it. Go on with: {command(location, 'resume', run)}")
+            if queue := start_of(location, run).origin.queue:
+                line(f"A worker process on the queue {queue} takes it up with no resume.")
 
 
 def _show_in_full(
