@@ -98,6 +98,14 @@ def test_a_wrong_parameter_is_named(desk, query):
     assert (code, query.partition("=")[0] in said) == (400, True)
 
 
+def test_a_parameter_in_the_wrong_place_changes_nothing(desk):
+    run = desk.run("invent it")
+    before = desk.get(f"/runs/{run}/events")["total"]
+    code, said = desk.refusal("POST", f"/runs/{run}/resume?tokens=100")
+    assert (code, "tokens" in said) == (400, True)
+    assert desk.get(f"/runs/{run}/events")["total"] == before
+
+
 def test_without_the_sdk_a_team_is_served_with_no_a2a(tmp_path, monkeypatch):
     monkeypatch.setattr(app, "find_spec", lambda _: None)
     with in_thread(team_file(tmp_path), tmp_path) as agent:

@@ -19,7 +19,7 @@ from starlette.routing import Route
 
 from signoff.core.errors import UsageError, describe
 from signoff.server.dashboard.desk import Desk
-from signoff.server.dashboard.shapes import Download
+from signoff.server.dashboard.shapes import Download, Shape
 from signoff.server.guard import refusal
 from signoff.server.refusals import Invalid, Unavailable, Unknown, Untimely, log
 
@@ -68,6 +68,8 @@ class Operation:
             }
             if kind := self.types.get("query"):
                 given["query"] = kind.model_validate(query)
+            else:
+                Shape.model_validate(query)  # it has no fields, so it refuses any parameter
             if kind := self.types.get("body"):
                 given["body"] = kind.model_validate_json(await request.body() or b"{}")
         except ValidationError as error:
