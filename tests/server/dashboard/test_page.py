@@ -30,9 +30,7 @@ def browser(refund):
         deaf.bind(("127.0.0.1", 0))
         nowhere = {"server": f"http://127.0.0.1:{deaf.getsockname()[1]}", "bypass": "127.0.0.1"}
         program = shutil.which("chromium")
-        with playwright.chromium.launch(
-            executable_path=program, args=FLAGS, proxy=nowhere
-        ) as made:
+        with playwright.chromium.launch(executable_path=program, args=FLAGS, proxy=nowhere) as made:
             yield made
 
 
