@@ -1,4 +1,5 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jsonschema
@@ -29,6 +30,14 @@ def refusal(text):
         load_team(write("team.yaml", text))
     assert "\n" not in str(raised.value)
     return str(raised.value)
+
+
+def test_threads_that_load_one_team_all_get_its_file_whole():
+    write("slow.py", f"import time\ntime.sleep(0.3)\n{WORK}")
+    team = write("team.yaml", "topology: fanout\nworkers: {r: {python: 'slow.py:read'}}")
+    with ThreadPoolExecutor(3) as threads:
+        loaded = list(threads.map(load_team, [team] * 3))
+    assert len({one.workers["r"].python for one in loaded}) == 1
 
 
 def test_paths_are_relative_to_the_file_that_names_them():

@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
@@ -12,6 +13,9 @@ from pydantic import AfterValidator, BeforeValidator, ValidationInfo, WithJsonSc
 
 from signoff.core.errors import describe, suggest
 from signoff.core.hashing import digest
+
+_LOADING = threading.RLock()
+"""So that no thread is given a file that another is still running."""
 
 
 def folder(info: ValidationInfo) -> Path:
@@ -30,13 +34,20 @@ def resolve(value: Any, info: ValidationInfo) -> Any:
         near = (file.name for file in path.parent.glob("*.py"))
         raise ValueError(f"there is no file {path}. {suggest(path.name, near)}")
     try:
-        module = _load(path.resolve()) if where.endswith(".py") else importlib.import_module(where)
+        module = _module(where, path)
     except (Exception, SystemExit) as error:
         raise ValueError(f"{where} failed to load: {describe(error)}") from error
     if not hasattr(module, name):
         known = (known for known in vars(module) if not known.startswith("_"))
         raise ValueError(f"{where} has no {name!r}. {suggest(name, known)}")
     return getattr(module, name)
+
+
+def _module(where: str, path: Path) -> ModuleType:
+    if not where.endswith(".py"):
+        return importlib.import_module(where)
+    with _LOADING:
+        return _load(path.resolve())
 
 
 def _load(path: Path) -> ModuleType:
