@@ -1,16 +1,24 @@
 """The API as a promise: its document, its guard, and the command that serves it."""
 
+import os
 import re
+import subprocess
+import zipfile
+from typing import get_args
 from urllib.parse import quote
 
 import pytest
 from jsonschema import Draft202012Validator
-from server.dashboard.desks import Desk, team_file
+from server.dashboard.desks import Desk, team_file, upload
 from server.serving import CALLERS_TOKEN, as_command, in_thread
+from services import PASSWORD, needs_postgres, postgres
 
 from signoff.core.errors import UsageError
+from signoff.evals import evaluate
 from signoff.server import app, dashboard, listening
 from signoff.server.dashboard import page
+from signoff.server.dashboard.views.history import Kind
+from signoff.store.postgres import session
 from support import PROJECT
 
 
@@ -90,6 +98,43 @@ def test_the_pages_files_are_public_under_a_strict_policy(desk):
         assert policy.startswith("default-src 'none'") and "unsafe" not in policy
         assert set(re.findall(r"https?://[\w.]+", response.text)) <= {"http://www.w3.org"}
     assert desk.http.get("/static/%2e%2e/page.py").status_code == 404
+
+
+@pytest.mark.skipif(not os.environ.get("CI"), reason="needs the network; set CI=true to run it")
+def test_the_wheel_holds_every_file_of_the_page(tmp_path):
+    subprocess.run(["uv", "build", "--quiet", "--wheel", "-o", tmp_path, PROJECT], check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        held = set(wheel.namelist())
+    static = "signoff/server/dashboard/static"
+    assert {
+        f"{static}/{f.relative_to(page.FOLDER).as_posix()}" for f in page.files().values()
+    } <= held
+
+
+@needs_postgres
+def test_no_reply_has_the_ledgers_password_even_once_the_database_is_gone(
+    tmp_path, document, monkeypatch
+):
+    def replies(run):
+        for path in (path for method, path in operations(document) if method == "GET"):
+            for kind in get_args(Kind) if "{kind}" in path else [""]:
+                yield agent.http.get(path.format(run=run, task="root/1", kind=kind, id="e1"))
+        yield agent.http.post(f"/api/runs/{run}/notes", json={"text": "Hurry."})
+
+    team = team_file(tmp_path)
+    with postgres() as server:
+        url = server.url()
+        evaluate([{"goal": "When?", "text": "in 2031", "expected": "2031"}], team=team, ledger=url)
+        with in_thread(team, tmp_path, options={"ledger": url}) as agent:
+            desk = Desk(agent, tmp_path)
+            run = desk.post("/runs", goal="When?", files=[upload("a.txt", "in 2031")])["run"]
+            desk.until(run, status="complete")
+            seen = [*replies(run), *replies("none")]
+            monkeypatch.setattr(session, "PATIENCE_SECONDS", 0.3)
+            server.stop()
+            seen += [agent.http.get("/api/runs"), agent.http.post(f"/api/runs/{run}/cancel")]
+    assert {200, 404, 500} <= {reply.status_code for reply in seen}
+    assert [reply.url for reply in seen if PASSWORD.encode() in reply.content] == []
 
 
 @pytest.mark.parametrize("query", ["limit=0", "limit=501", "offset=-1", "status=done", "lmit=5"])
