@@ -1,13 +1,17 @@
 """The list of runs, one run, and what is kept of them."""
 
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 from server.dashboard.desks import Desk
-from server.serving import in_thread
+from server.serving import eventually, in_thread
 
-from signoff.server.dashboard import folds
+from signoff.core.errors import LedgerError
+from signoff.server.dashboard import digests, folds
+from signoff.server.dashboard.shapes import Shape
+from signoff.store import open_store
 from signoff.store.sqlite import SqliteStore
 
 
@@ -80,6 +84,42 @@ def test_a_run_with_no_process_says_so_and_is_resumed(desk):
     assert (listed["status"], listed["driven"], listed["items"]["open"]) == ("running", False, 2)
     desk.post(f"/runs/{run}/resume")
     assert desk.until(run, status="complete")["needs"] is None
+
+
+def test_a_run_only_waits_until_one_of_its_questions_is_settled(desk):
+    answered, waived = (desk.run("ask Which year?", "ask Which shop?") for _ in range(2))
+    assert desk.get(f"/runs/{answered}")["only_waits"]
+    assert not desk.post(f"/runs/{answered}/answers", answers={"q1": "2031"})["only_waits"]
+    assert not desk.post(f"/runs/{waived}/waivers", subject="doc1", reason="Sold.")["only_waits"]
+
+
+def test_a_live_runs_time_goes_on_between_its_events(desk, tmp_path):
+    def grows():
+        first, second = desk.get("/runs/ticking"), desk.get("/runs/ticking")
+        is_quiet = first["events"] == second["events"]
+        return is_quiet and second["spent"]["seconds"] > first["spent"]["seconds"]
+
+    gate = tmp_path / "gate"
+    with ThreadPoolExecutor(1) as elsewhere:
+        elsewhere.submit(desk.run, f"wait {gate}", id="ticking")
+        try:
+            eventually(lambda: desk.rows("/runs", search="ticking"))
+            eventually(grows)
+        finally:
+            gate.touch()
+
+
+def test_damage_is_remembered_only_while_its_run_is_there(bare):
+    def project(_):
+        raise LedgerError(faults.pop(0))
+
+    run, faults = bare.run("ends in 2031"), ["first", "second"]
+    with closing(open_store(bare.ledger.location)) as store:
+        kept = digests.Digests(folds.Folds(store), Shape, project)
+        for listed, fault in [([run], "first"), ([run], "first"), ([], "second")]:
+            kept.forget_all_but(listed)
+            with pytest.raises(LedgerError, match=fault):
+                kept.of(run)
 
 
 def test_a_damaged_run_breaks_no_list(tmp_path):

@@ -21,25 +21,27 @@ class Digests(Generic[M]):
         self._folds, self._kind, self._project = folds, kind, project
         self._name, self._version = f"dashboard-{kind.__name__.lower()}", version("signoff")
         self._known: dict[str, tuple[str, M]] = {}
-        self._damaged: dict[str, tuple[float, str]] = {}
+        self._damaged: dict[str, tuple[str, float, str]] = {}
 
     def of(self, run: str) -> M:
         _, head = self._folds.head(run)
         if (known := self._known.get(run)) and known[0] == head:
             return known[1]
-        until, fault = self._damaged.get(head, (0.0, ""))
-        if time.monotonic() < until:
+        damaged, until, fault = self._damaged.get(run, ("", 0.0, ""))
+        if damaged == head and time.monotonic() < until:
             raise LedgerError(fault)
+        self._damaged.pop(run, None)
         try:
             known = self._known[run] = self._saved(run, head) or self._made(run)
         except LedgerError as error:
-            self._damaged[head] = time.monotonic() + SECONDS_TO_REMEMBER_DAMAGE, str(error)
+            self._damaged[run] = head, time.monotonic() + SECONDS_TO_REMEMBER_DAMAGE, str(error)
             raise
         return known[1]
 
     def forget_all_but(self, runs: list[str]) -> None:
-        for run in self._known.keys() - set(runs):
-            self._known.pop(run, None)
+        for held in (self._known, self._damaged):
+            for run in held.keys() - set(runs):
+                held.pop(run, None)
 
     def _saved(self, run: str, head: str) -> tuple[str, M] | None:
         stamp, _, data = (self._folds.store.kept(run, self._name) or b"").partition(b"\n")

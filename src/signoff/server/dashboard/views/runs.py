@@ -1,5 +1,6 @@
 """Where a run stands: alone, and in the list of all runs."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -53,6 +54,8 @@ class Run(Shape):
     tasks: int = 0
     questions: int = 0
     """The open ones."""
+    only_waits: bool = False
+    """It stopped for its questions, and until one is settled a resume would do nothing."""
     spent: Spend = Spend()
     budget: Budget = Budget()
     started: float | None = None
@@ -161,6 +164,7 @@ def _recorded(fold: Fold) -> Run:
         items=counts(fold),
         tasks=len(state.tasks),
         questions=questions,
+        only_waits=_only_waits(state, questions),
         spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
         budget=state.budget,
         started=state.started_at,
@@ -169,6 +173,14 @@ def _recorded(fold: Fold) -> Run:
         queue=state.origin.queue if state.origin.temporal else None,
         forked_from=next((Fork(run=f.run, at=f.at) for f in reversed(state.forks)), None),
     )
+
+
+def _only_waits(state: State, questions: int) -> bool:
+    if not (questions and state.stopped) or state.awaits_resume:
+        return False
+    # A waiver settles a question without an answer.
+    none_waived = questions == sum(one.answer is None for one in state.questions.values())
+    return none_waived and state.stopped.stop_reason in ("needs_input", "risk_blocked")
 
 
 def _need(state: State, status: result.Status) -> Need | None:
@@ -183,7 +195,9 @@ def _live(run: Run, driven: bool) -> Run:
     if run.status != "running":
         return run
     if driven:
-        return run.model_copy(update={"driven": True})
+        since = max(0.0, time.time() - run.updated) if run.updated else 0.0
+        spent = replace(run.spent, seconds=round(run.spent.seconds + since, 3))
+        return run.model_copy(update={"driven": True, "spent": spent})
     if run.reason == _QUEUED:
         return run
     if run.queue:
