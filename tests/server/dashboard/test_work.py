@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 import pytest
 from server.dashboard.desks import BIG, MARKUP, team_file
+from server.dashboard.shop import read
 
 import signoff
 from signoff import Team
@@ -12,7 +13,8 @@ from signoff.core import events as e
 from signoff.evals import evaluate
 from signoff.store import open_store
 from signoff.store.base import Row
-from support import fanout, honest, safe, write
+from signoff.testing import ScriptedModel
+from support import MET, fanout, honest, safe, write
 
 
 def task(desk, run, name):
@@ -70,6 +72,29 @@ def test_each_revision_of_the_plan_has_its_rounds(desk, refund):
         ("clerk", "Find the carrier.")
     ]
     assert ([step["id"] for step in second["steps"]], second["rounds"]) == (["s1", "s2"], [])
+    states = {name: one["state"] for name, one in second["progress"].items()}
+    assert (first["progress"], states) == ({}, {"s1": "complete", "s2": "blocked"})
+
+
+def test_a_step_counts_its_own_tasks_and_not_those_of_an_old_step_with_its_id(desk):
+    def plan(task):
+        return {"steps": [{"id": "s/1", "worker": "a", "task": task, "items": ["*"]}]}
+
+    model = ScriptedModel(
+        plan=[plan("Read."), plan("Read again.")],
+        round=lambda _: {"satisfied": False, "looping": True, "progress": False},
+        judge=lambda _: MET,
+    )
+    team = Team(stalls=0, replans=1, workers={"a": safe(read)})
+    run = desk.run("ends in 2031", "invent it", team=team, model=model)
+    opened = [x.seq for x in desk.ledger.events(run) if isinstance(x.event, e.TaskOpened)]
+    assert desk.rows(f"/runs/{run}/plans", at=opened[2] - 1)[1]["progress"] == {}
+    assert desk.rows(f"/runs/{run}/plans")[1]["progress"]["s/1"]["tasks"] == 1
+    judged = [x.seq for x in desk.ledger.events(run) if isinstance(x.event, e.AttemptJudged)]
+    first_ended = max(seq for seq in judged if seq < opened[2])
+    shown = desk.rows(f"/runs/{run}/plans", at=first_ended)[0]["progress"]["s/1"]
+    assert (shown["tasks"], shown["accepted"], shown["state"]) == (2, 1, "failed")
+    assert task(desk, run, shown["task"])["items"] == ["doc2"]
 
 
 def test_an_approval_shows_the_exact_arguments(desk, refund):
@@ -77,6 +102,23 @@ def test_an_approval_shows_the_exact_arguments(desk, refund):
     assert (question["choices"], question["worker"]) == (["approve", "deny"], "cashier")
     arguments = {"order": BIG, "note": f"{MARKUP}\u202e"}
     assert question["action"] == {"name": "refund", "arguments": arguments}
+    assert question["text"] == "Allow refund?"
+
+
+def test_a_task_has_its_own_questions_and_those_below_it(desk):
+    inner = signoff.Worker(team=fanout(safe(read)))
+    team = Team(topology="fanout", workers={"a": inner})
+    run = desk.run("ask Which year?", "ask Which shop?", team=team)
+    for name in ("root/2", "root/2#1/1"):
+        (question,) = desk.rows(f"/runs/{run}/questions", task=name)
+        assert "Which shop?" in question["text"]
+
+
+def test_a_task_is_waived_with_its_item(desk):
+    run = desk.run("invent it", "invent more")
+    desk.ledger.waive(run, "doc1", "It was sold.")
+    assert [row["waived"] for row in desk.rows(f"/runs/{run}/tasks")] == [True, False]
+    assert [task(desk, run, f"root/{n}")["waiver"] for n in (1, 2)] == ["It was sold.", None]
 
 
 def test_words_that_only_look_like_a_call_are_not_shown_as_one(desk):
@@ -119,6 +161,13 @@ def test_the_timeline_finds_the_straggler_and_the_critical_path(desk):
     assert (shown["seconds"], shown["critical_seconds"], lane["median"]) == (9, 8.5, 1.75)
     assert (lane["load"][0], lane["load"][-1]) == (2, 1)
     assert sum(lane["load"]) * 9 / len(lane["load"]) == pytest.approx(12, abs=0.01)
+
+
+def test_a_bar_says_what_its_task_is_and_one_cut_short_has_no_median(desk, refund):
+    lanes = {lane["worker"]: lane for lane in desk.get(f"/runs/{refund}/timeline")["lanes"]}
+    (bar,) = lanes["cashier"]["bars"]
+    assert (bar["title"], bar["outcome"]) == ("Refund it.", "interrupted")
+    assert lanes["cashier"]["median"] is None
 
 
 def test_workers_and_costs_are_summed_over_runs(bare):

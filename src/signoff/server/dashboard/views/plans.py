@@ -1,13 +1,33 @@
 """What supervisors recorded: each revision of a plan, and the rounds that were held under it."""
 
+import re
+from collections import defaultdict
 from contextlib import suppress
+from urllib.parse import unquote
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
-from signoff.core.tasks import owner
+from signoff.core import closure
+from signoff.core.records import Task
+from signoff.core.tasks import TaskState, owner
 from signoff.server.dashboard.folds import Fold
 from signoff.server.dashboard.shapes import Moment, Page, Paging, Shape, page
 from signoff.topologies.supervisor.forms import Facts, Plan, Round, Step
+
+# A supervisor numbers its keys in order. That of a task goes on with its step's id.
+_KEY = re.compile(r"(\d+)-(.+)", re.DOTALL)
+
+
+class Progress(Shape):
+    """How the tasks of one step stand, leaving out those that were replaced."""
+
+    tasks: int
+    accepted: int
+    task: str
+    """The first that the run still needs, or else the first that is not accepted, or the first."""
+    state: TaskState
+    """That task's."""
+    waived: bool
 
 
 class Revision(Shape):
@@ -17,6 +37,8 @@ class Revision(Shape):
     facts: Facts
     steps: list[Step]
     rounds: list[Round]
+    progress: dict[str, Progress] = Field(default_factory=dict)
+    """By the ids of the steps that have begun. Only a plan's latest revision has it."""
 
 
 class PlanQuery(Paging, Moment):
@@ -30,6 +52,7 @@ def plans(fold: Fold, query: PlanQuery) -> Page[Revision]:
 def _revisions(fold: Fold) -> list[Revision]:
     found: list[Revision] = []
     latest: dict[str, Revision] = {}
+    made_at: dict[str, str] = {}
     for name, step in fold.state.steps.items():
         if not (step.finished and (step.started.kind, step.started.name) == ("value", "record")):
             continue
@@ -39,7 +62,37 @@ def _revisions(fold: Fold) -> list[Revision]:
                 plan = Plan.model_validate(fold.load(step.finished.value))
                 number = latest[frame].number + 1 if frame in latest else 1
                 latest[frame] = Revision(task=owner(frame), number=number, rounds=[], **dict(plan))
+                made_at[frame] = key
                 found.append(latest[frame])
             elif key.endswith("-progress") and frame in latest:
                 latest[frame].rounds.append(Round.model_validate(fold.load(step.finished.value)))
+    for frame, revision in latest.items():
+        if made := _KEY.fullmatch(made_at[frame]):
+            for name, own in _tasks_by_step(fold, frame, revision, int(made[1])).items():
+                revision.progress[name] = _progress(fold, own)
     return found
+
+
+def _tasks_by_step(fold: Fold, frame: str, plan: Revision, made: int) -> dict[str, list[Task]]:
+    """A task from before this revision counts only if its step was kept as it was."""
+    steps = {step.id: step for step in plan.steps}
+    found: dict[str, list[Task]] = defaultdict(list)
+    for task in fold.state.children.get(frame, ()):
+        if task.replaced_by or not (key := _KEY.fullmatch(unquote(task.id.rpartition("/")[2]))):
+            continue
+        step = steps.get(key[2]) or steps.get(key[2].rpartition(".")[0])
+        asked = task.opened.worker.rpartition(".")[2], task.opened.instruction
+        if step and (int(key[1]) > made or asked == (step.worker, step.task)):
+            found[step.id].append(task)
+    return found
+
+
+def _progress(fold: Fold, own: list[Task]) -> Progress:
+    first = min(own, key=lambda task: (task.accepted, closure.is_waived(fold.state, task)))
+    return Progress(
+        tasks=len(own),
+        accepted=sum(task.accepted for task in own),
+        task=first.id,
+        state=first.state,
+        waived=closure.is_waived(fold.state, first),
+    )

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from signoff.core import closure
+from signoff.core.contract import as_text
 from signoff.core.events import ANSWERS, QuestionAsked, QuestionKind
 from signoff.core.hashing import digest
 from signoff.core.records import Task
@@ -24,6 +25,7 @@ class Question(Shape):
     id: str
     kind: QuestionKind
     text: str
+    """Without a tool's arguments, if `action` has them."""
     choices: list[str]
     """Empty if the answer is free text."""
     risk: bool
@@ -33,25 +35,32 @@ class Question(Shape):
 
 
 class QuestionQuery(Paging, Moment):
-    pass
+    task: str | None = None
+    """Only those of this task, and of the tasks below it."""
 
 
 def questions(fold: Fold, query: QuestionQuery) -> Page[Question]:
     waiting = [question.asked for question in closure.open_questions(fold.state)]
+    if query.task is not None:
+        lineage = fold.state.lineage
+        waiting = [one for one in waiting if any(t.id == query.task for t in lineage(one.task))]
     return page(waiting, query, lambda some: [_question(fold, asked) for asked in some])
 
 
 def _question(fold: Fold, asked: QuestionAsked) -> Question:
     task = fold.state.tasks.get(asked.task)
+    text, action = asked.text, _action(fold, asked, task)
+    if action:
+        text = text.replace(f"{action.name}({as_text(action.arguments)})", action.name, 1)
     return Question(
         id=asked.question,
         kind=asked.kind,
-        text=asked.text,
+        text=text,
         choices=list(ANSWERS.get(asked.kind, ())),
         risk=asked.risk,
         task=task.id if task else None,
         worker=task.opened.worker if task else None,
-        action=_action(fold, asked, task),
+        action=action,
     )
 
 

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from signoff.core import closure
 from signoff.core.budget import Spend
 from signoff.core.contract import Filed, Report
 from signoff.core.details import TaskDetail, details
 from signoff.core.errors import clip
-from signoff.core.events import Verdict
+from signoff.core.events import TaskOpened, Verdict
 from signoff.core.records import Task as Folded
 from signoff.core.tasks import ROOT, Purpose, TaskState, attempt_id
 from signoff.server.dashboard.folds import Fold
@@ -24,6 +25,8 @@ class TaskRow(Shape):
     worker: str
     purpose: Purpose
     state: TaskState
+    waived: bool
+    """A person let the run do without it, or without all of its items."""
     title: str
     """Its items, or else the start of its instruction."""
     ending: str
@@ -58,9 +61,11 @@ class Attempt(Shape):
 
 
 class Task(TaskDetail):
+    title: str
     criteria: str
     feedback: str
     waiver: str | None
+    """Why it, or else each of its items, was waived."""
     children: list[str]
     attempts: list[Attempt]
 
@@ -70,7 +75,7 @@ def tasks(fold: Fold, query: TaskQuery) -> Page[TaskRow]:
     if query.accepted is not None:
         chosen = [one for one in chosen if (one.state == "complete") == query.accepted]
     if wanted:
-        chosen = [t for t in chosen if wanted in f"{t.id} {t.worker} {_title(t)}".casefold()]
+        chosen = [one for one in chosen if wanted in _words(fold.state.tasks[one.id].opened)]
     return page(chosen, query, lambda some: rows(fold, some))
 
 
@@ -83,13 +88,14 @@ def rows(fold: Fold, some: Sequence[TaskDetail]) -> list[TaskRow]:
             worker=one.worker,
             purpose=one.purpose,
             state=one.state,
-            title=_title(one),
+            waived=closure.is_waived(fold.state, folded),
+            title=title(folded.opened),
             ending="" if one.state == "complete" else clip(one.ending),
-            attempts=fold.state.tasks[one.id].attempts,
+            attempts=folded.attempts,
             replaced_by=one.replaced_by,
             spent=one.spent,
         )
-        for one in some
+        for one, folded in ((one, fold.state.tasks[one.id]) for one in some)
     ]
 
 
@@ -97,9 +103,10 @@ def task(fold: Fold, name: str) -> Task:
     folded, everything = fold.task(name), fold.once(tree)
     return Task(
         **dict(next(one for one in everything if one.id == name)),
+        title=title(folded.opened),
         criteria=folded.opened.criteria,
         feedback=folded.opened.feedback,
-        waiver=fold.state.waivers.get(name),
+        waiver=_waiver(fold, folded),
         children=[one.id for one in everything if one.parent == name],
         attempts=[
             _attempt(fold, folded, number)
@@ -129,10 +136,21 @@ def cost(spent: Spend) -> tuple[float, int, float]:
     return spent.usd or 0.0, spent.tokens, spent.seconds
 
 
-def _title(one: TaskDetail) -> str:
-    if len(one.items) == 1 or (one.items and not one.task):
+def title(one: TaskOpened) -> str:
+    if len(one.items) == 1 or (one.items and not one.instruction):
         return one.items[0] + f" and {len(one.items) - 1:,} more" * (len(one.items) > 1)
-    return clip(one.task or one.reason, 160)
+    return clip(one.instruction or one.reason, 160)
+
+
+def _words(one: TaskOpened) -> str:
+    return f"{one.task} {one.worker} {title(one)}".casefold()
+
+
+def _waiver(fold: Fold, of: Folded) -> str | None:
+    if not closure.is_waived(fold.state, of):
+        return None
+    waivers = fold.state.waivers
+    return waivers.get(of.id) or "\n".join(dict.fromkeys(waivers[i] for i in of.opened.items))
 
 
 def _attempt(fold: Fold, of: Folded, number: int) -> Attempt:

@@ -12,6 +12,7 @@ from typing import Literal
 from signoff.core.tasks import CHECK, ROOT, owner
 from signoff.server.dashboard.folds import Fold, Span
 from signoff.server.dashboard.shapes import Shape
+from signoff.server.dashboard.views.tasks import title
 
 MOST_BARS = 400
 SLICES = 160
@@ -43,7 +44,7 @@ class Lane(Shape):
     total: int
     """Of its bars. A run shows at most 400, the most telling."""
     median: float | None
-    """Seconds for one attempt."""
+    """Seconds for one finished attempt."""
     stragglers: int
     load: list[float]
     """How many of all its bars were running, on average, in each of 160 equal slices of time."""
@@ -122,7 +123,8 @@ def _pieces(fold: Fold, now: float) -> list[_Piece]:
 
 def _mark_stragglers(pieces: Sequence[_Piece], whole: float) -> float | None:
     attempts = [piece for piece in pieces if piece.is_attempt]
-    if not (times := [piece.seconds for piece in attempts if piece.span.end is not None]):
+    finished = (one for one in attempts if one.span.end is not None and not one.span.interruption)
+    if not (times := [piece.seconds for piece in finished]):
         return None
     usual = median(times)
     if len(times) >= LEAST_PEERS:
@@ -185,14 +187,14 @@ def _load(pieces: Sequence[_Piece], whole: float) -> list[float]:
 def _bar(fold: Fold, piece: _Piece) -> Bar:
     started = piece.span.started
     task, by = fold.state.tasks.get(started.task), fold.state.steps[started.step].by
-    title = [] if piece.is_attempt else [started.name]
+    names = [] if piece.is_attempt else [started.name]
     if task:
-        title.append(task.opened.items[0] if len(task.opened.items) == 1 else task.id)
+        names.append(title(task.opened))
     return Bar(
         step=started.step,
         task=started.task,
         kind="attempt" if piece.is_attempt else "call",
-        title=" of ".join(title),
+        title=": ".join(names),
         start=round(piece.start, 4),
         end=round(piece.end, 4),
         outcome=_outcome(fold, piece.span),
