@@ -150,6 +150,63 @@ def test_a_long_list_is_drawn_in_part_and_walked_by_keyboard(page, desk):
     expect(rows).to_have_count(11)
 
 
+def test_back_returns_to_the_row_and_enter_goes_from_a_search_to_its_match(page, desk):
+    run = apart(desk.run, *["ends in 2031"] * 120)
+    page.goto(f"/#/runs/{run}/tasks")
+    expect(page.get_by_role("link", name="doc1", exact=True)).to_be_visible()
+    page.keyboard.press("j")
+    page.keyboard.press("End")
+    expect(page.get_by_role("link", name="doc120")).to_be_focused()
+    expect(page.get_by_role("link", name="doc120")).to_be_in_viewport()
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="doc120")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("link", name="doc120")).to_be_focused()
+    page.keyboard.press("/")
+    page.keyboard.type("doc77")
+    expect(page.get_by_role("listitem")).to_have_count(1)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("link", name="doc77")).to_be_focused()
+    page.keyboard.press("3")
+    expect(page.locator("a.span[tabindex='-1']")).to_have_count(120)
+    page.keyboard.press("[")
+    expect(page.locator(".verdict strong")).to_contain_text("After event")
+
+
+def test_a_blocked_task_has_its_question_and_resume_waits_for_an_answer(page, desk):
+    run = apart(desk.run, "ask Which year?", "ask Which shop?")
+    page.goto(f"/#/runs/{run}/tasks/root%2F2")
+    expect(page.get_by_role("link", name="See 2 questions")).to_be_visible()
+    expect(page.get_by_role("form")).to_contain_text("Which shop?")
+    expect(page.get_by_role("button", name="Resume")).to_have_count(0)
+    page.get_by_label("Your answer").fill("The bakery")
+    page.get_by_role("button", name="Answer").click()
+    expect(page.get_by_role("button", name="Resume")).to_be_visible()
+
+
+def test_a_plans_step_leads_to_its_task(page, refund):
+    page.goto(f"/#/runs/{refund}/plan")
+    page.get_by_role("row", name="Refund it.").get_by_role("link", name="Blocked").click()
+    expect(page.get_by_role("heading", name="Refund it.")).to_be_visible()
+
+
+def test_a_wrong_task_or_event_leads_back_into_its_run(page, refund):
+    for place, way in [("/none", "All tasks"), ("?at=9999", "Back to now")]:
+        page.goto(f"/#/runs/{refund}/tasks{place}")
+        page.get_by_role("link", name=way).click()
+        expect(page.get_by_role("link", name="Refund it.")).to_be_visible()
+
+
+def test_a_server_that_is_away_is_reported_once(page):
+    page.context.set_offline(True)
+    page.keyboard.press("w")
+    expect(page.locator(".empty.bad")).to_have_count(2)
+    expect(page.get_by_role("alert")).to_contain_text("The server does not answer.")
+    assert page.locator(".brand img").evaluate("logo => logo.naturalWidth") > 0
+    page.context.set_offline(False)
+    expect(page.get_by_role("heading", name="Costliest tasks")).to_be_visible()
+
+
 def test_a_wrong_address_and_a_wrong_token_are_explained(page):
     page.goto("/#/runs/none")
     expect(page.get_by_role("alert")).to_contain_text("There is no run 'none'.")

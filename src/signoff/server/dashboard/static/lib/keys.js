@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 const HELP = [
   [["r", "i", "w", "e"], "Runs, inbox, workers, evals"],
   [["n"], "New run"],
-  [["/"], "Search"],
+  [["/"], "Search. Enter goes to the first match"],
   [["j", "k"], "Next and previous row. Enter opens it"],
   [["1", "…", "5"], "A run's tabs"],
   [["[", "]"], "Step back and forward through a run's history"],
@@ -40,6 +40,11 @@ export function onKey(event) {
     "input:not([type=range], [type=checkbox]), textarea, select",
   );
   if (event.key === "Escape" && isTyping && !event.target.closest("dialog")) event.target.blur();
+  if (event.target.type === "search" && ["Enter", "ArrowDown"].includes(event.key)) {
+    if (event.isComposing) return;
+    event.preventDefault();
+    moveBy(1);
+  }
   if (isTyping || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
   if (document.querySelector("dialog")) return;
   const own = {

@@ -29,6 +29,9 @@ export const iconOf = (look) => icon(LOOKS[look][1]);
 export const badge = (look, word = LOOKS[look][2]) =>
   h("span.badge", { class: toneOf(look) }, iconOf(look), word);
 
+/** Of a task. Its waiver matters more than how it ended. */
+export const taskBadge = ({ state, waived }) => badge(waived ? "waived" : state);
+
 export function lookOf(run) {
   if (run.status === "running" && run.needs === "resume") return "abandoned";
   if (run.status === "running" && run.reason && !run.driven) return "queued";
@@ -72,16 +75,17 @@ export const facts = (pairs) =>
 
 export const empty = (name, title, ...rest) => h(".empty", icon(name), h("h3", title), ...rest);
 
-export const failure = (error, retry) =>
+const allRuns = () => h("a.button", { href: "#/" }, "All runs");
+
+/** A wrong address stays wrong, so it gets a way `back` and no retry. */
+export const failure = (error, retry, back = allRuns) =>
   h(
     ".empty.bad",
     { role: "alert" },
     icon("warning"),
     h("h3", error.status === 404 ? "Not found" : "This could not be shown"),
     h("p", prose(error.message)),
-    error.status === 404
-      ? h("a.button", { href: "#/" }, "All runs")
-      : h("button", { onclick: retry }, "Try again"),
+    [400, 404].includes(error.status) ? back() : h("button", { onclick: retry }, "Try again"),
   );
 
 /** A heading that starts with # is that of a column of figures. */

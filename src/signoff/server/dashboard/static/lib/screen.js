@@ -71,7 +71,7 @@ export class Screen {
         if (this.signal.aborted || (shown && error.status === 0)) return;
         update(
           element,
-          failure(error, () => this.refresh()),
+          failure(error, () => this.refresh(), options?.back),
         );
       }
       element.removeAttribute("aria-busy");

@@ -17,6 +17,7 @@ export function virtualList(screen, { label, look, load, draw, none }) {
   const pages = new Map();
   let [total, version, wantsFocus] = [0, 0, null];
   let drawn = new Map();
+  let leftFrom = history.state?.[label];
 
   // The style sheet sets it, by the window's width.
   let rowHeight = null;
@@ -53,7 +54,11 @@ export function virtualList(screen, { label, look, load, draw, none }) {
       previous = element;
     }
     const target = drawn.get(wantsFocus)?.element.querySelector("[data-row]");
-    if (target) ((wantsFocus = null), target.focus({ preventScroll: true }));
+    if (!target) return;
+    wantsFocus = null;
+    target.focus({ preventScroll: true });
+    // The list itself may reach past the end of the window.
+    target.closest(".row").scrollIntoView({ block: "nearest" });
   }
 
   function stalePages() {
@@ -76,6 +81,8 @@ export function virtualList(screen, { label, look, load, draw, none }) {
         total = page.total;
         paint();
       }
+      if (leftFrom != null && total) focusOn(leftFrom);
+      leftFrom = null;
       update(notice, total ? null : none());
     } catch (error) {
       if (!screen.signal.aborted && !(total && error.status === 0))
@@ -104,8 +111,15 @@ export function virtualList(screen, { label, look, load, draw, none }) {
     reveal((wantsFocus = Math.max(0, Math.min(known - 1, place))), known);
   }
 
+  const placeOf = ({ target }) =>
+    Number(target.closest(".row")?.getAttribute("aria-posinset") ?? 0) - 1;
+
+  // So that the browser's Back returns to the row that was opened.
+  view.onclick = (event) => {
+    if (event.target.closest("a")) history.replaceState({ [label]: placeOf(event) }, "");
+  };
+
   view.onkeydown = (event) => {
-    const place = Number(event.target.closest(".row")?.getAttribute("aria-posinset") ?? 0) - 1;
     const screenful = Math.floor(view.clientHeight / height());
     const steps = {
       ArrowDown: 1,
@@ -119,7 +133,7 @@ export function virtualList(screen, { label, look, load, draw, none }) {
     };
     if (!(event.key in steps) || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
-    focusOn(place + steps[event.key]);
+    focusOn(placeOf(event) + steps[event.key]);
   };
 
   const restart = () => ((view.scrollTop = 0), pages.clear());

@@ -20,10 +20,16 @@ export function evalsView(screen) {
     h(
       ".card",
       total
-        ? table(
-            ["Eval", "pass^1", "One agent", "#False sign-offs", "#Trials", "#Cost"],
-            rows.map(row),
-          )
+        ? [
+            table(
+              ["Eval", "Team", "One agent", "#False sign-offs", "#Trials", "#Cost"],
+              rows.map(row),
+            ),
+            h(
+              "footer.muted",
+              "The bars are pass^1, the chance that one trial succeeds. A false sign-off is a run that was signed off with a wrong answer.",
+            ),
+          ]
         : none(),
     );
   return [h(".heading", h("h1", "Evals")), paged(screen, "/evals", () => ({}), 20, draw)];
@@ -76,7 +82,8 @@ export function evalView(screen, id) {
       trials(screen, report),
     ],
   ];
-  return screen.region(() => screen.get(`/evals/${encodeURIComponent(id)}`), draw);
+  const back = () => h("a.button", { href: "#/evals" }, "All evals");
+  return screen.region(() => screen.get(`/evals/${encodeURIComponent(id)}`), draw, { back });
 }
 
 const figuresCard = (report, figures) =>
@@ -155,7 +162,7 @@ function trials(screen, { trials: all }) {
       h("small", `${trial.side === "team" ? "team" : "one agent"} · trial ${trial.number}`),
     ],
     outcome(trial),
-    h("span.clamp.muted", trial.reason),
+    trial.reason && h("span.clamp.muted", trial.reason),
     cost(trial.spent),
   ];
   return card(

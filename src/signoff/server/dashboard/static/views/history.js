@@ -23,12 +23,14 @@ const TELLING = [
   "text",
 ];
 
-/** On every tab once the run is shown in its past, and always on the history. */
+/** On every tab once the run is shown in its past, and always on the history.
+ * Elsewhere it is only its key. */
 export function stepper(run, always) {
-  if (!(run.at || always)) return null;
   const last = run.now.events;
   const go = (to) => run.screen.set({ at: to >= last ? null : Math.max(1, to) });
   const step = (by) => () => go((run.at ?? last) + by);
+  if (!(run.at || always))
+    return h("span", { hidden: true, "data-shortcut": "[", onclick: step(-1) });
   const at = run.at ?? last;
   const slider = h("input", {
     type: "range",

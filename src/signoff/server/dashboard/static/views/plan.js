@@ -1,8 +1,8 @@
 // A supervisor's plans, and its five answers in each round.
 
 import { h } from "../lib/dom.js";
-import { counted, taskLink } from "../lib/format.js";
-import { badge, empty, facts, paged, table } from "../lib/marks.js";
+import { counted, number, taskLink } from "../lib/format.js";
+import { badge, empty, facts, paged, table, taskBadge } from "../lib/marks.js";
 
 const FACTS = { given: "Given", look_up: "To look up", derive: "To derive", guessed: "Guessed" };
 
@@ -12,10 +12,10 @@ export const planTab = (run) =>
     `${run.path}/plans`,
     () => ({ at: run.at }),
     20,
-    ({ rows }) => draw(run, rows),
+    ({ rows, next }) => draw(run, rows, next != null),
   );
 
-function draw(run, plans) {
+function draw(run, plans, hasMore) {
   if (!plans.length)
     return h(
       ".card",
@@ -26,6 +26,7 @@ function draw(run, plans) {
       plans.slice(0, place).findLast(({ task }) => task === plan.task),
       plans.slice(place + 1).find(({ task }) => task === plan.task),
     ];
+    const isLatest = !after && (!hasMore || Object.keys(plan.progress).length > 0);
     const known = Object.entries(FACTS).filter(([name]) => plan.facts[name].length);
     return h(
       "section.card.plan",
@@ -51,7 +52,7 @@ function draw(run, plans) {
             ),
           ),
         ),
-      steps(plan, plan.number > 1 && before),
+      steps(run, plan, plan.number > 1 && before, isLatest),
       h("h3", plan.rounds.length ? counted(plan.rounds.length, "round") : "No round was held"),
       plan.rounds.length > 0 &&
         table(
@@ -62,8 +63,17 @@ function draw(run, plans) {
   });
 }
 
-function steps(plan, before) {
+function progress(run, found) {
+  if (!found) return h("span.muted", "Not begun");
+  return [
+    h("a", { href: taskLink(run.name, found.task, run.at), "data-row": true }, taskBadge(found)),
+    found.tasks > 1 && h("small", `${number(found.accepted)} of ${number(found.tasks)} accepted`),
+  ];
+}
+
+function steps(run, plan, before, isLatest) {
   const was = new Map((before?.steps ?? []).map((step) => [step.id, JSON.stringify(step)]));
+  const byStep = new Map(Object.entries(plan.progress));
   const change = (step) =>
     before && (!was.has(step.id) ? "new" : was.get(step.id) !== JSON.stringify(step) && "changed");
   const dropped = (before?.steps ?? []).filter(
@@ -79,9 +89,10 @@ function steps(plan, before) {
     ],
     step.needs.join(", ") || "–",
     step.criteria || "–",
+    ...(isLatest ? [tag !== "dropped" && progress(run, byStep.get(step.id))] : []),
   ];
   return table(
-    ["Step", "Worker", "Task", "Needs", "Criteria"],
+    ["Step", "Worker", "Task", "Needs", "Criteria", ...(isLatest ? ["State"] : [])],
     [
       ...plan.steps.map((step) => row(step, change(step))),
       ...dropped.map((step) => row(step, "dropped")),

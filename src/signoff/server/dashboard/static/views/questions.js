@@ -25,11 +25,11 @@ const onlyByButton = (event) =>
 const spelledOut = (json) =>
   json.replace(/\p{Default_Ignorable_Code_Point}/gu, (one) => one.split("").map(escaped).join(""));
 
-export const questionList = (screen, run, at) =>
+export const questionList = (screen, run, at, task) =>
   paged(
     screen,
     `${runPath(run)}/questions`,
-    () => ({ at: at() }),
+    () => ({ at: at(), task }),
     5,
     (page) => page.rows.map((one) => questionCard(run, one, at())),
   );

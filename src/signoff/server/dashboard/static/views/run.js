@@ -78,13 +78,14 @@ export function runView(screen, name, tab = "", task = null) {
     );
     return [
       heading(run),
-      verdict(shown, run.at),
+      verdict(shown, run.at, tab),
       !task && tiles(shown, tab),
       h("nav.tabs", { "aria-label": "Views of this run" }, links),
     ];
   }
 
-  const top = screen.region(() => run.load(), draw);
+  const toNow = () => h("a.button", { href: runLink(name, tab) }, "Back to now");
+  const top = screen.region(() => run.load(), draw, { back: run.at ? toNow : undefined });
   // That a process has died is no event, so the stream cannot tell of it.
   screen.every(
     3000,
@@ -163,7 +164,7 @@ export function advice(run) {
   return run.reason ?? "";
 }
 
-function verdict(run, at) {
+function verdict(run, at, tab) {
   const look = lookOf(run);
   return h(
     ".verdict",
@@ -175,6 +176,16 @@ function verdict(run, at) {
       " ",
       run.stop_reason && h("span.tag", { title: "The stop reason" }, words(run.stop_reason)),
       advice(run) && h("p", prose(advice(run))),
+      tab &&
+        run.questions > 0 &&
+        h(
+          "p",
+          h(
+            "a",
+            { href: runLink(run.run, "", { at }) },
+            `See ${counted(run.questions, "question")}`,
+          ),
+        ),
     ),
   );
 }

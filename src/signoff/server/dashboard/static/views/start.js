@@ -38,7 +38,12 @@ export async function startRun() {
   const team = await get("/team").catch((error) => toast(error.message, "failed"));
   if (!team || document.querySelector("dialog")) return;
   const about = team.name
-    ? ["The team ", h("strong", team.name), ` does it: ${Object.keys(team.workers).join(", ")}.`]
+    ? [
+        "The team ",
+        h("strong", team.name),
+        " does it.",
+        Object.entries(team.workers).map(([name, job]) => h("small.name", name, job && `: ${job}`)),
+      ]
     : "The default team does it. If the server was given no model, the first run downloads the embedded one (3.4 GB).";
   const body = [
     h("p", about),

@@ -133,7 +133,8 @@ export function controls(run) {
     h("button", { "data-key": label, class: look, onclick: () => act(run) }, before, label);
   const isGoing = run.driven || (run.status === "running" && run.queue);
   return [
-    !isGoing && button("Resume", resume, run.needs === "resume" ? "primary" : null, icon("play")),
+    !(isGoing || run.only_waits) &&
+      button("Resume", resume, run.needs === "resume" ? "primary" : null, icon("play")),
     isGoing && button("Take over", takeOver),
     button("Note", note),
     button("Cancel run", cancel),

@@ -12,6 +12,7 @@ import {
   taskLink,
 } from "../lib/format.js";
 import { badge, card, facts, paged } from "../lib/marks.js";
+import { questionList } from "./questions.js";
 import { waive } from "./steering.js";
 
 const MOST_NAMES = 20;
@@ -27,7 +28,10 @@ export function taskTab(run, name) {
     heading(run, task),
     h(".columns", h(".stack", attempts(task)), brief(run, task)),
   ];
-  return h(".stack.task", screen.region(load, draw), calls);
+  const back = () =>
+    h("a.button", { href: runLink(run.name, "tasks", { at: run.at }) }, "All tasks");
+  const questions = questionList(screen, run.name, () => run.at, name);
+  return h(".stack.task", questions, screen.region(load, draw, { back }), calls);
 }
 
 function heading(run, task) {
@@ -41,7 +45,8 @@ function heading(run, task) {
       ".buttons",
       h("a", { href: runLink(run.name, "tasks", { at: run.at }) }, "Tasks"),
       "/",
-      h("h2.mono", task.id),
+      h("h2", task.title),
+      h("span.mono.muted", task.id),
       badge(task.state),
       task.waiver && badge("waived"),
     ),
@@ -66,10 +71,10 @@ function brief(run, task) {
       ".body",
       facts({
         Worker: task.worker,
-        Task: task.task || "The worker's own job",
+        Task: task.task || "The worker's job, or else the run's goal",
         Reason: task.reason,
         "Stop when": task.stop_when,
-        Criteria: task.criteria,
+        Criteria: task.criteria !== task.stop_when && task.criteria,
         Feedback: task.feedback,
         Items: list(task.items, String),
         Inputs:

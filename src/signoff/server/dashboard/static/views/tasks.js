@@ -2,7 +2,7 @@
 
 import { h, update } from "../lib/dom.js";
 import { cost, counted, duration, taskLink } from "../lib/format.js";
-import { badge, choices, empty, searchBox } from "../lib/marks.js";
+import { choices, empty, searchBox, taskBadge } from "../lib/marks.js";
 import { virtualList } from "../lib/virtual.js";
 
 const VIEWS = { "": {}, open: { accepted: false }, cost: { order: "cost" } };
@@ -49,8 +49,13 @@ export const taskList = (run, query) =>
     load: (page) => run.get("tasks", { ...page, ...query() }),
     draw: (task) =>
       taskRow(run, task, !Object.values(query()).some((value) => value != null && value !== "")),
-    none: () => empty("list", run.shown.tasks ? "No task matches" : "No task has been opened"),
+    none: () => empty("list", whyNone(run, query())),
   });
+
+function whyNone(run, { search, accepted }) {
+  if (!run.shown.tasks) return "No task has been opened";
+  return accepted === false && !search ? "Every task is accepted" : "No task matches";
+}
 
 function taskRow(run, task, isTree) {
   const about = [
@@ -60,6 +65,7 @@ function taskRow(run, task, isTree) {
     task.attempts > 1 && counted(task.attempts, "attempt"),
   ];
   const ending = task.replaced_by ? `Replaced by ${task.replaced_by}` : task.ending;
+  const isSettled = task.replaced_by || task.waived;
   return [
     isTree &&
       task.depth > 0 &&
@@ -68,7 +74,7 @@ function taskRow(run, task, isTree) {
         role: "img",
         "aria-label": `Under ${task.parent}`,
       }),
-    badge(task.state),
+    taskBadge(task),
     h(
       ".lines",
       h(
@@ -83,14 +89,15 @@ function taskRow(run, task, isTree) {
         ".line",
         h(
           "small",
-          about.filter(Boolean).join(" · "),
-          ending && h("span", { class: task.replaced_by ? null : "bad" }, ` · ${ending}`),
+          { title: ending || null },
+          h("span.about", about.filter(Boolean).join(" · "), ending && " · "),
+          ending && h("span", { class: isSettled ? null : "bad" }, ending),
         ),
       ),
     ),
     h(
       ".figure",
-      cost(task.spent),
+      (task.spent.tokens > 0 || task.spent.usd > 0) && cost(task.spent),
       h("small", task.spent.seconds ? duration(task.spent.seconds) : ""),
     ),
   ];

@@ -6,6 +6,7 @@ import { card, empty, table } from "../lib/marks.js";
 
 const SIGNS = { accepted: "✓", rejected: "✕", interrupted: "‖", running: "…", done: "" };
 const MOST_LISTED = 12;
+const MOST_TAB_STOPS = 40;
 const THIN = 0.012;
 
 export const timelineTab = (run) =>
@@ -28,11 +29,11 @@ function draw(run, { seconds, lanes, critical_steps: steps, critical_seconds: cr
   return [
     h(
       "section.card",
-      h("header", h("h2", "Timeline"), legend()),
+      h("header", h("h2", "Timeline"), legend(bars)),
       h(
         ".timeline",
         h(".lane", h("div"), axis(seconds)),
-        lanes.map((lane) => laneOf(run, lane, seconds, bars.length < total)),
+        lanes.map((lane) => laneOf(run, lane, seconds, bars.length, total)),
       ),
       h(
         "footer.muted",
@@ -49,7 +50,8 @@ function draw(run, { seconds, lanes, critical_steps: steps, critical_seconds: cr
           ".body",
           h(
             "p.muted",
-            `${counted(steps, "step")} that each waited for the last, taking ${duration(critical)} of ${duration(seconds)} (${percent(critical, seconds)}).`,
+            steps > 1 ? `${number(steps)} steps that each waited for the last` : "One step",
+            `, taking ${duration(critical)} of ${duration(seconds)} (${percent(critical, seconds)}).`,
             steps > path.length && " These are the longest.",
           ),
         ),
@@ -89,16 +91,20 @@ function draw(run, { seconds, lanes, critical_steps: steps, critical_seconds: cr
   ];
 }
 
-const legend = () =>
+const legend = (bars) =>
   h(
     ".legend",
     [
       ["accepted", "✓", "Accepted"],
       ["rejected", "✕", "Not accepted"],
+      ["interrupted", "‖", "Interrupted"],
+      ["running", "…", "Running"],
       ["done", "", "Call"],
       ["straggler", "▲", "Straggler"],
       ["critical", "", "Critical path"],
-    ].map(([look, sign, label]) => h("span", h("span.span", { class: look }, sign), label)),
+    ]
+      .filter(([look]) => bars.some((bar) => bar.outcome === look || bar[look]))
+      .map(([look, sign, label]) => h("span", h("span.span", { class: look }, sign), label)),
   );
 
 function axis(seconds) {
@@ -122,13 +128,13 @@ function axis(seconds) {
   );
 }
 
-function laneOf(run, lane, seconds, showsLoad) {
+function laneOf(run, lane, seconds, drawn, total) {
   const ends = [];
   const spans = lane.bars.map((bar) => {
     const free = ends.findIndex((end) => end <= bar.start);
     const row = free < 0 ? ends.length : free;
     ends[row] = bar.end;
-    return span(run, bar, row, seconds || 1);
+    return span(run, bar, row, seconds || 1, drawn <= MOST_TAB_STOPS);
   });
   const height = Math.max(3, Math.min(26, Math.floor(320 / ends.length)));
   const about = [
@@ -153,12 +159,12 @@ function laneOf(run, lane, seconds, showsLoad) {
         },
         spans,
       ),
-      showsLoad && loadOf(lane),
+      drawn < total && loadOf(lane),
     ),
   );
 }
 
-function span(run, bar, row, seconds) {
+function span(run, bar, row, seconds, isTabStop) {
   const isThin = (bar.end - bar.start) / seconds < THIN;
   const notes = [
     bar.outcome,
@@ -180,6 +186,7 @@ function span(run, bar, row, seconds) {
         .filter(Boolean)
         .join(" "),
       href: taskLink(run.name, bar.task, run.at),
+      tabindex: isTabStop ? null : -1,
       title: label,
       "aria-label": label,
       style: {
@@ -190,7 +197,7 @@ function span(run, bar, row, seconds) {
     },
     bar.straggler && "▲ ",
     SIGNS[bar.outcome],
-    h("span", h("bdi", bar.title)),
+    h("span", { class: /^\S*\/|^\S+$/.test(bar.title) ? "path" : null }, h("bdi", bar.title)),
   );
 }
 

@@ -9,6 +9,8 @@ import { startRun } from "./start.js";
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("theme") ?? "";
 
+// Made once, or each view would fetch it again.
+const logo = h("img", { src: "/static/icon.svg", alt: "" });
 let waiting = 0;
 
 function switchTheme() {
@@ -65,7 +67,7 @@ export function topBar(screen, isLoggedIn) {
       { onclick: () => document.getElementById("main").focus() },
       "Skip to the content",
     ),
-    h("a.brand", { href: "#/" }, h("img", { src: "/static/icon.svg", alt: "" }), "signoff"),
+    h("a.brand", { href: "#/" }, logo, "signoff"),
     isLoggedIn &&
       h(
         "nav",

@@ -1,8 +1,8 @@
 // Across runs: what each worker did, and what tasks cost.
 
 import { h } from "../lib/dom.js";
-import { cost, duration, number, percent, taskLink } from "../lib/format.js";
-import { badge, card, empty, meter, paged, table } from "../lib/marks.js";
+import { cost, counted, duration, number, percent, taskLink } from "../lib/format.js";
+import { card, empty, meter, paged, table, taskBadge } from "../lib/marks.js";
 
 export function workersView(screen) {
   screen.title("Workers");
@@ -42,7 +42,7 @@ function workers({ rows, total }) {
         accepted + rejected,
         "good",
         accepted + rejected
-          ? `${number(accepted)} of ${number(accepted + rejected)} attempts`
+          ? `${number(accepted)} of ${counted(accepted + rejected, "attempt")}`
           : "no work judged",
       ),
       share(spent.seconds, whole, "live", `${duration(spent.seconds)} of ${duration(whole)}`),
@@ -84,7 +84,7 @@ function costs({ rows, total }) {
       h("small.mono", `${task.run} · ${task.id}`),
     ],
     task.worker,
-    badge(task.state),
+    taskBadge(task),
     number(task.attempts),
     duration(task.spent.seconds),
     cost(task.spent),
