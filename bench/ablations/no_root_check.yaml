@@ -1,7 +1,7 @@
 # signoff eval bench/ablations/tasks.jsonl --team bench/ablations/no_root_check.yaml
 # As supervisor.yaml, but any answer passes the root check.
 accept: [variants.py:anything_goes]
-budget: {tokens: 3200}
+budget: {tokens: 8000}
 workers:
   orders:
     job: Finds the names of the carriers that collect and deliver an order.
@@ -9,7 +9,7 @@ workers:
     effects: none
     checks: [records.py:names_an_order]
   carriers:
-    job: Finds the phone number or the depot of a carrier, given its name.
+    job: Finds the phone number of a carrier, given its name.
     tools:
       - {python: records.py:find_carrier, effects: none}
     attempts: 1

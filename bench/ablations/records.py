@@ -10,11 +10,11 @@ ORDERS = {
     "1043": ("Tern Express", "Otter Parcels"),
     "1044": ("Heron Freight", "Vole Couriers"),
 }
-CARRIERS = {
-    "Tern Express": ("555-0117", "Dunmarrow"),
-    "Heron Freight": ("555-0142", "Kelbridge"),
-    "Otter Parcels": ("555-0186", "Ashvale"),
-    "Vole Couriers": ("555-0163", "Norwick"),
+PHONES = {
+    "Tern Express": "555-0117",
+    "Heron Freight": "555-0142",
+    "Otter Parcels": "555-0186",
+    "Vole Couriers": "555-0163",
 }
 
 
@@ -31,8 +31,7 @@ def find_order(brief: Brief) -> Report:
 
 def find_carrier(name: str) -> str:
     """Look up a carrier by its name."""
-    phone, town = CARRIERS[name]
-    return f"The phone number of {name} is {phone}. The depot of {name} is in {town}."
+    return f"The phone number of {name} is {PHONES[name]}."
 
 
 def names_an_order(report: Report, brief: Brief) -> bool:

@@ -1,6 +1,6 @@
 # signoff eval bench/ablations/tasks.jsonl --team bench/ablations/supervisor.yaml
 # The supervisor as it is. The records, and so the tasks, are made up.
-budget: {tokens: 3200}
+budget: {tokens: 8000}
 workers:
   orders:
     job: Finds the names of the carriers that collect and deliver an order.
@@ -8,7 +8,7 @@ workers:
     effects: none
     checks: [records.py:names_an_order]
   carriers:
-    job: Finds the phone number or the depot of a carrier, given its name.
+    job: Finds the phone number of a carrier, given its name.
     tools:
       - {python: records.py:find_carrier, effects: none}
     attempts: 1
