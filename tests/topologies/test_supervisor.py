@@ -61,6 +61,12 @@ def ending(result):
 # The plan
 
 
+def test_faulty_steps_beside_a_done_that_stands_are_passed_over():
+    again = [step("s1", needs=["s1"])]
+    result = run(ScriptedModel(plan=[plan(step("s1"))], round=[DONE | {"next": again}]))
+    assert (result.status, result.spent.dispatches) == ("complete", 1)
+
+
 def test_a_simple_question_costs_one_dispatch_and_its_answer_is_verbatim():
     model = ScriptedModel(
         plan=[plan(step("s1", task="7.5 hours"))], round=[DONE | {"answer": "Anything else?"}]

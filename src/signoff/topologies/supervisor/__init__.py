@@ -113,15 +113,20 @@ class Supervisor:
             "\n".join([prompt, *in_full(agenda, self.reading)]),
             Round,
             instructions=forms.ROUND,
-            check=lambda verdict: agenda.check(verdict.next, replanning=False),
+            check=lambda verdict: agenda.check(self.assignments(verdict), replanning=False),
             shape=forms.round_shape(self.choices(agenda.entries)),
             shorter=f"{prompt}\nWhat you asked to read does not fit." if self.reading else None,
         )
 
+    def assignments(self, verdict: Round) -> list[Step]:
+        """None beside a "done" that may stand, so a fault in them does not spoil the reply."""
+        is_done = verdict.satisfied and not (self.objection or self.what_is_open())
+        return [] if is_done else verdict.next
+
     async def act_on(self, verdict: Round) -> bool:
         """True if it gave assignments, and all of them had been given before."""
         agenda, self.notice = self.agenda, ""
-        if not verdict.next or (verdict.satisfied and not (self.objection or self.what_is_open())):
+        if not self.assignments(verdict):
             return False
         unseen = [step for step in verdict.next if agenda.is_changed_by(step)]
         if unseen and not await self.approved(unseen):
