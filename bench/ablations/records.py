@@ -1,31 +1,18 @@
-"""Made-up orders and carriers. Each order names two, so a reader can take the wrong one."""
+"""Made-up orders and carriers."""
 
 import re
 
 from signoff import Brief, Report
 
-ORDERS = {
-    "1041": ("Otter Parcels", "Tern Express"),
-    "1042": ("Vole Couriers", "Heron Freight"),
-    "1043": ("Tern Express", "Otter Parcels"),
-    "1044": ("Heron Freight", "Vole Couriers"),
-}
-PHONES = {
-    "Tern Express": "555-0117",
-    "Heron Freight": "555-0142",
-    "Otter Parcels": "555-0186",
-    "Vole Couriers": "555-0163",
-}
+ORDERS = {"1041": "Tern Express", "1042": "Heron Freight", "1043": "Otter Parcels"}
+PHONES = {"Tern Express": "555-0117", "Heron Freight": "555-0142", "Otter Parcels": "555-0186"}
 
 
 def find_order(brief: Brief) -> Report:
-    """The order that its task names, or else the one that the goal names."""
-    for number in re.findall(r"\d+", f"{brief.task} {brief.goal}"):
-        if number in ORDERS:
-            collects, delivers = ORDERS[number]
-            return Report(
-                result=f"{collects} collects order {number}. {delivers} delivers order {number}."
-            )
+    """The orders that its task names, or else those that the goal names."""
+    for text in (brief.task, brief.goal):
+        if numbers := [number for number in re.findall(r"\d+", text) if number in ORDERS]:
+            return Report(result=" ".join(f"{ORDERS[n]} delivers order {n}." for n in numbers))
     return Report(status="failed", reason="No order has that number.")
 
 

@@ -1,9 +1,9 @@
 # signoff eval bench/ablations/tasks.jsonl --team bench/ablations/supervisor.yaml
 # The supervisor as it is. The records, and so the tasks, are made up.
-budget: {tokens: 8000}
+budget: {tokens: 5000}
 workers:
   orders:
-    job: Finds the names of the carriers that collect and deliver an order.
+    job: Finds the name of the carrier that delivers an order.
     python: records.py:find_order
     effects: none
     checks: [records.py:names_an_order]

@@ -44,7 +44,7 @@ def test_the_variants_have_the_same_workers_and_budget():
 
 
 def test_the_wrong_carrier_can_be_signed_off():
-    done = trial("no_root_check", work=looks_up("Vole Couriers", "555-0163"), **LEDGERS)
+    done = trial("no_root_check", work=looks_up("Tern Express", "555-0117"), **LEDGERS)
     assert (done.status, done.score) == ("complete", 0)
 
 
@@ -54,7 +54,7 @@ def test_the_plain_loop_goes_on_after_a_failed_step_and_a_refused_answer():
         turn=[ORDERS, CARRIERS, CARRIERS, FINISH, CARRIERS, FINISH],
         work=[
             {"result": "555-0000"},
-            *looks_up("Vole Couriers", "555-0163"),
+            *looks_up("Tern Express", "555-0117"),
             *looks_up("Heron Freight", "555-0142"),
         ],
         accept=[{"met": False, "reason": "Wrong carrier."}, MET],
