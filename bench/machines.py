@@ -105,7 +105,7 @@ def main() -> None:
     parser.add_argument("--temporal", required=True, metavar="HOST:PORT")
     parser.add_argument("--items", type=int, default=5000)
     parser.add_argument("--seconds", type=float, default=0.5, help="that each item waits")
-    parser.add_argument("--slots", type=int, default=8)
+    parser.add_argument("--slots", type=int, default=2)
     parser.add_argument("--processes", type=int, nargs="+", default=[1, 2, 4])
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
