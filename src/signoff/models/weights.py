@@ -45,7 +45,7 @@ def load(repo: str) -> Runner:
     if kept.is_dir():
         shards = sorted(map(str, kept.glob("*.uqff")))
         return Runner(_plain(source, from_uqff=shards))
-    _say(f"Preparing {repo} for this machine. This happens once, and takes up to a minute.")
+    _say(f"Preparing {repo} for this machine. This happens once, and takes a minute or two.")
     with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
         fresh = Path(scratch, "weights")
         fresh.mkdir()
