@@ -10,7 +10,7 @@ from pydantic_core import from_json
 from signoff.core import closure, result
 from signoff.core import events as e
 from signoff.core.details import Details, details
-from signoff.core.diagnosis import Explanation, explain
+from signoff.core.diagnosis import Explanation
 from signoff.core.errors import UsageError, suggest
 from signoff.core.result import Result
 from signoff.core.state import State, fold
@@ -23,6 +23,7 @@ from signoff.store.journal import POLL_SECONDS, row
 from signoff.store.secrets import Redactor
 from signoff.teams import copying, forking
 from signoff.teams.answers import answered, said
+from signoff.teams.explaining import explanation_of
 from signoff.teams.reading import result_of, state_of
 
 
@@ -50,9 +51,8 @@ class Ledger:
     def explain(self, run: str) -> Explanation:
         """Why it fell short and what to change, with the events that show it."""
         with self._store() as store:
-            # In this order, or a run that ends in between would seem to have died.
-            driven, entries = store.is_driven(run), store.read(run)
-            return explain(run, entries, lambda name: from_json(store.blob(name)), driven=driven)
+            # Asked before the run is read, or one that ends in between would seem to have died.
+            return explanation_of(store, run, driven=store.is_driven(run))
 
     def is_driven(self, run: str) -> bool:
         """False for a `running` run means that its process has died."""

@@ -2,9 +2,7 @@
 
 from functools import lru_cache
 
-from pydantic_core import from_json
-
-from signoff.core.diagnosis import Explanation, explain
+from signoff.core.diagnosis import Explanation
 from signoff.server.dashboard.driving import Driving
 from signoff.server.dashboard.folds import MOST_FOLDS, Folds
 from signoff.server.dashboard.views.runs import Listing
@@ -12,6 +10,7 @@ from signoff.server.dashboard.views.usage import Totals
 from signoff.server.host import Host
 from signoff.store import DEFAULT_LEDGER
 from signoff.store.base import Store
+from signoff.teams.explaining import explanation_of
 from signoff.teams.ledger import Ledger
 from signoff.teams.running import ResumeOptions
 
@@ -35,6 +34,4 @@ class Desk:
         return self._explained(run, seq, head, driven)
 
     def _explain(self, run: str, seq: int, _head: str, driven: bool) -> Explanation:
-        store = self.folds.store
-        entries = store.read(run, until=seq)
-        return explain(run, entries, lambda name: from_json(store.blob(name)), driven=driven)
+        return explanation_of(self.folds.store, run, seq, driven=driven)
