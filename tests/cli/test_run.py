@@ -140,7 +140,9 @@ def test_base_url_needs_no_key_and_is_remembered_for_a_resume():
         model = ["--model", "served", "--base-url", server.url, "--price", "1,5"]
         stopped = cli("run", "When?", "docs/a.txt", *model, "--budget", "tokens=10", "--json")
         assert json.loads(stopped.stdout)["stop_reason"] == "budget_exhausted"
-        result = json.loads(cli("resume", "r1", "--budget", "tokens=9000", "--json").stdout)
+        resumed = cli("resume", "r1", "--budget", "tokens=9000", "--json")
+    result = json.loads(resumed.stdout)
+    assert "accepted  reader: root/1" in resumed.stderr
     assert (result["status"], result["spent"]["usd"]) == ("complete", pytest.approx(0.0002))
 
 

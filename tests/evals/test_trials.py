@@ -7,7 +7,7 @@ from itertools import count, cycle
 
 import pytest
 
-from signoff import Ledger, SignoffError, Team, Tool, Worker
+from signoff import Ledger, SignoffError, Team, Tool, Worker, resume
 from signoff.evals import aevaluate, environment, evaluate, saved, saved_ids
 from signoff.models.base import ModelError
 from signoff.testing import ScriptedModel, call
@@ -69,6 +69,19 @@ def test_one_budget_covers_every_trial_and_every_resume():
     assert (last.scored, last.baseline.scored, len(model.requests)) == (8, 8, 16)
     assert last.per_success.tokens == last.spent.tokens / 8
     assert (saved_ids(), saved("e")) == (["e"], last)
+
+
+def test_only_its_eval_resumes_a_trial_but_anyone_may_resume_a_fork_of_it():
+    options = {"team": READER, "model": reading()}
+    evaluate([YEAR], budget={"tokens": 10}, id="e", **options)
+    before = Ledger().events("e.team.1.1")
+    with pytest.raises(SignoffError, match="again with --id e, or fork"):
+        resume("e.team.1.1", budget={"tokens": 9000}, **options)
+    assert Ledger().events("e.team.1.1") == before
+
+    fork = Ledger().fork("e.team.1.1")
+    assert resume(fork, budget={"tokens": 9000}, **options).status == "complete"
+    assert evaluate([YEAR], budget={"tokens": 9000}, id="e", **options).pass_k == {1: 1}
 
 
 def test_running_out_of_time_leaves_a_trial_unscored():

@@ -47,7 +47,7 @@ def _as_a_trial(run: str, location: str) -> str | None:
         return None
     about = f"It is a trial of eval {named[1]}"
     if trial.score is None:
-        return f"{about}. Do not resume it by itself: run the eval again with --id {named[1]}."
+        return f"{about}. To go on with it, run the eval again with --id {named[1]}."
     return f"{about}: {summary.outcome(trial)}. {trial.reason or ''}".strip()
 
 

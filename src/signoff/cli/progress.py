@@ -51,8 +51,9 @@ class Progress:
             case e.TaskOpened(task=task, worker=worker, items=items, instruction=instruction):
                 about = listed(items, 2) or clip(instruction.partition("\n")[0], 70)
                 self._names[task] = f"{worker}: {about}" if about else worker
-            case e.StepStarted(kind="attempt", step=step):
+            case e.StepStarted(kind="attempt", step=step, task=task, name=worker):
                 self._running.add(step)
+                self._names.setdefault(task, f"{worker}: {task}")  # opened before a resume
             case e.StepStarted(kind="model", name="plan" | "split"):
                 return "Planning.", "dim"
             case e.StepFinished(step=step, spent=spent):

@@ -111,6 +111,11 @@ class State:
     def canceled(self) -> bool:
         return self.stop_requested is not None and self.stop_requested.stop_reason == "canceled"
 
+    @property
+    def eval(self) -> str | None:
+        """The eval that it is a trial of. A fork of a trial is none."""
+        return None if self.forks else self.started.origin.eval
+
     # The run
 
     def _run_resumed(self, event: e.RunResumed, at: float) -> None:

@@ -94,8 +94,14 @@ class Bench:
             raise self._out_of("seconds")
         caps = own.overridden(Budget.model_validate(left))
         if self.purse.knows(run):
-            given = {name: getattr(wishes, name) for name in ("team", "model", "settings")}
-            result = await running.aresume(run, budget=caps, ledger=self.ledger, **given)
+            given = running.ResumeOptions(
+                team=wishes.team,
+                model=wishes.model,
+                settings=wishes.settings,
+                budget=caps,
+                ledger=self.ledger,
+            )
+            result = await running.take_up(run, given, as_trial=True)
         else:
             result = await running.begin(self._beginning(run, problem, wishes, caps), {})
         self.purse.charge(result)
@@ -104,9 +110,8 @@ class Bench:
 
     def _beginning(self, run: str, problem: Problem, wishes: Wishes, caps: Budget) -> Beginning:
         setup = set_up(replace(wishes, budget=caps), items=len(problem.found))
-        setup = replace(
-            setup, origin=setup.origin.model_copy(update={"folder": str(problem.folder)})
-        )
+        place = {"folder": str(problem.folder), "eval": self.shelf.name}
+        setup = replace(setup, origin=setup.origin.model_copy(update=place))
         return Beginning(
             goal=problem.task.goal,
             found=list(problem.found),

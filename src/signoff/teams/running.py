@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack
 
 from signoff.core import result
 from signoff.core.contract import Item
-from signoff.core.errors import LedgerError, listed, suggest
+from signoff.core.errors import LedgerError, UsageError, listed, suggest
 from signoff.core.events import Entry, RunResumed
 from signoff.core.result import Result
 from signoff.runtime.reusing import fingerprints
@@ -102,6 +102,10 @@ async def begin(beginning: Beginning, options: ResumeOptions) -> Result:
 
 async def aresume(run: str, **options: Unpack[ResumeOptions]) -> Result:
     _check_options(options, ResumeOptions)
+    return await take_up(run, options)
+
+
+async def take_up(run: str, options: ResumeOptions, *, as_trial: bool = False) -> Result:
     async with AsyncExitStack() as held:
         store = open_store(options.get("ledger", DEFAULT_LEDGER))
         held.callback(store.close)
@@ -119,6 +123,11 @@ async def aresume(run: str, **options: Unpack[ResumeOptions]) -> Result:
         state = journal.state
         if result.status(state) == "complete" or (state.canceled and state.stopped):
             return result_of(store, run, state, contents)
+        if state.eval and not as_trial:
+            raise UsageError(
+                f"Run {run} is a trial of eval {state.eval}, which has its budget and its "
+                f"environment. Run the eval again with --id {state.eval}, or fork the run."
+            )
         setup = set_up(Wishes.among(options), items=len(state.scope), before=state.origin)
         earlier.check_fit(state, setup)
         forking.check_alone(store, run, kin := store.kin(run), setup.crew.team)

@@ -182,6 +182,16 @@ def test_workers_and_costs_are_summed_over_runs(bare):
     assert costs[0]["spent"]["tokens"] == workers["clerk"]["spent"]["tokens"] > 0
 
 
+def test_trials_that_fell_short_or_asked_are_not_for_a_person_to_steer(bare):
+    replies = iter([{"status": "failed"}, {"status": "blocked", "reason": "Which lease?"}])
+    team = fanout(safe(lambda _: next(replies), attempts=1))
+    task = {"goal": "When?", "text": "It ends in 2031.", "expected": "2031"}
+    evaluate([task], team=team, ledger=bare.ledger.location, k=2, id="e")
+    listed = [(run["status"], run["eval"], run["needs"]) for run in bare.rows("/runs")]
+    assert listed == [("blocked", "e", None), ("failed", "e", None)]
+    assert "--id e" in bare.refusal("POST", "/runs/e.team.1.1/resume", json={})[1]
+
+
 def test_an_eval_is_reported_and_a_damaged_one_breaks_no_list(bare, tmp_path):
     write("a.txt", "ends in 2031")
     line = {"id": "a", "goal": "When?", "files": ["a.txt"], "expected": "2031"}

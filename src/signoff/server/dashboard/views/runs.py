@@ -66,6 +66,8 @@ class Run(Shape):
     queue: str | None = None
     """The Temporal queue, if worker processes carry it out."""
     forked_from: Fork | None = None
+    eval: str | None = None
+    """The eval that it is a trial of, which alone can resume it."""
 
 
 class Runs(Page[Run]):
@@ -159,7 +161,7 @@ def _recorded(fold: Fold) -> Run:
         status=status,
         stop_reason=state.stopped.stop_reason if state.stopped else None,
         reason=_QUEUED if state.origin.caller and fold.seq == 1 else result.stated_reason(state),
-        needs=None if final else "answer" if questions else _need(state, status),
+        needs=None if final else _need(state, status),
         final=final,
         items=counts(fold),
         tasks=len(state.tasks),
@@ -172,6 +174,7 @@ def _recorded(fold: Fold) -> Run:
         events=fold.seq,
         queue=state.origin.queue if state.origin.temporal else None,
         forked_from=next((Fork(run=f.run, at=f.at) for f in reversed(state.forks)), None),
+        eval=state.eval,
     )
 
 
@@ -184,6 +187,11 @@ def _only_waits(state: State, questions: int) -> bool:
 
 
 def _need(state: State, status: result.Status) -> Need | None:
+    asked = {one.asked.kind for one in closure.open_questions(state)}
+    if state.eval:  # which scores a trial as it stands, unless an effect is in doubt
+        return "answer" if "unknown_effect" in asked else None
+    if asked:
+        return "answer"
     if (stopped := state.stopped) is None:
         return None
     is_paused = stopped.interrupted or stopped.stop_reason == "human_takeover"

@@ -37,7 +37,7 @@ export const questionList = (screen, run, at, task) =>
 async function answer(run, question, text, goOn) {
   const now = await steer(run, "answers", { answers: { [question.id]: text } });
   toast(`${question.id} of run ${run} is answered.`);
-  if (goOn && !now.questions) {
+  if (goOn && !now.questions && !now.eval) {
     await steer(run, "resume").catch((error) =>
       toast(`The answer is recorded, but the run did not go on. ${error.message}`, "partial"),
     );

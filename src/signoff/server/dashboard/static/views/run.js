@@ -158,7 +158,9 @@ function headline(run) {
 
 export function advice(run) {
   if (lookOf(run) === "abandoned")
-    return "What was recorded is safe. Resume it to go on from there.";
+    return run.eval
+      ? `What was recorded is safe. Run its eval again with \`--id ${run.eval}\` to go on.`
+      : "What was recorded is safe. Resume it to go on from there.";
   if (run.status === "complete")
     return "Every branch is accepted or waived, and the root check passed.";
   return run.reason ?? "";

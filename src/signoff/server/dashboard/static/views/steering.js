@@ -109,7 +109,7 @@ export function waive(run, subject, why) {
   async function act(form) {
     const now = await steer(run, "waivers", { subject, reason: form.reason.value });
     const left = now.items.missing ? ` ${number(now.items.missing)} more missing.` : "";
-    toast(`Waived.${left || (now.driven ? "" : " Resume the run to have it signed off.")}`);
+    toast(`Waived.${left || (now.driven || now.eval ? "" : " Resume the run to have it signed off.")}`);
   }
   const body = [
     h(
@@ -133,7 +133,7 @@ export function controls(run) {
     h("button", { "data-key": label, class: look, onclick: () => act(run) }, before, label);
   const isGoing = run.driven || (run.status === "running" && run.queue);
   return [
-    !(isGoing || run.only_waits) &&
+    !(isGoing || run.only_waits || run.eval) &&
       button("Resume", resume, run.needs === "resume" ? "primary" : null, icon("play")),
     isGoing && button("Take over", takeOver),
     button("Note", note),
