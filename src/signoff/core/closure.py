@@ -9,6 +9,8 @@ from signoff.core.records import Question, Task
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
 
+_NOT_ACCEPTED = "Not accepted: "
+
 
 @dataclass(frozen=True, slots=True)
 class Gap:
@@ -149,7 +151,13 @@ def _task_gap(state: State, name: str, task: Task) -> Gap:
 def explain(found: Sequence[Gap]) -> str:
     names = listed(gap.name for gap in found)
     first = "" if len(found) == 1 else "The first: "
-    return f"Not accepted: {names}. {first}{clip(found[0].reason, 400)}"
+    return f"{_NOT_ACCEPTED}{names}. {first}{clip(found[0].reason, 400)}"
+
+
+def lacks_only_a_resume(state: State) -> bool:
+    """It stopped for its gaps, all of which a person has waived since."""
+    for_gaps = state.stopped is not None and state.stopped.reason.startswith(_NOT_ACCEPTED)
+    return for_gaps and bool(state.waivers) and not gaps(state, ROOT, state.scope)
 
 
 def open_questions(state: State) -> list[Question]:

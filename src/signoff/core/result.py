@@ -165,6 +165,8 @@ def _beside_files(
 def stated_reason(state: State) -> str | None:
     if _awaits_resume(state) and not closure.open_questions(state):
         return "Its questions are settled, and it waits to be resumed."
+    if closure.lacks_only_a_resume(state):
+        return "All that it lacked is waived, and it waits to be resumed."
     return (state.stopped.reason or None) if state.stopped else holdup(state)
 
 

@@ -16,7 +16,7 @@ from signoff.store.base import Store
 from signoff.store.contents import Contents
 from signoff.teams.reading import result_of, state_of, workspace_of
 
-SHAPE = 1
+SHAPE = 2
 """To be raised whenever the same events would give another Result or Overview."""
 LARGE = 2000
 """In events. A smaller run is folded, and so checked, each time that it is read."""

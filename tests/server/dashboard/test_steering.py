@@ -49,8 +49,10 @@ def test_a_run_is_approved_denied_answered_and_waived_until_it_is_signed_off(des
     assert desk.post(f"/runs/{run}/answers", answers=answers)["needs"] == "resume"
     assert "final" in desk.refusal("POST", f"/runs/{run}/answers", json={"answers": answers})[1]
     desk.post(f"/runs/{run}/resume")
-    desk.until(run, status="partial", driven=False)
-    desk.post(f"/runs/{run}/waivers", subject="mail2", reason="It was denied.")
+    assert "mail2" in desk.until(run, status="partial", driven=False, needs="decision")["reason"]
+    waived = desk.post(f"/runs/{run}/waivers", subject="mail2", reason="It was denied.")
+    assert (waived["status"], waived["needs"]) == ("partial", "resume")
+    assert "waits to be resumed" in waived["reason"]
     desk.post(f"/runs/{run}/resume")
     assert desk.until(run, status="complete")["items"]["waived"] == 1
     assert desk.refusal("POST", f"/runs/{run}/resume")[0] == 409

@@ -195,7 +195,8 @@ def _need(state: State, status: result.Status) -> Need | None:
     if (stopped := state.stopped) is None:
         return None
     is_paused = stopped.interrupted or stopped.stop_reason == "human_takeover"
-    return "resume" if is_paused or status == "blocked" else "decision"
+    can_go_on = is_paused or status == "blocked" or closure.lacks_only_a_resume(state)
+    return "resume" if can_go_on else "decision"
 
 
 def _live(run: Run, driven: bool) -> Run:
