@@ -146,6 +146,16 @@ def test_an_eval_may_grow_but_not_change():
         evaluate([YEAR, YEAR], k=2, team=fanout(safe(honest, job="Read.")), id="e")
 
 
+def test_an_eval_whose_ledger_was_restored_alone_asks_for_its_folder():
+    options = {"team": fanout(safe(honest)), "id": "e"}
+    evaluate([YEAR], **options)
+    shutil.move(".signoff/ledger-evals", "elsewhere")
+    with pytest.raises(SignoffError, match=r"ledger-evals/e has no record.*put it back"):
+        evaluate([YEAR], k=2, **options)
+    shutil.copytree("elsewhere", ".signoff/ledger-evals", dirs_exist_ok=True)
+    assert evaluate([YEAR], k=2, **options).scored == 2
+
+
 @pytest.mark.parametrize(
     "changed",
     [

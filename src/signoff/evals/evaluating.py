@@ -135,7 +135,10 @@ def _continued(plan: Plan, shelf: Shelf, runs: list[str]) -> Plan:
     ours = [run for run in runs if run.startswith(f"{shelf.name}.")]
     if (was := shelf.plan()) is None:
         if ours:
-            raise UsageError(f"The ledger has a run {ours[0]} already. Give the eval another id.")
+            raise UsageError(
+                f"The ledger has a run {ours[0]}, but {shelf.folder} has no record of such an "
+                "eval. If that folder was lost or moved, put it back. If not, give another --id."
+            )
         return plan
     has_begun = ours or any(trial.score is not None for trial in shelf.trials(was))
     if has_begun and (change := plan.change_from(was)):
