@@ -18,6 +18,7 @@ from signoff.core.chat import Reply, Request, Usage
 from signoff.core.errors import UsageError, clip, describe
 from signoff.models import actions
 from signoff.models.base import OVERFLOW, Blind, ModelError, byte_bound, text_bound
+from signoff.models.stagger import Stagger
 from signoff.models.wire import ANSWER_TOOL, from_wire, to_wire
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class Provider:
     def __init__(self, model: "Model") -> None:
         self._model = model
         self._resources = AsyncExitStack()
+        self._stagger = Stagger()
 
     async def open(self) -> None:
         name = self._model.name
@@ -118,6 +120,7 @@ class Provider:
             settings["max_retries"] = 0  # so that the ledger sees every request
         if self._model.temperature is not None:
             settings["temperature"] = self._model.temperature
+        await self._stagger.wait()
         try:
             response = await model_request(
                 self._wire,
