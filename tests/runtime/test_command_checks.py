@@ -79,7 +79,7 @@ def test_what_a_check_reads_in_the_workspace_labels_the_work(workspace):
         "clean": safe(says, checks=[{"command": ["ls"], "workspace": workspace}]),
     }
     result = run("Go.", team=Team(topology=flow, workers=workers))
-    assert events(result, "attempt_judged")[-1].labels == ["untrusted"] * workspace
+    assert events(result, "attempt_judged")[-1].labels == ("untrusted",) * workspace
 
 
 @pytest.mark.parametrize(

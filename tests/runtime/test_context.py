@@ -44,7 +44,7 @@ def test_a_flow_sees_what_its_team_was_given():
     workers = {"b": safe(saying("B")), "inner": Worker(team=team(inner))}
     result = run(Team(topology=outer, workers=workers), items(2))
     assert seen == [(GOAL, "The rest.", ["doc2"], items(2)[1], ["B"], ["a", "liar", "b"])]
-    assert (result.status, opened(result)["rest#1/read"].inputs) == ("complete", ["root/earlier"])
+    assert (result.status, opened(result)["rest#1/read"].inputs) == ("complete", ("root/earlier",))
 
 
 def test_a_team_cannot_read_an_item_that_it_was_not_given():

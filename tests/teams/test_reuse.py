@@ -294,7 +294,7 @@ def test_labels_carry_over_so_the_rule_of_two_still_holds():
     workers = {"find": safe(honest, labels=["private"]), "send": Worker(python=citing)}
     result = again(Team(topology="pipeline", workers=workers, input_labels=["untrusted"]))
     assert (result.status, result.stop_reason, worked(result)) == ("blocked", "risk_blocked", [])
-    assert events(result, "attempt_judged")[0].labels == ["private", "untrusted"]
+    assert events(result, "attempt_judged")[0].labels == ("private", "untrusted")
 
 
 def test_a_reusing_run_resumes_after_the_old_one_is_deleted(caplog):

@@ -33,7 +33,7 @@ def test_workers_wake_when_what_they_watch_changes_until_the_board_is_quiet():
 
 def test_a_worker_sleeps_through_changes_that_it_does_not_watch():
     result = run(board(**rally(3).workers, c=safe(saying("Once."), watches=[])))
-    assert (workers(result).count("c"), opened(result)["c.1"].inputs) == (1, [])
+    assert (workers(result).count("c"), opened(result)["c.1"].inputs) == (1, ())
 
 
 def test_a_write_on_a_stale_version_is_refused_and_done_again():

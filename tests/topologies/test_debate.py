@@ -23,8 +23,8 @@ def test_sides_keep_their_stances_the_last_worker_judges_and_dissent_stays():
     assert result.unresolved == ["con held: Leave."]
     *turns, ruling = opened(result).values()
     assert [turn.instruction.split()[-1] for turn in turns] == ["For.", "Against."] * 2
-    assert turns[1].inputs == [turns[0].task]
-    assert (ruling.worker, ruling.inputs) == ("chair", [turn.task for turn in turns[-2:]])
+    assert turns[1].inputs == (turns[0].task,)
+    assert (ruling.worker, ruling.inputs) == ("chair", tuple(turn.task for turn in turns[-2:]))
 
 
 def test_a_group_chat_keeps_its_speaker_order_for_a_capped_number_of_rounds():
@@ -50,7 +50,7 @@ def test_a_speaker_that_fails_later_keeps_its_earlier_word():
     tiring = safe(lambda brief: lying(brief) if brief.inputs else saying("Leave.")(brief))
     result = run(debate(con=tiring, chair=safe(saying("Renew."))), items(1))
     assert (result.status, result.unresolved) == ("partial", ["con held: Leave."])
-    assert opened(result)["ruling"].inputs == ["root/1.1.con"]
+    assert opened(result)["ruling"].inputs == ("root/1.1.con",)
 
 
 def test_dissent_stays_when_the_root_check_overturns_the_ruling():

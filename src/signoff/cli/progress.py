@@ -21,23 +21,38 @@ class Progress:
         self._accepted = self._reused = self._tokens = self._lines = 0
         self._summarised = time.monotonic()
         self._live = err().status("") if err().is_terminal else None
+        self._pause = 0.1 if self._live else SUMMARY_SECONDS
 
     def __call__(self, run: str, entry: e.Entry) -> None:
         self.run = run
-        if line := self._take(entry.event):
+        self._count(entry.event)
+        if self._lines <= MOST_LINES and (line := self._line(entry.event)):
             self._lines += 1
             if self._lines <= MOST_LINES:
                 say(*line)
-        now, pause = time.monotonic(), 0.1 if self._live else SUMMARY_SECONDS
-        if self._lines <= MOST_LINES or now - self._summarised > pause:
-            self._summarised = now
+        if self._lines <= MOST_LINES or time.monotonic() - self._summarised > self._pause:
             self._summarise()
 
     def close(self) -> None:
         if self._live:
             self._live.stop()
 
+    def _count(self, event: e.Event) -> None:
+        """A large run has a million events, for which `match` is slow."""
+        if type(event) is e.StepStarted and event.kind == "attempt":
+            self._running.add(event.step)
+        elif type(event) is e.StepFinished:
+            self._running.discard(event.step)
+            self._tokens += event.spent.tokens if event.spent else 0
+        elif type(event) is e.StepInterrupted:
+            self._running.discard(event.step)
+        elif type(event) is e.AttemptJudged and event.reused:
+            self._reused += 1
+        elif type(event) is e.AttemptJudged:
+            self._accepted += event.state == "complete"
+
     def _summarise(self) -> None:
+        self._summarised = time.monotonic()
         done = f"{self._accepted:,} accepted" + f", {self._reused:,} reused" * bool(self._reused)
         summary = f"{done}, {len(self._running)} running, {self._tokens:,} tokens"
         if self._live:
@@ -46,21 +61,15 @@ class Progress:
         elif self._lines > MOST_LINES:
             say(summary)
 
-    def _take(self, event: e.Event) -> tuple[str, str] | None:
+    def _line(self, event: e.Event) -> tuple[str, str] | None:
         match event:
             case e.TaskOpened(task=task, worker=worker, items=items, instruction=instruction):
                 about = listed(items, 2) or clip(instruction.partition("\n")[0], 70)
                 self._names[task] = f"{worker}: {about}" if about else worker
-            case e.StepStarted(kind="attempt", step=step, task=task, name=worker):
-                self._running.add(step)
+            case e.StepStarted(kind="attempt", task=task, name=worker):
                 self._names.setdefault(task, f"{worker}: {task}")  # opened before a resume
             case e.StepStarted(kind="model", name="plan" | "split"):
                 return "Planning.", "dim"
-            case e.StepFinished(step=step, spent=spent):
-                self._running.discard(step)
-                self._tokens += spent.tokens if spent else 0
-            case e.AttemptJudged():
-                return self._ruling(event)
             case e.RunStarted(items=items, unreadable=unreadable):
                 count = len(items) + len(unreadable)
                 scope = f" on {count:,} item{'s' * (count > 1)}" if count else ""
@@ -69,8 +78,7 @@ class Progress:
                 return f"Reused {self._reused:,} task{'s' * (self._reused > 1)}.", "dim"
             case e.RunResumed():
                 return f"Run {self.run} resumed.", "dim"
-            case e.StepInterrupted(step=step, reason=reason):
-                self._running.discard(step)
+            case e.StepInterrupted(reason=reason):
                 _, from_a_model, failure = reason.partition("ModelError: ")
                 return (clip(failure), "yellow") if from_a_model else None
             case _:
@@ -80,11 +88,9 @@ class Progress:
     def _ruling(self, event: e.Event) -> tuple[str, str] | None:
         match event:
             case e.AttemptJudged(task=task, reused=e.Reused(run=run)):
-                self._reused += 1
                 line = f"reused    {self._names.pop(task, task)} (from {run})", "dim"
                 return line if self._reused <= MOST_REUSED else None
             case e.AttemptJudged(task=task, state="complete"):
-                self._accepted += 1
                 return f"accepted  {self._names.pop(task, task)}", "green"
             case e.AttemptJudged(task=task, state=state, verdict=verdict):
                 word = "retrying" if state == "pending" else state

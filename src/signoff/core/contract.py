@@ -58,7 +58,7 @@ class Unreadable(Record):
     reason: str
 
 
-class Evidence(Record):
+class Evidence(Record, revalidate_instances="always"):
     """Words from a source: an item, an input, or a recorded tool call."""
 
     source: str

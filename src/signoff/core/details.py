@@ -57,9 +57,9 @@ def details(
     tasks = state.tasks.values() if only is None else only
     by_task = _costs(state, tasks)
     records = (
-        (name, step.finished.value)
-        for name, step in state.steps.items()
-        if step.finished and step.started.kind == "value" and step.started.name == "record"
+        (step.started.step, step.finished.value)
+        for step in state.values.get("record", ())
+        if step.finished
     )
     return Details(
         tasks=[

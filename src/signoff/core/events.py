@@ -1,6 +1,7 @@
 """Everything that a ledger can say. These classes are the stored format, and name each `type`.
 
-A `Hash` names a JSON value in the ledger's content store, so events stay small.
+A `Hash` names a JSON value in the ledger's content store, so events stay small. What is mostly empty
+is a tuple, since an empty one takes no memory.
 """
 
 import dataclasses
@@ -139,11 +140,11 @@ class TaskOpened(Fact, frozen=True, kw_only=True):
     form: str = ""
     """A digest of the result type and the ban on tools that the flow gave, if it gave any."""
     items: list[str] = field(default_factory=list)
-    inputs: list[str] = field(default_factory=list)
+    inputs: tuple[str, ...] = ()
     draft: ArtifactRef | None = None
     """For a review: the work to be reviewed, which nobody has accepted yet."""
-    missing: list[str] = field(default_factory=list)
-    labels: list[Label] = field(default_factory=list)
+    missing: tuple[str, ...] = ()
+    labels: tuple[Label, ...] = ()
 
 
 class TaskReplaced(Fact, frozen=True, kw_only=True):
@@ -207,7 +208,7 @@ class StepFinished(Fact, frozen=True, kw_only=True):
     step: str
     value: Hash
     spent: Spend | None = None
-    labels: list[Label] = field(default_factory=list)
+    labels: tuple[Label, ...] = ()
 
 
 class StepInterrupted(Fact, frozen=True, kw_only=True):
@@ -231,7 +232,7 @@ class AttemptJudged(Fact, frozen=True, kw_only=True):
     verdict: Verdict
     state: TaskState
     stop_reason: StopReason | None = None
-    labels: list[Label] = field(default_factory=list)
+    labels: tuple[Label, ...] = ()
     size: int = 0
     """Bytes that an accepted result adds to an integrator's prompt."""
     reused: Reused | None = None
@@ -251,7 +252,7 @@ class RootChecked(Fact, frozen=True, kw_only=True):
     frame: str
     key: str
     verdict: Verdict
-    labels: list[Label] = field(default_factory=list)
+    labels: tuple[Label, ...] = ()
     """Those of the feedback."""
     trial: bool = False
     """The flow was only trying its luck, so a refusal does not count against it."""

@@ -1,14 +1,19 @@
 """Content hashes, and the chain that links a run's events."""
 
+from collections.abc import Callable
 from hashlib import sha256
 from typing import Any
 
+from msgspec import json
 from pydantic_core import to_json
 
 
 def encode(value: Any) -> bytes:
     """The JSON that the ledger stores for a value."""
     return to_json(value, inf_nan_mode="null")
+
+
+decode: Callable[[bytes], Any] = json.Decoder().decode
 
 
 def printable(value: Any, indent: int | None = None) -> bytes:

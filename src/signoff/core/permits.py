@@ -1,6 +1,6 @@
 """What work may do to the world, and the Rule of Two."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal, get_args
 
 Effects = Literal["none", "idempotent", "unsafe"]
@@ -14,6 +14,11 @@ UNLABELLED: Labels = frozenset()
 def shared(labels: Iterable[Label]) -> Labels:
     """Most tasks have none, and then need no set of their own."""
     return frozenset(labels) or UNLABELLED
+
+
+def in_order(labels: Collection[Label]) -> tuple[Label, ...]:
+    """As an event holds them."""
+    return tuple(sorted(labels)) if labels else ()
 
 
 def declared(labels: Iterable[Label], effects: Effects) -> Labels:

@@ -12,6 +12,7 @@ from signoff.core.contract import Checker, Filed
 from signoff.core.errors import listed
 from signoff.core.events import AnswerProposed, ArtifactRef, Hash, RootChecked, Verdict
 from signoff.core.hashing import digest
+from signoff.core.permits import in_order
 from signoff.core.result import Draft
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame
@@ -119,7 +120,7 @@ async def _check(frame: Frame, key: str, answer: Any) -> RootChecked:
         raise Stopped(refusal.stop_reason, refusal.reason) from None
     except CheckCrashed as crash:
         raise Suspended("root_check_failed", f"{crash}. Mend it and resume.") from None
-    return checked(verdict=verdict, labels=[] if verdict.accepted else sorted(checking.labels))
+    return checked(verdict=verdict, labels=() if verdict.accepted else in_order(checking.labels))
 
 
 def _written_by_model(frame: Frame, answer: Any) -> bool:

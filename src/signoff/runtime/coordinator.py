@@ -49,7 +49,7 @@ async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> Non
         if work.done() and run.courier:
             await errands.recall_all(run)
         if work.done():
-            await cancels.finish(everything=closure.is_signed_off(journal.state))
+            await cancels.finish()
     finally:
         # An interrupt can also come while the run is stopping, and the writer must not outlive it.
         try:

@@ -7,10 +7,13 @@ import asyncio
 from dataclasses import replace
 from functools import partial
 
+from msgspec import structs
+
 from signoff.core import closure
 from signoff.core.contract import Filed, StopReason, as_text
 from signoff.core.errors import clip, listed, suggest
 from signoff.core.events import AttemptJudged, Reused, TaskEnded, Verdict, Waived
+from signoff.core.permits import in_order
 from signoff.core.records import Task
 from signoff.core.tasks import CHECK, TaskState
 from signoff.roster.team import Worker
@@ -34,7 +37,7 @@ async def delegate(frame: Frame, key: str, order: Order) -> Outcome:
     task = open_task(frame, key, seat, order)
     if task.opened.worker != seat.account:
         seat = frame.crew.peers(seat)[task.opened.worker]
-        order = replace(order, worker=seat.name)
+        order = structs.replace(order, worker=seat.name)
     while not task.ended:
         try:
             await _advance(frame, seat, task, order)
@@ -74,7 +77,7 @@ async def _advance(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
             verdict=verdict,
             state=state,
             stop_reason=stop_reason,
-            labels=sorted(labels),
+            labels=in_order(labels),
             size=_size(task, filed) if verdict.accepted else 0,
         )
     )
@@ -94,7 +97,7 @@ async def _carry_over(parent: Frame, task: Task) -> bool:
             task=task.id,
             verdict=old.verdicts[-1],
             state="complete",
-            labels=sorted(old.labels),
+            labels=in_order(old.labels),
             size=_size(task, filed),
             reused=Reused(run=reuse.run, task=old.id, report=journal.put(filed)),
         )

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
+from signoff.core import closure
 from signoff.core.budget import Spend
 from signoff.core.contract import Record
 from signoff.core.errors import clip
@@ -24,6 +25,8 @@ from signoff.runtime.frame import Frame
 
 log = logging.getLogger("signoff")
 
+NOTED = "remote"
+"""The name of those value steps."""
 HANDLE, ENDING = "remote-task", "remote-ending"
 CANCEL_SECONDS = 5
 CANCELS_AT_ONCE = 32
@@ -57,7 +60,7 @@ def noted(frame: Frame, key: str) -> Any:
 def note(frame: Frame, key: str, value: Any, spent: Spend | None = None) -> None:
     """The first value under a key stands."""
     if noted(frame, key) is None:
-        steps.note(frame, _step(frame.journal.run, frame.id, key), "remote", value, spent)
+        steps.note(frame, _step(frame.journal.run, frame.id, key), NOTED, value, spent)
 
 
 def unsent(state: State, attempt: str) -> str:
@@ -81,7 +84,8 @@ def _open_handle(run: str, state: State, attempt: str, load: Load) -> Handle | N
 
 
 def _attempts(state: State) -> list[str]:
-    named = (name.rpartition("/")[0] for name in state.steps if name.endswith(f"~{HANDLE}"))
+    notes = (step.started.step for step in state.values.get(NOTED, ()))
+    named = (name.rpartition("/")[0] for name in notes if name.endswith(f"~{HANDLE}"))
     return [attempt for attempt in named if attempt in state.steps]
 
 
@@ -127,6 +131,8 @@ class Cancels:
         self.jobs: dict[str, asyncio.Future[None]] = {}
 
     def notice(self, event: Event) -> None:
+        if NOTED not in self._state.values:
+            return
         if isinstance(event, TaskEnded):
             self._start(self._state.tasks[event.task].frame)
         elif isinstance(event, StepFinished):
@@ -140,10 +146,10 @@ class Cancels:
             if everything or state.canceled or step.finished or called_off:
                 self._start(attempt)
 
-    async def finish(self, *, everything: bool) -> None:
+    async def finish(self) -> None:
         """Once this returns there is nothing to cancel, until the caller's next await."""
-        while True:
-            self.sweep(everything=everything)
+        while NOTED in self._state.values:
+            self.sweep(everything=closure.is_signed_off(self._state))
             if all(job.done() for job in self.jobs.values()):
                 return
             await asyncio.wait(self.jobs.values())

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
+from msgspec import Struct
+
 from signoff.core import closure
 from signoff.core.contract import Brief, Filed, Item
 from signoff.core.events import ErrandSent, QuestionAsked, TaskOpened
@@ -22,8 +24,7 @@ from signoff.runtime.signals import Misfit
 from signoff.store.journal import Journal
 
 
-@dataclass(frozen=True, slots=True)
-class Assignment:
+class Assignment(Struct, frozen=True):
     """One attempt, as the code that carries it out needs it."""
 
     frame: "Frame"
@@ -129,7 +130,7 @@ class Frame:
         return dict.fromkeys(self.opened.items if self.opened else self.state.started.items)
 
     @cached_property
-    def inputs(self) -> list[str]:
+    def inputs(self) -> Sequence[str]:
         return self.opened.inputs if self.opened else [ref.id for ref in self.state.started.inputs]
 
     @cached_property
@@ -153,9 +154,12 @@ class Frame:
         rows = closure.speakers(self.state, task.frame)
         return {item: row.id for item, row in rows.items() if row.accepted and len(rows) > 1}
 
+    def snapshot(self, item: str) -> Any:
+        """Its fields as they were when the run started, less its id and those that are None."""
+        return self.journal.load(self.state.started.items[item])
+
     def item(self, name: str) -> Item:
-        """From the snapshot that the run started with."""
-        return Item(id=name, **self.journal.load(self.state.started.items[name]))
+        return Item(id=name, **self.snapshot(name))
 
     def step(self, key: str) -> str:
         if key in self.keys:

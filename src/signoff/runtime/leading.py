@@ -1,9 +1,10 @@
 """Running a team's flow to its end, at the root or as another team's worker."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from itertools import count
 from typing import Any
+
+from msgspec.structs import replace
 
 from signoff.core import closure, result
 from signoff.core.contract import Filed

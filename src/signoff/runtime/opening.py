@@ -24,10 +24,10 @@ class _Work(Struct, frozen=True):
     digest: str
     instruction: str
     items: list[str]
-    inputs: list[str]
+    inputs: tuple[str, ...]
     draft: ArtifactRef | None
-    missing: list[str]
-    refs: list[ArtifactRef]
+    missing: tuple[str, ...]
+    refs: Sequence[ArtifactRef]
 
 
 def open_task(frame: Frame, key: str, seat: Seat, order: Order) -> Task:
@@ -36,9 +36,9 @@ def open_task(frame: Frame, key: str, seat: Seat, order: Order) -> Task:
     work = _work(frame, seat, order)
     if step := state.steps.get(name):
         raise misfit(name, f"a {step.started.kind} step", f"a task for {seat.account}")
-    if name not in state.tasks:
+    if (task := state.tasks.get(name)) is None:
         frame.journal.record(_opened(frame, name, seat, order, work))
-    task = state.tasks[name]
+        task = state.tasks[name]
     if task.opened.work != work.digest or task.opened.purpose != order.terms.get("purpose", "work"):
         raise misfit(name, f"a task for {task.opened.worker}", f"a task for {seat.account}")
     for outcome in order.terms.get("replaces", ()):
@@ -77,17 +77,17 @@ def _work(frame: Frame, seat: Seat, order: Order) -> _Work:
         inputs += _accepted(frame, outcome)
     # A team that reviews or integrates does so through its workers.
     draft = order.draft or (above.draft if above else None)
-    missing = list(order.missing or (above.missing if above else ()))
+    missing = tuple(order.missing or (above.missing if above else ()))
     instruction = terms.get("task") or (above.instruction if above else "")
-    refs: list[ArtifactRef] = []
-    read: list[str] = []
+    refs: Sequence[ArtifactRef] = ()
+    read: Sequence[str] = ()
     if inputs or draft:
         inputs = list(dict.fromkeys(inputs))
         refs = [*filter(None, [draft]), *(frame.state.artifacts[one] for one in inputs)]
         # Another attempt's draft is other work to review, even if its words are the same.
         read = [ref.hash for ref in refs] + ([order.draft.id] if order.draft else [])
     name = digest(seat.account, instruction, items, read, missing)
-    return _Work(name, instruction, items, inputs, draft, missing, refs)
+    return _Work(name, instruction, items, tuple(inputs), draft, missing, refs)
 
 
 def _opened(frame: Frame, name: str, seat: Seat, order: Order, work: _Work) -> TaskOpened:
@@ -114,7 +114,7 @@ def _opened(frame: Frame, name: str, seat: Seat, order: Order, work: _Work) -> T
         inputs=work.inputs,
         draft=work.draft,
         missing=work.missing,
-        labels=sorted(permits.carried(labels)),
+        labels=permits.in_order(permits.carried(labels)),
     )
 
 

@@ -1,9 +1,10 @@
 """What a flow asks for when it delegates, and what it gets back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypedDict
+
+from msgspec import Struct
 
 from signoff.core import closure, result
 from signoff.core.contract import Artifact, Filed, Report, StopReason
@@ -41,8 +42,7 @@ class Terms(TypedDict, total=False):
     """Seconds after which a second copy starts, if the worker has no effects. Only one counts."""
 
 
-@dataclass(frozen=True, slots=True)
-class Order:
+class Order(Struct, frozen=True):
     worker: str
     terms: Terms
     inputs: Sequence[str] = ()
@@ -54,13 +54,12 @@ class Order:
         return self.terms.get("result") or worker.result
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
+class Outcome(Struct, frozen=True, eq=False, dict=True):
     """How a task ended."""
 
-    _task: Task = field(repr=False)
-    _order: Order = field(repr=False)
-    _journal: Journal = field(repr=False)
+    _task: Task
+    _order: Order
+    _journal: Journal
 
     @property
     def id(self) -> str:

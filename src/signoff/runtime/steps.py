@@ -1,13 +1,13 @@
 """A recorded step: intent before, outcome after, and on a replay only the outcome."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
 from signoff.core.budget import Spend, forfeit
 from signoff.core.errors import describe
 from signoff.core.events import StepFinished, StepInterrupted, StepKind, StepStarted
-from signoff.core.permits import Label
+from signoff.core.permits import UNLABELLED, Labels, in_order
 from signoff.runtime import sharing, tracing
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Halted, Misfit, Signal, Waiting
@@ -65,10 +65,10 @@ async def trying(
 
 
 def finish(
-    frame: Frame, step: str, value: Any, spent: Spend | None = None, labels: Iterable[Label] = ()
+    frame: Frame, step: str, value: Any, spent: Spend | None = None, labels: Labels = UNLABELLED
 ) -> StepFinished:
     stored = frame.journal.put(value)
-    outcome = StepFinished(step=step, value=stored, spent=spent, labels=sorted(labels))
+    outcome = StepFinished(step=step, value=stored, spent=spent, labels=in_order(labels))
     frame.journal.record(outcome)
     tracing.finished(step, value, spent)
     return outcome

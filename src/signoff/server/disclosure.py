@@ -8,14 +8,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json
-
 from signoff.core import closure, result
 from signoff.core.result import ItemResult, OpenQuestion, Result
 from signoff.core.tasks import ROOT
 from signoff.server.watch import Watch
 from signoff.store import Location, file_of
 from signoff.store.base import Store
+from signoff.store.contents import Contents
 from signoff.teams.reading import result_of
 
 _ANY_URL = re.compile(r"\b[a-z]{1,16}://\S+")
@@ -66,7 +65,7 @@ class Discretion:
         state = watch.state
         refs = (state.artifacts[task.id] for task in closure.accepted_work(state, ROOT))
         return result.table(whole.items) or result.joined(
-            [result.artifact(ref, lambda name: from_json(self._store.blob(name))) for ref in refs]
+            [result.artifact(ref, Contents(self._store).load) for ref in refs]
         )
 
     def _item(self, item: ItemResult) -> ItemResult:

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from pydantic_core import from_json
-
 from signoff.core.events import Hash
+from signoff.core.hashing import decode
 from signoff.store.base import Store
 
 ROOM = 64 * 2**20
@@ -33,4 +32,4 @@ class Contents:
 
     def load(self, name: Hash) -> Any:
         """A fresh copy each time, so that no reader can change what another gets."""
-        return from_json(self.data(name))
+        return decode(self.data(name))

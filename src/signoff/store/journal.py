@@ -8,12 +8,11 @@ from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
-from pydantic_core import from_json
 
 from signoff.core import events
 from signoff.core.errors import LedgerError
 from signoff.core.events import Entry, Event, Hash, QuestionAnswered
-from signoff.core.hashing import content_hash, encode
+from signoff.core.hashing import content_hash, decode, encode
 from signoff.core.state import fold
 from signoff.store.base import Row, Store, Taken
 from signoff.store.contents import Contents
@@ -30,7 +29,7 @@ def row(event: Event, redact: Redactor) -> Row:
 def _written(event: Event, redact: Redactor) -> tuple[Event, Row]:
     """With the event as a replay will read it. One that could not be read is refused here."""
     body = redact(events.encode(event))
-    once = event.question if isinstance(event, QuestionAnswered) else None
+    once = event.question if type(event) is QuestionAnswered else None
     return events.parse(body), Row(time.time(), body.decode(), once)
 
 
@@ -84,7 +83,7 @@ class Journal:
 
     def load(self, name: Hash) -> Any:
         """A fresh copy each time, so that no reader can change what another gets."""
-        return from_json(self.data(name))
+        return decode(self.data(name))
 
     def data(self, name: Hash) -> bytes:
         return self._blobs.get(name) or self.contents.data(name)

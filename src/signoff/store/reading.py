@@ -17,6 +17,7 @@ Link = tuple[int, float, str, str]
 Fetch = Callable[[list[Hash]], Iterable[tuple[Hash, bytes]]]
 
 BATCH = 500
+"""Rows that are fetched at once. Their memory is used again for the next."""
 
 # Any JSON string that is a hash counts, so that a new kind of reference cannot be overlooked.
 REFERENCE = re.compile(rb'"([0-9a-f]{64})"')
@@ -28,12 +29,12 @@ class Reader:
     """What messages call it."""
 
     def entries(
-        self, run: str, head: tuple[int, str], after: int, last: int, links: Sequence[Link]
+        self, run: str, head: tuple[int, str], after: int, last: int, links: Iterable[Link]
     ) -> list[Entry]:
         """`links` are the events from `after` to `last`, both included."""
-        previous = links[0][3] if after and links else ""
-        entries: list[Entry] = []
-        for seq, at, body, stored in links[1 if after else 0 :]:
+        rest, entries = iter(links), list[Entry]()
+        previous = next((one[3] for one in rest), "") if after else ""
+        for seq, at, body, stored in rest:
             if link(previous, seq, at, body) != stored or (seq == head[0] and stored != head[1]):
                 break
             previous = stored
@@ -53,8 +54,7 @@ class Reader:
         return data
 
     def contents(self, names: Iterable[Hash], fetch: Fetch) -> Iterator[tuple[Hash, bytes]]:
-        # In the order of the index, so that each of its pages is read once.
-        rest = iter(sorted(set(names)))
+        rest = iter(dict.fromkeys(names))
         while batch := list(islice(rest, BATCH)):
             found = dict(fetch(batch))
             for name in batch:

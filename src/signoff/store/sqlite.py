@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from signoff.core.errors import LedgerError
@@ -16,6 +16,7 @@ from signoff.store import refusals
 from signoff.store.base import Lease, Row, Taken, Whole
 from signoff.store.database import BUSY_SECONDS, Database
 from signoff.store.location import folder_beside
+from signoff.store.reading import BATCH
 from signoff.store.sweeping import sweep
 
 
@@ -43,10 +44,7 @@ class SqliteStore:
         return [Row(*found) for found in self._file.select(query, (run, until))]
 
     def _fetch(self, names: list[Hash]) -> list[tuple[Hash, bytes]]:
-        query = (
-            "SELECT hash, CAST(data AS BLOB) FROM blobs "
-            "WHERE hash IN (SELECT value FROM json_each(?))"
-        )
+        query = "SELECT hash, CAST(data AS BLOB) FROM json_each(?) CROSS JOIN blobs ON hash = value"
         return self._file.select(query, (json.dumps(names),))
 
     def adopt(self, runs: Mapping[str, Whole]) -> None:
@@ -166,12 +164,15 @@ class SqliteStore:
     def read(self, run: str, after: int = 0, until: int | None = None) -> list[Entry]:
         length, head = self.head(run)
         last = length if until is None else min(length, until)
-        rows = self._file.select(
+        query = (
             "SELECT seq, at, body, hash FROM events WHERE run = ? AND seq BETWEEN ? AND ? "
-            "ORDER BY seq",
-            (run, after, last),
+            "ORDER BY seq"
         )
-        return self._reader.entries(run, (length, head), after, last, rows)
+        batches = (
+            self._file.select(query, (run, first, min(first + BATCH - 1, last)))
+            for first in range(after, last + 1, BATCH)
+        )
+        return self._reader.entries(run, (length, head), after, last, chain.from_iterable(batches))
 
     def head(self, run: str) -> tuple[int, str]:
         for seq, head in self._file.select(

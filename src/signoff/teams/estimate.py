@@ -4,13 +4,12 @@ from collections import defaultdict
 from contextlib import closing
 from typing import Literal
 
-from pydantic_core import from_json
-
 from signoff.core.chat import Usage
 from signoff.core.contract import Item, Record, Unreadable
 from signoff.core.state import State
 from signoff.models.model import Model
 from signoff.store import open_store
+from signoff.store.contents import Contents
 from signoff.teams import earlier
 from signoff.teams.beginning import Beginning
 from signoff.teams.forecast import METHOD, REPLY_TOKENS, Call, Forecast, size
@@ -67,7 +66,7 @@ def _from_earlier_runs(beginning: Beginning) -> tuple[int, set[str]]:
     with closing(open_store(beginning.ledger)) as store:
         started, _ = beginning.first_event(store)
         state, crew = State(started, 0.0), beginning.setup.crew
-        reuse = earlier.reusable(store, state, crew, lambda name: from_json(store.blob(name)))
+        reuse = earlier.reusable(store, state, crew, Contents(store).load)
         return len(started.inputs), reuse.likely_items(crew) if reuse else set()
 
 

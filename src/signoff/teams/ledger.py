@@ -5,13 +5,12 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import closing
 from typing import Any, Literal
 
-from pydantic_core import from_json
-
 from signoff.core import closure, result
 from signoff.core import events as e
 from signoff.core.details import Details, details
 from signoff.core.diagnosis import Explanation
 from signoff.core.errors import UsageError, suggest
+from signoff.core.hashing import decode
 from signoff.core.result import Result
 from signoff.core.state import State, fold
 from signoff.core.tasks import ROOT
@@ -19,6 +18,7 @@ from signoff.runtime import elsewhere
 from signoff.runtime.coordinator import stopping_events
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
+from signoff.store.contents import Contents
 from signoff.store.journal import POLL_SECONDS, row
 from signoff.store.secrets import Redactor
 from signoff.teams import copying, forking
@@ -46,7 +46,7 @@ class Ledger:
     def details(self, run: str, *, at: int | None = None) -> Details:
         """Each task with its verdicts, and the cost of each task, worker and model."""
         with self._store() as store:
-            return details(state_of(store, run, at), lambda name: from_json(store.blob(name)))
+            return details(state_of(store, run, at), Contents(store).load)
 
     def explain(self, run: str) -> Explanation:
         """Why it fell short and what to change, with the events that show it."""
@@ -78,7 +78,7 @@ class Ledger:
     def content(self, name: e.Hash) -> Any:
         """The value that an event refers to by its hash."""
         with self._store() as store:
-            return from_json(store.blob(name))
+            return decode(store.blob(name))
 
     def answer(self, run: str, answers: Mapping[str, str]) -> None:
         """Answer questions by their ids: all of them, or none. An answer is final."""
@@ -148,7 +148,7 @@ class Ledger:
                     state = fold(store.read(run))
                     if result.status(state) != "complete":
                         self._write(store, run, stopping_events(state), lease.epoch)
-                        elsewhere.cancel_all(run, state, lambda name: from_json(store.blob(name)))
+                        elsewhere.cancel_all(run, state, Contents(store).load)
                 finally:
                     lease.release()
 

@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
-from pydantic_core import from_json
-
 from signoff.core.contract import Item, Record
 from signoff.core.errors import UsageError
 from signoff.core.state import State, fold
@@ -17,6 +15,7 @@ from signoff.outputs.receipt.sources import Inspection
 from signoff.outputs.receipt.verdict import Checked, Fault, Verification, fault
 from signoff.store import DEFAULT_LEDGER, Location, file_of, open_store
 from signoff.store.base import Store
+from signoff.store.contents import Contents
 
 
 class Written(Record):
@@ -104,7 +103,7 @@ def _against_ledger(receipt: Receipt, ledger: Location) -> tuple[list[Fault], in
 
 
 def _issue(store: Store, run: str, state: State, head: Head) -> Receipt:
-    return issue(run, state, lambda name: from_json(store.blob(name)), head)
+    return issue(run, state, Contents(store).load, head)
 
 
 def _check_spared(path: files.Place, state: State, ledger: Location) -> None:

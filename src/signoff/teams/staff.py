@@ -1,6 +1,6 @@
 """Which code carries out an attempt, and who is on a team that nobody named."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from signoff.core.contract import Filed
 from signoff.core.schemas import Schema

@@ -5,12 +5,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from signoff.core.contract import Filed, Report
+from signoff.core.contract import Evidence, Filed, Report
 from signoff.core.errors import describe
 from signoff.runtime.frame import Assignment
 from signoff.runtime.invoke import invoke
 
-_FIELDS = tuple(Report.model_fields)
+_FIELDS = frozenset(Report.model_fields)
 
 
 async def work(assignment: Assignment) -> Filed:
@@ -21,16 +21,26 @@ async def work(assignment: Assignment) -> Filed:
 
 def filed(returned: Any) -> Filed:
     """Only a report's own fields are taken, so a worker cannot set what the runtime vouches for."""
-    if not isinstance(returned, Report | dict):
+    if not isinstance(returned, dict | Report):
         kind = type(returned).__name__
         return Filed(
             status="failed", reason=f"It gave a {kind}, not a Report or a dict of its fields."
         )
     try:
-        report = Report.model_validate(returned)
+        report = _validated(returned)
     except ValidationError as error:
         return Filed(status="failed", reason=f"The report has the wrong shape: {describe(error)}")
+    if any(one.where is not None for one in report.evidence):
+        quotes = [Evidence(source=one.source, quote=one.quote) for one in report.evidence]
+        report = report.model_copy(update={"evidence": quotes})
+    # Nothing found needs no evidence, so no result may pass with it.
+    return report.model_copy(update={"result": None}) if report.nothing_found else report
+
+
+def _validated(returned: Report | dict[str, Any]) -> Filed:
+    if isinstance(returned, dict) and returned.keys() <= _FIELDS:
+        return Filed.model_validate(returned)
+    report = Report.model_validate(returned)
     fields = {name: getattr(report, name) for name in _FIELDS}
     fields["evidence"] = [{"source": one.source, "quote": one.quote} for one in report.evidence]
-    # Nothing found needs no evidence, so no result may pass with it.
-    return Filed(**fields | ({"result": None} if report.nothing_found else {}))
+    return Filed(**fields)

@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
-from pydantic_core import from_json
-
 from signoff.core import events as e
 from signoff.core.errors import UsageError, clip
+from signoff.core.hashing import decode
 from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.server.refusals import Unknown
@@ -53,7 +52,7 @@ class Fold:
         self._memo: dict[Callable[[Fold], Any], Any] = {}
 
     def load(self, name: e.Hash) -> Any:
-        return from_json(self.store.blob(name))
+        return decode(self.store.blob(name))
 
     def task(self, name: str) -> Task:
         if name not in self.state.tasks:

@@ -110,7 +110,7 @@ async def _merged(assignment: Assignment, reports: list[Filed], prefix: str) -> 
     elif len(set(map(_summary, found))) > 1:
         task = assignment.task
         terms = {"instruction": f"{task.instruction} {MERGE}".strip(), "items": []}
-        merging = replace(assignment, task=structs.replace(task, **terms), may_act=False)
+        merging = structs.replace(assignment, task=structs.replace(task, **terms), may_act=False)
         inputs = [
             Source(f"part-{n}", _summary(r), "input", f"of part {n}")
             for n, r in enumerate(found, 1)
