@@ -1,7 +1,7 @@
 """Everything that a ledger can say. These classes are the stored format, and name each `type`.
 
-A `Hash` names a JSON value in the ledger's content store, so events stay small. What is mostly empty
-is a tuple, since an empty one takes no memory.
+A `Hash` names a JSON value in the ledger's content store, so events stay small. A field that is
+mostly empty is a tuple, since an empty one takes no memory.
 """
 
 import dataclasses

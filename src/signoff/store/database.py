@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from signoff.store.reading import Reader
 APPLICATION_ID = int.from_bytes(b"sgnf")
 BUSY_SECONDS = 60
 CACHE_KIB = 32 * 1024
+ROWS_AT_ONCE = 64
 
 # A deleted run whose id could be given out by default stays in `runs`, with a seq of 0.
 SCHEMA = f"""
@@ -37,6 +39,14 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+
+
+def insert(db: sqlite3.Connection, into: str, rows: Sequence[Sequence[object]]) -> None:
+    """Many rows to a statement. `executemany` would wait for the GIL again after each of them."""
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        some = rows[start : start + ROWS_AT_ONCE]
+        marks = f"({', '.join('?' * len(some[0]))})"
+        db.execute(f"{into} VALUES {', '.join([marks] * len(some))}", [*chain(*some)])
 
 
 class Database:

@@ -14,7 +14,7 @@ from signoff.core.events import Entry, Hash
 from signoff.core.hashing import link
 from signoff.store import refusals
 from signoff.store.base import Lease, Row, Taken, Whole
-from signoff.store.database import BUSY_SECONDS, Database
+from signoff.store.database import BUSY_SECONDS, Database, insert
 from signoff.store.location import folder_beside
 from signoff.store.reading import BATCH
 from signoff.store.sweeping import sweep
@@ -153,9 +153,9 @@ class SqliteStore:
             seq += 1
             head = link(head, seq, row.at, row.body)
             chained.append((run, seq, row.at, row.body, head, row.once))
-        db.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?)", blobs.items())
+        insert(db, "INSERT OR IGNORE INTO blobs", list(blobs.items()))
         try:
-            db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", chained)
+            insert(db, "INSERT INTO events", chained)
         except sqlite3.IntegrityError:
             raise Taken from None
         db.execute("UPDATE runs SET seq = ?, hash = ? WHERE id = ?", (seq, head, run))
