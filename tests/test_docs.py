@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 import signoff
 from signoff import Model, Team, Tool, Worker, load_team
 from signoff.core.budget import Budget
-from signoff.roster.file import team_schema
+from signoff.roster.schema import team_schema
 from signoff.runtime import reading
 from signoff.testing import ScriptedModel, call
 from support import DONE, MET, PROJECT, fanout, honest, items, safe, write

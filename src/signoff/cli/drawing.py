@@ -9,10 +9,10 @@ from rich.tree import Tree
 from signoff.cli import pairs
 from signoff.cli.terminal import out, plain, show, show_json, take_over
 from signoff.core.errors import UsageError, clip
-from signoff.roster.file import team_schema
 from signoff.roster.kits import Kit
 from signoff.roster.reach import all_three
 from signoff.roster.references import name_of
+from signoff.roster.schema import team_schema
 from signoff.roster.team import Team, Worker
 from signoff.roster.tool import Tool
 from signoff.teams.setup import Wishes, set_up

@@ -14,7 +14,7 @@ EMBEDDED = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 Mode = Literal["native", "schema", "text"]
 
 
-class Price(Record, use_attribute_docstrings=True):
+class Price(Record):
     """Dollars for a million tokens."""
 
     input: float = Field(ge=0, allow_inf_nan=False)
@@ -43,7 +43,7 @@ class Price(Record, use_attribute_docstrings=True):
         ) / 1e6
 
 
-class Model(Record, use_attribute_docstrings=True):
+class Model(Record):
     """A model. A plain string stands for one with only a name."""
 
     name: str = Field(min_length=1)

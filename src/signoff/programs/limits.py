@@ -5,7 +5,7 @@ from pydantic import Field
 from signoff.core.contract import Record
 
 
-class Limits(Record, use_attribute_docstrings=True):
+class Limits(Record):
     """What a program in the sandbox may use."""
 
     seconds: float = Field(120, gt=0)

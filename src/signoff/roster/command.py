@@ -28,7 +28,7 @@ def _whole_number(value: Any) -> Any:
 Argument = Annotated[str, BeforeValidator(_whole_number, json_schema_input_type=str | int)]
 
 
-class Placed(Record, use_attribute_docstrings=True):
+class Placed(Record):
     """Where a program runs."""
 
     cwd: Located = Field(Path(), validate_default=True)

@@ -67,10 +67,6 @@ def load_team(
     return Loader(encoding, settings or {}).team(path)
 
 
-def team_schema() -> dict[str, Any]:
-    return Team.model_json_schema()
-
-
 @dataclass
 class Loader:
     """Reads one team file and those that it includes, which share their settings by name."""

@@ -65,7 +65,7 @@ Hosts = Annotated[
 ]
 
 
-class Kit(Record, use_attribute_docstrings=True):
+class Kit(Record):
     """The tools of one of the team's `mcpServers`."""
 
     use: str

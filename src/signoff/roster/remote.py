@@ -36,7 +36,7 @@ def _variable(name: str) -> str:
 Url = Annotated[str, AfterValidator(_plain)]
 
 
-class Remote(Record, use_attribute_docstrings=True):
+class Remote(Record):
     """An agent that speaks A2A. A plain string stands for one with only a URL."""
 
     url: Url

@@ -13,7 +13,7 @@ from signoff.roster.references import Located
 _VARIABLE = re.compile(r"\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}")
 
 
-class McpServer(Record, use_attribute_docstrings=True, coerce_numbers_to_str=True):
+class McpServer(Record, coerce_numbers_to_str=True):
     """A program that speaks MCP on stdio, or the URL of one. `${VAR}` is read as it starts."""
 
     type: Literal["stdio", "http", "streamable-http"] | None = None

@@ -14,7 +14,7 @@ from signoff.inputs.text import read_text
 _REFERENCE = re.compile(r"\$\{([\w-]+)\}")
 
 
-class Setting(Record, use_attribute_docstrings=True, coerce_numbers_to_str=True):
+class Setting(Record, coerce_numbers_to_str=True):
     """A value that whoever runs the team may give, with `--set NAME=VALUE`."""
 
     about: str = ""

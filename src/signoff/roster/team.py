@@ -197,7 +197,7 @@ class Worker(Placed):
         return self.attempts or (1 if self.team else 3)
 
 
-class Team(Record, use_attribute_docstrings=True):
+class Team(Record):
     """Workers, and the topology that decides which of them gets which brief."""
 
     workers: dict[str, Worker] = Field(min_length=1)

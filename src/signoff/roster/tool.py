@@ -16,7 +16,7 @@ from signoff.roster.references import Function, name_of
 KEY_PARAMETER = "idempotency_key"
 
 
-class Tool(Record, use_attribute_docstrings=True):
+class Tool(Record):
     """A function, with what it may do. Its name, docstring and annotations describe it."""
 
     python: Function
