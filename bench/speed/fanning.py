@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import time
 from pathlib import Path
 
 from .figures import Figures, Row, Target, costs
@@ -79,8 +80,9 @@ def resuming(lab: Lab) -> Figures:
     lab.signoff(killed, *start(killed, "rows", rows), exits=-signal.SIGKILL, KILLED_AT_ROW=at)
     shutil.copytree(killed, stopped, dirs_exist_ok=True)
     lab.signoff(stopped, "resume", RUN, "--budget", f"dispatches={rows - 50}", exits=PARTIAL)
+    began, times = time.monotonic(), killed / "times"
     timings = {
-        "resume, killed": lab.signoff(killed, "resume", RUN),
+        "resume, killed": lab.signoff(killed, "resume", RUN, TIMES_FILE=str(times)),
         "resume, stopped": lab.signoff(
             stopped, "resume", RUN, "--budget", f"dispatches={rows * 2}"
         ),
@@ -92,7 +94,8 @@ def resuming(lab: Lab) -> Figures:
     for shown in (timings["show --json"], lab.signoff(stopped, "show", RUN, "--json")):
         dispatches = checked(shown, rows).json["spent"]["dispatches"]
         require(dispatches <= rows + AT_ONCE, "A resume did recorded work again.")
-    return {k: v for name, timed in timings.items() for k, v in costs(name, timed).items()}
+    figures = {k: v for name, timed in timings.items() for k, v in costs(name, timed).items()}
+    return figures | {"killed, until work goes on s": float(times.read_text().split()[0]) - began}
 
 
 ROWS = Row(

@@ -10,12 +10,16 @@ from typing import Any
 from signoff import Brief, Report
 
 KILLED_AT = os.environ.get("KILLED_AT_ROW")
+TIMES = os.environ.get("TIMES_FILE")
 
 
 async def read(brief: Brief) -> dict[str, Any]:
     (item,) = brief.items
     if KILLED_AT and str(item.fields["number"]) == KILLED_AT:
         os.kill(os.getpid(), signal.SIGKILL)
+    if TIMES:
+        with Path(TIMES).open("a") as log:
+            print(time.monotonic(), file=log)
     text = item.fields["text"]
     return {"result": text[-5:-1], "evidence": [{"source": item.id, "quote": text}]}
 
