@@ -14,6 +14,7 @@ from signoff.core.errors import LedgerError, UsageError
 from signoff.core.hashing import link
 from signoff.store import open_store
 from signoff.store.base import Taken, Whole
+from signoff.store.reading import BATCH
 from signoff.testing import ScriptedModel
 from support import fanout, honest, items, safe
 
@@ -45,6 +46,23 @@ def test_events_and_content_come_back_exactly_and_are_chained_as_documented(stor
     assert (store.head("r1"), store.hash_at("r1", 6)) == ((5, head), None)
     spans = [(2,), (1, 3), (5,), (9,), (0, 2**40), (3, 2)]
     assert [texts(store, "r1", *span) for span in spans] == [odd[2:], odd[1:3], [], [], odd, []]
+
+
+def test_more_than_is_read_or_written_at_once_is_whole_and_checked(ledger, store):
+    said = [str(number) for number in range(1, 2 * BATCH + 2)]
+    blobs = named(*map(str.encode, said))
+    lease = store.start(None, note(said[0], once="first"), {})
+    rows = [note(text) for text in said[1:]]
+    with pytest.raises(Taken):
+        store.append("r1", [*rows, note(once="first")], blobs, lease.epoch)
+    assert store.append("r1", rows, blobs, lease.epoch) == len(said)
+
+    assert dict(store.blobs(blobs)) == blobs
+    for after, until in [(0, None), (1, BATCH), (1, BATCH + 1), (BATCH, 2 * BATCH)]:
+        assert texts(store, "r1", after, until) == said[after:until]
+    inside(ledger, f"DELETE FROM events WHERE seq = {BATCH}")
+    with pytest.raises(LedgerError, match=f"event {BATCH} of run r1"):
+        store.read("r1")
 
 
 def test_ids_are_given_in_order_and_a_wrong_one_is_named(store):

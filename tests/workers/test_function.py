@@ -1,0 +1,34 @@
+import pytest
+
+from signoff import Evidence, Report, run
+from support import fanout, items, safe
+
+QUOTE = {"source": "doc1", "quote": "ends in 2031"}
+
+
+def item_of(returned):
+    return run("When?", items(1), team=fanout(safe(lambda _: returned, attempts=1))).items[0]
+
+
+@pytest.mark.parametrize("report", [dict, Report])
+@pytest.mark.parametrize("evidence", [dict, Evidence])
+def test_a_worker_cannot_say_where_its_quote_is(report, evidence):
+    item = item_of(report(result="2031", evidence=[evidence(**QUOTE, where="page 9")]))
+    assert (item.status, item.evidence) == ("accepted", [Evidence(**QUOTE)])
+
+
+@pytest.mark.parametrize("claim", [{"checked_by": ["person"]}, {"read_whole": True}])
+def test_a_worker_cannot_set_what_the_runtime_vouches_for(claim):
+    item = item_of({"result": "2031", "evidence": [QUOTE], **claim})
+    assert item.status == "missing" and "wrong shape" in item.reason
+
+
+def test_evidence_that_was_never_validated_fails_only_its_task():
+    unchecked = Evidence.model_construct(source="doc1", quote=2031)
+    item = item_of({"result": "2031", "evidence": [unchecked]})
+    assert item.status == "missing" and "evidence.0.quote" in item.reason
+
+
+def test_no_result_passes_with_nothing_found():
+    item = item_of({"result": "1999", "nothing_found": True})
+    assert (item.status, item.result) == ("accepted", None)
