@@ -146,6 +146,16 @@ def test_base_url_needs_no_key_and_is_remembered_for_a_resume():
     assert (result["status"], result["spent"]["usd"]) == ("complete", pytest.approx(0.0002))
 
 
+@pytest.mark.parametrize(("price", "usd"), [("1,5", 200e-6), ("1,5,0.1", 128e-6)])
+def test_cached_tokens_are_charged_at_the_price_that_is_given_for_them(price, usd):
+    reply = completion({"result": "2031", "evidence": [{"source": "docs/a.txt", "quote": "2031"}]})
+    reply["usage"]["prompt_tokens_details"] = {"cached_tokens": 80}
+    with model_server(lambda body: reply) as server:
+        model = ["--model", "served", "--base-url", server.url, "--price", price]
+        done = cli("run", "When?", "docs/a.txt", *model, "--json")
+    assert json.loads(done.stdout)["spent"]["usd"] == pytest.approx(usd)
+
+
 @pytest.mark.parametrize(
     ("words", "said"),
     [
@@ -161,6 +171,7 @@ def test_base_url_needs_no_key_and_is_remembered_for_a_resume():
         (["run", "When?", "docs", "--budget", "token=5"], "Did you mean 'tokens'"),
         (["run", "When?", "docs", "--budget", "usd=lots"], "usd"),
         (["run", "When?", "docs", "--budget", "5"], "KEY=VALUE"),
+        (["run", "When?", "docs", "--price", "1,5,2"], "cache_read must be at most input"),
         (["run", "When?", "docs", "--base-url", "http://me:key@127.0.0.1/v1"], "SIGNOFF_API_KEY"),
         (["show", "r1"], "no ledger"),
         (["answer", "r1", "q1"], "its answer"),

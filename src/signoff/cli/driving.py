@@ -25,6 +25,7 @@ from signoff.teams.running import ResumeOptions
 
 EXIT = {"complete": 0, "failed": 1, "partial": 3, "blocked": 4}
 INTERRUPTED = 130
+PRICES = ("input", "output", "cache_read", "cache_write")
 
 
 class Output(NamedTuple):
@@ -44,7 +45,7 @@ def options(
 ) -> ResumeOptions:
     budget = {key.lower(): cap for key, cap in pairs.read(caps, "--budget tokens=50000").items()}
     values = pairs.settings(settings)
-    prices = price and dict(zip(["input", "output"], price.split(",", 1), strict=False))
+    prices = price and dict(zip(PRICES, price.split(",", len(PRICES) - 1), strict=False))
     given = {"name": name, "base_url": base_url, "mode": mode, "price": prices}
     model = {setting: value for setting, value in given.items() if value}
     return ResumeOptions(team=team, settings=values, ledger=ledger, budget=budget, model=model)

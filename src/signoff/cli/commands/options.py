@@ -33,7 +33,11 @@ Mode = Annotated[
     str | None, Option(metavar="MODE", help="How the model replies: native, schema or text.")
 ]
 Price = Annotated[
-    str | None, Option(metavar="IN,OUT", help="The model's dollars for a million tokens.")
+    str | None,
+    Option(
+        metavar="IN,OUT[,READ[,WRITE]]",
+        help="The model's dollars for a million tokens: input, output, cache read, cache write.",
+    ),
 ]
 Caps = Annotated[
     list[str] | None,
