@@ -15,4 +15,6 @@ def test_calls_that_are_apart_already_do_not_wait():
 
 def test_no_crowd_makes_a_call_wait_long():
     stagger = Stagger()
-    assert max(stagger.delay(5.0) for _ in range(10_000)) <= LONGEST_DELAY
+    delays = [stagger.delay(5.0) for _ in range(10_000)]
+    assert max(delays) <= LONGEST_DELAY
+    assert len({round(delay, 4) for delay in delays[:200]}) == 200

@@ -204,6 +204,7 @@ HARMS = {
     "tail removed": ("DELETE FROM events WHERE seq > 3", "event 4 of run r1"),
     "all removed": ("DELETE FROM events", "event 1 of run r1"),
     "tail hidden": ("UPDATE runs SET seq = 3", "is damaged"),
+    "tail invented": ("UPDATE runs SET seq = 2000000000", "is damaged"),
     "tail forged": (
         lambda it: rewrite_last_event(
             it, {"type": "run_stopped", "stop_reason": "satisfied"}, head=False

@@ -4,8 +4,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from ledgers import note
 
 from signoff import Item, Ledger, SignoffError, Worker, resume, run
+from signoff.core import events
+from signoff.store.reading import BATCH
 from signoff.testing import ScriptedModel
 from support import cli, fanout, honest, items, safe
 
@@ -116,3 +119,18 @@ def test_a_deleted_runs_lock_goes_with_it():
     locks = set(Path(f"{PATH}-locks").iterdir())
     Ledger().delete("r1")
     assert len(locks - set(Path(f"{PATH}-locks").iterdir())) == 1
+
+
+def test_a_run_that_is_deleted_while_it_is_read_is_not_called_damaged(opened, monkeypatch):
+    store, parse = opened(PATH), events.parse
+    store.start(None, note(), {}).release()
+    store.append("r1", [note() for _ in range(BATCH)], {}, None)
+
+    def deleting(body):
+        monkeypatch.setattr(events, "parse", parse)
+        Ledger(PATH).delete("r1")
+        return parse(body)
+
+    monkeypatch.setattr(events, "parse", deleting)
+    with pytest.raises(SignoffError, match="There is no run"):
+        store.read("r1")

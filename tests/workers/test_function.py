@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from signoff import Evidence, Report, run
@@ -27,6 +29,25 @@ def test_evidence_that_was_never_validated_fails_only_its_task():
     unchecked = Evidence.model_construct(source="doc1", quote=2031)
     item = item_of({"result": "2031", "evidence": [unchecked]})
     assert item.status == "missing" and "evidence.0.quote" in item.reason
+
+
+def test_a_workers_own_kind_of_evidence_counts():
+    class Scored(Evidence):
+        score: float = 1.0
+
+    assert item_of(Report(result="2031", evidence=[Scored(**QUOTE)])).status == "accepted"
+
+
+@pytest.mark.parametrize(
+    ("depth", "status"), [(190, "accepted"), (198, "missing"), (220, "missing")]
+)
+def test_a_result_too_deep_to_be_read_again_fails_only_its_task(depth, status):
+    item = item_of({"result": json.loads("[" * depth + "1" + "]" * depth), "evidence": [QUOTE]})
+    assert (item.status, "nests too deep" in (item.reason or "")) == (status, status == "missing")
+
+
+def test_a_number_too_long_to_be_read_again_fails_only_its_task():
+    assert "too long a number" in item_of({"result": 10**5000, "evidence": [QUOTE]}).reason
 
 
 def test_no_result_passes_with_nothing_found():

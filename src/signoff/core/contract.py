@@ -58,7 +58,7 @@ class Unreadable(Record):
     reason: str
 
 
-class Evidence(Record, revalidate_instances="always"):
+class Evidence(Record):
     """Words from a source: an item, an input, or a recorded tool call."""
 
     source: str

@@ -58,7 +58,7 @@ def details(
     by_task = _costs(state, tasks)
     records = (
         (step.started.step, step.finished.value)
-        for step in state.values.get("record", ())
+        for step in state.value_steps.get("record", ())
         if step.finished
     )
     return Details(

@@ -42,8 +42,8 @@ class State:
         self.steps: dict[str, Step] = {}
         self.calls: dict[str, list[Step]] = defaultdict(list)
         """The tool calls of each frame."""
-        self.values: dict[str, list[Step]] = defaultdict(list)
-        """The steps that are only a value, by their name."""
+        self.value_steps: dict[str, list[Step]] = {}
+        """By their name."""
         self.artifacts = Artifacts(started.inputs, self.tasks)
         self.proposals: dict[str, Proposal] = defaultdict(Proposal)
         self.questions: dict[str, Question] = {}
@@ -234,7 +234,7 @@ class State:
                 self._charge(step, _TOOL_CALL)
                 self.calls[event.step.rpartition("/")[0]].append(step)
             elif event.kind == "value":
-                self.values[event.name].append(step)
+                self.value_steps.setdefault(event.name, []).append(step)
         self.in_flight[event.step] = step
         self.intents += event.kind != "value"
         step.by = self.away[event.task].by if event.task in self.away else self.coordinator

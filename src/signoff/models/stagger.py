@@ -20,9 +20,7 @@ class Stagger:
 
     def delay(self, now: float) -> float:
         """How long a call that is ready now is to wait."""
-        delay = max(0.0, self._next - now)
-        if delay > LONGEST_DELAY:
-            delay = 0.0
+        delay = max(0.0, self._next - now) % LONGEST_DELAY
         self._next = now + delay + GAP
         return delay
 

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+from collections import ChainMap
 from itertools import pairwise
 from typing import Any
 
@@ -21,10 +22,10 @@ class _Described(GenerateJsonSchema):
 
     def model_schema(self, schema: ModelSchema) -> dict[str, Any]:
         made = super().model_schema(schema)
-        for kind in reversed(schema["cls"].__mro__):
-            for name, text in _docstrings(kind).items() if issubclass(kind, Record) else ():
-                if name in made["properties"]:
-                    made["properties"][name]["description"] = text
+        ours = (kind for kind in schema["cls"].__mro__ if issubclass(kind, Record))
+        texts = ChainMap(*map(_docstrings, ours))
+        for name in made["properties"].keys() & texts.keys():
+            made["properties"][name]["description"] = texts[name]
         return made
 
 

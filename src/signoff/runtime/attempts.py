@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
 
+from pydantic_core import from_json
+
 from signoff.core import result
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import Brief, Filed
@@ -161,11 +163,20 @@ async def _perform(assignment: Assignment) -> Filed:
                 filed = filed.model_copy(
                     update={"result": conform(assignment.result, filed.result)}
                 )
-        if len(encode(filed)) > LARGEST_REPORT:
-            raise ValueError(f"the report is larger than {LARGEST_REPORT // 2**20} MiB")
+        _check_storable(filed)
     except Exception as error:
         return Filed(status="failed", reason=describe(error))
     return filed
+
+
+def _check_storable(filed: Filed) -> None:
+    data = encode(filed)
+    if len(data) > LARGEST_REPORT:
+        raise ValueError(f"the report is larger than {LARGEST_REPORT // 2**20} MiB")
+    try:
+        from_json(b"[[[[[%b]]]]]" % data)  # as deep as it will stand in a result or a receipt
+    except ValueError:
+        raise ValueError("the report nests too deep, or holds too long a number") from None
 
 
 def _seconds_left(frame: Frame, seat: Seat) -> float | None:

@@ -84,7 +84,7 @@ def _open_handle(run: str, state: State, attempt: str, load: Load) -> Handle | N
 
 
 def _attempts(state: State) -> list[str]:
-    notes = (step.started.step for step in state.values.get(NOTED, ()))
+    notes = (step.started.step for step in state.value_steps.get(NOTED, ()))
     named = (name.rpartition("/")[0] for name in notes if name.endswith(f"~{HANDLE}"))
     return [attempt for attempt in named if attempt in state.steps]
 
@@ -131,7 +131,7 @@ class Cancels:
         self.jobs: dict[str, asyncio.Future[None]] = {}
 
     def notice(self, event: Event) -> None:
-        if NOTED not in self._state.values:
+        if NOTED not in self._state.value_steps:
             return
         if isinstance(event, TaskEnded):
             self._start(self._state.tasks[event.task].frame)
@@ -148,7 +148,9 @@ class Cancels:
 
     async def finish(self) -> None:
         """Once this returns there is nothing to cancel, until the caller's next await."""
-        while NOTED in self._state.values:
+        if NOTED not in self._state.value_steps:
+            return
+        while True:
             self.sweep(everything=closure.is_signed_off(self._state))
             if all(job.done() for job in self.jobs.values()):
                 return

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from itertools import count
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from signoff.core import closure, result
 from signoff.core.contract import Filed
@@ -60,7 +60,7 @@ async def _conclude(frame: Frame, answer: Any) -> None:
         order = answer._order
         again = order.terms | {"feedback": feedback, "replaces": [answer]}
         again["reason"] = "The root check refused its answer."
-        answer = await delegate(frame, f"~redo-{number}", replace(order, terms=again))
+        answer = await delegate(frame, f"~redo-{number}", structs.replace(order, terms=again))
 
 
 async def report_of(frame: Frame, flow: Flow) -> Filed:

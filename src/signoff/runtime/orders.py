@@ -1,6 +1,7 @@
 """What a flow asks for when it delegates, and what it gets back."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypedDict
 
@@ -54,12 +55,13 @@ class Order(Struct, frozen=True):
         return self.terms.get("result") or worker.result
 
 
-class Outcome(Struct, frozen=True, eq=False, dict=True):
+@dataclass(frozen=True, eq=False)
+class Outcome:
     """How a task ended."""
 
-    _task: Task
-    _order: Order
-    _journal: Journal
+    _task: Task = field(repr=False)
+    _order: Order = field(repr=False)
+    _journal: Journal = field(repr=False)
 
     @property
     def id(self) -> str:

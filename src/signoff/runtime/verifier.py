@@ -40,7 +40,8 @@ class Case(Struct, frozen=True, dict=True):
 
     @property
     def images(self) -> dict[str, Image]:
-        return {name: Image(**one["image"]) for name, one in self.items.items() if "image" in one}
+        items = self.items.items()
+        return {name: Image(**image) for name, item in items if (image := item.get("image"))}
 
 
 async def verify(case: Case, delegate: Delegate) -> Verdict:
@@ -152,7 +153,7 @@ def _absence_fault(case: Case, *, looked: bool) -> str | None:
 
 def _support_fault(case: Case, owed: list[str]) -> str | None:
     worker = case.worker
-    if evidence.unquoted(case.filed, owed):
+    if evidence.unquoted(case.filed, owed):  # only then is it worth reading what may excuse it
         excused = _vouched(case) | case.images.keys()
         if fault := evidence.unquoted(case.filed, [item for item in owed if item not in excused]):
             return fault

@@ -32,8 +32,10 @@ class Reader:
         self, run: str, head: tuple[int, str], after: int, last: int, links: Iterable[Link]
     ) -> list[Entry]:
         """`links` are the events from `after` to `last`, both included."""
-        rest, entries = iter(links), list[Entry]()
-        previous = next((one[3] for one in rest), "") if after else ""
+        rest = iter(links)
+        known = next(rest, None) if after else None
+        previous = known[3] if known else ""
+        entries: list[Entry] = []
         for seq, at, body, stored in rest:
             if link(previous, seq, at, body) != stored or (seq == head[0] and stored != head[1]):
                 break

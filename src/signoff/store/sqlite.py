@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 
 from signoff.core.errors import LedgerError
@@ -16,7 +16,7 @@ from signoff.store import refusals
 from signoff.store.base import Lease, Row, Taken, Whole
 from signoff.store.database import BUSY_SECONDS, Database, insert
 from signoff.store.location import folder_beside
-from signoff.store.reading import BATCH
+from signoff.store.reading import BATCH, Link
 from signoff.store.sweeping import sweep
 
 
@@ -164,15 +164,19 @@ class SqliteStore:
     def read(self, run: str, after: int = 0, until: int | None = None) -> list[Entry]:
         length, head = self.head(run)
         last = length if until is None else min(length, until)
+        return self._reader.entries(run, (length, head), after, last, self._links(run, after, last))
+
+    def _links(self, run: str, first: int, last: int) -> Iterator[Link]:
         query = (
             "SELECT seq, at, body, hash FROM events WHERE run = ? AND seq BETWEEN ? AND ? "
-            "ORDER BY seq"
+            "ORDER BY seq LIMIT ?"
         )
-        batches = (
-            self._file.select(query, (run, first, min(first + BATCH - 1, last)))
-            for first in range(after, last + 1, BATCH)
-        )
-        return self._reader.entries(run, (length, head), after, last, chain.from_iterable(batches))
+        while first <= last:
+            if not (links := self._file.select(query, (run, first, last, BATCH))):
+                self.head(run)  # it may have been deleted meanwhile, which is no damage
+                return
+            yield from links
+            first = links[-1][0] + 1
 
     def head(self, run: str) -> tuple[int, str]:
         for seq, head in self._file.select(

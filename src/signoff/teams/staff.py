@@ -1,6 +1,6 @@
 """Which code carries out an attempt, and who is on a team that nobody named."""
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from signoff.core.contract import Filed
 from signoff.core.schemas import Schema
@@ -25,7 +25,7 @@ async def perform(equipment: Equipment, assignment: Assignment) -> Filed:
     if worker.a2a:
         return await a2a.work(assignment)
     async with equipment.lend(worker) as tools:
-        return await model.work(replace(assignment, tools=tools))
+        return await model.work(structs.replace(assignment, tools=tools))
 
 
 def default_team(model: Model, *, has_items: bool, result: Schema | None = None) -> Team:

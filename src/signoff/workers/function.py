@@ -5,12 +5,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from signoff.core.contract import Evidence, Filed, Report
+from signoff.core.contract import Filed, Report
 from signoff.core.errors import describe
 from signoff.runtime.frame import Assignment
 from signoff.runtime.invoke import invoke
 
-_FIELDS = frozenset(Report.model_fields)
+_FIELDS = tuple(Report.model_fields)
 
 
 async def work(assignment: Assignment) -> Filed:
@@ -27,20 +27,22 @@ def filed(returned: Any) -> Filed:
             status="failed", reason=f"It gave a {kind}, not a Report or a dict of its fields."
         )
     try:
-        report = _validated(returned)
+        return Filed.model_validate(returned if _is_plain(returned) else _own_fields(returned))
     except ValidationError as error:
         return Filed(status="failed", reason=f"The report has the wrong shape: {describe(error)}")
-    if any(one.where is not None for one in report.evidence):
-        quotes = [Evidence(source=one.source, quote=one.quote) for one in report.evidence]
-        report = report.model_copy(update={"evidence": quotes})
-    # Nothing found needs no evidence, so no result may pass with it.
-    return report.model_copy(update={"result": None}) if report.nothing_found else report
 
 
-def _validated(returned: Report | dict[str, Any]) -> Filed:
-    if isinstance(returned, dict) and returned.keys() <= _FIELDS:
-        return Filed.model_validate(returned)
+def _is_plain(returned: object) -> bool:
+    """The usual report has nothing to take out, and so is validated only once."""
+    if not (type(returned) is dict and returned.keys() <= {"result", "evidence"}):
+        return False
+    quotes = returned.get("evidence")
+    return type(quotes) is list and all(type(one) is dict and "where" not in one for one in quotes)
+
+
+def _own_fields(returned: object) -> dict[str, Any]:
     report = Report.model_validate(returned)
     fields = {name: getattr(report, name) for name in _FIELDS}
     fields["evidence"] = [{"source": one.source, "quote": one.quote} for one in report.evidence]
-    return Filed(**fields)
+    # Nothing found needs no evidence, so no result may pass with it.
+    return fields | ({"result": None} if report.nothing_found else {})
