@@ -127,7 +127,8 @@ def test_hints_count_only_from_a_trusted_server(trusted, effects, labels):
     result = signoff.run("Look.", team=team, model=ScriptedModel(work=[*calls, NOTHING]))
     started = {one.step: one for one in events(result, "step_started") if one.kind == "tool"}
     assert [one.effects for one in started.values()] == effects
-    assert [one.labels for one in events(result, "step_finished") if one.step in started] == labels
+    finished = [one for one in events(result, "step_finished") if one.step in started]
+    assert [list(one.labels) for one in finished] == labels
 
 
 def test_every_kind_of_result_and_error_is_told():
