@@ -150,8 +150,9 @@ class Cancels:
         """Once this returns there is nothing to cancel, until the caller's next await."""
         if NOTED not in self._state.value_steps:
             return
+        everything = closure.is_signed_off(self._state)
         while True:
-            self.sweep(everything=closure.is_signed_off(self._state))
+            self.sweep(everything=everything)
             if all(job.done() for job in self.jobs.values()):
                 return
             await asyncio.wait(self.jobs.values())

@@ -154,12 +154,9 @@ class Frame:
         rows = closure.speakers(self.state, task.frame)
         return {item: row.id for item, row in rows.items() if row.accepted and len(rows) > 1}
 
-    def snapshot(self, item: str) -> Any:
-        """Its fields as they were when the run started, less its id and those that are None."""
-        return self.journal.load(self.state.started.items[item])
-
     def item(self, name: str) -> Item:
-        return Item(id=name, **self.snapshot(name))
+        """From the snapshot that the run started with."""
+        return Item(id=name, **self.journal.load(self.state.started.items[name]))
 
     def step(self, key: str) -> str:
         if key in self.keys:

@@ -5,12 +5,11 @@ Each check can only reject, so no model's verdict overrides a failed one.
 
 from collections.abc import Awaitable, Callable, Iterator
 from functools import cached_property, partial
-from typing import Any
 
 from msgspec import Struct
 
 from signoff.core import closure, evidence, result
-from signoff.core.contract import Brief, Checker, Filed, Image, Report
+from signoff.core.contract import Brief, Checker, Filed, Image, Item, Report
 from signoff.core.errors import describe
 from signoff.core.events import Verdict
 from signoff.core.records import Task
@@ -35,13 +34,12 @@ class Case(Struct, frozen=True, dict=True):
     typed: Typed | None
 
     @cached_property
-    def items(self) -> dict[str, dict[str, Any]]:
-        return {name: self.frame.snapshot(name) for name in self.task.opened.items}
+    def items(self) -> list[Item]:
+        return [self.frame.item(name) for name in self.task.opened.items]
 
     @property
     def images(self) -> dict[str, Image]:
-        items = self.items.items()
-        return {name: Image(**image) for name, item in items if (image := item.get("image"))}
+        return {item.id: item.image for item in self.items if item.image}
 
 
 async def verify(case: Case, delegate: Delegate) -> Verdict:
@@ -139,12 +137,11 @@ def _absence_fault(case: Case, *, looked: bool) -> str | None:
     opened, worker = case.task.opened, case.worker
     if not case.filed.read_whole:
         return "It reports nothing found, but it did not get to read its sources whole."
-    for name, item in case.items.items():
-        if unread := item.get("unread"):
-            return (
-                f"It reports nothing found, but {name} was not read whole: {unread} "
-                "Run the file through OCR, or waive it."
-            )
+    for item in (item for item in case.items if item.unread):
+        return (
+            f"It reports nothing found, but {item.id} was not read whole: {item.unread} "
+            "Run the file through OCR, or waive it."
+        )
     was_given = opened.items or (opened.inputs and not (worker.tools or worker.calls))
     if not (looked or was_given or worker.checks):
         return "It reports nothing found, but it had no source and no recorded tool call."
@@ -152,11 +149,9 @@ def _absence_fault(case: Case, *, looked: bool) -> str | None:
 
 
 def _support_fault(case: Case, owed: list[str]) -> str | None:
-    worker = case.worker
-    if evidence.unquoted(case.filed, owed):  # only then is it worth reading what may excuse it
-        excused = _vouched(case) | case.images.keys()
-        if fault := evidence.unquoted(case.filed, [item for item in owed if item not in excused]):
-            return fault
+    worker, excused = case.worker, _vouched(case) | case.images.keys()
+    if fault := evidence.unquoted(case.filed, [item for item in owed if item not in excused]):
+        return fault
     if (worker.tools or worker.calls) and not (case.filed.evidence or case.images):
         return "There is no evidence. Call a tool, and quote the result of that recorded call."
     return None
@@ -191,9 +186,7 @@ def _has_only(case: Case, images: dict[str, Image]) -> bool:
 
 def _given(case: Case) -> dict[str, str]:
     inputs = case.brief().inputs if case.task.opened.inputs or case.task.opened.draft else []
-    return {one.id: one.text for one in inputs} | {
-        name: item["text"] for name, item in case.items.items()
-    }
+    return {one.id: one.text for one in inputs} | {item.id: item.text for item in case.items}
 
 
 def _found(case: Case) -> dict[str, str]:

@@ -21,28 +21,16 @@ async def work(assignment: Assignment) -> Filed:
 
 def filed(returned: Any) -> Filed:
     """Only a report's own fields are taken, so a worker cannot set what the runtime vouches for."""
-    if not isinstance(returned, dict | Report):
+    if not isinstance(returned, Report | dict):
         kind = type(returned).__name__
         return Filed(
             status="failed", reason=f"It gave a {kind}, not a Report or a dict of its fields."
         )
     try:
-        return Filed.model_validate(returned if _is_plain(returned) else _own_fields(returned))
+        report = Report.model_validate(returned)
     except ValidationError as error:
         return Filed(status="failed", reason=f"The report has the wrong shape: {describe(error)}")
-
-
-def _is_plain(returned: object) -> bool:
-    """The usual report has nothing to take out, and so is validated only once."""
-    if not (type(returned) is dict and returned.keys() <= {"result", "evidence"}):
-        return False
-    quotes = returned.get("evidence")
-    return type(quotes) is list and all(type(one) is dict and "where" not in one for one in quotes)
-
-
-def _own_fields(returned: object) -> dict[str, Any]:
-    report = Report.model_validate(returned)
     fields = {name: getattr(report, name) for name in _FIELDS}
     fields["evidence"] = [{"source": one.source, "quote": one.quote} for one in report.evidence]
     # Nothing found needs no evidence, so no result may pass with it.
-    return fields | ({"result": None} if report.nothing_found else {})
+    return Filed(**fields | ({"result": None} if report.nothing_found else {}))
