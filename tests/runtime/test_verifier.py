@@ -2,7 +2,7 @@ import pytest
 from pydantic import BaseModel
 
 import signoff
-from signoff import Item, Ledger, Team
+from signoff import Evidence, Item, Ledger, Team
 from signoff.testing import ScriptedModel
 from support import MET, fanout, honest, items, safe
 
@@ -30,7 +30,7 @@ def test_a_report_with_a_true_quote_is_accepted_by_code_alone():
     result = read({"result": "2031", "evidence": [QUOTE]})
     (item,) = result.items
     assert (result.status, item.result, item.checked_by) == ("complete", "2031", ["code"])
-    assert [one.model_dump(exclude_none=True) for one in item.evidence] == [QUOTE]
+    assert item.evidence == [Evidence(**QUOTE)]
     assert result.spent.model_calls == 0
 
 

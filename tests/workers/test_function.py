@@ -25,10 +25,16 @@ def test_a_worker_cannot_set_what_the_runtime_vouches_for(claim):
     assert item.status == "missing" and "wrong shape" in item.reason
 
 
-def test_evidence_that_was_never_validated_fails_only_its_task():
-    unchecked = Evidence.model_construct(source="doc1", quote=2031)
-    item = item_of({"result": "2031", "evidence": [unchecked]})
-    assert item.status == "missing" and "evidence.0.quote" in item.reason
+def test_a_report_that_was_spoiled_after_its_validation_fails_only_its_task():
+    report = Report(result="2031", evidence=[QUOTE])
+    report.unresolved.append(2031)
+    item = item_of(report)
+    assert item.status == "missing" and "unresolved[0]" in item.reason
+
+
+def test_a_result_that_can_be_read_only_once_is_kept_whole():
+    item = item_of({"result": map(str, [2031, 2032]), "evidence": [QUOTE]})
+    assert (item.status, item.result) == ("accepted", ["2031", "2032"])
 
 
 def test_a_workers_own_kind_of_evidence_counts():

@@ -10,8 +10,9 @@ from signoff.core.budget import Spend
 from signoff.core.contract import as_text
 from signoff.core.errors import clip, listed
 from signoff.core.events import ANSWERS
+from signoff.core.items import ItemResult
 from signoff.core.overview import abridged
-from signoff.core.result import ItemResult, Result
+from signoff.core.result import Result
 
 COLOURS = {"complete": "green", "partial": "yellow", "blocked": "cyan", "failed": "red"}
 

@@ -4,9 +4,11 @@ from base64 import b64decode
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.dataclasses import dataclass
 from pydantic_core import to_json
 
 Checker = Literal["code", "model", "person"]
+ReportStatus = Literal["complete", "partial", "blocked", "failed"]
 StopReason = Literal[
     "satisfied",
     "attempts_exhausted",
@@ -58,7 +60,10 @@ class Unreadable(Record):
     reason: str
 
 
-class Evidence(Record):
+@dataclass(
+    frozen=True, slots=True, kw_only=True, config=ConfigDict(extra="forbid", defer_build=True)
+)
+class Evidence:
     """Words from a source: an item, an input, or a recorded tool call."""
 
     source: str
@@ -70,7 +75,7 @@ class Evidence(Record):
 class Report(Record):
     """What a worker says that it did. Nothing counts until the verifier accepts it."""
 
-    status: Literal["complete", "partial", "blocked", "failed"] = "complete"
+    status: ReportStatus = "complete"
     result: Any = None
     evidence: list[Evidence] = Field(default_factory=list)
     covered: list[str] | None = None
@@ -82,19 +87,6 @@ class Report(Record):
     """With `blocked`: `reason` is a danger that a person must approve, not a question."""
     handoff: str | None = None
     """Under the handoff topology: who should own the work next. `reason` says why."""
-
-
-class Filed(Report):
-    """A report as the ledger keeps it, with what the runtime saw and no worker can claim."""
-
-    read_whole: bool = True
-    """False if some of what the worker asked to read had to be cut."""
-    parts: dict[str, int] = Field(default_factory=dict)
-    """For each item that was too long to be read at once, the number of its parts."""
-    stop_reason: StopReason | None = None
-    """How the team ended, where the worker is a team."""
-    checked_by: list[Checker] = Field(default_factory=list)
-    """What checked the work inside that team."""
 
 
 class Artifact(Record):

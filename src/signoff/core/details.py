@@ -10,9 +10,9 @@ from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import Record
 from signoff.core.events import ArtifactRef, Verdict
 from signoff.core.records import Task
-from signoff.core.result import Load
 from signoff.core.state import State
 from signoff.core.tasks import ROOT, Purpose, TaskState, owner
+from signoff.core.values import Values
 
 
 class TaskDetail(Record):
@@ -52,7 +52,10 @@ class Details(Record):
 
 
 def details(
-    state: State, load: Load, only: Sequence[Task] | None = None, most_records: int | None = None
+    state: State,
+    values: Values,
+    only: Sequence[Task] | None = None,
+    most_records: int | None = None,
 ) -> Details:
     tasks = state.tasks.values() if only is None else only
     by_task = _costs(state, tasks)
@@ -82,7 +85,7 @@ def details(
             )
             for task in tasks
         ],
-        records={name: load(value) for name, value in islice(records, most_records)},
+        records={name: values.load(value) for name, value in islice(records, most_records)},
         root_checks=list(state.proposals[ROOT].history.values()),
         by_worker={
             name: spent for name, spent in state.spent.items() if name != RUN and spent.dispatches

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 
-from signoff.core.contract import Report
 from signoff.core.errors import clip, listed
+from signoff.core.filed import Filed
 
 _WORD = re.compile(r"[\u3040-\u9fff]|\d+(?:[.,]\d+)*|[^\W\d\u3040-\u9fff]+")
 
@@ -35,7 +35,7 @@ def values_of(result: object) -> Iterator[str]:
         yield str(result).removesuffix(".0" if isinstance(result, float) else "")
 
 
-def empty_result(report: Report) -> str | None:
+def empty_result(report: Filed) -> str | None:
     result = report.result
     if not report.nothing_found and (
         result is None or (isinstance(result, str) and not result.strip())
@@ -45,7 +45,7 @@ def empty_result(report: Report) -> str | None:
 
 
 def false_quote(
-    report: Report, sources: Mapping[str, str], images: Collection[str] = ()
+    report: Filed, sources: Mapping[str, str], images: Collection[str] = ()
 ) -> str | None:
     """A quote from one of the `images` cannot be looked for, and is passed over."""
     texts: dict[str, str] = {}
@@ -65,14 +65,14 @@ def false_quote(
     return None
 
 
-def left_out(report: Report, items: Collection[str]) -> str | None:
+def left_out(report: Filed, items: Collection[str]) -> str | None:
     claimed = set(items if report.covered is None else report.covered)
     if missing := [item for item in items if item not in claimed]:
         return f"The report does not cover {listed(missing)}."
     return None
 
 
-def unquoted(report: Report, items: Collection[str]) -> str | None:
+def unquoted(report: Filed, items: Collection[str]) -> str | None:
     quoted = {evidence.source for evidence in report.evidence}
     if missing := [item for item in items if item not in quoted]:
         return f"There is no evidence from {listed(missing)}. Quote the words that show the result."

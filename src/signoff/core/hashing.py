@@ -4,13 +4,24 @@ from collections.abc import Callable
 from hashlib import sha256
 from typing import Any
 
-from msgspec import json
-from pydantic_core import to_json
+from msgspec import Raw, json
+from pydantic_core import from_json, to_json
 
 
 def encode(value: Any) -> bytes:
     """The JSON that the ledger stores for a value."""
     return to_json(value, inf_nan_mode="null")
+
+
+def storable(value: Any) -> Raw:
+    """A user's value, encoded. Raises ValueError for one that could not be read again."""
+    data = encode(value)
+    if not isinstance(value, str):
+        try:
+            from_json(b"[[[[[[%b]]]]]]" % data)  # as deep as it will stand in a result or a receipt
+        except ValueError:
+            raise ValueError("the value nests too deep, or holds too long a number") from None
+    return Raw(data)
 
 
 decode: Callable[[bytes], Any] = json.Decoder().decode

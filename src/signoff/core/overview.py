@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from signoff.core.contract import Record
 from signoff.core.details import Details, details
 from signoff.core.records import Task
-from signoff.core.result import Load, Result, table
+from signoff.core.result import Result, table
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
+from signoff.core.values import Values
 
 MOST_ROWS = 200
 MOST_TASKS = 50
@@ -25,7 +26,9 @@ class Overview(Record):
     reused: int
 
 
-def overview(state: State, result: Result, load: Load, most: int | None = MOST_TASKS) -> Overview:
+def overview(
+    state: State, result: Result, values: Values, most: int | None = MOST_TASKS
+) -> Overview:
     children: dict[str, list[Task]] = defaultdict(list)
     for task in state.tasks.values():
         children[task.parent.id if task.parent else ROOT].append(task)
@@ -40,7 +43,7 @@ def overview(state: State, result: Result, load: Load, most: int | None = MOST_T
 
     return Overview(
         result=abridged(result),
-        details=details(state, load, list(shown(ROOT)), most),
+        details=details(state, values, list(shown(ROOT)), most),
         children={parent: len(tasks) for parent, tasks in children.items()},
         tasks=len(state.tasks),
         reused=sum(task.reused is not None for task in state.tasks.values()),

@@ -1,11 +1,8 @@
 """The result of a run, as users get it. It is computed from the ledger, never written to it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
 from typing import Any, Literal
-
-from pydantic import Field
 
 from signoff.core import closure, places
 from signoff.core.accounts import RUN
@@ -13,39 +10,17 @@ from signoff.core.budget import Spend
 from signoff.core.contract import (
     Artifact,
     Checker,
-    Evidence,
-    Item,
     Record,
     StopReason,
-    as_text,
 )
 from signoff.core.errors import clip
-from signoff.core.events import ArtifactRef, Hash, QuestionKind
-from signoff.core.records import Task
+from signoff.core.events import ArtifactRef, QuestionKind
+from signoff.core.items import ItemResult, item_results
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
+from signoff.core.values import Values
 
-Load = Callable[[Hash], Any]
 Status = Literal["complete", "blocked", "partial", "failed", "running"]
-
-REPORTS_AT_HAND = 256
-
-
-class ItemResult(Record):
-    id: str
-    status: Literal["accepted", "waived", "missing"]
-    result: Any = None
-    nothing_found: bool = False
-    evidence: list[Evidence] = Field(default_factory=list)
-    checked_by: list[Checker] = Field(default_factory=list)
-    attempts: int = 0
-    parts: int = 0
-    """How many parts the accepted work read it in: 1 if it read it whole."""
-    reason: str | None = None
-
-    @property
-    def text(self) -> str:
-        return "(nothing found)" if self.nothing_found else as_text(self.result)
 
 
 class Draft(Record):
@@ -106,8 +81,8 @@ def _awaits_resume(state: State) -> bool:
     return (asked and bool(state.questions)) or (state.awaits_resume and not state.canceled)
 
 
-def result(run: str, state: State, load: Load, workspace: str | None = None) -> Result:
-    items, unread = _beside_files(state, item_results(state, ROOT, state.scope, load), load)
+def result(run: str, state: State, values: Values, workspace: str | None = None) -> Result:
+    items, unread = _beside_files(state, item_results(state, ROOT, state.scope, values), values)
     verdict = state.proposals[ROOT].verdict
     return Result(
         run=run,
@@ -115,7 +90,7 @@ def result(run: str, state: State, load: Load, workspace: str | None = None) -> 
         status=status(state),
         stop_reason=state.stopped.stop_reason if state.stopped else None,
         reason=stated_reason(state),
-        answer=answer(state, ROOT, items, load),
+        answer=answer(state, ROOT, items, values),
         checked_by=checkers(state, ROOT) if verdict and verdict.accepted else [],
         coverage=Coverage(
             total=len(items),
@@ -127,7 +102,7 @@ def result(run: str, state: State, load: Load, workspace: str | None = None) -> 
         items=items,
         unresolved=[
             *unread,
-            *unresolved(state, ROOT, load),
+            *unresolved(state, ROOT, values),
             *(q.asked.text for q in closure.standing_risks(state) if q.answer),
         ],
         questions=[
@@ -140,23 +115,21 @@ def result(run: str, state: State, load: Load, workspace: str | None = None) -> 
 
 
 def _beside_files(
-    state: State, rows: list[ItemResult], load: Load
+    state: State, rows: list[ItemResult], values: Values
 ) -> tuple[list[ItemResult], list[str]]:
     """The rows with their quotes' places, and what was not read. A table's rows are not loaded."""
     files, unread = set(state.started.files), []
 
     def placed(row: ItemResult) -> ItemResult:
-        item = Item(id=row.id, **load(state.started.items[row.id]))
+        item = values.item(row.id, state.started.items[row.id])
         if item.unread:
             unread.append(f"{item.id} was not read whole: {item.unread}")
         if not (item.image or item.text.strip()):
-            return row.model_copy(update={"reason": "The file is empty."})
+            return replace(row, reason="The file is empty.")
         own = [one for one in row.evidence if one.source == item.id]
         found = dict(zip(own, places.of_quotes(item, [one.quote for one in own]), strict=True))
-        evidence = [
-            one.model_copy(update={"where": found.get(one, one.where)}) for one in row.evidence
-        ]
-        return row.model_copy(update={"evidence": evidence})
+        evidence = [replace(one, where=found.get(one, one.where)) for one in row.evidence]
+        return replace(row, evidence=evidence)
 
     rows = [placed(row) if row.status == "accepted" and row.id in files else row for row in rows]
     return rows, unread
@@ -194,72 +167,25 @@ def checkers(state: State, frame: str) -> list[Checker]:
     return sorted({checker for verdict in verdicts for checker in verdict.checked_by})
 
 
-def artifact(ref: ArtifactRef, load: Load) -> Artifact:
-    filed = load(ref.hash)
+def artifact(ref: ArtifactRef, values: Values) -> Artifact:
+    filed = values.report(ref.hash)
     return Artifact(
         **ref.model_dump(exclude={"labels"}),
-        **{name: filed[name] for name in ("result", "nothing_found", "evidence", "unresolved")},
+        result=filed.result,
+        nothing_found=filed.nothing_found,
+        evidence=filed.evidence,
+        unresolved=filed.unresolved,
     )
 
 
-def item_results(state: State, frame: str, scope: Sequence[str], load: Load) -> list[ItemResult]:
-    speakers = cache(lambda within: closure.speakers(state, within))
-    reasons = cache(lambda: {gap.name: gap.reason for gap in closure.gaps(state, frame, scope)})
-    # One report may speak for many items. Reports are not changed here, so they can be shared.
-    filed = lru_cache(REPORTS_AT_HAND)(load)
-
-    def parts(item: str, task: Task) -> int:
-        if task.opened.team and (inner := speakers(task.frame).get(item)):
-            return parts(item, inner)
-        return int(filed(task.report).get("parts", {}).get(item, 1)) if task.report else 1
-
-    def row(item: str, task: Task | None) -> dict[str, Any]:
-        fields: dict[str, Any] = {"id": item, "attempts": task.attempts if task else 0}
-        if state.waivers and (reason := closure.waiver(state, item, task)):
-            return fields | {"status": "waived", "reason": reason, "checked_by": ["person"]}
-        if task and task.report and task.state in ("complete", "partial"):
-            report = filed(task.report)
-            fields["result"], fields["nothing_found"] = report["result"], report["nothing_found"]
-        if not (task and task.accepted):
-            return fields | {"status": "missing", "reason": reasons()[item]}
-        return fields | {
-            "status": "accepted",
-            "evidence": _evidence(state, task, item, filed),
-            "checked_by": task.verdicts[-1].checked_by,
-            "parts": parts(item, task),
-        }
-
-    spoken = speakers(frame)
-    return [ItemResult(**row(item, spoken.get(item))) for item in scope]
-
-
-def _evidence(state: State, task: Task, item: str, filed: Load) -> list[dict[str, Any]]:
-    """A task's evidence for one item, back through its inputs to the item's own words."""
-    found: dict[tuple[str, ...], dict[str, Any]] = {}
-    seen, trail, is_quoted = {task.id}, [task], False
-    while trail and not is_quoted:
-        task = trail.pop()
-        assert task.report, "only accepted work is followed"
-        for evidence in filed(task.report)["evidence"]:
-            is_own = evidence["source"] == item
-            if is_own or evidence["source"] not in state.started.items:
-                found[tuple(evidence.values())] = evidence
-            is_quoted |= is_own
-        for earlier in map(state.tasks.get, task.opened.inputs):
-            if earlier and earlier.id not in seen and item in earlier.opened.items:
-                seen.add(earlier.id)
-                trail.append(earlier)
-    return list(found.values())
-
-
-def answer(state: State, frame: str, items: Sequence[ItemResult], load: Load) -> Any:
+def answer(state: State, frame: str, items: Sequence[ItemResult], values: Values) -> Any:
     """The frame's latest proposal, or else all that it has had accepted."""
     if proposed := state.proposals[frame].answer:
-        return load(proposed)
+        return values.load(proposed)
     if rows := table(items):
         return rows
     work = closure.accepted_work(state, frame)
-    return joined([artifact(state.artifacts[task.id], load) for task in work])
+    return joined([artifact(state.artifacts[task.id], values) for task in work])
 
 
 def joined(artifacts: Sequence[Artifact]) -> Any:
@@ -279,14 +205,14 @@ def table(items: Sequence[ItemResult]) -> str | None:
     return "\n".join(["| item | result |", "|---|---|", *rows]) if rows else None
 
 
-def unresolved(state: State, frame: str, load: Load) -> Iterator[str]:
+def unresolved(state: State, frame: str, values: Values) -> Iterator[str]:
     """What workers left open, and the branches that fell short and are not an item's row."""
     yield from state.proposals[frame].left_open.values()
     for task in state.children.get(frame, ()):
         if task.replaced_by or task.opened.purpose == "advice":
             continue
         if task.report and task.state in ("complete", "partial"):
-            yield from load(task.report)["unresolved"]
+            yield from values.report(task.report).unresolved
         has_no_row = not task.opened.items or any(old.accepted for old in task.replaces)
         if has_no_row and task.id in state.waivers:
             yield f"{task.id} was waived: {state.waivers[task.id]}"

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from signoff.core.contract import as_text
 from signoff.core.errors import UsageError, clip, describe, listed
-from signoff.core.result import ItemResult, Result
+from signoff.core.items import ItemResult
+from signoff.core.result import Result
 from signoff.evals import solutions, world
 from signoff.evals.report import FULL_MARKS, Mark
 from signoff.evals.task import Problem, Task

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from signoff.core.contract import Evidence, as_text
-from signoff.core.result import ItemResult, Result
+from signoff.core.items import ItemResult
+from signoff.core.result import Result
 
 Cell = str | int | float | bool | None
 

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
 
-from pydantic_core import from_json
+from msgspec import Raw, structs
 
 from signoff.core import result
 from signoff.core.budget import NOTHING, Spend
-from signoff.core.contract import Brief, Filed
+from signoff.core.contract import Brief
 from signoff.core.errors import describe
 from signoff.core.events import StepStarted, TaskEnded
-from signoff.core.hashing import digest, encode
+from signoff.core.filed import Filed
+from signoff.core.hashing import digest
 from signoff.core.permits import UNLABELLED
 from signoff.core.records import Task
 from signoff.core.tasks import attempt_id
@@ -24,7 +25,6 @@ from signoff.runtime.frame import Assignment, Frame
 from signoff.runtime.orders import Order
 from signoff.runtime.signals import Waiting
 
-LARGEST_REPORT = 64 * 2**20
 DISPATCH = Spend(dispatches=1)
 
 
@@ -40,7 +40,7 @@ def brief_for(parent: Frame, seat: Seat, task: Task) -> Brief:
         reason=opened.reason,
         stop_when=opened.stop_when,
         items=[parent.item(name) for name in opened.items],
-        inputs=[result.artifact(ref, parent.journal.load) for ref in refs],
+        inputs=[result.artifact(ref, parent.journal) for ref in refs],
         missing=opened.missing,
         handoffs=handoffs(parent, seat) if opened.purpose == "work" else {},
         feedback="\n".join(filter(None, [opened.feedback, *told])),
@@ -84,7 +84,7 @@ async def attempt(parent: Frame, seat: Seat, task: Task, order: Order) -> Filed:
         else:
             await try_once(parent, seat, task, order, seat.pools)
         outcome = steps.recorded(parent, step, "attempt", seat.account)
-    return Filed.model_validate_json(parent.journal.data(outcome.value))
+    return parent.journal.report(outcome.value)
 
 
 class _Places:
@@ -137,7 +137,7 @@ async def try_once(
         limit = worker.timeout if left is None else min(left, worker.timeout or left)
         try:
             async with nullcontext() if limit is None else asyncio.timeout(limit):
-                filed = await _perform(assignment)
+                report = await _perform(assignment)
         except elsewhere.InDoubt as error:
             steps.interrupt(frame, frame.id, error)
             return
@@ -145,38 +145,29 @@ async def try_once(
             if limit == left or _has_effect_in_doubt(frame):
                 steps.interrupt(frame, frame.id, error)
                 return
-            filed = Filed(status="failed", reason=f"It timed out after {limit:g} s.")
+            report = _failure(f"It timed out after {limit:g} s.")
             call_off(frame, frame.id, "The attempt above it timed out.")
         if worker.workspace:
             await packing.after_change(frame.run)
         read = (child.labels for child in frame.state.children.get(frame.id, ()))
         frame.labels |= frame.workspace_labels if worker.workspace else UNLABELLED
-        steps.finish(frame, frame.id, filed, labels=frame.labels.union(*read))
+        steps.finish(frame, frame.id, report, labels=frame.labels.union(*read))
 
 
-async def _perform(assignment: Assignment) -> Filed:
+async def _perform(assignment: Assignment) -> Raw:
     """An exception in a worker is that worker's failed report, and nobody else's."""
     try:
         filed = await assignment.frame.run.perform(assignment)
         if assignment.result and filed.status == "complete" and not filed.nothing_found:
             with suppress(ValueError):  # the verifier says what is wrong with it
-                filed = filed.model_copy(
-                    update={"result": conform(assignment.result, filed.result)}
-                )
-        _check_storable(filed)
+                filed = structs.replace(filed, result=conform(assignment.result, filed.result))
+        return filed.encoded()
     except Exception as error:
-        return Filed(status="failed", reason=describe(error))
-    return filed
+        return _failure(describe(error))
 
 
-def _check_storable(filed: Filed) -> None:
-    data = encode(filed)
-    if len(data) > LARGEST_REPORT:
-        raise ValueError(f"the report is larger than {LARGEST_REPORT // 2**20} MiB")
-    try:
-        from_json(b"[[[[[%b]]]]]" % data)  # as deep as it will stand in a result or a receipt
-    except ValueError:
-        raise ValueError("the report nests too deep, or holds too long a number") from None
+def _failure(reason: str) -> Raw:
+    return Filed(status="failed", reason=reason).encoded()
 
 
 def _seconds_left(frame: Frame, seat: Seat) -> float | None:

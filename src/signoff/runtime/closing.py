@@ -8,10 +8,12 @@ from typing import Any
 from msgspec import structs
 
 from signoff.core import closure, result
-from signoff.core.contract import Checker, Filed
+from signoff.core.contract import Checker
 from signoff.core.errors import listed
 from signoff.core.events import AnswerProposed, ArtifactRef, Hash, RootChecked, Verdict
-from signoff.core.hashing import digest
+from signoff.core.filed import Filed
+from signoff.core.hashing import digest, storable
+from signoff.core.items import item_results
 from signoff.core.permits import in_order
 from signoff.core.result import Draft
 from signoff.runtime.dispatch import delegate
@@ -83,7 +85,7 @@ def offer(frame: Frame, answer: Any) -> Hash | None:
     due = bool(frame.crew.team.accept) or _written_by_model(frame, answer)
     if outcomes := _outcomes(answer):
         answer = result.joined([one.artifact for one in outcomes if one.artifact])
-    stored = None if answer is None else frame.journal.put(answer)
+    stored = None if answer is None else frame.journal.put(storable(answer))
     frame.journal.record(AnswerProposed(frame=frame.id, answer=stored, needs_check=due))
     return stored
 
@@ -150,9 +152,9 @@ async def _root_checks(frame: Frame, checking: Frame) -> Verdict:
 
 
 def _draft(frame: Frame) -> Draft:
-    state, load = frame.state, frame.journal.load
-    items = result.item_results(state, frame.id, frame.scope, load)
-    answer = result.answer(state, frame.id, items, load)
+    state, journal = frame.state, frame.journal
+    items = item_results(state, frame.id, frame.scope, journal)
+    answer = result.answer(state, frame.id, items, journal)
     return Draft(goal=state.started.goal, answer=answer, items=items, workspace=frame.workspace)
 
 
@@ -161,7 +163,7 @@ def _as_input(frame: Frame) -> ArtifactRef:
     return ArtifactRef(
         id="answer",
         version=len(frame.state.proposals[frame.id].history) + 1,
-        hash=frame.journal.put(Filed(result=_draft(frame).answer)),
+        hash=frame.journal.put(Filed(result=_draft(frame).answer).encoded()),
         worker="the team",
         items=[],
         labels=sorted(frame.labels.union(*read)),

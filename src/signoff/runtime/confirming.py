@@ -9,9 +9,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from signoff.core.chat import Request
-from signoff.core.contract import Brief, Item, Report, as_text
+from signoff.core.contract import Brief, Item, as_text
 from signoff.core.errors import clip
 from signoff.core.evidence import folded, stands_in, values_of
+from signoff.core.filed import Filed
 from signoff.core.sentences import sentences
 from signoff.runtime import reading
 from signoff.runtime.frame import Frame
@@ -22,14 +23,14 @@ class _Answer(BaseModel):
     result: Any
 
 
-def not_in_quote(report: Report) -> str | None:
+def not_in_quote(report: Filed) -> str | None:
     for value in values_of(report.result):
         if not any(stands_in(value, one.quote) for one in report.evidence):
             return f"The answer {clip(value)!r} is in no quote. Copy it from the source."
     return None
 
 
-async def second_reading(frame: Frame, brief: Brief, report: Report, task: str) -> str | None:
+async def second_reading(frame: Frame, brief: Brief, report: Filed, task: str) -> str | None:
     """How a reader who sees the quotes, and not the answer, disagrees with it. Or None."""
     rows = {item.id: item for item in brief.items if item.fields}
     shown = [_row_cut_to_quotes(row, report) for row in rows.values()]
@@ -45,7 +46,7 @@ async def second_reading(frame: Frame, brief: Brief, report: Report, task: str) 
     return f"From the quote alone, a second reader gave {clip(theirs)!r}, and not {clip(ours)!r}."
 
 
-def _row_cut_to_quotes(row: Item, report: Report) -> str:
+def _row_cut_to_quotes(row: Item, report: Filed) -> str:
     """A short cell stays whole, since it may say what the row is about or what is asked of it."""
     quotes = [folded(one.quote) for one in report.evidence if one.source == row.id]
     lines = []

@@ -59,8 +59,8 @@ class Context:
     @property
     def inputs(self) -> list[Artifact]:
         """What this team was given. Its workers get these without being passed them."""
-        state, load = self._frame.state, self._frame.journal.load
-        return [result.artifact(state.artifacts[name], load) for name in self._frame.inputs]
+        state, journal = self._frame.state, self._frame.journal
+        return [result.artifact(state.artifacts[name], journal) for name in self._frame.inputs]
 
     def read(self, item: str) -> Item:
         opening.check_items(self._frame, [item])

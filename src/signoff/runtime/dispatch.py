@@ -10,9 +10,10 @@ from functools import partial
 from msgspec import structs
 
 from signoff.core import closure
-from signoff.core.contract import Filed, StopReason, as_text
+from signoff.core.contract import StopReason, as_text
 from signoff.core.errors import clip, listed, suggest
 from signoff.core.events import AttemptJudged, Reused, TaskEnded, Verdict, Waived
+from signoff.core.filed import Filed
 from signoff.core.permits import in_order
 from signoff.core.records import Task
 from signoff.core.tasks import CHECK, TaskState
@@ -99,7 +100,7 @@ async def _carry_over(parent: Frame, task: Task) -> bool:
             state="complete",
             labels=in_order(old.labels),
             size=_size(task, filed),
-            reused=Reused(run=reuse.run, task=old.id, report=journal.put(filed)),
+            reused=Reused(run=reuse.run, task=old.id, report=journal.put(filed.encoded())),
         )
     )
     return True

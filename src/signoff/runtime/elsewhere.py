@@ -15,9 +15,9 @@ from signoff.core.budget import Spend
 from signoff.core.contract import Record
 from signoff.core.errors import clip
 from signoff.core.events import Event, StepFinished, TaskEnded
-from signoff.core.result import Load
 from signoff.core.state import State
 from signoff.core.tasks import step_id
+from signoff.core.values import Values
 from signoff.programs.a2a.base import ENDED, Declined, Forgotten, Outage
 from signoff.roster.remote import Remote
 from signoff.runtime import steps
@@ -76,10 +76,10 @@ def is_accounted_for(frame: Frame, attempt: str) -> bool:
     )
 
 
-def _open_handle(run: str, state: State, attempt: str, load: Load) -> Handle | None:
+def _open_handle(run: str, state: State, attempt: str, values: Values) -> Handle | None:
     outcome = _outcome(run, state, attempt, HANDLE)
     if outcome and not _outcome(run, state, attempt, ENDING):
-        return Handle.model_validate(load(outcome.value))
+        return Handle.model_validate(values.load(outcome.value))
     return None
 
 
@@ -108,9 +108,9 @@ async def _cancel(handle: Handle, places: asyncio.Semaphore) -> str | None:
         return None
 
 
-def cancel_all(run: str, state: State, load: Load) -> None:
+def cancel_all(run: str, state: State, values: Values) -> None:
     """Pass on the cancel of a run that no process was driving."""
-    handles = [one for at in _attempts(state) if (one := _open_handle(run, state, at, load))]
+    handles = [one for at in _attempts(state) if (one := _open_handle(run, state, at, values))]
 
     async def cancel_each() -> None:
         places = asyncio.Semaphore(CANCELS_AT_ONCE)
@@ -159,7 +159,7 @@ class Cancels:
 
     def _start(self, attempt: str) -> None:
         journal = self._root.journal
-        handle = _open_handle(journal.run, self._state, attempt, journal.load)
+        handle = _open_handle(journal.run, self._state, attempt, journal)
         if handle and attempt not in self.jobs:
             self.jobs[attempt] = asyncio.ensure_future(self._pass_on(attempt, handle))
 

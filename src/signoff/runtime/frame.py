@@ -10,8 +10,9 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from signoff.core import closure
-from signoff.core.contract import Brief, Filed, Item
+from signoff.core.contract import Brief, Item
 from signoff.core.events import ErrandSent, QuestionAsked, TaskOpened
+from signoff.core.filed import Filed
 from signoff.core.permits import UNLABELLED, Labels
 from signoff.core.state import State
 from signoff.core.tasks import ROOT, step_id
@@ -156,7 +157,7 @@ class Frame:
 
     def item(self, name: str) -> Item:
         """From the snapshot that the run started with."""
-        return Item(id=name, **self.journal.load(self.state.started.items[name]))
+        return self.journal.item(name, self.state.started.items[name])
 
     def step(self, key: str) -> str:
         if key in self.keys:

@@ -5,8 +5,9 @@ from typing import Any
 from pydantic import BaseModel, StrictBool
 
 from signoff.core.chat import Request, system, user
-from signoff.core.contract import Brief, Report, as_text
+from signoff.core.contract import Brief, as_text
 from signoff.core.errors import clip
+from signoff.core.filed import Filed
 from signoff.core.result import Draft
 from signoff.core.schemas import FLAG, TEXT, record_of
 from signoff.runtime.frame import Frame
@@ -33,7 +34,7 @@ class Judgement(BaseModel):
     reason: str
 
 
-async def judge_work(frame: Frame, brief: Brief, report: Report, criteria: str) -> str | None:
+async def judge_work(frame: Frame, brief: Brief, report: Filed, criteria: str) -> str | None:
     """What falls short, or None."""
     lines = [f"Input: {clip(one.text, 1000)}" for one in brief.inputs[:MOST_SHOWN]]
     lines += [f"Evidence: {clip(one.quote, 500)}" for one in report.evidence[:MOST_SHOWN]]

@@ -7,8 +7,9 @@ from typing import Any
 from msgspec import structs
 
 from signoff.core import closure, result
-from signoff.core.contract import Filed
 from signoff.core.errors import describe
+from signoff.core.filed import Filed
+from signoff.core.items import item_results
 from signoff.runtime import closing, parallel
 from signoff.runtime.context import Context
 from signoff.runtime.dispatch import delegate
@@ -70,22 +71,22 @@ async def report_of(frame: Frame, flow: Flow) -> Filed:
         await lead(frame, flow)
     except Stopped as ending:
         stopped = ending
-    state, load = frame.state, frame.journal.load
+    state, journal = frame.state, frame.journal
     proposal = state.proposals[frame.id]
     work = closure.accepted_work(state, frame.id)
-    artifacts = [result.artifact(state.artifacts[task.id], load) for task in work]
-    rows = result.item_results(state, frame.id, frame.scope, load)
+    artifacts = [result.artifact(state.artifacts[task.id], journal) for task in work]
+    rows = item_results(state, frame.id, frame.scope, journal)
     # The table of one item is that item's result.
     row = rows[0] if len(rows) == 1 and not proposal.answer else None
     found_nothing = bool(work) and all(one.nothing_found for one in artifacts)
     stands = bool(work) and (stopped is None or stopped.stop_reason != "root_check_failed")
     return Filed(
         status="complete" if stopped is None else "partial" if stands else "failed",
-        result=row.result if row else result.answer(state, frame.id, rows, load),
+        result=row.result if row else result.answer(state, frame.id, rows, journal),
         nothing_found=row.nothing_found if row else found_nothing,
         evidence=list(dict.fromkeys(quote for one in artifacts for quote in one.evidence)),
         covered=[row.id for row in rows if row.status == "accepted"],
-        unresolved=list(result.unresolved(state, frame.id, load)),
+        unresolved=list(result.unresolved(state, frame.id, journal)),
         reason=stopped.reason if stopped else None,
         stop_reason=stopped.stop_reason if stopped else None,
         checked_by=result.checkers(state, frame.id),

@@ -1,7 +1,8 @@
 """Code cannot look for a quote in an image, so a model in a fresh context looks at it."""
 
 from signoff.core.chat import Message, Request, system
-from signoff.core.contract import Brief, Image, Report, as_text
+from signoff.core.contract import Brief, Image, as_text
+from signoff.core.filed import Filed
 from signoff.runtime.frame import Frame
 from signoff.runtime.judging import SHAPE, Judgement
 from signoff.runtime.thinking import think
@@ -13,7 +14,7 @@ Reply in JSON. "met": true only if you can see the images, and they bear out the
 quote. "reason": one sentence that says what you see."""
 
 
-async def look(frame: Frame, brief: Brief, report: Report, images: dict[str, Image]) -> str | None:
+async def look(frame: Frame, brief: Brief, report: Filed, images: dict[str, Image]) -> str | None:
     """What the images do not bear out, or None."""
     said = "They do not hold the answer." if report.nothing_found else as_text(report.result)
     lines = [

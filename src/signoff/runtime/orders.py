@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 from msgspec import Struct
 
 from signoff.core import closure, result
-from signoff.core.contract import Artifact, Filed, Report, StopReason
+from signoff.core.contract import Artifact, Report, StopReason
 from signoff.core.events import ArtifactRef
 from signoff.core.records import Task
 from signoff.core.tasks import Purpose, TaskState
@@ -105,7 +105,7 @@ class Outcome:
     def report(self) -> Report:
         """What the worker said last, whether or not that was accepted."""
         stored = self._task.report
-        return Filed(**self._journal.load(stored)) if stored else Report(status="failed")
+        return self._journal.report(stored).as_report() if stored else Report(status="failed")
 
     @property
     def handed_to(self) -> str | None:
@@ -120,7 +120,7 @@ class Outcome:
     @cached_property
     def artifact(self) -> Artifact | None:
         ref = self._journal.state.artifacts.get(self.id)
-        return result.artifact(ref, self._journal.load) if ref else None
+        return result.artifact(ref, self._journal) if ref else None
 
     def __repr__(self) -> str:
         return f"<Outcome {self.id}: {self.status}>"

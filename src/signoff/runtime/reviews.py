@@ -107,7 +107,7 @@ async def review(
         return Verdict(accepted=False, checked_by=[by], feedback=f"{reviewer} sent it back: {why}")
     if outcome.result != "escalate":
         return Verdict(accepted=False, feedback=f"{reviewer} gave no review: {outcome.reason}")
-    shown = clip(str(frame.journal.load(draft.hash)["result"]), 1000)
+    shown = clip(str(frame.journal.report(draft.hash).result), 1000)
     text = f"{reviewer} escalates the work of {draft.worker}: {why} Accept this result? {shown}"
     if people.ask(frame, outcome.id, "approval", text) == "deny":
         raise Refused("risk_blocked", f"{reviewer} escalated it, and a person denied it: {why}")

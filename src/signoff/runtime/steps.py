@@ -7,6 +7,7 @@ from typing import Any
 from signoff.core.budget import Spend, forfeit
 from signoff.core.errors import describe
 from signoff.core.events import StepFinished, StepInterrupted, StepKind, StepStarted
+from signoff.core.hashing import storable
 from signoff.core.permits import UNLABELLED, Labels, in_order
 from signoff.runtime import sharing, tracing
 from signoff.runtime.frame import Frame
@@ -70,7 +71,7 @@ def finish(
     stored = frame.journal.put(value)
     outcome = StepFinished(step=step, value=stored, spent=spent, labels=in_order(labels))
     frame.journal.record(outcome)
-    tracing.finished(step, value, spent)
+    tracing.finished(outcome, frame.journal)
     return outcome
 
 
@@ -91,7 +92,7 @@ def note(
 
 def remember(frame: Frame, step: str, name: str, observe: Callable[[], Any]) -> Any:
     """Something that may differ between runs of a function, as it was the first time."""
-    outcome = recorded(frame, step, "value", name) or note(frame, step, name, observe())
+    outcome = recorded(frame, step, "value", name) or note(frame, step, name, storable(observe()))
     # A replay does not read again what the observer read, so the labels come with the value.
     frame.labels = frame.labels.union(outcome.labels)
     return frame.journal.load(outcome.value)

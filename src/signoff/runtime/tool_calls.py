@@ -9,7 +9,7 @@ from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import as_text
 from signoff.core.errors import describe
 from signoff.core.events import StepFinished, StepStarted
-from signoff.core.hashing import digest, encode
+from signoff.core.hashing import digest, storable
 from signoff.core.permits import UNLABELLED
 from signoff.core.records import Step
 from signoff.roster.kits import Kit
@@ -98,13 +98,11 @@ async def _run(
         return steps.finish(frame, step, result, labels=permits.carried(tool.labels) | read)
 
 
-async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
+async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]) -> object:
     try:
-        result = {"value": await invoke(frame, partial(tool.python, **arguments), step)}
-        encode(result)
+        return storable({"value": await invoke(frame, partial(tool.python, **arguments), step)})
     except Exception as error:
         return {"error": describe(error)}
-    return result
 
 
 def _as_granted(frame: Frame, tool: Tool) -> Tool:

@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from signoff.core import result
 from signoff.core.accounts import RUN
-from signoff.core.budget import Spend
-from signoff.core.contract import Filed
-from signoff.core.events import StepStarted
+from signoff.core.events import StepFinished, StepStarted
+from signoff.core.values import Values
 from signoff.runtime.frame import Frame, Run
 from signoff.runtime.signals import Signal, Waiting
 
@@ -131,21 +130,24 @@ def _span(
             _CURRENT.reset(outer)
 
 
-def finished(step: str, value: Any, spent: Spend | None) -> None:
+def finished(outcome: StepFinished, values: Values) -> None:
+    step, spent = outcome.step, outcome.spent
     if not ((current := _CURRENT.get()) and current.intent and current.intent.step == step):
         return
     span = current.span
-    if isinstance(value, Filed):
-        span.set_attribute("signoff.report.status", value.status)
-        if value.status == "failed":
-            _fail(span, value.stop_reason or "failed")
+    if current.intent.kind == "attempt":
+        report = values.report(outcome.value)
+        span.set_attribute("signoff.report.status", report.status)
+        if report.status == "failed":
+            _fail(span, report.stop_reason or "failed")
     elif current.intent.kind == "model":
+        value = values.load(outcome.value)
         span.set_attribute("gen_ai.response.finish_reasons", [value.get("finish", "stop")])
         for side in ("input", "output") if value.get("usage") else ():
             span.set_attribute(f"gen_ai.usage.{side}_tokens", value["usage"][side])
         if spent and spent.usd is not None:
             span.set_attribute("signoff.usd", spent.usd)
-    elif "error" in value:
+    elif "error" in values.load(outcome.value):
         _fail(span, "tool_error")
 
 

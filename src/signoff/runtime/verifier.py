@@ -4,14 +4,16 @@ Each check can only reject, so no model's verdict overrides a failed one.
 """
 
 from collections.abc import Awaitable, Callable, Iterator
+from copy import deepcopy
 from functools import cached_property, partial
 
 from msgspec import Struct
 
 from signoff.core import closure, evidence, result
-from signoff.core.contract import Brief, Checker, Filed, Image, Item, Report
+from signoff.core.contract import Brief, Checker, Image, Item, Report
 from signoff.core.errors import describe
 from signoff.core.events import Verdict
+from signoff.core.filed import Filed
 from signoff.core.records import Task
 from signoff.roster.result_type import Typed, conform
 from signoff.roster.team import Worker
@@ -21,7 +23,7 @@ from signoff.runtime.judging import judge_work
 from signoff.runtime.looking import look
 from signoff.runtime.reviews import CheckCrashed, Delegate, review, run_check
 
-ModelCheck = Callable[[Frame, Brief, Report], Awaitable[str | None]]
+ModelCheck = Callable[[Frame, Brief, Filed], Awaitable[str | None]]
 
 
 class Case(Struct, frozen=True, dict=True):
@@ -164,7 +166,7 @@ def _vouched(case: Case) -> set[str]:
         item
         for earlier in cited
         if earlier and earlier.opened.purpose == "work" and earlier.report
-        if not case.frame.journal.load(earlier.report)["nothing_found"]
+        if not case.frame.journal.report(earlier.report).nothing_found
         for item in earlier.opened.items
     }
 
@@ -191,12 +193,12 @@ def _given(case: Case) -> dict[str, str]:
 
 def _found(case: Case) -> dict[str, str]:
     """The sources that the attempt came by itself: its tool calls, and the workers it called."""
-    state, attempt, load = case.frame.state, case.task.frame, case.frame.journal.load
+    state, attempt = case.frame.state, case.task.frame
     if attempt not in state.calls and attempt not in state.children:
         return {}
     refs = (state.artifacts[t.id] for t in state.children.get(attempt, ()) if t.accepted)
     return tool_calls.sources(case.frame, attempt) | {
-        ref.id: result.artifact(ref, load).text for ref in refs
+        ref.id: result.artifact(ref, case.frame.journal).text for ref in refs
     }
 
 
@@ -214,7 +216,7 @@ def _needs_judge(case: Case, *, looked: bool) -> bool:
 
 def _as_reported(case: Case) -> Report:
     """A copy for a user's check, with the result as its type has it."""
-    report = case.filed.model_copy(deep=True)
+    report = deepcopy(case.filed).as_report()
     if not case.typed or report.nothing_found:
         return report
     return report.model_copy(update={"result": conform(case.typed, report.result)})

@@ -5,11 +5,13 @@ Secrets need no care here, since everything is read from the ledger, which never
 
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from signoff.core import closure, result
-from signoff.core.result import ItemResult, OpenQuestion, Result
+from signoff.core.items import ItemResult
+from signoff.core.result import OpenQuestion, Result
 from signoff.core.tasks import ROOT
 from signoff.server.watch import Watch
 from signoff.store import Location, file_of
@@ -65,21 +67,21 @@ class Discretion:
         state = watch.state
         refs = (state.artifacts[task.id] for task in closure.accepted_work(state, ROOT))
         return result.table(whole.items) or result.joined(
-            [result.artifact(ref, Contents(self._store).load) for ref in refs]
+            [result.artifact(ref, Contents(self._store)) for ref in refs]
         )
 
     def _item(self, item: ItemResult) -> ItemResult:
         # The caller's own words go back as they came, or it could not check the quote.
         evidence = [
-            one if one.source == item.id else one.model_copy(update={"quote": self.text(one.quote)})
+            one if one.source == item.id else replace(one, quote=self.text(one.quote))
             for one in item.evidence
         ]
-        told = {
-            "result": self._value(item.result) if item.status == "accepted" else None,
-            "evidence": evidence,
-            "reason": item.reason and self.strictly(item.reason),
-        }
-        return item.model_copy(update=told)
+        return replace(
+            item,
+            result=self._value(item.result) if item.status == "accepted" else None,
+            evidence=evidence,
+            reason=item.reason and self.strictly(item.reason),
+        )
 
     def summary(self, watch: Watch) -> str:
         """Where the run stands, in words that cannot be taken for more than they are."""

@@ -1,17 +1,16 @@
 """A run's stored values as one process reads them: from memory, while there is room."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from signoff.core.events import Hash
-from signoff.core.hashing import decode
+from signoff.core.values import Values
 from signoff.store.base import Store
 
 ROOM = 64 * 2**20
 """In bytes. Once it is full nothing is evicted, which suits a run that passes over all in turn."""
 
 
-class Contents:
+class Contents(Values):
     def __init__(self, store: Store) -> None:
         self._store, self._room = store, ROOM
         self._held: dict[Hash, bytes] = {}
@@ -29,7 +28,3 @@ class Contents:
 
     def data(self, name: Hash) -> bytes:
         return self._held.get(name) or self._store.blob(name)
-
-    def load(self, name: Hash) -> Any:
-        """A fresh copy each time, so that no reader can change what another gets."""
-        return decode(self.data(name))

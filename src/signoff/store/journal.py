@@ -7,13 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+from msgspec import Raw
 from msgspec.structs import replace
 
 from signoff.core import events
 from signoff.core.errors import LedgerError
 from signoff.core.events import Entry, Event, Hash, QuestionAnswered
-from signoff.core.hashing import content_hash, decode, encode
+from signoff.core.hashing import content_hash, encode
 from signoff.core.state import fold
+from signoff.core.values import Values
 from signoff.store.base import Row, Store, Taken
 from signoff.store.contents import Contents
 from signoff.store.secrets import Redactor
@@ -34,11 +36,11 @@ def _written(event: Event, redact: Redactor) -> tuple[Event, Row]:
 
 
 def blob(value: Any, redact: Redactor) -> tuple[Hash, bytes]:
-    data = redact(encode(value))
+    data = redact(bytes(value) if isinstance(value, Raw) else encode(value))
     return content_hash(data), data
 
 
-class Journal:
+class Journal(Values):
     """Events reach the disk in order, so what survives a crash is always a prefix of them."""
 
     def __init__(
@@ -76,14 +78,10 @@ class Journal:
         self._wake.set()
 
     def put(self, value: Any) -> Hash:
-        """Store a value. It reaches the disk no later than the next event."""
+        """Store a value, or JSON that is Raw. It reaches the disk no later than the next event."""
         name, data = blob(value, self._redact)
         self._blobs[name] = data
         return name
-
-    def load(self, name: Hash) -> Any:
-        """A fresh copy each time, so that no reader can change what another gets."""
-        return decode(self.data(name))
 
     def data(self, name: Hash) -> bytes:
         return self._blobs.get(name) or self.contents.data(name)

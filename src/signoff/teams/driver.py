@@ -53,7 +53,7 @@ class Driver:
             equipment.workspace = self.store.workspace(journal.run)
             workspace.prepare(equipment.workspace, journal, crew.team)
         perform = partial(staff.perform, equipment)
-        reuse = earlier.reusable(self.store, journal.state, crew, journal.load)
+        reuse = earlier.reusable(self.store, journal.state, crew, journal)
         run = Run(journal, crew, self.lines, perform, equipment.workspace, reuse, courier)
         try:
             await drive(run, forking.guarded(flow_of(crew.team), journal.state), announce)
@@ -68,7 +68,7 @@ class Driver:
                 reuse.run,
             )
         result = result_of(self.store, journal.run, journal.state, journal.contents)
-        projections.keep(self.store, journal.seq, journal.state, result, journal.load)
+        projections.keep(self.store, journal.seq, journal.state, result, journal)
         return result
 
 

@@ -6,9 +6,9 @@ import re
 from signoff.core import closure, events
 from signoff.core.errors import UsageError, listed
 from signoff.core.events import ArtifactRef, Entry
-from signoff.core.result import Load
 from signoff.core.state import State, fold
 from signoff.core.tasks import ROOT
+from signoff.core.values import Values
 from signoff.runtime.crew import Crew
 from signoff.runtime.reusing.offers import Reuse
 from signoff.runtime.reusing.precedents import precedents
@@ -54,14 +54,14 @@ def _change(state: State, setup: Setup) -> str | None:
     return None
 
 
-def reusable(store: Store, state: State, crew: Crew, load: Load) -> Reuse | None:
+def reusable(store: Store, state: State, crew: Crew, values: Values) -> Reuse | None:
     """What this run may still carry over. If that is nothing, a notice says why."""
     if (run := state.started.reuses) is None:
         return None
     if run not in store.runs():
         log.warning("Run %s has been deleted, so no more of its work is reused.", run)
         return None
-    reuse = Reuse(run, precedents(store.read(run)), state, load)
+    reuse = Reuse(run, precedents(store.read(run)), state, values)
     if why := reuse.why_none(crew):
         log.warning("No work of run %s can be reused: %s.", run, why)
         return None

@@ -66,7 +66,7 @@ def _from_earlier_runs(beginning: Beginning) -> tuple[int, set[str]]:
     with closing(open_store(beginning.ledger)) as store:
         started, _ = beginning.first_event(store)
         state, crew = State(started, 0.0), beginning.setup.crew
-        reuse = earlier.reusable(store, state, crew, Contents(store).load)
+        reuse = earlier.reusable(store, state, crew, Contents(store))
         return len(started.inputs), reuse.likely_items(crew) if reuse else set()
 
 

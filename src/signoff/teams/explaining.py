@@ -10,4 +10,4 @@ def explanation_of(store: Store, run: str, at: int | None = None, *, driven: boo
     entries, contents = store.read(run, until=at), Contents(store)
     # Every report and tool result is looked at, so they are read in batches.
     contents.fetch(one.event.value for one in entries if isinstance(one.event, StepFinished))
-    return explain(run, entries, contents.load, driven=driven)
+    return explain(run, entries, contents, driven=driven)

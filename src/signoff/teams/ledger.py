@@ -46,7 +46,7 @@ class Ledger:
     def details(self, run: str, *, at: int | None = None) -> Details:
         """Each task with its verdicts, and the cost of each task, worker and model."""
         with self._store() as store:
-            return details(state_of(store, run, at), Contents(store).load)
+            return details(state_of(store, run, at), Contents(store))
 
     def explain(self, run: str) -> Explanation:
         """Why it fell short and what to change, with the events that show it."""
@@ -148,7 +148,7 @@ class Ledger:
                     state = fold(store.read(run))
                     if result.status(state) != "complete":
                         self._write(store, run, stopping_events(state), lease.epoch)
-                        elsewhere.cancel_all(run, state, Contents(store).load)
+                        elsewhere.cancel_all(run, state, Contents(store))
                 finally:
                     lease.release()
 

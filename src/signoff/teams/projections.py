@@ -10,8 +10,9 @@ from importlib.metadata import version
 from signoff.core.errors import SignoffError
 from signoff.core.hashing import content_hash, digest, printable
 from signoff.core.overview import MOST_TASKS, Overview, overview
-from signoff.core.result import Load, Result
+from signoff.core.result import Result
 from signoff.core.state import State
+from signoff.core.values import Values
 from signoff.store.base import Store
 from signoff.store.contents import Contents
 from signoff.teams.reading import result_of, state_of, workspace_of
@@ -32,7 +33,7 @@ def overview_of(store: Store, run: str, at: int | None = None, *, whole: bool = 
     if at is not None or whole:
         state, contents = state_of(store, run, at), Contents(store)
         result = result_of(store, run, state, contents)
-        return overview(state, result, contents.load, None if whole else MOST_TASKS)
+        return overview(state, result, contents, None if whole else MOST_TASKS)
     kept = _kept(store, run, OVERVIEW)
     return Overview.model_validate_json(kept) if kept else _make(store, run)[1]
 
@@ -45,17 +46,17 @@ def signed_off(store: Store, run: str) -> Result | None:
     return None
 
 
-def keep(store: Store, seq: int, state: State, result: Result, load: Load) -> None:
+def keep(store: Store, seq: int, state: State, result: Result, values: Values) -> None:
     """`state` is that after event `seq`."""
     if seq >= LARGE:
-        _keep(store, seq, result, overview(state, result, load))
+        _keep(store, seq, result, overview(state, result, values))
 
 
 def _make(store: Store, run: str) -> tuple[Result, Overview]:
     seq, contents = store.head(run)[0], Contents(store)
     state = state_of(store, run, seq)
     result = result_of(store, run, state, contents)
-    brief = overview(state, result, contents.load)
+    brief = overview(state, result, contents)
     with suppress(SignoffError):  # even to ask for the lease needs the right to write
         if seq >= LARGE and not store.is_driven(run):
             _keep(store, seq, result, brief)

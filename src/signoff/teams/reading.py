@@ -37,7 +37,7 @@ def check_point(run: str, at: int, length: int) -> int:
 def result_of(store: Store, run: str, state: State, contents: Contents | None = None) -> Result:
     contents = contents or Contents(store)
     contents.fetch(task.report for task in state.tasks.values() if task.accepted and task.report)
-    return result.result(run, state, contents.load, workspace_of(store, run))
+    return result.result(run, state, contents, workspace_of(store, run))
 
 
 def workspace_of(store: Store, run: str) -> str | None:

@@ -103,7 +103,7 @@ def _against_ledger(receipt: Receipt, ledger: Location) -> tuple[list[Fault], in
 
 
 def _issue(store: Store, run: str, state: State, head: Head) -> Receipt:
-    return issue(run, state, Contents(store).load, head)
+    return issue(run, state, Contents(store), head)
 
 
 def _check_spared(path: files.Place, state: State, ledger: Location) -> None:

@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from signoff.core.contract import Filed
+from signoff.core.filed import Filed
 from signoff.core.schemas import Schema
 from signoff.models.model import Model
 from signoff.roster.team import Team, Worker

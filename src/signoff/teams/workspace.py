@@ -84,7 +84,7 @@ def _write_callers_items(folder: Path, journal: Journal) -> None:
     items = journal.state.started.items
     # Of two ids with one place, such as `a` and `../a`, the one that spells it gets it.
     for name in sorted(items, key=lambda name: str(place_of(name)) != name):
-        if not _write_new(folder, Item(id=name, **journal.load(items[name]))):
+        if not _write_new(folder, journal.item(name, items[name])):
             log.warning("The item %r has no place in the workspace of %s.", clip(name), journal.run)
 
 

@@ -4,9 +4,10 @@ import json
 from contextlib import suppress
 from functools import partial
 
-from signoff.core.contract import Evidence, Filed
+from signoff.core.contract import Evidence
 from signoff.core.errors import clip
 from signoff.core.evidence import folded
+from signoff.core.filed import Filed
 from signoff.programs.process import Ran
 from signoff.roster.command import as_seen, run_placed
 from signoff.runtime import strays

@@ -1,16 +1,16 @@
 """A Python function as a worker."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
 
-from signoff.core.contract import Filed, Report
+from signoff.core.contract import Report
 from signoff.core.errors import describe
+from signoff.core.filed import Filed
 from signoff.runtime.frame import Assignment
 from signoff.runtime.invoke import invoke
-
-_FIELDS = tuple(Report.model_fields)
 
 
 async def work(assignment: Assignment) -> Filed:
@@ -30,7 +30,17 @@ def filed(returned: Any) -> Filed:
         report = Report.model_validate(returned)
     except ValidationError as error:
         return Filed(status="failed", reason=f"The report has the wrong shape: {describe(error)}")
-    fields = {name: getattr(report, name) for name in _FIELDS}
-    fields["evidence"] = [{"source": one.source, "quote": one.quote} for one in report.evidence]
-    # Nothing found needs no evidence, so no result may pass with it.
-    return Filed(**fields | ({"result": None} if report.nothing_found else {}))
+    return Filed(
+        status=report.status,
+        # Nothing found needs no evidence, so no result may pass with it.
+        result=None if report.nothing_found else report.result,
+        evidence=[
+            one if one.where is None else replace(one, where=None) for one in report.evidence
+        ],
+        covered=report.covered,
+        unresolved=report.unresolved,
+        reason=report.reason,
+        nothing_found=report.nothing_found,
+        risk=report.risk,
+        handoff=report.handoff,
+    )

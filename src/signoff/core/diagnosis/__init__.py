@@ -11,14 +11,14 @@ from signoff.core.diagnosis import conduct, endings, rejections, supervision, ve
 from signoff.core.diagnosis.findings import Explanation, Finding, counted, grouped
 from signoff.core.diagnosis.trail import Trail
 from signoff.core.events import Entry
-from signoff.core.result import Load
 from signoff.core.tasks import ROOT
+from signoff.core.values import Values
 
 __all__ = ["Explanation", "Finding", "explain"]
 
 
-def explain(run: str, entries: Sequence[Entry], load: Load, *, driven: bool) -> Explanation:
-    trail = Trail(entries, load)
+def explain(run: str, entries: Sequence[Entry], values: Values, *, driven: bool) -> Explanation:
+    trail = Trail(entries, values)
     signs = [
         sign
         for family in (rejections, supervision, conduct, verification)

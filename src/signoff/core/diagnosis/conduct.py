@@ -99,10 +99,10 @@ def _calls(trail: Trail) -> Iterator[Sign]:
     for seq, call, value in trail.outcomes("tool"):
         frame, _, key = call.step.rpartition("/")
         task, same = trail.task_of(frame), (call.name, call.identity, value)
-        if error := trail.load(value).get("error"):
+        if error := trail.values.load(value).get("error"):
             yield Sign(TOOL_FAILED, [seq], f"{call.name}: {error}", task)
         if same in seen[frame] and call.request and task and re.search(r"call-\d+$", key):
-            said = f"{call.name}({as_text(trail.load(call.request))})"
+            said = f"{call.name}({as_text(trail.values.load(call.request))})"
             yield Sign(SAME_CALL, [seen[frame][same], seq], said, task)
         elif call.effects != "none":
             seen[frame].clear()
@@ -114,7 +114,7 @@ def _turns(trail: Trail) -> Iterator[Sign]:
     for seq, call, value in trail.outcomes("model"):
         turn = re.fullmatch(r"(.*turn-)(\d+)", call.step) if call.name == "work" else None
         went_on = turn and f"{turn[1]}{int(turn[2]) + 1}" in trail.state.steps
-        if went_on and trail.load(value).get("finish") == "overflow":
+        if went_on and trail.values.load(value).get("finish") == "overflow":
             yield Sign(FORGOT, [seq], task=trail.state.tasks.get(call.task))
 
 
@@ -122,7 +122,7 @@ def _questions(trail: Trail) -> Iterator[Sign]:
     for *_, (_, event, task, report) in trail.rulings.values():
         kept = event.state in ("complete", "partial") and not task.opened.team
         if report and kept and task.opened.purpose == "work" and trail.stands(task):
-            left = trail.load(report)["unresolved"]
+            left = trail.values.report(report).unresolved
             if question := next((text for text in left if text.rstrip().endswith("?")), None):
                 yield Sign(UNASKED, [trail.finished[task.frame]], question, task)
 

@@ -156,7 +156,7 @@ def _of_attempt(trail: Trail, ruling: Ruling) -> Iterator[Sign]:
     if verdict.accepted or "person" in verdict.checked_by or said.startswith("Handed to "):
         return
     cause = event.stop_reason is not None and trail.is_owed(task)
-    if task.opened.team and report and (stop_reason := trail.load(report)["stop_reason"]):
+    if task.opened.team and report and (stop_reason := trail.values.report(report).stop_reason):
         if kind := endings.of_team(stop_reason, said):
             yield Sign(kind, [seq], said, task, cause=cause)
         return

@@ -61,8 +61,8 @@ def signs(trail: Trail) -> Iterator[Sign]:
             case e.StepFinished(step=step, value=value):
                 frame, _, key = step.rpartition("/")
                 if key.endswith("-task-ledger"):
-                    yield from _guesses(trail, frame, entry.seq, trail.load(value))
-                elif key.endswith("-progress") and _is_round(said := trail.load(value)):
+                    yield from _guesses(trail, frame, entry.seq, trail.values.load(value))
+                elif key.endswith("-progress") and _is_round(said := trail.values.load(value)):
                     yield from _round(trail, frame, entry.seq, said, spells[frame])
                     spells[frame] = _Spell(entry.seq if said["satisfied"] else None)
     for frame, spell in spells.items():

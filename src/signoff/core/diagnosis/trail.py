@@ -9,6 +9,7 @@ from signoff.core import events as e
 from signoff.core.records import Task
 from signoff.core.state import fold
 from signoff.core.tasks import CHECK, attempt_id, owner
+from signoff.core.values import Values
 
 E = TypeVar("E", bound=e.Event)
 
@@ -23,8 +24,8 @@ class Ruling(NamedTuple):
 
 
 class Trail:
-    def __init__(self, entries: Sequence[e.Entry], load: result.Load) -> None:
-        self.entries, self.load = entries, load
+    def __init__(self, entries: Sequence[e.Entry], values: Values) -> None:
+        self.entries, self.values = entries, values
         self.state = fold(entries)
         self.status = result.status(self.state)
         self.finished = {event.step: seq for seq, event in self.each(e.StepFinished)}

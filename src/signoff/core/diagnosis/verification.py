@@ -118,13 +118,13 @@ def _flips(trail: Trail) -> Iterator[Sign]:
 
 def _overruled(trail: Trail) -> Iterator[Sign]:
     refusals = {
-        (checked.frame, as_text(trail.load(answer))): (seq, checked.verdict.feedback)
+        (checked.frame, as_text(trail.values.load(answer))): (seq, checked.verdict.feedback)
         for seq, checked, answer in _answers(trail)
         if checked.verdict.checked_by == ["code"] and not checked.verdict.accepted
     }
     for *_, last in trail.rulings.values() if refusals else ():
         if _passed_by_a_model(last) and last.report:
-            subject = last.task.opened.frame, as_text(trail.load(last.report)["result"])
+            subject = last.task.opened.frame, as_text(trail.values.report(last.report).result)
             if refusal := refusals.get(subject):
                 yield Sign(OVERRULED, [last.seq, refusal[0]], refusal[1], last.task)
 

@@ -4,19 +4,20 @@ from collections.abc import Iterable, Iterator
 
 from signoff.core import closure
 from signoff.core import result as results
-from signoff.core.contract import Evidence, Item, as_text
+from signoff.core.contract import Evidence, as_text
+from signoff.core.items import ItemResult
 from signoff.core.records import Task
-from signoff.core.result import ItemResult, Load
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
+from signoff.core.values import Values
 from signoff.outputs import summary
 from signoff.outputs.receipt import format as f
 
 
-def issue(run: str, state: State, load: Load, head: f.Head) -> f.Receipt:
-    result = results.result(run, state, load)
-    sources, speakers = dict(_sources(state, load)), closure.speakers(state, ROOT)
-    artifacts = _artifacts(state, load)
+def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
+    result = results.result(run, state, values)
+    sources, speakers = dict(_sources(state, values)), closure.speakers(state, ROOT)
+    artifacts = _artifacts(state, values)
     cited = dict.fromkeys(quote.source for one in artifacts for quote in one.evidence)
     not_copied = {name for name, one in sources.items() if one.kind != "given" or one.image}
     return f.Receipt(
@@ -28,7 +29,7 @@ def issue(run: str, state: State, load: Load, head: f.Head) -> f.Receipt:
         coverage=_coverage(state, result.coverage),
         items=[_line(state, x, sources.get(x.id), speakers.get(x.id)) for x in result.items],
         artifacts=artifacts,
-        texts=[_text(state, name, load) for name in cited if name not in not_copied],
+        texts=[_text(state, name, values) for name in cited if name not in not_copied],
         waivers=[f.Waiver(subject=name, reason=why) for name, why in state.waivers.items()],
         questions=_questions(state),
         unresolved=result.unresolved,
@@ -40,11 +41,11 @@ def issue(run: str, state: State, load: Load, head: f.Head) -> f.Receipt:
     )
 
 
-def _sources(state: State, load: Load) -> Iterator[tuple[str, f.Source]]:
+def _sources(state: State, values: Values) -> Iterator[tuple[str, f.Source]]:
     started = state.started
     files, rows = set(started.files), set(started.table.ids if started.table else ())
     for name, stored in started.items.items():
-        item = Item(id=name, **load(stored))
+        item = values.item(name, stored)
         content, fields = f.fingerprint(item)
         source = f.Source(
             kind="row" if name in rows else "file" if name in files else "given",
@@ -75,9 +76,9 @@ def _line(state: State, item: ItemResult, source: f.Source | None, task: Task | 
     )
 
 
-def _artifacts(state: State, load: Load) -> list[f.Artifact]:
+def _artifacts(state: State, values: Values) -> list[f.Artifact]:
     tasks = [task for task in state.tasks.values() if task.accepted and not _is_advice(task)]
-    filed = (results.artifact(state.artifacts[task.id], load) for task in tasks)
+    filed = (results.artifact(state.artifacts[task.id], values) for task in tasks)
     return [
         f.Artifact(
             id=task.id,
@@ -103,16 +104,16 @@ def _quotes(evidence: Iterable[Evidence]) -> list[f.Quote]:
     return [f.Quote(source=one.source, quote=one.quote, where=one.where) for one in evidence]
 
 
-def _text(state: State, name: str, load: Load) -> f.Text:
+def _text(state: State, name: str, values: Values) -> f.Text:
     if stored := state.started.items.get(name):
-        return f.Text(id=name, kind="item", tool=None, text=load(stored)["text"])
+        return f.Text(id=name, kind="item", tool=None, text=values.load(stored)["text"])
     if ref := state.artifacts.get(name):
-        task, text = state.tasks.get(name), results.artifact(ref, load).text
+        task, text = state.tasks.get(name), results.artifact(ref, values).text
         is_listed = task and not _is_advice(task)
         return f.Text(id=name, kind="artifact" if is_listed else "input", tool=None, text=text)
     call = state.steps[name]
     assert call.finished, "only a call that gave a value can be cited"
-    text = as_text(load(call.finished.value)["value"])
+    text = as_text(values.load(call.finished.value)["value"])
     return f.Text(id=name, kind="call", tool=call.started.name, text=text)
 
 

@@ -1,16 +1,19 @@
 """What a task's work rests on, apart from its worker, named by content and not by place."""
 
-from signoff.core.contract import Evidence, Filed
+from msgspec import structs
+
+from signoff.core.contract import Evidence
 from signoff.core.events import ArtifactRef, Hash, TaskOpened
-from signoff.core.hashing import digest, encode
-from signoff.core.result import Load
+from signoff.core.filed import Filed
+from signoff.core.hashing import digest
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
+from signoff.core.values import Values
 
 
 class Basis:
-    def __init__(self, state: State, load: Load) -> None:
-        self._state, self._load = state, load
+    def __init__(self, state: State, values: Values) -> None:
+        self._state, self._values = state, values
         self._said: dict[Hash, str] = {}
 
     def of(self, task: TaskOpened) -> str:
@@ -35,21 +38,25 @@ class Basis:
 
     def _input(self, ref: ArtifactRef) -> str:
         if ref.hash not in self._said:
-            filed, items = Filed(**self._load(ref.hash)), self._state.started.items
+            filed, items = self._values.report(ref.hash), self._state.started.items
             quotes = [(one.source in items and one.source, one.quote) for one in filed.evidence]
-            self._said[ref.hash] = digest(filed.model_dump(exclude={"evidence"}), quotes)
+            self._said[ref.hash] = digest(_own_words(filed), quotes)
         maker = self._state.tasks.get(ref.id)
         purpose = maker and maker.opened.purpose
         return digest(self._said[ref.hash], ref.worker, purpose, self._items(ref.items))
+
+
+def _own_words(filed: Filed) -> str:
+    return bytes(structs.replace(filed, evidence=[]).encoded()).decode()
 
 
 def renamed(filed: Filed, ids: dict[str, str]) -> Filed | None:
     """A report that cites its inputs by their new ids, or None if its own words may name one."""
     if all(old == new for old, new in ids.items()):
         return filed
-    if f"{ROOT}/".encode() in encode(filed.model_dump(exclude={"evidence"})):
+    if f"{ROOT}/" in _own_words(filed):
         return None
     evidence = [
         Evidence(source=ids.get(one.source, one.source), quote=one.quote) for one in filed.evidence
     ]
-    return filed.model_copy(update={"evidence": evidence})
+    return structs.replace(filed, evidence=evidence)

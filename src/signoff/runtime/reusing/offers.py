@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from signoff.core import closure
-from signoff.core.contract import Filed
 from signoff.core.errors import LedgerError
 from signoff.core.events import Hash, TaskOpened, Verdict
+from signoff.core.filed import Filed
 from signoff.core.records import Task
-from signoff.core.result import Load
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
+from signoff.core.values import Values
 from signoff.runtime.crew import Crew
 from signoff.runtime.reusing.basis import Basis, renamed
 from signoff.runtime.reusing.code import UNKNOWN
@@ -25,9 +25,9 @@ class Carried(NamedTuple):
 
 
 class Reuse:
-    def __init__(self, run: str, earlier: Precedents, state: State, load: Load) -> None:
-        self.run, self._earlier, self._state, self._load = run, earlier, state, load
-        self._then, self._now = Basis(earlier.state, load), Basis(state, load)
+    def __init__(self, run: str, earlier: Precedents, state: State, values: Values) -> None:
+        self.run, self._earlier, self._state, self._values = run, earlier, state, values
+        self._then, self._now = Basis(earlier.state, values), Basis(state, values)
         self._offers: dict[str, list[Task]] = defaultdict(list)
         self._holders: dict[tuple[str, ...], str] = {}
         # Each is given once, so that five samples of one task stay five.
@@ -57,7 +57,7 @@ class Reuse:
     def _report(self, old: Task, task: TaskOpened) -> Filed | None:
         assert old.report, "accepted work has a report"
         try:
-            filed = Filed(**self._load(old.report))
+            filed = self._values.report(old.report)
         except LedgerError:
             return None  # its run has just been deleted
         pairs = zip(self._then.inputs(old.opened), self._now.inputs(task), strict=True)

@@ -9,9 +9,9 @@ from typing import Any, TypeVar, cast
 
 from signoff.core import events as e
 from signoff.core.errors import UsageError, clip
-from signoff.core.hashing import decode
 from signoff.core.records import Task
 from signoff.core.state import State
+from signoff.core.values import Values
 from signoff.server.refusals import Unknown
 from signoff.store.base import Store
 from signoff.teams.reading import check_point
@@ -34,7 +34,7 @@ class Span:
     interruption: str | None = None
 
 
-class Fold:
+class Fold(Values):
     """A run's state after some event, and the times that the state does not keep."""
 
     state: State
@@ -51,8 +51,8 @@ class Fold:
         self._open: dict[str, Span] = {}
         self._memo: dict[Callable[[Fold], Any], Any] = {}
 
-    def load(self, name: e.Hash) -> Any:
-        return decode(self.store.blob(name))
+    def data(self, name: e.Hash) -> bytes:
+        return self.store.blob(name)
 
     def task(self, name: str) -> Task:
         if name not in self.state.tasks:

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from signoff.core.budget import Spend
 from signoff.core.contract import Checker, Record, StopReason
-from signoff.core.result import ItemResult, OpenQuestion
+from signoff.core.items import ItemResult
+from signoff.core.result import OpenQuestion
 from signoff.server.host import Host
 from signoff.server.watch import ENDED, UNDER_WAY, Phase, Watch
 

@@ -3,8 +3,8 @@
 import asyncio
 
 from signoff.core.budget import Spend
-from signoff.core.contract import Filed
 from signoff.core.errors import ONCE_MENDED
+from signoff.core.filed import Filed
 from signoff.programs.a2a.base import ASKING, ENDED, Declined, Outage, RemoteTask
 from signoff.runtime import parallel
 from signoff.runtime.elsewhere import ENDING, HANDLE, Handle, InDoubt, note, noted, unsent

@@ -3,12 +3,14 @@
 from contextlib import suppress
 from typing import Any, get_args
 
+from msgspec import structs
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from signoff.core.budget import NOTHING, Spend
-from signoff.core.contract import Filed, Report, as_text
+from signoff.core.contract import Report, as_text
 from signoff.core.errors import clip, listed
+from signoff.core.filed import Filed
 from signoff.programs.a2a.base import RemoteTask
 from signoff.roster.result_type import Typed, schema_of
 from signoff.runtime.frame import Assignment
@@ -64,7 +66,7 @@ def read(task: RemoteTask, result: Typed | None) -> tuple[Filed, Spend]:
     found = filed(report)
     if task.files:
         unread = f"The agent also gave files, which were not read: {listed(map(clip, task.files))}"
-        found = found.model_copy(update={"unresolved": [*found.unresolved, unread]})
+        found = structs.replace(found, unresolved=[*found.unresolved, unread])
     return found, spent
 
 

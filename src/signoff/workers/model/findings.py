@@ -7,9 +7,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from signoff.core.contract import Artifact, Filed, as_text
+from msgspec import structs
+
+from signoff.core.contract import Artifact, as_text
 from signoff.core.errors import clip, listed
 from signoff.core.evidence import folded
+from signoff.core.filed import Filed
 from signoff.workers.model.sources import by_wording, origin
 
 HEADING = "Accepted findings that the text above leaves out:"
@@ -45,8 +48,8 @@ def traced(filed: Filed, inputs: Sequence[Artifact]) -> Filed:
         unresolved += [f"The answer leaves out: {line}" for line in lost]
     elif lost:
         text = "\n".join([text, "", HEADING, *(f"- {line}" for line in lost)])
-        filed = filed.model_copy(update={"result": text})
-    return filed.model_copy(update={"unresolved": unresolved})
+        filed = structs.replace(filed, result=text)
+    return structs.replace(filed, unresolved=unresolved)
 
 
 def _rivals(alike: dict[str, Finding]) -> list[dict[str, Finding]]:

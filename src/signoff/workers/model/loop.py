@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from signoff.core.chat import Call, Message, Request, user
-from signoff.core.contract import Filed
 from signoff.core.errors import clip
+from signoff.core.filed import Filed
 from signoff.runtime import thinking
 from signoff.runtime.frame import Assignment
 from signoff.runtime.model_calls import complete
@@ -99,9 +101,7 @@ async def converse(assignment: Assignment, given: Sequence[Source], prefix: str)
             try:
                 said = thinking.content(reply, structured=request.shape is not None)
                 filed = read_report(said, assignment, sources)
-                return filed.model_copy(
-                    update={"read_whole": history.whole and toolbox.pages.all_read}
-                )
+                return structs.replace(filed, read_whole=history.whole and toolbox.pages.all_read)
             except ValueError as error:
                 if (unusable := unusable + 1) == thinking.TRIES or turn == worker.max_turns:
                     reason = f"The model gave no usable report: {thinking.fault(error)}."

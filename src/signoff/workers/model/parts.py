@@ -7,8 +7,9 @@ from dataclasses import replace
 from msgspec import structs
 
 from signoff.core import places
-from signoff.core.contract import Filed, Item, as_text
+from signoff.core.contract import Item, as_text
 from signoff.core.errors import listed
+from signoff.core.filed import Filed
 from signoff.runtime.frame import Assignment
 from signoff.workers.model.loop import converse
 from signoff.workers.model.quoting import quotes_in
@@ -30,7 +31,7 @@ async def read(assignment: Assignment, sources: Sequence[Source]) -> Filed:
     leaves: list[Source] = []
     filed = await _read(assignment, sources, "", leaves)
     counts = Counter(source.id for source in set(leaves) if source.kind == "item")
-    return filed.model_copy(update={"parts": {name: n for name, n in counts.items() if n > 1}})
+    return structs.replace(filed, parts={name: n for name, n in counts.items() if n > 1})
 
 
 async def _read(
@@ -68,7 +69,7 @@ def _naming_the_part(assignment: Assignment, filed: Filed, sources: Sequence[Sou
     if not cut:
         return filed
     why = filed.reason or listed(filed.unresolved) or "No reason was given."
-    return filed.model_copy(update={"reason": f"A part of {listed(cut)} was not read: {why}"})
+    return structs.replace(filed, reason=f"A part of {listed(cut)} was not read: {why}")
 
 
 def _halves(sources: Sequence[Source]) -> list[list[Source]]:
@@ -105,7 +106,7 @@ async def _merged(assignment: Assignment, reports: list[Filed], prefix: str) -> 
     if found and all(isinstance(r.result, list) and any(quotes_in(r.result)) for r in found):
         # Each finding stands on its own quote, so no model gets the chance to drop one.
         distinct = {as_text(one): one for report in found for one in report.result}
-        merged = merged.model_copy(update={"result": list(distinct.values())})
+        merged = structs.replace(merged, result=list(distinct.values()))
     # Equal results from different words may still add up, as two counts of 3 do.
     elif len(set(map(_summary, found))) > 1:
         task = assignment.task
@@ -120,12 +121,11 @@ async def _merged(assignment: Assignment, reports: list[Filed], prefix: str) -> 
         )
         if merged.nothing_found:
             return Filed(status="failed", reason="Its parts had results, which the model dropped.")
-    return merged.model_copy(
-        update={
-            "evidence": list(dict.fromkeys(quote for r in found for quote in r.evidence)),
-            "unresolved": list(dict.fromkeys(u for r in (*reports, merged) for u in r.unresolved)),
-            "read_whole": all(report.read_whole for report in reports),
-        }
+    return structs.replace(
+        merged,
+        evidence=list(dict.fromkeys(quote for r in found for quote in r.evidence)),
+        unresolved=list(dict.fromkeys(u for r in (*reports, merged) for u in r.unresolved)),
+        read_whole=all(report.read_whole for report in reports),
     )
 
 

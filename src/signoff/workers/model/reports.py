@@ -1,12 +1,14 @@
 """Reading a model's reply as a report. Either form is read, since a resume may change the model."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
 from pydantic import BaseModel, StrictBool
 
-from signoff.core.contract import Evidence, Filed, as_text
+from signoff.core.contract import Evidence, ReportStatus, as_text
 from signoff.core.evidence import folded
+from signoff.core.filed import Filed
 from signoff.roster.result_type import conform
 from signoff.runtime.frame import Assignment
 from signoff.runtime.reading import is_absent
@@ -21,7 +23,7 @@ class _Cited(BaseModel):
 
 
 class _Said(BaseModel):
-    status: Literal["complete", "partial", "blocked", "failed"] = "complete"
+    status: ReportStatus = "complete"
     result: Any = None
     evidence: list[_Cited] = []
     nothing_found: StrictBool = False
@@ -56,7 +58,7 @@ def read_report(
         found = sentence_with(as_text(said.result), item, goal)
         evidence = [Evidence(source=item.id, quote=found)] if found else []
     calls = {source.id: source.about for source in sources if source.kind == "call"}
-    placed = (one.model_copy(update={"where": calls.get(one.source) or None}) for one in evidence)
+    placed = (replace(one, where=calls.get(one.source) or None) for one in evidence)
     return Filed(**said.model_dump(exclude={"evidence"}), evidence=list(dict.fromkeys(placed)))
 
 

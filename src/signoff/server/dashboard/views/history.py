@@ -89,7 +89,7 @@ def _ended_by(folds: Folds, run: str, seq: int) -> bool:
 def download(fold: Fold, kind: Kind) -> Download:
     name = f"{fold.run}-at-{fold.seq}" if fold.is_past else fold.run
     if kind == "receipt":
-        receipt = issue(fold.run, fold.state, fold.load, Head(events=fold.seq, sha256=fold.hash))
+        receipt = issue(fold.run, fold.state, fold, Head(events=fold.seq, sha256=fold.hash))
         return Download(f"{name}.receipt.json", envelope.sealed(receipt)[0])
     whole = result_of(fold.store, fold.run, fold.state)
     return Download(f"{name}.{kind}", export.render(whole, kind))

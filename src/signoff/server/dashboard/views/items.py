@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
-from signoff.core import closure, places, result
+from signoff.core import closure, places
 from signoff.core.contract import Checker, Evidence, Item
+from signoff.core.items import item_results
 from signoff.core.records import Task
 from signoff.core.tasks import ROOT, TaskState
 from signoff.server.dashboard.folds import Fold
@@ -89,7 +90,7 @@ def _in_order(fold: Fold) -> list[_Placed]:
 
 
 def _rows(fold: Fold, some: Sequence[_Placed]) -> list[ItemRow]:
-    results = result.item_results(fold.state, ROOT, [one.id for one in some], fold.load)
+    results = item_results(fold.state, ROOT, [one.id for one in some], fold)
     files = set(fold.state.started.files)
     return [
         ItemRow(
@@ -121,4 +122,4 @@ def _placed(fold: Fold, name: str, evidence: list[Evidence]) -> list[Evidence]:
 
 
 def load_item(fold: Fold, name: str) -> Item:
-    return Item(id=name, **fold.load(fold.state.started.items[name]))
+    return fold.item(name, fold.state.started.items[name])

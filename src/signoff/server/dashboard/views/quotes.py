@@ -39,7 +39,7 @@ def _source(fold: Fold, task: Task, name: str) -> Item | str:
     if name in state.started.items:
         return load_item(fold, name)
     if ref := draft if draft and draft.id == name else state.artifacts.get(name):
-        return artifact(ref, fold.load).text
+        return artifact(ref, fold).text
     if (step := state.steps.get(name)) and step.finished and step.started.kind == "tool":
         return as_text(fold.load(step.finished.value).get("value", ""))
     return ""

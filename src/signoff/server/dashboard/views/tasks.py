@@ -6,7 +6,7 @@ from typing import Literal
 
 from signoff.core import closure
 from signoff.core.budget import Spend
-from signoff.core.contract import Filed, Report
+from signoff.core.contract import Report
 from signoff.core.details import TaskDetail, details
 from signoff.core.errors import clip
 from signoff.core.events import TaskOpened, Verdict
@@ -117,7 +117,7 @@ def task(fold: Fold, name: str) -> Task:
 
 def tree(fold: Fold) -> list[TaskDetail]:
     below: dict[str, list[TaskDetail]] = defaultdict(list)
-    for one in details(fold.state, fold.load).tasks:
+    for one in details(fold.state, fold).tasks:
         below[one.parent].append(one)
 
     def walk(parent: str) -> Iterator[TaskDetail]:
@@ -159,7 +159,7 @@ def _attempt(fold: Fold, of: Folded, number: int) -> Attempt:
     stored = step.finished.value if step and step.finished else None
     if of.reused and number == len(of.verdicts):
         stored = of.reused.report
-    report = Filed.model_validate(fold.load(stored)) if stored else None
+    report = fold.report(stored).as_report() if stored else None
     tries = (span for span in fold.spans if span.started.step == name)
     return Attempt(
         id=name,

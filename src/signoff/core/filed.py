@@ -1,0 +1,48 @@
+"""A report as the ledger keeps it. A run has one for each attempt, so it is no pydantic model."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Raw, Struct, field, json, structs
+
+from signoff.core.contract import Checker, Evidence, Report, ReportStatus, StopReason
+from signoff.core.hashing import storable
+
+LARGEST = 64 * 2**20
+
+
+class Filed(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """The fields of a Report, then what the runtime saw and no worker can claim."""
+
+    status: ReportStatus = "complete"
+    result: Any = None
+    evidence: list[Evidence] = field(default_factory=list)
+    covered: list[str] | None = None
+    unresolved: list[str] = field(default_factory=list)
+    reason: str | None = None
+    nothing_found: bool = False
+    risk: bool = False
+    handoff: str | None = None
+
+    read_whole: bool = True
+    """False if some of what the worker asked to read had to be cut."""
+    parts: dict[str, int] = field(default_factory=dict)
+    """For each item that was too long to be read at once, the number of its parts."""
+    stop_reason: StopReason | None = None
+    """How the team ended, where the worker is a team."""
+    checked_by: list[Checker] = field(default_factory=list)
+    """What checked the work inside that team."""
+
+    def as_report(self) -> Report:
+        return Report(**{name: getattr(self, name) for name in Report.model_fields})
+
+    def encoded(self) -> Raw:
+        """Defaults are left out. Raises ValueError for a report that could not be read again."""
+        data = json.encode(structs.replace(self, result=storable(self.result)))
+        if len(data) > LARGEST:
+            raise ValueError(f"the report is larger than {LARGEST // 2**20} MiB")
+        parse(data)
+        return Raw(data)
+
+
+parse: Callable[[bytes], Filed] = json.Decoder(Filed).decode

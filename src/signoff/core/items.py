@@ -1,0 +1,93 @@
+"""What became of each item of a scope: its row in the result."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from typing import Any, Literal
+
+from signoff.core import closure
+from signoff.core.contract import Checker, Evidence, as_text
+from signoff.core.events import Hash
+from signoff.core.filed import Filed
+from signoff.core.records import Task
+from signoff.core.state import State
+from signoff.core.values import Values
+
+REPORTS_AT_HAND = 256
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ItemResult:
+    id: str
+    status: Literal["accepted", "waived", "missing"]
+    result: Any = None
+    nothing_found: bool = False
+    evidence: list[Evidence] = field(default_factory=list)
+    checked_by: list[Checker] = field(default_factory=list)
+    attempts: int = 0
+    parts: int = 0
+    """How many parts the accepted work read it in: 1 if it read it whole."""
+    reason: str | None = None
+
+    @property
+    def text(self) -> str:
+        return "(nothing found)" if self.nothing_found else as_text(self.result)
+
+
+def item_results(
+    state: State, frame: str, scope: Sequence[str], values: Values
+) -> list[ItemResult]:
+    speakers = cache(lambda within: closure.speakers(state, within))
+    reasons = cache(lambda: {gap.name: gap.reason for gap in closure.gaps(state, frame, scope)})
+    # One report may speak for many items. Reports are not changed here, so they can be shared.
+    filed = lru_cache(REPORTS_AT_HAND)(values.report)
+
+    def parts(item: str, task: Task) -> int:
+        if task.opened.team and (inner := speakers(task.frame).get(item)):
+            return parts(item, inner)
+        return filed(task.report).parts.get(item, 1) if task.report else 1
+
+    def row(item: str, task: Task | None) -> ItemResult:
+        attempts = task.attempts if task else 0
+        if state.waivers and (reason := closure.waiver(state, item, task)):
+            return ItemResult(
+                id=item, status="waived", checked_by=["person"], attempts=attempts, reason=reason
+            )
+        if not (task and task.report and task.state in ("complete", "partial")):
+            return ItemResult(id=item, status="missing", attempts=attempts, reason=reasons()[item])
+        report, accepted = filed(task.report), task.accepted
+        return ItemResult(
+            id=item,
+            status="accepted" if accepted else "missing",
+            result=report.result,
+            nothing_found=report.nothing_found,
+            evidence=_evidence(state, task, item, filed) if accepted else [],
+            checked_by=[*task.verdicts[-1].checked_by] if accepted else [],
+            attempts=attempts,
+            parts=parts(item, task) if accepted else 0,
+            reason=None if accepted else reasons()[item],
+        )
+
+    spoken = speakers(frame)
+    return [row(item, spoken.get(item)) for item in scope]
+
+
+def _evidence(
+    state: State, task: Task, item: str, filed: Callable[[Hash], Filed]
+) -> list[Evidence]:
+    """A task's evidence for one item, back through its inputs to the item's own words."""
+    found: list[Evidence] = []
+    seen, trail, is_quoted = {task.id}, [task], False
+    while trail and not is_quoted:
+        task = trail.pop()
+        assert task.report, "only accepted work is followed"
+        for evidence in filed(task.report).evidence:
+            is_own = evidence.source == item
+            if is_own or evidence.source not in state.started.items:
+                found.append(evidence)
+            is_quoted |= is_own
+        for earlier in map(state.tasks.get, task.opened.inputs):
+            if earlier and earlier.id not in seen and item in earlier.opened.items:
+                seen.add(earlier.id)
+                trail.append(earlier)
+    return list(dict.fromkeys(found)) if found[1:] else found

@@ -1,0 +1,25 @@
+"""The stored values that events refer to by hash."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from signoff.core import filed
+from signoff.core.contract import Item
+from signoff.core.events import Hash
+from signoff.core.hashing import decode
+
+
+class Values(ABC):
+    """Each read gives a fresh copy, so that no reader can change what another gets."""
+
+    @abstractmethod
+    def data(self, name: Hash) -> bytes: ...
+
+    def load(self, name: Hash) -> Any:
+        return decode(self.data(name))
+
+    def report(self, name: Hash) -> filed.Filed:
+        return filed.parse(self.data(name))
+
+    def item(self, id: str, name: Hash) -> Item:
+        return Item(id=id, **decode(self.data(name)))
