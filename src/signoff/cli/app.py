@@ -1,11 +1,10 @@
 """The `signoff` command."""
 
-import gc
 import sys
 
 import typer
 
-from signoff.cli import tracing
+from signoff.cli import garbage, tracing
 from signoff.cli.commands import (
     evaluating,
     explaining,
@@ -43,8 +42,7 @@ for topic in (
 
 
 def main() -> None:
-    # Nearly all that a command makes lives until it exits, so frequent collections find little.
-    gc.set_threshold(100_000)
+    garbage.look_seldom()
     tracing.set_up()
     try:
         app(prog_name="signoff")
@@ -57,4 +55,4 @@ def main() -> None:
         say(f"error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     finally:
-        gc.freeze()  # or the interpreter walks all of it again as it shuts down
+        garbage.keep_all()  # or the interpreter walks all of it again as it shuts down

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any, NamedTuple, NoReturn
 
-from signoff.cli import pairs, targets
+from signoff.cli import garbage, pairs, targets
 from signoff.cli.estimates import print_dry_run
 from signoff.cli.progress import Progress
 from signoff.cli.results import print_result
@@ -59,6 +59,7 @@ def start(
         if output.file is not None:
             read = [*begun.files, *(one.id for one in begun.found if isinstance(one, Unreadable))]
             targets.check(output.file, begun.ledger, begun.setup.origin, read)
+        garbage.hold_off()
         return begun
 
     if dry:
@@ -71,6 +72,7 @@ def start(
 def go_on(run: str, options: ResumeOptions, output: Output) -> None:
     if output.file is not None:
         targets.check_for(output.file, options["ledger"], run)
+    garbage.hold_off()
     _drive(lambda: running.resume(run, **options), options, output)
 
 

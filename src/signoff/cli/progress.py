@@ -2,6 +2,7 @@
 
 import time
 
+from signoff.cli import garbage
 from signoff.cli.terminal import err, plain, say
 from signoff.core import events as e
 from signoff.core.errors import clip, listed
@@ -24,7 +25,9 @@ class Progress:
         self._pause = 0.1 if self._live else SUMMARY_SECONDS
 
     def __call__(self, run: str, entry: e.Entry) -> None:
-        self.run = run
+        if self.run is None:
+            self.run = run
+            garbage.keep_all()
         self._count(entry.event)
         if self._lines <= MOST_LINES and (line := self._line(entry.event)):
             self._lines += 1

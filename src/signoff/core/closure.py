@@ -1,6 +1,6 @@
 """No branch goes missing: what a frame still owes, computed from the ledger alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from signoff.core.contract import StopReason
@@ -39,8 +39,12 @@ def speakers(state: State, frame: str) -> dict[str, Task]:
 
     That is the first one that is still owed, else the first that was waived, else the last.
     """
+    return _speakers_among(state, live(state, frame))
+
+
+def _speakers_among(state: State, tasks: Iterable[Task]) -> dict[str, Task]:
     found: dict[str, Task] = {}
-    for task in live(state, frame):
+    for task in tasks:
         speaks_alone = not (task.opened.team or task.replaces)
         spoken = None if speaks_alone else _speakers_for(state, task)
         for item in spoken or task.opened.items:
@@ -105,16 +109,25 @@ def is_waived(state: State, task: Task) -> bool:
 def gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
     if not (scope or frame in state.children):
         return []
-    spoken = speakers(state, frame)
+    # Accepted work covers its items, but never outweighs other work on them that is still owed.
+    covered: set[str] = set()
+    others = []
+    for task in live(state, frame):
+        if task.state == "complete" and not task.opened.team:
+            covered.update(task.opened.items)
+        else:
+            others.append(task)
+    spoken = _speakers_among(state, others)
     found = [
         _item_gap(state, item, spoken.get(item))
         for item in scope
-        if item not in state.waivers and (item not in spoken or _is_owed(state, spoken[item]))
+        if (_is_owed(state, spoken[item]) if item in spoken else item not in covered)
+        and item not in state.waivers
     ]
     named = {gap.name for gap in found}
     return found + [
         _task_gap(state, task.id, task)
-        for task in live(state, frame)
+        for task in others
         if not _is_settled(state, task) and named.isdisjoint(task.opened.items)
     ]
 

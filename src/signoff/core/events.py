@@ -340,20 +340,6 @@ class Entry(Struct, frozen=True, gc=False):
     event: Event
 
 
-def contents(event: Event) -> list[Hash]:
-    """The stored values that a replay of this event may load."""
-    match event:
-        case StepFinished():
-            return [event.value]
-        case AttemptJudged() if event.reused:
-            return [event.reused.report]
-        case AnswerProposed() if event.answer:
-            return [event.answer]
-        case RunStarted():
-            return [*event.items.values(), *(ref.hash for ref in event.inputs)]
-    return []
-
-
 encode: Callable[[Event], bytes] = json.Encoder(enc_hook=dump_model).encode
 """Defaults are left out, which makes them part of the format."""
 

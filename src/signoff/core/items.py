@@ -42,10 +42,10 @@ def item_results(
     # One report may speak for many items. Reports are not changed here, so they can be shared.
     filed = lru_cache(REPORTS_AT_HAND)(values.report)
 
-    def parts(item: str, task: Task) -> int:
+    def parts(item: str, task: Task, report: Filed) -> int:
         if task.opened.team and (inner := speakers(task.frame).get(item)):
-            return parts(item, inner)
-        return filed(task.report).parts.get(item, 1) if task.report else 1
+            return parts(item, inner, filed(inner.report) if inner.report else Filed())
+        return report.parts.get(item, 1)
 
     def row(item: str, task: Task | None) -> ItemResult:
         attempts = task.attempts if task else 0
@@ -64,7 +64,7 @@ def item_results(
             evidence=_evidence(state, task, item, filed) if accepted else [],
             checked_by=[*task.verdicts[-1].checked_by] if accepted else [],
             attempts=attempts,
-            parts=parts(item, task) if accepted else 0,
+            parts=parts(item, task, report) if accepted else 0,
             reason=None if accepted else reasons()[item],
         )
 

@@ -1,7 +1,7 @@
 """The state of a run: a fold of its events, and of nothing else."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import get_args
 
 from signoff.core import events as e
@@ -21,6 +21,8 @@ _UNTIMED_AFTER_A_REQUEST = {*_UNTIMED, e.RunStopped, e.TaskEnded}
 class State:
     def __init__(self, started: e.RunStarted, at: float) -> None:
         self.started = started
+        self.length = 1
+        """How many events it is the fold of."""
         self.started_at = at
         self.budget = started.budget
         self.origin = started.origin
@@ -83,6 +85,7 @@ class State:
         self._clock = at
 
     def apply(self, event: e.Event, at: float) -> None:
+        self.length += 1
         kind = type(event)
         untimed = _UNTIMED_AFTER_A_REQUEST if self.stop_requested else _UNTIMED
         if at > self._clock and not (self.stopped or kind in untimed):
@@ -108,6 +111,14 @@ class State:
         return sum(
             (s.reserved for s in holds if s.reserved and account in self.accounts(s.task)), NOTHING
         )
+
+    def contents(self) -> Iterator[e.Hash]:
+        """The stored values that a replay may load."""
+        yield from self.started.items.values()
+        yield from (ref.hash for ref in self.started.inputs)
+        yield from (step.finished.value for step in self.steps.values() if step.finished)
+        yield from (task.reused.report for task in self.tasks.values() if task.reused)
+        yield from (one.answer for one in self.proposals.values() if one.answer)
 
     @property
     def canceled(self) -> bool:

@@ -26,7 +26,7 @@ class Purse:
         with closing(open_store(ledger, create=True)) as store:
             for run in store.runs():
                 if run.startswith(f"{name}.") and run not in self._spent:
-                    state = fold(store.read(run))
+                    state = fold(store.scan(run))
                     # Calls that were in flight when a process died may have been billed in full.
                     spent = state.spent[RUN] + state.held(RUN)
                     self._spent[run] = replace(spent, seconds=state.seconds)

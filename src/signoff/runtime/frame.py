@@ -1,7 +1,7 @@
 """Where a function stands in a run: what it was given, what it has read, and who pays."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -126,9 +126,9 @@ class Frame:
         return self.state.workspace_labels | self.crew.item_labels
 
     @cached_property
-    def readable(self) -> dict[str, None]:
+    def readable(self) -> Collection[str]:
         """The items of the scope that a worker can be given, as an ordered set."""
-        return dict.fromkeys(self.opened.items if self.opened else self.state.started.items)
+        return dict.fromkeys(self.opened.items) if self.opened else self.state.started.items
 
     @cached_property
     def inputs(self) -> Sequence[str]:

@@ -1,7 +1,6 @@
 """What a flow asks for when it delegates, and what it gets back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypedDict
 
@@ -55,13 +54,11 @@ class Order(Struct, frozen=True):
         return self.terms.get("result") or worker.result
 
 
-@dataclass(frozen=True, eq=False)
 class Outcome:
     """How a task ended."""
 
-    _task: Task = field(repr=False)
-    _order: Order = field(repr=False)
-    _journal: Journal = field(repr=False)
+    def __init__(self, task: Task, order: Order, journal: Journal) -> None:
+        self._task, self._order, self._journal = task, order, journal
 
     @property
     def id(self) -> str:

@@ -93,6 +93,9 @@ class Store(Protocol):
     def read(self, run: str, after: int = 0, until: int | None = None) -> list[Entry]:
         """Events in order, with their hash chain checked."""
 
+    def scan(self, run: str, after: int = 0, until: int | None = None) -> Iterator[Entry]:
+        """As `read` gives them, for one pass that need not hold them all."""
+
     def head(self, run: str) -> tuple[int, str]:
         """How many events the run has, and the hash that ends their chain."""
 
@@ -103,7 +106,7 @@ class Store(Protocol):
         """The content with this hash, checked against it."""
 
     def blobs(self, names: Iterable[Hash]) -> Iterator[tuple[Hash, bytes]]:
-        """As `blob` gives each of them, in fewer round trips."""
+        """As `blob` gives each of them, in any order, and in fewer round trips."""
 
     def keep(self, run: str, name: str, data: bytes) -> None:
         """Save a projection in place of the last. It is only a cache, and goes with its run."""

@@ -85,8 +85,7 @@ class Database:
             raise self.reader.newer(version, FORMAT)
         self._writer.execute("PRAGMA synchronous = FULL")
         # Hashes fall all over their index, which for a large run is far more than the usual 2 MB.
-        for connection in (self._reader, self._writer):
-            connection.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
+        self._writer.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
 
     def _is_blank(self) -> bool:
         # SQLite takes a file of one byte for an empty one.

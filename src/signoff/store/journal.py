@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -14,7 +14,7 @@ from signoff.core import events
 from signoff.core.errors import LedgerError
 from signoff.core.events import Entry, Event, Hash, QuestionAnswered
 from signoff.core.hashing import content_hash, encode
-from signoff.core.state import fold
+from signoff.core.state import State
 from signoff.core.values import Values
 from signoff.store.base import Row, Store, Taken
 from signoff.store.contents import Contents
@@ -49,18 +49,19 @@ class Journal(Values):
         run: str,
         epoch: int | None,
         redact: Redactor,
-        known: Sequence[Entry] = (),
+        state: State,
         contents: Contents | None = None,
     ) -> None:
-        """`known` and `contents` are what was read of the run before its lease was taken."""
+        """`state` and `contents` may have been read before the lease was taken."""
         self.run = run
         self._store, self._epoch, self._redact = store, epoch, redact
-        entries = [*known, *store.read(run, after=len(known))]
-        self.state = fold(entries)
+        self.state = state
+        for entry in store.scan(run, after=state.length):
+            state.apply(entry.event, entry.at)
         self.contents = contents or Contents(store)
         self.line = self.state.forks[-1].line if self.state.forks else self.run
         """The name in its idempotency keys, which a fork shares with the run that it came from."""
-        self.seq = entries[-1].seq
+        self.seq = state.length
         self.fences: set[str] = set()
         """Nothing more is written once an event bears one of these as its `once`."""
         self.ended = asyncio.Event()

@@ -30,25 +30,24 @@ class Reader:
 
     def entries(
         self, run: str, head: tuple[int, str], after: int, last: int, links: Iterable[Link]
-    ) -> list[Entry]:
+    ) -> Iterator[Entry]:
         """`links` are the events from `after` to `last`, both included."""
         rest = iter(links)
         known = next(rest, None) if after else None
-        previous = known[3] if known else ""
-        entries: list[Entry] = []
+        previous, sound = known[3] if known else "", after
         for seq, at, body, stored in rest:
             if link(previous, seq, at, body) != stored or (seq == head[0] and stored != head[1]):
                 break
-            previous = stored
             try:
-                entries.append(Entry(seq, at, events.parse(body)))
+                event = events.parse(body)
             except ValueError:
                 raise UsageError(
                     f"{self.ledger} holds an event of a newer format. Upgrade signoff."
                 ) from None
-        if after + len(entries) < max(last, 1):
-            raise self.damaged(f"event {after + len(entries) + 1} of run {run} is changed or gone")
-        return entries
+            yield Entry(seq, at, event)
+            previous, sound = stored, sound + 1
+        if sound < max(last, 1):
+            raise self.damaged(f"event {sound + 1} of run {run} is changed or gone")
 
     def content(self, name: Hash, data: bytes | None) -> bytes:
         if data is None or content_hash(data) != name:

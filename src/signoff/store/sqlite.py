@@ -162,6 +162,9 @@ class SqliteStore:
         return int(seq)
 
     def read(self, run: str, after: int = 0, until: int | None = None) -> list[Entry]:
+        return list(self.scan(run, after, until))
+
+    def scan(self, run: str, after: int = 0, until: int | None = None) -> Iterator[Entry]:
         length, head = self.head(run)
         last = length if until is None else min(length, until)
         return self._reader.entries(run, (length, head), after, last, self._links(run, after, last))
@@ -194,12 +197,36 @@ class SqliteStore:
         return self._reader.content(name, found[0][0] if found else None)
 
     def blobs(self, names: Iterable[Hash]) -> Iterator[tuple[Hash, bytes]]:
-        return self._reader.contents(names, self._fetch)
+        wanted = {name: name for name in names}
+        for name, data in self._small_blobs() if self._are_most(len(wanted)) else ():
+            if asked := wanted.pop(name, None):
+                yield asked, self._reader.content(name, data)
+        yield from self._reader.contents(wanted, self._fetch)
+
+    def _are_most(self, blobs: int) -> bool:
+        """A pass over the table costs a fifth as much for each row as a look-up by hash."""
+        return blobs > BATCH and blobs * 5 > self._last_blob()
+
+    def _last_blob(self) -> int:
+        return self._file.select("SELECT max(rowid) FROM blobs")[0][0] or 0
+
+    def _small_blobs(self) -> Iterator[tuple[Hash, bytes]]:
+        query = (
+            "SELECT hash, CAST(data AS BLOB) FROM blobs "
+            "WHERE rowid >= ?1 AND rowid < ?1 + ?2 AND length(data) < 2000"
+        )
+        for first in range(1, self._last_blob() + 1, BATCH):
+            yield from self._file.select(query, (first, BATCH))
 
     def keep(self, run: str, name: str, data: bytes) -> None:
         with self._file.transaction() as db:
             self.head(run)
-            db.execute("INSERT OR REPLACE INTO projections VALUES (?, ?, ?)", (run, name, data))
+            # Written in place, since SQLite would make two copies of a value that is bound.
+            query = "INSERT OR REPLACE INTO projections VALUES (?, ?, zeroblob(?))"
+            place = db.execute(query, (run, name, len(data))).lastrowid
+            assert place
+            with db.blobopen("projections", "data", place) as blob:
+                blob.write(data)
 
     def kept(self, run: str, name: str) -> bytes | None:
         query = "SELECT CAST(data AS BLOB) FROM projections WHERE run = ? AND name = ?"

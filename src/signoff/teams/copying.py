@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from signoff.core.errors import LedgerError, UsageError
-from signoff.core.state import State, fold
+from signoff.core.state import State
 from signoff.store import Location, open_store, refusals, shown
 from signoff.store.base import Store
 from signoff.teams import earlier, forking
@@ -47,7 +47,7 @@ def copy(source: Store, runs: Sequence[str], to: Location) -> list[str]:
 
 
 def _at_rest(source: Store, run: str) -> State:
-    state = fold(earlier.read_whole(source, run))
+    state = earlier.read_whole(source, run)
     if state.origin.temporal and not state.stopped:
         raise UsageError(
             f"Worker processes may yet go on with run {run}, so nothing was copied. "

@@ -3,10 +3,10 @@
 import logging
 import re
 
-from signoff.core import closure, events
+from signoff.core import closure
 from signoff.core.errors import UsageError, listed
-from signoff.core.events import ArtifactRef, Entry
-from signoff.core.state import State, fold
+from signoff.core.events import ArtifactRef
+from signoff.core.state import State
 from signoff.core.tasks import ROOT
 from signoff.core.values import Values
 from signoff.runtime.crew import Crew
@@ -14,6 +14,7 @@ from signoff.runtime.reusing.offers import Reuse
 from signoff.runtime.reusing.precedents import precedents
 from signoff.store.base import RUN_ID, Store
 from signoff.store.contents import Contents
+from signoff.teams.reading import state_of
 from signoff.teams.setup import Setup
 
 log = logging.getLogger("signoff")
@@ -24,12 +25,11 @@ def check_id(run: str | None) -> None:
         raise UsageError(f"{run!r} cannot be a run's id. Use letters, digits, _, . and - only.")
 
 
-def read_whole(store: Store, run: str, contents: Contents | None = None) -> list[Entry]:
+def read_whole(store: Store, run: str, contents: Contents | None = None) -> State:
     """With its contents checked too, so that damage is found before anything is written."""
-    entries = store.read(run)
-    names = (name for entry in entries for name in events.contents(entry.event))
-    (contents or Contents(store)).fetch(names)
-    return entries
+    state = state_of(store, run)
+    (contents or Contents(store)).fetch(state.contents())
+    return state
 
 
 def check_fit(state: State, setup: Setup) -> None:
@@ -70,7 +70,7 @@ def reusable(store: Store, state: State, crew: Crew, values: Values) -> Reuse | 
 
 def carried_over(store: Store, run: str) -> list[ArtifactRef]:
     """What an earlier run accepted, under ids that name that run."""
-    state = fold(read_whole(store, run))
+    state = read_whole(store, run)
     if state.stopped is None:
         raise UsageError(f"Run {run} has not ended. Wait for it, or `signoff resume {run}`, first.")
     answers = [t for t in state.children[ROOT] if t.opened.purpose == "answer" and t.accepted]

@@ -14,6 +14,7 @@ from signoff.runtime import kinship
 from signoff.runtime.context import Context
 from signoff.runtime.leading import Flow
 from signoff.store.base import Store
+from signoff.store.contents import Contents
 from signoff.store.journal import row
 from signoff.store.secrets import Redactor
 from signoff.teams import earlier
@@ -25,9 +26,10 @@ def fork(
     store: Store, run: str, at: int | None, name: str | None, answers: Mapping[str, str]
 ) -> str:
     earlier.check_id(name)
-    entries = earlier.read_whole(store, run)
+    entries = store.read(run)
     at = _point(run, entries, at, answers)
     state = fold(entries[:at])
+    Contents(store).fetch(state.contents())  # so that damage is found before it is copied
     if result.status(state) == "complete":
         raise UsageError(
             f"Run {run} is complete at event {at}, so a fork would have nothing to do. "

@@ -83,7 +83,7 @@ class Ledger:
     def answer(self, run: str, answers: Mapping[str, str]) -> None:
         """Answer questions by their ids: all of them, or none. An answer is final."""
         with self._store() as store:
-            self._write(store, run, answered(fold(store.read(run)), answers))
+            self._write(store, run, answered(fold(store.scan(run)), answers))
 
     def waive(self, run: str, item: str, reason: str) -> None:
         """Let the run be signed off without this item, or without the task that has this id."""
@@ -145,7 +145,7 @@ class Ledger:
             # A process that drives the run sees the request. With none, the stop is ours to write.
             if lease := store.claim(run):
                 try:
-                    state = fold(store.read(run))
+                    state = fold(store.scan(run))
                     if result.status(state) != "complete":
                         self._write(store, run, stopping_events(state), lease.epoch)
                         elsewhere.cancel_all(run, state, Contents(store))
@@ -153,7 +153,7 @@ class Ledger:
                     lease.release()
 
     def _unfinished(self, store: Store, run: str) -> State:
-        state = fold(store.read(run))
+        state = fold(store.scan(run))
         if (state.canceled and state.stopped) or result.status(state) == "complete":
             ending = "canceled" if state.canceled else "complete"
             raise UsageError(

@@ -22,7 +22,7 @@ def start_of(ledger: Location, run: str) -> RunStarted:
 def state_of(store: Store, run: str, at: int | None = None) -> State:
     if at is not None:
         check_point(run, at, store.head(run)[0])
-    return fold(store.read(run, until=at))
+    return fold(store.scan(run, until=at))
 
 
 def check_point(run: str, at: int, length: int) -> int:

@@ -31,7 +31,7 @@ def write_receipt(run: str, path: files.Place, *, ledger: Location = DEFAULT_LED
     with closing(open_store(ledger)) as store:
         # The head first, since a run that is being driven grows while it is read.
         length, last = store.head(run)
-        state = fold(store.read(run, until=length))
+        state = fold(store.scan(run, until=length))
         _check_spared(path, state, ledger)
         receipt = _issue(store, run, state, Head(events=length, sha256=last))
     data, sha256 = envelope.sealed(receipt)
@@ -94,7 +94,7 @@ def _against_ledger(receipt: Receipt, ledger: Location) -> tuple[list[Fault], in
         length, _ = store.head(run)
         if head.events > length or store.hash_at(run, head.events) != head.sha256:
             return [fault("ledger", run, "The ledger's hash chain is not the receipt's.")], 0
-        state = fold(store.read(run, until=head.events))
+        state = fold(store.scan(run, until=head.events))
         true = _issue(store, run, state, head).model_dump(mode="json")
     said = receipt.model_dump(mode="json")
     differing = (name for name in true if canonical(true[name]) != canonical(said[name]))

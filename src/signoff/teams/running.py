@@ -21,7 +21,7 @@ from signoff.teams import cluster, earlier, forking, projections, scope
 from signoff.teams.beginning import Beginning
 from signoff.teams.blocking import wait
 from signoff.teams.driver import Driver, check_settings
-from signoff.teams.reading import result_of
+from signoff.teams.reading import result_of, state_of
 from signoff.teams.scope import Place
 from signoff.teams.setup import BudgetLike, ModelLike, Setup, TeamLike, Wishes, set_up
 
@@ -92,7 +92,7 @@ async def begin(beginning: Beginning, options: ResumeOptions) -> Result:
         lease = store.start(beginning.id, row(started, redact), contents)
         held.callback(release := cache(lease.release))
         beginning.found.clear()  # the ledger has them now, and they may be large
-        journal = Journal(store, lease.run, lease.epoch, redact)
+        journal = Journal(store, lease.run, lease.epoch, redact, state_of(store, lease.run))
         journal.contents.hold(contents.items())
         del contents
         announce = _announcer(options, lease)
@@ -111,16 +111,14 @@ async def take_up(run: str, options: ResumeOptions, *, as_trial: bool = False) -
         held.callback(store.close)
         if complete := projections.signed_off(store, run):
             return complete
-        known = earlier.read_whole(store, run, contents := Contents(store))
+        state = earlier.read_whole(store, run, contents := Contents(store))
         if (lease := store.claim(run)) is None:
             raise LedgerError(
                 f"Another process is driving run {run}. Follow it with `signoff show {run}`."
             )
         held.callback(release := cache(lease.release))
         redact = Redactor()
-        journal = Journal(store, run, lease.epoch, redact, known, contents)
-        del known
-        state = journal.state
+        journal = Journal(store, run, lease.epoch, redact, state, contents)
         if result.status(state) == "complete" or (state.canceled and state.stopped):
             return result_of(store, run, state, contents)
         if state.eval and not as_trial:

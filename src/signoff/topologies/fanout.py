@@ -30,7 +30,8 @@ async def _subtasks(ctx: Context) -> list[Outcome] | None:
 
 async def _item(ctx: Context, place: int, item: str, leads: list[str]) -> Outcome | None:
     """With no route, the workers take turns. An item that no route matches is missing."""
-    route = ctx.team.route
+    team = ctx.team
+    route = team.route
     worker: str | None = leads[(place - 1) % len(leads)]
     if isinstance(route, dict):
         worker = next((name for pattern, name in route.items() if fnmatchcase(item, pattern)), None)
@@ -38,7 +39,8 @@ async def _item(ctx: Context, place: int, item: str, leads: list[str]) -> Outcom
         worker = ctx.record(f"{place}.route", lambda: _known(ctx, item, route(ctx.read(item))))
     if worker is None:
         return None
-    return await ctx.delegate(str(place), worker, items=[item], hedge=ctx.team.hedge)
+    outcome = await ctx.delegate(str(place), worker, items=[item], hedge=team.hedge)
+    return outcome if team.quorum else None  # only a quorum looks at them
 
 
 def _known(ctx: Context, item: str, worker: str | None) -> str | None:

@@ -155,6 +155,9 @@ class PostgresStore:
         return int(last)
 
     def read(self, run: str, after: int = 0, until: int | None = None) -> list[Entry]:
+        return list(self.scan(run, after, until))
+
+    def scan(self, run: str, after: int = 0, until: int | None = None) -> Iterator[Entry]:
         until = LAST_SEQ if until is None else min(until, LAST_SEQ)
         found = self._of_run(run, _READ, min(after, LAST_SEQ), max(until, 0), _id(run))
         head, links = found[0][:2], [one[2:] for one in found if one[2]]

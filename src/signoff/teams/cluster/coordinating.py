@@ -43,10 +43,11 @@ async def take_up(store: SharedStore, link: Link, setup_for: SetupFor, run: str)
         lease = store.seize(run)
         held.callback(lease.release)
         redact = Redactor(driver.setup.secrets)
-        journal = await asyncio.to_thread(Journal, store, run, lease.epoch, redact, known)
-        if journal.state.origin != state.origin:
+        origin = state.origin
+        journal = await asyncio.to_thread(Journal, store, run, lease.epoch, redact, state)
+        if journal.state.origin != origin:
             raise SignoffError("It was resumed as this process was taking it up.")
-        del known, state
+        del known
         if journal.state.stopped:
             return
         try:

@@ -17,6 +17,7 @@ from signoff.store.base import Store
 from signoff.store.journal import Journal
 from signoff.store.secrets import Redactor
 from signoff.teams import staff
+from signoff.teams.reading import state_of
 from signoff.teams.setup import Setup
 from signoff.tools.equipment import Equipment
 
@@ -87,7 +88,7 @@ class Visit:
         self, store: Store, name: str, setup_for: SetupFor, queues: set[str], held: AsyncExitStack
     ) -> Run:
         redact = Redactor()
-        journal = Journal(store, name, None, redact, await asyncio.to_thread(store.read, name))
+        journal = Journal(store, name, None, redact, await asyncio.to_thread(state_of, store, name))
         setup, self._origin = setup_for(journal.state), journal.state.origin
         redact.add(setup.secrets)
         lines, equipment = Lines(), Equipment(held, setup.origin.encoding)
