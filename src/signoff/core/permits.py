@@ -11,9 +11,9 @@ ALL_THREE: Labels = frozenset(get_args(Label))
 UNLABELLED: Labels = frozenset()
 
 
-def shared(labels: Iterable[Label]) -> Labels:
+def shared(labels: Collection[Label]) -> Labels:
     """Most tasks have none, and then need no set of their own."""
-    return frozenset(labels) or UNLABELLED
+    return frozenset(labels) if labels else UNLABELLED
 
 
 def in_order(labels: Collection[Label]) -> tuple[Label, ...]:

@@ -25,6 +25,7 @@ from signoff.core.tasks import TRANSITIONS, TaskState, attempt_id
 
 
 class Task(Struct):
+    id: str
     opened: TaskOpened
     parent: "Task | None"
     state: TaskState = "pending"
@@ -42,10 +43,6 @@ class Task(Struct):
     touched: bool = False
     """Something unsafe was started for it, at any depth."""
     reused: Reused | None = None
-
-    @property
-    def id(self) -> str:
-        return self.opened.task
 
     @property
     def frame(self) -> str:
@@ -94,6 +91,11 @@ class Artifacts(Mapping[str, ArtifactRef]):
     def __getitem__(self, name: str) -> ArtifactRef:
         task = self._tasks.get(name)
         return task.reference(name) if task and task.accepted else self._given[name]
+
+    def given(self, task: TaskOpened) -> list[ArtifactRef]:
+        """What the task works from: the draft that it reviews, and its inputs."""
+        inputs = [*map(self.__getitem__, task.inputs)]
+        return [task.draft, *inputs] if task.draft else inputs
 
     def __iter__(self) -> Iterator[str]:
         yield from self._given

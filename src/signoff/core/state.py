@@ -181,7 +181,8 @@ class State:
     # Tasks
 
     def _task_opened(self, event: e.TaskOpened, at: float) -> None:
-        task = Task(event, self.tasks.get(owner(event.frame)), labels=shared(event.labels))
+        parent = self.tasks.get(owner(event.frame))
+        task = Task(event.task, event, parent, labels=shared(event.labels))
         self.tasks[event.task] = task
         self.children[event.frame].append(task)
 

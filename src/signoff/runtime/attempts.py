@@ -14,7 +14,6 @@ from signoff.core.errors import describe
 from signoff.core.events import StepStarted, TaskEnded
 from signoff.core.filed import Filed
 from signoff.core.hashing import digest
-from signoff.core.permits import UNLABELLED
 from signoff.core.records import Task
 from signoff.core.tasks import attempt_id
 from signoff.roster.result_type import conform
@@ -31,7 +30,7 @@ DISPATCH = Spend(dispatches=1)
 def brief_for(parent: Frame, seat: Seat, task: Task) -> Brief:
     """Built afresh from the ledger, so that nothing a worker does to it lasts."""
     opened, state = task.opened, parent.state
-    refs = [*filter(None, [opened.draft]), *(state.artifacts[name] for name in opened.inputs)]
+    refs = state.artifacts.given(opened)
     # What a person said holds for every later attempt. A rejection concerns only the next.
     told = [v.feedback for v in task.verdicts if "person" in v.checked_by or v is task.verdicts[-1]]
     return Brief(
@@ -113,7 +112,8 @@ async def try_once(
 ) -> None:
     """It may be cut short, with no outcome. The gate then has more to say about it."""
     frame, worker = frame_for(parent, seat, task), seat.worker
-    frame.labels |= frame.workspace_labels if worker.workspace else UNLABELLED
+    if worker.workspace:
+        frame.labels |= frame.workspace_labels
     await clearance.obtain(frame, seat, task, partial(brief_for, parent, seat, task))
 
     async def admitted() -> StepStarted:
@@ -149,9 +149,10 @@ async def try_once(
             call_off(frame, frame.id, "The attempt above it timed out.")
         if worker.workspace:
             await packing.after_change(frame.run)
-        read = (child.labels for child in frame.state.children.get(frame.id, ()))
-        frame.labels |= frame.workspace_labels if worker.workspace else UNLABELLED
-        steps.finish(frame, frame.id, report, labels=frame.labels.union(*read))
+            frame.labels |= frame.workspace_labels
+        for child in frame.state.children.get(frame.id, ()):
+            frame.labels |= child.labels
+        steps.finish(frame, frame.id, report, labels=frame.labels)
 
 
 async def _perform(assignment: Assignment) -> Raw:

@@ -24,6 +24,7 @@ from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Frame
 from signoff.runtime.opening import open_task
 from signoff.runtime.orders import Order, Outcome
+from signoff.runtime.reusing.offers import Reuse
 from signoff.runtime.signals import Excused, Refused
 from signoff.runtime.verifier import Case, verify
 
@@ -60,7 +61,7 @@ async def _advance(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
         return
     if parent.state.kin_deeds:
         kinship.clear(parent, seat, task)
-    if await _carry_over(parent, task):
+    if parent.run.reuse and await _carry_over(parent, task, parent.run.reuse):
         return
     filed = await attempts.attempt(parent, seat, task, order)
     frame = attempts.frame_for(parent, seat, task, CHECK)
@@ -69,25 +70,26 @@ async def _advance(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
     if order.terms.get("talk_only") and task.opened.purpose == "advice":
         # Its checks are for its work, and this is only talk about the work, such as a bid.
         worker = worker.model_copy(update={"checks": [], "reviewer": None})
-    case = Case(frame, worker, task, filed, brief, order.result_type(worker))
+    items = [] if task.opened.team else [frame.item(name) for name in task.opened.items]
+    case = Case(frame, worker, task, filed, brief, order.result_type(worker), items)
     verdict, state, stop_reason = await _rule(case)
-    labels = frame.labels - set(worker.clears if verdict.accepted and worker.checks else ())
+    cleared = worker.clears if verdict.accepted and worker.checks else ()
     parent.journal.record(
         AttemptJudged(
             task=task.id,
             verdict=verdict,
             state=state,
             stop_reason=stop_reason,
-            labels=in_order(labels),
+            labels=in_order(frame.labels.difference(cleared)),
             size=_size(task, filed) if verdict.accepted else 0,
         )
     )
 
 
-async def _carry_over(parent: Frame, task: Task) -> bool:
+async def _carry_over(parent: Frame, task: Task, reuse: Reuse) -> bool:
     """Accept the task on an earlier run's report and verdict, if there are any for it."""
-    reuse, journal = parent.run.reuse, parent.journal
-    if reuse is None or task.attempts or task.id in parent.state.away:
+    journal = parent.journal
+    if task.attempts or task.id in parent.state.away:
         return False
     await asyncio.sleep(0)  # or nothing would be written, or heard, until all was carried over
     if task.ended or parent.state.stop_requested or not (carried := reuse.take(task.opened)):

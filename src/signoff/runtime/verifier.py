@@ -5,7 +5,7 @@ Each check can only reject, so no model's verdict overrides a failed one.
 
 from collections.abc import Awaitable, Callable, Iterator
 from copy import deepcopy
-from functools import cached_property, partial
+from functools import partial
 
 from msgspec import Struct
 
@@ -26,7 +26,7 @@ from signoff.runtime.reviews import CheckCrashed, Delegate, review, run_check
 ModelCheck = Callable[[Frame, Brief, Filed], Awaitable[str | None]]
 
 
-class Case(Struct, frozen=True, dict=True):
+class Case(Struct, frozen=True):
     frame: Frame
     """The verifier's own, apart from the attempt's."""
     worker: Worker
@@ -34,10 +34,9 @@ class Case(Struct, frozen=True, dict=True):
     filed: Filed
     brief: Callable[[], Brief]
     typed: Typed | None
-
-    @cached_property
-    def items(self) -> list[Item]:
-        return [self.frame.item(name) for name in self.task.opened.items]
+    items: list[Item]
+    """Read again, since the worker could have changed those of its brief. A team's are not read:
+    its own workers have answered for them."""
 
     @property
     def images(self) -> dict[str, Image]:
@@ -46,7 +45,7 @@ class Case(Struct, frozen=True, dict=True):
 
 async def verify(case: Case, delegate: Delegate) -> Verdict:
     frame, worker, opened = case.frame, case.worker, case.task.opened
-    if fault := await _fault_in_code(case):
+    if fault := _own_fault(case) or (worker.checks and await _check_fault(case)):
         return _rejected(fault, "code")
     checkers: set[Checker] = {*case.filed.checked_by}
     images = _images_relied_on(case)
@@ -69,12 +68,11 @@ def _rejected(fault: str, by: Checker) -> Verdict:
     return Verdict(accepted=False, checked_by=[by], feedback=fault)
 
 
-async def _fault_in_code(case: Case) -> str | None:
+def _own_fault(case: Case) -> str | None:
     return (
         _shape_fault(case)
         or (confirming.not_in_quote(case.filed) if _is_due(case, "in_quote") else None)
         or (None if case.task.opened.team else _evidence_fault(case))
-        or await _check_fault(case)
     )
 
 
@@ -151,9 +149,11 @@ def _absence_fault(case: Case, *, looked: bool) -> str | None:
 
 
 def _support_fault(case: Case, owed: list[str]) -> str | None:
-    worker, excused = case.worker, _vouched(case) | case.images.keys()
-    if fault := evidence.unquoted(case.filed, [item for item in owed if item not in excused]):
-        return fault
+    worker = case.worker
+    if evidence.unquoted(case.filed, owed):
+        excused = _vouched(case) | case.images.keys()
+        if fault := evidence.unquoted(case.filed, [item for item in owed if item not in excused]):
+            return fault
     if (worker.tools or worker.calls) and not (case.filed.evidence or case.images):
         return "There is no evidence. Call a tool, and quote the result of that recorded call."
     return None
@@ -187,8 +187,9 @@ def _has_only(case: Case, images: dict[str, Image]) -> bool:
 
 
 def _given(case: Case) -> dict[str, str]:
-    inputs = case.brief().inputs if case.task.opened.inputs or case.task.opened.draft else []
-    return {one.id: one.text for one in inputs} | {item.id: item.text for item in case.items}
+    opened = case.task.opened
+    inputs = case.brief().inputs if opened.inputs or opened.draft else ()
+    return {one.id: one.text for one in (*inputs, *case.items)}
 
 
 def _found(case: Case) -> dict[str, str]:

@@ -18,7 +18,8 @@ from signoff.store.reading import Reader
 APPLICATION_ID = int.from_bytes(b"sgnf")
 BUSY_SECONDS = 60
 CACHE_KIB = 32 * 1024
-ROWS_AT_ONCE = 64
+LOG_PAGES = 4000
+ROWS_AT_ONCE = 256
 
 # A deleted run whose id could be given out by default stays in `runs`, with a seq of 0.
 SCHEMA = f"""
@@ -46,7 +47,7 @@ def insert(db: sqlite3.Connection, into: str, rows: Sequence[Sequence[object]]) 
     for start in range(0, len(rows), ROWS_AT_ONCE):
         some = rows[start : start + ROWS_AT_ONCE]
         marks = f"({', '.join('?' * len(some[0]))})"
-        db.execute(f"{into} VALUES {', '.join([marks] * len(some))}", [*chain(*some)])
+        db.execute(f"{into} VALUES {', '.join([marks] * len(some))}", [*chain.from_iterable(some)])
 
 
 class Database:
@@ -86,6 +87,8 @@ class Database:
         self._writer.execute("PRAGMA synchronous = FULL")
         # Hashes fall all over their index, which for a large run is far more than the usual 2 MB.
         self._writer.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
+        # The same pages change again and again, and a checkpoint copies each of them only once.
+        self._writer.execute(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
 
     def _is_blank(self) -> bool:
         # SQLite takes a file of one byte for an empty one.

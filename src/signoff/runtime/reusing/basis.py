@@ -31,7 +31,7 @@ class Basis:
         return digest(self._state.started.goal, task.instruction, answer)
 
     def inputs(self, task: TaskOpened) -> list[ArtifactRef]:
-        return [*filter(None, [task.draft]), *(self._state.artifacts[one] for one in task.inputs)]
+        return self._state.artifacts.given(task)
 
     def _items(self, names: list[str]) -> list[tuple[str, Hash | None]]:
         return [(name, self._state.started.items.get(name)) for name in names]
