@@ -42,10 +42,10 @@ def digest(*parts: Any) -> str:
     return content_hash(encode(parts))[:24]
 
 
-_digits: Callable[[float], bytes] = json.Encoder().encode
-"""Of any time that a clock can tell, the same as its `repr`, and several times as fast."""
+digits: Callable[[float], bytes] = json.Encoder().encode
+"""A time as the chain has it. From 0.0001 to 1e16 that is its `repr`, which is slower."""
 
 
 def link(previous: str, seq: int, at: float, body: str) -> str:
     """The hash of an event, which covers every event before it."""
-    return sha256(f"{previous}\n{seq}\n{_digits(at).decode()}\n{body}".encode()).hexdigest()
+    return sha256(f"{previous}\n{seq}\n{digits(at).decode()}\n{body}".encode()).hexdigest()

@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from signoff.core.errors import UsageError
 from signoff.core.events import Entry, Hash
+from signoff.core.hashing import digits
 from signoff.store import refusals
 from signoff.store.base import RUN_ID, Lease, Row, Taken, Whole
 from signoff.store.location import folder_beside, shown, stand_in
@@ -233,4 +234,5 @@ def _batch(wholes: Sequence[Whole]) -> tuple[object, ...]:
             f"{MOST_BYTES / 1e6:,.0f} MB. Give fewer items to a run, or copy fewer runs at a time."
         )
     onces = [None if row.once is None else row.once.encode() for row in rows]
-    return uuid4(), [repr(float(row.at)) for row in rows], bodies, onces, names, contents
+    times = [digits(float(row.at)).decode() for row in rows]
+    return uuid4(), times, bodies, onces, names, contents
