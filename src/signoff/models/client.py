@@ -8,6 +8,8 @@ import httpx2
 from openai import AsyncOpenAI, NotGiven, Omit
 from openai.types.chat import ChatCompletion
 
+from signoff.core.hashing import encode
+
 CONNECT_SECONDS = 5
 
 
@@ -20,7 +22,7 @@ class Client(AsyncOpenAI):
 
     def __init__(self, url: str, key: str, timeout: float) -> None:
         self._endpoint = httpx2.URL(f"{url.rstrip('/')}/chat/completions")
-        self._bearer = {"Authorization": f"Bearer {key}"}
+        self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
         self._patience = httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS))
         self._tls = httpx2.create_ssl_context()
         self._pools: list[httpx2.AsyncClient] = []
@@ -29,7 +31,7 @@ class Client(AsyncOpenAI):
 
     def _new_pool(self) -> httpx2.AsyncClient:
         pool = httpx2.AsyncClient(
-            headers=self._bearer, timeout=self._patience, verify=self._tls, follow_redirects=True
+            headers=self._headers, timeout=self._patience, verify=self._tls, follow_redirects=True
         )
         self._pools.append(pool)
         return pool
@@ -47,7 +49,7 @@ class Client(AsyncOpenAI):
         }
         pool = self._idle.pop() if self._idle else self._new_pool()
         try:
-            response = await pool.post(self._endpoint, json=body)
+            response = await pool.post(self._endpoint, content=encode(body))
         finally:
             self._idle.append(pool)
         response.raise_for_status()
