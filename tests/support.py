@@ -98,7 +98,7 @@ def model_server(respond):
             if (reply := respond(body)) is None:
                 return
             status, payload, headers = reply if isinstance(reply, tuple) else (200, reply, {})
-            data = json.dumps(payload).encode()
+            data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
             self.send_response(status)
             sized = {"Content-Type": "application/json", "Content-Length": len(data), **headers}
             for name, value in sized.items():

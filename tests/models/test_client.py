@@ -1,0 +1,65 @@
+import gzip
+import json
+
+import pytest
+
+from signoff import Worker, run
+from support import completion, fanout, items, model_server
+
+GOOD = completion({"result": "2031", "evidence": [{"source": "doc1", "quote": "ends in 2031"}]})
+
+
+@pytest.fixture(autouse=True)
+def no_proxy_of_the_users(monkeypatch):
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+
+
+def read(model):
+    return run("When?", items(1), team=fanout(Worker()), model=model)
+
+
+@pytest.mark.parametrize(
+    ("variable", "scheme"),
+    [("HTTP_PROXY", "http://"), ("http_proxy", ""), ("ALL_PROXY", "http://")],
+)
+def test_a_call_goes_through_the_proxy_of_the_environment(monkeypatch, variable, scheme):
+    with model_server(lambda _: GOOD) as server, model_server(lambda _: GOOD) as proxy:
+        monkeypatch.setenv(variable, f"{scheme}127.0.0.1:{proxy.server_port}")
+        assert read(server.model()).status == "complete"
+        assert (len(proxy.requests), len(server.requests)) == (1, 0)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        assert read(server.model()).status == "complete"
+        assert (len(proxy.requests), len(server.requests)) == (1, 1)
+
+
+def test_a_proxy_that_refuses_costs_nothing_and_its_password_is_not_shown(monkeypatch):
+    with model_server(lambda _: GOOD) as server, model_server(lambda _: GOOD) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", f"http://me:hunter22@127.0.0.1:{proxy.server_port}")
+        secure = {"base_url": server.url.replace("http", "https"), "retries": 0}
+        result = read(server.model().model_copy(update=secure))
+    assert "proxy answered 501" in result.reason and "hunter22" not in result.reason
+    assert result.spent.tokens == 0
+
+
+def test_a_redirect_to_another_server_is_followed_without_the_key(monkeypatch):
+    monkeypatch.setenv("SIGNOFF_API_KEY", "key-of-the-first")
+    with model_server(lambda _: GOOD) as second:
+        moved = 307, {}, {"Location": f"{second.url}/chat/completions"}
+        with model_server(lambda _: moved) as first:
+            assert read(first.model()).status == "complete"
+    assert first.headers[0]["Authorization"] == "Bearer key-of-the-first"
+    assert "Authorization" not in second.headers[0]
+
+
+def test_a_compressed_reply_is_read():
+    packed = 200, gzip.compress(json.dumps(GOOD).encode()), {"Content-Encoding": "gzip"}
+    with model_server(lambda _: packed) as server:
+        assert read(server.model(retries=0)).status == "complete"
+
+
+def test_a_reply_that_breaks_off_is_charged_at_its_worst():
+    with model_server(lambda _: (200, GOOD, {"Content-Length": 10_000})) as server:
+        result = read(server.model(retries=0, max_tokens=1000))
+    assert result.stop_reason == "error" and result.spent.tokens > 1000
