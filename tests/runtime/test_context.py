@@ -241,3 +241,28 @@ def test_track_records_count_attempts_at_work():
         return {name: [r.accepted, r.rejected] for name, r in ctx.track_records("so far").items()}
 
     assert run(team(flow), items(1)).answer == {"a": [1, 0], "liar": [0, 3], "b": [0, 0]}
+
+
+@pytest.mark.parametrize("way", ["record", "call", "answer"])
+def test_a_value_that_could_not_be_read_again_is_refused_and_the_run_still_opens(way):
+    def huge():
+        return 10**5000
+
+    async def flow(ctx):
+        if way == "call":
+            return await ctx.call("number", Tool(python=huge, effects="none"))
+        return ctx.record("number", huge) if way == "record" else huge()
+
+    result = run(team(flow))
+    assert result.stop_reason == "error" and "too long a number" in result.reason
+    assert Ledger().details(result.run).records == {}
+
+
+def test_what_a_tool_yields_is_kept_whole():
+    def years():
+        yield from (2031, 2032)
+
+    async def flow(ctx):
+        return await ctx.call("years", Tool(python=years, effects="none"))
+
+    assert run(team(flow)).answer == [2031, 2032]

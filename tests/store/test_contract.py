@@ -1,8 +1,10 @@
 """What every store must do, first call by call and then under whole runs."""
 
 import json
+import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -63,6 +65,23 @@ def test_more_than_is_read_or_written_at_once_is_whole_and_checked(ledger, store
     inside(ledger, f"DELETE FROM events WHERE seq = {BATCH}")
     with pytest.raises(LedgerError, match=f"event {BATCH} of run r1"):
         store.read("r1")
+
+
+def test_content_that_is_most_of_a_ledger_is_found_whatever_its_size_and_checked(ledger, store):
+    wanted = named(*(b"%d" % n for n in range(2 * BATCH)), b"large" * 1000)
+    other = named(b"of another run")
+    store.start(None, note(), wanted | other).release()
+    inside(ledger, "UPDATE blobs SET data = ? WHERE hash = ?", b"changed", *other)
+    assert sorted(store.blobs(wanted)) == sorted(wanted.items())
+    inside(ledger, "UPDATE blobs SET data = ? WHERE hash = ?", b"8", *named(b"7"))
+    with pytest.raises(LedgerError, match="changed or gone"):
+        dict(store.blobs(wanted))
+
+
+def test_the_chain_has_the_repr_of_a_time():
+    chance = random.Random(1)
+    for at in (chance.uniform(1e9, 5e9) for _ in range(10_000)):
+        assert link("0f", 2, at, "{}") == sha256(f"0f\n2\n{at!r}\n{{}}".encode()).hexdigest()
 
 
 def test_ids_are_given_in_order_and_a_wrong_one_is_named(store):

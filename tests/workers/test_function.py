@@ -3,6 +3,8 @@ import json
 import pytest
 
 from signoff import Evidence, Report, run
+from signoff.core.filed import parse
+from signoff.workers.function import filed
 from support import fanout, items, safe
 
 QUOTE = {"source": "doc1", "quote": "ends in 2031"}
@@ -17,6 +19,13 @@ def item_of(returned):
 def test_a_worker_cannot_say_where_its_quote_is(report, evidence):
     item = item_of(report(result="2031", evidence=[evidence(**QUOTE, where="page 9")]))
     assert (item.status, item.evidence) == ("accepted", [Evidence(**QUOTE)])
+
+
+def test_every_field_of_a_report_is_filed_and_read_back():
+    said = {"status": "partial", "result": 1, "evidence": [QUOTE], "covered": ["a"], "risk": True}
+    said |= {"unresolved": ["b"], "reason": "c", "handoff": "d", "nothing_found": False}
+    assert said.keys() == Report.model_fields.keys()
+    assert parse(bytes(filed(said).encoded())).as_report() == Report(**said)
 
 
 @pytest.mark.parametrize("claim", [{"checked_by": ["person"]}, {"read_whole": True}])
