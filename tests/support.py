@@ -106,6 +106,10 @@ def model_server(respond):
             self.end_headers()
             self.wfile.write(data)
 
+        def do_CONNECT(self):
+            server.headers.append(self.headers)
+            self.send_error(403)
+
         def log_message(self, *_):
             pass
 

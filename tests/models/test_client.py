@@ -29,18 +29,34 @@ def test_a_call_goes_through_the_proxy_of_the_environment(monkeypatch, variable,
         monkeypatch.setenv(variable, f"{scheme}127.0.0.1:{proxy.server_port}")
         assert read(server.model()).status == "complete"
         assert (len(proxy.requests), len(server.requests)) == (1, 0)
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        assert read(server.model()).status == "complete"
-        assert (len(proxy.requests), len(server.requests)) == (1, 1)
 
 
-def test_a_proxy_that_refuses_costs_nothing_and_its_password_is_not_shown(monkeypatch):
+@pytest.mark.parametrize("excluded", ["127.0.0.1", "127.0.0.0/8", "other, *"])
+def test_a_server_in_no_proxy_is_called_directly(monkeypatch, excluded):
     with model_server(lambda _: GOOD) as server, model_server(lambda _: GOOD) as proxy:
-        monkeypatch.setenv("HTTPS_PROXY", f"http://me:hunter22@127.0.0.1:{proxy.server_port}")
+        monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{proxy.server_port}")
+        monkeypatch.setenv("NO_PROXY", excluded)
+        assert read(server.model()).status == "complete"
+    assert (len(proxy.requests), len(server.requests)) == (0, 1)
+
+
+@pytest.mark.parametrize("login", ["", "me:hunter22@"])
+def test_a_proxy_that_refuses_a_tunnel_saw_no_key_and_cost_nothing(monkeypatch, login):
+    monkeypatch.setenv("SIGNOFF_API_KEY", "key-of-the-server")
+    with model_server(lambda _: GOOD) as server, model_server(lambda _: GOOD) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", f"http://{login}127.0.0.1:{proxy.server_port}")
         secure = {"base_url": server.url.replace("http", "https"), "retries": 0}
         result = read(server.model().model_copy(update=secure))
-    assert "proxy answered 501" in result.reason and "hunter22" not in result.reason
+    assert "403" in result.reason and "hunter22" not in result.reason
+    assert "key-of-the-server" not in str(proxy.headers[0])
     assert result.spent.tokens == 0
+
+
+def test_a_key_that_was_pasted_with_its_line_end_works(monkeypatch):
+    monkeypatch.setenv("SIGNOFF_API_KEY", "key-of-the-server\n")
+    with model_server(lambda _: GOOD) as server:
+        assert read(server.model(retries=0)).status == "complete"
+    assert server.headers[0]["Authorization"] == "Bearer key-of-the-server"
 
 
 def test_a_redirect_to_another_server_is_followed_without_the_key(monkeypatch):

@@ -72,7 +72,8 @@ class Provider:
         from signoff.models.server import Server
 
         # Always given, or the SDK would look for the user's OPENAI_API_KEY.
-        client = Client(model.base_url, os.environ.get(model.api_key_env) or "none", model.timeout)
+        key = os.environ.get(model.api_key_env, "").strip() or "none"
+        client = Client(model.base_url, key, model.timeout)
         self._resources.push_async_callback(client.close)
         return Server(model.name, client)
 
