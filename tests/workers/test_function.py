@@ -38,7 +38,7 @@ def test_a_report_that_was_spoiled_after_its_validation_fails_only_its_task():
     report = Report(result="2031", evidence=[QUOTE])
     report.unresolved.append(2031)
     item = item_of(report)
-    assert item.status == "missing" and "unresolved[0]" in item.reason
+    assert item.status == "missing" and "wrong shape: unresolved.0" in item.reason
 
 
 def test_a_result_that_can_be_read_only_once_is_kept_whole():

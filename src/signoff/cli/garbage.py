@@ -17,6 +17,6 @@ def hold_off() -> None:
 
 
 def keep_all() -> None:
-    """No collection will walk what there is now."""
+    """Ends `hold_off`, at a run's first event. No collection will walk what there is now."""
     gc.freeze()
     look_seldom()

@@ -118,11 +118,15 @@ def gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
         else:
             others.append(task)
     spoken = _speakers_among(state, others)
+    for item, speaker in spoken.items():
+        if _is_owed(state, speaker):
+            covered.discard(item)
+        else:
+            covered.add(item)
     found = [
         _item_gap(state, item, spoken.get(item))
         for item in scope
-        if (_is_owed(state, spoken[item]) if item in spoken else item not in covered)
-        and item not in state.waivers
+        if item not in covered and item not in state.waivers
     ]
     named = {gap.name for gap in found}
     return found + [

@@ -19,7 +19,8 @@ APPLICATION_ID = int.from_bytes(b"sgnf")
 BUSY_SECONDS = 60
 CACHE_KIB = 32 * 1024
 LOG_PAGES = 4000
-ROWS_AT_ONCE = 256
+ROWS_AT_ONCE = 128
+"""SQLite before 3.32 binds at most 999 values to a statement."""
 
 # A deleted run whose id could be given out by default stays in `runs`, with a seq of 0.
 SCHEMA = f"""

@@ -52,7 +52,7 @@ class Journal(Values):
         state: State,
         contents: Contents | None = None,
     ) -> None:
-        """`state` and `contents` may have been read before the lease was taken."""
+        """`state` may have been read before the lease was taken. It is caught up in place."""
         self.run = run
         self._store, self._epoch, self._redact = store, epoch, redact
         self.state = state

@@ -40,7 +40,7 @@ async def _item(ctx: Context, place: int, item: str, leads: list[str]) -> Outcom
     if worker is None:
         return None
     outcome = await ctx.delegate(str(place), worker, items=[item], hedge=team.hedge)
-    return outcome if team.quorum else None  # only a quorum looks at them
+    return outcome if team.quorum else None  # only a quorum needs them all in memory
 
 
 def _known(ctx: Context, item: str, worker: str | None) -> str | None:

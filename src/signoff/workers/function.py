@@ -26,21 +26,14 @@ def filed(returned: Any) -> Filed:
         return Filed(
             status="failed", reason=f"It gave a {kind}, not a Report or a dict of its fields."
         )
+    if isinstance(returned, Report):  # which may have been changed since it was validated
+        returned = {name: getattr(returned, name) for name in Report.model_fields}
     try:
         report = Report.model_validate(returned)
     except ValidationError as error:
         return Filed(status="failed", reason=f"The report has the wrong shape: {describe(error)}")
-    return Filed(
-        status=report.status,
-        # Nothing found needs no evidence, so no result may pass with it.
-        result=None if report.nothing_found else report.result,
-        evidence=[
-            one if one.where is None else replace(one, where=None) for one in report.evidence
-        ],
-        covered=report.covered,
-        unresolved=report.unresolved,
-        reason=report.reason,
-        nothing_found=report.nothing_found,
-        risk=report.risk,
-        handoff=report.handoff,
-    )
+    said = vars(report).copy()
+    said["evidence"] = [e if e.where is None else replace(e, where=None) for e in report.evidence]
+    if report.nothing_found:  # which needs no evidence, so no result may pass with it
+        said["result"] = None
+    return Filed(**said)
