@@ -17,7 +17,8 @@ class Client(AsyncOpenAI):
     """Posts plainly, since the SDK's own way to a request costs as much CPU as the request.
 
     A pool walks all its connections at each request's start and end, so each call in flight has
-    a pool of its own, with one connection that is kept alive.
+    a pool of its own, with one connection that is kept alive. aiohttp would be a little quicker,
+    but it reads NO_PROXY in another way, and needs its errors translated to be charged rightly.
     """
 
     def __init__(self, url: str, key: str, timeout: float) -> None:
