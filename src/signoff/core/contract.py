@@ -89,6 +89,11 @@ class Report(Record):
     """Under the handoff topology: who should own the work next. `reason` says why."""
 
 
+def report_fields(report: object) -> dict[str, Any]:
+    """Those that a Report has, and none that a subclass or the runtime adds."""
+    return {name: getattr(report, name) for name in Report.model_fields}
+
+
 class Artifact(Record):
     """The accepted result of a task, whose id it bears."""
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, field, json, structs
 
-from signoff.core.contract import Checker, Evidence, Report, ReportStatus, StopReason
+from signoff.core.contract import Checker, Evidence, Report, ReportStatus, StopReason, report_fields
 from signoff.core.hashing import storable
 
 LARGEST = 64 * 2**20
@@ -34,7 +34,7 @@ class Filed(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """What checked the work inside that team."""
 
     def as_report(self) -> Report:
-        return Report(**{name: getattr(self, name) for name in Report.model_fields})
+        return Report(**report_fields(self))
 
     def encoded(self) -> Raw:
         """Defaults are left out. Raises ValueError for a report that could not be read again."""

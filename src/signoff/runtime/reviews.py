@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
-from signoff.core.contract import Checker, Report
+from signoff.core.contract import Checker, report_fields
 from signoff.core.errors import clip, describe
 from signoff.core.events import ArtifactRef, StepStarted, Verdict
 from signoff.core.hashing import encode
@@ -54,7 +54,7 @@ async def _run_command(frame: Frame, check: Command, *given: Any) -> str | None:
     """It is given a report and its brief, or a draft."""
     match given:
         case report, brief:
-            claimed = {name: getattr(report, name) for name in Report.model_fields}
+            claimed = report_fields(report)
             stdin = encode({"report": claimed, "brief": as_seen(check, brief)}).decode()
         case _:
             stdin = encode({"draft": as_seen(check, *given)}).decode()

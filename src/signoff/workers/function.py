@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from signoff.core.contract import Report
+from signoff.core.contract import Report, report_fields
 from signoff.core.errors import describe
 from signoff.core.filed import Filed
 from signoff.runtime.frame import Assignment
@@ -27,7 +27,7 @@ def filed(returned: Any) -> Filed:
             status="failed", reason=f"It gave a {kind}, not a Report or a dict of its fields."
         )
     if isinstance(returned, Report):  # which may have been changed since it was validated
-        returned = {name: getattr(returned, name) for name in Report.model_fields}
+        returned = report_fields(returned)
     try:
         report = Report.model_validate(returned)
     except ValidationError as error:
