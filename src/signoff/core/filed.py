@@ -45,4 +45,11 @@ class Filed(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
         return Raw(data)
 
 
+class Unresolved(Struct, gc=False):
+    """As much of a report as says what it left open."""
+
+    unresolved: tuple[str, ...] = ()
+
+
 parse: Callable[[bytes], Filed] = json.Decoder(Filed).decode
+parse_unresolved: Callable[[bytes], Unresolved] = json.Decoder(Unresolved).decode

@@ -1,6 +1,6 @@
 """What became of each item of a scope: its row in the result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any, Literal
@@ -16,8 +16,10 @@ from signoff.core.values import Values
 REPORTS_AT_HAND = 256
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class ItemResult:
+    """Each result has rows of its own. Frozen ones would take four times as long to make."""
+
     id: str
     status: Literal["accepted", "waived", "missing"]
     result: Any = None
@@ -40,12 +42,17 @@ def item_results(
     speakers = cache(lambda within: closure.speakers(state, within))
     reasons = cache(lambda: {gap.name: gap.reason for gap in closure.gaps(state, frame, scope)})
     # One report may speak for many items. Reports are not changed here, so they can be shared.
-    filed = lru_cache(REPORTS_AT_HAND)(values.report)
+    filed, items = lru_cache(REPORTS_AT_HAND)(values.report), state.started.items
 
     def parts(item: str, task: Task, report: Filed) -> int:
         if task.opened.team and (inner := speakers(task.frame).get(item)):
             return parts(item, inner, filed(inner.report) if inner.report else Filed())
         return report.parts.get(item, 1)
+
+    def evidence(item: str, task: Task, report: Filed) -> list[Evidence]:
+        cited = _traced(state, task, item, filed) if task.opened.inputs else report.evidence
+        found = [one for one in cited if one.source == item or one.source not in items]
+        return list(dict.fromkeys(found)) if len(found) > 1 else found
 
     def row(item: str, task: Task | None) -> ItemResult:
         attempts = task.attempts if task else 0
@@ -55,13 +62,13 @@ def item_results(
             )
         if not (task and task.report and task.state in ("complete", "partial")):
             return ItemResult(id=item, status="missing", attempts=attempts, reason=reasons()[item])
-        report, accepted = filed(task.report), task.accepted
+        report, accepted = filed(task.report), task.state == "complete"
         return ItemResult(
             id=item,
             status="accepted" if accepted else "missing",
             result=report.result,
             nothing_found=report.nothing_found,
-            evidence=_evidence(state, task, item, filed) if accepted else [],
+            evidence=evidence(item, task, report) if accepted else [],
             checked_by=[*task.verdicts[-1].checked_by] if accepted else [],
             attempts=attempts,
             parts=parts(item, task, report) if accepted else 0,
@@ -72,22 +79,18 @@ def item_results(
     return [row(item, spoken.get(item)) for item in scope]
 
 
-def _evidence(
+def _traced(
     state: State, task: Task, item: str, filed: Callable[[Hash], Filed]
-) -> list[Evidence]:
-    """A task's evidence for one item, back through its inputs to the item's own words."""
-    found: list[Evidence] = []
-    seen, trail, is_quoted = {task.id}, [task], False
-    while trail and not is_quoted:
+) -> Iterator[Evidence]:
+    """A task's evidence, and that of its inputs about an item, back to the item's own words."""
+    seen, trail = {task.id}, [task]
+    while trail:
         task = trail.pop()
         assert task.report, "only accepted work is followed"
-        for evidence in filed(task.report).evidence:
-            is_own = evidence.source == item
-            if is_own or evidence.source not in state.started.items:
-                found.append(evidence)
-            is_quoted |= is_own
+        yield from (cited := filed(task.report).evidence)
+        if any(one.source == item for one in cited):
+            return
         for earlier in map(state.tasks.get, task.opened.inputs):
             if earlier and earlier.id not in seen and item in earlier.opened.items:
                 seen.add(earlier.id)
                 trail.append(earlier)
-    return list(dict.fromkeys(found)) if found[1:] else found

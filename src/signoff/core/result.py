@@ -212,10 +212,12 @@ def unresolved(state: State, frame: str, values: Values) -> Iterator[str]:
         if task.replaced_by or task.opened.purpose == "advice":
             continue
         if task.report and task.state in ("complete", "partial"):
-            yield from values.report(task.report).unresolved
+            yield from values.unresolved(task.report)
+        if task.accepted and task.id not in state.waivers:
+            continue
         has_no_row = not task.opened.items or any(old.accepted for old in task.replaces)
         if has_no_row and task.id in state.waivers:
             yield f"{task.id} was waived: {state.waivers[task.id]}"
-        elif has_no_row and task.ended and not task.accepted:
+        elif has_no_row and task.ended:
             name = clip(task.opened.instruction.partition("\n")[0]) or task.opened.worker
             yield f"{task.id} ({name}) is {task.state}: {task.reason}"

@@ -21,5 +21,8 @@ class Values(ABC):
     def report(self, name: Hash) -> filed.Filed:
         return filed.parse(self.data(name))
 
+    def unresolved(self, report: Hash) -> tuple[str, ...]:
+        return filed.parse_unresolved(self.data(report)).unresolved
+
     def item(self, id: str, name: Hash) -> Item:
         return Item(id=id, **decode(self.data(name)))
