@@ -3,10 +3,24 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+from msgspec import Struct, json
+
 from signoff.core import filed
-from signoff.core.contract import Item
+from signoff.core.contract import Image, Item
 from signoff.core.events import Hash
+from signoff.core.facts import load_model
 from signoff.core.hashing import decode
+
+
+class Source(Struct, frozen=True, gc=False):
+    """As much of an item as its evidence is checked against."""
+
+    text: str
+    image: Image | None = None
+    unread: str | None = None
+
+
+_source = json.Decoder(Source, dec_hook=load_model).decode
 
 
 class Values(ABC):
@@ -23,6 +37,9 @@ class Values(ABC):
 
     def unresolved(self, report: Hash) -> tuple[str, ...]:
         return filed.parse_unresolved(self.data(report)).unresolved
+
+    def source(self, item: Hash) -> Source:
+        return _source(self.data(item))
 
     def item(self, id: str, name: Hash) -> Item:
         return Item(id=id, **decode(self.data(name)))

@@ -10,10 +10,11 @@ from functools import partial
 from msgspec import structs
 
 from signoff.core import closure
-from signoff.core.contract import StopReason, as_text
+from signoff.core.contract import StopReason
 from signoff.core.errors import clip, listed, suggest
 from signoff.core.events import AttemptJudged, Reused, TaskEnded, Verdict, Waived
 from signoff.core.filed import Filed
+from signoff.core.hashing import encode
 from signoff.core.permits import in_order
 from signoff.core.records import Task
 from signoff.core.tasks import CHECK, TaskState
@@ -26,7 +27,7 @@ from signoff.runtime.opening import open_task
 from signoff.runtime.orders import Order, Outcome
 from signoff.runtime.reusing.offers import Reuse
 from signoff.runtime.signals import Excused, Refused
-from signoff.runtime.verifier import Case, verify
+from signoff.runtime.verifier import Case, sources, verify
 
 Ruling = tuple[Verdict, TaskState, StopReason | None]
 
@@ -70,8 +71,7 @@ async def _advance(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
     if order.terms.get("talk_only") and task.opened.purpose == "advice":
         # Its checks are for its work, and this is only talk about the work, such as a bid.
         worker = worker.model_copy(update={"checks": [], "reviewer": None})
-    items = [] if task.opened.team else [frame.item(name) for name in task.opened.items]
-    case = Case(frame, worker, task, filed, brief, order.result_type(worker), items)
+    case = Case(frame, worker, task, filed, brief, order.result_type(worker), *sources(frame, task))
     verdict, state, stop_reason = await _rule(case)
     cleared = worker.clears if verdict.accepted and worker.checks else ()
     parent.journal.record(
@@ -109,7 +109,7 @@ async def _carry_over(parent: Frame, task: Task, reuse: Reuse) -> bool:
 
 
 def _size(task: Task, filed: Filed) -> int:
-    return len(as_text([filed.result, task.id, task.opened.items[:5]]).encode()) + INPUT_HEADING
+    return len(encode([filed.result, task.id, task.opened.items[:5]])) + INPUT_HEADING
 
 
 async def _rule(case: Case) -> Ruling:

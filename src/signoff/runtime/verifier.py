@@ -10,11 +10,12 @@ from functools import partial
 from msgspec import Struct
 
 from signoff.core import closure, evidence, result
-from signoff.core.contract import Brief, Checker, Image, Item, Report
+from signoff.core.contract import Brief, Checker, Image, Report
 from signoff.core.errors import describe
 from signoff.core.events import Verdict
 from signoff.core.filed import Filed
 from signoff.core.records import Task
+from signoff.core.values import Source
 from signoff.roster.result_type import Typed, conform
 from signoff.roster.team import Worker
 from signoff.runtime import confirming, tool_calls
@@ -34,13 +35,19 @@ class Case(Struct, frozen=True):
     filed: Filed
     brief: Callable[[], Brief]
     typed: Typed | None
-    items: list[Item]
-    """Read again, since the worker could have changed those of its brief. A team's are not read:
-    its own workers have answered for them."""
+    items: dict[str, Source]
+    images: dict[str, Image]
 
-    @property
-    def images(self) -> dict[str, Image]:
-        return {item.id: item.image for item in self.items if item.image}
+
+def sources(frame: Frame, task: Task) -> tuple[dict[str, Source], dict[str, Image]]:
+    """A task's items and their images, read again since its worker could have changed those of its
+    brief. A team's are not read: its own workers have answered for them."""
+    items, images, stored = {}, {}, frame.state.started.items
+    for name in () if task.opened.team else task.opened.items:
+        items[name] = item = frame.journal.source(stored[name])
+        if item.image:
+            images[name] = item.image
+    return items, images
 
 
 async def verify(case: Case, delegate: Delegate) -> Verdict:
@@ -137,11 +144,12 @@ def _absence_fault(case: Case, *, looked: bool) -> str | None:
     opened, worker = case.task.opened, case.worker
     if not case.filed.read_whole:
         return "It reports nothing found, but it did not get to read its sources whole."
-    for item in (item for item in case.items if item.unread):
-        return (
-            f"It reports nothing found, but {item.id} was not read whole: {item.unread} "
-            "Run the file through OCR, or waive it."
-        )
+    for name, item in case.items.items():
+        if item.unread:
+            return (
+                f"It reports nothing found, but {name} was not read whole: {item.unread} "
+                "Run the file through OCR, or waive it."
+            )
     was_given = opened.items or (opened.inputs and not (worker.tools or worker.calls))
     if not (looked or was_given or worker.checks):
         return "It reports nothing found, but it had no source and no recorded tool call."
@@ -187,9 +195,10 @@ def _has_only(case: Case, images: dict[str, Image]) -> bool:
 
 
 def _given(case: Case) -> dict[str, str]:
-    opened = case.task.opened
-    inputs = case.brief().inputs if opened.inputs or opened.draft else ()
-    return {one.id: one.text for one in (*inputs, *case.items)}
+    opened, texts = case.task.opened, {name: item.text for name, item in case.items.items()}
+    if opened.inputs or opened.draft:
+        return {one.id: one.text for one in case.brief().inputs} | texts
+    return texts
 
 
 def _found(case: Case) -> dict[str, str]:
