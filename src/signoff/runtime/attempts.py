@@ -128,7 +128,7 @@ async def try_once(
             leaves=sorted(frame.labels) if worker.workspace else None,
         )
 
-    async with _Places(pools), steps.trying(frame, frame.id, admitted):
+    async with _Places(pools), steps.Trying(frame, frame.id, admitted):
         brief = brief_for(parent, seat, task)
         frame.feedback = brief.feedback if seat.crew else ""
         may_act = not order.terms.get("talk_only")

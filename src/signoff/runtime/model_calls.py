@@ -108,7 +108,7 @@ async def _once(frame: Frame, step: str, request: Request, line: Line) -> StepFi
             reserved=reserved,
         )
 
-    async with steps.trying(frame, step, admitted) as intent:
+    async with steps.Trying(frame, step, admitted) as intent:
         reserved = intent.reserved or full
         longest = reserved.tokens - bound
         try:

@@ -1,8 +1,10 @@
 """A recorded step: intent before, outcome after, and on a replay only the outcome."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
 from typing import Any
+
+from msgspec import Struct
 
 from signoff.core.budget import Spend, forfeit
 from signoff.core.errors import describe
@@ -36,32 +38,41 @@ def recorded(
     return known.finished
 
 
-@asynccontextmanager
-async def trying(
-    frame: Frame, step: str, admitted: Callable[[], Awaitable[StepStarted]]
-) -> AsyncIterator[StepStarted]:
-    """Make an intent durable, then run the body, which must `finish` or `interrupt` the step.
+class Trying(Struct):
+    """Make an intent durable, then run the body, which must `finish` or `interrupt` the step."""
 
-    `admitted` passes the gate and gives the intent. That is recorded with nothing in between, so
-    what the gate saw still holds.
-    """
-    state = frame.state
-    try:
-        if frame.run.is_shared:
-            intent = await sharing.intend(frame.run, admitted)
-        else:
-            frame.journal.record(intent := await admitted())
-            await frame.journal.flush()
-        if state.canceled or (frame.opened and state.tasks[frame.task].ended):
-            raise Halted("canceled", "A person stopped the run.")
-        with tracing.of_step(frame, intent):
-            yield intent
-    except BaseException as error:
-        if cut := state.in_flight.get(step):
-            interrupt(frame, step, error, forfeit(cut.started.reserved))
-        raise
-    finally:
-        if (known := state.steps.get(step)) and known.started.reserved:
+    frame: Frame
+    step: str
+    admitted: Callable[[], Awaitable[StepStarted]]
+    """Passes the gate and gives the intent. That is recorded with nothing in between, so what the
+    gate saw still holds."""
+    span: AbstractContextManager[object] | None = None
+
+    async def __aenter__(self) -> StepStarted:
+        frame, state = self.frame, self.frame.state
+        try:
+            if frame.run.is_shared:
+                intent = await sharing.intend(frame.run, self.admitted)
+            else:
+                frame.journal.record(intent := await self.admitted())
+                await frame.journal.flush()
+            if state.canceled or (frame.opened and state.tasks[frame.task].ended):
+                raise Halted("canceled", "A person stopped the run.")
+        except BaseException as error:
+            await self.__aexit__(type(error), error, None)
+            raise
+        if span := tracing.of_step(frame, intent):
+            self.span = span
+            span.__enter__()
+        return intent
+
+    async def __aexit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
+        frame = self.frame
+        if self.span:
+            self.span.__exit__(kind, error, trace)
+        if error and (cut := frame.state.in_flight.get(self.step)):
+            interrupt(frame, self.step, error, forfeit(cut.started.reserved))
+        if (known := frame.state.steps.get(self.step)) and known.started.reserved:
             frame.run.pulse()
 
 

@@ -84,7 +84,7 @@ async def _run(
             leaves=sorted(frame.labels) if tool.in_workspace and tool.effects != "none" else None,
         )
 
-    async with steps.trying(frame, step, admitted) as intent:
+    async with steps.Trying(frame, step, admitted) as intent:
         earlier = _done_elsewhere(frame, tool, identity)
         if earlier is None:
             result = await _result(frame, step, tool, keyed(tool.python, arguments, key))

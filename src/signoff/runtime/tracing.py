@@ -7,7 +7,7 @@ import asyncio
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -32,7 +32,6 @@ class _Current(NamedTuple):
 
 
 _CURRENT: ContextVar[_Current | None] = ContextVar("traced", default=None)
-_UNTRACED = nullcontext()
 
 
 def _tracer() -> "Tracer | None":
@@ -72,9 +71,9 @@ def begin_errand() -> None:
         _CURRENT.set(_Current(tracer, INVALID_SPAN, None))
 
 
-def of_step(frame: Frame, intent: StepStarted) -> AbstractContextManager[object]:
+def of_step(frame: Frame, intent: StepStarted) -> AbstractContextManager[object] | None:
     if (current := _CURRENT.get()) is None:
-        return _UNTRACED
+        return None
     known: dict[str, Any] = {
         "signoff.run.id": frame.journal.run,
         "signoff.task.id": intent.task,
