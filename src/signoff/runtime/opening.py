@@ -34,9 +34,9 @@ def open_task(frame: Frame, key: str, seat: Seat, order: Order) -> Task:
     name, state = frame.step(key), frame.state
     seat = _in_turn(frame, name, seat, order) if state.started.reuses else seat
     work = _work(frame, seat, order)
-    if step := state.steps.get(name):
-        raise misfit(name, f"a {step.started.kind} step", f"a task for {seat.account}")
     if (task := state.tasks.get(name)) is None:
+        if step := state.steps.get(name):
+            raise misfit(name, f"a {step.started.kind} step", f"a task for {seat.account}")
         frame.journal.record(_opened(frame, name, seat, order, work))
         task = state.tasks[name]
     if task.opened.work != work.digest or task.opened.purpose != order.terms.get("purpose", "work"):
@@ -72,7 +72,7 @@ def replace(frame: Frame, task: Task, by: Task) -> None:
 def _work(frame: Frame, seat: Seat, order: Order) -> _Work:
     terms, above = order.terms, frame.opened
     items = check_items(frame, terms.get("items", ()))
-    inputs = [*_passed_down(frame, items), *order.inputs]
+    inputs = [*(_passed_down(frame, items) if frame.inputs else ()), *order.inputs]
     for outcome in terms.get("inputs", ()):
         inputs += _accepted(frame, outcome)
     # A team that reviews or integrates does so through its workers.
@@ -146,7 +146,7 @@ def check_items(frame: Frame, names: Sequence[str]) -> list[str]:
 
 def _passed_down(frame: Frame, items: list[str]) -> Iterable[str]:
     """What the frame was given goes to each child, less what is only about its other items."""
-    if not items or not frame.inputs:
+    if not items:
         return frame.inputs
     about = frame.inputs_by_item
     return [name for item in (None, *items) for name in about.get(item, ())]
