@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import partial
 
 from msgspec import Raw, structs
@@ -136,8 +136,7 @@ async def try_once(
         left = _seconds_left(frame, seat)
         limit = worker.timeout if left is None else min(left, worker.timeout or left)
         try:
-            async with nullcontext() if limit is None else asyncio.timeout(limit):
-                report = await _perform(assignment)
+            report = await (_perform(assignment) if limit is None else _within(limit, assignment))
         except elsewhere.InDoubt as error:
             steps.interrupt(frame, frame.id, error)
             return
@@ -153,6 +152,11 @@ async def try_once(
         for child in frame.state.children.get(frame.id, ()):
             frame.labels |= child.labels
         steps.finish(frame, frame.id, report, labels=frame.labels)
+
+
+async def _within(seconds: float, assignment: Assignment) -> Raw:
+    async with asyncio.timeout(seconds):
+        return await _perform(assignment)
 
 
 async def _perform(assignment: Assignment) -> Raw:

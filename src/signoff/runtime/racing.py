@@ -71,11 +71,11 @@ async def quorum(frame: Frame, jobs: Iterable[Awaitable[T]], size: int) -> list[
     return [outcome for accepted in found for outcome in accepted]
 
 
-async def delegate(frame: Frame, key: str, order: Order) -> Outcome:
+def delegate(frame: Frame, key: str, order: Order) -> Awaitable[Outcome]:
     patience = order.terms.get("hedge")
     if patience and frame.crew.seat(order.worker).worker.is_harmless:
-        return await _hedged(frame, key, order, patience)
-    return await (_branch if _COUNTING.get() else dispatch.delegate)(frame, key, order)
+        return _hedged(frame, key, order, patience)
+    return (_branch if _COUNTING.get() else dispatch.delegate)(frame, key, order)
 
 
 async def _hedged(frame: Frame, key: str, order: Order, patience: float) -> Outcome:

@@ -1,5 +1,7 @@
 """Which code carries out an attempt, and who is on a team that nobody named."""
 
+from collections.abc import Awaitable
+
 from msgspec import structs
 
 from signoff.core.filed import Filed
@@ -14,17 +16,21 @@ from signoff.topologies import flow_of
 from signoff.workers import a2a, command, function, model
 
 
-async def perform(equipment: Equipment, assignment: Assignment) -> Filed:
+def perform(equipment: Equipment, assignment: Assignment) -> Awaitable[Filed]:
     worker = assignment.seat.worker
     if worker.team:
-        return await report_of(assignment.frame, flow_of(worker.team))
+        return report_of(assignment.frame, flow_of(worker.team))
     if worker.python:
-        return await function.work(assignment)
+        return function.work(assignment)
     if worker.command:
-        return await command.work(assignment)
+        return command.work(assignment)
     if worker.a2a:
-        return await a2a.work(assignment)
-    async with equipment.lend(worker) as tools:
+        return a2a.work(assignment)
+    return _with_tools(equipment, assignment)
+
+
+async def _with_tools(equipment: Equipment, assignment: Assignment) -> Filed:
+    async with equipment.lend(assignment.seat.worker) as tools:
         return await model.work(structs.replace(assignment, tools=tools))
 
 
