@@ -17,21 +17,19 @@ UNSAFE_HINT = "If the worker changes nothing, declare `effects: none` on it or o
 
 
 async def obtain(frame: Frame, seat: Seat, task: Task, brief: Callable[[], Brief]) -> None:
-    def action() -> str:
-        return _action(seat, brief())
-
-    async def probe() -> object:
-        assert worker.probe
-        return await invoke(frame, partial(worker.probe, brief()))
-
-    worker = seat.worker
+    worker, action = seat.worker, partial(_action, seat, brief)
     _check_not_a_repeat(frame, task)
     # In other words it may be the same work again, which only a person can tell.
     mishap = None if task.attempts else frame.state.mishaps.get((seat.account, *task.opened.items))
     about, gated = f"{task.id} {task.opened.work}", worker.approval or bool(mishap)
     people.permit(frame, about, partial(_warned, action, mishap), seat.labels, gated)
     if task.attempts and not (worker.a2a and elsewhere.is_accounted_for(frame, frame.id)):
-        await people.clear_doubt(frame, frame.id, action, probe if worker.probe else None)
+        probe = partial(_probe, frame, worker.probe, brief) if worker.probe else None
+        await people.clear_doubt(frame, frame.id, action, probe)
+
+
+async def _probe(frame: Frame, probe: Callable[..., object], brief: Callable[[], Brief]) -> object:
+    return await invoke(frame, partial(probe, brief()))
 
 
 def confirm(frame: Frame, task: Task) -> None:
@@ -47,7 +45,8 @@ def _warned(action: Callable[[], str], mishap: Task | None) -> str:
     return f"{action()}, although {mishap.id} failed and may have acted ({clip(mishap.reason)})"
 
 
-def _action(seat: Seat, brief: Brief) -> str:
+def _action(seat: Seat, briefed: Callable[[], Brief]) -> str:
+    brief = briefed()
     said = f"{seat.account} with the task {as_text([brief.task])[1:-1]}"
     if brief.items:
         said += f" on {listed(item.id for item in brief.items)}"

@@ -5,7 +5,7 @@ Each check can only reject, so no model's verdict overrides a failed one.
 
 from collections.abc import Awaitable, Callable, Iterator
 from copy import deepcopy
-from functools import partial
+from functools import cache, partial
 
 from msgspec import Struct
 
@@ -68,7 +68,12 @@ async def verify(case: Case, delegate: Delegate) -> Verdict:
         if not verdict.accepted:
             return verdict
         checkers.update(verdict.checked_by)
-    return Verdict(accepted=True, checked_by=sorted(checkers))
+    return _accepted(*sorted(checkers))
+
+
+@cache
+def _accepted(*by: Checker) -> Verdict:
+    return Verdict(accepted=True, checked_by=[*by])
 
 
 def _rejected(fault: str, by: Checker) -> Verdict:

@@ -32,7 +32,7 @@ def filed(returned: Any) -> Filed:
         report = Report.model_validate(returned)
     except ValidationError as error:
         return Filed(status="failed", reason=f"The report has the wrong shape: {describe(error)}")
-    said = vars(report).copy()
+    said = vars(report)  # of a Report that nobody else has
     said["evidence"] = [e if e.where is None else replace(e, where=None) for e in report.evidence]
     if report.nothing_found:  # which needs no evidence, so no result may pass with it
         said["result"] = None
