@@ -98,10 +98,9 @@ def details(
 def _costs(state: State, tasks: Iterable[Task]) -> dict[str, Spend]:
     costs = {task.id: NOTHING for task in tasks}
     for step in state.steps.values():
-        task = state.tasks.get(step.started.task)
-        if task and step.started.task in costs:
-            costs[task.id] += step.spent
-        for above in task.parent.lineage() if task and task.parent else ():
-            if above.id in costs:  # its own attempts span this time
-                costs[above.id] += replace(step.spent, seconds=0.0)
+        if (task := step.started.task) in costs:
+            costs[task] += step.spent
+        while (task := owner(task)) != ROOT:
+            if task in costs:  # its own attempts span this time
+                costs[task] += replace(step.spent, seconds=0.0)
     return costs

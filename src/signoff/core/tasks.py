@@ -45,5 +45,5 @@ def attempt_id(task: str, number: int) -> str:
 
 
 def owner(frame: str) -> str:
-    """The task that a frame works for, or ROOT."""
+    """The task that a frame, or a task, works for. Else ROOT."""
     return frame.rpartition("#")[0] or ROOT

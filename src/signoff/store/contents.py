@@ -1,6 +1,7 @@
 """A run's stored values as one process reads them: from memory, while there is room."""
 
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from signoff.core.events import Hash
 from signoff.core.values import Values
@@ -24,7 +25,7 @@ class Contents(Values):
 
     def fetch(self, names: Iterable[Hash]) -> None:
         """Read and check all of these at once, unless that has been done."""
-        self.hold(self._store.blobs(name for name in names if name not in self._held))
+        self.hold(self._store.blobs(filterfalse(self._held.__contains__, names)))
 
     def data(self, name: Hash) -> bytes:
         return self._held.get(name) or self._store.blob(name)

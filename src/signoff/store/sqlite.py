@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from signoff.core.errors import LedgerError
@@ -167,9 +167,10 @@ class SqliteStore:
     def scan(self, run: str, after: int = 0, until: int | None = None) -> Iterator[Entry]:
         length, head = self.head(run)
         last = length if until is None else min(length, until)
-        return self._reader.entries(run, (length, head), after, last, self._links(run, after, last))
+        links = chain.from_iterable(self._pages(run, after, last))
+        return self._reader.entries(run, (length, head), after, last, links)
 
-    def _links(self, run: str, first: int, last: int) -> Iterator[Link]:
+    def _pages(self, run: str, first: int, last: int) -> Iterator[list[Link]]:
         query = (
             "SELECT seq, at, body, hash FROM events WHERE run = ? AND seq BETWEEN ? AND ? "
             "ORDER BY seq LIMIT ?"
@@ -178,7 +179,7 @@ class SqliteStore:
             if not (links := self._file.select(query, (run, first, last, BATCH))):
                 self.head(run)  # it may have been deleted meanwhile, which is no damage
                 return
-            yield from links
+            yield links
             first = links[-1][0] + 1
 
     def head(self, run: str) -> tuple[int, str]:
