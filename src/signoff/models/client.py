@@ -1,5 +1,6 @@
 """OpenAI's client, for many calls at once to one compatible server."""
 
+from contextlib import suppress
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import httpx2
 from openai import AsyncOpenAI, NotGiven, Omit
 from openai.types.chat import ChatCompletion
+from pydantic_ai.models.openai import LenientChatCompletion
 
 from signoff.core.hashing import encode
 
@@ -24,7 +26,7 @@ class Client(AsyncOpenAI):
     def __init__(self, url: str, key: str, timeout: float) -> None:
         self._endpoint = httpx2.URL(f"{url.rstrip('/')}/chat/completions")
         self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
-        self._patience = httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS))
+        self._patience = httpx2.Timeout(None, connect=min(timeout, CONNECT_SECONDS))
         self._tls = httpx2.create_ssl_context()
         self._pools: list[httpx2.AsyncClient] = []
         self._idle = [self._new_pool()]
@@ -42,7 +44,7 @@ class Client(AsyncOpenAI):
         return SimpleNamespace(completions=SimpleNamespace(create=self._create))
 
     async def _create(self, **fields: Any) -> ChatCompletion | str:
-        """pydantic-ai knows the errors of httpx2, and validates what comes back."""
+        """pydantic-ai knows the errors of httpx2, and sets a deadline for the whole call."""
         body = {
             name: value
             for name, value in fields.items()
@@ -56,10 +58,11 @@ class Client(AsyncOpenAI):
         finally:
             self._idle.append(pool)
         response.raise_for_status()
-        try:
+        with suppress(ValueError):
+            return LenientChatCompletion.model_validate_json(response.content)
+        with suppress(ValueError, TypeError):  # as the SDK would give it, to be mended or refused
             return ChatCompletion.construct(**response.json())
-        except (ValueError, TypeError):
-            return response.text
+        return response.text
 
     async def close(self) -> None:
         for pool in self._pools:

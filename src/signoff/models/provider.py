@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from contextlib import AsyncExitStack
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import genai_prices
@@ -16,6 +17,7 @@ from pydantic_ai.output import OutputMode, OutputObjectDefinition
 
 from signoff.core.chat import Reply, Request, Usage
 from signoff.core.errors import UsageError, clip, describe
+from signoff.core.hashing import encode
 from signoff.models import actions
 from signoff.models.base import OVERFLOW, Blind, ModelError, byte_bound, text_bound
 from signoff.models.stagger import Stagger
@@ -45,6 +47,7 @@ class Provider:
         self._model = model
         self._resources = AsyncExitStack()
         self._stagger = Stagger()
+        self._last = b"", ModelRequestParameters()
 
     async def open(self) -> None:
         name = self._model.name
@@ -86,6 +89,14 @@ class Provider:
         return byte_bound(self._sent(request)) + preamble
 
     def price(self, usage: Usage) -> float | None:
+        return self._listed_price(usage) if self._is_listed else None
+
+    @cached_property
+    def _is_listed(self) -> bool:
+        """genai-prices remembers the models that it has found, but not those that it lacks."""
+        return self._listed_price(Usage(input=1, output=1)) is not None
+
+    def _listed_price(self, usage: Usage) -> float | None:
         tokens = genai_prices.Usage(
             input_tokens=usage.input,
             output_tokens=usage.output,
@@ -127,7 +138,7 @@ class Provider:
                 self._wire,
                 [to_wire(message) for message in sent.messages],
                 model_settings=settings,
-                model_request_parameters=self._parameters(sent),
+                model_request_parameters=self._same_parameters(sent),
             )
         except faults.ModelEmptyResponseError:
             return Reply()
@@ -143,6 +154,14 @@ class Provider:
             ) from error
         reply = from_wire(response)
         return reply if self._model.mode == "native" else actions.with_calls(request, reply)
+
+    def _same_parameters(self, request: Request) -> ModelRequestParameters:
+        """The very object of the last request, if it will do, so that it is prepared only once."""
+        # As text, since equal dicts may differ in the order of their fields, and a model heeds it.
+        asked = encode((request.purpose, request.shape, request.tools))
+        if asked != self._last[0]:
+            self._last = asked, self._parameters(request)
+        return self._last[1]
 
     def _parameters(self, request: Request) -> ModelRequestParameters:
         tools = [

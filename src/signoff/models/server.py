@@ -3,12 +3,15 @@
 from typing import Any
 
 from pydantic_ai.models import ModelRequestParameters
-from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.models.openai import LenientChatCompletion, OpenAIChatModel
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai import OpenAIProvider
+from pydantic_ai.settings import ModelSettings
 
 from signoff.core.contract import as_text
 from signoff.models.client import Client
+
+Asked = tuple[ModelSettings | None, ModelRequestParameters]
 
 _PROFILE = OpenAIModelProfile(
     # Servers that only know `max_tokens` would ignore the limit, and so the budget.
@@ -22,20 +25,21 @@ _PROFILE = OpenAIModelProfile(
 class Server(OpenAIChatModel):
     def __init__(self, name: str, client: Client) -> None:
         super().__init__(name, provider=OpenAIProvider(openai_client=client), profile=_PROFILE)
-        self._last: tuple[str, ModelRequestParameters] | None = None
+        self._last: tuple[Asked, Asked] | None = None
 
-    def customize_request_parameters(
-        self, model_request_parameters: ModelRequestParameters
-    ) -> ModelRequestParameters:
+    def prepare_request(
+        self, model_settings: ModelSettings | None, model_request_parameters: ModelRequestParameters
+    ) -> Asked:
         """This copies and walks each schema, and the tasks of a fan-out all have the same ones."""
-        # As text, since equal dicts may differ in the order of their fields, and a model heeds it.
-        asked = repr(model_request_parameters)
-        if not (self._last and self._last[0] == asked):
-            self._last = asked, super().customize_request_parameters(model_request_parameters)
-        return self._last[1]
+        last, asked = self._last, (model_settings, model_request_parameters)
+        if not (last and last[0][0] == model_settings and last[0][1] is model_request_parameters):
+            last = self._last = asked, super().prepare_request(*asked)
+        return last[1]
 
     def validate_completion(self, response: Any) -> Any:
         """Some servers send a call's arguments as an object or as null, and not as text."""
+        if isinstance(response, LenientChatCompletion):
+            return response
         for choice in response.choices or ():
             for call in getattr(choice.message, "tool_calls", None) or ():
                 if function := getattr(call, "function", None):

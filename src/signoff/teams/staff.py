@@ -26,7 +26,7 @@ def perform(equipment: Equipment, assignment: Assignment) -> Awaitable[Filed]:
         return command.work(assignment)
     if worker.a2a:
         return a2a.work(assignment)
-    return _with_tools(equipment, assignment)
+    return _with_tools(equipment, assignment) if worker.tools else model.work(assignment)
 
 
 async def _with_tools(equipment: Equipment, assignment: Assignment) -> Filed:
