@@ -24,3 +24,10 @@ def isolated(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.endswith(("_API_KEY", "_BASE_URL"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("SIGNOFF_MODEL", "no-model-was-given")
+
+
+@pytest.fixture
+def no_proxy_of_the_users(monkeypatch):
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)

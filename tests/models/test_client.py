@@ -1,19 +1,18 @@
+import copy
 import gzip
 import json
+import threading
 
 import pytest
+from pydantic import create_model
 
-from signoff import Worker, run
-from support import completion, fanout, items, model_server
+from signoff import Team, Worker, run
+from support import completion, fanout, items, model_server, safe
 
 GOOD = completion({"result": "2031", "evidence": [{"source": "doc1", "quote": "ends in 2031"}]})
 
 
-@pytest.fixture(autouse=True)
-def no_proxy_of_the_users(monkeypatch):
-    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
-        monkeypatch.delenv(name, raising=False)
-        monkeypatch.delenv(name.upper(), raising=False)
+pytestmark = pytest.mark.usefixtures("no_proxy_of_the_users")
 
 
 def read(model):
@@ -59,6 +58,14 @@ def test_a_key_that_was_pasted_with_its_line_end_works(monkeypatch):
     assert server.headers[0]["Authorization"] == "Bearer key-of-the-server"
 
 
+def test_a_key_with_a_line_end_inside_is_named_and_not_shown(monkeypatch):
+    monkeypatch.setenv("SIGNOFF_API_KEY", "key-of-the\nserver")
+    with model_server(lambda _: GOOD) as server:
+        result = read(server.model())
+    assert "SIGNOFF_API_KEY for a line end" in result.reason and "key-of" not in result.reason
+    assert (result.spent.tokens, server.requests) == (0, [])
+
+
 def test_a_redirect_to_another_server_is_followed_without_the_key(monkeypatch):
     monkeypatch.setenv("SIGNOFF_API_KEY", "key-of-the-first")
     with model_server(lambda _: GOOD) as second:
@@ -79,3 +86,34 @@ def test_a_reply_that_breaks_off_is_charged_at_its_worst():
     with model_server(lambda _: (200, GOOD, {"Content-Length": 10_000})) as server:
         result = read(server.model(retries=0, max_tokens=1000))
     assert result.stop_reason == "error" and result.spent.tokens > 1000
+
+
+def test_a_server_that_stays_silent_is_given_up_on_at_the_models_timeout():
+    given_up = threading.Event()
+    with model_server(lambda _: given_up.wait(30) and None) as server:
+        result = read(server.model(retries=0, timeout=0.2))
+        given_up.set()
+    assert result.stop_reason == "error" and "0.2" in result.reason
+
+
+@pytest.mark.parametrize("lacking", ["created", "finish_reason"])
+def test_a_reply_that_lacks_what_some_servers_leave_out_is_read(lacking):
+    reply = copy.deepcopy(GOOD)
+    del (reply if lacking in reply else reply["choices"][0])[lacking]
+    with model_server(lambda _: reply) as server:
+        assert read(server.model(retries=0)).status == "complete"
+
+
+def test_each_request_has_its_own_schema_even_if_only_the_order_of_its_fields_differs():
+    orders = [("why", "city"), ("why", "city"), ("city", "why"), ("why", "city")]
+
+    async def flow(ctx):
+        for place, order in enumerate(orders):
+            await ctx.think(str(place), "Where?", create_model("A", **dict.fromkeys(order, str)))
+        return "Paris"
+
+    team = Team(topology=flow, workers={"idle": safe(print)}, accept=[lambda draft: True])
+    with model_server(lambda _: completion({"why": "So.", "city": "Paris"})) as server:
+        assert run("Where?", team=team, model=server.model()).status == "complete"
+    schemas = [body["response_format"]["json_schema"]["schema"] for body in server.requests]
+    assert [tuple(schema["properties"]) for schema in schemas] == orders

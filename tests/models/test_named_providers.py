@@ -169,3 +169,24 @@ def test_a_server_with_only_chat_completions_is_told_apart(api, server, reply):
     result = think(api.name)
     assert result.stop_reason == "error"
     assert "use --model gpt-6.1-sol --base-url URL" in result.reason
+
+
+def test_a_tunnel_that_a_proxy_refuses_costs_nothing(
+    api, server, monkeypatch, no_proxy_of_the_users
+):
+    monkeypatch.setenv(f"{api.prefix}_BASE_URL", server.url.replace("http", "https"))
+    with model_server(lambda _: None) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", f"http://me:hunter22@127.0.0.1:{proxy.server_port}")
+        result = think(Model(name=api.name, retries=0))
+    assert (len(proxy.headers), result.stop_reason, result.spent.tokens) == (1, "error", 0)
+    assert "403" in result.reason and "hunter22" not in result.reason
+
+
+@pytest.mark.parametrize("api", [OpenAI])  # Anthropic's SDK has words of its own for this
+def test_a_key_that_no_header_can_hold_is_named_as_the_cause_and_not_shown(
+    api, server, monkeypatch
+):
+    monkeypatch.setenv(f"{api.prefix}_API_KEY", "sk-mock-01234\n56789")
+    result = think(api.name)
+    assert "key for a line end" in result.reason and "sk-mock" not in result.reason
+    assert (result.spent.tokens, server.requests) == (0, [])

@@ -53,8 +53,6 @@ class Client(AsyncOpenAI):
         pool = self._idle.pop() if self._idle else self._new_pool()
         try:
             response = await pool.post(self._endpoint, content=encode(body))
-        except httpx2.ProxyError as error:  # no tunnel was made, so nothing can have been billed
-            raise httpx2.ConnectError(f"The proxy refused: {error}") from None
         finally:
             self._idle.append(pool)
         response.raise_for_status()

@@ -16,10 +16,10 @@ from pydantic_ai.models import ModelRequestParameters, infer_model
 from pydantic_ai.output import OutputMode, OutputObjectDefinition
 
 from signoff.core.chat import Reply, Request, Usage
-from signoff.core.errors import UsageError, clip, describe
+from signoff.core.errors import UsageError, clip
 from signoff.core.hashing import encode
-from signoff.models import actions
-from signoff.models.base import OVERFLOW, Blind, ModelError, byte_bound, text_bound
+from signoff.models import actions, failures
+from signoff.models.base import OVERFLOW, byte_bound, text_bound
 from signoff.models.stagger import Stagger
 from signoff.models.wire import ANSWER_TOOL, from_wire, to_wire
 
@@ -29,17 +29,6 @@ if TYPE_CHECKING:
 # The banner starts an online version check.
 pydantic_ai.BANNER_ENABLED = False
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
-
-_PASSING = (
-    faults.ModelRateLimitError,
-    faults.ModelUnavailableError,
-    faults.ModelServerError,
-    faults.ModelConnectionError,
-    faults.ModelRequestTimeout,
-    faults.UnexpectedModelBehavior,
-)
-_OVERFLOW_WORDS = re.compile(r"context[ _](size|length|window)|prompt is too long", re.IGNORECASE)
-"""For servers whose overflow pydantic-ai does not know, such as llama.cpp."""
 
 
 class Provider:
@@ -143,15 +132,12 @@ class Provider:
         except faults.ModelEmptyResponseError:
             return Reply()
         except (faults.AgentRunError, faults.UserError) as error:
-            if _is_overflow(error):
+            if failures.is_overflow(error):
                 return OVERFLOW
-            raise self._explained(error, has_images=bool(sent.images)) from error
+            raise failures.explained(self._model, error, has_images=bool(sent.images)) from error
         except (TypeError, AttributeError, ValueError) as error:
             # An SDK takes any 200 on trust, and trips over it later.
-            said = f"The model {self._model.name} gave a reply that cannot be read"
-            raise ModelError(
-                f"{said} ({describe(error)}).{self._other_api}", billed=True
-            ) from error
+            raise failures.unreadable(self._model, error) from error
         reply = from_wire(response)
         return reply if self._model.mode == "native" else actions.with_calls(request, reply)
 
@@ -187,57 +173,3 @@ class Provider:
             output_object=OutputObjectDefinition(request.shape, name=request.purpose),
             output_tools=[answer] if mode in ("tool", "auto") else [],
         )
-
-    @property
-    def _other_api(self) -> str:
-        provider, _, name = self._model.name.partition(":")
-        if self._model.base_url or provider != "openai" or not os.environ.get("OPENAI_BASE_URL"):
-            return ""
-        return (
-            " `openai:` uses the Responses API. If the server at OPENAI_BASE_URL has only chat "
-            f"completions, use --model {name} --base-url URL."
-        )
-
-    def _explained(self, error: Exception, *, has_images: bool) -> ModelError:
-        model = self._model
-        where = f"{model.name} at {model.base_url}" if model.base_url else model.name
-        said = f"The model {where} failed: {clip(str(error), 400)}"
-        status = getattr(error, "status_code", None)
-        if isinstance(error, faults.ModelAuthenticationError) or status in (401, 403):
-            key = model.api_key_env if model.base_url else "the provider's key"
-            return ModelError(f"{said} Check {key}.", lasting=True)
-        if has_images and _is_about_images(error, model.name):
-            return Blind(said)
-        if status in (404, 405, 501) and self._other_api:
-            return ModelError(said + self._other_api, lasting=True)
-        if isinstance(error, faults.ModelNotFoundError | faults.ModelQuotaExceededError):
-            return ModelError(said, lasting=True)
-        if re.search(r"response_format|json_schema|structured output|grammar", str(error)):
-            return ModelError(f"{said} Use --model-mode text (`mode: text` in a team file).")
-        if isinstance(error, _PASSING) or status in (408, 429) or (status or 0) >= 500:
-            unsent = status is not None or getattr(error, "phase", None) in ("pool", "connect")
-            return ModelError(said, passing=True, billed=not unsent, retry_after=_told_wait(error))
-        if "tool" in str(error):
-            return ModelError(f"{said} Use --model-mode schema (`mode: schema` in a team file).")
-        return Blind(said) if has_images and status in (400, 415, 422) else ModelError(said)
-
-
-def _is_overflow(error: Exception) -> bool:
-    if isinstance(error, faults.ModelContextWindowExceededError):
-        return True
-    status = getattr(error, "status_code", None)
-    return status == 413 or (status in (400, 422) and bool(_OVERFLOW_WORDS.search(str(error))))
-
-
-def _is_about_images(error: Exception, model: str) -> bool:
-    """Some servers say so with a 404 or a 500, which would else stop all calls to the model."""
-    if getattr(error, "status_code", None) in (408, 429, 502, 503, 504):
-        return False
-    return bool(re.search(r"\b(image|vision|multi-?modal)", str(error).replace(model, ""), re.I))
-
-
-def _told_wait(error: Exception) -> float | None:
-    """pydantic-ai reads dates and whole seconds, and some servers send fractions."""
-    told = (getattr(error, "headers", None) or {}).get("retry-after", "")
-    fraction = float(told) if re.fullmatch(r"\d+\.\d+", told) else None
-    return getattr(error, "retry_after", None) or fraction

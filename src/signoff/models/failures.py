@@ -1,0 +1,94 @@
+"""What a provider's error means: whether to try again, whether it was billed, and the fix."""
+
+import os
+import re
+from typing import TYPE_CHECKING
+
+from pydantic_ai import exceptions as faults
+
+from signoff.core.errors import clip, describe
+from signoff.models.base import Blind, ModelError
+
+if TYPE_CHECKING:
+    from signoff.models.model import Model
+
+_PASSING = (
+    faults.ModelRateLimitError,
+    faults.ModelUnavailableError,
+    faults.ModelServerError,
+    faults.ModelConnectionError,
+    faults.ModelRequestTimeout,
+    faults.UnexpectedModelBehavior,
+)
+_OVERFLOW_WORDS = re.compile(r"context[ _](size|length|window)|prompt is too long", re.IGNORECASE)
+"""For servers whose overflow pydantic-ai does not know, such as llama.cpp."""
+
+
+def explained(model: "Model", error: Exception, *, has_images: bool) -> ModelError:
+    where = f"{model.name} at {model.base_url}" if model.base_url else model.name
+    said = f"The model {where} failed: {clip(str(error), 400)}"
+    status, causes = getattr(error, "status_code", None), _causes(error)
+    key = model.api_key_env if model.base_url else "the provider's key"
+    if "LocalProtocolError" in causes:  # whose own words would quote the key
+        fix = f"Check {key} for a line end or a stray space."
+        return ModelError(f"No request could be made for the model {where}. {fix}", lasting=True)
+    if refusal := causes.get("ProxyError"):  # no tunnel was made, so nothing can have been billed
+        return ModelError(f"A proxy refused to reach the model {where}: {refusal}.", passing=True)
+    if isinstance(error, faults.ModelAuthenticationError) or status in (401, 403):
+        return ModelError(f"{said} Check {key}.", lasting=True)
+    if has_images and _is_about_images(error, model.name):
+        return Blind(said)
+    if status in (404, 405, 501) and _other_api(model):
+        return ModelError(said + _other_api(model), lasting=True)
+    if isinstance(error, faults.ModelNotFoundError | faults.ModelQuotaExceededError):
+        return ModelError(said, lasting=True)
+    if re.search(r"response_format|json_schema|structured output|grammar", str(error)):
+        return ModelError(f"{said} Use --model-mode text (`mode: text` in a team file).")
+    if isinstance(error, _PASSING) or status in (408, 429) or (status or 0) >= 500:
+        unsent = status is not None or getattr(error, "phase", None) in ("pool", "connect")
+        return ModelError(said, passing=True, billed=not unsent, retry_after=_told_wait(error))
+    if "tool" in str(error):
+        return ModelError(f"{said} Use --model-mode schema (`mode: schema` in a team file).")
+    return Blind(said) if has_images and status in (400, 415, 422) else ModelError(said)
+
+
+def unreadable(model: "Model", error: Exception) -> ModelError:
+    said = f"The model {model.name} gave a reply that cannot be read"
+    return ModelError(f"{said} ({describe(error)}).{_other_api(model)}", billed=True)
+
+
+def is_overflow(error: Exception) -> bool:
+    if isinstance(error, faults.ModelContextWindowExceededError):
+        return True
+    status = getattr(error, "status_code", None)
+    return status == 413 or (status in (400, 422) and bool(_OVERFLOW_WORDS.search(str(error))))
+
+
+def _is_about_images(error: Exception, model: str) -> bool:
+    """Some servers say so with a 404 or a 500, which would else stop all calls to the model."""
+    if getattr(error, "status_code", None) in (408, 429, 502, 503, 504):
+        return False
+    return bool(re.search(r"\b(image|vision|multi-?modal)", str(error).replace(model, ""), re.I))
+
+
+def _told_wait(error: Exception) -> float | None:
+    """pydantic-ai reads dates and whole seconds, and some servers send fractions."""
+    told = (getattr(error, "headers", None) or {}).get("retry-after", "")
+    fraction = float(told) if re.fullmatch(r"\d+\.\d+", told) else None
+    return getattr(error, "retry_after", None) or fraction
+
+
+def _other_api(model: "Model") -> str:
+    provider, _, name = model.name.partition(":")
+    if model.base_url or provider != "openai" or not os.environ.get("OPENAI_BASE_URL"):
+        return ""
+    return (
+        " `openai:` uses the Responses API. If the server at OPENAI_BASE_URL has only chat "
+        f"completions, use --model {name} --base-url URL."
+    )
+
+
+def _causes(error: BaseException) -> dict[str, BaseException]:
+    """By the names of their classes, which httpx and httpx2 have in common."""
+    cause = error.__cause__
+    return {type(error).__name__: error} | (_causes(cause) if cause else {})
