@@ -192,3 +192,24 @@ def test_help_loads_no_model_library():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--base-url" in done.stdout
     assert not [name for name in ("pydantic_ai", "mistralrs", "openai") if name in done.stderr]
+
+
+def test_garbage_that_a_worker_leaves_is_collected_while_the_run_goes_on():
+    write(
+        "work.py",
+        """
+        import weakref
+
+        class Ring:
+            def __init__(self):
+                self.itself = self
+
+        async def read(brief):
+            first, item = weakref.ref(Ring()), brief.items[0]
+            for _ in range(250_000):
+                Ring()
+            evidence = [{"source": item.id, "quote": item.text}]
+            return {"result": "kept" if first() else "collected", "evidence": evidence}
+        """,
+    )
+    assert [row["result"] for row in json.loads(run("--json").stdout)["items"]] == ["collected"] * 2

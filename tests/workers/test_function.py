@@ -34,6 +34,11 @@ def test_a_worker_cannot_set_what_the_runtime_vouches_for(claim):
     assert item.status == "missing" and "wrong shape" in item.reason
 
 
+def test_an_unknown_key_in_evidence_is_named_as_any_other_is():
+    item = item_of({"result": "2031", "evidence": [{**QUOTE, "page": 2}]})
+    assert "evidence.0.page: Extra inputs are not permitted" in item.reason
+
+
 def test_a_report_that_was_spoiled_after_its_validation_fails_only_its_task():
     report = Report(result="2031", evidence=[QUOTE])
     report.unresolved.append(2031)

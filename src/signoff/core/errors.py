@@ -8,6 +8,9 @@ from pydantic import ValidationError
 ONCE_MENDED = "Resume once that is mended."
 """Ends the reason of an outage, which is how `eval` and `explain` know one."""
 
+_PLAINER = {"unexpected_keyword_argument": "Extra inputs are not permitted"}
+"""pydantic words an unknown key in another way for a dataclass, such as Evidence."""
+
 
 class SignoffError(Exception):
     """An error whose message is meant for the user: what, where, and the fix."""
@@ -59,7 +62,10 @@ def clip(text: str, most: int = 200) -> str:
 def describe(error: BaseException) -> str:
     """What went wrong, in words that a model or a person can act on."""
     if isinstance(error, ValidationError):
-        faults = [(".".join(map(str, e["loc"])), e["msg"]) for e in error.errors()[:5]]
+        faults = [
+            (".".join(map(str, e["loc"])), _PLAINER.get(e["type"], e["msg"]))
+            for e in error.errors()[:5]
+        ]
         text = "; ".join(f"{field}: {fault}" if field else fault for field, fault in faults)
     elif isinstance(error, SignoffError):
         text = str(error)
