@@ -6,7 +6,7 @@ import threading
 import pytest
 from pydantic import create_model
 
-from signoff import Team, Worker, run
+from signoff import SignoffError, Team, Worker, run
 from support import completion, fanout, items, model_server, safe
 
 GOOD = completion({"result": "2031", "evidence": [{"source": "doc1", "quote": "ends in 2031"}]})
@@ -58,12 +58,32 @@ def test_a_key_that_was_pasted_with_its_line_end_works(monkeypatch):
     assert server.headers[0]["Authorization"] == "Bearer key-of-the-server"
 
 
-def test_a_key_with_a_line_end_inside_is_named_and_not_shown(monkeypatch):
-    monkeypatch.setenv("SIGNOFF_API_KEY", "key-of-the\nserver")
+@pytest.mark.parametrize(
+    ("variable", "value", "told"),
+    [
+        ("SIGNOFF_API_KEY", "hunter22\nx", "SIGNOFF_API_KEY holds a character"),
+        ("SIGNOFF_API_KEY", "hunter22\u201d", "SIGNOFF_API_KEY holds a character"),
+        ("HTTP_PROXY", "http://me:hunter22/x@127.0.0.1:PORT", "/ as %2F"),
+        ("ALL_PROXY", "socks4://me:hunter22@127.0.0.1:PORT", "or that of a proxy"),
+    ],
+)
+def test_a_setting_that_no_call_could_use_is_named_and_not_shown(
+    monkeypatch, variable, value, told
+):
     with model_server(lambda _: GOOD) as server:
-        result = read(server.model())
-    assert "SIGNOFF_API_KEY for a line end" in result.reason and "key-of" not in result.reason
-    assert (result.spent.tokens, server.requests) == (0, [])
+        monkeypatch.setenv(variable, value.replace("PORT", str(server.server_port)))
+        with pytest.raises(SignoffError, match=told) as refusal:
+            read(server.model())
+    assert "hunter22" not in str(refusal.value)
+
+
+def test_a_reply_that_the_library_trips_over_goes_to_the_fallback():
+    call = {"id": "1", "type": "custom", "custom": {"name": "look", "input": ""}}
+    with (
+        model_server(lambda _: completion(calls=[call])) as odd,
+        model_server(lambda _: GOOD) as other,
+    ):
+        assert read(odd.model(fallback=[other.model()])).status == "complete"
 
 
 def test_a_redirect_to_another_server_is_followed_without_the_key(monkeypatch):

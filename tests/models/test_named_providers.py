@@ -182,11 +182,24 @@ def test_a_tunnel_that_a_proxy_refuses_costs_nothing(
     assert "403" in result.reason and "hunter22" not in result.reason
 
 
-@pytest.mark.parametrize("api", [OpenAI])  # Anthropic's SDK has words of its own for this
-def test_a_key_that_no_header_can_hold_is_named_as_the_cause_and_not_shown(
-    api, server, monkeypatch
-):
-    monkeypatch.setenv(f"{api.prefix}_API_KEY", "sk-mock-01234\n56789")
+@pytest.mark.parametrize("stray", ["\n", "\u201d", "\u200b"])
+def test_a_key_that_cannot_be_sent_is_refused_at_no_cost(api, server, monkeypatch, stray):
+    monkeypatch.setenv(f"{api.prefix}_API_KEY", f"sk-mock-01234{stray}56789")
     result = think(api.name)
-    assert "key for a line end" in result.reason and "sk-mock" not in result.reason
-    assert (result.spent.tokens, server.requests) == (0, [])
+    assert f"key of {api.name} holds a character" in result.reason
+    assert "sk-mock" not in result.reason and result.spent.tokens == 0
+
+
+def test_a_key_that_was_pasted_with_its_line_end_is_sent_without_it(api, server, monkeypatch):
+    monkeypatch.setenv(f"{api.prefix}_API_KEY", "sk-mock-0123456789\n")
+    server.replies = [error(401, "authentication_error", "No.")]
+    think(Model(name=api.name, retries=0))
+    assert any(value.endswith("sk-mock-0123456789") for value in server.headers[0].values())
+
+
+def test_a_proxy_whose_password_breaks_its_url_is_refused_without_showing_it(
+    api, server, monkeypatch, no_proxy_of_the_users
+):
+    monkeypatch.setenv("HTTPS_PROXY", f"http://me:hunter22#x@127.0.0.1:{server.server_port}")
+    reason = think(api.name).reason
+    assert "write # as %23" in reason and "hunter22" not in reason

@@ -14,13 +14,14 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.sdk.trace.sampling import Decision, StaticSampler
 from server.serving import as_command, eventually
 
 import signoff
 from signoff import Ledger, Tool, Worker
 from signoff.cli import tracing
 from signoff.testing import ScriptedModel, call
-from support import cli, completion, fanout, honest, items, model_server, safe, write
+from support import cli, completion, events, fanout, honest, items, model_server, safe, write
 
 REPORT = {"result": "2031", "evidence": [{"source": "doc1", "quote": "ends in 2031"}]}
 
@@ -227,3 +228,19 @@ def test_one_trace_runs_through_our_a2a_and_mcp_servers(monkeypatch):
             over_mcp = eventually(lambda: callers_of("over-mcp", received))
     assert over_a2a == ["invoke_agent far", "invoke_workflow pipeline"]
     assert over_mcp[-3:] == ["execute_tool team__start_run", "invoke_agent caller", over_a2a[-1]]
+
+
+def test_a_call_whose_span_cannot_start_is_interrupted_and_holds_no_funds(monkeypatch):
+    class Faulty(StaticSampler):
+        def should_sample(self, context, trace_id, name, *more, **named):
+            if name.startswith("chat"):
+                raise RuntimeError("the sampler broke")
+            return super().should_sample(context, trace_id, name, *more, **named)
+
+    provider = TracerProvider(Faulty(Decision.RECORD_AND_SAMPLE), shutdown_on_exit=False)
+    monkeypatch.setattr(trace, "get_tracer_provider", lambda: provider)
+    with model_server(lambda _: completion(REPORT)) as server:
+        team = fanout(Worker(attempts=1))
+        result = signoff.run("When?", items(1), team=team, model=server.model())
+    [cut] = events(result, "step_interrupted")
+    assert (cut.step, cut.reason) == ("root/1#1/turn-1", "RuntimeError: the sampler broke")

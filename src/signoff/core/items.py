@@ -16,10 +16,9 @@ from signoff.core.values import Values
 REPORTS_AT_HAND = 256
 
 
+# Not frozen, which would take several times as long to make. Each result has rows of its own.
 @dataclass(slots=True, kw_only=True)
 class ItemResult:
-    """Each result has rows of its own. Frozen ones would take four times as long to make."""
-
     id: str
     status: Literal["accepted", "waived", "missing"]
     result: Any = None

@@ -218,6 +218,6 @@ def unresolved(state: State, frame: str, values: Values) -> Iterator[str]:
         has_no_row = not task.opened.items or any(old.accepted for old in task.replaces)
         if has_no_row and task.id in state.waivers:
             yield f"{task.id} was waived: {state.waivers[task.id]}"
-        elif has_no_row and task.ended:
+        elif has_no_row and task.ended and not task.accepted:
             name = clip(task.opened.instruction.partition("\n")[0]) or task.opened.worker
             yield f"{task.id} ({name}) is {task.state}: {task.reason}"

@@ -12,8 +12,6 @@ from pydantic_ai.models.openai import LenientChatCompletion
 
 from signoff.core.hashing import encode
 
-CONNECT_SECONDS = 5
-
 
 class Client(AsyncOpenAI):
     """Posts plainly, since the SDK's own way to a request costs as much CPU as the request.
@@ -23,10 +21,10 @@ class Client(AsyncOpenAI):
     but it reads NO_PROXY in another way, and needs its errors translated to be charged rightly.
     """
 
-    def __init__(self, url: str, key: str, timeout: float) -> None:
+    def __init__(self, url: str, key: str, seconds_to_connect: float) -> None:
         self._endpoint = httpx2.URL(f"{url.rstrip('/')}/chat/completions")
         self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
-        self._patience = httpx2.Timeout(None, connect=min(timeout, CONNECT_SECONDS))
+        self._patience = httpx2.Timeout(None, connect=seconds_to_connect)
         self._tls = httpx2.create_ssl_context()
         self._pools: list[httpx2.AsyncClient] = []
         self._idle = [self._new_pool()]

@@ -24,17 +24,36 @@ _OVERFLOW_WORDS = re.compile(r"context[ _](size|length|window)|prompt is too lon
 """For servers whose overflow pydantic-ai does not know, such as llama.cpp."""
 
 
+def unopened(model: "Model", error: Exception) -> str | None:
+    """Why no client could be made for it, if that is for the user to mend."""
+    name, said = model.name, str(error)
+    if isinstance(error, ImportError):
+        package = re.search(r"pydantic-ai-slim\[[\w-]+\]|socksio", said)
+        package_name = package[0] if package else error.name
+        return f"The model {name} needs a package: pip install '{package_name}'"
+    if type(error).__name__ == "InvalidURL" or "proxy URL" in said:  # which may quote a password
+        return (
+            f"The URL of the model {name} cannot be used, or that of a proxy in HTTP_PROXY, "
+            "HTTPS_PROXY or ALL_PROXY. In a password, write # as %23 and / as %2F."
+        )
+    if not isinstance(error, faults.UserError):
+        return None
+    if key := re.search(r"`(\w+)` environment variable", said):
+        return f"The model {name} needs a key: set {key[1]}."
+    return (
+        f"{clip(said).rstrip('.')}. Name a model as provider:model or local:HUB/REPO, "
+        "or give its server with --base-url."
+    )
+
+
 def explained(model: "Model", error: Exception, *, has_images: bool) -> ModelError:
     where = f"{model.name} at {model.base_url}" if model.base_url else model.name
     said = f"The model {where} failed: {clip(str(error), 400)}"
-    status, causes = getattr(error, "status_code", None), _causes(error)
-    key = model.api_key_env if model.base_url else "the provider's key"
-    if "LocalProtocolError" in causes:  # whose own words would quote the key
-        fix = f"Check {key} for a line end or a stray space."
-        return ModelError(f"No request could be made for the model {where}. {fix}", lasting=True)
-    if refusal := causes.get("ProxyError"):  # no tunnel was made, so nothing can have been billed
+    status = getattr(error, "status_code", None)
+    if refusal := _proxy_refusal(error):  # no tunnel was made, so nothing can have been billed
         return ModelError(f"A proxy refused to reach the model {where}: {refusal}.", passing=True)
     if isinstance(error, faults.ModelAuthenticationError) or status in (401, 403):
+        key = model.api_key_env if model.base_url else "the provider's key"
         return ModelError(f"{said} Check {key}.", lasting=True)
     if has_images and _is_about_images(error, model.name):
         return Blind(said)
@@ -88,7 +107,8 @@ def _other_api(model: "Model") -> str:
     )
 
 
-def _causes(error: BaseException) -> dict[str, BaseException]:
-    """By the names of their classes, which httpx and httpx2 have in common."""
-    cause = error.__cause__
-    return {type(error).__name__: error} | (_causes(cause) if cause else {})
+def _proxy_refusal(error: BaseException | None) -> BaseException | None:
+    """Known by the name of its class, since some SDKs use httpx and others httpx2."""
+    while error and type(error).__name__ != "ProxyError":
+        error = error.__cause__
+    return error

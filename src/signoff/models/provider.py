@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 from contextlib import AsyncExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -16,7 +15,7 @@ from pydantic_ai.models import ModelRequestParameters, infer_model
 from pydantic_ai.output import OutputMode, OutputObjectDefinition
 
 from signoff.core.chat import Reply, Request, Usage
-from signoff.core.errors import UsageError, clip
+from signoff.core.errors import UsageError
 from signoff.core.hashing import encode
 from signoff.models import actions, failures
 from signoff.models.base import OVERFLOW, byte_bound, text_bound
@@ -30,42 +29,39 @@ if TYPE_CHECKING:
 pydantic_ai.BANNER_ENABLED = False
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 
+CONNECT_SECONDS = 5
+
 
 class Provider:
     def __init__(self, model: "Model") -> None:
         self._model = model
         self._resources = AsyncExitStack()
         self._stagger = Stagger()
-        self._last = b"", ModelRequestParameters()
+        self._last_asked, self._last_parameters = b"", ModelRequestParameters()
 
     async def open(self) -> None:
-        name = self._model.name
         try:
             built = await asyncio.to_thread(self._build)  # which imports the provider's SDK
             self._wire = await self._resources.enter_async_context(built)
-        except ImportError as error:
-            extra = re.search(r"pydantic-ai-slim\[[\w-]+\]", str(error))
-            package = extra[0] if extra else error.name
-            raise UsageError(f"The model {name} needs a package: pip install '{package}'") from None
-        except faults.UserError as error:
-            key = re.search(r"`(\w+)` environment variable", str(error))
-            if key:
-                raise UsageError(f"The model {name} needs a key: set {key[1]}.") from None
-            raise UsageError(
-                f"{clip(str(error)).rstrip('.')}. Name a model as provider:model or "
-                "local:HUB/REPO, or give its server with --base-url."
-            ) from None
+        except Exception as error:
+            if reason := failures.unopened(self._model, error):
+                raise UsageError(reason) from None
+            raise
 
     def _build(self) -> WireModel:
         model = self._model
         if model.base_url is None:
-            return infer_model(model.name)
+            wire = infer_model(model.name)
+            sdk = getattr(wire, "client", None)
+            if sdk and isinstance(key := getattr(sdk, "api_key", None), str):
+                sdk.api_key = _sendable(key, f"The key of {model.name}")
+            return wire
         from signoff.models.client import Client
         from signoff.models.server import Server
 
         # Always given, or the SDK would look for the user's OPENAI_API_KEY.
-        key = os.environ.get(model.api_key_env, "").strip() or "none"
-        client = Client(model.base_url, key, model.timeout)
+        key = _sendable(os.environ.get(model.api_key_env, ""), model.api_key_env) or "none"
+        client = Client(model.base_url, key, min(model.timeout, CONNECT_SECONDS))
         self._resources.push_async_callback(client.close)
         return Server(model.name, client)
 
@@ -135,7 +131,7 @@ class Provider:
             if failures.is_overflow(error):
                 return OVERFLOW
             raise failures.explained(self._model, error, has_images=bool(sent.images)) from error
-        except (TypeError, AttributeError, ValueError) as error:
+        except (TypeError, AttributeError, ValueError, RuntimeError) as error:
             # An SDK takes any 200 on trust, and trips over it later.
             raise failures.unreadable(self._model, error) from error
         reply = from_wire(response)
@@ -145,9 +141,9 @@ class Provider:
         """The very object of the last request, if it will do, so that it is prepared only once."""
         # As text, since equal dicts may differ in the order of their fields, and a model heeds it.
         asked = encode((request.purpose, request.shape, request.tools))
-        if asked != self._last[0]:
-            self._last = asked, self._parameters(request)
-        return self._last[1]
+        if asked != self._last_asked:
+            self._last_asked, self._last_parameters = asked, self._parameters(request)
+        return self._last_parameters
 
     def _parameters(self, request: Request) -> ModelRequestParameters:
         tools = [
@@ -173,3 +169,14 @@ class Provider:
             output_object=OutputObjectDefinition(request.shape, name=request.purpose),
             output_tools=[answer] if mode in ("tool", "auto") else [],
         )
+
+
+def _sendable(key: str, name: str) -> str:
+    """Found now, since a call that fails on its header would be charged as one that was lost."""
+    key = key.strip()
+    if not (key.isascii() and key.isprintable()):
+        raise UsageError(
+            f"{name} holds a character that cannot be sent, such as a line end or a curly quote. "
+            "Copy the key again."
+        )
+    return key

@@ -11,8 +11,6 @@ from pydantic_ai.settings import ModelSettings
 from signoff.core.contract import as_text
 from signoff.models.client import Client
 
-Asked = tuple[ModelSettings | None, ModelRequestParameters]
-
 _PROFILE = OpenAIModelProfile(
     # Servers that only know `max_tokens` would ignore the limit, and so the budget.
     openai_chat_supports_max_completion_tokens=False,
@@ -25,16 +23,20 @@ _PROFILE = OpenAIModelProfile(
 class Server(OpenAIChatModel):
     def __init__(self, name: str, client: Client) -> None:
         super().__init__(name, provider=OpenAIProvider(openai_client=client), profile=_PROFILE)
-        self._last: tuple[Asked, Asked] | None = None
+        self._settings: ModelSettings | None = None
+        self._parameters: ModelRequestParameters | None = None
 
     def prepare_request(
         self, model_settings: ModelSettings | None, model_request_parameters: ModelRequestParameters
-    ) -> Asked:
-        """This copies and walks each schema, and the tasks of a fan-out all have the same ones."""
-        last, asked = self._last, (model_settings, model_request_parameters)
-        if not (last and last[0][0] == model_settings and last[0][1] is model_request_parameters):
-            last = self._last = asked, super().prepare_request(*asked)
-        return last[1]
+    ) -> tuple[ModelSettings | None, ModelRequestParameters]:
+        """This copies and walks each schema, and the tasks of a fan-out all have the same ones.
+
+        `Provider` passes the very same parameters again only if their text is the same.
+        """
+        if model_request_parameters is not self._parameters or model_settings != self._settings:
+            self._prepared = super().prepare_request(model_settings, model_request_parameters)
+            self._settings, self._parameters = model_settings, model_request_parameters
+        return self._prepared
 
     def validate_completion(self, response: Any) -> Any:
         """Some servers send a call's arguments as an object or as null, and not as text."""

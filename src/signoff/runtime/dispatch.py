@@ -71,7 +71,8 @@ async def _advance(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
     if order.terms.get("talk_only") and task.opened.purpose == "advice":
         # Its checks are for its work, and this is only talk about the work, such as a bid.
         worker = worker.model_copy(update={"checks": [], "reviewer": None})
-    case = Case(frame, worker, task, filed, brief, order.result_type(worker), *sources(frame, task))
+    items, images = sources(frame, task)
+    case = Case(frame, worker, task, filed, brief, order.result_type(worker), items, images)
     verdict, state, stop_reason = await _rule(case)
     cleared = worker.clears if verdict.accepted and worker.checks else ()
     parent.journal.record(

@@ -4,8 +4,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from msgspec import Struct
-
 from signoff.core.budget import Spend, forfeit
 from signoff.core.errors import describe
 from signoff.core.events import StepFinished, StepInterrupted, StepKind, StepStarted
@@ -38,41 +36,49 @@ def recorded(
     return known.finished
 
 
-class Trying(Struct):
-    """Make an intent durable, then run the body, which must `finish` or `interrupt` the step."""
+class Trying:
+    """Make an intent durable, then run the body, which must `finish` or `interrupt` the step.
 
-    frame: Frame
-    step: str
-    admitted: Callable[[], Awaitable[StepStarted]]
-    """Passes the gate and gives the intent. That is recorded with nothing in between, so what the
-    gate saw still holds."""
-    span: AbstractContextManager[object] | None = None
+    `admitted` passes the gate and gives the intent. That is recorded with nothing in between, so
+    what the gate saw still holds. (As an async generator this would cost a row 3% more.)
+    """
+
+    def __init__(
+        self, frame: Frame, step: str, admitted: Callable[[], Awaitable[StepStarted]]
+    ) -> None:
+        self._frame, self._step, self._admitted = frame, step, admitted
+        self._span: AbstractContextManager[object] | None = None
 
     async def __aenter__(self) -> StepStarted:
-        frame, state = self.frame, self.frame.state
+        frame, state = self._frame, self._frame.state
         try:
             if frame.run.is_shared:
-                intent = await sharing.intend(frame.run, self.admitted)
+                intent = await sharing.intend(frame.run, self._admitted)
             else:
-                frame.journal.record(intent := await self.admitted())
+                frame.journal.record(intent := await self._admitted())
                 await frame.journal.flush()
             if state.canceled or (frame.opened and state.tasks[frame.task].ended):
                 raise Halted("canceled", "A person stopped the run.")
+            if span := tracing.of_step(frame, intent):
+                span.__enter__()
+                self._span = span
         except BaseException as error:
-            await self.__aexit__(type(error), error, None)
+            self._end(error)
             raise
-        if span := tracing.of_step(frame, intent):
-            self.span = span
-            span.__enter__()
         return intent
 
     async def __aexit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
-        frame = self.frame
-        if self.span:
-            self.span.__exit__(kind, error, trace)
-        if error and (cut := frame.state.in_flight.get(self.step)):
-            interrupt(frame, self.step, error, forfeit(cut.started.reserved))
-        if (known := frame.state.steps.get(self.step)) and known.started.reserved:
+        try:
+            if self._span:
+                self._span.__exit__(kind, error, trace)
+        finally:
+            self._end(error)
+
+    def _end(self, error: BaseException | None) -> None:
+        frame = self._frame
+        if error is not None and (cut := frame.state.in_flight.get(self._step)):
+            interrupt(frame, self._step, error, forfeit(cut.started.reserved))
+        if (known := frame.state.steps.get(self._step)) and known.started.reserved:
             frame.run.pulse()
 
 

@@ -36,7 +36,9 @@ class Case(Struct, frozen=True):
     brief: Callable[[], Brief]
     typed: Typed | None
     items: dict[str, Source]
+    """As `sources` gives them, by their ids."""
     images: dict[str, Image]
+    """Of those items that are pictures."""
 
 
 def sources(frame: Frame, task: Task) -> tuple[dict[str, Source], dict[str, Image]]:
@@ -73,6 +75,7 @@ async def verify(case: Case, delegate: Delegate) -> Verdict:
 
 @cache
 def _accepted(*by: Checker) -> Verdict:
+    """One serves for all, since the state keeps only a copy that it has read back."""
     return Verdict(accepted=True, checked_by=[*by])
 
 
