@@ -61,7 +61,7 @@ def item_results(
             )
         if not (task and task.report and task.state in ("complete", "partial")):
             return ItemResult(id=item, status="missing", attempts=attempts, reason=reasons()[item])
-        report, accepted = filed(task.report), task.state == "complete"
+        report, accepted = filed(task.report), task.accepted
         return ItemResult(
             id=item,
             status="accepted" if accepted else "missing",

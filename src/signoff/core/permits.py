@@ -11,6 +11,11 @@ ALL_THREE: Labels = frozenset(get_args(Label))
 UNLABELLED: Labels = frozenset()
 
 
+def shared(labels: Collection[Label]) -> Labels:
+    """Most tasks have none, and then need no set of their own."""
+    return frozenset(labels) if labels else UNLABELLED
+
+
 def in_order(labels: Collection[Label]) -> tuple[Label, ...]:
     """As an event holds them."""
     return tuple(sorted(labels)) if labels else ()

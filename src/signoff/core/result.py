@@ -213,8 +213,6 @@ def unresolved(state: State, frame: str, values: Values) -> Iterator[str]:
             continue
         if task.report and task.state in ("complete", "partial"):
             yield from values.unresolved(task.report)
-        if task.accepted and task.id not in state.waivers:
-            continue
         has_no_row = not task.opened.items or any(old.accepted for old in task.replaces)
         if has_no_row and task.id in state.waivers:
             yield f"{task.id} was waived: {state.waivers[task.id]}"

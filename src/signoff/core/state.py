@@ -8,7 +8,7 @@ from signoff.core import events as e
 from signoff.core.accounts import RUN, Accounts
 from signoff.core.budget import NOTHING, Spend, forfeit
 from signoff.core.origins import Process
-from signoff.core.permits import UNLABELLED
+from signoff.core.permits import UNLABELLED, shared
 from signoff.core.records import Artifacts, Errand, Proposal, Question, Step, Task
 from signoff.core.tasks import CHECK, ROOT, TaskState, owner
 
@@ -181,10 +181,9 @@ class State:
     # Tasks
 
     def _task_opened(self, event: e.TaskOpened, at: float) -> None:
-        parent = None if event.frame == ROOT else self.tasks.get(owner(event.frame))
-        task = self.tasks[event.task] = Task(event.task, event, parent)
-        if event.labels:
-            task.labels = frozenset(event.labels)
+        parent = self.tasks.get(owner(event.frame))
+        task = Task(event.task, event, parent, labels=shared(event.labels))
+        self.tasks[event.task] = task
         self.children[event.frame].append(task)
 
     def _task_replaced(self, event: e.TaskReplaced, at: float) -> None:
@@ -207,7 +206,7 @@ class State:
         task.move(event.state)
         task.verdicts.append(event.verdict)
         task.stop_reason, task.reason = event.stop_reason, event.verdict.feedback
-        task.labels = frozenset(event.labels) if event.labels else UNLABELLED
+        task.labels = shared(event.labels)
         accepted = event.state == "complete"
         self.rulings[task.opened.worker, accepted] += task.opened.purpose == "work"
         if task.state == "failed" and task.touched and not task.opened.team:
@@ -299,7 +298,7 @@ class State:
         if spent:
             self._charge(step, spent)
         if self.in_flight.pop(started.step, None) and started.kind == "attempt":
-            step.seconds += at - step.since if at > step.since else 0.0
+            step.seconds += max(0.0, at - step.since)
             self.spent.of[self.tasks[started.task].opened.worker].clock(at, -1)
 
     def _charge(self, step: Step, spent: Spend) -> None:

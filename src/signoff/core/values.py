@@ -12,15 +12,15 @@ from signoff.core.facts import load_model
 from signoff.core.hashing import decode
 
 
-class Source(Struct, frozen=True, gc=False):
-    """As much of an item as its evidence is checked against."""
+class Snapshot(Struct, frozen=True, gc=False):
+    """As much of a stored item as its evidence is checked against."""
 
     text: str
     image: Image | None = None
     unread: str | None = None
 
 
-_source = json.Decoder(Source, dec_hook=load_model).decode
+_snapshot = json.Decoder(Snapshot, dec_hook=load_model).decode
 
 
 class Values(ABC):
@@ -38,8 +38,8 @@ class Values(ABC):
     def unresolved(self, report: Hash) -> tuple[str, ...]:
         return filed.parse_unresolved(self.data(report)).unresolved
 
-    def source(self, item: Hash) -> Source:
-        return _source(self.data(item))
+    def snapshot(self, item: Hash) -> Snapshot:
+        return _snapshot(self.data(item))
 
     def item(self, id: str, name: Hash) -> Item:
         return Item(id=id, **decode(self.data(name)))

@@ -27,7 +27,7 @@ from signoff.runtime.opening import open_task
 from signoff.runtime.orders import Order, Outcome
 from signoff.runtime.reusing.offers import Reuse
 from signoff.runtime.signals import Excused, Refused
-from signoff.runtime.verifier import Case, sources, verify
+from signoff.runtime.verifier import Case, verify
 
 Ruling = tuple[Verdict, TaskState, StopReason | None]
 
@@ -71,8 +71,9 @@ async def _advance(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
     if order.terms.get("talk_only") and task.opened.purpose == "advice":
         # Its checks are for its work, and this is only talk about the work, such as a bid.
         worker = worker.model_copy(update={"checks": [], "reviewer": None})
-    items, images = sources(frame, task)
-    case = Case(frame, worker, task, filed, brief, order.result_type(worker), items, images)
+    names, stored = () if task.opened.team else task.opened.items, parent.state.started.items
+    items = {name: parent.journal.snapshot(stored[name]) for name in names}
+    case = Case(frame, worker, task, filed, brief, order.result_type(worker), items)
     verdict, state, stop_reason = await _rule(case)
     cleared = worker.clears if verdict.accepted and worker.checks else ()
     parent.journal.record(

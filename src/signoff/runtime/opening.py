@@ -72,7 +72,7 @@ def replace(frame: Frame, task: Task, by: Task) -> None:
 def _work(frame: Frame, seat: Seat, order: Order) -> _Work:
     terms, above = order.terms, frame.opened
     items = check_items(frame, terms.get("items", ()))
-    inputs = [*(_passed_down(frame, items) if frame.inputs else ()), *order.inputs]
+    inputs = [*_passed_down(frame, items), *order.inputs]
     for outcome in terms.get("inputs", ()):
         inputs += _accepted(frame, outcome)
     # A team that reviews or integrates does so through its workers.
@@ -146,7 +146,7 @@ def check_items(frame: Frame, names: Sequence[str]) -> list[str]:
 
 def _passed_down(frame: Frame, items: list[str]) -> Iterable[str]:
     """What the frame was given goes to each child, less what is only about its other items."""
-    if not items:
+    if not items or not frame.inputs:
         return frame.inputs
     about = frame.inputs_by_item
     return [name for item in (None, *items) for name in about.get(item, ())]

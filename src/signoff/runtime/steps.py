@@ -40,7 +40,7 @@ class Trying:
     """Make an intent durable, then run the body, which must `finish` or `interrupt` the step.
 
     `admitted` passes the gate and gives the intent. That is recorded with nothing in between, so
-    what the gate saw still holds. (As an async generator this would cost a row 3% more.)
+    what the gate saw still holds. It is a class because an async generator is slower.
     """
 
     def __init__(

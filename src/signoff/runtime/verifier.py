@@ -5,7 +5,7 @@ Each check can only reject, so no model's verdict overrides a failed one.
 
 from collections.abc import Awaitable, Callable, Iterator
 from copy import deepcopy
-from functools import cache, partial
+from functools import partial
 
 from msgspec import Struct
 
@@ -15,7 +15,7 @@ from signoff.core.errors import describe
 from signoff.core.events import Verdict
 from signoff.core.filed import Filed
 from signoff.core.records import Task
-from signoff.core.values import Source
+from signoff.core.values import Snapshot
 from signoff.roster.result_type import Typed, conform
 from signoff.roster.team import Worker
 from signoff.runtime import confirming, tool_calls
@@ -35,21 +35,13 @@ class Case(Struct, frozen=True):
     filed: Filed
     brief: Callable[[], Brief]
     typed: Typed | None
-    items: dict[str, Source]
-    """As `sources` gives them, by their ids."""
-    images: dict[str, Image]
-    """Of those items that are pictures."""
+    items: dict[str, Snapshot]
+    """Read again, since the worker could have changed those of its brief. A team's are not read:
+    its own workers have answered for them."""
 
-
-def sources(frame: Frame, task: Task) -> tuple[dict[str, Source], dict[str, Image]]:
-    """A task's items and their images, read again since its worker could have changed those of its
-    brief. A team's are not read: its own workers have answered for them."""
-    items, images, stored = {}, {}, frame.state.started.items
-    for name in () if task.opened.team else task.opened.items:
-        items[name] = item = frame.journal.source(stored[name])
-        if item.image:
-            images[name] = item.image
-    return items, images
+    @property
+    def images(self) -> dict[str, Image]:
+        return {name: item.image for name, item in self.items.items() if item.image}
 
 
 async def verify(case: Case, delegate: Delegate) -> Verdict:
@@ -70,13 +62,7 @@ async def verify(case: Case, delegate: Delegate) -> Verdict:
         if not verdict.accepted:
             return verdict
         checkers.update(verdict.checked_by)
-    return _accepted(*sorted(checkers))
-
-
-@cache
-def _accepted(*by: Checker) -> Verdict:
-    """One serves for all, since the state keeps only a copy that it has read back."""
-    return Verdict(accepted=True, checked_by=[*by])
+    return Verdict(accepted=True, checked_by=sorted(checkers))
 
 
 def _rejected(fault: str, by: Checker) -> Verdict:
