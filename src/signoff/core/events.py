@@ -82,6 +82,8 @@ class RunStarted(Fact, frozen=True, kw_only=True):
     table: Table | None = None
     originals: dict[str, str] = field(default_factory=dict)
     """For each document that was converted to text, the SHA-256 of its file."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    """What a named folder holds that is no item: each file or folder, with its number of files."""
     inputs: list[ArtifactRef]
     """What an earlier run accepted, where this one follows it up."""
     budget: Budget

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+from pydantic import Field
+
 from signoff.core import closure, places
 from signoff.core.accounts import RUN
 from signoff.core.budget import Spend
@@ -39,6 +41,8 @@ class Coverage(Record):
     missing: list[str]
     parts: int = 0
     """The parts of all the accepted items."""
+    left_out: dict[str, int] = Field(default_factory=dict)
+    """What a named folder holds that is no item: each file or folder, with its number of files."""
 
 
 class OpenQuestion(Record):
@@ -98,6 +102,7 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
             waived=[item.id for item in items if item.status == "waived"],
             missing=[item.id for item in items if item.status == "missing"],
             parts=sum(item.parts for item in items),
+            left_out=state.started.left_out,
         ),
         items=items,
         unresolved=[
