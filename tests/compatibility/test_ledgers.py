@@ -1,0 +1,101 @@
+"""The ledgers and receipts of every format keep opening, verifying and resuming."""
+
+import sqlite3
+from collections import Counter
+from contextlib import closing
+
+import pytest
+from compatibility.fixtures import FIXTURES, as_known, identifiers, verdict
+from compatibility.scenarios import ENVIRONMENT, RUN, SCENARIOS, take_calls, write_sources
+from services import needs_postgres, postgres
+
+import signoff
+from signoff import Ledger
+
+# A run that Temporal carried out is left alone: a resume may go back to that server's address.
+RESUMABLE = [one for one in FIXTURES if SCENARIOS[one.name].made_in != "temporal"]
+
+
+@pytest.fixture(autouse=True)
+def sources(isolated, monkeypatch):
+    write_sources()
+    for name, value in ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(scope="module")
+def database():
+    with postgres() as server:
+        yield server.url()
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=needs_postgres)])
+def ledger(request, old):
+    if request.param == "sqlite":
+        return old.load_sqlite("old.db")
+    return old.load_postgres(request.getfixturevalue("database"))
+
+
+def assert_opens_whole(old, ledger):
+    assert sorted(Ledger(ledger).runs()) == sorted(old.recorded["results"])
+    for run, result in old.recorded["results"].items():
+        assert as_known(Ledger(ledger).events(run), old.events(run)) == old.events(run)
+        assert as_known(Ledger(ledger).result(run).model_dump(mode="json"), result) == result
+    for blob in old.recorded["tables"]["blobs"]:
+        assert Ledger(ledger).content(blob["hash"]) == blob["data"]
+
+
+def assert_receipt_holds(old, ledger=None):
+    found = signoff.verify_receipt(old.receipt, items=SCENARIOS[old.name].given, ledger=ledger)
+    assert (found.faults, found.holds, found.checked.ledger) == ([], True, ledger is not None)
+    assert verdict(found) == old.recorded["verdict"]
+
+
+@pytest.mark.parametrize("old", FIXTURES, ids=str)
+def test_a_receipt_holds_with_no_ledger(old):
+    assert_receipt_holds(old)
+
+
+@pytest.mark.parametrize("old", FIXTURES, ids=str)
+def test_a_ledger_opens_whole_and_agrees_with_its_receipt(old, ledger):
+    assert_opens_whole(old, ledger)
+    assert_receipt_holds(old, ledger)
+
+
+@pytest.mark.parametrize("old", RESUMABLE, ids=str)
+def test_a_run_resumes_with_the_same_keys_and_repeats_nothing_that_had_ended(old, ledger):
+    scenario, then = SCENARIOS[old.name], old.recorded
+    result = scenario.finish(ledger)
+
+    calls = take_calls()
+    is_safe_to_repeat = scenario.kill_at and scenario.answer not in ("applied", "skip")
+    cut_off = then["calls"][-1:] if is_safe_to_repeat else []
+    assert Counter(calls) & Counter(then["calls"]) <= Counter(cut_off)
+    assert calls == then["calls_on_resume"]
+    assert as_known(result.model_dump(mode="json"), then["ending"]) == then["ending"]
+    assert_receipt_holds(old, ledger)
+
+
+@pytest.mark.parametrize("old", RESUMABLE, ids=str)
+def test_a_new_run_has_the_same_event_tags_task_ids_step_keys_and_digests(old):
+    SCENARIOS[old.name].start("new.db")
+    SCENARIOS[old.name].finish("new.db")
+    now = identifiers(Ledger("new.db").events(RUN))
+    assert [line for line in old.recorded["identifiers"] if line not in now] == []
+
+
+@pytest.mark.parametrize(
+    "old", [one for one in RESUMABLE if not SCENARIOS[one.name].earlier], ids=str
+)
+def test_a_run_that_starts_at_the_same_time_has_the_same_idempotency_keys(old):
+    with closing(sqlite3.connect(old.load_sqlite("old.db"))) as db, db:
+        db.execute("DELETE FROM events WHERE seq > 1")
+        db.execute("UPDATE runs SET seq = 1, hash = (SELECT hash FROM events)")
+    SCENARIOS[old.name].finish("old.db")
+    assert take_calls()[: len(old.recorded["calls"])] == old.recorded["calls"]
+
+
+def test_the_format_that_is_written_has_a_fixture_of_each_scenario():
+    SCENARIOS["complete"].start("new.db")
+    folder = f"format-{Ledger('new.db').events(RUN)[0].event.format}"
+    assert {one.name for one in FIXTURES if one.folder.name == folder} == set(SCENARIOS)
