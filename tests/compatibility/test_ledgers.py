@@ -39,10 +39,9 @@ def ledger(request, old):
 def assert_opens_whole(old, ledger):
     assert sorted(Ledger(ledger).runs()) == sorted(old.recorded["results"])
     for run, result in old.recorded["results"].items():
-        assert as_known(Ledger(ledger).events(run), old.events(run)) == old.events(run)
+        events = old.events(run)
+        assert as_known(Ledger(ledger).events(run), events) == events
         assert as_known(Ledger(ledger).result(run).model_dump(mode="json"), result) == result
-    for blob in old.recorded["tables"]["blobs"]:
-        assert Ledger(ledger).content(blob["hash"]) == blob["data"]
 
 
 def assert_receipt_holds(old, ledger=None):
@@ -54,6 +53,12 @@ def assert_receipt_holds(old, ledger=None):
 @pytest.mark.parametrize("old", FIXTURES, ids=str)
 def test_a_receipt_holds_with_no_ledger(old):
     assert_receipt_holds(old)
+
+
+@pytest.mark.parametrize("old", FIXTURES, ids=str)
+def test_each_stored_value_is_read_as_it_was_written(old):
+    ledger, blobs = Ledger(old.load_sqlite("old.db")), old.recorded["tables"]["blobs"]
+    assert [ledger.content(blob["hash"]) for blob in blobs] == [blob["data"] for blob in blobs]
 
 
 @pytest.mark.parametrize("old", FIXTURES, ids=str)
