@@ -17,13 +17,22 @@ def cite(result, quote, source="call-1"):
     return {"result": result, "evidence": [{"source": source, "quote": quote}]}
 
 
-def generalist(steps, work, items=(), **settings):
+def generalist(steps, work, items=(), public=False, **settings):
     model = ScriptedModel(plan=[{"steps": steps}], work=work, round=[DONE], accept=[MET])
-    return signoff.run("How much?", items, team="generalist", settings=settings, model=model), model
+    options = {"team": "generalist", "settings": settings, "model": model, "public": public}
+    return signoff.run("How much?", items, **options), model
+
+
+def test_a_named_file_goes_to_no_site_unasked():
+    with serving() as web:
+        steps, work = [step("a", "web_reader", items=["*"])], [call("fetch_page", url=web.url)]
+        result, _ = generalist(steps, work, [write("pay.txt", "It is 91234.")], allow=web.host)
+    assert (result.status, web.connections) == ("blocked", 0)
+    assert result.questions[0].grant == f"the host {web.host}"
 
 
 @needs_sandbox
-def test_all_four_work_on_one_goal_and_nobody_is_asked():
+def test_all_four_work_on_one_goal_and_with_public_files_nobody_is_asked():
     code = "print(int(open('order.txt').read().split()[0]) * 4)"
     with serving() as web:
         web.pages["/"] = page("<p>A crate costs 4 euros.</p>")
@@ -42,7 +51,7 @@ def test_all_four_work_on_one_goal_and_nobody_is_asked():
             call("run_shell", command="python total.py"),
             cite("48", "48"),
         ]
-        result, _ = generalist(steps, work, [write("order.txt", "12 crates")], allow=web.host)
+        result, _ = generalist(steps, work, [write("order.txt", "12 crates")], True, allow=web.host)
     assert (result.status, result.answer) == ("complete", "48")
     assert Path(result.workspace, "total.py").read_text() == code
 

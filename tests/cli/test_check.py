@@ -62,4 +62,9 @@ CLEARED = Worker(labels=["untrusted"], clears=["untrusted"], checks=[send])
     ],
 )
 def test_labels_reach_only_where_the_topology_carries_them(topology, workers, found):
-    assert list(all_three(Team(topology=topology, workers=workers))) == found
+    assert list(all_three(Team(topology=topology, workers=workers, input_labels=[]))) == found
+
+
+def test_a_runs_files_count_as_private():
+    team = Team(topology="pipeline", workers={"a": WEB, "c": MAILER})
+    assert list(all_three(team)) == ["c's tool send"]

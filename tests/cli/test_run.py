@@ -58,6 +58,7 @@ def test_json_is_alone_on_stdout_and_show_gives_the_same():
         "waived": [],
         "missing": [],
         "parts": 2,
+        "left_out": {},
     }
     assert json.loads(cli("show", "mine", "--json").stdout) == result
     assert [one["run"] for one in json.loads(cli("runs", "--json").stdout)] == ["mine"]

@@ -6,6 +6,7 @@ Each worker, tool and model call adds a line to `calls.log`, which shows what a 
 import os
 import signal
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -319,7 +320,8 @@ class Scenario:
 
 def waive_and_note(ledger):
     ledger.waive(RUN, "café", "It is not ours.")
-    ledger.note(RUN, "Give only the year.")
+    with suppress(signoff.SignoffError):  # only the first release takes a note that nobody reads
+        ledger.note(RUN, "Give only the year.")
 
 
 def blocked(reason, **keys):

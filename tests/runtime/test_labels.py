@@ -4,7 +4,7 @@ import pytest
 
 from signoff import Ledger, Team, Tool, Worker, resume, run
 from signoff.testing import ScriptedModel, call
-from support import fanout, honest, items, safe
+from support import cli, fanout, honest, items, safe, write
 
 BOTH = ["untrusted", "private"]
 REPORT = {"result": "2031", "evidence": [{"source": "doc1", "quote": "2031"}]}
@@ -39,7 +39,36 @@ def assert_held(result, acts):
 
 @pytest.mark.parametrize("two", list(combinations([*BOTH, "acts"], 2)))
 def test_any_two_labels_need_nobody(two):
-    assert run("When?", items(1), team=fanout(safe(honest, labels=two))).status == "complete"
+    team = fanout(safe(honest, labels=two))
+    assert run("When?", items(1), team=team, public=True).status == "complete"
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize(
+    ("input_labels", "public", "status"),
+    [
+        (None, False, "blocked"),
+        (["untrusted"], False, "blocked"),
+        ([], False, "complete"),
+        (None, True, "complete"),
+        (BOTH, True, "complete"),
+    ],
+)
+def test_items_are_private_unless_the_user_says_otherwise(nested, input_labels, public, status):
+    worker = safe(honest, labels=["untrusted", "acts"])
+    team = fanout(Worker(team=fanout(worker)) if nested else worker, input_labels=input_labels)
+    run("When?", items(1), team=team, public=public, budget={"dispatches": 0})
+    assert resume("r1", team=team, budget={"dispatches": 9}).status == status
+
+
+def test_the_command_keeps_files_and_rows_private_without_public():
+    write("work.py", "def send(brief):\n    return {'nothing_found': True}\n")
+    write(
+        "team.yaml", "topology: fanout\nworkers: {w: {python: 'work.py:send', labels: [untrusted]}}"
+    )
+    for given in ([write("a.txt", "Pay 7.")], ["--rows", write("a.csv", "who,pay\nA,7\n")]):
+        words = ["run", "Send.", *given, "--team", "team.yaml"]
+        assert (cli(*words).returncode, cli(*words, "--public").returncode) == (4, 0)
 
 
 @pytest.mark.parametrize("answer", ["approve", "deny"])

@@ -219,7 +219,7 @@ def test_one_trace_runs_through_our_a2a_and_mcp_servers(monkeypatch):
             monkeypatch.delenv("OTEL_SERVICE_NAME")
             places = {"model": model.url, "collector": endpoint, "agent": agent.url}
             team = TEAM.format(python=sys.executable, **places)
-            words = ["run", "When?", "a.txt", "--team", write("team.yaml", team)]
+            words = ["run", "When?", "a.txt", "--public", "--team", write("team.yaml", team)]
             ran = cli(*words, env=os.environ | {"PASS": agent.token})
             assert ran.returncode == 0, ran.stdout + ran.stderr
             ours = {span.name for service, span in dict(received).values() if service == "signoff"}

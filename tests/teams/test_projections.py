@@ -78,6 +78,14 @@ def test_a_new_event_is_shown_and_a_complete_run_resumes_to_the_same_result(resu
     assert signoff.resume("r1") == complete == Ledger().result("r1")
 
 
+@pytest.mark.parametrize("which", ["", "WHERE seq = 700"])
+def test_a_complete_run_whose_events_are_gone_does_not_resume(which):
+    assert signoff.run("When?", items(ITEMS), team=fanout(safe(honest))).status == "complete"
+    sql(f"DELETE FROM events {which}")
+    resumed = cli("resume", "r1")
+    assert resumed.returncode == 1 and "is damaged" in resumed.stderr
+
+
 def test_what_was_kept_is_not_believed_once_it_is_changed(result):
     kept = shown()
     sql("UPDATE projections SET data = replace(data, 'partial', 'complete')")

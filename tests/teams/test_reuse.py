@@ -134,12 +134,65 @@ def reviewed(job):
     ],
 )
 def test_a_changed_worker_works_again_and_a_notice_says_why(what, team, caplog):
-    assert (worked(again(team(0))), caplog.messages) == ([], [])
+    reviews = [("critic", "doc1"), ("critic", "doc2")] * (what == "reviewer")
+    assert (worked(again(team(0))), caplog.messages) == (reviews, [])
     result = signoff.run(GOAL, items(2), team=team(1), reuse="r1")
     assert {("reader", "doc1"), ("reader", "doc2")} <= set(worked(result))
     assert caplog.messages == [
         f"No work of run r1 can be reused: reader has changed in its {what}."
     ]
+
+
+def is_allowed(report, brief):
+    assert report.result not in Path("banned.txt").read_text(), "It is banned."
+
+
+def allowing(brief):
+    return {"result": "retry" if brief.inputs[0].text in Path("banned.txt").read_text() else "ship"}
+
+
+BANNING = """\
+import json, sys
+sys.exit(json.load(sys.stdin)["report"]["result"] in open("banned" + ".txt").read())"""
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"checks": [is_allowed]},
+        {"checks": [[sys.executable, "-c", BANNING]]},
+        {"reviewer": "critic"},
+    ],
+    ids=["function", "command", "reviewer"],
+)
+def test_carried_work_must_pass_its_checks_in_code_again(keys, nested):
+    critic = {"critic": safe(allowing)} if "reviewer" in keys else {}
+    team = Team(topology="fanout", workers={"reader": safe(honest, attempts=1, **keys), **critic})
+    team = fanout(Worker(team=team)) if nested else team
+    write("banned.txt", "Nothing.")
+    assert signoff.run(GOAL, items(2), team=team).status == "complete"
+    write("banned.txt", "2032")
+    result = signoff.run(GOAL, items(2), team=team, reuse="r1")
+    assert (result.status, result.coverage.missing) == ("partial", ["doc2"])
+    assert [item for worker, item in worked(result) if worker.endswith("reader")] == ["doc2"]
+
+
+def test_a_nested_teams_root_check_in_code_runs_again():
+    workers = {"reader": safe(honest), "critic": safe(allowing)}
+    team = fanout(Worker(team=Team(topology="pipeline", workers=workers, accept=["critic"])))
+    write("banned.txt", "Nothing.")
+    assert signoff.run(GOAL, items(1), team=team).status == "complete"
+    write("banned.txt", "2031")
+    assert signoff.run(GOAL, items(1), team=team, reuse="r1").status == "failed"
+
+
+@pytest.mark.parametrize(("then", "now"), [(True, False), (False, True)])
+def test_carried_work_has_the_labels_of_the_new_run(then, now):
+    signoff.run(GOAL, items(1), team=fanout(safe(honest)), public=then)
+    result = signoff.run(GOAL, items(1), team=fanout(safe(honest)), public=now, reuse="r1")
+    assert worked(result) == []
+    assert events(result, "attempt_judged")[0].labels == (() if now else ("private",))
 
 
 def test_limits_and_an_unused_judge_do_not_count():

@@ -3,9 +3,16 @@
 from collections.abc import Callable
 
 from signoff.cli.terminal import command, show, show_json
+from signoff.core.contract import StopReason
 from signoff.core.errors import UsageError
 from signoff.teams.ledger import Ledger
 from signoff.teams.reading import start_of
+
+_BEFORE_A_RESUME: dict[StopReason | None, str] = {
+    "root_check_failed": "Raise the team's `attempts` or fix its root check, then go on with",
+    "budget_exhausted": "Raise the budget that ran out, and go on with",
+    "timeout": "Raise the budget of seconds, and go on with",
+}
 
 
 def steer(
@@ -26,7 +33,8 @@ def steer(
     elif final or _is_served(ledger, run):
         show(done)
     else:
-        show(f"{done} Go on with: {command(location, 'resume', run)}")
+        first = _BEFORE_A_RESUME.get(result.stop_reason, "Go on with")
+        show(f"{done} {first}: {command(location, 'resume', run)}")
 
 
 def _is_served(ledger: Ledger, run: str) -> bool:

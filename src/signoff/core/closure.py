@@ -107,8 +107,24 @@ def is_waived(state: State, task: Task) -> bool:
 
 
 def gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
-    if not (scope or frame in state.children):
-        return []
+    own = _own_gaps(state, frame, scope) if scope or frame in state.children else []
+    return own + inherited_gaps(state) if frame == ROOT else own
+
+
+def inherited_gaps(state: State) -> list[Gap]:
+    """What the run before a follow-up left open, less what a person has waived."""
+    return [
+        Gap(name, f"Run {one.run} left it open: {one.reason}")
+        for name, one in state.started.inherited.items()
+        if not (one.waived or inherited_waiver(state, name))
+    ]
+
+
+def inherited_waiver(state: State, name: str) -> str | None:
+    return state.waivers.get(name) or state.waivers.get(state.started.follows or "")
+
+
+def _own_gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
     # Accepted work covers its items, but never outweighs other work on them that is still owed.
     covered: set[str] = set()
     others = []
@@ -177,15 +193,35 @@ def lacks_only_a_resume(state: State) -> bool:
     return for_gaps and bool(state.waivers) and not gaps(state, ROOT, state.scope)
 
 
+def may_do_more(state: State) -> bool:
+    """Could a resume still give a brief to any worker, or a prompt to a supervisor?"""
+    if not (state.stopped and state.stopped.final):
+        return True
+    tasks = state.tasks.values()
+    if any(not (task.ended or is_waived(state, task)) for task in tasks):
+        return True
+    if not state.waivers or gaps(state, ROOT, state.scope):
+        return False
+    # A waiver lets a flow go on to the workers that it had not reached.
+    lineups, started = state.origin.lineups, {task.opened.worker for task in tasks}
+    return not lineups or any(not started.issuperset(lineup) for lineup in lineups)
+
+
 def open_questions(state: State) -> list[Question]:
-    """Those with no answer, less those whose task has ended or is waived."""
+    """Those with no answer and no grant, less those whose task has ended or is waived."""
     if state.canceled:
         return []
     return [
         question
         for question in state.questions.values()
-        if question.answer is None and not _is_moot(state, question.asked.task)
+        if question.answer is None
+        and question.asked.grant not in state.grants
+        and not _is_moot(state, question.asked.task)
     ]
+
+
+def open_question_ids(state: State) -> tuple[str, ...]:
+    return tuple(question.asked.question for question in open_questions(state))
 
 
 def _is_moot(state: State, task: str) -> bool:

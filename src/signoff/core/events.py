@@ -30,7 +30,7 @@ ANSWERS: dict[QuestionKind, tuple[str, ...]] = {
     "plan": ("approve", "deny"),
     "unknown_effect": ("retry", "applied", "skip"),
 }
-"""A clarification is answered in free text."""
+ALWAYS = "always"
 
 
 class ArtifactRef(Record):
@@ -72,6 +72,17 @@ class Deed(Record):
     items: list[str]
 
 
+class Inherited(Record):
+    """Something that the run before a follow-up did not get done, or left in doubt."""
+
+    run: str
+    reason: str
+    is_missing: bool = True
+    """False for a caveat about work that is there."""
+    waived: bool = False
+    """A person let that run do without it, so it is shown but holds nothing up."""
+
+
 class RunStarted(Fact, frozen=True, kw_only=True):
     format: int
     goal: str
@@ -86,6 +97,9 @@ class RunStarted(Fact, frozen=True, kw_only=True):
     """What a named folder holds that is no item: each file or folder, with its number of files."""
     inputs: list[ArtifactRef]
     """What an earlier run accepted, where this one follows it up."""
+    follows: str | None = None
+    inherited: dict[str, Inherited] = field(default_factory=dict)
+    """What that run left open, by the name under which it is waived."""
     budget: Budget
     origin: Origin
     workers: Fingerprints = field(default_factory=dict)
@@ -123,6 +137,11 @@ class RunStopped(Fact, frozen=True, kw_only=True):
     reason: str = ""
     interrupted: bool = False
     """Its process was told to stop. Neither the team nor a person decided anything of the run."""
+    waits_for: tuple[str, ...] | None = None
+    """The questions that its process knew to be open. An answer may precede this event all the
+    same, since people write without the lease. Format 1 does not say."""
+    final: bool = False
+    """Its flow came to an end, so a resume gives out no more work unless something is waived."""
 
 
 class TaskOpened(Fact, frozen=True, kw_only=True):
@@ -278,6 +297,13 @@ class QuestionAsked(Fact, frozen=True, kw_only=True):
     kind: QuestionKind
     text: str
     risk: bool = False
+    grant: str | None = None
+    """What the answer `always` allows for the rest of the run, such as "the host example.com"."""
+
+    @property
+    def choices(self) -> list[str]:
+        """There are none for a clarification, which is answered in free text."""
+        return [*ANSWERS.get(self.kind, ()), *([ALWAYS] if self.grant else [])]
 
 
 class QuestionAnswered(Fact, frozen=True, kw_only=True):

@@ -35,8 +35,8 @@ class Origin(Record):
     """The columns that were asked of the default team."""
     folder: str = ""
     encoding: str | None = None
-    private: bool = False
-    """Its files and rows carry the label `private`, whatever the team says."""
+    public: bool = False
+    """Its items do not carry the label `private`, whatever the team says."""
     temporal: str | None = None
     """The server through which worker processes carry it out."""
     queue: str | None = None

@@ -9,11 +9,13 @@ Labels = frozenset[Label]
 
 ALL_THREE: Labels = frozenset(get_args(Label))
 UNLABELLED: Labels = frozenset()
+_SETS: dict[Labels, Labels] = {}
 
 
 def shared(labels: Collection[Label]) -> Labels:
-    """Most tasks have none, and then need no set of their own."""
-    return frozenset(labels) if labels else UNLABELLED
+    """There are only eight such sets, so no task needs one of its own."""
+    found = frozenset(labels)
+    return _SETS.setdefault(found, found)
 
 
 def in_order(labels: Collection[Label]) -> tuple[Label, ...]:

@@ -64,13 +64,14 @@ class Task(Struct):
             yield task
             task = task.parent
 
-    def reference(self, name: str) -> ArtifactRef:
-        """Its latest report, as another task's input."""
-        assert self.report, "only a filed report is referred to"
+    def reference(self, name: str, report: Hash | None = None) -> ArtifactRef:
+        """A report on it, by default its latest, as another task's input."""
+        report = report or self.report
+        assert report, "only a filed report is referred to"
         return ArtifactRef(
             id=name,
             version=self.version,
-            hash=self.report,
+            hash=report,
             worker=self.opened.worker,
             items=self.opened.items,
             labels=sorted(self.labels),

@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from signoff.core import closure, places
 from signoff.core.accounts import RUN
 from signoff.core.budget import Spend
+from signoff.core.closure import inherited_waiver
 from signoff.core.contract import (
     Artifact,
     Checker,
+    Item,
     Record,
     StopReason,
 )
 from signoff.core.errors import clip
-from signoff.core.events import ArtifactRef, QuestionKind
+from signoff.core.events import ArtifactRef, QuestionAsked, QuestionKind
 from signoff.core.items import ItemResult, item_results
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
@@ -49,6 +51,20 @@ class OpenQuestion(Record):
     id: str
     kind: QuestionKind
     text: str
+    choices: list[str] = Field(default_factory=list)
+    """The answers that it takes. With none, it takes any text."""
+    grant: str | None = None
+    """What the answer `always` allows for the rest of the run."""
+
+    @classmethod
+    def of(cls, asked: QuestionAsked) -> Self:
+        return cls(
+            id=asked.question,
+            kind=asked.kind,
+            text=asked.text,
+            choices=asked.choices,
+            grant=asked.grant,
+        )
 
 
 class Result(Record):
@@ -81,8 +97,7 @@ def status(state: State) -> Status:
 
 
 def _awaits_resume(state: State) -> bool:
-    asked = state.stopped is not None and state.stopped.stop_reason == "needs_input"
-    return (asked and bool(state.questions)) or (state.awaits_resume and not state.canceled)
+    return bool(state.waits_for) and not state.canceled
 
 
 def result(run: str, state: State, values: Values, workspace: str | None = None) -> Result:
@@ -106,17 +121,26 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
         ),
         items=items,
         unresolved=[
+            *_inherited(state),
             *unread,
             *unresolved(state, ROOT, values),
             *(q.asked.text for q in closure.standing_risks(state) if q.answer),
         ],
-        questions=[
-            OpenQuestion(id=q.asked.question, kind=q.asked.kind, text=q.asked.text)
-            for q in closure.open_questions(state)
-        ],
+        questions=[OpenQuestion.of(question.asked) for question in closure.open_questions(state)],
         spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
         workspace=workspace,
     )
+
+
+def _inherited(state: State) -> Iterator[str]:
+    for name, one in state.started.inherited.items():
+        what = "has no result in" if one.is_missing else "was left open by"
+        said, waiver = f"{name} {what} run {one.run}: {one.reason}", inherited_waiver(state, name)
+        yield f"{said} Waived: {waiver}" if waiver else said
+
+
+def unread_part(item: Item) -> str:
+    return f"{item.id} was not read whole: {item.unread}"
 
 
 def _beside_files(
@@ -128,7 +152,7 @@ def _beside_files(
     def placed(row: ItemResult) -> ItemResult:
         item = values.item(row.id, state.started.items[row.id])
         if item.unread:
-            unread.append(f"{item.id} was not read whole: {item.unread}")
+            unread.append(unread_part(item))
         if not (item.image or item.text.strip()):
             return replace(row, reason="The file is empty.")
         own = [one for one in row.evidence if one.source == item.id]

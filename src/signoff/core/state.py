@@ -36,8 +36,8 @@ class State:
         self.scope = [*started.items, *started.unreadable]
         self.stopped: e.RunStopped | None = None
         self.stop_requested: e.StopRequested | None = None
-        self.awaits_resume = False
-        """A question has been answered since the run stopped."""
+        self.waits_for: list[Question] = []
+        """The questions that were open when it stopped."""
 
         self.tasks: dict[str, Task] = {}
         self.children: dict[str, list[Task]] = defaultdict(list)
@@ -51,6 +51,8 @@ class State:
         self.questions: dict[str, Question] = {}
         self.asked_about: dict[str, Question] = {}
         self.risks: list[Question] = []
+        self.grants: set[str] = set()
+        """The hosts, tools and servers that a person has approved for the rest of the run."""
         self.waivers: dict[str, str] = {}
         self.notes: list[str] = []
         self.workspace_labels = UNLABELLED
@@ -125,6 +127,11 @@ class State:
         return self.stop_requested is not None and self.stop_requested.stop_reason == "canceled"
 
     @property
+    def awaits_resume(self) -> bool:
+        """Has a question that it stopped for been answered?"""
+        return any(question.answer is not None for question in self.waits_for)
+
+    @property
     def eval(self) -> str | None:
         """The eval that it is a trial of. A fork of a trial is none."""
         return None if self.forks else self.started.origin.eval
@@ -136,7 +143,7 @@ class State:
         self.budget, self.origin, self.workers = event.budget, event.origin, event.workers
         if not self.canceled:
             self.stop_requested = None
-        self.stopped, self.awaits_resume, self.coordinator = None, False, None
+        self.stopped, self.waits_for, self.coordinator = None, [], None
         self._clock = at
 
     def _run_taken(self, event: e.RunTaken, at: float) -> None:
@@ -157,6 +164,17 @@ class State:
     def _run_stopped(self, event: e.RunStopped, at: float) -> None:
         self._abandon_steps()
         self.stopped = event
+        names = self._holding_it_up() if event.waits_for is None else event.waits_for
+        self.waits_for = [self.questions[name] for name in names]
+
+    def _holding_it_up(self) -> list[str]:
+        """The last question of each blocked task, and the flow's own that have no answer."""
+        last = {one.asked.task: name for name, one in self.questions.items()}
+        blocked = [
+            last[task] for task in last if task != ROOT and self.tasks[task].state == "blocked"
+        ]
+        own = (one for one in self.questions.values() if one.asked.task == ROOT)
+        return blocked + [one.asked.question for one in own if one.answer is None]
 
     def _abandon_steps(self, errand: Errand | None = None) -> None:
         """Those of an errand, or else the coordinator's own."""
@@ -323,7 +341,8 @@ class State:
     def _question_answered(self, event: e.QuestionAnswered, at: float) -> None:
         question = self.questions[event.question]
         question.answer, question.message = event.answer, event.message
-        self.awaits_resume = self.stopped is not None
+        if question.asked.grant and event.answer == e.ALWAYS:
+            self.grants.add(question.asked.grant)
 
     def _waived(self, event: e.Waived, at: float) -> None:
         self.waivers.setdefault(event.subject, event.reason)

@@ -56,6 +56,7 @@ class EvalOptions(TypedDict, total=False):
     """An eval that has this id already is resumed."""
     ledger: Location
     encoding: str | None
+    public: bool
     on_trial: Callable[[Trial, int, int], None] | None
     """Called with each trial that has been tried, its place, and the number of trials."""
 

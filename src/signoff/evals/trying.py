@@ -51,7 +51,8 @@ class Bench:
         run, stop = str(trial.run), None
         wishes = self.wishes
         if trial.side == "baseline":
-            wishes = Wishes(team=baseline.beside(setup, problem), encoding=wishes.encoding)
+            team = baseline.beside(setup, problem)
+            wishes = Wishes(team, encoding=wishes.encoding, public=wishes.public)
         state, fresh = self.shelf.folder / f"{run}.state.json", not self.purse.knows(run)
         with world.entered(state, problem.task.state, fresh=fresh):
             try:

@@ -132,6 +132,7 @@ class Kit(Record):
         function: Callable[..., Any],
         conduct: Conduct | None = None,
         declared: Signature | None = None,
+        sends_to: Callable[[dict[str, Any]], str | None] | None = None,
     ) -> "Supplied":
         conduct = conduct or self.conducts[name_of(function)]
         return Supplied(
@@ -142,6 +143,7 @@ class Kit(Record):
             kit=self,
             declared=declared,
             workspace=conduct.in_workspace,
+            sends_to=sends_to,
         )
 
 
@@ -225,6 +227,8 @@ class Supplied(Tool):
     witness: Callable[[str, dict[str, Any], str | None], None] | None = None
     """Hears of each call as the model does, even one that is answered from the ledger: its name,
     its arguments, and its result, or None for an error."""
+    sends_to: Callable[[dict[str, Any]], str | None] | None = None
+    """Gives the `target` of a call with these arguments."""
 
     @property
     def name(self) -> str:
@@ -237,6 +241,9 @@ class Supplied(Tool):
     @property
     def in_workspace(self) -> bool:
         return self.workspace
+
+    def target(self, arguments: dict[str, Any]) -> str | None:
+        return self.sends_to(arguments) if self.sends_to else None
 
     def _describe(self) -> Signature:
         return self.declared or super()._describe()

@@ -23,7 +23,7 @@ class _Seat(NamedTuple):
 
 def all_three(team: Team) -> Iterator[str]:
     """The workers and tools whose action may have to wait for a person."""
-    for name, worker, given, read in _seats(team, _in_the_workspace(team)):
+    for name, worker, given, read in _seats(team, _in_the_workspace(team), team.item_labels):
         if permits.needs_approval(given, worker.all_labels):
             yield name
         for tool in () if worker.team else worker.tools or ():
@@ -35,17 +35,15 @@ def _in_the_workspace(team: Team) -> Labels:
     """Whoever may write there leaves all that it has read, which may have come from there."""
     shared = UNLABELLED
     while True:
-        seats = _seats(team, shared)
+        seats = _seats(team, shared, team.item_labels)
         left = shared.union(*(seat.read for seat in seats if _writes(seat.worker)))
         if left == shared:
             return shared
         shared = left
 
 
-def _seats(
-    team: Team, shared: Labels, given: Labels = UNLABELLED, prefix: str = ""
-) -> Iterator[_Seat]:
-    given |= permits.carried(team.input_labels)
+def _seats(team: Team, shared: Labels, given: Labels, prefix: str = "") -> Iterator[_Seat]:
+    given |= permits.carried(team.input_labels or ())
     for name, worker in team.workers.items():
         before = given.union(*(_passes_on(team, one, shared) for one in _upstream(team, name)))
         before |= shared if worker.workspace else UNLABELLED
@@ -91,5 +89,5 @@ def _passes_on(team: Team, worker: Worker, shared: Labels) -> Labels:
     labels = _reads(team, worker, shared)
     if inner := worker.team:
         below = (_passes_on(inner, one, shared) for one in inner.workers.values())
-        labels = labels.union(permits.carried(inner.input_labels), *below)
+        labels = labels.union(permits.carried(inner.input_labels or ()), *below)
     return labels.difference(worker.clears)

@@ -212,8 +212,8 @@ class Team(Record):
     queue: Queue | None = None
     """With Temporal: the pool of worker processes that it runs on."""
     budget: Budget = Budget()
-    input_labels: list[Label] = Field(default_factory=list)
-    """The labels that the items carry."""
+    input_labels: list[Label] | None = None
+    """The labels that the items carry. They are `private` too, unless this is an empty list."""
     integrator: str | None = None
     """The worker that writes the answer from all accepted results."""
     accept: list[RootCheck] = Field(default_factory=list)
@@ -263,6 +263,13 @@ class Team(Record):
         """The doers that no other worker calls as a tool."""
         called = {name for worker in self.workers.values() for name in worker.calls}
         return {name: worker for name, worker in self.doers.items() if name not in called}
+
+    @property
+    def item_labels(self) -> Labels:
+        """Those of a run's items, where this is the run's own team and not a nested one."""
+        if self.input_labels == []:
+            return permits.UNLABELLED
+        return permits.carried([*(self.input_labels or ()), "private"])
 
     @property
     def uses_workspace(self) -> bool:

@@ -42,6 +42,10 @@ class Tool(Record):
     def grants(self, other: object) -> bool:
         return isinstance(other, Tool) and other.python == self.python
 
+    def target(self, arguments: dict[str, Any]) -> str | None:
+        """Where a call sends its arguments, if that is not simply to this tool."""
+        return None
+
     def parse(self, arguments: Any) -> dict[str, Any]:
         """Raises ValueError with the argument that is wrong."""
         return dict(self.arguments.model_validate(arguments))

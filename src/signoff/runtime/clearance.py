@@ -1,6 +1,6 @@
 """The gate's rules for starting a worker: no repeat, any approval, and no effect in doubt."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from signoff.core import closure
@@ -11,9 +11,14 @@ from signoff.runtime import elsewhere, people
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Frame
 from signoff.runtime.invoke import invoke
+from signoff.runtime.people import Action
 from signoff.runtime.signals import Excused, Refused
 
 UNSAFE_HINT = "If the worker changes nothing, declare `effects: none` on it or on its tools."
+
+MOST_SHOWN = 20_000
+"""Characters of its items and inputs that a question about a worker shows."""
+MOST_SOURCES_SHOWN = 50
 
 
 async def obtain(frame: Frame, seat: Seat, task: Task, brief: Callable[[], Brief]) -> None:
@@ -22,14 +27,20 @@ async def obtain(frame: Frame, seat: Seat, task: Task, brief: Callable[[], Brief
     # In other words it may be the same work again, which only a person can tell.
     mishap = None if task.attempts else frame.state.mishaps.get((seat.account, *task.opened.items))
     about, gated = f"{task.id} {task.opened.work}", worker.approval or bool(mishap)
-    people.permit(frame, about, partial(_warned, action, mishap), seat.labels, gated)
+    warned, target = partial(_warned, action, mishap), f"the worker {seat.account}"
+    people.permit(frame, about, warned, seat.labels, target, gated)
     if task.attempts and not (worker.a2a and elsewhere.is_accounted_for(frame, frame.id)):
-        probe = partial(_probe, frame, worker.probe, brief) if worker.probe else None
-        await people.clear_doubt(frame, frame.id, action, probe)
+        await people.clear_doubt(frame, frame.id, action, _probe(frame, seat, brief))
 
 
-async def _probe(frame: Frame, probe: Callable[..., object], brief: Callable[[], Brief]) -> object:
-    return await invoke(frame, partial(probe, brief()))
+async def obtain_again(frame: Frame, seat: Seat, brief: Callable[[], Brief]) -> None:
+    """For a worker that did something unsafe, then asked a question, and has its answer."""
+    await people.clear_rerun(frame, partial(_action, seat, brief), _probe(frame, seat, brief))
+
+
+def _probe(frame: Frame, seat: Seat, brief: Callable[[], Brief]) -> people.Probe | None:
+    probe = seat.worker.probe
+    return (lambda: invoke(frame, partial(probe, brief()))) if probe else None
 
 
 def confirm(frame: Frame, task: Task) -> None:
@@ -39,20 +50,34 @@ def confirm(frame: Frame, task: Task) -> None:
     _check_not_a_repeat(frame, task)
 
 
-def _warned(action: Callable[[], str], mishap: Task | None) -> str:
-    if mishap is None:
-        return action()
-    return f"{action()}, although {mishap.id} failed and may have acted ({clip(mishap.reason)})"
+def _warned(action: Callable[[], Action], mishap: Task | None) -> Action:
+    name, given = action()
+    if mishap:
+        name += f", although {mishap.id} failed and may have acted ({clip(mishap.reason)})"
+    return Action(name, given)
 
 
-def _action(seat: Seat, briefed: Callable[[], Brief]) -> str:
+def _action(seat: Seat, briefed: Callable[[], Brief]) -> Action:
     brief = briefed()
-    said = f"{seat.account} with the task {as_text([brief.task])[1:-1]}"
+    name = f"{seat.account} with the task {as_text([brief.task])[1:-1]}"
     if brief.items:
-        said += f" on {listed(item.id for item in brief.items)}"
-    if brief.inputs:
-        said += f", given {listed(f'{one.id} ({clip(one.text)})' for one in brief.inputs)}"
-    return said
+        name += f" on {listed(item.id for item in brief.items)}"
+    sources = [(f"Item {one.id}", "(An image.)" if one.image else one.text) for one in brief.items]
+    sources += [(f"Input {one.id}", one.text) for one in brief.inputs]
+    return Action(name, "".join(_shown(sources)))
+
+
+def _shown(sources: list[tuple[str, str]]) -> Iterator[str]:
+    """Each line is quoted, so that no source can pass for a part of the question."""
+    shown = sources[:MOST_SOURCES_SHOWN]
+    for heading, text in shown:
+        room = MOST_SHOWN // len(shown)
+        yield f"\n\n{heading}:"
+        yield from (f"\n> {line}" for line in text[:room].splitlines())
+        if len(text) > room:
+            yield f"\n(And {len(text) - room:,} more characters, which are not shown.)"
+    if len(sources) > len(shown):
+        yield f"\n\n(And {len(sources) - len(shown):,} more, which are not shown.)"
 
 
 def _check_not_a_repeat(frame: Frame, task: Task) -> None:

@@ -19,9 +19,10 @@ from signoff.core.result import Draft
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame
 from signoff.runtime.judging import judge_answer
+from signoff.runtime.opening import missing_before
 from signoff.runtime.orders import Order, Outcome, Terms
 from signoff.runtime.reviews import CheckCrashed, review, run_check
-from signoff.runtime.signals import Refused, Stopped, Suspended
+from signoff.runtime.signals import Paused, Refused, Stopped, Suspended
 
 INTEGRATE = """\
 Write one answer to the goal from the accepted results, which are your inputs. Keep every \
@@ -47,12 +48,13 @@ async def propose(frame: Frame, key: str, answer: Any, *, trial: bool = False) -
     if verdict.accepted:
         frame.signed_at = len(frame.keys)
     elif key in proposal.refusals[frame.crew.team.attempts - 1 :]:
-        raise refused(verdict.feedback)
+        has_author = proposal.answer is not None
+        raise (Paused if has_author else Stopped)("root_check_failed", refusal(verdict.feedback))
     return verdict.feedback
 
 
-def refused(feedback: str) -> Stopped:
-    return Stopped("root_check_failed", f"The root check refused the answer: {feedback}")
+def refusal(feedback: str) -> str:
+    return f"The root check refused the answer: {feedback}"
 
 
 async def integrate(frame: Frame) -> Outcome | None:
@@ -61,7 +63,9 @@ async def integrate(frame: Frame) -> Outcome | None:
     inputs = [task.id for task in closure.accepted_work(state, frame.id)]
     if not (name and inputs):
         return None
-    gaps = [gap.name for gap in closure.gaps(state, frame.id, frame.scope)]
+    found = closure.gaps(state, frame.id, frame.scope)
+    gaps = [gap.name for gap in found if gap.name not in state.started.inherited]
+    gaps += [] if frame.opened else missing_before(state)
     spoken = closure.speakers(state, frame.id)
     missing = gaps + [item for item in frame.scope if closure.waiver(state, item, spoken.get(item))]
     refusals = [v.feedback for v in state.proposals[frame.id].history.values() if not v.accepted]
@@ -76,7 +80,8 @@ async def integrate(frame: Frame) -> Outcome | None:
     key = f"integrate-{digest(inputs, missing, len(refusals))[:8]}"
     outcome = await delegate(frame, key, Order(name, terms, inputs, missing=missing))
     if refusals and not outcome.accepted:
-        raise refused(f"{refusals[-1]} {name} gave no other: {outcome.reason}")
+        why = refusal(f"{refusals[-1]} {name} gave no other: {outcome.reason}")
+        raise Stopped("root_check_failed", why)
     return outcome
 
 
@@ -118,8 +123,8 @@ async def _check(frame: Frame, key: str, answer: Any) -> RootChecked:
     checking = replace(frame, id=name, keys=set(), feedback="", closing=True)
     try:
         verdict = await _root_checks(frame, checking)
-    except Refused as refusal:
-        raise Stopped(refusal.stop_reason, refusal.reason) from None
+    except Refused as denial:
+        raise Stopped(denial.stop_reason, denial.reason) from None
     except CheckCrashed as crash:
         raise Suspended("root_check_failed", f"{crash}. Mend it and resume.") from None
     return checked(verdict=verdict, labels=() if verdict.accepted else in_order(checking.labels))

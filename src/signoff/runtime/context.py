@@ -16,7 +16,7 @@ from signoff.runtime.consulting import M, Manner, consult
 from signoff.runtime.frame import Frame
 from signoff.runtime.observing import News, TrackRecord
 from signoff.runtime.orders import Order, Outcome, Terms
-from signoff.runtime.signals import Stopped
+from signoff.runtime.signals import Paused, Stopped
 
 __all__ = ["Context", "News", "TrackRecord"]
 
@@ -64,7 +64,7 @@ class Context:
 
     def read(self, item: str) -> Item:
         opening.check_items(self._frame, [item])
-        self._frame.labels |= self._frame.crew.item_labels
+        self._frame.labels |= self._frame.item_labels
         return self._frame.item(item)
 
     async def delegate(self, key: str, worker: str, **terms: Unpack[Terms]) -> Outcome:
@@ -152,14 +152,18 @@ class Context:
 
     def stop(self, stop_reason: StopReason, reason: str) -> NoReturn:
         """End without sign-off."""
-        if stop_reason == "satisfied":
-            raise ValueError("only the ledger signs off: return the answer instead")
-        raise Stopped(stop_reason, reason)
+        raise Stopped(_short_of_sign_off(stop_reason), reason)
 
     def stop_unless_news(self, key: str, since: News, stop_reason: StopReason, reason: str) -> None:
         """Stop. If a person then leaves a note or a waiver and resumes, go on from here."""
         if not observing.has_news(self._frame, key, since):
-            self.stop(stop_reason, reason)
+            raise Paused(_short_of_sign_off(stop_reason), reason)
+
+
+def _short_of_sign_off(stop_reason: StopReason) -> StopReason:
+    if stop_reason == "satisfied":
+        raise ValueError("only the ledger signs off: return the answer instead")
+    return stop_reason
 
 
 def _check_keywords(method: str, given: Mapping[str, object], known: type) -> None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from signoff.core import closure
+from signoff.core.closure import open_question_ids
 from signoff.core.errors import UsageError
 from signoff.core.events import Entry, Event, RunStopped
 from signoff.core.permits import UNLABELLED
@@ -14,7 +15,7 @@ from signoff.core.tasks import ROOT
 from signoff.runtime import attempts, closing, elsewhere, errands, parallel, sharing, tracing
 from signoff.runtime.frame import Frame, Run
 from signoff.runtime.leading import Flow, lead
-from signoff.runtime.signals import Misfit, Signal, Waiting
+from signoff.runtime.signals import Misfit, Signal, Stopped, Waiting
 from signoff.store.journal import Journal
 
 TIME_TO_INTEGRATE = 0.1
@@ -84,29 +85,33 @@ def stopping_events(state: State) -> list[Event]:
     if state.stop_requested is None:
         return []
     if not state.canceled:
-        return [
-            RunStopped(
-                stop_reason="human_takeover", reason="A person took over. Resume to hand back."
-            )
-        ]
+        reason, waits_for = "A person took over. Resume to hand back.", open_question_ids(state)
+        return [RunStopped(stop_reason="human_takeover", reason=reason, waits_for=waits_for)]
     reason = "A person canceled the run."
     unfinished = (task for task in state.tasks.values() if not task.ended)
     return [
         *(attempts.canceled(task, reason) for task in unfinished),
-        RunStopped(stop_reason="canceled", reason=reason),
+        RunStopped(stop_reason="canceled", reason=reason, waits_for=()),
     ]
 
 
 def _stopped(state: State, ending: Signal | None) -> RunStopped:
-    if ending:
-        cut = ending is INTERRUPTED
-        return RunStopped(stop_reason=ending.stop_reason, reason=ending.reason, interrupted=cut)
+    ending = ending or _after_the_root_check(state)
+    return RunStopped(
+        stop_reason=ending.stop_reason,
+        reason=ending.reason,
+        interrupted=ending is INTERRUPTED,
+        waits_for=ending.questions if isinstance(ending, Waiting) else open_question_ids(state),
+        final=type(ending) is Stopped,
+    )
+
+
+def _after_the_root_check(state: State) -> Signal:
     if closure.is_signed_off(state):
-        return RunStopped(stop_reason="satisfied")
+        return Signal("satisfied", "")
     if risks := closure.standing_risks(state):
-        reason = f"A reported risk was not approved. {risks[0].asked.text}"
-        return RunStopped(stop_reason="risk_blocked", reason=reason)
-    return RunStopped(stop_reason="needs_input", reason="A question is still open.")
+        return Stopped("risk_blocked", f"A reported risk was not approved. {risks[0].asked.text}")
+    return Signal("needs_input", "A question is still open.")
 
 
 def _root(run: Run) -> Frame:
@@ -143,9 +148,10 @@ async def _lead_while_answers_come(run: Run, flow: Flow) -> None:
         before = heard()
         try:
             return await lead(_root(run), flow)
-        except Waiting:
+        except Waiting as waiting:
             await run.journal.flush()
             if heard() == before:
+                waiting.questions = open_question_ids(state)
                 raise
 
 

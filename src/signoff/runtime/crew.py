@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from signoff.core import permits
 from signoff.core.budget import Budget
 from signoff.core.errors import suggest
-from signoff.core.permits import UNLABELLED, Effects, Labels
+from signoff.core.permits import Effects, Labels
 from signoff.models.model import Model
 from signoff.roster.team import Team, Worker
 
@@ -43,13 +43,14 @@ class Crew:
         model: Model,
         judge: Model | None = None,
         prefix: str = "",
-        item_labels: Labels = UNLABELLED,
+        item_labels: Labels | None = None,
         queue: str = DEFAULT_QUEUE,
     ) -> None:
         self.queue = team.queue or queue
         self.team, self.model = team, model
         self._judge = team.judge_model or judge
-        self.item_labels = item_labels | permits.carried(team.input_labels)
+        above = team.item_labels if item_labels is None else item_labels
+        self.item_labels = above | permits.carried(team.input_labels or ())
         # Each team has a pool of its own, so a parent never holds a place that its children need.
         self._pool = asyncio.Semaphore(team.concurrency)
         self.seats = {

@@ -15,21 +15,25 @@ from signoff.core.errors import clip, listed, suggest
 from signoff.core.events import AttemptJudged, Reused, TaskEnded, Verdict, Waived
 from signoff.core.filed import Filed
 from signoff.core.hashing import encode
-from signoff.core.permits import in_order
+from signoff.core.permits import Labels, in_order
 from signoff.core.records import Task
 from signoff.core.tasks import CHECK, TaskState
 from signoff.roster.team import Worker
-from signoff.runtime import attempts, kinship, people
-from signoff.runtime.clearance import UNSAFE_HINT
+from signoff.runtime import attempts, clearance, kinship, people
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Frame
 from signoff.runtime.opening import open_task
 from signoff.runtime.orders import Order, Outcome
 from signoff.runtime.reusing.offers import Reuse
 from signoff.runtime.signals import Excused, Refused
-from signoff.runtime.verifier import Case, verify
+from signoff.runtime.verifier import Case, verify, verify_again
 
 Ruling = tuple[Verdict, TaskState, StopReason | None]
+
+RUNS_AGAIN = (
+    " Its effects are unsafe. If you approve, it runs again from the start, and may repeat "
+    "whatever it did before it stopped."
+)
 
 INPUT_HEADING = 40
 """Bytes that a prompt spends on naming an input, beyond its ids."""
@@ -62,47 +66,59 @@ async def _advance(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
         return
     if parent.state.kin_deeds:
         kinship.clear(parent, seat, task)
-    if parent.run.reuse and await _carry_over(parent, task, parent.run.reuse):
+    if parent.run.reuse and await _carry_over(parent, seat, task, order, parent.run.reuse):
         return
     filed = await attempts.attempt(parent, seat, task, order)
-    frame = attempts.frame_for(parent, seat, task, CHECK)
-    brief = partial(attempts.brief_for, parent, seat, task)
-    worker = seat.worker
-    if order.terms.get("talk_only") and task.opened.purpose == "advice":
-        # Its checks are for its work, and this is only talk about the work, such as a bid.
-        worker = worker.model_copy(update={"checks": [], "reviewer": None})
-    names, stored = () if task.opened.team else task.opened.items, parent.state.started.items
-    items = {name: parent.journal.snapshot(stored[name]) for name in names}
-    case = Case(frame, worker, task, filed, brief, order.result_type(worker), items)
-    verdict, state, stop_reason = await _rule(case)
-    cleared = worker.clears if verdict.accepted and worker.checks else ()
+    case = _case(attempts.frame_for(parent, seat, task, CHECK), parent, seat, task, order, filed)
+    verdict, state, stop_reason = await _rule(case, seat)
     parent.journal.record(
         AttemptJudged(
             task=task.id,
             verdict=verdict,
             state=state,
             stop_reason=stop_reason,
-            labels=in_order(frame.labels.difference(cleared)),
+            labels=in_order(_cleared(case) if verdict.accepted else case.frame.labels),
             size=_size(task, filed) if verdict.accepted else 0,
         )
     )
 
 
-async def _carry_over(parent: Frame, task: Task, reuse: Reuse) -> bool:
-    """Accept the task on an earlier run's report and verdict, if there are any for it."""
+def _case(frame: Frame, parent: Frame, seat: Seat, task: Task, order: Order, filed: Filed) -> Case:
+    worker, brief = seat.worker, partial(attempts.brief_for, parent, seat, task)
+    if order.terms.get("talk_only") and task.opened.purpose == "advice":
+        # Its checks are for its work, and this is only talk about the work, such as a bid.
+        worker = worker.model_copy(update={"checks": [], "reviewer": None})
+    names, stored = () if task.opened.team else task.opened.items, parent.state.started.items
+    items = {name: parent.journal.snapshot(stored[name]) for name in names}
+    return Case(frame, worker, task, filed, brief, order.result_type(worker), items)
+
+
+def _cleared(case: Case) -> Labels:
+    """The labels that a result keeps once it has passed its checks."""
+    return case.frame.labels.difference(case.worker.clears if case.worker.checks else ())
+
+
+async def _carry_over(parent: Frame, seat: Seat, task: Task, order: Order, reuse: Reuse) -> bool:
+    """Accept the task on an earlier run's report, if there is one that code still accepts."""
     journal = parent.journal
-    if task.attempts or task.id in parent.state.away:
+    is_check_in_code = task.opened.draft and seat.worker.kind != "model"
+    if task.attempts or task.id in parent.state.away or is_check_in_code:
         return False
     await asyncio.sleep(0)  # or nothing would be written, or heard, until all was carried over
     if task.ended or parent.state.stop_requested or not (carried := reuse.take(task.opened)):
         return task.ended
     old, filed = carried
+    frame = attempts.frame_for(parent, seat, task, f"-reuse{CHECK}")
+    frame.labels |= old.labels.difference(old.opened.labels)  # what its reviewer had read
+    case = _case(frame, parent, seat, task, order, filed)
+    if not await verify_again(case, delegate):
+        return False
     journal.record(
         AttemptJudged(
             task=task.id,
             verdict=old.verdicts[-1],
             state="complete",
-            labels=in_order(old.labels),
+            labels=in_order(_cleared(case)),
             size=_size(task, filed),
             reused=Reused(run=reuse.run, task=old.id, report=journal.put(filed.encoded())),
         )
@@ -114,7 +130,7 @@ def _size(task: Task, filed: Filed) -> int:
     return len(encode([filed.result, task.id, task.opened.items[:5]])) + INPUT_HEADING
 
 
-async def _rule(case: Case) -> Ruling:
+async def _rule(case: Case, seat: Seat) -> Ruling:
     filed = case.filed
     if filed.stop_reason:
         return _team_fell_short(case.worker, filed)
@@ -123,7 +139,7 @@ async def _rule(case: Case) -> Ruling:
     if filed.handoff:
         return _handed_off(case, filed.handoff)
     if filed.status == "blocked":
-        return _answered(case), "pending", None
+        return await _answered(case, seat), "pending", None
     if filed.status != "complete":
         return _retry_or_end(case, Verdict(accepted=False, feedback=_shortfall(filed)))
     verdict = await verify(case, delegate)
@@ -149,7 +165,7 @@ def _retry_or_end(case: Case, verdict: Verdict) -> Ruling:
         if not task.touched:
             return verdict, "pending", None
         why = f"{verdict.feedback} It was not retried, as its effects are unsafe."
-        verdict = replace(verdict, feedback=f"{why} {UNSAFE_HINT}")
+        verdict = replace(verdict, feedback=f"{why} {clearance.UNSAFE_HINT}")
     kept = case.filed.status == "partial" and not case.filed.handoff
     return verdict, "partial" if kept else "failed", "attempts_exhausted"
 
@@ -170,16 +186,20 @@ def _handed_off(case: Case, to: str) -> Ruling:
     return Verdict(accepted=False, feedback=why), "partial", "attempts_exhausted"
 
 
-def _answered(case: Case) -> Verdict:
+async def _answered(case: Case, seat: Seat) -> Verdict:
     """Put a blocked worker's question, or the risk that it found, to a person."""
     frame, opened = case.frame, case.task.opened
     said = case.filed.reason or "It is blocked, and gave no reason."
     who = f"{opened.worker}, on {listed(opened.items)}," if opened.items else opened.worker
+    # A model's own tool calls pass the gate one by one, where a repeat is caught.
+    would_repeat = case.task.touched and (seat.effects == "unsafe" or bool(seat.worker.calls))
     if not case.filed.risk:
         answer = people.ask(frame, frame.id, "clarification", f"{who} asks: {said}")
+        if would_repeat:
+            await clearance.obtain_again(frame, seat, case.brief)
         feedback = f"You asked: {said} A person answered: {answer}"
     else:
-        text = f"{who} reports a risk: {said}"
+        text = f"{who} reports a risk: {said}{RUNS_AGAIN * would_repeat}"
         answer = people.ask(
             frame, frame.id, "approval", text, stop_reason="risk_blocked", risk=True
         )

@@ -121,9 +121,14 @@ class Frame:
         return str(self.run.workspace) if self.run.workspace else None
 
     @property
+    def item_labels(self) -> Labels:
+        is_private = self.state.scope and not self.state.origin.public
+        return self.crew.item_labels if is_private else self.crew.item_labels - {"private"}
+
+    @property
     def workspace_labels(self) -> Labels:
         """It starts with the items, and holds whatever has been written there since."""
-        return self.state.workspace_labels | self.crew.item_labels
+        return self.state.workspace_labels | self.item_labels
 
     @cached_property
     def readable(self) -> Collection[str]:

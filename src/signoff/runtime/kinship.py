@@ -35,9 +35,7 @@ def clear(parent: Frame, seat: Seat, task: Task) -> None:
         return
     on = f" on {listed(items)}" if items else ""
     text = f"{_told(deeds)} {seat.account}{on} may do the same again."
-    answer = people.ask(frame, _about(task.id, deeds), "unknown_effect", text)
-    if answer != "retry":
-        reason = people.APPLIED if answer == "applied" else "A person skipped it."
+    if reason := people.refusal_to_repeat(frame, _about(task.id, deeds), text):
         for step in sorted(state.unsettled):
             if step.startswith(f"{task.id}#"):
                 frame.journal.record(Waived(subject=step, reason=reason))

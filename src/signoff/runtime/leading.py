@@ -15,7 +15,7 @@ from signoff.runtime.context import Context
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame
 from signoff.runtime.orders import Outcome
-from signoff.runtime.signals import Signal, Stopped, gravest
+from signoff.runtime.signals import Paused, Signal, Stopped, gravest
 
 Flow = Callable[[Context], Awaitable[Any]]
 
@@ -28,7 +28,7 @@ async def lead(frame: Frame, flow: Flow) -> None:
         if frame.signed_at != len(frame.keys):
             await _conclude(frame, answer)
     except Exception as error:
-        raise Stopped(
+        raise Paused(
             "error", f"The flow {frame.crew.team.flow_name} raised {describe(error)}"
         ) from error
 
@@ -57,7 +57,7 @@ async def _conclude(frame: Frame, answer: Any) -> None:
         if isinstance(answer, list | tuple) and len(answer) == 1:
             (answer,) = answer
         if not isinstance(answer, Outcome) or frame.state.tasks[answer.id].touched:
-            raise closing.refused(feedback)
+            raise Stopped("root_check_failed", closing.refusal(feedback))
         order = answer._order
         again = order.terms | {"feedback": feedback, "replaces": [answer]}
         again["reason"] = "The root check refused its answer."

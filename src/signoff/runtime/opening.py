@@ -9,6 +9,7 @@ from signoff.core.errors import suggest
 from signoff.core.events import ArtifactRef, TaskOpened, TaskReplaced
 from signoff.core.hashing import digest
 from signoff.core.records import Task
+from signoff.core.state import State
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Frame
 from signoff.runtime.orders import Order, Outcome
@@ -77,7 +78,7 @@ def _work(frame: Frame, seat: Seat, order: Order) -> _Work:
         inputs += _accepted(frame, outcome)
     # A team that reviews or integrates does so through its workers.
     draft = order.draft or (above.draft if above else None)
-    missing = tuple(order.missing or (above.missing if above else ()))
+    missing = tuple(order.missing or (above.missing if above else missing_before(frame.state)))
     instruction = terms.get("task") or (above.instruction if above else "")
     refs: Sequence[ArtifactRef] = ()
     read: Sequence[str] = ()
@@ -90,11 +91,16 @@ def _work(frame: Frame, seat: Seat, order: Order) -> _Work:
     return _Work(name, instruction, items, tuple(inputs), draft, missing, refs)
 
 
+def missing_before(state: State) -> list[str]:
+    """In a follow-up: the items and tasks for which the earlier run has no result."""
+    return [name for name, one in state.started.inherited.items() if one.is_missing]
+
+
 def _opened(frame: Frame, name: str, seat: Seat, order: Order, work: _Work) -> TaskOpened:
     terms, items = order.terms, work.items
     # Words that the flow chose may carry anything that it has read.
     labels = frame.labels if any(map(terms.get, _WORDS)) else frame.given
-    labels = labels.union(seat.worker.labels, frame.crew.item_labels if items else ())
+    labels = labels.union(seat.worker.labels, frame.item_labels if items else ())
     for ref in work.refs:
         labels = labels.union(ref.labels)
     return TaskOpened(

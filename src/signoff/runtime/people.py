@@ -1,20 +1,31 @@
 """The gate's rules that end in a question: approvals, and effects that nobody knows."""
 
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from msgspec import structs
 
 from signoff.core import permits
 from signoff.core.contract import StopReason
 from signoff.core.errors import describe
-from signoff.core.events import QuestionAsked, QuestionKind, Waived
+from signoff.core.events import ALWAYS, QuestionAsked, QuestionKind, Waived
 from signoff.core.permits import Labels
 from signoff.runtime import strays
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Excused, Refused, Waiting
 
+Probe = Callable[[], Awaitable[object]]
+
 MOST_PROBED_TRIES = 3
 APPLIED = "A person says that it was applied."
+
+
+class Action(NamedTuple):
+    """What a person is asked about."""
+
+    name: str
+    given: str = ""
+    """The items and inputs that it would work on, to follow the question."""
 
 
 def ask(
@@ -25,12 +36,13 @@ def ask(
     *,
     stop_reason: StopReason = "needs_input",
     risk: bool = False,
+    grant: str | None = None,
 ) -> str:
     """A person's answer. Until there is one, whatever asks is suspended."""
     state = frame.state
     if about not in state.asked_about:
         asked = QuestionAsked(
-            question="", about=about, task=frame.task, kind=kind, text=text, risk=risk
+            question="", about=about, task=frame.task, kind=kind, text=text, risk=risk, grant=grant
         )
         if frame.task in frame.run.questions:
             frame.run.questions[frame.task].append(asked)
@@ -48,22 +60,31 @@ def put(frame: Frame, asked: QuestionAsked) -> None:
         frame.journal.record(structs.replace(asked, question=name))
 
 
-def permit(frame: Frame, about: str, action: Callable[[], str], actor: Labels, gated: bool) -> None:
-    """Let an action pass, if need be only with approval. `about` binds that to its arguments."""
-    all_three = permits.needs_approval(frame.labels, actor)
-    if not (gated or all_three or about in frame.state.asked_about):
+def permit(
+    frame: Frame, about: str, action: Callable[[], Action], actor: Labels, target: str, gated: bool
+) -> None:
+    """Let an action pass, if need be only with approval. `about` binds that to its arguments.
+
+    Where only the Rule of Two asks for it, a person may approve `target` for the rest of the run.
+    """
+    state, all_three = frame.state, permits.needs_approval(frame.labels, actor)
+    grant, question = target if all_three and not gated else None, state.asked_about.get(about)
+    if question is None:
+        if grant in state.grants or not (gated or all_three):
+            return
+    elif question.answer is None and question.asked.grant in state.grants:
         return
+    name, given = action()
     why = " It would act on the world, with untrusted input and private data in view." * all_three
+    offer = f" To allow {grant} for the rest of this run, answer `{ALWAYS}`." if grant else ""
+    text = f"Allow {name}?{why}{offer}{given}"
     stop_reason: StopReason = "risk_blocked" if all_three else "needs_input"
-    if ask(frame, about, "approval", f"Allow {action()}?{why}", stop_reason=stop_reason) == "deny":
+    if ask(frame, about, "approval", text, stop_reason=stop_reason, grant=grant) == "deny":
         raise Refused("risk_blocked", "A person denied it.")
 
 
 async def clear_doubt(
-    frame: Frame,
-    step: str,
-    action: Callable[[], str],
-    probe: Callable[[], Awaitable[object]] | None,
+    frame: Frame, step: str, action: Callable[[], Action], probe: Probe | None
 ) -> None:
     """No blind retry: an unsafe step with no outcome goes on only if that is known to be safe."""
     state = frame.state
@@ -71,25 +92,51 @@ async def clear_doubt(
         raise Excused(state.waivers[step])
     if step not in state.unsettled:
         return
-    tries = state.steps[step].tries
     about, found = _doubt(frame, step), ""
     if about not in state.asked_about and not await strays.has_ended(frame, step):
         found = " It could not be stopped, and may still be running."
-    elif probe and about not in state.asked_about and tries < MOST_PROBED_TRIES:
-        try:
-            applied = await probe()
-        except Exception as error:
-            found = f" Its probe failed: {describe(error)}."
-        else:
-            if applied is False:
-                return
-            found = " Its probe says that it was." if applied else ""
-    text = f"It is not known whether this was applied: {action()}.{found}"
-    answer = ask(frame, about, "unknown_effect", text)
-    if answer != "retry":
-        reason = APPLIED if answer == "applied" else "A person skipped it."
+    elif probe and about not in state.asked_about and state.steps[step].tries < MOST_PROBED_TRIES:
+        if (probed := await _probed(probe)) is None:
+            return
+        found = probed
+    name, given = action()
+    text = f"It is not known whether this was applied: {name}.{found}{given}"
+    if reason := refusal_to_repeat(frame, about, text):
         frame.journal.record(Waived(subject=step, reason=reason))
         raise Excused(reason)
+
+
+async def clear_rerun(frame: Frame, action: Callable[[], Action], probe: Probe | None) -> None:
+    """A worker that asked a question starts again from the top, and would repeat what it did."""
+    about, found = f"{frame.id} again", ""
+    if probe and about not in frame.state.asked_about:
+        if (probed := await _probed(probe)) is None:
+            return
+        found = probed
+    name, given = action()
+    text = (
+        f"This is unsafe to repeat, and may have acted before it asked its question: {name}."
+        f"{found} `retry` runs it again from the start, with the answer.{given}"
+    )
+    if reason := refusal_to_repeat(frame, about, text):
+        raise Excused(reason)
+
+
+def refusal_to_repeat(frame: Frame, about: str, text: str) -> str | None:
+    """Why a person would not have unsafe work run again, or None if they would."""
+    answer = ask(frame, about, "unknown_effect", text)
+    return None if answer == "retry" else APPLIED if answer == "applied" else "A person skipped it."
+
+
+async def _probed(probe: Probe) -> str | None:
+    """None if the work was never applied. Otherwise, what to tell the person who decides."""
+    try:
+        applied = await probe()
+    except Exception as error:
+        return f" Its probe failed: {describe(error)}."
+    if applied is False:
+        return None
+    return " Its probe says that it was applied." if applied else ""
 
 
 def awaits_answer(frame: Frame, step: str) -> bool:

@@ -21,6 +21,9 @@ class Suspended(Signal):
 class Waiting(Suspended):
     """It needs a person's answer."""
 
+    questions: tuple[str, ...] = ()
+    """Those that were open when the whole run came to wait."""
+
 
 class Halted(Suspended):
     """Its siblings would fare no better, so no more of them should start."""
@@ -35,6 +38,10 @@ class Misfit(Halted):
 
 class Stopped(Signal):
     """A team has ended without sign-off. This is its outcome."""
+
+
+class Paused(Stopped):
+    """A resume may take it further: its flow goes on after a note, or once its code is fixed."""
 
 
 class Refused(Signal):

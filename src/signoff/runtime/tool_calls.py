@@ -1,5 +1,6 @@
 """One tool call as a recorded step, behind the gate."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,6 +13,7 @@ from signoff.core.events import StepFinished, StepStarted
 from signoff.core.hashing import digest, storable
 from signoff.core.permits import UNLABELLED
 from signoff.core.records import Step
+from signoff.core.tasks import attempt_id
 from signoff.roster.kits import Kit
 from signoff.roster.rules import exceeds
 from signoff.roster.tool import Tool, keyed
@@ -57,8 +59,8 @@ def sources(frame: Frame, attempt: str) -> dict[str, str]:
 async def _run(
     frame: Frame, step: str, tool: Tool, arguments: dict[str, Any], identity: str
 ) -> StepFinished:
-    def action() -> str:
-        return f"{tool.name}({as_text(arguments)})"
+    def action() -> people.Action:
+        return people.Action(f"{tool.name}({as_text(arguments)})")
 
     work = frame.opened.work if frame.opened else ""
     key = digest(frame.journal.line, frame.state.started_at, work, tool.name, identity)
@@ -68,7 +70,11 @@ async def _run(
     _check_not_a_retry(frame, step, tool, identity)
     if not _done_elsewhere(frame, tool, identity):
         about = f"{step} {tool.name} {identity}"
-        people.permit(frame, about, action, tool.all_labels, tool.approval)
+        owner = f" of {frame.opened.worker}" if frame.opened else ""
+        target = tool.target(arguments) or f"the tool {tool.name}{owner}"
+        before = _earlier_attempts_call(frame, tool)
+        asked = partial(_warned, frame, action, before) if before else action
+        people.permit(frame, about, asked, tool.all_labels, target, tool.approval or bool(before))
     await people.clear_doubt(frame, step, action, probe)
 
     async def admitted() -> StepStarted:
@@ -122,6 +128,25 @@ def _done_elsewhere(frame: Frame, tool: Tool, identity: str) -> Step | None:
     """The same unsafe call by another attempt at the same work, which this one cannot know of."""
     first = frame.opened and frame.state.deeds.get((frame.opened.work, tool.name, identity))
     return first if first and first.started.step.rpartition("/")[0] != frame.id else None
+
+
+def _earlier_attempts_call(frame: Frame, tool: Tool) -> Step | None:
+    """An unsafe call of this tool before the worker asked a question and was started afresh.
+
+    With the answer among its arguments, a new call may well be the same deed again.
+    """
+    task = frame.state.tasks.get(frame.task)
+    if not (task and task.verdicts and tool.effects == "unsafe"):
+        return None
+    attempts = (attempt_id(task.id, number) for number in range(1, len(task.verdicts) + 1))
+    calls = (step for attempt in attempts for step in frame.state.calls.get(attempt, ()))
+    return next((step for step in calls if step.started.name == tool.name), None)
+
+
+def _warned(frame: Frame, action: Callable[[], people.Action], before: Step) -> people.Action:
+    assert before.started.request, "a tool call's intent has its arguments"
+    earlier = f"{before.started.name}({as_text(frame.journal.load(before.started.request))})"
+    return people.Action(f"{action().name}, although an earlier attempt called {earlier}")
 
 
 def _check_not_a_retry(frame: Frame, step: str, tool: Tool, identity: str) -> None:

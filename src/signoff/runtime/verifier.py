@@ -65,6 +65,23 @@ async def verify(case: Case, delegate: Delegate) -> Verdict:
     return Verdict(accepted=True, checked_by=sorted(checkers))
 
 
+async def verify_again(case: Case, delegate: Delegate) -> bool:
+    """Does code still accept an earlier run's report? A check may read what has changed since.
+
+    What a model said of it stands, since the model would be shown the same again.
+    """
+    frame, worker, task = case.frame, case.worker, case.task
+    if _own_fault(case) or await _check_fault(case):
+        return False
+    if not worker.reviewer or frame.crew.seats[worker.reviewer].worker.kind == "model":
+        return True
+    draft = task.reference(task.frame, frame.journal.put(case.filed.encoded()))
+    brief = case.brief()
+    return (
+        await review(frame, delegate, worker.reviewer, brief.task, draft, task.opened.items)
+    ).accepted
+
+
 def _rejected(fault: str, by: Checker) -> Verdict:
     return Verdict(accepted=False, checked_by=[by], feedback=fault)
 

@@ -25,8 +25,10 @@ def _checked(state: State, waiting: set[str], name: str, text: str) -> str:
     if question.answer is not None:
         raise UsageError(f"{name} was answered with {question.answer!r}, and an answer is final.")
     if name not in waiting:
-        raise UsageError(f"{name} no longer needs an answer: its task has ended.")
-    if choices := e.ANSWERS.get(question.asked.kind):
+        grant = question.asked.grant
+        why = f"{grant} is approved" if grant in state.grants else "its task has ended"
+        raise UsageError(f"{name} no longer needs an answer: {why}.")
+    if choices := question.asked.choices:
         text = text.strip().lower()
         if text not in choices:
             raise UsageError(f"Answer {name} with {' or '.join(choices)}, not {text!r}.")

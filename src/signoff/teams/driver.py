@@ -64,7 +64,8 @@ class Driver:
         tasks = journal.state.tasks.values()
         if reuse and any(t.attempts for t in tasks) and not any(t.reused for t in tasks):
             log.warning(
-                "No work of run %s was reused: its tasks had other instructions, inputs or labels.",
+                "No work of run %s was reused: its tasks had other instructions or inputs, "
+                "or its results no longer pass their checks.",
                 reuse.run,
             )
         result = result_of(self.store, journal.run, journal.state, journal.contents)

@@ -86,12 +86,18 @@ class Ledger:
             self._write(store, run, answered(fold(store.scan(run)), answers))
 
     def waive(self, run: str, item: str, reason: str) -> None:
-        """Let the run be signed off without this item, or without the task that has this id."""
+        """Let the run be signed off without this item, or without the task that has this id.
+
+        In a follow-up, the earlier run's id stands for all that it left open.
+        """
         with self._store() as store:
             state = self._unfinished(store, run)
             task = state.tasks.get(item) if item not in state.scope else None
-            if task is None and item not in state.scope:
-                raise UsageError(f"Run {run} has no item {item!r}. {suggest(item, state.scope)}")
+            known = [*state.scope, *state.started.inherited]
+            if state.started.inherited:
+                known.append(state.started.follows or "")
+            if task is None and item not in known:
+                raise UsageError(f"Run {run} has no item {item!r}. {suggest(item, known)}")
             task = task or closure.speakers(state, ROOT).get(item)
             if item in state.waivers or (task and task.accepted):
                 raise UsageError(
@@ -102,7 +108,12 @@ class Ledger:
     def note(self, run: str, text: str) -> None:
         """Tell the supervisor, and every worker that starts from now on."""
         with self._store() as store:
-            self._unfinished(store, run)
+            if not closure.may_do_more(self._unfinished(store, run)):
+                raise UsageError(
+                    f"Run {run} has no work left to give out, so nobody would read the note. "
+                    f"To try again, put it in the goal of a new run. To go on without what is "
+                    "missing, waive that first."
+                )
             self._write(store, run, [e.NoteLeft(text=said(text, "note"))])
 
     def cancel(self, run: str) -> None:

@@ -17,7 +17,7 @@ from signoff.store.base import Store
 from signoff.store.contents import Contents
 from signoff.teams.reading import result_of, state_of, workspace_of
 
-SHAPE = 2
+SHAPE = 3
 """To be raised whenever the same events would give another Result or Overview."""
 LARGE = 2000
 """In events. A smaller run is folded, and so checked, each time that it is read."""
@@ -36,14 +36,6 @@ def overview_of(store: Store, run: str, at: int | None = None, *, whole: bool = 
         return overview(state, result, contents, None if whole else MOST_TASKS)
     kept = _kept(store, run, OVERVIEW)
     return Overview.model_validate_json(kept) if kept else _make(store, run)[1]
-
-
-def signed_off(store: Store, run: str) -> Result | None:
-    """The result, if one is kept that says that the run is complete."""
-    brief = _kept(store, run, OVERVIEW)
-    if brief and Overview.model_validate_json(brief).result.status == "complete":
-        return Result.model_validate_json(result_json(store, run))
-    return None
 
 
 def keep(store: Store, seq: int, state: State, result: Result, values: Values) -> None:

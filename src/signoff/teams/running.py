@@ -17,7 +17,7 @@ from signoff.store.base import Lease, Store
 from signoff.store.contents import Contents
 from signoff.store.journal import Journal, row
 from signoff.store.secrets import Redactor
-from signoff.teams import cluster, earlier, forking, projections, scope
+from signoff.teams import cluster, earlier, forking, scope
 from signoff.teams.beginning import Beginning
 from signoff.teams.blocking import wait
 from signoff.teams.driver import Driver, check_settings
@@ -59,6 +59,8 @@ class RunOptions(ResumeOptions, total=False):
     reuse: str | None
     """An earlier run, whose accepted work is carried over where nothing has changed."""
     encoding: str | None
+    public: bool
+    """The items are not `private`, so they may be sent outward without approval."""
 
 
 def run(
@@ -109,8 +111,6 @@ async def take_up(run: str, options: ResumeOptions, *, as_trial: bool = False) -
     async with AsyncExitStack() as held:
         store = open_store(options.get("ledger", DEFAULT_LEDGER))
         held.callback(store.close)
-        if complete := projections.signed_off(store, run):
-            return complete
         state = earlier.read_whole(store, run, contents := Contents(store))
         if (lease := store.claim(run)) is None:
             raise LedgerError(

@@ -60,6 +60,7 @@ class Wishes:
     fields: Sequence[str] | None = None
     encoding: str | None = None
     temporal: str | None = None
+    public: bool = False
 
     @classmethod
     def among(cls, options: Mapping[str, Any]) -> Self:
@@ -96,6 +97,7 @@ def set_up(wishes: Wishes, *, items: int, before: Origin | None = None) -> Setup
         fields=fields,
         folder=was.folder,
         encoding=was.encoding,
+        public=wishes.public or was.public,
         temporal=temporal,
         queue=crew.queue if temporal else None,
         definition=definition.of(team) if temporal else {},

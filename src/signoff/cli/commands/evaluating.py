@@ -14,6 +14,7 @@ from signoff.cli.commands.options import (
     Mode,
     ModelName,
     Price,
+    Public,
     Settings,
     TeamFile,
 )
@@ -57,6 +58,7 @@ def evaluate(
     price: Price = None,
     budget: Caps = None,
     encoding: Encoding = None,
+    public: Public = False,
     out: Annotated[
         str | None, Option(metavar="FILE", help="Write the report as .html or .json.")
     ] = None,
@@ -68,5 +70,5 @@ def evaluate(
 
     options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
     more = {"k": k, "limit": limit, "baseline": baseline or None, "trials": trials, "id": id}
-    given = {**options, **more, "encoding": encoding}
+    given = {**options, **more, "encoding": encoding, "public": public}
     evaluating.measure(tasks, threshold or [], given, driving.Output(as_json, out))

@@ -21,6 +21,9 @@ Settings = Annotated[
 Out = Annotated[
     str | None, Option(metavar="FILE", help="Write the result as .md, .html, .json, .csv or .xlsx.")
 ]
+Public = Annotated[
+    bool, Option("--public", help="The files are not private: sending them out needs no approval.")
+]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="For files that are not UTF-8.")]
 ModelName = Annotated[
     str | None,

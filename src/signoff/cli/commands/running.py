@@ -15,6 +15,7 @@ from signoff.cli.commands.options import (
     ModelName,
     Out,
     Price,
+    Public,
     Run,
     Settings,
     TeamFile,
@@ -55,6 +56,7 @@ def run(
     price: Price = None,
     budget: Caps = None,
     encoding: Encoding = None,
+    public: Public = False,
     out: Out = None,
     ledger: Ledger = LEDGER,
     temporal: Temporal = None,
@@ -65,7 +67,7 @@ def run(
 
     options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
     options["temporal"] = temporal
-    reading = {"rows": rows, "sheet": sheet, "encoding": encoding}
+    reading = {"rows": rows, "sheet": sheet, "encoding": encoding, "public": public}
     more = {"id": id, "fields": field, "after": after, "reuse": reuse, **reading}
     driving.start(goal, paths or [], options, driving.Output(as_json, out), dry_run, **more)
 

@@ -56,6 +56,7 @@ def _next(run: str, trail: Trail) -> str | None:
     if not (state.stopped and endings.is_for_want_of_work(state.stopped.reason)):
         return None
     lost = [name for name in state.started.unreadable if name not in state.waivers]
+    lost += [gap.name for gap in closure.inherited_gaps(state)]
     for task in state.tasks.values():
         if task.ended and task.opened.purpose == "work" and trail.is_owed(task):
             items = [item for item in task.opened.items if item not in state.waivers]

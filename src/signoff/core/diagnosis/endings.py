@@ -64,6 +64,11 @@ UNREADABLE = Kind(
     "An input could not be read, so no worker was given it",
     "Mend or convert it, or leave it out.",
 )
+INHERITED = Kind(
+    "left_open_before",
+    "The run that this one follows up left something open",
+    "Finish that run and follow it up again, give the missing files to the follow-up, or waive.",
+)
 UNASSIGNED = Kind(
     "unassigned_item",
     "An item was given to no worker",
@@ -153,7 +158,7 @@ def _people(trail: Trail) -> Iterator[Sign]:
     state = trail.state
     asked = {event.question: seq for seq, event in trail.each(e.QuestionAsked)}
     if waiting := [question.asked for question in closure.open_questions(state)]:
-        answers = "|".join(e.ANSWERS.get(waiting[0].kind, ['"TEXT"']))
+        answers = "|".join(waiting[0].choices or ['"TEXT"'])
         change = f"`signoff answer {{run}} {waiting[0].question} {answers}`, then {RESUME}."
         kind = Kind("open_question", "A question waits for a person", change)
         for one in waiting:
@@ -176,6 +181,8 @@ def _items(trail: Trail) -> Iterator[Sign]:
     for name, why in state.started.unreadable.items():
         if name not in state.waivers:
             yield Sign(UNREADABLE, [1], f"{name}: {why}", items=[name], cause=True)
+    for gap in closure.inherited_gaps(state):
+        yield Sign(INHERITED, [1], f"{gap.name}: {gap.reason}", cause=True)
     # Until the flow has proposed an answer, an item may only be waiting for its turn.
     if state.stopped and state.stopped.reason.startswith("Not accepted: "):
         proposed = [seq for seq, event in trail.each(e.AnswerProposed) if event.frame == ROOT]

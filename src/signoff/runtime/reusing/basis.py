@@ -21,7 +21,7 @@ class Basis:
         return digest(
             self._state.started.goal,
             [task.purpose, task.instruction, task.stop_when, task.criteria, task.feedback],
-            [task.reason, task.form, task.missing, task.labels],
+            [task.reason, task.form, task.missing],
             self._items(task.items),
             [self._input(ref) for ref in self.inputs(task)],
         )

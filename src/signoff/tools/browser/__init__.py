@@ -33,7 +33,7 @@ async def opened(kit: Browser, site: Site) -> AsyncIterator[Supply]:
     @asynccontextmanager
     async def supply() -> AsyncIterator[list[Supplied]]:
         async with aclosing(Tab(chromium, allowed)) as tab:
-            tools = (kit.tool(getattr(tab, name)) for name in kit.conducts)
+            tools = (kit.tool(getattr(tab, name), sends_to=tab.host) for name in kit.conducts)
             yield [tool.model_copy(update={"witness": tab.witness}) for tool in tools]
 
     async with once(site, Chromium, lambda: aclosing(Chromium(_program()))) as chromium:

@@ -78,6 +78,11 @@ class Tab:
         if tool != "read_page":
             self._untouched = arguments.get("url") if result else None
 
+    def host(self, arguments: dict[str, Any]) -> str:
+        """That of the page which a call opens, or acts on."""
+        current = self._page.url if self._page else self._untouched
+        return fetching.host_of(arguments.get("url", current or ""))
+
     async def aclose(self) -> None:
         with suppress(Exception):  # the browser may be gone
             await self._held.aclose()

@@ -47,7 +47,8 @@ def _supplied(kit: Kit, link: Link, tool: types.Tool) -> Supplied:
         description=tool.description or tool.title or "",
         parameters={"type": "object", "properties": {}} | tool.input_schema,
     )
-    return kit.tool(call, _conduct(tool.annotations if link.server.trusted else None), signature)
+    conduct = _conduct(tool.annotations if link.server.trusted else None)
+    return kit.tool(call, conduct, signature, sends_to=lambda _: f"the MCP server {link.name}")
 
 
 def _is_sound(server: str, tool: types.Tool) -> bool:

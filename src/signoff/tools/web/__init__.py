@@ -30,4 +30,4 @@ async def opened(kit: Web, site: Site) -> AsyncIterator[Supply]:
         )
         return text
 
-    yield shared([kit.tool(fetch_page)])
+    yield shared([kit.tool(fetch_page, sends_to=lambda given: fetching.host_of(given["url"]))])

@@ -71,6 +71,14 @@ def checked(address: str) -> httpx2.URL:
     raise WebError(f"{clip(address)!r} is not a URL that starts with http:// or https://.")
 
 
+def host_of(address: str) -> str:
+    """In the words of an approval, with any port. A name that is not ASCII is in Punycode."""
+    try:
+        return f"the host {checked(address).netloc.decode()}"
+    except WebError:
+        return "URLs that lead nowhere"
+
+
 def shown(url: httpx2.URL) -> str:
     return str(url.copy_with(userinfo=b"", fragment=None))
 
