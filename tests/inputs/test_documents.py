@@ -259,7 +259,7 @@ def test_without_the_extra_a_document_is_missing_and_html_and_xlsx_are_read(monk
     for module in ("markitdown", "pypdfium2"):
         monkeypatch.setitem(sys.modules, module, None)
     files = {"a.pdf": LEASE, "a.docx": docx(""), "a.html": b"<p>x", "a.xlsx": xlsx(A=[["x"]])}
-    first, second, *read = read_paths([save(*file) for file in files.items()])
+    first, second, *read = read_paths([save(*file) for file in files.items()]).read
     assert "extra `documents`" in first.reason
     assert second.reason == first.reason
     assert [item.text for item in read] == ["x", "## A\n| x |"]
@@ -286,7 +286,7 @@ def test_an_error_or_a_formula_with_no_value_is_not_an_empty_cell():
 def test_a_converter_past_its_cap_costs_only_that_file(monkeypatch, limit, cap, reason):
     with monkeypatch.context() as capped:
         capped.setattr(limits, limit, cap)
-        (big,) = read_paths([save("big.html", b"<p>x</p>" * 3_000_000)])
+        (big,) = read_paths([save("big.html", b"<p>x</p>" * 3_000_000)]).read
     assert reason in big.reason
     assert read_document(save("small.html", b"<p>x</p>"), None).text == "x"
 

@@ -6,7 +6,7 @@ import pytest
 
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
-from signoff.inputs import limits
+from signoff.inputs import left_out, limits
 from signoff.inputs.files import read_paths
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs pipes, links and any byte names")
@@ -24,7 +24,7 @@ def make(*names, content=b"text"):
 
 
 def ids(*paths):
-    return [item.id for item in read_paths(paths)]
+    return [item.id for item in read_paths(paths).read]
 
 
 def deny(monkeypatch, method, name):
@@ -42,7 +42,7 @@ def deny(monkeypatch, method, name):
 def test_a_folder_gives_its_files_in_order_without_hidden_ones():
     make("docs/z.txt", "docs/m/b.txt", "docs/a.txt", "docs/.env", ".signoff/ledger.db")
     expected = [Item(id=f"docs/{name}.txt", text="text") for name in ("a", "m/b", "z")]
-    assert read_paths(["./docs/"]) == read_paths(["."]) == expected
+    assert read_paths(["./docs/"]).read == read_paths(["."]).read == expected
 
 
 def test_a_file_named_in_several_ways_is_one_item(tmp_path):
@@ -101,6 +101,57 @@ def test_what_is_named_is_read_though_ignored_or_hidden():
     ]
 
 
+def test_ignored_and_hidden_files_are_named_and_a_big_folder_of_them_is_counted():
+    make("d/a.txt", "d/a.log", "d/.env", "d/signed/b.txt", "d/signed/old/c.txt", "d/.old/e.txt")
+    make(*(f"d/node_modules/p{n}/index.js" for n in range(21)))
+    make("d/.gitignore", content=b"*.log\nsigned/\nnode_modules/")
+    assert read_paths(["d"]).left_out == {
+        **dict.fromkeys(["d/.env", "d/.old/e.txt", "d/a.log"], 1),
+        **dict.fromkeys(["d/signed/b.txt", "d/signed/old/c.txt"], 1),
+        "d/node_modules/": 21,
+    }
+
+
+def test_what_programs_keep_for_themselves_is_not_counted_as_left_out():
+    make("a.txt", ".git/HEAD", ".DS_Store", "._a.txt", "~$a.docx", ".~lock.a.odt#", ".old/.gitkeep")
+    make(".signoff/ledger.db", ".runs/ledger.db", "ours.db")
+    make(".gitignore", content=b"*.db")
+    ours = [Path(name).resolve() for name in (".runs/ledger.db", "ours.db")]
+    assert read_paths(["."], ours=ours).left_out == {}
+
+
+@pytest.mark.parametrize(
+    ("paths", "expected"),
+    [
+        (["d/*.txt"], ["d/.h.txt"]),
+        (["d/*/*.txt"], ["d/.old/b.txt"]),
+        (["d/**/*.txt"], ["d/.h.txt", "d/.old/b.txt", "d/.old/s/c.txt"]),
+        (["d/*"], ["d/.h.md", "d/.h.txt", "d/.old/b.md", "d/.old/b.txt", "d/.old/s/c.txt"]),
+        (["d", "d/.old", "d/../d/.h.md", "d/*"], ["d/.h.txt"]),
+        (["d/a.txt"], []),
+    ],
+)
+def test_a_file_is_left_out_only_if_a_path_would_take_it_in_and_no_other_does(paths, expected):
+    make("d/a.txt", "d/s/a.txt", "d/.h.txt", "d/.h.md", "d/.old/b.txt", "d/.old/b.md")
+    make("d/.old/s/c.txt")
+    assert read_paths(paths).left_out == dict.fromkeys(expected, 1)
+
+
+@linux
+def test_a_hidden_link_counts_as_one_file_and_is_not_followed():
+    make("d/a.txt", "other/b.txt")
+    Path("d/.out").symlink_to("../other")
+    assert read_paths(["d"]).left_out == {"d/.out": 1}
+
+
+def test_past_a_number_of_names_a_folder_stands_for_its_left_out_files(monkeypatch):
+    monkeypatch.setattr(left_out, "MOST_NAMES", 3)
+    make("d/a.txt", "d/.env", *(f"d/logs/.{n}" for n in range(5)))
+    assert read_paths(["d"]).left_out == {"d/.env": 1, "d/logs/": 5}
+    make(*(f"d/{n}/deep/.cache" for n in range(4)))
+    assert read_paths(["d"]).left_out == {"d/": 10}
+
+
 @pytest.mark.parametrize(
     ("content", "reason"),
     [
@@ -113,7 +164,7 @@ def test_what_is_named_is_read_though_ignored_or_hidden():
 def test_a_file_that_is_not_text_stays_in_the_scope(content, reason):
     make("d/bad", content=content)
     make("d/good")
-    bad, good = read_paths(["d"])
+    bad, good = read_paths(["d"]).read
     assert isinstance(bad, Unreadable)
     assert bad.id == "d/bad"
     assert reason in bad.reason
@@ -126,7 +177,7 @@ def test_pipes_and_broken_links_are_unreadable():
     Path("broken").symlink_to("gone")
     Path("loop").symlink_to("loop")
     for paths in (["."], ["*"], ["broken", "loop", "pipe"]):
-        assert [(item.id, item.reason.split(".")[0]) for item in read_paths(paths)] == [
+        assert [(item.id, item.reason.split(".")[0]) for item in read_paths(paths).read] == [
             ("broken", "a broken link"),
             ("loop", "a broken link"),
             ("pipe", "a pipe, socket or device"),
@@ -153,7 +204,7 @@ def test_what_may_not_be_read_stays_in_the_scope(monkeypatch, path):
     make("d/a.txt", "d/locked/b.txt")
     deny(monkeypatch, "read_bytes", "a.txt")
     deny(monkeypatch, "iterdir", "locked")
-    assert [(item.id, item.reason[:13]) for item in read_paths([path])] == [
+    assert [(item.id, item.reason[:13]) for item in read_paths([path]).read] == [
         ("d/a.txt", "no permission"),
         ("d/locked", "no permission"),
     ]

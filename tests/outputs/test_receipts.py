@@ -260,6 +260,38 @@ def test_items_from_python_are_carried_and_can_be_given_again():
     assert faults() == [("source", "doc1"), ("quote", "doc1")]
 
 
+def test_the_command_names_the_sources_that_it_could_not_compare():
+    prove(*items(2))
+    said = cli("verify", str(RECEIPT))
+    assert (said.returncode, "holds" in said.stdout) == (0, False)
+    assert "2 sources could NOT be compared" in said.stdout
+    assert "for lack of a file: doc1, doc2" in said.stdout
+
+
+def test_an_item_from_python_is_not_taken_for_a_file_of_its_name():
+    prove(*items(2))
+    edit(lambda body: body.update(uploaded=False))
+    write("doc1", "Something else.")
+    assert (faults(), verify_receipt(RECEIPT).not_compared) == ([], ["doc1", "doc2"])
+
+
+def test_the_uploads_in_a_receipt_of_the_first_format_are_compared_with_their_files():
+    """The dashboard of the first release made this receipt and its ledger."""
+    shutil.copytree(FIXTURES / "uploads-1", ".", dirs_exist_ok=True)
+    found = verify_receipt(RECEIPT, sources="made-up", ledger="ledger.db")
+    assert (found.signed_off, found.checked.sources, found.not_compared) == (True, 4, [])
+    assert verify_receipt(RECEIPT).not_compared == ["a.txt", "b.txt", "t.csv#1", "t.csv#2"]
+    write("made-up/a.txt", "A made-up lease, which ends in 2099")
+    Path("made-up/b.txt").unlink()
+    write("made-up/t.csv", Path("made-up/t.csv").read_text() + "kiosk\n")
+    assert faults(sources="made-up") == [
+        ("source", "a.txt"),
+        ("quote", "a.txt"),
+        ("source", "b.txt"),
+        ("source", "t.csv#3"),
+    ]
+
+
 def price(thing: str) -> dict:
     """Look up a price."""
     return {"thing": thing, "price": 42}
@@ -281,6 +313,7 @@ def test_a_quote_of_a_tool_call_is_checked_against_the_recorded_result():
     (text,) = json.loads(RECEIPT.read_text())["texts"]
     assert (text["tool"], text["text"]) == ("price", '{"thing":"tea","price":42}')
     assert verify_receipt(RECEIPT).signed_off
+    assert "but 1 source that a tool or an earlier run gave" in cli("verify", str(RECEIPT)).stdout
     edit(lambda body: body["texts"][0].update(text='{"price":43}'))
     assert faults() == [("quote", text["id"])]
     edit(lambda body: body["texts"].clear())
@@ -435,7 +468,7 @@ def test_only_regular_files_are_read_and_no_error_repeats_their_content():
     [
         ("", "not JSON"),
         ("[]", "lacks the number signoff_receipt"),
-        ('{"signoff_receipt": 2, "new": 1}', "format 2.*Upgrade signoff"),
+        ('{"signoff_receipt": 3, "new": 1}', "format 3.*Upgrade signoff"),
         ('{"signoff_receipt": 1}', "run: Field required"),
         ('{"signoff_receipt": 1, "status": 1, "status": 2}', "same key twice"),
         ('{"signoff_receipt": 1, "answer": NaN}', "damaged"),
@@ -483,7 +516,7 @@ def test_the_commands_say_whether_it_holds_and_whether_the_run_was_signed_off():
     result = prove(leases("torn"))
     made = json.loads(cli("receipt", result.run, "--out", "r.json", "--json").stdout)
     good = cli("verify", "r.json")
-    assert good.returncode == 0
+    assert good.returncode == 3
     for words in ("receipt holds", "NOT signed off", "missing: docs/b.txt", "is not signed"):
         assert words in good.stdout
     assert made["sha256"] in good.stdout

@@ -5,6 +5,7 @@ from collections import Counter
 from signoff.cli.results import print_table
 from signoff.cli.terminal import show
 from signoff.core.overview import MOST_ROWS
+from signoff.outputs.summary import left_out_line
 from signoff.teams.estimate import DryRun
 
 WORDS = {"unreadable": "unreadable", "to_do": "to do", "reused": "likely reused"}
@@ -23,6 +24,8 @@ def print_dry_run(found: DryRun) -> None:
         counts = Counter(one.status for one in found.items)
         rest = f" These are {len(items)} of them: --json has all." * (items is not found.items)
         show(f"Items: {', '.join(f'{n:,} {WORDS[word]}' for word, n in counts.items())}.{rest}")
+    if found.left_out:
+        show(left_out_line(found.left_out), "yellow")
     calls = f"{estimate.model_calls:,} model call{'s' * (estimate.model_calls != 1)}"
     cost = f", ${estimate.usd:,.4f}" if estimate.usd else ""
     show(f"Estimate: {calls}, about {estimate.tokens:,} tokens{cost}", "bold")

@@ -7,6 +7,7 @@ from signoff.cli.terminal import show, show_json
 from signoff.core.errors import clip, listed
 from signoff.outputs.receipt.sources import GONE
 from signoff.outputs.receipt.verdict import Verification
+from signoff.outputs.summary import left_out_line
 from signoff.teams import receipts
 
 MOST_FAULTS = 200
@@ -24,21 +25,32 @@ def receipt(run: str, out: str, ledger: str, as_json: bool) -> None:
     show(f"  {shlex.join(['signoff', 'verify', out])}")
 
 
-def verify(file: str, sources: str, ledger: str | None, as_json: bool) -> bool:
+def verify(file: str, sources: str, ledger: str | None, as_json: bool) -> int:
+    """The exit status."""
     found = receipts.verify_receipt(file, sources=sources, ledger=ledger)
-    if as_json:
-        show_json(found)
-        return found.holds
-    if found.holds:
-        show("The receipt holds.", "bold green")
-        colour = "green" if found.signed_off else "yellow"
-        show(_one_line(_ending(found.run, found.status, found.stop_reason)), f"bold {colour}")
-    else:
-        _show_faults(found)
+    (show_json if as_json else _print)(found)
+    return 0 if found.signed_off else 3 if found.holds else 1
+
+
+def _print(found: Verification) -> None:
+    (_show_verdict if found.holds else _show_faults)(found)
     for line in _details(found):
         show(_one_line(line))
     show(f"\n{found.cannot_prove}")
-    return found.holds
+
+
+def _show_verdict(found: Verification) -> None:
+    if found.not_compared:
+        sources = _count(len(found.not_compared), "source")
+        show(f"No fault was found, but {sources} could NOT be compared.", "bold yellow")
+    elif found.checked.sources_recorded:
+        sources = _count(found.checked.sources_recorded, "source")
+        recorded = f"{sources} that a tool or an earlier run gave could NOT be read again"
+        show(f"The receipt holds, but {recorded}.", "bold yellow")
+    else:
+        show("The receipt holds.", "bold green")
+    colour = "green" if found.signed_off else "yellow"
+    show(_one_line(_ending(found.run, found.status, found.stop_reason)), f"bold {colour}")
 
 
 def _show_faults(found: Verification) -> None:
@@ -64,6 +76,8 @@ def _details(found: Verification) -> Iterator[str]:
         gaps = {"waived": found.waived, "missing": found.missing}
         rest = "".join(f"; {word}: {listed(names)}" for word, names in gaps.items() if names)
         yield f"Coverage: {found.accepted:,} of {found.total:,} accepted{rest}"
+    if found.left_out and found.holds:
+        yield left_out_line(found.left_out)
     if found.reused_from:
         yield f"Some of its work was carried over from run {listed(found.reused_from)}."
     done = ["its seal", _count(checked.sources, "source"), _count(checked.quotes, "quote")]
@@ -76,8 +90,11 @@ def _details(found: Verification) -> Iterator[str]:
         yield f"Checked only against the receipt's own copy of the source: {quotes}"
     if checked.quotes_of_images:
         yield f"Not checked: {_count(checked.quotes_of_images, 'quote')} from images"
-    if checked.sources_not_given:
-        yield f"Not checked: {_count(checked.sources_not_given, 'item')} from Python, with no file"
+    if found.not_compared:
+        yield f"Not compared, for lack of a file: {listed(found.not_compared)}"
+    if checked.sources_unreadable:
+        files = _count(checked.sources_unreadable, "file")
+        yield f"Not compared: {files} that the run could not read"
     if checked.events_since:
         yield f"The run has gone on since, by {_count(checked.events_since, 'event')}."
     yield f"SHA-256: {found.sha256}"

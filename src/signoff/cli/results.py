@@ -13,6 +13,7 @@ from signoff.core.events import ANSWERS
 from signoff.core.items import ItemResult
 from signoff.core.overview import abridged
 from signoff.core.result import Result
+from signoff.outputs.summary import left_out_line
 
 COLOURS = {"complete": "green", "partial": "yellow", "blocked": "cyan", "failed": "red"}
 
@@ -41,6 +42,8 @@ def print_result(result: Result, ledger: object) -> None:
         show(result.reason)
     if result.items:
         show(f"Coverage: {_coverage(result)}")
+    if result.coverage.left_out:
+        show(left_out_line(result.coverage.left_out), "yellow")
     if result.checked_by:
         show(f"Checked by: {', '.join(result.checked_by)}")
     if result.workspace:

@@ -45,6 +45,8 @@ class Origin(Record):
     """A digest of each part of the team, which such a process must have too."""
     caller: Caller | None = None
     """Only in the run's first event."""
+    uploaded: bool = False
+    """A caller named its files, so their names are no paths here. Only in the run's first event."""
     eval: str | None = None
     """The eval that it is a trial of. Only in the run's first event."""
 

@@ -20,12 +20,20 @@ NO_TEXT = (
     "Run it through OCR, or give its pages as images."
 )
 
+_IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+_NOT_READ = (".doc", ".xls", ".xlsb", ".ppt", ".odt", ".ods", ".odp", ".rtf")
+
+
+def is_binary(ending: str) -> bool:
+    """Is a file with this ending anything but text?"""
+    return ending.lower() in (".pdf", ".docx", ".pptx", ".xlsx", ".xlsm", *_IMAGES, *_NOT_READ)
+
 
 def read_document(path: Path, encoding: str | None) -> Item:
     """The same bytes always give the same item. Raises FileError if they give none."""
     check_encoding(encoding)
     match path.suffix.lower():
-        case ".png" | ".jpg" | ".jpeg" | ".gif" | ".webp":
+        case ending if ending in _IMAGES:
             return Item(id=name_of(path), text="", image=read_image(path))
         case ".html" | ".htm" | ".xhtml":
             return _converted(path, "markup:convert", read_bytes(path), encoding)
@@ -40,7 +48,7 @@ def read_document(path: Path, encoding: str | None) -> Item:
         case ".pptx":
             _require(path, "markitdown", "pptx")
             return _converted(path, "office:convert_pptx", read_archive(path))
-        case ".doc" | ".xls" | ".xlsb" | ".ppt" | ".odt" | ".ods" | ".odp" | ".rtf":
+        case ending if ending in _NOT_READ:
             raise FileError(path, "this format is not read. Save it as PDF, DOCX, PPTX or XLSX.")
         case _:
             return Item(id=name_of(path), text=read_text(path, encoding))

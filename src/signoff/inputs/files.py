@@ -1,35 +1,68 @@
 """Files, folders and globs as items: one for each file."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import tee
 from pathlib import Path
+from typing import NamedTuple
 
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
 from signoff.inputs import limits
 from signoff.inputs.documents import read_document
 from signoff.inputs.finding import Found, files_at, files_matching, is_glob
+from signoff.inputs.left_out import LeftOut, tally
 from signoff.inputs.text import FileError, check_encoding, explain, name_of
+
+
+class Files(NamedTuple):
+    read: list[Item | Unreadable]
+    left_out: dict[str, int]
+    """Hidden and ignored files, and folders of them, each with its number of files."""
 
 
 def read_paths(
     paths: Sequence[str | os.PathLike[str]], encoding: str | None = None, ours: Sequence[Path] = ()
-) -> list[Item | Unreadable]:
+) -> Files:
     """Every file that the paths name, once. One that cannot be read stays in the scope.
 
     No folder or glob gives one of `ours`, which are real paths, or a file below one.
     """
     check_encoding(encoding)
-    scope: dict[str, Found] = {}
-    for path in paths:
-        for found in _find(os.fspath(path), ours):
-            real = os.path.realpath(found if isinstance(found, Path) else found.path)
-            scope.setdefault(real, found)
-            if len(scope) > limits.MAX_ITEMS:
-                raise FileError(
-                    Path(path), f"over the limit of {limits.MAX_ITEMS:,} files. Name fewer."
-                )
-    return list(limits.within_total(_read(found, encoding) for found in scope.values()))
+    found = (one for path in paths for one in _find(os.fspath(path), ours))
+    return read_found(found, encoding, ours)
+
+
+def read_found(found: Iterable[Found], encoding: str | None, ours: Sequence[Path]) -> Files:
+    scope: dict[str, Path | FileError] = {}
+    passed_over = []
+    for one in found:
+        if isinstance(one, LeftOut):
+            passed_over.append(one)
+            continue
+        scope.setdefault(os.path.realpath(path_of(one)), one)
+        if len(scope) > limits.MAX_ITEMS:
+            raise FileError(
+                path_of(one).parent, f"over the limit of {limits.MAX_ITEMS:,} files. Name fewer."
+            )
+    shunned = tuple(f"{one}{os.sep}" for one in ours)
+    return Files(
+        list(limits.within_total(_read(one, encoding) for one in scope.values())),
+        tally(passed_over, lambda real: real in scope or (real + os.sep).startswith(shunned)),
+    )
+
+
+def wanted(found: Iterable[Found], named: Path, ours: Sequence[Path]) -> Iterator[Found] | None:
+    """Without `ours` and Office's lock files. None if that leaves nothing to read."""
+    # To name a path inside one of ours, such as a run's workspace, is to ask for it.
+    asked = os.path.realpath(os.path.expanduser(named)) + os.sep  # noqa: PTH111
+    shunned = tuple(f"{one}{os.sep}" for one in ours if not asked.startswith(f"{one}{os.sep}"))
+    kept, ahead = tee(x for x in found if x == named or not _is_shunned(path_of(x), shunned))
+    return None if all(isinstance(one, LeftOut) for one in ahead) else kept
+
+
+def path_of(found: Found) -> Path:
+    return found if isinstance(found, Path) else found.path
 
 
 def _find(typed: str, ours: Sequence[Path]) -> Iterator[Found]:
@@ -47,19 +80,13 @@ def _find(typed: str, ours: Sequence[Path]) -> Iterator[Found]:
             "the folder has no files but hidden ones or ones that .gitignore leaves out. "
             "Name such files directly or with a glob."
         )
-    # To name a path inside one of ours, such as a run's workspace, is to ask for it.
-    asked = os.path.realpath(os.path.expanduser(typed)) + os.sep  # noqa: PTH111
-    shunned = tuple(f"{one}{os.sep}" for one in ours if not asked.startswith(f"{one}{os.sep}"))
-    files = (found for found in files if found == path or not _is_left_out(found, shunned))
-    if (first := next(files, None)) is None:
+    if (found := wanted(files, path, ours)) is None:
         raise FileError(path, if_none)
-    yield first
-    yield from files
+    return found
 
 
-def _is_left_out(found: Found, shunned: tuple[str, ...]) -> bool:
+def _is_shunned(path: Path, shunned: tuple[str, ...]) -> bool:
     """Office keeps a file such as `~$lease.docx` beside each document that is open."""
-    path = found if isinstance(found, Path) else found.path
     return path.name.startswith("~$") or (os.path.realpath(path) + os.sep).startswith(shunned)
 
 
@@ -72,7 +99,7 @@ def _require(path: Path) -> None:
         raise FileError(path, explain(path, error)) from None
 
 
-def _read(found: Found, encoding: str | None) -> Item | Unreadable:
+def _read(found: Path | FileError, encoding: str | None) -> Item | Unreadable:
     if isinstance(found, FileError):
         return _unreadable(found)
     try:

@@ -10,10 +10,11 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from signoff.inputs.ignore import Rules
+from signoff.inputs.left_out import LeftOut
 from signoff.inputs.text import FileError, explain
 
-Found = Path | FileError
-"""A file to read, or a folder that cannot be listed."""
+Found = Path | FileError | LeftOut
+"""A file to read, a folder that cannot be listed, or something that is hidden or ignored."""
 
 
 def is_glob(text: str) -> bool:
@@ -21,7 +22,7 @@ def is_glob(text: str) -> bool:
 
 
 def files_at(path: Path) -> Iterator[Found]:
-    """The path itself or, for a folder, the files below it that are not hidden or ignored."""
+    """The path itself or, for a folder, what is below it."""
     if _is_folder(path):
         yield from _walk(path, Rules.above(path), _entered_above(path))
     else:
@@ -46,8 +47,9 @@ def _walk(folder: Path, rules: Rules, entered: set[Path]) -> Iterator[Found]:
     for child in children:
         is_folder = _is_folder(child)
         if child.name.startswith(".") or rules.ignore(child.name, is_folder=is_folder):
-            continue
-        yield from _walk(child, rules.into(child.name), entered) if is_folder else [child]
+            yield LeftOut(child)
+        else:
+            yield from _walk(child, rules.into(child.name), entered) if is_folder else [child]
 
 
 def _match(base: Path, parts: tuple[str, ...]) -> Iterator[Found]:
@@ -67,8 +69,8 @@ def _match(base: Path, parts: tuple[str, ...]) -> Iterator[Found]:
             return
         for child in children:
             hidden = child.name.startswith(".") and not parts[0].startswith(".")
-            if not hidden and fnmatch(child.name, parts[0]):
-                yield from _match(child, parts[1:])
+            if fnmatch(child.name, parts[0]):
+                yield from [LeftOut(child, parts[1:])] if hidden else _match(child, parts[1:])
 
 
 def _match_at_any_depth(base: Path, parts: tuple[str, ...], entered: set[Path]) -> Iterator[Found]:
@@ -78,6 +80,8 @@ def _match_at_any_depth(base: Path, parts: tuple[str, ...], entered: set[Path]) 
     for found in _match(base, ("*",)):
         if isinstance(found, Path):
             yield from _match_at_any_depth(found, parts, entered)
+        elif isinstance(found, LeftOut):
+            yield LeftOut(found.path, ("**", *parts))
 
 
 def _children(folder: Path) -> list[Path]:

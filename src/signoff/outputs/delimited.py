@@ -18,12 +18,18 @@ def render(result: Result) -> bytes:
     lines = [list(sheet.headings)]
     lines += [[table.text(row.get(heading)) for heading in sheet.headings] for row in sheet.rows]
     if result.items and (answer := summary.own_answer(result)) is not None:
-        for place, line in enumerate(lines):
-            line.append({0: "run_answer", 1: as_text(answer)}.get(place, ""))
+        _add_column(lines, "run_answer", as_text(answer))
+    if left_out := summary.left_out_names(result.coverage.left_out):
+        _add_column(lines, "run_left_out", "\n".join(left_out))
     out = io.StringIO()
     csv.writer(out).writerows(map(_inert, line) for line in lines)
     # Without the byte order mark, Excel reads UTF-8 as the machine's own code page.
     return out.getvalue().encode("utf-8-sig")
+
+
+def _add_column(lines: list[list[str]], heading: str, first: str) -> None:
+    for place, line in enumerate(lines):
+        line.append({0: heading, 1: first}.get(place, ""))
 
 
 def _inert(text: str) -> str:

@@ -1,16 +1,20 @@
 """What every format says about the run as a whole, in the same words."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from signoff.core import result as results
 from signoff.core.budget import Spend
+from signoff.core.errors import clip, listed
 from signoff.core.result import Result
 
 CAVEAT = (
     "Code checked that each quote is in its source, unless that is an image. "
     "That does not show that the result follows from the quote."
 )
+
+LEFT_OUT = "Left out (hidden, or in .gitignore)"
 
 # Control codes, and the marks that reorder a line.
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -42,8 +46,25 @@ def facts(result: Result) -> dict[str, str]:
 
 def open_points(result: Result) -> dict[str, list[str]]:
     questions = [f"{one.id} ({one.kind}): {one.text}" for one in result.questions]
-    lists = {"Open questions": questions, "Unresolved": result.unresolved}
+    lists = {
+        "Open questions": questions,
+        "Unresolved": result.unresolved,
+        LEFT_OUT: left_out_names(result.coverage.left_out),
+    }
     return {heading: lines for heading, lines in lists.items() if lines}
+
+
+def left_out_names(left_out: Mapping[str, int]) -> list[str]:
+    return [
+        f"{name} ({_count(files, 'file')})" if name.endswith("/") else name
+        for name, files in left_out.items()
+    ]
+
+
+def left_out_line(left_out: Mapping[str, int]) -> str:
+    """One line, with the first ten names."""
+    names = listed(map(clip, left_out_names(left_out)), 10)
+    return f"Left out {_count(sum(left_out.values()), 'file')}, hidden or in .gitignore: {names}"
 
 
 def own_answer(result: Result) -> Any:
@@ -60,10 +81,12 @@ def answer_heading(result: Result) -> str:
 
 def _coverage(coverage: results.Coverage) -> str:
     gaps = {"waived": coverage.waived, "missing": coverage.missing}
+    left_out = sum(coverage.left_out.values())
     return ", ".join(
         [
             f"{coverage.accepted:,} of {coverage.total:,} accepted",
             *(f"{len(names):,} {word}" for word, names in gaps.items() if names),
+            *([f"{_count(left_out, 'file')} left out"] if left_out else []),
         ]
     )
 

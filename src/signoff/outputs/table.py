@@ -10,7 +10,10 @@ from signoff.core.result import Result
 
 Cell = str | int | float | bool | None
 
-OURS = ("item", "status", "quote", "where", "checked_by", "reason", "run_status", "run_answer")
+OURS = (
+    *("item", "status", "quote", "where", "checked_by", "reason"),
+    *("run_status", "run_answer", "run_left_out"),
+)
 
 MOST_FIELDS = 500
 """Results with more keys than this between them are no table, and stay JSON in one column."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from signoff.core.contract import Item, Unreadable
@@ -16,7 +16,7 @@ from signoff.store.base import Store
 from signoff.store.journal import blob
 from signoff.store.secrets import Redactor
 from signoff.teams import earlier, scope
-from signoff.teams.scope import Place
+from signoff.teams.scope import Place, Scope
 from signoff.teams.setup import Setup, Wishes, set_up
 
 
@@ -32,22 +32,31 @@ class Beginning:
     reuse: str | None
     table: Table | None = None
     originals: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, goal: str, items: Iterable[Place | Item] | Place, options: Mapping[str, Any]
+        cls, goal: str, items: Iterable[Place | Item] | Place | Scope, options: Mapping[str, Any]
     ) -> Self:
         _check_goal(goal)
         earlier.check_id(options.get("id"))
-        named: list[Place | Item] = [items] if isinstance(items, str | os.PathLike) else [*items]
         ledger = options.get("ledger", DEFAULT_LEDGER)
-        rows, sheet, encoding = map(options.get, ("rows", "sheet", "encoding"))
-        found = scope.gather(named, rows, encoding, ledger, sheet)
-        files, table = scope.files(found, named), scope.table(found, named, sheet)
-        originals = scope.originals(found, named)
-        setup = set_up(Wishes.among(options), items=len(found))
-        name, after, reuse = map(options.get, ("id", "after", "reuse"))
-        return cls(goal, found, files, setup, ledger, name, after, reuse, table, originals)
+        read = items if isinstance(items, Scope) else _read(items, ledger, options)
+        setup = set_up(Wishes.among(options), items=len(read.found))
+        origin = setup.origin.model_copy(update={"uploaded": read.uploaded})
+        return cls(
+            goal=goal,
+            found=read.found,
+            files=read.files,
+            setup=replace(setup, origin=origin),
+            ledger=ledger,
+            id=options.get("id"),
+            after=options.get("after"),
+            reuse=options.get("reuse"),
+            table=read.table,
+            originals=read.originals,
+            left_out=read.left_out,
+        )
 
     def first_event(self, store: Store) -> tuple[RunStarted, dict[Hash, bytes]]:
         """With all that it refers to, since an earlier run may be deleted at any time."""
@@ -66,6 +75,7 @@ class Beginning:
             files=self.files,
             table=self.table,
             originals=self.originals,
+            left_out=self.left_out,
             inputs=inputs,
             budget=self.setup.budget,
             origin=self.setup.origin,
@@ -73,6 +83,14 @@ class Beginning:
             reuses=self.reuse,
         )
         return started, dict(contents.values()) | {ref.hash: store.blob(ref.hash) for ref in inputs}
+
+
+def _read(
+    items: Iterable[Place | Item] | Place, ledger: Location, options: Mapping[str, Any]
+) -> Scope:
+    named: list[Place | Item] = [items] if isinstance(items, str | os.PathLike) else [*items]
+    rows, sheet, encoding = map(options.get, ("rows", "sheet", "encoding"))
+    return scope.of_paths(named, rows, encoding, ledger, sheet)
 
 
 def _check_goal(goal: str) -> None:

@@ -33,6 +33,8 @@ class Estimate(Record):
 
 class DryRun(Record):
     items: list[Listed]
+    left_out: dict[str, int]
+    """As in a result's coverage."""
     estimate: Estimate
 
 
@@ -56,7 +58,8 @@ def dry_run(beginning: Beginning) -> DryRun:
             *(f"the cost of {name}, whose price is not known: give --price" for name in unpriced),
         ],
     )
-    return DryRun(items=[_listed(one, reused) for one in beginning.found], estimate=estimate)
+    items = [_listed(one, reused) for one in beginning.found]
+    return DryRun(items=items, left_out=beginning.left_out, estimate=estimate)
 
 
 def _from_earlier_runs(beginning: Beginning) -> tuple[int, set[str]]:

@@ -69,11 +69,14 @@ def verify_receipt(
         status=receipt.status,
         stop_reason=receipt.stop_reason,
         **receipt.coverage.model_dump(exclude={"open_tasks"}),
+        not_compared=inspection.not_compared,
         reused_from=sorted({one.reused_from for one in receipt.artifacts if one.reused_from}),
         sha256=opened.sha256,
         checked=Checked(
             sources=inspection.sources,
-            sources_not_given=inspection.sources_not_given,
+            sources_not_given=len(inspection.not_compared),
+            sources_unreadable=sum(item.source is None for item in receipt.items),
+            sources_recorded=sum(text.kind in ("call", "input") for text in receipt.texts),
             converted_differently=inspection.converted_differently,
             quotes=inspection.quotes,
             quotes_in_receipt=inspection.quotes_in_receipt,
@@ -95,7 +98,7 @@ def _against_ledger(receipt: Receipt, ledger: Location) -> tuple[list[Fault], in
         if head.events > length or store.hash_at(run, head.events) != head.sha256:
             return [fault("ledger", run, "The ledger's hash chain is not the receipt's.")], 0
         state = fold(store.scan(run, until=head.events))
-        true = _issue(store, run, state, head).model_dump(mode="json")
+        true = _issue(store, run, state, head).model_dump(mode="json", exclude={"signoff_receipt"})
     said = receipt.model_dump(mode="json")
     differing = (name for name in true if canonical(true[name]) != canonical(said[name]))
     faults = [fault("ledger", name, "The ledger says otherwise.") for name in differing]

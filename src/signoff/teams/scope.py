@@ -2,19 +2,22 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
+from signoff.core.hashing import content_hash
 from signoff.core.origins import Table
 from signoff.core.state import State
 from signoff.inputs.documents import read_document
 from signoff.inputs.files import read_paths
 from signoff.inputs.rows import read_rows
-from signoff.inputs.text import FileError, sha256_of
+from signoff.inputs.text import FileError, name_of, sha256_of
+from signoff.inputs.uploads import Upload, read_upload, read_uploaded_rows
 from signoff.store.journal import blob
 from signoff.store.location import own_files
 from signoff.store.secrets import Redactor
@@ -22,23 +25,76 @@ from signoff.store.secrets import Redactor
 Place = str | os.PathLike[str]
 
 
-def gather(
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """The items, and what `RunStarted` says of the files that they come from."""
+
+    found: list[Item | Unreadable]
+    files: list[str]
+    table: Table | None = None
+    originals: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)
+    uploaded: bool = False
+
+    def __post_init__(self) -> None:
+        for name, times in Counter(item.id for item in self.found).most_common(1):
+            if times > 1:
+                raise UsageError(f"{times} items have the id {name!r}. Give each its own.")
+
+    def relative_to(self, folder: Path) -> "Scope":
+        """With each name as it would be if the paths had been given in that folder."""
+        prefix = f"{name_of(folder).removesuffix('/')}/"
+
+        def short(name: str) -> str:
+            return name.removeprefix(prefix) or "./"
+
+        return replace(
+            self,
+            found=[one.model_copy(update={"id": short(one.id)}) for one in self.found],
+            files=[short(name) for name in self.files],
+            table=self.table and self.table.model_copy(update={"file": short(self.table.file)}),
+            originals={short(name): sha for name, sha in self.originals.items()},
+            left_out={short(name): count for name, count in self.left_out.items()},
+        )
+
+
+def of_paths(
     named: list[Place | Item],
     rows: Place | None,
     encoding: str | None,
     ledger: Place | None = None,
     sheet: str | None = None,
-) -> list[Item | Unreadable]:
+) -> Scope:
     if sheet is not None and not rows:
         raise UsageError("--sheet names a sheet of the workbook that --rows gives. Give that too.")
     paths = [one for one in named if not isinstance(one, Item)]
-    found = read_paths(paths, encoding, own_files(ledger) if ledger else []) if paths else []
+    found, left_out = read_paths(paths, encoding, own_files(ledger) if ledger and paths else [])
     found += read_rows(rows, encoding, sheet) if rows else []
     found += [one for one in named if isinstance(one, Item)]
-    for name, times in Counter(item.id for item in found).most_common(1):
-        if times > 1:
-            raise UsageError(f"{times} items have the id {name!r}. Give each its own.")
-    return found
+    return Scope(
+        found, files(found, named), table(found, named, sheet), originals(found, named), left_out
+    )
+
+
+def of_uploads(sent: Sequence[Upload | Item], rows: Upload | None = None) -> Scope:
+    """An `Item` among them is content that is no file."""
+    found = [read_upload(one) if isinstance(one, Upload) else one for one in sent]
+    read = [(x, y) for x, y in zip(sent, found, strict=True) if isinstance(y, Item)]
+    uploads = [(one, item) for one, item in read if isinstance(one, Upload)]
+    names = [one.name for one, _ in uploads]
+    hashes = {one.name: content_hash(one.data) for one, item in uploads if item.places is not None}
+    if rows is None:
+        return Scope(found, names, originals=hashes, uploaded=True)
+    lines = read_uploaded_rows(rows)
+    whole = Table(file=rows.name, rows=len(lines), sha256=content_hash(rows.data))
+    names = [*dict.fromkeys([*names, rows.name])]
+    return Scope([*found, *lines], names, whole, hashes, uploaded=True)
+
+
+def gather(
+    named: list[Place | Item], rows: Place | None, encoding: str | None, ledger: Place
+) -> list[Item | Unreadable]:
+    return of_paths(named, rows, encoding, ledger).found
 
 
 def files(found: list[Item | Unreadable], named: list[Place | Item]) -> list[str]:
@@ -85,7 +141,9 @@ def snapshot(item: Item) -> dict[str, Any]:
 
 
 def changed(state: State, redact: Redactor) -> Iterator[str]:
-    """The files that no longer say what the run's snapshot does."""
+    """The files that no longer say what the run's snapshot does. An upload has no file here."""
+    if state.started.origin.uploaded:
+        return
     folder, encoding, items = Path(state.origin.folder), state.origin.encoding, state.started.items
 
     def differs(name: str, item: Item) -> bool:

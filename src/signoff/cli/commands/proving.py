@@ -22,7 +22,10 @@ def receipt(
     proving.receipt(run, out, ledger, as_json)
 
 
-@commands.command(epilog="Exit: 0 it holds, 1 it does not, 2 it cannot be read as a receipt.")
+@commands.command(
+    epilog="Exit: 0 it holds and the run was signed off, 1 it does not hold, "
+    "2 it cannot be read as a receipt, 3 it holds but the run was not signed off."
+)
 def verify(
     file: Annotated[str, Argument(metavar="FILE", help="A receipt.")],
     sources: Annotated[
@@ -36,4 +39,4 @@ def verify(
     """Check a receipt against its sources, with no model and no ledger."""
     from signoff.cli import proving
 
-    raise Exit(0 if proving.verify(file, sources, ledger, as_json) else 1)
+    raise Exit(proving.verify(file, sources, ledger, as_json))

@@ -1,7 +1,7 @@
 """What a receipt says. These classes are the stored format.
 
 They share no class with the result or the ledger, so that those can grow and old receipts still
-verify. A field that is added here makes a new format.
+verify. A field that is added here makes a new format, and its default is what older ones mean.
 """
 
 import json
@@ -12,7 +12,7 @@ from pydantic import Field
 from signoff.core.contract import Item, Record
 from signoff.core.hashing import content_hash
 
-FORMAT = 1
+FORMAT = 2
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Checkers = list[Literal["code", "model", "person"]]
@@ -83,6 +83,8 @@ class Coverage(Record):
     missing: list[str]
     open_tasks: list[str]
     """Work that is owed, and is no item's."""
+    left_out: dict[str, int] = Field(default_factory=dict)
+    """Hidden and ignored files, and folders of them, each with its number of files."""
 
 
 class Waiver(Record):
@@ -120,7 +122,7 @@ class Fork(Record):
 
 
 class Receipt(Record):
-    signoff_receipt: Literal[1]
+    signoff_receipt: Literal[1, 2]
     run: str
     forked_from: Fork | None
     goal: str
@@ -141,6 +143,8 @@ class Receipt(Record):
     spent: Spent
     encoding: str | None
     sheet: str | None = None
+    uploaded: bool | None = None
+    """Its files were sent to a server. None if unknown: format 1 has uploads as `given` sources."""
     ledger: Head
 
 

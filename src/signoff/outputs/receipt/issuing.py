@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from signoff.core import closure
 from signoff.core import result as results
 from signoff.core.contract import Evidence, as_text
+from signoff.core.events import RunStarted
 from signoff.core.items import ItemResult
 from signoff.core.records import Task
 from signoff.core.state import State
@@ -21,7 +22,7 @@ def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
     cited = dict.fromkeys(quote.source for one in artifacts for quote in one.evidence)
     not_copied = {name for name, one in sources.items() if one.kind != "given" or one.image}
     return f.Receipt(
-        signoff_receipt=1,
+        signoff_receipt=2,
         **result.model_dump(include={"run", "goal", "status", "stop_reason", "reason"}),
         forked_from=next((f.Fork(run=x.run, at=x.at) for x in reversed(state.forks)), None),
         answer=summary.own_answer(result),
@@ -37,8 +38,14 @@ def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
         spent=f.Spent(**{name: getattr(result.spent, name) for name in f.Spent.model_fields}),
         encoding=state.origin.encoding,
         sheet=state.started.table.sheet if state.started.table else None,
+        uploaded=_uploaded(state.started),
         ledger=head,
     )
+
+
+def _uploaded(started: RunStarted) -> bool | None:
+    """A ledger of format 1 does not tell an upload from an item that was given in Python."""
+    return started.origin.uploaded or (None if started.format == 1 else False)
 
 
 def _sources(state: State, values: Values) -> Iterator[tuple[str, f.Source]]:
@@ -121,7 +128,7 @@ def _coverage(state: State, coverage: results.Coverage) -> f.Coverage:
     items = set(state.scope)
     gaps = closure.gaps(state, ROOT, state.scope)
     return f.Coverage(
-        **coverage.model_dump(include={"total", "accepted", "waived", "missing"}),
+        **coverage.model_dump(include={"total", "accepted", "waived", "missing", "left_out"}),
         open_tasks=[gap.name for gap in gaps if gap.name not in items],
     )
 

@@ -3,6 +3,8 @@
 A receipt may name any path. So nothing that is read is repeated, not even in a reader's error.
 """
 
+import os
+import re
 import stat
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +18,7 @@ from signoff.core.evidence import folded
 from signoff.core.hashing import encode
 from signoff.inputs.documents import NEEDS_EXTRA, read_document
 from signoff.inputs.rows import read_rows
-from signoff.inputs.text import FileError, sha256_of
+from signoff.inputs.text import FileError, place_of, sha256_of
 from signoff.outputs.receipt.format import Receipt, Source, fingerprint
 from signoff.outputs.receipt.rows import paired
 from signoff.outputs.receipt.verdict import Fault, fault
@@ -37,7 +39,13 @@ class Inspection:
     """One file is held at a time, and its quotes are checked while it is."""
 
     def __init__(self, receipt: Receipt, folder: Path, given: Iterable[Item] | None) -> None:
-        self._receipt, self._folder, self._given = receipt, folder, given
+        self._receipt, self._folder = receipt, folder
+        self._given = None if given is None else {item.id: item for item in given}
+        self._known = {item.id: item.source for item in receipt.items if item.source}
+        self._uploaded = bool(receipt.uploaded)
+        if receipt.uploaded is None and given is None and self._looks_uploaded():
+            self._uploaded = True
+            self._known = {name: _as_upload(name, one) for name, one in self._known.items()}
         self._redact = Redactor()
         self._quotes: dict[str, dict[str, None]] = defaultdict(dict)
         for work in (*receipt.items, *receipt.artifacts):
@@ -45,20 +53,29 @@ class Inspection:
                 self._quotes[one.source][one.quote] = None
         images = (item.id for item in receipt.items if item.source and item.source.image)
         self.quotes_of_images = sum(len(self._quotes.pop(name, ())) for name in images)
-        self.sources = self.sources_not_given = self.quotes = self.quotes_in_receipt = 0
-        self.converted_differently = 0
+        self.sources = self.quotes = self.quotes_in_receipt = self.converted_differently = 0
+        self.not_compared: list[str] = []
+
+    def _looks_uploaded(self) -> bool:
+        """Where a receipt does not say: it lists no file, yet a file has the name of an item."""
+        if any(source.kind != "given" for source in self._known.values()):
+            return False
+        names = {_file_of(name, _as_upload(name, one)) for name, one in self._known.items()}
+        return any(os.path.isfile(self._folder / place_of(name)) for name in names)  # noqa: PTH113
 
     def faults(self) -> Iterator[Fault]:
-        known = {item.id: item.source for item in self._receipt.items if item.source}
+        known, fileless = self._known, {}
         tables: dict[str, dict[str, Source]] = defaultdict(dict)
         for name, source in known.items():
-            if source.kind == "file":
+            if source.kind == "given" or (self._uploaded and name in (self._given or ())):
+                fileless[name] = source
+            elif source.kind == "file":
                 yield from self._file(name, source)
-            elif source.kind == "row":
-                tables[name.rpartition("#")[0]][name] = source
+            else:
+                tables[_file_of(name, source)][name] = source
         for table, rows in tables.items():
             yield from self._table(table, rows)
-        yield from self._from_python({n: s for n, s in known.items() if s.kind == "given"})
+        yield from self._from_python(fileless)
         for text in self._receipt.texts:
             self.quotes_in_receipt += len(self._quotes.get(text.id, ()))
             yield from self._false_quotes(text.id, text.text)
@@ -118,9 +135,9 @@ class Inspection:
 
     def _from_python(self, sources: dict[str, Source]) -> Iterator[Fault]:
         if self._given is None:
-            self.sources_not_given = len(sources)
+            self.not_compared = [*sources]
             return
-        given = {item.id: item for item in self._given}
+        given = dict(self._given)
         for name, source in sources.items():
             if item := given.pop(name, None):
                 yield from self._compare(name, source, item, _CHANGED)
@@ -155,7 +172,8 @@ class Inspection:
                 yield fault("quote", name, f"The quote {clip(quote, 120)!r} is not in it.{why}")
 
     def _read(self, name: str, reader: Callable[[Path, str | None], T], if_empty: T) -> T | Fault:
-        path = self._folder / name
+        # A caller chose an upload's name, so it must not lead out of the folder.
+        path = self._folder / (place_of(name) if self._uploaded else name)
         try:
             status = path.stat()
             if not stat.S_ISREG(status.st_mode):
@@ -168,3 +186,12 @@ class Inspection:
             if isinstance(error, FileError) and error.reason.startswith(NEEDS_EXTRA):
                 return fault("source", name, f"It was not checked: {NEEDS_EXTRA}")
             return fault("source", name, "It can no longer be read as the run read it.")
+
+
+def _as_upload(name: str, source: Source) -> Source:
+    is_row = source.fields_sha256 and re.search(r"#[0-9]+$", name)
+    return source.model_copy(update={"kind": "row" if is_row else "file"})
+
+
+def _file_of(name: str, source: Source) -> str:
+    return name.rpartition("#")[0] if source.kind == "row" else name

@@ -25,7 +25,11 @@ class Checked(Record):
     sources: int
     """Files, rows and given items that were compared with their hashes."""
     sources_not_given: int
-    """Items from Python that the caller did not give again."""
+    """How many are in `not_compared`."""
+    sources_unreadable: int
+    """Files that the run could not read, and so has no hash of."""
+    sources_recorded: int
+    """Tools' replies and earlier runs' results, of which there is only the receipt's own copy."""
     converted_differently: int
     """Documents whose bytes are the same, and whose converter now gives another text."""
     quotes: int
@@ -51,6 +55,9 @@ class Verification(Record):
     accepted: int
     waived: list[str]
     missing: list[str]
+    left_out: dict[str, int]
+    not_compared: list[str]
+    """Items that have no file and were not given again. `holds` says nothing of their sources."""
     reused_from: list[str]
     """The runs from which work was carried over."""
     sha256: str

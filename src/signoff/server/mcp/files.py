@@ -8,6 +8,7 @@ from signoff.core.contract import Item
 from signoff.core.errors import clip
 from signoff.inputs.files import read_paths
 from signoff.inputs.finding import files_matching
+from signoff.inputs.left_out import LeftOut
 from signoff.server.refusals import Invalid
 
 
@@ -25,7 +26,11 @@ def _find(folder: Path, typed: str) -> Iterator[Path]:
     # Before anything is looked up, so that no error tells what lies outside.
     if "\0" in typed or not _is_open(folder, Path(os.path.normpath(folder / typed))):
         raise Invalid(f"{clip(typed)!r} is hidden, or outside the folder that this server reads.")
-    found = [*files_matching(Path(os.path.normpath(folder / typed)))]
+    found = [
+        x
+        for x in files_matching(Path(os.path.normpath(folder / typed)))
+        if not isinstance(x, LeftOut)
+    ]
     if not found:
         raise Invalid(f"No file matches {clip(typed)!r}.")
     for file in found:
@@ -45,7 +50,7 @@ def _is_open(folder: Path, path: Path) -> bool:
 
 def _item(folder: Path, file: Path) -> Item:
     name = file.relative_to(folder).as_posix()
-    (found,) = read_paths([file])
+    (found,) = read_paths([file]).read
     if not isinstance(found, Item):
         raise Invalid(f"{name}: {found.reason}")
     return found.model_copy(update={"id": name})
