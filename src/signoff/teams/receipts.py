@@ -16,6 +16,7 @@ from signoff.outputs.receipt.verdict import Checked, Fault, Verification, fault
 from signoff.store import DEFAULT_LEDGER, Location, file_of, open_store
 from signoff.store.base import Store
 from signoff.store.contents import Contents
+from signoff.teams import scope
 
 
 class Written(Record):
@@ -110,7 +111,7 @@ def _issue(store: Store, run: str, state: State, head: Head) -> Receipt:
 
 
 def _check_spared(path: files.Place, state: State, ledger: Location) -> None:
-    names = [*state.started.files, *state.started.unreadable, state.origin.team_file]
+    names = [*scope.paths(state.started), state.origin.team_file]
     read = (Path(state.origin.folder, name) for name in names if name)
     if files.is_among(path, filter(None, [file_of(ledger), *read])):
         raise UsageError(f"{path} is the run's ledger or one of its inputs. Choose another name.")

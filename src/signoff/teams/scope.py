@@ -10,6 +10,7 @@ from typing import Any
 
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
+from signoff.core.events import RunStarted
 from signoff.core.hashing import content_hash
 from signoff.core.origins import Table
 from signoff.core.state import State
@@ -138,6 +139,11 @@ def snapshot(item: Item) -> dict[str, Any]:
     """Without its id, so that equal content is stored once."""
     fields = {"fields": item.fields} if item.fields else {}
     return item.model_dump(mode="json", exclude={"id", "fields"}, exclude_none=True) | fields
+
+
+def paths(started: RunStarted) -> list[str]:
+    """The run's files on this machine. The name of an upload is its caller's text, and no path."""
+    return [] if started.origin.uploaded else [*started.files, *started.unreadable]
 
 
 def changed(state: State, redact: Redactor) -> Iterator[str]:
