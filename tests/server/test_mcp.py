@@ -171,7 +171,6 @@ def test_it_reads_files_only_in_the_folder_that_the_operator_named(served):
         ".env": "hidden",
         "linked": "a link that leads outside",
         "nothing.txt": "No file matches",
-        "blob.bin": "blob.bin: not a text file",
     }
 
     async def script(client):

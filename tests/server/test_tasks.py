@@ -113,8 +113,8 @@ def test_a_filename_is_only_a_name(shared, tmp_path):
     [
         (message(goal=" "), "-32602: The goal is empty"),
         (message({"filename": "a", "url": "file:///made/up"}), "-32005: No URL is fetched"),
-        (message({"filename": "a", "raw": "AA==", "mediaType": "image/png"}), "-32005: image/png"),
-        (message({"filename": "a", "raw": "/w=="}), "-32602: a is not UTF-8"),
+        (message({"raw": "AA==", "mediaType": "image/png"}), "-32005: image/png"),
+        (message({"raw": "/w=="}), "-32602: A part is not UTF-8"),
         (message({"filename": "a"}), "-32602: A part has no content"),
         (message("x", {"filename": "doc1", "text": "y"}), "-32602: 2 items have the id 'doc1'"),
         (message({"filename": "a\nb", "text": "x"}), "-32602: .* cannot be an id"),

@@ -13,6 +13,7 @@ from signoff.core import closure, result
 from signoff.core.items import ItemResult
 from signoff.core.result import OpenQuestion, Result
 from signoff.core.tasks import ROOT
+from signoff.outputs.summary import left_out_line
 from signoff.server.watch import Watch
 from signoff.store import Location, file_of
 from signoff.store.base import Store
@@ -85,6 +86,10 @@ class Discretion:
 
     def summary(self, watch: Watch) -> str:
         """Where the run stands, in words that cannot be taken for more than they are."""
+        left_out = watch.state.started.left_out
+        return self._standing(watch) + (f" {left_out_line(left_out)}" if left_out else "")
+
+    def _standing(self, watch: Watch) -> str:
         accepted, total = watch.progress
         work = (
             f"Items accepted: {accepted} of {total}." if total else f"Tasks accepted: {accepted}."

@@ -3,12 +3,11 @@
 import asyncio
 import contextvars
 import logging
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
-from signoff.core.contract import Item
 from signoff.core.errors import SignoffError, describe
 from signoff.core.events import Entry, QuestionAsked, RunResumed, RunStarted, RunStopped
 from signoff.core.origins import Caller
@@ -19,6 +18,7 @@ from signoff.store.journal import POLL_SECONDS, row
 from signoff.store.secrets import Redactor
 from signoff.teams.beginning import Beginning
 from signoff.teams.running import ResumeOptions, RunOptions, aresume, begin
+from signoff.teams.scope import Scope
 
 MOST_QUEUED = 1000
 
@@ -37,7 +37,7 @@ class Drives:
         self._traces: dict[str, contextvars.Context] = {}
         self._changed = asyncio.Event()
 
-    async def start(self, run: str, goal: str, items: Sequence[Item], caller: Caller) -> None:
+    async def start(self, run: str, goal: str, items: Scope, caller: Caller) -> None:
         """Returns once the run is durable."""
         if run not in self._recording:
             watches = self.unfinished.values()

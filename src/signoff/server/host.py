@@ -2,14 +2,13 @@
 
 import asyncio
 import re
-from collections import Counter
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from signoff.core import closure
-from signoff.core.contract import Item
 from signoff.core.errors import SignoffError, UsageError, clip
 from signoff.core.events import QuestionKind
 from signoff.core.hashing import digest
@@ -26,10 +25,12 @@ from signoff.server.watch import ENDED, UNDER_WAY, Phase, Watch
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Store
 from signoff.store.journal import row
+from signoff.store.location import own_files
 from signoff.store.secrets import Redactor
 from signoff.teams.answers import answered
 from signoff.teams.ledger import Ledger
 from signoff.teams.running import ResumeOptions
+from signoff.teams.scope import Scope
 from signoff.teams.setup import Wishes, set_up
 
 LONGEST_NAME = 1024
@@ -97,6 +98,9 @@ class Host:
     async def close(self) -> None:
         """Whoever follows a run is let go, and the runs are left to the next start."""
         await self._drives.close()
+
+    def own_files(self) -> list[Path]:
+        return own_files(self._ledger.location)
 
     # Reading
 
@@ -189,13 +193,16 @@ class Host:
 
     # Steering
 
-    async def start(self, caller: Caller, goal: str, items: Sequence[Item]) -> str:
+    async def start(self, caller: Caller, goal: str, read: Callable[[], Scope]) -> str:
         """The same message gives the same run, whatever it says the second time."""
         run = self._prefix + digest(caller.message)
         if self._find(run) is None:
+            items = await _read(read)
             _check_request(caller, goal, items)
             try:
-                await self._drives.start(run, goal, items, caller)
+                # The same message may have come again while its files were read.
+                if self._find(run) is None:
+                    await self._drives.start(run, goal, items, caller)
             except UsageError:
                 # Another server on this ledger may have had the same message a moment sooner.
                 if self._find(run) is None:
@@ -233,15 +240,20 @@ class Host:
             pass
 
 
-def _check_request(caller: Caller, goal: str, items: Sequence[Item]) -> None:
+async def _read(read: Callable[[], Scope]) -> Scope:
+    """In a thread, since a document may take minutes to convert."""
+    try:
+        return await asyncio.to_thread(read)
+    except UsageError as error:
+        raise Invalid(str(error)) from None
+
+
+def _check_request(caller: Caller, goal: str, items: Scope) -> None:
     if not goal.strip():
         raise Invalid("The goal is empty. Say in text what you want done.")
-    for name in (caller.message, caller.context or "", *(item.id for item in items)):
+    for name in (caller.message, caller.context or "", *(item.id for item in items.found)):
         if len(name) > LONGEST_NAME or re.search(r"[\x00-\x1f\x7f]", name):
             raise Invalid(
                 f"{clip(name, 80)!r} cannot be an id. Give one line of at most "
                 f"{LONGEST_NAME} characters."
             )
-    for name, times in Counter(item.id for item in items).most_common(1):
-        if times > 1:
-            raise Invalid(f"{times} items have the id {name!r}. Give each its own.")

@@ -26,7 +26,6 @@ def test_a_run_of_the_served_team_is_started_with_files_and_rows(desk):
         ({"goal": "When?", "team": "other.yaml"}, "team: Extra inputs"),
         ({"goal": "When?", "budget": {"usd": -1}}, "budget.usd"),
         ({"goal": "When?", "files": [upload("a.txt", "x")] * 2}, "2 items have the id 'a.txt'"),
-        ({"goal": "When?", "files": [upload("a.png", "x")]}, "a.png: "),
         ({"goal": "When?", "files": [{"name": "a", "base64": "a"}]}, "files.0.base64"),
         ({"goal": "When?", "rows": upload("r.csv", "shop\n")}, "r.csv: no data rows"),
     ],

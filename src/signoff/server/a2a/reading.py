@@ -1,6 +1,7 @@
 """What a caller's message asks for. All of it is content: nothing in it names a file or a URL."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -13,22 +14,32 @@ from pydantic_core import from_json
 from signoff.core.contract import Item
 from signoff.core.errors import clip
 from signoff.core.origins import Caller
+from signoff.inputs.uploads import Upload, of_text
 from signoff.programs.a2a.parts import JSON
 from signoff.server.a2a import briefs
 from signoff.server.refusals import Invalid
+from signoff.teams.scope import Scope, of_uploads
 
-MEDIA_TYPES = ["text/plain", "text/markdown", "text/csv", JSON]
+_OFFICE = "application/vnd.openxmlformats-officedocument"
+MEDIA_TYPES = [
+    *("text/plain", "text/markdown", "text/csv", "text/html", JSON, "application/pdf"),
+    f"{_OFFICE}.wordprocessingml.document",
+    f"{_OFFICE}.presentationml.presentation",
+    f"{_OFFICE}.spreadsheetml.sheet",
+    *("image/png", "image/jpeg", "image/gif", "image/webp"),
+]
 
 
-def request(message: a2a.Message) -> tuple[Caller, str, list[Item]]:
-    """Who asks, the goal, and an item for each part that has a filename."""
+def request(message: a2a.Message) -> tuple[Caller, str, Callable[[], Scope]]:
+    """Who asks, the goal, and how to read an item from each part that has a filename."""
     items = [_item(part) for part in message.parts if part.filename]
     unnamed = [part for part in message.parts if not part.filename]
     goal = "\n\n".join(map(_text, unnamed))
     if brief := briefs.among([*map(_json, unnamed)]):
         goal, items = briefs.goal(brief), [*brief.items, *items]
     context = message.context_id or None
-    return Caller(message=message.message_id, context=context, briefed=bool(brief)), goal, items
+    caller = Caller(message=message.message_id, context=context, briefed=bool(brief))
+    return caller, goal, lambda: of_uploads(items)
 
 
 def answers(message: a2a.Message, next_question: str) -> dict[str, str]:
@@ -42,8 +53,12 @@ def answers(message: a2a.Message, next_question: str) -> dict[str, str]:
     return {next_question: "\n\n".join(map(_text, message.parts))}
 
 
-def _item(part: a2a.Part) -> Item:
-    fields = _data(part) if part.HasField("data") else None
+def _item(part: a2a.Part) -> Upload | Item:
+    if part.HasField("raw"):
+        return Upload(part.filename, part.raw)
+    if not part.HasField("data"):
+        return of_text(part.filename, _text(part))
+    fields = _data(part)
     return Item(
         id=part.filename, text=_text(part), fields=fields if isinstance(fields, dict) else {}
     )
@@ -64,12 +79,15 @@ def _text(part: a2a.Part) -> str:
 
 def _decoded(part: a2a.Part) -> str:
     kind = part.media_type.partition(";")[0].strip().lower() or "text/plain"
-    if not (kind.startswith("text/") or kind in MEDIA_TYPES):
-        raise ContentTypeNotSupportedError(f"{clip(kind, 80)} is not read. Send its text.")
+    if not (kind.startswith("text/") or kind == JSON):
+        raise ContentTypeNotSupportedError(
+            f"{clip(kind, 80)} is not read as a goal or an answer. Send text, or give the part "
+            "a filename to make it an item."
+        )
     try:
         return str(webencodings.decode(part.raw, "utf-8", errors="strict")[0])
     except UnicodeDecodeError:
-        raise Invalid(f"{clip(part.filename, 80) or 'A part'} is not UTF-8 text.") from None
+        raise Invalid("A part is not UTF-8 text.") from None
 
 
 def _json(part: a2a.Part) -> Any:

@@ -7,7 +7,6 @@ from typing import Any, cast
 from starlette.concurrency import run_in_threadpool
 
 from signoff.core.budget import Budget
-from signoff.core.contract import Item
 from signoff.core.errors import describe
 from signoff.core.events import Entry
 from signoff.core.result import Result
@@ -16,6 +15,7 @@ from signoff.server.refusals import Unavailable, log
 from signoff.store import DEFAULT_LEDGER
 from signoff.teams.beginning import Beginning
 from signoff.teams.running import ResumeOptions, aresume, begin
+from signoff.teams.scope import Scope
 
 Drive = Callable[[ResumeOptions], Coroutine[Any, Any, Result]]
 
@@ -26,7 +26,7 @@ class Driving:
         self._tasks: set[asyncio.Task[None]] = set()
         self.closed = False
 
-    async def start(self, goal: str, items: list[Item], budget: Budget) -> str:
+    async def start(self, goal: str, items: Scope, budget: Budget) -> str:
         """The run's id, once it is durable."""
         caps = dict(self._options.get("budget") or {}) | budget.model_dump(exclude_none=True)
         options = cast(ResumeOptions, {**self._options, "budget": caps})

@@ -1,18 +1,12 @@
 """The items of a run that is started from the page. No path on the server can be named."""
 
-from collections.abc import Callable
-from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
-
 from pydantic import Base64Bytes, Field
 
-from signoff.core.contract import Item
 from signoff.core.errors import UsageError
-from signoff.inputs.documents import read_document
-from signoff.inputs.rows import read_rows
-from signoff.inputs.text import name_of
+from signoff.inputs import uploads
 from signoff.server.dashboard.shapes import Shape
 from signoff.server.refusals import Invalid
+from signoff.teams.scope import Scope, of_uploads
 
 
 class Upload(Shape):
@@ -21,19 +15,12 @@ class Upload(Shape):
     base64: Base64Bytes
 
 
-def items(files: list[Upload], rows: Upload | None) -> list[Item]:
-    found = [item for one in files for item in _read(one, lambda at: [read_document(at, None)])]
-    return found + (_read(rows, read_rows) if rows else [])
+def items(files: list[Upload], rows: Upload | None) -> Scope:
+    try:
+        return of_uploads([*map(_sent, files)], _sent(rows) if rows else None)
+    except UsageError as error:
+        raise Invalid(str(error)) from None
 
 
-def _read(upload: Upload, read: Callable[[Path], list[Item]]) -> list[Item]:
-    with TemporaryDirectory() as folder:
-        file = Path(folder, f"upload{PurePosixPath(upload.name).suffix[:16]}")
-        file.write_bytes(upload.base64)
-        stand_in = name_of(file)
-        try:
-            found = read(file)
-        except UsageError as error:
-            said = str(error).replace(str(file), upload.name).replace(stand_in, upload.name)
-            raise Invalid(said) from None
-    return [x.model_copy(update={"id": x.id.replace(stand_in, upload.name, 1)}) for x in found]
+def _sent(upload: Upload) -> uploads.Upload:
+    return uploads.Upload(upload.name, upload.base64)

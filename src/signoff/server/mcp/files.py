@@ -4,53 +4,45 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from signoff.core.contract import Item
 from signoff.core.errors import clip
-from signoff.inputs.files import read_paths
-from signoff.inputs.finding import files_matching
+from signoff.inputs.files import path_of, read_found, wanted
+from signoff.inputs.finding import Found, files_matching
 from signoff.inputs.left_out import LeftOut
 from signoff.server.refusals import Invalid
+from signoff.teams import scope
+from signoff.teams.scope import Scope
 
 
-def read(folder: Path | None, paths: Sequence[str]) -> list[Item]:
+def read(folder: Path | None, paths: Sequence[str], ours: Sequence[Path]) -> Scope:
     """An item for each file, with its path in the folder for an id. `folder` is a real path."""
     if folder is None:
         if paths:
             raise Invalid("This server reads no files. Give their text as `items`.")
-        return []
-    files = dict.fromkeys(file for path in paths for file in _find(folder, path))
-    return [_item(folder, file) for file in files]
+        return Scope([], [])
+    found, left_out = read_found(
+        (x for path in paths for x in _find(folder, path, ours)), None, ours
+    )
+    files, originals = scope.files(found, []), scope.originals(found, [])
+    return Scope(found, files, None, originals, left_out).relative_to(folder)
 
 
-def _find(folder: Path, typed: str) -> Iterator[Path]:
+def _find(folder: Path, typed: str, ours: Sequence[Path]) -> Iterator[Found]:
     # Before anything is looked up, so that no error tells what lies outside.
-    if "\0" in typed or not _is_open(folder, Path(os.path.normpath(folder / typed))):
+    if "\0" in typed or not _is_open(folder, path := Path(os.path.normpath(folder / typed))):
         raise Invalid(f"{clip(typed)!r} is hidden, or outside the folder that this server reads.")
-    found = [
-        x
-        for x in files_matching(Path(os.path.normpath(folder / typed)))
-        if not isinstance(x, LeftOut)
-    ]
-    if not found:
+    if (found := wanted(files_matching(path), path, ours)) is None:
         raise Invalid(f"No file matches {clip(typed)!r}.")
-    for file in found:
-        if not (isinstance(file, Path) and _is_open(folder, Path(os.path.realpath(file)))):
+    for one in found:
+        # What is left out is only named, so it is enough that its folder may be seen.
+        seen = one.path.parent if isinstance(one, LeftOut) else path_of(one)
+        if not _is_open(folder, Path(os.path.realpath(seen))):
             raise Invalid(
-                f"{clip(typed)!r} takes in a link that leads outside, or a folder that cannot be "
-                "listed. Name the files more narrowly."
+                f"{clip(typed)!r} takes in a link that leads outside. Name the files more narrowly."
             )
-        yield file
+        yield one
 
 
 def _is_open(folder: Path, path: Path) -> bool:
     if not path.is_relative_to(folder):
         return False
     return not any(part.startswith(".") for part in path.relative_to(folder).parts)
-
-
-def _item(folder: Path, file: Path) -> Item:
-    name = file.relative_to(folder).as_posix()
-    (found,) = read_paths([file]).read
-    if not isinstance(found, Item):
-        raise Invalid(f"{name}: {found.reason}")
-    return found.model_copy(update={"id": name})

@@ -29,6 +29,9 @@ class Findings(Standing):
     accepted_so_far: Any = Field(description="Without sign-off: the work that passed its checks.")
     checked_by: list[Checker]
     unresolved: list[str]
+    left_out: dict[str, int] = Field(
+        description="Hidden or ignored files that were not read, or folders with their number."
+    )
     items: list[ItemResult] = Field(description="Those that are not accepted come first.")
     next_offset: int | None = Field(description="Where the next page of items starts, if any.")
     spent: Spend
@@ -59,6 +62,7 @@ def findings(host: Host, watch: Watch, offset: int) -> Findings:
         accepted_so_far=None if head.signed_off else result.answer,
         checked_by=result.checked_by,
         unresolved=result.unresolved,
+        left_out=result.coverage.left_out,
         items=items[offset : offset + PAGE],
         next_offset=offset + PAGE if len(items) > offset + PAGE else None,
         spent=result.spent,

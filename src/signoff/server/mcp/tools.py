@@ -1,8 +1,9 @@
 """The tools. None of them approves, waives, or names a team, a model or code."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 from uuid import uuid4
@@ -11,13 +12,15 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
-from signoff.core.contract import Item, Record
+from signoff.core.contract import Record
 from signoff.core.origins import Caller
+from signoff.inputs.uploads import of_text
 from signoff.server.host import Host
 from signoff.server.mcp import files, replies
 from signoff.server.mcp.replies import Findings, Standing
 from signoff.server.refusals import Refusal, discreet
 from signoff.server.watch import UNDER_WAY
+from signoff.teams.scope import Scope, of_uploads
 
 LONGEST_WAIT = 50
 """Seconds, short of the minute after which many clients give up on a call."""
@@ -59,9 +62,8 @@ class Tools:
     ) -> Standing:
         """Give the team a goal. It returns at once, and the run goes on: call follow_run."""
         with _answering():
-            read = await asyncio.to_thread(files.read, self._folder, paths)
-            given = [Item(id=one.id, text=one.text) for one in items]
-            run = await self._host.start(Caller(message=key or uuid4().hex), goal, given + read)
+            caller = Caller(message=key or uuid4().hex)
+            run = await self._host.start(caller, goal, lambda: self._read(items, paths))
             return self._standing(run)
 
     async def follow_run(
@@ -107,6 +109,17 @@ class Tools:
             if (watch := self._host.find(run)).phase != "canceled":
                 await self._host.cancel(watch)
             return self._standing(run)
+
+    def _read(self, texts: Sequence[Text], paths: Sequence[str]) -> Scope:
+        sent = of_uploads([of_text(one.id, one.text) for one in texts])
+        named = files.read(self._folder, paths, self._host.own_files())
+        return replace(
+            sent,
+            found=sent.found + named.found,
+            files=sent.files + named.files,
+            originals=sent.originals | named.originals,
+            left_out=named.left_out,
+        )
 
     def _standing(self, run: str) -> Standing:
         return replies.standing(self._host, self._host.find(run))
