@@ -10,6 +10,7 @@ from signoff.core.result import Result
 from signoff.outputs.export import check_target, export
 from signoff.outputs.files import is_among
 from signoff.store import Location, file_of
+from signoff.teams import scope
 from signoff.teams.reading import start_of
 
 
@@ -27,7 +28,7 @@ def check(out: str, ledger: Location, origin: Origin, files: Iterable[str]) -> N
 
 def check_for(out: str, ledger: Location, run: str) -> None:
     started = start_of(ledger, run)
-    check(out, ledger, started.origin, [*started.files, *started.unreadable])
+    check(out, ledger, started.origin, scope.paths(started))
 
 
 def write(result: Result, out: str) -> None:

@@ -99,20 +99,26 @@ def _problem(task: Task, file: Path | None, encoding: str | None, ledger: Locati
     """Files are named as the task names them, so that a goal and an expectation can too."""
     folder = file.parent if file else Path()
     paths = [folder / name for name in task.files]
-    read = scope.gather([*paths], task.rows and folder / task.rows, encoding, ledger)
-    if file and file.resolve() in {Path(name).resolve() for name in scope.files(read, [])}:
+    read = scope.of_paths([*paths], task.rows and folder / task.rows, encoding, ledger)
+    if file and file.resolve() in {Path(name).resolve() for name in read.files}:
         raise ValueError("its files take in the tasks file, which holds the answers. Name fewer")
-    prefix = f"{name_of(folder)}/"
-    found = [one.model_copy(update={"id": one.id.removeprefix(prefix)}) for one in read]
-    files, table = scope.files(found, []), scope.table(found, [], None)
-    originals = {name.removeprefix(prefix): sha for name, sha in scope.originals(read, []).items()}
+    read = read.relative_to(folder)
     inline = [] if task.text is None else [Item(id="text", text=task.text)]
-    found += [*inline, *task.items]
+    found = [*read.found, *inline, *task.items]
     for name, times in Counter(one.id for one in found).most_common(1):
         if times > 1:
             raise ValueError(f"{times} items have the id {name!r}. Give each its own")
     expected = _expected_items(task, found)
-    return Problem(task, folder.absolute(), found, expected, files, table, originals)
+    return Problem(
+        task,
+        folder.absolute(),
+        found,
+        expected,
+        read.files,
+        read.table,
+        read.originals,
+        read.left_out,
+    )
 
 
 def _expected_items(task: Task, found: list[Item | Unreadable]) -> dict[str, Any]:

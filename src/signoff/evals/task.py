@@ -99,6 +99,7 @@ class Problem:
     files: list[str] = field(default_factory=list)
     table: Table | None = None
     originals: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)
 
     @property
     def fingerprint(self) -> str:

@@ -119,6 +119,7 @@ class Bench:
             files=problem.files,
             table=problem.table,
             originals=problem.originals,
+            left_out=problem.left_out,
             setup=setup,
             ledger=self.ledger,
             id=run,

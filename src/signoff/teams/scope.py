@@ -92,12 +92,6 @@ def of_uploads(sent: Sequence[Upload | Item], rows: Upload | None = None) -> Sco
     return Scope([*found, *lines], names, whole, hashes, uploaded=True)
 
 
-def gather(
-    named: list[Place | Item], rows: Place | None, encoding: str | None, ledger: Place
-) -> list[Item | Unreadable]:
-    return of_paths(named, rows, encoding, ledger).found
-
-
 def files(found: list[Item | Unreadable], named: list[Place | Item]) -> list[str]:
     read = _from_files(found, named)
     return list(dict.fromkeys(one.id.rpartition("#")[0] if one.fields else one.id for one in read))

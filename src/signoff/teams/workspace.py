@@ -15,7 +15,7 @@ from signoff.roster.command import Placed
 from signoff.roster.team import Team
 from signoff.runtime import packing
 from signoff.store.journal import Journal
-from signoff.teams.scope import snapshot
+from signoff.teams.scope import paths, snapshot
 
 DEEPEST = 32
 _BAD_NAME = (errno.EEXIST, errno.ENOTDIR, errno.ENAMETOOLONG)
@@ -36,7 +36,7 @@ def prepare(folder: Path, journal: Journal, team: Team) -> None:
             f"The workspace of run {journal.run} is gone from {folder}, and the run has changed "
             "it. Put the folder back, or start a new run."
         )
-    fresh = folder.with_name(f"{folder.name}~")
+    fresh, origin = folder.with_name(f"{folder.name}~"), state.started.origin
     try:
         for stale in (fresh, folder):
             shutil.rmtree(stale, ignore_errors=True)
@@ -45,7 +45,7 @@ def prepare(folder: Path, journal: Journal, team: Team) -> None:
             target = fresh / place
             target.parent.mkdir(parents=True, exist_ok=True)
             _copy(name, target, journal)
-        if state.started.origin.caller and not _runs_on_host(team):
+        if (origin.uploaded or origin.caller) and not _runs_on_host(team):
             _write_callers_items(fresh, journal)
         fresh.rename(folder)
     except OSError as error:
@@ -55,7 +55,9 @@ def prepare(folder: Path, journal: Journal, team: Team) -> None:
 def _places(started: RunStarted) -> dict[PurePosixPath, str]:
     """Code can open a file that no model can read, such as a database."""
     places: dict[PurePosixPath, str] = {}
-    for name in [*(name for name in started.files if name in started.items), *started.unreadable]:
+    for name in paths(started):
+        if name not in started.items and name not in started.unreadable:
+            continue  # a table
         if (other := places.setdefault(place_of(name), name)) != name:
             raise UsageError(
                 f"{other} and {name} would both be {place_of(name)} in the workspace. "
@@ -81,9 +83,11 @@ def _copy(name: str, target: Path, journal: Journal) -> None:
 
 def _write_callers_items(folder: Path, journal: Journal) -> None:
     """From the ledger alone: an id is the caller's text, and names no file of this machine."""
-    items = journal.state.started.items
+    items, table = journal.state.started.items, journal.state.started.table
+    rows = set(table.ids if table else ())
+    files = [name for name in items if name not in rows]
     # Of two ids with one place, such as `a` and `../a`, the one that spells it gets it.
-    for name in sorted(items, key=lambda name: str(place_of(name)) != name):
+    for name in sorted(files, key=lambda name: str(place_of(name)) != name):
         if not _write_new(folder, journal.item(name, items[name])):
             log.warning("The item %r has no place in the workspace of %s.", clip(name), journal.run)
 

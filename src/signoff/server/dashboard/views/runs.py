@@ -16,7 +16,7 @@ from signoff.core.errors import SignoffError
 from signoff.core.origins import Origin
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
-from signoff.outputs.summary import own_answer
+from signoff.outputs.summary import left_out_names, own_answer
 from signoff.roster import bundled
 from signoff.server.dashboard.digests import Digests
 from signoff.server.dashboard.folds import Fold, Folds
@@ -91,6 +91,8 @@ class Answer(Shape):
     """What the root check said against each answer that it refused."""
     unresolved: list[str]
     """The first 200. The export has them all."""
+    left_out: list[str]
+    """The hidden and ignored files that a folder or a glob left out. A folder has its count."""
 
 
 class Listing:
@@ -139,6 +141,7 @@ def answer(fold: Fold) -> Answer:
         checked_by=whole.checked_by,
         refusals=[check.feedback for check in checks if not check.accepted],
         unresolved=whole.unresolved[:MOST_UNRESOLVED],
+        left_out=left_out_names(whole.coverage.left_out),
     )
 
 

@@ -176,6 +176,7 @@ function answerCards(found) {
       ),
     list("Refused by the root check", found.refusals),
     list("Unresolved", found.unresolved),
+    list("Left out (hidden, or in .gitignore)", found.left_out),
   ];
 }
 
