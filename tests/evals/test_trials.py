@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 from itertools import count, cycle
 
@@ -252,3 +253,22 @@ def test_the_shop_example_has_a_fresh_state_and_a_simulated_user_for_each_trial(
 def test_doing_nothing_is_no_success_for_a_run_that_broke_down():
     task = {"goal": "Leave it.", "text": "So.", "state": {"a": 1}, "goal_state": {"a": 1}}
     assert evaluate([task], team=fanout(safe(lambda _: 1 / 0))).pass_k == {1: 0}
+
+
+def asserts_a_year(result, task):
+    assert str(task.expected) in result.items[0].result, "No year."
+
+
+@pytest.mark.parametrize(
+    ("scorer", "reason"),
+    [
+        (asserts_a_year, "No year."),
+        (lambda result, task: re.search(str(task.expected), result.items[0].result), "None"),
+        (lambda _, task: None if task.expected == YEAR["expected"] else "No year.", "No year."),
+    ],
+)
+def test_a_scorer_is_read_like_a_check(scorer, reason):
+    tasks = [YEAR | {"scorer": scorer}, YEAR | {"scorer": scorer, "expected": 1066}]
+    report = evaluate(tasks, team=READER, model=reading())
+    assert report.mean_score == 0.5
+    assert reason in report.model_dump_json()

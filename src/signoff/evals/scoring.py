@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from inspect import isawaitable
 from typing import Any, NamedTuple
 
@@ -10,10 +11,12 @@ from signoff.core.errors import UsageError, clip, describe, listed
 from signoff.core.items import ItemResult
 from signoff.core.result import Result
 from signoff.evals import solutions, world
+from signoff.evals.matching import RULES
 from signoff.evals.report import FULL_MARKS, Mark
 from signoff.evals.task import Problem, Task
 from signoff.outputs.summary import own_answer
 from signoff.roster.references import name_of
+from signoff.runtime import verdicts
 
 NOTHING_FOUND = "Nothing found."
 
@@ -67,11 +70,12 @@ async def _of_answer(task: Task, answer: Any) -> Score:
         return Score(0, "It gave no answer.")
     is_absent = {*filter(None, as_text(answer).split("\n"))} == {NOTHING_FOUND}
     if is_absent or task.expected is None:
-        value = float(is_absent and task.expected is None)
+        value, why = float(is_absent and task.expected is None), None
     else:
-        value, _ = await _judged(task, task.match, answer, task.expected)
+        value, why = await _judged(task, task.match, answer, task.expected)
     wanted = "nothing to be found" if task.expected is None else _quoted(task.expected)
-    return Score(value, f"It answered {_quoted(answer)}, and the task expects {wanted}.")
+    said = f"It answered {_quoted(answer)}, and the task expects {wanted}."
+    return Score(value, f"{said} {why}" if why and task.match not in RULES.values() else said)
 
 
 def _quoted(value: Any) -> str:
@@ -99,21 +103,28 @@ def _of_state(task: Task, result: Result) -> Score:
 
 async def _judged(task: Task, function: Callable[..., Any], *arguments: Any) -> Score:
     try:
-        value = await call(task, function, *arguments)
+        value = await _guarded(task, function, verdicts.bind(function, *arguments))
     except AssertionError as error:
         return Score(0, clip(str(error), 400) or f"{name_of(function)} failed an assert.")
-    if not (isinstance(value, int | float) and 0 <= value <= 1):
+    if isinstance(value, int | float) and 0 <= value <= 1:
+        return Score(float(value), f"{name_of(function)} gave {value}.")
+    if (passed := verdicts.passes(value)) is None:
         raise UsageError(
             f"For task {task.id}, {name_of(function)} gave {clip(repr(value), 60)}. "
-            "It must return True, False or a number from 0 to 1."
+            "It must return True, False, a number from 0 to 1, or a message that rejects."
         )
-    return Score(float(value), f"{name_of(function)} gave {value}.")
+    fault = verdicts.fault(name_of(function), value)
+    return Score(float(passed), fault and clip(fault, 400))
 
 
 async def call(task: Task, function: Callable[..., Any], *arguments: Any) -> Any:
+    return await _guarded(task, function, partial(function, *arguments))
+
+
+async def _guarded(task: Task, function: Callable[..., Any], bound: Callable[[], Any]) -> Any:
     """A user's function. That it crashes says nothing of the team, so it stops the eval."""
     try:
-        value = await asyncio.to_thread(function, *arguments)
+        value = await asyncio.to_thread(bound)
         return await value if isawaitable(value) else value
     except AssertionError:
         if function is not task.user:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
 from typing import Any
 
 from signoff.core.contract import Checker, report_fields
@@ -13,7 +12,7 @@ from signoff.core.schemas import choice
 from signoff.core.tasks import step_id
 from signoff.roster.command import Command, as_seen
 from signoff.roster.references import name_of
-from signoff.runtime import packing, people, steps
+from signoff.runtime import packing, people, steps, verdicts
 from signoff.runtime.frame import Frame
 from signoff.runtime.invoke import invoke
 from signoff.runtime.orders import Order, Outcome, Terms
@@ -42,8 +41,9 @@ async def run_check(
         async with asyncio.timeout(timeout):
             if isinstance(check, Command):
                 return await _run_command(frame, check, *arguments)
-            passed = await invoke(frame, partial(check, *arguments))
-        return None if passed is None or passed else f"The check {name} failed."
+            returned = await invoke(frame, verdicts.bind(check, *arguments))
+        fault = verdicts.fault(name, returned)
+        return fault and clip(fault, LONGEST_FEEDBACK)
     except AssertionError as error:
         return clip(str(error), LONGEST_FEEDBACK) or f"The check {name} failed."
     except Exception as error:
