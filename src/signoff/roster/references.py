@@ -1,21 +1,13 @@
 """Names in a team file that stand for Python objects: `work.py:read` or `package.module:read`."""
 
-import importlib
-import importlib.util
-import sys
-import threading
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo, WithJsonSchema
 
 from signoff.core.errors import describe, suggest
-from signoff.core.hashing import digest
-
-_LOADING = threading.RLock()
-"""So that no thread is given a file that another is still running."""
+from signoff.roster import modules
 
 
 def folder(info: ValidationInfo) -> Path:
@@ -29,45 +21,18 @@ def resolve(value: Any, info: ValidationInfo) -> Any:
     where, _, name = value.rpartition(":")
     if not where or not name:
         raise ValueError(f"{value!r} names no function. Write it as FILE.py:NAME")
-    path = folder(info) / where
-    if where.endswith(".py") and not path.is_file():
+    path, is_file = folder(info) / where, where.endswith(".py")
+    if is_file and not path.is_file():
         near = (file.name for file in path.parent.glob("*.py"))
         raise ValueError(f"there is no file {path}. {suggest(path.name, near)}")
     try:
-        module = _module(where, path)
+        module = modules.from_file(path.resolve()) if is_file else modules.by_name(where)
     except (Exception, SystemExit) as error:
         raise ValueError(f"{where} failed to load: {describe(error)}") from error
     if not hasattr(module, name):
         known = (known for known in vars(module) if not known.startswith("_"))
         raise ValueError(f"{where} has no {name!r}. {suggest(name, known)}")
     return getattr(module, name)
-
-
-def _module(where: str, path: Path) -> ModuleType:
-    if not where.endswith(".py"):
-        return importlib.import_module(where)
-    with _LOADING:
-        return _load(path.resolve())
-
-
-def _load(path: Path) -> ModuleType:
-    """Its folder becomes a package, so that `from .other import …` finds that team's own file."""
-    package = f"team_{digest(str(path.parent))[:8]}"
-    name = f"{package}.{path.stem}"
-    if name in sys.modules:
-        return sys.modules[name]
-    sys.modules.setdefault(package, ModuleType(package)).__path__ = [str(path.parent)]
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader, "every .py file has a loader"
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # so that it can import the files beside it
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except BaseException:
-        del sys.modules[name]
-        raise
-    return module
 
 
 def name_of(function: object) -> str:

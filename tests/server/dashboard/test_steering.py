@@ -135,3 +135,13 @@ def test_the_exports_and_the_receipt_are_attachments(desk, tmp_path):
         checked = verify_receipt("receipt.json", ledger=desk.ledger.location)
         assert (checked.holds, checked.signed_off) == (True, False)
     assert desk.refusal("GET", f"/runs/{run}/exports/pdf")[0] == 400
+
+
+def test_resume_loads_a_check_that_has_been_fixed(desk, tmp_path):
+    check = tmp_path / "checks.py"
+    check.write_text("def is_fine(draft):\n  assert 1 / 0")
+    run = desk.run("ends in 2031", team=team_file(tmp_path, more="accept: [checks.py:is_fine]"))
+    assert "ZeroDivisionError" in desk.get(f"/runs/{run}")["reason"]
+    check.write_text("def is_fine(draft):\n  assert 1 / 1")
+    desk.post(f"/runs/{run}/resume")
+    assert desk.until(run, final=True)["status"] == "complete"

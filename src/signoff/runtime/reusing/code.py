@@ -3,15 +3,12 @@
 Where it cannot tell, a digest differs, so that work is done again and never carried over wrongly.
 """
 
-import ast
 import os
 import pickle
 import re
 import shutil
 import sys
-import sysconfig
 from collections.abc import Iterator
-from functools import cache
 from hashlib import file_digest, sha256
 from itertools import count
 from pathlib import Path
@@ -22,6 +19,7 @@ from pydantic import BaseModel
 
 from signoff.core.contract import Record
 from signoff.core.hashing import digest
+from signoff.roster import modules
 from signoff.roster.command import Command
 
 UNKNOWN = "unknown"
@@ -29,12 +27,7 @@ UNKNOWN = "unknown"
 MOST_BYTES, MOST_VALUES = 16 * 2**20, 200_000
 """Code that holds more is unknown too, since it is looked at whenever a run starts."""
 
-_LIBRARIES = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    str(Path(__file__).parents[2]),
-)
 _PLAIN = (str, bytes, int, float, tuple, list, dict, set, frozenset, Path, re.Pattern)
-_first_seen: dict[Path, str] = {}
 
 
 def of(value: Any) -> str:
@@ -95,9 +88,11 @@ class _Describer(pickle.Pickler):
             return obj.__qualname__
         self._seen.add(obj)
         file = _file_of(module)
-        foreign = obj.__module__ == "builtins" or str(file).startswith(_LIBRARIES)
+        foreign = obj.__module__ == "builtins" or str(file).startswith(modules.LIBRARIES)
         if isinstance(obj, type):
             return obj.__qualname__, [] if foreign else _members(obj)
+        if modules.is_replaced(obj.__globals__):
+            raise LookupError("its files no longer say what it does")
         held = [cell.cell_contents for cell in obj.__closure__ or ()]
         # A file vouches for the objects that it makes, such as a client. A notebook has no file.
         known = (obj.__globals__[n] for n in _names(obj.__code__) if n in obj.__globals__)
@@ -106,20 +101,23 @@ class _Describer(pickle.Pickler):
 
     def _take_in(self, module: ModuleType | None) -> None:
         if module and (file := _file_of(module)):
-            if str(file).startswith(_LIBRARIES):
+            if str(file).startswith(modules.LIBRARIES):
                 self.files.add(file)
             else:
                 depth = len(module.__package__.split(".")) if module.__package__ else 0
                 self._follow(file, file.parents[depth])
 
     def _follow(self, file: Path, root: Path) -> None:
-        """A file, and those beside it or under `root` that it may import."""
+        """A file, and those that it may import: beside it, under `root`, or loaded for a team."""
         if file not in self.files:
             self.files.add(file)
-            for level, name in _imports(file.read_bytes()) if file.suffix == ".py" else ():
+            names = modules.imports(file, file.read_bytes()) if file.suffix == ".py" else ()
+            for level, name in names:
                 folders = {file.parents[level - 1]} if level else {file.parent, root}
                 for found in (found for one in folders for found in _modules(one, name)):
                     self._follow(found, root)
+                if not level and modules.is_kept_fresh(name):
+                    self._take_in(sys.modules[name])
 
     def _command(self, obj: Command) -> Any:
         """Its words may name files, as in --rules=a.txt, `sh -c "./a.sh"` and `python -m a`."""
@@ -152,18 +150,6 @@ def _names(code: CodeType) -> Iterator[str]:
         yield from _names(inner) if isinstance(inner, CodeType) else ()
 
 
-@cache
-def _imports(source: bytes) -> list[tuple[int, str]]:
-    """Each module that it may import, with the number of dots before the name."""
-    found: list[tuple[int, str]] = []
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            found += [(0, one.name) for one in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            found += [(node.level, f"{node.module or ''}.{one.name}") for one in node.names]
-    return found
-
-
 def _modules(folder: Path, name: str) -> Iterator[Path]:
     for part in filter(None, name.split(".")):
         folder /= part
@@ -174,5 +160,4 @@ def _version(file: Path) -> tuple[str, str]:
     """A module that is edited after its import is neither the old code nor the new."""
     with file.open("rb") as opened:
         now = file_digest(opened, "sha256").hexdigest()
-    loaded = _first_seen.setdefault(file, now) if file.suffix == ".py" else now
-    return now, loaded
+    return now, sha256(modules.as_loaded(file)).hexdigest() if file.suffix == ".py" else now
