@@ -215,3 +215,108 @@ def test_a_wrong_address_and_a_wrong_token_are_explained(page):
     page.get_by_label("Token").fill(TOKEN)
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", name="Runs", exact=True)).to_be_visible()
+
+
+# Nothing moves under the pointer
+
+
+def gated(desk, *names):
+    return apart(desk.run, named=dict.fromkeys(names, "pay 40"), team=gated_team(desk.folder))
+
+
+def question(page, run, name):
+    return page.locator(f"[aria-label$=' {name} of run {run}']")
+
+
+def aim_at(button):
+    button.hover()
+    return button.bounding_box()
+
+
+def unanswered(desk, run):
+    return [one["id"] for one in desk.rows(f"/runs/{run}/questions")]
+
+
+def test_a_click_approves_what_was_read_whatever_the_inbox_learns(page, desk):
+    read, above = gated(desk, "mail1", "mail2"), gated(desk, "mail1")
+    page.goto("/#/inbox")
+    approve = question(page, read, "q2").get_by_role("button", name="Approve")
+    place, other = aim_at(approve), question(page, above, "q1").bounding_box()
+    desk.ledger.answer(above, {"q1": "deny"})
+    desk.ledger.answer(read, {"q1": "deny"})
+    new = gated(desk, "mail1")
+    expect(question(page, new, "q1")).to_be_attached()
+    expect(question(page, read, "q1")).to_contain_class("settled")
+    assert (approve.bounding_box(), question(page, above, "q1").bounding_box()) == (place, other)
+    page.mouse.down()
+    page.mouse.up()
+    expect(question(page, read, "q2")).to_contain_class("settled")
+    assert (unanswered(desk, read), unanswered(desk, new)) == ([], ["q1"])
+    page.get_by_role("button", name="Tidy up").click()
+    expect(question(page, read, "q2")).to_have_count(0)
+    expect(page.get_by_role("form").first).to_have_accessible_name(f"Approval q1 of run {new}")
+
+
+@pytest.mark.parametrize("view", ["/inbox", "/runs/{}"])
+@pytest.mark.parametrize("by", ["pointer", "key"])
+def test_pressing_again_after_an_answer_answers_nothing_more(page, desk, view, by):
+    run = gated(desk, "mail1", "mail2")
+    page.goto(f"/#{view.format(run)}")
+    approve = question(page, run, "q1").get_by_role("button", name="Approve")
+    aim_at(approve)
+    approve.focus()
+    place = question(page, run, "q2").bounding_box()
+
+    def press():
+        if by == "key":
+            page.keyboard.down("Enter")
+        else:
+            page.mouse.down()
+            page.mouse.up()
+
+    press()
+    expect(question(page, run, "q1")).to_contain_class("settled")
+    expect(question(page, run, "q1")).to_be_focused()
+    press()
+    assert question(page, run, "q2").bounding_box() == place
+    assert unanswered(desk, run) == ["q2"]
+
+
+def test_a_question_stays_put_when_the_lines_above_it_change(page, desk, tmp_path):
+    gate, team = tmp_path / "gate", gated_team(tmp_path)
+    with ThreadPoolExecutor(1) as elsewhere:
+        elsewhere.submit(desk.run, f"wait {gate}", named={"mail": "pay"}, team=team, id="steady")
+        try:
+            page.locator("a[href='#/runs/steady']").click()
+            expect(page.locator(".verdict")).to_contain_text("Running, with 1 open question")
+            approve = page.get_by_role("button", name="Approve")
+            place = aim_at(approve)
+        finally:
+            gate.touch()
+    expect(page.locator(".verdict")).to_contain_text("it waits for an answer")
+    assert approve.bounding_box() == pytest.approx(place, abs=1)
+
+
+def test_a_waive_button_keeps_its_item_until_the_pointer_leaves(page, desk):
+    run = apart(desk.run, "invent it", "invent it")
+    page.goto(f"/#/runs/{run}")
+    first = page.get_by_role("button", name="Waive doc1")
+    place = aim_at(first)
+    with page.expect_response(lambda response: "/items" in response.url):
+        desk.ledger.waive(run, "doc1", "It was sold.")
+    expect(page.get_by_role("img", name="1 waived")).to_be_visible()
+    assert first.bounding_box() == pytest.approx(place, abs=1)
+    page.mouse.move(5, 5)
+    expect(first).to_have_count(0)
+
+
+def test_a_key_that_is_held_down_does_not_confirm_the_dialog_that_it_opens(page, desk):
+    run = apart(desk.run, "invent it")
+    page.goto(f"/#/runs/{run}")
+    page.get_by_role("button", name="Resume").focus()
+    posts = []
+    page.on("request", lambda request: request.method == "POST" and posts.append(request.url))
+    for _ in range(3):
+        page.keyboard.down("Enter")
+    page.get_by_role("dialog").get_by_role("button", name="Back").click()
+    assert posts == []

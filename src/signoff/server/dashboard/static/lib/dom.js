@@ -1,5 +1,7 @@
 // Making elements. A string only ever becomes a text node or an attribute, never markup.
 
+import { isHeld } from "./steady.js";
+
 const SVG = "http://www.w3.org/2000/svg";
 const HANDLERS = ["onclick", "onsubmit", "oninput", "onchange", "onpointermove"];
 
@@ -61,6 +63,7 @@ function patch(old, fresh) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return old;
   }
+  if (old.hasAttribute("data-hold") && isHeld(old)) return old;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (name === "open" || value === old.getAttribute(name)) continue;

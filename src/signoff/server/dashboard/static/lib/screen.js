@@ -3,6 +3,7 @@
 import { get, queryOf } from "./api.js";
 import { h, update } from "./dom.js";
 import { failure } from "./marks.js";
+import { steadily } from "./steady.js";
 
 const LEAST_REST = 300;
 
@@ -64,8 +65,10 @@ export class Screen {
     let shown = null;
     element.refresh = this.keep(async () => {
       try {
+        const isFirst = element.hasAttribute("aria-busy");
         shown = await load();
-        update(element, draw(shown));
+        const redraw = () => update(element, draw(shown));
+        isFirst ? redraw() : steadily(redraw);
       } catch (error) {
         // What is on show stays while the server is away. The top bar says that it is.
         if (this.signal.aborted || (shown && error.status === 0)) return;

@@ -3,6 +3,7 @@
 import { h, update } from "./dom.js";
 import { failure } from "./marks.js";
 import { paced } from "./screen.js";
+import { isHeld } from "./steady.js";
 
 const PAGE = 100;
 const SPARE_ROWS = 8;
@@ -75,6 +76,7 @@ export function virtualList(screen, { label, look, load, draw, none }) {
       for (const number of stalePages()) {
         const asked = version;
         const page = await load({ offset: number * PAGE, limit: PAGE });
+        if (pages.has(number) && isHeld(rows)) return;
         pages.delete(number);
         pages.set(number, { rows: page.rows, version: asked });
         if (pages.size > MOST_PAGES) pages.delete(pages.keys().next().value);

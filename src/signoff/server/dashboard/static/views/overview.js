@@ -130,7 +130,12 @@ function itemRow(run, item) {
     canWaive &&
       h(
         "button.small",
-        { "aria-label": `Waive ${item.id}`, onclick: () => waive(run.name, item.id, item.reason) },
+        {
+          "aria-label": `Waive ${item.id}`,
+          "data-key": item.id,
+          "data-hold": true,
+          onclick: () => waive(run.name, item.id, item.reason),
+        },
         "Waive",
       ),
   ];

@@ -3,8 +3,8 @@
 import { runPath } from "../lib/api.js";
 import { submitting, toast } from "../lib/dialog.js";
 import { escaped, h } from "../lib/dom.js";
-import { asText, sentence, taskLink } from "../lib/format.js";
-import { badge, paged } from "../lib/marks.js";
+import { asText, number, sentence, taskLink } from "../lib/format.js";
+import { badge } from "../lib/marks.js";
 import { steer } from "./steering.js";
 
 const KINDS = {
@@ -15,24 +15,51 @@ const KINDS = {
 };
 const LABELS = { retry: "It was not applied: retry", applied: "It was applied", skip: "Skip it" };
 
-// An answer is final. So the second half of a double click must not reach the next question, which
-// has moved up under the pointer, and Enter on the checkbox must not press the first button.
-const onlyOnce = (event) => void (event.detail > 1 && event.preventDefault());
+const PAGE = 5;
+const MOST = 500;
+
+// An answer is final, so Enter on the checkbox must not press the first button.
 const onlyByButton = (event) =>
   void (event.key === "Enter" && event.target.type === "checkbox" && event.preventDefault());
 
 /** Nothing that is approved may be invisible. */
-const spelledOut = (json) =>
-  json.replace(/\p{Default_Ignorable_Code_Point}/gu, (one) => one.split("").map(escaped).join(""));
+const spelledOut = (text) =>
+  text.replace(/\p{Default_Ignorable_Code_Point}/gu, (one) => one.split("").map(escaped).join(""));
 
-export const questionList = (screen, run, at, task) =>
-  paged(
-    screen,
-    `${runPath(run)}/questions`,
-    () => ({ at: at(), task }),
-    5,
-    (page) => page.rows.map((one) => questionCard(run, one, at())),
-  );
+/** New questions are added at the end, and a settled one keeps its place until the user tidies up. */
+export function questionList(screen, run, at, task) {
+  const shown = new Map();
+  let [limit, shownAt, wantsTidying] = [PAGE, at(), false];
+  const load = () => screen.get(`${runPath(run)}/questions`, { at: at(), task, limit });
+  const tidy = () => ((wantsTidying = true), region.refresh());
+  const showMore = () => ((limit = Math.min(MOST, limit + PAGE)), region.refresh());
+
+  function draw({ total, rows }) {
+    if (wantsTidying || shownAt !== at()) shown.clear();
+    [shownAt, wantsTidying] = [at(), false];
+    for (const one of rows) shown.set(one.id, one);
+    if (!shown.size) return null;
+    const open = new Set(rows.map((one) => one.id));
+    const button = (label, onclick, isOn) => h("button.small", { disabled: !isOn, onclick }, label);
+    return [
+      h(
+        ".heading",
+        h("h2", "Questions ", h("span.muted", `${number(total)} open`)),
+        h(
+          ".buttons",
+          total > rows.length && button("Show more", showMore, limit < MOST),
+          h("span", { "data-key": "tidy" }, button("Tidy up", tidy, shown.size > open.size)),
+        ),
+      ),
+      [...shown.values()].map((one) =>
+        questionCard(run, one, { at: at(), isOpen: open.has(one.id) }),
+      ),
+    ];
+  }
+
+  const region = screen.region(load, draw);
+  return region;
+}
 
 async function answer(run, question, text, goOn) {
   const now = await steer(run, "answers", { answers: { [question.id]: text } });
@@ -44,22 +71,30 @@ async function answer(run, question, text, goOn) {
   }
 }
 
-export function questionCard(run, question, at) {
-  const { id, kind, text, choices, action, task, worker, risk } = question;
-  const onsubmit = submitting((form, button) =>
-    answer(run, question, button.value || form.elements.text.value, form.elements.resume.checked),
-  );
+export function questionCard(run, question, { at, isOpen }) {
+  const { id, kind, text, choices, action, task, worker, risk, grant } = question;
+  const [lead, ...rest] = (choices.length ? spelledOut(text) : text).trim().split("\n");
+  const onsubmit = submitting((form, button) => {
+    form.focus({ preventScroll: true }); // its buttons are about to go
+    const { text, resume } = form.elements;
+    return answer(run, question, button.value || text.value, resume.checked);
+  });
   const button = (choice) =>
     h(
       "button",
-      { value: choice, onclick: onlyOnce, class: { approve: "primary", deny: "danger" }[choice] },
-      LABELS[choice] ?? sentence(choice),
+      { value: choice, class: { approve: "primary", deny: "danger" }[choice] },
+      choice === "always"
+        ? `Allow ${spelledOut(grant)} for the rest of this run`
+        : (LABELS[choice] ?? sentence(choice)),
     );
   return h(
     "form.card.question",
     {
       "data-key": `${run} ${id}`,
       "aria-label": `${KINDS[kind]} ${id} of run ${run}`,
+      role: !isOpen && "group",
+      class: isOpen ? null : "settled",
+      tabindex: -1,
       onsubmit,
       onkeydown: onlyByButton,
     },
@@ -75,7 +110,8 @@ export function questionCard(run, question, at) {
     ),
     h(
       ".body",
-      h("p.text", text),
+      h("p.text", lead),
+      rest.length > 0 && h("p.text.quoted", rest.join("\n").trim()),
       action &&
         h(
           ".action",
@@ -87,6 +123,7 @@ export function questionCard(run, question, at) {
           name: "text",
           rows: 2,
           required: true,
+          readonly: !isOpen,
           "aria-label": "Your answer",
           placeholder: "Your answer",
         }),
@@ -96,6 +133,7 @@ export function questionCard(run, question, at) {
       h(
         "footer",
         choices.length ? choices.map(button) : h("button.primary", "Answer"),
+        h("p.outcome", "It no longer waits for an answer."),
         h(
           "label.check",
           h("input", { type: "checkbox", name: "resume", checked: true }),

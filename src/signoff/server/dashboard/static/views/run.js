@@ -137,7 +137,7 @@ function heading(run) {
       h("h1.clamp", goal.trim().split("\n", 1)[0]),
       isLong && h("details.goal", h("summary", "The whole goal"), h("pre", goal)),
     ),
-    h(".buttons", !run.at && controls(run.now), exportMenu(run.name, run.at)),
+    h(".buttons", { "data-hold": true }, !run.at && controls(run.now), exportMenu(run.name, run.at)),
   );
 }
 

@@ -51,7 +51,11 @@ function heading(run, task) {
       task.waiver && badge("waived"),
     ),
     canWaive &&
-      h("button", { onclick: () => waive(run.name, task.id, task.ending) }, "Waive this task"),
+      h(
+        "button",
+        { "data-hold": true, onclick: () => waive(run.name, task.id, task.ending) },
+        "Waive this task",
+      ),
   );
 }
 
