@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from server.dashboard.desks import BIG, MARKUP, gated_team
+from server.dashboard.desks import BIG, MARKUP, SHOP, gated_team
 from server.serving import PATIENCE, TOKEN
 from tools.sites import needs
 
@@ -320,3 +320,20 @@ def test_a_key_that_is_held_down_does_not_confirm_the_dialog_that_it_opens(page,
         page.keyboard.down("Enter")
     page.get_by_role("dialog").get_by_role("button", name="Back").click()
     assert posts == []
+
+
+def test_a_button_allows_a_worker_for_the_rest_of_the_run(page, desk, tmp_path):
+    keys = "effects: none, labels: [untrusted, private, acts]"
+    workers = f"workers:\n  payer: {{python: '{SHOP}:read', {keys}}}"
+    team = write(tmp_path / "payer.yaml", f"topology: fanout\n{workers}")
+    run = apart(desk.run, "To Swift Freight\npay 40", "pay 50", team=str(team))
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.goto(f"/#/runs/{run}")
+    first = question(page, run, "q1")
+    expect(first.locator(".quoted")).to_contain_text("> To Swift Freight\n> pay 40")
+    always = first.get_by_role("button", name="Always allow the worker payer in this run")
+    expect(always).to_be_visible()
+    always.scroll_into_view_if_needed()
+    expect(always).to_be_in_viewport(ratio=1)
+    always.click()
+    expect(page.locator(".verdict strong")).to_have_text("Signed off")

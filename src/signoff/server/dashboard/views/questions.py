@@ -6,7 +6,7 @@ from typing import Any
 
 from signoff.core import closure
 from signoff.core.contract import as_text
-from signoff.core.events import ANSWERS, QuestionAsked, QuestionKind
+from signoff.core.events import QuestionAsked, QuestionKind
 from signoff.core.hashing import digest
 from signoff.core.records import Task
 from signoff.core.result import artifact
@@ -28,6 +28,8 @@ class Question(Shape):
     """Without a tool's arguments, if `action` has them."""
     choices: list[str]
     """Empty if the answer is free text."""
+    grant: str | None
+    """What the answer `always` allows for the rest of the run, if that is among the choices."""
     risk: bool
     task: str | None
     worker: str | None
@@ -56,7 +58,8 @@ def _question(fold: Fold, asked: QuestionAsked) -> Question:
         id=asked.question,
         kind=asked.kind,
         text=text,
-        choices=list(ANSWERS.get(asked.kind, ())),
+        choices=asked.choices,
+        grant=asked.grant,
         risk=asked.risk,
         task=task.id if task else None,
         worker=task.opened.worker if task else None,

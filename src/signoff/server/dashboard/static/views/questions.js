@@ -84,7 +84,7 @@ export function questionCard(run, question, { at, isOpen }) {
       "button",
       { value: choice, class: { approve: "primary", deny: "danger" }[choice] },
       choice === "always"
-        ? `Allow ${spelledOut(grant)} for the rest of this run`
+        ? `Always allow ${spelledOut(grant)} in this run`
         : (LABELS[choice] ?? sentence(choice)),
     );
   return h(
