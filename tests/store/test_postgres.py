@@ -168,7 +168,7 @@ def test_a_nul_survives_a_run_and_a_password_that_a_worker_echoes_does_not(url):
     signoff.write_receipt("r1", "receipt.json", ledger=url)
     assert signoff.verify_receipt("receipt.json", ledger=url).signed_off
     stored = repr(inside(url, "SELECT body, data FROM events, blobs"))
-    assert "\\u0000" in stored and "[secret]" in stored
+    assert "\\u0000" in stored and "secret:PGPASSWORD:" in stored
     assert PASSWORD not in stored + Path("receipt.json").read_text()
 
 

@@ -195,14 +195,12 @@ def test_variables_reach_the_server_as_text_and_never_the_ledger(monkeypatch):
     args = ["${ARG}", "${UNSET:-a b}", "${EMPTY:-c}", "$(touch made); *"]
     echo, *errors = calling(stdio(*args, env={"KEY": "${MINE}", "N": 1}), "echo", "fail", "die")
     seen = json.loads(echo)
-    assert seen["argv"] == ["[secret]", "a b", "c", "$(touch made); *"]
-    assert (seen["env"]["KEY"], seen["env"]["N"], "OTHER" in seen["env"]) == (
-        "[secret]",
-        "1",
-        False,
-    )
+    assert seen["argv"][1:] == ["a b", "c", "$(touch made); *"]
+    assert seen["argv"][0].startswith("[secret:ARG:")
+    assert seen["env"]["KEY"].startswith("[secret:MINE:")
+    assert (seen["env"]["N"], "OTHER" in seen["env"]) == ("1", False)
     assert all("${MINE}" in error for error in errors)
-    assert b"the-t3st" not in ledger_bytes() and b"[secret]" in ledger_bytes()
+    assert b"the-t3st" not in ledger_bytes() and b"secret:MINE:" in ledger_bytes()
 
 
 def test_a_call_carries_the_trace_context():

@@ -8,7 +8,6 @@ import signoff
 from signoff import Ledger, Team
 from signoff.store import open_store
 from signoff.store.journal import row
-from signoff.store.secrets import Redactor
 from signoff.testing import ScriptedModel, call
 from support import DONE, MET, events, honest, items
 
@@ -140,8 +139,8 @@ _copies = count()
 
 def crashes(result):
     """For each write of a run, a copy of the run that ends there, and the events that it kept."""
-    entries, ledger, redact = Ledger().events(result.run), Ledger(), Redactor()
-    rows = [row(entry.event, redact) for entry in entries]
+    entries, ledger = Ledger().events(result.run), Ledger()
+    rows = [row(entry.event) for entry in entries]
     with closing(open_store(ledger.location)) as store:
         for kept in range(1, len(rows)):
             lease = store.start(f"crash{next(_copies)}", rows[0], {})

@@ -78,6 +78,8 @@ def _details(found: Verification) -> Iterator[str]:
         yield f"Coverage: {found.accepted:,} of {found.total:,} accepted{rest}"
     if found.left_out and found.holds:
         yield left_out_line(found.left_out)
+    if found.unresolved and found.holds:
+        yield f"Unresolved: {listed(map(clip, found.unresolved))}"
     if found.reused_from:
         yield f"Some of its work was carried over from run {listed(found.reused_from)}."
     done = ["its seal", _count(checked.sources, "source"), _count(checked.quotes, "quote")]

@@ -17,7 +17,7 @@ from signoff.core.origins import Origin, Process, Table
 from signoff.core.permits import Effects, Label
 from signoff.core.tasks import Purpose, TaskState
 
-FORMAT = 1
+FORMAT = 2
 
 Hash = str
 StepKind = Literal["attempt", "model", "tool", "value"]

@@ -15,7 +15,7 @@ from signoff.core.errors import LedgerError, UsageError, describe, suggest
 from signoff.evals.report import Evaluation, Side, Trial, evaluation
 from signoff.outputs import files
 from signoff.store import DEFAULT_LEDGER, Location, evals_folder, shown
-from signoff.store.secrets import Redactor
+from signoff.store.secrets import Secrets
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -91,7 +91,8 @@ class Shelf:
 
     def keep(self, record: Plan | Trial) -> None:
         name = record.run if isinstance(record, Trial) else "plan"
-        files.write(self.folder / f"{name}.json", Redactor()(record.model_dump_json().encode()))
+        data = Secrets.of_environment().mask(record.model_dump_json().encode())
+        files.write(self.folder / f"{name}.json", data)
 
     def report(self, plan: Plan) -> Evaluation:
         about = plan.model_dump(include={"source", "team", "model", "notes"})

@@ -22,7 +22,8 @@ from signoff.runtime import clearance, elsewhere, errands, gate, packing, people
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Assignment, Frame
 from signoff.runtime.orders import Order
-from signoff.runtime.signals import Waiting
+from signoff.runtime.signals import Suspended, Waiting
+from signoff.store import secrets
 
 DISPATCH = Spend(dispatches=1)
 
@@ -114,6 +115,8 @@ async def try_once(
     frame, worker = frame_for(parent, seat, task), seat.worker
     if worker.workspace:
         frame.labels |= frame.workspace_labels
+    if lack := secrets.lacking(partial(brief_for, parent, seat, task)):
+        raise Suspended("error", lack)
     await clearance.obtain(frame, seat, task, partial(brief_for, parent, seat, task))
 
     async def admitted() -> StepStarted:
@@ -163,6 +166,8 @@ async def _perform(assignment: Assignment) -> Raw:
     """An exception in a worker is that worker's failed report, and nobody else's."""
     try:
         filed = await assignment.frame.run.perform(assignment)
+        if filed.status == "failed" and filed.reason:
+            filed = structs.replace(filed, reason=secrets.strike(filed.reason))
         if assignment.result and filed.status == "complete" and not filed.nothing_found:
             with suppress(ValueError):  # the verifier says what is wrong with it
                 filed = structs.replace(filed, result=conform(assignment.result, filed.result))
@@ -172,7 +177,7 @@ async def _perform(assignment: Assignment) -> Raw:
 
 
 def _failure(reason: str) -> Raw:
-    return Filed(status="failed", reason=reason).encoded()
+    return Filed(status="failed", reason=secrets.strike(reason)).encoded()
 
 
 def _seconds_left(frame: Frame, seat: Seat) -> float | None:

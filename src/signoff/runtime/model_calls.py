@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -10,12 +10,14 @@ from signoff.core.budget import Spend, forfeit
 from signoff.core.chat import Message, Reply, Request, Usage
 from signoff.core.errors import ONCE_MENDED, UsageError, listed
 from signoff.core.events import StepFinished, StepStarted
+from signoff.core.hashing import encode
 from signoff.models.base import Blind, ModelError
 from signoff.models.model import Model
 from signoff.runtime import gate, steps
 from signoff.runtime.frame import Frame
 from signoff.runtime.lines import Line
 from signoff.runtime.signals import Halted, Refused, Suspended
+from signoff.store.secrets import Secrets
 
 FIRST_BACKOFF = 0.5
 LONGEST_WAIT = 300
@@ -92,6 +94,7 @@ def _seconds_left(frame: Frame) -> float:
 
 
 async def _once(frame: Frame, step: str, request: Request, line: Line) -> StepFinished:
+    request, restore = _without_keys(request, frame.journal.secrets.keys)
     bound = await line.input_bound(request)
     full, put = next(_worst_cases(line, bound)), frame.journal.put
 
@@ -112,7 +115,7 @@ async def _once(frame: Frame, step: str, request: Request, line: Line) -> StepFi
         reserved = intent.reserved or full
         longest = reserved.tokens - bound
         try:
-            reply = await line.complete(request, longest)
+            reply = restore(await line.complete(request, longest))
         except ModelError as error:
             steps.interrupt(frame, step, error, forfeit(reserved) if error.billed else None)
             raise
@@ -123,6 +126,17 @@ async def _once(frame: Frame, step: str, request: Request, line: Line) -> StepFi
         short = Suspended("budget_exhausted", "The budget left no room for the whole reply.")
         steps.interrupt(frame, step, short, spent)
     raise await gate.exhausted(frame, full) or short
+
+
+def _without_keys(request: Request, keys: Secrets) -> tuple[Request, Callable[[Reply], Reply]]:
+    """A model sees placeholders. Those that it copies into its reply become the values again."""
+    if not (keys and keys.appear_in(data := encode(request))):
+        return request, lambda reply: reply
+    hidden, restore = keys.hide(data)
+    return (
+        Request.model_validate_json(hidden),
+        lambda reply: Reply.model_validate_json(restore(encode(reply))),
+    )
 
 
 def _stored(message: Message) -> dict[str, Any]:

@@ -20,7 +20,8 @@ from signoff.roster.tool import Tool, keyed
 from signoff.runtime import gate, packing, people, steps
 from signoff.runtime.frame import Frame
 from signoff.runtime.invoke import invoke
-from signoff.runtime.signals import Refused
+from signoff.runtime.signals import Refused, Suspended
+from signoff.store import secrets
 
 MAY_HAVE_RUN = "The same call may have taken effect before."
 
@@ -62,6 +63,8 @@ async def _run(
     def action() -> people.Action:
         return people.Action(f"{tool.name}({as_text(arguments)})")
 
+    if lack := secrets.lacking(lambda: arguments):
+        raise Suspended("error", lack)
     work = frame.opened.work if frame.opened else ""
     key = digest(frame.journal.line, frame.state.started_at, work, tool.name, identity)
     probe = tool.probe and partial(
@@ -108,7 +111,7 @@ async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]
     try:
         return storable({"value": await invoke(frame, partial(tool.python, **arguments), step)})
     except Exception as error:
-        return {"error": describe(error)}
+        return {"error": secrets.strike(describe(error))}
 
 
 def _as_granted(frame: Frame, tool: Tool) -> Tool:

@@ -1,7 +1,4 @@
-"""What a caller is told of a run: accepted work, and nothing of where the server keeps things.
-
-Secrets need no care here, since everything is read from the ledger, which never held them.
-"""
+"""What a caller is told of a run: accepted work, and none of the server's folders or keys."""
 
 import re
 import sys
@@ -18,6 +15,7 @@ from signoff.server.watch import Watch
 from signoff.store import Location, file_of
 from signoff.store.base import Store
 from signoff.store.contents import Contents
+from signoff.store.secrets import Secrets
 from signoff.teams.reading import result_of
 
 _ANY_URL = re.compile(r"\b[a-z]{1,16}://\S+")
@@ -26,7 +24,7 @@ _ANY_FOLDER = re.compile(r"(?<![\w:/.…])(?:/[\w.@+~-]+)+(?=/[\w.])")
 
 class Discretion:
     def __init__(self, store: Store, team: Path, ledger: Location) -> None:
-        self._store = store
+        self._store, self._secrets = store, Secrets.of_environment()
         beside = [file.parent] if (file := file_of(ledger)) else []
         places = (team, *beside, Path.cwd(), Path.home(), Path(sys.prefix))
         names = {str(p) for place in places for p in (place.absolute(), place.resolve())}
@@ -34,8 +32,8 @@ class Discretion:
         self._own = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, folders))})(?![\w-])")
 
     def text(self, text: str) -> str:
-        """Without the server's own folders. Other paths may be what the work is about."""
-        return self._own.sub("…", text)
+        """Without the server's keys and folders. Other paths may be what the work is about."""
+        return self._own.sub("…", self._secrets.strike(text))
 
     def strictly(self, text: str) -> str:
         """Without any folder or URL, for an error, which can name whatever the server reaches."""

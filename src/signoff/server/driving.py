@@ -15,7 +15,6 @@ from signoff.server.refusals import Unavailable
 from signoff.server.watch import ENDED, UNDER_WAY, Watch
 from signoff.store.base import Store
 from signoff.store.journal import POLL_SECONDS, row
-from signoff.store.secrets import Redactor
 from signoff.teams.beginning import Beginning
 from signoff.teams.running import ResumeOptions, RunOptions, aresume, begin
 from signoff.teams.scope import Scope
@@ -56,7 +55,7 @@ class Drives:
     def _queue(self, run: str, beginning: Beginning) -> None:
         """A run in the queue is recorded and not begun. No tool or model is opened for it."""
         started, contents = beginning.first_event(self._store)
-        first = row(started, Redactor(beginning.setup.secrets))
+        first = row(started)
         self._store.start(run, first, contents).release()
         self.unfinished[run] = Watch(self._store, run)
         self.adopt_trace(run)

@@ -26,7 +26,6 @@ from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Store
 from signoff.store.journal import row
 from signoff.store.location import own_files
-from signoff.store.secrets import Redactor
 from signoff.teams.answers import answered
 from signoff.teams.ledger import Ledger
 from signoff.teams.running import ResumeOptions
@@ -219,7 +218,7 @@ class Host:
                 raise Untimely(f"{name} is for the server's operator to answer, not for a caller.")
         try:
             said = answered(watch.state, answers, message and digest(message))
-            self._store.append(watch.run, [row(one, Redactor()) for one in said], {}, None)
+            self._store.append(watch.run, [row(one) for one in said], {}, None)
         except UsageError as error:
             raise Invalid(self._discretion.text(str(error))) from None
         self._drives.adopt_trace(watch.run)

@@ -6,6 +6,7 @@ from itertools import filterfalse
 from signoff.core.events import Hash
 from signoff.core.values import Values
 from signoff.store.base import Store
+from signoff.store.secrets import unmask
 
 ROOM = 64 * 2**20
 """In bytes. Once it is full nothing is evicted, which suits a run that passes over all in turn."""
@@ -28,4 +29,4 @@ class Contents(Values):
         self.hold(self._store.blobs(filterfalse(self._held.__contains__, names)))
 
     def data(self, name: Hash) -> bytes:
-        return self._held.get(name) or self._store.blob(name)
+        return unmask(self._held.get(name) or self._store.blob(name))

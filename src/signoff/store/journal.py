@@ -1,6 +1,7 @@
 """One process's view of a run that it drives: the state at once, the disk in groups."""
 
 import asyncio
+import dataclasses
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,25 +19,39 @@ from signoff.core.state import State
 from signoff.core.values import Values
 from signoff.store.base import Row, Store, Taken
 from signoff.store.contents import Contents
-from signoff.store.secrets import Redactor
+from signoff.store.secrets import Secrets, strike, unmask
 
 POLL_SECONDS = 0.1
 """How soon a run with nothing to write learns of a person's answer, note or cancel."""
 
 
-def row(event: Event, redact: Redactor) -> Row:
-    return _written(event, redact)[1]
+def row(event: Event) -> Row:
+    return _written(event, Secrets.of_environment())[1]
 
 
-def _written(event: Event, redact: Redactor) -> tuple[Event, Row]:
+def _written(event: Event, secrets: Secrets) -> tuple[Event, Row]:
     """With the event as a replay will read it. One that could not be read is refused here."""
-    body = redact(events.encode(event))
+    body = secrets.mask(events.encode(_struck(event)))
     once = event.question if type(event) is QuestionAnswered else None
-    return events.parse(body), Row(time.time(), body.decode(), once)
+    return events.parse(unmask(body)), Row(time.time(), body.decode(), once)
 
 
-def blob(value: Any, redact: Redactor) -> tuple[Hash, bytes]:
-    data = redact(bytes(value) if isinstance(value, Raw) else encode(value))
+def _struck(event: Event) -> Event:
+    """Without the credentials that an error or a check has echoed. A person's words are data."""
+    match event:
+        case events.RunStopped() | events.TaskEnded() | events.StepInterrupted():
+            return replace(event, reason=strike(event.reason))
+        case events.QuestionAsked():
+            return replace(event, text=Secrets.of_environment().strike(event.text))
+        case events.AttemptJudged(verdict=verdict) | events.RootChecked(verdict=verdict):
+            if verdict.feedback and "person" not in verdict.checked_by:
+                struck = dataclasses.replace(verdict, feedback=strike(verdict.feedback))
+                return replace(event, verdict=struck)
+    return event
+
+
+def blob(value: Any, secrets: Secrets) -> tuple[Hash, bytes]:
+    data = secrets.mask(bytes(value) if isinstance(value, Raw) else encode(value))
     return content_hash(data), data
 
 
@@ -48,13 +63,13 @@ class Journal(Values):
         store: Store,
         run: str,
         epoch: int | None,
-        redact: Redactor,
         state: State,
         contents: Contents | None = None,
     ) -> None:
         """`state` may have been read before the lease was taken. It is caught up in place."""
         self.run = run
-        self._store, self._epoch, self._redact = store, epoch, redact
+        self._store, self._epoch = store, epoch
+        self.secrets = Secrets.of_environment()
         self.state = state
         for entry in store.scan(run, after=state.length):
             state.apply(entry.event, entry.at)
@@ -73,19 +88,19 @@ class Journal(Values):
         self._fault: LedgerError | None = None
 
     def record(self, event: Event) -> None:
-        event, written = _written(event, self._redact)
+        event, written = _written(event, self.secrets)
         self.state.apply(event, written.at)
         self._queue.append((event, written))
         self._wake.set()
 
     def put(self, value: Any) -> Hash:
         """Store a value, or JSON that is Raw. It reaches the disk no later than the next event."""
-        name, data = blob(value, self._redact)
+        name, data = blob(value, self.secrets)
         self._blobs[name] = data
         return name
 
     def data(self, name: Hash) -> bytes:
-        return self._blobs.get(name) or self.contents.data(name)
+        return unmask(self._blobs[name]) if name in self._blobs else self.contents.data(name)
 
     async def flush(self) -> None:
         """Wait until all that is recorded is durable, and all that people wrote is known."""
@@ -99,7 +114,7 @@ class Journal(Values):
 
         It goes ahead of what is yet to be flushed, and is folded in as another process's would be.
         """
-        rows, blobs = [replace(row(event, self._redact), once=once)], dict(self._blobs)
+        rows, blobs = [replace(row(event), once=once)], dict(self._blobs)
         append = partial(self._store.append, self.run, rows, blobs, self._epoch, [*self.fences])
         try:
             await asyncio.to_thread(append)

@@ -11,6 +11,7 @@ from signoff.core.errors import LedgerError, UsageError, suggest
 from signoff.core.events import Entry, Hash
 from signoff.core.hashing import content_hash, link
 from signoff.store.base import RUN_ID, Row, Whole
+from signoff.store.secrets import MARK, unmask
 
 Link = tuple[int, float, str, str]
 """An event as it is stored: its seq, time, body and hash."""
@@ -39,7 +40,7 @@ class Reader:
             if link(previous, seq, at, body) != stored or (seq == head[0] and stored != head[1]):
                 break
             try:
-                event = events.parse(body)
+                event = events.parse(unmask(body.encode()) if MARK in body else body)
             except ValueError:
                 raise UsageError(
                     f"{self.ledger} holds an event of a newer format. Upgrade signoff."

@@ -1,46 +1,229 @@
-"""Keeps the keys and tokens of the environment out of the ledger."""
+r"""Keeping credentials out of the ledger, without changing anyone's data.
 
+Data, such as an item, a result or a tool's arguments, is *masked*. A credential is stored as the
+placeholder `[secret:DB_PASSWORD:3fa2c1]`, and is put back when it is read by a process in which
+that variable has the same value. The tag is a slow hash of the value, which tells that it has.
+In stored JSON the first bracket is written `\u005b`. No encoder does that, so text that merely
+looks like a placeholder stays text.
+
+An error message is *struck*: a credential in it becomes `[secret]` for good, since nothing needs
+it back, and messages get printed and logged.
+"""
+
+import hashlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, cached_property, lru_cache
+from typing import Any, Self
 
-from signoff.core.hashing import encode
+from msgspec import json
+from pydantic import TypeAdapter
 
-_SURE = re.compile(r"((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
-_SHORTEST = 8
+from signoff.core.events import Event
+from signoff.core.filed import Filed
+from signoff.core.hashing import decode, encode, printable
+from signoff.store.credentials import IN_A_URL, credentials, is_plain
 
-KNOWN: set[str] = set()
-"""Secrets that this process was given in another way, such as in a ledger's URL."""
+STRUCK = "[secret]"
+PLACEHOLDER = re.compile(r"\[secret:(?P<name>[\w.-]+):(?P<tag>[0-9a-f]{6})\]")
+
+MARK = r"\u005b"
+_BRACKET = MARK.encode()
+_STORED = re.compile(rb"\\\\|\\u005b(secret:[^]]+\])")
+_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+_UNMISTAKABLE = 16
+"""Characters. A shorter credential counts only as a whole word, or it would turn up in hashes."""
+
+_watched: set[str] = set()
+_given: set[tuple[str, str]] = set()
+_lacking: set[str] = set()
+"""The placeholders that this process has read, and had no value for."""
+_restoring = ContextVar("restoring", default=True)
 
 
-def _is_secret(name: str, value: str) -> bool:
-    """Some keys are no secret, as in PRIMARY_KEY=customer_id."""
-    is_key = name.upper().endswith("KEY") and not re.fullmatch(r"[a-zA-Z_]{,24}", value)
-    return is_key or bool(_SURE.search(name))
+def watch(names: Iterable[str]) -> None:
+    """These variables hold credentials, whatever they are called."""
+    _watched.update(names)
 
 
-class Redactor:
-    """Strikes them from JSON, wherever a provider's error or a worker has echoed one."""
+def give(name: str, value: str) -> None:
+    """A credential that came in another way, such as in a ledger's URL."""
+    _given.add((name, value))
 
-    def __init__(self, also: Iterable[str] = ()) -> None:
-        self._names: set[str] = set()
-        self.add(also)
 
-    def add(self, names: Iterable[str]) -> None:
-        """Look at the environment again, and at these variables whatever they are called."""
-        self._names.update(names, (name for name, v in os.environ.items() if _is_secret(name, v)))
-        values = {os.environ.get(name, "").strip() for name in self._names} | KNOWN
-        # A plain word or number is a placeholder, and striking it would mangle ordinary text.
-        secrets = [
-            value
-            for value in values
-            if len(value) >= _SHORTEST
-            and value.isprintable()
-            and not (value.isdigit() or (value.isalpha() and len(value) < 20))
-        ]
-        self._secrets = [encode(secret)[1:-1] for secret in sorted(secrets, key=len, reverse=True)]
+class Secrets:
+    """Some credentials, each with the name of its variable."""
 
-    def __call__(self, data: bytes) -> bytes:
-        for secret in self._secrets:
-            data = data.replace(secret, b"[secret]")
+    def __init__(self, names: Mapping[str, str]) -> None:
+        self._names = names
+        self._encoded = [*{dump(value)[1:-1] for value in names for dump in (encode, printable)}]
+
+    @classmethod
+    def of_environment(cls) -> "Secrets":
+        return _found_in((*os.environ.items(), *_given), frozenset(_watched))
+
+    @cached_property
+    def keys(self) -> Self:
+        """Those that are no ordinary word, and read the same inside JSON and outside it."""
+        return type(self)(
+            {
+                value: name
+                for value, name in self._names.items()
+                if not is_plain(value) and encode(value)[1:-1] == value.encode()
+            }
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self._names)
+
+    def appear_in(self, data: bytes) -> bool:
+        return any(map(data.__contains__, self._encoded))
+
+    def mask(self, data: bytes) -> bytes:
+        """JSON as it may be stored."""
+        if self._encoded and self.appear_in(data):
+            data = _JSON_STRING.sub(self._mask_string, data)
+        for placeholder in [*_lacking] if _lacking else ():
+            data = data.replace(placeholder.encode(), _stored(placeholder))
         return data
+
+    def hide(self, data: bytes) -> tuple[bytes, Callable[[bytes], bytes]]:
+        """JSON for a model, and a function that undoes just these placeholders in its reply."""
+        shown = [value for value in self._names if value.encode() in data]
+
+        def restore(reply: bytes) -> bytes:
+            for value in shown:
+                reply = reply.replace(self._placeholder(value).encode(), value.encode())
+            return reply
+
+        return self.mask(data), restore
+
+    def strike(self, text: str) -> str:
+        return self._pattern.sub(STRUCK, text) if self._names else text
+
+    def _mask_string(self, found: re.Match[bytes]) -> bytes:
+        if not self.appear_in(found[0]):
+            return found[0]
+        pieces = self._pattern.split(decode(found[0]))
+        masked = (
+            _stored(self._placeholder(piece)) if place % 2 else encode(piece)[1:-1]
+            for place, piece in enumerate(pieces)
+        )
+        return b'"%b"' % b"".join(masked)
+
+    def _placeholder(self, value: str) -> str:
+        return f"[secret:{self._names[value]}:{_tag(self._names[value], value)}]"
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        def pattern(value: str) -> str:
+            exact = re.escape(value)
+            return exact if len(value) >= _UNMISTAKABLE else rf"(?<![^\W_]){exact}(?![^\W_])"
+
+        longest_first = sorted(self._names, key=len, reverse=True)
+        return re.compile(f"({'|'.join(map(pattern, longest_first))})")
+
+
+@lru_cache(1)
+def _found_in(variables: tuple[tuple[str, str], ...], watched: frozenset[str]) -> Secrets:
+    names = {
+        found: name
+        for name, value in sorted(variables, reverse=True)
+        if re.fullmatch(r"[\w.-]+", name)
+        for found in credentials(name, value, sure=name in watched)
+        if not (re.fullmatch("[a-z_]+", found) and encode(found) in _our_own_words())
+    }
+    return Secrets(names)
+
+
+@cache
+def _our_own_words() -> bytes:
+    """A password such as "complete" cannot be masked, or no other process could read the run."""
+    schema = json.schema(tuple[Event, Filed], schema_hook=lambda t: TypeAdapter(t).json_schema())
+    return encode(schema)
+
+
+@cache
+def _tag(name: str, value: str) -> str:
+    rounds = 200_000 if len(value) < 32 else 1  # only a short one could be guessed
+    return hashlib.pbkdf2_hmac("sha256", value.encode(), name.encode(), rounds, dklen=3).hex()
+
+
+def _stored(placeholder: str) -> bytes:
+    return _BRACKET + placeholder[1:].encode()
+
+
+def strike(message: str) -> str:
+    """Also without whatever has a credential's place in a URL, wherever that came from."""
+
+    def struck(found: re.Match[str]) -> str:
+        start, end = found.span(str(found.lastgroup))
+        return found.string[found.start() : start] + STRUCK + found.string[end : found.end()]
+
+    return IN_A_URL.sub(struck, Secrets.of_environment().strike(message)) if message else ""
+
+
+def are_in(data: bytes) -> bool:
+    """Does this JSON hold a credential or a placeholder?"""
+    return b"[secret:" in data or Secrets.of_environment().appear_in(data)
+
+
+def unmask(data: bytes) -> bytes:
+    """Stored JSON, with each credential that this process has."""
+    return _STORED.sub(_unmasked, data) if _BRACKET in data and _restoring.get() else data
+
+
+def _unmasked(found: re.Match[bytes]) -> bytes:
+    if not found[1]:
+        return found[0]  # an escaped backslash, which starts no escape
+    placeholder = f"[{found[1].decode()}"
+    if (value := reveal(placeholder)) == placeholder:
+        _lacking.add(placeholder)
+        return found[0]
+    return encode(value)[1:-1]
+
+
+def struck_out(data: bytes) -> bytes:
+    """Stored JSON with `[secret]` for each placeholder, whichever variable it names."""
+    return _STORED.sub(lambda found: STRUCK.encode() if found[1] else found[0], data)
+
+
+def reveal(text: str) -> str:
+    """Text in which the placeholders are known to be ours, with the values that we have."""
+    return PLACEHOLDER.sub(lambda found: _value(found["name"], found["tag"]) or found[0], text)
+
+
+def _value(name: str, tag: str) -> str | None:
+    for whole in [os.environ.get(name, ""), *(one for known, one in _given if known == name)]:
+        for sure in (False, True):
+            for value in credentials(name, whole, sure=sure):
+                if _tag(name, value) == tag:
+                    watch([name] * sure)  # or it would be written back as it is
+                    return value
+    return None
+
+
+@contextmanager
+def left_masked() -> Iterator[None]:
+    """Whatever is read meanwhile keeps its placeholders, as for a receipt."""
+    token = _restoring.set(False)
+    try:
+        yield
+    finally:
+        _restoring.reset(token)
+
+
+def lacking(value: Callable[[], Any]) -> str | None:
+    """Why this process may not use some data: it has a placeholder where a credential belongs."""
+    data = encode(value()).decode() if _lacking else ""
+    for found in PLACEHOLDER.finditer(data):
+        if found[0] in _lacking:
+            return (
+                f"The work holds the value of {found['name']}, which the ledger does not store. "
+                "That variable is unset here, or has changed. Set it as it was and resume, or "
+                "start a new run."
+            )
+    return None

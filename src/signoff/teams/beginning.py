@@ -14,8 +14,8 @@ from signoff.runtime.reusing import fingerprints
 from signoff.store import DEFAULT_LEDGER, Location
 from signoff.store.base import Store
 from signoff.store.journal import blob
-from signoff.store.secrets import Redactor
-from signoff.teams import earlier, scope
+from signoff.store.secrets import Secrets
+from signoff.teams import earlier, follow_up, scope
 from signoff.teams.scope import Place, Scope
 from signoff.teams.setup import Setup, Wishes, set_up
 
@@ -62,10 +62,10 @@ class Beginning:
         """With all that it refers to, since an earlier run may be deleted at any time."""
         if self.reuse:
             store.head(self.reuse)
-        inputs = earlier.carried_over(store, self.after) if self.after else []
-        redact, found = Redactor(self.setup.secrets), self.found
+        secrets, found = Secrets.of_environment(), self.found
+        before = follow_up.handover(store, self.after, {one.id for one in found})
         contents = {
-            one.id: blob(scope.snapshot(one), redact) for one in found if isinstance(one, Item)
+            one.id: blob(scope.snapshot(one), secrets) for one in found if isinstance(one, Item)
         }
         started = RunStarted(
             format=FORMAT,
@@ -75,14 +75,16 @@ class Beginning:
             files=self.files,
             table=self.table,
             originals=self.originals,
-            left_out=self.left_out,
-            inputs=inputs,
+            left_out=before.left_out | self.left_out,
+            inputs=before.inputs,
+            follows=self.after,
+            inherited=before.inherited,
             budget=self.setup.budget,
             origin=self.setup.origin,
             workers=fingerprints.of_crew(self.setup.crew),
             reuses=self.reuse,
         )
-        return started, dict(contents.values()) | {ref.hash: store.blob(ref.hash) for ref in inputs}
+        return started, dict(contents.values()) | before.reports
 
 
 def _read(

@@ -1,17 +1,16 @@
-"""What is asked of an earlier run, before it is resumed, reused or followed up."""
+"""What is asked of an earlier run, before it is resumed or reused."""
 
 import logging
 import re
 
-from signoff.core import closure
+from signoff.core import events
 from signoff.core.errors import UsageError, listed
-from signoff.core.events import ArtifactRef
 from signoff.core.state import State
-from signoff.core.tasks import ROOT
 from signoff.core.values import Values
 from signoff.runtime.crew import Crew
 from signoff.runtime.reusing.offers import Reuse
 from signoff.runtime.reusing.precedents import precedents
+from signoff.store import secrets
 from signoff.store.base import RUN_ID, Store
 from signoff.store.contents import Contents
 from signoff.teams.reading import state_of
@@ -33,6 +32,8 @@ def read_whole(store: Store, run: str, contents: Contents | None = None) -> Stat
 
 
 def check_fit(state: State, setup: Setup) -> None:
+    if lack := secrets.lacking(lambda: events.dump(state.started)):
+        raise UsageError(lack)
     if change := _change(state, setup):
         raise UsageError(
             f"The team no longer fits this run: {change}. "
@@ -66,15 +67,3 @@ def reusable(store: Store, state: State, crew: Crew, values: Values) -> Reuse | 
         log.warning("No work of run %s can be reused: %s.", run, why)
         return None
     return reuse
-
-
-def carried_over(store: Store, run: str) -> list[ArtifactRef]:
-    """What an earlier run accepted, under ids that name that run."""
-    state = read_whole(store, run)
-    if state.stopped is None:
-        raise UsageError(f"Run {run} has not ended. Wait for it, or `signoff resume {run}`, first.")
-    answers = [t for t in state.children[ROOT] if t.opened.purpose == "answer" and t.accepted]
-    tasks = [*closure.accepted_work(state, ROOT), *answers[-1:]]
-    if not tasks:
-        raise UsageError(f"Run {run} has no accepted work to build on.")
-    return [state.artifacts[t.id].model_copy(update={"id": f"{run}:{t.id}"}) for t in tasks]

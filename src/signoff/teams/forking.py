@@ -16,7 +16,6 @@ from signoff.runtime.leading import Flow
 from signoff.store.base import Store
 from signoff.store.contents import Contents
 from signoff.store.journal import row
-from signoff.store.secrets import Redactor
 from signoff.teams import earlier
 from signoff.teams.answers import answered
 from signoff.teams.reading import check_point
@@ -40,8 +39,7 @@ def fork(
     events: list[e.Event] = [e.RunForked(run=run, at=at, line=line)]
     events += news_of_kin(store, [run, *store.kin(run)], state)
     events += answered(state, answers)
-    redact = Redactor()
-    lease = store.fork(run, at, name, [row(event, redact) for event in events])
+    lease = store.fork(run, at, name, [row(event) for event in events])
     try:
         _copy(folder, store.workspace(lease.run))
     except OSError as error:

@@ -10,7 +10,6 @@ from signoff.core import events as e
 from signoff.core.details import Details, details
 from signoff.core.diagnosis import Explanation
 from signoff.core.errors import UsageError, suggest
-from signoff.core.hashing import decode
 from signoff.core.result import Result
 from signoff.core.state import State, fold
 from signoff.core.tasks import ROOT
@@ -20,7 +19,6 @@ from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
 from signoff.store.contents import Contents
 from signoff.store.journal import POLL_SECONDS, row
-from signoff.store.secrets import Redactor
 from signoff.teams import copying, forking
 from signoff.teams.answers import answered, said
 from signoff.teams.explaining import explanation_of
@@ -78,7 +76,7 @@ class Ledger:
     def content(self, name: e.Hash) -> Any:
         """The value that an event refers to by its hash."""
         with self._store() as store:
-            return decode(store.blob(name))
+            return Contents(store).load(name)
 
     def answer(self, run: str, answers: Mapping[str, str]) -> None:
         """Answer questions by their ids: all of them, or none. An answer is final."""
@@ -175,8 +173,7 @@ class Ledger:
     def _write(
         self, store: Store, run: str, events: list[e.Event], epoch: int | None = None
     ) -> None:
-        redact = Redactor()
-        store.append(run, [row(event, redact) for event in events], {}, epoch)
+        store.append(run, [row(event) for event in events], {}, epoch)
 
     def _store(self) -> closing[Store]:
         return closing(open_store(self.location))

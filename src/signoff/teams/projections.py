@@ -13,6 +13,7 @@ from signoff.core.overview import MOST_TASKS, Overview, overview
 from signoff.core.result import Result
 from signoff.core.state import State
 from signoff.core.values import Values
+from signoff.store import secrets
 from signoff.store.base import Store
 from signoff.store.contents import Contents
 from signoff.teams.reading import result_of, state_of, workspace_of
@@ -56,10 +57,12 @@ def _make(store: Store, run: str) -> tuple[Result, Overview]:
 
 
 def _keep(store: Store, seq: int, result: Result, brief: Overview) -> None:
-    run = result.run
+    run, kept = result.run, {RESULT: printable(result), OVERVIEW: printable(brief)}
+    if any(map(secrets.are_in, kept.values())):
+        return  # each reader gets back the credentials that it has, and no others
     with suppress(SignoffError):  # a ledger that cannot be written is only slower to read
         head = store.hash_at(run, seq)
-        for name, data in ((RESULT, printable(result)), (OVERVIEW, printable(brief))):
+        for name, data in kept.items():
             store.keep(run, name, _seal(head, result.workspace, data) + b"\n" + data)
 
 

@@ -16,6 +16,7 @@ from signoff.outputs.receipt.verdict import Checked, Fault, Verification, fault
 from signoff.store import DEFAULT_LEDGER, Location, file_of, open_store
 from signoff.store.base import Store
 from signoff.store.contents import Contents
+from signoff.store.secrets import left_masked
 from signoff.teams import scope
 
 
@@ -32,9 +33,8 @@ def write_receipt(run: str, path: files.Place, *, ledger: Location = DEFAULT_LED
     with closing(open_store(ledger)) as store:
         # The head first, since a run that is being driven grows while it is read.
         length, last = store.head(run)
-        state = fold(store.scan(run, until=length))
-        _check_spared(path, state, ledger)
-        receipt = _issue(store, run, state, Head(events=length, sha256=last))
+        _check_spared(path, fold(store.scan(run, until=length)), ledger)
+        receipt = _issue(store, run, Head(events=length, sha256=last))
     data, sha256 = envelope.sealed(receipt)
     files.write(path, data)
     return Written(run=run, status=receipt.status, stop_reason=receipt.stop_reason, sha256=sha256)
@@ -71,6 +71,7 @@ def verify_receipt(
         stop_reason=receipt.stop_reason,
         **receipt.coverage.model_dump(exclude={"open_tasks"}),
         not_compared=inspection.not_compared,
+        unresolved=receipt.unresolved,
         reused_from=sorted({one.reused_from for one in receipt.artifacts if one.reused_from}),
         sha256=opened.sha256,
         checked=Checked(
@@ -98,16 +99,16 @@ def _against_ledger(receipt: Receipt, ledger: Location) -> tuple[list[Fault], in
         length, _ = store.head(run)
         if head.events > length or store.hash_at(run, head.events) != head.sha256:
             return [fault("ledger", run, "The ledger's hash chain is not the receipt's.")], 0
-        state = fold(store.scan(run, until=head.events))
-        true = _issue(store, run, state, head).model_dump(mode="json", exclude={"signoff_receipt"})
+        true = _issue(store, run, head).model_dump(mode="json", exclude={"signoff_receipt"})
     said = receipt.model_dump(mode="json")
     differing = (name for name in true if canonical(true[name]) != canonical(said[name]))
     faults = [fault("ledger", name, "The ledger says otherwise.") for name in differing]
     return faults, length - head.events
 
 
-def _issue(store: Store, run: str, state: State, head: Head) -> Receipt:
-    return issue(run, state, Contents(store), head)
+def _issue(store: Store, run: str, head: Head) -> Receipt:
+    with left_masked():
+        return issue(run, fold(store.scan(run, until=head.events)), Contents(store), head)
 
 
 def _check_spared(path: files.Place, state: State, ledger: Location) -> None:

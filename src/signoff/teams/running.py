@@ -16,7 +16,7 @@ from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Lease, Store
 from signoff.store.contents import Contents
 from signoff.store.journal import Journal, row
-from signoff.store.secrets import Redactor
+from signoff.store.secrets import Secrets
 from signoff.teams import cluster, earlier, forking, scope
 from signoff.teams.beginning import Beginning
 from signoff.teams.blocking import wait
@@ -90,11 +90,10 @@ async def begin(beginning: Beginning, options: ResumeOptions) -> Result:
         held.callback(store.close)
         started, contents = beginning.first_event(store)
         drive = await _way_to_drive(beginning.setup, store, held)
-        redact = Redactor(beginning.setup.secrets)
-        lease = store.start(beginning.id, row(started, redact), contents)
+        lease = store.start(beginning.id, row(started), contents)
         held.callback(release := cache(lease.release))
         beginning.found.clear()  # the ledger has them now, and they may be large
-        journal = Journal(store, lease.run, lease.epoch, redact, state_of(store, lease.run))
+        journal = Journal(store, lease.run, lease.epoch, state_of(store, lease.run))
         journal.contents.hold(contents.items())
         del contents
         announce = _announcer(options, lease)
@@ -117,8 +116,7 @@ async def take_up(run: str, options: ResumeOptions, *, as_trial: bool = False) -
                 f"Another process is driving run {run}. Follow it with `signoff show {run}`."
             )
         held.callback(release := cache(lease.release))
-        redact = Redactor()
-        journal = Journal(store, run, lease.epoch, redact, state, contents)
+        journal = Journal(store, run, lease.epoch, state, contents)
         if result.status(state) == "complete" or (state.canceled and state.stopped):
             return result_of(store, run, state, contents)
         if state.eval and not as_trial:
@@ -129,12 +127,12 @@ async def take_up(run: str, options: ResumeOptions, *, as_trial: bool = False) -
         setup = set_up(Wishes.among(options), items=len(state.scope), before=state.origin)
         earlier.check_fit(state, setup)
         forking.check_alone(store, run, kin := store.kin(run), setup.crew.team)
-        redact.add(setup.secrets)
+        journal.secrets = Secrets.of_environment()  # the team may have named more
         workers = fingerprints.of_crew(setup.crew)
         if setup.origin.temporal:
             cluster.check(options.get("ledger", DEFAULT_LEDGER))
         drive = await _way_to_drive(setup, store, held)
-        if stale := listed(scope.changed(state, redact)):
+        if stale := listed(scope.changed(state, journal)):
             log.warning("Changed since run %s began, which keeps to its snapshot: %s", run, stale)
         for news in forking.news_of_kin(store, kin, state):
             journal.record(news)

@@ -11,17 +11,16 @@ from typing import Any
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
 from signoff.core.events import RunStarted
-from signoff.core.hashing import content_hash
+from signoff.core.hashing import content_hash, encode
 from signoff.core.origins import Table
 from signoff.core.state import State
+from signoff.core.values import Values
 from signoff.inputs.documents import read_document
 from signoff.inputs.files import read_paths
 from signoff.inputs.rows import read_rows
 from signoff.inputs.text import FileError, name_of, sha256_of
 from signoff.inputs.uploads import Upload, read_upload, read_uploaded_rows
-from signoff.store.journal import blob
 from signoff.store.location import own_files
-from signoff.store.secrets import Redactor
 
 Place = str | os.PathLike[str]
 
@@ -140,14 +139,14 @@ def paths(started: RunStarted) -> list[str]:
     return [] if started.origin.uploaded else [*started.files, *started.unreadable]
 
 
-def changed(state: State, redact: Redactor) -> Iterator[str]:
+def changed(state: State, values: Values) -> Iterator[str]:
     """The files that no longer say what the run's snapshot does. An upload has no file here."""
     if state.started.origin.uploaded:
         return
     folder, encoding, items = Path(state.origin.folder), state.origin.encoding, state.started.items
 
     def differs(name: str, item: Item) -> bool:
-        return blob(snapshot(item), redact)[0] != items.get(name)
+        return name not in items or encode(snapshot(item)) != values.data(items[name])
 
     table = state.started.table
     for name in state.started.files:

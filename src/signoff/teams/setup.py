@@ -17,6 +17,8 @@ from signoff.roster.fields import columns
 from signoff.roster.file import Loader
 from signoff.roster.team import Team
 from signoff.runtime.crew import Crew
+from signoff.store import secrets
+from signoff.store.credentials import credentials, is_named_as_secret
 from signoff.teams import definition
 from signoff.teams.readiness import ready
 from signoff.teams.staff import default_team
@@ -35,18 +37,6 @@ class Setup:
     crew: Crew
     budget: Budget
     origin: Origin
-
-    @property
-    def secrets(self) -> set[str]:
-        """The names of the variables that hold its servers' keys."""
-        crew = self.crew
-        seats = list(crew.everyone())
-        teams = [crew.team, *(seat.crew.team for seat in seats if seat.crew)]
-        return {
-            *(model.api_key_env for first in crew.named_models() for model in first.chain()),
-            *(name for t in teams for server in t.mcpServers.values() for name in server.secrets),
-            *(a2a.token_env for seat in seats if (a2a := seat.worker.a2a) and a2a.token_env),
-        }
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +73,8 @@ def set_up(wishes: Wishes, *, items: int, before: Origin | None = None) -> Setup
     caps = Budget(depth=DEPTH, dispatches=dispatches).overridden(team.budget).overridden(given)
     _check_depth(team, caps.depth)
     crew = Crew(team, chosen or usual)
+    secrets.watch(_key_variables(crew))
+    _check_no_credentials(loader.values)
     if temporal := wishes.temporal or was.temporal:
         _check_queues(crew)
         chosen = chosen or (None if team.model else usual)  # other machines have other defaults
@@ -150,6 +142,34 @@ def _budget(budget: BudgetLike | None) -> Budget:
         return Budget.model_validate(dict(budget or {}))
     except ValidationError as error:
         raise UsageError(f"The budget is wrong: {describe(error)}.") from None
+
+
+def _key_variables(crew: Crew) -> set[str]:
+    """The names of the variables that hold its servers' keys."""
+    seats = list(crew.everyone())
+    teams = [crew.team, *(seat.crew.team for seat in seats if seat.crew)]
+    return {
+        *(model.api_key_env for first in crew.named_models() for model in first.chain()),
+        *(name for t in teams for server in t.mcpServers.values() for name in server.secrets),
+        *(a2a.token_env for seat in seats if (a2a := seat.worker.a2a) and a2a.token_env),
+    }
+
+
+def _check_no_credentials(settings: Mapping[str, str]) -> None:
+    """The ledger keeps settings for a resume, and can mask only what is in the environment."""
+    for name, value in settings.items():
+        found = credentials(name if is_named_as_secret(name) else "", value)
+        is_document = "\n" in value and not is_named_as_secret(name)
+        if (
+            found
+            and not is_document
+            and secrets.Secrets.of_environment().strike(found[0]) == found[0]
+        ):
+            variable = name.upper().replace("-", "_") + "_SECRET" * (not is_named_as_secret(name))
+            raise UsageError(
+                f"The setting {name} holds a credential, which the ledger would store. Put it in "
+                f'the environment variable {variable}, and give --set {name}="${variable}".'
+            )
 
 
 def _check_queues(crew: Crew) -> None:

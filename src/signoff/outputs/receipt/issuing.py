@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from signoff.core import closure
 from signoff.core import result as results
-from signoff.core.contract import Evidence, as_text
+from signoff.core.contract import Evidence, Item, as_text
 from signoff.core.events import RunStarted
+from signoff.core.hashing import decode
 from signoff.core.items import ItemResult
 from signoff.core.records import Task
 from signoff.core.state import State
@@ -13,6 +14,7 @@ from signoff.core.tasks import ROOT
 from signoff.core.values import Values
 from signoff.outputs import summary
 from signoff.outputs.receipt import format as f
+from signoff.store.secrets import STRUCK, struck_out
 
 
 def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
@@ -52,7 +54,7 @@ def _sources(state: State, values: Values) -> Iterator[tuple[str, f.Source]]:
     started = state.started
     files, rows = set(started.files), set(started.table.ids if started.table else ())
     for name, stored in started.items.items():
-        item = values.item(name, stored)
+        item = Item(id=name, **decode(struck_out(values.data(stored))))
         content, fields = f.fingerprint(item)
         source = f.Source(
             kind="row" if name in rows else "file" if name in files else "given",
@@ -60,7 +62,7 @@ def _sources(state: State, values: Values) -> Iterator[tuple[str, f.Source]]:
             file_sha256=started.originals.get(name),
             fields_sha256=fields,
             image=item.image is not None,
-            struck="[secret]" in item.text + as_text(item.fields),
+            struck=STRUCK in item.text + as_text(item.fields),
         )
         yield name, source
 

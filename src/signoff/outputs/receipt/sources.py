@@ -22,7 +22,7 @@ from signoff.inputs.text import FileError, place_of, sha256_of
 from signoff.outputs.receipt.format import Receipt, Source, fingerprint
 from signoff.outputs.receipt.rows import paired
 from signoff.outputs.receipt.verdict import Fault, fault
-from signoff.store.secrets import Redactor
+from signoff.store.secrets import PLACEHOLDER, STRUCK, Secrets, reveal, struck_out
 
 T = TypeVar("T")
 
@@ -46,7 +46,7 @@ class Inspection:
         if receipt.uploaded is None and given is None and self._looks_uploaded():
             self._uploaded = True
             self._known = {name: _as_upload(name, one) for name, one in self._known.items()}
-        self._redact = Redactor()
+        self._secrets = Secrets.of_environment()
         self._quotes: dict[str, dict[str, None]] = defaultdict(dict)
         for work in (*receipt.items, *receipt.artifacts):
             for one in work.evidence:
@@ -159,21 +159,21 @@ class Inspection:
         return self._as_stored(item, {(source.sha256, source.fields_sha256)})
 
     def _as_stored(self, item: Item, hashes: set[tuple[str, str | None]]) -> Item:
-        """Secrets are struck as the ledger strikes them, unless it matches as it is."""
+        """With its credentials struck, as when it was hashed, unless it matches as it is."""
         if fingerprint(item) in hashes:
             return item
-        return Item.model_validate_json(self._redact(encode(item)))
+        return Item.model_validate_json(struck_out(self._secrets.mask(encode(item))))
 
     def _false_quotes(self, name: str, text: str, why: str = "") -> Iterator[Fault]:
         quotes = self._quotes.pop(name, {})
-        whole = folded(text) if quotes else ""
+        whole = folded(PLACEHOLDER.sub(STRUCK, text)) if quotes else ""
         for quote in quotes:
-            if not (words := folded(quote)) or words not in whole:
+            if not (words := folded(PLACEHOLDER.sub(STRUCK, quote))) or words not in whole:
                 yield fault("quote", name, f"The quote {clip(quote, 120)!r} is not in it.{why}")
 
     def _read(self, name: str, reader: Callable[[Path, str | None], T], if_empty: T) -> T | Fault:
         # A caller chose an upload's name, so it must not lead out of the folder.
-        path = self._folder / (place_of(name) if self._uploaded else name)
+        path = self._folder / (place_of(reveal(name)) if self._uploaded else reveal(name))
         try:
             status = path.stat()
             if not stat.S_ISREG(status.st_mode):

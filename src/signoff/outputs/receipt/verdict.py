@@ -56,6 +56,7 @@ class Verification(Record):
     waived: list[str]
     missing: list[str]
     left_out: dict[str, int]
+    unresolved: list[str]
     not_compared: list[str]
     """Items that have no file and were not given again. `holds` says nothing of their sources."""
     reused_from: list[str]

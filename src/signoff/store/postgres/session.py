@@ -13,8 +13,8 @@ from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict
 
 from signoff.core.errors import LedgerError, SignoffError, UsageError, clip
+from signoff.store import secrets
 from signoff.store.location import malformed, shown
-from signoff.store.secrets import KNOWN
 
 T = TypeVar("T")
 Connection = psycopg.Connection[tuple[Any, ...]]
@@ -156,7 +156,7 @@ def _parameters(url: str) -> dict[str, Any]:
     # What is left of user:password when the host is forgotten.
     if not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
         raise malformed()
-    KNOWN.add(str(given.get("password", "")))
+    secrets.give("PGPASSWORD", str(given.get("password", "")))
     given.pop("client_encoding", None)
     timeout = os.environ.get("PGCONNECT_TIMEOUT", _DEFAULTS["connect_timeout"])
     return {**_DEFAULTS, "connect_timeout": timeout, **given}

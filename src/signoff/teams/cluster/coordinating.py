@@ -13,7 +13,7 @@ from signoff.core.state import fold
 from signoff.runtime import strays
 from signoff.store.base import SharedStore
 from signoff.store.journal import Journal, row
-from signoff.store.secrets import Redactor
+from signoff.store.secrets import strike
 from signoff.teams.cluster.link import Courier, Link
 from signoff.teams.cluster.visits import SetupFor
 from signoff.teams.driver import Driver
@@ -42,9 +42,8 @@ async def take_up(store: SharedStore, link: Link, setup_for: SetupFor, run: str)
             return
         lease = store.seize(run)
         held.callback(lease.release)
-        redact = Redactor(driver.setup.secrets)
         origin = state.origin
-        journal = await asyncio.to_thread(Journal, store, run, lease.epoch, redact, state)
+        journal = await asyncio.to_thread(Journal, store, run, lease.epoch, state)
         if journal.state.origin != origin:
             raise SignoffError("It was resumed as this process was taking it up.")
         del known
@@ -55,7 +54,7 @@ async def take_up(store: SharedStore, link: Link, setup_for: SetupFor, run: str)
         except Exception as error:
             if journal.state.stopped:  # either the ledger says why, or it could not be written
                 raise
-            await asyncio.to_thread(_stop, store, run, lease.epoch, error, redact)
+            await asyncio.to_thread(_stop, store, run, lease.epoch, error)
 
 
 async def _lead(driver: Driver, journal: Journal, link: Link) -> None:
@@ -79,13 +78,13 @@ def _stop_unless_changed(store: SharedStore, run: str, seen: int, error: Excepti
         news = store.read(run, after=seen) if seen else []
         if any(isinstance(entry.event, RunResumed | RunStopped) for entry in news):
             raise error
-        _stop(store, run, lease.epoch, error, Redactor())
+        _stop(store, run, lease.epoch, error)
     finally:
         lease.release()
 
 
-def _stop(store: SharedStore, run: str, epoch: int, error: Exception, redact: Redactor) -> None:
+def _stop(store: SharedStore, run: str, epoch: int, error: Exception) -> None:
     """Or the run would be offered for ever, with nothing in the ledger to say why."""
-    stopped = RunStopped(stop_reason="error", reason=describe(error))
-    store.append(run, [row(stopped, redact)], {}, epoch)
-    log.warning("Run %s has stopped: %s", run, redact(stopped.reason.encode()).decode())
+    stopped = RunStopped(stop_reason="error", reason=describe(error), waits_for=())
+    store.append(run, [row(stopped)], {}, epoch)
+    log.warning("Run %s has stopped: %s", run, strike(stopped.reason))

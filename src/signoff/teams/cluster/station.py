@@ -17,7 +17,7 @@ from signoff.core.errors import SignoffError, UsageError, describe
 from signoff.core.state import State
 from signoff.runtime import parallel, strays
 from signoff.store.base import SharedStore
-from signoff.store.secrets import Redactor
+from signoff.store.secrets import strike
 from signoff.teams import definition
 from signoff.teams.cluster import coordinating
 from signoff.teams.cluster.link import COORDINATE, ERRAND, Link
@@ -137,7 +137,7 @@ class Station:
 
 
 def _said(error: BaseException) -> str:
-    return Redactor()(describe(error).encode()).decode()
+    return strike(describe(error))
 
 
 @asynccontextmanager

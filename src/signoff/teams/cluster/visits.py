@@ -15,7 +15,7 @@ from signoff.runtime.frame import Run
 from signoff.runtime.lines import Lines
 from signoff.store.base import Store
 from signoff.store.journal import Journal
-from signoff.store.secrets import Redactor
+from signoff.store.secrets import Secrets
 from signoff.teams import staff
 from signoff.teams.reading import state_of
 from signoff.teams.setup import Setup
@@ -87,10 +87,9 @@ class Visit:
     async def _open(
         self, store: Store, name: str, setup_for: SetupFor, queues: set[str], held: AsyncExitStack
     ) -> Run:
-        redact = Redactor()
-        journal = Journal(store, name, None, redact, await asyncio.to_thread(state_of, store, name))
+        journal = Journal(store, name, None, await asyncio.to_thread(state_of, store, name))
         setup, self._origin = setup_for(journal.state), journal.state.origin
-        redact.add(setup.secrets)
+        journal.secrets = Secrets.of_environment()  # the team may have named more
         lines, equipment = Lines(), Equipment(held, setup.origin.encoding)
         held.push_async_callback(lines.close)
         for crew, seat in setup.crew.seated():

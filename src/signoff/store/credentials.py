@@ -1,0 +1,75 @@
+"""Telling which parts of the environment are credentials, and how each may be spelled."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from urllib.parse import quote, quote_plus, unquote
+
+_SECRET_WORD = (
+    r"(API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?"
+)
+_SURE_NAME = re.compile(rf".*({_SECRET_WORD}|_PASS|_PWD|WEBHOOK(_URL)?)", re.IGNORECASE)
+_LIKELY_NAME = re.compile(rf".*KEY|(.*_)?({_SECRET_WORD})_.*", re.IGNORECASE)
+_PLAIN_NAME = re.compile(
+    r"(.*_)?(PRIMARY|FOREIGN|PARTITION|SORT|ROW|CACHE|OBJECT|ROUTING|PROJECT|PUBLIC)_?KEY"
+    r"|.*_(FILE|PATH|DIR|URL|URI|NAME|TYPE|ID)",
+    re.IGNORECASE,
+)
+_PLAIN_VALUE = re.compile(
+    r"[\d:./ TZ+-]{,25}"  # a date or a number
+    r"|[A-Za-z][a-z]{,11}([_ -][A-Za-z][a-z]*)*"  # words, as in customer_id
+    r"|[\w./ -]+\.[a-z]{2,4}"  # a file's name
+)
+_STAND_INS = {"anything", "changeme", "lm-studio", "not-needed", "password", "postgres"}
+
+IN_A_URL = re.compile(
+    r"://[^\s/:@]*:(?P<password>[^\s/]+)@"
+    r"|://(?P<token>[\w-]{16,})@"
+    r"|[?&;](?i:[\w-]*(?:api_?key|token|secret|password|signature)|key|accountkey|pwd|sig)="
+    r"(?P<parameter>[^\s&;'\"]+)"
+)
+"""A credential in a URL or a connection string. It is the group that matched."""
+
+
+def is_named_as_secret(name: str) -> bool:
+    return bool(_SURE_NAME.fullmatch(name))
+
+
+def credentials(name: str, value: str, *, sure: bool = False) -> list[str]:
+    """Each spelling of each credential in a variable. With `sure`, its whole value is one."""
+    value = value.strip()
+    whole = [value, *value.splitlines()] if _is_credential(name, value, sure) else []
+    parts = [found[str(found.lastgroup)] for found in IN_A_URL.finditer(value.replace(" ", ";"))]
+    found = (one.strip() for one in (*whole, *parts, *map(unquote, parts)))
+    return [*dict.fromkeys(s for one in found if _is_telling(one) for s in _spellings(one))]
+
+
+def _is_credential(name: str, value: str, sure: bool) -> bool:
+    """Some keys are no secret, as in PRIMARY_KEY=customer_id, and some variables name a file."""
+    is_likely = _LIKELY_NAME.fullmatch(name) and not _PLAIN_NAME.fullmatch(name)
+    if not (sure or is_named_as_secret(name) or (is_likely and not _PLAIN_VALUE.fullmatch(value))):
+        return False
+    return not (os.sep in value and os.path.exists(value))  # noqa: PTH110 (never raises)
+
+
+def _is_telling(text: str) -> bool:
+    """Is it unlikely to turn up by chance, or in every key of its kind as a PEM header does?"""
+    shortest = 8 if is_plain(text) else 6
+    return len(text) >= shortest and text.lower() not in _STAND_INS and not _is_header(text)
+
+
+def _is_header(text: str) -> bool:
+    return bool(re.fullmatch("-----[A-Z ]+-----", text))
+
+
+def is_plain(text: str) -> bool:
+    """Could it be an ordinary word or number?"""
+    return len(text) < 20 and (text.isalpha() or text.isdigit())
+
+
+def _spellings(text: str) -> Iterator[str]:
+    """As it is, on one line, in a Python or JSON string, and in a URL."""
+    text = text.encode(errors="replace").decode()
+    yield from (text, " ".join(text.split()), repr(text)[1:-1], json.dumps(text)[1:-1])
+    yield from (quote(text), quote(text, safe=""), quote_plus(text))

@@ -1,0 +1,88 @@
+"""What a follow-up takes over from an earlier run: its accepted work, and all that it left open."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from signoff.core import closure, result
+from signoff.core.errors import UsageError
+from signoff.core.events import ArtifactRef, Hash, Inherited
+from signoff.core.state import State
+from signoff.core.tasks import ROOT
+from signoff.core.values import Values
+from signoff.store.base import Store
+from signoff.store.contents import Contents
+from signoff.teams.earlier import read_whole
+
+
+class Handover(NamedTuple):
+    inputs: list[ArtifactRef]
+    """Under ids that name the earlier run."""
+    reports: dict[Hash, bytes]
+    inherited: dict[str, Inherited]
+    left_out: dict[str, int]
+
+
+def handover(store: Store, run: str | None, scope: Collection[str]) -> Handover:
+    """An item in the follow-up's own `scope` is done again there, which settles it."""
+    if not run:
+        return Handover([], {}, {}, {})
+    state = read_whole(store, run, contents := Contents(store))
+    if state.stopped is None:
+        raise UsageError(f"Run {run} has not ended. Wait for it, or `signoff resume {run}`, first.")
+    answers = [t for t in state.children[ROOT] if t.opened.purpose == "answer" and t.accepted]
+    tasks = [*closure.accepted_work(state, ROOT), *answers[-1:]]
+    if not tasks:
+        raise UsageError(f"Run {run} has no accepted work to build on.")
+    inputs = [state.artifacts[t.id].model_copy(update={"id": f"{run}:{t.id}"}) for t in tasks]
+    inherited = _passed_on(state) | _missing(run, state)
+    for number, text in enumerate(dict.fromkeys(_caveats(state, contents, scope)), 1):
+        inherited[f"{run}:caveat-{number}"] = Inherited(run=run, reason=text, is_missing=False)
+    return Handover(
+        inputs,
+        {ref.hash: store.blob(ref.hash) for ref in inputs},
+        {name: one for name, one in inherited.items() if name not in scope},
+        {name: files for name, files in state.started.left_out.items() if name not in scope},
+    )
+
+
+def _passed_on(state: State) -> dict[str, Inherited]:
+    """What the earlier run had inherited itself."""
+    return {
+        name: _waived(one, reason) if (reason := closure.inherited_waiver(state, name)) else one
+        for name, one in state.started.inherited.items()
+    }
+
+
+def _waived(one: Inherited, reason: str) -> Inherited:
+    return one.model_copy(update={"reason": f"{one.reason} Waived: {reason}", "waived": True})
+
+
+def _missing(run: str, state: State) -> dict[str, Inherited]:
+    found, items, spoken = {}, set(state.scope), closure.speakers(state, ROOT)
+    for gap in closure.gaps(state, ROOT, state.scope):
+        if gap.name not in state.started.inherited:
+            name = gap.name if gap.name in items else f"{run}:{gap.name}"
+            found[name] = Inherited(run=run, reason=gap.reason)
+    waivers = {item: closure.waiver(state, item, spoken.get(item)) for item in state.scope}
+    for task in closure.live(state, ROOT):
+        if not task.opened.items:
+            waivers[f"{run}:{task.id}"] = state.waivers.get(task.id)
+    for name, reason in waivers.items():
+        if reason:
+            found[name] = Inherited(run=run, reason=f"Waived: {reason}", waived=True)
+    return found
+
+
+def _caveats(state: State, values: Values, scope: Collection[str]) -> Iterator[str]:
+    if result.status(state) != "complete" and not closure.gaps(state, ROOT, state.scope):
+        yield f"It was not signed off. {result.stated_reason(state) or ''}".strip()
+    yield from (risk.asked.text for risk in closure.standing_risks(state))
+    yield from state.proposals[ROOT].left_open.values()
+    files = set(state.started.files)
+    for task in closure.accepted_work(state, ROOT):
+        items = task.opened.items
+        if task.report and not (items and all(item in scope for item in items)):
+            yield from values.unresolved(task.report)
+        for name in (item for item in items if item in files and item not in scope):
+            if (item := values.item(name, state.started.items[name])).unread:
+                yield result.unread_part(item)
