@@ -75,6 +75,7 @@ def _stored(column, value, binary):
     """JSON is kept as JSON, for reading. The hashes show that this gives back the same bytes."""
     if column in ("body", "data"):
         value = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        value = value.replace("[secret:", r"\u005bsecret:")  # as a placeholder is stored
     return value.encode() if column in binary and value is not None else value
 
 

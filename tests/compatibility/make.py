@@ -62,6 +62,8 @@ def record(fixture, url, address):
     save_defaults(fixture.folder, Ledger(ledger).events(RUN), rows := tables(url))
     fixture.receipt.parent.mkdir(exist_ok=True)
     signoff.write_receipt(RUN, fixture.receipt, ledger=ledger)
+    stored = repr(rows) + fixture.receipt.read_text("utf-8")
+    assert not any(secret in stored for secret in ENVIRONMENT.values())
     recorded = {
         "calls": take_calls(),
         "results": {run: opening(Ledger(ledger).result(run)) for run in runs},
@@ -167,7 +169,7 @@ def check_anonymous(file):
     text = file.read_text("utf-8")
     paths = [HERE.parent.parent, Path.home(), sys.prefix, tempfile.gettempdir()]
     names = {socket.gethostname(), getpass.getuser()} - {"root"}  # also the name of a frame
-    for private in [*map(str, paths), *names, *ENVIRONMENT.values()]:
+    for private in [*map(str, paths), *names]:
         assert not re.search(rf"(?<!\w){re.escape(private)}\b", text), f"{file} holds {private}"
 
 

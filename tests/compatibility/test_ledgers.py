@@ -56,7 +56,8 @@ def test_a_receipt_holds_with_no_ledger(old):
 
 
 @pytest.mark.parametrize("old", FIXTURES, ids=str)
-def test_each_stored_value_is_read_as_it_was_written(old):
+def test_each_stored_value_is_read_as_it_was_written(old, monkeypatch):
+    monkeypatch.delenv(*ENVIRONMENT)
     ledger, blobs = Ledger(old.load_sqlite("old.db")), old.recorded["tables"]["blobs"]
     assert [ledger.content(blob["hash"]) for blob in blobs] == [blob["data"] for blob in blobs]
 

@@ -26,7 +26,8 @@ def polite(draft):
 
 def test_a_root_check_sees_the_goal_the_answer_and_every_item():
     drafts = []
-    result = signoff.run("When?", items(2), team=fanout(safe(honest), accept=[drafts.append]))
+    team = fanout(safe(honest), accept=[lambda draft: not drafts.append(draft)])
+    result = signoff.run("When?", items(2), team=team)
     (draft,) = drafts
     assert (draft.goal, draft.answer, draft.items) == ("When?", result.answer, result.items)
     assert (result.status, result.checked_by) == ("complete", ["code"])

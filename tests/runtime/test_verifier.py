@@ -123,7 +123,7 @@ def test_a_check_that_fails_or_crashes_accepts_nothing(check, reason):
 
 def test_a_check_cannot_change_the_report():
     report = {"result": ["2031"], "evidence": [QUOTE]}
-    result = read(report, checks=[lambda report, brief: report.result.clear()])
+    result = read(report, checks=[lambda report, brief: not report.result.clear()])
     assert result.items[0].result == ["2031"]
 
 

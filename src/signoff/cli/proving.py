@@ -70,16 +70,20 @@ def _ending(run: str, status: str, stop_reason: str | None) -> str:
     return f"Run {run} was NOT signed off: it is {status}{f' ({stop_reason})' * bool(stop_reason)}."
 
 
-def _details(found: Verification) -> Iterator[str]:
-    checked = found.checked
-    if found.total and found.holds:
+def _coverage(found: Verification) -> Iterator[str]:
+    if found.total:
         gaps = {"waived": found.waived, "missing": found.missing}
         rest = "".join(f"; {word}: {listed(names)}" for word, names in gaps.items() if names)
         yield f"Coverage: {found.accepted:,} of {found.total:,} accepted{rest}"
-    if found.left_out and found.holds:
+    if found.left_out:
         yield left_out_line(found.left_out)
-    if found.unresolved and found.holds:
+    if found.unresolved:
         yield f"Unresolved: {listed(map(clip, found.unresolved))}"
+
+
+def _details(found: Verification) -> Iterator[str]:
+    checked = found.checked
+    yield from _coverage(found) if found.holds else ()
     if found.reused_from:
         yield f"Some of its work was carried over from run {listed(found.reused_from)}."
     done = ["its seal", _count(checked.sources, "source"), _count(checked.quotes, "quote")]

@@ -37,8 +37,8 @@ Source = dis.Positions | Literal["literal", "unknown"] | None
 
 
 def passes(value: Any) -> bool | None:
-    """None if the value is no verdict. A count, a list or a date could mean either."""
-    if value is None or isinstance(value, bool | re.Match):
+    """None if the value is no verdict. A score, a list or a date could mean either."""
+    if value is None or isinstance(value, int | re.Match):
         return bool(value)
     if isinstance(value, str):
         return False if value.strip() else None

@@ -3,7 +3,8 @@
 import inspect
 import json
 import os
-from functools import cache, partial
+from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from pydantic import BaseModel
 from signoff.core.contract import Record
 from signoff.core.errors import listed
 from signoff.core.hashing import content_hash, digest
+from signoff.roster import modules
 from signoff.roster.command import Command
 from signoff.roster.references import name_of
 from signoff.roster.team import Team, Worker
@@ -70,12 +72,10 @@ def _scripts(value: Record) -> list[str | None]:
     return [_file(value.cwd / word) for word in value.command or () if word.endswith(SCRIPTS)]
 
 
-@cache
 def _loaded(path: Path) -> str | None:
-    """As this process first saw it, since that is the code that it runs."""
-    return _file(path)
+    return _file(path, modules.as_loaded)
 
 
-def _file(path: Path) -> str | None:
+def _file(path: Path, read: Callable[[Path], bytes] = Path.read_bytes) -> str | None:
     is_there = os.path.isfile(path)  # noqa: PTH113 (never raises)
-    return content_hash(path.read_bytes().replace(b"\r\n", b"\n")) if is_there else None
+    return content_hash(read(path).replace(b"\r\n", b"\n")) if is_there else None
