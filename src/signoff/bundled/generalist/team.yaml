@@ -1,7 +1,7 @@
 # A supervisor over a file reader, a web reader, a coder and an executor.
 #
-# The files that a run is given carry no label, so the team may read them and use the web. What it
-# reads in `folder` is private: from then on, each request to the web waits for your approval.
+# A run's files are private, and so is `folder`. Once the team has read any of them, a request to the
+# web waits for your approval.
 settings:
   folder: {kind: folder, about: A folder that the file reader may search.}
   search: {about: The URL of a SearXNG server.}
