@@ -7,6 +7,7 @@ from msgspec import Raw, Struct, field, json, structs
 
 from signoff.core.contract import Checker, Evidence, Report, ReportStatus, StopReason, report_fields
 from signoff.core.hashing import storable
+from signoff.core.unicode import well_formed
 
 LARGEST = 64 * 2**20
 
@@ -38,7 +39,11 @@ class Filed(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
 
     def encoded(self) -> Raw:
         """Defaults are left out. Raises ValueError for a report that could not be read again."""
-        data = json.encode(structs.replace(self, result=storable(self.result)))
+        report = structs.replace(self, result=storable(self.result))
+        try:
+            data = json.encode(report)
+        except UnicodeEncodeError:
+            data = json.encode(Filed(**well_formed(structs.asdict(report))))
         if len(data) > LARGEST:
             raise ValueError(f"the report is larger than {LARGEST // 2**20} MiB")
         parse(data)

@@ -1,16 +1,24 @@
 """Content hashes, and the chain that links a run's events."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
 from msgspec import Raw, json
 from pydantic_core import from_json, to_json
 
+from signoff.core.unicode import well_formed
+
 
 def encode(value: Any) -> bytes:
     """The JSON that the ledger stores for a value."""
-    return to_json(value, inf_nan_mode="null")
+    try:
+        return to_json(value, inf_nan_mode="null")
+    except ValueError:
+        with suppress(RecursionError):  # it holds itself, as the first error says
+            return to_json(well_formed(value), inf_nan_mode="null")
+        raise
 
 
 def storable(value: Any) -> Raw:

@@ -1,5 +1,6 @@
 """OpenAI's client, for many calls at once to one compatible server."""
 
+import json
 from contextlib import suppress
 from functools import cached_property
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ from openai.types.chat import ChatCompletion
 from pydantic_ai.models.openai import LenientChatCompletion
 
 from signoff.core.hashing import encode
+from signoff.core.unicode import well_formed_json
 
 
 class Client(AsyncOpenAI):
@@ -57,7 +59,7 @@ class Client(AsyncOpenAI):
         with suppress(ValueError):
             return LenientChatCompletion.model_validate_json(response.content)
         with suppress(ValueError, TypeError):  # as the SDK would give it, to be mended or refused
-            return ChatCompletion.construct(**response.json())
+            return ChatCompletion.construct(**json.loads(well_formed_json(response.text)))
         return response.text
 
     async def close(self) -> None:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from signoff.core.unicode import well_formed_json
+
 _OPENING = re.compile(r'\{\s*"')
 _TOOL_MARKUP = re.compile(r"<(tool_call|function|invoke)\b|\[TOOL_CALLS\]|<\|python_tag\|>")
 _ONLY_PUNCTUATION = re.compile(r"(?:```json|\W)*+")
@@ -28,7 +30,7 @@ def last_object(text: str) -> Object | None:
 
 def last_objects(text: str) -> list[Object]:
     """The last objects with no words between them. None of them, if the very last is broken."""
-    text = spoken(text)
+    text = well_formed_json(spoken(text))
     if _TOOL_MARKUP.search(_prose(text)):
         return []
     group: list[Object] = []

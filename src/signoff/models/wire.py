@@ -4,6 +4,7 @@ from pydantic_ai import messages as wire
 
 from signoff.core.chat import Call, Message, Reply, Thought, Usage
 from signoff.core.contract import as_text
+from signoff.core.unicode import well_formed
 
 ANSWER_TOOL = "final_answer"
 
@@ -40,7 +41,7 @@ def from_wire(response: wire.ModelResponse) -> Reply:
         Call(
             id=part.tool_call_id,
             name=part.tool_name,
-            arguments=as_text(part.args or ""),
+            arguments=as_text(well_formed(part.args or "")),
             details=part.provider_details,
         )
         for part in response.tool_calls
@@ -48,7 +49,7 @@ def from_wire(response: wire.ModelResponse) -> Reply:
     # An answer given beside other calls came before their results, so it is dropped.
     work = [call for call in calls if call.name != ANSWER_TOOL]
     thoughts = [
-        Thought(text=part.content, id=part.id, signature=part.signature)
+        Thought(text=well_formed(part.content), id=part.id, signature=part.signature)
         for part in response.parts
         if isinstance(part, wire.ThinkingPart) and work
     ]
@@ -63,7 +64,7 @@ def from_wire(response: wire.ModelResponse) -> Reply:
     return Reply(
         message=Message(
             role="assistant",
-            text=calls[-1].arguments if calls and not work else response.text or "",
+            text=calls[-1].arguments if calls and not work else well_formed(response.text or ""),
             calls=work,
             thoughts=thoughts,
             provider=response.provider_name,

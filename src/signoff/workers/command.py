@@ -8,6 +8,7 @@ from signoff.core.contract import Evidence
 from signoff.core.errors import clip
 from signoff.core.evidence import folded
 from signoff.core.filed import Filed
+from signoff.core.unicode import well_formed_json
 from signoff.programs.process import Ran
 from signoff.roster.command import as_seen, run_placed
 from signoff.runtime import strays
@@ -38,7 +39,7 @@ async def work(assignment: Assignment) -> Filed:
     if worker.format == "text":
         return _from_text(assignment, program, ran.stdout.strip())
     try:
-        return filed(json.loads(ran.stdout))
+        return filed(json.loads(well_formed_json(ran.stdout)))
     except ValueError:
         return _failed(f"{program} printed no JSON report: {clip(ran.stdout)!r}")
 
@@ -48,7 +49,7 @@ def _from_text(assignment: Assignment, program: str, text: str) -> Filed:
         return _failed(f"{program} printed nothing.")
     if assignment.result:
         with suppress(ValueError):
-            return Filed(result=json.loads(text))
+            return Filed(result=json.loads(well_formed_json(text)))
     if not owes_quotes(assignment):
         return Filed(result=text)
     items = {item.id: folded(item.text) for item in assignment.brief.items}

@@ -6,6 +6,7 @@ from functools import cache
 import httpx2
 from opentelemetry import propagate
 
+from signoff.core.unicode import well_formed_json
 from signoff.programs.a2a.base import Busy, Declined, Outage, TooLarge, Unsent
 
 LARGEST_REPLY = 64 * 2**20
@@ -63,11 +64,13 @@ class _Bounded(httpx2.AsyncByteStream):
         self._stream = stream
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
+        """In one piece, and repaired, since protobuf refuses a whole reply for half an emoji."""
+        body = bytearray()
         async for chunk in self._stream:
-            if (size := size + len(chunk)) > LARGEST_REPLY:
+            body += chunk
+            if len(body) > LARGEST_REPLY:
                 raise TooLarge(f"Its reply is larger than {LARGEST_REPLY // 2**20} MiB")
-            yield chunk
+        yield well_formed_json(body.decode(errors="replace")).encode()
 
     async def aclose(self) -> None:
         await self._stream.aclose()

@@ -11,6 +11,7 @@ from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import Report, as_text
 from signoff.core.errors import clip, listed
 from signoff.core.filed import Filed
+from signoff.core.unicode import well_formed_json
 from signoff.programs.a2a.base import RemoteTask
 from signoff.roster.result_type import Typed, schema_of
 from signoff.runtime.frame import Assignment
@@ -79,7 +80,7 @@ def _json_in(text: str) -> Any:
     fenced = text.partition("```")[2].rpartition("```")[0].removeprefix("json")
     for candidate in (text, fenced):
         with suppress(ValueError):
-            return from_json(candidate, allow_inf_nan=False)
+            return from_json(well_formed_json(candidate), allow_inf_nan=False)
     return text
 
 

@@ -11,6 +11,7 @@ from signoff.core.chat import Call, Message, Signature
 from signoff.core.contract import as_text
 from signoff.core.errors import clip, suggest
 from signoff.core.schemas import TEXT, record_of
+from signoff.core.unicode import well_formed_json
 from signoff.roster.kits import Supplied
 from signoff.runtime import parallel, tool_calls
 from signoff.runtime.dispatch import delegate
@@ -97,6 +98,7 @@ class Toolbox:
     def _keyed(self, call: Call) -> tuple[str, Call]:
         """Our keys count the calls. A server's id is only echoed, and replaced if it is no use."""
         number = next(self._numbers)
+        call = call.model_copy(update={"arguments": well_formed_json(call.arguments)})
         spare = (f"sgnf{n:05}" for n in count(number))
         while not call.id or call.id in self._ids:
             call = call.model_copy(update={"id": next(spare)})
