@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import count, product
 from typing import TypeVar
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from pydantic import BaseModel, ValidationError
 
 from signoff.core.budget import Budget
@@ -14,7 +14,7 @@ from signoff.core.contract import Record
 from signoff.core.errors import LedgerError, UsageError, describe, suggest
 from signoff.evals.report import Evaluation, Side, Trial, evaluation
 from signoff.outputs import files
-from signoff.store import DEFAULT_LEDGER, Location, evals_folder, shown
+from signoff.store import DEFAULT_LEDGER, Location, evals_folder, permissions, shown
 from signoff.store.secrets import Secrets
 
 M = TypeVar("M", bound=BaseModel)
@@ -66,7 +66,7 @@ class Shelf:
 
     def _make(self) -> bool:
         try:
-            self.folder.mkdir(parents=True)
+            permissions.make_folder(self.folder, exist_ok=False)
         except FileExistsError:
             return False
         except OSError as error:
@@ -76,8 +76,9 @@ class Shelf:
     @contextmanager
     def held(self) -> Iterator[None]:
         self._make()
+        permissions.restrict(self.folder)
         try:
-            lock = FileLock(self.folder / "lock", thread_local=False).acquire(blocking=False)
+            lock = permissions.lock(self.folder / "lock").acquire(blocking=False)
         except Timeout:
             raise LedgerError(f"Another process is running eval {self.name}.") from None
         with lock:

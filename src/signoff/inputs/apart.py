@@ -5,11 +5,11 @@ one item and not the run. What the converters print is dropped there too.
 """
 
 import atexit
+import faulthandler
 import os
 import pickle
-import resource
-import signal
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -46,14 +46,15 @@ class _Converter:
         """`function(path, *arguments)`, or FileError."""
         caps = limits.MAX_CONVERTER_BYTES, limits.MAX_CONVERTER_SECONDS
         with self._turn:
-            process = self._started()
+            process, began = self._started(), time.monotonic()
             assert process.stdin and process.stdout
             try:
                 pickle.dump((caps, function, (path, *arguments)), process.stdin)
                 process.stdin.flush()
                 outcome: T | FileError = pickle.load(process.stdout)
             except (OSError, EOFError, pickle.UnpicklingError):
-                raise _died(path, self.stop()) from None
+                self.stop()
+                raise _died(path, time.monotonic() - began) from None
             except BaseException:
                 self.stop()  # or the next file would get this one's text
                 raise
@@ -72,21 +73,20 @@ class _Converter:
             )
         return self._process
 
-    def stop(self) -> int | None:
+    def stop(self) -> None:
         process, self._process = self._process, None
-        if process is None:
-            return None
-        with suppress(BrokenPipeError), process:
-            process.kill()
-        return process.wait()
+        if process:
+            with suppress(OSError), process:
+                process.kill()
+            process.wait()
 
 
 apart = _Converter()
 atexit.register(apart.stop)
 
 
-def _died(path: Path, status: int | None) -> FileError:
-    if status == -signal.SIGALRM:
+def _died(path: Path, seconds: float) -> FileError:
+    if seconds >= limits.MAX_CONVERTER_SECONDS:
         why = f"not converted within the limit of {limits.MAX_CONVERTER_SECONDS} seconds"
     else:
         most = limits.MAX_CONVERTER_BYTES / 2**30
@@ -99,13 +99,21 @@ def _serve() -> None:
     os.dup2(2, 1)
     while requests.peek(1):
         (memory, seconds), function, arguments = pickle.load(requests)
-        with suppress(ValueError):  # The user has set a lower cap, or the system takes none.
-            _, hard = resource.getrlimit(resource.RLIMIT_DATA)
-            resource.setrlimit(resource.RLIMIT_DATA, (memory, hard))
-        signal.alarm(seconds)
+        # Its thread needs no GIL, so it ends even a native library that never returns.
+        faulthandler.dump_traceback_later(seconds, exit=True)
+        _cap_memory(memory)
         pickle.dump(_outcome(function, *arguments), replies)
-        signal.alarm(0)
+        faulthandler.cancel_dump_traceback_later()
         replies.flush()
+
+
+def _cap_memory(most: int) -> None:
+    # Windows has no such cap, macOS takes none, and the user may have set a lower one.
+    with suppress(ImportError, ValueError):
+        import resource
+
+        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        resource.setrlimit(resource.RLIMIT_DATA, (most, hard))
 
 
 def _outcome(function: Callable[..., Any], path: Path, *arguments: Any) -> Any:

@@ -1,20 +1,22 @@
 """Writing a file whole, or not at all."""
 
 import os
-import shutil
+import stat
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from secrets import token_hex
 
 from signoff.core.errors import UsageError
+from signoff.store import permissions
 
 Place = str | os.PathLike[str]
 
 
 def check_writable(path: Place) -> None:
     """Raise UsageError now if `write` could not do its job later."""
-    target = _real(path)
+    target = real(path)
     try:
         if target.is_dir() or os.fspath(path).endswith(os.sep):
             fault = "it is a folder. Name a file in it"
@@ -24,7 +26,7 @@ def check_writable(path: Place) -> None:
             fault = "it is not a file that may be replaced. Choose another name"
         else:
             trial = _beside(target)
-            trial.touch(exist_ok=False)
+            trial.touch(permissions.FILE, exist_ok=False)
             trial.unlink()
             return
     except OSError as error:
@@ -34,18 +36,21 @@ def check_writable(path: Place) -> None:
 
 def is_among(path: Place, others: Iterable[Path]) -> bool:
     """Would `write` replace one of these, under whatever name?"""
-    target = _real(path)
+    target = real(path)
     return target.exists() and any(one.exists() and one.samefile(target) for one in others)
 
 
 def write(path: Place, data: bytes) -> None:
-    """A file that was there stays as it was until the new one is complete."""
-    target = _real(path)
+    """A file that was there stays as it was until the new one is complete, and passes on its mode.
+
+    A new file is its owner's alone, since it quotes documents that may be.
+    """
+    target = real(path)
     draft = _beside(target)
     try:
-        with draft.open("xb") as file:
+        with open(draft, "xb", opener=partial(os.open, mode=permissions.FILE)) as file:
             if target.exists():
-                shutil.copymode(target, draft)
+                _pass_on_access(target.stat(), draft)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -57,7 +62,18 @@ def write(path: Place, data: bytes) -> None:
             draft.unlink()
 
 
-def _real(path: Place) -> Path:
+def _pass_on_access(old: os.stat_result, draft: Path) -> None:
+    """The same mode under another group would let other people read it."""
+    mode = stat.S_IMODE(old.st_mode)
+    if draft.stat().st_gid != old.st_gid:
+        try:
+            os.chown(draft, -1, old.st_gid)
+        except PermissionError:
+            mode &= ~stat.S_IRWXG
+    draft.chmod(mode)
+
+
+def real(path: Place) -> Path:
     """A link stays a link, and what it points to is written."""
     return Path(os.path.realpath(Path(path).expanduser()))
 

@@ -8,11 +8,11 @@ import os
 import re
 import signal
 from contextlib import suppress
+from mmap import PAGESIZE
 from pathlib import Path
 from typing import NamedTuple
 
 PROC = Path("/proc")
-_PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
 class _Process(NamedTuple):
@@ -86,7 +86,7 @@ def _status(folder: Path) -> _Process | None:
         parent, session, threads, pages = (int(fields[n]) for n in (1, 3, 17, 21))
     except (OSError, IndexError):
         return None
-    return _Process(parent, session, threads, pages * _PAGE, folder)
+    return _Process(parent, session, threads, pages * PAGESIZE, folder)
 
 
 def _share(process: _Process) -> int:

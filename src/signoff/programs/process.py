@@ -81,7 +81,16 @@ def untracked() -> Callable[[], object]:
     return lambda: None
 
 
+def lacking() -> str | None:
+    """Why no program can be run here, with the fix."""
+    if hasattr(os, "killpg"):
+        return None
+    return "Commands need a POSIX system, such as Linux or macOS. On Windows, use WSL."
+
+
 async def run(launch: Launch, stdin: str = "", begin: Begin = untracked) -> Ran:
+    if lack := lacking():
+        raise NotStarted(f"{launch.arguments[0]} cannot start. {lack}")
     outcome: Future[Ran] = Future()
     outcome.set_running_or_notify_cancel()
 

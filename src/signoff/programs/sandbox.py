@@ -38,8 +38,8 @@ def is_off() -> bool:
 
 def lacking() -> str | None:
     """Why no program can be confined here, with the fix."""
-    if is_off():
-        return None
+    if (lack := process.lacking()) or is_off():
+        return lack
     if not (bwrap := shutil.which("bwrap")):
         return f"There is no bwrap on PATH. {_INSTALL} {_OPT_OUT}"
     if fault := _fault_of(bwrap):

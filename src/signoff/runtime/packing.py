@@ -10,12 +10,15 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from signoff.core.errors import LedgerError
 from signoff.core.events import WorkspacePacked
 from signoff.core.hashing import content_hash, encode
+from signoff.inputs.nofollow import Folder
 from signoff.runtime.frame import Run
 from signoff.runtime.signals import Halted
+from signoff.store import permissions
 from signoff.store.journal import Journal
 
 MOST_BYTES = 64 * 2**20
@@ -49,9 +52,9 @@ async def pack(journal: Journal, folder: Path) -> None:
 def _read(folder: Path) -> Files:
     files: Files = {}
     room = MOST_BYTES
-    for place, descriptor in _opened(folder):
-        with os.fdopen(descriptor, "rb") as file:
-            if stat.S_ISREG(mode := os.fstat(descriptor).st_mode):
+    for place, file in _opened(folder):
+        with file:
+            if stat.S_ISREG(mode := os.fstat(file.fileno()).st_mode):
                 files[place] = file.read(room + 1), bool(mode & stat.S_IXUSR)
                 room -= len(files[place][0])
         if room < 0 or len(files) > MOST_FILES:
@@ -62,13 +65,15 @@ def _read(folder: Path) -> Files:
     return dict(sorted(files.items()))
 
 
-def _opened(folder: Path) -> Iterator[tuple[str, int]]:
-    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-    for inner, _, names, directory in os.fwalk(folder):
-        for name in names:
-            if (place := Path(inner, name).relative_to(folder).as_posix()).isprintable():
-                with suppress(OSError):
-                    yield place, os.open(name, flags, dir_fd=directory)
+def _opened(root: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    waiting = [root]
+    while waiting:
+        with suppress(OSError), Folder.entered(root, path := waiting.pop()) as folder:
+            for name, is_folder, is_file in folder.entries():
+                waiting += [path / name] * is_folder
+                if is_file and (place := (path / name).relative_to(root).as_posix()).isprintable():
+                    with suppress(OSError):
+                        yield place, folder.open(name, "rb")
 
 
 def unpack(journal: Journal, folder: Path) -> None:
@@ -76,12 +81,12 @@ def unpack(journal: Journal, folder: Path) -> None:
     assert journal.state.packed
     try:
         shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True, exist_ok=True)
+        permissions.make_folder(folder)
         for place, (content, is_program) in journal.load(journal.state.packed).items():
             if not (file := folder / place).resolve().is_relative_to(folder.resolve()):
                 raise OSError(f"{place!r} leads out of it")
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(journal.load(content).encode("latin-1"))
-            file.chmod(0o755 if is_program else 0o644)
+            file.chmod(permissions.FILE | stat.S_IXUSR * is_program)
     except OSError as error:
         raise LedgerError(f"Cannot make the workspace {folder}: {error}.") from error

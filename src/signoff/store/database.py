@@ -1,5 +1,6 @@
 """An SQLite file as a ledger: its schema, connections and locks, and its errors in our words."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,11 +9,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock, Timeout
 
 from signoff.core.errors import LedgerError, UsageError
 from signoff.core.events import FORMAT
 from signoff.core.hashing import digest
+from signoff.store import disks, permissions
+from signoff.store.location import restrict_ledger
 from signoff.store.reading import Reader
 
 APPLICATION_ID = int.from_bytes(b"sgnf")
@@ -58,7 +61,8 @@ class Database:
         if not (create or path.exists()):
             raise self.reader.absent()
         with self._errors():
-            path.parent.mkdir(parents=True, exist_ok=True)
+            if not path.exists():
+                self._create()
             # Two connections, so that a read never waits for a commit to reach the disk.
             self._reader, self._writer = self._connect(), self._connect()
             self._reading, self._writing = threading.Lock(), threading.Lock()
@@ -68,28 +72,58 @@ class Database:
                 self.close()
                 raise
 
+    def _create(self) -> None:
+        """SQLite gives its other files the mode of this one."""
+        permissions.make_folder(self._path.parent)
+        # Locked, since closing a file drops the locks that another thread's SQLite has on it.
+        with self.lock(None):
+            self._path.touch(permissions.FILE)
+
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(
             self._path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
 
     def _prepare(self, create: bool) -> None:
+        is_local = disks.is_local(self._path)
         if self._is_blank():
             with self.lock(None):
                 if self._is_blank() and not create:
                     raise UsageError(f"{self._path} is empty: it holds no ledger.")
                 if self._is_blank():
-                    self._writer.execute("PRAGMA journal_mode = WAL")
+                    if is_local:
+                        self._writer.execute("PRAGMA journal_mode = WAL")
                     self._writer.executescript(SCHEMA)
         if self._pragma("application_id") != APPLICATION_ID:
             raise UsageError(f"{self._path} is not a signoff ledger. Name another with --ledger.")
         if (version := self._pragma("user_version")) > FORMAT:
             raise self.reader.newer(version, FORMAT)
-        self._writer.execute("PRAGMA synchronous = FULL")
+        restrict_ledger(self._path)
+        if not is_local and os.access(self._path, os.W_OK):
+            self._leave_wal()
+        # As FULL, but that it also waits for a rollback journal to be gone.
+        self._writer.execute("PRAGMA synchronous = EXTRA")
         # Hashes fall all over their index, which for a large run is far more than the usual 2 MB.
         self._writer.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
         # The same pages change again and again, and a checkpoint copies each of them only once.
         self._writer.execute(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
+
+    def _leave_wal(self) -> None:
+        """A write-ahead log needs memory that all its readers share: see sqlite.org/wal.html.
+
+        A ledger never goes back to one, since the disk is local to the machine that serves it.
+        """
+        if self._writer.execute("PRAGMA journal_mode").fetchone() != ("wal",):
+            return
+        try:
+            self._writer.execute("PRAGMA journal_mode = DELETE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise LedgerError(
+                f"The ledger {self._path} is on a network disk, and another program has it open "
+                "in WAL mode, which is not safe there. Stop that program, then try again."
+            ) from None
 
     def _is_blank(self) -> bool:
         # SQLite takes a file of one byte for an empty one.
@@ -100,8 +134,8 @@ class Database:
         return int(self._writer.execute(f"PRAGMA {name}").fetchone()[0])
 
     def acquire(self, run: str, patience: float) -> BaseFileLock | None:
-        lock = self.lock(run)
         with self._errors():
+            lock = self.lock(run)
             try:
                 lock.acquire(timeout=patience)
             except Timeout:
@@ -109,7 +143,8 @@ class Database:
         return lock
 
     def lock(self, run: str | None) -> BaseFileLock:
-        return FileLock(self._locks / digest(run), thread_local=False)
+        permissions.make_folder(self._locks)
+        return permissions.lock(self._locks / digest(run))
 
     def compact(self) -> bool:
         """Drop what freed pages and the write-ahead log hold. False if a reader prevents that."""
@@ -141,6 +176,10 @@ class Database:
                 f"Cannot use the ledger {self._path}: {error}. "
                 "Check that it is a file that you may write, on a disk with room."
             ) from error
+        except UnicodeEncodeError as error:
+            raise UsageError(
+                f"{error.object!r} is not valid Unicode. Check your terminal's encoding."
+            ) from None
         except sqlite3.DatabaseError as error:
             if getattr(error, "sqlite_errorname", None) == "SQLITE_NOTADB":
                 raise UsageError(

@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from signoff.core.errors import UsageError
+from signoff.store.permissions import restrict
 
 DEFAULT_LEDGER = ".signoff/ledger.db"
 
@@ -17,6 +18,7 @@ _URL = re.compile(
     r"(?P<place>[^@?]*)(?:\?(?P<query>[^@]*))?"
 )
 _FOLDERS = ("workspaces", "evals")
+_ENDS = ("", "-wal", "-shm", "-journal", "-locks")
 _SECRET_KEYS = ("password", "secret", "_key")
 
 
@@ -56,9 +58,18 @@ def own_files(location: Location) -> list[Path]:
     if not (file := file_of(location)):
         home = Path(DEFAULT_LEDGER).resolve().parent
         return [folder for kind in _FOLDERS for folder in home.glob(f"*-{kind}")]
-    ends = ("", "-wal", "-shm", "-journal", "-locks")
     folders = [folder_beside(file, kind) for kind in _FOLDERS]
-    return [*(Path(f"{file.resolve()}{end}") for end in ends), *folders]
+    return [*(Path(f"{file.resolve()}{end}") for end in _ENDS), *folders]
+
+
+def restrict_ledger(file: Path) -> None:
+    """If others can read a ledger, take that from them, and all that is kept beside it too."""
+    if restrict(file.resolve()):
+        # The evals one by one, since a user's own folder may well be called `my-evals`.
+        evals = (plan.parent for plan in folder_beside(file, "evals").glob("*/plan.json"))
+        beside = (Path(f"{file.resolve()}{end}") for end in _ENDS)
+        for path in (*beside, folder_beside(file, "workspaces"), *evals):
+            restrict(path)
 
 
 def malformed() -> UsageError:

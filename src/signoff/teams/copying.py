@@ -77,7 +77,7 @@ def _workspaces(source: Store, target: Store, states: Mapping[str, State]) -> It
             drafts[new] = new.with_name(f"{run}~copy")
             shutil.rmtree(drafts[new], ignore_errors=True)
             if old.is_dir():
-                shutil.copytree(old, drafts[new], symlinks=True)
+                forking.copy_workspace(old, drafts[new])
             elif any(step.started.leaves is not None for step in state.steps.values()):
                 log.warning("The workspace of run %s is not in %s, so it is not copied.", run, old)
         yield

@@ -13,6 +13,7 @@ from signoff.roster.team import Team
 from signoff.runtime import kinship
 from signoff.runtime.context import Context
 from signoff.runtime.leading import Flow
+from signoff.store import permissions
 from signoff.store.base import Store
 from signoff.store.contents import Contents
 from signoff.store.journal import row
@@ -108,15 +109,23 @@ def _writes(entries: Sequence[e.Entry]) -> Iterator[int]:
 
 
 def _copy(folder: Path | None, target: Path) -> None:
-    """It appears whole or not at all. Links stay links, so nothing outside is brought in."""
+    """It appears whole or not at all."""
     draft = target.with_name(f"{target.name}~")
     for stale in (draft, target):
         shutil.rmtree(stale, ignore_errors=True)
     if folder:
         try:
-            shutil.copytree(folder, draft, symlinks=True).rename(target)
+            copy_workspace(folder, draft)
+            draft.rename(target)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+
+def copy_workspace(folder: Path, copy: Path) -> None:
+    """Links stay links, so nothing outside is brought in."""
+    permissions.make_folder(copy, exist_ok=False)
+    shutil.copytree(folder, copy, symlinks=True, dirs_exist_ok=True)
+    permissions.restrict(copy)  # which now has the mode of the original
 
 
 def check_alone(store: Store, run: str, kin: Sequence[str], team: Team) -> None:

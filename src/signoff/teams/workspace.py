@@ -3,6 +3,7 @@
 import errno
 import logging
 import shutil
+import stat
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -14,6 +15,7 @@ from signoff.inputs.text import place_of, read_bytes
 from signoff.roster.command import Placed
 from signoff.roster.team import Team
 from signoff.runtime import packing
+from signoff.store import permissions
 from signoff.store.journal import Journal
 from signoff.teams.scope import paths, snapshot
 
@@ -30,6 +32,7 @@ def prepare(folder: Path, journal: Journal, team: Team) -> None:
         packing.unpack(journal, folder)
         return
     if folder.is_dir() and state.tasks:
+        permissions.restrict(folder)
         return
     if any(step.started.leaves is not None for step in state.steps.values()):
         raise LedgerError(
@@ -40,7 +43,7 @@ def prepare(folder: Path, journal: Journal, team: Team) -> None:
     try:
         for stale in (fresh, folder):
             shutil.rmtree(stale, ignore_errors=True)
-        fresh.mkdir(parents=True)
+        permissions.make_folder(fresh, exist_ok=False)
         for place, name in _places(state.started).items():
             target = fresh / place
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -71,7 +74,7 @@ def _copy(name: str, target: Path, journal: Journal) -> None:
     origin, items = journal.state.origin, journal.state.started.items
     with suppress(UsageError):
         target.write_bytes(read_bytes(original := Path(origin.folder, name)))
-        target.chmod(target.stat().st_mode | original.stat().st_mode & 0o111)
+        target.chmod(permissions.FILE | original.stat().st_mode & stat.S_IXUSR)
     if name not in items:
         return
     stored = journal.load(items[name])

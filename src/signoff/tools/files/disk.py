@@ -1,31 +1,24 @@
-"""Reading, writing and walking without following a link.
-
-Code in the sandbox may put a link in the place of a file or a folder after its path was checked.
-So each part of the path is opened from the one before it, and a link there is an error.
-"""
+"""Reading, writing and walking, with errors that a model can act on. No link is followed."""
 
 import os
 import secrets
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from signoff.core.errors import UsageError
 from signoff.inputs.ignore import Rules
+from signoff.inputs.nofollow import Folder
+from signoff.store import permissions
 from signoff.tools.files.folders import Folders, Place
 
 MOST_FILE_MB = 64
 
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-
 
 def read(place: Place) -> bytes:
     with _explained(place), _parent(place) as folder:
-        # Without O_NONBLOCK, to open a pipe is to wait for its writer.
-        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-        _require_file(place, os.lstat(place.path.name, dir_fd=folder))
-        with os.fdopen(os.open(place.path.name, flags, dir_fd=folder), "rb") as file:
+        _require_file(place, folder.status(place.path.name))
+        with folder.open(place.path.name, "rb") as file:
             _require_file(place, status := os.fstat(file.fileno()))
             if status.st_size > MOST_FILE_MB * 2**20:
                 raise UsageError(f"{place} is over the limit of {MOST_FILE_MB} MiB.")
@@ -37,22 +30,22 @@ def write(place: Place, data: bytes) -> None:
     with _explained(place), _parent(place, make=True) as folder:
         mode = None
         with suppress(FileNotFoundError):
-            _require_file(place, status := os.lstat(place.path.name, dir_fd=folder))
+            _require_file(place, status := folder.status(place.path.name))
             if not (mode := status.st_mode & 0o777) & 0o222:
                 raise UsageError(f"{place} is read-only.")
         draft = f".signoff-{secrets.token_hex(8)}"
-        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
+        usual = permissions.FILE if place.root.is_workspace else 0o666
         try:
-            with os.fdopen(descriptor, "wb") as file:
-                if mode is not None:
-                    os.fchmod(descriptor, mode)
+            with folder.open(draft, "xb", mode or usual) as file:
+                if mode and os.chmod in os.supports_fd:
+                    os.chmod(file.fileno(), mode)  # noqa: PTH101 (by its handle)
                 file.write(data)
                 file.flush()
-                os.fsync(descriptor)
-            os.replace(draft, place.path.name, src_dir_fd=folder, dst_dir_fd=folder)
+                os.fsync(file.fileno())
+            folder.replace(draft, place.path.name)
         finally:
             with suppress(FileNotFoundError):
-                os.unlink(draft, dir_fd=folder)
+                folder.unlink(draft)
 
 
 def files_at(folders: Folders, top: Place) -> Iterator[Place | UsageError]:
@@ -82,38 +75,18 @@ def files_at(folders: Folders, top: Place) -> Iterator[Place | UsageError]:
 
 def _is_folder(place: Place) -> bool:
     with _explained(place), _parent(place) as folder:
-        return stat.S_ISDIR(os.lstat(place.path.name, dir_fd=folder).st_mode)
+        return stat.S_ISDIR(folder.status(place.path.name).st_mode)
 
 
 def _entries(place: Place) -> list[tuple[str, bool, bool]]:
-    with _explained(place), _entered(place.root.folder, place.path) as folder:
-        return [
-            (one.name, one.is_dir(follow_symlinks=False), one.is_file(follow_symlinks=False))
-            for one in os.scandir(folder)
-        ]
+    with _explained(place), Folder.entered(place.root.folder, place.path) as folder:
+        return folder.entries()
 
 
-@contextmanager
-def _parent(place: Place, *, make: bool = False) -> Iterator[int]:
+def _parent(place: Place, *, make: bool = False) -> AbstractContextManager[Folder]:
     if place.path == place.root.folder:
         raise UsageError(f"{place} is a folder. Name a file in it.")
-    with _entered(place.root.folder, place.path.parent, make=make) as folder:
-        yield folder
-
-
-@contextmanager
-def _entered(root: Path, path: Path, *, make: bool = False) -> Iterator[int]:
-    folder = os.open(root, _FOLDER)
-    try:
-        for part in path.relative_to(root).parts:
-            if make:
-                with suppress(FileExistsError):
-                    os.mkdir(part, dir_fd=folder)
-            above, folder = folder, os.open(part, _FOLDER, dir_fd=folder)
-            os.close(above)
-        yield folder
-    finally:
-        os.close(folder)
+    return Folder.entered(place.root.folder, place.path.parent, make=make)
 
 
 def _require_file(place: Place, status: os.stat_result) -> None:

@@ -102,15 +102,15 @@ class Folders:
         yield from (root.folder / relative for root in self.roots[1:])
 
     def _is_the_ledgers(self, path: Path) -> bool:
-        """The workspaces of all runs, and the open database that they are named after."""
+        """The workspaces of all runs, and the database that they are named after."""
         workspaces = self._workspace.parent
         if path.is_relative_to(workspaces):
             return True
         if not path.is_relative_to(workspaces.parent) or path == workspaces.parent:
             return False
         name = path.relative_to(workspaces.parent).parts[0]
-        database = workspaces.parent / re.sub(r"(?<=.)-(wal|shm|locks)$", "", name)
+        database = workspaces.parent / re.sub(r"(?<=.)-(wal|shm|journal|locks)$", "", name)
         return (
             f"{database.with_suffix('')}-workspaces" == str(workspaces)
-            and Path(f"{database}-wal").exists()
+            and Path(f"{database}-locks").exists()
         )

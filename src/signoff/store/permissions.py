@@ -1,0 +1,34 @@
+"""Keeping what a run stores to its owner, whatever the umask."""
+
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock
+
+FILE, FOLDER = 0o600, 0o700
+_OTHERS = stat.S_IRWXG | stat.S_IRWXO
+
+
+def make_folder(folder: Path, *, exist_ok: bool = True) -> None:
+    """With those that it lacks above it. One that is there already keeps its mode."""
+    for above in reversed(folder.parents):
+        if not above.exists():
+            above.mkdir(FOLDER, exist_ok=True)
+    folder.mkdir(FOLDER, exist_ok=exist_ok)
+
+
+def lock(file: Path) -> BaseFileLock:
+    if hasattr(os, "fchmod"):  # which Windows lacks
+        return FileLock(file, mode=FILE, thread_local=False)
+    return FileLock(file, thread_local=False)
+
+
+def restrict(path: Path) -> bool:
+    """Take away all access but the owner's. True if there was any, and we may change that."""
+    with suppress(OSError):
+        if (mode := path.lstat().st_mode) & _OTHERS and not stat.S_ISLNK(mode):
+            path.chmod(stat.S_IMODE(mode) & ~_OTHERS)
+            return True
+    return False
