@@ -1,7 +1,6 @@
 """Run teams of LLM agents, and prove whether the job got done."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+TYPE_CHECKING = False  # not typing's, since the command cannot handle Ctrl-C until this has run
 
 if TYPE_CHECKING:
     from signoff.core.contract import Artifact, Brief, Evidence, Item, Report
@@ -70,6 +69,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        from importlib import import_module
+
         for home, names in _HOMES.items():
             if name in names:
                 return getattr(import_module(f"signoff.{home}"), name)

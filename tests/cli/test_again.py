@@ -61,7 +61,7 @@ def test_out_is_refused_before_anything_is_spent(project):
     assert (refused.returncode, "if that file is an earlier result" in refused.stderr) == (2, True)
     assert not Path(".signoff").exists()
     signoff.run("When?", "docs", team=fanout(safe(honest)), ledger="book.json")
-    with pytest.raises(UsageError, match="is the ledger"):
+    with pytest.raises(UsageError, match="is a ledger"):
         targets.check_for("book.json", "book.json", "r1")
 
 

@@ -6,13 +6,12 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any, NamedTuple, NoReturn
 
-from signoff.cli import garbage, pairs, targets
+from signoff.cli import garbage, pairs, signals, streams, targets
 from signoff.cli.estimates import print_dry_run
 from signoff.cli.progress import Progress
 from signoff.cli.results import print_result
 from signoff.cli.signals import stop_in_order
 from signoff.cli.terminal import command, err, say, show_json, take_over
-from signoff.core.contract import Unreadable
 from signoff.core.errors import UsageError
 from signoff.core.events import ANSWERS
 from signoff.core.result import Result
@@ -24,7 +23,7 @@ from signoff.teams.ledger import Ledger
 from signoff.teams.running import ResumeOptions
 
 EXIT = {"complete": 0, "failed": 1, "partial": 3, "blocked": 4}
-INTERRUPTED = 130
+WRONG_USAGE, INTERRUPTED = 2, signals.INTERRUPTED
 PRICES = ("input", "output", "cache_read", "cache_write")
 
 
@@ -54,24 +53,20 @@ def options(
 def start(
     goal: str, paths: list[str], options: ResumeOptions, output: Output, dry: bool, **more: Any
 ) -> None:
-    def beginning() -> Beginning:
-        begun = Beginning.of(goal, paths, {**options, **more})
-        if output.file is not None:
-            read = [*begun.files, *(one.id for one in begun.found if isinstance(one, Unreadable))]
-            targets.check(output.file, begun.ledger, begun.setup.origin, read)
-        garbage.hold_off()
-        return begun
-
+    take_over()
+    begun = Beginning.of(goal, paths, {**options, **more})
+    if output.file is not None:
+        targets.check(output.file, begun)
+    garbage.hold_off()
     if dry:
-        take_over()
-        (show_json if output.as_json else print_dry_run)(dry_run(beginning()))
+        (show_json if output.as_json else print_dry_run)(dry_run(begun))
     else:
-        _drive(lambda: wait(running.begin(beginning(), options)), options, output)
+        _drive(lambda: wait(running.begin(begun, options)), options, output)
 
 
 def go_on(run: str, options: ResumeOptions, output: Output) -> None:
     if output.file is not None:
-        targets.check_for(output.file, options["ledger"], run)
+        targets.check_for(output.file, options["ledger"], run, options["settings"])
     garbage.hold_off()
     _drive(lambda: running.resume(run, **options), options, output)
 
@@ -85,7 +80,7 @@ def branch(
     output: Output,
 ) -> None:
     if output.file is not None:
-        targets.check_for(output.file, options["ledger"], run)
+        targets.check_for(output.file, options["ledger"], run, options["settings"])
     ledger = Ledger(options["ledger"])
     fork = ledger.fork(run, at=at, id=name, answers=pairs.read(answers, "--answer q1=deny"))
     if origin := ledger.details(fork).forked_from:
@@ -122,8 +117,14 @@ def _drive(begin: Callable[[], Result], options: ResumeOptions, output: Output) 
     else:
         say("")
         print_result(result, ledger)
-    if output.file is not None:
-        targets.write(result, output.file)
+    if streams.lost_output():
+        say(f"The result is in the ledger: {command(ledger, 'show', result.run)}")
+    try:
+        if output.file is not None:
+            targets.write(result, output.file, ledger)
+    except UsageError as error:
+        say(f"error: {error}")
+        leave(EXIT[result.status] or WRONG_USAGE)
     leave(EXIT[result.status])
 
 
@@ -155,6 +156,4 @@ def leave(status: int) -> NoReturn:
     if "mistralrs" not in sys.modules:
         sys.exit(status)
     # Its threads may still be writing a reply, and would crash an orderly shutdown.
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(status)
+    os._exit(streams.exit_status(status))

@@ -1,12 +1,14 @@
 """`eval`."""
 
 import logging
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from signoff.cli import pairs
-from signoff.cli.driving import INTERRUPTED, Output, leave
+from signoff.cli import pairs, targets
+from signoff.cli.driving import INTERRUPTED, WRONG_USAGE, Output, leave
 from signoff.cli.results import print_table
 from signoff.cli.signals import stop_in_order
 from signoff.cli.terminal import command, say, show, show_json, take_over
@@ -14,10 +16,13 @@ from signoff.core.errors import UsageError, clip
 from signoff.evals import Evaluation, evaluate, page, saved, summary, thresholds
 from signoff.evals.report import Trial
 from signoff.outputs import files
+from signoff.teams.ledger import Ledger
+from signoff.teams.targets import Target
 
 MISSED, UNFINISHED = 1, 3
 MOST_NAMED = 10
 _FOR_TASKS = ("team", "settings", "k", "limit", "baseline", "model", "budget")
+_REPORT = re.compile(rb'\n<title>Eval: |\n  "total_spent": \{')
 
 
 def measure(
@@ -27,7 +32,7 @@ def measure(
     named = [one if "=" in one else f"pass^1={one}" for one in bounds]
     wanted = pairs.read(named, "--threshold pass^1=0.8")
     if output.file is not None:
-        _check_target(output.file, [tasks, given.get("trials"), given["ledger"]])
+        _checked_target(output.file, tasks, given)
     take_over(logging.INFO)
     stop_in_order()
     try:
@@ -41,12 +46,18 @@ def measure(
             say(line)
     else:
         _print(report, given["ledger"])
-    if output.file is not None:
-        is_page = output.file.lower().endswith(".html")
-        data = page.render(report) if is_page else report.model_dump_json(indent=2).encode()
-        files.write(output.file, data)
-        say(f"Wrote {output.file}.")
-    leave(MISSED * bool(report.missed) if report.is_finished else UNFINISHED)
+    status = MISSED * bool(report.missed) if report.is_finished else UNFINISHED
+    try:
+        if output.file is not None:
+            _write(report, output.file, tasks, given)
+    except UsageError as error:
+        say(f"error: {error}")
+        if report.id:
+            elsewhere = targets.free_name(output.file or "", report.id)
+            again = command(given["ledger"], "eval", "--id", report.id, "--out", elsewhere)
+            say(f"The scores are kept:\n  {again}")
+        leave(status or WRONG_USAGE)
+    leave(status)
 
 
 def _report(tasks: str | None, wanted: dict[str, str], given: dict[str, Any]) -> Evaluation:
@@ -59,12 +70,34 @@ def _report(tasks: str | None, wanted: dict[str, str], given: dict[str, Any]) ->
     return evaluate(tasks, thresholds=wanted, on_trial=_progress, **given)
 
 
-def _check_target(out: str, inputs: list[str | None]) -> None:
+def _checked_target(out: str, tasks: str | None, given: dict[str, Any]) -> Target:
     files.check_writable(out)
     if not out.lower().endswith((".html", ".json")):
         raise UsageError(f"Cannot write {out}: an eval's report ends in .html or .json.")
-    if Path(out).expanduser().resolve() in {Path(name).resolve() for name in inputs if name}:
-        raise UsageError(f"--out {out} is an input of the eval. Choose another name.")
+    target = Target(out, given["ledger"], is_ours=_is_a_report(out))
+    target.check_settings(given.get("settings", {}).values(), Path())
+    for name in filter(None, [tasks, given.get("trials"), given.get("team")]):
+        target.check_definition(Path(name), Path())
+    return target
+
+
+def _is_a_report(out: str) -> bool:
+    with suppress(OSError):
+        return bool(_REPORT.search(files.real(out).read_bytes()))
+    return False
+
+
+def _write(report: Evaluation, out: str, tasks: str | None, given: dict[str, Any]) -> None:
+    target = _checked_target(out, tasks, given)
+    if report.id:
+        tried = set(Ledger(given["ledger"]).runs())
+        for run in (trial.run for trial in report.trials if trial.run and trial.run in tried):
+            target.check_run(run)
+    if not report.is_finished:
+        target.check_unused("this eval is not finished")
+    is_page = out.lower().endswith(".html")
+    files.write(out, page.render(report) if is_page else report.model_dump_json(indent=2).encode())
+    say(f"Wrote {out}.")
 
 
 def _progress(trial: Trial, place: int, total: int) -> None:

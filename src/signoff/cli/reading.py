@@ -96,8 +96,7 @@ def _show_in_full(
     ledger = Ledger(location)
     result = ledger.result(run, at=at)
     if target is not None:
-        targets.check_for(target, location, run)
-        targets.write(result, target)
+        targets.write(result, target, location, at)
     if events:
         history.events(run, ledger, at, as_json)
     elif as_json:

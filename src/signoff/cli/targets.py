@@ -1,36 +1,56 @@
-"""`--out`, which never writes over what a run reads."""
+"""`--out` for a run's result."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 
-from signoff.cli.terminal import say
+from signoff.cli.terminal import command, say
+from signoff.core.contract import Unreadable
 from signoff.core.errors import UsageError
-from signoff.core.origins import Origin
 from signoff.core.result import Result
+from signoff.outputs.earlier import standing
 from signoff.outputs.export import check_target, export
-from signoff.outputs.files import is_among
-from signoff.store import Location, file_of
-from signoff.teams import scope
-from signoff.teams.reading import start_of
+from signoff.store import Location
+from signoff.teams.beginning import Beginning
+from signoff.teams.targets import Target
 
 
-def check(out: str, ledger: Location, origin: Origin, files: Iterable[str]) -> None:
+def check(out: str, begun: Beginning) -> None:
+    """Before a run starts."""
     check_target(out)
-    inputs = (Path(origin.folder, name) for name in (*files, origin.team_file) if name)
-    if (file := file_of(ledger)) and is_among(out, [file]):
-        raise UsageError(f"--out {out} is the ledger. Choose another name.")
-    if is_among(out, inputs):
-        raise UsageError(
-            f"--out {out} is an input of the run. Write outside the folders that are read, "
-            "and if that file is an earlier result, move it out of them too."
-        )
+    target, origin = Target(out, begun.ledger), begun.setup.origin
+    unreadable = (one.id for one in begun.found if isinstance(one, Unreadable))
+    target.check_inputs(origin, [*begun.files, *unreadable])
+    settings = (one for crew, _ in begun.setup.crew.seated() for one in crew.team.settings.values())
+    documents = {one.value for one in settings if one.kind == "document" and one.value}
+    target.check_documents(documents, origin.encoding)
 
 
-def check_for(out: str, ledger: Location, run: str) -> None:
-    started = start_of(ledger, run)
-    check(out, ledger, started.origin, scope.paths(started))
+def check_for(
+    out: str, ledger: Location, run: str, settings: Mapping[str, str] | None = None
+) -> None:
+    """Before a run goes on."""
+    check_target(out)
+    target = Target(out, ledger)
+    target.check_settings((settings or {}).values(), Path())
+    target.check_run(run)
 
 
-def write(result: Result, out: str) -> None:
-    export(result, out)
+def write(result: Result, out: str, ledger: Location, at: int | None = None) -> None:
+    check_target(out)
+    try:
+        target = Target(out, ledger)
+        target.check_run(result.run)
+        target.check_standing(standing(result))
+        export(result, out)
+    except UsageError as error:
+        point = ["--at", str(at)] if at else []
+        again = command(ledger, "show", result.run, *point, "--out", free_name(out, result.run))
+        raise UsageError(f"{error} The result is in the ledger:\n  {again}") from None
     say(f"Wrote {out}.")
+
+
+def free_name(out: str, run: str) -> str:
+    path = Path(out)
+    while path.expanduser().exists() or path == Path(out):
+        path = path.with_stem(f"{path.stem}-{run}")
+    return str(path)

@@ -1,7 +1,6 @@
 """Writing to the terminal, where text from users and models stays text."""
 
 import logging
-import os
 import re
 import shlex
 import sys
@@ -11,6 +10,7 @@ from typing import Any, TextIO
 from rich.console import Console
 from rich.text import Text
 
+from signoff.cli import streams
 from signoff.core.hashing import printable
 from signoff.store import DEFAULT_LEDGER, shown
 
@@ -26,10 +26,7 @@ def plain(text: str, style: str = "") -> Text:
 @cache
 def out() -> Console:
     """The real stdout. From the first call on, whatever else prints there goes to stderr."""
-    sys.stdout.flush()
-    ours = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="replace")
-    os.dup2(2, 1)
-    return _console(ours)
+    return _console(streams.take_stdout())
 
 
 @cache
