@@ -79,7 +79,7 @@ def test_documents_the_files_kit_exports_receipts_and_the_server_work(tmp_path):
     succeeds("delete", "r1", "--ledger=ledger.db")
 
 
-@pytest.mark.parametrize("worker", ["{tools: [code]}"])
+@pytest.mark.parametrize("worker", ["{command: [cat]}", "{tools: [code]}"])
 @pytest.mark.parametrize("sandbox", ["on", "off"])
 def test_a_command_or_the_sandbox_is_refused_before_the_run_starts(worker, sandbox):
     write("team.yaml", f"topology: fanout\nworkers: {{r: {worker}}}")

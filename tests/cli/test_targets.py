@@ -103,6 +103,23 @@ def test_what_the_team_is_made_of_is_refused_before_the_run_and_after_it(nested,
     assert (result.status, Path(name).read_bytes()) == ("complete", before)
 
 
+def test_a_receipt_spares_code_ledgers_and_a_document_that_was_edited_since(nested):
+    result = signoff.run("When?", "doc.md", **nested)
+    signoff.run("When?", "doc.md", **nested, ledger="other.db")
+    write("STYLE.md", "Write well.")
+    ours = [".signoff/ledger.db-wal", ".signoff/ledger.db-locks/new", "other.db"]
+    for name in ("team.yaml", "in/work.py", "in/helper.py", "STYLE.md", *ours):
+        with pytest.raises(UsageError, match="Choose another name"):
+            signoff.write_receipt(result.run, name)
+
+
+def test_a_receipt_does_not_replace_that_of_a_better_run():
+    signoff.write_receipt(accepting(3).run, "receipt.json")
+    refused = cli("receipt", accepting(2).run, "--out=receipt.json")
+    assert (refused.returncode, "which is signed off" in refused.stderr) == (2, True)
+    assert json.loads(Path("receipt.json").read_text())["run"] == "r1"
+
+
 def using(tools, *calls):
     model = ScriptedModel(work=[*calls, REPORT])
     return signoff.run("When?", items(1), team=fanout(Worker(model=model, tools=tools)))

@@ -6,9 +6,12 @@ from signoff.store import contents
 from support import fanout, honest, items, safe
 
 
-@pytest.mark.parametrize(
-    "task", [7, ["a"], object(), "\ud800"], ids=["int", "list", "object", "half"]
-)
+def test_half_an_emoji_in_a_checks_feedback_is_repaired():
+    team = fanout(safe(honest, checks=[lambda report, brief: "No \ud83d."]))
+    assert signoff.run("When?", items(1), team=team).items[0].reason == "No \ufffd."
+
+
+@pytest.mark.parametrize("task", [7, ["a"], object()], ids=["int", "list", "object"])
 def test_an_event_that_could_not_be_read_again_is_never_written(task):
     async def flow(ctx):
         await ctx.delegate("1", "reader", reason=task, items=ctx.items)

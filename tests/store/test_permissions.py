@@ -2,9 +2,11 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
+from tools.sites import needs
 
 import signoff
 from signoff import Ledger
@@ -56,7 +58,6 @@ def test_a_folder_of_the_users_keeps_its_mode():
         Path("shared/my.db").chmod(0o644)
 
 
-@pytest.mark.parametrize("ledger", [DEFAULT_LEDGER])
 def test_a_ledger_that_others_can_read_is_closed_to_them_when_it_is_opened(ledger):
     team = fanout(safe(honest, workspace=True))
     result = signoff.run("When?", "lease.txt", team=team, ledger=ledger)
@@ -79,3 +80,10 @@ def test_a_file_that_is_replaced_keeps_its_mode_and_its_group(before):
     signoff.export(signoff.run("When?", items(1), team=fanout(safe(honest))), file)
     assert json.loads(file.read_text())["status"] == "complete"
     assert (mode(file), file.stat().st_gid) == (before, group)
+
+
+@needs("git")
+def test_git_passes_over_the_default_ledger():
+    subprocess.run(["git", "init", "-q"], check=True)
+    signoff.run("When?", items(1), team=fanout(safe(honest)))
+    assert subprocess.check_output(["git", "status", "--porcelain"]) == b""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from signoff.cli.driving import INTERRUPTED, leave
 from signoff.cli.signals import stop_in_order
 from signoff.cli.terminal import out, say, show, take_over
-from signoff.core.errors import UsageError, lacks_extra
+from signoff.core.errors import SignoffError, UsageError, lacks_extra
 from signoff.programs.a2a import without_sdk_spans
 from signoff.server import listening
 from signoff.server.host import Host, Terms
@@ -94,6 +94,10 @@ async def _converse(server: "MCPServer") -> None:
     os.dup2(out().file.fileno(), 1)
     try:
         await server.run_stdio_async()
+    except* BrokenPipeError:
+        pass  # the client has left
+    except* OSError as errors:
+        raise SignoffError(f"Cannot talk over stdin and stdout: {errors.exceptions[0]}.") from None
     finally:
         os.dup2(2, 1)
 

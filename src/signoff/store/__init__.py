@@ -7,7 +7,16 @@ from pathlib import Path
 
 from signoff.core.errors import UsageError, lacks_extra
 from signoff.store.base import SharedStore, Store
-from signoff.store.location import DEFAULT_LEDGER, Location, file_of, folder_beside, shown, stand_in
+from signoff.store.location import (
+    DEFAULT_LEDGER,
+    Location,
+    file_of,
+    folder_beside,
+    own_files,
+    shown,
+    stand_in,
+)
+from signoff.store.permissions import restrict
 from signoff.store.sqlite import SqliteStore
 
 __all__ = ["DEFAULT_LEDGER", "Location", "evals_folder", "file_of", "open_store", "shown"]
@@ -31,4 +40,6 @@ def _postgres(location: Location, *, create: bool) -> SharedStore:
         raise UsageError(f"A ledger in Postgres {lacks_extra('postgres')}")
     from signoff.store.postgres import PostgresStore
 
+    for folder in own_files(location):
+        restrict(folder)
     return PostgresStore(os.fspath(location), create=create)

@@ -8,14 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from msgspec import Raw
+from msgspec import Raw, to_builtins
 from msgspec.structs import replace
 
 from signoff.core import events
 from signoff.core.errors import LedgerError
 from signoff.core.events import Entry, Event, Hash, QuestionAnswered
+from signoff.core.facts import dump_model
 from signoff.core.hashing import content_hash, encode
 from signoff.core.state import State
+from signoff.core.unicode import well_formed
 from signoff.core.values import Values
 from signoff.store.base import Row, Store, Taken
 from signoff.store.contents import Contents
@@ -31,7 +33,11 @@ def row(event: Event) -> Row:
 
 def _written(event: Event, secrets: Secrets) -> tuple[Event, Row]:
     """With the event as a replay will read it. One that could not be read is refused here."""
-    body = secrets.mask(events.encode(_struck(event)))
+    try:
+        body = events.encode(event := _struck(event))
+    except UnicodeEncodeError:
+        body = encode(well_formed(to_builtins(event, enc_hook=dump_model)))
+    body = secrets.mask(body)
     once = event.question if type(event) is QuestionAnswered else None
     return events.parse(unmask(body)), Row(time.time(), body.decode(), once)
 

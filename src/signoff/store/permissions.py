@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock
 
 FILE, FOLDER = 0o600, 0o700
+HOME = ".signoff"
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
 
@@ -15,8 +16,11 @@ def make_folder(folder: Path, *, exist_ok: bool = True) -> None:
     """With those that it lacks above it. One that is there already keeps its mode."""
     for above in reversed(folder.parents):
         if not above.exists():
-            above.mkdir(FOLDER, exist_ok=True)
+            make_folder(above)
     folder.mkdir(FOLDER, exist_ok=exist_ok)
+    if folder.name == HOME and not (ignore := folder / ".gitignore").exists():
+        ignore.touch(FILE)
+        ignore.write_text("*\n")  # or `git add -A` would publish the documents
 
 
 def lock(file: Path) -> BaseFileLock:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pydantic import ValidationError
 
 from signoff.core.errors import UsageError, describe
-from signoff.programs import sandbox, walls
+from signoff.programs import process, sandbox, walls
 from signoff.roster.command import Command
 from signoff.roster.kits import Kit
 from signoff.roster.team import Team, Worker
@@ -64,7 +64,9 @@ def _programs_lacking(candidates: Iterable[object]) -> Iterator[str]:
         if not (isinstance(one, Worker | Command) and one.command):
             continue
         program = one.command[0]
-        if one.limits and (lack := sandbox.lacking()):
+        if lack := process.lacking():
+            yield f"runs {program}. {lack}"
+        elif one.limits and (lack := sandbox.lacking()):
             yield f"runs {program} in the sandbox. {lack}"
         elif (one.workspace and os.sep in program) or program.startswith("${"):
             continue  # the program may be yet to be written, or yet to be set

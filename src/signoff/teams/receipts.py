@@ -6,18 +6,18 @@ from pathlib import Path
 
 from signoff.core.contract import Item, Record
 from signoff.core.errors import UsageError
-from signoff.core.state import State, fold
+from signoff.core.state import fold
 from signoff.outputs import files
 from signoff.outputs.receipt import claims, envelope
 from signoff.outputs.receipt.format import Head, Receipt, canonical
 from signoff.outputs.receipt.issuing import issue
 from signoff.outputs.receipt.sources import Inspection
 from signoff.outputs.receipt.verdict import Checked, Fault, Verification, fault
-from signoff.store import DEFAULT_LEDGER, Location, file_of, open_store
+from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
 from signoff.store.contents import Contents
 from signoff.store.secrets import left_masked
-from signoff.teams import scope
+from signoff.teams.targets import Target
 
 
 class Written(Record):
@@ -29,11 +29,10 @@ class Written(Record):
 
 def write_receipt(run: str, path: files.Place, *, ledger: Location = DEFAULT_LEDGER) -> Written:
     """Write the receipt of a run as it stands, signed off or not."""
-    files.check_writable(path)
+    Target(path, ledger).check_run(run)
     with closing(open_store(ledger)) as store:
         # The head first, since a run that is being driven grows while it is read.
         length, last = store.head(run)
-        _check_spared(path, fold(store.scan(run, until=length)), ledger)
         receipt = _issue(store, run, Head(events=length, sha256=last))
     data, sha256 = envelope.sealed(receipt)
     files.write(path, data)
@@ -109,10 +108,3 @@ def _against_ledger(receipt: Receipt, ledger: Location) -> tuple[list[Fault], in
 def _issue(store: Store, run: str, head: Head) -> Receipt:
     with left_masked():
         return issue(run, fold(store.scan(run, until=head.events)), Contents(store), head)
-
-
-def _check_spared(path: files.Place, state: State, ledger: Location) -> None:
-    names = [*scope.paths(state.started), state.origin.team_file]
-    read = (Path(state.origin.folder, name) for name in names if name)
-    if files.is_among(path, filter(None, [file_of(ledger), *read])):
-        raise UsageError(f"{path} is the run's ledger or one of its inputs. Choose another name.")
