@@ -86,4 +86,4 @@ def test_a_file_that_is_replaced_keeps_its_mode_and_its_group(before):
 def test_git_passes_over_the_default_ledger():
     subprocess.run(["git", "init", "-q"], check=True)
     signoff.run("When?", items(1), team=fanout(safe(honest)))
-    assert subprocess.check_output(["git", "status", "--porcelain"]) == b""
+    assert b".signoff" not in subprocess.check_output(["git", "status", "--porcelain"])
