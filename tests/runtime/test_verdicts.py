@@ -17,6 +17,7 @@ GOOD, BAD = "in 2027", "banana"
 COMPUTED = "computed None"
 
 BODIES = {
+    "if year(text):\n    return True": COMPUTED,
     "assert year(text), 'No year.'": "No year.",
     "if year(text):\n  return\nreturn False": "failed.",
     "if not year(text):\n  return 'No year.'\nreturn None": "No year.",

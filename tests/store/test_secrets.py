@@ -68,6 +68,7 @@ def test_a_key_in_a_goal_an_item_a_report_an_error_or_a_note_is_not_stored(monke
         ("DB_PASSWORD", "complete"),
         ("TOKEN_URL", "https://example.com/token"),
         ("DATABASE_URL", "postgres://postgres:postgres@localhost/shop"),
+        ("DATABASE_URL", "postgres://analytics:analytics@localhost/shop"),
     ],
 )
 def test_what_is_no_credential_reads_the_same_without_the_variable(monkeypatch, name, value):
@@ -106,6 +107,14 @@ bWFkZS11cC1saW5lLXR3bw
         ("MAPS_KEY", "QwErTyUiOpAsDf", "bad QwErTyUiOpAsDf", "QwErTyUiOpAsDf"),
         ("DB_PASSWORD", "p@ss/w0rd", "GET /?p=p%40ss%2Fw0rd", "w0rd"),
         ("DATABASE_URL", "mysql://me:s3%2Fcret9@db/x", "denied: s3/cret9", "cret9"),
+        ("DB_PASSWORD", "Tr0ub4dor-x9", "['mysql', '-pTr0ub4dor-x9']", "Tr0ub4dor"),
+        ("DB_PASSWORD_PROD", "correct-horse", "bad correct-horse", "correct-horse"),
+        ("ODBC", "Password=s3cret-9;Server=db", "bad s3cret-9", "s3cret-9"),
+        ("DSN", "host=db password='s3 cret-9'", "bad s3 cret-9", "cret-9"),
+        ("ACCOUNT", json.dumps({"private_key": PEM}), PEM, "bWFkZS11cC1saW5lLXR3bw"),
+        ("AUTH", "Bearer t0k3n-made-up", "bad t0k3n-made-up", "t0k3n"),
+        ("DATABASE_URL", "mysql://me:s3/cret9@db/x", "denied: s3/cret9", "cret9"),
+        ("UNRELATED", "1", f"404 https://chat/services/T1/B2/{'madeup' * 4}", "madeup"),
         ("UNRELATED", "1", "cannot reach https://me:pw1@db/x", "pw1"),
         ("UNRELATED", "1", "401 for https://api/v1?q=a&api_key=zq81", "zq81"),
     ],
@@ -174,6 +183,17 @@ def test_no_worker_is_given_a_placeholder(monkeypatch):
     monkeypatch.delenv("DB_PASSWORD")
     result = resume("r1", team=team, budget={"dispatches": 9})
     assert result.coverage.missing == ["a"] and "DB_PASSWORD" in result.reason
+
+
+def test_no_placeholder_is_exported_in_place_of_a_result(monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", KEY)
+    run("What?", [Item(id="a", text=KEY)], team=fanout(safe(honest)))
+    monkeypatch.delenv("DB_PASSWORD")
+    refused = cli("show", "r1", "--out", "result.csv")
+    assert refused.returncode == 2 and "DB_PASSWORD" in refused.stderr
+    monkeypatch.setenv("BY_ANOTHER_NAME_SECRET", KEY)
+    assert cli("show", "r1", "--out", "result.csv").returncode == 0
+    assert KEY in Path("result.csv").read_text()
 
 
 def test_a_key_that_was_refused_can_be_replaced(monkeypatch):

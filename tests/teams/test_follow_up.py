@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from signoff import (
@@ -5,13 +7,14 @@ from signoff import (
     SignoffError,
     Team,
     Worker,
+    export,
     resume,
     run,
     verify_receipt,
     write_receipt,
 )
 from signoff.testing import ScriptedModel
-from support import DONE, MET, cli, fanout, honest, items, safe
+from support import DONE, MET, cli, fanout, honest, items, safe, write
 
 
 def latest(brief):
@@ -142,3 +145,25 @@ def test_a_model_is_told_what_its_inputs_lack():
     )
     told = model.requests[0].messages[-1].text
     assert "lack these, so say so: doc2" in told and "Page 2 is smudged." in told
+
+
+def test_a_gap_is_settled_by_the_same_file_and_not_by_one_of_the_same_name(monkeypatch):
+    ledger, team = Path("ledger.db").absolute(), fanout(safe(honest))
+    missing = Path(write("jan/b.txt", "\0")).absolute()
+    write("jan/a.txt", "It ends in 2031.")
+    write("feb/b.txt", "It ends in 2032.")
+    monkeypatch.chdir("jan")
+    run("When?", ["a.txt", "b.txt"], team=team, ledger=ledger)
+    monkeypatch.chdir("../feb")
+    other = run("When?", ["b.txt"], team=team, ledger=ledger, after="r1")
+    assert other.status == "partial" and other.unresolved[0].startswith("r1:b.txt has no result")
+    missing.write_text("It ends in 2033.")
+    assert run("When?", [missing], team=team, ledger=ledger, after="r1").status == "complete"
+
+
+def test_every_export_names_the_gap():
+    run("When?", items(3), team=fanout(safe(all_but_doc2)))
+    result = run("Which is last?", team=LATEST, after="r1")
+    for name in ("a.csv", "a.md", "a.html", "a.json"):
+        export(result, name)
+        assert "It is torn." in Path(name).read_text()

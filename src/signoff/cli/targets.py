@@ -9,7 +9,7 @@ from signoff.core.errors import UsageError
 from signoff.core.result import Result
 from signoff.outputs.earlier import standing
 from signoff.outputs.export import check_target, export
-from signoff.store import Location
+from signoff.store import Location, secrets
 from signoff.teams.beginning import Beginning
 from signoff.teams.targets import Target
 
@@ -37,6 +37,8 @@ def check_for(
 
 def write(result: Result, out: str, ledger: Location, at: int | None = None) -> None:
     check_target(out)
+    if lack := secrets.lacking(lambda: result):
+        raise UsageError(f"Cannot write {out}. {lack}")
     try:
         target = Target(out, ledger)
         target.check_run(result.run)

@@ -21,6 +21,8 @@ def render(result: Result) -> bytes:
         _add_column(lines, "run_answer", as_text(answer))
     if left_out := summary.left_out_names(result.coverage.left_out):
         _add_column(lines, "run_left_out", "\n".join(left_out))
+    if result.unresolved:
+        _add_column(lines, "run_unresolved", "\n".join(result.unresolved))
     out = io.StringIO()
     csv.writer(out).writerows(map(_inert, line) for line in lines)
     # Without the byte order mark, Excel reads UTF-8 as the machine's own code page.

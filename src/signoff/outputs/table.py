@@ -12,7 +12,7 @@ Cell = str | int | float | bool | None
 
 OURS = (
     *("item", "status", "quote", "where", "checked_by", "reason"),
-    *("run_status", "run_answer", "run_left_out"),
+    *("run_status", "run_answer", "run_left_out", "run_unresolved"),
 )
 
 MOST_FIELDS = 500

@@ -25,7 +25,7 @@ from collections.abc import Awaitable, Callable, Generator, Iterator, Sized
 from contextlib import suppress
 from functools import lru_cache, partial
 from inspect import getargvalues, isawaitable, iscoroutinefunction
-from itertools import islice
+from itertools import islice, pairwise
 from numbers import Number
 from types import CodeType, FrameType, FunctionType, MethodType, coroutine
 from typing import Any, Literal, NamedTuple
@@ -251,11 +251,23 @@ _AFTER_OR = re.compile(r".*(_OR_POP|COPY (TO_BOOL )?POP_JUMP_IF_(TRUE|FALSE) (NO
 def _returns(code: CodeType) -> dict[int, dict[int, Source]]:
     """For each return instruction, those that can make a None for it. Both are given by offset."""
     flow = _Flow(code)
+    if _says_only_yes(flow.instructions):
+        return {}
     return {
         one.offset: dict(flow.made_by(at) if one.opname == "RETURN_CONST" else flow.sources(at))
         for at, one in enumerate(flow.instructions)
         if one.opname in ("RETURN_VALUE", "RETURN_CONST")
     }
+
+
+def _says_only_yes(steps: list[dis.Instruction]) -> bool:
+    """As `if found: return True` does, with no assert and no other verdict. Its None is a no."""
+    returned = {
+        (one if one.opname == "RETURN_CONST" else before).argrepr
+        for before, one in pairwise(steps)
+        if one.opname in ("RETURN_VALUE", "RETURN_CONST")
+    }
+    return returned == {"True", "None"} and all(one.opname != "RAISE_VARARGS" for one in steps)
 
 
 class _Flow:

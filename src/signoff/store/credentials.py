@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from urllib.parse import quote, quote_plus, unquote
 
 _SECRET_WORD = (
-    r"(API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?"
+    r"(?:API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?"
 )
-_SURE_NAME = re.compile(rf".*({_SECRET_WORD}|_PASS|_PWD|WEBHOOK(_URL)?)", re.IGNORECASE)
+_SURE_NAME = re.compile(rf".*({_SECRET_WORD}|_PASS|_PWD|_PAT|WEBHOOK(_URL)?)", re.IGNORECASE)
+_SURE_WITHIN = re.compile(r"(.*_)?(PASSWORD|PASSWD|SECRET)_.*", re.IGNORECASE)
 _LIKELY_NAME = re.compile(rf".*KEY|(.*_)?({_SECRET_WORD})_.*", re.IGNORECASE)
 _PLAIN_NAME = re.compile(
     r"(.*_)?(PRIMARY|FOREIGN|PARTITION|SORT|ROW|CACHE|OBJECT|ROUTING|PROJECT|PUBLIC)_?KEY"
@@ -23,26 +24,42 @@ _PLAIN_VALUE = re.compile(
 )
 _STAND_INS = {"anything", "changeme", "lm-studio", "not-needed", "password", "postgres"}
 
+_PARAMETER = r"(?i:[\w-]*(?:api_?key|token|secret|password|signature)|key|accountkey|pwd|sig)"
 IN_A_URL = re.compile(
-    r"://[^\s/:@]*:(?P<password>[^\s/]+)@"
-    r"|://(?P<token>[\w-]{16,})@"
-    r"|[?&;](?i:[\w-]*(?:api_?key|token|secret|password|signature)|key|accountkey|pwd|sig)="
-    r"(?P<parameter>[^\s&;'\"]+)"
+    r"://[^\s/:@]*:([^\s/]+)@"
+    r"|://([\w-]{16,})@"
+    rf"|[?&;]{_PARAMETER}=([^\s&;'\"]+)"
+    r"|/(?:services|webhooks)/([\w-]+/[\w/-]{24,})"
 )
-"""A credential in a URL or a connection string. It is the group that matched."""
+"""A credential in a URL or a connection string. It is the one group that matched."""
+_IN_A_VALUE = re.compile(
+    r"^\w[\w+.-]*://[^\s/:@]*:(\S+)@"  # a password whose slashes were not escaped
+    rf"|(?:^|[\s;]){_PARAMETER} ?= ?(?:'([^']+)'|([^\s;&]+))"
+    r"|\b(?:Bearer|Basic) (\S+)"
+    rf'|"(?i:[\w-]*(?:{_SECRET_WORD}))" ?: ?"((?:[^"\\]|\\.)+)"'
+)
 
 
 def is_named_as_secret(name: str) -> bool:
-    return bool(_SURE_NAME.fullmatch(name))
+    is_within = _SURE_WITHIN.fullmatch(name) and not _PLAIN_NAME.fullmatch(name)
+    return bool(_SURE_NAME.fullmatch(name) or is_within)
 
 
 def credentials(name: str, value: str, *, sure: bool = False) -> list[str]:
     """Each spelling of each credential in a variable. With `sure`, its whole value is one."""
     value = value.strip()
     whole = [value, *value.splitlines()] if _is_credential(name, value, sure) else []
-    parts = [found[str(found.lastgroup)] for found in IN_A_URL.finditer(value.replace(" ", ";"))]
-    found = (one.strip() for one in (*whole, *parts, *map(unquote, parts)))
+    found = (one.strip() for one in (*whole, *_parts(value)))
     return [*dict.fromkeys(s for one in found if _is_telling(one) for s in _spellings(one))]
+
+
+def _parts(value: str) -> Iterator[str]:
+    """Those inside a URL, a connection string, a header or JSON."""
+    for found in (*IN_A_URL.finditer(value), *_IN_A_VALUE.finditer(value)):
+        part = found[found.lastindex or 0]
+        # A password that is also the user's or the database's name is an ordinary word.
+        if not (is_plain(part) and value.count(part) > 1):
+            yield from (part, unquote(part), *part.split(r"\n"))
 
 
 def _is_credential(name: str, value: str, sure: bool) -> bool:

@@ -34,8 +34,7 @@ MARK = r"\u005b"
 _BRACKET = MARK.encode()
 _STORED = re.compile(rb"\\\\|\\u005b(secret:[^]]+\])")
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
-_UNMISTAKABLE = 16
-"""Characters. A shorter credential counts only as a whole word, or it would turn up in hashes."""
+_SHORT_HEX = re.compile("[0-9a-f]{,15}")
 
 _watched: set[str] = set()
 _given: set[tuple[str, str]] = set()
@@ -55,10 +54,10 @@ def give(name: str, value: str) -> None:
 
 
 class Secrets:
-    """Some credentials, each with the name of its variable."""
+    """Some credentials, each with the name of its variable. The longest are matched first."""
 
     def __init__(self, names: Mapping[str, str]) -> None:
-        self._names = names
+        self._names = dict(sorted(names.items(), key=lambda pair: -len(pair[0])))
         self._encoded = [*{dump(value)[1:-1] for value in names for dump in (encode, printable)}]
 
     @classmethod
@@ -78,6 +77,9 @@ class Secrets:
 
     def __bool__(self) -> bool:
         return bool(self._names)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
 
     def appear_in(self, data: bytes) -> bool:
         return any(map(data.__contains__, self._encoded))
@@ -102,7 +104,9 @@ class Secrets:
         return self.mask(data), restore
 
     def strike(self, text: str) -> str:
-        return self._pattern.sub(STRUCK, text) if self._names else text
+        for value in self._names:
+            text = text.replace(value, STRUCK)
+        return text
 
     def _mask_string(self, found: re.Match[bytes]) -> bytes:
         if not self.appear_in(found[0]):
@@ -121,10 +125,10 @@ class Secrets:
     def _pattern(self) -> re.Pattern[str]:
         def pattern(value: str) -> str:
             exact = re.escape(value)
-            return exact if len(value) >= _UNMISTAKABLE else rf"(?<![^\W_]){exact}(?![^\W_])"
+            is_common = is_plain(value) or _SHORT_HEX.fullmatch(value)  # in words and in hashes
+            return rf"(?<![^\W_]){exact}(?![^\W_])" if is_common else exact
 
-        longest_first = sorted(self._names, key=len, reverse=True)
-        return re.compile(f"({'|'.join(map(pattern, longest_first))})")
+        return re.compile(f"({'|'.join(map(pattern, self._names))})")
 
 
 @lru_cache(1)
@@ -160,7 +164,7 @@ def strike(message: str) -> str:
     """Also without whatever has a credential's place in a URL, wherever that came from."""
 
     def struck(found: re.Match[str]) -> str:
-        start, end = found.span(str(found.lastgroup))
+        start, end = found.span(found.lastindex or 0)
         return found.string[found.start() : start] + STRUCK + found.string[end : found.end()]
 
     return IN_A_URL.sub(struck, Secrets.of_environment().strike(message)) if message else ""
@@ -203,7 +207,7 @@ def _value(name: str, tag: str) -> str | None:
                 if _tag(name, value) == tag:
                     watch([name] * sure)  # or it would be written back as it is
                     return value
-    return None
+    return next((one for one in Secrets.of_environment() if _tag(name, one) == tag), None)
 
 
 @contextmanager
@@ -222,8 +226,7 @@ def lacking(value: Callable[[], Any]) -> str | None:
     for found in PLACEHOLDER.finditer(data):
         if found[0] in _lacking:
             return (
-                f"The work holds the value of {found['name']}, which the ledger does not store. "
-                "That variable is unset here, or has changed. Set it as it was and resume, or "
-                "start a new run."
+                f"The run holds the value of {found['name']}, which the ledger does not store. "
+                "That variable is unset here, or has changed. Set it as it was, and try again."
             )
     return None

@@ -63,7 +63,9 @@ class Beginning:
         if self.reuse:
             store.head(self.reuse)
         secrets, found = Secrets.of_environment(), self.found
-        before = follow_up.handover(store, self.after, {one.id for one in found})
+        before = follow_up.handover(
+            store, self.after, {one.id for one in found}, self.setup.origin.folder
+        )
         contents = {
             one.id: blob(scope.snapshot(one), secrets) for one in found if isinstance(one, Item)
         }

@@ -1,11 +1,13 @@
 """What a follow-up takes over from an earlier run: its accepted work, and all that it left open."""
 
-from collections.abc import Collection, Iterator
+import os
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from signoff.core import closure, result
 from signoff.core.errors import UsageError
 from signoff.core.events import ArtifactRef, Hash, Inherited
+from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
 from signoff.core.values import Values
@@ -22,7 +24,7 @@ class Handover(NamedTuple):
     left_out: dict[str, int]
 
 
-def handover(store: Store, run: str | None, scope: Collection[str]) -> Handover:
+def handover(store: Store, run: str | None, scope: Collection[str], folder: str) -> Handover:
     """An item in the follow-up's own `scope` is done again there, which settles it."""
     if not run:
         return Handover([], {}, {}, {})
@@ -33,16 +35,36 @@ def handover(store: Store, run: str | None, scope: Collection[str]) -> Handover:
     tasks = [*closure.accepted_work(state, ROOT), *answers[-1:]]
     if not tasks:
         raise UsageError(f"Run {run} has no accepted work to build on.")
-    inputs = [state.artifacts[t.id].model_copy(update={"id": f"{run}:{t.id}"}) for t in tasks]
+    inputs = [_as_input(run, state, task) for task in tasks]
+    paths = {_path(folder, name) for name in scope}
+
+    def is_redone(name: str) -> bool:
+        return _path(state.origin.folder, name) in paths
+
     inherited = _passed_on(state) | _missing(run, state)
-    for number, text in enumerate(dict.fromkeys(_caveats(state, contents, scope)), 1):
+    for number, text in enumerate(dict.fromkeys(_caveats(state, contents, is_redone)), 1):
         inherited[f"{run}:caveat-{number}"] = Inherited(run=run, reason=text, is_missing=False)
     return Handover(
         inputs,
         {ref.hash: store.blob(ref.hash) for ref in inputs},
-        {name: one for name, one in inherited.items() if name not in scope},
-        {name: files for name, files in state.started.left_out.items() if name not in scope},
+        {
+            f"{one.run}:{name}" if name in scope else name: one
+            for name, one in inherited.items()
+            if not is_redone(name)
+        },
+        {name: files for name, files in state.started.left_out.items() if not is_redone(name)},
     )
+
+
+def _path(folder: str, name: str) -> str:
+    return os.path.normpath(os.path.join(folder, name))  # noqa: PTH118
+
+
+def _as_input(run: str, state: State, task: Task) -> ArtifactRef:
+    ref = state.artifacts[task.id]
+    unlabelled = state.started.format == 1 and state.scope  # it did not call its items private
+    labels = sorted({*ref.labels, "private"}) if unlabelled else ref.labels
+    return ref.model_copy(update={"id": f"{run}:{task.id}", "labels": labels})
 
 
 def _passed_on(state: State) -> dict[str, Inherited]:
@@ -73,7 +95,7 @@ def _missing(run: str, state: State) -> dict[str, Inherited]:
     return found
 
 
-def _caveats(state: State, values: Values, scope: Collection[str]) -> Iterator[str]:
+def _caveats(state: State, values: Values, is_redone: Callable[[str], bool]) -> Iterator[str]:
     if result.status(state) != "complete" and not closure.gaps(state, ROOT, state.scope):
         yield f"It was not signed off. {result.stated_reason(state) or ''}".strip()
     yield from (risk.asked.text for risk in closure.standing_risks(state))
@@ -81,8 +103,8 @@ def _caveats(state: State, values: Values, scope: Collection[str]) -> Iterator[s
     files = set(state.started.files)
     for task in closure.accepted_work(state, ROOT):
         items = task.opened.items
-        if task.report and not (items and all(item in scope for item in items)):
+        if task.report and not (items and all(map(is_redone, items))):
             yield from values.unresolved(task.report)
-        for name in (item for item in items if item in files and item not in scope):
+        for name in (item for item in items if item in files and not is_redone(item)):
             if (item := values.item(name, state.started.items[name])).unread:
                 yield result.unread_part(item)
