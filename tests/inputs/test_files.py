@@ -193,6 +193,54 @@ def test_links_to_folders_are_followed_but_not_in_circles(path):
     assert ids(path) == ["d/a.txt", "d/out/b.txt"]
 
 
+def link(name, target):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).symlink_to(Path(target).absolute())
+
+
+def texts(*paths):
+    return {one.id: getattr(one, "text", None) for one in read_paths(paths).read}
+
+
+@pytest.fixture
+def project(monkeypatch):
+    make("home/notes.txt", "project/.ssh/key.txt", content=b"secret")
+    make("project/d/a.txt", "project/shared/b.txt")
+    monkeypatch.chdir("project")
+
+
+@linux
+@pytest.mark.usefixtures("project")
+@pytest.mark.parametrize("target", ["../home/notes.txt", ".ssh/key.txt"])
+@pytest.mark.parametrize("path", ["d", ".", "d/*.txt", "**/*.txt", "*/link.txt", "d/**", "?"])
+def test_a_found_link_to_a_hidden_or_outside_file_is_not_read(path, target):
+    link("d/link.txt", target)
+    (stray,) = (one for one in read_paths([path]).read if one.id == "d/link.txt")
+    assert "name it directly" in stray.reason
+
+
+@linux
+@pytest.mark.usefixtures("project")
+@pytest.mark.parametrize("target", ["../home", ".ssh"])
+@pytest.mark.parametrize("path", ["d", "d/*", "d/**/*.txt", "d/*/*.txt", "*/link/*.txt"])
+def test_a_found_link_to_a_hidden_or_outside_folder_is_one_unreadable_item(path, target):
+    link("d/link", target)
+    assert {name: text for name, text in texts(path).items() if name != "d/a.txt"} == {
+        "d/link": None
+    }
+
+
+@linux
+@pytest.mark.usefixtures("project")
+def test_a_link_is_followed_within_the_project_or_if_it_or_its_target_is_named():
+    link("d/in.txt", "shared/b.txt")
+    link("d/out", "../home")
+    near = {"d/a.txt": "text", "d/in.txt": "text"}
+    assert texts("d/**/[ai]*.txt") == near
+    for named in ("d/out", "d/out/*.txt", "../home"):
+        assert texts("d", named) == near | {"d/out/notes.txt": "secret"}
+
+
 @linux
 def test_a_name_that_is_not_utf_8_is_escaped():
     make(os.fsdecode(b"caf\xe9.txt"))

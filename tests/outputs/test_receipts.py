@@ -249,8 +249,8 @@ def test_a_reviewers_own_work_is_no_part_of_the_receipt():
     assert verify_receipt(RECEIPT).signed_off
 
 
-def test_items_from_python_are_carried_and_can_be_given_again():
-    prove(*items(2))
+def test_public_items_from_python_are_carried_and_can_be_given_again():
+    prove(*items(2), public=True)
     checked = verify_receipt(RECEIPT).checked
     assert (checked.sources, checked.sources_not_given, checked.quotes_in_receipt) == (0, 2, 2)
     assert faults() == faults(items=items(2)) == []
@@ -339,7 +339,7 @@ def test_a_follow_up_carries_what_it_quotes_of_the_earlier_run():
     team = signoff.Team(topology="pipeline", workers={"next": safe(quoting_its_input)})
     write_receipt(signoff.run("And?", team=team, after=prove(leases()).run).run, RECEIPT)
     found = verify_receipt(RECEIPT, ledger=DEFAULT_LEDGER)
-    assert (found.signed_off, found.checked.quotes_in_receipt) == (True, 1)
+    assert (found.signed_off, found.checked.quotes_in_ledger) == (True, 1)
 
 
 @pytest.mark.parametrize("name", cases.NAMES)
@@ -412,7 +412,7 @@ def test_a_forgery_that_agrees_with_itself_is_caught_only_by_its_hash_or_its_led
     def forge(body):
         body["items"].pop()
         body["coverage"].update(total=1, missing=[])
-        body.update(SIGNED)
+        body.update(SIGNED, searched=[])
 
     prove(leases("torn"))
     true = verify_receipt(RECEIPT).sha256
@@ -528,3 +528,103 @@ def test_the_commands_say_whether_it_holds_and_whether_the_run_was_signed_off():
     assert (forged.returncode, forged.stdout[:25]) == (1, "The receipt does NOT hold")
     assert "\nThe receipt holds" not in forged.stdout
     assert "\x1b" not in forged.stdout
+
+
+PAY = "Ann earns 91234.\nThe office closes at six."
+
+
+def quotes_checked(**options):
+    found = verify_receipt(RECEIPT, **options)
+    assert found.signed_off
+    return found.checked.quotes, found.checked.quotes_in_ledger, found.checked.quotes_withheld
+
+
+def test_of_a_private_item_a_receipt_has_only_the_hash_and_the_quote():
+    prove(item := Item(id="pay", text=PAY))
+    assert "Ann earns" not in RECEIPT.read_text()
+    assert quotes_checked() == (0, 0, 1)
+    assert quotes_checked(items=[item]) == (1, 0, 0)
+    assert quotes_checked(ledger=DEFAULT_LEDGER) == (0, 1, 0)
+    assert "Not checked: 1 quote from private sources" in cli("verify", str(RECEIPT)).stdout
+    edit(lambda body: body["artifacts"][0]["evidence"][0].update(quote="It never closes."))
+    assert ("quote", "pay") in faults(ledger=DEFAULT_LEDGER)
+
+
+def test_of_a_file_that_a_tool_read_a_receipt_has_only_the_hash_and_the_quote():
+    write("hr/pay.txt", PAY)
+    team = signoff.Team(
+        topology="pipeline", workers={"w": Worker(tools=[{"use": "files", "read": "hr"}])}
+    )
+    report = {"result": "six", "evidence": [{"source": "call-1", "quote": "closes at six"}]}
+    model = ScriptedModel(work=[call("read_file", path="/hr/pay.txt"), report], accept=[MET])
+    write_receipt(signoff.run("When?", team=team, model=model).run, RECEIPT)
+    assert "Ann earns" not in RECEIPT.read_text()
+    assert json.loads(RECEIPT.read_text())["texts"][0]["sha256"] == content_hash(PAY.encode())
+    assert (quotes_checked(), quotes_checked(ledger=DEFAULT_LEDGER)) == ((0, 0, 1), (0, 1, 0))
+
+
+def test_a_receipt_has_an_approvals_own_words_and_not_the_items_that_it_showed():
+    team = fanout(safe(reader, approval=True))
+    result = signoff.run("When?", [write("pay.txt", PAY)], team=team)
+    write_receipt(result.run, RECEIPT)
+    assert "Ann earns" in result.questions[0].text
+    assert "Ann earns" not in RECEIPT.read_text()
+    assert json.loads(RECEIPT.read_text())["questions"][0]["text"].endswith("on pay.txt?")
+    assert faults(ledger=DEFAULT_LEDGER) == []
+
+
+@pytest.mark.parametrize("path", ["docs", "docs/**/*.txt", "."])
+def test_a_file_that_was_added_to_a_named_folder_or_glob_is_named(path):
+    leases()
+    prove(path)
+    write("docs/old/c.txt", "Lease C")
+    assert faults(ledger=DEFAULT_LEDGER) == [("source", "docs/old/c.txt")]
+    shutil.copytree("docs", ".[copy]/docs")
+    assert faults(sources=".[copy]") == [("source", "docs/old/c.txt")]
+
+
+def test_a_file_beside_those_that_were_named_is_not_new():
+    leases()
+    prove("docs/a.txt", "docs/b*")
+    write("docs/c.txt", "Lease C")
+    assert faults() == []
+
+
+def test_exports_the_ledger_and_left_out_files_are_not_new():
+    leases()
+    write(".gitignore", "*.log")
+    write("old.log", "Left out.")
+    result = signoff.run("When?", ["."], team=fanout(safe(reader)), ledger="docs/runs.db")
+    write_receipt(result.run, RECEIPT, ledger="docs/runs.db")
+    for kind in ("md", "html", "json", "csv", "xlsx"):
+        signoff.export(result, f"docs/result.{kind}")
+    for name in ("docs/.draft.txt", "docs/~$a.docx"):
+        write(name, "Left out.")
+    Path(".gitignore").unlink()
+    assert faults() == []
+    write("docs/notes.md", "# Lease C")
+    assert faults() == [("source", "docs/notes.md")]
+
+
+def test_a_change_to_a_file_that_the_run_could_not_read_is_named():
+    Path("a.bin").write_bytes(b"\0\1")
+    Path("b.txt").symlink_to("gone.txt")
+    prove("a.bin", "b.txt", write("c.txt", "In May."))
+    assert (faults(), verify_receipt(RECEIPT).checked.sources_unreadable) == ([], 1)
+    Path("a.bin").write_bytes(b"\0\2")
+    write("gone.txt", "Back again.")
+    assert faults() == [("source", "a.bin"), ("source", "b.txt")]
+
+
+def test_a_link_that_was_not_followed_reaches_neither_a_workspace_nor_a_receipt():
+    def lists(brief):
+        names = sorted(path.name for path in Path(brief.workspace, "docs").iterdir())
+        return reader(brief) | {"result": names}
+
+    leases()
+    Path("docs/c.txt").symlink_to(Path(write(".netrc", PAY)).absolute())
+    result = signoff.run("When?", ["docs"], team=fanout(safe(lists, workspace=True)))
+    assert (result.items[0].result, result.coverage.missing) == (["a.txt", "b.txt"], ["docs/c.txt"])
+    write_receipt(result.run, RECEIPT)
+    assert content_hash(PAY.encode()) not in RECEIPT.read_text()
+    assert faults() == []

@@ -161,7 +161,7 @@ def as_command(folder, *words, token=TOKEN):
             where, secret = process.stdout.readline(), process.stdout.readline()
             assert where.startswith("Serving"), (folder / "log").read_text()
             agent = Agent(where.split()[-1], folder, token or secret.split()[-1])
-            agent.process = process
+            agent.process, agent.printed = process, secret.split()[-1]
             agent.link = process.stdout.readline().split()[-1] if "serve" in words else None
             with agent.http:
                 yield agent

@@ -106,7 +106,9 @@ def test_a_partial_run_cannot_be_taken_for_done(served, mode):
 def test_items_come_by_the_page_and_a_key_gives_the_same_run(served):
     async def script(client):
         run = await start(client, *["in 2031"] * 51, key="monday")
-        assert await start(client, "in 2031", key="monday") == run
+        assert await start(client, *["in 2031"] * 51, key="monday") == run
+        other = await client.call_tool("start_run", {"goal": "Another.", "key": "monday"})
+        assert "a request with other content" in other.content[0].text
         first = await finish(client, run)
         return first, await call(client, "get_result", run=run, offset=first["next_offset"])
 

@@ -4,6 +4,7 @@ import asyncio
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from server.serving import (
     Agent,
     artifacts,
@@ -61,7 +62,7 @@ def test_tasks_outlive_a_kill_and_a_shutdown_and_the_token_is_kept_nowhere(tmp_p
         assert done["history"] == running["history"]
         assert (tmp_path / "calls").read_text().count("doc1") == 1
         agent.until(queued, "COMPLETED")
-        assert "[secret]" in artifacts(agent.until(echo, "COMPLETED"))["answer"]
+        assert "[secret:SIGNOFF_CALLER_TOKEN:" in artifacts(agent.until(echo, "COMPLETED"))["answer"]
         assert said(agent.send(answer)).endswith("part 2?")
         assert "2034" in artifacts(agent.send(reply(asking, "2034")))["answer"]
     assert "Traceback" not in (tmp_path / "log").read_text()
@@ -115,3 +116,15 @@ def test_an_interrupt_while_a_run_is_stopping_leaves_no_writer_behind(monkeypatc
 
     assert asyncio.run(interrupted()) == (True, set())
     assert signoff.resume("r1", team=fanout(safe(honest))).status == "complete"
+
+
+@pytest.mark.parametrize("chosen", ["", "made-up-token-of-the-operator"])
+def test_the_token_that_is_printed_for_callers_opens_only_a2a(tmp_path, chosen):
+    def statuses(token):
+        headers = {"Authorization": f"Bearer {token}"}
+        paths = ("/a2a/rest/tasks", "/api/runs")
+        return [agent.http.get(path, headers=headers).status_code for path in paths]
+
+    with as_command(tmp_path, "serve", "--team", team_file(tmp_path), token=chosen) as agent:
+        assert statuses(agent.printed) == [200, 401]
+        assert statuses(chosen or agent.link.partition("#token=")[2]) == [200, 200]

@@ -145,6 +145,33 @@ def test_the_same_message_is_the_same_task_even_at_once_and_at_two_servers(tmp_p
     assert (tmp_path / "calls").read_text() == "doc1\n"
 
 
+@pytest.mark.parametrize("has_digest", [True, False], ids=["format 2", "format 1"])
+def test_a_messages_id_is_refused_with_other_content(shared, monkeypatch, has_digest):
+    row = {"filename": "row", "data": dict.fromkeys("abcdef", "in 2031")}
+    sent = message("Ends in 2031", row)
+    with monkeypatch.context() as earlier:
+        if not has_digest:
+            earlier.setattr("signoff.server.host.content_of", lambda *_: None)
+        task = shared.send(sent)
+    for other in (
+        message("Ends in 2099", row),
+        message("Ends in 2031"),
+        message("Ends in 2031", row, goal="Find the rents."),
+        message("Ends in 2099", row, taskId=task["id"]),
+    ):
+        with pytest.raises(Refused, match=r"-32602: .* a request with other content"):
+            shared.send(other | {"messageId": sent["messageId"]})
+    assert shared.send(sent) == task
+
+
+def test_an_answers_id_is_refused_with_another_answer(shared):
+    task = shared.send(message("ask 2"))
+    answer = message(goal="2031", taskId=task["id"])
+    assert shared.send(answer) == shared.send(answer)
+    with pytest.raises(Refused, match="other content"):
+        shared.send(answer | {"parts": [{"text": "2099"}]})
+
+
 def test_only_its_own_runs_are_shown(tmp_path):
     team, ledger = team_file(tmp_path), tmp_path / "ledger.db"
     with in_thread(team, tmp_path) as agent, in_thread(team_file(tmp_path, "b"), tmp_path) as other:

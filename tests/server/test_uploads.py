@@ -132,6 +132,8 @@ def test_the_name_of_an_upload_is_no_path_on_the_server(tmp_path, caplog, send):
     assert "Changed since" not in caplog.text
     receipt_of(result.run)
     save({ours[0].lstrip("/"): b"It ends in 2031"})
+    assert faults() == [("source", ours[1])]
+    save({ours[1].lstrip("/"): b"\0"})
     assert faults() == []
     assert cli("show", result.run, "--ledger", "ledger.db", "--out", ours[0]).returncode == 0
 

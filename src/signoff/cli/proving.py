@@ -8,7 +8,7 @@ from signoff.cli.terminal import show, show_json
 from signoff.core.errors import clip, listed
 from signoff.outputs.earlier import standing
 from signoff.outputs.receipt.sources import GONE
-from signoff.outputs.receipt.verdict import Verification
+from signoff.outputs.receipt.verdict import Checked, Verification
 from signoff.outputs.summary import left_out_line
 from signoff.store import open_store
 from signoff.teams import projections, receipts
@@ -98,19 +98,32 @@ def _details(found: Verification) -> Iterator[str]:
     if checked.converted_differently:
         documents = _count(checked.converted_differently, "document")
         yield f"Unchanged, but now converted to another text: {documents}"
-    if checked.quotes_in_receipt:
-        quotes = _count(checked.quotes_in_receipt, "quote")
-        yield f"Checked only against the receipt's own copy of the source: {quotes}"
-    if checked.quotes_of_images:
-        yield f"Not checked: {_count(checked.quotes_of_images, 'quote')} from images"
+    yield from _other_quotes(checked)
+    if not checked.new_files:
+        yield "Not checked: whether files were added. The receipt does not name the run's folders."
     if found.not_compared:
         yield f"Not compared, for lack of a file: {listed(found.not_compared)}"
     if checked.sources_unreadable:
         files = _count(checked.sources_unreadable, "file")
-        yield f"Not compared: {files} that the run could not read"
+        yield f"Not compared: {files} that the run could not read, and has no hash of"
     if checked.events_since:
         yield f"The run has gone on since, by {_count(checked.events_since, 'event')}."
     yield f"SHA-256: {found.sha256}"
+
+
+def _other_quotes(checked: Checked) -> Iterator[str]:
+    """Those that were not looked for in the source itself."""
+    for count, line in (
+        (
+            checked.quotes_in_receipt,
+            "Checked only against the receipt's own copy of the source: {}",
+        ),
+        (checked.quotes_in_ledger, "Checked only against the ledger's copy of the source: {}"),
+        (checked.quotes_withheld, "Not checked: {} from private sources. --ledger checks those."),
+        (checked.quotes_of_images, "Not checked: {} from images"),
+    ):
+        if count:
+            yield line.format(_count(count, "quote"))
 
 
 def _one_line(text: str) -> str:

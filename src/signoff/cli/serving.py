@@ -35,14 +35,21 @@ def serve(options: ResumeOptions, port: int, most_runs: int, callers_approve: bo
 async def _site(options: ResumeOptions, port: int, most_runs: int, callers_approve: bool) -> None:
     from signoff.server.app import has_a2a, open_site
 
-    callers_token, (token, is_new) = listening.callers_token(), listening.token()
+    callers, owners = listening.callers_token(), listening.token()
     with listening.bind(port) as listener:
         async with open_site(options, most_runs, callers_approve) as site:
-            server = listening.Server(site.app(token, callers_token), site.close)
+            server = listening.Server(site.app(owners.value, callers.value), site.close)
             url = listening.url(listener)
-            _announce(site.host.name if site.host else "the ledger", url, token, is_new)
-            show(f"Dashboard: {url}/" + f"#token={token}" * is_new)
-            if site.host and not has_a2a():
+            has_callers = site.host is not None and has_a2a()
+            name = site.host.name if site.host else "the ledger"
+            _announce(name, url, callers if has_callers else owners)
+            show(f"Dashboard: {url}/" + f"#token={owners.value}" * owners.is_new)
+            if has_callers:
+                yours = "the one in the link" if owners.is_new else owners.variable
+                say(
+                    f"The first token is for callers. Keep {yours} to yourself: it opens every run."
+                )
+            elif site.host:
                 say(f"To offer the team to other agents too, the server {lacks_extra('a2a')}")
             await server.serve([listener])
 
@@ -60,18 +67,18 @@ def mcp(options: ResumeOptions, port: int | None, most_runs: int, files: str | N
 async def _over_http(terms: Terms, port: int, folder: Path | None) -> None:
     from signoff.server import mcp
 
-    token, is_new = listening.token()
+    token = listening.token()
     with listening.bind(port) as listener:
         async with Host.open(terms) as host:
-            server = listening.Server(mcp.app(mcp.server(host, folder), token), host.close)
-            _announce(host.name, listening.url(listener) + mcp.PATH, token, is_new)
+            server = listening.Server(mcp.app(mcp.server(host, folder), token.value), host.close)
+            _announce(host.name, listening.url(listener) + mcp.PATH, token)
             await server.serve([listener])
 
 
-def _announce(name: str, url: str, token: str, is_new: bool) -> None:
+def _announce(name: str, url: str, token: listening.Token) -> None:
     """A token that the user chose is never printed, since it outlives this process's log."""
     show(f"Serving {name} at {url}")
-    show(f"Token: {token}" if is_new else f"The token is {listening.TOKEN}'s value.")
+    show(f"Token: {token.value}" if token.is_new else f"The token is {token.variable}'s value.")
 
 
 async def _over_stdio(terms: Terms, folder: Path | None) -> None:

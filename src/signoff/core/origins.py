@@ -16,6 +16,8 @@ class Caller(Record):
     context: str | None = None
     briefed: bool = False
     """It was another signoff's brief, so a report is owed."""
+    content: str | None = None
+    """A digest of its goal and items. Format 1 has none."""
 
 
 class Origin(Record):
@@ -47,6 +49,12 @@ class Origin(Record):
     """Only in the run's first event."""
     uploaded: bool = False
     """A caller named its files, so their names are no paths here. Only in the run's first event."""
+    searched: list[str] | None = None
+    """The folders and globs that were named, if that is known. Only in the run's first event."""
+    own_files: list[str] = Field(default_factory=list)
+    """The ledger's files and folders within those. Only in the run's first event."""
+    unfollowed: list[str] = Field(default_factory=list)
+    """The unreadable items that are links which must not be opened. Only in the first event."""
     eval: str | None = None
     """The eval that it is a trial of. Only in the run's first event."""
 

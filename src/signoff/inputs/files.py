@@ -10,9 +10,21 @@ from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
 from signoff.inputs import limits
 from signoff.inputs.documents import read_document
-from signoff.inputs.finding import Found, files_at, files_matching, is_glob
+from signoff.inputs.finding import (
+    Bounds,
+    Found,
+    StrayLink,
+    base_of,
+    files_at,
+    files_matching,
+    is_glob,
+)
 from signoff.inputs.left_out import LeftOut, tally
 from signoff.inputs.text import FileError, check_encoding, explain, name_of
+
+
+class Unfollowed(Unreadable):
+    """A stray link. Nothing may open it, not even to hash it or to copy it to a workspace."""
 
 
 class Files(NamedTuple):
@@ -29,8 +41,19 @@ def read_paths(
     No folder or glob gives one of `ours`, which are real paths, or a file below one.
     """
     check_encoding(encoding)
-    found = (one for path in paths for one in _find(os.fspath(path), ours))
+    bounds = Bounds([Path(), *(base_of(expanded(path)) for path in paths)])
+    found = (one for path in paths for one in _find(os.fspath(path), ours, bounds))
     return read_found(found, encoding, ours)
+
+
+def expanded(typed: str | os.PathLike[str]) -> Path:
+    """The quotes around a glob keep the shell from expanding its `~` too."""
+    return Path(os.path.expanduser(typed) if _is_pattern(typed) else typed)  # noqa: PTH111
+
+
+def is_search(typed: str | os.PathLike[str]) -> bool:
+    """Is it a folder or a glob, which may stand for other files tomorrow?"""
+    return _is_pattern(typed) or os.path.isdir(typed)  # noqa: PTH112 (never raises)
 
 
 def read_found(found: Iterable[Found], encoding: str | None, ours: Sequence[Path]) -> Files:
@@ -40,7 +63,7 @@ def read_found(found: Iterable[Found], encoding: str | None, ours: Sequence[Path
         if isinstance(one, LeftOut):
             passed_over.append(one)
             continue
-        scope.setdefault(os.path.realpath(path_of(one)), one)
+        scope.setdefault(identity_of(one), one)
         if len(scope) > limits.MAX_ITEMS:
             raise FileError(
                 path_of(one).parent, f"over the limit of {limits.MAX_ITEMS:,} files. Name fewer."
@@ -65,17 +88,27 @@ def path_of(found: Found) -> Path:
     return found if isinstance(found, Path) else found.path
 
 
-def _find(typed: str, ours: Sequence[Path]) -> Iterator[Found]:
+def identity_of(found: Found) -> str:
+    """Equal for all the names of one file. A stray link is not the file that it leads to."""
+    if isinstance(found, StrayLink):
+        return os.fspath(Path(os.path.realpath(found.path.parent), found.path.name))
+    return os.path.realpath(path_of(found))
+
+
+def _is_pattern(typed: str | os.PathLike[str]) -> bool:
+    return is_glob(os.fspath(typed)) and not os.path.lexists(typed)
+
+
+def _find(typed: str, ours: Sequence[Path], bounds: Bounds) -> Iterator[Found]:
     if not typed:
         raise UsageError("A path is empty. Name a file, a folder or a glob.")
     path = Path(typed)
-    if is_glob(typed) and not os.path.lexists(path):
-        # The quotes around a glob keep the shell from expanding its `~` too.
-        files = files_matching(Path(os.path.expanduser(typed)))  # noqa: PTH111 (never raises)
+    if _is_pattern(typed):
+        files = files_matching(expanded(typed), bounds)
         if_none = "no file matches. Check the pattern; `**/` reaches into subfolders."
     else:
         _require(path)
-        files = files_at(path)
+        files = files_at(path, bounds)
         if_none = (
             "the folder has no files but hidden ones or ones that .gitignore leaves out. "
             "Name such files directly or with a glob."
@@ -109,4 +142,5 @@ def _read(found: Path | FileError, encoding: str | None) -> Item | Unreadable:
 
 
 def _unreadable(error: FileError) -> Unreadable:
-    return Unreadable(id=name_of(error.path), reason=error.reason)
+    kind = Unfollowed if isinstance(error, StrayLink) else Unreadable
+    return kind(id=name_of(error.path), reason=error.reason)

@@ -35,14 +35,14 @@ class Site:
     desk: Desk
     host: Host | None
 
-    def app(self, token: str, callers_token: str | None = None) -> ASGIApp:
+    def app(self, token: str, callers_token: str) -> ASGIApp:
         routes: list[BaseRoute] = [*dashboard.routes(self.desk)]
         if self.host and has_a2a():
             from signoff.server import a2a
 
             routes += a2a.routes(self.host)
         inner = Starlette(routes=routes, exception_handlers={HTTPException: _no_route})
-        tokens = {token: "/"} if callers_token is None else {callers_token: A2A, token: "/"}
+        tokens = {callers_token: A2A, token: "/"}
         return page.hardened(Guard(inner, tokens, public={CARD, *page.files()}))
 
     async def close(self) -> None:

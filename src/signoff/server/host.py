@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -20,10 +20,12 @@ from signoff.roster.team import Team
 from signoff.server.disclosure import Discretion
 from signoff.server.driving import Drives
 from signoff.server.refusals import Invalid, Unknown, Untimely, log
+from signoff.server.repeats import content_of, is_repeat
 from signoff.server.trial import try_out
 from signoff.server.watch import ENDED, UNDER_WAY, Phase, Watch
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Store
+from signoff.store.contents import Contents
 from signoff.store.journal import row
 from signoff.store.location import own_files
 from signoff.teams.answers import answered
@@ -193,23 +195,24 @@ class Host:
     # Steering
 
     async def start(self, caller: Caller, goal: str, read: Callable[[], Scope]) -> str:
-        """The same message gives the same run, whatever it says the second time."""
-        run = self._prefix + digest(caller.message)
+        """The same message gives the same run. Its id is refused for any other content."""
+        run, items = self._prefix + digest(caller.message), await _read(read)
         if self._find(run) is None:
-            items = await _read(read)
             _check_request(caller, goal, items)
+            caller = caller.model_copy(update={"content": content_of(goal, items)})
             try:
-                # The same message may have come again while its files were read.
-                if self._find(run) is None:
-                    await self._drives.start(run, goal, items, caller)
+                # A run empties its list of items once they are stored.
+                await self._drives.start(run, goal, replace(items, found=[*items.found]), caller)
             except UsageError:
                 # Another server on this ledger may have had the same message a moment sooner.
                 if self._find(run) is None:
                     raise
+        if not is_repeat(self.find(run).state.started, Contents(self._store), goal, items):
+            raise id_taken(caller.message)
         return run
 
     def answer(self, watch: Watch, answers: Mapping[str, str], message: str | None = None) -> None:
-        """All of them, or none. `message` names the request, so that `has_heard` knows it again."""
+        """All of them, or none. `message` names the request, so that `heard` knows it again."""
         waiting = {question.id: question.kind for question in self.questions(watch)}
         for name in answers:
             if watch.phase in ENDED or name not in waiting:
@@ -224,9 +227,10 @@ class Host:
         self._drives.adopt_trace(watch.run)
         self._drives.wake()
 
-    def has_heard(self, watch: Watch, message: str) -> bool:
-        """Has this message answered a question already? It must not answer the next one too."""
-        return digest(message) in (one.message for one in watch.state.questions.values())
+    def heard(self, watch: Watch, message: str) -> dict[str, str]:
+        """The answers that this message has given already. It must not answer the next one too."""
+        questions, mark = watch.state.questions.items(), digest(message)
+        return {name: one.answer or "" for name, one in questions if one.message == mark}
 
     async def cancel(self, watch: Watch) -> None:
         """Returns once the run has stopped."""
@@ -237,6 +241,13 @@ class Host:
             await asyncio.to_thread(self._ledger.cancel, watch.run)
         async for _ in self.follow(watch.run):
             pass
+
+
+def id_taken(message: str) -> Invalid:
+    return Invalid(
+        f"{clip(message, 80)!r} already names a request with other content. "
+        "Give this one an id or key of its own."
+    )
 
 
 async def _read(read: Callable[[], Scope]) -> Scope:

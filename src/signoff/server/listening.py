@@ -5,6 +5,7 @@ import re
 import secrets
 import socket
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -17,19 +18,25 @@ CALLERS_TOKEN = "SIGNOFF_CALLER_TOKEN"
 SECONDS_TO_HANG_UP = 3
 
 
-def token() -> tuple[str, bool]:
-    """The token, and whether it was made just now."""
-    if not (given := _given(TOKEN)):
+class Token(NamedTuple):
+    value: str
+    variable: str
+    is_new: bool
+    """It was made just now, and not chosen by the user."""
+
+
+def token(variable: str = TOKEN) -> Token:
+    if not (given := _given(variable)):
         # In the environment, it is struck from the ledger like any other secret.
-        os.environ[TOKEN] = secrets.token_hex(24)
-    return given or os.environ[TOKEN], not given
+        os.environ[variable] = secrets.token_hex(24)
+    return Token(given or os.environ[variable], variable, is_new=not given)
 
 
-def callers_token() -> str | None:
+def callers_token() -> Token:
     """One that opens A2A, and not the dashboard."""
     if (given := _given(CALLERS_TOKEN)) and given == _given(TOKEN):
         raise UsageError(f"{CALLERS_TOKEN} is the same as {TOKEN}. Give callers another.")
-    return given or None
+    return token(CALLERS_TOKEN)
 
 
 def _given(name: str) -> str:

@@ -10,6 +10,7 @@ from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
 from signoff.core.events import FORMAT, Hash, RunStarted
 from signoff.core.origins import Table
+from signoff.inputs.files import Unfollowed
 from signoff.runtime.reusing import fingerprints
 from signoff.store import DEFAULT_LEDGER, Location
 from signoff.store.base import Store
@@ -43,7 +44,13 @@ class Beginning:
         ledger = options.get("ledger", DEFAULT_LEDGER)
         read = items if isinstance(items, Scope) else _read(items, ledger, options)
         setup = set_up(Wishes.among(options), items=len(read.found))
-        origin = setup.origin.model_copy(update={"uploaded": read.uploaded})
+        origin = setup.origin.model_copy(
+            update={
+                "uploaded": read.uploaded,
+                "searched": read.searched,
+                "own_files": read.own_files,
+            }
+        )
         return cls(
             goal=goal,
             found=read.found,
@@ -69,6 +76,7 @@ class Beginning:
         contents = {
             one.id: blob(scope.snapshot(one), secrets) for one in found if isinstance(one, Item)
         }
+        unfollowed = [one.id for one in found if isinstance(one, Unfollowed)]
         started = RunStarted(
             format=FORMAT,
             goal=self.goal,
@@ -82,7 +90,7 @@ class Beginning:
             follows=self.after,
             inherited=before.inherited,
             budget=self.setup.budget,
-            origin=self.setup.origin,
+            origin=self.setup.origin.model_copy(update={"unfollowed": unfollowed}),
             workers=fingerprints.of_crew(self.setup.crew),
             reuses=self.reuse,
         )

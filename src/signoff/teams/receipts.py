@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from signoff.core.contract import Item, Record
 from signoff.core.errors import UsageError
@@ -10,7 +11,7 @@ from signoff.core.state import fold
 from signoff.outputs import files
 from signoff.outputs.receipt import claims, envelope
 from signoff.outputs.receipt.format import Head, Receipt, canonical
-from signoff.outputs.receipt.issuing import issue
+from signoff.outputs.receipt.issuing import for_sharing, issue
 from signoff.outputs.receipt.sources import Inspection
 from signoff.outputs.receipt.verdict import Checked, Fault, Verification, fault
 from signoff.store import DEFAULT_LEDGER, Location, open_store
@@ -27,13 +28,22 @@ class Written(Record):
     sha256: str
 
 
+class _Compared(NamedTuple):
+    """What a ledger says of a receipt."""
+
+    faults: list[Fault]
+    texts: dict[str, str | None]
+    """Of its quoted sources, in full."""
+    events_since: int = 0
+
+
 def write_receipt(run: str, path: files.Place, *, ledger: Location = DEFAULT_LEDGER) -> Written:
     """Write the receipt of a run as it stands, signed off or not."""
     Target(path, ledger).check_run(run)
     with closing(open_store(ledger)) as store:
         # The head first, since a run that is being driven grows while it is read.
         length, last = store.head(run)
-        receipt = _issue(store, run, Head(events=length, sha256=last))
+        _, receipt = _issue(store, run, Head(events=length, sha256=last))
     data, sha256 = envelope.sealed(receipt)
     files.write(path, data)
     return Written(run=run, status=receipt.status, stop_reason=receipt.stop_reason, sha256=sha256)
@@ -55,13 +65,14 @@ def verify_receipt(
         raise UsageError(f"There is no folder {sources}. Name the one that the run was started in.")
     opened = envelope.opened(Path(path))
     receipt, inspection = opened.receipt, Inspection(opened.receipt, Path(sources), items)
+    compared = _Compared([], {}) if ledger is None else _against_ledger(receipt, ledger)
     faults = [
         *(fault("integrity", name, "It was edited in the receipt.") for name in opened.edited),
         *claims.contradictions(receipt),
-        *inspection.faults(),
+        *inspection.faults(Path(path), compared.texts),
+        *compared.faults,
     ]
-    disputed, since = ([], 0) if ledger is None else _against_ledger(receipt, ledger)
-    faults += disputed
+    has_files = any(item.source is None or item.source.kind == "file" for item in receipt.items)
     return Verification(
         run=receipt.run,
         holds=not faults,
@@ -76,35 +87,43 @@ def verify_receipt(
         checked=Checked(
             sources=inspection.sources,
             sources_not_given=len(inspection.not_compared),
-            sources_unreadable=sum(item.source is None for item in receipt.items),
+            sources_unreadable=inspection.unopened,
             sources_recorded=sum(text.kind in ("call", "input") for text in receipt.texts),
             converted_differently=inspection.converted_differently,
             quotes=inspection.quotes,
             quotes_in_receipt=inspection.quotes_in_receipt,
+            quotes_in_ledger=inspection.quotes_in_ledger,
+            quotes_withheld=inspection.quotes_withheld,
             quotes_of_images=inspection.quotes_of_images,
+            new_files=receipt.searched is not None or not has_files,
             ledger=ledger is not None,
-            events_since=since,
+            events_since=compared.events_since,
         ),
         faults=faults,
     )
 
 
-def _against_ledger(receipt: Receipt, ledger: Location) -> tuple[list[Fault], int]:
-    """The faults, and how many events the run has gained since."""
+def _against_ledger(receipt: Receipt, ledger: Location) -> _Compared:
     run, head = receipt.run, receipt.ledger
     with closing(open_store(ledger)) as store:
         if run not in store.runs():
-            return [fault("ledger", run, "The ledger has no such run.")], 0
+            return _Compared([fault("ledger", run, "The ledger has no such run.")], {})
         length, _ = store.head(run)
         if head.events > length or store.hash_at(run, head.events) != head.sha256:
-            return [fault("ledger", run, "The ledger's hash chain is not the receipt's.")], 0
-        true = _issue(store, run, head).model_dump(mode="json", exclude={"signoff_receipt"})
+            problem = "The ledger's hash chain is not the receipt's."
+            return _Compared([fault("ledger", run, problem)], {})
+        whole, shared = _issue(store, run, head)
+    issued = whole if receipt.signoff_receipt == 1 else shared
+    true = issued.model_dump(mode="json", exclude={"signoff_receipt"})
     said = receipt.model_dump(mode="json")
     differing = (name for name in true if canonical(true[name]) != canonical(said[name]))
     faults = [fault("ledger", name, "The ledger says otherwise.") for name in differing]
-    return faults, length - head.events
+    return _Compared(faults, {one.id: one.text for one in whole.texts}, length - head.events)
 
 
-def _issue(store: Store, run: str, head: Head) -> Receipt:
+def _issue(store: Store, run: str, head: Head) -> tuple[Receipt, Receipt]:
+    """With its private texts, and without."""
     with left_masked():
-        return issue(run, fold(store.scan(run, until=head.events)), Contents(store), head)
+        state = fold(store.scan(run, until=head.events))
+        whole = issue(run, state, Contents(store), head)
+    return whole, for_sharing(whole, state)

@@ -16,7 +16,8 @@ from signoff.core.origins import Table
 from signoff.core.state import State
 from signoff.core.values import Values
 from signoff.inputs.documents import read_document
-from signoff.inputs.files import read_paths
+from signoff.inputs.files import Unfollowed, expanded, is_search, read_paths
+from signoff.inputs.finding import base_of
 from signoff.inputs.rows import read_rows
 from signoff.inputs.text import FileError, name_of, sha256_of
 from signoff.inputs.uploads import Upload, read_upload, read_uploaded_rows
@@ -35,6 +36,8 @@ class Scope:
     originals: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, int] = field(default_factory=dict)
     uploaded: bool = False
+    searched: list[str] = field(default_factory=list)
+    own_files: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         for name, times in Counter(item.id for item in self.found).most_common(1):
@@ -46,7 +49,7 @@ class Scope:
         prefix = f"{name_of(folder).removesuffix('/')}/"
 
         def short(name: str) -> str:
-            return name.removeprefix(prefix) or "./"
+            return "./" if name in (prefix, prefix[:-1]) else name.removeprefix(prefix)
 
         return replace(
             self,
@@ -55,6 +58,8 @@ class Scope:
             table=self.table and self.table.model_copy(update={"file": short(self.table.file)}),
             originals={short(name): sha for name, sha in self.originals.items()},
             left_out={short(name): count for name, count in self.left_out.items()},
+            searched=[*map(short, self.searched)],
+            own_files=[*map(short, self.own_files)],
         )
 
 
@@ -68,21 +73,39 @@ def of_paths(
     if sheet is not None and not rows:
         raise UsageError("--sheet names a sheet of the workbook that --rows gives. Give that too.")
     paths = [one for one in named if not isinstance(one, Item)]
-    found, left_out = read_paths(paths, encoding, own_files(ledger) if ledger and paths else [])
+    ours = own_files(ledger) if ledger and paths else []
+    found, left_out = read_paths(paths, encoding, ours)
     found += read_rows(rows, encoding, sheet) if rows else []
     found += [one for one in named if isinstance(one, Item)]
+    searched = [expanded(path) for path in paths if is_search(path)]
     return Scope(
-        found, files(found, named), table(found, named, sheet), originals(found, named), left_out
+        found,
+        files(found, named),
+        table(found, named, sheet),
+        originals(found, named),
+        left_out,
+        searched=[*map(name_of, searched)],
+        own_files=own_files_in(searched, ours),
     )
+
+
+def own_files_in(searched: Sequence[Path], ours: Sequence[Path]) -> list[str]:
+    """Those of `ours` that a folder or a glob passed over, by the names that it would give them."""
+    bases = {base: Path(os.path.realpath(base)) for base in map(base_of, searched)}
+    return [
+        name_of(base / one.relative_to(real))
+        for base, real in bases.items()
+        for one in ours
+        if real in one.parents
+    ]
 
 
 def of_uploads(sent: Sequence[Upload | Item], rows: Upload | None = None) -> Scope:
     """An `Item` among them is content that is no file."""
     found = [read_upload(one) if isinstance(one, Upload) else one for one in sent]
-    read = [(x, y) for x, y in zip(sent, found, strict=True) if isinstance(y, Item)]
-    uploads = [(one, item) for one, item in read if isinstance(one, Upload)]
-    names = [one.name for one, _ in uploads]
-    hashes = {one.name: content_hash(one.data) for one, item in uploads if item.places is not None}
+    uploads = [(x, y) for x, y in zip(sent, found, strict=True) if isinstance(x, Upload)]
+    names = [one.name for one, item in uploads if isinstance(item, Item)]
+    hashes = {one.name: content_hash(one.data) for one, item in uploads if _needs_hash(item)}
     if rows is None:
         return Scope(found, names, originals=hashes, uploaded=True)
     lines = read_uploaded_rows(rows)
@@ -114,12 +137,17 @@ def _hash_of(file: Path) -> str | None:
 
 
 def originals(found: list[Item | Unreadable], named: list[Place | Item]) -> dict[str, str]:
-    hashes = {}
-    for item in _from_files(found, named):
-        if item.places is not None:
+    made, hashes = {one.id for one in named if isinstance(one, Item)}, {}
+    for item in found:
+        if item.id not in made and _needs_hash(item):
             with suppress(FileError):  # Its name may not be UTF-8, and its id then is no path.
                 hashes[item.id] = sha256_of(Path(item.id))
     return hashes
+
+
+def _needs_hash(item: Item | Unreadable) -> bool:
+    """The text of a converted document does not tell its bytes, and an unreadable one has none."""
+    return item.places is not None if isinstance(item, Item) else not isinstance(item, Unfollowed)
 
 
 def _from_files(found: list[Item | Unreadable], named: list[Place | Item]) -> Iterator[Item]:
@@ -136,7 +164,9 @@ def snapshot(item: Item) -> dict[str, Any]:
 
 def paths(started: RunStarted) -> list[str]:
     """The run's files on this machine. The name of an upload is its caller's text, and no path."""
-    return [] if started.origin.uploaded else [*started.files, *started.unreadable]
+    unfollowed = set(started.origin.unfollowed)
+    names = [*started.files, *(name for name in started.unreadable if name not in unfollowed)]
+    return [] if started.origin.uploaded else names
 
 
 def changed(state: State, values: Values) -> Iterator[str]:

@@ -109,9 +109,12 @@ def _texts(receipt: Receipt) -> Iterator[Fault]:
 
 def _is_faithful(text: Text, items: Mapping[str, Line], artifacts: Mapping[str, Artifact]) -> bool:
     if item := items.get(text.id):
-        return item.source is not None and item.source.sha256 == content_hash(text.text.encode())
+        sha256 = text.sha256 if text.text is None else content_hash(text.text.encode())
+        return item.source is not None and item.source.sha256 == sha256
     if not (artifact := artifacts.get(text.id)):
         return text.kind in ("input", "call")
+    if text.text is None:
+        return False
     if artifact.nothing_found or isinstance(artifact.result, str):
         return text.text == ("Nothing found." if artifact.nothing_found else artifact.result)
     try:

@@ -68,12 +68,15 @@ class Artifact(Work):
 
 
 class Text(Record):
-    """A source that is quoted and has no file, in full."""
+    """A source that is quoted and has no file."""
 
     id: str
     kind: Literal["item", "artifact", "input", "call"]
     tool: str | None
-    text: str
+    text: str | None
+    """In full, or None if it is private."""
+    sha256: Sha256 | None = None
+    """Of the text of a private one."""
 
 
 class Coverage(Record):
@@ -145,6 +148,12 @@ class Receipt(Record):
     sheet: str | None = None
     uploaded: bool | None = None
     """Its files were sent to a server. None if unknown: format 1 has uploads as `given` sources."""
+    searched: list[str] | None = None
+    """The folders and globs that the run named. None if unknown."""
+    own_files: list[str] = Field(default_factory=list)
+    """The ledger's files and folders within those, which are no sources."""
+    unreadable: dict[str, Sha256 | None] = Field(default_factory=dict)
+    """The hash of each file that the run could not read, or None if it could not even open it."""
     ledger: Head
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from signoff.core import closure
 from signoff.core import result as results
 from signoff.core.contract import Evidence, Item, as_text
-from signoff.core.events import RunStarted
-from signoff.core.hashing import decode
+from signoff.core.events import QuestionAsked, RunStarted
+from signoff.core.hashing import content_hash, decode
 from signoff.core.items import ItemResult
 from signoff.core.records import Task
 from signoff.core.state import State
@@ -18,6 +18,7 @@ from signoff.store.secrets import STRUCK, struck_out
 
 
 def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
+    """With every text in full, as format 1 has it. Only `for_sharing` of it may be written."""
     result = results.result(run, state, values)
     sources, speakers = dict(_sources(state, values)), closure.speakers(state, ROOT)
     artifacts = _artifacts(state, values)
@@ -41,8 +42,57 @@ def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
         encoding=state.origin.encoding,
         sheet=state.started.table.sheet if state.started.table else None,
         uploaded=_uploaded(state.started),
+        searched=state.started.origin.searched,
+        own_files=state.started.origin.own_files,
+        unreadable=_unreadable(state.started),
         ledger=head,
     )
+
+
+def for_sharing(receipt: f.Receipt, state: State) -> f.Receipt:
+    """With no more of a private source than its hash and the quotes from it."""
+    private = _private(state, receipt.texts)
+    texts = [_withheld(one) if one.id in private else one for one in receipt.texts]
+    questions = [
+        one.model_copy(update={"text": _own_words(state.questions[one.id].asked)})
+        for one in receipt.questions
+    ]
+    return receipt.model_copy(update={"texts": texts, "questions": questions})
+
+
+def _private(state: State, texts: list[f.Text]) -> set[str]:
+    """A listed artifact is none, since the receipt gives its result anyway."""
+    items = not state.origin.public and any(
+        "private" in task.opened.labels for task in state.tasks.values()
+    )
+
+    def is_private(text: f.Text) -> bool:
+        if text.kind == "item":
+            return items
+        if text.kind == "input":
+            return "private" in state.artifacts[text.id].labels
+        outcome = state.steps[text.id].finished
+        return outcome is not None and "private" in outcome.labels
+
+    unlabelled = state.started.format == 1  # It did not mark a run's files as private.
+    return {one.id for one in texts if one.kind != "artifact" and (unlabelled or is_private(one))}
+
+
+def _withheld(text: f.Text) -> f.Text:
+    assert text.text is not None, "it is issued in full"
+    return text.model_copy(update={"text": None, "sha256": content_hash(text.text.encode())})
+
+
+def _own_words(asked: QuestionAsked) -> str:
+    """After a blank line, a question about an action quotes the items that it would work on."""
+    is_about_action = asked.kind in ("approval", "unknown_effect") and not asked.risk
+    return asked.text.partition("\n\n")[0] if is_about_action else asked.text
+
+
+def _unreadable(started: RunStarted) -> dict[str, str | None]:
+    unfollowed = set(started.origin.unfollowed)
+    names = () if started.format == 1 else started.unreadable
+    return {name: started.originals.get(name) for name in names if name not in unfollowed}
 
 
 def _uploaded(started: RunStarted) -> bool | None:

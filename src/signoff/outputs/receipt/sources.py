@@ -7,7 +7,7 @@ import os
 import re
 import stat
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -15,11 +15,12 @@ from typing import TypeVar
 from signoff.core.contract import Item
 from signoff.core.errors import UsageError, clip
 from signoff.core.evidence import folded
-from signoff.core.hashing import encode
+from signoff.core.hashing import content_hash, encode
 from signoff.inputs.documents import NEEDS_EXTRA, read_document
 from signoff.inputs.rows import read_rows
 from signoff.inputs.text import FileError, place_of, sha256_of
-from signoff.outputs.receipt.format import Receipt, Source, fingerprint
+from signoff.outputs.receipt.folders import new_files
+from signoff.outputs.receipt.format import Receipt, Source, Text, fingerprint
 from signoff.outputs.receipt.rows import paired
 from signoff.outputs.receipt.verdict import Fault, fault
 from signoff.store.secrets import PLACEHOLDER, STRUCK, Secrets, reveal, struck_out
@@ -28,6 +29,7 @@ T = TypeVar("T")
 
 GONE = "The file is not there."
 _CHANGED = "It has changed."
+_OPENS = "The run could not open it, and never saw what it holds now."
 _SAME_FILE = " The file is unchanged, so its converter now reads it differently."
 _STRUCK = (
     " A secret was struck from it. If it is unchanged, put that secret in a variable whose name "
@@ -54,6 +56,7 @@ class Inspection:
         images = (item.id for item in receipt.items if item.source and item.source.image)
         self.quotes_of_images = sum(len(self._quotes.pop(name, ())) for name in images)
         self.sources = self.quotes = self.quotes_in_receipt = self.converted_differently = 0
+        self.quotes_in_ledger = self.quotes_withheld = self.unopened = 0
         self.not_compared: list[str] = []
 
     def _looks_uploaded(self) -> bool:
@@ -63,7 +66,8 @@ class Inspection:
         names = {_file_of(name, _as_upload(name, one)) for name, one in self._known.items()}
         return any(os.path.isfile(self._folder / place_of(name)) for name in names)  # noqa: PTH113
 
-    def faults(self) -> Iterator[Fault]:
+    def faults(self, receipt_file: Path, in_ledger: Mapping[str, str | None]) -> Iterator[Fault]:
+        """`in_ledger` has the texts of private sources, if the ledger was given."""
         known, fileless = self._known, {}
         tables: dict[str, dict[str, Source]] = defaultdict(dict)
         for name, source in known.items():
@@ -75,13 +79,40 @@ class Inspection:
                 tables[_file_of(name, source)][name] = source
         for table, rows in tables.items():
             yield from self._table(table, rows)
+        yield from self._unreadable()
+        for name in new_files(self._receipt, self._folder, self._place, receipt_file):
+            yield fault("source", name, "This file is new. The run never saw it.")
         yield from self._from_python(fileless)
         for text in self._receipt.texts:
-            self.quotes_in_receipt += len(self._quotes.get(text.id, ()))
-            yield from self._false_quotes(text.id, text.text)
+            yield from self._recorded(text, in_ledger.get(text.id))
         for name in self._quotes:
             if name not in known or known[name].kind == "given":
                 yield fault("quote", name, "It is quoted, but the receipt has no such source.")
+
+    def _recorded(self, source: Text, in_ledger: str | None) -> Iterator[Fault]:
+        quotes = len(self._quotes.get(source.id, ()))
+        if source.text is not None:
+            self.quotes_in_receipt += quotes
+            yield from self._false_quotes(source.id, source.text)
+        elif in_ledger is not None:
+            self.quotes_in_ledger += quotes
+            yield from self._false_quotes(source.id, in_ledger)
+        else:
+            self.quotes_withheld += len(self._quotes.pop(source.id, ()))
+
+    def _unreadable(self) -> Iterator[Fault]:
+        for name in (item.id for item in self._receipt.items if item.source is None):
+            if name not in self._receipt.unreadable:
+                self.unopened += 1
+                continue
+            then = self._receipt.unreadable[name]
+            now = self._read(name, lambda path, _: sha256_of(path), if_empty=content_hash(b""))
+            self.sources += bool(then and isinstance(now, str))
+            if isinstance(now, Fault):
+                self.unopened += not then
+                yield from [now] if then else []
+            elif now != then:
+                yield fault("source", name, _CHANGED if then else _OPENS)
 
     def _file(self, name: str, source: Source) -> Iterator[Fault]:
         item = self._read(name, read_document, if_empty=Item(id="empty", text=""))
@@ -171,9 +202,12 @@ class Inspection:
             if not (words := folded(PLACEHOLDER.sub(STRUCK, quote))) or words not in whole:
                 yield fault("quote", name, f"The quote {clip(quote, 120)!r} is not in it.{why}")
 
+    def _place(self, name: str) -> Path:
+        """A caller chose an upload's name, so it must not lead out of the folder."""
+        return Path(place_of(reveal(name)) if self._uploaded else reveal(name))
+
     def _read(self, name: str, reader: Callable[[Path, str | None], T], if_empty: T) -> T | Fault:
-        # A caller chose an upload's name, so it must not lead out of the folder.
-        path = self._folder / (place_of(reveal(name)) if self._uploaded else reveal(name))
+        path = self._folder / self._place(name)
         try:
             status = path.stat()
             if not stat.S_ISREG(status.st_mode):

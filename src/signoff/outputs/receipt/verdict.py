@@ -27,17 +27,23 @@ class Checked(Record):
     sources_not_given: int
     """How many are in `not_compared`."""
     sources_unreadable: int
-    """Files that the run could not read, and so has no hash of."""
+    """Files that the run could not open, and so has no hash of."""
     sources_recorded: int
-    """Tools' replies and earlier runs' results, of which there is only the receipt's own copy."""
+    """Tools' replies and earlier runs' results, which cannot be read again."""
     converted_differently: int
     """Documents whose bytes are the same, and whose converter now gives another text."""
     quotes: int
     """Looked for in those sources."""
     quotes_in_receipt: int
     """Looked for in the receipt's own copy of their source."""
+    quotes_in_ledger: int
+    """Looked for in the ledger's copy of a private source."""
+    quotes_withheld: int
+    """Not looked for, since their source is private, and neither it nor the ledger was given."""
     quotes_of_images: int
     """Not looked for, since code cannot read an image."""
+    new_files: bool
+    """False if the run read files, and the receipt does not say which folders it searched."""
     ledger: bool
     events_since: int
     """How far the run has gone on, if its ledger was given."""

@@ -16,7 +16,7 @@ from opentelemetry import context as tracing
 from opentelemetry.propagate import extract
 
 from signoff.server.a2a import listing, reading, tasks
-from signoff.server.host import Host
+from signoff.server.host import Host, id_taken
 from signoff.server.refusals import Invalid, Refusal, Unavailable, Unknown, Untimely, discreet
 from signoff.server.watch import ENDED, UNDER_WAY, Watch
 
@@ -36,6 +36,11 @@ def _answering(params: Message) -> Iterator[None]:
             yield
     except Refusal as refusal:
         raise _ERRORS[type(refusal)](str(refusal)) from None
+
+
+def _plain(answers: dict[str, str]) -> dict[str, str]:
+    """A choice is recorded in lower case, without the space around it."""
+    return {name: text.strip().lower() for name, text in answers.items()}
 
 
 class Handler(RequestHandler):
@@ -99,18 +104,23 @@ class Handler(RequestHandler):
             raise errors.PushNotificationNotSupportedError
         attached = tracing.attach(extract(context.state["headers"]))
         try:
-            if message.task_id:
-                self._answer(self._host.find(message.task_id), message)
-                return message.task_id
+            watch = self._host.find(message.task_id) if message.task_id else None
+            if watch and message.context_id not in ("", tasks.context_of(watch)):
+                raise Invalid(
+                    "The task belongs to another context. Give its own contextId, or none."
+                )
+            if watch and message.message_id != watch.caller.message:
+                self._answer(watch, message)
+                return watch.run
             return await self._host.start(*reading.request(message))
         finally:
             tracing.detach(attached)
 
     def _answer(self, watch: Watch, message: a2a.Message) -> None:
         host = self._host
-        if message.context_id not in ("", tasks.context_of(watch)):
-            raise Invalid("The task belongs to another context. Give its own contextId, or none.")
-        if message.message_id == watch.caller.message or host.has_heard(watch, message.message_id):
+        if heard := host.heard(watch, message.message_id):
+            if _plain(reading.answers(message, next(iter(heard)))) != _plain(heard):
+                raise id_taken(message.message_id)
             return
         if watch.phase in ENDED:
             raise Untimely("The task has ended. To start another, send a message with no taskId.")

@@ -99,9 +99,13 @@ def _json(part: a2a.Part) -> Any:
 
 
 def _data(part: a2a.Part) -> Any:
-    """Protobuf has only floats, and would make 42.0 of the 42 that was sent."""
+    """Protobuf has only floats, and would make 42.0 of the 42 that was sent.
+
+    It gives keys in any order. They are sorted, so that a repeated message reads the same.
+    """
     try:
-        return json.loads(json.dumps(MessageToDict(part.data)), parse_float=_number)
+        written = json.dumps(MessageToDict(part.data), sort_keys=True)
+        return json.loads(written, parse_float=_number)
     except ValueError:
         raise Invalid("A data part holds NaN or Infinity, which are not JSON.") from None
 

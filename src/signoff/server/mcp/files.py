@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from signoff.core.errors import clip
-from signoff.inputs.files import path_of, read_found, wanted
-from signoff.inputs.finding import Found, files_matching
+from signoff.inputs.files import is_search, path_of, read_found, wanted
+from signoff.inputs.finding import Bounds, Found, files_matching
 from signoff.inputs.left_out import LeftOut
+from signoff.inputs.text import name_of
 from signoff.server.refusals import Invalid
 from signoff.teams import scope
 from signoff.teams.scope import Scope
@@ -23,14 +24,23 @@ def read(folder: Path | None, paths: Sequence[str], ours: Sequence[Path]) -> Sco
         (x for path in paths for x in _find(folder, path, ours)), None, ours
     )
     files, originals = scope.files(found, []), scope.originals(found, [])
-    return Scope(found, files, None, originals, left_out).relative_to(folder)
+    named = (Path(os.path.normpath(folder / path)) for path in paths)
+    searched = [path for path in named if is_search(path)]
+    return Scope(
+        found,
+        files,
+        originals=originals,
+        left_out=left_out,
+        searched=[*map(name_of, searched)],
+        own_files=scope.own_files_in(searched, ours),
+    ).relative_to(folder)
 
 
 def _find(folder: Path, typed: str, ours: Sequence[Path]) -> Iterator[Found]:
     # Before anything is looked up, so that no error tells what lies outside.
     if "\0" in typed or not _is_open(folder, path := Path(os.path.normpath(folder / typed))):
         raise Invalid(f"{clip(typed)!r} is hidden, or outside the folder that this server reads.")
-    if (found := wanted(files_matching(path), path, ours)) is None:
+    if (found := wanted(files_matching(path, Bounds([folder])), path, ours)) is None:
         raise Invalid(f"No file matches {clip(typed)!r}.")
     for one in found:
         # What is left out is only named, so it is enough that its folder may be seen.

@@ -57,7 +57,8 @@ class Tools:
             Field(description="Files, folders or globs, if the server has a folder of files."),
         ] = (),
         key: Annotated[
-            str | None, Field(description="Any unique text. To repeat it gives the same run.")
+            str | None,
+            Field(description="Any unique text. To repeat a call with it gives the same run."),
         ] = None,
     ) -> Standing:
         """Give the team a goal. It returns at once, and the run goes on: call follow_run."""
@@ -119,6 +120,8 @@ class Tools:
             files=sent.files + named.files,
             originals=sent.originals | named.originals,
             left_out=named.left_out,
+            searched=named.searched,
+            own_files=named.own_files,
         )
 
     def _standing(self, run: str) -> Standing:
