@@ -62,7 +62,9 @@ def test_tasks_outlive_a_kill_and_a_shutdown_and_the_token_is_kept_nowhere(tmp_p
         assert done["history"] == running["history"]
         assert (tmp_path / "calls").read_text().count("doc1") == 1
         agent.until(queued, "COMPLETED")
-        assert "[secret:SIGNOFF_CALLER_TOKEN:" in artifacts(agent.until(echo, "COMPLETED"))["answer"]
+        assert (
+            "[secret:SIGNOFF_CALLER_TOKEN:" in artifacts(agent.until(echo, "COMPLETED"))["answer"]
+        )
         assert said(agent.send(answer)).endswith("part 2?")
         assert "2034" in artifacts(agent.send(reply(asking, "2034")))["answer"]
     assert "Traceback" not in (tmp_path / "log").read_text()
