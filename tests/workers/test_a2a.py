@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from a2a import types
+from inputs.test_documents import SCAN, pdf, says
 from pydantic import ValidationError
 from starlette.responses import RedirectResponse, Response
 from workers.a2a_agent import part, quotes, serving
@@ -155,8 +156,36 @@ def test_spend_is_unknown_unless_the_agent_reports_it(agent):
 def test_a_file_is_named_and_never_fetched(agent, other):
     file = types.Part(url=f"{other.act(quotes).url}/lease.pdf")
     result = run(agent.act(giving(REPORT, file)).url)
-    assert result.status == "complete" and "lease.pdf" in result.unresolved[0]
+    assert result.status != "complete" and "lease.pdf" in result.items[0].reason
     assert other.requests == []
+
+
+def test_the_text_of_the_files_that_an_agent_gives_joins_its_result(agent):
+    notes = types.Part(raw=b"The work.", filename="notes.txt")
+    unnamed = types.Part(raw=pdf(says("More work.")), media_type="application/pdf")
+    (item,) = run(agent.act(giving(REPORT, notes, unnamed)).url).items
+    assert item.result == "2031\n\nnotes.txt:\nThe work.\n\nunnamed.pdf:\nMore work."
+
+
+def test_a_file_that_comes_alone_is_the_reply(agent):
+    file = types.Part(raw=json.dumps(REPORT).encode(), filename="report.json")
+    result = run(agent.act(giving(file)).url)
+    assert (result.status, result.items[0].result) == ("complete", "2031")
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "keys"),
+    [
+        ("a.bin", b"\0\1", {}),
+        ("a.pdf", pdf(says("A lease."), SCAN), {}),
+        ("a.txt", b"The work.", {"result": {"type": "integer"}}),
+    ],
+    ids=["binary", "partly scanned", "typed result"],
+)
+def test_a_file_that_is_lost_keeps_the_report_from_being_accepted(agent, name, data, keys):
+    file = types.Part(raw=data, filename=name)
+    (item,) = run(agent.act(giving(REPORT, file)).url, **keys).items
+    assert item.status == "missing" and f"was not read. {name}: " in item.reason
 
 
 def test_a_reply_past_the_limit_is_refused(agent, monkeypatch):

@@ -10,6 +10,14 @@ ENDED = ("completed", "failed", "canceled", "rejected")
 
 
 @dataclass(frozen=True, slots=True)
+class RemoteFile:
+    name: str
+    media_type: str
+    data: bytes | None
+    """None for a link, which is never fetched. Its name is then its URL."""
+
+
+@dataclass(frozen=True, slots=True)
 class RemoteTask:
     """A reply that is only a message is a completed task with no id."""
 
@@ -24,8 +32,7 @@ class RemoteTask:
     """The ids of those in its history."""
     texts: list[str]
     data: list[Any]
-    files: list[str]
-    """The names of those that it gave. None is read or fetched."""
+    files: list[RemoteFile]
     spent: Any
     """What its metadata gives under this name."""
 

@@ -9,7 +9,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 
 from signoff.core.contract import as_text
 from signoff.core.hashing import digest
-from signoff.programs.a2a.base import RemoteTask
+from signoff.programs.a2a.base import RemoteFile, RemoteTask
 
 JSON = "application/json"
 _STATES = {number: name.removeprefix("TASK_STATE_").lower() for name, number in TaskState.items()}
@@ -48,9 +48,13 @@ def of_task(task: Task) -> RemoteTask:
         messages=frozenset(message.message_id for message in task.history),
         texts=[text for output in outputs if (text := _text(output))],
         data=_data(parts),
-        files=[part.url or part.filename or "unnamed" for part in parts if part.url or part.raw],
+        files=[_file(part) for part in parts if part.url or part.raw],
         spent=_with_integers(MessageToDict(task.metadata).get("spent")),
     )
+
+
+def _file(part: Part) -> RemoteFile:
+    return RemoteFile(part.url or part.filename or "unnamed", part.media_type, part.raw or None)
 
 
 def _text(parts: Iterable[Part]) -> str:

@@ -5,6 +5,7 @@ import asyncio
 from signoff.core.budget import Spend
 from signoff.core.errors import ONCE_MENDED
 from signoff.core.filed import Filed
+from signoff.models.threads import in_thread
 from signoff.programs.a2a.base import ASKING, ENDED, Declined, Outage, RemoteTask
 from signoff.runtime import parallel
 from signoff.runtime.elsewhere import ENDING, HANDLE, Handle, InDoubt, note, noted, unsent
@@ -36,7 +37,8 @@ async def work(assignment: Assignment) -> Filed:
     finally:
         if not (link.may_have_sent or noted(frame, HANDLE)):
             note(frame, unsent(frame.state, frame.id), True)
-    filed, spent = reports.read(task, assignment.result)
+    # In a thread, since a file that it gave may take minutes to convert.
+    filed, spent = await in_thread(lambda: reports.read(task, assignment.result))
     note(frame, ENDING, task.state, spent + Spend(remote_tasks=0 if task.id else 1))
     return filed
 

@@ -1,6 +1,8 @@
 """What a remote agent is told, and what it gives back as a report."""
 
 from contextlib import suppress
+from mimetypes import guess_extension
+from pathlib import PurePosixPath
 from typing import Any, get_args
 
 from msgspec import structs
@@ -8,11 +10,12 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from signoff.core.budget import NOTHING, Spend
-from signoff.core.contract import Report, as_text
-from signoff.core.errors import clip, listed
+from signoff.core.contract import Item, Report, Unreadable, as_text
+from signoff.core.errors import clip
 from signoff.core.filed import Filed
 from signoff.core.unicode import well_formed_json
-from signoff.programs.a2a.base import RemoteTask
+from signoff.inputs.uploads import Upload, read_upload
+from signoff.programs.a2a.base import RemoteFile, RemoteTask
 from signoff.roster.result_type import Typed, schema_of
 from signoff.runtime.frame import Assignment
 from signoff.workers import prompts
@@ -52,23 +55,55 @@ def prompt(assignment: Assignment) -> str:
 
 def read(task: RemoteTask, result: Typed | None) -> tuple[Filed, Spend]:
     """The agent's word that it is done is only a report, which is verified like any other."""
-    given = [*map(_json_in, task.texts), *task.data]
+    files = [*map(_opened, task.files if task.state == "completed" else ())]
+    texts = task.texts
+    match files:
+        case [Item(unread=None) as only] if not (texts or task.data):
+            texts, files = [only.text], []
+    given = [*map(_json_in, texts), *task.data]
     report: dict[str, Any] = next(filter(_is_report, reversed(given)), {})
     spent = _spend(report.pop("spent", task.spent))
     if task.state != "completed":
         reason = f"{_ENDINGS[task.state]} {clip(task.said, 1000)}".strip()
         return Filed(status="failed", reason=reason), spent
     if not report:
-        text = "\n\n".join(task.texts)
+        text = "\n\n".join(texts)
         if task.data and (result or not text):
             report = {"result": task.data[0] if len(task.data) == 1 else task.data}
         else:
             report = {"result": _json_in(text) if _wants_json(result) else text}
-    found = filed(report)
-    if task.files:
-        unread = f"The agent also gave files, which were not read: {listed(map(clip, task.files))}"
-        found = structs.replace(found, unresolved=[*found.unresolved, unread])
-    return found, spent
+    return _with_files(filed(report), files, result), spent
+
+
+def _opened(file: RemoteFile) -> Item | Unreadable:
+    if file.data is None:
+        return Unreadable(id=file.name, reason="a link is not fetched. Send its content.")
+    ending = "" if PurePosixPath(file.name).suffix else guess_extension(file.media_type) or ""
+    found = read_upload(Upload(file.name + ending, file.data))
+    if isinstance(found, Item) and found.image:
+        return Unreadable(id=found.id, reason="an image cannot be part of a result. Send text.")
+    return found
+
+
+def _with_files(found: Filed, files: list[Item | Unreadable], result: Typed | None) -> Filed:
+    """Their text joins the result. A report is partial if any of them is lost on the way."""
+    has_room = not (_wants_json(result) or found.nothing_found)
+    read = [f"{one.id}:\n{one.text}" for one in files if isinstance(one, Item) and has_room]
+    if read:
+        own = "" if found.result is None else as_text(found.result)
+        found = structs.replace(found, result="\n\n".join(filter(None, [own, *read])))
+    losses = [f"{clip(one.id)}: {why}" for one in files if (why := _loss(one, has_room))]
+    if not losses:
+        return found
+    reason = " ".join([found.reason or "", "The agent gave a file that was not read.", *losses])
+    status = "partial" if found.status == "complete" else found.status
+    return structs.replace(found, status=status, reason=reason.strip())
+
+
+def _loss(file: Item | Unreadable, has_room: bool) -> str | None:
+    if isinstance(file, Unreadable):
+        return file.reason
+    return file.unread if has_room else "the result is not text. Put its content in the result."
 
 
 def _wants_json(result: Typed | None) -> bool:
