@@ -42,6 +42,11 @@ def use(kit, *calls, **keys):
     return told(model)
 
 
+def accepts_nothing_found(kit, *calls, **keys):
+    model = ScriptedModel(work=[*calls, NOTHING])
+    return signoff.run("Look.", team=team_with(kit, **keys), model=model).status == "complete"
+
+
 def page(body, kind="text/html", status=200, **headers):
     named = {name.replace("_", "-"): value for name, value in headers.items()}
     return status, {"Content-Type": kind, **named}, body

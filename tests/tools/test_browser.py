@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from tools.sites import (
     NOTHING,
+    accepts_nothing_found,
     forbidden,
     lookups,
     needs,
@@ -240,3 +241,11 @@ def test_without_chromium_the_run_says_how_to_get_it(site, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(UsageError, match="Install Chromium"):
         use(browser(site))
+
+
+@needs("chromium")
+@pytest.mark.parametrize(("text", "accepted"), [("Short.", True), ("😀" * 6, False)])
+def test_nothing_is_not_found_in_a_page_that_was_cut(site, monkeypatch, text, accepted):
+    monkeypatch.setattr("signoff.tools.browser.view.MAX_CHARACTERS", 10)
+    site.pages["/"] = page(f"<meta charset=utf-8>{text}")
+    assert accepts_nothing_found(browser(site), call("open_page", url=site.url)) == accepted

@@ -12,7 +12,7 @@ import uvicorn
 from mcp.server.mcpserver import MCPServer
 from opentelemetry import trace
 from pydantic import ValidationError
-from tools.sites import NOTHING, needs, team_with, told, use
+from tools.sites import NOTHING, accepts_nothing_found, needs, team_with, told, use
 
 import signoff
 from signoff import Team, Worker
@@ -273,3 +273,8 @@ def test_streamable_http_sends_its_headers_and_explains_a_refusal(monkeypatch):
     with pytest.raises(UsageError, match="cannot be reached") as raised:
         calling({"url": url + "?key=${MINE}"})
     assert KEY not in str(raised.value)
+
+
+@pytest.mark.parametrize(("tool", "accepted"), [("look", True), ("media", False)])
+def test_nothing_is_not_found_in_what_was_not_shown(tool, accepted):
+    assert accepts_nothing_found("s", call(f"s__{tool}"), mcpServers={"s": stdio()}) == accepted

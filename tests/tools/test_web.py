@@ -8,7 +8,19 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import xlsxwriter
-from tools.sites import forbidden, lookups, needs, page, redirect, serving, site, team_with, use
+from inputs.test_documents import SCAN, pdf, says
+from tools.sites import (
+    accepts_nothing_found,
+    forbidden,
+    lookups,
+    needs,
+    page,
+    redirect,
+    serving,
+    site,
+    team_with,
+    use,
+)
 
 import signoff
 from signoff.core.errors import UsageError
@@ -199,3 +211,13 @@ def test_a_search_server_that_fails_is_explained(site, answer, fault):
 def test_search_needs_a_server(url, fault):
     with pytest.raises(UsageError, match=fault):
         use({"use": "search", "url": url})
+
+
+@pytest.mark.parametrize(("second", "accepted"), [(says("Two."), True), (SCAN, False)])
+def test_nothing_is_not_found_in_a_scanned_page(site, tmp_path, second, accepted):
+    site.pages["/"] = page(data := pdf(says("One."), second), "application/pdf")
+    assert accepts_nothing_found(web(site.host), call("fetch_page", url=site.url)) == accepted
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/a.pdf").write_bytes(data)
+    files = {"use": "files", "read": "docs"}
+    assert accepts_nothing_found(files, call("read_file", path="/docs/a.pdf")) == accepted

@@ -16,6 +16,12 @@ from signoff.roster.references import Function, name_of
 KEY_PARAMETER = "idempotency_key"
 
 
+class Excerpt(str):
+    """A tool's result that lacks some of what it read, such as an image or a scanned page."""
+
+    __slots__ = ()
+
+
 class Tool(Record):
     """A function, with what it may do. Its name, docstring and annotations describe it."""
 

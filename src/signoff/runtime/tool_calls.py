@@ -16,7 +16,7 @@ from signoff.core.records import Step
 from signoff.core.tasks import attempt_id
 from signoff.roster.kits import Kit
 from signoff.roster.rules import exceeds
-from signoff.roster.tool import Tool, keyed
+from signoff.roster.tool import Excerpt, Tool, keyed
 from signoff.runtime import gate, packing, people, steps
 from signoff.runtime.frame import Frame
 from signoff.runtime.invoke import invoke
@@ -32,6 +32,7 @@ class Called:
     """The id by which evidence cites this call."""
     value: Any = None
     error: str | None = None
+    is_excerpt: bool = False
 
 
 async def call(frame: Frame, key: str, tool: Tool, arguments: dict[str, Any]) -> Called:
@@ -109,7 +110,9 @@ async def _run(
 
 async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]) -> object:
     try:
-        return storable({"value": await invoke(frame, partial(tool.python, **arguments), step)})
+        value = await invoke(frame, partial(tool.python, **arguments), step)
+        marks = {"is_excerpt": True} if isinstance(value, Excerpt) else {}
+        return storable({"value": value} | marks)
     except Exception as error:
         return {"error": secrets.strike(describe(error))}
 

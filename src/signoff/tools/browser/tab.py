@@ -11,7 +11,7 @@ from playwright.async_api import BrowserContext, Error, Page, Request
 from signoff.core.errors import clip, suggest
 from signoff.tools.browser.chromium import Chromium
 from signoff.tools.browser.proxy import Proxy
-from signoff.tools.browser.view import Control, view_of
+from signoff.tools.browser.view import Control, joined, view_of
 from signoff.tools.web import fetching
 from signoff.tools.web.addresses import Allowance, WebError, reachable
 
@@ -119,7 +119,7 @@ class Tab:
             hint = suggest(name, self._controls)
             return f"{_NOTHING_DONE} Nothing on the page has that name. {hint}"
         await self._after(partial(action, control))
-        self._read_last += f"\n\n{_REOPENED}" if lost else ""
+        self._read_last = joined(self._read_last, _REOPENED if lost else "")
         return self._read_last
 
     async def _after(self, action: Callable[[], Awaitable[object]]) -> str:
@@ -162,7 +162,7 @@ class Tab:
         await self._watch(page)
         view = await view_of(page)
         self._controls = view.controls
-        return f"{view.text}\n\nNot loaded: {self._faults}" if self._faults else view.text
+        return joined(view.text, self._faults and f"Not loaded: {self._faults}")
 
     async def _watch(self, page: Page) -> None:
         """Playwright tells of a popup only once it loads, which may be long after the click."""

@@ -7,6 +7,7 @@ from itertools import count
 from playwright.async_api import ElementHandle, Error, Frame, Page
 
 from signoff.core.errors import clip
+from signoff.roster.tool import Excerpt
 from signoff.tools.web.readable import heading
 
 MAX_CONTROLS = 500
@@ -68,7 +69,13 @@ async def view_of(page: Page) -> View:
     if len(lines) == MAX_CONTROLS:
         lines.append(f"Only the first {MAX_CONTROLS} are listed.")
     texts += ["\n".join(["To click or fill:", *lines])] if lines else []
-    return View("\n\n".join(filter(None, texts)), controls)
+    return View(joined(*texts), controls)
+
+
+def joined(*texts: str) -> str:
+    """As paragraphs. The whole is an excerpt if any of them is."""
+    whole = "\n\n".join(filter(None, texts))
+    return Excerpt(whole) if any(isinstance(text, Excerpt) for text in texts) else whole
 
 
 async def _read(frame: Frame, controls: dict[str, Control]) -> str:
@@ -82,6 +89,8 @@ async def _read(frame: Frame, controls: dict[str, Control]) -> str:
         name = next(name for name in names if name not in controls)
         controls[name] = Control(element, kind, clip(state, 400))
     text = str(await frame.evaluate(_TEXT, MAX_CHARACTERS + 1))
-    if len(text) > MAX_CHARACTERS:
-        text = f"{text[:MAX_CHARACTERS]}\n[The rest is over the limit, and was cut.]"
-    return text.encode(errors="replace").decode().strip()
+    shown = text[:MAX_CHARACTERS].encode(errors="replace").decode().strip()
+    # JavaScript cuts by UTF-16 units, of which an emoji has two.
+    if len(text.encode("utf-16-le", "surrogatepass")) // 2 > MAX_CHARACTERS:
+        return Excerpt(f"{shown}\n[The rest is over the limit, and was cut.]")
+    return shown

@@ -14,6 +14,7 @@ from signoff.inputs.documents import read_document
 from signoff.inputs.text import FileError, read_text
 from signoff.roster.kits import Files
 from signoff.roster.team import Team
+from signoff.roster.tool import Excerpt
 from signoff.tools.files import disk
 from signoff.tools.files.edits import edited
 from signoff.tools.files.folders import Folders, Place
@@ -88,7 +89,7 @@ class _Tools:
                 "give first_line and last_line, or search it."
             )
         text = text if text.strip() else "Those lines are blank."
-        return _with_faults([text], [document.unread] if document.unread else [])
+        return Excerpt(_with_faults([text], [document.unread])) if document.unread else text
 
     def write_file(self, path: str, text: str) -> str:
         """Write a whole file."""

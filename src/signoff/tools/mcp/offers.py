@@ -14,6 +14,7 @@ from signoff.core.contract import as_text
 from signoff.core.errors import UsageError, clip, suggest
 from signoff.core.permits import Effects
 from signoff.roster.kits import UNKNOWN, Conduct, Kit, Supplied
+from signoff.roster.tool import Excerpt
 from signoff.tools.mcp.link import Link
 
 log = logging.getLogger("signoff")
@@ -40,7 +41,7 @@ def _supplied(kit: Kit, link: Link, tool: types.Tool) -> Supplied:
             raise link.error(f"gave an error. {text}")
         if len(text) > MAX_CHARACTERS:
             raise link.error(f"ran it, but gave more than {MAX_CHARACTERS:,} characters.")
-        return text
+        return Excerpt(text) if any(map(_is_binary, result.content)) else text
 
     signature = Signature(
         name=_name(link.name, tool.name),
@@ -88,6 +89,11 @@ def _text(result: types.CallToolResult) -> str:
     if result.structured_content is not None and not has_text:
         parts.append(as_text(result.structured_content))
     return "\n".join(parts) or "[No content.]"
+
+
+def _is_binary(block: types.ContentBlock) -> bool:
+    content = block.resource if isinstance(block, types.EmbeddedResource) else block
+    return isinstance(content, types.ImageContent | types.AudioContent | types.BlobResourceContents)
 
 
 def _part(block: types.ContentBlock) -> str:

@@ -14,6 +14,7 @@ from signoff.inputs import markup
 from signoff.inputs.apart import apart
 from signoff.inputs.documents import read_document
 from signoff.inputs.text import FileError
+from signoff.roster.tool import Excerpt
 from signoff.tools.web.addresses import WebError
 
 MAX_LINKS = 200
@@ -38,7 +39,7 @@ def text_of(url: str, kind: str, body: bytes, charset: str | None) -> str:
         if kind in ("text/html", "application/xhtml+xml"):
             return apart(_html, Path("page.html"), url, body, charset)
         if kind in _DOCUMENTS:
-            return f"{heading(url)}\n\n{_document(body, _DOCUMENTS[kind])}"
+            return _document(url, body, _DOCUMENTS[kind])
     except FileError as error:
         raise WebError(f"{url}: {error.reason}") from None
     if not (kind.startswith("text/") or kind.endswith(("json", "/xml", "+xml", "yaml"))):
@@ -47,12 +48,14 @@ def text_of(url: str, kind: str, body: bytes, charset: str | None) -> str:
     return f"{heading(url)}\n\n{text}"
 
 
-def _document(body: bytes, ending: str) -> str:
+def _document(url: str, body: bytes, ending: str) -> str:
     with TemporaryDirectory() as folder:
         path = Path(folder, f"page.{ending}")
         path.write_bytes(body)
         item = read_document(path, None)
-    return f"[Not read: {item.unread}]\n\n{item.text}" if item.unread else item.text
+    if item.unread:
+        return Excerpt(f"{heading(url)}\n\n[Not read: {item.unread}]\n\n{item.text}")
+    return f"{heading(url)}\n\n{item.text}"
 
 
 def _html(path: Path, url: str, body: bytes, charset: str | None) -> str:

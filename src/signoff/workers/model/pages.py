@@ -24,10 +24,12 @@ class Pages:
         self._size = size
         self._pages: dict[str, tuple[str, list[str]]] = {}
         self._unread: set[tuple[str, int]] = set()
+        self.has_excerpt = False
+        """A result lacks something that no page of it shows."""
 
     @property
     def all_read(self) -> bool:
-        return not self._unread
+        return not (self._unread or self.has_excerpt)
 
     @property
     def signatures(self) -> list[Signature]:

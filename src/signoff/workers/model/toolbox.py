@@ -134,6 +134,7 @@ class Toolbox:
             tool.witness(tool.name, arguments, called.value)
         if called.error is not None:
             return _Done(called.error)
+        self.pages.has_excerpt |= called.is_excerpt
         words = (value for value in arguments.values() if value and isinstance(value, str))
         self._asked[called.source] = clip(" ".join([tool.name, *words]))
         return _Done(as_text(called.value), called.source)
