@@ -92,7 +92,7 @@ class RunStarted(Fact, frozen=True, kw_only=True):
     """The files and tables that the items were read from."""
     table: Table | None = None
     originals: dict[str, str] = field(default_factory=dict)
-    """For each document that was converted to text, the SHA-256 of its file."""
+    """The SHA-256 of each file that was converted to text, or could not be read."""
     left_out: dict[str, int] = field(default_factory=dict)
     """What a named folder holds that is no item: each file or folder, with its number of files."""
     inputs: list[ArtifactRef]
