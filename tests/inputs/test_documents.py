@@ -304,10 +304,10 @@ def test_the_ledger_and_office_lock_files_are_left_out(path):
     ours = ["runs.db", "runs.db-wal", "runs.db-shm", "runs.db-locks/a", "runs-workspaces/r1/a.txt"]
     for name in [*ours, "~$lease.docx", "runs.db.txt"]:
         save(f"in/{name}", b"x")
-    assert [item.id for item in scope.gather([path], None, None, "in/runs.db")] == [
+    assert [item.id for item in scope.of_paths([path], None, None, "in/runs.db").found] == [
         "in/runs.db.txt"
     ]
-    assert len(scope.gather(["in/runs-workspaces/r1"], None, None, "in/runs.db")) == 1
+    assert len(scope.of_paths(["in/runs-workspaces/r1"], None, None, "in/runs.db").found) == 1
 
 
 def test_the_workspace_has_the_original_unless_it_has_changed():

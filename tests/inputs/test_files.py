@@ -6,7 +6,7 @@ import pytest
 
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
-from signoff.inputs import left_out, limits
+from signoff.inputs import discovery, limits
 from signoff.inputs.files import read_paths
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs pipes, links and any byte names")
@@ -145,7 +145,7 @@ def test_a_hidden_link_counts_as_one_file_and_is_not_followed():
 
 
 def test_past_a_number_of_names_a_folder_stands_for_its_left_out_files(monkeypatch):
-    monkeypatch.setattr(left_out, "MOST_NAMES", 3)
+    monkeypatch.setattr(discovery, "MOST_NAMES", 3)
     make("d/a.txt", "d/.env", *(f"d/logs/.{n}" for n in range(5)))
     assert read_paths(["d"]).left_out == {"d/.env": 1, "d/logs/": 5}
     make(*(f"d/{n}/deep/.cache" for n in range(4)))

@@ -1,1 +1,1 @@
-"""A user's files, read as the items of a run's scope."""
+"""Reads a user's files and tables into the items that a run works on."""

@@ -1,16 +1,16 @@
-"""One file of any kind as an item."""
+"""Reads one file of any supported format into an item, choosing the reader by its extension."""
 
+import re
+from base64 import b64encode
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from signoff.core.contract import Item
+from signoff.core.contract import Image, Item
 from signoff.core.errors import lacks_extra
-from signoff.inputs.apart import apart
-from signoff.inputs.archive import read_archive
-from signoff.inputs.converted import Converted
-from signoff.inputs.images import read_image
+from signoff.inputs import limits
+from signoff.inputs.converter import Converted, read_archive, run_converter
 from signoff.inputs.text import FileError, check_encoding, name_of, read_bytes, read_text
 
 NEEDS_EXTRA = f"this format {lacks_extra('documents')}"
@@ -23,18 +23,24 @@ NO_TEXT = (
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _NOT_READ = (".doc", ".xls", ".xlsb", ".ppt", ".odt", ".ods", ".odp", ".rtf")
 
+# Providers go by the content, and a picture saved from the web often has the wrong ending.
+_IMAGE_SIGNATURES = re.compile(
+    rb"(?P<png>\x89PNG\r\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)",
+    re.DOTALL,
+)
+
 
 def is_binary(ending: str) -> bool:
-    """Is a file with this ending anything but text?"""
+    """Whether files with this extension are in a binary format."""
     return ending.lower() in (".pdf", ".docx", ".pptx", ".xlsx", ".xlsm", *_IMAGES, *_NOT_READ)
 
 
 def read_document(path: Path, encoding: str | None) -> Item:
-    """The same bytes always give the same item. Raises FileError if they give none."""
+    """The same bytes always give the same item. Raises FileError if the file is unreadable."""
     check_encoding(encoding)
     match path.suffix.lower():
         case ending if ending in _IMAGES:
-            return Item(id=name_of(path), text="", image=read_image(path))
+            return Item(id=name_of(path), text="", image=_read_image(path))
         case ".html" | ".htm" | ".xhtml":
             return _converted(path, "markup:convert", read_bytes(path), encoding)
         case ".xlsx" | ".xlsm":
@@ -60,13 +66,22 @@ def _require(path: Path, *modules: str) -> None:
 
 
 def _converted(path: Path, converter: str, *arguments: Any) -> Item:
-    text, places, unread = apart(_convert, path, converter, *arguments)
+    text, places, unread = run_converter(_convert, path, converter, *arguments)
     if not text:
         raise FileError(path, NO_TEXT)
     return Item(id=name_of(path), text=text, places=list(places), unread=unread)
 
 
 def _convert(path: Path, converter: str, *arguments: Any) -> Converted:
-    """Found by name, so that only the converters' own process imports their libraries."""
+    """Import the converter by name, so that only the subprocess loads its libraries."""
     converted: Converted = resolve_name(f"{__package__}.{converter}")(path, *arguments)
     return converted
+
+
+def _read_image(path: Path) -> Image:
+    data = read_bytes(path, limits.MAX_IMAGE_BYTES, "Scale the image down.")
+    if not (start := _IMAGE_SIGNATURES.match(data)):
+        raise FileError(path, "not a PNG, JPEG, GIF or WebP image. Save it again as one of those.")
+    return Image.model_validate(
+        {"media_type": f"image/{start.lastgroup}", "base64": b64encode(data).decode()}
+    )

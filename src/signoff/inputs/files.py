@@ -1,30 +1,36 @@
-"""Files, folders and globs as items: one for each file."""
+"""Reads files, folders, globs and uploads into items, one for each file."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import tee
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
 from signoff.inputs import limits
-from signoff.inputs.documents import read_document
-from signoff.inputs.finding import (
-    Bounds,
+from signoff.inputs.discovery import (
     Found,
-    StrayLink,
+    LeftOut,
+    LinkBounds,
+    UnsafeLink,
     base_of,
+    count_left_out,
     files_at,
     files_matching,
     is_glob,
 )
-from signoff.inputs.left_out import LeftOut, tally
-from signoff.inputs.text import FileError, check_encoding, explain, name_of
+from signoff.inputs.documents import is_binary, read_document
+from signoff.inputs.rows import read_rows
+from signoff.inputs.text import FileError, check_encoding, explain, name_of, place_of
 
 
 class Unfollowed(Unreadable):
-    """A stray link. Nothing may open it, not even to hash it or to copy it to a workspace."""
+    """An unsafe link. Never open it, not even to hash it or to copy it to a workspace."""
 
 
 class Files(NamedTuple):
@@ -36,51 +42,53 @@ class Files(NamedTuple):
 def read_paths(
     paths: Sequence[str | os.PathLike[str]], encoding: str | None = None, ours: Sequence[Path] = ()
 ) -> Files:
-    """Every file that the paths name, once. One that cannot be read stays in the scope.
+    """Read each file that the paths name, once. An unreadable file stays in the scope.
 
-    No folder or glob gives one of `ours`, which are real paths, or a file below one.
+    `ours` are the real paths of signoff's own files and folders. Folders and globs skip them.
     """
     check_encoding(encoding)
-    bounds = Bounds([Path(), *(base_of(expanded(path)) for path in paths)])
+    bounds = LinkBounds([Path(), *(base_of(expanded(path)) for path in paths)])
     found = (one for path in paths for one in _find(os.fspath(path), ours, bounds))
     return read_found(found, encoding, ours)
 
 
 def expanded(typed: str | os.PathLike[str]) -> Path:
-    """The quotes around a glob keep the shell from expanding its `~` too."""
+    """Expand `~` in a glob, since quoting the glob stops the shell from doing so."""
     return Path(os.path.expanduser(typed) if _is_pattern(typed) else typed)  # noqa: PTH111
 
 
 def is_search(typed: str | os.PathLike[str]) -> bool:
-    """Is it a folder or a glob, which may stand for other files tomorrow?"""
+    """Whether it is a folder or a glob, which may match other files later."""
     return _is_pattern(typed) or os.path.isdir(typed)  # noqa: PTH112 (never raises)
 
 
 def read_found(found: Iterable[Found], encoding: str | None, ours: Sequence[Path]) -> Files:
     scope: dict[str, Path | FileError] = {}
-    passed_over = []
+    left_out = []
     for one in found:
         if isinstance(one, LeftOut):
-            passed_over.append(one)
+            left_out.append(one)
             continue
         scope.setdefault(identity_of(one), one)
         if len(scope) > limits.MAX_ITEMS:
             raise FileError(
                 path_of(one).parent, f"over the limit of {limits.MAX_ITEMS:,} files. Name fewer."
             )
-    shunned = tuple(f"{one}{os.sep}" for one in ours)
+    excluded = tuple(f"{one}{os.sep}" for one in ours)
     return Files(
         list(limits.within_total(_read(one, encoding) for one in scope.values())),
-        tally(passed_over, lambda real: real in scope or (real + os.sep).startswith(shunned)),
+        count_left_out(
+            left_out, lambda real: real in scope or (real + os.sep).startswith(excluded)
+        ),
     )
 
 
 def wanted(found: Iterable[Found], named: Path, ours: Sequence[Path]) -> Iterator[Found] | None:
-    """Without `ours` and Office's lock files. None if that leaves nothing to read."""
-    # To name a path inside one of ours, such as a run's workspace, is to ask for it.
+    """Drop `ours` and Office's lock files. Returns None if nothing is left to read."""
+    # If the user names a path inside one of ours, such as a run's workspace, read it.
     asked = os.path.realpath(os.path.expanduser(named)) + os.sep  # noqa: PTH111
-    shunned = tuple(f"{one}{os.sep}" for one in ours if not asked.startswith(f"{one}{os.sep}"))
-    kept, ahead = tee(x for x in found if x == named or not _is_shunned(path_of(x), shunned))
+    excluded = tuple(f"{one}{os.sep}" for one in ours if not asked.startswith(f"{one}{os.sep}"))
+    kept, ahead = tee(x for x in found if x == named or not _is_excluded(path_of(x), excluded))
     return None if all(isinstance(one, LeftOut) for one in ahead) else kept
 
 
@@ -89,8 +97,8 @@ def path_of(found: Found) -> Path:
 
 
 def identity_of(found: Found) -> str:
-    """Equal for all the names of one file. A stray link is not the file that it leads to."""
-    if isinstance(found, StrayLink):
+    """A key that is equal for all names of one file. An unsafe link differs from its target."""
+    if isinstance(found, UnsafeLink):
         return os.fspath(Path(os.path.realpath(found.path.parent), found.path.name))
     return os.path.realpath(path_of(found))
 
@@ -99,7 +107,7 @@ def _is_pattern(typed: str | os.PathLike[str]) -> bool:
     return is_glob(os.fspath(typed)) and not os.path.lexists(typed)
 
 
-def _find(typed: str, ours: Sequence[Path], bounds: Bounds) -> Iterator[Found]:
+def _find(typed: str, ours: Sequence[Path], bounds: LinkBounds) -> Iterator[Found]:
     if not typed:
         raise UsageError("A path is empty. Name a file, a folder or a glob.")
     path = Path(typed)
@@ -118,9 +126,9 @@ def _find(typed: str, ours: Sequence[Path], bounds: Bounds) -> Iterator[Found]:
     return found
 
 
-def _is_shunned(path: Path, shunned: tuple[str, ...]) -> bool:
+def _is_excluded(path: Path, excluded: tuple[str, ...]) -> bool:
     """Office keeps a file such as `~$lease.docx` beside each document that is open."""
-    return path.name.startswith("~$") or (os.path.realpath(path) + os.sep).startswith(shunned)
+    return path.name.startswith("~$") or (os.path.realpath(path) + os.sep).startswith(excluded)
 
 
 def _require(path: Path) -> None:
@@ -142,5 +150,51 @@ def _read(found: Path | FileError, encoding: str | None) -> Item | Unreadable:
 
 
 def _unreadable(error: FileError) -> Unreadable:
-    kind = Unfollowed if isinstance(error, StrayLink) else Unreadable
+    kind = Unfollowed if isinstance(error, UnsafeLink) else Unreadable
     return kind(id=name_of(error.path), reason=error.reason)
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    """A file that came over the network. Its name is only a label, and is never used as a path."""
+
+    name: str
+    data: bytes
+
+
+def of_text(name: str, text: str) -> Upload | Item:
+    """Wrap named text. With a name like `lease.pdf`, it is the PDF's extracted text, not a PDF."""
+    if is_binary(_ending(name)):
+        return Item(id=name, text=text)
+    return Upload(name, text.encode(errors="surrogatepass"))
+
+
+def read_upload(upload: Upload) -> Item | Unreadable:
+    with _on_disk(upload) as file:
+        try:
+            return read_document(file, None).model_copy(update={"id": upload.name})
+        except FileError as error:
+            return Unreadable(id=upload.name, reason=error.reason)
+
+
+def read_uploaded_rows(upload: Upload) -> list[Item]:
+    with _on_disk(upload) as file:
+        try:
+            rows = read_rows(file)
+        except UsageError as error:
+            raise UsageError(str(error).replace(name_of(file), upload.name)) from None
+    return [row.model_copy(update={"id": f"{upload.name}#{n}"}) for n, row in enumerate(rows, 1)]
+
+
+@contextmanager
+def _on_disk(upload: Upload) -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        file = Path(folder, f"upload{_ending(upload.name)}")
+        file.write_bytes(upload.data)
+        yield file
+
+
+def _ending(name: str) -> str:
+    """The extension, which selects the reader. No other part of the name reaches the disk."""
+    ending = place_of(name).suffix
+    return ending if re.fullmatch(r"\.[A-Za-z0-9]{1,16}", ending) else ""

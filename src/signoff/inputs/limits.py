@@ -1,4 +1,4 @@
-"""How much input is read. Past these sizes, a wrong argument is likelier than a real job."""
+"""Limits on the size of input. Anything larger is more likely a mistake than a real job."""
 
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -20,7 +20,7 @@ T = TypeVar("T", bound=Item | Unreadable)
 
 
 def within_total(items: Iterable[T]) -> Iterator[T]:
-    """Checked as they are read, since a file's size does not tell how much text it gives."""
+    """Check the total as items are read: a file's size does not predict how much text it has."""
     total = 0
     for item in items:
         if isinstance(item, Item):

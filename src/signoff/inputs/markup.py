@@ -1,7 +1,7 @@
-"""HTML as the words that a reader sees, so that a quote of them is found.
+"""Converts HTML to the text that a reader sees, so that quotes from the page match.
 
-Headings, lists and tables keep their Markdown form. No mark goes inside a sentence, except around
-words that are struck out, which must not pass for words that stand.
+Headings, lists and tables become Markdown. No markup is added inside a sentence, except around
+strikethrough text, which must not be mistaken for text that still applies.
 """
 
 import re
@@ -15,7 +15,7 @@ from bs4.dammit import EncodingDetector
 from bs4.element import Comment, PreformattedString
 from markdownify import MarkdownConverter
 
-from signoff.inputs.converted import Converted
+from signoff.inputs.converter import Converted
 from signoff.inputs.text import decoded
 
 _INLINE = ["a", "b", "strong", "i", "em", "u", "code", "kbd", "samp", "img", "video"]
@@ -62,7 +62,7 @@ def words_of(html: str) -> str:
 
 
 def raised(text: str) -> str:
-    """Ten squared must not read as 102."""
+    """Write a superscript with superscript digits, so that ten squared does not read as 102."""
     return text if text.strip("0123456789+-") else text.translate(_RAISED)
 
 
@@ -82,7 +82,7 @@ def _number(entries: Tag) -> None:
 
 
 def _keep_columns(soup: BeautifulSoup, rows: Tag) -> None:
-    """Below a cell that spans rows goes an empty one, or the rest would slide under other heads."""
+    """Add empty cells below one that spans rows, so that the others stay in their columns."""
     covered: dict[int, int] = {}  # for each column, the first row that is free again
     for line, row in enumerate(rows.find_all("tr", recursive=False)):
         column = 0
@@ -100,11 +100,11 @@ def _count(tag: Tag, name: str, usual: int) -> int:
 
 
 def _is_for_parsers(text: Any) -> bool:
-    """markdownify passes over comments itself, and to take out many is slow."""
+    """Match doctypes and the like. markdownify skips comments itself, and faster."""
     return isinstance(text, PreformattedString) and not isinstance(text, Comment)
 
 
 def _declared(data: bytes) -> str | None:
-    """As in a browser, a page that can be read far enough to say "UTF-16" is not UTF-16."""
+    """The page's declared encoding. Like a browser, ignore "UTF-16" if it was readable as ASCII."""
     known = webencodings.lookup(EncodingDetector.find_declared_encoding(data, is_html=True) or "")
     return known.name if known and not known.name.startswith("utf-") else None

@@ -1,8 +1,8 @@
-"""A folder in which files are opened without following a link.
+"""Opens files in a folder without following symlinks.
 
-Code in the sandbox may put a link in the place of a file or a folder after its path was checked.
-So each part of a path is opened from the one before it, and a link there is an error. Windows
-cannot open a folder, but it has no sandbox either, so there a checked path is used as it is.
+Sandboxed code can swap a file or folder for a symlink after we check its path. So each part of the
+path is opened relative to its parent, and a symlink is an error. Windows cannot open a folder, but
+it has no sandbox either, so there the checked path is used directly.
 """
 
 import os
@@ -13,20 +13,20 @@ from pathlib import Path
 from typing import IO, Self
 
 _HAS_HANDLES = hasattr(os, "O_DIRECTORY") and hasattr(os, "O_NOFOLLOW")
-# Without O_NONBLOCK, to open a pipe is to wait for its writer.
-_CAREFULLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+# Without O_NONBLOCK, opening a pipe blocks until it has a writer.
+_SAFE_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
 @dataclass(frozen=True, slots=True)
 class Folder:
     _handle: int | None
     _path: Path = Path()
-    """From the handle."""
+    """Relative to the handle."""
 
     @classmethod
     @contextmanager
     def entered(cls, root: Path, path: Path, *, make: bool = False) -> Iterator[Self]:
-        """`path` is `root`, or below it."""
+        """Open `path`, which must be `root` or a folder below it."""
         if not _HAS_HANDLES:
             if make:
                 path.mkdir(parents=True, exist_ok=True)
@@ -57,7 +57,7 @@ class Folder:
 
     def open(self, name: str, mode: str, permissions: int = 0o666) -> IO[bytes]:
         def opener(path: str, flags: int) -> int:
-            return os.open(path, flags | _CAREFULLY, permissions, dir_fd=self._handle)
+            return os.open(path, flags | _SAFE_FLAGS, permissions, dir_fd=self._handle)
 
         return open(self._path / name, mode, opener=opener)
 

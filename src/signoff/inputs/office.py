@@ -19,7 +19,7 @@ from markitdown.converters import PptxConverter
 from pptx import Presentation
 
 from signoff.inputs import limits
-from signoff.inputs.converted import STAMP, Converted, joined
+from signoff.inputs.converter import MAX_SCAN_TEXT, Converted, join_pages
 from signoff.inputs.markup import raised, words_of
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
@@ -43,7 +43,9 @@ def convert_docx(path: Path, data: bytes) -> Converted:
     if not (text := words_of("".join([body, *notes]))):
         return Converted("")
     with ZipFile(io.BytesIO(data)) as package:
-        scanned = len(text) <= STAMP and any("media/" in name for name in package.namelist())
+        scanned = len(text) <= MAX_SCAN_TEXT and any(
+            "media/" in name for name in package.namelist()
+        )
         text = "\n\n".join([text, *dict.fromkeys(_margins(package))])
     return Converted(text, unread="it has pictures, and little text." if scanned else None)
 
@@ -58,7 +60,7 @@ def _margins(package: ZipFile) -> Iterator[str]:
 
 
 class _Slides(PptxConverter):
-    """Marks each picture, which would else be written as a made-up file name."""
+    """Writes a marker for each picture, where markitdown would invent a file name."""
 
     picture = token_hex()
 
@@ -81,7 +83,7 @@ def convert_pptx(path: Path, data: bytes) -> Converted:
             pictures.append(number)
     for place, slide in enumerate(deck.slides, 1):
         texts[str(place)] += "".join(f"\n{note}" for note in _loose_notes(slide))
-    return joined("slide", texts, pictures)
+    return join_pages("slide", texts, pictures)
 
 
 def _loose_notes(slide: Any) -> list[str]:
@@ -91,7 +93,7 @@ def _loose_notes(slide: Any) -> list[str]:
 
 
 def _marked(deck: Any) -> io.BytesIO:
-    """The converter reads only characters, so what is raised or struck out is put into those."""
+    """Write superscripts and strikethrough into the text, since markitdown ignores formatting."""
     for slide in deck.slides:
         for run in slide.element.xpath(".//a:r[a:rPr[@baseline > 0]]"):
             run.text = raised(run.text)

@@ -6,8 +6,7 @@ import pypdfium2  # type: ignore[import-untyped]
 from pypdfium2 import raw
 
 from signoff.inputs import limits
-from signoff.inputs.apart import DAMAGED
-from signoff.inputs.converted import STAMP, Converted, joined
+from signoff.inputs.converter import DAMAGED, MAX_SCAN_TEXT, Converted, join_pages
 from signoff.inputs.text import FileError, unix_lines
 
 # PDFium joins a word that is split at the end of a line, and marks where the hyphen was.
@@ -30,7 +29,7 @@ def convert(path: Path, data: bytes) -> Converted:
                 pictures.append(number)
             page.close()
     # A stamp on each page does not make a scan readable.
-    return Converted("") if len(pictures) == len(texts) else joined("page", texts, pictures)
+    return Converted("") if len(pictures) == len(texts) else join_pages("page", texts, pictures)
 
 
 def _opened(path: Path, data: bytes) -> pypdfium2.PdfDocument:
@@ -46,7 +45,7 @@ def _opened(path: Path, data: bytes) -> pypdfium2.PdfDocument:
 
 
 def _filled_in(pdf: pypdfium2.PdfDocument, index: int) -> pypdfium2.PdfPage:
-    """What was typed into a form is no part of the page's text until it is drawn there."""
+    """Flatten the page, so that values typed into form fields become part of its text."""
     page = pdf[index]
     if raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY) != raw.FLATTEN_SUCCESS:
         return page
@@ -55,7 +54,7 @@ def _filled_in(pdf: pypdfium2.PdfDocument, index: int) -> pypdfium2.PdfPage:
 
 
 def _is_picture(page: pypdfium2.PdfPage, text: str) -> bool:
-    if len(text) > STAMP:
+    if len(text) > MAX_SCAN_TEXT:
         return False
     if not text:
         return any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH]))

@@ -1,4 +1,4 @@
-"""One file as text, or the reason why it is not."""
+"""Reads and decodes text files, with errors that say how to fix the problem."""
 
 import os
 import stat
@@ -25,7 +25,7 @@ _BINARY = (
 
 
 class FileError(UsageError):
-    """A fault in one file. `reason` reads well without the file's name."""
+    """A problem with one file. `reason` is the message without the file's name."""
 
     def __init__(self, path: Path, reason: str, line: int | None = None) -> None:
         super().__init__(path, reason, line)
@@ -58,7 +58,7 @@ def read_bytes(
     path: Path, most: int = limits.MAX_FILE_BYTES, fix: str = "Split the file."
 ) -> bytes:
     try:
-        # Look before opening: to open a pipe is to wait for its writer.
+        # Check the type first: opening a pipe blocks until it has a writer.
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
             raise FileError(path, "a folder, not a file. Name a file in it.")
@@ -87,12 +87,12 @@ def name_of(path: Path) -> str:
 
 
 def place_of(item: str) -> PurePosixPath:
-    """Where the workspace has a run's file: at its id, less what would lead out."""
+    """A file's path in the workspace: its item id, without any leading `/` or any `..`."""
     return PurePosixPath(*(part for part in PurePosixPath(item).parts if part.strip("/.")))
 
 
 def explain(path: Path, error: OSError) -> str:
-    """Why the system refused a path, and the fix."""
+    """Say why the operating system refused a path, and how to fix it."""
     if isinstance(error, PermissionError):
         return "no permission to read it. Grant read access, or close the program that holds it."
     if os.path.islink(path) and not os.path.exists(path):  # noqa: PTH110, PTH114 (never raise)

@@ -13,10 +13,7 @@ from zipfile import ZipFile
 
 from signoff.core.errors import listed, suggest
 from signoff.inputs import limits
-from signoff.inputs.apart import apart
-from signoff.inputs.archive import read_archive
-from signoff.inputs.converted import Converted, joined
-from signoff.inputs.table import Row
+from signoff.inputs.converter import Converted, join_pages, read_archive, run_converter
 from signoff.inputs.text import FileError
 
 Cells = list[list[str]]
@@ -30,9 +27,8 @@ _WHOLE_NUMBER = re.compile(
 )
 
 
-def read_workbook(path: Path, sheet: str | None) -> list[Row]:
-    cells = apart(_one_sheet, path, read_archive(path), sheet)
-    return [Row(line, row) for line, row in enumerate(cells, 1)]
+def read_workbook(path: Path, sheet: str | None) -> Cells:
+    return run_converter(_one_sheet, path, read_archive(path), sheet)
 
 
 def _one_sheet(path: Path, data: bytes, name: str | None) -> Cells:
@@ -52,11 +48,11 @@ def convert(path: Path, data: bytes) -> Converted:
     for name, cells in _sheets(path, data, hidden=True).items():
         if lines := [f"| {' | '.join(row)} |" for row in cells if any(map(str.strip, row))]:
             texts[name] = "\n".join([f"## {name}", *lines])
-    return joined("sheet", texts)
+    return join_pages("sheet", texts)
 
 
 def _sheets(path: Path, data: bytes, *, hidden: bool) -> dict[str, Cells]:
-    """Those that hold data."""
+    """The sheets that have data, by name."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:

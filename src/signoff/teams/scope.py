@@ -15,12 +15,19 @@ from signoff.core.hashing import content_hash, encode
 from signoff.core.origins import Table
 from signoff.core.state import State
 from signoff.core.values import Values
+from signoff.inputs.discovery import base_of
 from signoff.inputs.documents import read_document
-from signoff.inputs.files import Unfollowed, expanded, is_search, read_paths
-from signoff.inputs.finding import base_of
+from signoff.inputs.files import (
+    Unfollowed,
+    Upload,
+    expanded,
+    is_search,
+    read_paths,
+    read_upload,
+    read_uploaded_rows,
+)
 from signoff.inputs.rows import read_rows
 from signoff.inputs.text import FileError, name_of, sha256_of
-from signoff.inputs.uploads import Upload, read_upload, read_uploaded_rows
 from signoff.store.location import own_files
 
 Place = str | os.PathLike[str]

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from signoff.inputs.discovery import Found, LeftOut, LinkBounds, base_of, files_matching
 from signoff.inputs.files import identity_of, path_of, wanted
-from signoff.inputs.finding import Bounds, Found, base_of, files_matching
-from signoff.inputs.left_out import LeftOut
 from signoff.inputs.text import name_of
 from signoff.outputs.earlier import standing_in
 from signoff.outputs.export import KINDS
@@ -38,7 +37,7 @@ def _found(receipt: Receipt, folder: Path, place: Placer) -> Iterator[tuple[str,
     patterns = [place(name) for name in receipt.searched or () if "\0" not in name]
     own = (folder / place(name) for name in receipt.own_files if "\0" not in name)
     ours = [Path(os.path.realpath(path)) for path in own]
-    bounds = Bounds([folder, *(folder / base_of(pattern, folder) for pattern in patterns)])
+    bounds = LinkBounds([folder, *(folder / base_of(pattern, folder) for pattern in patterns)])
     for pattern in patterns:
         for found in wanted(files_matching(pattern, bounds, folder), folder / pattern, ours) or ():
             if not isinstance(found, LeftOut):

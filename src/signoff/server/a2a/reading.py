@@ -14,7 +14,7 @@ from pydantic_core import from_json
 from signoff.core.contract import Item
 from signoff.core.errors import clip
 from signoff.core.origins import Caller
-from signoff.inputs.uploads import Upload, of_text
+from signoff.inputs.files import Upload, of_text
 from signoff.programs.a2a.parts import JSON
 from signoff.server.a2a import briefs
 from signoff.server.refusals import Invalid

@@ -3,7 +3,7 @@
 from pydantic import Base64Bytes, Field
 
 from signoff.core.errors import UsageError
-from signoff.inputs import uploads
+from signoff.inputs.files import Upload as UploadedFile
 from signoff.server.dashboard.shapes import Shape
 from signoff.server.refusals import Invalid
 from signoff.teams.scope import Scope, of_uploads
@@ -22,5 +22,5 @@ def items(files: list[Upload], rows: Upload | None) -> Scope:
         raise Invalid(str(error)) from None
 
 
-def _sent(upload: Upload) -> uploads.Upload:
-    return uploads.Upload(upload.name, upload.base64)
+def _sent(upload: Upload) -> UploadedFile:
+    return UploadedFile(upload.name, upload.base64)

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from signoff.core.errors import clip
+from signoff.inputs.discovery import Found, LeftOut, LinkBounds, files_matching
 from signoff.inputs.files import is_search, path_of, read_found, wanted
-from signoff.inputs.finding import Bounds, Found, files_matching
-from signoff.inputs.left_out import LeftOut
 from signoff.inputs.text import name_of
 from signoff.server.refusals import Invalid
 from signoff.teams import scope
@@ -40,7 +39,7 @@ def _find(folder: Path, typed: str, ours: Sequence[Path]) -> Iterator[Found]:
     # Before anything is looked up, so that no error tells what lies outside.
     if "\0" in typed or not _is_open(folder, path := Path(os.path.normpath(folder / typed))):
         raise Invalid(f"{clip(typed)!r} is hidden, or outside the folder that this server reads.")
-    if (found := wanted(files_matching(path, Bounds([folder])), path, ours)) is None:
+    if (found := wanted(files_matching(path, LinkBounds([folder])), path, ours)) is None:
         raise Invalid(f"No file matches {clip(typed)!r}.")
     for one in found:
         # What is left out is only named, so it is enough that its folder may be seen.

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from signoff.core.contract import Record
 from signoff.core.origins import Caller
-from signoff.inputs.uploads import of_text
+from signoff.inputs.files import of_text
 from signoff.server.host import Host
 from signoff.server.mcp import files, replies
 from signoff.server.mcp.replies import Findings, Standing

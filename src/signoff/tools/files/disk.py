@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from signoff.core.errors import UsageError
-from signoff.inputs.ignore import Rules
+from signoff.inputs.discovery import IgnoreRules
 from signoff.inputs.nofollow import Folder
 from signoff.store import permissions
 from signoff.tools.files.folders import Folders, Place
@@ -54,7 +54,7 @@ def files_at(folders: Folders, top: Place) -> Iterator[Place | UsageError]:
         yield top
         return
     # A run's own files are all shown, whatever a repository around the ledger ignores.
-    waiting = [(top, None if top.root.is_workspace else Rules.above(top.path))]
+    waiting = [(top, None if top.root.is_workspace else IgnoreRules.above(top.path))]
     while waiting:
         place, rules = waiting.pop()
         try:

@@ -11,7 +11,7 @@ from bs4 import BeautifulSoup
 
 from signoff.core.errors import clip
 from signoff.inputs import markup
-from signoff.inputs.apart import apart
+from signoff.inputs.converter import run_converter
 from signoff.inputs.documents import read_document
 from signoff.inputs.text import FileError
 from signoff.roster.tool import Excerpt
@@ -37,7 +37,7 @@ def text_of(url: str, kind: str, body: bytes, charset: str | None) -> str:
     """Blocks while a converter works."""
     try:
         if kind in ("text/html", "application/xhtml+xml"):
-            return apart(_html, Path("page.html"), url, body, charset)
+            return run_converter(_html, Path("page.html"), url, body, charset)
         if kind in _DOCUMENTS:
             return _document(url, body, _DOCUMENTS[kind])
     except FileError as error:

@@ -1,24 +1,33 @@
-"""Converters run in a process of their own, under caps on memory and time.
+"""Runs document converters in a subprocess, with limits on memory and time.
 
-A small file can unpack to gigabytes inside a native library, which then aborts. That must cost
-one item and not the run. What the converters print is dropped there too.
+A small file can unpack to gigabytes inside a native library, which then aborts. In a subprocess,
+that fails one item instead of the whole run. Whatever a converter prints is discarded. This file is
+also the subprocess's entry point.
 """
 
 import atexit
 import faulthandler
+import io
 import os
 import pickle
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+from zipfile import BadZipFile, ZipFile
 
+from signoff.core.errors import listed
 from signoff.inputs import limits
-from signoff.inputs.text import FileError
+from signoff.inputs.text import FileError, read_bytes
+
+MAX_SCAN_TEXT = 200
+"""Characters of real text that a scan may have, such as a page number, date or scanner's name."""
+
+_GAP = "\n\n"
 
 T = TypeVar("T")
 
@@ -27,25 +36,58 @@ DAMAGED = (
     "Open it, and save it again without a password."
 )
 
-_SETTINGS = {
-    # markitdown imports ONNX Runtime, which reports to its maker unless it is told not to.
+_ENVIRONMENT = {
+    # markitdown imports ONNX Runtime, which sends telemetry by default.
     "ORT_DISABLE_TELEMETRY": "1",
     # It imports numpy too, which would take memory for each core.
     "OMP_NUM_THREADS": "1",
 }
 
 
-class _Converter:
-    """Started for the first file that needs it, and kept, since its imports take seconds."""
+class Converted(NamedTuple):
+    """A document's text, where each page starts in it, and a note on what could not be read."""
+
+    text: str
+    places: Sequence[tuple[int, str]] = ()
+    unread: str | None = None
+
+
+def join_pages(kind: str, texts: dict[str, str], pictures: Sequence[str] = ()) -> Converted:
+    """Join the texts of pages, slides or sheets. `pictures` names those that are only an image."""
+    filled = {name: text.strip() for name, text in texts.items() if text.strip()}
+    places, start = [], 0
+    for name, text in filled.items():
+        places.append((start, f"{kind} {name}"))
+        start += len(text) + len(_GAP)
+    these = f"{kind}s {listed(pictures)} are" if pictures[1:] else f"{kind} {listed(pictures)} is"
+    unread = f"{these} scanned or drawn, with little or no text." if pictures else None
+    return Converted(_GAP.join(filled.values()), places, unread)
+
+
+def read_archive(path: Path) -> bytes:
+    """Read an Office file, which is a ZIP archive, if its unpacked size is within the limit."""
+    data = read_bytes(path)
+    try:
+        unpacked = sum(part.file_size for part in ZipFile(io.BytesIO(data)).infolist())
+    except (BadZipFile, NotImplementedError, ValueError):
+        raise FileError(path, DAMAGED) from None
+    if unpacked > limits.MAX_UNPACKED_BYTES:
+        most = limits.MAX_UNPACKED_BYTES // 2**30
+        raise FileError(path, f"over the limit of {most} GiB once unpacked. Split the file.")
+    return data
+
+
+class _ConverterProcess:
+    """Starts with the first file that needs it and stays up, since its imports take seconds."""
 
     def __init__(self) -> None:
         self._process: Popen[bytes] | None = None
-        self._turn = Lock()
+        self._lock = Lock()
 
     def __call__(self, function: Callable[..., T], path: Path, *arguments: Any) -> T:
-        """`function(path, *arguments)`, or FileError."""
+        """Call `function(path, *arguments)` in the subprocess. Any failure raises FileError."""
         caps = limits.MAX_CONVERTER_BYTES, limits.MAX_CONVERTER_SECONDS
-        with self._turn:
+        with self._lock:
             process, began = self._started(), time.monotonic()
             assert process.stdin and process.stdout
             try:
@@ -67,7 +109,7 @@ class _Converter:
             self.stop()
             # -P: the current folder holds the user's files, none of which is a module of ours.
             command = [sys.executable, "-P", "-m", __name__]
-            ours = _SETTINGS | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+            ours = _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
             self._process = Popen(
                 command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=os.environ | ours
             )
@@ -81,8 +123,8 @@ class _Converter:
             process.wait()
 
 
-apart = _Converter()
-atexit.register(apart.stop)
+run_converter = _ConverterProcess()
+atexit.register(run_converter.stop)
 
 
 def _died(path: Path, seconds: float) -> FileError:
@@ -99,7 +141,7 @@ def _serve() -> None:
     os.dup2(2, 1)
     while requests.peek(1):
         (memory, seconds), function, arguments = pickle.load(requests)
-        # Its thread needs no GIL, so it ends even a native library that never returns.
+        # This timer needs no GIL, so it fires even if a native library hangs.
         faulthandler.dump_traceback_later(seconds, exit=True)
         _cap_memory(memory)
         pickle.dump(_outcome(function, *arguments), replies)
@@ -108,7 +150,7 @@ def _serve() -> None:
 
 
 def _cap_memory(most: int) -> None:
-    # Windows has no such cap, macOS takes none, and the user may have set a lower one.
+    # Windows lacks this limit, macOS refuses it, and the user may have set a lower one.
     with suppress(ImportError, ValueError):
         import resource
 
@@ -127,7 +169,7 @@ def _outcome(function: Callable[..., Any], path: Path, *arguments: Any) -> Any:
         return FileError(path, f"its converter does not load: {error}. Install signoff again.")
     except RecursionError:
         return FileError(path, "nested too deeply to be converted. Export its text.")
-    except Exception:  # Parsers raise all kinds at a broken file.
+    except Exception:  # A parser can raise anything on a broken file.
         return FileError(path, DAMAGED)
 
 
