@@ -15,9 +15,9 @@ import signoff
 from signoff import Item, Ledger, Tool, Worker
 from signoff.core.errors import UsageError
 from signoff.core.hashing import content_hash
-from signoff.outputs.receipt import envelope, sources
-from signoff.outputs.receipt.format import canonical
-from signoff.outputs.receipt.rows import paired
+from signoff.outputs.receipt import sources
+from signoff.outputs.receipt.format import MOST_BYTES, canonical
+from signoff.outputs.receipt.sources import align_rows
 from signoff.store import DEFAULT_LEDGER
 from signoff.teams.receipts import verify_receipt, write_receipt
 from signoff.testing import ScriptedModel, call
@@ -120,7 +120,7 @@ def test_only_the_rows_that_changed_are_named(rows, expected):
 
 @given(st.text("abc", max_size=8), st.text("abc", max_size=8))
 def test_pairing_accounts_for_every_row_once(old, new):
-    pairs = list(paired(old, new))
+    pairs = list(align_rows(old, new))
     assert [then for then, _ in pairs if then is not None] == list(range(len(old)))
     assert [now for _, now in pairs if now is not None] == list(range(len(new)))
 
@@ -486,7 +486,7 @@ def test_what_is_no_receipt_is_refused_with_the_reason(text, message):
 
 def test_a_huge_receipt_or_a_pipe_is_refused_unread():
     with RECEIPT.open("wb") as file:
-        file.truncate(envelope.MOST_BYTES + 1)
+        file.truncate(MOST_BYTES + 1)
     os.mkfifo("pipe")
     for path, message in ((RECEIPT, "256 MiB"), ("pipe", "a pipe"), ("none", "No such file")):
         with pytest.raises(UsageError, match=message):

@@ -6,9 +6,9 @@ from contextlib import closing
 
 from signoff.cli.terminal import show, show_json
 from signoff.core.errors import clip, listed
-from signoff.outputs.earlier import standing
+from signoff.outputs.files import rank_of
 from signoff.outputs.receipt.sources import GONE
-from signoff.outputs.receipt.verdict import Checked, Verification
+from signoff.outputs.receipt.verify import Checked, Verification
 from signoff.outputs.summary import left_out_line
 from signoff.store import open_store
 from signoff.teams import projections, receipts
@@ -20,7 +20,7 @@ MOST_FAULTS = 200
 def receipt(run: str, out: str, ledger: str, as_json: bool) -> None:
     with closing(open_store(ledger)) as store:
         result = projections.overview_of(store, run).result
-    Target(out, ledger).check_standing(standing(result))
+    Target(out, ledger).check_rank(rank_of(result))
     made = receipts.write_receipt(run, out, ledger=ledger)
     if as_json:
         show_json(made)

@@ -7,8 +7,8 @@ from signoff.cli.terminal import command, say
 from signoff.core.contract import Unreadable
 from signoff.core.errors import UsageError
 from signoff.core.result import Result
-from signoff.outputs.earlier import standing
 from signoff.outputs.export import check_target, export
+from signoff.outputs.files import rank_of
 from signoff.store import Location, secrets
 from signoff.teams.beginning import Beginning
 from signoff.teams.targets import Target
@@ -42,7 +42,7 @@ def write(result: Result, out: str, ledger: Location, at: int | None = None) -> 
     try:
         target = Target(out, ledger)
         target.check_run(result.run)
-        target.check_standing(standing(result))
+        target.check_rank(rank_of(result))
         export(result, out)
     except UsageError as error:
         point = ["--at", str(at)] if at else []

@@ -1,1 +1,1 @@
-"""What leaves the ledger for people to keep: results as files, and receipts."""
+"""Writes what leaves the ledger: exported results, and receipts."""

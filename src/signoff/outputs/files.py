@@ -1,21 +1,40 @@
-"""Writing a file whole, or not at all."""
+"""Writes output files atomically, and recognises the ones that signoff wrote earlier.
 
+Recognising an earlier export lets a command avoid overwriting a better result with a worse one.
+"""
+
+import csv
+import io
+import json
 import os
+import re
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from secrets import token_hex
+from typing import NamedTuple
+from zipfile import ZipFile
 
 from signoff.core.errors import UsageError
+from signoff.core.result import Result
 from signoff.store import permissions
 
 Place = str | os.PathLike[str]
 
+_NOT_SIGNED_OFF = r"NOT signed off: the run is (\w+)"
+_VERDICT = re.compile(
+    r'(?:\A# |<div class="verdict \w+"><strong>)'
+    rf"(?:{_NOT_SIGNED_OFF}|Signed off(?:, with [^<\n]* waived)?[<\n])"
+)
+_COVERAGE = re.compile(r"(?:\*\*Coverage:\*\* |Coverage</dt><dd>|<t>)([\d,]+) of [\d,]+ accepted")
+_LONG_CELL = re.compile(r'(?:"[^"]*")+|[^",\n]{100,}')
+"""Quoted or long cells. A status is never one, and `csv` refuses a cell over 128 KiB."""
+
 
 def check_writable(path: Place) -> None:
-    """Raise UsageError now if `write` could not do its job later."""
+    """Raise UsageError now if `write` would fail later."""
     target = real(path)
     try:
         if target.is_dir() or os.fspath(path).endswith(os.sep):
@@ -25,9 +44,9 @@ def check_writable(path: Place) -> None:
         elif target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
             fault = "it is not a file that may be replaced. Choose another name"
         else:
-            trial = _beside(target)
-            trial.touch(permissions.FILE, exist_ok=False)
-            trial.unlink()
+            probe = _temporary(target)
+            probe.touch(permissions.FILE, exist_ok=False)
+            probe.unlink()
             return
     except OSError as error:
         fault = f"{error.strerror}. Choose another place"
@@ -41,16 +60,16 @@ def is_among(path: Place, others: Iterable[Path]) -> bool:
 
 
 def write(path: Place, data: bytes) -> None:
-    """A file that was there stays as it was until the new one is complete, and passes on its mode.
+    """Replace the file atomically, keeping its permissions.
 
-    A new file is its owner's alone, since it quotes documents that may be.
+    A new file is readable only by its owner, since it may quote private documents.
     """
     target = real(path)
-    draft = _beside(target)
+    draft = _temporary(target)
     try:
         with open(draft, "xb", opener=partial(os.open, mode=permissions.FILE)) as file:
             if target.exists():
-                _pass_on_access(target.stat(), draft)
+                _copy_permissions(target.stat(), draft)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -62,8 +81,8 @@ def write(path: Place, data: bytes) -> None:
             draft.unlink()
 
 
-def _pass_on_access(old: os.stat_result, draft: Path) -> None:
-    """The same mode under another group would let other people read it."""
+def _copy_permissions(old: os.stat_result, draft: Path) -> None:
+    """Keep the group too. If we cannot, drop group access, or a different group would get it."""
     mode = stat.S_IMODE(old.st_mode)
     if draft.stat().st_gid != old.st_gid:
         try:
@@ -74,9 +93,71 @@ def _pass_on_access(old: os.stat_result, draft: Path) -> None:
 
 
 def real(path: Place) -> Path:
-    """A link stays a link, and what it points to is written."""
+    """Resolve symlinks, so that writing replaces a link's target and keeps the link."""
     return Path(os.path.realpath(Path(path).expanduser()))
 
 
-def _beside(target: Path) -> Path:
+def _temporary(target: Path) -> Path:
     return target.parent / f".signoff-{token_hex(8)}.tmp"
+
+
+class Rank(NamedTuple):
+    """How good a result is, for comparing two of them. Greater is better."""
+
+    signed_off: bool
+    accepted: int
+    """The number of accepted items."""
+    has_work: bool
+
+    @classmethod
+    def of(cls, status: str, accepted: int) -> "Rank":
+        if status == "complete":
+            return SIGNED_OFF
+        return cls(False, accepted, bool(accepted) or status == "partial")
+
+
+SIGNED_OFF = Rank(True, 0, True)
+"""All signed-off results rank equally, however many items they have."""
+
+
+def rank_of(result: Result) -> Rank:
+    return Rank.of(result.status, result.coverage.accepted)
+
+
+def rank_of_file(file: Path) -> Rank | None:
+    """The rank of an export or a receipt, in any format. None for any other file."""
+    for read in (_in_workbook, _in_json, _in_page, _in_table):
+        with suppress(Exception):  # A parser can raise anything on a file of another format.
+            return read(file)
+    return None
+
+
+def _in_json(file: Path) -> Rank:
+    result = json.loads(file.read_bytes())
+    return Rank.of(result["status"], int(result["coverage"]["accepted"]))
+
+
+def _in_page(file: Path) -> Rank:
+    text = file.read_text("utf-8")
+    if not (verdict := _VERDICT.search(text)):
+        raise ValueError("it has no verdict")
+    return Rank.of(verdict[1] or "complete", _accepted(text))
+
+
+def _in_workbook(file: Path) -> Rank:
+    with ZipFile(file) as workbook:
+        text = workbook.read("xl/sharedStrings.xml").decode()
+    if "<t>run_status</t>" not in text or "<t>Verdict</t>" not in text:
+        raise ValueError("it has no verdict")
+    verdict = re.search(f"<t>{_NOT_SIGNED_OFF}</t>", text)
+    return Rank.of(verdict[1] if verdict else "complete", _accepted(text))
+
+
+def _accepted(text: str) -> int:
+    coverage = _COVERAGE.search(text)
+    return int(coverage[1].replace(",", "")) if coverage else 0
+
+
+def _in_table(file: Path) -> Rank:
+    rows = list(csv.DictReader(io.StringIO(_LONG_CELL.sub("…", file.read_text("utf-8-sig")))))
+    return Rank.of(rows[0]["run_status"], sum(row.get("status") == "accepted" for row in rows))

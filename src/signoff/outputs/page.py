@@ -1,4 +1,4 @@
-"""A result as one HTML file, which runs nothing and loads nothing."""
+"""Renders a result as one HTML file, with no scripts and no external resources."""
 
 import re
 from base64 import b64encode
@@ -14,7 +14,7 @@ from pydantic_core import to_json
 
 from signoff.core.errors import clip
 from signoff.core.result import Result
-from signoff.outputs import summary, table
+from signoff.outputs import summary
 
 # Columns on a printed page.
 _FITS_UPRIGHT, _FITS_SIDEWAYS = 9, 12
@@ -59,7 +59,7 @@ def _blocks(result: Result) -> Iterator[str]:
         yield f'<div class="answer">{_answer(answer)}</div>'
     if result.items:
         yield "<h2>Items</h2>"
-        yield from _table(table.of_items(result.items).trimmed())
+        yield from _table(summary.item_table(result.items).trimmed())
     for heading, lines in summary.open_points(result).items():
         yield f"<h2>{heading}</h2>"
         yield f'<ul class="open">{"".join(f"<li>{_text(line)}</li>" for line in lines)}</ul>'
@@ -67,11 +67,13 @@ def _blocks(result: Result) -> Iterator[str]:
         yield f"<footer>{summary.CAVEAT}</footer>"
 
 
-def _table(items: table.Table) -> Iterator[str]:
-    """A reason takes the place of its row's empty cells, and so needs no column of its own."""
+def _table(items: summary.Table) -> Iterator[str]:
+    """If it can, show a reason across its row's empty cells, which saves a column."""
     found = [name for name in items.headings[2:] if name not in ("checked_by", "reason")]
     explained = [row for row in items.rows if row["reason"]]
-    spans = bool(found) and not any(table.text(r.get(name)) for r in explained for name in found)
+    spans = bool(found) and not any(
+        summary.cell_text(r.get(name)) for r in explained for name in found
+    )
     shown = [name for name in items.headings if not (spans and name == "reason")]
     classes = {name: _class(name, items.column(name)) for name in shown}
     heads = "".join(f'<th class="{kind}">{_text(name)}</th>' for name, kind in classes.items())
@@ -79,25 +81,26 @@ def _table(items: table.Table) -> Iterator[str]:
     yield f'<div class="items{width}"><table><thead><tr>{heads}</tr></thead><tbody>'
     for row in items.rows:
         cells = [
-            f'<td class="{k}">{_text(table.text(row.get(n)))}</td>' for n, k in classes.items()
+            f'<td class="{k}">{_text(summary.cell_text(row.get(n)))}</td>'
+            for n, k in classes.items()
         ]
         if spans and row["reason"]:
-            reason = _text(table.text(row["reason"]))
+            reason = _text(summary.cell_text(row["reason"]))
             cells[2 : 2 + len(found)] = [f'<td class="reason" colspan="{len(found)}">{reason}</td>']
         yield f'<tr class="{row["status"]}">{"".join(cells)}</tr>'
     yield "</tbody></table></div>"
 
 
-def _class(heading: str, cells: list[table.Cell]) -> str:
-    if heading in table.OURS:
+def _class(heading: str, cells: list[summary.Cell]) -> str:
+    if heading in summary.OWN_COLUMNS:
         return heading
     if all(type(cell) in (int, float) for cell in cells if cell is not None):
         return "number"
-    return "short" if all(len(table.text(cell)) <= 20 for cell in cells) else "long"
+    return "short" if all(len(summary.cell_text(cell)) <= 20 for cell in cells) else "long"
 
 
 def _answer(answer: Any) -> str:
-    """With no links or images, an address that a model wrote is text, and is seen in full."""
+    """Links and images are off, so a URL that a model wrote shows in full as plain text."""
     if not isinstance(answer, str):
         return f"<pre>{_text(to_json(answer, indent=2).decode())}</pre>"
     markdown = MarkdownIt("js-default", {"breaks": True})

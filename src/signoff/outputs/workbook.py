@@ -1,4 +1,4 @@
-"""A result as an Excel workbook, with real numbers and dates, and text that stays text."""
+"""Renders a result as an Excel workbook, with typed numbers and dates and no formulas."""
 
 import io
 import re
@@ -10,13 +10,13 @@ from xlsxwriter import Workbook
 
 from signoff.core.contract import as_text
 from signoff.core.result import Result
-from signoff.outputs import summary, table
+from signoff.outputs import summary
 
 MOST_ROWS = 1_048_576
 MOST_UNITS = 32_767
-"""In a cell, as UTF-16 counts them."""
+"""Excel's limit for one cell, in UTF-16 code units."""
 PIECE = 16_000
-"""So many characters fit a cell, whichever they are."""
+"""A number of characters that always fits in a cell."""
 MOST_DIGITS = 15
 FIRST_DATE = date(1900, 3, 1)
 """Excel has no dates before 1900, and counts a 29 February in that year."""
@@ -29,14 +29,14 @@ def render(result: Result) -> bytes:
     with Workbook(out, {"in_memory": True}) as workbook:
         book = _Book(workbook)
         name = "Results" if result.status == "complete" else "Results (NOT signed off)"
-        book.add(name, table.for_sheet(result))
+        book.add(name, summary.sheet_table(result))
         book.add("Run", _about(result))
         if book.overflow:
-            book.add("Long text", table.Table(["cell", "part", "text"], book.overflow))
+            book.add("Long text", summary.Table(["cell", "part", "text"], book.overflow))
     return out.getvalue()
 
 
-def _about(result: Result) -> table.Table:
+def _about(result: Result) -> summary.Table:
     answer = summary.own_answer(result)
     lines = [
         ("Verdict", summary.verdict(result)),
@@ -46,33 +46,33 @@ def _about(result: Result) -> table.Table:
         (summary.answer_heading(result), None if answer is None else as_text(answer)),
         *((name, line) for name, points in summary.open_points(result).items() for line in points),
     ]
-    return table.Table(["about", "value"], [{"about": k, "value": v} for k, v in lines if v])
+    return summary.Table(["about", "value"], [{"about": k, "value": v} for k, v in lines if v])
 
 
 class _Book:
     def __init__(self, workbook: Any) -> None:
         self._workbook = workbook
         self._formats: dict[tuple[tuple[str, Any], ...], Any] = {}
-        self.overflow: list[dict[str, table.Cell]] = []
+        self.overflow: list[dict[str, summary.Cell]] = []
         """The text of the cells that could not hold it, in pieces."""
 
-    def add(self, name: str, content: table.Table) -> None:
+    def add(self, name: str, content: summary.Table) -> None:
         """Rows that a sheet has no room for go on to the next."""
         room = MOST_ROWS - 1
         for number, first in enumerate(range(0, len(content.rows), room), 1):
-            part = table.Table(content.headings, content.rows[first : first + room])
+            part = summary.Table(content.headings, content.rows[first : first + room])
             self._fill(self._workbook.add_worksheet(f"{name} {number}" if first else name), part)
 
-    def _fill(self, sheet: Any, content: table.Table) -> None:
+    def _fill(self, sheet: Any, content: summary.Table) -> None:
         sheet.freeze_panes(1, 1)
         sheet.autofilter(0, 0, len(content.rows), len(content.headings) - 1)
         shades = [_SHADES.get(str(status)) for status in content.column("status")]
         for column, heading in enumerate(content.headings):
             cells = content.column(heading)
-            widest = max(len(heading) + 2, *(len(table.text(cell)) for cell in cells))
+            widest = max(len(heading) + 2, *(len(summary.cell_text(cell)) for cell in cells))
             sheet.set_column(column, column, min(widest + 2, 60))
             self._text(sheet, 0, column, heading, {"bold": True, "bg_color": "#E9EDF1"})
-            values = cells if heading in table.OURS else _dated(cells)
+            values = cells if heading in summary.OWN_COLUMNS else _dated(cells)
             for row, (value, shade) in enumerate(zip(values, shades, strict=True), 1):
                 self._cell(sheet, row, column, value, {"bg_color": shade} if shade else {})
 
@@ -116,8 +116,8 @@ class _Book:
         return self._formats[key]
 
 
-def _dated(cells: list[table.Cell]) -> list[Any]:
-    """A column is one of dates only if all its values are. One such text may be chance."""
+def _dated(cells: list[summary.Cell]) -> list[Any]:
+    """Convert a column to dates only if every value is one. A single match may be chance."""
     with suppress(ValueError):
         return [None if cell is None else _date(str(cell)) for cell in cells]
     return cells

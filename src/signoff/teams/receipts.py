@@ -9,11 +9,10 @@ from signoff.core.contract import Item, Record
 from signoff.core.errors import UsageError
 from signoff.core.state import fold
 from signoff.outputs import files
-from signoff.outputs.receipt import claims, envelope
-from signoff.outputs.receipt.format import Head, Receipt, canonical
-from signoff.outputs.receipt.issuing import for_sharing, issue
-from signoff.outputs.receipt.sources import Inspection
-from signoff.outputs.receipt.verdict import Checked, Fault, Verification, fault
+from signoff.outputs.receipt.format import Head, Receipt, canonical, dump_receipt, load_receipt
+from signoff.outputs.receipt.issue import for_sharing, issue
+from signoff.outputs.receipt.sources import SourceCheck
+from signoff.outputs.receipt.verify import Checked, Fault, Verification, contradictions, fault
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
 from signoff.store.contents import Contents
@@ -44,7 +43,7 @@ def write_receipt(run: str, path: files.Place, *, ledger: Location = DEFAULT_LED
         # The head first, since a run that is being driven grows while it is read.
         length, last = store.head(run)
         _, receipt = _issue(store, run, Head(events=length, sha256=last))
-    data, sha256 = envelope.sealed(receipt)
+    data, sha256 = dump_receipt(receipt)
     files.write(path, data)
     return Written(run=run, status=receipt.status, stop_reason=receipt.stop_reason, sha256=sha256)
 
@@ -63,12 +62,12 @@ def verify_receipt(
     """
     if not Path(sources).is_dir():
         raise UsageError(f"There is no folder {sources}. Name the one that the run was started in.")
-    opened = envelope.opened(Path(path))
-    receipt, inspection = opened.receipt, Inspection(opened.receipt, Path(sources), items)
+    opened = load_receipt(Path(path))
+    receipt, inspection = opened.receipt, SourceCheck(opened.receipt, Path(sources), items)
     compared = _Compared([], {}) if ledger is None else _against_ledger(receipt, ledger)
     faults = [
         *(fault("integrity", name, "It was edited in the receipt.") for name in opened.edited),
-        *claims.contradictions(receipt),
+        *contradictions(receipt),
         *inspection.faults(Path(path), compared.texts),
         *compared.faults,
     ]

@@ -17,7 +17,7 @@ from signoff.core.events import RunResumed, RunStarted, StepStarted
 from signoff.core.origins import Origin
 from signoff.inputs.text import read_text
 from signoff.outputs import files
-from signoff.outputs.earlier import SIGNED_OFF, Standing, standing_in
+from signoff.outputs.files import SIGNED_OFF, Rank, rank_of_file
 from signoff.store import Location, open_store
 from signoff.store.base import Store
 from signoff.store.location import own_files
@@ -40,7 +40,7 @@ class Target:
         if self._is_in(own_files(ledger)) or self._is_a_database():
             raise self._refusal("it is a ledger, or a file of one")
         self._holds_data = self._path.exists() and self._path.stat().st_size > 0
-        self._earlier = standing_in(self._path) if self._holds_data else None
+        self._earlier = rank_of_file(self._path) if self._holds_data else None
         self._is_foreign = self._holds_data and not (self._earlier or is_ours)
 
     def check_inputs(self, origin: Origin, items: Iterable[str]) -> None:
@@ -81,7 +81,7 @@ class Target:
             with closing(open_store(self._ledger)) as store:
                 self._check_events(store, run)
 
-    def check_standing(self, new: Standing) -> None:
+    def check_rank(self, new: Rank) -> None:
         if self._earlier and new < self._earlier:
             better = "is signed off" if self._earlier.signed_off else "has more accepted work"
             raise self._refusal(f"it holds an earlier result, which {better}")

@@ -1,1 +1,1 @@
-"""A receipt: one file that says what a run did, and that can be checked without its ledger."""
+"""Receipts. A receipt is one file that records a run and can be verified without the ledger."""

@@ -1,21 +1,32 @@
-"""What a receipt says. These classes are the stored format.
+"""The receipt's file format: its schema, its seal of hashes, and how it is saved and loaded.
 
-They share no class with the result or the ledger, so that those can grow and old receipts still
-verify. A field that is added here makes a new format, and its default is what older ones mean.
+The schema shares no class with the result or the ledger, so those can change and old receipts still
+verify. Adding a field makes a new format, and the field's default is its value in older ones. A
+receipt may come from anyone, so loading treats it as untrusted.
 """
 
 import json
+import stat
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from signoff.core.contract import Item, Record
+from signoff.core.errors import UsageError, describe
 from signoff.core.hashing import content_hash
 
 FORMAT = 2
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Checkers = list[Literal["code", "model", "person"]]
+
+MOST_BYTES = 256 * 2**20
+MOST_DEPTH = 256
+"""The ledger itself reads no value that is nested more than 200 deep."""
+
+_TOO_DEEP = f"it is nested more than {MOST_DEPTH} deep"
 
 
 class Source(Record):
@@ -29,7 +40,7 @@ class Source(Record):
     fields_sha256: Sha256 | None
     image: bool
     struck: bool
-    """A key or token was struck from it before it was hashed."""
+    """A key or token was redacted from it before it was hashed."""
 
 
 class Quote(Record):
@@ -55,14 +66,14 @@ class Line(Work):
     source: Source | None
     """None if it could not be read."""
     settled_by: str | None
-    """The artifact that it is accepted by, or the subject of its waiver."""
+    """The id of the artifact that covers it, or the subject of its waiver."""
 
 
 class Artifact(Work):
     worker: str
     items: list[str]
     replaced: bool
-    """Later work took its place. It stays, since that work may quote it."""
+    """Later work replaced it. It is still listed, since that work may quote it."""
     reused_from: str | None
     """The run that it was carried over from, with its checks."""
 
@@ -85,7 +96,7 @@ class Coverage(Record):
     waived: list[str]
     missing: list[str]
     open_tasks: list[str]
-    """Work that is owed, and is no item's."""
+    """Unfinished tasks that do not belong to an item."""
     left_out: dict[str, int] = Field(default_factory=dict)
     """Hidden and ignored files, and folders of them, each with its number of files."""
 
@@ -158,7 +169,7 @@ class Receipt(Record):
 
 
 def canonical(value: Any) -> bytes:
-    """The same for equal JSON, however it is indented and its keys are ordered."""
+    """Serialise JSON so that equal values give equal bytes."""
     compact = json.dumps(
         value, sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False
     )
@@ -170,3 +181,100 @@ def fingerprint(item: Item) -> tuple[str, str | None]:
     content = item.image.data if item.image else item.text.encode()
     fields = item.model_dump(mode="json", include={"fields"})["fields"]
     return content_hash(content), content_hash(canonical(fields)) if fields else None
+
+
+@dataclass(frozen=True, slots=True)
+class ReceiptFile:
+    receipt: Receipt
+    sha256: str
+    """The hash of the file's actual content, whatever its seal says."""
+    edited: list[str]
+    """The fields that do not match the seal."""
+
+
+def dump_receipt(receipt: Receipt) -> tuple[bytes, str]:
+    """Return the sealed file's bytes, and its hash."""
+    body = receipt.model_dump(mode="json")
+    seal = _seal(body)
+    data = f"{json.dumps(body | {'seal': seal}, indent=1, ensure_ascii=False)}\n".encode()
+    if len(data) > MOST_BYTES:
+        raise UsageError(
+            f"The receipt of run {receipt.run} would be over the limit of "
+            f"{MOST_BYTES // 2**20} MiB. Keep its ledger instead, or split the job."
+        )
+    return data, seal["sha256"]
+
+
+def load_receipt(path: Path) -> ReceiptFile:
+    try:
+        body = _parsed(_read(path))
+        claimed, seal = body.pop("seal", None), _seal(body)
+        receipt = Receipt.model_validate(body, strict=True)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except ValueError as error:
+        why = describe(error) if isinstance(error, ValidationError) else error
+        raise UsageError(
+            f"{path} is not a receipt, or is damaged: {why}. Make one with `signoff receipt`."
+        ) from None
+    return ReceiptFile(receipt, seal["sha256"], _edited(claimed, seal))
+
+
+def _seal(body: dict[str, Any]) -> dict[str, Any]:
+    """Hash each field, so that we can say which was edited, and then hash those hashes."""
+    fields = {name: content_hash(canonical(value)) for name, value in body.items()}
+    return {"sha256": content_hash(canonical(fields)), "fields": fields}
+
+
+def _edited(claimed: Any, seal: dict[str, Any]) -> list[str]:
+    if claimed == seal:
+        return []
+    was = claimed.get("fields") if isinstance(claimed, dict) else None
+    if not isinstance(was, dict):
+        return ["seal"]
+    return [name for name, now in seal["fields"].items() if was.get(name) != now] or ["seal"]
+
+
+def _read(path: Path) -> bytes:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise ValueError("it is a folder, a pipe or a device")
+    if status.st_size > MOST_BYTES:
+        raise ValueError(f"it is over the limit of {MOST_BYTES // 2**20} MiB")
+    with path.open("rb") as file:
+        return file.read(status.st_size)
+
+
+def _parsed(data: bytes) -> dict[str, Any]:
+    try:
+        body = json.loads(data, object_pairs_hook=_unique)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    except (json.JSONDecodeError, UnicodeDecodeError):
+        raise ValueError("it is not JSON, or is cut short") from None
+    if not isinstance(body, dict) or type(version := body.get("signoff_receipt")) is not int:
+        raise ValueError("it lacks the number signoff_receipt")
+    if version > FORMAT:
+        raise UsageError(
+            f"This receipt has format {version}, and this signoff reads up to format {FORMAT}. "
+            "Upgrade signoff."
+        )
+    _check_depth(body)
+    return body
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Refuse duplicate keys, or a person could read one value while we check the other."""
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise ValueError("an object has the same key twice")
+    return found
+
+
+def _check_depth(body: dict[str, Any]) -> None:
+    level: list[Any] = [body]
+    for _ in range(MOST_DEPTH):
+        inside = (one.values() if isinstance(one, dict) else one for one in level)
+        level = [part for parts in inside for part in parts if isinstance(part, dict | list)]
+    if level:
+        raise ValueError(_TOO_DEEP)

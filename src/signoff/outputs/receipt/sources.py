@@ -1,13 +1,14 @@
-"""Whether the sources still say what the run read, and still hold its quotes.
+"""Checks a receipt against its sources: changed or new files and rows, and missing quotes.
 
-A receipt may name any path. So nothing that is read is repeated, not even in a reader's error.
+A receipt can name any path, so no message repeats a file's content, or even a reader's error.
 """
 
 import os
 import re
 import stat
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -16,13 +17,15 @@ from signoff.core.contract import Item
 from signoff.core.errors import UsageError, clip
 from signoff.core.evidence import folded
 from signoff.core.hashing import content_hash, encode
+from signoff.inputs.discovery import Found, LeftOut, LinkBounds, base_of, files_matching
 from signoff.inputs.documents import NEEDS_EXTRA, read_document
+from signoff.inputs.files import identity_of, path_of, wanted
 from signoff.inputs.rows import read_rows
-from signoff.inputs.text import FileError, place_of, sha256_of
-from signoff.outputs.receipt.folders import new_files
-from signoff.outputs.receipt.format import Receipt, Source, Text, fingerprint
-from signoff.outputs.receipt.rows import paired
-from signoff.outputs.receipt.verdict import Fault, fault
+from signoff.inputs.text import FileError, name_of, place_of, sha256_of
+from signoff.outputs.export import KINDS
+from signoff.outputs.files import rank_of_file
+from signoff.outputs.receipt.format import MOST_BYTES, Receipt, Source, Text, fingerprint
+from signoff.outputs.receipt.verify import Fault, fault
 from signoff.store.secrets import PLACEHOLDER, STRUCK, Secrets, reveal, struck_out
 
 T = TypeVar("T")
@@ -36,9 +39,12 @@ _STRUCK = (
     "ends in _SECRET, and verify again."
 )
 
+_PathOf = Callable[[str], Path]
+"""Gives the path for a name in the receipt. A relative one starts from the sources' folder."""
 
-class Inspection:
-    """One file is held at a time, and its quotes are checked while it is."""
+
+class SourceCheck:
+    """Reads one file at a time, and checks its quotes while it is in memory."""
 
     def __init__(self, receipt: Receipt, folder: Path, given: Iterable[Item] | None) -> None:
         self._receipt, self._folder = receipt, folder
@@ -60,7 +66,7 @@ class Inspection:
         self.not_compared: list[str] = []
 
     def _looks_uploaded(self) -> bool:
-        """Where a receipt does not say: it lists no file, yet a file has the name of an item."""
+        """Guess, for an old receipt: it lists no files, but a file has an item's name."""
         if any(source.kind != "given" for source in self._known.values()):
             return False
         names = {_file_of(name, _as_upload(name, one)) for name, one in self._known.items()}
@@ -80,7 +86,7 @@ class Inspection:
         for table, rows in tables.items():
             yield from self._table(table, rows)
         yield from self._unreadable()
-        for name in new_files(self._receipt, self._folder, self._place, receipt_file):
+        for name in _new_files(self._receipt, self._folder, self._place, receipt_file):
             yield fault("source", name, "This file is new. The run never saw it.")
         yield from self._from_python(fileless)
         for text in self._receipt.texts:
@@ -124,7 +130,7 @@ class Inspection:
             yield from self._compare(name, source, item, _CHANGED)
 
     def _converted(self, name: str, source: Source, item: Item | Fault) -> Iterator[Fault]:
-        """Its bytes decide whether it has changed, since a new converter may give another text."""
+        """Compare the file's bytes, since a newer converter may give a different text."""
         now = self._read(name, lambda path, _: sha256_of(path), if_empty="")
         same_file = now == source.file_sha256
         if isinstance(item, Fault):
@@ -151,7 +157,7 @@ class Inspection:
             yield fault("coverage", table, "The receipt does not list its rows one by one from 1.")
         hashes = set(old)
         new = [fingerprint(self._as_stored(row, hashes)) for row in rows]
-        for then, now in paired(old, new):
+        for then, now in align_rows(old, new):
             if then is None:
                 assert now is not None
                 yield fault(
@@ -190,7 +196,7 @@ class Inspection:
         return self._as_stored(item, {(source.sha256, source.fields_sha256)})
 
     def _as_stored(self, item: Item, hashes: set[tuple[str, str | None]]) -> Item:
-        """With its credentials struck, as when it was hashed, unless it matches as it is."""
+        """Redact credentials as the run did before hashing, unless it already matches."""
         if fingerprint(item) in hashes:
             return item
         return Item.model_validate_json(struck_out(self._secrets.mask(encode(item))))
@@ -229,3 +235,73 @@ def _as_upload(name: str, source: Source) -> Source:
 
 def _file_of(name: str, source: Source) -> str:
     return name.rpartition("#")[0] if source.kind == "row" else name
+
+
+def _new_files(receipt: Receipt, folder: Path, place: _PathOf, receipt_file: Path) -> Iterator[str]:
+    if not receipt.searched:
+        return
+    names = {item.id for item in receipt.items} | receipt.coverage.left_out.keys()
+    known = {os.path.realpath(folder / place(name)) for name in names if "\0" not in name}
+    known.add(os.path.realpath(receipt_file))
+    left_out = _left_out_whole(receipt)
+    for name, found in _found(receipt, folder, place):
+        if name in names or name.startswith(left_out) or identity_of(found) in known:
+            continue
+        known.add(identity_of(found))
+        if not (isinstance(found, Path) and _is_export(found)):
+            yield name
+
+
+def _found(receipt: Receipt, folder: Path, place: _PathOf) -> Iterator[tuple[str, Found]]:
+    """What a run would read today, with the names that it would use."""
+    patterns = [place(name) for name in receipt.searched or () if "\0" not in name]
+    own = (folder / place(name) for name in receipt.own_files if "\0" not in name)
+    ours = [Path(os.path.realpath(path)) for path in own]
+    bounds = LinkBounds([folder, *(folder / base_of(pattern, folder) for pattern in patterns)])
+    for pattern in patterns:
+        for found in wanted(files_matching(pattern, bounds, folder), folder / pattern, ours) or ():
+            if not isinstance(found, LeftOut):
+                path = path_of(found)
+                yield name_of(path if pattern.is_absolute() else path.relative_to(folder)), found
+
+
+def _left_out_whole(receipt: Receipt) -> tuple[str, ...]:
+    """A copy of the sources may lack the `.gitignore` that left these folders out."""
+    folders = (name for name in receipt.coverage.left_out if name.endswith("/"))
+    return tuple(x for x in folders if not any(item.id.startswith(x) for item in receipt.items))
+
+
+def _is_export(file: Path) -> bool:
+    """A result or a receipt, which may well be kept beside its sources."""
+    with suppress(OSError):
+        if file.suffix.lower()[1:] in KINDS and file.is_file():
+            return 0 < file.stat().st_size <= MOST_BYTES and rank_of_file(file) is not None
+    return False
+
+
+def align_rows(
+    old: Sequence[Hashable], new: Sequence[Hashable]
+) -> Iterator[tuple[int | None, int | None]]:
+    """Pair the old and new index of each row. None marks an added or a removed row.
+
+    This stops one inserted row from making all later rows look changed. It takes linear time, while
+    difflib is quadratic on a table with many changes.
+    """
+    surplus = Counter(old)
+    surplus.subtract(new)
+    then = now = 0
+    while then < len(old) or now < len(new):
+        gone = then < len(old) and surplus[old[then]] > 0
+        fresh = now < len(new) and surplus[new[now]] < 0
+        both_left = then < len(old) and now < len(new)
+        if both_left and (gone == fresh or old[then] == new[now]):
+            gone = fresh = True
+        elif not both_left:
+            gone, fresh = then < len(old), now < len(new)
+        yield then if gone else None, now if fresh else None
+        if gone:
+            surplus[old[then]] -= 1
+            then += 1
+        if fresh:
+            surplus[new[now]] += 1
+            now += 1

@@ -12,9 +12,8 @@ from starlette.concurrency import run_in_threadpool
 from signoff.core import events as e
 from signoff.core.errors import SignoffError
 from signoff.outputs import export
-from signoff.outputs.receipt import envelope
-from signoff.outputs.receipt.format import Head
-from signoff.outputs.receipt.issuing import issue
+from signoff.outputs.receipt.format import Head, dump_receipt
+from signoff.outputs.receipt.issue import issue
 from signoff.server.dashboard.folds import Fold, Folds
 from signoff.server.dashboard.shapes import Download, Page, Paging, Shape, page
 from signoff.server.dashboard.views import runs
@@ -90,6 +89,6 @@ def download(fold: Fold, kind: Kind) -> Download:
     name = f"{fold.run}-at-{fold.seq}" if fold.is_past else fold.run
     if kind == "receipt":
         receipt = issue(fold.run, fold.state, fold, Head(events=fold.seq, sha256=fold.hash))
-        return Download(f"{name}.receipt.json", envelope.sealed(receipt)[0])
+        return Download(f"{name}.receipt.json", dump_receipt(receipt)[0])
     whole = result_of(fold.store, fold.run, fold.state)
     return Download(f"{name}.{kind}", export.render(whole, kind))

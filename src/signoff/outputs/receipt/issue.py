@@ -1,4 +1,4 @@
-"""Drawing up a receipt from a run's state. It reads no file, so it says what the run saw."""
+"""Builds a receipt from a run's state. It reads no files, so it records what the run saw."""
 
 from collections.abc import Iterable, Iterator
 
@@ -18,7 +18,7 @@ from signoff.store.secrets import STRUCK, struck_out
 
 
 def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
-    """With every text in full, as format 1 has it. Only `for_sharing` of it may be written."""
+    """Build the receipt with all texts in full. Pass it through `for_sharing` before writing it."""
     result = results.result(run, state, values)
     sources, speakers = dict(_sources(state, values)), closure.speakers(state, ROOT)
     artifacts = _artifacts(state, values)
@@ -50,7 +50,7 @@ def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
 
 
 def for_sharing(receipt: f.Receipt, state: State) -> f.Receipt:
-    """With no more of a private source than its hash and the quotes from it."""
+    """Remove the text of private sources, leaving only their hashes and the quotes from them."""
     private = _private(state, receipt.texts)
     texts = [_withheld(one) if one.id in private else one for one in receipt.texts]
     questions = [
@@ -61,7 +61,7 @@ def for_sharing(receipt: f.Receipt, state: State) -> f.Receipt:
 
 
 def _private(state: State, texts: list[f.Text]) -> set[str]:
-    """A listed artifact is none, since the receipt gives its result anyway."""
+    """The ids of private texts, except listed artifacts, whose results are shown anyway."""
     items = not state.origin.public and any(
         "private" in task.opened.labels for task in state.tasks.values()
     )
@@ -84,7 +84,7 @@ def _withheld(text: f.Text) -> f.Text:
 
 
 def _own_words(asked: QuestionAsked) -> str:
-    """After a blank line, a question about an action quotes the items that it would work on."""
+    """Drop what follows the blank line in a question about an action, since it quotes items."""
     is_about_action = asked.kind in ("approval", "unknown_effect") and not asked.risk
     return asked.text.partition("\n\n")[0] if is_about_action else asked.text
 
@@ -118,7 +118,7 @@ def _sources(state: State, values: Values) -> Iterator[tuple[str, f.Source]]:
 
 
 def _line(state: State, item: ItemResult, source: f.Source | None, task: Task | None) -> f.Line:
-    """As in a table, a result that was not accepted is not shown as one."""
+    """Like an export, a receipt shows a result only if it was accepted."""
     accepted = item.status == "accepted"
     by_task = task.id if task and item.status != "missing" else None
     return f.Line(
@@ -155,7 +155,7 @@ def _artifacts(state: State, values: Values) -> list[f.Artifact]:
 
 
 def _is_advice(task: Task) -> bool:
-    """A review or a bid, or work that a team did for one, is no part of the result."""
+    """Reviews and bids, and the work under them, are not part of the result."""
     return any(above.opened.purpose == "advice" for above in task.lineage())
 
 

@@ -1,13 +1,89 @@
-"""Whether a receipt agrees with itself. This catches edits even where the seal was made anew."""
+"""The report that verifying a receipt produces, and the checks of its internal consistency.
+
+These checks catch an edit even if the seal was recomputed. `sources` has the checks against files.
+"""
 
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
 
+from signoff.core.contract import Record
 from signoff.core.errors import listed
 from signoff.core.hashing import content_hash
 from signoff.outputs.receipt.format import Artifact, Line, Receipt, Text, Work, canonical
-from signoff.outputs.receipt.verdict import Fault, fault
+
+Check = Literal["integrity", "source", "quote", "coverage", "waiver", "ledger"]
+
+CANNOT_PROVE = (
+    "A receipt is not signed. Whoever can edit it can write another that agrees with itself, so "
+    "compare its SHA-256 with one that you got another way, or compare it with its ledger. "
+    "A true quote does not show that a result is right."
+)
+
+
+class Fault(Record):
+    """A failed check. It quotes only the receipt, never a source."""
+
+    check: Check
+    subject: str
+    problem: str
+
+
+class Checked(Record):
+    sources: int
+    """Files, rows and given items that were compared with their hashes."""
+    sources_not_given: int
+    """How many are in `not_compared`."""
+    sources_unreadable: int
+    """Files that the run could not open, and so has no hash of."""
+    sources_recorded: int
+    """Tools' replies and earlier runs' results, which cannot be read again."""
+    converted_differently: int
+    """Documents whose bytes are the same, and whose converter now gives another text."""
+    quotes: int
+    """Looked for in those sources."""
+    quotes_in_receipt: int
+    """Looked for in the receipt's own copy of their source."""
+    quotes_in_ledger: int
+    """Looked for in the ledger's copy of a private source."""
+    quotes_withheld: int
+    """Not looked for, since their source is private, and neither it nor the ledger was given."""
+    quotes_of_images: int
+    """Not looked for, since code cannot read an image."""
+    new_files: bool
+    """False if the run read files, and the receipt does not say which folders it searched."""
+    ledger: bool
+    events_since: int
+    """How far the run has gone on, if its ledger was given."""
+
+
+class Verification(Record):
+    run: str
+    holds: bool
+    """Every check passed. This can be true of a run that was not signed off."""
+    signed_off: bool
+    """The receipt holds, and says that the run is complete."""
+    status: str
+    stop_reason: str | None
+    total: int
+    accepted: int
+    waived: list[str]
+    missing: list[str]
+    left_out: dict[str, int]
+    unresolved: list[str]
+    not_compared: list[str]
+    """Items that have no file and were not given again. `holds` says nothing of their sources."""
+    reused_from: list[str]
+    """The runs from which work was carried over."""
+    sha256: str
+    checked: Checked
+    faults: list[Fault]
+    cannot_prove: str = CANNOT_PROVE
+
+
+def fault(check: Check, subject: str, problem: str) -> Fault:
+    return Fault(check=check, subject=subject, problem=problem)
 
 
 def contradictions(receipt: Receipt) -> Iterator[Fault]:
@@ -73,7 +149,7 @@ def _items(receipt: Receipt) -> Iterator[Fault]:
             continue
         if item.source is None or (by, item.id) not in covered:
             yield fault("coverage", item.id, "It is marked accepted, but no artifact covers it.")
-        elif _claim(item) != _claim(artifacts[by]):
+        elif _result_json(item) != _result_json(artifacts[by]):
             yield fault("coverage", item.id, f"Its result or its checks are not those of {by}.")
         if any((quote.source, quote.quote) not in quoted for quote in item.evidence):
             yield fault("quote", item.id, "It shows a quote that no accepted artifact gave.")
@@ -81,8 +157,8 @@ def _items(receipt: Receipt) -> Iterator[Fault]:
         yield fault("coverage", name, "An artifact covers it, but it is not among the items.")
 
 
-def _claim(work: Work) -> bytes:
-    """As JSON, in which 1 is not true."""
+def _result_json(work: Work) -> bytes:
+    """Compare as JSON, because in Python 1 equals True."""
     return canonical([work.result, work.nothing_found, work.checked_by])
 
 
