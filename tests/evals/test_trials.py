@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 from itertools import count, cycle
+from pathlib import Path
 
 import pytest
 
@@ -272,3 +273,52 @@ def test_a_scorer_is_read_like_a_check(scorer, reason):
     report = evaluate(tasks, team=READER, model=reading())
     assert report.mean_score == 0.5
     assert reason in report.model_dump_json()
+
+
+CODE = """
+    from rules import pick
+
+    calls = []
+
+    def read(brief):
+        calls.append(brief)
+        (item,) = brief.items
+        return {"result": pick(item.text), "evidence": [{"source": item.id, "quote": item.text}]}
+
+    def score(result, task):
+        return 1 / 0
+    """
+
+
+@pytest.fixture
+def in_files():
+    write("work.py", CODE)
+    write("rules.py", "def pick(text):\n    return text[-5:-1]\n")
+    team = "topology: fanout\nworkers: {reader: {python: 'work.py:read', effects: none}}"
+    return {"team": write("team.yaml", team), "id": "e"}
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"), [("work.py", "pick(item.text)", "'banana'"), ("rules.py", "-5", "-3")]
+)
+def test_an_eval_does_not_go_on_once_its_teams_code_has_changed(in_files, file, old, new):
+    evaluate([YEAR], **in_files)
+    assert evaluate([YEAR], k=2, **in_files).scored == 2
+    write(file, Path(file).read_text().replace(old, new))
+    with pytest.raises(SignoffError, match="its team or its model has changed"):
+        evaluate([YEAR], k=2, **in_files)
+
+
+def test_a_scorer_can_be_fixed_though_it_shares_a_file_with_the_team(in_files):
+    tasks = write("tasks.jsonl", json.dumps(YEAR | {"scorer": "work.py:score"}))
+    with pytest.raises(SignoffError, match="score crashed"):
+        evaluate(tasks, **in_files)
+    write("work.py", "import math\n" + Path("work.py").read_text().replace("1 / 0", "math.cos(0)"))
+    assert (evaluate(tasks, **in_files).mean_score, len(Ledger().runs())) == (1, 1)
+
+
+def test_an_eval_that_kept_no_digest_of_its_code_goes_on(in_files):
+    evaluate([YEAR], **in_files)
+    plan = json.loads((file := Path(".signoff/ledger-evals/e/plan.json")).read_text())
+    file.write_text(json.dumps(plan | {"crews": [one.split()[0] for one in plan["crews"]]}))
+    assert evaluate([YEAR], k=2, **in_files).scored == 2

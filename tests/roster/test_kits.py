@@ -8,9 +8,11 @@ from signoff.roster.reach import all_three
 from signoff.teams.readiness import ready
 from support import write
 
+PUBLIC = "input_labels: []"
+
 
 def team(tools, more=""):
-    return load_team(write("team.yaml", f"workers:\n  one:\n    tools: {tools}\n{more}"))
+    return load_team(write("team.yaml", f"workers:\n  one:\n    tools: {tools}\n{more}\n{PUBLIC}"))
 
 
 @pytest.mark.parametrize(

@@ -76,10 +76,13 @@ def test_what_a_check_reads_in_the_workspace_labels_the_work(workspace):
 
     workers = {
         "taint": safe(says, labels=["untrusted"], workspace=True, checks=[passes]),
-        "clean": safe(says, checks=[{"command": ["ls"], "workspace": workspace}]),
+        "clean": Worker(
+            model=ScriptedModel(work=[{"result": "Words."}]),
+            checks=[{"command": ["ls"], "workspace": workspace}],
+        ),
     }
     result = run("Go.", team=Team(topology=flow, workers=workers))
-    assert events(result, "attempt_judged")[-1].labels == ("untrusted",) * workspace
+    assert events(result, "attempt_judged")[-1].labels == ("untrusted",)
 
 
 @pytest.mark.parametrize(

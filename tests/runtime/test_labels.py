@@ -3,6 +3,7 @@ from itertools import combinations
 import pytest
 
 from signoff import Ledger, Team, Tool, Worker, resume, run
+from signoff.roster.reach import all_three
 from signoff.testing import ScriptedModel, call
 from support import cli, fanout, honest, items, safe, write
 
@@ -164,3 +165,24 @@ def test_what_a_tool_gives_labels_its_loop_even_if_that_is_an_error(acts, outwar
     run("When?", items(1), team=team)
     assert acts.pop() == "before"
     assert_held(resume("r1", team=team), acts)
+
+
+@pytest.mark.parametrize("undeclared", ["reader", "writer", "check"])
+def test_whoever_is_given_the_workspace_is_counted_though_it_does_not_say_so(undeclared, acts):
+    async def flow(ctx):
+        await ctx.delegate("first", "first")
+        await ctx.delegate("second", "second")
+
+    def send(brief):
+        acts.append(brief)
+        return {"result": "Sent."}
+
+    first = {
+        "reader": says(labels=BOTH, workspace=True),
+        "writer": says(labels=BOTH),
+        "check": Worker(labels=BOTH, checks=[passes], model=ScriptedModel(work=[{"result": "A"}])),
+    }[undeclared]
+    second = Worker(python=send, checks=[passes], workspace=undeclared != "reader")
+    workers = {"first": first, "second": second}
+    assert_held(run("Go.", team=Team(topology=flow, workers=workers)), acts)
+    assert list(all_three(Team(topology="fanout", workers=workers, input_labels=[]))) == ["second"]

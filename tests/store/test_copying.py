@@ -40,10 +40,12 @@ def test_a_blocked_run_goes_there_and_back_whole_and_resumes(ledger, opened):
 
     for table in ("events", "blobs"):
         query = f"SELECT * FROM {table} ORDER BY 1, 2"
-        assert inside("a.db", query) == inside("b.db", query)
+        copied = inside("b.db", query)
+        assert inside("a.db", query)[: len(copied)] == copied
+        assert len(inside("a.db", query)) == len(copied) + (table == "events")
     assert signoff.verify_receipt("receipt.json", items=items(2), ledger=ledger).holds
-    Ledger(ledger).answer("r1", {"q2": "approve"})
-    assert signoff.resume("r1", team=asking(), ledger=ledger).status == "complete"
+    Ledger("b.db").answer("r1", {"q2": "approve"})
+    assert signoff.resume("r1", team=asking(), ledger="b.db").status == "complete"
     assert Ledger("a.db").result("r1").status != "complete"
 
 
@@ -95,11 +97,11 @@ def test_a_fork_is_not_parted_from_a_branch_whose_unsafe_steps_it_might_repeat(l
 
 
 @needs_postgres
-def test_the_command_says_what_can_now_go_on_twice(url):
+def test_the_command_says_where_to_go_on(url):
     signoff.run("When?", items(1), team=TEAM, ledger=url)
     signoff.run("When?", items(1), team=asking(), ledger=url)
     Ledger(url).copy("r1", to="b.db")
     done = cli("copy", "r1", "r2", "--to", "b.db", "--ledger", url, "--json")
     assert json.loads(done.stdout) == {"copied": ["r2"], "already_there": ["r1"]}
-    assert "r2 can now be resumed in both" in done.stderr and "signoff delete r2" in done.stderr
+    assert "Go on with r2 there" in done.stderr and "signoff delete r2" in done.stderr
     assert PASSWORD not in done.stderr

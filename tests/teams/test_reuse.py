@@ -253,7 +253,6 @@ def locking():
 @pytest.mark.parametrize(
     ("worker", "why"),
     [
-        (lambda: Worker(python=honest), "has effects"),
         (lambda: Worker(python=honest, effects="idempotent"), "has effects"),
         (lambda: safe(honest, workspace=True), "uses the workspace"),
         (calling, "called tools"),

@@ -38,7 +38,7 @@ def _words(event: e.Event) -> list[Any]:
         case e.RunForked():
             return ["from", event.run, "at", event.at]
         case e.KinActed():
-            return [listed(f"{deed.run}:{deed.step}" for deed in event.deeds)]
+            return [listed(map(_deed, event.deeds))]
         case e.TaskOpened():
             return [event.task, f"{event.worker}:", listed(event.items, 2) or event.instruction]
         case e.StepStarted():
@@ -52,7 +52,12 @@ def _words(event: e.Event) -> list[Any]:
         case e.QuestionAnswered():
             return [event.question, event.answer]
     telling = ("question", "step", "task", "frame", "subject", "stop_reason", "reason", "text")
-    return [getattr(event, name, None) for name in telling]
+    return [getattr(event, name, None) for name in (*telling, "fault")]
+
+
+def _deed(deed: e.Deed) -> str:
+    is_copy = deed.branch == "copy"
+    return f"{deed.run} was copied to {deed.name}" if is_copy else f"{deed.run}:{deed.step}"
 
 
 def copy(runs: list[str], to: str, location: str, as_json: bool) -> None:
@@ -69,9 +74,8 @@ def copy(runs: list[str], to: str, location: str, as_json: bool) -> None:
     results = map(Ledger(to).result, copied)
     if live := [r.run for r in results if r.status != "complete" and r.stop_reason != "canceled"]:
         say(
-            f"warning: {listed(live)} can now be resumed in both ledgers, and each would do the "
-            "rest of the work, unsafe steps included. To keep only the copy:",
-            "yellow",
+            f"Go on with {listed(live)} there. Here, a team that can act would first need your "
+            "approval. To keep only the copy:"
         )
         say(f"  {command(location, 'delete', *live)}")
 
@@ -82,10 +86,16 @@ def delete(runs: list[str], days: float | None, location: str, as_json: bool) ->
     ledger = Ledger(location)
     if days is not None:
         idle = (run for run in ledger.runs() if not ledger.is_driven(run))
-        runs = [run for run in idle if ledger.events(run)[-1].at < time.time() - days * DAY]
+        runs = [run for run in idle if _last_active(ledger, run) < time.time() - days * DAY]
     if runs:
         ledger.delete(*runs)
     if as_json:
         show_json({"deleted": runs})
     else:
         show(f"Deleted {listed(runs, 50)}." if runs else "No run is that old.")
+
+
+def _last_active(ledger: Ledger, run: str) -> float:
+    """To hear of another branch makes a run no younger."""
+    own = (one for one in reversed(ledger.events(run)) if not isinstance(one.event, e.KinActed))
+    return next(own).at

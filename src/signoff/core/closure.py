@@ -87,7 +87,7 @@ def _standing(state: State, task: Task) -> list[Task]:
     """Where a task fell short, what its team got done still stands, and so does the accepted work
     that it was to replace. Neither lets the run be signed off."""
     if task.accepted:
-        return [task]
+        return [] if task.id in state.rejected else [task]
     own = accepted_work(state, task.frame) if task.opened.team and task.state != "failed" else []
     done = {tuple(one.opened.items) for one in own}
     earlier = (one for old in task.replaces for one in _standing(state, old))
@@ -108,7 +108,23 @@ def is_waived(state: State, task: Task) -> bool:
 
 def gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
     own = _own_gaps(state, frame, scope) if scope or frame in state.children else []
-    return own + inherited_gaps(state) if frame == ROOT else own
+    if frame != ROOT:
+        return own
+    rejected = rejected_gaps(state, state.rejected)
+    others = [gap for gap in own if gap.name not in rejected]
+    return [*rejected.values(), *others, *inherited_gaps(state)]
+
+
+def rejected_gaps(state: State, tasks: Iterable[str]) -> dict[str, Gap]:
+    """By name, what these tasks had settled until a changed check rejected them."""
+    owed = (state.tasks[name] for name in tasks if name not in state.waivers)
+    return {
+        name: Gap(name, f"A changed check rejects it: {state.rejected[task.id]}")
+        for task in owed
+        if not task.replaced_by
+        for name in task.opened.items or [task.id]
+        if name not in state.waivers
+    }
 
 
 def inherited_gaps(state: State) -> list[Gap]:

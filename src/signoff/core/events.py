@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct, field, json
+from pydantic import Field
 
 from signoff.core.budget import Budget, Spend
 from signoff.core.contract import Checker, Record, StopReason
@@ -23,6 +24,7 @@ Hash = str
 StepKind = Literal["attempt", "model", "tool", "value"]
 Fingerprints = dict[str, dict[str, str]]
 """For each worker, a digest of each thing that shapes its work, such as its job and its code."""
+Branch = Literal["fork", "reuse", "copy"]
 QuestionKind = Literal["approval", "plan", "unknown_effect", "clarification"]
 
 ANSWERS: dict[QuestionKind, tuple[str, ...]] = {
@@ -60,7 +62,7 @@ class Reused(Record):
 
 
 class Deed(Record):
-    """An unsafe step that was started by a run with which this one shares its beginning."""
+    """An unsafe step that another branch started, or the making of a copy that may start any."""
 
     run: str
     step: str
@@ -70,6 +72,18 @@ class Deed(Record):
     worker: str | None
     """None for a call by the root's flow."""
     items: list[str]
+    branch: Branch = "fork"
+    """How that run came to be a branch. For a copy, `name` is its ledger."""
+
+
+class Keys(Record):
+    """What a run makes its idempotency keys of, where it keeps those of the run that it reuses."""
+
+    line: str
+    at: float
+    """The first run of the chain, and when that started."""
+    revisions: dict[str, str] = Field(default_factory=dict)
+    """For each item that has changed along the chain, a digest of its history."""
 
 
 class Inherited(Record):
@@ -103,14 +117,20 @@ class RunStarted(Fact, frozen=True, kw_only=True):
     budget: Budget
     origin: Origin
     workers: Fingerprints = field(default_factory=dict)
+    checks: dict[str, str] = field(default_factory=dict)
+    """For each worker that has checks in code, a digest of them."""
     reuses: str | None = None
     """The run whose accepted work is carried over, where nothing that it rests on has changed."""
+    keys: Keys | None = None
 
 
 class RunResumed(Fact, frozen=True, kw_only=True):
     budget: Budget
     origin: Origin
     workers: Fingerprints = field(default_factory=dict)
+    checks: dict[str, str] = field(default_factory=dict)
+    stale: dict[str, Literal["changed", "gone"]] = field(default_factory=dict)
+    """The files that no longer say what the run's snapshot does."""
 
 
 class RunTaken(Fact, frozen=True, kw_only=True):
@@ -259,6 +279,13 @@ class AttemptJudged(Fact, frozen=True, kw_only=True):
     reused: Reused | None = None
 
 
+class CheckedAgain(Fact, frozen=True, kw_only=True):
+    """What a worker's checks, which have changed, say of work that was accepted before."""
+
+    task: str
+    fault: str | None = None
+
+
 class AnswerProposed(Fact, frozen=True, kw_only=True):
     frame: str
     answer: Hash | None
@@ -345,6 +372,7 @@ Event = (
     | StepInterrupted
     | WorkspacePacked
     | AttemptJudged
+    | CheckedAgain
     | AnswerProposed
     | RootChecked
     | LeftOpen

@@ -43,6 +43,8 @@ class Task(Struct):
     touched: bool = False
     """Something unsafe was started for it, at any depth."""
     reused: Reused | None = None
+    passed: str | None = None
+    """The digest of the checks in code that last accepted it."""
 
     @property
     def frame(self) -> str:

@@ -26,6 +26,11 @@ from signoff.core.values import Values
 
 Status = Literal["complete", "blocked", "partial", "failed", "running"]
 
+STALE = {
+    "changed": "{} has changed since the run began. The result is about the file as it was.",
+    "gone": "{} is gone since the run began. The result is about the file as it was.",
+}
+
 
 class Draft(Record):
     """What a root check is shown."""
@@ -101,7 +106,8 @@ def _awaits_resume(state: State) -> bool:
 
 
 def result(run: str, state: State, values: Values, workspace: str | None = None) -> Result:
-    items, unread = _beside_files(state, item_results(state, ROOT, state.scope, values), values)
+    rows = _less_rejected(state, item_results(state, ROOT, state.scope, values))
+    items, unread = _beside_files(state, rows, values)
     verdict = state.proposals[ROOT].verdict
     return Result(
         run=run,
@@ -123,6 +129,8 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
         unresolved=[
             *_inherited(state),
             *unread,
+            *(STALE[how].format(name) for name, how in state.stale.items()),
+            *_rejected_but_waived(state),
             *unresolved(state, ROOT, values),
             *(q.asked.text for q in closure.standing_risks(state) if q.answer),
         ],
@@ -130,6 +138,23 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
         spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
         workspace=workspace,
     )
+
+
+def _less_rejected(state: State, rows: list[ItemResult]) -> list[ItemResult]:
+    gaps = closure.rejected_gaps(state, state.rejected)
+    return [
+        ItemResult(id=row.id, status="missing", attempts=row.attempts, reason=gaps[row.id].reason)
+        if row.id in gaps
+        else row
+        for row in rows
+    ]
+
+
+def _rejected_but_waived(state: State) -> Iterator[str]:
+    """Later work may rest on it all the same."""
+    for name, fault in state.rejected.items():
+        if closure.is_waived(state, state.tasks[name]):
+            yield f"{name} was waived after a changed check rejected it: {fault}"
 
 
 def _inherited(state: State) -> Iterator[str]:

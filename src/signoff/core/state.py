@@ -1,7 +1,7 @@
 """The state of a run: a fold of its events, and of nothing else."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
 from signoff.core import events as e
@@ -27,6 +27,11 @@ class State:
         self.budget = started.budget
         self.origin = started.origin
         self.workers = started.workers
+        self.checks = started.checks
+        self.checks_changed = False
+        self.rejected: dict[str, str] = {}
+        """Accepted tasks that their worker's present checks reject, with the feedback."""
+        self.stale: Mapping[str, str] = {}
         self.forks: list[e.RunForked] = []
         """The last says where this run branched, if it is a fork."""
         self.kin_deeds: dict[str | None, list[e.Deed]] = defaultdict(list)
@@ -141,6 +146,8 @@ class State:
     def _run_resumed(self, event: e.RunResumed, at: float) -> None:
         self._abandon_steps()
         self.budget, self.origin, self.workers = event.budget, event.origin, event.workers
+        self.checks_changed |= event.checks != self.checks
+        self.checks, self.stale = event.checks, event.stale
         if not self.canceled:
             self.stop_requested = None
         self.stopped, self.waits_for, self.coordinator = None, [], None
@@ -231,6 +238,15 @@ class State:
             self.mishaps[task.opened.worker, *task.opened.items] = task
         if accepted:
             self.accepted_size += event.size
+            task.passed = self.checks.get(task.opened.worker)
+
+    def _checked_again(self, event: e.CheckedAgain, at: float) -> None:
+        task = self.tasks[event.task]
+        if event.fault is None:
+            self.rejected.pop(task.id, None)
+            task.passed = self.checks.get(task.opened.worker)
+        else:
+            self.rejected[task.id] = event.fault
 
     # Errands
 

@@ -115,7 +115,8 @@ def _plan(
     setup, named = setup_for(len(problems[0].found)), options.get("team")
     model, k = baseline.model_of(setup.crew), options.get("k", 1)
     uses_it = options.get("baseline") or any(setup.crew.models())
-    crew_for = cache(lambda items: fingerprint.of(setup_for(items)))
+    scorers = [problem.task.scorer for problem in problems]
+    crew_for = cache(lambda items: fingerprint.of(setup_for(items), scorers))
     is_greedy = model.is_local if model.temperature is None else model.temperature == 0
     kind = "the default team" if named is None else f"a {setup.origin.flow} team"
     return Plan(
@@ -141,6 +142,7 @@ def _continued(plan: Plan, shelf: Shelf, runs: list[str]) -> Plan:
                 "eval. If that folder was lost or moved, put it back. If not, give another --id."
             )
         return plan
+    was = was.model_copy(update={"crews": fingerprint.brought_up_to(plan.crews, was.crews)})
     has_begun = ours or any(trial.score is not None for trial in shelf.trials(was))
     if has_begun and (change := plan.change_from(was)):
         raise UsageError(

@@ -35,10 +35,13 @@ class Conduct(NamedTuple):
     effects: Effects
     labels: Labels = UNLABELLED
     in_workspace: bool = False
+    accumulates: bool = False
+    """A second call may add to what the first did in the workspace, as `>> rows.txt` does."""
 
 
 READS_FILES = Conduct("none", frozenset({"private"}), in_workspace=True)
 CONTAINED = Conduct("idempotent", in_workspace=True)
+ACCUMULATES = CONTAINED._replace(accumulates=True)
 ASKS_THE_WEB = Conduct("none", frozenset({"untrusted", "acts"}))
 UNKNOWN = ASKS_THE_WEB._replace(effects="unsafe")
 
@@ -114,6 +117,15 @@ class Kit(Record):
     def in_workspace(self) -> bool:
         return any(one.in_workspace for one in self.offered)
 
+    @property
+    def is_unlabelled(self) -> bool:
+        """It is a server, and the user has not said what it reads."""
+        return not self.conducts and "labels" not in self.model_fields_set
+
+    @property
+    def is_online(self) -> bool:
+        return isinstance(self, Online | Search)
+
     def offers(self, name: str) -> bool:
         return self.only is None or name in self.only
 
@@ -142,7 +154,7 @@ class Kit(Record):
             approval=self.approval,
             kit=self,
             declared=declared,
-            workspace=conduct.in_workspace,
+            conduct=conduct,
             sends_to=sends_to,
         )
 
@@ -160,9 +172,9 @@ class Files(Kit):
     def conducts(self) -> dict[str, Conduct]:
         writes = CONTAINED._replace(labels=frozenset({"acts"})) if self.write else CONTAINED
         # Whether an edit fits tells something of the file, and the same edit may fit twice.
-        edits = Conduct("unsafe", frozenset({"acts", "private"}), True) if self.write else writes
+        edits = Conduct("unsafe", frozenset({"acts", "private"}), True) if self.write else None
         reading = dict.fromkeys(["list_files", "search_files", "read_file"], READS_FILES)
-        return reading | {"write_file": writes, "edit_file": edits}
+        return reading | {"write_file": writes, "edit_file": edits or ACCUMULATES}
 
 
 class Code(Kit, Limits):
@@ -172,7 +184,7 @@ class Code(Kit, Limits):
 
     @property
     def conducts(self) -> dict[str, Conduct]:
-        return {"run_python": CONTAINED, "run_shell": CONTAINED}
+        return {"run_python": ACCUMULATES, "run_shell": ACCUMULATES}
 
 
 class Online(Kit):
@@ -223,7 +235,7 @@ class Supplied(Tool):
     kit: Kit
     declared: Signature | None = None
     """For a tool that describes itself."""
-    workspace: bool = False
+    conduct: Conduct
     witness: Callable[[str, dict[str, Any], str | None], None] | None = None
     """Hears of each call as the model does, even one that is answered from the ledger: its name,
     its arguments, and its result, or None for an error."""
@@ -240,7 +252,11 @@ class Supplied(Tool):
 
     @property
     def in_workspace(self) -> bool:
-        return self.workspace
+        return self.conduct.in_workspace
+
+    @property
+    def accumulates(self) -> bool:
+        return self.conduct.accumulates
 
     def target(self, arguments: dict[str, Any]) -> str | None:
         return self.sends_to(arguments) if self.sends_to else None
@@ -252,6 +268,12 @@ class Supplied(Tool):
         if self.declared is None:
             return super().parse(arguments)
         return dict(conform({"type": "object"} | self.declared.parameters, arguments))
+
+
+def presumed(tool: Tool | Kit, reaches_the_web: bool) -> Labels:
+    """What a function or a server returns may be a salary, unless the user gives its `labels`."""
+    given = tool.kit if isinstance(tool, Supplied) else tool
+    return frozenset({"private"}) if reaches_the_web and given.is_unlabelled else UNLABELLED
 
 
 def _spelt_out(value: Any, info: ValidationInfo) -> Any:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from signoff.core import permits
 from signoff.core.permits import UNLABELLED, Labels
-from signoff.roster.command import Command
+from signoff.roster.kits import presumed
 from signoff.roster.team import Team, Worker
 
 
@@ -19,11 +19,19 @@ class _Seat(NamedTuple):
     """What it may have read when it starts."""
     read: Labels
     """And when it ends."""
+    writes: bool
+
+
+class _Run(NamedTuple):
+    """What is the same for a team and those nested in it."""
+
+    reaches_the_web: bool
+    workspace: Labels = UNLABELLED
 
 
 def all_three(team: Team) -> Iterator[str]:
     """The workers and tools whose action may have to wait for a person."""
-    for name, worker, given, read in _seats(team, _in_the_workspace(team), team.item_labels):
+    for name, worker, given, read, _ in _seats(team, _run_of(team), team.item_labels):
         if permits.needs_approval(given, worker.all_labels):
             yield name
         for tool in () if worker.team else worker.tools or ():
@@ -31,34 +39,39 @@ def all_three(team: Team) -> Iterator[str]:
                 yield f"{name}'s tool {tool.name}"
 
 
-def _in_the_workspace(team: Team) -> Labels:
-    """Whoever may write there leaves all that it has read, which may have come from there."""
-    shared = UNLABELLED
-    while True:
-        seats = _seats(team, shared, team.item_labels)
-        left = shared.union(*(seat.read for seat in seats if _writes(seat.worker)))
-        if left == shared:
-            return shared
-        shared = left
+def _run_of(team: Team) -> _Run:
+    """Whoever may write to the workspace leaves all that it has read, there or elsewhere."""
+    run = _Run(team.reaches_the_web)
+    while team.uses_workspace:
+        seats = _seats(team, run, team.item_labels)
+        left = run.workspace.union(*(seat.read for seat in seats if seat.writes))
+        if left == run.workspace:
+            break
+        run = run._replace(workspace=left)
+    return run
 
 
-def _seats(team: Team, shared: Labels, given: Labels, prefix: str = "") -> Iterator[_Seat]:
+def _seats(team: Team, run: _Run, given: Labels, prefix: str = "") -> Iterator[_Seat]:
     given |= permits.carried(team.input_labels or ())
     for name, worker in team.workers.items():
-        before = given.union(*(_passes_on(team, one, shared) for one in _upstream(team, name)))
-        before |= shared if worker.workspace else UNLABELLED
-        read = before | _reads(team, worker, shared)
-        yield _Seat(prefix + name, worker, before, read)
+        before = given.union(*(_passes_on(team, one, run) for one in _upstream(team, name)))
+        before |= run.workspace if _meets_the_path(team, worker) else UNLABELLED
+        read = before | _reads(team, worker, run)
+        yield _Seat(prefix + name, worker, before, read, _writes(team, worker))
         if worker.team:
-            yield from _seats(worker.team, shared, read, f"{prefix}{name}.")
+            yield from _seats(worker.team, run, read, f"{prefix}{name}.")
 
 
-def _writes(worker: Worker) -> bool:
+def _meets_the_path(team: Team, worker: Worker) -> bool:
+    """It is given the workspace's path, or a check is that reads its work and sends it back."""
+    root_checks = any(not isinstance(check, str) for check in team.accept)
+    return worker.gets_workspace or bool(worker.checks) or root_checks
+
+
+def _writes(team: Team, worker: Worker) -> bool:
     tools = (one for kit in worker.kits for one in kit.offered if not worker.team)
-    return (
-        worker.workspace
-        or any(one.in_workspace and one.effects != "none" for one in tools)
-        or any(isinstance(check, Command) and check.workspace for check in worker.checks)
+    return _meets_the_path(team, worker) or any(
+        one.in_workspace and one.effects != "none" for one in tools
     )
 
 
@@ -73,21 +86,23 @@ def _upstream(team: Team, name: str) -> list[Worker]:
     return list(team.workers.values())
 
 
-def _reads(team: Team, worker: Worker, shared: Labels) -> Labels:
+def _reads(team: Team, worker: Worker, run: _Run) -> Labels:
     """What it can come by itself: through its tools, the workspace, and the workers it calls."""
     helpers = (team.workers[name] for name in [*worker.calls, *filter(None, [worker.reviewer])])
     # A team's grants add their own labels to the tools below, which may not use all of them.
     tools = (tool.labels if worker.team else tool.all_labels for tool in worker.tools or ())
+    opens_it = _meets_the_path(team, worker) or (worker.uses_workspace and not worker.team)
     return permits.carried(worker.labels).union(
-        shared if worker.uses_workspace and not worker.team else UNLABELLED,
+        run.workspace if opens_it else UNLABELLED,
         *map(permits.carried, tools),
-        *(_passes_on(team, helper, shared) for helper in helpers),
+        *(presumed(tool, run.reaches_the_web) for tool in worker.tools or () if not worker.team),
+        *(_passes_on(team, helper, run) for helper in helpers),
     )
 
 
-def _passes_on(team: Team, worker: Worker, shared: Labels) -> Labels:
-    labels = _reads(team, worker, shared)
+def _passes_on(team: Team, worker: Worker, run: _Run) -> Labels:
+    labels = _reads(team, worker, run)
     if inner := worker.team:
-        below = (_passes_on(inner, one, shared) for one in inner.workers.values())
+        below = (_passes_on(inner, one, run) for one in inner.workers.values())
         labels = labels.union(permits.carried(inner.input_labels or ()), *below)
     return labels.difference(worker.clears)

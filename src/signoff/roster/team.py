@@ -169,6 +169,16 @@ class Worker(Placed):
         )
 
     @property
+    def gets_workspace(self) -> bool:
+        """Its code is handed the workspace's path, if the run has one."""
+        return bool(self.python or self.command)
+
+    @property
+    def accumulates(self) -> bool:
+        """A second run may add to what the first did in the workspace."""
+        return self.is_confined and self.effects is None
+
+    @property
     def own_effects(self) -> Effects:
         """A model or a team does nothing itself: its effects are those of its steps."""
         if self.kind in ("model", "team"):
@@ -275,6 +285,13 @@ class Team(Record):
     def uses_workspace(self) -> bool:
         checks = (check.workspace for check in self.accept if isinstance(check, Command))
         return any(checks) or any(worker.uses_workspace for worker in self.workers.values())
+
+    @property
+    def reaches_the_web(self) -> bool:
+        return any(
+            one.team.reaches_the_web if one.team else any(kit.is_online for kit in one.kits)
+            for one in self.workers.values()
+        )
 
     @property
     def flow_name(self) -> str:

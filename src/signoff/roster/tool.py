@@ -45,6 +45,14 @@ class Tool(Record):
     def in_workspace(self) -> bool:
         return False
 
+    @property
+    def accumulates(self) -> bool:
+        return False
+
+    @property
+    def is_unlabelled(self) -> bool:
+        return "labels" not in self.model_fields_set
+
     def grants(self, other: object) -> bool:
         return isinstance(other, Tool) and other.python == self.python
 

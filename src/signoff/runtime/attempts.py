@@ -13,7 +13,6 @@ from signoff.core.contract import Brief
 from signoff.core.errors import describe
 from signoff.core.events import StepStarted, TaskEnded
 from signoff.core.filed import Filed
-from signoff.core.hashing import digest
 from signoff.core.records import Task
 from signoff.core.tasks import attempt_id
 from signoff.roster.result_type import conform
@@ -46,7 +45,7 @@ def brief_for(parent: Frame, seat: Seat, task: Task) -> Brief:
         feedback="\n".join(filter(None, [opened.feedback, *told])),
         notes=state.notes,
         attempt=len(task.verdicts) + 1,
-        idempotency_key=digest(parent.journal.line, state.started_at, opened.work),
+        idempotency_key=parent.idempotency_key(opened),
         workspace=parent.workspace,
     )
 
@@ -113,7 +112,8 @@ async def try_once(
 ) -> None:
     """It may be cut short, with no outcome. The gate then has more to say about it."""
     frame, worker = frame_for(parent, seat, task), seat.worker
-    if worker.workspace:
+    has_workspace = bool(frame.workspace) and worker.gets_workspace
+    if has_workspace:
         frame.labels |= frame.workspace_labels
     if lack := secrets.lacking(partial(brief_for, parent, seat, task)):
         raise Suspended("error", lack)
@@ -122,13 +122,15 @@ async def try_once(
     async def admitted() -> StepStarted:
         await gate.admit(frame, NOTHING if frame.id in frame.state.steps else DISPATCH)
         clearance.confirm(frame, task)
+        # One that does not say that it works there counts as a writer only for the labels' sake.
+        leaves = worker.workspace or (has_workspace and frame.labels - frame.workspace_labels)
         return StepStarted(
             step=frame.id,
             task=task.id,
             kind="attempt",
             name=seat.account,
             effects=seat.effects,
-            leaves=sorted(frame.labels) if worker.workspace else None,
+            leaves=sorted(frame.labels) if leaves else None,
         )
 
     async with _Places(pools), steps.Trying(frame, frame.id, admitted):
@@ -151,6 +153,7 @@ async def try_once(
             call_off(frame, frame.id, "The attempt above it timed out.")
         if worker.workspace:
             await packing.after_change(frame.run)
+        if has_workspace:
             frame.labels |= frame.workspace_labels
         for child in frame.state.children.get(frame.id, ()):
             frame.labels |= child.labels

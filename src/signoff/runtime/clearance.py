@@ -30,7 +30,8 @@ async def obtain(frame: Frame, seat: Seat, task: Task, brief: Callable[[], Brief
     warned, target = partial(_warned, action, mishap), f"the worker {seat.account}"
     people.permit(frame, about, warned, seat.labels, target, gated)
     if task.attempts and not (worker.a2a and elsewhere.is_accounted_for(frame, frame.id)):
-        await people.clear_doubt(frame, frame.id, action, _probe(frame, seat, brief))
+        probe = _probe(frame, seat, brief)
+        await people.clear_doubt(frame, frame.id, action, probe, accumulates=worker.accumulates)
 
 
 async def obtain_again(frame: Frame, seat: Seat, brief: Callable[[], Brief]) -> None:

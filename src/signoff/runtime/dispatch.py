@@ -4,6 +4,7 @@ Where the task stands is read from the ledger each time, so a resume needs no co
 """
 
 import asyncio
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +13,7 @@ from msgspec import structs
 from signoff.core import closure
 from signoff.core.contract import StopReason
 from signoff.core.errors import clip, listed, suggest
-from signoff.core.events import AttemptJudged, Reused, TaskEnded, Verdict, Waived
+from signoff.core.events import AttemptJudged, CheckedAgain, Reused, TaskEnded, Verdict, Waived
 from signoff.core.filed import Filed
 from signoff.core.hashing import encode
 from signoff.core.permits import Labels, in_order
@@ -25,8 +26,9 @@ from signoff.runtime.frame import Frame
 from signoff.runtime.opening import open_task
 from signoff.runtime.orders import Order, Outcome
 from signoff.runtime.reusing.offers import Reuse
-from signoff.runtime.signals import Excused, Refused
-from signoff.runtime.verifier import Case, verify, verify_again
+from signoff.runtime.signals import Excused, Refused, Suspended
+from signoff.runtime.verifier import Case, code_fault, verify, verify_again
+from signoff.store import secrets
 
 Ruling = tuple[Verdict, TaskState, StopReason | None]
 
@@ -56,6 +58,8 @@ async def delegate(frame: Frame, key: str, order: Order) -> Outcome:
             frame.journal.record(
                 TaskEnded(task=task.id, state="failed", stop_reason=why, reason=words)
             )
+    if frame.state.checks_changed:
+        await _hold_to_present_checks(frame, seat, task, order)
     frame.labels |= task.labels
     return Outcome(task, order, frame.journal)
 
@@ -124,6 +128,45 @@ async def _carry_over(parent: Frame, seat: Seat, task: Task, order: Order, reuse
         )
     )
     return True
+
+
+async def _hold_to_present_checks(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
+    """Later steps may rest on accepted work, so it cannot be redone. No more is built on it."""
+    rejected = [name async for name in _rejected_now(parent, seat, task, order)]
+    if gaps := [*closure.rejected_gaps(parent.state, rejected).values()]:
+        fix = (
+            f"To do it again, start a new run with --reuse {parent.journal.run}. "
+            "To go on with this run, undo the change or waive it."
+        )
+        raise Suspended(gaps[0].stop_reason, f"{closure.explain(gaps).rstrip('.')}. {fix}")
+
+
+async def _rejected_now(parent: Frame, seat: Seat, task: Task, order: Order) -> AsyncIterator[str]:
+    """A replay does not enter a finished attempt, so the tasks within it are checked here too."""
+    state = parent.state
+    if task.replaced_by or task.opened.purpose == "advice":
+        return
+    if task.accepted or task.state == "partial":
+        frame = attempts.frame_for(parent, seat, task)
+        seats = {one.account: one for one in frame.crew.seats.values()}
+        for child in state.children.get(task.frame, ()):
+            inner = seats[child.opened.worker]
+            async for name in _rejected_now(frame, inner, child, Order(inner.name, {})):
+                yield name
+    present = state.checks.get(seat.account)
+    is_due = task.id in state.rejected or present not in (None, task.passed)
+    stands = task.accepted and not closure.is_waived(state, task)
+    if stands and is_due and await _check_again(parent, seat, task, order):
+        yield task.id
+
+
+async def _check_again(parent: Frame, seat: Seat, task: Task, order: Order) -> str | None:
+    assert task.report, "accepted work has a report"
+    frame = attempts.frame_for(parent, seat, task, CHECK)
+    case = _case(frame, parent, seat, task, order, parent.journal.report(task.report))
+    fault = await code_fault(case)
+    parent.journal.record(CheckedAgain(task=task.id, fault=fault and secrets.strike(fault)))
+    return fault
 
 
 def _size(task: Task, filed: Filed) -> int:

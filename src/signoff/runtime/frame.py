@@ -13,6 +13,7 @@ from signoff.core import closure
 from signoff.core.contract import Brief, Item
 from signoff.core.events import ErrandSent, QuestionAsked, TaskOpened
 from signoff.core.filed import Filed
+from signoff.core.hashing import digest
 from signoff.core.permits import UNLABELLED, Labels
 from signoff.core.state import State
 from signoff.core.tasks import ROOT, step_id
@@ -163,6 +164,15 @@ class Frame:
     def item(self, name: str) -> Item:
         """From the snapshot that the run started with."""
         return self.journal.item(name, self.state.started.items[name])
+
+    def idempotency_key(self, task: TaskOpened | None, *call: str) -> str:
+        """Work that names no item may have read any, so a change to any gives it a new key."""
+        work, keys = task.work if task else "", self.state.started.keys
+        if keys is None:
+            return digest(self.journal.line, self.state.started_at, work, *call)
+        items = task.items if task and task.items else keys.revisions
+        revisions = filter(None, map(keys.revisions.get, items))
+        return digest(keys.line, keys.at, work, *call, *revisions)
 
     def step(self, key: str) -> str:
         if key in self.keys:

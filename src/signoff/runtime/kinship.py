@@ -1,6 +1,6 @@
-"""No blind retry across a fork: what one branch may have done, another does only if told to."""
+"""No blind retry across branches: what one branch may have done, another does only if told to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from signoff.core.errors import listed
 from signoff.core.events import Deed, Waived
@@ -28,6 +28,7 @@ def clear(parent: Frame, seat: Seat, task: Task) -> None:
         return
     near = [None, *items] if items else list(state.kin_deeds)
     deeds = [deed for item in near for deed in state.kin_deeds.get(item, ())]
+    deeds = [deed for deed in deeds if deed.branch != "copy"]
     if worker.team:  # its workers answer for themselves, and it for the calls of its flow
         deeds = [deed for deed in deeds if deed.worker == seat.account]
     frame = attempts.frame_for(parent, seat, task)
@@ -42,17 +43,24 @@ def clear(parent: Frame, seat: Seat, task: Task) -> None:
         raise Excused(reason)
 
 
-def of_root(state: State) -> tuple[str, str] | None:
-    """The key and the text of the question to ask before the root's flow may run at all."""
+def of_root(state: State) -> Iterator[tuple[str, str]]:
+    """The key and the text of each question to ask before the root's flow may run at all."""
     deeds = [deed for deed in state.kin_deeds.get(None, ()) if deed.worker is None]
-    text = f"{_told(deeds)} Allow this run's flow to do the same again?"
-    return (_about("~fork", deeds), text) if deeds else None
+    for copy in (deed for deed in deeds if deed.branch == "copy"):
+        text = (
+            f"Run {copy.run} was copied to {copy.name}, and may have gone on there. What it did "
+            "there is not known here, so unsafe steps may be done twice. Allow this run to go on?"
+        )
+        yield _about("~copy", [copy]), text
+    if calls := [deed for deed in deeds if deed.branch != "copy"]:
+        yield _about("~fork", calls), f"{_told(calls)} Allow this run's flow to do the same again?"
 
 
 def _told(deeds: Sequence[Deed]) -> str:
     runs = listed(dict.fromkeys(deed.run for deed in deeds))
     names = listed(dict.fromkeys(f"{deed.name} ({deed.step})" for deed in deeds))
-    return f"After the fork, run {runs} started what is unsafe to repeat: {names}."
+    when = "After the fork" if all(deed.branch == "fork" for deed in deeds) else "For the same goal"
+    return f"{when}, run {runs} started what is unsafe to repeat: {names}."
 
 
 def _about(task: str, deeds: Sequence[Deed]) -> str:

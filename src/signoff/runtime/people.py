@@ -84,13 +84,21 @@ def permit(
 
 
 async def clear_doubt(
-    frame: Frame, step: str, action: Callable[[], Action], probe: Probe | None
+    frame: Frame,
+    step: str,
+    action: Callable[[], Action],
+    probe: Probe | None,
+    *,
+    accumulates: bool = False,
 ) -> None:
-    """No blind retry: an unsafe step with no outcome goes on only if that is known to be safe."""
+    """No blind retry: an unsafe step with no outcome goes on only if that is known to be safe.
+
+    The same holds for one that `accumulates` in the workspace.
+    """
     state = frame.state
     if step in state.waivers:
         raise Excused(state.waivers[step])
-    if step not in state.unsettled:
+    if step not in (state.steps if accumulates else state.unsettled):
         return
     about, found = _doubt(frame, step), ""
     if about not in state.asked_about and not await strays.has_ended(frame, step):

@@ -37,6 +37,8 @@ async def run_check(
 ) -> str | None:
     """The feedback of a check that fails, or None."""
     name = name_of(check)
+    if frame.workspace:
+        await _leave_labels(frame)
     try:
         async with asyncio.timeout(timeout):
             if isinstance(check, Command):
@@ -48,6 +50,9 @@ async def run_check(
         return clip(str(error), LONGEST_FEEDBACK) or f"The check {name} failed."
     except Exception as error:
         raise CheckCrashed(f"The check {name} crashed: {describe(error)}") from error
+    finally:
+        if frame.workspace:
+            frame.labels |= frame.workspace_labels
 
 
 async def _run_command(frame: Frame, check: Command, *given: Any) -> str | None:
@@ -58,11 +63,8 @@ async def _run_command(frame: Frame, check: Command, *given: Any) -> str | None:
             stdin = encode({"report": claimed, "brief": as_seen(check, brief)}).decode()
         case _:
             stdin = encode({"draft": as_seen(check, *given)}).decode()
-    if check.workspace:
-        await _leave_labels(frame)
     ran = await check.run(frame.workspace if check.workspace else None, stdin)
     if check.workspace:
-        frame.labels |= frame.workspace_labels
         await packing.after_change(frame.run)
     if ran.ok:
         return None
@@ -71,7 +73,7 @@ async def _run_command(frame: Frame, check: Command, *given: Any) -> str | None:
 
 
 async def _leave_labels(frame: Frame) -> None:
-    """Code in the workspace, such as a test that a model wrote, can keep what a check is given."""
+    """A check has the workspace's path. It, or a test that it runs, can keep its input there."""
     if labels := sorted(frame.labels - frame.workspace_labels):
         step = step_id(frame.id, "-".join(["leaves", *labels]))
         frame.journal.record(

@@ -14,7 +14,7 @@ from signoff.core.hashing import digest, storable
 from signoff.core.permits import UNLABELLED
 from signoff.core.records import Step
 from signoff.core.tasks import attempt_id
-from signoff.roster.kits import Kit
+from signoff.roster.kits import Kit, presumed
 from signoff.roster.rules import exceeds
 from signoff.roster.tool import Excerpt, Tool, keyed
 from signoff.runtime import gate, packing, people, steps
@@ -24,6 +24,10 @@ from signoff.runtime.signals import Refused, Suspended
 from signoff.store import secrets
 
 MAY_HAVE_RUN = "The same call may have taken effect before."
+CUT_OFF = (
+    "It was interrupted, and may have run in part or in full. "
+    "See what it left in the workspace before you do any of it again."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +45,7 @@ async def call(frame: Frame, key: str, tool: Tool, arguments: dict[str, Any]) ->
     identity = digest(sorted(arguments.items()))
     if not (outcome := steps.recorded(frame, step, "tool", tool.name, identity)):
         try:
-            outcome = await _run(frame, step, _as_granted(frame, tool), arguments, identity)
+            outcome = await _run(frame, step, tool, arguments, identity)
         except Refused as refusal:
             if refusal.reason != people.APPLIED:
                 return Called(step, error=f"{tool.name} was not run. {refusal.reason}")
@@ -61,13 +65,15 @@ def sources(frame: Frame, attempt: str) -> dict[str, str]:
 async def _run(
     frame: Frame, step: str, tool: Tool, arguments: dict[str, Any], identity: str
 ) -> StepFinished:
+    presumption = presumed(tool, frame.run.crew.team.reaches_the_web)
+    tool, was_cut_off = _as_granted(frame, tool), step in frame.state.steps
+
     def action() -> people.Action:
         return people.Action(f"{tool.name}({as_text(arguments)})")
 
     if lack := secrets.lacking(lambda: arguments):
         raise Suspended("error", lack)
-    work = frame.opened.work if frame.opened else ""
-    key = digest(frame.journal.line, frame.state.started_at, work, tool.name, identity)
+    key = frame.idempotency_key(frame.opened, tool.name, identity)
     probe = tool.probe and partial(
         invoke, frame, partial(tool.probe, **keyed(tool.probe, arguments, key))
     )
@@ -96,7 +102,9 @@ async def _run(
 
     async with steps.Trying(frame, step, admitted) as intent:
         earlier = _done_elsewhere(frame, tool, identity)
-        if earlier is None:
+        if was_cut_off and tool.accumulates:
+            result: object = {"error": f"{tool.name} gave no result. {CUT_OFF}"}
+        elif earlier is None:
             result = await _result(frame, step, tool, keyed(tool.python, arguments, key))
         elif earlier.finished:
             result = frame.journal.load(earlier.finished.value)
@@ -105,7 +113,8 @@ async def _run(
         if intent.leaves is not None:
             await packing.after_change(frame.run)
         read = frame.workspace_labels if tool.in_workspace else UNLABELLED
-        return steps.finish(frame, step, result, labels=permits.carried(tool.labels) | read)
+        labels = permits.carried(tool.labels) | presumption | read
+        return steps.finish(frame, step, result, labels=labels)
 
 
 async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]) -> object:

@@ -46,7 +46,7 @@ class Case(Struct, frozen=True):
 
 async def verify(case: Case, delegate: Delegate) -> Verdict:
     frame, worker, opened = case.frame, case.worker, case.task.opened
-    if fault := _own_fault(case) or (worker.checks and await _check_fault(case)):
+    if fault := await code_fault(case):
         return _rejected(fault, "code")
     checkers: set[Checker] = {*case.filed.checked_by}
     images = _images_relied_on(case)
@@ -71,7 +71,7 @@ async def verify_again(case: Case, delegate: Delegate) -> bool:
     What a model said of it stands, since the model would be shown the same again.
     """
     frame, worker, task = case.frame, case.worker, case.task
-    if _own_fault(case) or await _check_fault(case):
+    if await code_fault(case):
         return False
     if not worker.reviewer or frame.crew.seats[worker.reviewer].worker.kind == "model":
         return True
@@ -80,6 +80,11 @@ async def verify_again(case: Case, delegate: Delegate) -> bool:
     return (
         await review(frame, delegate, worker.reviewer, brief.task, draft, task.opened.items)
     ).accepted
+
+
+async def code_fault(case: Case) -> str | None:
+    """The feedback of the first check in code that rejects the report."""
+    return _own_fault(case) or (await _check_fault(case) if case.worker.checks else None)
 
 
 def _rejected(fault: str, by: Checker) -> Verdict:

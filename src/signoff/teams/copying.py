@@ -2,15 +2,19 @@
 
 import logging
 import shutil
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from signoff.core import result
 from signoff.core.errors import LedgerError, UsageError
+from signoff.core.events import Deed, Event, KinActed
 from signoff.core.state import State
 from signoff.store import Location, open_store, refusals, shown
 from signoff.store.base import Store
-from signoff.teams import earlier, forking
+from signoff.store.journal import row
+from signoff.teams import branches, earlier, forking
 
 log = logging.getLogger("signoff")
 
@@ -26,24 +30,51 @@ def copy(source: Store, runs: Sequence[str], to: Location) -> list[str]:
         target = held.enter_context(closing(open_store(to, create=True)))
         there = set(target.runs())
         for run in there.intersection(runs):
-            if target.head(run) != source.head(run):
+            if not _is_alike(source, target, run):
                 raise UsageError(
                     f"{shown(to)} has a run {run} with other events, so nothing was copied. "
                     "Delete that one, or copy to another ledger."
                 )
         new = {run: state for run, state in states.items() if run not in there}
+        related = branches.Branches(source)
         for run, state in new.items():
             behind = [
                 other
-                for other in source.kin(run)
-                if other not in new
-                and not (other in there and target.head(other) == source.head(other))
+                for other in related.of(run)
+                if other not in new and not (other in there and _is_alike(source, target, other))
             ]
             _check_kin(source, run, state, behind)
         with _workspaces(source, target, states):
             if new:
                 target.adopt({run: source.whole(run) for run in new})
+        for run, state in new.items():
+            if result.status(state) != "complete" and not state.canceled:
+                source.append(run, [row(_copied(run, to))], {}, None)
         return [*new]
+
+
+def _copied(run: str, to: Location) -> KinActed:
+    deed = Deed(
+        run=run, step="~copy", at=time.time(), name=shown(to), worker=None, items=[], branch="copy"
+    )
+    return KinActed(deeds=[deed])
+
+
+def _is_alike(source: Store, target: Store, run: str) -> bool:
+    return shared_head(source, run) == shared_head(target, run)
+
+
+def shared_head(store: Store, run: str) -> tuple[int, str]:
+    """The head of its chain, short of the notes that it was copied, which the copies lack."""
+    length, head = store.head(run)
+    while _notes_a_copy(store.read(run, after=length - 1, until=length)[0].event):
+        length -= 1
+        head = store.hash_at(run, length) or ""
+    return length, head
+
+
+def _notes_a_copy(event: Event) -> bool:
+    return isinstance(event, KinActed) and all(deed.branch == "copy" for deed in event.deeds)
 
 
 def _at_rest(source: Store, run: str) -> State:
@@ -58,9 +89,9 @@ def _at_rest(source: Store, run: str) -> State:
 
 def _check_kin(source: Store, run: str, state: State, behind: Sequence[str]) -> None:
     """A branch learns what the others have done only from its own ledger."""
-    if acted := [other for other in behind if forking.news_of_kin(source, [other], state)]:
+    if acted := [other for other in behind if branches.news(source, [other], state)]:
         raise UsageError(
-            f"Run {acted[0]} shares its beginning with {run}, and has started unsafe steps that "
+            f"Run {acted[0]} shares its beginning with {run}, and may have done unsafe steps that "
             f"a copy of {run} alone might repeat. Copy them together: {' '.join([run, *acted])}"
         )
 

@@ -16,7 +16,7 @@ from signoff.runtime.frame import Courier, Run
 from signoff.runtime.lines import Lines
 from signoff.store.base import Store
 from signoff.store.journal import Journal
-from signoff.teams import earlier, forking, projections, staff, workspace
+from signoff.teams import branches, earlier, projections, staff, workspace
 from signoff.teams.reading import result_of
 from signoff.teams.setup import Setup
 from signoff.tools.equipment import Equipment
@@ -55,8 +55,9 @@ class Driver:
         perform = partial(staff.perform, equipment)
         reuse = earlier.reusable(self.store, journal.state, crew, journal)
         run = Run(journal, crew, self.lines, perform, equipment.workspace, reuse, courier)
+        flow = branches.guarded(flow_of(crew.team), journal.state, crew.team)
         try:
-            await drive(run, forking.guarded(flow_of(crew.team), journal.state), announce)
+            await drive(run, flow, announce)
         except LedgerError as error:
             raise LedgerError(
                 f"{error} What was recorded is safe: `signoff resume {journal.run}` goes on."

@@ -1,18 +1,24 @@
 """What is asked of an earlier run, before it is resumed or reused."""
 
 import logging
+import os
 import re
+from pathlib import Path
+from typing import Literal
 
 from signoff.core import events
 from signoff.core.errors import UsageError, listed
 from signoff.core.state import State
 from signoff.core.values import Values
 from signoff.runtime.crew import Crew
+from signoff.runtime.reusing import fingerprints
 from signoff.runtime.reusing.offers import Reuse
 from signoff.runtime.reusing.precedents import precedents
 from signoff.store import secrets
 from signoff.store.base import RUN_ID, Store
 from signoff.store.contents import Contents
+from signoff.store.journal import Journal
+from signoff.teams import scope
 from signoff.teams.reading import state_of
 from signoff.teams.setup import Setup
 
@@ -53,6 +59,33 @@ def _change(state: State, setup: Setup) -> str | None:
         if last and all(other[:last] != lineup[:last] for other in setup.origin.lineups):
             return f"its workers no longer begin with {listed(lineup[:last])}, in that order"
     return None
+
+
+def resumption(journal: Journal, setup: Setup) -> events.RunResumed:
+    return events.RunResumed(
+        budget=setup.budget,
+        origin=setup.origin,
+        workers=fingerprints.of_crew(setup.crew),
+        checks=fingerprints.of_checks(setup.crew),
+        stale=_stale_files(journal),
+    )
+
+
+def _stale_files(journal: Journal) -> dict[str, Literal["changed", "gone"]]:
+    folder = Path(journal.state.origin.folder)
+    stale: dict[str, Literal["changed", "gone"]] = {
+        name: "changed" if os.path.exists(folder / name) else "gone"  # noqa: PTH110 (never raises)
+        for name in scope.changed(journal.state, journal)
+    }
+    for how in dict.fromkeys(stale.values()):
+        names = listed(name for name in stale if stale[name] == how)
+        log.warning(
+            "%s since run %s began, which keeps to its snapshot: %s",
+            how.title(),
+            journal.run,
+            names,
+        )
+    return stale
 
 
 def reusable(store: Store, state: State, crew: Crew, values: Values) -> Reuse | None:

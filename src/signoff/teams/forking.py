@@ -1,23 +1,18 @@
-"""Branching from a point of a run, and learning what the other branches have done since."""
+"""Branching from a point of a run."""
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from signoff.core import events as e
 from signoff.core import result
 from signoff.core.errors import LedgerError, UsageError, suggest
-from signoff.core.state import State, fold
-from signoff.roster.team import Team
-from signoff.runtime import kinship
-from signoff.runtime.context import Context
-from signoff.runtime.leading import Flow
+from signoff.core.state import fold
 from signoff.store import permissions
 from signoff.store.base import Store
 from signoff.store.contents import Contents
 from signoff.store.journal import row
-from signoff.teams import earlier
+from signoff.teams import branches, earlier
 from signoff.teams.answers import answered
 from signoff.teams.reading import check_point
 
@@ -38,7 +33,7 @@ def fork(
     folder = _workspace(store, run, entries, at)
     line = next((one.event.line for one in entries if isinstance(one.event, e.RunForked)), run)
     events: list[e.Event] = [e.RunForked(run=run, at=at, line=line)]
-    events += news_of_kin(store, [run, *store.kin(run)], state)
+    events += branches.news(store, [run, *branches.Branches(store).of(run)], state)
     events += answered(state, answers)
     lease = store.fork(run, at, name, [row(event) for event in events])
     try:
@@ -126,68 +121,3 @@ def copy_workspace(folder: Path, copy: Path) -> None:
     permissions.make_folder(copy, exist_ok=False)
     shutil.copytree(folder, copy, symlinks=True, dirs_exist_ok=True)
     permissions.restrict(copy)  # which now has the mode of the original
-
-
-def check_alone(store: Store, run: str, kin: Sequence[str], team: Team) -> None:
-    """Branches that can act take turns, since each learns only as it resumes what the rest did."""
-    for other in (one for one in kin if _may_act(team) and _is_going(store, one)):
-        raise UsageError(
-            f"Run {other} shares its beginning with {run}, and is being driven, so both might do "
-            f"the same unsafe step. Once it has stopped, `signoff resume {run}`."
-        )
-
-
-def _is_going(store: Store, run: str) -> bool:
-    """One that was handed to worker processes goes on by itself, though none has it just now."""
-    if store.is_driven(run):
-        return True
-    turns = (e.RunStarted, e.RunResumed, e.RunForked, e.RunStopped)
-    last = next(one.event for one in reversed(store.read(run)) if isinstance(one.event, turns))
-    return isinstance(last, e.RunStarted | e.RunResumed) and last.origin.temporal is not None
-
-
-def _may_act(team: Team) -> bool:
-    return callable(team.topology) or any(
-        _may_act(worker.team) if worker.team else kinship.may_act(worker)
-        for worker in team.workers.values()
-    )
-
-
-def guarded(flow: Flow, state: State) -> Flow:
-    """The root's flow cannot be run in part, so if it has acted elsewhere a person lets it run."""
-    if (question := kinship.of_root(state)) is None:
-        return flow
-
-    async def asking_first(ctx: Context) -> Any:
-        if await ctx.ask(*question, "approval") == "deny":
-            ctx.stop("risk_blocked", "A person would not let it repeat what another branch did.")
-        return await flow(ctx)
-
-    return asking_first
-
-
-def news_of_kin(store: Store, kin: Sequence[str], state: State) -> list[e.KinActed]:
-    """Their unsafe steps of which this state knows nothing. It keeps them if they are deleted."""
-    known = {(deed.step, deed.at) for deeds in state.kin_deeds.values() for deed in deeds}
-    known |= state.own_deeds
-    news = {
-        (deed.step, deed.at): deed
-        for run in reversed(kin)
-        for deed in _deeds(run, store.read(run))
-        if (deed.step, deed.at) not in known
-    }
-    return [e.KinActed(deeds=list(news.values()))] if news else []
-
-
-def _deeds(run: str, entries: Sequence[e.Entry]) -> Iterator[e.Deed]:
-    tasks: dict[str, e.TaskOpened] = {}
-    for entry in entries:
-        match entry.event:
-            case e.TaskOpened() as opened:
-                tasks[opened.task] = opened
-            case e.KinActed(deeds=deeds):
-                yield from deeds
-            case e.StepStarted(effects="unsafe", step=step, name=name, task=task):
-                by = tasks.get(task)
-                worker, items = (by.worker, by.items) if by else (None, [])
-                yield e.Deed(run=run, step=step, at=entry.at, name=name, worker=worker, items=items)

@@ -19,7 +19,7 @@ from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
 from signoff.store.contents import Contents
 from signoff.store.journal import POLL_SECONDS, row
-from signoff.teams import copying, forking
+from signoff.teams import branches, copying, forking
 from signoff.teams.answers import answered, said
 from signoff.teams.explaining import explanation_of
 from signoff.teams.reading import result_of, state_of
@@ -97,7 +97,8 @@ class Ledger:
             if task is None and item not in known:
                 raise UsageError(f"Run {run} has no item {item!r}. {suggest(item, known)}")
             task = task or closure.speakers(state, ROOT).get(item)
-            if item in state.waivers or (task and task.accepted):
+            rejected = [*state.rejected, *closure.rejected_gaps(state, state.rejected)]
+            if item in state.waivers or (task and task.accepted and item not in rejected):
                 raise UsageError(
                     f"{item} is already {'waived' if item in state.waivers else 'accepted'}."
                 )
@@ -137,7 +138,7 @@ class Ledger:
     def copy(self, *runs: str, to: Location) -> list[str]:
         """Copy all of these to another ledger or none, and give those that were not there yet.
 
-        A run that can go on can then do so in both, and neither knows what the other does.
+        An unfinished run goes on there. If its team can act, it goes on here only with approval.
         """
         with self._store() as store:
             return copying.copy(store, list(dict.fromkeys(runs)), to)
@@ -145,7 +146,8 @@ class Ledger:
     def delete(self, *runs: str) -> None:
         """Erase runs for good, with their workspaces and the content that no other run has."""
         with self._store() as store:
-            store.delete(list(dict.fromkeys(runs)))
+            branches.bequeath(store, doomed := list(dict.fromkeys(runs)))
+            store.delete(doomed)
 
     def _stop(self, run: str, stop_reason: Literal["canceled", "human_takeover"]) -> None:
         with self._store() as store:

@@ -1,15 +1,16 @@
 """Starting and resuming a run."""
 
-import logging
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from functools import cache, partial
 from typing import Any, TypedDict, Unpack
 
+from msgspec import structs
+
 from signoff.core import result
 from signoff.core.contract import Item
-from signoff.core.errors import LedgerError, UsageError, listed, suggest
-from signoff.core.events import Entry, RunResumed
+from signoff.core.errors import LedgerError, UsageError, suggest
+from signoff.core.events import Entry, Hash, RunStarted
 from signoff.core.result import Result
 from signoff.runtime.reusing import fingerprints
 from signoff.store import DEFAULT_LEDGER, Location, open_store
@@ -17,15 +18,13 @@ from signoff.store.base import Lease, Store
 from signoff.store.contents import Contents
 from signoff.store.journal import Journal, row
 from signoff.store.secrets import Secrets
-from signoff.teams import cluster, earlier, forking, scope
+from signoff.teams import branches, cluster, earlier
 from signoff.teams.beginning import Beginning
 from signoff.teams.blocking import wait
 from signoff.teams.driver import Driver, check_settings
 from signoff.teams.reading import result_of, state_of
 from signoff.teams.scope import Place
 from signoff.teams.setup import BudgetLike, ModelLike, Setup, TeamLike, Wishes, set_up
-
-log = logging.getLogger("signoff")
 
 Drive = Callable[[Journal, Callable[[], None], Callable[[Entry], None]], Awaitable[Result]]
 
@@ -88,8 +87,9 @@ async def begin(beginning: Beginning, options: ResumeOptions) -> Result:
             cluster.check(beginning.ledger)
         store = open_store(beginning.ledger, create=not (beginning.after or beginning.reuse))
         held.callback(store.close)
-        started, contents = beginning.first_event(store)
+        started, contents = _first_event(beginning, store)
         drive = await _way_to_drive(beginning.setup, store, held)
+        others = branches.to_heed_at_start(store, started, beginning.setup.crew.team)
         lease = store.start(beginning.id, row(started), contents)
         held.callback(release := cache(lease.release))
         beginning.found.clear()  # the ledger has them now, and they may be large
@@ -98,7 +98,15 @@ async def begin(beginning: Beginning, options: ResumeOptions) -> Result:
         del contents
         announce = _announcer(options, lease)
         announce(Entry(1, journal.state.started_at, journal.state.started))
+        for news in branches.news(store, others, journal.state):
+            journal.record(news)
         return await drive(journal, release, announce)
+
+
+def _first_event(beginning: Beginning, store: Store) -> tuple[RunStarted, dict[Hash, bytes]]:
+    crew, (started, contents) = beginning.setup.crew, beginning.first_event(store)
+    keys = branches.keys_to_keep(store, started, crew.team)
+    return structs.replace(started, checks=fingerprints.of_checks(crew), keys=keys), contents
 
 
 async def aresume(run: str, **options: Unpack[ResumeOptions]) -> Result:
@@ -126,17 +134,15 @@ async def take_up(run: str, options: ResumeOptions, *, as_trial: bool = False) -
             )
         setup = set_up(Wishes.among(options), items=len(state.scope), before=state.origin)
         earlier.check_fit(state, setup)
-        forking.check_alone(store, run, kin := store.kin(run), setup.crew.team)
+        others = branches.to_heed(store, run, setup.crew.team)
         journal.secrets = Secrets.of_environment()  # the team may have named more
-        workers = fingerprints.of_crew(setup.crew)
+        resumed = earlier.resumption(journal, setup)
         if setup.origin.temporal:
             cluster.check(options.get("ledger", DEFAULT_LEDGER))
         drive = await _way_to_drive(setup, store, held)
-        if stale := listed(scope.changed(state, journal)):
-            log.warning("Changed since run %s began, which keeps to its snapshot: %s", run, stale)
-        for news in forking.news_of_kin(store, kin, state):
+        for news in branches.news(store, others, state):
             journal.record(news)
-        journal.record(RunResumed(budget=setup.budget, origin=setup.origin, workers=workers))
+        journal.record(resumed)
         return await drive(journal, release, _announcer(options, lease))
 
 

@@ -3,16 +3,19 @@
 Where it cannot tell, a digest differs, so that work is done again and never carried over wrongly.
 """
 
+import ast
 import os
 import pickle
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from hashlib import file_digest, sha256
 from itertools import count
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from pydantic import BaseModel
@@ -28,6 +31,7 @@ MOST_BYTES, MOST_VALUES = 16 * 2**20, 200_000
 """Code that holds more is unknown too, since it is looked at whenever a run starts."""
 
 _PLAIN = (str, bytes, int, float, tuple, list, dict, set, frozenset, Path, re.Pattern)
+_FIXED = (FunctionType, partial, type, ModuleType, str)
 
 
 def of(value: Any) -> str:
@@ -40,6 +44,42 @@ def of(value: Any) -> str:
         return digest(sink.hash.hexdigest(), sorted(map(_version, describer.files)))
     except Exception:
         return UNKNOWN
+
+
+def of_source(functions: Iterable[Any], scripts: Iterable[Path], without: Collection[Any]) -> str:
+    """A digest of code alone, and not of what it keeps as it runs, such as a cache.
+
+    An edit to the functions `without` does not count, though they share a file with the rest.
+    """
+    sink = _Sink()
+    describer = _SourceDescriber(sink)
+    describer.fast = True
+    for function in functions:
+        with suppress(LookupError, OverflowError, ValueError):  # its file counts all the same
+            describer.dump(function)
+    for script in filter(os.path.isfile, scripts):
+        describer.follow(script, script.parent)
+    skipped = [(Path(one.__code__.co_filename), one.__name__) for one in without]
+    texts = (
+        _text(file, [name for home, name in skipped if home.absolute() == file])
+        for file in describer.files
+    )
+    return digest(sink.hash.hexdigest(), sorted(texts))
+
+
+def _text(file: Path, without: Collection[str]) -> str:
+    """Imports are left out, since a function that is left out may come to need another."""
+    if not without:
+        text = modules.as_loaded(file) if file.suffix == ".py" else file.read_bytes()
+        return sha256(text).hexdigest()
+    return digest(
+        [
+            ast.unparse(node)
+            for node in ast.parse(modules.as_loaded(file)).body
+            if not isinstance(node, ast.Import | ast.ImportFrom)
+            and getattr(node, "name", None) not in without
+        ]
+    )
 
 
 class _Sink:
@@ -105,9 +145,9 @@ class _Describer(pickle.Pickler):
                 self.files.add(file)
             else:
                 depth = len(module.__package__.split(".")) if module.__package__ else 0
-                self._follow(file, file.parents[depth])
+                self.follow(file, file.parents[depth])
 
-    def _follow(self, file: Path, root: Path) -> None:
+    def follow(self, file: Path, root: Path) -> None:
         """A file, and those that it may import: beside it, under `root`, or loaded for a team."""
         if file not in self.files:
             self.files.add(file)
@@ -115,7 +155,7 @@ class _Describer(pickle.Pickler):
             for level, name in names:
                 folders = {file.parents[level - 1]} if level else {file.parent, root}
                 for found in (found for one in folders for found in _modules(one, name)):
-                    self._follow(found, root)
+                    self.follow(found, root)
                 if not level and modules.is_kept_fresh(name):
                     self._take_in(sys.modules[name])
 
@@ -124,13 +164,34 @@ class _Describer(pickle.Pickler):
         words = {word for one in obj.command for word in (one, *re.split(r"[\s=;|&<>'\"]", one))}
         for word in words:
             if os.path.isfile(file := obj.cwd / word):  # noqa: PTH113 (never raises)
-                self._follow(file, file.parent)
+                self.follow(file, file.parent)
         for flag, name in zip(obj.command, obj.command[1:], strict=False):
             for file in _modules(obj.cwd, f"{name}.__main__") if flag == "-m" else ():
-                self._follow(file, obj.cwd)
+                self.follow(file, obj.cwd)
         program = shutil.which(obj.command[0]) if os.sep not in obj.command[0] else None
         installed = Path(program).stat() if program else None
         return dict(obj), installed and (installed.st_size, installed.st_mtime_ns)
+
+
+class _SourceDescriber(_Describer):
+    def persistent_id(self, obj: Any) -> Any:
+        match obj:
+            case partial():
+                given = (*obj.args, *obj.keywords.values())
+                return obj.func, [one for one in given if isinstance(one, (*_FIXED, int, float))]
+            case MethodType():
+                return obj.__func__, type(obj.__self__)
+            case FunctionType() | type() | CodeType() | ModuleType() | frozenset():
+                return super().persistent_id(obj)
+        is_plain = obj is None or type(obj) in (str, bytes, bool, int, float, tuple, list, dict)
+        return None if is_plain else [type(obj)]
+
+    def _definition(self, obj: FunctionType | type) -> Any:
+        match super()._definition(obj):
+            case CodeType() as code, _, _, held, used:
+                return code, [one for one in (*held, *used) if isinstance(one, _FIXED)]
+            case other:
+                return other
 
 
 def _members(kind: type) -> list[Any]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from importlib.metadata import version
 from typing import Any
+from uuid import uuid4
 
 from signoff.core.events import Fingerprints
 from signoff.core.hashing import digest
@@ -32,6 +33,17 @@ def of_crew(crew: Crew, *, nested: bool = False) -> Fingerprints:
             found[seat.account] = {} if seat.crew.team.accept else {JUDGE: _model(seat.crew.judge)}
         elif not obstacle(crew, seat):
             found[seat.account] = _of_seat(crew, seat, nested) | {JUDGE: _model(crew.judge)}
+    return found
+
+
+def of_checks(crew: Crew) -> dict[str, str]:
+    """For each worker that has any, a digest of its checks in code."""
+    found = {}
+    for seat in crew.everyone():
+        worker = seat.worker
+        if any(parts := [worker.checks, worker.result, "in_quote" in worker.confirm]):
+            known = code.of(parts)
+            found[seat.account] = uuid4().hex if known == code.UNKNOWN else known
     return found
 
 
