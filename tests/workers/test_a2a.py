@@ -12,7 +12,7 @@ from workers.a2a_agent import part, quotes, serving
 
 import signoff
 from signoff import Worker
-from signoff.programs.a2a import http
+from signoff.programs.a2a import client
 from signoff.workers.a2a import link
 from support import fanout, honest, items
 
@@ -192,7 +192,7 @@ def test_a_reply_past_the_limit_is_refused(agent, monkeypatch):
     async def floods(call, serve):
         return Response(b" " * 2**21) if call == "GetTask" else None
 
-    monkeypatch.setattr(http, "LARGEST_REPLY", 2**20)
+    monkeypatch.setattr(client, "LARGEST_REPLY", 2**20)
     agent.act(quotes).meddle = floods
     assert "larger than 1 MiB" in run(agent.url).items[0].reason
 

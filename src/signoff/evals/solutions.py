@@ -12,7 +12,7 @@ from signoff.core.contract import as_text
 from signoff.core.errors import clip
 from signoff.core.result import Result
 from signoff.evals.task import Program
-from signoff.programs.limits import Limits
+from signoff.programs.process import Limits
 from signoff.roster.command import Command
 
 SECONDS = 30

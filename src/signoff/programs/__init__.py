@@ -1,1 +1,1 @@
-"""Running other programs, on the host or in a sandbox."""
+"""Talks to other programs: local processes, the sandbox, and remote agents over A2A."""

@@ -1,7 +1,7 @@
-"""The first code in the sandbox: it takes on the kernel's limits, then becomes the program.
+"""The first code to run in the sandbox. It sets resource limits, then execs the program.
 
-It is passed as text to `python -c`, so it imports nothing of signoff. To the descriptor it writes
-`+` to show that it was reached, and after that the reason if the program cannot start.
+It is passed as text to `python -c`, so it cannot import signoff. It writes `+` to the descriptor to
+show that it started, followed by the reason if the exec fails.
 """
 
 import os

@@ -1,4 +1,7 @@
-"""Running a model's code in bubblewrap, and never on the host unless the user has said so."""
+"""Runs a model's code in bubblewrap, with no network and only the workspace to write to.
+
+Code runs on the host only if the user sets SIGNOFF_SANDBOX=off.
+"""
 
 import logging
 import os
@@ -15,9 +18,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
 from signoff.core.errors import clip
-from signoff.programs import process, walls
-from signoff.programs.limits import Limits
-from signoff.programs.process import Begin, Launch, NotStarted, Ran, untracked
+from signoff.programs import process
+from signoff.programs.process import Launch, Limits, NotStarted, OnStart, ProcessResult, untracked
 
 log = logging.getLogger("signoff")
 
@@ -31,25 +33,43 @@ _ALLOW = (
     "user.max_user_namespaces or a container's seccomp profile may forbid."
 )
 
+_IS_TAKEN = any(Path(one).is_relative_to("/workspace") for one in (sys.prefix, sys.base_prefix))
+WORKSPACE = "/sandbox" if _IS_TAKEN else "/workspace"
+"""Python keeps its own path, which must not lie in a folder that the program can change."""
+PATH = os.pathsep.join([str(Path(sys.executable).parent), "/usr/local/bin", "/usr/bin", "/bin"])
+WRAPPERS = 2
+"""bubblewrap keeps one process outside, and one inside to adopt orphans."""
+
+# Parts, and never a whole prefix: projects and their secrets are kept in /usr/src, and beside the
+# `bin` of a virtual environment.
+_PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include")
+_SYSTEM = (
+    *(f"{prefix}/{part}" for prefix in ("", "/usr") for part in _PARTS),
+    "/usr/share",
+    "/usr/local",
+    *(f"/etc/{name}" for name in ("alternatives", "fonts", "ld.so.cache", "localtime")),
+    *(f"/etc/{name}" for name in ("group", "hosts", "nsswitch.conf", "passwd")),
+)
+
 
 def is_off() -> bool:
     return os.environ.get("SIGNOFF_SANDBOX") == "off"
 
 
 def lacking() -> str | None:
-    """Why no program can be confined here, with the fix."""
+    """Why the sandbox is unavailable here and how to fix that, or None."""
     if (lack := process.lacking()) or is_off():
         return lack
     if not (bwrap := shutil.which("bwrap")):
         return f"There is no bwrap on PATH. {_INSTALL} {_OPT_OUT}"
-    if fault := _fault_of(bwrap):
+    if fault := _probe(bwrap):
         return f"{bwrap} cannot make a sandbox ({fault}). {_INSTALL} {_ALLOW} {_OPT_OUT}"
     return None
 
 
 def path_of(folder: str) -> str:
     """The folder that a program runs in, as that program sees it."""
-    return folder if is_off() else walls.WORKSPACE
+    return folder if is_off() else WORKSPACE
 
 
 async def run(
@@ -57,12 +77,12 @@ async def run(
     folder: Path,
     limits: Limits,
     stdin: str = "",
-    begin: Begin = untracked,
-) -> Ran:
+    on_start: OnStart = untracked,
+) -> ProcessResult:
     """Raises NotStarted if there is no sandbox, or no such program in it."""
     with TemporaryFile() as progress:
         with _launch(arguments, folder, limits, progress.fileno()) as launch:
-            ran = await process.run(launch, stdin, begin)
+            ran = await process.run(launch, stdin, on_start)
         progress.seek(0)
         said = progress.read().decode()
     if ran.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
@@ -85,28 +105,29 @@ def _launch(
     if is_off():
         _warn_once()
         with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            yield Launch(inner, folder, limits, walls.environment(scratch), [progress])
+            yield Launch(inner, folder, limits, _environment(scratch), [progress])
     else:
         # bubblewrap gets the clean environment too, since the program can read bubblewrap's.
-        outer = [str(shutil.which("bwrap")), *walls.arguments(folder, limits), "--", *inner]
-        yield Launch(outer, folder, limits, walls.environment("/tmp"), [progress], walls.WRAPPERS)
+        outer = [str(shutil.which("bwrap")), *_bwrap_arguments(folder, limits), "--", *inner]
+        yield Launch(outer, folder, limits, _environment("/tmp"), [progress], WRAPPERS)
 
 
 def _process_ceiling(limits: Limits) -> int:
-    """What the kernel holds it to between two looks, or 0 where it would count all the user's.
+    """The kernel's limit on processes, or 0 where it would count all of the user's.
 
-    It is above the limit, so that the program is stopped with a reason and not left to fail.
+    It is a backstop between two polls. It is above our own limit, so that we stop the program with
+    a reason before its forks start to fail.
     """
     version = [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]]
-    return 0 if is_off() or version < [5, 14] else 2 * limits.processes + walls.WRAPPERS
+    return 0 if is_off() or version < [5, 14] else 2 * limits.processes + WRAPPERS
 
 
 @cache
-def _fault_of(bwrap: str) -> str | None:
+def _probe(bwrap: str) -> str | None:
     with TemporaryDirectory() as folder:
-        trial = [bwrap, *walls.arguments(Path(folder), Limits()), sys.executable, "-ISc", ""]
+        command = [bwrap, *_bwrap_arguments(Path(folder), Limits()), sys.executable, "-ISc", ""]
         try:
-            ran = subprocess.run(trial, input=b"", capture_output=True, env={}, timeout=60)
+            ran = subprocess.run(command, input=b"", capture_output=True, env={}, timeout=60)
         except (OSError, subprocess.TimeoutExpired) as error:
             return clip(str(error))
     said = clip(ran.stderr.decode(errors="replace"))
@@ -118,3 +139,46 @@ def _warn_once() -> None:
     log.warning(
         "SIGNOFF_SANDBOX is off: a model's code runs on this machine, with your files and network."
     )
+
+
+def _bwrap_arguments(folder: Path, limits: Limits) -> list[str]:
+    size = str(limits.file_mb * 2**20)
+    return [
+        *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
+        *("--die-with-parent", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"),
+        *("--size", size, "--tmpfs", "/tmp", "--size", size, "--tmpfs", "/dev/shm"),
+        *("--bind", str(folder), WORKSPACE, "--chdir", WORKSPACE),
+        *(word for path in _visible_paths() for word in ("--ro-bind-try", str(path), str(path))),
+        # Both are held in memory, and have no size.
+        *("--remount-ro", "/dev", "--remount-ro", "/"),
+    ]
+
+
+def _environment(scratch: str) -> dict[str, str]:
+    return {
+        "PATH": PATH,
+        "HOME": scratch,
+        "TMPDIR": scratch,
+        "LANG": "C.UTF-8",
+        # What it printed survives a kill, and an edit within the same second is not missed.
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+
+
+def _visible_paths() -> list[Path]:
+    visible = [Path(path) for path in _SYSTEM]
+    for path in _this_python():
+        if not any(map(path.is_relative_to, visible)):
+            visible.append(path)
+    return visible
+
+
+def _this_python() -> Iterator[Path]:
+    """The paths that this Python needs, including each symlink that leads to the interpreter."""
+    links = [Path(sys.executable)]
+    while links[-1].is_symlink():
+        links.append(Path(os.path.normpath(links[-1].parent / links[-1].readlink())))
+    for prefix in (sys.prefix, sys.base_prefix, os.path.realpath(sys.base_prefix)):
+        yield from (Path(prefix, part) for part in (*_PARTS, "pyvenv.cfg"))
+    yield from links

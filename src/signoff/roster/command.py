@@ -12,8 +12,7 @@ from signoff.core.contract import Brief, Record
 from signoff.core.errors import UsageError
 from signoff.core.result import Draft
 from signoff.programs import process, sandbox
-from signoff.programs.limits import Limits
-from signoff.programs.process import Begin, Ran, untracked
+from signoff.programs.process import Limits, OnStart, ProcessResult, untracked
 from signoff.roster.references import Located
 from signoff.roster.rules import Unsound
 
@@ -67,7 +66,9 @@ class Command(Placed):
         """As a function has, for messages."""
         return shlex.join(self.command)
 
-    async def run(self, folder: str | os.PathLike[str] | None = None, stdin: str = "") -> Ran:
+    async def run(
+        self, folder: str | os.PathLike[str] | None = None, stdin: str = ""
+    ) -> ProcessResult:
         """With `workspace`, it runs in `folder`. Raises UsageError if it cannot start."""
         if self.workspace != (folder is not None):
             raise UsageError(
@@ -81,8 +82,8 @@ async def run_placed(
     arguments: Sequence[str],
     workspace: str | os.PathLike[str] | None,
     stdin: str,
-    begin: Begin = untracked,
-) -> Ran:
+    begin: OnStart = untracked,
+) -> ProcessResult:
     folder = place.cwd
     if place.workspace:
         assert workspace is not None, "a run whose team works in a workspace has one"

@@ -18,7 +18,7 @@ from signoff.core.budget import Budget
 from signoff.core.errors import UsageError, clip, suggest
 from signoff.inputs.text import read_text
 from signoff.models.model import Model, Price
-from signoff.programs.limits import Limits
+from signoff.programs.process import Limits
 from signoff.roster import bundled
 from signoff.roster.command import Command
 from signoff.roster.kits import Browser, Code, Files, Kit, Search, Web

@@ -22,7 +22,7 @@ from signoff.core.chat import Signature
 from signoff.core.contract import Record
 from signoff.core.errors import suggest
 from signoff.core.permits import UNLABELLED, Effects, Label, Labels
-from signoff.programs.limits import Limits
+from signoff.programs.process import Limits
 from signoff.roster.references import Located, name_of, resolve
 from signoff.roster.result_type import conform
 from signoff.roster.rules import BUILT_IN_KITS, Unsound

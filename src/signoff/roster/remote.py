@@ -11,11 +11,10 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from signoff.core.contract import Record
 from signoff.core.errors import lacks_extra
-from signoff.programs.a2a import without_sdk_spans
-from signoff.programs.a2a.base import Unsent
+from signoff.programs.a2a import Unsent, without_sdk_spans
 
 if TYPE_CHECKING:
-    from signoff.programs.a2a.agent import Agent
+    from signoff.programs.a2a.client import Agent
 
 
 def _plain(url: str) -> str:
@@ -61,7 +60,7 @@ class Remote(Record):
         for lack in self.lacking():
             raise Unsent(f"It {lack}".rstrip("."))
         without_sdk_spans()
-        from signoff.programs.a2a.agent import Agent
+        from signoff.programs.a2a.client import Agent
 
         return Agent(self.url, self._token, self.other_origins)
 

@@ -18,7 +18,7 @@ from signoff.core.events import Event, StepFinished, TaskEnded
 from signoff.core.state import State
 from signoff.core.tasks import step_id
 from signoff.core.values import Values
-from signoff.programs.a2a.base import ENDED, Declined, Forgotten, Outage
+from signoff.programs.a2a import ENDED, Declined, Forgotten, Outage
 from signoff.roster.remote import Remote
 from signoff.runtime import steps
 from signoff.runtime.frame import Frame

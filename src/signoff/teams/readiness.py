@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pydantic import ValidationError
 
 from signoff.core.errors import UsageError, describe
-from signoff.programs import process, sandbox, walls
+from signoff.programs import process, sandbox
 from signoff.roster.command import Command
 from signoff.roster.kits import Kit
 from signoff.roster.team import Team, Worker
@@ -71,7 +71,8 @@ def _programs_lacking(candidates: Iterable[object]) -> Iterator[str]:
         elif (one.workspace and os.sep in program) or program.startswith("${"):
             continue  # the program may be yet to be written, or yet to be set
         elif one.limits:
-            if not shutil.which(program, path=walls.PATH):
-                yield f"runs {program} in the sandbox, which has only the programs in {walls.PATH}."
+            if not shutil.which(program, path=sandbox.PATH):
+                path = sandbox.PATH
+                yield f"runs {program} in the sandbox, which has only the programs in {path}."
         elif not shutil.which(one.cwd / program if os.sep in program else program):
             yield f"runs {program}, which is not found or not executable."

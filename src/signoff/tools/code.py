@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from signoff.programs import sandbox
-from signoff.programs.process import Ran
+from signoff.programs.process import ProcessResult
 from signoff.roster.kits import Code
 from signoff.roster.team import Team
 from signoff.tools.supplies import Site, Supply, shared
@@ -36,7 +36,7 @@ async def opened(kit: Code, site: Site) -> AsyncIterator[Supply]:
     yield shared([kit.tool(run_python), kit.tool(run_shell)])
 
 
-def _told(ran: Ran) -> str:
+def _told(ran: ProcessResult) -> str:
     """How it ended comes first, since a long result is read a page at a time."""
     ending = ran.stopped or f"Exit status {ran.status}."
     printed = replace(ran, stopped="").output

@@ -9,7 +9,7 @@ from signoff.core.errors import clip
 from signoff.core.evidence import folded
 from signoff.core.filed import Filed
 from signoff.core.unicode import well_formed_json
-from signoff.programs.process import Ran
+from signoff.programs.process import ProcessResult
 from signoff.roster.command import as_seen, run_placed
 from signoff.runtime import strays
 from signoff.runtime.frame import Assignment
@@ -61,7 +61,7 @@ def _from_text(assignment: Assignment, program: str, text: str) -> Filed:
     return Filed(result=text, evidence=evidence)
 
 
-def _last_words(ran: Ran) -> str:
+def _last_words(ran: ProcessResult) -> str:
     return " ".join(ran.ending(500).split())
 
 

@@ -15,7 +15,7 @@ from signoff.core.contract import Item
 from signoff.core.errors import clip
 from signoff.core.origins import Caller
 from signoff.inputs.files import Upload, of_text
-from signoff.programs.a2a.parts import JSON
+from signoff.programs.a2a.client import JSON
 from signoff.server.a2a import briefs
 from signoff.server.refusals import Invalid
 from signoff.teams.scope import Scope, of_uploads

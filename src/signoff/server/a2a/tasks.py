@@ -9,7 +9,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from signoff.core.contract import as_text
 from signoff.core.result import OpenQuestion
-from signoff.programs.a2a.parts import of_json
+from signoff.programs.a2a.client import json_part
 from signoff.server.a2a import briefs
 from signoff.server.host import Heading, Host
 from signoff.server.watch import ENDED, Phase, Watch
@@ -80,7 +80,7 @@ def _part(answer: Any) -> a2a.Part:
     if isinstance(answer, dict) and answer.keys() in _FILES:
         with suppress(ParseError):
             return ParseDict(answer, a2a.Part())
-    return of_json(answer)
+    return json_part(answer)
 
 
 def _history(host: Host, watch: Watch) -> list[a2a.Message]:

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from signoff.core.errors import UsageError, clip, listed
 from signoff.inputs.text import place_of
-from signoff.programs.walls import WORKSPACE
+from signoff.programs.sandbox import WORKSPACE
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from signoff.core.budget import Spend
 from signoff.core.errors import ONCE_MENDED
 from signoff.core.filed import Filed
 from signoff.models.threads import in_thread
-from signoff.programs.a2a.base import ASKING, ENDED, Declined, Outage, RemoteTask
+from signoff.programs.a2a import ASKING, ENDED, Declined, Outage, RemoteTask
 from signoff.runtime import parallel
 from signoff.runtime.elsewhere import ENDING, HANDLE, Handle, InDoubt, note, noted, unsent
 from signoff.runtime.frame import Assignment

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from signoff.core.hashing import digest
-from signoff.programs.a2a.base import (
+from signoff.programs.a2a import (
     WORKING,
     Busy,
     Declined,
@@ -20,7 +20,7 @@ from signoff.programs.a2a.base import (
 from signoff.runtime.frame import Frame
 
 if TYPE_CHECKING:
-    from signoff.programs.a2a.agent import Agent
+    from signoff.programs.a2a.client import Agent
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.02, 2.0
 PATIENCE = 15.0

@@ -4,7 +4,7 @@ from itertools import count
 
 from signoff.core.errors import clip, listed
 from signoff.core.hashing import digest
-from signoff.programs.a2a.base import Declined, RemoteTask
+from signoff.programs.a2a import Declined, RemoteTask
 from signoff.runtime import people
 from signoff.runtime.elsewhere import note, noted
 from signoff.runtime.frame import Frame

@@ -15,7 +15,7 @@ from signoff.core.errors import clip
 from signoff.core.filed import Filed
 from signoff.core.unicode import well_formed_json
 from signoff.inputs.files import Upload, read_upload
-from signoff.programs.a2a.base import RemoteFile, RemoteTask
+from signoff.programs.a2a import RemoteFile, RemoteTask
 from signoff.roster.result_type import Typed, schema_of
 from signoff.runtime.frame import Assignment
 from signoff.workers import prompts
