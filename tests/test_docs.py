@@ -15,8 +15,9 @@ from ruamel.yaml import YAML
 import signoff
 from signoff import Model, Team, Tool, Worker, load_team
 from signoff.core.budget import Budget
+from signoff.models.profiles import SMALL
 from signoff.roster.schema import team_schema
-from signoff.runtime import reading
+from signoff.runtime.lines import connect
 from signoff.testing import ScriptedModel, call
 from support import DONE, MET, PROJECT, fanout, honest, items, safe, write
 
@@ -42,7 +43,7 @@ def work(request):
         tool = request.tools[0]
         return call(tool.name, **{name: known[name] for name in tool.parameters["properties"]})
     fields = request.shape["properties"]
-    if request.shape == reading.SHAPE:
+    if request.shape == SMALL.answer_shape:
         return {"result": re.search(r"\d+ [A-Z]\w+ 20\d\d", request.messages[-1].text)[0]}
     if "quote" not in fields:
         return {"result": "Bread, fresh each day."}
@@ -77,7 +78,10 @@ def as_in_a_clone(monkeypatch):
         accept=lambda _: MET,
     )
     monkeypatch.delenv("SIGNOFF_MODEL")
-    monkeypatch.setattr(Model, "connect", lambda _: scripted.connect())
+    monkeypatch.setattr(
+        "signoff.runtime.lines.connect",
+        lambda model: connect(model if isinstance(model, ScriptedModel) else scripted),
+    )
 
 
 @pytest.mark.parametrize("code", blocks("python"))

@@ -89,12 +89,12 @@ def _batching(runner: Any) -> Figures:
 
 
 def main(job: str, repo: str) -> None:
-    from signoff.models import weights
+    from signoff.models import local
 
     if job == "download":
-        weights.download(repo)
+        local.download(repo)
         return
-    runner = weights.load(repo)
+    runner = local.load_weights(repo)
     if job == "call":
         print(json.dumps(_rates(runner) | _batching(runner)))
 

@@ -12,6 +12,7 @@ from signoff.core.contract import as_text
 from signoff.core.errors import clip
 from signoff.models.base import Connection, ModelError, byte_bound, text_bound
 from signoff.models.model import Model
+from signoff.runtime.lines import connect
 
 __all__ = ["ScriptedModel", "call"]
 
@@ -43,15 +44,17 @@ class ScriptedModel(Model):
     def requests(self) -> list[Request]:
         return self._script.requests
 
-    def connect(self) -> Connection:
-        return self._script
-
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is None and (faults := self._script.faults()):
             raise AssertionError(" ".join(faults))
+
+
+@connect.register
+def _connect(model: ScriptedModel) -> Connection:
+    return model._script
 
 
 class _Script:

@@ -73,10 +73,10 @@ def test_a_line_with_two_verdicts_is_pointed_out():
 
 
 def test_a_small_model_can_only_quote_lines_of_the_file_and_is_given_the_guide():
-    model = ScriptedModel({"mode": "schema"}, work=bare_excepts, pick=pick)
+    model = ScriptedModel({"small": True}, work=bare_excepts, pick=pick)
     review([write("a.py", "try:\n    f()\nexcept: pass\n")], model, write("STYLE.md", GUIDE))
     request, _ = model.requests
-    line = request.shape["$defs"]["Finding"]["properties"]["quoted_line"]
+    line = request.shape["$defs"]["ShortFinding"]["properties"]["quoted_line"]
     assert line["enum"] == ["try:", "f()", "except: pass"]
     assert GUIDE in request.messages[0].text
 

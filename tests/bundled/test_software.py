@@ -137,12 +137,15 @@ def test_a_program_is_built_from_typed_documents():
 @pytest.mark.parametrize(
     "example", [">>> double(3)\n6", 'def double(n):\n    """\n    >>> double(3)\n    6\n    """']
 )
-def test_the_examples_of_a_request_are_its_tests(example):
-    with ScriptedModel(size=[ONE_FUNCTION], work=[WRONG, RIGHT, APPROVE, SHIP]) as model:
+@pytest.mark.parametrize("small", [True, False])
+def test_the_examples_of_a_request_are_its_tests(example, small):
+    work = [WRONG, RIGHT, APPROVE, SHIP]
+    with ScriptedModel({"small": small}, size=[ONE_FUNCTION], work=work) as model:
         result = signoff.run(f"{GOAL}\n{example}", team="software", model=model)
     assert result.status == "complete" and "tester" not in workers(result)
     _, first, second, *_ = model.requests
-    assert "It gave 5." in second.messages[-1].text and "2 + n" not in second.messages[-1].text
+    assert "It gave 5." in second.messages[-1].text
+    assert ("2 + n" not in second.messages[-1].text) == small
     assert (first.redraft, second.redraft) == (False, True)
 
 

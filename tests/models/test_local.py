@@ -9,6 +9,7 @@ import pytest
 
 import signoff
 from signoff import Item, Model, Team, Worker
+from signoff.models import local
 from support import PROJECT, events, fanout
 
 pytestmark = pytest.mark.skipif(
@@ -55,15 +56,13 @@ def test_runs_and_calls_at_the_same_time_take_turns():
 
 
 def test_a_full_cache_is_emptied_by_a_load_whose_failure_loses_no_reply(monkeypatch):
-    from signoff.models import engine, weights
-
     def out_of_memory(repo):
         raise MemoryError
 
     ask("warm")
     with monkeypatch.context() as patch:
-        patch.setattr(engine.loaded(REPO), "_cached", engine.MOST_CACHED_TOKENS)
-        patch.setattr(weights, "load", out_of_memory)
+        patch.setattr(local.shared_engine(REPO), "_cached", local.MOST_CACHED_TOKENS)
+        patch.setattr(local, "load_weights", out_of_memory)
         result = ask("a", "b")
     assert (result.stop_reason, result.spent.model_calls) == ("error", 1)
     assert "MemoryError" in result.reason
@@ -71,13 +70,11 @@ def test_a_full_cache_is_emptied_by_a_load_whose_failure_loses_no_reply(monkeypa
 
 
 def test_a_larger_model_is_quantised_once(monkeypatch, tmp_path, capfd):
-    from signoff.models import weights
-
-    monkeypatch.setattr(weights, "SMALLEST_QUANTISED", 0)
+    monkeypatch.setattr(local, "SMALLEST_QUANTISED", 0)
     monkeypatch.setattr("huggingface_hub.cached_assets_path", lambda *_: tmp_path)
-    weights.load(REPO)
+    local.load_weights(REPO)
     assert "Preparing" in capfd.readouterr().err and list(tmp_path.glob("*/*.uqff"))
-    assert weights.load(REPO).tokenize_text("It ends.", False, None)
+    assert local.load_weights(REPO).tokenize_text("It ends.", False, None)
     assert "Preparing" not in capfd.readouterr().err
 
 

@@ -6,7 +6,7 @@ from signoff.testing import ScriptedModel
 from support import fanout, safe, write
 
 LEASE = Item(id="a", text="It began in May 2021. It ends on 30 June 2027. Rent is $2,400.50.")
-SMALL = {"mode": "schema"}
+SMALL = {"small": True}
 
 
 def said(result, quote="It ends on 30 June 2027."):

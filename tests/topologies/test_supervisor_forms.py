@@ -1,6 +1,7 @@
 import pytest
 from jsonschema import Draft202012Validator
 
+from signoff.models.profiles import SMALL
 from signoff.topologies.supervisor.forms import Choices, plan_shape
 
 FACTS = {"given": [], "look_up": [], "derive": [], "guessed": []}
@@ -21,5 +22,5 @@ def step(name, *needs):
     ],
 )
 def test_a_small_model_can_only_write_a_short_plan_with_no_cycle(kept, steps, fits):
-    shape = plan_shape(Choices(["a", "b"], kept, has_items=False, short=True))
+    shape = plan_shape(Choices(["a", "b"], kept, has_items=False, limits=SMALL.plan_limits))
     assert Draft202012Validator(shape).is_valid({"facts": FACTS, "steps": steps}) == fits

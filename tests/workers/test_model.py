@@ -66,8 +66,7 @@ def action(query):
 def test_a_tool_is_called_in_each_mode_and_every_call_is_recorded(mode, search, searched):
     native = completion(calls=[wire_call('{"query": "tea"}')])
     first = native if mode == "native" else completion(action("tea"))
-    last = {"result": "42", "quote": "tea costs 42"} if mode == "schema" else PRICE
-    with in_turn(first, completion(last)) as server:
+    with in_turn(first, completion(PRICE)) as server:
         result = ask(server.model(mode=mode), search)
     assert (result.status, result.answer, searched) == ("complete", "42", ["tea"])
     steps = [event.kind for event in events(result, "step_started")]
@@ -81,16 +80,14 @@ def test_a_small_model_that_repeats_a_call_is_offered_no_more_tools(search):
     def work(request):
         return call("search", query="tea") if request.tools else {"result": "42", "quote": "42"}
 
-    with ScriptedModel({"mode": "schema"}, work=work) as model:
+    with ScriptedModel({"small": True}, work=work) as model:
         assert ask(model, search).status == "complete"
     assert [bool(request.tools) for request in model.requests] == [True, True, False]
 
 
 def test_a_small_model_that_points_at_the_wrong_sentence_cites_the_one_with_its_answer():
     lease = Item(id="lease", text="It began in 2024. It ends in 2031. Rent is due in 20310 parts.")
-    model = ScriptedModel(
-        {"mode": "schema"}, work=[{"result": "2031", "quote": "It began in 2024."}]
-    )
+    model = ScriptedModel({"small": True}, work=[{"result": "2031", "quote": "It began in 2024."}])
     (item,) = ask(model, scope=[lease]).items
     assert [evidence.quote for evidence in item.evidence] == ["It ends in 2031."]
 

@@ -40,12 +40,13 @@ def options(
     name: str | None,
     base_url: str | None,
     mode: str | None,
+    small: bool,
     price: str | None,
 ) -> ResumeOptions:
     budget = {key.lower(): cap for key, cap in pairs.read(caps, "--budget tokens=50000").items()}
     values = pairs.settings(settings)
     prices = price and dict(zip(PRICES, price.split(",", len(PRICES) - 1), strict=False))
-    given = {"name": name, "base_url": base_url, "mode": mode, "price": prices}
+    given = {"name": name, "base_url": base_url, "mode": mode, "small": small, "price": prices}
     model = {setting: value for setting, value in given.items() if value}
     return ResumeOptions(team=team, settings=values, ledger=ledger, budget=budget, model=model)
 

@@ -20,7 +20,7 @@ from signoff.teams.setup import Setup
 _ADDRESSES = {"a2a", "mcpServers", "url", "cwd", "queue"}
 _PACE = {"concurrency", "instances"}
 _TAKEN_APART = {"model", "judge_model", "escalate", "settings"}
-_OF_A_MODEL = {"name", "mode", "temperature", "max_tokens", "window"}
+_OF_A_MODEL = {"name", "mode", "small", "temperature", "max_tokens", "window"}
 
 
 def of(setup: Setup, scorers: Iterable[Any]) -> str:

@@ -1,1 +1,1 @@
-"""Models: how one is named and set up, and the connections that speak to it."""
+"""Models: their settings, the small-model profile, and connections to local and remote ones."""

@@ -1,4 +1,4 @@
-"""What the runtime needs of a model."""
+"""The interface of a connection to a model, its errors, and bounds on a request's tokens."""
 
 import re
 from collections.abc import Iterable

@@ -3,11 +3,11 @@
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
 from signoff.core.chat import Usage
 from signoff.core.contract import Record
-from signoff.models.base import Connection
+from signoff.models import profiles
 
 EMBEDDED = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
@@ -26,7 +26,7 @@ class Price(Record):
 
     @model_validator(mode="after")
     def _costs_most_when_written(self) -> Self:
-        """A call's reservation counts on that."""
+        """A reservation prices all input as cache writes, so nothing may cost more."""
         if not self._cached(self.cache_read) <= self.input <= self._cached(self.cache_write):
             raise ValueError("cache_read must be at most input, and cache_write at least input")
         return self
@@ -55,8 +55,10 @@ class Model(Record):
     mode: Mode = "native"
     """native: the provider's tool calls. schema: each action is one schema-constrained object.
     text: the same, only asked for in the prompt. A local model always uses schema."""
+    small: bool | None = Field(None, exclude_if=lambda small: small is None)
+    """A small model gets short forms and tight limits. By default, only a local model is small."""
     max_tokens: int | None = Field(None, ge=1)
-    """The longest reply: 4096 by default, and 512 for a local model."""
+    """The longest reply: 4096 by default, and 512 for a small model."""
     window: int | None = Field(None, ge=256)
     """The context window in tokens, for a server that would cut a longer request in silence."""
     temperature: float | None = Field(None, ge=0)
@@ -73,6 +75,8 @@ class Model(Record):
     fallback: "list[NamedModel]" = Field(default_factory=list)
     """Tried in order when this one gives no reply."""
 
+    _in_format_1: bool = PrivateAttr(False)
+
     @field_validator("base_url")
     @classmethod
     def _has_no_credentials(cls, url: str | None) -> str | None:
@@ -88,36 +92,37 @@ class Model(Record):
         return self.base_url is None and self.name.startswith("local:")
 
     @property
-    def is_constrained(self) -> bool:
-        """Is its output held to a schema as it is written?"""
-        return self.is_local or self.mode == "schema"
+    def profile(self) -> profiles.Profile:
+        """The concessions that this model gets."""
+        if self.small or (self.is_local and self.small is None):
+            return profiles.SMALL
+        if self._in_format_1 and self.small is None:
+            return profiles.FORMAT_1_SCHEMA_MODE if self.mode == "schema" else profiles.FORMAT_1
+        return profiles.CAPABLE
 
     @property
     def longest_reply(self) -> int:
-        return self.max_tokens or (512 if self.is_local else 4096)
+        return self.max_tokens or self.profile.max_tokens
 
     def beside(self, other: "Model") -> "Model":
         """A bare name with no server of its own is a model on the other's server."""
+        model = self.in_format_1() if other._in_format_1 else self
         if self.base_url or ":" in self.name or not other.base_url:
-            return self
+            return model
         server = other.model_dump(
             include={"base_url", "api_key_env", "mode"} - self.model_fields_set
         )
-        return self.model_copy(update=server)
+        return model.model_copy(update=server)
+
+    def in_format_1(self) -> Self:
+        """This model for a run that began in ledger format 1. `beside` passes that on."""
+        model = self.model_copy()
+        model._in_format_1 = True
+        return model
 
     def chain(self) -> list["Model"]:
         """This model, then its fallbacks."""
         return [self, *(model for other in self.fallback for model in other.beside(self).chain())]
-
-    def connect(self) -> Connection:
-        # Imported late, because model libraries take most of a second to load.
-        if self.is_local:
-            from signoff.models.local import Local
-
-            return Local(self.name.removeprefix("local:"), self.temperature)
-        from signoff.models.provider import Provider
-
-        return Provider(self)
 
 
 def _named(value: Any) -> Any:

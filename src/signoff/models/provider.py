@@ -1,69 +1,63 @@
-"""Any provider of pydantic-ai, and any OpenAI-compatible server."""
+"""A connection to a remote model: a provider of pydantic-ai, or an OpenAI-compatible server."""
 
 import asyncio
 import os
 from contextlib import AsyncExitStack
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import genai_prices
 import pydantic_ai
 from pydantic_ai import exceptions as faults
+from pydantic_ai import messages as wire
 from pydantic_ai.direct import model_request
 from pydantic_ai.models import Model as WireModel
 from pydantic_ai.models import ModelRequestParameters, infer_model
 from pydantic_ai.output import OutputMode, OutputObjectDefinition
 
-from signoff.core.chat import Reply, Request, Usage
+from signoff.core.chat import Call, Message, Reply, Request, Thought, Usage
+from signoff.core.contract import as_text
 from signoff.core.errors import UsageError
-from signoff.core.hashing import encode
-from signoff.models import actions, failures
+from signoff.core.unicode import well_formed
+from signoff.models import provider_errors
 from signoff.models.base import OVERFLOW, byte_bound, text_bound
-from signoff.models.stagger import Stagger
-from signoff.models.wire import ANSWER_TOOL, from_wire, to_wire
-
-if TYPE_CHECKING:
-    from signoff.models.model import Model
+from signoff.models.json_replies import flatten, with_tool_calls
+from signoff.models.model import Model
 
 # The banner starts an online version check.
 pydantic_ai.BANNER_ENABLED = False
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 
-CONNECT_SECONDS = 5
+ANSWER_TOOL = "final_answer"
 
 
 class Provider:
-    def __init__(self, model: "Model") -> None:
+    def __init__(self, model: Model) -> None:
         self._model = model
         self._resources = AsyncExitStack()
-        self._stagger = Stagger()
-        self._last_asked, self._last_parameters = b"", ModelRequestParameters()
 
     async def open(self) -> None:
         try:
             built = await asyncio.to_thread(self._build)  # which imports the provider's SDK
             self._wire = await self._resources.enter_async_context(built)
         except Exception as error:
-            if reason := failures.unopened(self._model, error):
+            if reason := provider_errors.setup_problem(self._model, error):
                 raise UsageError(reason) from None
             raise
 
     def _build(self) -> WireModel:
         model = self._model
         if model.base_url is None:
-            wire = infer_model(model.name)
-            sdk = getattr(wire, "client", None)
+            named = infer_model(model.name)
+            sdk = getattr(named, "client", None)
             if sdk and isinstance(key := getattr(sdk, "api_key", None), str):
                 sdk.api_key = _sendable(key, f"The key of {model.name}")
-            return wire
-        from signoff.models.client import Client
-        from signoff.models.server import Server
+            return named
+        from signoff.models import openai_compatible  # which imports the OpenAI SDK
 
         # Always given, or the SDK would look for the user's OPENAI_API_KEY.
         key = _sendable(os.environ.get(model.api_key_env, ""), model.api_key_env) or "none"
-        client = Client(model.base_url, key, min(model.timeout, CONNECT_SECONDS))
+        client = openai_compatible.Client(model.base_url, key)
         self._resources.push_async_callback(client.close)
-        return Server(model.name, client)
+        return openai_compatible.ChatModel(model.name, client)
 
     async def close(self) -> None:
         await self._resources.aclose()
@@ -74,14 +68,6 @@ class Provider:
         return byte_bound(self._sent(request)) + preamble
 
     def price(self, usage: Usage) -> float | None:
-        return self._listed_price(usage) if self._is_listed else None
-
-    @cached_property
-    def _is_listed(self) -> bool:
-        """genai-prices remembers the models that it has found, but not those that it lacks."""
-        return self._listed_price(Usage(input=1, output=1)) is not None
-
-    def _listed_price(self, usage: Usage) -> float | None:
         tokens = genai_prices.Usage(
             input_tokens=usage.input,
             output_tokens=usage.output,
@@ -100,7 +86,8 @@ class Provider:
             return None
 
     def _sent(self, request: Request) -> Request:
-        return request if self._model.mode == "native" else actions.flatten(request)
+        request = self._model.profile.adapt_tools(request)
+        return request if self._model.mode == "native" else flatten(request)
 
     async def complete(self, request: Request, max_tokens: int) -> Reply:
         sent, window = self._sent(request), self._model.window
@@ -117,33 +104,26 @@ class Provider:
             settings["max_retries"] = 0  # so that the ledger sees every request
         if self._model.temperature is not None:
             settings["temperature"] = self._model.temperature
-        await self._stagger.wait()
         try:
             response = await model_request(
                 self._wire,
-                [to_wire(message) for message in sent.messages],
+                [_to_wire(message) for message in sent.messages],
                 model_settings=settings,
-                model_request_parameters=self._same_parameters(sent),
+                model_request_parameters=self._parameters(sent),
             )
         except faults.ModelEmptyResponseError:
             return Reply()
         except (faults.AgentRunError, faults.UserError) as error:
-            if failures.is_overflow(error):
+            if provider_errors.is_overflow(error):
                 return OVERFLOW
-            raise failures.explained(self._model, error, has_images=bool(sent.images)) from error
+            raise provider_errors.classify(
+                self._model, error, has_images=bool(sent.images)
+            ) from error
         except (TypeError, AttributeError, ValueError, RuntimeError) as error:
-            # An SDK takes any 200 on trust, and trips over it later.
-            raise failures.unreadable(self._model, error) from error
-        reply = from_wire(response)
-        return reply if self._model.mode == "native" else actions.with_calls(request, reply)
-
-    def _same_parameters(self, request: Request) -> ModelRequestParameters:
-        """The very object of the last request, if it will do, so that it is prepared only once."""
-        # As text, since equal dicts may differ in the order of their fields, and a model heeds it.
-        asked = encode((request.purpose, request.shape, request.tools))
-        if asked != self._last_asked:
-            self._last_asked, self._last_parameters = asked, self._parameters(request)
-        return self._last_parameters
+            # The SDKs do not validate a 200 response, so a malformed one fails later.
+            raise provider_errors.unreadable(self._model, error) from error
+        reply = _from_wire(response)
+        return reply if self._model.mode == "native" else with_tool_calls(request, reply)
 
     def _parameters(self, request: Request) -> ModelRequestParameters:
         tools = [
@@ -172,7 +152,7 @@ class Provider:
 
 
 def _sendable(key: str, name: str) -> str:
-    """Found now, since a call that fails on its header would be charged as one that was lost."""
+    """Check a key before any call, since a call that fails on a bad header would be charged."""
     key = key.strip()
     if not (key.isascii() and key.isprintable()):
         raise UsageError(
@@ -180,3 +160,71 @@ def _sendable(key: str, name: str) -> str:
             "Copy the key again."
         )
     return key
+
+
+# Between signoff's messages and pydantic-ai's
+
+
+def _to_wire(message: Message) -> wire.ModelMessage:
+    if message.role == "system":
+        return wire.ModelRequest([wire.SystemPromptPart(message.text)])
+    if message.answers:
+        call = message.answers
+        return wire.ModelRequest([wire.ToolReturnPart(call.name, message.text, call.id)])
+    if message.role == "user":
+        images = [
+            wire.BinaryContent(i.data, media_type=i.media_type) for i in message.images.values()
+        ]
+        content: list[wire.UserContent] = [message.text, *images]
+        return wire.ModelRequest([wire.UserPromptPart(content if images else message.text)])
+    provider = message.provider
+    parts: list[wire.ModelResponsePart] = [
+        wire.ThinkingPart(t.text, id=t.id, signature=t.signature, provider_name=provider)
+        for t in message.thoughts
+    ]
+    parts += [wire.TextPart(message.text)] if message.text else []
+    parts += [
+        wire.ToolCallPart(
+            c.name, c.arguments, c.id, provider_name=provider, provider_details=c.details
+        )
+        for c in message.calls
+    ]
+    return wire.ModelResponse(parts, provider_name=provider)
+
+
+def _from_wire(response: wire.ModelResponse) -> Reply:
+    calls = [
+        Call(
+            id=part.tool_call_id,
+            name=part.tool_name,
+            arguments=as_text(well_formed(part.args or "")),
+            details=part.provider_details,
+        )
+        for part in response.tool_calls
+    ]
+    # An answer given beside other calls came before their results, so it is dropped.
+    work = [call for call in calls if call.name != ANSWER_TOOL]
+    thoughts = [
+        Thought(text=well_formed(part.content), id=part.id, signature=part.signature)
+        for part in response.parts
+        if isinstance(part, wire.ThinkingPart) and work
+    ]
+    used = response.usage
+    usage = Usage(
+        # Cached tokens are part of the input, though some servers leave them out of its count.
+        input=max(used.input_tokens, used.cache_read_tokens + used.cache_write_tokens),
+        output=used.output_tokens,
+        cache_read=used.cache_read_tokens,
+        cache_write=used.cache_write_tokens,
+    )
+    return Reply(
+        message=Message(
+            role="assistant",
+            text=calls[-1].arguments if calls and not work else well_formed(response.text or ""),
+            calls=work,
+            thoughts=thoughts,
+            provider=response.provider_name,
+        ),
+        finish="length" if response.finish_reason == "length" else "stop",
+        usage=usage if usage.input else None,
+    )

@@ -14,7 +14,7 @@ from signoff.core.errors import clip
 from signoff.core.evidence import folded, stands_in, values_of
 from signoff.core.filed import Filed
 from signoff.core.sentences import sentences
-from signoff.runtime import reading
+from signoff.models.profiles import is_not_stated
 from signoff.runtime.frame import Frame
 from signoff.runtime.thinking import think
 
@@ -35,13 +35,12 @@ async def second_reading(frame: Frame, brief: Brief, report: Filed, task: str) -
     rows = {item.id: item for item in brief.items if item.fields}
     shown = [_row_cut_to_quotes(row, report) for row in rows.values()]
     shown += [one.quote for one in report.evidence if one.source not in rows]
-    messages = reading.messages("\n".join(shown), task or brief.goal)
-    request = Request(purpose="confirm", messages=messages, shape=reading.SHAPE)
-    second = (
-        await think(frame, "confirm", request, _Answer.model_validate, frame.crew.judge)
-    ).result
+    judge = frame.crew.judge
+    messages = judge.profile.question("\n".join(shown), task or brief.goal)
+    request = Request(purpose="confirm", messages=messages, shape=judge.profile.answer_shape)
+    second = (await think(frame, "confirm", request, _Answer.model_validate, judge)).result
     ours, theirs = as_text(report.result), as_text(second)
-    if not reading.is_absent(second) and (stands_in(ours, theirs) or stands_in(theirs, ours)):
+    if not is_not_stated(second) and (stands_in(ours, theirs) or stands_in(theirs, ours)):
         return None
     return f"From the quote alone, a second reader gave {clip(theirs)!r}, and not {clip(ours)!r}."
 

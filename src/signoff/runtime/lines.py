@@ -5,11 +5,12 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
+from functools import singledispatch
 
 from signoff.core.chat import Reply, Request, Usage
 from signoff.core.errors import UsageError
 from signoff.core.hashing import digest
-from signoff.models.base import OVERFLOW, ModelError, was_truncated
+from signoff.models.base import OVERFLOW, Connection, ModelError, was_truncated
 from signoff.models.model import Model
 from signoff.models.threads import in_thread
 
@@ -17,10 +18,23 @@ STRIKES = 3
 """After this many steps in a row have run out of retries, a model is taken to be down."""
 
 
+@singledispatch
+def connect(model: Model) -> Connection:
+    """A subclass of `Model`, such as the scripted one, can register a connection of its own."""
+    # Imported late, because model libraries take most of a second to load.
+    if model.is_local:
+        from signoff.models.local import Local
+
+        return Local(model)
+    from signoff.models.provider import Provider
+
+    return Provider(model)
+
+
 class Line:
     def __init__(self, model: Model, cuts: set[int]) -> None:
         self.model, self._cuts = model, cuts
-        self.connection = model.connect()
+        self.connection = connect(model)
         self.down: ModelError | None = None
         self._strikes = 0
         self._too_long: set[str] = set()

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from signoff.core.chat import Message, Reply, Request, user
 from signoff.core.errors import describe
 from signoff.core.tasks import step_id
+from signoff.models.json_replies import last_object, without_reasoning
 from signoff.models.model import Model
-from signoff.models.replies import last_object, spoken
 from signoff.runtime.frame import Frame
 from signoff.runtime.model_calls import complete
 from signoff.runtime.signals import Suspended
@@ -22,7 +22,7 @@ def content(reply: Reply, *, structured: bool = True) -> Any:
     """The JSON object or the text of a reply, or ValueError with what is wrong."""
     if reply.finish == "length":
         raise ValueError("it was cut off at the model's max_tokens. Be briefer")
-    if not (text := spoken(reply.message.text)):
+    if not (text := without_reasoning(reply.message.text)):
         raise ValueError("it is empty")
     if not structured:
         return text

@@ -107,7 +107,7 @@ class Forecast:
     def _prompt(self, seat: Seat, items: Sequence[Item], inputs: int) -> Call:
         worker, model = seat.worker, seat.model
         typed = 2 * _tokens(as_text(schema_of(worker.result))) if worker.result else 0
-        fixed = SHORT_PROMPT_TOKENS if model.is_constrained else PROMPT_TOKENS
+        fixed = SHORT_PROMPT_TOKENS if model.profile.short_forms else PROMPT_TOKENS
         read = sum(map(size, items)) + inputs * RESULT_TOKENS
         tokens = fixed + self._goal + _tokens(worker.job) + typed + read
         if worker.tools or worker.calls:

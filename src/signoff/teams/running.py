@@ -132,7 +132,12 @@ async def take_up(run: str, options: ResumeOptions, *, as_trial: bool = False) -
                 f"Run {run} is a trial of eval {state.eval}, which has its budget and its "
                 f"environment. Run the eval again with --id {state.eval}, or fork the run."
             )
-        setup = set_up(Wishes.among(options), items=len(state.scope), before=state.origin)
+        setup = set_up(
+            Wishes.among(options),
+            items=len(state.scope),
+            before=state.origin,
+            in_format_1=state.started.format == 1,
+        )
         earlier.check_fit(state, setup)
         others = branches.to_heed(store, run, setup.crew.team)
         journal.secrets = Secrets.of_environment()  # the team may have named more

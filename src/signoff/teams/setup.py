@@ -57,7 +57,9 @@ class Wishes:
         return cls(**{name: options[name] for name in cls.__dataclass_fields__ if name in options})
 
 
-def set_up(wishes: Wishes, *, items: int, before: Origin | None = None) -> Setup:
+def set_up(
+    wishes: Wishes, *, items: int, before: Origin | None = None, in_format_1: bool = False
+) -> Setup:
     was = before or Origin(flow="", folder=str(Path.cwd()), encoding=wishes.encoding)
     named = _earlier_team(before) if before and wishes.team is None else wishes.team
     loader = Loader(was.encoding, wishes.settings or {}, dict(was.settings))
@@ -66,13 +68,14 @@ def set_up(wishes: Wishes, *, items: int, before: Origin | None = None) -> Setup
     chosen = Model.model_validate(was.model) if was.model else None
     usual = (own and own.model) or Model(name=os.environ.get("SIGNOFF_MODEL") or EMBEDDED)
     chosen = _model(wishes.model, chosen or usual) if wishes.model else chosen
+    model = (chosen or usual).in_format_1() if in_format_1 else chosen or usual
     typed = columns(fields) if fields else None
-    team = ready(own or default_team(chosen or usual, has_items=items > 0, result=typed))
+    team = ready(own or default_team(model, has_items=items > 0, result=typed))
     given = was.budget.overridden(_budget(wishes.budget))
     dispatches = BASE_DISPATCHES + DISPATCHES_PER_ITEM_AND_WORKER * items * team.size
     caps = Budget(depth=DEPTH, dispatches=dispatches).overridden(team.budget).overridden(given)
     _check_depth(team, caps.depth)
-    crew = Crew(team, chosen or usual)
+    crew = Crew(team, model)
     secrets.watch(_key_variables(crew))
     _check_no_credentials(loader.values)
     if temporal := wishes.temporal or was.temporal:

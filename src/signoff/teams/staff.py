@@ -7,8 +7,8 @@ from msgspec import structs
 from signoff.core.filed import Filed
 from signoff.core.schemas import Schema
 from signoff.models.model import Model
+from signoff.models.profiles import READER_JOB
 from signoff.roster.team import Team, Worker
-from signoff.runtime import reading
 from signoff.runtime.frame import Assignment
 from signoff.runtime.leading import report_of
 from signoff.tools.equipment import Equipment
@@ -37,8 +37,7 @@ async def _with_tools(equipment: Equipment, assignment: Assignment) -> Filed:
 def default_team(model: Model, *, has_items: bool, result: Schema | None = None) -> Team:
     if not has_items:
         return Team(workers={"generalist": Worker(job="You do any task from your own knowledge.")})
-    reader = Worker(job=reading.JOB, result=result)
-    if model.is_constrained and result is None:
-        # A second attempt would only guess again, until some guess got through.
-        reader = Worker(job=reading.JOB, confirm=["in_quote", "second_reader"], attempts=1)
+    reader = Worker(job=READER_JOB, result=result)
+    if (checks := model.profile.default_checks) and result is None:
+        reader = Worker(job=READER_JOB, confirm=list(checks), attempts=1)
     return Team(topology="fanout", workers={"reader": reader})

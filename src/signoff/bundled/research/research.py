@@ -11,7 +11,6 @@ from . import claims
 from .claims import Claim
 
 MOST_QUESTIONS = 6
-MOST_FOR_A_SMALL_MODEL = 3
 
 SPLIT = """\
 You lead a piece of research. Split the goal into short questions that can be looked up side by \
@@ -44,8 +43,7 @@ class Findings(RootModel[list[Finding]]):
 async def research(ctx: Context) -> str:
     searchers = _searchers(ctx)
     questions = await _split(ctx)
-    # A capable model reads each document once, and writes the report, for all the questions.
-    topics = questions if ctx.model.is_constrained else [" ".join(questions)]
+    topics = questions if ctx.model.profile.one_question_at_a_time else [" ".join(questions)]
     lots = [(name, question, list[str]()) for question in questions for name in searchers]
     lots += [("reader", topic, [item]) for item in ctx.items for topic in topics]
     outcomes = await ctx.gather(
@@ -91,7 +89,7 @@ class Section:
             "writer",
             task=WRITE.format(question=self.topic, quotes=listing),
             inputs=self.found,
-            result=claims.shape(len(quotes), 1 if self.ctx.model.is_local else 2 * len(quotes)),
+            result=claims.shape(len(quotes), self.ctx.model.profile.most_claims or 2 * len(quotes)),
             reason=f"{len(quotes)} quotes have been verified.",
             feedback=feedback,
             replaces=self._drafts[-1:],
@@ -114,8 +112,8 @@ def _searchers(ctx: Context) -> list[str]:
 
 async def _split(ctx: Context) -> list[str]:
     shape = Questions.model_json_schema()
-    if ctx.model.is_constrained:
-        shape["properties"]["questions"]["maxItems"] = MOST_FOR_A_SMALL_MODEL
+    if most := ctx.model.profile.most_questions:
+        shape["properties"]["questions"]["maxItems"] = most
     prompt = f"Split this goal into questions: {ctx.task or ctx.goal}"
     split = await ctx.think("split", prompt, Questions, instructions=SPLIT, shape=shape)
     return list({" ".join(one.casefold().split()): one for one in split.questions}.values())

@@ -41,7 +41,7 @@ async def review(ctx: Context) -> str:
 
 async def _review(ctx: Context, file: str) -> list[tuple[Located, bool]] | None:
     """Each finding, and whether it was confirmed. None if the file got no accepted review."""
-    typed = FewFindings if ctx.model.is_local else Findings
+    typed = FewFindings if ctx.model.profile.few_findings else Findings
     outcome = await ctx.delegate(file, "reviewer", items=[file], result=typed)
     if not outcome.accepted:
         return None

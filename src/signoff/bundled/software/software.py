@@ -131,8 +131,8 @@ class Project:
     async def mend(self, fault: str) -> None:
         """A failure goes to the engineer. If it outlives that, the test may be what is wrong."""
         if self.tests == self.examples and not self._latest["build"].accepted:
-            # Shown its own function, a weak model gives it back unchanged.
-            await self.write(self.tasks[0], fault, afresh=True)
+            afresh = self.ctx.model.profile.rewrites_from_scratch
+            await self.write(self.tasks[0], fault, afresh=afresh)
             return
         again = self.faults[-1:] == [fault] and self.test_file in fault
         self.faults.append("" if again else fault)

@@ -16,6 +16,7 @@ from signoff.cli.commands.options import (
     Price,
     Public,
     Settings,
+    Small,
     TeamFile,
 )
 
@@ -55,6 +56,7 @@ def evaluate(
     model: ModelName = None,
     base_url: BaseUrl = None,
     model_mode: Mode = None,
+    small: Small = False,
     price: Price = None,
     budget: Caps = None,
     encoding: Encoding = None,
@@ -68,7 +70,9 @@ def evaluate(
     """Measure a team on tasks with known answers. --budget covers all trials together."""
     from signoff.cli import driving, evaluating
 
-    options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
+    options = driving.options(
+        team, settings, ledger, budget, model, base_url, model_mode, small, price
+    )
     more = {"k": k, "limit": limit, "baseline": baseline or None, "trials": trials, "id": id}
     given = {**options, **more, "encoding": encoding, "public": public}
     evaluating.measure(tasks, threshold or [], given, driving.Output(as_json, out))

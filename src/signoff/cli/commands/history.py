@@ -16,6 +16,7 @@ from signoff.cli.commands.options import (
     Price,
     Run,
     Settings,
+    Small,
     TeamFile,
 )
 
@@ -39,6 +40,7 @@ def fork(
     model: ModelName = None,
     base_url: BaseUrl = None,
     model_mode: Mode = None,
+    small: Small = False,
     price: Price = None,
     budget: Caps = None,
     out: Out = None,
@@ -48,7 +50,9 @@ def fork(
     """Go on from any point of a run, as a new run."""
     from signoff.cli import driving
 
-    options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
+    options = driving.options(
+        team, settings, ledger, budget, model, base_url, model_mode, small, price
+    )
     driving.branch(run, at, id, answer, options, driving.Output(as_json, out))
 
 

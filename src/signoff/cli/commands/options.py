@@ -35,6 +35,9 @@ BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible
 Mode = Annotated[
     str | None, Option(metavar="MODE", help="How the model replies: native, schema or text.")
 ]
+Small = Annotated[
+    bool, Option("--small-model", help="The model is small: give it short forms and tight limits.")
+]
 Price = Annotated[
     str | None,
     Option(

@@ -18,6 +18,7 @@ from signoff.cli.commands.options import (
     Public,
     Run,
     Settings,
+    Small,
     TeamFile,
     Temporal,
 )
@@ -53,6 +54,7 @@ def run(
     model: ModelName = None,
     base_url: BaseUrl = None,
     model_mode: Mode = None,
+    small: Small = False,
     price: Price = None,
     budget: Caps = None,
     encoding: Encoding = None,
@@ -65,7 +67,9 @@ def run(
     """Give a goal to a team."""
     from signoff.cli import driving
 
-    options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
+    options = driving.options(
+        team, settings, ledger, budget, model, base_url, model_mode, small, price
+    )
     options["temporal"] = temporal
     reading = {"rows": rows, "sheet": sheet, "encoding": encoding, "public": public}
     more = {"id": id, "fields": field, "after": after, "reuse": reuse, **reading}
@@ -80,6 +84,7 @@ def resume(
     model: ModelName = None,
     base_url: BaseUrl = None,
     model_mode: Mode = None,
+    small: Small = False,
     price: Price = None,
     budget: Caps = None,
     out: Out = None,
@@ -90,6 +95,8 @@ def resume(
     """Go on with a run. No recorded step runs again."""
     from signoff.cli import driving
 
-    options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
+    options = driving.options(
+        team, settings, ledger, budget, model, base_url, model_mode, small, price
+    )
     options["temporal"] = temporal
     driving.go_on(run, options, driving.Output(as_json, out))

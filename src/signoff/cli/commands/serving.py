@@ -13,6 +13,7 @@ from signoff.cli.commands.options import (
     ModelName,
     Price,
     Settings,
+    Small,
     TeamFile,
     Temporal,
 )
@@ -39,6 +40,7 @@ def serve(
     model: ModelName = None,
     base_url: BaseUrl = None,
     model_mode: Mode = None,
+    small: Small = False,
     price: Price = None,
     budget: Caps = None,
     ledger: Ledger = LEDGER,
@@ -47,7 +49,9 @@ def serve(
     """Open the dashboard. With --team, also offer that team to other agents over A2A."""
     from signoff.cli import driving, serving
 
-    options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
+    options = driving.options(
+        team, settings, ledger, budget, model, base_url, model_mode, small, price
+    )
     options["temporal"] = temporal
     serving.serve(options, port, max_runs, callers_approve)
 
@@ -66,6 +70,7 @@ def mcp(
     model: ModelName = None,
     base_url: BaseUrl = None,
     model_mode: Mode = None,
+    small: Small = False,
     price: Price = None,
     budget: Caps = None,
     ledger: Ledger = LEDGER,
@@ -73,5 +78,7 @@ def mcp(
     """Offer a team to an assistant, as MCP tools."""
     from signoff.cli import driving, serving
 
-    options = driving.options(team, settings, ledger, budget, model, base_url, model_mode, price)
+    options = driving.options(
+        team, settings, ledger, budget, model, base_url, model_mode, small, price
+    )
     serving.mcp(options, port, max_runs, files)

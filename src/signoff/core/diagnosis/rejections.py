@@ -19,7 +19,7 @@ FALSE_QUOTE = Kind(
     DISOBEYED,
     "{who} gave a quote that is not in its source",
     "Have {who} copy its quotes word for word. A model can only pick true ones with "
-    "`--model-mode schema`.",
+    "`--small-model --model-mode schema`.",
 )
 WRONG_SHAPE = Kind(
     DISOBEYED,

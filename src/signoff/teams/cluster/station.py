@@ -95,7 +95,9 @@ class Station:
         try:
             if wishes.team is None and not origin.default_team:
                 raise UsageError("It was started with no --team")
-            setup = set_up(wishes, items=len(state.scope), before=origin)
+            setup = set_up(
+                wishes, items=len(state.scope), before=origin, in_format_1=state.started.format == 1
+            )
         except UsageError as error:
             raise UsageError(f"The worker process {me} cannot take this run. {error}") from None
         if parts := definition.differences(setup.origin.definition, origin.definition):

@@ -163,8 +163,8 @@ class Supervisor:
         return "\n".join([the_goal(self.ctx), seen, self.notice.strip()]).strip()
 
     def choices(self, steps: Collection[str]) -> forms.Choices:
-        short = self.ctx.model.is_constrained
-        return forms.Choices(self.agenda.workers, steps, bool(self.agenda.items), short)
+        limits = self.ctx.model.profile.plan_limits
+        return forms.Choices(self.agenda.workers, steps, bool(self.agenda.items), limits)
 
     def what_is_open(self) -> str:
         steps = listed(entry.step.id for entry in self.agenda.open())

@@ -7,10 +7,9 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field, StrictBool
 
 from signoff.core.schemas import FLAG, TEXT, Schema, choice, list_of, record_of
+from signoff.models.profiles import PlanLimits
 
 ALL_ITEMS = "*"
-MOST_SHORT_STEPS = 4
-MOST_CHOICES = 20
 
 PLAN = """\
 You lead a team. Plan how to reach the goal with as few steps as will do: one step for a simple \
@@ -76,58 +75,63 @@ class Choices(NamedTuple):
     workers: Collection[str]
     steps: Collection[str]
     has_items: bool
-    short: bool
-    """Left free, a small model adds steps until it runs out of tokens, and invents their ids.
-    In a short form it has a step for each worker at most, which can need only earlier ones."""
+    limits: PlanLimits | None
+    """From the model's profile."""
 
 
 def plan_instructions(choices: Choices) -> str:
-    return PLAN + ("" if choices.short else HOLD) + (ITEMS if choices.has_items else "")
+    return PLAN + ("" if choices.limits else HOLD) + (ITEMS if choices.has_items else "")
 
 
 def plan_shape(choices: Choices) -> Schema:
-    if not choices.short:
-        facts = dict.fromkeys(Facts.model_fields, list_of(TEXT))
-        steps = list_of(_free_step(choices, hold=FLAG), least=1)
-        return record_of(facts=record_of(**facts), steps=steps)
-    known, places = list(choices.steps)[-MOST_CHOICES:], []
-    for name in islice(_unused_ids(choices), min(len(choices.workers), MOST_SHORT_STEPS)):
-        places.append(_short_step(choices, [name], known))
-        known.append(name)
-    facts = dict.fromkeys(Facts.model_fields, list_of(TEXT | {"maxLength": 80}, most=2))
-    steps = {"type": "array", "prefixItems": places, "items": False, "minItems": 1}
-    return record_of(facts=record_of(**facts), steps=steps)
+    if limits := choices.limits:
+        fact = TEXT | {"maxLength": limits.fact_length}
+        facts, steps = list_of(fact, most=limits.facts_of_a_kind), _limited_steps(choices, limits)
+    else:
+        facts, steps = list_of(TEXT), list_of(_step(choices, hold=FLAG), least=1)
+    return record_of(facts=record_of(**dict.fromkeys(Facts.model_fields, facts)), steps=steps)
 
 
 def round_shape(choices: Choices) -> Schema:
     questions = {"satisfied": FLAG, "looping": FLAG, "progress": FLAG}
-    if not choices.short:
-        return record_of(**questions, next=list_of(_free_step(choices)), read=list_of(TEXT))
-    known = list(choices.steps)[-MOST_CHOICES:]
-    step = _short_step(choices, [*known, next(_unused_ids(choices))], known)
-    return record_of(**questions, next=list_of(step, most=1), read=_some_of(known))
+    if not (limits := choices.limits):
+        return record_of(**questions, next=list_of(_step(choices)), read=list_of(TEXT))
+    known = list(choices.steps)[-limits.ids_offered :]
+    step = _limited_step(choices, limits, [*known, next(_unused_ids(choices))], known)
+    return record_of(**questions, next=list_of(step, most=1), read=_some_of(known, limits))
 
 
-def _free_step(choices: Choices, **more: Schema) -> Schema:
-    return _step(choices, TEXT, list_of(TEXT), list_of(TEXT), **more)
+def _step(choices: Choices, **changed: Schema) -> Schema:
+    fields = {"id": TEXT, "worker": choice(choices.workers), "task": TEXT, "needs": list_of(TEXT)}
+    fields |= {"criteria": TEXT, "items": list_of(TEXT), **changed}
+    if not choices.has_items:
+        del fields["items"]
+    return record_of(**fields)
 
 
-def _short_step(choices: Choices, ids: list[str], known: list[str]) -> Schema:
-    # The first step has no result to work from, so it reads the items.
-    items = list_of(choice([ALL_ITEMS]), least=0 if known else 1, most=1)
-    return _step(choices, choice(ids), _some_of(known), items)
+def _limited_steps(choices: Choices, limits: PlanLimits) -> Schema:
+    known, places = list(choices.steps)[-limits.ids_offered :], []
+    for name in islice(_unused_ids(choices), min(len(choices.workers), limits.steps)):
+        places.append(_limited_step(choices, limits, [name], known))
+        known.append(name)
+    return {"type": "array", "prefixItems": places, "items": False, "minItems": 1}
 
 
-def _step(choices: Choices, ids: Schema, needs: Schema, items: Schema, **more: Schema) -> Schema:
-    task, criteria = (TEXT | {"maxLength": n} if choices.short else TEXT for n in (240, 60))
-    fields = {"id": ids, "worker": choice(choices.workers), "task": task, "needs": needs}
-    reads = {"items": items} if choices.has_items else {}
-    return record_of(**fields, criteria=criteria, **reads, **more)
+def _limited_step(choices: Choices, limits: PlanLimits, ids: list[str], known: list[str]) -> Schema:
+    return _step(
+        choices,
+        id=choice(ids),
+        task=TEXT | {"maxLength": limits.task_length},
+        needs=_some_of(known, limits),
+        criteria=TEXT | {"maxLength": limits.criteria_length},
+        # The first step has no result to work from, so it reads the items.
+        items=list_of(choice([ALL_ITEMS]), least=0 if known else 1, most=1),
+    )
 
 
 def _unused_ids(choices: Choices) -> Iterator[str]:
     return (f"s{number}" for number in count(1) if f"s{number}" not in choices.steps)
 
 
-def _some_of(names: list[str]) -> Schema:
-    return list_of(choice(names), most=min(len(names), 3)) if names else list_of(TEXT, most=0)
+def _some_of(names: list[str], limits: PlanLimits) -> Schema:
+    return list_of(choice(names) if names else TEXT, most=min(len(names), limits.ids_chosen))

@@ -7,12 +7,13 @@ from msgspec import structs
 from signoff.core.chat import Call, Message, Request, user
 from signoff.core.errors import clip
 from signoff.core.filed import Filed
+from signoff.models.profiles import Profile
 from signoff.runtime import thinking
 from signoff.runtime.frame import Assignment
 from signoff.runtime.model_calls import complete
-from signoff.workers.model.forms import form_for
-from signoff.workers.model.pages import PAGE, SHORT_PAGE
+from signoff.workers.model.forms import FullForm, TextForm
 from signoff.workers.model.reports import read_report
+from signoff.workers.model.short_forms import short_form
 from signoff.workers.model.sources import Source, with_images
 from signoff.workers.model.toolbox import Toolbox
 
@@ -67,13 +68,20 @@ def _reminded(opening: list[Message], deeds: list[Call]) -> list[Message]:
     return [*opening[:-1], user(f"{opening[-1].text}\n\nYou have already called:\n{done}")]
 
 
+def _form(assignment: Assignment, profile: Profile) -> FullForm:
+    if assignment.seat.worker.format == "text" and not assignment.result:
+        return TextForm(assignment)
+    return short_form(assignment, profile) if profile.short_forms else FullForm(assignment)
+
+
 async def converse(assignment: Assignment, given: Sequence[Source], prefix: str) -> Filed | None:
     """None if what it was given does not fit the model's window."""
     seat, worker = assignment.seat, assignment.seat.worker
     model = seat.stronger if seat.stronger and assignment.brief.attempt > 1 else seat.model
-    form = form_for(assignment, model)
+    profile = model.profile
+    form = _form(assignment, profile)
     opening, history = form.opening(given), History()
-    toolbox = Toolbox(assignment, prefix, SHORT_PAGE if model.is_constrained else PAGE)
+    toolbox = Toolbox(assignment, prefix, profile.page_size)
     needs_a_source = assignment.task.purpose == "work" and (
         bool(worker.kits) or not assignment.task.items
     )
@@ -81,13 +89,12 @@ async def converse(assignment: Assignment, given: Sequence[Source], prefix: str)
     for turn in range(1, worker.max_turns + 1):
         sources = [*given, *toolbox.sources]
         reminded = _reminded(opening, toolbox.deeds(history.dropped))
-        # A small model answers without looking, or asks the same for ever, unless it is stopped.
         request = Request(
             purpose="work",
             messages=[*with_images(reminded, given), *history.messages],
             shape=form.shape(sources),
-            tools=[] if model.is_constrained and history.repeats else toolbox.signatures,
-            must_call=model.is_constrained and turn == 1 and needs_a_source,
+            tools=[] if profile.withdraws_tools and history.repeats else toolbox.signatures,
+            must_call=profile.must_call_first and turn == 1 and needs_a_source,
             redraft=worker.format == "text" and bool(assignment.brief.feedback),
         )
         reply = await complete(assignment.frame, f"{prefix}turn-{turn}", request, model)
@@ -100,7 +107,7 @@ async def converse(assignment: Assignment, given: Sequence[Source], prefix: str)
         else:
             try:
                 said = thinking.content(reply, structured=request.shape is not None)
-                filed = read_report(said, assignment, sources)
+                filed = read_report(said, form, sources)
                 return structs.replace(filed, read_whole=history.whole and toolbox.pages.all_read)
             except ValueError as error:
                 if (unusable := unusable + 1) == thinking.TRIES or turn == worker.max_turns:

@@ -9,9 +9,6 @@ from signoff.core.errors import suggest
 from signoff.core.schemas import choice, record_of
 
 READ_MORE = "read_more"
-PAGE = 16_000
-SHORT_PAGE = 2_000
-"""Characters, for a small model."""
 
 
 class Turn(BaseModel):

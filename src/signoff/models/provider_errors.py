@@ -2,17 +2,14 @@
 
 import os
 import re
-from typing import TYPE_CHECKING
 
 from pydantic_ai import exceptions as faults
 
 from signoff.core.errors import clip, describe
 from signoff.models.base import Blind, ModelError
+from signoff.models.model import Model
 
-if TYPE_CHECKING:
-    from signoff.models.model import Model
-
-_PASSING = (
+_TRANSIENT = (
     faults.ModelRateLimitError,
     faults.ModelUnavailableError,
     faults.ModelServerError,
@@ -24,8 +21,8 @@ _OVERFLOW_WORDS = re.compile(r"context[ _](size|length|window)|prompt is too lon
 """For servers whose overflow pydantic-ai does not know, such as llama.cpp."""
 
 
-def unopened(model: "Model", error: Exception) -> str | None:
-    """Why no client could be made for it, if that is for the user to mend."""
+def setup_problem(model: Model, error: Exception) -> str | None:
+    """Why no client could be made for the model, if the user can fix that."""
     name, said = model.name, str(error)
     if isinstance(error, ImportError):
         package = re.search(r"pydantic-ai-slim\[[\w-]+\]|socksio", said)
@@ -46,7 +43,7 @@ def unopened(model: "Model", error: Exception) -> str | None:
     )
 
 
-def explained(model: "Model", error: Exception, *, has_images: bool) -> ModelError:
+def classify(model: Model, error: Exception, *, has_images: bool) -> ModelError:
     where = f"{model.name} at {model.base_url}" if model.base_url else model.name
     said = f"The model {where} failed: {clip(str(error), 400)}"
     status = getattr(error, "status_code", None)
@@ -63,15 +60,15 @@ def explained(model: "Model", error: Exception, *, has_images: bool) -> ModelErr
         return ModelError(said, lasting=True)
     if re.search(r"response_format|json_schema|structured output|grammar", str(error)):
         return ModelError(f"{said} Use --model-mode text (`mode: text` in a team file).")
-    if isinstance(error, _PASSING) or status in (408, 429) or (status or 0) >= 500:
+    if isinstance(error, _TRANSIENT) or status in (408, 429) or (status or 0) >= 500:
         unsent = status is not None or getattr(error, "phase", None) in ("pool", "connect")
-        return ModelError(said, passing=True, billed=not unsent, retry_after=_told_wait(error))
+        return ModelError(said, passing=True, billed=not unsent, retry_after=_retry_after(error))
     if "tool" in str(error):
         return ModelError(f"{said} Use --model-mode schema (`mode: schema` in a team file).")
     return Blind(said) if has_images and status in (400, 415, 422) else ModelError(said)
 
 
-def unreadable(model: "Model", error: Exception) -> ModelError:
+def unreadable(model: Model, error: Exception) -> ModelError:
     said = f"The model {model.name} gave a reply that cannot be read"
     return ModelError(f"{said} ({describe(error)}).{_other_api(model)}", billed=True)
 
@@ -84,20 +81,20 @@ def is_overflow(error: Exception) -> bool:
 
 
 def _is_about_images(error: Exception, model: str) -> bool:
-    """Some servers say so with a 404 or a 500, which would else stop all calls to the model."""
+    """Some servers say so with a 404 or a 500, which would otherwise mark the model as down."""
     if getattr(error, "status_code", None) in (408, 429, 502, 503, 504):
         return False
     return bool(re.search(r"\b(image|vision|multi-?modal)", str(error).replace(model, ""), re.I))
 
 
-def _told_wait(error: Exception) -> float | None:
+def _retry_after(error: Exception) -> float | None:
     """pydantic-ai reads dates and whole seconds, and some servers send fractions."""
     told = (getattr(error, "headers", None) or {}).get("retry-after", "")
     fraction = float(told) if re.fullmatch(r"\d+\.\d+", told) else None
     return getattr(error, "retry_after", None) or fraction
 
 
-def _other_api(model: "Model") -> str:
+def _other_api(model: Model) -> str:
     provider, _, name = model.name.partition(":")
     if model.base_url or provider != "openai" or not os.environ.get("OPENAI_BASE_URL"):
         return ""

@@ -96,6 +96,17 @@ def test_a_redirect_to_another_server_is_followed_without_the_key(monkeypatch):
     assert "Authorization" not in second.headers[0]
 
 
+def test_a_server_gets_nothing_that_the_environment_holds_for_openai(monkeypatch):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "for-openai")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Token: for-openai\nauthorization: for-openai")
+    monkeypatch.setenv("SIGNOFF_API_KEY", "key-of-the-server")
+    with model_server(lambda _: GOOD) as server:
+        assert read(server.model()).status == "complete"
+    assert server.headers[0]["Authorization"] == "Bearer key-of-the-server"
+    assert "for-openai" not in str(server.headers[0])
+
+
 def test_a_compressed_reply_is_read():
     packed = 200, gzip.compress(json.dumps(GOOD).encode()), {"Content-Encoding": "gzip"}
     with model_server(lambda _: packed) as server:

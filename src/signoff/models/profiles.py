@@ -1,0 +1,167 @@
+"""Every concession that signoff makes to a small model.
+
+signoff is designed for capable models, so `CAPABLE` has each concession turned off and `SMALL` has
+them all on. Other code reads a field of `Model.profile`, and never asks what kind of model it has.
+The short forms themselves are in `workers/model/short_forms.py`.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from signoff.core.chat import Message, Request, Signature, system, user
+from signoff.core.contract import as_text
+from signoff.core.schemas import TEXT, Schema, record_of
+
+NOT_STATED = "not stated"
+READER_JOB = "You answer from the document alone."
+_READER_RULES = f"""\
+Reply in JSON. "result": the answer in a few words, copied from the document, or "{NOT_STATED}" if \
+the document does not give it."""
+
+_FERRY = """\
+The ferry to Skarra leaves at 7:40 on weekdays. It is run by Nordlys Lines, which bought the route \
+from the council in 2011 because repairs had become too costly."""
+_KILN = "The kiln was rebuilt in brick after the fire. Its two chambers hold up to 900 pots."
+_PERMIT = "Market stall permit, row C. It is valid until 4 May 2019, and is not transferable."
+_EXAMPLES = (
+    (_FERRY, "Who runs the ferry?", "Nordlys Lines"),
+    (_KILN, "Which river flows past the stadium?", NOT_STATED),
+    (_KILN, "How many pots fit in the kiln?", "up to 900"),
+    (_PERMIT, "When does each permit expire?", "4 May 2019"),
+)
+"""Made up. They are the same in every request, so a prefix cache pays for them once."""
+
+
+@dataclass(frozen=True, slots=True)
+class PlanLimits:
+    """Without limits, a small model adds steps until it runs out of tokens, and invents their ids.
+
+    With them, a plan also has at most one step for each worker, and a step can need only earlier
+    ones. Lengths are in characters.
+    """
+
+    steps: int = 4
+    ids_offered: int = 20
+    ids_chosen: int = 3
+    facts_of_a_kind: int = 2
+    fact_length: int = 80
+    task_length: int = 240
+    criteria_length: int = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """The defaults are those of a capable model."""
+
+    max_tokens: int = 4096
+    """The longest reply, unless the model's settings give one."""
+
+    # Workers
+    short_forms: bool = False
+    """It gives only a result, and picks its quotes from the source's own sentences. Code moves a
+    quote that points at the wrong sentence."""
+    default_checks: tuple[Literal["in_quote", "second_reader"], ...] = ()
+    """For the reader of a run with no team. With these, the reader gets one attempt: a second
+    would only guess again, until some guess passed."""
+
+    # Tools
+    page_size: int = 16_000
+    """How many characters of a tool's result it reads at a time."""
+    must_call_first: bool = False
+    """It cannot answer in its first turn, or it would answer without looking."""
+    withdraws_tools: bool = False
+    """It must report once it has repeated a call, or it would repeat the call for ever."""
+    hides_optional_arguments: bool = False
+    """It would fill in every argument that it is shown."""
+
+    # One question about one document
+    examples: tuple[tuple[str, str, str], ...] = ()
+    """Each is a document, a question and the answer."""
+    answer_length: int | None = None
+
+    # The supervisor
+    plan_limits: PlanLimits | None = None
+
+    # Bundled teams
+    most_questions: int | None = None
+    """`research` splits its goal into no more questions than this."""
+    one_question_at_a_time: bool = False
+    """`research` reads each document once for each question, and reports on each separately."""
+    most_claims: int | None = None
+    """In one section of a `research` report."""
+    few_findings: bool = False
+    """`review` asks for a few short findings, or the model would list them until it was cut off."""
+    rewrites_from_scratch: bool = False
+    """`software` hides a failed function from its author, who would give it back unchanged."""
+
+    def adapt_tools(self, request: Request) -> Request:
+        """The request, with its tools as this model is to see them."""
+        if not self.hides_optional_arguments:
+            return request
+        return request.model_copy(update={"tools": [*map(_required_only, request.tools)]})
+
+    def question(self, document: str, question: str, job: str = READER_JOB) -> list[Message]:
+        """The prompt for copying one answer out of one document."""
+        examples = [
+            message
+            for text, asked, answer in self.examples
+            for message in (_question(text, asked), _answer(answer))
+        ]
+        return [system(f"{job} {_READER_RULES}"), *examples, _question(document, question)]
+
+    @property
+    def answer_shape(self) -> Schema:
+        """The schema of the reply to `question`."""
+        limit = {"maxLength": self.answer_length} if self.answer_length else {}
+        return record_of(result=TEXT | limit)
+
+
+CAPABLE = Profile()
+
+SMALL = Profile(
+    max_tokens=512,
+    short_forms=True,
+    default_checks=("in_quote", "second_reader"),
+    page_size=2_000,
+    must_call_first=True,
+    withdraws_tools=True,
+    hides_optional_arguments=True,
+    examples=_EXAMPLES,
+    answer_length=120,
+    plan_limits=PlanLimits(),
+    most_questions=3,
+    one_question_at_a_time=True,
+    most_claims=1,
+    few_findings=True,
+    rewrites_from_scratch=True,
+)
+
+# A resume must ask for the same tasks as the ledger has. Runs of format 1 gave one concession to
+# every model, and most of them to any model in schema mode.
+FORMAT_1 = replace(CAPABLE, rewrites_from_scratch=True)
+FORMAT_1_SCHEMA_MODE = replace(
+    SMALL,
+    max_tokens=CAPABLE.max_tokens,
+    hides_optional_arguments=False,
+    most_claims=None,
+    few_findings=False,
+)
+
+
+def is_not_stated(result: object) -> bool:
+    return isinstance(result, str) and result.strip(" .").casefold() == NOT_STATED
+
+
+def _question(document: str, question: str) -> Message:
+    return user(f"Document:\n{document}\n\nQuestion: {question}")
+
+
+def _answer(answer: str) -> Message:
+    return Message(role="assistant", text=f'{{"result": {as_text([answer])[1:-1]}}}')
+
+
+def _required_only(tool: Signature) -> Signature:
+    required = tool.parameters.get("required", [])
+    known = tool.parameters.get("properties", {})
+    kept = {"properties": {name: known[name] for name in known if name in required}}
+    return tool.model_copy(update={"parameters": tool.parameters | kept})
