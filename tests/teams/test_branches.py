@@ -141,3 +141,11 @@ def test_a_team_that_cannot_act_goes_on_in_both_ledgers():
     signoff.run(GOAL, items(2), team=team, budget=ONE)
     Ledger().copy("r1", to="b.db")
     assert signoff.resume("r1", team=team, budget=ALL).status == "complete"
+
+
+@pytest.mark.parametrize("written_from", [DEFAULT_LEDGER, "b.db"])
+def test_a_receipt_of_a_copied_run_holds_against_both_ledgers(half_paid, written_from):
+    Ledger().copy(half_paid, to="b.db")
+    signoff.write_receipt(half_paid, "receipt.json", ledger=written_from)
+    for ledger in (DEFAULT_LEDGER, "b.db"):
+        assert signoff.verify_receipt("receipt.json", items=items(2), ledger=ledger).holds

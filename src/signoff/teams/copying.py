@@ -9,12 +9,13 @@ from pathlib import Path
 
 from signoff.core import result
 from signoff.core.errors import LedgerError, UsageError
-from signoff.core.events import Deed, Event, KinActed
+from signoff.core.events import Deed, KinActed
 from signoff.core.state import State
 from signoff.store import Location, open_store, refusals, shown
 from signoff.store.base import Store
 from signoff.store.journal import row
 from signoff.teams import branches, earlier, forking
+from signoff.teams.reading import shared_head
 
 log = logging.getLogger("signoff")
 
@@ -62,19 +63,6 @@ def _copied(run: str, to: Location) -> KinActed:
 
 def _is_alike(source: Store, target: Store, run: str) -> bool:
     return shared_head(source, run) == shared_head(target, run)
-
-
-def shared_head(store: Store, run: str) -> tuple[int, str]:
-    """The head of its chain, short of the notes that it was copied, which the copies lack."""
-    length, head = store.head(run)
-    while _notes_a_copy(store.read(run, after=length - 1, until=length)[0].event):
-        length -= 1
-        head = store.hash_at(run, length) or ""
-    return length, head
-
-
-def _notes_a_copy(event: Event) -> bool:
-    return isinstance(event, KinActed) and all(deed.branch == "copy" for deed in event.deeds)
 
 
 def _at_rest(source: Store, run: str) -> State:

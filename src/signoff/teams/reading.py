@@ -4,7 +4,7 @@ from contextlib import closing
 
 from signoff.core import result
 from signoff.core.errors import UsageError
-from signoff.core.events import RunStarted
+from signoff.core.events import Event, KinActed, RunStarted
 from signoff.core.result import Result
 from signoff.core.state import State, fold
 from signoff.store import Location, open_store
@@ -23,6 +23,19 @@ def state_of(store: Store, run: str, at: int | None = None) -> State:
     if at is not None:
         check_point(run, at, store.head(run)[0])
     return fold(store.scan(run, until=at))
+
+
+def shared_head(store: Store, run: str) -> tuple[int, str]:
+    """The head of its chain, short of the notes that it was copied, which the copies lack."""
+    length, head = store.head(run)
+    while _notes_a_copy(store.read(run, after=length - 1, until=length)[0].event):
+        length -= 1
+        head = store.hash_at(run, length) or ""
+    return length, head
+
+
+def _notes_a_copy(event: Event) -> bool:
+    return isinstance(event, KinActed) and all(deed.branch == "copy" for deed in event.deeds)
 
 
 def check_point(run: str, at: int, length: int) -> int:

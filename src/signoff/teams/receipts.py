@@ -17,6 +17,7 @@ from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
 from signoff.store.contents import Contents
 from signoff.store.secrets import left_masked
+from signoff.teams.reading import shared_head
 from signoff.teams.targets import Target
 
 
@@ -41,7 +42,7 @@ def write_receipt(run: str, path: files.Place, *, ledger: Location = DEFAULT_LED
     Target(path, ledger).check_run(run)
     with closing(open_store(ledger)) as store:
         # The head first, since a run that is being driven grows while it is read.
-        length, last = store.head(run)
+        length, last = shared_head(store, run)
         _, receipt = _issue(store, run, Head(events=length, sha256=last))
     data, sha256 = dump_receipt(receipt)
     files.write(path, data)

@@ -1,6 +1,7 @@
 """A run's items: gathered as it starts, and compared with their files when it resumes."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -29,6 +30,7 @@ from signoff.inputs.files import (
 from signoff.inputs.rows import read_rows
 from signoff.inputs.text import FileError, name_of, sha256_of
 from signoff.store.location import own_files
+from signoff.store.secrets import STRUCK
 
 Place = str | os.PathLike[str]
 
@@ -183,7 +185,10 @@ def changed(state: State, values: Values) -> Iterator[str]:
     folder, encoding, items = Path(state.origin.folder), state.origin.encoding, state.started.items
 
     def differs(name: str, item: Item) -> bool:
-        return name not in items or encode(snapshot(item)) != values.data(items[name])
+        if name not in items:
+            return True
+        now, then = encode(snapshot(item)), values.data(items[name])
+        return now != then and not (state.started.format == 1 and _is_struck_from(now, then))
 
     table = state.started.table
     for name in state.started.files:
@@ -201,3 +206,11 @@ def changed(state: State, values: Values) -> Iterator[str]:
             same = False
         if not same:
             yield name
+
+
+def _is_struck_from(now: bytes, then: bytes) -> bool:
+    """Format 1 stored `[secret]` in place of each credential, and kept no trace of its value."""
+    first, *rest = then.split(STRUCK.encode())
+    between = b"".join(b"(?>.+?%b)" % re.escape(part) for part in rest[:-1])
+    pattern = b"%b%b.+%b" % (re.escape(first), between, re.escape(rest[-1])) if rest else None
+    return bool(pattern and re.fullmatch(pattern, now))
