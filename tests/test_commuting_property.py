@@ -95,3 +95,13 @@ def test_a_persons_event_commutes_with_the_drivers(names, flow_acts, data):
             for place in range(earliest(before, said.event), len(before)):
                 assert outcome([*before[:place], said, *before[place:]], location) == last
         resume("r1", team=team, ledger=location)
+
+
+def test_an_answer_counts_the_same_before_and_after_a_takeover():
+    team, ledger = fanout(WORKERS["outward"]), Ledger()
+    first, second = (run("When?", items(1), team=team).run for _ in range(2))
+    ledger.answer(first, {"q1": "approve"})
+    ledger.takeover(first)
+    ledger.takeover(second)
+    ledger.answer(second, {"q1": "approve"})
+    assert ledger.result(first).status == ledger.result(second).status == "blocked"

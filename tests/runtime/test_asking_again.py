@@ -90,3 +90,11 @@ def test_a_workers_approval_shows_what_it_would_work_on():
     short, long = run("Pay.", bills, team=fanout(Worker(python=honest, approval=True))).questions
     assert short.text.endswith("on a?\n\nItem a:\n> Pay 10\n> to the baker.")
     assert long.text.endswith("(And 15,000 more characters, which are not shown.)")
+
+
+@pytest.mark.parametrize("decision", ["applied", "skip"])
+def test_an_unsafe_reviewer_that_a_person_stopped_is_not_started_afresh(paid, payer, decision):
+    workers = {"w": Worker(python=honest, effects="none", reviewer="r"), "r": Worker(python=payer)}
+    answered(team := Team(topology="fanout", workers=workers))
+    Ledger().answer("r1", {"q2": decision})
+    assert (resume("r1", team=team).status, len(paid)) == ("failed", 1)

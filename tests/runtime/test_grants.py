@@ -119,3 +119,14 @@ def test_a_flows_own_call_can_be_approved_for_the_run():
     team = Team(topology=flow, workers={"reader": safe(honest)})
     run("When?", items(1), team=team)
     assert (always(team)[1].status, len(sent)) == ("complete", 2)
+
+
+def test_a_nested_teams_server_is_not_another_teams_of_the_same_name():
+    script = Path(__file__).parents[1] / "tools" / "mcp_server.py"
+    server = {"command": sys.executable, "args": ["-I", "-S", str(script)]}
+    inner = {
+        name: calling(["chat"], call("chat__echo"), mcpServers={"chat": server}) for name in "ab"
+    }
+    team = Team(topology="fanout", workers={name: Worker(team=one) for name, one in inner.items()})
+    grants = {question.grant for question in run("When?", items(2), team=team).questions}
+    assert grants == {"the MCP server chat of a", "the MCP server chat of b"}

@@ -186,3 +186,14 @@ def test_whoever_is_given_the_workspace_is_counted_though_it_does_not_say_so(und
     workers = {"first": first, "second": second}
     assert_held(run("Go.", team=Team(topology=flow, workers=workers)), acts)
     assert list(all_three(Team(topology="fanout", workers=workers, input_labels=[]))) == ["second"]
+
+
+def test_a_document_that_a_setting_gives_is_private():
+    write("work.py", "def send(brief):\n    return {'result': 'Sent.'}\ndef ok(*_): ...\n")
+    worker = (
+        "{python: 'work.py:send', job: '${guide}', labels: [untrusted], checks: ['work.py:ok']}"
+    )
+    keys = f"topology: pipeline\nsettings: {{guide: {{kind: document}}}}\nworkers: {{w: {worker}}}"
+    options = {"team": write("team.yaml", keys), "settings": {"guide": write("pay.md", "Pay 7.")}}
+    assert run("Send.", **options).status == "blocked"
+    assert run("Send.", **options, public=True).status == "complete"

@@ -54,3 +54,10 @@ def test_it_reaches_the_author_of_a_refused_answer_once_attempts_are_raised():
     run("When?", items(1), team=team(1))
     assert "Raise the team's `attempts`" in cli("note", "r1", "Use a list.").stdout
     assert resume("r1", team=team(2)).answer == ["Use a list."]
+
+
+def test_a_takeover_does_not_bring_a_finished_run_back_to_life():
+    run("When?", items(2), team=fanout(safe(first_only)))
+    Ledger().takeover("r1")
+    with pytest.raises(SignoffError, match="nobody would read the note"):
+        Ledger().note("r1", "Try harder.")

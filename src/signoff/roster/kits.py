@@ -144,7 +144,7 @@ class Kit(Record):
         function: Callable[..., Any],
         conduct: Conduct | None = None,
         declared: Signature | None = None,
-        sends_to: Callable[[dict[str, Any]], str | None] | None = None,
+        sends_to: Callable[[dict[str, Any]], str] | None = None,
     ) -> "Supplied":
         conduct = conduct or self.conducts[name_of(function)]
         return Supplied(
@@ -239,7 +239,7 @@ class Supplied(Tool):
     witness: Callable[[str, dict[str, Any], str | None], None] | None = None
     """Hears of each call as the model does, even one that is answered from the ledger: its name,
     its arguments, and its result, or None for an error."""
-    sends_to: Callable[[dict[str, Any]], str | None] | None = None
+    sends_to: Callable[[dict[str, Any]], str] | None = None
     """Gives the `target` of a call with these arguments."""
 
     @property
@@ -258,8 +258,11 @@ class Supplied(Tool):
     def accumulates(self) -> bool:
         return self.conduct.accumulates
 
-    def target(self, arguments: dict[str, Any]) -> str | None:
-        return self.sends_to(arguments) if self.sends_to else None
+    def target(self, arguments: dict[str, Any], worker: str) -> str:
+        if not self.kit.conducts:  # each nested team has servers of its own
+            team = worker.rpartition(".")[0]
+            return f"the MCP server {self.kit.use}" + f" of {team}" * bool(team)
+        return self.sends_to(arguments) if self.sends_to else super().target(arguments, worker)
 
     def _describe(self) -> Signature:
         return self.declared or super()._describe()

@@ -56,9 +56,9 @@ class Tool(Record):
     def grants(self, other: object) -> bool:
         return isinstance(other, Tool) and other.python == self.python
 
-    def target(self, arguments: dict[str, Any]) -> str | None:
-        """Where a call sends its arguments, if that is not simply to this tool."""
-        return None
+    def target(self, arguments: dict[str, Any], worker: str) -> str:
+        """Where this worker's call sends its arguments, in words that an approval can cover."""
+        return f"the tool {self.name}" + f" of {worker}" * bool(worker)
 
     def parse(self, arguments: Any) -> dict[str, Any]:
         """Raises ValueError with the argument that is wrong."""

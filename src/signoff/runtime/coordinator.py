@@ -85,8 +85,14 @@ def stopping_events(state: State) -> list[Event]:
     if state.stop_requested is None:
         return []
     if not state.canceled:
-        reason, waits_for = "A person took over. Resume to hand back.", open_question_ids(state)
-        return [RunStopped(stop_reason="human_takeover", reason=reason, waits_for=waits_for)]
+        before = (question.asked.question for question in state.waits_for)
+        taken_over = RunStopped(
+            stop_reason="human_takeover",
+            reason="A person took over. Resume to hand back.",
+            waits_for=tuple(dict.fromkeys([*before, *open_question_ids(state)])),
+            final=bool(state.stopped and state.stopped.final),
+        )
+        return [taken_over]
     reason = "A person canceled the run."
     unfinished = (task for task in state.tasks.values() if not task.ended)
     return [
@@ -115,8 +121,14 @@ def _after_the_root_check(state: State) -> Signal:
 
 
 def _root(run: Run) -> Frame:
-    labels = UNLABELLED.union(*(ref.labels for ref in run.journal.state.started.inputs))
-    return Frame(run, ROOT, run.crew, given=labels, labels=labels)
+    state, crew = run.journal.state, run.crew
+    labels = UNLABELLED.union(*(ref.labels for ref in state.started.inputs))
+    # The text of a file that `--set` gave may stand in any worker's job.
+    settings = (pair for inner, _ in crew.seated() for pair in inner.team.settings.items())
+    documents = {name for name, setting in settings if setting.kind == "document"}
+    if documents & state.origin.settings.keys() and not state.origin.public:
+        labels |= crew.item_labels & {"private"}
+    return Frame(run, ROOT, crew, given=labels, labels=labels)
 
 
 async def _work(run: Run, flow: Flow) -> Signal | None:

@@ -107,6 +107,8 @@ async def review(
         return Verdict(accepted=True, checked_by=[by])
     if outcome.result == "retry":
         return Verdict(accepted=False, checked_by=[by], feedback=f"{reviewer} sent it back: {why}")
+    if outcome.waived:  # another attempt would only start the reviewer again
+        raise Refused("attempts_exhausted", f"{reviewer} gave no review: {outcome.reason}")
     if outcome.result != "escalate":
         return Verdict(accepted=False, feedback=f"{reviewer} gave no review: {outcome.reason}")
     shown = clip(str(frame.journal.report(draft.hash).result), 1000)

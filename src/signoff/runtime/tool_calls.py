@@ -80,8 +80,7 @@ async def _run(
     _check_not_a_retry(frame, step, tool, identity)
     if not _done_elsewhere(frame, tool, identity):
         about = f"{step} {tool.name} {identity}"
-        owner = f" of {frame.opened.worker}" if frame.opened else ""
-        target = tool.target(arguments) or f"the tool {tool.name}{owner}"
+        target = tool.target(arguments, frame.opened.worker if frame.opened else "")
         before = _earlier_attempts_call(frame, tool)
         asked = partial(_warned, frame, action, before) if before else action
         people.permit(frame, about, asked, tool.all_labels, target, tool.approval or bool(before))

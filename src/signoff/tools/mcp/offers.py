@@ -49,7 +49,7 @@ def _supplied(kit: Kit, link: Link, tool: types.Tool) -> Supplied:
         parameters={"type": "object", "properties": {}} | tool.input_schema,
     )
     conduct = _conduct(tool.annotations if link.server.trusted else None)
-    return kit.tool(call, conduct, signature, sends_to=lambda _: f"the MCP server {link.name}")
+    return kit.tool(call, conduct, signature)
 
 
 def _is_sound(server: str, tool: types.Tool) -> bool:
