@@ -28,6 +28,11 @@ def declared(labels: Iterable[Label], effects: Effects) -> Labels:
     return frozenset(labels) if effects == "none" else frozenset(labels) | {"acts"}
 
 
+def exceeds(effects: Effects, allowed: Effects | None) -> bool:
+    order = get_args(Effects)
+    return order.index(effects) > order.index(allowed or "unsafe")
+
+
 def carried(labels: Iterable[Label]) -> Labels:
     """The labels that follow data. Reading what an actor wrote is not acting."""
     return frozenset(labels) - {"acts"}

@@ -13,8 +13,7 @@ from signoff.core.errors import UsageError
 from signoff.core.result import Draft
 from signoff.programs import process, sandbox
 from signoff.programs.process import Limits, OnStart, ProcessResult, untracked
-from signoff.roster.references import Located
-from signoff.roster.rules import Unsound
+from signoff.roster.references import Located, Unsound
 
 Given = TypeVar("Given", Brief, Draft)
 

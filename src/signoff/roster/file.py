@@ -21,9 +21,9 @@ from signoff.models.model import Model, Price
 from signoff.programs.process import Limits
 from signoff.roster import bundled
 from signoff.roster.command import Command
-from signoff.roster.kits import Browser, Code, Files, Kit, Search, Web
+from signoff.roster.kits import BUILT_IN_KITS, Browser, Code, Files, Kit, Search, Web
+from signoff.roster.references import Unsound
 from signoff.roster.remote import Remote
-from signoff.roster.rules import BUILT_IN_KITS, Unsound
 from signoff.roster.servers import McpServer
 from signoff.roster.settings import Setting, filled
 from signoff.roster.team import Team, Worker

@@ -23,10 +23,11 @@ from signoff.core.contract import Record
 from signoff.core.errors import suggest
 from signoff.core.permits import UNLABELLED, Effects, Label, Labels
 from signoff.programs.process import Limits
-from signoff.roster.references import Located, name_of, resolve
+from signoff.roster.references import Located, Unsound, name_of, resolve
 from signoff.roster.result_type import conform
-from signoff.roster.rules import BUILT_IN_KITS, Unsound
 from signoff.roster.tool import Tool
+
+BUILT_IN_KITS = ("files", "code", "web", "browser", "search")
 
 
 class Conduct(NamedTuple):

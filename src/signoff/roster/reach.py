@@ -78,10 +78,10 @@ def _writes(team: Team, worker: Worker) -> bool:
 def _upstream(team: Team, name: str) -> list[Worker]:
     """Those whose results, or words drawn from them, can reach this worker."""
     leads = list(team.leads)
-    if name in leads and team.topology in ("fanout", "auction"):
+    if name in leads and team.traits.independent:
         return []
     sends_back = any(worker.handoffs for worker in team.workers.values())
-    if name in leads and team.topology == "pipeline" and not sends_back:
+    if name in leads and team.traits.in_stages and not sends_back:
         return [team.workers[stage] for stage in leads[: leads.index(name)]]
     return list(team.workers.values())
 

@@ -10,6 +10,14 @@ from signoff.core.errors import describe, suggest
 from signoff.roster import modules
 
 
+class Unsound(ValueError):
+    """Carries the keys that lead to the fault, so that a team file's error can give its line."""
+
+    def __init__(self, message: str, *keys: str) -> None:
+        super().__init__(message)
+        self.keys = keys
+
+
 def folder(info: ValidationInfo) -> Path:
     """What paths are relative to: the team file, or the current folder in Python."""
     return Path((info.context or {}).get("folder", ".")).resolve()

@@ -16,7 +16,7 @@ from signoff.core.filed import Filed
 from signoff.core.records import Task
 from signoff.core.tasks import attempt_id
 from signoff.roster.result_type import conform
-from signoff.roster.rules import SUPERVISOR
+from signoff.roster.team import SUPERVISOR
 from signoff.runtime import clearance, elsewhere, errands, gate, packing, people, steps
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Assignment, Frame

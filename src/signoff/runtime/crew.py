@@ -95,7 +95,7 @@ class Crew:
         """By account, those who could as well have had an item that it got only by its turn."""
         team = self.team
         leads = [self.seats[name] for name, worker in team.leads.items() if worker.is_harmless]
-        takes_turns = team.topology == "fanout" and not team.route and seat in leads
+        takes_turns = team.traits.takes_turns and not team.route and seat in leads
         return {one.account: one for one in leads} if takes_turns else {}
 
     def named_models(self) -> Iterator[Model]:
@@ -107,14 +107,14 @@ class Crew:
 
     def lineups(self) -> Iterator[list[str]]:
         """The workers of each team whose topology gives out work by their order."""
-        if isinstance(self.team.topology, str) and self.team.topology != "supervisor":
+        if not (self.team.traits.is_users or self.team.traits.plans):
             yield [self.seats[name].account for name in self.team.leads]
         for seat in self.seats.values():
             yield from seat.crew.lineups() if seat.crew else ()
 
     def models(self) -> Iterator[Model]:
         """Those that it is sure to need. A judge is loaded only when some step needs one."""
-        if self.team.topology == "supervisor":
+        if self.team.traits.plans:
             yield self.model
         for seat in self.seats.values():
             if seat.worker.kind == "model":

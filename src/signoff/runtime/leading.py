@@ -1,6 +1,6 @@
 """Running a team's flow to its end, at the root or as another team's worker."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from itertools import count
 from typing import Any
 
@@ -17,7 +17,7 @@ from signoff.runtime.frame import Frame
 from signoff.runtime.orders import Outcome
 from signoff.runtime.signals import Paused, Signal, Stopped, gravest
 
-Flow = Callable[[Context], Awaitable[Any]]
+Flow = Callable[[Context], Coroutine[Any, Any, Any]]
 
 
 async def lead(frame: Frame, flow: Flow) -> None:

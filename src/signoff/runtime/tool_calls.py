@@ -11,11 +11,10 @@ from signoff.core.contract import as_text
 from signoff.core.errors import describe
 from signoff.core.events import StepFinished, StepStarted
 from signoff.core.hashing import digest, storable
-from signoff.core.permits import UNLABELLED
+from signoff.core.permits import UNLABELLED, exceeds
 from signoff.core.records import Step
 from signoff.core.tasks import attempt_id
 from signoff.roster.kits import Kit, presumed
-from signoff.roster.rules import exceeds
 from signoff.roster.tool import Excerpt, Tool, keyed
 from signoff.runtime import gate, packing, people, steps
 from signoff.runtime.frame import Frame

@@ -119,6 +119,9 @@ class Store(Protocol):
     def workspace(self, run: str) -> Path:
         """Where the run's own folder is, if it has one."""
 
+    def argument(self, run: str) -> str:
+        """How a command that a message suggests must name the run, to find it in this ledger."""
+
     def close(self) -> None: ...
 
 

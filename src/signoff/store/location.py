@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -42,6 +43,12 @@ def shown(location: Location) -> str:
     query = "&".join(p for p in pairs if not unquote(p.partition("=")[0]).endswith(_SECRET_KEYS))
     user = f"{url['user']}@" if url["user"] else ""
     return f"{url['scheme']}{user}{url['place']}{'?' if query else ''}{query}"
+
+
+def run_argument(run: str, location: Location) -> str:
+    """How a command names this run: `r1`, or `r1 --ledger PATH` if that is not the default."""
+    is_default = file_of(location) == Path(DEFAULT_LEDGER)
+    return shlex.join([run] if is_default else [run, "--ledger", shown(location)])
 
 
 def stand_in(identity: str) -> Path:

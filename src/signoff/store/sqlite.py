@@ -15,7 +15,7 @@ from signoff.core.hashing import link
 from signoff.store import refusals
 from signoff.store.base import Lease, Row, Taken, Whole
 from signoff.store.database import BUSY_SECONDS, Database, insert
-from signoff.store.location import folder_beside
+from signoff.store.location import folder_beside, run_argument
 from signoff.store.reading import BATCH, Link
 from signoff.store.sweeping import sweep
 
@@ -61,7 +61,7 @@ class SqliteStore:
     ) -> Lease:
         taken = dict(db.execute("SELECT id, seq FROM runs"))
         if run and taken.get(run):
-            raise refusals.exists(run)
+            raise refusals.exists(self, run)
         run = run or next(f"r{n}" for n in count(len(taken) + 1) if f"r{n}" not in taken)
         lock = self._file.lock(run)
         lock.acquire(timeout=BUSY_SECONDS)
@@ -81,7 +81,7 @@ class SqliteStore:
             for run in runs:
                 self.head(run)
                 if (lock := self._file.acquire(run, patience=0.25)) is None:
-                    raise refusals.driven(run, "deleted")
+                    raise refusals.driven(self, run, "deleted")
                 held.callback(lock.release)
             with self._file.transaction() as db:
                 for run in runs:
@@ -240,6 +240,9 @@ class SqliteStore:
 
     def workspace(self, run: str) -> Path:
         return self._reader.workspace(folder_beside(self._path, "workspaces"), run)
+
+    def argument(self, run: str) -> str:
+        return run_argument(run, self._path)
 
     def close(self) -> None:
         self._file.close()

@@ -58,7 +58,7 @@ class Branches:
 
 
 def may_act(team: Team) -> bool:
-    return callable(team.topology) or any(
+    return team.traits.is_users or any(
         may_act(worker.team) if worker.team else kinship.may_act(worker)
         for worker in team.workers.values()
     )
@@ -70,7 +70,7 @@ def to_heed(store: Store, run: str, team: Team) -> list[str]:
     for other in (one for one in others if _is_going(store, one)):
         raise UsageError(
             f"Run {other} shares its beginning with {run}, and is being driven, so both might do "
-            f"the same unsafe step. Once it has stopped, `signoff resume {run}`."
+            f"the same unsafe step. Once it has stopped, `signoff resume {store.argument(run)}`."
         )
     return others
 
@@ -151,7 +151,7 @@ def bequeath(store: Store, doomed: Sequence[str]) -> None:
     for run in doomed:
         store.head(run)
         if store.is_driven(run):
-            raise refusals.driven(run, "deleted")
+            raise refusals.driven(store, run, "deleted")
     with ExitStack() as held:
         told = []
         for heir, others in _heirs(store, doomed).items():
@@ -194,7 +194,7 @@ def _bequest(store: Store, heir: str, others: Sequence[str]) -> list[e.KinActed]
 
 def keys_to_keep(store: Store, started: e.RunStarted, team: Team) -> e.Keys | None:
     """A run with the goal and the settings of the one that it reuses goes on with its keys."""
-    is_harmless = not callable(team.topology) and all(w.is_harmless for w in team.workers.values())
+    is_harmless = not team.traits.is_users and all(w.is_harmless for w in team.workers.values())
     if is_harmless or not started.reuses:
         return None
     before = state_of(store, started.reuses)

@@ -25,7 +25,7 @@ def copy(source: Store, runs: Sequence[str], to: Location) -> list[str]:
     with ExitStack() as held:
         for run in runs:
             if (lease := source.claim(run)) is None:
-                raise refusals.driven(run, "copied")
+                raise refusals.driven(source, run, "copied")
             held.callback(lease.release)
         states = {run: _at_rest(source, run) for run in source.runs() if run in runs}
         target = held.enter_context(closing(open_store(to, create=True)))
@@ -70,7 +70,7 @@ def _at_rest(source: Store, run: str) -> State:
     if state.origin.temporal and not state.stopped:
         raise UsageError(
             f"Worker processes may yet go on with run {run}, so nothing was copied. "
-            f"Wait for it, or `signoff takeover {run}`."
+            f"Wait for it, or `signoff takeover {source.argument(run)}`."
         )
     return state
 

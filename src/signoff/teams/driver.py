@@ -59,9 +59,8 @@ class Driver:
         try:
             await drive(run, flow, announce)
         except LedgerError as error:
-            raise LedgerError(
-                f"{error} What was recorded is safe: `signoff resume {journal.run}` goes on."
-            ) from error
+            resume = f"signoff resume {self.store.argument(journal.run)}"
+            raise LedgerError(f"{error} What was recorded is safe: `{resume}` goes on.") from error
         tasks = journal.state.tasks.values()
         if reuse and any(t.attempts for t in tasks) and not any(t.reused for t in tasks):
             log.warning(

@@ -30,7 +30,8 @@ def handover(store: Store, run: str | None, scope: Collection[str], folder: str)
         return Handover([], {}, {}, {})
     state = read_whole(store, run, contents := Contents(store))
     if state.stopped is None:
-        raise UsageError(f"Run {run} has not ended. Wait for it, or `signoff resume {run}`, first.")
+        resume = f"signoff resume {store.argument(run)}"
+        raise UsageError(f"Run {run} has not ended. Wait for it, or `{resume}`, first.")
     answers = [t for t in state.children[ROOT] if t.opened.purpose == "answer" and t.accepted]
     tasks = [*closure.accepted_work(state, ROOT), *answers[-1:]]
     if not tasks:

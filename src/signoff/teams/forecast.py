@@ -1,14 +1,18 @@
 """The model calls that a team is expected to make, and what cannot be known before it runs."""
 
-from collections.abc import Collection, Iterator, Sequence
-from fnmatch import fnmatchcase
-from itertools import cycle
-from typing import NamedTuple
+from collections.abc import Awaitable, Collection, Iterable, Iterator, Sequence
+from types import SimpleNamespace
+from typing import NamedTuple, Unpack, cast
 
 from signoff.core.contract import Item, as_text
 from signoff.models.model import Model
 from signoff.roster.result_type import schema_of
+from signoff.roster.team import Team
+from signoff.runtime.context import Context
 from signoff.runtime.crew import Crew, Seat
+from signoff.runtime.orders import Terms
+from signoff.teams.blocking import wait
+from signoff.topologies import flow_of
 
 BYTES_PER_TOKEN = 3
 PROMPT_TOKENS = 430
@@ -24,14 +28,6 @@ METHOD = (
     f"One attempt for each task, with {BYTES_PER_TOKEN} bytes to a token (high for English), "
     f"{REPLY_TOKENS} tokens to a reply and {IMAGE_TOKENS:,} to an image. Retries add to it."
 )
-_OPEN_ENDED = {
-    "supervisor": "the supervisor's plan and rounds",
-    "fanout": "how the goal is split into subtasks",
-    "handoff": "handoffs",
-    "debate": "the debate's rounds",
-    "blackboard": "the blackboard's wake-ups",
-    "auction": "bids and runners-up",
-}
 
 
 class Call(NamedTuple):
@@ -47,6 +43,29 @@ def _tokens(text: str) -> int:
     return -(-len(text.encode()) // BYTES_PER_TOKEN)
 
 
+class _Task(NamedTuple):
+    seat: Seat
+    items: Sequence[Item]
+    inputs: int
+
+
+class _Rehearsal:
+    """Stands in for a Context, so that the real flow says who gets what. Every task succeeds."""
+
+    def __init__(self, team: Team, crew: Crew, items: Sequence[Item]) -> None:
+        self.team, self.items = team, [item.id for item in items]
+        self.tasks: list[_Task] = []
+        self._seats, self._items = crew.seats, {item.id: item for item in items}
+
+    async def delegate(self, key: str, worker: str, **terms: Unpack[Terms]) -> object:
+        names, inputs = terms.get("items", ()), len(terms.get("inputs", ()))
+        self.tasks.append(_Task(self._seats[worker], [self._items[one] for one in names], inputs))
+        return SimpleNamespace(accepted=True, covered=names, handed_to=None)
+
+    async def gather(self, jobs: Iterable[Awaitable[object]], quorum: int | None) -> list[object]:
+        return [await job for job in jobs]
+
+
 class Forecast:
     def __init__(self, goal: str, reused: Collection[str]) -> None:
         self._goal, self._reused = _tokens(goal), reused
@@ -54,12 +73,11 @@ class Forecast:
         """What the calls leave out, as an ordered set."""
 
     def team(self, crew: Crew, items: Sequence[Item], inputs: int) -> Iterator[Call]:
-        team, tasks = crew.team, list(self._tasks(crew, items))
-        for place, (seat, given) in enumerate(tasks):
+        team, tasks = crew.team, self._tasks(crew, items)
+        for seat, given, earlier in tasks:
             if not given or any(item.id not in self._reused for item in given):
-                earlier = place if team.topology == "pipeline" else 0
                 yield from self._task(crew, seat, given, inputs + earlier)
-        writer = tasks[-1][0] if tasks and (team.topology == "pipeline" or not items) else None
+        writer = tasks[-1].seat if tasks and (team.traits.in_stages or not items) else None
         if team.integrator:
             writer = crew.seats[team.integrator]
             yield from self._task(crew, writer, [], inputs + len(tasks), is_work=False)
@@ -68,24 +86,20 @@ class Forecast:
         if not team.accept and writer and writer.worker.kind == "model":
             yield Call(crew.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
 
-    def _tasks(self, crew: Crew, items: Sequence[Item]) -> Iterator[tuple[Seat, Sequence[Item]]]:
-        team = crew.team
-        leads = [crew.seats[name] for name in team.leads]
-        if team.topology == "pipeline":
-            yield from ((seat, items) for seat in leads)
-        elif team.topology != "fanout" or not items:
-            what = _OPEN_ENDED.get(team.flow_name, f"what the flow {team.flow_name} does")
+    def _tasks(self, crew: Crew, items: Sequence[Item]) -> list[_Task]:
+        team, traits = crew.team, crew.team.traits
+        splits = "how the goal is split into subtasks" if traits.takes_turns and not items else None
+        if what := traits.unpredictable or splits:
+            first = crew.seats[next(iter(team.leads))]
             each = "for each item" if items else "in all"
-            self.unknown[f"{what} (counted: one task {each}, for {leads[0].account})"] = None
-            yield from [(leads[0], [item]) for item in items] or [(leads[0], [])]
-        elif isinstance(team.route, dict):
-            for item in items:
-                names = [to for pattern, to in team.route.items() if fnmatchcase(item.id, pattern)]
-                yield from ((crew.seats[name], [item]) for name in names[:1])
-        else:
-            if team.route:
-                self.unknown["whom the route chooses (counted: the workers take turns)"] = None
-            yield from zip(cycle(leads), ([item] for item in items))
+            self.unknown[f"{what} (counted: one task {each}, for {first.account})"] = None
+            return [_Task(first, [item], 0) for item in items] or [_Task(first, [], 0)]
+        if callable(team.route):
+            self.unknown["whom the route chooses (counted: the workers take turns)"] = None
+            team = team.model_copy(update={"route": None})
+        rehearsal = _Rehearsal(team, crew, items)
+        wait(flow_of(team)(cast(Context, rehearsal)))
+        return rehearsal.tasks
 
     def _task(
         self, crew: Crew, seat: Seat, items: Sequence[Item], inputs: int, *, is_work: bool = True

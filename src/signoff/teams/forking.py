@@ -22,13 +22,14 @@ def fork(
 ) -> str:
     earlier.check_id(name)
     entries = store.read(run)
-    at = _point(run, entries, at, answers)
+    at = _point(run, entries, at if at is None else check_point(store, run, at), answers)
     state = fold(entries[:at])
     Contents(store).fetch(state.contents())  # so that damage is found before it is copied
     if result.status(state) == "complete":
         raise UsageError(
             f"Run {run} is complete at event {at}, so a fork would have nothing to do. "
-            f"Choose an earlier one with --at, from `signoff show {run} --events`."
+            "Choose an earlier one with --at, from "
+            f"`signoff show {store.argument(run)} --events`."
         )
     folder = _workspace(store, run, entries, at)
     line = next((one.event.line for one in entries if isinstance(one.event, e.RunForked)), run)
@@ -59,7 +60,7 @@ def _point(run: str, entries: Sequence[e.Entry], at: int | None, answers: Mappin
                 latest, final = entry.seq - 1, f"had its answer to {question}"
             case e.QuestionAsked(question=question):
                 asked[question] = entry.seq
-    at = latest if at is None else check_point(run, at, len(entries))
+    at = latest if at is None else at
     if at > latest:
         raise UsageError(f"Run {run} {final} at event {latest + 1}. Fork it --at {latest} or less.")
     for question in answers:

@@ -21,7 +21,7 @@ def start_of(ledger: Location, run: str) -> RunStarted:
 
 def state_of(store: Store, run: str, at: int | None = None) -> State:
     if at is not None:
-        check_point(run, at, store.head(run)[0])
+        check_point(store, run, at)
     return fold(store.scan(run, until=at))
 
 
@@ -38,11 +38,11 @@ def _notes_a_copy(event: Event) -> bool:
     return isinstance(event, KinActed) and all(deed.branch == "copy" for deed in event.deeds)
 
 
-def check_point(run: str, at: int, length: int) -> int:
-    if not 1 <= at <= length:
+def check_point(store: Store, run: str, at: int) -> int:
+    if not 1 <= at <= (length := store.head(run)[0]):
         raise UsageError(
             f"Run {run} has no event {at}: it has 1 to {length}. "
-            f"`signoff show {run} --events` lists them."
+            f"`signoff show {store.argument(run)} --events` lists them."
         )
     return at
 

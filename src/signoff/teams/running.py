@@ -121,7 +121,8 @@ async def take_up(run: str, options: ResumeOptions, *, as_trial: bool = False) -
         state = earlier.read_whole(store, run, contents := Contents(store))
         if (lease := store.claim(run)) is None:
             raise LedgerError(
-                f"Another process is driving run {run}. Follow it with `signoff show {run}`."
+                f"Another process is driving run {run}. "
+                f"Follow it with `signoff show {store.argument(run)}`."
             )
         held.callback(release := cache(lease.release))
         journal = Journal(store, run, lease.epoch, state, contents)

@@ -1,6 +1,6 @@
 """Who gets which brief. Each topology is a plain async function over the public Context."""
 
-from signoff.roster.team import Team, Topology
+from signoff.roster.team import Team
 from signoff.runtime.leading import Flow
 from signoff.topologies.auction import auction
 from signoff.topologies.blackboard import blackboard
@@ -10,7 +10,7 @@ from signoff.topologies.handoff import handoff
 from signoff.topologies.pipeline import pipeline
 from signoff.topologies.supervisor import supervisor
 
-_BUILT_IN: dict[Topology, Flow] = {
+_BUILT_IN: dict[str, Flow] = {
     "supervisor": supervisor,
     "fanout": fanout,
     "pipeline": pipeline,

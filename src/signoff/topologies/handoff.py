@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from signoff.core.contract import StopReason, as_text
-from signoff.roster.rules import SUPERVISOR
+from signoff.roster.team import SUPERVISOR
 from signoff.runtime.context import Context
 from signoff.runtime.orders import Outcome
 from signoff.topologies.lots import lots

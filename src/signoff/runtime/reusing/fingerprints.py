@@ -88,7 +88,7 @@ def _of_seat(crew: Crew, seat: Seat, nested: bool) -> dict[str, str]:
 
 def _handoffs(crew: Crew, worker: Worker, nested: bool) -> Iterator[Any]:
     """Its brief names those to whom it may pass the work."""
-    if worker.handoffs or crew.team.topology == "handoff":
+    if worker.handoffs or crew.team.traits.hands_off:
         yield nested
         yield {name: other.job for name, other in crew.team.leads.items()}
 

@@ -132,7 +132,7 @@ class Folds:
     def open(self, run: str, at: int | None = None) -> Iterator[Fold]:
         """The caller has it to itself."""
         length, _ = self.head(run)
-        is_past = at is not None and check_point(run, at, length) < length
+        is_past = at is not None and check_point(self.store, run, at) < length
         with self._lock:
             fold = self._held.setdefault((run, is_past), Fold(self.store, run))
             self._held.move_to_end((run, is_past))

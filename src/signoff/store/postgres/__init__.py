@@ -14,7 +14,7 @@ from signoff.core.events import Entry, Hash
 from signoff.core.hashing import digits
 from signoff.store import refusals
 from signoff.store.base import RUN_ID, Lease, Row, Taken, Whole
-from signoff.store.location import folder_beside, shown, stand_in
+from signoff.store.location import folder_beside, run_argument, shown, stand_in
 from signoff.store.postgres.leases import Leases
 from signoff.store.postgres.schema import prepare
 from signoff.store.postgres.session import Session
@@ -68,7 +68,7 @@ class PostgresStore:
         lengths, sizes = [len(one.rows) for one in wholes], [len(one.blobs) for one in wholes]
         [(existing, begun)] = self._writes.ask(_START, ids, lengths, sizes, epoch, *_batch(wholes))
         if existing:
-            raise refusals.exists(existing)
+            raise refusals.exists(self, existing)
         return str(begun)
 
     def whole(self, run: str) -> Whole:
@@ -100,7 +100,7 @@ class PostgresStore:
             if not driven:
                 break
         else:
-            raise refusals.driven(driven, "deleted")
+            raise refusals.driven(self, driven, "deleted")
         for folder in map(self.workspace, runs):
             if folder.exists():
                 shutil.rmtree(folder)
@@ -195,6 +195,9 @@ class PostgresStore:
 
     def workspace(self, run: str) -> Path:
         return self._reader.workspace(self._home, run)
+
+    def argument(self, run: str) -> str:
+        return run_argument(run, self._reader.ledger)
 
     def close(self) -> None:
         self._writes.close()

@@ -1,0 +1,41 @@
+"""The built-in topologies, as the rest of signoff knows them. Their flows are in `topologies`.
+
+Code asks for a trait, and never for a name. So a new topology is one flow and one entry here.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    keys: tuple[str, ...] = ()
+    """The team and worker keys that belong to it. Other built-in topologies refuse them."""
+    plans: bool = False
+    """A model decides who does what. Otherwise the workers' order does, so a resume checks it."""
+    in_stages: bool = False
+    """Each worker gets all items, and the results of the workers before it."""
+    independent: bool = False
+    """No worker sees another's result."""
+    takes_turns: bool = False
+    """Unless there is a `route`, the items are dealt out in turn."""
+    hands_off: bool = False
+    """The first worker starts, and any worker may pass the work to any other."""
+    unpredictable: str | None = None
+    """What a dry run cannot know about it."""
+    is_users: bool = False
+    """It is a user's own flow, which may do anything."""
+
+
+TOPOLOGIES = {
+    "supervisor": Traits(
+        keys=("stalls", "replans", "review_plan"),
+        plans=True,
+        unpredictable="the supervisor's plan and rounds",
+    ),
+    "fanout": Traits(keys=("route", "quorum", "hedge"), independent=True, takes_turns=True),
+    "pipeline": Traits(keys=("handoffs",), in_stages=True),
+    "handoff": Traits(keys=("handoffs",), hands_off=True, unpredictable="handoffs"),
+    "debate": Traits(keys=("speakers", "judge", "stance"), unpredictable="the debate's rounds"),
+    "blackboard": Traits(keys=("writes", "watches"), unpredictable="the blackboard's wake-ups"),
+    "auction": Traits(keys=("bid",), independent=True, unpredictable="bids and runners-up"),
+}
