@@ -5,11 +5,11 @@ from ipaddress import ip_address
 import pytest
 
 from signoff.core.errors import UsageError
-from signoff.tools.web.addresses import allowances, permits
+from signoff.tools.http import parse_allowlist, permits
 
 
 def may(address, *allow, name="host.test", port=80):
-    return permits(allowances(allow), name, ip_address(address), port)
+    return permits(parse_allowlist(allow), name, ip_address(address), port)
 
 
 @pytest.mark.parametrize("address", ["1.2.3.4", "172.32.0.1", "2600::1", "64:ff9b::1.2.3.4"])
@@ -60,4 +60,4 @@ def test_a_port_narrows_an_entry(entry):
 @pytest.mark.parametrize("entry", ["", "*", "http://a.test", "a:99999", "10.0.0.0/40", "[a]:1"])
 def test_a_wrong_entry_is_refused_with_examples(entry):
     with pytest.raises(UsageError, match="a name, an address or a network"):
-        allowances([entry])
+        parse_allowlist([entry])

@@ -24,7 +24,7 @@ import signoff
 from signoff import Team, Worker
 from signoff.core.errors import UsageError
 from signoff.testing import ScriptedModel, call
-from signoff.tools.web import fetching
+from signoff.tools import http
 
 __all__ = ["forbidden", "lookups", "site"]
 
@@ -202,7 +202,7 @@ def test_a_page_that_hangs_is_closed_and_the_browser_goes_on(site, monkeypatch):
 
     def script(request):
         turn = sum(message.role == "tool" for message in request.messages)
-        monkeypatch.setattr(fetching, "SECONDS", 30 if turn else 0.5)
+        monkeypatch.setattr(http, "SECONDS", 30 if turn else 0.5)
         return [
             call("open_page", url=f"{site.url}/hang"),
             call("open_page", url=site.url),
@@ -246,6 +246,6 @@ def test_without_chromium_the_run_says_how_to_get_it(site, monkeypatch):
 @needs("chromium")
 @pytest.mark.parametrize(("text", "accepted"), [("Short.", True), ("😀" * 6, False)])
 def test_nothing_is_not_found_in_a_page_that_was_cut(site, monkeypatch, text, accepted):
-    monkeypatch.setattr("signoff.tools.browser.view.MAX_CHARACTERS", 10)
+    monkeypatch.setattr("signoff.tools.browser.tab.MAX_CHARACTERS", 10)
     site.pages["/"] = page(f"<meta charset=utf-8>{text}")
     assert accepts_nothing_found(browser(site), call("open_page", url=site.url)) == accepted

@@ -25,7 +25,7 @@ from tools.sites import (
 import signoff
 from signoff.core.errors import UsageError
 from signoff.testing import ScriptedModel, call
-from signoff.tools.web import fetching
+from signoff.tools import http
 
 __all__ = ["forbidden", "lookups", "site"]
 
@@ -119,7 +119,7 @@ def test_what_cannot_be_fetched_is_an_error_that_says_why(site, tmp_path):
 
 
 def test_a_site_that_never_answers_is_given_up_on(site, monkeypatch):
-    monkeypatch.setattr(fetching, "SECONDS", 0.05)
+    monkeypatch.setattr(http, "SECONDS", 0.05)
     over = threading.Event()
     site.pages["/"] = lambda _: over.wait() and page("Late.")
     assert "took more than 0.05 s" in fetched(site, "/")[0]

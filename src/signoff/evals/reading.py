@@ -17,7 +17,7 @@ from signoff.core.errors import UsageError, clip, describe, suggest
 from signoff.evals import published
 from signoff.evals.task import Problem, Task
 from signoff.inputs import limits
-from signoff.inputs.rows import _read_jsonl, read_rows
+from signoff.inputs.rows import read_jsonl, read_rows
 from signoff.inputs.text import FileError, name_of, read_bytes, read_text
 from signoff.store import Location
 from signoff.teams import scope
@@ -63,7 +63,7 @@ def _rows(file: Path, encoding: str | None) -> Iterable[Any]:
         case ".parquet":
             raise FileError(file, "this format is not read. Save the tasks as JSON Lines.")
     if not (text := read_text(file, encoding)).lstrip().startswith("["):
-        return _read_jsonl(file, encoding)
+        return read_jsonl(file, encoding)
     try:
         return list(from_json(text, allow_inf_nan=False))
     except ValueError as error:

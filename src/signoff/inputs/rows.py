@@ -76,7 +76,7 @@ def _records(file: Path, encoding: str | None, sheet: str | None) -> Iterator[di
         case _ if sheet is not None:
             raise FileError(file, "only a workbook has sheets. Leave out --sheet.")
         case ".jsonl" | ".ndjson" | ".json":
-            return _read_jsonl(file, encoding)
+            return read_jsonl(file, encoding)
         case _:
             return _table_records(file, _read_delimited(file, encoding))
 
@@ -238,7 +238,7 @@ def _split(path: Path, text: str, delimiter: str) -> Iterator[_Row]:
         raise FileError(path, reason, line) from None
 
 
-def _read_jsonl(path: Path, encoding: str | None) -> Iterator[dict[str, Any]]:
+def read_jsonl(path: Path, encoding: str | None) -> Iterator[dict[str, Any]]:
     # Not `splitlines`, which also splits at characters that a JSON string may hold.
     for number, line in enumerate(io.StringIO(read_text(path, encoding)), 1):
         if not line.strip():

@@ -19,7 +19,7 @@ from signoff.store.journal import Journal
 from signoff.teams import branches, earlier, projections, staff, workspace
 from signoff.teams.reading import result_of
 from signoff.teams.setup import Setup
-from signoff.tools.equipment import Equipment
+from signoff.tools.kits import OpenKits
 from signoff.topologies import flow_of
 
 log = logging.getLogger("signoff")
@@ -30,13 +30,13 @@ class Driver:
     setup: Setup
     store: Store
     lines: Lines
-    equipment: Equipment
+    equipment: OpenKits
 
     @classmethod
     async def open(cls, setup: Setup, store: Store, held: AsyncExitStack) -> Self:
         """Fail now, before anything is recorded, for want of a key, an extra or a price."""
         check_settings(setup.crew.team)
-        lines, equipment = Lines(), Equipment(held, setup.origin.encoding)
+        lines, equipment = Lines(), OpenKits(held, setup.origin.encoding)
         held.push_async_callback(lines.close)
         for crew, seat in setup.crew.seated():
             if not (setup.origin.temporal and seat.worker.travels):

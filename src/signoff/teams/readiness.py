@@ -12,7 +12,7 @@ from signoff.programs import process, sandbox
 from signoff.roster.command import Command
 from signoff.roster.kits import Kit
 from signoff.roster.team import Team, Worker
-from signoff.tools.equipment import maker
+from signoff.tools.kits import module_of
 
 log = logging.getLogger("signoff")
 
@@ -45,7 +45,7 @@ def _ready(team: Team, worker: Worker, name: str) -> Worker | None:
     lacks += worker.a2a.lacking() if worker.a2a else ()
     absent: list[Kit] = []
     for kit in () if worker.team else worker.kits:
-        if (lack := maker(kit).lacking(kit, team)) and kit.optional:
+        if (lack := module_of(kit).lacking(kit, team)) and kit.optional:
             log.warning("%s goes without its %s tools. %s", name, kit.use, lack)
             absent.append(kit)
         elif lack:

@@ -11,12 +11,12 @@ from signoff.models.profiles import READER_JOB
 from signoff.roster.team import Team, Worker
 from signoff.runtime.frame import Assignment
 from signoff.runtime.leading import report_of
-from signoff.tools.equipment import Equipment
+from signoff.tools.kits import OpenKits
 from signoff.topologies import flow_of
 from signoff.workers import a2a, command, function, model
 
 
-def perform(equipment: Equipment, assignment: Assignment) -> Awaitable[Filed]:
+def perform(equipment: OpenKits, assignment: Assignment) -> Awaitable[Filed]:
     worker = assignment.seat.worker
     if worker.team:
         return report_of(assignment.frame, flow_of(worker.team))
@@ -29,7 +29,7 @@ def perform(equipment: Equipment, assignment: Assignment) -> Awaitable[Filed]:
     return _with_tools(equipment, assignment) if worker.tools else model.work(assignment)
 
 
-async def _with_tools(equipment: Equipment, assignment: Assignment) -> Filed:
+async def _with_tools(equipment: OpenKits, assignment: Assignment) -> Filed:
     async with equipment.lend(assignment.seat.worker) as tools:
         return await model.work(structs.replace(assignment, tools=tools))
 

@@ -1,1 +1,1 @@
-"""The tools that come with signoff. What each may do is declared in `roster/kits.py`."""
+"""The built-in tools, grouped in kits. `roster/kits.py` declares what each tool may do."""

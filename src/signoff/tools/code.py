@@ -1,4 +1,4 @@
-"""Python and shell, run in the sandbox."""
+"""The `code` kit: runs Python and shell commands in the sandbox."""
 
 import re
 import sys
@@ -11,7 +11,7 @@ from signoff.programs import sandbox
 from signoff.programs.process import ProcessResult
 from signoff.roster.kits import Code
 from signoff.roster.team import Team
-from signoff.tools.supplies import Site, Supply, shared
+from signoff.tools.kits import KitContext, ToolFactory, same_tools
 
 # As Python says it, and as the shell's tools do.
 _NO_OUTSIDE_FILE = re.compile(r"No such file or directory: '(\.\.)?/|[ '](\.\.)?/[^:\n]*: No such")
@@ -23,20 +23,20 @@ def lacking(kit: Code, team: Team) -> str | None:
 
 
 @asynccontextmanager
-async def opened(kit: Code, site: Site) -> AsyncIterator[Supply]:
+async def opened(kit: Code, context: KitContext) -> AsyncIterator[ToolFactory]:
     async def run_python(code: str) -> str:
         """Run a Python program. Print what you want to see."""
-        return _told(await sandbox.run([sys.executable, "-"], site.workspace(), kit, code))
+        return _describe(await sandbox.run([sys.executable, "-"], context.workspace(), kit, code))
 
     async def run_shell(command: str) -> str:
         """Run a shell command. There is no network."""
         shell = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
-        return _told(await sandbox.run([shell, "-c", command], site.workspace(), kit))
+        return _describe(await sandbox.run([shell, "-c", command], context.workspace(), kit))
 
-    yield shared([kit.tool(run_python), kit.tool(run_shell)])
+    yield same_tools([kit.tool(run_python), kit.tool(run_shell)])
 
 
-def _told(ran: ProcessResult) -> str:
+def _describe(ran: ProcessResult) -> str:
     """How it ended comes first, since a long result is read a page at a time."""
     ending = ran.stopped or f"Exit status {ran.status}."
     printed = replace(ran, stopped="").output

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ValidationError
 from signoff.core.errors import UsageError, clip, listed
 from signoff.roster.kits import Search
 from signoff.roster.team import Team
-from signoff.tools.supplies import Site, Supply, shared
-from signoff.tools.web import fetching
-from signoff.tools.web.addresses import WebError
+from signoff.tools import http
+from signoff.tools.http import WebError
+from signoff.tools.kits import KitContext, ToolFactory, same_tools
 
 MAX_RESULTS = 8
 
@@ -43,7 +43,7 @@ def lacking(kit: Search, team: Team) -> str | None:
 
 
 @asynccontextmanager
-async def opened(kit: Search, site: Site) -> AsyncIterator[Supply]:
+async def opened(kit: Search, context: KitContext) -> AsyncIterator[ToolFactory]:
     endpoint, tls = _endpoint(kit.url or ""), httpx2.create_ssl_context()
 
     async def search_web(query: str) -> str:
@@ -53,12 +53,12 @@ async def opened(kit: Search, site: Site) -> AsyncIterator[Supply]:
         url = endpoint.copy_merge_params({"q": query, "format": "json"})
         return _listing(await _ask(url, httpx2.AsyncHTTPTransport(verify=tls)))
 
-    yield shared([kit.tool(search_web)])
+    yield same_tools([kit.tool(search_web)])
 
 
 def _endpoint(server: str) -> httpx2.URL:
     try:
-        url = fetching.checked(server)
+        url = http.parse_url(server)
     except WebError as error:
         raise UsageError(f"The search server's `url` is wrong: {error}") from None
     return url.copy_with(path=url.path.rstrip("/").removesuffix("/search") + "/search")
@@ -66,13 +66,13 @@ def _endpoint(server: str) -> httpx2.URL:
 
 async def _ask(url: httpx2.URL, transport: httpx2.AsyncBaseTransport) -> _Answer:
     try:
-        return _Answer.model_validate_json((await fetching.get(url, transport)).body)
-    except fetching.StatusError as error:
+        return _Answer.model_validate_json((await http.get(url, transport)).body)
+    except http.StatusError as error:
         if error.status == httpx2.codes.FORBIDDEN:
             raise WebError(_JSON_IS_OFF) from None
         raise
     except ValidationError:
-        raise WebError(f"{fetching.shown(url)} did not answer as SearXNG does.") from None
+        raise WebError(f"{http.display_url(url)} did not answer as SearXNG does.") from None
 
 
 def _listing(answer: _Answer) -> str:

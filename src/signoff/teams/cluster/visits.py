@@ -19,7 +19,7 @@ from signoff.store.secrets import Secrets
 from signoff.teams import staff
 from signoff.teams.reading import state_of
 from signoff.teams.setup import Setup
-from signoff.tools.equipment import Equipment
+from signoff.tools.kits import OpenKits
 
 IDLE_SECONDS = 60
 
@@ -90,7 +90,7 @@ class Visit:
         journal = Journal(store, name, None, await asyncio.to_thread(state_of, store, name))
         setup, self._origin = setup_for(journal.state), journal.state.origin
         journal.secrets = Secrets.of_environment()  # the team may have named more
-        lines, equipment = Lines(), Equipment(held, setup.origin.encoding)
+        lines, equipment = Lines(), OpenKits(held, setup.origin.encoding)
         held.push_async_callback(lines.close)
         for crew, seat in setup.crew.seated():
             if seat.worker.travels and seat.queue in queues:

@@ -8,9 +8,8 @@ from importlib.util import find_spec
 from signoff.core.errors import lacks_extra
 from signoff.roster.kits import Browser, Supplied
 from signoff.roster.team import Team
-from signoff.tools.once import once
-from signoff.tools.supplies import Site, Supply
-from signoff.tools.web.addresses import allowances
+from signoff.tools.http import parse_allowlist
+from signoff.tools.kits import KitContext, ToolFactory, shared_resource
 
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 
@@ -24,20 +23,22 @@ def lacking(kit: Browser, team: Team) -> str | None:
 
 
 @asynccontextmanager
-async def opened(kit: Browser, site: Site) -> AsyncIterator[Supply]:
+async def opened(kit: Browser, context: KitContext) -> AsyncIterator[ToolFactory]:
     from signoff.tools.browser.chromium import Chromium
     from signoff.tools.browser.tab import Tab
 
-    allowed = allowances(kit.allow)
+    allowed = parse_allowlist(kit.allow)
 
     @asynccontextmanager
-    async def supply() -> AsyncIterator[list[Supplied]]:
+    async def tools_for_attempt() -> AsyncIterator[list[Supplied]]:
         async with aclosing(Tab(chromium, allowed)) as tab:
             tools = (kit.tool(getattr(tab, name), sends_to=tab.host) for name in kit.conducts)
             yield [tool.model_copy(update={"witness": tab.witness}) for tool in tools]
 
-    async with once(site, Chromium, lambda: aclosing(Chromium(_program()))) as chromium:
-        yield supply
+    async with shared_resource(
+        context, Chromium, lambda: aclosing(Chromium(_program()))
+    ) as chromium:
+        yield tools_for_attempt
 
 
 def _program() -> str | None:

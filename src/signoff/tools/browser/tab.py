@@ -1,32 +1,79 @@
-"""One attempt's use of the browser. The kit's tools are its methods of the same names."""
+"""One attempt's browser tab. The kit's tools are the methods of `Tab` with the same names.
+
+The model sees a page as its text, followed by a list of named controls to click or fill.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any
 
-from playwright.async_api import BrowserContext, Error, Page, Request
+from playwright.async_api import BrowserContext, ElementHandle, Error, Frame, Page, Request
 
 from signoff.core.errors import clip, suggest
-from signoff.tools.browser.chromium import Chromium
-from signoff.tools.browser.proxy import Proxy
-from signoff.tools.browser.view import Control, joined, view_of
-from signoff.tools.web import fetching
-from signoff.tools.web.addresses import Allowance, WebError, reachable
+from signoff.roster.tool import Excerpt
+from signoff.tools import http
+from signoff.tools.browser.chromium import Chromium, Proxy
+from signoff.tools.http import Allowance, WebError, permitted_addresses
+from signoff.tools.web import heading
 
 _ACTION_MS = 5_000
 _QUIET_SECONDS = 0.15
-_PATIENCE = 33
+_MAX_POLLS = 33
 """Times `_QUIET_SECONDS`, for a page whose requests never end."""
 _NO_PAGE = "No page is open. Pages are gone when a run is resumed. Call open_page."
 _NOTHING_DONE = "Nothing was done."
 _REOPENED = "The run was resumed, so the page was first opened again. It read as before."
 
+MAX_CONTROLS = 500
+MAX_CHARACTERS = 1_000_000
+
+_ROLES = ("button", "link", "tab", "menuitem", "option", "checkbox", "radio", "switch")
+_CONTROLS = ", ".join(
+    [
+        "a[href], button, input, select, textarea, summary, [onclick], [contenteditable=true]",
+        *(f"[role={role}]" for role in _ROLES),
+    ]
+)
+_TEXT = "most => (document.body?.innerText ?? document.documentElement.textContent).slice(0, most)"
+_DESCRIBE = """elements => elements.map(e => {
+  const pressed = ["submit", "button", "reset", "image"].includes(e.type);
+  const ticked = ["checkbox", "radio"].includes(e.type);
+  const filled = !pressed && !ticked && e.matches("input, textarea, [contenteditable=true]");
+  const kind = e.options ? "choice" : filled ? "field" : ticked ? e.type
+    : e.matches("a") ? "link" : "button";
+  const label = [...e.labels?.[0]?.childNodes ?? []].filter(n => !n.contains(e));
+  const name = [
+    e.ariaLabel, label.map(n => n.textContent).join(""), e.options || filled ? "" : e.innerText,
+    pressed && e.value, e.placeholder, e.title, e.querySelector("img")?.alt, e.name, e.id, kind,
+  ].find(text => text && text.trim());
+  const choices = [...e.options ?? []].map(option => option.label).join(", ");
+  const state = e.disabled ? "disabled" : e.checked ? "checked"
+    : e.options ? `${e.selectedOptions[0]?.label}; of ${choices}`
+    : filled && e.type != "password" ? e.value ?? "" : "";
+  return [kind, name.toWellFormed(), state.toWellFormed()];
+})"""
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    element: ElementHandle
+    kind: str
+    state: str
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    text: str
+    controls: dict[str, Control]
+
 
 class Tab:
     def __init__(self, chromium: Chromium, allowed: Sequence[Allowance]) -> None:
-        self._chromium, self._proxy = chromium, Proxy(partial(reachable, allowed))
+        self._chromium, self._proxy = chromium, Proxy(partial(permitted_addresses, allowed))
         self._held = AsyncExitStack()
         self._context: BrowserContext | None = None
         self._controls: dict[str, Control] = {}
@@ -36,11 +83,11 @@ class Tab:
         self._read_last = self._seen_last = ""
         """The page as this tab gave it, and as the model has it, which may be from the ledger."""
         self._untouched: str | None = None
-        """The URL that the model opened, until it clicks or types. To open it repeats no deed."""
+        """The URL that the model opened, until it clicks or types. It is safe to open again."""
 
     async def open_page(self, url: str) -> str:
         """Open a web page."""
-        address = fetching.checked(url)
+        address = http.parse_url(url)
         page = self._page or await self._new_page()
 
         async def go() -> None:
@@ -79,9 +126,9 @@ class Tab:
             self._untouched = arguments.get("url") if result else None
 
     def host(self, arguments: dict[str, Any]) -> str:
-        """That of the page which a call opens, or acts on."""
+        """The host of the page that a call opens or acts on."""
         current = self._page.url if self._page else self._untouched
-        return fetching.host_of(arguments.get("url", current or ""))
+        return http.host_of(arguments.get("url", current or ""))
 
     async def aclose(self) -> None:
         with suppress(Exception):  # the browser may be gone
@@ -103,9 +150,9 @@ class Tab:
         return await context.new_page()
 
     async def _act(self, name: str, action: Callable[[Control], Awaitable[object]]) -> str:
-        """Only on the page that the model chose the name from.
+        """Act on a control, but only if the page is still the one that the model saw.
 
-        A refusal is no error, since an unsafe call that gave one may never be made again.
+        A refusal is returned as text. If it were an error, the unsafe call could not be retried.
         """
         if lost := None if self._page else self._untouched:
             with suppress(WebError):
@@ -119,7 +166,7 @@ class Tab:
             hint = suggest(name, self._controls)
             return f"{_NOTHING_DONE} Nothing on the page has that name. {hint}"
         await self._after(partial(action, control))
-        self._read_last = joined(self._read_last, _REOPENED if lost else "")
+        self._read_last = _paragraphs(self._read_last, _REOPENED if lost else "")
         return self._read_last
 
     async def _after(self, action: Callable[[], Awaitable[object]]) -> str:
@@ -128,15 +175,13 @@ class Tab:
         self._loading.clear()
         self._popup_is_due = False
         try:
-            async with asyncio.timeout(fetching.SECONDS):
+            async with asyncio.timeout(http.SECONDS):
                 await action()
                 self._read_last = await self._read(await self._settled())
                 return self._read_last
         except TimeoutError:
             await self.aclose()
-            raise WebError(
-                f"The page took more than {fetching.SECONDS} s, and was closed."
-            ) from None
+            raise WebError(f"The page took more than {http.SECONDS} s, and was closed.") from None
         except Error as error:
             # Chromium's own error page is on its way, and would interrupt the next call.
             with suppress(Error):
@@ -145,7 +190,7 @@ class Tab:
 
     async def _settled(self) -> Page:
         quiet = 0
-        for _ in range(_PATIENCE):
+        for _ in range(_MAX_POLLS):
             await asyncio.sleep(_QUIET_SECONDS)
             busy = self._loading or (self._popup_is_due and self._page is self._watched)
             if (quiet := 0 if busy else quiet + 1) == 2:
@@ -160,9 +205,9 @@ class Tab:
         if page.url.startswith("chrome-error:"):
             raise self._failure("The page did not load.")
         await self._watch(page)
-        view = await view_of(page)
+        view = await _view_of(page)
         self._controls = view.controls
-        return joined(view.text, self._faults and f"Not loaded: {self._faults}")
+        return _paragraphs(view.text, self._faults and f"Not loaded: {self._faults}")
 
     async def _watch(self, page: Page) -> None:
         """Playwright tells of a popup only once it loads, which may be long after the click."""
@@ -182,3 +227,46 @@ class Tab:
         if "Download is starting" in said:
             return WebError("That is a file to download, and downloads are off.")
         return WebError(f"{clip(said)} {self._faults}".strip())
+
+
+async def _view_of(page: Page) -> View:
+    texts = [heading(page.url, await page.title())]
+    controls: dict[str, Control] = {}
+    for frame in page.frames:
+        if frame is page.main_frame:
+            texts.append(await _read_frame(frame, controls))
+        elif frame.url.startswith(("http", "about:srcdoc")):
+            with suppress(Error):  # frames come and go
+                texts.append(await _read_frame(frame, controls))
+    lines = [
+        f'- {one.kind} "{name}"' + (f": {one.state}" if one.state else "")
+        for name, one in controls.items()
+    ]
+    if len(lines) == MAX_CONTROLS:
+        lines.append(f"Only the first {MAX_CONTROLS} are listed.")
+    texts += ["\n".join(["To click or fill:", *lines])] if lines else []
+    return View(_paragraphs(*texts), controls)
+
+
+def _paragraphs(*texts: str) -> str:
+    """As paragraphs. The whole is an excerpt if any of them is."""
+    whole = "\n\n".join(filter(None, texts))
+    return Excerpt(whole) if any(isinstance(text, Excerpt) for text in texts) else whole
+
+
+async def _read_frame(frame: Frame, controls: dict[str, Control]) -> str:
+    """Gives the frame's text, and adds its controls to the others."""
+    visible = await frame.query_selector_all(f":is({_CONTROLS}):visible")
+    elements = visible[: MAX_CONTROLS - len(controls)]
+    described = await frame.evaluate(_DESCRIBE, elements)
+    for element, (kind, label, state) in zip(elements, described, strict=True):
+        label = clip(label, 80)
+        names = (label if n == 1 else f"{label} ({n})" for n in count(1))
+        name = next(name for name in names if name not in controls)
+        controls[name] = Control(element, kind, clip(state, 400))
+    text = str(await frame.evaluate(_TEXT, MAX_CHARACTERS + 1))
+    shown = text[:MAX_CHARACTERS].encode(errors="replace").decode().strip()
+    # JavaScript cuts by UTF-16 units, of which an emoji has two.
+    if len(text.encode("utf-16-le", "surrogatepass")) // 2 > MAX_CHARACTERS:
+        return Excerpt(f"{shown}\n[The rest is over the limit, and was cut.]")
+    return shown

@@ -1,8 +1,9 @@
-"""Listing, searching, reading, writing and editing files, within the folders of a kit."""
+"""The `files` kit: list, search, read, write and edit files within the kit's folders."""
 
 import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
+from difflib import get_close_matches
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -15,10 +16,8 @@ from signoff.inputs.text import FileError, read_text
 from signoff.roster.kits import Files
 from signoff.roster.team import Team
 from signoff.roster.tool import Excerpt
-from signoff.tools.files import disk
-from signoff.tools.files.edits import edited
-from signoff.tools.files.folders import Folders, Place
-from signoff.tools.supplies import Site, Supply, shared
+from signoff.tools.files.folders import Folders, Place, files_at, read_bytes, write_bytes
+from signoff.tools.kits import KitContext, ToolFactory, same_tools
 
 MOST_FILES = 20_000
 MOST_MATCHES = 1_000
@@ -27,6 +26,8 @@ LONGEST_LINE = 400
 
 _changing = threading.Lock()
 """Two edits of one file at once would lose one of them."""
+
+MOST_LINES_COMPARED = 5_000
 
 
 def lacking(kit: Files, team: Team) -> str | None:
@@ -37,16 +38,16 @@ def lacking(kit: Files, team: Team) -> str | None:
 
 
 @asynccontextmanager
-async def opened(kit: Files, site: Site) -> AsyncIterator[Supply]:
-    tools = _Tools(kit, site)
-    yield shared([kit.tool(getattr(tools, name)) for name in kit.conducts])
+async def opened(kit: Files, context: KitContext) -> AsyncIterator[ToolFactory]:
+    tools = _Tools(kit, context)
+    yield same_tools([kit.tool(getattr(tools, name)) for name in kit.conducts])
 
 
 class _Tools:
     """A model reads the docstrings of the public methods."""
 
-    def __init__(self, kit: Files, site: Site) -> None:
-        self._kit, self._site = kit, site
+    def __init__(self, kit: Files, context: KitContext) -> None:
+        self._kit, self._context = kit, context
 
     def list_files(self, path: str = "") -> str:
         """List all files, or those in one folder."""
@@ -95,7 +96,7 @@ class _Tools:
         """Write a whole file."""
         place = self._folders.to_write(path)
         with _changing:
-            disk.write(place, text.encode())
+            write_bytes(place, text.encode())
         return f"Wrote {len(text)} characters to {place}."
 
     def edit_file(self, path: str, old: str, new: str) -> str:
@@ -104,13 +105,13 @@ class _Tools:
         if (meant := self._folders.to_read(path)) != place:
             raise UsageError(f"There is no {place} in the workspace. Did you mean '{meant}'?")
         with _changing:
-            data, line = edited(str(place), disk.read(place), old, new)
-            disk.write(place, data)
+            data, line = _edited(str(place), read_bytes(place), old, new)
+            write_bytes(place, data)
         return f"Edited {place} at line {line}."
 
     @cached_property
     def _folders(self) -> Folders:
-        return Folders(self._site.workspace(), self._kit.read or (), self._kit.write or ())
+        return Folders(self._context.workspace(), self._kit.read or (), self._kit.write or ())
 
     def _files(self, path: str) -> tuple[list[Place], list[str]]:
         """The files, and the folders that cannot be listed."""
@@ -121,7 +122,7 @@ class _Tools:
             tops = [folders.to_read(path)]
         files: set[Place] = set()
         faults: list[str] = []
-        for found in (found for top in tops for found in disk.files_at(folders, top)):
+        for found in (found for top in tops for found in files_at(folders, top)):
             if isinstance(found, Place):
                 files.add(found)
             else:
@@ -134,14 +135,14 @@ class _Tools:
         """From a copy, because a reader that took the path would follow a link put there."""
         with TemporaryDirectory() as scratch:
             copy = Path(scratch, place.path.name or "file")
-            copy.write_bytes(disk.read(place))
+            copy.write_bytes(read_bytes(place))
             if place.root.writable and copy.suffix.lower() != ".pdf":
                 # What could be edited is shown as it is written: UTF-8 text, even if it is HTML,
                 # though not a PDF, which may be all ASCII.
                 with suppress(FileError):
                     return Item(id=str(place), text=read_text(copy))
             try:
-                document = read_document(copy, self._site.encoding)
+                document = read_document(copy, self._context.encoding)
             except FileError as error:
                 raise UsageError(f"{place}: {error.reason}") from None
         if document.image:
@@ -159,5 +160,35 @@ def _matches(text: str, wanted: list[str]) -> Iterator[str]:
 
 
 def _with_faults(lines: list[str], faults: list[str]) -> str:
-    """What was passed over is named, so that it is not taken for absence."""
+    """Name the files that were skipped, or the model would assume that they have no match."""
     return "\n".join([*lines, f"Could not be read: {listed(faults)}"] if faults else lines)
+
+
+def _edited(name: str, data: bytes, old: str, new: str) -> tuple[bytes, int]:
+    """Replace one exact match, and change no other byte. Returns the new content and the line."""
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:
+        raise UsageError(f"{name} is not UTF-8 text, so it can only be written whole.") from None
+    if not old:
+        raise UsageError("`old` is empty. Give the text to replace.")
+    if "\r\n" in text and text.count("\r\n") == text.count("\n"):
+        # The model was shown `\n` for each line end.
+        old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
+    if (first := text.find(old)) < 0:
+        raise UsageError(f"{name} does not hold that text. {_nearest(text, old)}")
+    line = text.count("\n", 0, first) + 1
+    if (second := text.find(old, first + 1)) >= 0:
+        again = text.count("\n", 0, second) + 1
+        raise UsageError(
+            f"That text is in {name} more than once, as at the lines {line} and {again}. "
+            "Give more of the text around it."
+        )
+    return text.replace(old, new).encode(), line
+
+
+def _nearest(text: str, old: str) -> str:
+    lines = [line.strip()[:200] for line in text.split("\n", MOST_LINES_COMPARED)]
+    if close := get_close_matches(old.strip().split("\n")[0].strip()[:200], lines, n=1):
+        return f"Copy it exactly, spaces included. Line {lines.index(close[0]) + 1} is: {close[0]}"
+    return "Read the file, and copy the text exactly."

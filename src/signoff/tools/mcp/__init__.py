@@ -1,4 +1,4 @@
-"""The kit that is one of the team's `mcpServers`."""
+"""The kit for one of the team's `mcpServers`. `client` needs the SDK, so it is imported lazily."""
 
 import os
 import shutil
@@ -10,8 +10,7 @@ from signoff.core.errors import lacks_extra
 from signoff.roster.kits import Kit
 from signoff.roster.servers import expanded
 from signoff.roster.team import Team
-from signoff.tools.once import once
-from signoff.tools.supplies import Site, Supply, shared
+from signoff.tools.kits import KitContext, ToolFactory, same_tools, shared_resource
 
 
 def lacking(kit: Kit, team: Team) -> str | None:
@@ -31,10 +30,11 @@ def lacking(kit: Kit, team: Team) -> str | None:
 
 
 @asynccontextmanager
-async def opened(kit: Kit, site: Site) -> AsyncIterator[Supply]:
-    from signoff.tools.mcp.link import linked
-    from signoff.tools.mcp.offers import offered
+async def opened(kit: Kit, context: KitContext) -> AsyncIterator[ToolFactory]:
+    from signoff.tools.mcp.client import connect, tools_of
 
-    server = site.servers[kit.use]
-    async with once(site, (kit.use, repr(server)), lambda: linked(kit.use, server)) as link:
-        yield shared(offered(kit, link))
+    server = context.servers[kit.use]
+    async with shared_resource(
+        context, (kit.use, repr(server)), lambda: connect(kit.use, server)
+    ) as remote:
+        yield same_tools(tools_of(kit, remote))

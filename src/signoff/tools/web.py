@@ -1,11 +1,12 @@
-"""What was fetched, as text that can be quoted. Links come at the end, outside any sentence."""
+"""The `web` kit: fetches a page as quotable text. Its links are listed at the end, not inline."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urldefrag, urljoin
 
+import httpx2
 import webencodings
 from bs4 import BeautifulSoup
 
@@ -14,8 +15,13 @@ from signoff.inputs import markup
 from signoff.inputs.converter import run_converter
 from signoff.inputs.documents import read_document
 from signoff.inputs.text import FileError
+from signoff.models.threads import in_thread
+from signoff.roster.kits import Web
+from signoff.roster.team import Team
 from signoff.roster.tool import Excerpt
-from signoff.tools.web.addresses import WebError
+from signoff.tools import http
+from signoff.tools.http import WebError, parse_allowlist
+from signoff.tools.kits import KitContext, ToolFactory, same_tools
 
 MAX_LINKS = 200
 
@@ -29,11 +35,30 @@ _DOCUMENTS = {
 }
 
 
+def lacking(kit: Web, team: Team) -> None:
+    """It needs nothing."""
+
+
+@asynccontextmanager
+async def opened(kit: Web, context: KitContext) -> AsyncIterator[ToolFactory]:
+    allowed, tls = parse_allowlist(kit.allow), httpx2.create_ssl_context()
+
+    async def fetch_page(url: str) -> str:
+        """Read a web page."""
+        page = await http.get(http.parse_url(url), http.GuardedTransport(allowed, tls))
+        text: str = await in_thread(
+            lambda: _page_text(page.url, page.media_type, page.body, page.charset)
+        )
+        return text
+
+    yield same_tools([kit.tool(fetch_page, sends_to=lambda given: http.host_of(given["url"]))])
+
+
 def heading(url: str, title: str = "") -> str:
     return f"Title: {clip(title)}\nURL: {url}" if title.strip() else f"URL: {url}"
 
 
-def text_of(url: str, kind: str, body: bytes, charset: str | None) -> str:
+def _page_text(url: str, kind: str, body: bytes, charset: str | None) -> str:
     """Blocks while a converter works."""
     try:
         if kind in ("text/html", "application/xhtml+xml"):
