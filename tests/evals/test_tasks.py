@@ -135,7 +135,7 @@ def test_the_example_tasks_are_read_beside_their_files():
         ({"expected": 1}, "task 2: goal: Field required"),
         ({"goal": "Go.", "expected": 1, "match": "equals"}, "Did you mean 'equal'"),
         ({"goal": "Go.", "expected": 1, "files": "gone.txt"}, "gone.txt: no such file"),
-        ({"goal": "Go.", "expected": 1, "files": "."}, "take in the tasks file"),
+        ({"goal": "Go.", "expected": 1, "files": "."}, "include the tasks file"),
         ({"goal": "Go.", "expected": 1, "id": 1}, "2 tasks have the id '1'"),
         ({"goal": "Go.", "items": ["a"], "expected_items": [1, 2]}, "1 items, and 2"),
         ({"goal": "Go.", "items": ["a"], "expected_items": {"item1": 1}}, "mean 'item-1'"),

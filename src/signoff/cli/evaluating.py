@@ -13,8 +13,8 @@ from signoff.cli.results import print_table
 from signoff.cli.signals import stop_in_order
 from signoff.cli.terminal import command, say, show, show_json, take_over
 from signoff.core.errors import UsageError, clip
-from signoff.evals import Evaluation, evaluate, page, saved, summary, thresholds
-from signoff.evals.report import Trial
+from signoff.evals import Evaluation, evaluate, page, saved, summary
+from signoff.evals.report import Trial, apply_thresholds
 from signoff.outputs import files
 from signoff.teams.ledger import Ledger
 from signoff.teams.targets import Target
@@ -66,7 +66,7 @@ def _report(tasks: str | None, wanted: dict[str, str], given: dict[str, Any]) ->
             "Options such as --team, -k and --model are for a file of tasks. Name one."
         )
     if tasks is None and "id" in given and "trials" not in given:
-        return thresholds.held_to(saved(given["id"], given["ledger"]), wanted)
+        return apply_thresholds(saved(given["id"], given["ledger"]), wanted)
     return evaluate(tasks, thresholds=wanted, on_trial=_progress, **given)
 
 

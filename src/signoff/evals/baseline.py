@@ -1,10 +1,10 @@
-"""One agent that is simply asked: no plan, no reviewer and no judge. Its reply is its sign-off."""
+"""The baseline: a single agent with no plan, reviewer or judge. Any reply is accepted."""
 
 from collections.abc import Iterable
 
 from signoff.core.contract import Brief, Report
 from signoff.core.result import Draft
-from signoff.evals.task import Problem
+from signoff.evals.tasks import LoadedTask
 from signoff.models.model import Model
 from signoff.roster.kits import Kit
 from signoff.roster.result_type import Typed
@@ -20,13 +20,13 @@ CODE_JOB = (
 )
 
 
-def beside(setup: Setup, problem: Problem) -> Team:
-    """With the model, the tools and the budget that the team has."""
+def baseline_team(setup: Setup, loaded: LoadedTask) -> Team:
+    """A single agent with the same model, tools and budget as the team."""
     crew, team = setup.crew, setup.crew.team
     workers = [seat.worker for seat in crew.everyone()]
     teams = [team, *(worker.team for worker in workers if worker.team)]
     models = [worker for worker in workers if worker.kind == "model"]
-    by_item, is_code = bool(problem.expected_items), bool(problem.task.program)
+    by_item, is_code = bool(loaded.expected_items), bool(loaded.task.program)
     is_text = is_code or (not by_item and any(one.format == "text" for one in models))
     agent = Worker(
         job=CODE_JOB if is_code else JOB,
@@ -50,14 +50,14 @@ def beside(setup: Setup, problem: Problem) -> Team:
 
 
 def _result_type(team: Team) -> Typed | None:
-    """An expected answer has the shape that the team's last word has, where that is known."""
+    """The result type of the worker that gives the team's final answer, if that is known."""
     leads = list(team.leads)
     is_known = team.integrator or len(leads) == 1 or team.topology in ("fanout", "pipeline")
     return team.workers[team.integrator or leads[-1]].result if is_known else None
 
 
-def speaker(model: Model, job: str) -> Team:
-    """A model that only talks."""
+def chat_team(model: Model, job: str) -> Team:
+    """One model with no tools, to play the user."""
     agent = Worker(job=job, format="text", checks=[has_replied])
     return Team(topology="pipeline", workers={"agent": agent}, accept=[has_an_answer], model=model)
 

@@ -1,4 +1,4 @@
-"""The rules by which an answer is held against the expected one."""
+"""The built-in rules for comparing an answer with the expected one."""
 
 import re
 import string
@@ -38,7 +38,7 @@ def contains(answer: Any, expected: Any) -> bool:
 
 
 def overlaps(answer: Any, expected: Any) -> bool:
-    """It contains the expected words, or is a stretch of them that has half of their length."""
+    """The answer contains the expected words, or is a part of them at least half as long."""
     is_most = 2 * len(_words(answer)) >= len(_words(expected))
     return contains(answer, expected) or (is_most and contains(expected, as_text(answer)))
 

@@ -1,19 +1,23 @@
-"""An eval's report as one HTML file, which runs nothing and loads nothing."""
+"""Renders an eval's report as one HTML file, with SVG plots, no scripts and nothing to load."""
 
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
 
-from signoff.evals import plots, summary
-from signoff.evals.report import Evaluation, Trial
+from signoff.evals import summary
+from signoff.evals.report import Evaluation, Figures, Trial
 from signoff.outputs.summary import printable
 
 MOST_TASKS = 1000
 _KINDS = {"right": "right", "signed off, but wrong": "false", "wrong": "wrong", "not run": "unrun"}
 _SIGNS = {"right": "✓", "false": "!", "wrong": "✕", "unrun": "·"}
+
+WIDTH, HEIGHT = 380, 250
+LEFT, RIGHT, TOP, BOTTOM = 46, 366, 14, 214
+MOST_TICKS = 10
 
 
 def render(report: Evaluation) -> bytes:
@@ -59,13 +63,13 @@ def _figures(report: Evaluation) -> Iterator[str]:
     sides = {str(name): str(name) for name in report.sides}
     seen = {summary.outcome(trial) for trial in report.trials}
     kinds = {label: kind for label, kind in _KINDS.items() if label in seen}
-    yield _figure("pass^k: all of k trials succeed", plots.pass_k(report), sides)
-    yield _figure("How the trials came out", plots.outcomes(report), kinds)
+    yield _figure("pass^k: all of k trials succeed", _plot_pass_k(report), sides)
+    yield _figure("How the trials came out", _plot_outcomes(report), kinds)
     if report.baseline and report.spent.tokens:
-        plot = plots.cost(report, "tokens", lambda side: side.spent.tokens)
+        plot = _plot_cost(report, "tokens", lambda side: side.spent.tokens)
         yield _figure("pass^1 against what it took", plot, sides)
     elif report.baseline:
-        plot = plots.cost(report, "seconds", lambda side: side.spent.seconds)
+        plot = _plot_cost(report, "seconds", lambda side: side.spent.seconds)
         yield _figure("pass^1 against what it took", plot, sides)
 
 
@@ -78,7 +82,7 @@ def _tasks(report: Evaluation) -> Iterator[str]:
     tasks: dict[str, list[Trial]] = defaultdict(list)
     for trial in report.trials:
         tasks[trial.task].append(trial)
-    ranked = sorted(tasks.values(), key=_need_of_a_look)[:MOST_TASKS]
+    ranked = sorted(tasks.values(), key=_worst_first)[:MOST_TASKS]
     rows = [
         [
             _text(same[0].task),
@@ -93,7 +97,7 @@ def _tasks(report: Evaluation) -> Iterator[str]:
         yield f"<p>These are {MOST_TASKS:,} of {len(tasks):,} tasks. The JSON report has all.</p>"
 
 
-def _need_of_a_look(trials: list[Trial]) -> tuple[int, int]:
+def _worst_first(trials: list[Trial]) -> tuple[int, int]:
     ours = [trial for trial in trials if trial.side == "team" and trial.score is not None]
     return -sum(t.is_false_sign_off for t in ours), -sum(not t.succeeded for t in ours)
 
@@ -118,3 +122,82 @@ def _table(kind: str, headings: Iterable[str], rows: Iterable[list[str]]) -> str
 
 def _text(text: str) -> str:
     return escape(printable(text))
+
+
+def _plot_pass_k(report: Evaluation) -> str:
+    most = max(k for side in report.sides.values() for k in side.pass_k)
+
+    def x(k: float) -> float:
+        return LEFT + (RIGHT - LEFT) * (k - 0.5) / most
+
+    ticks = range(1, most + 1, -(-most // MOST_TICKS))
+    marks = [*_grid(), *(_label(x(k), BOTTOM + 18, f"k={k}") for k in ticks)]
+    for place, (name, side) in enumerate(report.sides.items()):
+        nudge = 10 * place - 5 * (len(report.sides) - 1)
+        points = " ".join(f"{x(k) + nudge:.1f},{_y(v):.1f}" for k, v in side.pass_k.items())
+        marks.append(f'<polyline class="{name}" points="{points}"/>')
+        marks += [_dot(name, x(k) + nudge, side, k) for k in ticks if k in side.pass_k]
+    return _svg("pass^k for each k, with 95% intervals", marks)
+
+
+def _plot_cost(report: Evaluation, unit: str, amount: Callable[[Figures], float]) -> str:
+    sides = {name: side for name, side in report.sides.items() if side.scored}
+    each = {name: amount(side) / side.scored for name, side in sides.items()}
+    end = 1.25 * max(each.values()) or 1
+    marks = [*_grid(), _label((LEFT + RIGHT) / 2, BOTTOM + 33, f"{unit} for each trial")]
+    marks.append(_label(LEFT, BOTTOM + 18, "0"))
+    for name, side in sides.items():
+        x, value = LEFT + (RIGHT - LEFT) * each[name] / end, each[name]
+        label = f"{value:,.0f}" if value >= 100 else f"{value:.2g}"
+        marks += [_dot(name, x, side, 1), _label(x + 10, _y(side.pass_k[1]) - 6, label, "start")]
+    return _svg(f"pass^1 against {unit} for each trial", marks)
+
+
+def _plot_outcomes(report: Evaluation) -> str:
+    """A bar for each side, which is split by what was signed off and what was right."""
+    marks = []
+    for place, (name, side) in enumerate(report.sides.items()):
+        false = side.false_sign_off.count if side.false_sign_off else 0
+        counts = {
+            "right": side.successes,
+            "false": false,
+            "wrong": side.scored - side.successes - false,
+            "unrun": side.not_run,
+        }
+        x, y = float(LEFT - 36), TOP + 50 + 88 * place + 44 * (2 - len(report.sides))
+        marks.append(_label(x, y - 8, name, "start"))
+        for kind, count in ((kind, count) for kind, count in counts.items() if count):
+            width = (RIGHT - LEFT + 36) * count / sum(counts.values())
+            box = f'x="{x:.1f}" y="{y}" width="{width:.1f}" height="30"'
+            marks.append(f'<rect class="{kind}" {box}><title>{count:,}</title></rect>')
+            marks += [_label(x + width / 2, y + 46, f"{count:,}")] * (width > 7 * len(str(count)))
+            x += width
+    return _svg("How the trials came out", marks)
+
+
+def _y(share: float) -> float:
+    return BOTTOM - (BOTTOM - TOP) * share
+
+
+def _grid() -> Iterator[str]:
+    for share in (0, 0.25, 0.5, 0.75, 1):
+        yield f'<path class="grid" d="M{LEFT} {_y(share):.1f}H{RIGHT}"/>'
+        yield _label(LEFT - 8, _y(share) + 4, f"{share:.2f}", "end")
+
+
+def _dot(name: str, x: float, side: Figures, k: int) -> str:
+    low, high = map(_y, side.pass_k_interval[k])
+    return (
+        f'<path class="{name} range" d="M{x:.1f} {low:.1f}V{high:.1f}"/>'
+        f'<circle class="{name}" cx="{x:.1f}" cy="{_y(side.pass_k[k]):.1f}" r="4.5">'
+        f"<title>{name} pass^{k}: {side.pass_k[k]:.3f}</title></circle>"
+    )
+
+
+def _label(x: float, y: float, text: str, anchor: str = "middle") -> str:
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{escape(text)}</text>'
+
+
+def _svg(label: str, marks: Iterable[str]) -> str:
+    frame = f'viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{escape(label)}"'
+    return f"<svg {frame}>{''.join(marks)}</svg>"

@@ -1,10 +1,16 @@
-"""What is kept of an eval, beside its ledger: its plan, and the score of each trial."""
+"""Saves an eval's plan and its trials' scores, in a folder beside the ledger.
+
+The plan has fingerprints of the tasks and the team, so that a resume cannot mix the trials of two
+different evals.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count, product
-from typing import TypeVar
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar
 
 from filelock import Timeout
 from pydantic import BaseModel, ValidationError
@@ -12,12 +18,26 @@ from pydantic import BaseModel, ValidationError
 from signoff.core.budget import Budget
 from signoff.core.contract import Record
 from signoff.core.errors import LedgerError, UsageError, describe, suggest
+from signoff.core.hashing import digest
 from signoff.evals.report import Evaluation, Side, Trial, evaluation
 from signoff.outputs import files
+from signoff.roster import references
+from signoff.roster.command import Command
+from signoff.roster.result_type import schema_of
+from signoff.roster.team import Team, Worker
+from signoff.runtime.reusing import code
 from signoff.store import DEFAULT_LEDGER, Location, evals_folder, permissions, shown
 from signoff.store.secrets import Secrets
+from signoff.teams.definition import SCRIPTS
+from signoff.teams.setup import Setup
 
 M = TypeVar("M", bound=BaseModel)
+
+# Keys that a team's fingerprint skips. Any other key counts, including one that is added later.
+_ADDRESSES = {"a2a", "mcpServers", "url", "cwd", "queue"}
+_CONCURRENCY = {"concurrency", "instances"}
+_HASHED_SEPARATELY = {"model", "judge_model", "escalate", "settings"}
+_OF_A_MODEL = {"name", "mode", "small", "temperature", "max_tokens", "window"}
 
 
 class Plan(Record):
@@ -34,13 +54,13 @@ class Plan(Record):
     notes: list[str]
 
     def trials(self, name: str) -> Iterator[Trial]:
-        """Round by round, with the sides in turn, so that a stop leaves a balanced sample."""
+        """Round by round, alternating sides, so that stopping early leaves a balanced sample."""
         places = enumerate(self.tasks, 1)
         for number, (place, task), side in product(range(1, self.k + 1), places, self.sides):
             yield Trial(task=task, number=number, side=side, run=f"{name}.{side}.{place}.{number}")
 
     def change_from(self, was: "Plan") -> str | None:
-        """An eval may grow. Any other change would mix the trials of two evals."""
+        """Describe what changed, or None if the eval only grew, which is allowed."""
         if self.k < was.k or len(self.tasks) < len(was.tasks) or len(self.sides) < len(was.sides):
             return f"it has {len(was.tasks)} tasks, -k {was.k} and {' and '.join(was.sides)} trials"
         for old, new in zip(was.tasks.items(), self.tasks.items(), strict=False):
@@ -50,35 +70,35 @@ class Plan(Record):
         return None if same_crews else "its team or its model has changed"
 
 
-class Shelf:
-    """One eval's folder. Each file in it is written whole, or not at all."""
+class EvalFolder:
+    """One eval's folder. Its files are written atomically."""
 
     def __init__(self, ledger: Location, name: str) -> None:
         if not re.fullmatch(r"\w[\w-]{0,63}", name):
             raise UsageError(f"{name!r} cannot be an eval's id. Use letters, digits, _ and - only.")
-        self.name, self.folder = name, evals_folder(ledger) / name
+        self.name, self.path = name, evals_folder(ledger) / name
 
     @classmethod
-    def new(cls, ledger: Location, runs: list[str]) -> "Shelf":
+    def new(cls, ledger: Location, runs: list[str]) -> "EvalFolder":
         taken = {run.partition(".")[0] for run in runs}
-        shelves = (cls(ledger, f"e{n}") for n in count(1) if f"e{n}" not in taken)
-        return next(shelf for shelf in shelves if shelf._make())
+        folders = (cls(ledger, f"e{n}") for n in count(1) if f"e{n}" not in taken)
+        return next(folder for folder in folders if folder._make())
 
     def _make(self) -> bool:
         try:
-            permissions.make_folder(self.folder, exist_ok=False)
+            permissions.make_folder(self.path, exist_ok=False)
         except FileExistsError:
             return False
         except OSError as error:
-            raise LedgerError(f"Cannot make {self.folder}: {error.strerror}.") from None
+            raise LedgerError(f"Cannot make {self.path}: {error.strerror}.") from None
         return True
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         self._make()
-        permissions.restrict(self.folder)
+        permissions.restrict(self.path)
         try:
-            lock = permissions.lock(self.folder / "lock").acquire(blocking=False)
+            lock = permissions.lock(self.path / "lock").acquire(blocking=False)
         except Timeout:
             raise LedgerError(f"Another process is running eval {self.name}.") from None
         with lock:
@@ -90,17 +110,17 @@ class Shelf:
     def trials(self, plan: Plan) -> list[Trial]:
         return [self._read(str(one.run), Trial) or one for one in plan.trials(self.name)]
 
-    def keep(self, record: Plan | Trial) -> None:
+    def save(self, record: Plan | Trial) -> None:
         name = record.run if isinstance(record, Trial) else "plan"
         data = Secrets.of_environment().mask(record.model_dump_json().encode())
-        files.write(self.folder / f"{name}.json", data)
+        files.write(self.path / f"{name}.json", data)
 
     def report(self, plan: Plan) -> Evaluation:
         about = plan.model_dump(include={"source", "team", "model", "notes"})
         return evaluation(self.trials(plan), id=self.name, **about)
 
     def _read(self, name: str, kind: type[M]) -> M | None:
-        file = self.folder / f"{name}.json"
+        file = self.path / f"{name}.json"
         try:
             return kind.model_validate_json(file.read_bytes())
         except FileNotFoundError:
@@ -119,8 +139,55 @@ def saved_ids(ledger: Location = DEFAULT_LEDGER) -> list[str]:
 
 def saved(id: str, ledger: Location = DEFAULT_LEDGER) -> Evaluation:
     """An eval's report as it stands. Nothing is run."""
-    shelf = Shelf(ledger, id)
-    if (plan := shelf.plan()) is None:
+    folder = EvalFolder(ledger, id)
+    if (plan := folder.plan()) is None:
         hint = suggest(id, saved_ids(ledger))
         raise UsageError(f"There is no eval {id!r} in {shown(ledger)}. {hint}")
-    return shelf.report(plan)
+    return folder.report(plan)
+
+
+def fingerprint(setup: Setup, scorers: Iterable[Any]) -> str:
+    """A digest of the team's keys, then one of its code. Format 1 has only the first."""
+    models = [model.model_dump(include=_OF_A_MODEL) for model in setup.crew.named_models()]
+    keys = digest(_plain(setup.crew.team), setup.origin.settings, models)
+    parts = list(_code(setup.crew.team))
+    scripts = [one for one in parts if isinstance(one, Path)]
+    without = [one for one in scorers if isinstance(one, FunctionType)]
+    return f"{keys} {code.of_source(filter(callable, parts), scripts, without)}"
+
+
+def upgrade_fingerprints(now: list[str], then: list[str]) -> list[str]:
+    """Give a format-1 fingerprint today's code digest, if its keys still match."""
+    kept = [new if new.split()[0] == old else old for old, new in zip(then, now, strict=False)]
+    return kept + then[len(kept) :]
+
+
+def _code(value: Any) -> Iterator[Any]:
+    """Its functions and types, and the scripts that its commands name."""
+    if isinstance(value, Worker | Command):
+        yield from (value.cwd / word for word in value.command or () if word.endswith(SCRIPTS))
+    if isinstance(value, BaseModel):
+        value = [one for name, one in value if name not in _ADDRESSES | _HASHED_SEPARATELY]
+    if isinstance(value, dict | list):
+        for one in value.values() if isinstance(value, dict) else value:
+            yield from _code(one)
+    elif callable(value):
+        yield value
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case Team(input_labels=None):  # as format 1 has it
+            return _plain(value.model_copy(update={"input_labels": []}))
+        case BaseModel():
+            passed_over = _ADDRESSES | _CONCURRENCY | _HASHED_SEPARATELY
+            return {name: _plain(one) for name, one in value if name not in passed_over}
+        case dict():
+            return {name: _plain(one) for name, one in value.items()}
+        case list() | tuple():
+            return [*map(_plain, value)]
+        case Path():
+            return value.name
+        case type() if issubclass(value, BaseModel):
+            return schema_of(value)
+    return references.name_of(value) if callable(value) else value

@@ -1,7 +1,10 @@
-"""Trials, and the figures that follow from them."""
+"""An eval's report: its trials, the statistics over them, and the thresholds to meet."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import comb
+from random import Random
 from statistics import fmean
 from typing import Any, Literal
 
@@ -9,10 +12,30 @@ from pydantic import Field, field_serializer
 
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import Record
-from signoff.evals.statistics import Interval, interval, pass_hat
+from signoff.core.errors import UsageError, suggest
 
 Side = Literal["team", "baseline"]
 FULL_MARKS = 1 - 1e-6
+
+Interval = tuple[float, float]
+Cluster = tuple[float, int]
+"""A sum of values, and how many they are."""
+
+SEED = 0
+DRAWS = 4000
+TAIL = 0.025
+
+Thresholds = Mapping[str, float | str]
+
+_CEILING = "false_sign_off"
+_SHARES = {
+    _CEILING: "false_sign_off",
+    "precision": "precision",
+    "yield": "yield_",
+    "absence_precision": "absence_precision",
+}
+_PASS = re.compile(r"pass\^([1-9]\d{0,5})")
+_ROUNDING = 1e-9
 
 
 class Mark(Record):
@@ -45,7 +68,7 @@ class Trial(Record):
 
     @property
     def fell_short(self) -> bool:
-        """It ran here to its end, and was not signed off."""
+        """The run ended without sign-off."""
         return self.status not in (None, "complete")
 
     @property
@@ -67,7 +90,7 @@ class Cost(Record):
 
 
 class Figures(Record):
-    """Of one side. A figure that has nothing to be taken over is None."""
+    """The statistics of one side. A figure is None if there is no data for it."""
 
     pass_k: dict[int, float]
     pass_k_interval: dict[int, Interval]
@@ -98,7 +121,7 @@ class Figures(Record):
 
 
 class Comparison(Record):
-    """The team's pass^1 less the baseline's, task by task."""
+    """The team's pass^1 minus the baseline's, paired by task."""
 
     winner: Side | None
     """None if the sample cannot tell."""
@@ -211,3 +234,70 @@ def _comparison(team: Sequence[Trial], baseline: Sequence[Trial]) -> Comparison 
     return Comparison(
         winner=winner, tasks=len(leads), difference=fmean(leads), interval=(low, high)
     )
+
+
+def pass_hat(successes: int, trials: int, k: int) -> float:
+    """The chance that k of these trials, drawn without replacement, all succeeded."""
+    return comb(successes, k) / comb(trials, k)
+
+
+def interval(clusters: Iterable[Cluster], least: float = 0.0) -> Interval:
+    """A 95% interval for the mean of values between `least` and 1. There must be a value.
+
+    It is a Bayesian bootstrap over clusters, so the trials of one task count as one observation.
+    One extra cluster has the worst possible value for the lower end, and the best for the upper.
+    Without it, ten passes in ten tasks would look certain. For yes-or-no values this is the
+    Clopper-Pearson interval, and for paired ones it excludes zero when the exact sign test would.
+    """
+    alike = sorted(Counter(cluster for cluster in clusters if cluster[1]).items())
+    largest = max(size for (_, size), _ in alike)
+    random, lows, highs = Random(SEED), [], []
+    for _ in range(DRAWS):
+        extra = random.expovariate(1) * largest
+        total, weight = 0.0, extra
+        for (value, size), times in alike:
+            share = random.gammavariate(times, 1)
+            total, weight = total + share * value, weight + share * size
+        lows.append((total + extra * least) / weight)
+        highs.append((total + extra) / weight)
+    cut = int(DRAWS * TAIL)
+    return round(sorted(lows)[cut], 4), round(sorted(highs)[-1 - cut], 4)
+
+
+def parse_thresholds(thresholds: Thresholds, k: int) -> dict[str, float]:
+    for name in thresholds.keys() - _SHARES.keys():
+        if not (power := _PASS.fullmatch(name)):
+            hint = suggest(name, ["pass^1", *_SHARES])
+            raise UsageError(f"There is no figure {name!r} to set a threshold on. {hint}")
+        if int(power[1]) > k:
+            raise UsageError(f"{name} needs {power[1]} trials of a task, and there are {k}.")
+    return {name: _threshold(name, value) for name, value in thresholds.items()}
+
+
+def _threshold(name: str, value: float | str) -> float:
+    try:
+        if 0 <= float(value) <= 1:
+            return float(value)
+    except ValueError:
+        pass
+    raise UsageError(f"The threshold for {name} is a number from 0 to 1, not {value!r}.")
+
+
+def apply_thresholds(evaluation: Evaluation, thresholds: Thresholds) -> Evaluation:
+    bounds = parse_thresholds(thresholds, max(trial.number for trial in evaluation.trials))
+    return evaluation.model_copy(update={"missed": list(_misses(evaluation, bounds))})
+
+
+def _misses(evaluation: Evaluation, bounds: Mapping[str, float]) -> Iterator[str]:
+    for name, bound in bounds.items():
+        if power := _PASS.fullmatch(name):
+            value = evaluation.pass_k.get(int(power[1]))
+        else:
+            share = getattr(evaluation, _SHARES[name])
+            value = share and share.rate
+        if value is None:
+            yield f"{name} has a threshold of {bound:g}, and there was nothing to measure it on."
+        elif name == _CEILING and value > bound + _ROUNDING:
+            yield f"{name} is {value:.4g}, above the threshold of {bound:g}."
+        elif name != _CEILING and value < bound - _ROUNDING:
+            yield f"{name} is {value:.4g}, below the threshold of {bound:g}."

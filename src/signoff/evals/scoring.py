@@ -1,24 +1,41 @@
-"""How right a run's result is. Every expectation that its task has must hold."""
+"""Scores a run's result. A task's score is the lowest over all of its expectations.
+
+For a coding task, this finds the code that the run wrote and runs hidden tests on it in the
+sandbox.
+"""
 
 import asyncio
+import json
+import re
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 from inspect import isawaitable
+from pathlib import Path
+from secrets import token_hex
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
+
+from markdown_it import MarkdownIt
 
 from signoff.core.contract import as_text
 from signoff.core.errors import UsageError, clip, describe, listed
 from signoff.core.items import ItemResult
 from signoff.core.result import Result
-from signoff.evals import solutions, world
 from signoff.evals.matching import RULES
 from signoff.evals.report import FULL_MARKS, Mark
-from signoff.evals.task import Problem, Task
+from signoff.evals.state import differences, environment
+from signoff.evals.tasks import LoadedTask, Program, Task
 from signoff.outputs.summary import own_answer
+from signoff.programs.process import Limits
+from signoff.roster.command import Command
 from signoff.roster.references import name_of
 from signoff.runtime import verdicts
 
 NOTHING_FOUND = "Nothing found."
+
+TEST_SECONDS = 30
+MOST_BYTES = 2**20
+"""Of one file in a workspace."""
 
 
 class Score(NamedTuple):
@@ -26,13 +43,13 @@ class Score(NamedTuple):
     reason: str | None
 
 
-async def score(problem: Problem, result: Result) -> tuple[Score, dict[str, Mark]]:
+async def score(loaded: LoadedTask, result: Result) -> tuple[Score, dict[str, Mark]]:
     rows = {item.id: item for item in result.items}
     marks = {
-        name: await _mark(problem.task, rows[name], expected)
-        for name, expected in problem.expected_items.items()
+        name: await _mark(loaded.task, rows[name], expected)
+        for name, expected in loaded.expected_items.items()
     }
-    scores = [one async for one in _scores(problem.task, result, marks)]
+    scores = [one async for one in _scores(loaded.task, result, marks)]
     worst = min(scores, key=lambda one: one.value)
     return Score(worst.value, None) if worst.value >= FULL_MARKS else worst, marks
 
@@ -45,7 +62,7 @@ async def _scores(task: Task, result: Result, marks: dict[str, Mark]) -> AsyncIt
         said = f"{len(wrong)} of {len(marks)} items are wrong or missing: {listed(wrong)}"
         yield Score(1 - len(wrong) / len(marks), said)
     if task.program:
-        fault = await solutions.fault(task.program, result)
+        fault = await _test_program(task.program, result)
         yield Score(float(fault is None), fault)
     if task.goal_state is not None:
         yield _of_state(task, result)
@@ -54,7 +71,7 @@ async def _scores(task: Task, result: Result, marks: dict[str, Mark]) -> AsyncIt
 
 
 def _answer(result: Result) -> Any:
-    """Where the answer is a table of items, it is the one thing that was found among them."""
+    """The run's answer or, if it only has results for items, what it found in them."""
     if (answer := own_answer(result)) is not None:
         return answer
     accepted = [item for item in result.items if item.status == "accepted"]
@@ -93,8 +110,8 @@ async def _mark(task: Task, item: ItemResult, expected: Any) -> Mark:
 
 
 def _of_state(task: Task, result: Result) -> Score:
-    with world.environment() as state:
-        if wrong := list(world.differences(state, task.goal_state)):
+    with environment() as state:
+        if wrong := list(differences(state, task.goal_state)):
             return Score(0, f"{clip(listed(wrong, 3), 400)}.")
     if task.goal_state == task.state and result.status != "complete":
         return Score(0, "It rightly changed nothing, but so does any run that breaks down.")
@@ -122,7 +139,7 @@ async def call(task: Task, function: Callable[..., Any], *arguments: Any) -> Any
 
 
 async def _guarded(task: Task, function: Callable[..., Any], bound: Callable[[], Any]) -> Any:
-    """A user's function. That it crashes says nothing of the team, so it stops the eval."""
+    """Call a user's function. A crash is not the team's fault, so it stops the eval."""
     try:
         value = await asyncio.to_thread(bound)
         return await value if isawaitable(value) else value
@@ -134,3 +151,51 @@ async def _guarded(task: Task, function: Callable[..., Any], bound: Callable[[],
         raise UsageError(
             f"For task {task.id}, {name_of(function)} crashed: {describe(error)}."
         ) from error
+
+
+async def _test_program(program: Program, result: Result) -> str | None:
+    """Return why the code fails, or None. Tests run on a copy, so no run can read them."""
+    modules = _modules(result.workspace)
+    if not (parts := _solution(program, result, modules)):
+        return f"Neither its answer nor its workspace defines {program.function}."
+    harness = Path(__file__).with_name("harness.py").read_text("utf-8")
+    command = Command(
+        command=["python", "-c", harness], workspace=True, sandbox=Limits(seconds=TEST_SECONDS)
+    )
+    token = token_hex(16)
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for name, code in modules.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_text(code, "utf-8")
+        ran = await command.run(folder, json.dumps([token, *parts, program.tests]))
+    if token in ran.stdout:
+        return None
+    said = ran.stopped or ran.stderr.strip().rpartition("\n")[2].rstrip(":") or "it ended early"
+    return f"It failed the hidden tests: {clip(said)}"
+
+
+def _modules(workspace: str | None) -> dict[Path, str]:
+    """Code that ran there may have left links, which are not followed."""
+    if workspace is None:
+        return {}
+    root = Path(workspace).resolve()
+    return {
+        file.relative_to(root): file.read_text("utf-8", errors="replace")
+        for file in sorted(root.rglob("*.py"))
+        if file.is_file() and file.resolve() == file and file.stat().st_size <= MOST_BYTES
+    }
+
+
+def _solution(program: Program, result: Result, modules: dict[Path, str]) -> list[str]:
+    """Pick one candidate to test. Taking the best of several would inflate the score."""
+    answer = as_text(result.answer or "")
+    fences = [token.content for token in MarkdownIt().parse(answer) if token.type == "fence"]
+    said = fences[::-1] or [answer]
+    saved = [code for name, code in modules.items() if not name.name.startswith("test")]
+    # Without sign-off the answer is only a list of drafts, so prefer saved files.
+    candidates = said + saved if result.status == "complete" else saved + said
+    defines = re.compile(rf"^(def {(name := re.escape(program.function))}\b|{name} *=)", re.M)
+    if whole := [code for code in candidates if defines.search(code)]:
+        return [program.given, min(whole, key=lambda code: "\ndef test" in code)]
+    is_a_body = program.given and said[0].lstrip("\n").startswith((" ", "\t"))
+    return [program.given + said[0]] if is_a_body else []

@@ -1,9 +1,8 @@
-"""What the terminal and the page both say about an eval, in the same words."""
+"""The text of an eval's report, shared by the terminal and the HTML page."""
 
 from collections.abc import Callable
 
-from signoff.evals.report import Evaluation, Figures, Share, Trial
-from signoff.evals.statistics import Interval
+from signoff.evals.report import Evaluation, Figures, Interval, Share, Trial
 
 NONE = "n/a"
 MOST_KS = 10

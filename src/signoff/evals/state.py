@@ -1,6 +1,6 @@
-"""The environment of a stateful task: a JSON object, of which each trial has its own copy.
+"""The state of a stateful task: a JSON object, with a separate copy for each trial.
 
-It is kept in a file, so that a trial that is resumed finds what its recorded tool calls did.
+It is kept in a file, so a resumed trial still sees the effects of its earlier tool calls.
 """
 
 import json
@@ -16,7 +16,7 @@ from signoff.outputs import files
 
 # A thread that outlives its trial keeps that trial's file, and so cannot touch the next one's.
 _file: ContextVar[Path | None] = ContextVar("environment", default=None)
-_changing = threading.RLock()
+_lock = threading.RLock()
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def environment() -> Iterator[dict[str, Any]]:
     """
     if (file := _file.get()) is None:
         raise UsageError("There is an environment only in a trial of a task that has a `state`.")
-    with _changing:
+    with _lock:
         state = json.loads(before := file.read_bytes())
         yield state
         if (after := json.dumps(state).encode()) != before:
@@ -35,7 +35,7 @@ def environment() -> Iterator[dict[str, Any]]:
 
 
 @contextmanager
-def entered(file: Path, start: dict[str, Any] | None, *, fresh: bool) -> Iterator[None]:
+def trial_state(file: Path, start: dict[str, Any] | None, *, fresh: bool) -> Iterator[None]:
     if start is not None and fresh:
         files.write(file, json.dumps(start).encode())
     token = _file.set(None if start is None else file)

@@ -1,6 +1,7 @@
-"""Runs in the sandbox: a solution, then its tests, and only after the last of them the password.
+"""Runs in the sandbox: executes a solution and its tests, then prints a secret token.
 
-An exit status would not do, since a solution can end the process with any that it likes.
+The token proves that the tests finished. An exit status would not, since a solution can exit with
+0.
 """
 
 import json
@@ -9,8 +10,8 @@ import sys
 from types import ModuleType
 
 
-def examine() -> None:
-    password, *parts = json.load(sys.stdin)
+def main() -> None:
+    token, *parts = json.load(sys.stdin)
     module = sys.modules["solution"] = ModuleType("solution")
     try:
         for part in parts:
@@ -18,9 +19,9 @@ def examine() -> None:
     except BaseException as error:
         os.write(2, f"\n{type(error).__name__}: {error}".encode(errors="replace"))
     else:
-        os.write(1, password.encode())
+        os.write(1, token.encode())
     os._exit(0)  # whatever threads the solution has left
 
 
 if __name__ == "__main__":
-    examine()
+    main()
