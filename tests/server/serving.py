@@ -14,9 +14,9 @@ from uuid import uuid4
 import httpx2
 
 from signoff import Ledger
-from signoff.server import listening
+from signoff.server import http
 from signoff.server.app import open_site
-from signoff.server.host import Host, Terms
+from signoff.server.host import Host, HostOptions
 from support import SIGNOFF, write
 
 CLERK = Path(__file__).with_name("clerk.py")
@@ -113,30 +113,32 @@ def _request(method, params):
 
 
 @asynccontextmanager
-async def _server(options, most_runs, protocol="a2a", app=None, **more):
+async def _server(options, max_runs, protocol="a2a", app=None, **more):
     if app:
-        async with Host.open(Terms(protocol, options["team"], options, most_runs, **more)) as host:
-            yield listening.Server(app(host, TOKEN), host.close)
+        async with Host.open(
+            HostOptions(protocol, options["team"], options, max_runs, **more)
+        ) as host:
+            yield http.Server(app(host, TOKEN), host.close)
     else:
-        async with open_site(options, most_runs, **more) as site:
-            yield listening.Server(site.app(TOKEN, CALLERS_TOKEN), site.close)
+        async with open_site(options, max_runs, **more) as site:
+            yield http.Server(site.app(TOKEN, CALLERS_TOKEN), site.close)
 
 
 @contextmanager
-def in_thread(team, folder, most_runs=4, settings=None, options=None, **more):
+def in_thread(team, folder, max_runs=4, settings=None, options=None, **more):
     options = {"team": team, "ledger": folder / "ledger.db", "settings": settings} | (options or {})
     started = Future()
 
     async def serve():
         try:
-            async with _server(options, most_runs, **more) as server:
+            async with _server(options, max_runs, **more) as server:
                 started.set_result(server)
                 await server.serve([listener])
         except Exception as error:
             started.set_exception(error)
 
-    with listening.bind(0) as listener:
-        agent = Agent(listening.url(listener), folder)
+    with http.bind(0) as listener:
+        agent = Agent(http.url(listener), folder)
         thread = threading.Thread(target=asyncio.run, args=[serve()])
         thread.start()
         server = started.result()

@@ -17,7 +17,7 @@ from server.serving import PATIENCE, as_command, eventually, in_thread, team_fil
 from signoff import Ledger
 from signoff.core.errors import UsageError
 from signoff.models.local import Local
-from signoff.server import mcp, trial
+from signoff.server import mcp
 from support import SIGNOFF, cli, write
 
 
@@ -216,15 +216,15 @@ def test_no_client_waits_for_the_embedded_model_and_one_run_loads_it(tmp_path, m
 
     # The route gives the model's worker nothing to do, but its model is opened all the same.
     more = "  spare: {job: Wait., model: 'local:made/up'}\nroute: {'*': reader}"
-    team, how = team_file(tmp_path, more=more), {"protocol": "mcp", "app": app, "loads_late": True}
+    team, how = team_file(tmp_path, more=more), {"protocol": "mcp", "app": app, "lazy_model": True}
     monkeypatch.setattr("signoff.models.local.find_spec", lambda _: None)
-    monkeypatch.setattr(trial, "find_spec", lambda _: None)
+    monkeypatch.setattr("signoff.server.host.find_spec", lambda _: None)
     with (
         pytest.raises(UsageError, match="needs the extra `local`"),
         in_thread(team, tmp_path, **how),
     ):
         pass
-    monkeypatch.setattr(trial, "find_spec", lambda name: name)
+    monkeypatch.setattr("signoff.server.host.find_spec", lambda name: name)
     monkeypatch.setattr(Local, "open", load)
     with in_thread(team, tmp_path, **how) as server:
         assert not loads

@@ -1,22 +1,19 @@
-"""The application behind `signoff serve`: the dashboard, and A2A where there is a team for it."""
+"""The application behind `signoff serve`: the dashboard, and A2A if a team is served."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from importlib.util import find_spec
 
-from starlette.applications import Starlette
+from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import BaseRoute
 from starlette.types import ASGIApp
 
-from signoff.server import dashboard
-from signoff.server.dashboard import page
-from signoff.server.dashboard.desk import Desk
-from signoff.server.guard import Guard, refusal
-from signoff.server.host import Host, Terms
+from signoff.server.dashboard import api, page
+from signoff.server.dashboard.state import AppState
+from signoff.server.host import Host, HostOptions
+from signoff.server.http import Guard, error_response
 from signoff.store import DEFAULT_LEDGER
 from signoff.teams import cluster
 from signoff.teams.running import ResumeOptions
@@ -32,42 +29,51 @@ def has_a2a() -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    desk: Desk
+    state: AppState
     host: Host | None
 
     def app(self, token: str, callers_token: str) -> ASGIApp:
-        routes: list[BaseRoute] = [*dashboard.routes(self.desk)]
+        app = FastAPI(
+            title="signoff",
+            version=version("signoff"),
+            openapi_url="/api/openapi.json",
+            docs_url=None,  # these two pages load their scripts from a CDN
+            redoc_url=None,
+            # Its spans and logs could hold request data, and would join the runs' traces.
+            telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+            exception_handlers={HTTPException: _routing_error},
+        )
+        app.state.dashboard = self.state
+        app.include_router(api.router)
+        app.routes.extend(page.routes())
         if self.host and has_a2a():
             from signoff.server import a2a
 
-            routes += a2a.routes(self.host)
-        inner = Starlette(routes=routes, exception_handlers={HTTPException: _no_route})
+            app.routes.extend(a2a.routes(self.host))
         tokens = {callers_token: A2A, token: "/"}
-        return page.hardened(Guard(inner, tokens, public={CARD, *page.files()}))
+        return page.with_security_headers(Guard(app, tokens, public={CARD, *page.files()}))
 
     async def close(self) -> None:
-        await self.desk.driving.close()
+        await self.state.scheduler.close()
         if self.host:
             await self.host.close()
 
 
 @asynccontextmanager
 async def open_site(
-    options: ResumeOptions, most_runs: int, callers_approve: bool = False
+    options: ResumeOptions, max_runs: int, callers_approve: bool = False
 ) -> AsyncIterator[Site]:
     if options.get("temporal"):
         cluster.check(options.get("ledger", DEFAULT_LEDGER))
-    async with AsyncExitStack() as held:
+    async with AsyncExitStack() as stack:
         host = None
         if isinstance(team := options.get("team"), str):
-            terms = Terms("a2a", team, options, most_runs, callers_approve)
-            host = await held.enter_async_context(Host.open(terms))
+            config = HostOptions("a2a", team, options, max_runs, callers_approve)
+            host = await stack.enter_async_context(Host.open(config))
         else:
-            set_up(Wishes.among(options), items=0)  # so that a wrong flag fails now
-        desk = await held.enter_async_context(dashboard.open_desk(options, most_runs, host))
-        yield Site(desk, host)
+            set_up(Wishes.among(options), items=0)  # so that a wrong flag fails at startup
+        yield Site(await stack.enter_async_context(AppState.open(options, max_runs, host)), host)
 
 
-def _no_route(_: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    return refusal(error.status_code, f"{error.detail}.", dict(error.headers or {}))
+async def _routing_error(_: Request, error: HTTPException) -> Response:
+    return error_response(error.status_code, f"{error.detail}.", dict(error.headers or {}))

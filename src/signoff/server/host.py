@@ -1,269 +1,330 @@
-"""The runs of one team over one ledger, for any protocol. All that lasts is in the ledger."""
+"""One team, served to callers over A2A or MCP. The ledger is the only record of its runs."""
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, closing, suppress
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
 from signoff.core import closure
+from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import SignoffError, UsageError, clip
-from signoff.core.events import QuestionKind
+from signoff.core.events import QuestionKind, RunStarted
 from signoff.core.hashing import digest
 from signoff.core.origins import Caller
 from signoff.core.result import OpenQuestion, Result
+from signoff.core.values import Values
+from signoff.models.model import Model
 from signoff.roster import bundled
 from signoff.roster.file import load_team
 from signoff.roster.team import Team
-from signoff.server.disclosure import Discretion
-from signoff.server.driving import Drives
-from signoff.server.refusals import Invalid, Unknown, Untimely, log
-from signoff.server.repeats import content_of, is_repeat
-from signoff.server.trial import try_out
-from signoff.server.watch import ENDED, UNDER_WAY, Phase, Watch
+from signoff.runtime.crew import Crew
+from signoff.server.errors import Conflict, InvalidRequest, NotFound, log
+from signoff.server.redaction import Redactor
+from signoff.server.run_cache import Summaries
+from signoff.server.scheduler import Scheduler
+from signoff.server.status import ACTIVE, ENDED, Phase, ServedRun
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Store
 from signoff.store.contents import Contents
 from signoff.store.journal import row
 from signoff.store.location import own_files
+from signoff.store.secrets import STRUCK
 from signoff.teams.answers import answered
+from signoff.teams.driver import Driver
 from signoff.teams.ledger import Ledger
 from signoff.teams.running import ResumeOptions
-from signoff.teams.scope import Scope
-from signoff.teams.setup import Wishes, set_up
+from signoff.teams.scope import Scope, snapshot
+from signoff.teams.setup import Setup, Wishes, set_up
 
-LONGEST_NAME = 1024
+MAX_ID_LENGTH = 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
-    """What the operator chose."""
+class HostOptions:
+    """The operator's settings for a host."""
 
     protocol: str
     team: str
     options: ResumeOptions
-    most_runs: int
+    max_runs: int
     callers_approve: bool = False
-    loads_late: bool = False
-    """A client is waiting already, so the embedded model is left for the first run to load."""
+    lazy_model: bool = False
+    """Let the first run load the embedded model, because a client is already waiting."""
 
 
 @dataclass(frozen=True, slots=True)
-class Heading:
-    """What a list of runs is filtered and sorted by."""
+class ListEntry:
+    """The fields by which a list of runs is filtered and sorted."""
 
     run: str
-    seq: int
     at: float
     phase: Phase
     caller: Caller
 
 
 class Host:
-    def __init__(self, terms: Terms, team: Team, store: Store, *, cold: bool) -> None:
-        file = bundled.find(terms.team).resolve()
+    def __init__(self, config: HostOptions, team: Team, store: Store, *, cold: bool) -> None:
+        file = bundled.find(config.team).resolve()
         self.team = team
         self.name = file.parent.name if file.name == bundled.FILE else file.stem
-        lasting = bundled.lasting_name(terms.team)
-        self._prefix = f"{terms.protocol}-{digest(lasting)[:8]}-"
-        self._callers_approve, self._store = terms.callers_approve, store
-        self._ledger = Ledger(terms.options.get("ledger", DEFAULT_LEDGER))
-        self._drives = Drives(store, terms.options | {"team": lasting}, terms.most_runs, cold=cold)
-        self._discretion = Discretion(store, file.parent, self._ledger.location)
-        self._headings: dict[str, Heading] = {}
-        # The card is public, and a job may go on to a whole prompt, or hold what --set gave.
+        lasting = bundled.lasting_name(config.team)
+        self._prefix = f"{config.protocol}-{digest(lasting)[:8]}-"
+        self._callers_approve, self._store = config.callers_approve, store
+        self._ledger = Ledger(config.options.get("ledger", DEFAULT_LEDGER))
+        self._scheduler = Scheduler(
+            store, config.options | {"team": lasting}, config.max_runs, cold=cold
+        )
+        self._redactor = Redactor(store, file.parent, self._ledger.location)
+        self._entries = Summaries(store, self._read_entry)
+        # The Agent Card is public, so it gets only a job's first line, with no --set values.
         unset = load_team(lasting).workers
         self.jobs = {
-            name: self._discretion.strictly(clip(unset[name].job.strip().partition("\n")[0], 300))
+            name: self._redactor.error_text(clip(unset[name].job.strip().partition("\n")[0], 300))
             for name in team.leads
         }
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, terms: Terms) -> AsyncIterator[Self]:
-        """Fails now for whatever would keep every run from starting."""
-        setup = set_up(Wishes.among({**terms.options, "team": terms.team}), items=0)
-        with closing(open_store(terms.options.get("ledger", DEFAULT_LEDGER), create=True)) as store:
-            cold = await try_out(setup, store, loads_late=terms.loads_late)
-            host = cls(terms, setup.crew.team, store, cold=cold)
-            host.headings()  # to see a run that is unfinished is to take it up
-            tending = asyncio.create_task(host._drives.tend())
+    async def open(cls, config: HostOptions) -> AsyncIterator[Self]:
+        """Fails at startup on any error that would stop every run from starting."""
+        setup = set_up(Wishes.among({**config.options, "team": config.team}), items=0)
+        with closing(
+            open_store(config.options.get("ledger", DEFAULT_LEDGER), create=True)
+        ) as store:
+            cold = await _check_team(setup, store, lazy_model=config.lazy_model)
+            host = cls(config, setup.crew.team, store, cold=cold)
+            host.entries()  # finding an unfinished run schedules it
+            scheduling = asyncio.create_task(host._scheduler.schedule())
             try:
                 yield host
             finally:
                 await host.close()
-                await tending
+                await scheduling
 
     async def close(self) -> None:
-        """Whoever follows a run is let go, and the runs are left to the next start."""
-        await self._drives.close()
+        """End every `follow`, and interrupt the runs. The next server resumes them."""
+        await self._scheduler.close()
 
     def own_files(self) -> list[Path]:
         return own_files(self._ledger.location)
 
-    # Reading
+    def find(self, run: str) -> ServedRun:
+        if served := self._find(run):
+            return served
+        raise NotFound(f"There is no run {clip(run, 80)!r}.")
 
-    def find(self, run: str) -> Watch:
-        if watch := self._find(run):
-            return watch
-        raise Unknown(f"There is no run {clip(run, 80)!r}.")
-
-    def _find(self, run: str) -> Watch | None:
+    def _find(self, run: str) -> ServedRun | None:
         if not re.fullmatch(f"{self._prefix}[0-9a-f]+", run):
             return None
         try:
             self._store.head(run)
         except UsageError:
             return None
-        if watch := self._drives.unfinished.get(run):
-            watch.catch_up()
-            return watch
-        watch = Watch(self._store, run)
-        if watch.state.started.origin.caller is None:
+        if served := self._scheduler.unfinished.get(run):
+            served.catch_up()
+            return served
+        served = ServedRun(self._store, run)
+        if served.state.started.origin.caller is None:
             return None
-        if watch.phase not in ENDED:
-            self._drives.unfinished[run] = watch
-        return watch
+        if served.phase not in ENDED:
+            self._scheduler.unfinished[run] = served
+        return served
 
-    def goes_on_with(self, run: str) -> bool:
-        """Is it a caller's run that this server is driving, or will in its turn?"""
-        return (watch := self._find(run)) is not None and watch.phase in UNDER_WAY
+    def is_scheduled(self, run: str) -> bool:
+        """Is it a caller's run that this server is executing or has queued?"""
+        return (served := self._find(run)) is not None and served.phase in ACTIVE
 
-    def headings(self) -> list[Heading]:
-        """Oldest first. A run that has ended is read again only if it has grown."""
-        found = (self._heading(run) for run in self._store.runs() if run.startswith(self._prefix))
-        self._headings = {heading.run: heading for heading in found if heading}
-        return [*self._headings.values()]
+    def entries(self) -> list[ListEntry]:
+        """The callers' runs, oldest first."""
+        runs = [run for run in self._store.runs() if run.startswith(self._prefix)]
+        self._entries.forget_all_but(runs)
+        return [*filter(None, map(self._entry, runs))]
 
-    def _heading(self, run: str) -> Heading | None:
+    def _entry(self, run: str) -> ListEntry | None:
         try:
-            known = self._headings.get(run)
-            if known and known.phase in ENDED and known.seq == self._store.head(run)[0]:
-                return known
-            watch = self._find(run)
+            entry = self._entries.of(run)
+            # An unfinished run's phase can change without a new event.
+            return self._read_entry(run) if entry and entry.phase not in ENDED else entry
+        except NotFound:
+            return None
         except SignoffError as error:
             log.warning("Run %s cannot be read: %s", run, error)
             return None
-        return Heading(run, watch.seq, watch.at, watch.phase, watch.caller) if watch else None
 
-    async def follow(self, run: str) -> AsyncIterator[Watch]:
-        """The run now, then each time that it has changed, until it ends or the host closes."""
-        watch, seen = self.find(run), None
+    def _read_entry(self, run: str) -> ListEntry | None:
+        served = self._find(run)
+        return ListEntry(run, served.at, served.phase, served.caller) if served else None
+
+    async def follow(self, run: str) -> AsyncIterator[ServedRun]:
+        """Yield the run now and after each change, until it ends or the host closes."""
+        served, seen = self.find(run), None
         while True:
-            seq, phase = watch.seq, watch.phase
+            seq, phase = served.seq, served.phase
             if (seq, phase) != seen:
                 seen = seq, phase
-                yield watch
+                yield served
                 if phase in ENDED:
                     return
-            await self._drives.pause()
-            if self._drives.closed:
+            await self._scheduler.wait()
+            if self._scheduler.closed:
                 return
-            watch = self.find(run)
+            served = self.find(run)
 
-    def result(self, watch: Watch) -> Result:
-        return self._discretion.result(watch, self.questions(watch))
+    def result(self, served: ServedRun) -> Result:
+        return self._redactor.result(served, self.questions(served))
 
-    def summary(self, watch: Watch) -> str:
-        return self._discretion.summary(watch)
+    def summary(self, served: ServedRun) -> str:
+        return self._redactor.summary(served)
 
-    def questions(self, watch: Watch) -> list[OpenQuestion]:
-        """The open ones. What the operator is asked may show private data, and is not told."""
+    def questions(self, served: ServedRun) -> list[OpenQuestion]:
+        """The open questions. The text of the operator's is hidden, since it may be private."""
         hidden = "The run waits for a decision that only the server's operator may make."
         return [
             OpenQuestion(
                 id=asked.question,
                 kind=asked.kind,
-                text=self._discretion.text(asked.text) if self.may_answer(asked.kind) else hidden,
+                text=self._redactor.text(asked.text) if self.may_answer(asked.kind) else hidden,
             )
-            for asked in (question.asked for question in closure.open_questions(watch.state))
+            for asked in (question.asked for question in closure.open_questions(served.state))
         ]
 
-    def answered(self, watch: Watch) -> dict[str, tuple[str, str]]:
-        """Each question that a caller may answer and that has been answered, with its answer."""
+    def answered(self, served: ServedRun) -> dict[str, tuple[str, str]]:
+        """The text and the answer of each answered question that a caller may see."""
         return {
-            name: (self._discretion.text(question.asked.text), question.answer)
-            for name, question in watch.state.questions.items()
+            name: (self._redactor.text(question.asked.text), question.answer)
+            for name, question in served.state.questions.items()
             if question.answer is not None and self.may_answer(question.asked.kind)
         }
 
     def may_answer(self, kind: QuestionKind) -> bool:
         return kind == "clarification" or self._callers_approve
 
-    # Steering
-
     async def start(self, caller: Caller, goal: str, read: Callable[[], Scope]) -> str:
-        """The same message gives the same run. Its id is refused for any other content."""
-        run, items = self._prefix + digest(caller.message), await _read(read)
+        """Start a run. A repeated message gets the same run, unless its content differs."""
+        run, items = self._prefix + digest(caller.message), await _read_items(read)
         if self._find(run) is None:
             _check_request(caller, goal, items)
             caller = caller.model_copy(update={"content": content_of(goal, items)})
             try:
                 # A run empties its list of items once they are stored.
-                await self._drives.start(run, goal, replace(items, found=[*items.found]), caller)
+                await self._scheduler.submit(
+                    run, goal, replace(items, found=[*items.found]), caller
+                )
             except UsageError:
-                # Another server on this ledger may have had the same message a moment sooner.
+                # Another server on this ledger may have just received the same message.
                 if self._find(run) is None:
                     raise
-        if not is_repeat(self.find(run).state.started, Contents(self._store), goal, items):
+        if not _is_repeat(self.find(run).state.started, Contents(self._store), goal, items):
             raise id_taken(caller.message)
         return run
 
-    def answer(self, watch: Watch, answers: Mapping[str, str], message: str | None = None) -> None:
-        """All of them, or none. `message` names the request, so that `heard` knows it again."""
-        waiting = {question.id: question.kind for question in self.questions(watch)}
+    def answer(
+        self, served: ServedRun, answers: Mapping[str, str], message: str | None = None
+    ) -> None:
+        """Record all of the answers or none. `answers_from` finds them by the `message` id."""
+        waiting = {question.id: question.kind for question in self.questions(served)}
         for name in answers:
-            if watch.phase in ENDED or name not in waiting:
-                raise Untimely(f"The run has no open question {clip(name, 80)!r}.")
+            if served.phase in ENDED or name not in waiting:
+                raise Conflict(f"The run has no open question {clip(name, 80)!r}.")
             if not self.may_answer(waiting[name]):
-                raise Untimely(f"{name} is for the server's operator to answer, not for a caller.")
+                raise Conflict(f"{name} is for the server's operator to answer, not for a caller.")
         try:
-            said = answered(watch.state, answers, message and digest(message))
-            self._store.append(watch.run, [row(one) for one in said], {}, None)
+            events = answered(served.state, answers, message and digest(message))
+            self._store.append(served.run, [row(one) for one in events], {}, None)
         except UsageError as error:
-            raise Invalid(self._discretion.text(str(error))) from None
-        self._drives.adopt_trace(watch.run)
-        self._drives.wake()
+            raise InvalidRequest(self._redactor.text(str(error))) from None
+        self._scheduler.adopt_trace(served.run)
+        self._scheduler.wake()
 
-    def heard(self, watch: Watch, message: str) -> dict[str, str]:
-        """The answers that this message has given already. It must not answer the next one too."""
-        questions, mark = watch.state.questions.items(), digest(message)
+    def answers_from(self, served: ServedRun, message: str) -> dict[str, str]:
+        """The answers already recorded from this message, so that a retry answers nothing new."""
+        questions, mark = served.state.questions.items(), digest(message)
         return {name: one.answer or "" for name, one in questions if one.message == mark}
 
-    async def cancel(self, watch: Watch) -> None:
+    async def cancel(self, served: ServedRun) -> None:
         """Returns once the run has stopped."""
-        if watch.phase in ENDED:
-            raise Untimely(f"The run has ended already: it is {watch.phase}.")
-        # It may be signed off first. In a thread, since it waits a while for the run's lease.
+        if served.phase in ENDED:
+            raise Conflict(f"The run has ended already: it is {served.phase}.")
+        # The run may be signed off first. This waits for the run's lease, so it needs a thread.
         with suppress(UsageError):
-            await asyncio.to_thread(self._ledger.cancel, watch.run)
-        async for _ in self.follow(watch.run):
+            await asyncio.to_thread(self._ledger.cancel, served.run)
+        async for _ in self.follow(served.run):
             pass
 
 
-def id_taken(message: str) -> Invalid:
-    return Invalid(
-        f"{clip(message, 80)!r} already names a request with other content. "
-        "Give this one an id or key of its own."
-    )
+async def _check_team(setup: Setup, store: Store, *, lazy_model: bool) -> bool:
+    """Check the team's settings, tools and models. True if the embedded model was skipped."""
+    embeds = any(model.is_local for model in setup.crew.models())
+    # If the extra is missing, check the model now, so that the error names the extra.
+    if cold := lazy_model and embeds and find_spec("mistralrs") is not None:
+        setup = replace(setup, crew=_WithoutEmbedded(setup.crew.team, setup.crew.model))
+    async with AsyncExitStack() as stack:
+        await Driver.open(setup, store, stack)
+    return cold
 
 
-async def _read(read: Callable[[], Scope]) -> Scope:
-    """In a thread, since a document may take minutes to convert."""
+class _WithoutEmbedded(Crew):
+    def models(self) -> Iterator[Model]:
+        return (model for model in super().models() if not model.is_local)
+
+
+async def _read_items(read: Callable[[], Scope]) -> Scope:
+    """In a thread, because a document may take minutes to convert."""
     try:
         return await asyncio.to_thread(read)
     except UsageError as error:
-        raise Invalid(str(error)) from None
+        raise InvalidRequest(str(error)) from None
 
 
 def _check_request(caller: Caller, goal: str, items: Scope) -> None:
     if not goal.strip():
-        raise Invalid("The goal is empty. Say in text what you want done.")
+        raise InvalidRequest("The goal is empty. Say in text what you want done.")
     for name in (caller.message, caller.context or "", *(item.id for item in items.found)):
-        if len(name) > LONGEST_NAME or re.search(r"[\x00-\x1f\x7f]", name):
-            raise Invalid(
+        if len(name) > MAX_ID_LENGTH or re.search(r"[\x00-\x1f\x7f]", name):
+            raise InvalidRequest(
                 f"{clip(name, 80)!r} cannot be an id. Give one line of at most "
-                f"{LONGEST_NAME} characters."
+                f"{MAX_ID_LENGTH} characters."
             )
+
+
+def content_of(goal: str, items: Scope) -> str:
+    """A digest of the request. It uses a document's bytes, since converters change."""
+
+    def content(item: Item | Unreadable) -> str | None:
+        of_text = digest(snapshot(item)) if isinstance(item, Item) else None
+        return items.originals.get(item.id, of_text)
+
+    return digest(goal, [(item.id, content(item)) for item in items.found])
+
+
+def _is_repeat(started: RunStarted, values: Values, goal: str, items: Scope) -> bool:
+    """Is this the request that started the run, or another one with the same id?"""
+    assert started.origin.caller, "only a caller's run can be asked for again"
+    if started.origin.caller.content:
+        return started.origin.caller.content == content_of(goal, items)
+    # Format 1 has no digest, and read no upload as a document.
+    if {item.id for item in items.found} != {*started.items, *started.unreadable}:
+        return False
+    return _has_same_words(started.goal, goal) and all(
+        _has_same_words(values.load(started.items[item.id])["text"], item.text)
+        for item in items.found
+        if isinstance(item, Item) and item.places is None and item.id in started.items
+    )
+
+
+def _has_same_words(stored: str, sent: str) -> bool:
+    """Format 1 stored a data part's keys in any order, and redacted secrets irreversibly."""
+    then, now = (Counter(re.findall(r"\w+", text)) for text in (stored, sent))
+    return STRUCK in stored or then == now
+
+
+def id_taken(message: str) -> InvalidRequest:
+    return InvalidRequest(
+        f"{clip(message, 80)!r} already names a request with other content. "
+        "Give this one an id or key of its own."
+    )

@@ -14,7 +14,7 @@ def desk(tmp_path_factory):
 @pytest.fixture
 def bare(tmp_path):
     """A server with no team, on a ledger that did not exist."""
-    with in_thread(None, tmp_path, most_runs=1) as agent:
+    with in_thread(None, tmp_path, max_runs=1) as agent:
         yield Desk(agent, tmp_path)
 
 

@@ -15,9 +15,9 @@ from services import PASSWORD, needs_postgres, postgres
 
 from signoff.core.errors import UsageError
 from signoff.evals import evaluate
-from signoff.server import app, dashboard, listening
-from signoff.server.dashboard import page
-from signoff.server.dashboard.views.history import Kind
+from signoff.server import app, http
+from signoff.server.dashboard import api, page
+from signoff.server.dashboard.history import Kind
 from signoff.store.postgres import session
 from support import PROJECT
 
@@ -34,17 +34,17 @@ def operations(document):
 def test_the_document_and_the_manual_have_every_route_and_no_other(document):
     served = {
         (method, route.path_format)
-        for route in dashboard.routes(None)
+        for route in api.router.routes
         for method in route.methods - {"HEAD"}
-        if route.path not in page.files()
     }
-    assert operations(document) == served - {("GET", "/api/openapi.json")}
+    assert operations(document) == served
+    served.add(("GET", "/api/openapi.json"))
     manual = (PROJECT / "docs" / "dashboard.md").read_text()
     assert set(re.findall(r"^\| `(GET|POST) (\S+)`", manual, re.MULTILINE)) == served
     for path, ways in document["paths"].items():
         for way in ways.values():
-            named = [one["name"] for one in way["parameters"] if one["in"] == "path"]
-            assert named == re.findall(r"\{(\w+)\}", path) and way["summary"]
+            named = [one["name"] for one in way.get("parameters", ()) if one["in"] == "path"]
+            assert named == re.findall(r"\{(\w+)\}", path) and way["description"]
 
 
 def test_every_reply_fits_its_schema(desk, document, refund):
@@ -87,7 +87,7 @@ def test_the_callers_token_opens_a2a_and_must_be_another(desk, monkeypatch):
     for name in ("SIGNOFF_TOKEN", "SIGNOFF_CALLER_TOKEN"):
         monkeypatch.setenv(name, CALLERS_TOKEN)
     with pytest.raises(UsageError, match="Give callers another"):
-        listening.callers_token()
+        http.callers_token()
 
 
 def test_the_pages_files_are_public_under_a_strict_policy(desk):
@@ -149,6 +149,23 @@ def test_a_parameter_in_the_wrong_place_changes_nothing(desk):
     code, said = desk.refusal("POST", f"/runs/{run}/resume?tokens=100")
     assert (code, "tokens" in said) == (400, True)
     assert desk.get(f"/runs/{run}/events")["total"] == before
+
+
+def test_a_body_is_read_as_json_whatever_its_content_type(desk):
+    run, form = desk.run("ask Which?"), {"Content-Type": "application/x-www-form-urlencoded"}
+    desk.http.post(f"/api/runs/{run}/notes", content='{"text": "Hurry."}', headers=form)
+    assert desk.ledger.events(run)[-1].event.text == "Hurry."
+
+
+@pytest.mark.parametrize("body", ['{"text": ', r'{"text": "\ud800"}', b"\xff"])
+def test_a_body_that_is_not_json_is_refused(desk, refund, body):
+    code, said = desk.refusal("POST", f"/runs/{refund}/notes", content=body)
+    assert (code, "Invalid JSON" in said) == (400, True)
+
+
+@pytest.mark.parametrize("path", ["/docs", "/redoc"])
+def test_no_page_of_documentation_loads_scripts_from_elsewhere(desk, path):
+    assert desk.http.get(path).json() == {"error": {"code": 404, "message": "Not Found."}}
 
 
 def test_without_the_sdk_a_team_is_served_with_no_a2a(tmp_path, monkeypatch):

@@ -9,8 +9,8 @@ from server.dashboard.desks import Desk
 from server.serving import eventually, in_thread
 
 from signoff.core.errors import LedgerError
-from signoff.server.dashboard import digests, folds
-from signoff.server.dashboard.shapes import Shape
+from signoff.server import run_cache
+from signoff.server.dashboard.schemas import Schema
 from signoff.store import open_store
 from signoff.store.sqlite import SqliteStore
 
@@ -115,7 +115,7 @@ def test_damage_is_remembered_only_while_its_run_is_there(bare):
 
     run, faults = bare.run("ends in 2031"), ["first", "second"]
     with closing(open_store(bare.ledger.location)) as store:
-        kept = digests.Digests(folds.Folds(store), Shape, project)
+        kept = run_cache.RunCache(store).summaries(Schema, project)
         for listed, fault in [([run], "first"), ([run], "first"), ([], "second")]:
             kept.forget_all_but(listed)
             with pytest.raises(LedgerError, match=fault):
@@ -159,7 +159,7 @@ def test_only_new_events_are_read_until_the_fold_has_had_to_make_room(bare, read
     reads.clear()
     bare.get(f"/runs/{run}"), bare.get(f"/runs/{run}/items")
     assert reads == [(run, 1)]
-    monkeypatch.setattr(folds, "MOST_EVENTS", length)
+    monkeypatch.setattr(run_cache, "MAX_EVENTS", length)
     bare.get(f"/runs/{other}"), bare.get(f"/runs/{run}")
     assert reads[-1] == (run, length + 1)
 

@@ -72,7 +72,7 @@ def test_a_run_that_cannot_be_resumed_here_says_why(desk):
 
 def test_runs_are_limited_taken_over_and_left_resumable_by_a_shutdown(tmp_path):
     body = {"goal": "When?", "files": [upload("a.txt", f"wait {tmp_path / 'gate'}")]}
-    with in_thread(team_file(tmp_path), tmp_path, most_runs=1) as agent:
+    with in_thread(team_file(tmp_path), tmp_path, max_runs=1) as agent:
         desk = Desk(agent, tmp_path)
         run = desk.post("/runs", **body)["run"]
         assert desk.post(f"/runs/{run}/resume")["driven"]

@@ -15,32 +15,24 @@ from google.protobuf.message import Message
 from opentelemetry import context as tracing
 from opentelemetry.propagate import extract
 
-from signoff.server.a2a import listing, reading, tasks
+from signoff.server.a2a import messages, tasks
+from signoff.server.errors import (
+    Conflict,
+    InvalidRequest,
+    NotFound,
+    RequestError,
+    Unavailable,
+    hide_internal_errors,
+)
 from signoff.server.host import Host, id_taken
-from signoff.server.refusals import Invalid, Refusal, Unavailable, Unknown, Untimely, discreet
-from signoff.server.watch import ENDED, UNDER_WAY, Watch
+from signoff.server.status import ACTIVE, ENDED, ServedRun
 
-_ERRORS: dict[type[Refusal], type[errors.A2AError]] = {
-    Invalid: errors.InvalidParamsError,
-    Unknown: errors.TaskNotFoundError,
-    Untimely: errors.UnsupportedOperationError,
+_ERRORS: dict[type[RequestError], type[errors.A2AError]] = {
+    InvalidRequest: errors.InvalidParamsError,
+    NotFound: errors.TaskNotFoundError,
+    Conflict: errors.UnsupportedOperationError,
     Unavailable: errors.InternalError,
 }
-
-
-@contextmanager
-def _answering(params: Message) -> Iterator[None]:
-    try:
-        with discreet(errors.A2AError):
-            validate_proto_required_fields(params)
-            yield
-    except Refusal as refusal:
-        raise _ERRORS[type(refusal)](str(refusal)) from None
-
-
-def _plain(answers: dict[str, str]) -> dict[str, str]:
-    """A choice is recorded in lower case, without the space around it."""
-    return {name: text.strip().lower() for name, text in answers.items()}
 
 
 class Handler(RequestHandler):
@@ -50,16 +42,16 @@ class Handler(RequestHandler):
     async def on_message_send(
         self, params: a2a.SendMessageRequest, context: ServerCallContext
     ) -> a2a.Task:
-        with _answering(params):
-            async for watch in self._host.follow(await self._receive(params, context)):
-                if params.configuration.return_immediately or watch.phase not in UNDER_WAY:
+        with _as_a2a_errors(params):
+            async for served in self._host.follow(await self._receive(params, context)):
+                if params.configuration.return_immediately or served.phase not in ACTIVE:
                     break
-            return apply_history_length(tasks.task(self._host, watch), params.configuration)
+            return apply_history_length(tasks.task(self._host, served), params.configuration)
 
     async def on_message_send_stream(
         self, params: a2a.SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
-        with _answering(params):
+        with _as_a2a_errors(params):
             run = await self._receive(params, context)
             async for event in self._events(run, past_questions=False):
                 if isinstance(event, a2a.Task):
@@ -69,86 +61,88 @@ class Handler(RequestHandler):
     async def on_subscribe_to_task(
         self, params: a2a.SubscribeToTaskRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
-        with _answering(params):
+        with _as_a2a_errors(params):
             if self._host.find(params.id).phase in ENDED:
-                raise Untimely("The task has ended. Get it instead.")
+                raise Conflict("The task has ended. Get it instead.")
             async for event in self._events(params.id, past_questions=True):
                 yield event
 
     async def on_get_task(self, params: a2a.GetTaskRequest, context: ServerCallContext) -> a2a.Task:
-        with _answering(params):
+        with _as_a2a_errors(params):
             validate_history_length(params)
             return apply_history_length(tasks.task(self._host, self._host.find(params.id)), params)
 
     async def on_list_tasks(
         self, params: a2a.ListTasksRequest, context: ServerCallContext
     ) -> a2a.ListTasksResponse:
-        with _answering(params):
-            return listing.page(self._host, params)
+        with _as_a2a_errors(params):
+            return tasks.page(self._host, params)
 
     async def on_cancel_task(
         self, params: a2a.CancelTaskRequest, context: ServerCallContext
     ) -> a2a.Task:
-        with _answering(params):
+        with _as_a2a_errors(params):
             try:
                 await self._host.cancel(self._host.find(params.id))
-            except Untimely as refusal:
-                raise errors.TaskNotCancelableError(str(refusal)) from None
+            except Conflict as error:
+                raise errors.TaskNotCancelableError(str(error)) from None
             return tasks.task(self._host, self._host.find(params.id))
 
     async def _receive(self, params: a2a.SendMessageRequest, context: ServerCallContext) -> str:
-        """Start a run or answer one, and give its id."""
+        """Start a run or answer its questions, and return the run's id."""
         message = params.message
         validate_history_length(params.configuration)
         if params.configuration.HasField("task_push_notification_config"):
             raise errors.PushNotificationNotSupportedError
         attached = tracing.attach(extract(context.state["headers"]))
         try:
-            watch = self._host.find(message.task_id) if message.task_id else None
-            if watch and message.context_id not in ("", tasks.context_of(watch)):
-                raise Invalid(
+            served = self._host.find(message.task_id) if message.task_id else None
+            if served and message.context_id not in ("", tasks.context_of(served)):
+                raise InvalidRequest(
                     "The task belongs to another context. Give its own contextId, or none."
                 )
-            if watch and message.message_id != watch.caller.message:
-                self._answer(watch, message)
-                return watch.run
-            return await self._host.start(*reading.request(message))
+            if served and message.message_id != served.caller.message:
+                self._answer(served, message)
+                return served.run
+            return await self._host.start(*messages.request(message))
         finally:
             tracing.detach(attached)
 
-    def _answer(self, watch: Watch, message: a2a.Message) -> None:
+    def _answer(self, served: ServedRun, message: a2a.Message) -> None:
         host = self._host
-        if heard := host.heard(watch, message.message_id):
-            if _plain(reading.answers(message, next(iter(heard)))) != _plain(heard):
+        if recorded := host.answers_from(served, message.message_id):
+            if _normalized(messages.answers(message, next(iter(recorded)))) != _normalized(
+                recorded
+            ):
                 raise id_taken(message.message_id)
             return
-        if watch.phase in ENDED:
-            raise Untimely("The task has ended. To start another, send a message with no taskId.")
-        if not (questions := host.questions(watch)):
-            raise Untimely("The task has no open question.")
-        answers = reading.answers(message, tasks.next_question(host, questions).id)
-        host.answer(watch, answers, message.message_id)
+        if served.phase in ENDED:
+            raise Conflict("The task has ended. To start another, send a message with no taskId.")
+        if not (questions := host.questions(served)):
+            raise Conflict("The task has no open question.")
+        answers = messages.answers(message, tasks.next_question(host, questions).id)
+        host.answer(served, answers, message.message_id)
 
     async def _events(self, run: str, *, past_questions: bool) -> AsyncGenerator[Event]:
-        """The task as it is, and then what changes. So a new stream makes up for a dropped one."""
-        told = None
-        async for watch in self._host.follow(run):
-            # All at once, since the run goes on while an event is sent.
-            task, pauses = tasks.task(self._host, watch), watch.phase not in UNDER_WAY
-            news = task.status.state, [*task.status.message.parts]
-            if told is None:
+        """The whole task and then its updates, so that a new stream can replace a dropped one."""
+        sent = None
+        async for served in self._host.follow(run):
+            # Take one snapshot, since the run continues while an event is sent.
+            task, pauses = tasks.task(self._host, served), served.phase not in ACTIVE
+            update = task.status.state, [*task.status.message.parts]
+            if sent is None:
                 yield task
-            elif news != told:
+            elif update != sent:
                 ids: dict[str, Any] = {"task_id": task.id, "context_id": task.context_id}
                 for artifact in task.artifacts:
                     yield a2a.TaskArtifactUpdateEvent(artifact=artifact, last_chunk=True, **ids)
                 yield a2a.TaskStatusUpdateEvent(status=task.status, **ids)
             if pauses and not past_questions:
                 return
-            told = news
+            sent = update
 
     async def _no_push(self, params: object, context: ServerCallContext) -> NoReturn:
-        """A caller never names a URL that the server would call."""
+        """There are no push notifications, so that no caller can make the server call a URL."""
         raise errors.PushNotificationNotSupportedError
 
     on_create_task_push_notification_config = _no_push
@@ -160,3 +154,18 @@ class Handler(RequestHandler):
         self, params: object, context: ServerCallContext
     ) -> NoReturn:
         raise errors.UnsupportedOperationError("There is no extended card.")
+
+
+@contextmanager
+def _as_a2a_errors(params: Message) -> Iterator[None]:
+    try:
+        with hide_internal_errors(errors.A2AError):
+            validate_proto_required_fields(params)
+            yield
+    except RequestError as error:
+        raise _ERRORS[type(error)](str(error)) from None
+
+
+def _normalized(answers: dict[str, str]) -> dict[str, str]:
+    """A choice is recorded in lower case and stripped, so compare answers that way."""
+    return {name: text.strip().lower() for name, text in answers.items()}

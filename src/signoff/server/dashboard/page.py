@@ -1,4 +1,4 @@
-"""The page's own files, and the headers that keep the browser from running anything else."""
+"""The page's static files, and the headers that stop the browser from running anything else."""
 
 from functools import cache, partial
 from pathlib import Path
@@ -20,7 +20,7 @@ _TYPES = {
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-    # So the browser itself refuses to make markup of a string.
+    # The browser then refuses to parse any string as markup.
     "require-trusted-types-for 'script'; trusted-types 'none'"
 )
 _HEADERS = {
@@ -35,7 +35,7 @@ _HEADERS = {
 
 @cache
 def files() -> dict[str, Path]:
-    """By the paths that they are served at. No other path reaches the disk."""
+    """Each file by its URL path. No other path is read from disk."""
     found = (file for file in FOLDER.rglob("*") if file.suffix in _TYPES)
     served = {f"/static/{file.relative_to(FOLDER).as_posix()}": file for file in found}
     served["/"] = served.pop("/static/index.html")
@@ -52,7 +52,7 @@ def routes() -> list[Route]:
     ]
 
 
-def hardened(app: ASGIApp) -> ASGIApp:
+def with_security_headers(app: ASGIApp) -> ASGIApp:
     async def with_headers(scope: Scope, receive: Receive, send: Send) -> None:
         async def adding(message: Message) -> None:
             if message["type"] == "http.response.start":

@@ -1,0 +1,305 @@
+"""The routes of the JSON API. Each docstring is the route's description in the OpenAPI document.
+
+FastAPI runs a route that is not async in a thread, so that reading a long run blocks no other
+request. Each POST returns the run as it is afterwards.
+"""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Depends, Query, Response
+from fastapi.responses import StreamingResponse
+from fastapi.security import HTTPBearer
+from pydantic import Base64Bytes, Field
+from starlette.concurrency import run_in_threadpool
+
+from signoff.core.budget import Budget
+from signoff.core.diagnosis import Explanation
+from signoff.core.errors import UsageError
+from signoff.inputs.files import Upload as UploadedFile
+from signoff.server.dashboard import history, plans, questions, reports, runs, tasks, timeline
+from signoff.server.dashboard.routing import NO_QUERY, App, JsonRoute, LastEventId, RunId
+from signoff.server.dashboard.runs import Run
+from signoff.server.dashboard.schemas import AsOf, ErrorBody, Page, Paging, Schema
+from signoff.server.dashboard.state import AppState
+from signoff.server.errors import Conflict, InvalidRequest
+from signoff.teams.scope import Scope, of_uploads
+
+router = APIRouter(
+    prefix="/api",
+    route_class=JsonRoute,
+    # This only declares the token in the OpenAPI document. `http.Guard` checks it.
+    dependencies=[Depends(HTTPBearer(scheme_name="token", auto_error=False))],
+    responses={"default": {"model": ErrorBody, "description": "Refused, or failed."}},
+    generate_unique_id_function=lambda route: route.name,
+)
+
+
+class ServedTeam(Schema):
+    name: str | None
+    """Null for the default team."""
+    workers: dict[str, str]
+    """The first line of each one's job."""
+
+
+class Upload(Schema):
+    name: str = Field(min_length=1, max_length=1024, pattern=r"^[^\x00-\x1f\x7f]+$")
+    """The item's id. Its ending chooses how the file is read."""
+    base64: Base64Bytes
+
+
+class NewRun(Schema):
+    goal: str
+    files: list[Upload] = Field(default_factory=list)
+    """Each is an item."""
+    rows: Upload | None = None
+    """A table, each row of which is an item."""
+    budget: Budget = Budget()
+    """Limits that override the team's and the server's."""
+
+
+class Answers(Schema):
+    answers: dict[str, str] = Field(min_length=1)
+    """By the questions' ids. All are recorded, or none."""
+
+
+class Waiver(Schema):
+    subject: str
+    """An item's id, or a task's."""
+    reason: str
+
+
+class Note(Schema):
+    text: str
+
+
+class Resumption(Schema):
+    budget: Budget = Budget()
+    """New totals."""
+
+
+@router.get("/team", dependencies=[NO_QUERY])
+def get_team(state: App) -> ServedTeam:
+    """The team that a new run gets."""
+    host = state.host
+    return ServedTeam(name=host.name if host else None, workers=host.jobs if host else {})
+
+
+@router.get("/runs")
+def list_runs(state: App, query: Annotated[runs.RunQuery, Query()]) -> runs.Runs:
+    """The ledger's runs, newest first."""
+    return state.run_list.runs(query)
+
+
+@router.get("/runs/{run}")
+def get_run(state: App, run: str, query: Annotated[AsOf, Query()]) -> runs.Run:
+    """A run's status, counts and cost."""
+    with state.cache.open(run, query.at) as fold:
+        return runs.run(fold)
+
+
+@router.get("/runs/{run}/answer")
+def get_answer(state: App, run: str, query: Annotated[AsOf, Query()]) -> runs.Answer:
+    """Its answer so far, and what is unresolved."""
+    with state.cache.open(run, query.at) as fold:
+        return fold.once(runs.answer)
+
+
+@router.get("/runs/{run}/explanation")
+def get_explanation(state: App, run: str, query: Annotated[AsOf, Query()]) -> Explanation:
+    """Why it fell short, and what to change."""
+    return state.explanation(run, query.at)
+
+
+@router.get("/runs/{run}/items")
+def list_items(
+    state: App, run: str, query: Annotated[runs.ItemQuery, Query()]
+) -> Page[runs.ItemRow]:
+    """Its items: the missing, then the open, the waived and the accepted."""
+    with state.cache.open(run, query.at) as fold:
+        return runs.items(fold, query)
+
+
+@router.get("/runs/{run}/tasks")
+def list_tasks(
+    state: App, run: str, query: Annotated[tasks.TaskQuery, Query()]
+) -> Page[tasks.TaskRow]:
+    """Its tasks, with what each cost."""
+    with state.cache.open(run, query.at) as fold:
+        return tasks.tasks(fold, query)
+
+
+@router.get("/runs/{run}/tasks/{task:path}")
+def get_task(state: App, run: str, task: str, query: Annotated[AsOf, Query()]) -> tasks.Task:
+    """One task: its brief, and each attempt with its verdict and its quotes in their sources."""
+    with state.cache.open(run, query.at) as fold:
+        return tasks.task(fold, task)
+
+
+@router.get("/runs/{run}/calls")
+def list_calls(
+    state: App, run: str, query: Annotated[tasks.CallQuery, Query()]
+) -> Page[tasks.CallRow]:
+    """The model and tool calls of one task, in the order in which they began."""
+    with state.cache.open(run, query.at) as fold:
+        return tasks.calls(fold, query)
+
+
+@router.get("/runs/{run}/timeline")
+def get_timeline(state: App, run: str, query: Annotated[AsOf, Query()]) -> timeline.Timeline:
+    """Its attempts by worker, with the stragglers and the critical path."""
+    with state.cache.open(run, query.at) as fold:
+        return timeline.timeline(fold)
+
+
+@router.get("/runs/{run}/plans")
+def list_plans(
+    state: App, run: str, query: Annotated[plans.PlanQuery, Query()]
+) -> Page[plans.Revision]:
+    """Each revision of its supervisors' plans, with its rounds."""
+    with state.cache.open(run, query.at) as fold:
+        return plans.plans(fold, query)
+
+
+@router.get("/runs/{run}/questions")
+def list_questions(
+    state: App, run: str, query: Annotated[questions.QuestionQuery, Query()]
+) -> Page[questions.Question]:
+    """Its open questions."""
+    with state.cache.open(run, query.at) as fold:
+        return questions.questions(fold, query)
+
+
+@router.get("/runs/{run}/events")
+def list_events(state: App, run: str, query: Annotated[Paging, Query()]) -> Page[history.EventRow]:
+    """Its events, oldest first."""
+    return history.events(state.cache, run, query)
+
+
+@router.get(
+    "/runs/{run}/stream",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}},
+)
+def stream_events(
+    state: App,
+    run: RunId,
+    query: Annotated[history.StreamQuery, Query()],
+    last: LastEventId = None,
+) -> Response:
+    """Its events as they are written, each with its number for an id and an EventRow for data.
+    An `end` event follows the last that the run can have."""
+    after = query.after if last is None else last
+    events = history.stream(state.cache, run, after, lambda: state.scheduler.closed)
+    return StreamingResponse(events, media_type="text/event-stream")
+
+
+@router.get(
+    "/runs/{run}/exports/{kind}",
+    response_class=Response,
+    responses={200: {"content": {"application/octet-stream": {}}}},
+)
+def get_export(
+    state: App, run: str, kind: history.Kind, query: Annotated[AsOf, Query()]
+) -> Response:
+    """Its result as a file, or its receipt."""
+    with state.cache.open(run, query.at) as fold:
+        return history.download(fold, kind)
+
+
+@router.get("/workers")
+def list_workers(state: App, query: Annotated[Paging, Query()]) -> Page[reports.WorkerRow]:
+    """What each worker of each team did, over all runs."""
+    return state.totals.workers(query)
+
+
+@router.get("/costs")
+def list_costs(state: App, query: Annotated[Paging, Query()]) -> Page[reports.CostRow]:
+    """The 50 costliest tasks of all runs: by dollars, then tokens, then seconds."""
+    return state.totals.costs(query)
+
+
+@router.get("/evals")
+def list_evals(state: App, query: Annotated[Paging, Query()]) -> Page[reports.Eval]:
+    """The ledger's evals, newest first."""
+    return reports.evals(state.ledger.location, query)
+
+
+@router.get("/evals/{id}", dependencies=[NO_QUERY])
+def get_eval(state: App, id: str) -> reports.Eval:
+    """One eval."""
+    return reports.saved_eval(state.ledger.location, id)
+
+
+@router.post("/runs", dependencies=[NO_QUERY])
+async def start_run(state: App, body: NewRun) -> Run:
+    """Start a run of the served team. It runs in the server's process."""
+    items = await run_in_threadpool(_read_uploads, body.files, body.rows)
+    run = await state.scheduler.start(body.goal, items, body.budget)
+    return await run_in_threadpool(_current, state, run)
+
+
+@router.post("/runs/{run}/answers", dependencies=[NO_QUERY])
+def answer_questions(state: App, run: RunId, body: Answers) -> Run:
+    """Answer questions. An answer is final."""
+    state.ledger.answer(run, body.answers)
+    return _current(state, run)
+
+
+@router.post("/runs/{run}/waivers", dependencies=[NO_QUERY])
+def waive(state: App, run: RunId, body: Waiver) -> Run:
+    """Let the run be signed off without an item or a task."""
+    state.ledger.waive(run, body.subject, body.reason)
+    return _current(state, run)
+
+
+@router.post("/runs/{run}/notes", dependencies=[NO_QUERY])
+def leave_note(state: App, run: RunId, body: Note) -> Run:
+    """Leave a note for the supervisor, and for every worker that starts from now on."""
+    state.ledger.note(run, body.text)
+    return _current(state, run)
+
+
+@router.post("/runs/{run}/takeover", dependencies=[NO_QUERY])
+def take_over(state: App, run: RunId) -> Run:
+    """Let the work in flight finish, and start no more."""
+    state.ledger.takeover(run)
+    return _current(state, run)
+
+
+@router.post("/runs/{run}/cancel", dependencies=[NO_QUERY])
+def cancel(state: App, run: RunId) -> Run:
+    """Stop the run now and permanently."""
+    state.ledger.cancel(run)
+    return _current(state, run)
+
+
+@router.post("/runs/{run}/resume", dependencies=[NO_QUERY])
+async def resume(
+    state: App, run: RunId, body: Annotated[Resumption, Body(default_factory=Resumption)]
+) -> Run:
+    """Resume the run in the server's process, unless it is already running."""
+    before = await run_in_threadpool(_current, state, run)
+    if before.final:
+        raise Conflict(f"Run {run} is signed off or canceled, and cannot change.")
+    is_running = before.driven or (state.host and state.host.is_scheduled(run))
+    if not is_running:
+        await state.scheduler.resume(run, body.budget)
+    elif body.budget != Budget():
+        raise Conflict(f"Run {run} is running. Take it over first, to change its budget.")
+    return await run_in_threadpool(_current, state, run)
+
+
+def _current(state: AppState, run: str) -> Run:
+    with state.cache.open(run) as fold:
+        return runs.run(fold)
+
+
+def _read_uploads(files: list[Upload], rows: Upload | None) -> Scope:
+    try:
+        return of_uploads([*map(_decoded, files)], _decoded(rows) if rows else None)
+    except UsageError as error:
+        raise InvalidRequest(str(error)) from None
+
+
+def _decoded(upload: Upload) -> UploadedFile:
+    return UploadedFile(upload.name, upload.base64)

@@ -1,0 +1,323 @@
+"""A run's status, answer and items, and the list of all runs."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any, Literal, NamedTuple, get_args
+
+from signoff.core import closure, places, result
+from signoff.core.accounts import RUN
+from signoff.core.budget import Budget, Spend
+from signoff.core.contract import Checker, Evidence, Item, StopReason
+from signoff.core.details import Fork
+from signoff.core.errors import SignoffError
+from signoff.core.items import item_results
+from signoff.core.origins import Origin
+from signoff.core.records import Task
+from signoff.core.tasks import ROOT, TaskState
+from signoff.outputs.summary import left_out_names, own_answer
+from signoff.roster import bundled
+from signoff.server.dashboard.schemas import AsOf, Page, Paging, Schema, page
+from signoff.server.errors import NotFound
+from signoff.server.run_cache import Fold, RunCache
+from signoff.server.status import Need, is_final, need, only_waits
+from signoff.teams.reading import result_of
+
+Status = Literal["complete", "blocked", "partial", "failed", "running", "unreadable"]
+
+MAX_UNRESOLVED = 200
+MAX_LISTED_GOAL = 300
+
+_QUEUED = "It is queued. The server that received it will start it when there is room."
+
+Standing = Literal["missing", "open", "waived", "accepted"]
+
+
+class Counts(Schema):
+    """A run's items. The last four add up to the first."""
+
+    total: int
+    missing: int
+    open: int
+    """Not accepted yet, in a run that is still running. Once it stops, they are missing."""
+    waived: int
+    accepted: int
+
+
+class Run(Schema):
+    run: str
+    goal: str
+    """A list has its first 300 characters."""
+    team: str
+    status: Status
+    """Only a list has `unreadable`. `reason` then says why, and the other fields are empty."""
+    stop_reason: StopReason | None = None
+    reason: str | None = None
+    driven: bool = False
+    """A live process holds its lease."""
+    needs: Need | None = None
+    """What a person can do for it: `answer` a question, `resume` it, or make a `decision`,
+    which is to waive, to resume with more budget or a note, or to cancel."""
+    final: bool = False
+    """It is signed off or canceled, and cannot change."""
+    items: Counts = Counts(total=0, missing=0, open=0, waived=0, accepted=0)
+    tasks: int = 0
+    questions: int = 0
+    """The number of open questions."""
+    only_waits: bool = False
+    """It stopped for its questions, and until one is settled a resume would do nothing."""
+    spent: Spend = Spend()
+    budget: Budget = Budget()
+    started: float | None = None
+    """In seconds since the epoch."""
+    updated: float | None = None
+    events: int = 0
+    """The number of the last event that this reflects."""
+    queue: str | None = None
+    """The Temporal queue, if worker processes execute it."""
+    forked_from: Fork | None = None
+    eval: str | None = None
+    """The eval that it is a trial of. Only that eval can resume it."""
+
+
+class Runs(Page[Run]):
+    by_status: dict[Status, int]
+    """How many runs match, ignoring the `status` filter."""
+
+
+class RunQuery(Paging):
+    search: str = ""
+    """Words that must all be in the id, goal, team or stop reason, in any case."""
+    status: Status | None = None
+    needs: Need | None = None
+
+
+class Answer(Schema):
+    answer: Any
+    """Null if there is none, or it only repeats the items' results."""
+    signed_off: bool
+    checked_by: list[Checker]
+    refusals: list[str]
+    """The root check's feedback on each answer that it rejected."""
+    unresolved: list[str]
+    """The first 200. The export has them all."""
+    left_out: list[str]
+    """The hidden and ignored files that a folder or a glob left out. A folder has its count."""
+
+
+class ItemRow(Schema):
+    id: str
+    standing: Standing
+    task: str | None
+    """The task that decides whether it is accepted."""
+    state: TaskState | None
+    """The state of that task."""
+    result: Any
+    nothing_found: bool
+    evidence: list[Evidence]
+    checked_by: list[Checker]
+    attempts: int
+    reason: str | None
+
+
+class ItemQuery(Paging, AsOf):
+    standing: Standing | None = None
+    search: str = ""
+    """A part of the id, in any case."""
+
+
+class RunList:
+    def __init__(self, cache: RunCache) -> None:
+        self._cache, self._summaries = cache, cache.summaries(Run, _recorded)
+
+    def runs(self, query: RunQuery) -> Runs:
+        names, words = self._cache.store.runs(), query.search.casefold().split()
+        self._summaries.forget_all_but(names)
+        found = [
+            run
+            for run in filter(None, map(self.row, reversed(names)))
+            if query.needs in (None, run.needs) and _has_words(run, words)
+        ]
+        chosen = page(
+            [run for run in found if query.status in (None, run.status)], query, _with_short_goals
+        )
+        return Runs(**dict(chosen), by_status=Counter(run.status for run in found))
+
+    def row(self, name: str) -> Run | None:
+        """None if it has just been deleted."""
+        try:
+            run = self._summaries.of(name)
+            if run.status != "running":
+                return run
+            # Read again, or a run that ends in between would look crashed.
+            driven = self._cache.is_driven(name)
+            return _with_lease(run if driven else self._summaries.of(name), driven)
+        except NotFound:
+            return None
+        except SignoffError as error:
+            return Run(run=name, goal="", team="", status="unreadable", reason=str(error))
+
+
+def run(fold: Fold) -> Run:
+    recorded = fold.once(_recorded)
+    if fold.is_past:
+        return recorded.model_copy(update={"needs": None})
+    return _with_lease(recorded, fold.driven)
+
+
+def answer(fold: Fold) -> Answer:
+    whole = result_of(fold.store, fold.run, fold.state)
+    checks = fold.state.proposals[ROOT].history.values()
+    return Answer(
+        answer=own_answer(whole),
+        signed_off=whole.status == "complete",
+        checked_by=whole.checked_by,
+        refusals=[check.feedback for check in checks if not check.accepted],
+        unresolved=whole.unresolved[:MAX_UNRESOLVED],
+        left_out=left_out_names(whole.coverage.left_out),
+    )
+
+
+def items(fold: Fold, query: ItemQuery) -> Page[ItemRow]:
+    """A page of the run's items, the missing ones first."""
+    wanted, chosen = query.search.casefold(), fold.once(_in_order)
+    if wanted or query.standing:
+        chosen = [
+            one
+            for one in chosen
+            if query.standing in (None, one.standing) and wanted in one.id.casefold()
+        ]
+    return page(chosen, query, lambda some: _item_rows(fold, some))
+
+
+def team_name(origin: Origin) -> str:
+    if origin.team_file is None:
+        return origin.flow
+    file = PurePath(origin.team_file.removeprefix(bundled.PREFIX))
+    return file.parent.name if file.name == bundled.FILE else file.stem
+
+
+def load_item(fold: Fold, name: str) -> Item:
+    return fold.item(name, fold.state.started.items[name])
+
+
+def _recorded(fold: Fold) -> Run:
+    """The fields that depend only on the events, and so can be cached."""
+    state = fold.state
+    return Run(
+        run=fold.run,
+        goal=state.started.goal,
+        team=team_name(state.origin),
+        status=result.status(state),
+        stop_reason=state.stopped.stop_reason if state.stopped else None,
+        reason=_QUEUED if state.origin.caller and fold.seq == 1 else result.stated_reason(state),
+        needs=need(state),
+        final=is_final(state),
+        items=_counts(fold),
+        tasks=len(state.tasks),
+        questions=len(closure.open_questions(state)),
+        only_waits=only_waits(state),
+        spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
+        budget=state.budget,
+        started=state.started_at,
+        updated=fold.at,
+        events=fold.seq,
+        queue=state.origin.queue if state.origin.temporal else None,
+        forked_from=next((Fork(run=f.run, at=f.at) for f in reversed(state.forks)), None),
+        eval=state.eval,
+    )
+
+
+def _with_lease(run: Run, driven: bool) -> Run:
+    """A running run with no process needs a resume, unless it is queued or on Temporal."""
+    if run.status != "running":
+        return run
+    if driven:
+        since = max(0.0, time.time() - run.updated) if run.updated else 0.0
+        spent = replace(run.spent, seconds=round(run.spent.seconds + since, 3))
+        return run.model_copy(update={"driven": True, "spent": spent})
+    if _is_queued(run):
+        return run
+    if run.queue:
+        return run.model_copy(update={"reason": run.reason or result.no_worker([run.queue])})
+    return run.model_copy(update={"needs": run.needs or "resume"})
+
+
+def _is_queued(run: Run) -> bool:
+    return run.reason == _QUEUED
+
+
+def _with_short_goals(some: Sequence[Run]) -> list[Run]:
+    return [one.model_copy(update={"goal": one.goal[:MAX_LISTED_GOAL]}) for one in some]
+
+
+def _has_words(run: Run, words: list[str]) -> bool:
+    text = f"{run.run} {run.goal} {run.team} {run.stop_reason or ''}".casefold() if words else ""
+    return all(word in text for word in words)
+
+
+class _Entry(NamedTuple):
+    id: str
+    standing: Standing
+    task: Task | None
+
+
+def _counts(fold: Fold) -> Counts:
+    found = Counter(item.standing for item in fold.once(_in_order))
+    return Counts(total=found.total(), **{name: found[name] for name in get_args(Standing)})
+
+
+def _in_order(fold: Fold) -> list[_Entry]:
+    state, speakers = fold.state, closure.speakers(fold.state, ROOT)
+
+    def standing(item: str, task: Task | None) -> Standing:
+        if state.waivers and closure.waiver(state, item, task):
+            return "waived"
+        if task and task.accepted:
+            return "accepted"
+        is_stuck = (task.ended or task.state == "blocked") if task else False
+        return "missing" if state.stopped or is_stuck or item in unreadable else "open"
+
+    unreadable = state.started.unreadable
+    groups: dict[Standing, list[_Entry]] = {name: [] for name in get_args(Standing)}
+    for item in state.scope:
+        task = speakers.get(item)
+        groups[found := standing(item, task)].append(_Entry(item, found, task))
+    groups["open"].sort(key=lambda one: not (one.task and one.task.state == "running"))
+    return [one for group in groups.values() for one in group]
+
+
+def _item_rows(fold: Fold, some: Sequence[_Entry]) -> list[ItemRow]:
+    results = item_results(fold.state, ROOT, [one.id for one in some], fold)
+    files = set(fold.state.started.files)
+    return [
+        ItemRow(
+            id=one.id,
+            standing=one.standing,
+            task=one.task.id if one.task else None,
+            state=one.task.state if one.task else None,
+            result=row.result,
+            nothing_found=row.nothing_found,
+            evidence=_with_locations(fold, one.id, row.evidence)
+            if one.id in files
+            else row.evidence,
+            checked_by=row.checked_by,
+            attempts=row.attempts,
+            reason=None if one.standing == "open" else row.reason,
+        )
+        for one, row in zip(some, results, strict=True)
+    ]
+
+
+def _with_locations(fold: Fold, name: str, evidence: list[Evidence]) -> list[Evidence]:
+    if not (quotes := [one.quote for one in evidence if one.source == name]):
+        return evidence
+    where = dict(zip(quotes, places.of_quotes(load_item(fold, name), quotes), strict=True))
+    return [
+        Evidence(source=name, quote=one.quote, where=where[one.quote])
+        if one.source == name
+        else one
+        for one in evidence
+    ]

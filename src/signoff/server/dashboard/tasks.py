@@ -1,0 +1,350 @@
+"""A run's task tree, and one task with its attempts, quotes, and model and tool calls."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, Literal
+
+from signoff.core import closure, places
+from signoff.core.budget import Spend
+from signoff.core.chat import Message, Reply
+from signoff.core.contract import Evidence, Item, Report, as_text
+from signoff.core.details import TaskDetail, details
+from signoff.core.errors import clip
+from signoff.core.events import TaskOpened, Verdict
+from signoff.core.evidence import folded
+from signoff.core.records import Step
+from signoff.core.records import Task as TaskRecord
+from signoff.core.result import artifact
+from signoff.core.tasks import ROOT, Purpose, TaskState, attempt_id
+from signoff.server.dashboard.runs import load_item
+from signoff.server.dashboard.schemas import AsOf, Page, Paging, Schema, page
+from signoff.server.run_cache import Fold
+
+MAX_QUOTES = 50
+CONTEXT_CHARS = 400
+
+MAX_TEXT_LENGTH = 20_000
+
+
+class TaskRow(Schema):
+    id: str
+    parent: str
+    depth: int
+    """0 for a task of the root."""
+    worker: str
+    purpose: Purpose
+    state: TaskState
+    waived: bool
+    """A person waived it, or all of its items."""
+    title: str
+    """Its items, or else the start of its instruction."""
+    ending: str
+    """Why it is not accepted, in short."""
+    attempts: int
+    replaced_by: str | None
+    spent: Spend
+    """Includes the tasks below it."""
+
+
+class TaskQuery(Paging, AsOf):
+    order: Literal["tree", "cost"] = "tree"
+    """`tree` is depth first, in the order of dispatch. `cost` has the costliest first."""
+    accepted: bool | None = None
+    search: str = ""
+    """A part of the id, worker or title, in any case."""
+
+
+class Passage(Schema):
+    """A quote, with the text around it in its source."""
+
+    source: str
+    quote: str
+    where: str | None
+    """Its line, page, slide or sheet, or `image` if code could not look for it."""
+    before: str
+    """Up to 400 characters. If the quote is not in the source, this is how the source begins."""
+    match: str | None
+    """The quote as the source has it, or null if it does not."""
+    after: str
+
+
+class Attempt(Schema):
+    id: str
+    number: int
+    seconds: float | None
+    """Null while it runs, and for work that was reused from another run."""
+    by: str | None
+    """The worker process that ran it, as `pid@host`."""
+    interruptions: list[str]
+    """Why each interrupted try ended."""
+    report: Report | None
+    passages: list[Passage]
+    """The report's first 50 quotes, each in its source."""
+    verdict: Verdict | None
+
+
+class Task(TaskDetail):
+    title: str
+    criteria: str
+    feedback: str
+    waiver: str | None
+    """Why it, or else each of its items, was waived."""
+    children: list[str]
+    attempts: list[Attempt]
+
+
+class CallText(Schema):
+    role: str
+    """A message's role. For a tool: `arguments`, `result` or `error`."""
+    text: str
+    cut: int
+    """How many characters past the first 20,000 were left out."""
+
+
+class CallRow(Schema):
+    id: str
+    frame: str
+    """The attempt that made it, with `-check` after it if that attempt's verifier did."""
+    kind: Literal["model", "tool"]
+    name: str
+    """The tool, or what the model was called for."""
+    model: str | None
+    seconds: float | None
+    """Of its last try. Null while it runs."""
+    tries: int
+    interruption: str | None
+    """Why its last try was interrupted."""
+    spent: Spend
+    request: list[CallText]
+    """For a model, the messages that are new since the frame's last call."""
+    reply: CallText | None
+
+
+class CallQuery(Paging, AsOf):
+    task: str = ROOT
+    """`root` has the calls of the topology itself, and of the root check."""
+
+
+def tasks(fold: Fold, query: TaskQuery) -> Page[TaskRow]:
+    chosen, wanted = fold.once(tree if query.order == "tree" else by_cost), query.search.casefold()
+    if query.accepted is not None:
+        chosen = [one for one in chosen if (one.state == "complete") == query.accepted]
+    if wanted:
+        chosen = [one for one in chosen if wanted in _words(fold.state.tasks[one.id].opened)]
+    return page(chosen, query, lambda some: rows(fold, some))
+
+
+def rows(fold: Fold, some: Sequence[TaskDetail]) -> list[TaskRow]:
+    return [
+        TaskRow(
+            id=one.id,
+            parent=one.parent,
+            depth=sum(1 for _ in fold.state.lineage(one.parent)),
+            worker=one.worker,
+            purpose=one.purpose,
+            state=one.state,
+            waived=closure.is_waived(fold.state, record),
+            title=title(record.opened),
+            ending="" if one.state == "complete" else clip(one.ending),
+            attempts=record.attempts,
+            replaced_by=one.replaced_by,
+            spent=one.spent,
+        )
+        for one, record in ((one, fold.state.tasks[one.id]) for one in some)
+    ]
+
+
+def task(fold: Fold, name: str) -> Task:
+    record, everything = fold.task(name), fold.once(tree)
+    return Task(
+        **dict(next(one for one in everything if one.id == name)),
+        title=title(record.opened),
+        criteria=record.opened.criteria,
+        feedback=record.opened.feedback,
+        waiver=_waiver(fold, record),
+        children=[one.id for one in everything if one.parent == name],
+        attempts=[
+            _attempt(fold, record, number)
+            for number in range(1, max(record.attempts, len(record.verdicts)) + 1)
+        ],
+    )
+
+
+def tree(fold: Fold) -> list[TaskDetail]:
+    below: dict[str, list[TaskDetail]] = defaultdict(list)
+    for one in details(fold.state, fold).tasks:
+        below[one.parent].append(one)
+
+    def walk(parent: str) -> Iterator[TaskDetail]:
+        for one in below.get(parent, ()):
+            yield one
+            yield from walk(one.id)
+
+    return list(walk(ROOT))
+
+
+def by_cost(fold: Fold) -> list[TaskDetail]:
+    return sorted(fold.once(tree), key=lambda one: cost(one.spent), reverse=True)
+
+
+def cost(spent: Spend) -> tuple[float, int, float]:
+    return spent.usd or 0.0, spent.tokens, spent.seconds
+
+
+def title(one: TaskOpened) -> str:
+    if len(one.items) == 1 or (one.items and not one.instruction):
+        return one.items[0] + f" and {len(one.items) - 1:,} more" * (len(one.items) > 1)
+    return clip(one.instruction or one.reason, 160)
+
+
+def _words(one: TaskOpened) -> str:
+    return f"{one.task} {one.worker} {title(one)}".casefold()
+
+
+def _waiver(fold: Fold, of: TaskRecord) -> str | None:
+    if not closure.is_waived(fold.state, of):
+        return None
+    waivers = fold.state.waivers
+    return waivers.get(of.id) or "\n".join(dict.fromkeys(waivers[i] for i in of.opened.items))
+
+
+def _attempt(fold: Fold, of: TaskRecord, number: int) -> Attempt:
+    name = attempt_id(of.id, number)
+    step = fold.state.steps.get(name)
+    stored = step.finished.value if step and step.finished else None
+    if of.reused and number == len(of.verdicts):
+        stored = of.reused.report
+    report = fold.report(stored).as_report() if stored else None
+    tries = (span for span in fold.spans if span.started.step == name)
+    return Attempt(
+        id=name,
+        number=number,
+        seconds=step.spent.seconds if step and name not in fold.state.in_flight else None,
+        by=str(step.by) if step and step.by else None,
+        interruptions=[span.interruption for span in tries if span.interruption],
+        report=report,
+        passages=_passages(fold, of, report.evidence) if report else [],
+        verdict=of.verdicts[number - 1] if number <= len(of.verdicts) else None,
+    )
+
+
+def _passages(fold: Fold, task: TaskRecord, evidence: list[Evidence]) -> list[Passage]:
+    source = cache(lambda name: _source(fold, task, name))
+    return [_passage(one, source(one.source)) for one in evidence[:MAX_QUOTES]]
+
+
+def _source(fold: Fold, task: TaskRecord, name: str) -> Item | str:
+    state, draft = fold.state, task.opened.draft
+    if name in state.started.items:
+        return load_item(fold, name)
+    if ref := draft if draft and draft.id == name else state.artifacts.get(name):
+        return artifact(ref, fold).text
+    if (step := state.steps.get(name)) and step.finished and step.started.kind == "tool":
+        return as_text(fold.load(step.finished.value).get("value", ""))
+    return ""
+
+
+def _passage(evidence: Evidence, source: Item | str) -> Passage:
+    where = evidence.where
+    if isinstance(source, Item):
+        where = None if source.fields else places.of_quotes(source, [evidence.quote])[0]
+    text = unicodedata.normalize("NFC", source if isinstance(source, str) else source.text)
+    if found := _find(evidence.quote, text):
+        start, end = found
+        before = "…" * (start > CONTEXT_CHARS) + text[max(0, start - CONTEXT_CHARS) : start]
+        match, after = text[start:end], _opening(text[end : end + CONTEXT_CHARS + 1])
+    else:
+        before, match, after = _opening(text), None, ""
+    return Passage(
+        source=evidence.source,
+        quote=evidence.quote,
+        where=where,
+        before=before,
+        match=match,
+        after=after,
+    )
+
+
+def _opening(text: str) -> str:
+    return text[:CONTEXT_CHARS] + "…" * (len(text) > CONTEXT_CHARS)
+
+
+def _find(quote: str, text: str) -> tuple[int, int] | None:
+    """Find the quote by the same rule as the verifier."""
+    if not (words := folded(quote)) or words not in folded(text):
+        return None
+    found = re.search(r"\s+".join(map(re.escape, words.split(" "))), text)
+    return found.span() if found else None
+
+
+def calls(fold: Fold, query: CallQuery) -> Page[CallRow]:
+    if query.task != ROOT:
+        fold.task(query.task)
+    spans = {
+        span.started.step: span
+        for span in fold.spans
+        if span.started.task == query.task and span.started.kind != "attempt"
+    }
+    steps = [fold.state.steps[name] for name in spans]
+
+    def row(place: int) -> CallRow:
+        step, started = steps[place], steps[place].started
+        span, is_model = spans[started.step], started.kind == "model"
+        return CallRow(
+            id=started.step,
+            frame=_frame(step),
+            kind="model" if is_model else "tool",
+            name=started.name,
+            model=started.model,
+            seconds=None if span.end is None else span.end - span.start,
+            tries=step.tries,
+            interruption=span.interruption,
+            spent=step.spent,
+            request=_new_messages(fold, step, steps[:place])
+            if is_model
+            else _arguments(fold, step),
+            reply=_reply(fold.load(step.finished.value), is_model) if step.finished else None,
+        )
+
+    return page(range(len(steps)), query, lambda places: [row(place) for place in places])
+
+
+def _frame(step: Step) -> str:
+    return step.started.step.rpartition("/")[0]
+
+
+def _stored(fold: Fold, step: Step | None) -> list[str]:
+    return fold.load(step.started.request) if step and step.started.request else []
+
+
+def _new_messages(fold: Fold, step: Step, earlier: list[Step]) -> list[CallText]:
+    """Each call sends the whole conversation, so leave out what the previous call sent."""
+    alike = (one for one in reversed(earlier) if one.started.kind == "model")
+    sent = _stored(fold, next((one for one in alike if _frame(one) == _frame(step)), None))
+    names = _stored(fold, step)
+    new = names[len(sent) :] if names[: len(sent)] == sent and names != sent else names
+    return [_message(Message.model_validate(fold.load(name))) for name in new]
+
+
+def _arguments(fold: Fold, step: Step) -> list[CallText]:
+    return [_clipped("arguments", as_text(_stored(fold, step) or {}))]
+
+
+def _reply(outcome: dict[str, Any], is_model: bool) -> CallText:
+    if is_model:
+        return _message(Reply.model_validate(outcome).message)
+    if "error" in outcome:
+        return _clipped("error", outcome["error"])
+    return _clipped("result", as_text(outcome["value"]))
+
+
+def _message(message: Message) -> CallText:
+    asked = (f"{call.name}({call.arguments})" for call in message.calls)
+    return _clipped(message.role, "\n".join(filter(None, [message.text, *asked])))
+
+
+def _clipped(role: str, text: str) -> CallText:
+    return CallText(role=role, text=text[:MAX_TEXT_LENGTH], cut=max(0, len(text) - MAX_TEXT_LENGTH))

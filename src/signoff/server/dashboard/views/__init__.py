@@ -1,1 +1,0 @@
-"""Projections of the ledger, each beside the types that it is sent as."""

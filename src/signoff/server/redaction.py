@@ -1,0 +1,115 @@
+"""What a caller may see of a run: accepted work, without the server's folders or keys."""
+
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from signoff.core import closure, result
+from signoff.core.items import ItemResult
+from signoff.core.result import OpenQuestion, Result
+from signoff.core.tasks import ROOT
+from signoff.outputs.summary import left_out_line
+from signoff.server.status import ServedRun, is_taken_over
+from signoff.store import Location, file_of
+from signoff.store.base import Store
+from signoff.store.contents import Contents
+from signoff.store.secrets import Secrets
+from signoff.teams.reading import result_of
+
+_ANY_URL = re.compile(r"\b[a-z]{1,16}://\S+")
+_ANY_FOLDER = re.compile(r"(?<![\w:/.…])(?:/[\w.@+~-]+)+(?=/[\w.])")
+
+
+class Redactor:
+    def __init__(self, store: Store, team: Path, ledger: Location) -> None:
+        self._store, self._secrets = store, Secrets.of_environment()
+        beside = [file.parent] if (file := file_of(ledger)) else []
+        places = (team, *beside, Path.cwd(), Path.home(), Path(sys.prefix))
+        names = {str(p) for place in places for p in (place.absolute(), place.resolve())}
+        folders = sorted((name for name in names if Path(name).name), key=len, reverse=True)
+        self._own = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, folders))})(?![\w-])")
+
+    def text(self, text: str) -> str:
+        """Remove the server's keys and folders. Other paths stay: the work may be about them."""
+        return self._own.sub("…", self._secrets.strike(text))
+
+    def error_text(self, text: str) -> str:
+        """Also remove every folder and URL, since an error can name anything the server uses."""
+        return _ANY_FOLDER.sub("…", self.text(_ANY_URL.sub("…", text)))
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.text(key): self._value(one) for key, one in value.items()}
+        if isinstance(value, list):
+            return [self._value(one) for one in value]
+        return self.text(value) if isinstance(value, str) else value
+
+    def result(self, served: ServedRun, questions: list[OpenQuestion]) -> Result:
+        whole = result_of(self._store, served.run, served.state)
+        answer = whole.answer if served.phase == "complete" else self._accepted(served, whole)
+        items = [self._item(item) for item in whole.items]
+        is_table = answer == result.table(whole.items)
+        redacted = {
+            "answer": result.table(items) if is_table else self._value(answer),
+            "reason": whole.reason and self.error_text(whole.reason),
+            "items": items,
+            "unresolved": [self.error_text(text) for text in whole.unresolved],
+            "questions": questions,
+            "workspace": None,
+        }
+        return whole.model_copy(update=redacted)
+
+    def _accepted(self, served: ServedRun, whole: Result) -> Any:
+        """The accepted work. Not the last answer, which the root check may have rejected."""
+        state = served.state
+        refs = (state.artifacts[task.id] for task in closure.accepted_work(state, ROOT))
+        return result.table(whole.items) or result.joined(
+            [result.artifact(ref, Contents(self._store)) for ref in refs]
+        )
+
+    def _item(self, item: ItemResult) -> ItemResult:
+        # Quotes from the caller's own item are not redacted, or it could not verify them.
+        evidence = [
+            one if one.source == item.id else replace(one, quote=self.text(one.quote))
+            for one in item.evidence
+        ]
+        return replace(
+            item,
+            result=self._value(item.result) if item.status == "accepted" else None,
+            evidence=evidence,
+            reason=item.reason and self.error_text(item.reason),
+        )
+
+    def summary(self, served: ServedRun) -> str:
+        """The run's status in words, which never let partial work pass for a finished job."""
+        left_out = served.state.started.left_out
+        return self._status(served) + (f" {left_out_line(left_out)}" if left_out else "")
+
+    def _status(self, served: ServedRun) -> str:
+        accepted, total = served.progress
+        work = (
+            f"Items accepted: {accepted} of {total}." if total else f"Tasks accepted: {accepted}."
+        )
+        match served.phase:
+            case "complete":
+                waived = sum(item in served.state.waivers for item in served.state.scope)
+                return f"Signed off. {work}" + (f" Waived: {waived}." if waived else "")
+            case "queued":
+                return "Not started yet."
+            case "running":
+                return f"Still running. {work}"
+            case "blocked":
+                return f"Not finished: {_why_blocked(served)} {work}"
+        assert served.state.stopped, "a run that has ended has stopped"
+        stopped = served.state.stopped
+        return f"NOT signed off ({stopped.stop_reason}). {work} {self.error_text(stopped.reason)}"
+
+
+def _why_blocked(served: ServedRun) -> str:
+    if served.is_stuck:
+        return "the server cannot continue it. Its log has the reason."
+    if is_taken_over(served.state):
+        return "the server's operator has taken it over."
+    return "it waits for an answer."
