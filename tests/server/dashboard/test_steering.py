@@ -4,6 +4,7 @@ import pytest
 from server.dashboard.desks import Desk, gated_team, messages, team_file, upload
 from server.serving import in_thread, message, state
 
+from signoff import write_receipt
 from signoff.outputs import export
 from signoff.teams.receipts import verify_receipt
 from support import fanout, honest, safe
@@ -135,6 +136,15 @@ def test_the_exports_and_the_receipt_are_attachments(desk, tmp_path):
         checked = verify_receipt("receipt.json", ledger=desk.ledger.location)
         assert (checked.holds, checked.signed_off) == (True, False)
     assert desk.refusal("GET", f"/runs/{run}/exports/pdf")[0] == 400
+
+
+def test_a_downloaded_receipt_withholds_what_a_written_one_does(desk, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", key := "made-up-key-0123456789abcdef")
+    run = desk.run("ends in 2031", goal=f"Find the years with {key}.")
+    downloaded = desk.http.get(f"/api/runs/{run}/exports/receipt").content
+    write_receipt(run, tmp_path / "written.json", ledger=desk.ledger.location)
+    assert key.encode() not in downloaded
+    assert downloaded == (tmp_path / "written.json").read_bytes()
 
 
 def test_resume_loads_a_check_that_has_been_fixed(desk, tmp_path):

@@ -13,13 +13,16 @@ from starlette.concurrency import run_in_threadpool
 
 from signoff.core import events as e
 from signoff.core.errors import SignoffError
+from signoff.core.state import fold as fold_events
 from signoff.outputs import export
 from signoff.outputs.receipt.format import Head, dump_receipt
-from signoff.outputs.receipt.issue import issue
+from signoff.outputs.receipt.issue import for_sharing, issue
 from signoff.server.dashboard.schemas import Page, Paging, Schema, page
 from signoff.server.run_cache import Fold, RunCache, head_of
 from signoff.server.status import is_final
-from signoff.teams.reading import result_of
+from signoff.store.contents import Contents
+from signoff.store.secrets import left_masked
+from signoff.teams.reading import result_of, shared_head
 
 Kind = Literal["md", "html", "json", "csv", "xlsx", "receipt"]
 
@@ -90,10 +93,19 @@ def _ended_by(cache: RunCache, run: str, seq: int) -> bool:
 def download(fold: Fold, kind: Kind) -> Response:
     name = f"{fold.run}-at-{fold.seq}" if fold.is_past else fold.run
     if kind == "receipt":
-        receipt = issue(fold.run, fold.state, fold, Head(events=fold.seq, sha256=fold.hash))
-        return _attachment(f"{name}.receipt.json", dump_receipt(receipt)[0])
+        return _attachment(f"{name}.receipt.json", _receipt(fold))
     whole = result_of(fold.store, fold.run, fold.state)
     return _attachment(f"{name}.{kind}", export.render(whole, kind))
+
+
+def _receipt(fold: Fold) -> bytes:
+    """The run is read again, since the cached state has its secrets restored."""
+    store, run = fold.store, fold.run
+    seq, sha256 = (fold.seq, fold.hash) if fold.is_past else shared_head(store, run)
+    with left_masked():
+        state = fold_events(store.scan(run, until=seq))
+        receipt = issue(run, state, Contents(store), Head(events=seq, sha256=sha256))
+    return dump_receipt(for_sharing(receipt, state))[0]
 
 
 def _attachment(name: str, data: bytes) -> Response:
