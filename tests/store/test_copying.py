@@ -103,5 +103,5 @@ def test_the_command_says_where_to_go_on(url):
     Ledger(url).copy("r1", to="b.db")
     done = cli("copy", "r1", "r2", "--to", "b.db", "--ledger", url, "--json")
     assert json.loads(done.stdout) == {"copied": ["r2"], "already_there": ["r1"]}
-    assert "Go on with r2 there" in done.stderr and "signoff delete r2" in done.stderr
+    assert "Resume r2 there" in done.stderr and "signoff delete r2" in done.stderr
     assert PASSWORD not in done.stderr

@@ -1,1 +1,1 @@
-"""The command line: parse, call, print."""
+"""The command line. `app.COMMANDS` says which function handles each command."""

@@ -1,6 +1,49 @@
-"""The `signoff` command. It imports nothing until it can handle Ctrl-C."""
+"""The entry point of the `signoff` command. It imports nothing slow before it handles Ctrl-C."""
 
 import sys
+
+COMMANDS = {
+    "run": ("run:run", "Give a goal to a team."),
+    "resume": ("run:resume", "Resume a run. No recorded step runs again."),
+    "runs": ("show:list_runs", "List the runs."),
+    "show": ("show:show_run", "Show a run: dispatches, verdicts, costs and result."),
+    "explain": ("ledger:explain", "Say why a run fell short, and what to change."),
+    "answer": ("ledger:answer", "Answer a run's questions. Then `resume` it."),
+    "waive": ("ledger:waive", "Let a run be signed off without an item."),
+    "note": ("ledger:note", "Steer a run: the supervisor and later briefs get the note."),
+    "takeover": (
+        "ledger:takeover",
+        "Stop a run once its work in flight is done. `resume` hands it back.",
+    ),
+    "cancel": ("ledger:cancel", "Stop a run at once and for good."),
+    "check": ("teams:check", "Check a team file, and draw the team."),
+    "init": ("teams:init", "Copy a bundled team out, to edit it."),
+    "receipt": ("receipts:receipt", "Write a run's receipt, which `verify` can check later."),
+    "verify": (
+        "receipts:verify",
+        "Check a receipt against its sources, with no model and no ledger.",
+    ),
+    "fork": ("run:fork", "Start a new run from any point of an old one."),
+    "copy": ("ledger:copy", "Copy runs, whole, to another ledger."),
+    "delete": ("ledger:delete", "Erase runs for good, with their files and content."),
+    "eval": (
+        "evals:run_eval",
+        "Measure a team on tasks with known answers. --budget covers all trials together.",
+    ),
+    "serve": (
+        "serve:serve",
+        "Open the dashboard. With --team, also offer that team to other agents over A2A.",
+    ),
+    "mcp": ("serve:mcp", "Offer a team to an assistant, as MCP tools."),
+    "worker": ("run:worker", "Run a team's tasks for other machines."),
+}
+"""Each command's function in this package, and its help."""
+
+EPILOGS = {
+    "verify": "Exit: 0 it holds and the run was signed off, 1 it does not hold, "
+    "2 it cannot be read as a receipt, 3 it holds but the run was not signed off.",
+    "eval": "Exit: 0 finished, 1 a threshold was missed, 3 some trials were not run.",
+}
 
 
 def main() -> None:
@@ -11,16 +54,20 @@ def main() -> None:
 
 
 def _guarded() -> int:
-    from signoff.cli import garbage, signals, streams
+    import gc
 
-    signals.stop_at_once()
-    streams.guard()
-    garbage.look_seldom()
+    from signoff.cli import process
+
+    process.exit_on_interrupt()
+    process.guard_streams()
+    # Nearly all that a run allocates lives until exit, so frequent collections free next to
+    # nothing. Without this and the freeze below, a run on 10,000 rows takes about 15% more CPU.
+    gc.set_threshold(100_000)
     try:
-        return streams.exit_status(_status())
+        return process.exit_status(_status())
     finally:
-        signals.stop_silently()
-        garbage.keep_all()  # or the interpreter walks all of it again as it shuts down
+        process.exit_silently_on_interrupt()
+        gc.freeze()  # or the interpreter scans every object again as it shuts down
 
 
 def _status() -> int:
@@ -42,21 +89,11 @@ def _status() -> int:
 
 
 def _run() -> None:
+    from pkgutil import resolve_name
+
     import typer
 
     from signoff.cli import tracing
-    from signoff.cli.commands import (
-        evaluating,
-        explaining,
-        history,
-        proving,
-        reading,
-        running,
-        serving,
-        steering,
-        teams,
-        working,
-    )
 
     app = typer.Typer(
         help="Run teams of LLM agents, and prove whether the job got done.",
@@ -66,18 +103,10 @@ def _run() -> None:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    for topic in (
-        running,
-        reading,
-        explaining,
-        steering,
-        teams,
-        proving,
-        history,
-        evaluating,
-        serving,
-        working,
-    ):
-        app.add_typer(topic.commands)
     tracing.set_up()
+    # Import only the chosen command, to start quickly. The others are just listed in --help.
+    chosen = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
+    for name, (function, about) in COMMANDS.items():
+        command = resolve_name(f"signoff.cli.{function}") if name == chosen else lambda: None
+        app.command(name, help=about, epilog=EPILOGS.get(name))(command)
     app(prog_name="signoff")

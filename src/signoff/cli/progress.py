@@ -1,8 +1,7 @@
-"""A run as it goes: a live line on a terminal, and plain lines in a pipe."""
+"""Shows a run's progress: a live status line on a terminal, and plain lines in a pipe."""
 
 import time
 
-from signoff.cli import garbage
 from signoff.cli.terminal import err, plain, say
 from signoff.core import events as e
 from signoff.core.errors import clip, listed
@@ -25,9 +24,7 @@ class Progress:
         self._pause = 0.1 if self._live else SUMMARY_SECONDS
 
     def __call__(self, run: str, entry: e.Entry) -> None:
-        if self.run is None:
-            self.run = run
-            garbage.keep_all()
+        self.run = self.run or run
         self._count(entry.event)
         if self._lines <= MOST_LINES and (line := self._line(entry.event)):
             self._lines += 1

@@ -1,4 +1,4 @@
-"""`--out` for a run's result."""
+"""Checks and writes the file that `--out` names, without overwriting inputs or a better result."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,7 +15,7 @@ from signoff.teams.targets import Target
 
 
 def check(out: str, begun: Beginning) -> None:
-    """Before a run starts."""
+    """Check the file before a run starts."""
     check_target(out)
     target, origin = Target(out, begun.ledger), begun.setup.origin
     unreadable = (one.id for one in begun.found if isinstance(one, Unreadable))
@@ -28,7 +28,7 @@ def check(out: str, begun: Beginning) -> None:
 def check_for(
     out: str, ledger: Location, run: str, settings: Mapping[str, str] | None = None
 ) -> None:
-    """Before a run goes on."""
+    """Check the file before a run resumes."""
     check_target(out)
     target = Target(out, ledger)
     target.check_settings((settings or {}).values(), Path())

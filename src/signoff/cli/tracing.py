@@ -1,4 +1,4 @@
-"""Exporting spans, if the user has named a collector in OpenTelemetry's own variables."""
+"""Exports spans, if the standard OpenTelemetry variables name a collector."""
 
 import os
 import sys
@@ -11,7 +11,7 @@ def _setting(name: str) -> str:
 
 
 def set_up() -> None:
-    """These variables are often set for other programs, so what is amiss is only a warning."""
+    """These variables are often set for other programs, so a bad value is only a warning."""
     if not _setting("ENDPOINT") or "otlp" not in (os.environ.get("OTEL_TRACES_EXPORTER") or "otlp"):
         return
     from signoff.cli.terminal import say

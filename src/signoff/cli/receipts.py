@@ -1,9 +1,18 @@
-"""Writing a receipt, and printing what checking one found."""
+"""The commands `receipt` and `verify`."""
 
 import shlex
 from collections.abc import Iterator
 from contextlib import closing
+from typing import Annotated
 
+from typer import Argument, Exit, Option
+
+from signoff.cli.options import (
+    LEDGER,
+    Json,
+    LedgerPath,
+    Run,
+)
 from signoff.cli.terminal import show, show_json
 from signoff.core.errors import clip, listed
 from signoff.outputs.files import rank_of
@@ -17,7 +26,12 @@ from signoff.teams.targets import Target
 MOST_FAULTS = 200
 
 
-def receipt(run: str, out: str, ledger: str, as_json: bool) -> None:
+def receipt(
+    run: Run,
+    out: Annotated[str, Option(metavar="FILE", help="The JSON file to write.")],
+    ledger: LedgerPath = LEDGER,
+    as_json: Json = False,
+) -> None:
     with closing(open_store(ledger)) as store:
         result = projections.overview_of(store, run).result
     Target(out, ledger).check_rank(rank_of(result))
@@ -32,11 +46,19 @@ def receipt(run: str, out: str, ledger: str, as_json: bool) -> None:
     show(f"  {shlex.join(['signoff', 'verify', out])}")
 
 
-def verify(file: str, sources: str, ledger: str | None, as_json: bool) -> int:
-    """The exit status."""
+def verify(
+    file: Annotated[str, Argument(metavar="FILE", help="A receipt.")],
+    sources: Annotated[
+        str, Option(metavar="FOLDER", help="The folder that the items' paths start from.")
+    ] = ".",
+    ledger: Annotated[
+        str | None, Option(metavar="PATH", help="Also compare the receipt with this ledger.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
     found = receipts.verify_receipt(file, sources=sources, ledger=ledger)
     (show_json if as_json else _print)(found)
-    return 0 if found.signed_off else 3 if found.holds else 1
+    raise Exit(0 if found.signed_off else 3 if found.holds else 1)
 
 
 def _print(found: Verification) -> None:
@@ -127,7 +149,7 @@ def _other_quotes(checked: Checked) -> Iterator[str]:
 
 
 def _one_line(text: str) -> str:
-    """A name in a receipt must not start a line of its own, which could pass for a verdict."""
+    """Remove line breaks, or a name in a receipt could print a fake verdict on its own line."""
     return clip(text, 1000)
 
 

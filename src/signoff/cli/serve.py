@@ -7,10 +7,25 @@ import sys
 from collections.abc import Coroutine
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from signoff.cli.driving import INTERRUPTED, leave
-from signoff.cli.signals import stop_in_order
+from typer import Option
+
+from signoff.cli.options import (
+    LEDGER,
+    BaseUrl,
+    Caps,
+    LedgerPath,
+    Mode,
+    ModelName,
+    Price,
+    Settings,
+    Small,
+    TeamFile,
+    Temporal,
+    run_options,
+)
+from signoff.cli.process import INTERRUPTED, exit_with, stop_gracefully
 from signoff.cli.terminal import out, say, show, take_over
 from signoff.core.errors import SignoffError, UsageError, lacks_extra
 from signoff.programs.a2a import without_sdk_spans
@@ -21,15 +36,71 @@ from signoff.teams.running import ResumeOptions
 if TYPE_CHECKING:
     from mcp.server import MCPServer
 
+
 STOPPED = "Stopped. Callers' runs resume at the next start. Resume any other run yourself."
 
+MostRuns = Annotated[int, Option(metavar="N", min=1, help="Runs at once. Others wait their turn.")]
 
-def serve(options: ResumeOptions, port: int, max_runs: int, callers_approve: bool) -> None:
+
+def serve(
+    team: TeamFile = None,
+    port: Annotated[
+        int, Option(metavar="N", min=0, max=65535, help="On 127.0.0.1. 0 takes any that is free.")
+    ] = 8740,
+    max_runs: MostRuns = 4,
+    callers_approve: Annotated[
+        bool,
+        Option(
+            "--callers-approve", help="Let callers answer approvals, plans and unknown effects."
+        ),
+    ] = False,
+    settings: Settings = None,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
+    model_mode: Mode = None,
+    small: Small = False,
+    price: Price = None,
+    budget: Caps = None,
+    ledger: LedgerPath = LEDGER,
+    temporal: Temporal = None,
+) -> None:
+    options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
+    options["temporal"] = temporal
     without_sdk_spans()
     # The A2A SDK logs a traceback for each bad request, though the caller gets the error too.
     for part in ("server", "utils", "compat"):
         logging.getLogger(f"a2a.{part}").setLevel(logging.CRITICAL)
     _until_stopped(_site(options, port, max_runs, callers_approve))
+
+
+def mcp(
+    team: TeamFile = None,
+    port: Annotated[
+        int | None, Option(metavar="N", min=0, max=65535, help="Speak HTTP here, and not stdio.")
+    ] = None,
+    files: Annotated[
+        str | None, Option(metavar="FOLDER", help="Let callers name the files in this folder.")
+    ] = None,
+    max_runs: MostRuns = 4,
+    settings: Settings = None,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
+    model_mode: Mode = None,
+    small: Small = False,
+    price: Price = None,
+    budget: Caps = None,
+    ledger: LedgerPath = LEDGER,
+) -> None:
+    options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
+    config = HostOptions("mcp", _team(options), options, max_runs, lazy_model=port is None)
+    folder = None if files is None else Path(os.path.realpath(files))
+    if folder and not folder.is_dir():
+        raise UsageError(f"--files needs a folder, and {files} is not one.")
+    if not find_spec("mcp"):
+        raise UsageError(f"This server {lacks_extra('mcp')}")
+    _until_stopped(
+        _over_stdio(config, folder) if port is None else _over_http(config, port, folder)
+    )
 
 
 async def _site(options: ResumeOptions, port: int, max_runs: int, callers_approve: bool) -> None:
@@ -52,18 +123,6 @@ async def _site(options: ResumeOptions, port: int, max_runs: int, callers_approv
             elif site.host:
                 say(f"To offer the team to other agents too, the server {lacks_extra('a2a')}")
             await server.serve([listener])
-
-
-def mcp(options: ResumeOptions, port: int | None, max_runs: int, files: str | None) -> None:
-    config = HostOptions("mcp", _team(options), options, max_runs, lazy_model=port is None)
-    folder = None if files is None else Path(os.path.realpath(files))
-    if folder and not folder.is_dir():
-        raise UsageError(f"--files needs a folder, and {files} is not one.")
-    if not find_spec("mcp"):
-        raise UsageError(f"This server {lacks_extra('mcp')}")
-    _until_stopped(
-        _over_stdio(config, folder) if port is None else _over_http(config, port, folder)
-    )
 
 
 async def _over_http(config: HostOptions, port: int, folder: Path | None) -> None:
@@ -113,12 +172,12 @@ async def _serve_stdio(server: "MCPServer") -> None:
 
 def _until_stopped(serving: Coroutine[Any, Any, None]) -> None:
     take_over(logging.INFO)
-    stop_in_order()
+    stop_gracefully()
     try:
         asyncio.run(serving)
     except KeyboardInterrupt:
         say(STOPPED)
-        leave(INTERRUPTED)
+        exit_with(INTERRUPTED)
 
 
 def _team(options: ResumeOptions) -> str:

@@ -1,14 +1,24 @@
-"""`check`: a team as a tree, as Mermaid, or as JSON."""
+"""The commands `check`, which validates and draws a team, and `init`, which copies one out."""
 
+import shlex
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 from rich.tree import Tree
+from typer import Argument, Option
 
-from signoff.cli import pairs
-from signoff.cli.terminal import out, plain, show, show_json, take_over
+from signoff.cli.options import (
+    Encoding,
+    Json,
+    Settings,
+    TeamFile,
+    parse_settings,
+)
+from signoff.cli.terminal import out, plain, print_table, show, show_json, take_over
 from signoff.core.errors import UsageError, clip
+from signoff.roster import bundled
 from signoff.roster.kits import Kit
 from signoff.roster.reach import all_three
 from signoff.roster.references import name_of
@@ -18,31 +28,56 @@ from signoff.roster.tool import Tool
 from signoff.teams.setup import Wishes, set_up
 
 
-def schema() -> None:
-    show_json(team_schema(), indent=2)
-
-
 def check(
-    file: str | None, settings: list[str] | None, encoding: str | None, mermaid: bool, as_json: bool
+    team: TeamFile = None,
+    settings: Settings = None,
+    mermaid: Annotated[bool, Option("--mermaid", help="Draw the team as Mermaid.")] = False,
+    schema: Annotated[bool, Option("--schema", help="Print the team file's JSON Schema.")] = False,
+    encoding: Encoding = None,
+    as_json: Json = False,
 ) -> None:
-    if file is None:
+    if schema:
+        show_json(team_schema(), indent=2)
+        return
+    if team is None:
         raise UsageError("Name the team file to check: signoff check --team FILE|NAME")
     take_over()
-    wishes = Wishes(file, settings=pairs.settings(settings), encoding=encoding)
-    team = set_up(wishes, items=0).crew.team
-    risky = list(all_three(team))
+    wishes = Wishes(team, settings=parse_settings(settings), encoding=encoding)
+    checked = set_up(wishes, items=0).crew.team
+    risky = list(all_three(checked))
     if as_json:
-        show_json({**_outline(team), "all_three_labels": risky})
+        show_json({**_outline(checked), "all_three_labels": risky})
     elif mermaid:
-        show("\n".join(["flowchart TD", *_mermaid(team, "t", "  ")]))
+        show("\n".join(["flowchart TD", *_mermaid(checked, "t", "  ")]))
     else:
-        out().print(_grow(Tree(plain(f"{file}: {team.flow_name}", "bold")), _outline(team)))
+        out().print(_grow(Tree(plain(f"{team}: {checked.flow_name}", "bold")), _outline(checked)))
         for name in risky:
             show(
                 f"Rule of Two: {name} can reach all three labels, and then waits for approval.",
                 "yellow",
             )
         show("The team is sound." + " No action can have all three labels." * (not risky))
+
+
+def init(
+    name: Annotated[
+        str | None, Argument(metavar="NAME", help="A bundled team. With none, they are listed.")
+    ] = None,
+    folder: Annotated[
+        str | None, Argument(metavar="FOLDER", help="Where to put it. By default, NAME.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    if not name:
+        _list_bundled(as_json)
+        return
+    home = Path(folder or name)
+    files = [str(file) for file in bundled.copy_out(name, home)]
+    if as_json:
+        show_json({"files": files})
+        return
+    show(f"Wrote {', '.join(files)}. Run it with:")
+    show(f'  signoff run "GOAL" --team {shlex.quote(str(home / bundled.FILE))}')
 
 
 def _outline(team: Team) -> dict[str, Any]:
@@ -134,3 +169,12 @@ def _edges(team: Team) -> Iterator[tuple[str | None, str, str]]:
     if team.integrator:
         yield None, "integrated by", team.integrator
     yield from ((None, "accepted by", check) for check in team.accept if isinstance(check, str))
+
+
+def _list_bundled(as_json: bool) -> None:
+    found = {name: bundled.about(name) for name in bundled.names()}
+    if as_json:
+        show_json({"teams": found})
+        return
+    print_table(["team", "what it does"], found.items())
+    show("Run one with --team NAME, or copy it out with: signoff init NAME")

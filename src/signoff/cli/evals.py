@@ -1,17 +1,35 @@
-"""`eval`."""
+"""The command `eval`."""
 
 import logging
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Annotated, Any, NoReturn
 
-from signoff.cli import pairs, targets
-from signoff.cli.driving import INTERRUPTED, WRONG_USAGE, Output, leave
-from signoff.cli.results import print_table
-from signoff.cli.signals import stop_in_order
-from signoff.cli.terminal import command, say, show, show_json, take_over
+from typer import Argument, Option
+
+from signoff.cli import targets
+from signoff.cli.options import (
+    LEDGER,
+    BaseUrl,
+    Caps,
+    Encoding,
+    Json,
+    LedgerPath,
+    Mode,
+    ModelName,
+    Output,
+    Price,
+    Public,
+    Settings,
+    Small,
+    TeamFile,
+    parse_pairs,
+    run_options,
+)
+from signoff.cli.process import INTERRUPTED, WRONG_USAGE, exit_with, stop_gracefully
+from signoff.cli.terminal import command, print_table, say, show, show_json, take_over
 from signoff.core.errors import UsageError, clip
 from signoff.evals import Evaluation, evaluate, page, saved, summary
 from signoff.evals.report import Trial, apply_thresholds
@@ -25,21 +43,68 @@ _FOR_TASKS = ("team", "settings", "k", "limit", "baseline", "model", "budget")
 _REPORT = re.compile(rb'\n<title>Eval: |\n  "total_spent": \{')
 
 
-def measure(
+def run_eval(
+    tasks: Annotated[
+        str | None,
+        Argument(
+            metavar="TASKS", help="JSON Lines, or a HumanEval, MBPP, GAIA or AssistantBench file."
+        ),
+    ] = None,
+    team: TeamFile = None,
+    settings: Settings = None,
+    k: Annotated[
+        int | None, Option("-k", metavar="N", help="Trials of each task: 1 by default.")
+    ] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="Only the first N tasks.")] = None,
+    baseline: Annotated[
+        bool, Option("--baseline", help="Also run one agent with the same model, tools and budget.")
+    ] = False,
+    trials: Annotated[
+        str | None, Option(metavar="FILE", help="Only report on a table of task_id,trial,reward.")
+    ] = None,
+    threshold: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="Fail unless it is met, such as pass^1=0.8."),
+    ] = None,
+    id: Annotated[
+        str | None,
+        Option(metavar="EVAL", help="An id to start or resume. With no TASKS, show its report."),
+    ] = None,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
+    model_mode: Mode = None,
+    small: Small = False,
+    price: Price = None,
+    budget: Caps = None,
+    encoding: Encoding = None,
+    public: Public = False,
+    out: Annotated[
+        str | None, Option(metavar="FILE", help="Write the report as .html or .json.")
+    ] = None,
+    ledger: LedgerPath = LEDGER,
+    as_json: Json = False,
+) -> None:
+    options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
+    more = {"k": k, "limit": limit, "baseline": baseline or None, "trials": trials, "id": id}
+    given = {**options, **more, "encoding": encoding, "public": public}
+    _measure(tasks, threshold or [], given, Output(as_json, out))
+
+
+def _measure(
     tasks: str | None, bounds: list[str], options: Mapping[str, Any], output: Output
 ) -> NoReturn:
     given = {name: value for name, value in options.items() if value not in (None, {})}
     named = [one if "=" in one else f"pass^1={one}" for one in bounds]
-    wanted = pairs.read(named, "--threshold pass^1=0.8")
+    wanted = parse_pairs(named, "--threshold pass^1=0.8")
     if output.file is not None:
         _checked_target(output.file, tasks, given)
     take_over(logging.INFO)
-    stop_in_order()
+    stop_gracefully()
     try:
         report = _report(tasks, wanted, given)
     except KeyboardInterrupt:
-        say("\nInterrupted. To go on, run the same command with the eval's --id.")
-        leave(INTERRUPTED)
+        say("\nInterrupted. To resume, run the same command with the eval's --id.")
+        exit_with(INTERRUPTED)
     if output.as_json:
         show_json(report)
         for line in (*summary.warnings(report), *report.missed):
@@ -56,8 +121,8 @@ def measure(
             elsewhere = targets.free_name(output.file or "", report.id)
             again = command(given["ledger"], "eval", "--id", report.id, "--out", elsewhere)
             say(f"The scores are kept:\n  {again}")
-        leave(status or WRONG_USAGE)
-    leave(status)
+        exit_with(status or WRONG_USAGE)
+    exit_with(status)
 
 
 def _report(tasks: str | None, wanted: dict[str, str], given: dict[str, Any]) -> Evaluation:

@@ -1,0 +1,210 @@
+"""The commands that explain, steer, copy and delete the runs in a ledger."""
+
+import re
+import time
+from collections.abc import Callable
+from shlex import quote
+from typing import Annotated
+
+from typer import Argument, Option
+
+from signoff.cli.options import LEDGER, Json, LedgerPath, Run
+from signoff.cli.terminal import COLOURS, command, say, show, show_json, take_over
+from signoff.core import events as e
+from signoff.core.contract import StopReason
+from signoff.core.diagnosis import Explanation, Finding
+from signoff.core.diagnosis.findings import MOST_EVENTS
+from signoff.core.errors import UsageError, listed
+from signoff.store import DEFAULT_LEDGER, shown
+from signoff.teams.ledger import Ledger
+from signoff.teams.reading import start_of
+
+_BEFORE_A_RESUME: dict[StopReason | None, str] = {
+    "root_check_failed": "Raise the team's `attempts` or fix its root check, then resume with",
+    "budget_exhausted": "Raise the budget that ran out, and resume with",
+    "timeout": "Raise the budget of seconds, and resume with",
+}
+
+DAY = 24 * 60 * 60
+
+
+def explain(run: Run, ledger: LedgerPath = LEDGER, as_json: Json = False) -> None:
+    explanation = Ledger(ledger).explain(run)
+    if as_json:
+        show_json(explanation)
+    else:
+        _print_explanation(explanation, ledger)
+
+
+def answer(
+    run: Run,
+    pairs: Annotated[
+        list[str],
+        Argument(metavar="QUESTION TEXT", help="QUESTION is an id, ids with commas, or `all`."),
+    ],
+    ledger: LedgerPath = LEDGER,
+    as_json: Json = False,
+) -> None:
+    if len(pairs) % 2:
+        raise UsageError(
+            f'Give each question with its answer, in quotes if it has spaces: {run} q1 "TEXT"'
+        )
+    answers: dict[str, str] = {}
+    for names, text in zip(pairs[::2], pairs[1::2], strict=True):
+        if names == "all":
+            waiting = Ledger(ledger).result(run).questions
+            answers = {question.id: text for question in waiting} | answers
+        else:
+            answers |= {name.strip(): text for name in names.split(",")}
+    if not answers:
+        raise UsageError(f"Run {run} has no open question.")
+    done = f"Answered {len(answers)} question{'s' * (len(answers) > 1)}."
+    _steer(run, ledger, as_json, lambda book: book.answer(run, answers), done)
+
+
+def waive(
+    run: Run,
+    item: Annotated[str, Argument(metavar="ITEM", help="An item's id, or a task's.")],
+    reason: Annotated[str, Argument(metavar="REASON", help="Why the run can do without it.")],
+    ledger: LedgerPath = LEDGER,
+    as_json: Json = False,
+) -> None:
+    _steer(run, ledger, as_json, lambda book: book.waive(run, item, reason), "Waived.")
+
+
+def note(
+    run: Run,
+    text: Annotated[str, Argument(metavar="TEXT")],
+    ledger: LedgerPath = LEDGER,
+    as_json: Json = False,
+) -> None:
+    _steer(run, ledger, as_json, lambda book: book.note(run, text), "Noted.")
+
+
+def takeover(run: Run, ledger: LedgerPath = LEDGER, as_json: Json = False) -> None:
+    _steer(run, ledger, as_json, lambda book: book.takeover(run), "It is yours.")
+
+
+def cancel(run: Run, ledger: LedgerPath = LEDGER, as_json: Json = False) -> None:
+    _steer(run, ledger, as_json, lambda book: book.cancel(run), "Canceled.", final=True)
+
+
+def copy(
+    runs: Annotated[list[str], Argument(metavar="RUN", help="The runs' ids.")],
+    to: Annotated[str, Option(metavar="PATH|URL", help="The other ledger, made if need be.")],
+    ledger: LedgerPath = LEDGER,
+    as_json: Json = False,
+) -> None:
+    take_over()
+    copied = Ledger(ledger).copy(*runs, to=to)
+    there = [run for run in dict.fromkeys(runs) if run not in copied]
+    if as_json:
+        show_json({"copied": copied, "already_there": there})
+    else:
+        if copied:
+            show(f"Copied {listed(copied, 50)} to {shown(to)}.")
+        if there:
+            show(f"Already there: {listed(there, 50)}.")
+    results = map(Ledger(to).result, copied)
+    if live := [r.run for r in results if r.status != "complete" and r.stop_reason != "canceled"]:
+        say(
+            f"Resume {listed(live)} there. Here, a team that can act would first need your "
+            "approval. To keep only the copy:"
+        )
+        say(f"  {command(ledger, 'delete', *live)}")
+
+
+def delete(
+    runs: Annotated[list[str] | None, Argument(metavar="RUN", help="The runs' ids.")] = None,
+    older_than: Annotated[
+        float | None, Option(metavar="DAYS", min=0, help="All that have had no event for so long.")
+    ] = None,
+    ledger: LedgerPath = LEDGER,
+    as_json: Json = False,
+) -> None:
+    if bool(runs) == (older_than is not None):
+        raise UsageError("Name the runs to delete, or give --older-than DAYS, but not both.")
+    book = Ledger(ledger)
+    if older_than is not None:
+        idle = (run for run in book.runs() if not book.is_driven(run))
+        runs = [run for run in idle if _last_active(book, run) < time.time() - older_than * DAY]
+    if runs:
+        book.delete(*runs)
+    if as_json:
+        show_json({"deleted": runs})
+    else:
+        show(f"Deleted {listed(runs, 50)}." if runs else "No run is that old.")
+
+
+def _print_explanation(explanation: Explanation, location: str) -> None:
+    run, status, findings = explanation.run, explanation.status, explanation.findings
+    ending = f"{status} ({explanation.stop_reason})" if explanation.stop_reason else status
+    show(f"Run {run}: {ending}", f"bold {COLOURS.get(status, '')}")
+    show(explanation.summary)
+    if said := _as_a_trial(run, location):
+        show(said)
+    for finding in findings:
+        _print_finding(finding)
+    if explanation.next:
+        show(f"\n{explanation.next}")
+    if findings:
+        show(f"\nThe events: {command(location, 'show', run, '--events')}", "dim")
+        if location != DEFAULT_LEDGER:
+            show(f"The commands above need --ledger {quote(shown(location))} too.", "dim")
+
+
+def _as_a_trial(run: str, location: str) -> str | None:
+    """An eval knows what the ledger cannot: whether the answer was right."""
+    if not (named := re.fullmatch(r"(.+)\.(?:team|baseline)\.\d+\.\d+", run)):
+        return None
+    from signoff.evals import saved, saved_ids, summary
+
+    trials = saved(named[1], location).trials if named[1] in saved_ids(location) else []
+    if not (trial := next((one for one in trials if one.run == run), None)):
+        return None
+    about = f"It is a trial of eval {named[1]}"
+    if trial.score is None:
+        return f"{about}. To finish it, run the eval again with --id {named[1]}."
+    return f"{about}: {summary.outcome(trial)}. {trial.reason or ''}".strip()
+
+
+def _print_finding(finding: Finding) -> None:
+    title = finding.name.replace("_", " ") + f" (MAST {finding.mast})" * bool(finding.mast)
+    show(f"\n{'Cause' if finding.cause else 'Also'}: {title}", "bold")
+    show(finding.facts)
+    show(f"Change: {finding.change}")
+    more = ", …" * (finding.count > len(finding.events) == MOST_EVENTS)
+    show(f"Events: {', '.join(map(str, finding.events))}{more}", "dim")
+
+
+def _steer(
+    run: str,
+    location: str,
+    as_json: bool,
+    act: Callable[[Ledger], None],
+    done: str,
+    final: bool = False,
+) -> None:
+    ledger = Ledger(location)
+    act(ledger)
+    result = ledger.result(run)
+    if as_json:
+        show_json(result)
+    elif ledger.is_driven(run):
+        show(f"{done} The process that drives run {run} has been told.")
+    elif final or _is_served(ledger, run):
+        show(done)
+    else:
+        first = _BEFORE_A_RESUME.get(result.stop_reason, "Resume with")
+        show(f"{done} {first}: {command(location, 'resume', run)}")
+
+
+def _is_served(ledger: Ledger, run: str) -> bool:
+    """Whether a server started the run. That server resumes it, so the user need not."""
+    return start_of(ledger.location, run).origin.caller is not None
+
+
+def _last_active(ledger: Ledger, run: str) -> float:
+    """When the run last did anything. A notice about a fork or a copy does not count."""
+    own = (one for one in reversed(ledger.events(run)) if not isinstance(one.event, e.KinActed))
+    return next(own).at

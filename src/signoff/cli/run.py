@@ -1,0 +1,279 @@
+"""The commands that execute runs: `run`, `resume`, `fork` and `worker`."""
+
+import logging
+import sys
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import Annotated, NoReturn
+
+from typer import Argument, Option
+
+from signoff.cli import process, targets
+from signoff.cli.options import (
+    LEDGER,
+    BaseUrl,
+    Caps,
+    Encoding,
+    Json,
+    LedgerPath,
+    Mode,
+    ModelName,
+    Out,
+    Output,
+    Price,
+    Public,
+    Run,
+    Settings,
+    Small,
+    TeamFile,
+    Temporal,
+    parse_pairs,
+    run_options,
+)
+from signoff.cli.process import INTERRUPTED, WRONG_USAGE, exit_with, stop_gracefully
+from signoff.cli.progress import Progress
+from signoff.cli.terminal import (
+    command,
+    err,
+    print_result,
+    print_table,
+    say,
+    show,
+    show_json,
+    take_over,
+)
+from signoff.core.errors import UsageError
+from signoff.core.events import ANSWERS
+from signoff.core.overview import MOST_ROWS
+from signoff.core.result import Result
+from signoff.outputs.summary import left_out_line
+from signoff.teams import estimate, running
+from signoff.teams.beginning import Beginning
+from signoff.teams.blocking import wait
+from signoff.teams.estimate import DryRun
+from signoff.teams.ledger import Ledger
+from signoff.teams.running import ResumeOptions
+
+EXIT = {"complete": 0, "failed": 1, "partial": 3, "blocked": 4}
+
+_DRY_RUN_STATUS = {"unreadable": "unreadable", "to_do": "to do", "reused": "likely reused"}
+
+
+def run(
+    goal: Annotated[str, Argument(metavar="GOAL", help="What you want done.")],
+    paths: Annotated[
+        list[str] | None, Argument(metavar="PATH", help="Files, folders or quoted globs.")
+    ] = None,
+    rows: Annotated[
+        str | None, Option(metavar="FILE", help="A table: each row is an item.")
+    ] = None,
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="Which sheet of the workbook has the rows.")
+    ] = None,
+    team: TeamFile = None,
+    settings: Settings = None,
+    field: Annotated[
+        list[str] | None, Option(metavar="NAME:TYPE", help="A column to fill in for each item.")
+    ] = None,
+    id: Annotated[str | None, Option(metavar="RUN", help="An id for the run.")] = None,
+    after: Annotated[str | None, Option(metavar="RUN", help="Build on an earlier run.")] = None,
+    reuse: Annotated[
+        str | None, Option(metavar="RUN", help="Carry over its work where nothing has changed.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only list the items, and estimate the cost.")
+    ] = False,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
+    model_mode: Mode = None,
+    small: Small = False,
+    price: Price = None,
+    budget: Caps = None,
+    encoding: Encoding = None,
+    public: Public = False,
+    out: Out = None,
+    ledger: LedgerPath = LEDGER,
+    temporal: Temporal = None,
+    as_json: Json = False,
+) -> None:
+    options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
+    options["temporal"] = temporal
+    reading = {"rows": rows, "sheet": sheet, "encoding": encoding, "public": public}
+    more = {"id": id, "fields": field, "after": after, "reuse": reuse, **reading}
+    take_over()
+    begun = Beginning.of(goal, paths or [], {**options, **more})
+    if out is not None:
+        targets.check(out, begun)
+    if dry_run:
+        (show_json if as_json else _print_dry_run)(estimate.dry_run(begun))
+    else:
+        _drive(lambda: wait(running.begin(begun, options)), options, Output(as_json, out))
+
+
+def resume(
+    run: Run,
+    team: TeamFile = None,
+    settings: Settings = None,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
+    model_mode: Mode = None,
+    small: Small = False,
+    price: Price = None,
+    budget: Caps = None,
+    out: Out = None,
+    ledger: LedgerPath = LEDGER,
+    temporal: Temporal = None,
+    as_json: Json = False,
+) -> None:
+    options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
+    options["temporal"] = temporal
+    if out is not None:
+        targets.check_for(out, ledger, run, options["settings"])
+    _drive(lambda: running.resume(run, **options), options, Output(as_json, out))
+
+
+def fork(
+    run: Run,
+    at: Annotated[
+        int | None,
+        Option(metavar="N", help="An event of `show --events`. By default, the latest possible."),
+    ] = None,
+    id: Annotated[str | None, Option(metavar="RUN", help="An id for the fork.")] = None,
+    answer: Annotated[
+        list[str] | None,
+        Option(metavar="QUESTION=TEXT", help="An answer, in place of any that the run got."),
+    ] = None,
+    team: TeamFile = None,
+    settings: Settings = None,
+    model: ModelName = None,
+    base_url: BaseUrl = None,
+    model_mode: Mode = None,
+    small: Small = False,
+    price: Price = None,
+    budget: Caps = None,
+    out: Out = None,
+    ledger: LedgerPath = LEDGER,
+    as_json: Json = False,
+) -> None:
+    options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
+    if out is not None:
+        targets.check_for(out, ledger, run, options["settings"])
+    book = Ledger(ledger)
+    forked = book.fork(run, at=at, id=id, answers=parse_pairs(answer, "--answer q1=deny"))
+    if origin := book.details(forked).forked_from:
+        say(f"Run {forked} is a fork of {run} at event {origin.at}.", "dim")
+    _drive(lambda: running.resume(forked, **options), options, Output(as_json, out))
+
+
+def worker(
+    ledger: Annotated[str, Option(metavar="URL", help="The ledger, as postgresql://…")],
+    temporal: Annotated[str, Option(metavar="HOST:PORT", help="The Temporal server.")],
+    team: TeamFile = None,
+    queue: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A queue to serve. By default, the team's.")
+    ] = None,
+    slots: Annotated[int, Option(metavar="N", help="Attempts at once, for each queue.")] = 16,
+) -> None:
+    from signoff.teams.working import work
+
+    take_over(logging.INFO)
+    # It logs a traceback for each attempt that a second Ctrl-C cuts short. We report its faults.
+    logging.getLogger("temporalio").addHandler(logging.NullHandler())
+    stop_gracefully()
+    with suppress(KeyboardInterrupt):
+        work(team, ledger=ledger, temporal=temporal, queues=queue or [], slots=slots)
+    exit_with(0)
+
+
+def _drive(begin: Callable[[], Result], options: ResumeOptions, output: Output) -> NoReturn:
+    take_over()
+    stop_gracefully()
+    ledger, as_json = options["ledger"], output.as_json
+    options["on_event"] = progress = Progress()
+    try:
+        with closing(progress):
+            result = begin()
+        while not as_json and _ask_in_place(result, Ledger(ledger)):
+            with closing(progress):
+                result = running.resume(result.run, **options)
+    except KeyboardInterrupt:
+        hint = f" Resume with: {command(ledger, 'resume', progress.run)}" if progress.run else ""
+        if progress.run and Ledger(ledger).result(progress.run).status == "running":
+            hint = f" The run is still going. To stop it: {command(ledger, 'cancel', progress.run)}"
+        say(f"\nInterrupted.{hint}")
+        if as_json and progress.run:
+            show_json(Ledger(ledger).result(progress.run))
+        exit_with(INTERRUPTED)
+    if as_json:
+        show_json(result)
+        if result.questions:
+            say(
+                "Answer with: "
+                + command(ledger, "answer", result.run, result.questions[0].id, "TEXT")
+            )
+    else:
+        say("")
+        print_result(result, ledger)
+    if process.lost_output():
+        say(f"The result is in the ledger: {command(ledger, 'show', result.run)}")
+    try:
+        if output.file is not None:
+            targets.write(result, output.file, ledger)
+    except UsageError as error:
+        say(f"error: {error}")
+        exit_with(EXIT[result.status] or WRONG_USAGE)
+    exit_with(EXIT[result.status])
+
+
+def _ask_in_place(result: Result, ledger: Ledger) -> bool:
+    """On a terminal, ask the user the run's open questions. True if any was answered."""
+    if not (sys.stdin and sys.stdin.isatty() and err().is_terminal):
+        return False
+    answered = False
+    for question in result.questions:
+        say(f"\n{question.id}: {question.text}", "bold")
+        choices = " / ".join(ANSWERS.get(question.kind, ["your answer"]))
+        while text := _input(f"{choices} (Enter leaves it open): "):
+            try:
+                ledger.answer(result.run, {question.id: text})
+            except UsageError as error:
+                say(str(error))
+            else:
+                answered = True
+                break
+    return answered
+
+
+def _input(prompt: str) -> str:
+    err().print(prompt, end="")
+    return sys.stdin.readline().strip()
+
+
+def _print_dry_run(found: DryRun) -> None:
+    items, estimate = found.items, found.estimate
+    if len(items) > MOST_ROWS:
+        items = sorted(items, key=lambda one: list(_DRY_RUN_STATUS).index(one.status))[:MOST_ROWS]
+    if items:
+        rows = (
+            [
+                one.id,
+                f"{one.tokens:,}",
+                ": ".join(filter(None, [_DRY_RUN_STATUS[one.status], one.reason])),
+            ]
+            for one in items
+        )
+        print_table(["item", "tokens", "status"], rows)
+        counts = Counter(one.status for one in found.items)
+        rest = f" These are {len(items)} of them: --json has all." * (items is not found.items)
+        totals = ", ".join(f"{n:,} {_DRY_RUN_STATUS[word]}" for word, n in counts.items())
+        show(f"Items: {totals}.{rest}")
+    if found.left_out:
+        show(left_out_line(found.left_out), "yellow")
+    calls = f"{estimate.model_calls:,} model call{'s' * (estimate.model_calls != 1)}"
+    cost = f", ${estimate.usd:,.4f}" if estimate.usd else ""
+    show(f"Estimate: {calls}, about {estimate.tokens:,} tokens{cost}", "bold")
+    show(f"Method: {estimate.method}")
+    for what in estimate.not_estimated:
+        show(f"Not estimated: {what}")
+    show("This was a dry run. Nothing was spent or recorded.")

@@ -1,0 +1,237 @@
+"""The commands `runs` and `show`. They read stored summaries, and do not import the runtime."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import structs
+from rich.console import Group
+from rich.tree import Tree
+from typer import Option
+
+from signoff.cli.options import (
+    LEDGER,
+    Json,
+    LedgerPath,
+    Out,
+    Run,
+)
+from signoff.cli.terminal import (
+    COLOURS,
+    command,
+    out,
+    plain,
+    print_result,
+    print_table,
+    show,
+    show_json,
+    show_printable,
+    spend,
+)
+from signoff.core import events as e
+from signoff.core.contract import as_text
+from signoff.core.details import TaskDetail
+from signoff.core.errors import clip, listed
+from signoff.core.events import Verdict
+from signoff.core.overview import Overview
+from signoff.core.result import Result
+from signoff.core.tasks import ROOT
+from signoff.store import DEFAULT_LEDGER, open_store
+from signoff.teams import projections
+from signoff.teams.reading import start_of
+
+
+def list_runs(ledger: LedgerPath = LEDGER, as_json: Json = False) -> None:
+    results: list[Result] = []
+    if ledger != DEFAULT_LEDGER or Path(ledger).exists():
+        with closing(open_store(ledger)) as store:
+            results = [projections.overview_of(store, run).result for run in store.runs()]
+    if as_json:
+        fields = {"run", "goal", "status", "stop_reason", "coverage", "spent"}
+        show_json([result.model_dump(include=fields) for result in results])
+    elif results:
+        print_table(
+            ["run", "status", "stop reason", "accepted", "tokens", "goal"], map(_summary, results)
+        )
+    else:
+        show('No runs yet. Start one with: signoff run "GOAL" PATH')
+
+
+def show_run(
+    run: Run,
+    everything: Annotated[
+        bool, Option("--all", help="Leave out no task. With --json, add the tasks and their costs.")
+    ] = False,
+    events: Annotated[bool, Option("--events", help="List its events, by number.")] = False,
+    at: Annotated[int | None, Option(metavar="N", help="As it stood after this event.")] = None,
+    out: Out = None,
+    ledger: LedgerPath = LEDGER,
+    as_json: Json = False,
+) -> None:
+    if events or out is not None or (as_json and (everything or at is not None)):
+        _show_in_full(run, ledger, as_json, everything, events, at, out)
+        return
+    with closing(open_store(ledger)) as store:
+        if as_json:
+            show_printable(projections.result_json(store, run))
+            return
+        overview = projections.overview_of(store, run, at, whole=everything)
+        _print_run(overview, ledger, everything)
+        if at:
+            fork = command(ledger, "fork", run, "--at", str(at))
+            hint = f" Fork from there with: {fork}" * (overview.result.status != "complete")
+            show(f"This is how it stood after event {at}.{hint}")
+        elif overview.result.status == "running" and not store.is_driven(run):
+            show(f"No process is driving it. Resume with: {command(ledger, 'resume', run)}")
+            if queue := start_of(ledger, run).origin.queue:
+                show(f"Or wait: a worker process on the queue {queue} will pick it up.")
+
+
+def _summary(result: Result) -> list[str]:
+    covered = f"{result.coverage.accepted}/{result.coverage.total}" if result.items else ""
+    tokens = f"{result.spent.tokens:,}"
+    return [
+        result.run,
+        result.status,
+        result.stop_reason or "",
+        covered,
+        tokens,
+        clip(result.goal, 60),
+    ]
+
+
+def _show_in_full(
+    run: str,
+    location: str,
+    as_json: bool,
+    everything: bool,
+    events: bool,
+    at: int | None,
+    target: str | None,
+) -> None:
+    # Importing these takes longer than all that a plain `show` does.
+    from signoff.cli import targets
+    from signoff.teams.ledger import Ledger
+
+    ledger = Ledger(location)
+    result = ledger.result(run, at=at)
+    if target is not None:
+        targets.write(result, target, location, at)
+    if events:
+        _print_events(ledger.events(run)[:at], as_json)
+    elif as_json:
+        show_json({**dict(result), **dict(ledger.details(run, at=at))} if everything else result)
+
+
+def _print_run(overview: Overview, location: str, everything: bool) -> None:
+    result, details = overview.result, overview.details
+    if fork := details.forked_from:
+        show(f"Forked from run {fork.run} at event {fork.at}.")
+    show(f"Goal: {result.goal}\n", "bold")
+    for step, value in details.records.items():
+        show(f"{step}: {as_text(value) if everything else clip(as_text(value), 1000)}\n", "dim")
+    out().print(_tree(overview))
+    show()
+    costs = [("worker", *pair) for pair in details.by_worker.items()]
+    costs += [("model", *pair) for pair in details.by_model.items()]
+    if costs:
+        print_table(
+            ["cost of", "spent"], ([f"{kind} {name}", spend(spent)] for kind, name, spent in costs)
+        )
+    print_result(result, location)
+    if overview.reused:
+        show(f"Reused: {overview.reused:,} of {overview.tasks:,} tasks")
+
+
+def _tree(overview: Overview) -> Tree:
+    children: dict[str, list[TaskDetail]] = defaultdict(list)
+    for task in overview.details.tasks:
+        children[task.parent].append(task)
+
+    def grow(branch: Tree, parent: str) -> None:
+        for task in children[parent]:
+            grow(branch.add(_task(task)), task.id)
+        if more := overview.children.get(parent, 0) - len(children[parent]):
+            branch.add(f"and {more:,} more: see --all")
+
+    tree = Tree(ROOT)
+    grow(tree, ROOT)
+    for verdict in overview.details.root_checks:
+        tree.add(plain(f"root check: {_verdict(verdict)}"))
+    return tree
+
+
+def _task(task: TaskDetail) -> Group:
+    head = plain(f"{task.id}  {task.worker}  ", "bold") + plain(
+        task.state, COLOURS.get(task.state, "")
+    )
+    told = task.verdicts and task.verdicts[-1].feedback == task.ending
+    verdicts = {f"attempt {n}": _verdict(verdict) for n, verdict in enumerate(task.verdicts, 1)}
+    if task.reused_from:
+        verdicts = {"reused from": f"{task.reused_from}, {_verdict(task.verdicts[-1])}"}
+    facts = {
+        "task": task.task,
+        "items": listed(task.items),
+        "reason": task.reason,
+        "inputs": listed(f"{ref.id} v{ref.version} ({ref.hash[:8]})" for ref in task.inputs),
+        "stop when": task.stop_when,
+        **verdicts,
+        "ended": "" if told else task.ending,
+        "replaced by": task.replaced_by,
+        "spent": spend(task.spent),
+    }
+    return Group(
+        head, *(plain(f"{name}: {clip(text, 600)}") for name, text in facts.items() if text)
+    )
+
+
+def _verdict(verdict: Verdict) -> str:
+    by = f" by {' and '.join(verdict.checked_by)}" if verdict.checked_by else ""
+    return f"accepted{by}" if verdict.accepted else f"not accepted{by}: {verdict.feedback}"
+
+
+def _print_events(entries: Sequence[e.Entry], as_json: bool) -> None:
+    if as_json:
+        show_json([{"seq": one.seq, "at": one.at, "event": _fields(one.event)} for one in entries])
+        return
+    width = len(str(len(entries)))
+    for one in entries:
+        words = " ".join(str(word) for word in _words(one.event) if word)
+        line = f"{one.seq:>{width}}  {one.event.type:17}  {clip(words, 160)}"
+        print(plain(line).plain, file=out().file)  # there may be too many for rich to lay out
+    out().file.flush()
+
+
+def _fields(event: e.Event) -> dict[str, Any]:
+    return {"type": event.type, **structs.asdict(event)}
+
+
+def _words(event: e.Event) -> list[Any]:
+    match event:
+        case e.RunStarted():
+            return [event.goal]
+        case e.RunForked():
+            return ["from", event.run, "at", event.at]
+        case e.KinActed():
+            return [listed(map(_deed, event.deeds))]
+        case e.TaskOpened():
+            return [event.task, f"{event.worker}:", listed(event.items, 2) or event.instruction]
+        case e.StepStarted():
+            effects = event.effects != "none" and f"({event.effects})"
+            return [event.step, event.kind, event.name, effects]
+        case e.AttemptJudged():
+            reused = event.reused and f"(reused from {event.reused.run})"
+            return [event.task, event.state, reused, event.verdict.feedback]
+        case e.RootChecked(verdict=verdict):
+            return [event.frame, "accepted" if verdict.accepted else "refused:", verdict.feedback]
+        case e.QuestionAnswered():
+            return [event.question, event.answer]
+    telling = ("question", "step", "task", "frame", "subject", "stop_reason", "reason", "text")
+    return [getattr(event, name, None) for name in (*telling, "fault")]
+
+
+def _deed(deed: e.Deed) -> str:
+    is_copy = deed.branch == "copy"
+    return f"{deed.run} was copied to {deed.name}" if is_copy else f"{deed.run}:{deed.step}"
