@@ -30,7 +30,7 @@ def test_each_event_is_typed_json_whose_hash_covers_all_before_it(result):
         assert stored == previous
     kinds = [kind for (kind,) in sql("SELECT json_extract(body, '$.type') FROM events")]
     assert kinds == [event.type for event in events(result)]
-    assert (kinds[0], kinds[-1], events(result)[0].format) == ("run_started", "run_stopped", 1)
+    assert (kinds[0], kinds[-1], events(result)[0].format) == ("run_started", "run_stopped", 2)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_a_changed_ledger_is_noticed(result, damage):
 
 
 def test_a_newer_format_is_refused(result):
-    sql("PRAGMA user_version = 2")
+    sql("PRAGMA user_version = 3")
     with pytest.raises(SignoffError, match="newer format"):
         Ledger().result(result.run)
 

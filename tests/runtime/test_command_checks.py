@@ -38,7 +38,7 @@ def test_a_program_that_cannot_start_is_a_crashed_check(check):
     result = run("When?", items(1), team=fanout(safe(honest, checks=[check], attempts=1)))
     assert result.status == "failed" and "crashed: ./absent cannot start" in result.items[0].reason
     result = run("When?", items(1), team=fanout(safe(honest), accept=[check]))
-    assert result.stop_reason == "root_check_failed" and "Mend it and resume" in result.reason
+    assert result.stop_reason == "root_check_failed" and "Fix it and resume" in result.reason
 
 
 def test_a_check_has_the_workers_timeout():

@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Callable
-from shlex import quote
 from typing import Annotated
 
 from typer import Argument, Option
@@ -12,10 +11,10 @@ from signoff.cli.options import LEDGER, Json, LedgerPath, Run
 from signoff.cli.terminal import COLOURS, command, say, show, show_json, take_over
 from signoff.core import events as e
 from signoff.core.contract import StopReason
-from signoff.core.diagnosis import Explanation, Finding
-from signoff.core.diagnosis.findings import MOST_EVENTS
 from signoff.core.errors import UsageError, listed
-from signoff.store import DEFAULT_LEDGER, shown
+from signoff.explain import Explanation, Finding
+from signoff.explain.findings import MOST_EVENTS
+from signoff.store import shown
 from signoff.teams.ledger import Ledger
 from signoff.teams.reading import start_of
 
@@ -149,8 +148,6 @@ def _print_explanation(explanation: Explanation, location: str) -> None:
         show(f"\n{explanation.next}")
     if findings:
         show(f"\nThe events: {command(location, 'show', run, '--events')}", "dim")
-        if location != DEFAULT_LEDGER:
-            show(f"The commands above need --ledger {quote(shown(location))} too.", "dim")
 
 
 def _as_a_trial(run: str, location: str) -> str | None:

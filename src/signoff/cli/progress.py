@@ -78,9 +78,8 @@ class Progress:
                 return f"Reused {self._reused:,} task{'s' * (self._reused > 1)}.", "dim"
             case e.RunResumed():
                 return f"Run {self.run} resumed.", "dim"
-            case e.StepInterrupted(reason=reason):
-                _, from_a_model, failure = reason.partition("ModelError: ")
-                return (clip(failure), "yellow") if from_a_model else None
+            case e.StepInterrupted(code="model_error", reason=reason):
+                return clip(reason), "yellow"
             case _:
                 return self._ruling(event)
         return None

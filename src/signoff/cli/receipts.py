@@ -16,7 +16,6 @@ from signoff.cli.options import (
 from signoff.cli.terminal import show, show_json
 from signoff.core.errors import clip, listed
 from signoff.outputs.files import rank_of
-from signoff.outputs.receipt.sources import GONE
 from signoff.outputs.receipt.verify import Checked, Verification
 from signoff.outputs.summary import left_out_line
 from signoff.store import open_store
@@ -88,7 +87,7 @@ def _show_faults(found: Verification) -> None:
         show(f"  {_one_line(f'{fault.check}: {fault.subject}: {fault.problem}')}")
     if len(found.faults) > MOST_FAULTS:
         show(f"These are the first {MOST_FAULTS}. --json has all.")
-    if not found.checked.sources and any(fault.problem == GONE for fault in found.faults):
+    if not found.checked.sources and any(fault.missing for fault in found.faults):
         show("If the sources are elsewhere, name their folder with --sources.")
     show(_one_line(f"It says that run {found.run} is {found.status}, and is no proof of that."))
 

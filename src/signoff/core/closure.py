@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from signoff.core.contract import StopReason
 from signoff.core.errors import clip, listed
+from signoff.core.events import AnswerProposed
 from signoff.core.records import Question, Task
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
-
-_NOT_ACCEPTED = "Not accepted: "
 
 
 @dataclass(frozen=True, slots=True)
@@ -200,13 +199,29 @@ def _task_gap(state: State, name: str, task: Task) -> Gap:
 def explain(found: Sequence[Gap]) -> str:
     names = listed(gap.name for gap in found)
     first = "" if len(found) == 1 else "The first: "
-    return f"{_NOT_ACCEPTED}{names}. {first}{clip(found[0].reason, 400)}"
+    return f"Not accepted: {names}. {first}{clip(found[0].reason, 400)}"
 
 
 def lacks_only_a_resume(state: State) -> bool:
     """It stopped for its gaps, all of which a person has waived since."""
-    for_gaps = state.stopped is not None and state.stopped.reason.startswith(_NOT_ACCEPTED)
-    return for_gaps and bool(state.waivers) and not gaps(state, ROOT, state.scope)
+    return bool(state.waivers) and stopped_for_gaps(state) and not gaps(state, ROOT, state.scope)
+
+
+def stopped_for_gaps(state: State) -> bool:
+    """Did it stop because some item or task was not accepted?"""
+    if (stopped := state.stopped) is None:
+        return False
+    if stopped.waits_for is not None:
+        return stopped.code == "not_accepted"
+    # Format 1 has no code. There, such a stop comes straight after the proposal of an answer.
+    last = state.last_act
+    return (
+        isinstance(last, AnswerProposed)
+        and last.frame == ROOT
+        and not stopped.interrupted
+        and stopped.stop_reason not in ("budget_exhausted", "timeout", "human_takeover")
+        and (len(state.waivers) > state.waivers_at_stop or bool(gaps(state, ROOT, state.scope)))
+    )
 
 
 def may_do_more(state: State) -> bool:

@@ -5,9 +5,6 @@ from difflib import get_close_matches
 
 from pydantic import ValidationError
 
-ONCE_MENDED = "Resume once that is mended."
-"""Ends the reason of an outage, which is how `eval` and `explain` know one."""
-
 _PLAINER = {"unexpected_keyword_argument": "Extra inputs are not permitted"}
 """pydantic words an unknown key in another way for a dataclass, such as Evidence."""
 

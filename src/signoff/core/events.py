@@ -14,6 +14,7 @@ from pydantic import Field
 from signoff.core.budget import Budget, Spend
 from signoff.core.contract import Checker, Record, StopReason
 from signoff.core.facts import Fact, dump_model, load_model
+from signoff.core.failures import Code, Limit
 from signoff.core.origins import Origin, Process, Table
 from signoff.core.permits import Effects, Label
 from signoff.core.tasks import Purpose, TaskState
@@ -51,6 +52,10 @@ class Verdict:
     accepted: bool
     checked_by: list[Checker] = dataclasses.field(default_factory=list)
     feedback: str = ""
+    code: Code | None = None
+    """Why it was rejected."""
+    not_retried: bool = False
+    """The worker had attempts left, but its effects are unsafe to repeat."""
 
 
 class Reused(Record):
@@ -84,6 +89,11 @@ class Keys(Record):
     """The first run of the chain, and when that started."""
     revisions: dict[str, str] = Field(default_factory=dict)
     """For each item that has changed along the chain, a digest of its history."""
+
+
+class ToolCall(Record):
+    name: str
+    arguments: Hash
 
 
 class Inherited(Record):
@@ -155,6 +165,8 @@ class KinActed(Fact, frozen=True, kw_only=True):
 class RunStopped(Fact, frozen=True, kw_only=True):
     stop_reason: StopReason
     reason: str = ""
+    code: Code | None = None
+    limit: Limit | None = None
     interrupted: bool = False
     """Its process was told to stop. Neither the team nor a person decided anything of the run."""
     waits_for: tuple[str, ...] | None = None
@@ -202,6 +214,7 @@ class TaskEnded(Fact, frozen=True, kw_only=True):
     state: Literal["failed", "canceled"]
     stop_reason: StopReason
     reason: str
+    code: Code | None = None
 
 
 class ErrandSent(Fact, frozen=True, kw_only=True):
@@ -257,6 +270,7 @@ class StepInterrupted(Fact, frozen=True, kw_only=True):
 
     step: str
     reason: str
+    code: Code | None = None
     spent: Spend | None = None
     blocked: bool = False
     """It waits for a person."""
@@ -326,6 +340,8 @@ class QuestionAsked(Fact, frozen=True, kw_only=True):
     risk: bool = False
     grant: str | None = None
     """What the answer `always` allows for the rest of the run, such as "the host example.com"."""
+    call: ToolCall | None = None
+    """The tool call that it asks a person to approve."""
 
     @property
     def choices(self) -> list[str]:

@@ -1,11 +1,12 @@
 """A report as the ledger keeps it. A run has one for each attempt, so it is no pydantic model."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from msgspec import Raw, Struct, field, json, structs
 
 from signoff.core.contract import Checker, Evidence, Report, ReportStatus, StopReason, report_fields
+from signoff.core.failures import Code
 from signoff.core.hashing import storable
 from signoff.core.unicode import well_formed
 
@@ -33,6 +34,12 @@ class Filed(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """How the team ended, where the worker is a team."""
     checked_by: list[Checker] = field(default_factory=list)
     """What checked the work inside that team."""
+    code: Code | None = None
+    """Why it failed, where the runtime saw that. A complete report has none."""
+
+    @classmethod
+    def failed(cls, code: Code, reason: str) -> Self:
+        return cls(status="failed", reason=reason, code=code)
 
     def as_report(self) -> Report:
         return Report(**report_fields(self))

@@ -43,6 +43,9 @@ class State:
         self.stop_requested: e.StopRequested | None = None
         self.waits_for: list[Question] = []
         """The questions that were open when it stopped."""
+        self.last_act: e.Event = started
+        """The latest event that is neither a stop nor from a person."""
+        self.waivers_at_stop = 0
 
         self.tasks: dict[str, Task] = {}
         self.children: dict[str, list[Task]] = defaultdict(list)
@@ -98,6 +101,8 @@ class State:
         if at > self._clock and not (self.stopped or kind in untimed):
             self.seconds += at - self._clock
             self._clock = at
+        if kind not in _NOT_ACTS:
+            self.last_act = event
         _FOLDS[kind](self, event, at)
 
     def lineage(self, task: str) -> Iterable[Task]:
@@ -170,7 +175,7 @@ class State:
 
     def _run_stopped(self, event: e.RunStopped, at: float) -> None:
         self._abandon_steps()
-        self.stopped = event
+        self.stopped, self.waivers_at_stop = event, len(self.waivers)
         names = self._holding_it_up() if event.waits_for is None else event.waits_for
         self.waits_for = [self.questions[name] for name in names]
 
@@ -372,6 +377,7 @@ class State:
             self.stop_requested = event
 
 
+_NOT_ACTS = frozenset({e.RunStopped, *e.FROM_PEOPLE})
 _FOLDS = {
     kind: getattr(State, f"_{kind.__struct_config__.tag}")
     for kind in get_args(e.Event)

@@ -7,7 +7,8 @@ from typing import Any
 
 from signoff.core.accounts import RUN
 from signoff.core.budget import NOTHING, RESERVED, Budget, Spend
-from signoff.core.errors import ONCE_MENDED
+from signoff.core.events import RunStopped
+from signoff.core.failures import Limit
 from signoff.core.result import OpenQuestion, Result
 from signoff.core.state import fold
 from signoff.evals import baseline, scoring
@@ -181,15 +182,18 @@ class TrialRunner:
         )
 
     def _check_ending(self, result: Result, our_caps: list[str]) -> None:
-        """A stop reason does not say whose cap or whose error it was. Its fix does."""
-        reason = result.reason or ""
-        if result.stop_reason in ("budget_exhausted", "timeout"):
-            for name in (name for name in our_caps if f"larger --budget {name}=" in reason):
+        """Raises if the trial was cut short by the eval's budget, an outage or a person."""
+        if result.status == "complete":
+            return
+        with closing(open_store(self.ledger)) as store:
+            stopped = fold(store.scan(result.run)).stopped
+        match stopped:
+            case RunStopped(limit=Limit(name=name, worker=None)) if name in our_caps:
                 raise self._out_of(name)
-        if result.stop_reason == "error" and reason.endswith(ONCE_MENDED):
-            raise Outage(reason)
-        if result.stop_reason in ("canceled", "human_takeover") and reason.startswith("A person"):
-            raise Unfinished(reason)
+            case RunStopped(code="outage", reason=reason):
+                raise Outage(reason)
+            case RunStopped(code="stop_requested", reason=reason):
+                raise Unfinished(reason)
 
     def _out_of(self, name: str) -> BudgetExhausted:
         cap = getattr(self.budget.total, name)

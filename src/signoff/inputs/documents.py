@@ -13,8 +13,6 @@ from signoff.inputs import limits
 from signoff.inputs.converter import Converted, read_archive, run_converter
 from signoff.inputs.text import FileError, check_encoding, name_of, read_bytes, read_text
 
-NEEDS_EXTRA = f"this format {lacks_extra('documents')}"
-
 NO_TEXT = (
     "no text was found: it is empty, scanned, or only pictures or scripts. "
     "Run it through OCR, or give its pages as images."
@@ -28,6 +26,10 @@ _IMAGE_SIGNATURES = re.compile(
     rb"(?P<png>\x89PNG\r\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)",
     re.DOTALL,
 )
+
+
+class MissingExtra(FileError):
+    """The libraries that read this format are not installed."""
 
 
 def is_binary(ending: str) -> bool:
@@ -62,7 +64,8 @@ def read_document(path: Path, encoding: str | None) -> Item:
 
 def _require(path: Path, *modules: str) -> None:
     if not all(map(find_spec, modules)):
-        raise FileError(path, f"{NEEDS_EXTRA} Or export its text to a .txt file.")
+        why = f"this format {lacks_extra('documents')} Or export its text to a .txt file."
+        raise MissingExtra(path, why)
 
 
 def _converted(path: Path, converter: str, *arguments: Any) -> Item:

@@ -12,6 +12,7 @@ from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import Brief
 from signoff.core.errors import describe
 from signoff.core.events import StepStarted, TaskEnded
+from signoff.core.failures import Code
 from signoff.core.filed import Filed
 from signoff.core.records import Task
 from signoff.core.tasks import attempt_id
@@ -149,7 +150,7 @@ async def try_once(
             if limit == left or _has_effect_in_doubt(frame):
                 steps.interrupt(frame, frame.id, error)
                 return
-            report = _failure(f"It timed out after {limit:g} s.")
+            report = _failure("timed_out", f"It timed out after {limit:g} s.")
             call_off(frame, frame.id, "The attempt above it timed out.")
         if worker.workspace:
             await packing.after_change(frame.run)
@@ -175,12 +176,14 @@ async def _perform(assignment: Assignment) -> Raw:
             with suppress(ValueError):  # the verifier says what is wrong with it
                 filed = structs.replace(filed, result=conform(assignment.result, filed.result))
         return filed.encoded()
+    except AssertionError as error:
+        return _failure("worker_gave_up", describe(error))
     except Exception as error:
-        return _failure(describe(error))
+        return _failure("worker_crashed", describe(error))
 
 
-def _failure(reason: str) -> Raw:
-    return Filed(status="failed", reason=secrets.strike(reason)).encoded()
+def _failure(code: Code, reason: str) -> Raw:
+    return Filed.failed(code, secrets.strike(reason)).encoded()
 
 
 def _seconds_left(frame: Frame, seat: Seat) -> float | None:

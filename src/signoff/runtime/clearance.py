@@ -52,7 +52,7 @@ def confirm(frame: Frame, task: Task) -> None:
 
 
 def _warned(action: Callable[[], Action], mishap: Task | None) -> Action:
-    name, given = action()
+    name, given, _ = action()
     if mishap:
         name += f", although {mishap.id} failed and may have acted ({clip(mishap.reason)})"
     return Action(name, given)
@@ -95,5 +95,6 @@ def _check_not_a_repeat(frame: Frame, task: Task) -> None:
     if old_one := next(filter(None, same), None):
         why = f"It was not run: it would repeat {old_one.id}, which is unsafe."
         first = f" That was not accepted: {old_one.reason}" if old_one.reason else ""
-        hint = "" if UNSAFE_HINT in first else f" {UNSAFE_HINT}"
-        raise Refused("attempts_exhausted", why + first + hint)
+        has_hint = any(verdict.not_retried for verdict in old_one.verdicts)
+        hint = "" if has_hint else f" {UNSAFE_HINT}"
+        raise Refused("attempts_exhausted", why + first + hint, "unsafe_repeat")

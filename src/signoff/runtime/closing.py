@@ -49,12 +49,13 @@ async def propose(frame: Frame, key: str, answer: Any, *, trial: bool = False) -
         frame.signed_at = len(frame.keys)
     elif key in proposal.refusals[frame.crew.team.attempts - 1 :]:
         has_author = proposal.answer is not None
-        raise (Paused if has_author else Stopped)("root_check_failed", refusal(verdict.feedback))
+        raise refusal(verdict.feedback, Paused if has_author else Stopped)
     return verdict.feedback
 
 
-def refusal(feedback: str) -> str:
-    return f"The root check refused the answer: {feedback}"
+def refusal(feedback: str, kind: type[Stopped] = Stopped) -> Stopped:
+    why = f"The root check refused the answer: {feedback}"
+    return kind("root_check_failed", why, "root_check_refused")
 
 
 async def integrate(frame: Frame) -> Outcome | None:
@@ -80,8 +81,7 @@ async def integrate(frame: Frame) -> Outcome | None:
     key = f"integrate-{digest(inputs, missing, len(refusals))[:8]}"
     outcome = await delegate(frame, key, Order(name, terms, inputs, missing=missing))
     if refusals and not outcome.accepted:
-        why = refusal(f"{refusals[-1]} {name} gave no other: {outcome.reason}")
-        raise Stopped("root_check_failed", why)
+        raise refusal(f"{refusals[-1]} {name} gave no other: {outcome.reason}")
     return outcome
 
 
@@ -104,12 +104,14 @@ async def _check(frame: Frame, key: str, answer: Any) -> RootChecked:
     state, stored = frame.state, offer(frame, answer)
     checked, reuse = partial(RootChecked, frame=frame.id, key=key), frame.run.reuse
     if gaps := closure.gaps(state, frame.id, frame.scope):
-        raise Stopped(gaps[0].stop_reason, closure.explain(gaps))
+        raise Stopped(gaps[0].stop_reason, closure.explain(gaps), "not_accepted")
     for outcome in _outcomes(answer):
         task = state.tasks[outcome.id]
         if task.replaced_by or not (task.accepted or closure.is_waived(state, task)):
             raise Stopped(
-                "attempts_exhausted", f"{outcome.worker} gave no answer: {outcome.reason}"
+                "attempts_exhausted",
+                f"{outcome.worker} gave no answer: {outcome.reason}",
+                "work_failed",
             )
     if not (frame.scope or state.children.get(frame.id) or stored):
         raise Stopped("error", "The flow gave no work and no answer.")
@@ -126,7 +128,9 @@ async def _check(frame: Frame, key: str, answer: Any) -> RootChecked:
     except Refused as denial:
         raise Stopped(denial.stop_reason, denial.reason) from None
     except CheckCrashed as crash:
-        raise Suspended("root_check_failed", f"{crash}. Mend it and resume.") from None
+        raise Suspended(
+            "root_check_failed", f"{crash}. Fix it and resume.", "root_check_crashed"
+        ) from None
     return checked(verdict=verdict, labels=() if verdict.accepted else in_order(checking.labels))
 
 
@@ -143,7 +147,10 @@ async def _root_checks(frame: Frame, checking: Frame) -> Verdict:
     task = frame.opened.instruction if frame.opened else ""
     if not frame.crew.team.accept:
         fault = await judge_answer(checking, _draft(frame), task)
-        return Verdict(accepted=not fault, checked_by=["code", "model"], feedback=fault or "")
+        code, feedback = fault or (None, "")
+        return Verdict(
+            accepted=not fault, checked_by=["code", "model"], feedback=feedback, code=code
+        )
     for check in frame.crew.team.accept:
         if isinstance(check, str):
             goal = task or frame.state.started.goal
@@ -151,8 +158,8 @@ async def _root_checks(frame: Frame, checking: Frame) -> Verdict:
             if not verdict.accepted:
                 return verdict
             checkers.update(verdict.checked_by)
-        elif fault := await run_check(checking, check, _draft(frame)):
-            return Verdict(accepted=False, checked_by=["code"], feedback=fault)
+        elif why := await run_check(checking, check, _draft(frame)):
+            return Verdict(accepted=False, checked_by=["code"], feedback=why, code="check_failed")
     return Verdict(accepted=True, checked_by=sorted(checkers))
 
 

@@ -12,6 +12,7 @@ from signoff.core.chat import Request
 from signoff.core.contract import Brief, Item, as_text
 from signoff.core.errors import clip
 from signoff.core.evidence import folded, stands_in, values_of
+from signoff.core.failures import Failure
 from signoff.core.filed import Filed
 from signoff.core.sentences import sentences
 from signoff.models.profiles import is_not_stated
@@ -23,14 +24,15 @@ class _Answer(BaseModel):
     result: Any
 
 
-def not_in_quote(report: Filed) -> str | None:
+def not_in_quote(report: Filed) -> Failure | None:
     for value in values_of(report.result):
         if not any(stands_in(value, one.quote) for one in report.evidence):
-            return f"The answer {clip(value)!r} is in no quote. Copy it from the source."
+            why = f"The answer {clip(value)!r} is in no quote. Copy it from the source."
+            return Failure("not_confirmed", why)
     return None
 
 
-async def second_reading(frame: Frame, brief: Brief, report: Filed, task: str) -> str | None:
+async def second_reading(frame: Frame, brief: Brief, report: Filed, task: str) -> Failure | None:
     """How a reader who sees the quotes, and not the answer, disagrees with it. Or None."""
     rows = {item.id: item for item in brief.items if item.fields}
     shown = [_row_cut_to_quotes(row, report) for row in rows.values()]
@@ -42,7 +44,8 @@ async def second_reading(frame: Frame, brief: Brief, report: Filed, task: str) -
     ours, theirs = as_text(report.result), as_text(second)
     if not is_not_stated(second) and (stands_in(ours, theirs) or stands_in(theirs, ours)):
         return None
-    return f"From the quote alone, a second reader gave {clip(theirs)!r}, and not {clip(ours)!r}."
+    why = f"From the quote alone, a second reader gave {clip(theirs)!r}, and not {clip(ours)!r}."
+    return Failure("not_confirmed", why)
 
 
 def _row_cut_to_quotes(row: Item, report: Filed) -> str:

@@ -7,6 +7,7 @@ from typing import Any, NoReturn, TypeVar, Unpack, overload
 from signoff.core import result
 from signoff.core.contract import Artifact, Item, StopReason
 from signoff.core.events import LeftOpen, QuestionKind
+from signoff.core.failures import Code
 from signoff.core.hashing import digest
 from signoff.models.model import Model
 from signoff.roster.team import Team
@@ -150,14 +151,22 @@ class Context:
         """
         return await closing.propose(self._frame, key, answer, trial=trial)
 
-    def stop(self, stop_reason: StopReason, reason: str) -> NoReturn:
-        """End without sign-off."""
-        raise Stopped(_short_of_sign_off(stop_reason), reason)
+    def stop(self, stop_reason: StopReason, reason: str, *, code: Code | None = None) -> NoReturn:
+        """End without sign-off. `code` tells `explain` what kind of ending it is."""
+        raise Stopped(_short_of_sign_off(stop_reason), reason, code)
 
-    def stop_unless_news(self, key: str, since: News, stop_reason: StopReason, reason: str) -> None:
+    def stop_unless_news(
+        self,
+        key: str,
+        since: News,
+        stop_reason: StopReason,
+        reason: str,
+        *,
+        code: Code | None = None,
+    ) -> None:
         """Stop. If a person then leaves a note or a waiver and resumes, go on from here."""
         if not observing.has_news(self._frame, key, since):
-            raise Paused(_short_of_sign_off(stop_reason), reason)
+            raise Paused(_short_of_sign_off(stop_reason), reason, code)
 
 
 def _short_of_sign_off(stop_reason: StopReason) -> StopReason:

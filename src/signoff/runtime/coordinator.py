@@ -9,6 +9,7 @@ from signoff.core import closure
 from signoff.core.closure import open_question_ids
 from signoff.core.errors import UsageError
 from signoff.core.events import Entry, Event, RunStopped
+from signoff.core.failures import Limit
 from signoff.core.permits import UNLABELLED
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
@@ -89,6 +90,7 @@ def stopping_events(state: State) -> list[Event]:
         taken_over = RunStopped(
             stop_reason="human_takeover",
             reason="A person took over. Resume to hand back.",
+            code="stop_requested",
             waits_for=tuple(dict.fromkeys([*before, *open_question_ids(state)])),
             final=bool(state.stopped and state.stopped.final),
         )
@@ -97,7 +99,7 @@ def stopping_events(state: State) -> list[Event]:
     unfinished = (task for task in state.tasks.values() if not task.ended)
     return [
         *(attempts.canceled(task, reason) for task in unfinished),
-        RunStopped(stop_reason="canceled", reason=reason, waits_for=()),
+        RunStopped(stop_reason="canceled", reason=reason, code="stop_requested", waits_for=()),
     ]
 
 
@@ -106,6 +108,8 @@ def _stopped(state: State, ending: Signal | None) -> RunStopped:
     return RunStopped(
         stop_reason=ending.stop_reason,
         reason=ending.reason,
+        code=ending.code,
+        limit=ending.limit,
         interrupted=ending is INTERRUPTED,
         waits_for=ending.questions if isinstance(ending, Waiting) else open_question_ids(state),
         final=type(ending) is Stopped,
@@ -140,7 +144,8 @@ async def _work(run: Run, flow: Flow) -> Signal | None:
             await _lead_while_answers_come(run, flow)
     except TimeoutError:
         fix = "Resume with a larger --budget seconds=N."
-        ending = Signal("timeout", f"The budget of seconds={cap:g} has run out. {fix}")
+        why = f"The budget of seconds={cap:g} has run out. {fix}"
+        ending = Signal("timeout", why, "limit_reached", Limit(name="seconds", cap=cap))
     except Signal as signal:
         ending = signal
     else:

@@ -56,7 +56,9 @@ async def delegate(frame: Frame, key: str, order: Order) -> Outcome:
         except Refused as refusal:
             why, words = refusal.stop_reason, refusal.reason
             frame.journal.record(
-                TaskEnded(task=task.id, state="failed", stop_reason=why, reason=words)
+                TaskEnded(
+                    task=task.id, state="failed", stop_reason=why, reason=words, code=refusal.code
+                )
             )
     if frame.state.checks_changed:
         await _hold_to_present_checks(frame, seat, task, order)
@@ -138,7 +140,9 @@ async def _hold_to_present_checks(parent: Frame, seat: Seat, task: Task, order: 
             f"To do it again, start a new run with --reuse {parent.journal.run}. "
             "To go on with this run, undo the change or waive it."
         )
-        raise Suspended(gaps[0].stop_reason, f"{closure.explain(gaps).rstrip('.')}. {fix}")
+        raise Suspended(
+            gaps[0].stop_reason, f"{closure.explain(gaps).rstrip('.')}. {fix}", "not_accepted"
+        )
 
 
 async def _rejected_now(parent: Frame, seat: Seat, task: Task, order: Order) -> AsyncIterator[str]:
@@ -160,13 +164,16 @@ async def _rejected_now(parent: Frame, seat: Seat, task: Task, order: Order) -> 
         yield task.id
 
 
-async def _check_again(parent: Frame, seat: Seat, task: Task, order: Order) -> str | None:
+async def _check_again(parent: Frame, seat: Seat, task: Task, order: Order) -> bool:
+    """True if the checks now reject it."""
     assert task.report, "accepted work has a report"
     frame = attempts.frame_for(parent, seat, task, CHECK)
     case = _case(frame, parent, seat, task, order, parent.journal.report(task.report))
     fault = await code_fault(case)
-    parent.journal.record(CheckedAgain(task=task.id, fault=fault and secrets.strike(fault)))
-    return fault
+    parent.journal.record(
+        CheckedAgain(task=task.id, fault=secrets.strike(fault.text) if fault else None)
+    )
+    return fault is not None
 
 
 def _size(task: Task, filed: Filed) -> int:
@@ -184,7 +191,8 @@ async def _rule(case: Case, seat: Seat) -> Ruling:
     if filed.status == "blocked":
         return await _answered(case, seat), "pending", None
     if filed.status != "complete":
-        return _retry_or_end(case, Verdict(accepted=False, feedback=_shortfall(filed)))
+        code = filed.code or "worker_gave_up"
+        return _retry_or_end(case, Verdict(accepted=False, feedback=_shortfall(filed), code=code))
     verdict = await verify(case, delegate)
     return (verdict, "complete", None) if verdict.accepted else _retry_or_end(case, verdict)
 
@@ -208,7 +216,7 @@ def _retry_or_end(case: Case, verdict: Verdict) -> Ruling:
         if not task.touched:
             return verdict, "pending", None
         why = f"{verdict.feedback} It was not retried, as its effects are unsafe."
-        verdict = replace(verdict, feedback=f"{why} {clearance.UNSAFE_HINT}")
+        verdict = replace(verdict, feedback=f"{why} {clearance.UNSAFE_HINT}", not_retried=True)
     kept = case.filed.status == "partial" and not case.filed.handoff
     return verdict, "partial" if kept else "failed", "attempts_exhausted"
 
@@ -217,14 +225,15 @@ def _team_fell_short(worker: Worker, filed: Filed) -> Ruling:
     """Its workers have had their attempts. What they got accepted stands, unless the team's own
     checks, which only a whole result can pass, were still to come."""
     stands = filed.status == "partial" and not (worker.checks or worker.reviewer or worker.result)
-    verdict = Verdict(accepted=False, feedback=filed.reason or "")
+    verdict = Verdict(accepted=False, feedback=filed.reason or "", code=filed.code)
     return verdict, "partial" if stands else "failed", filed.stop_reason
 
 
 def _handed_off(case: Case, to: str) -> Ruling:
     if to not in (allowed := case.brief().handoffs):
         fault = f"The work cannot be handed to {clip(to, 80)!r}. {suggest(to, allowed)}"
-        return _retry_or_end(case, Verdict(accepted=False, checked_by=["code"], feedback=fault))
+        verdict = Verdict(accepted=False, checked_by=["code"], feedback=fault, code="wrong_shape")
+        return _retry_or_end(case, verdict)
     why = f"Handed to {to}: {case.filed.reason or 'no reason was given.'}"
     return Verdict(accepted=False, feedback=why), "partial", "attempts_exhausted"
 

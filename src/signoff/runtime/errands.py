@@ -10,6 +10,7 @@ from typing import Self
 from signoff.core import closure
 from signoff.core.contract import Record, StopReason
 from signoff.core.events import ErrandEnded, ErrandSent, QuestionAsked
+from signoff.core.failures import Code, Limit
 from signoff.core.records import Errand, Task
 from signoff.roster.result_type import schema_of
 from signoff.runtime import parallel, people, sharing
@@ -35,17 +36,28 @@ class Word(Record):
     signal: str
     stop_reason: StopReason
     reason: str
+    code: Code | None = None
+    limit: Limit | None = None
     questions: list[QuestionAsked]
 
     @classmethod
     def of(cls, signal: Signal, questions: list[QuestionAsked]) -> Self:
         kind, why = type(signal).__name__, signal.stop_reason
-        return cls(signal=kind, stop_reason=why, reason=signal.reason, questions=questions)
+        return cls(
+            signal=kind,
+            stop_reason=why,
+            reason=signal.reason,
+            code=signal.code,
+            limit=signal.limit,
+            questions=questions,
+        )
 
     def raised(self) -> Signal:
         if self.signal in _SIGNALS:
-            return _SIGNALS[self.signal](self.stop_reason, self.reason)
-        return (Excused if self.signal == Excused.__name__ else Misfit)(self.reason)
+            return _SIGNALS[self.signal](self.stop_reason, self.reason, self.code, self.limit)
+        if self.signal == Excused.__name__:
+            return Excused(self.reason)
+        return Misfit(self.reason, self.code)
 
 
 def taking(errand: int) -> str:
@@ -93,7 +105,7 @@ def _has_outcome(parent: Frame, task: Task) -> bool:
 
 def _open(parent: Frame, seat: Seat, task: Task, order: Order) -> Errand:
     if request := parent.state.stop_requested:
-        raise Halted(request.stop_reason, "A person stopped the run.")
+        raise Halted(request.stop_reason, "A person stopped the run.", "stop_requested")
     if closure.is_waived(parent.state, task):
         raise Excused("A person waived it.")
     typed = order.terms.get("result")

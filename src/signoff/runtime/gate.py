@@ -6,6 +6,7 @@ from typing import NamedTuple
 from signoff.core.accounts import RUN
 from signoff.core.budget import NOTHING, Budget, Spend, shortage
 from signoff.core.chat import Usage
+from signoff.core.failures import Limit
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Halted, Suspended
 
@@ -38,7 +39,7 @@ async def admit(frame: Frame, wanted: Spend, or_less: Iterable[Spend] = ()) -> S
     while True:
         kept = await _kept_back(frame)
         if request := frame.state.stop_requested:
-            raise Halted(request.stop_reason, "A person stopped the run.")
+            raise Halted(request.stop_reason, "A person stopped the run.", "stop_requested")
         if not (short := _shortage(frame, wanted, kept)):
             return wanted
         if short.name in ("tokens", "usd") and frame.state.held(short.account).model_calls:
@@ -92,10 +93,14 @@ def _out_of_funds(frame: Frame, short: Short, kept: Spend) -> Suspended:
     said = f"{short.name}={amount(short.cap)} has no room: {amount(spent)} spent"
     if short.name != "seconds":
         said += f", and the next step may need {amount(short.wanted)}"
-    if short.account != RUN:
+    worker = None if short.account == RUN else short.account
+    limit = Limit(name=short.name, cap=getattr(short.cap, short.name), worker=worker)
+    if worker:
         fix = "Raise it in the team, then resume."
-        return Suspended("budget_exhausted", f"{short.account}'s budget of {said}. {fix}")
+        return Suspended(
+            "budget_exhausted", f"{worker}'s budget of {said}. {fix}", "limit_reached", limit
+        )
     if getattr(kept, short.name):
         said += f", with {amount(kept)} kept for the integrator"
     fix = f"Resume with a larger --budget {short.name}=N."
-    return Halted("budget_exhausted", f"The budget of {said}. {fix}")
+    return Halted("budget_exhausted", f"The budget of {said}. {fix}", "limit_reached", limit)

@@ -7,6 +7,7 @@ from pydantic import BaseModel, StrictBool
 from signoff.core.chat import Request, system, user
 from signoff.core.contract import Brief, as_text
 from signoff.core.errors import clip
+from signoff.core.failures import Failure
 from signoff.core.filed import Filed
 from signoff.core.result import Draft
 from signoff.core.schemas import FLAG, TEXT, record_of
@@ -34,7 +35,7 @@ class Judgement(BaseModel):
     reason: str
 
 
-async def judge_work(frame: Frame, brief: Brief, report: Filed, criteria: str) -> str | None:
+async def judge_work(frame: Frame, brief: Brief, report: Filed, criteria: str) -> Failure | None:
     """What falls short, or None."""
     lines = [f"Input: {clip(one.text, 1000)}" for one in brief.inputs[:MOST_SHOWN]]
     lines += [f"Evidence: {clip(one.quote, 500)}" for one in report.evidence[:MOST_SHOWN]]
@@ -44,14 +45,14 @@ async def judge_work(frame: Frame, brief: Brief, report: Filed, criteria: str) -
     return await _judge(frame, "judge", JUDGE, [goal, *lines, *case], lines and [goal, *case])
 
 
-async def judge_answer(frame: Frame, draft: Draft, task: str) -> str | None:
+async def judge_answer(frame: Frame, draft: Draft, task: str) -> Failure | None:
     asked = [f"Goal: {draft.goal}", *([f"The part of it to be answered: {task}"] if task else [])]
     return await _judge(frame, "accept", ACCEPT, [*asked, f"Answer: {as_text(draft.answer)}"], [])
 
 
 async def _judge(
     frame: Frame, purpose: str, instructions: str, whole: list[str], least: list[str]
-) -> str | None:
+) -> Failure | None:
     def request(lines: list[str]) -> Request:
         messages = [system(instructions), user("\n".join(lines))]
         return Request(purpose=purpose, messages=messages, shape=SHAPE)
@@ -61,4 +62,5 @@ async def _judge(
 
     shorter = request(least) if least else None
     found = await think(frame, purpose, request(whole), parse, frame.crew.judge, shorter)
-    return None if found.met else found.reason or "A judge found that it falls short."
+    why = found.reason or "A judge found that it falls short."
+    return None if found.met else Failure("judge_rejected", why)

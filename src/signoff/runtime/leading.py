@@ -29,7 +29,9 @@ async def lead(frame: Frame, flow: Flow) -> None:
             await _conclude(frame, answer)
     except Exception as error:
         raise Paused(
-            "error", f"The flow {frame.crew.team.flow_name} raised {describe(error)}"
+            "error",
+            f"The flow {frame.crew.team.flow_name} raised {describe(error)}",
+            "flow_crashed",
         ) from error
 
 
@@ -57,7 +59,7 @@ async def _conclude(frame: Frame, answer: Any) -> None:
         if isinstance(answer, list | tuple) and len(answer) == 1:
             (answer,) = answer
         if not isinstance(answer, Outcome) or frame.state.tasks[answer.id].touched:
-            raise Stopped("root_check_failed", closing.refusal(feedback))
+            raise closing.refusal(feedback)
         order = answer._order
         again = order.terms | {"feedback": feedback, "replaces": [answer]}
         again["reason"] = "The root check refused its answer."
@@ -89,5 +91,6 @@ async def report_of(frame: Frame, flow: Flow) -> Filed:
         unresolved=list(result.unresolved(state, frame.id, journal)),
         reason=stopped.reason if stopped else None,
         stop_reason=stopped.stop_reason if stopped else None,
+        code=stopped.code if stopped else None,
         checked_by=result.checkers(state, frame.id),
     )

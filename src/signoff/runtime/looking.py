@@ -2,6 +2,7 @@
 
 from signoff.core.chat import Message, Request, system
 from signoff.core.contract import Brief, Image, as_text
+from signoff.core.failures import Failure
 from signoff.core.filed import Filed
 from signoff.runtime.frame import Frame
 from signoff.runtime.judging import SHAPE, Judgement
@@ -14,7 +15,9 @@ Reply in JSON. "met": true only if you can see the images, and they bear out the
 quote. "reason": one sentence that says what you see."""
 
 
-async def look(frame: Frame, brief: Brief, report: Filed, images: dict[str, Image]) -> str | None:
+async def look(
+    frame: Frame, brief: Brief, report: Filed, images: dict[str, Image]
+) -> Failure | None:
     """What the images do not bear out, or None."""
     said = "They do not hold the answer." if report.nothing_found else as_text(report.result)
     lines = [
@@ -27,4 +30,5 @@ async def look(frame: Frame, brief: Brief, report: Filed, images: dict[str, Imag
     asked = Message(role="user", text="\n".join(lines), images=images)
     request = Request(purpose="judge", messages=[system(LOOK), asked], shape=SHAPE)
     found = await think(frame, "look", request, Judgement.model_validate, frame.crew.judge)
-    return None if found.met else f"A model that saw the image disagrees: {found.reason}"
+    why = f"A model that saw the image disagrees: {found.reason}"
+    return None if found.met else Failure("judge_rejected", why)

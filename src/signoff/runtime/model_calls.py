@@ -8,7 +8,7 @@ from typing import Any
 
 from signoff.core.budget import Spend, forfeit
 from signoff.core.chat import Message, Reply, Request, Usage
-from signoff.core.errors import ONCE_MENDED, UsageError, listed
+from signoff.core.errors import UsageError, listed
 from signoff.core.events import StepFinished, StepStarted
 from signoff.core.hashing import encode
 from signoff.models.base import Blind, ModelError
@@ -62,8 +62,10 @@ async def _from_any(frame: Frame, step: str, request: Request, model: Model) -> 
         raise Refused(
             "error",
             f"No model took the image {listed(request.images)}. {fix} {' '.join(refusals)}",
+            "images_unsupported",
         )
-    raise (Halted if all_down else Suspended)("error", f"{' '.join(failures)} {ONCE_MENDED}")
+    why = f"{' '.join(failures)} Resume once that is fixed."
+    raise (Halted if all_down else Suspended)("error", why, "outage")
 
 
 async def _with_retries(frame: Frame, step: str, request: Request, line: Line) -> StepFinished:

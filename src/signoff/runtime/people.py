@@ -8,7 +8,7 @@ from msgspec import structs
 from signoff.core import permits
 from signoff.core.contract import StopReason
 from signoff.core.errors import describe
-from signoff.core.events import ALWAYS, QuestionAsked, QuestionKind, Waived
+from signoff.core.events import ALWAYS, QuestionAsked, QuestionKind, ToolCall, Waived
 from signoff.core.permits import Labels
 from signoff.runtime import strays
 from signoff.runtime.frame import Frame
@@ -17,7 +17,6 @@ from signoff.runtime.signals import Excused, Refused, Waiting
 Probe = Callable[[], Awaitable[object]]
 
 MOST_PROBED_TRIES = 3
-APPLIED = "A person says that it was applied."
 
 
 class Action(NamedTuple):
@@ -26,6 +25,7 @@ class Action(NamedTuple):
     name: str
     given: str = ""
     """The items and inputs that it would work on, to follow the question."""
+    call: ToolCall | None = None
 
 
 def ask(
@@ -37,12 +37,20 @@ def ask(
     stop_reason: StopReason = "needs_input",
     risk: bool = False,
     grant: str | None = None,
+    call: ToolCall | None = None,
 ) -> str:
     """A person's answer. Until there is one, whatever asks is suspended."""
     state = frame.state
     if about not in state.asked_about:
         asked = QuestionAsked(
-            question="", about=about, task=frame.task, kind=kind, text=text, risk=risk, grant=grant
+            question="",
+            about=about,
+            task=frame.task,
+            kind=kind,
+            text=text,
+            risk=risk,
+            grant=grant,
+            call=call,
         )
         if frame.task in frame.run.questions:
             frame.run.questions[frame.task].append(asked)
@@ -74,12 +82,15 @@ def permit(
             return
     elif question.answer is None and question.asked.grant in state.grants:
         return
-    name, given = action()
+    name, given, call = action()
     why = " It would act on the world, with untrusted input and private data in view." * all_three
     offer = f" To allow {grant} for the rest of this run, answer `{ALWAYS}`." if grant else ""
     text = f"Allow {name}?{why}{offer}{given}"
     stop_reason: StopReason = "risk_blocked" if all_three else "needs_input"
-    if ask(frame, about, "approval", text, stop_reason=stop_reason, grant=grant) == "deny":
+    if (
+        ask(frame, about, "approval", text, stop_reason=stop_reason, grant=grant, call=call)
+        == "deny"
+    ):
         raise Refused("risk_blocked", "A person denied it.")
 
 
@@ -107,7 +118,7 @@ async def clear_doubt(
         if (probed := await _probed(probe)) is None:
             return
         found = probed
-    name, given = action()
+    name, given, _ = action()
     text = f"It is not known whether this was applied: {name}.{found}{given}"
     if reason := refusal_to_repeat(frame, about, text):
         frame.journal.record(Waived(subject=step, reason=reason))
@@ -121,7 +132,7 @@ async def clear_rerun(frame: Frame, action: Callable[[], Action], probe: Probe |
         if (probed := await _probed(probe)) is None:
             return
         found = probed
-    name, given = action()
+    name, given, _ = action()
     text = (
         f"This is unsafe to repeat, and may have acted before it asked its question: {name}."
         f"{found} `retry` runs it again from the start, with the answer.{given}"
@@ -133,7 +144,9 @@ async def clear_rerun(frame: Frame, action: Callable[[], Action], probe: Probe |
 def refusal_to_repeat(frame: Frame, about: str, text: str) -> str | None:
     """Why a person would not have unsafe work run again, or None if they would."""
     answer = ask(frame, about, "unknown_effect", text)
-    return None if answer == "retry" else APPLIED if answer == "applied" else "A person skipped it."
+    if answer == "retry":
+        return None
+    return "A person says that it was applied." if answer == "applied" else "A person skipped it."
 
 
 async def _probed(probe: Probe) -> str | None:
@@ -151,6 +164,14 @@ def awaits_answer(frame: Frame, step: str) -> bool:
     """Is a person yet to say what became of this step?"""
     question = frame.state.asked_about.get(_doubt(frame, step))
     return question is not None and question.answer is None
+
+
+def was_applied(frame: Frame, step: str) -> bool:
+    """Has a person said that this step, which has no outcome, took effect?"""
+    question = (
+        frame.state.asked_about.get(_doubt(frame, step)) if step in frame.state.steps else None
+    )
+    return question is not None and question.answer == "applied"
 
 
 def _doubt(frame: Frame, step: str) -> str:

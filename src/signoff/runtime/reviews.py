@@ -106,11 +106,16 @@ async def review(
     if outcome.result == "ship":
         return Verdict(accepted=True, checked_by=[by])
     if outcome.result == "retry":
-        return Verdict(accepted=False, checked_by=[by], feedback=f"{reviewer} sent it back: {why}")
+        feedback = f"{reviewer} sent it back: {why}"
+        return Verdict(accepted=False, checked_by=[by], feedback=feedback, code="reviewer_rejected")
     if outcome.waived:  # another attempt would only start the reviewer again
         raise Refused("attempts_exhausted", f"{reviewer} gave no review: {outcome.reason}")
     if outcome.result != "escalate":
-        return Verdict(accepted=False, feedback=f"{reviewer} gave no review: {outcome.reason}")
+        return Verdict(
+            accepted=False,
+            feedback=f"{reviewer} gave no review: {outcome.reason}",
+            code="check_crashed",
+        )
     shown = clip(str(frame.journal.report(draft.hash).result), 1000)
     text = f"{reviewer} escalates the work of {draft.worker}: {why} Accept this result? {shown}"
     if people.ask(frame, outcome.id, "approval", text) == "deny":

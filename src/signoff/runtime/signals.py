@@ -3,15 +3,24 @@
 from collections.abc import Sequence
 
 from signoff.core.contract import StopReason
+from signoff.core.failures import Code, Limit
 
 
 class Signal(BaseException):
     """Not an Exception, so that a flow's or a worker's `except Exception` cannot swallow it."""
 
-    def __init__(self, stop_reason: StopReason, reason: str) -> None:
+    def __init__(
+        self,
+        stop_reason: StopReason,
+        reason: str,
+        code: Code | None = None,
+        limit: Limit | None = None,
+    ) -> None:
         super().__init__(reason)
         self.stop_reason: StopReason = stop_reason
         self.reason = reason
+        self.code: Code | None = code
+        self.limit = limit
 
 
 class Suspended(Signal):
@@ -32,8 +41,8 @@ class Halted(Suspended):
 class Misfit(Halted):
     """The flow asks for something other than what the ledger recorded, or for the impossible."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__("error", reason)
+    def __init__(self, reason: str, code: Code | None = None) -> None:
+        super().__init__("error", reason, code)
 
 
 class Stopped(Signal):

@@ -5,10 +5,12 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from signoff.core.budget import Spend, forfeit
-from signoff.core.errors import describe
+from signoff.core.errors import clip, describe
 from signoff.core.events import StepFinished, StepInterrupted, StepKind, StepStarted
+from signoff.core.failures import Code
 from signoff.core.hashing import storable
 from signoff.core.permits import UNLABELLED, Labels, in_order
+from signoff.models.base import ModelError
 from signoff.runtime import sharing, tracing
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Halted, Misfit, Signal, Waiting
@@ -18,7 +20,8 @@ def misfit(step: str, recorded: str, asked: str) -> Misfit:
     now = "it with other inputs" if recorded == asked else asked
     return Misfit(
         f"The team no longer fits this run: at {step} the ledger has {recorded}, and the team now "
-        f"asks for {now}. Undo the change and resume, or start a new run."
+        f"asks for {now}. Undo the change and resume, or start a new run.",
+        "team_changed",
     )
 
 
@@ -58,7 +61,7 @@ class Trying:
                 frame.journal.record(intent := await self._admitted())
                 await frame.journal.flush()
             if state.canceled or (frame.opened and state.tasks[frame.task].ended):
-                raise Halted("canceled", "A person stopped the run.")
+                raise Halted("canceled", "A person stopped the run.", "stop_requested")
             if span := tracing.of_step(frame, intent):
                 span.__enter__()
                 self._span = span
@@ -93,10 +96,20 @@ def finish(
 
 
 def interrupt(frame: Frame, step: str, why: BaseException, spent: Spend | None = None) -> None:
-    reason = why.reason if isinstance(why, Signal) else describe(why)
+    reason, code = _described(why)
     blocked = isinstance(why, Waiting)
-    frame.journal.record(StepInterrupted(step=step, reason=reason, spent=spent, blocked=blocked))
+    frame.journal.record(
+        StepInterrupted(step=step, reason=reason, code=code, spent=spent, blocked=blocked)
+    )
     tracing.interrupted(step, why)
+
+
+def _described(why: BaseException) -> tuple[str, Code | None]:
+    if isinstance(why, Signal):
+        return why.reason, why.code
+    if isinstance(why, ModelError):
+        return clip(str(why), 2000), "model_error"
+    return describe(why), None
 
 
 def note(

@@ -77,4 +77,5 @@ async def think(
         "error",
         f"The model {model.name} gave no usable {request.purpose} reply: {problem}. "
         "Resume to ask again, or resume with another --model.",
+        "unusable_reply",
     )

@@ -9,7 +9,7 @@ from signoff.core import permits
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import as_text
 from signoff.core.errors import describe
-from signoff.core.events import StepFinished, StepStarted
+from signoff.core.events import StepFinished, StepStarted, ToolCall
 from signoff.core.hashing import digest, storable
 from signoff.core.permits import UNLABELLED, exceeds
 from signoff.core.records import Step
@@ -29,6 +29,10 @@ CUT_OFF = (
 )
 
 
+class NothingDone(str):
+    """What a tool returns when it declines to act. Unlike an error, it leaves no doubt."""
+
+
 @dataclass(frozen=True, slots=True)
 class Called:
     source: str
@@ -36,6 +40,7 @@ class Called:
     value: Any = None
     error: str | None = None
     is_excerpt: bool = False
+    did_nothing: bool = False
 
 
 async def call(frame: Frame, key: str, tool: Tool, arguments: dict[str, Any]) -> Called:
@@ -46,7 +51,7 @@ async def call(frame: Frame, key: str, tool: Tool, arguments: dict[str, Any]) ->
         try:
             outcome = await _run(frame, step, tool, arguments, identity)
         except Refused as refusal:
-            if refusal.reason != people.APPLIED:
+            if not people.was_applied(frame, step):
                 return Called(step, error=f"{tool.name} was not run. {refusal.reason}")
             # What it gave is lost, so the person's word is the result that a report can cite.
             outcome = steps.finish(frame, step, {"value": refusal.reason})
@@ -68,7 +73,8 @@ async def _run(
     tool, was_cut_off = _as_granted(frame, tool), step in frame.state.steps
 
     def action() -> people.Action:
-        return people.Action(f"{tool.name}({as_text(arguments)})")
+        asked = ToolCall(name=tool.name, arguments=frame.journal.put(arguments))
+        return people.Action(f"{tool.name}({as_text(arguments)})", call=asked)
 
     if lack := secrets.lacking(lambda: arguments):
         raise Suspended("error", lack)
@@ -118,7 +124,8 @@ async def _run(
 async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]) -> object:
     try:
         value = await invoke(frame, partial(tool.python, **arguments), step)
-        marks = {"is_excerpt": True} if isinstance(value, Excerpt) else {}
+        kinds = {"is_excerpt": Excerpt, "did_nothing": NothingDone}
+        marks = {mark: True for mark, kind in kinds.items() if isinstance(value, kind)}
         return storable({"value": value} | marks)
     except Exception as error:
         return {"error": secrets.strike(describe(error))}
@@ -159,7 +166,8 @@ def _earlier_attempts_call(frame: Frame, tool: Tool) -> Step | None:
 def _warned(frame: Frame, action: Callable[[], people.Action], before: Step) -> people.Action:
     assert before.started.request, "a tool call's intent has its arguments"
     earlier = f"{before.started.name}({as_text(frame.journal.load(before.started.request))})"
-    return people.Action(f"{action().name}, although an earlier attempt called {earlier}")
+    now = action()
+    return now._replace(name=f"{now.name}, although an earlier attempt called {earlier}")
 
 
 def _check_not_a_retry(frame: Frame, step: str, tool: Tool, identity: str) -> None:

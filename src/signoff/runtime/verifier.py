@@ -13,6 +13,7 @@ from signoff.core import closure, evidence, result
 from signoff.core.contract import Brief, Checker, Image, Report
 from signoff.core.errors import describe
 from signoff.core.events import Verdict
+from signoff.core.failures import Failure
 from signoff.core.filed import Filed
 from signoff.core.records import Task
 from signoff.core.values import Snapshot
@@ -24,7 +25,7 @@ from signoff.runtime.judging import judge_work
 from signoff.runtime.looking import look
 from signoff.runtime.reviews import CheckCrashed, Delegate, review, run_check
 
-ModelCheck = Callable[[Frame, Brief, Filed], Awaitable[str | None]]
+ModelCheck = Callable[[Frame, Brief, Filed], Awaitable[Failure | None]]
 
 
 class Case(Struct, frozen=True):
@@ -82,16 +83,16 @@ async def verify_again(case: Case, delegate: Delegate) -> bool:
     ).accepted
 
 
-async def code_fault(case: Case) -> str | None:
-    """The feedback of the first check in code that rejects the report."""
+async def code_fault(case: Case) -> Failure | None:
+    """The failure of the first check in code that rejects the report."""
     return _own_fault(case) or (await _check_fault(case) if case.worker.checks else None)
 
 
-def _rejected(fault: str, by: Checker) -> Verdict:
-    return Verdict(accepted=False, checked_by=[by], feedback=fault)
+def _rejected(fault: Failure, by: Checker) -> Verdict:
+    return Verdict(accepted=False, checked_by=[by], feedback=fault.text, code=fault.code)
 
 
-def _own_fault(case: Case) -> str | None:
+def _own_fault(case: Case) -> Failure | None:
     return (
         _shape_fault(case)
         or (confirming.not_in_quote(case.filed) if _is_due(case, "in_quote") else None)
@@ -115,26 +116,25 @@ def _is_due(case: Case, built_in: str) -> bool:
     return built_in in case.worker.confirm and is_answer and not case.images
 
 
-def _shape_fault(case: Case) -> str | None:
+def _shape_fault(case: Case) -> Failure | None:
     if fault := evidence.empty_result(case.filed):
         return fault
     if case.typed and not case.filed.nothing_found:
         try:
             conform(case.typed, case.filed.result)
         except Exception as error:
-            return (
-                f"The result does not fit its type: {describe(error).removeprefix('ValueError: ')}"
-            )
+            why = describe(error).removeprefix("ValueError: ")
+            return Failure("wrong_shape", f"The result does not fit its type: {why}")
     return None
 
 
-def _evidence_fault(case: Case) -> str | None:
+def _evidence_fault(case: Case) -> Failure | None:
     state, task, filed = case.frame.state, case.task, case.filed
     found = _found(case)
     if filed.evidence and (fault := evidence.false_quote(filed, _given(case) | found, case.images)):
         return fault
     if gaps := closure.gaps(state, task.frame, ()):
-        return f"Work that it called for is open. {closure.explain(gaps)}"
+        return Failure("incomplete", f"Work that it called for is open. {closure.explain(gaps)}")
     if task.opened.purpose != "work":
         return None
     owed = [item for item in task.opened.items if item not in state.waivers]
@@ -145,41 +145,45 @@ def _evidence_fault(case: Case) -> str | None:
     return None if case.worker.checks else _support_fault(case, owed)
 
 
-async def _check_fault(case: Case) -> str | None:
+async def _check_fault(case: Case) -> Failure | None:
     for check in case.worker.checks:
         given = _as_reported(case), case.brief()
         try:
-            if fault := await run_check(case.frame, check, *given, timeout=case.worker.timeout):
-                return fault
+            if why := await run_check(case.frame, check, *given, timeout=case.worker.timeout):
+                return Failure("check_failed", why)
         except CheckCrashed as crash:
-            return str(crash)
+            return Failure("check_crashed", str(crash))
     return None
 
 
-def _absence_fault(case: Case, *, looked: bool) -> str | None:
+def _absence_fault(case: Case, *, looked: bool) -> Failure | None:
     opened, worker = case.task.opened, case.worker
     if not case.filed.read_whole:
-        return "It reports nothing found, but it did not get to read its sources whole."
+        why = "It reports nothing found, but it did not get to read its sources whole."
+        return Failure("not_searched", why)
     for name, item in case.items.items():
         if item.unread:
-            return (
+            return Failure(
+                "source_unread",
                 f"It reports nothing found, but {name} was not read whole: {item.unread} "
-                "Run the file through OCR, or waive it."
+                "Run the file through OCR, or waive it.",
             )
     was_given = opened.items or (opened.inputs and not (worker.tools or worker.calls))
     if not (looked or was_given or worker.checks):
-        return "It reports nothing found, but it had no source and no recorded tool call."
+        why = "It reports nothing found, but it had no source and no recorded tool call."
+        return Failure("not_searched", why)
     return None
 
 
-def _support_fault(case: Case, owed: list[str]) -> str | None:
+def _support_fault(case: Case, owed: list[str]) -> Failure | None:
     worker = case.worker
     if evidence.unquoted(case.filed, owed):
         excused = _vouched(case) | case.images.keys()
         if fault := evidence.unquoted(case.filed, [item for item in owed if item not in excused]):
             return fault
     if (worker.tools or worker.calls) and not (case.filed.evidence or case.images):
-        return "There is no evidence. Call a tool, and quote the result of that recorded call."
+        why = "There is no evidence. Call a tool, and quote the result of that recorded call."
+        return Failure("no_evidence", why)
     return None
 
 

@@ -8,11 +8,11 @@ from typing import Any, Literal
 from signoff.core import closure, result
 from signoff.core import events as e
 from signoff.core.details import Details, details
-from signoff.core.diagnosis import Explanation
 from signoff.core.errors import UsageError, suggest
 from signoff.core.result import Result
 from signoff.core.state import State, fold
 from signoff.core.tasks import ROOT
+from signoff.explain import Explanation, explain
 from signoff.runtime import elsewhere
 from signoff.runtime.coordinator import stopping_events
 from signoff.store import DEFAULT_LEDGER, Location, open_store
@@ -21,7 +21,6 @@ from signoff.store.contents import Contents
 from signoff.store.journal import POLL_SECONDS, row
 from signoff.teams import branches, copying, forking
 from signoff.teams.answers import answered, said
-from signoff.teams.explaining import explanation_of
 from signoff.teams.reading import result_of, state_of
 
 
@@ -50,7 +49,7 @@ class Ledger:
         """Why it fell short and what to change, with the events that show it."""
         with self._store() as store:
             # Asked before the run is read, or one that ends in between would seem to have died.
-            return explanation_of(store, run, driven=store.is_driven(run))
+            return explain(store, run, driven=store.is_driven(run))
 
     def is_driven(self, run: str) -> bool:
         """False for a `running` run means that its process has died."""

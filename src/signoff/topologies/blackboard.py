@@ -88,7 +88,8 @@ async def blackboard(ctx: Context) -> Outcome | None:
     board, most = Board(ctx), ctx.team.rounds or WAKE_UPS
     while due := {name: board.awake.pop(name) for name in board.due()}:
         if restless := [name for name in due if board.turns[name] == most]:
-            ctx.stop("stalled", f"The board is not quiet: {restless[0]} has woken {most} times.")
+            why = f"The board is not quiet: {restless[0]} has woken {most} times."
+            ctx.stop("stalled", why, code="never_finished")
         read = {title: entry.version for title, entry in board.entries.items()}
         outcomes = await ctx.gather([board.work(name, why) for name, why in due.items()])
         for (name, why), outcome in zip(due.items(), outcomes, strict=True):

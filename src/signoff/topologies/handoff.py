@@ -20,7 +20,8 @@ async def handoff(ctx: Context) -> Outcome | None:
     endings = await ctx.gather(_follow(ctx, key, items) for key, items in lots(ctx))
     for last, trouble in endings:
         if trouble and not last.waived:
-            ctx.stop(*trouble)
+            stop_reason, why = trouble
+            ctx.stop(stop_reason, why, code="handoff_loop" if stop_reason == "stalled" else None)
     return None if ctx.items else endings[0].last
 
 

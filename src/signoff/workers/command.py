@@ -33,20 +33,23 @@ async def work(assignment: Assignment) -> Filed:
     begin = partial(strays.begin, frame, frame.id)
     ran = await run_placed(worker, arguments, frame.workspace, stdin, begin)
     if ran.stopped:
-        return _failed(f"{program} did not finish. {ran.stopped}")
+        return Filed.failed("worker_crashed", f"{program} did not finish. {ran.stopped}")
     if not ran.ok:
-        return _failed(f"{program} exited with status {ran.status}: {_last_words(ran)}")
+        why = f"{program} exited with status {ran.status}: {_last_words(ran)}"
+        return Filed.failed("worker_crashed", why)
     if worker.format == "text":
         return _from_text(assignment, program, ran.stdout.strip())
     try:
         return filed(json.loads(well_formed_json(ran.stdout)))
     except ValueError:
-        return _failed(f"{program} printed no JSON report: {clip(ran.stdout)!r}")
+        return Filed.failed(
+            "wrong_shape", f"{program} printed no JSON report: {clip(ran.stdout)!r}"
+        )
 
 
 def _from_text(assignment: Assignment, program: str, text: str) -> Filed:
     if not text:
-        return _failed(f"{program} printed nothing.")
+        return Filed.failed("wrong_shape", f"{program} printed nothing.")
     if assignment.result:
         with suppress(ValueError):
             return Filed(result=json.loads(well_formed_json(text)))
@@ -63,7 +66,3 @@ def _from_text(assignment: Assignment, program: str, text: str) -> Filed:
 
 def _last_words(ran: ProcessResult) -> str:
     return " ".join(ran.ending(500).split())
-
-
-def _failed(reason: str) -> Filed:
-    return Filed(status="failed", reason=reason)

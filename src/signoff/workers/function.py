@@ -23,15 +23,15 @@ def filed(returned: Any) -> Filed:
     """Only a report's own fields are taken, so a worker cannot set what the runtime vouches for."""
     if not isinstance(returned, Report | dict):
         kind = type(returned).__name__
-        return Filed(
-            status="failed", reason=f"It gave a {kind}, not a Report or a dict of its fields."
+        return Filed.failed(
+            "wrong_shape", f"It gave a {kind}, not a Report or a dict of its fields."
         )
     if isinstance(returned, Report):  # which may have been changed since it was validated
         returned = report_fields(returned)
     try:
         report = Report.model_validate(returned)
     except ValidationError as error:
-        return Filed(status="failed", reason=f"The report has the wrong shape: {describe(error)}")
+        return Filed.failed("wrong_shape", f"The report has the wrong shape: {describe(error)}")
     said = vars(report)  # of a Report that nobody else has
     said["evidence"] = [e if e.where is None else replace(e, where=None) for e in report.evidence]
     if report.nothing_found:  # which needs no evidence, so no result may pass with it

@@ -156,7 +156,8 @@ class Project:
     async def _need(self, part: str, worker: str, **terms: Any) -> Outcome:
         outcome = await self._delegate(part, worker, **terms)
         if not outcome.accepted:
-            self.ctx.stop(outcome.stop_reason or "error", f"{worker} fell short: {outcome.reason}")
+            why = f"{worker} fell short: {outcome.reason}"
+            self.ctx.stop(outcome.stop_reason or "error", why, code="work_failed")
         return outcome
 
     async def _delegate(self, part: str, worker: str, **terms: Any) -> Outcome:

@@ -14,14 +14,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from signoff.core.contract import Item
-from signoff.core.errors import UsageError, clip
+from signoff.core.errors import UsageError, clip, lacks_extra
 from signoff.core.evidence import folded
 from signoff.core.hashing import content_hash, encode
 from signoff.inputs.discovery import Found, LeftOut, LinkBounds, base_of, files_matching
-from signoff.inputs.documents import NEEDS_EXTRA, read_document
+from signoff.inputs.documents import MissingExtra, read_document
 from signoff.inputs.files import identity_of, path_of, wanted
 from signoff.inputs.rows import read_rows
-from signoff.inputs.text import FileError, name_of, place_of, sha256_of
+from signoff.inputs.text import name_of, place_of, sha256_of
 from signoff.outputs.export import KINDS
 from signoff.outputs.files import rank_of_file
 from signoff.outputs.receipt.format import MOST_BYTES, Receipt, Source, Text, fingerprint
@@ -30,7 +30,6 @@ from signoff.store.secrets import PLACEHOLDER, STRUCK, Secrets, reveal, struck_o
 
 T = TypeVar("T")
 
-GONE = "The file is not there."
 _CHANGED = "It has changed."
 _OPENS = "The run could not open it, and never saw what it holds now."
 _SAME_FILE = " The file is unchanged, so its converter now reads it differently."
@@ -221,10 +220,13 @@ class SourceCheck:
             # The kernel's files claim to be empty, and some of them never end.
             return reader(path, self._receipt.encoding) if status.st_size else if_empty
         except (FileNotFoundError, NotADirectoryError, ValueError):
-            return fault("source", name, GONE)
-        except (OSError, UsageError) as error:
-            if isinstance(error, FileError) and error.reason.startswith(NEEDS_EXTRA):
-                return fault("source", name, f"It was not checked: {NEEDS_EXTRA}")
+            return Fault(
+                check="source", subject=name, problem="The file is not there.", missing=True
+            )
+        except MissingExtra:
+            why = f"It was not checked: this format {lacks_extra('documents')}"
+            return fault("source", name, why)
+        except (OSError, UsageError):
             return fault("source", name, "It can no longer be read as the run read it.")
 
 

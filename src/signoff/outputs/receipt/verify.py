@@ -28,6 +28,8 @@ class Fault(Record):
     check: Check
     subject: str
     problem: str
+    missing: bool = False
+    """The source's file was not found."""
 
 
 class Checked(Record):

@@ -13,8 +13,8 @@ from pydantic import Base64Bytes, Field
 from starlette.concurrency import run_in_threadpool
 
 from signoff.core.budget import Budget
-from signoff.core.diagnosis import Explanation
 from signoff.core.errors import UsageError
+from signoff.explain import Explanation
 from signoff.inputs.files import Upload as UploadedFile
 from signoff.server.dashboard import history, plans, questions, reports, runs, tasks, timeline
 from signoff.server.dashboard.routing import NO_QUERY, App, JsonRoute, LastEventId, RunId

@@ -1,13 +1,10 @@
 """A run's open questions, each with the exact action that it is about."""
 
-import json
-import re
 from typing import Any
 
 from signoff.core import closure
 from signoff.core.contract import as_text
 from signoff.core.events import QuestionAsked, QuestionKind
-from signoff.core.hashing import digest
 from signoff.core.records import Task
 from signoff.core.result import artifact
 from signoff.server.dashboard.schemas import AsOf, Page, Paging, Schema, page
@@ -75,22 +72,9 @@ def _action(fold: Fold, asked: QuestionAsked, task: Task | None) -> Action | Non
         return _dispatch(fold, task) if step and task else None
     if task and asked.about == f"{task.id} {task.opened.work}":
         return _dispatch(fold, task)
-    return _call(asked) if asked.kind == "approval" else None
-
-
-def _call(asked: QuestionAsked) -> Action | None:
-    """Read the tool call that awaits approval from the question's text.
-
-    A worker can write such a text too, so the call must match the digest that the approval is for.
-    """
-    if not (found := re.match(r"Allow (\S+?)\((?=\{)", asked.text)):
-        return None
-    try:
-        arguments, _ = json.JSONDecoder().raw_decode(asked.text, found.end())
-    except (ValueError, RecursionError):
-        return None
-    is_bound = asked.about.endswith(f" {found[1]} {digest(sorted(arguments.items()))}")
-    return Action(name=found[1], arguments=arguments) if is_bound else None
+    if call := asked.call:
+        return Action(name=call.name, arguments=fold.load(call.arguments))
+    return None
 
 
 def _dispatch(fold: Fold, task: Task) -> Action:

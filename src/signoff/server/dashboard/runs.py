@@ -55,6 +55,8 @@ class Run(Schema):
     """Only a list has `unreadable`. `reason` then says why, and the other fields are empty."""
     stop_reason: StopReason | None = None
     reason: str | None = None
+    queued: bool = False
+    """A server has received it, and has not started it yet."""
     driven: bool = False
     """A live process holds its lease."""
     needs: Need | None = None
@@ -206,13 +208,15 @@ def load_item(fold: Fold, name: str) -> Item:
 def _recorded(fold: Fold) -> Run:
     """The fields that depend only on the events, and so can be cached."""
     state = fold.state
+    queued = state.origin.caller is not None and fold.seq == 1
     return Run(
         run=fold.run,
         goal=state.started.goal,
         team=team_name(state.origin),
         status=result.status(state),
         stop_reason=state.stopped.stop_reason if state.stopped else None,
-        reason=_QUEUED if state.origin.caller and fold.seq == 1 else result.stated_reason(state),
+        reason=_QUEUED if queued else result.stated_reason(state),
+        queued=queued,
         needs=need(state),
         final=is_final(state),
         items=_counts(fold),
@@ -238,15 +242,11 @@ def _with_lease(run: Run, driven: bool) -> Run:
         since = max(0.0, time.time() - run.updated) if run.updated else 0.0
         spent = replace(run.spent, seconds=round(run.spent.seconds + since, 3))
         return run.model_copy(update={"driven": True, "spent": spent})
-    if _is_queued(run):
+    if run.queued:
         return run
     if run.queue:
         return run.model_copy(update={"reason": run.reason or result.no_worker([run.queue])})
     return run.model_copy(update={"needs": run.needs or "resume"})
-
-
-def _is_queued(run: Run) -> bool:
-    return run.reason == _QUEUED
 
 
 def _with_short_goals(some: Sequence[Run]) -> list[Run]:

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager, closing, suppress
 from functools import lru_cache
 from typing import Self
 
-from signoff.core.diagnosis import Explanation
 from signoff.core.errors import SignoffError
+from signoff.explain import Explanation, explain
 from signoff.server.dashboard.reports import Totals
 from signoff.server.dashboard.runs import RunList
 from signoff.server.host import Host
@@ -15,7 +15,6 @@ from signoff.server.run_cache import MAX_FOLDS, RunCache
 from signoff.server.scheduler import Scheduler
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Store
-from signoff.teams.explaining import explanation_of
 from signoff.teams.ledger import Ledger
 from signoff.teams.running import ResumeOptions
 
@@ -53,7 +52,7 @@ class AppState:
         return self._explained(run, seq, head, driven)
 
     def _explain(self, run: str, seq: int, _head: str, driven: bool) -> Explanation:
-        return explanation_of(self.cache.store, run, seq, driven=driven)
+        return explain(self.cache.store, run, seq, driven=driven)
 
     async def _warm_cache(self) -> None:
         """Summarize the runs in the background, so that the first listing is fast."""

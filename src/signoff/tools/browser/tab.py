@@ -15,6 +15,7 @@ from playwright.async_api import BrowserContext, ElementHandle, Error, Frame, Pa
 
 from signoff.core.errors import clip, suggest
 from signoff.roster.tool import Excerpt
+from signoff.runtime.tool_calls import NothingDone
 from signoff.tools import http
 from signoff.tools.browser.chromium import Chromium, Proxy
 from signoff.tools.http import Allowance, WebError, permitted_addresses
@@ -25,7 +26,6 @@ _QUIET_SECONDS = 0.15
 _MAX_POLLS = 33
 """Times `_QUIET_SECONDS`, for a page whose requests never end."""
 _NO_PAGE = "No page is open. Pages are gone when a run is resumed. Call open_page."
-_NOTHING_DONE = "Nothing was done."
 _REOPENED = "The run was resumed, so the page was first opened again. It read as before."
 
 MAX_CONTROLS = 500
@@ -119,8 +119,6 @@ class Tab:
         return await self._act(name, fill)
 
     def witness(self, tool: str, arguments: dict[str, Any], result: str | None) -> None:
-        if result and result.startswith(_NOTHING_DONE):
-            return
         self._seen_last = result or self._seen_last
         if tool != "read_page":
             self._untouched = arguments.get("url") if result else None
@@ -158,13 +156,13 @@ class Tab:
             with suppress(WebError):
                 await self.open_page(lost)
         if not self._page:
-            return f"{_NOTHING_DONE} {_NO_PAGE}"
+            return _declined(_NO_PAGE)
         if self._read_last != self._seen_last:
-            return f"{_NOTHING_DONE} The page is not as you last saw it. Call read_page."
+            return _declined("The page is not as you last saw it. Call read_page.")
         alike = (one for known, one in self._controls.items() if known.lower() == name.lower())
         if not (control := self._controls.get(name) or next(alike, None)):
             hint = suggest(name, self._controls)
-            return f"{_NOTHING_DONE} Nothing on the page has that name. {hint}"
+            return _declined(f"Nothing on the page has that name. {hint}")
         await self._after(partial(action, control))
         self._read_last = _paragraphs(self._read_last, _REOPENED if lost else "")
         return self._read_last
@@ -270,3 +268,7 @@ async def _read_frame(frame: Frame, controls: dict[str, Control]) -> str:
     if len(text.encode("utf-16-le", "surrogatepass")) // 2 > MAX_CHARACTERS:
         return Excerpt(f"{shown}\n[The rest is over the limit, and was cut.]")
     return shown
+
+
+def _declined(why: str) -> NothingDone:
+    return NothingDone(f"Nothing was done. {why}")

@@ -11,6 +11,7 @@ from itertools import count
 
 from signoff.core.contract import StopReason
 from signoff.core.errors import clip, listed
+from signoff.core.failures import Code
 from signoff.runtime.context import Context, News
 from signoff.topologies.rosters import the_goal
 from signoff.topologies.supervisor import forms
@@ -48,13 +49,14 @@ class Supervisor:
             if await self.pursue():
                 return
             await self.jobs.drain()
-            why = f"It made no headway with {plans} plan{'s' * (plans > 1)}. {self.what_is_open()}"
             if not self.agenda.workers:
                 self.give_up(
-                    "attempts_exhausted", f"Every worker keeps failing. {self.what_is_open()}"
+                    "attempts_exhausted",
+                    f"Every worker keeps failing. {self.what_is_open()}",
+                    "work_failed",
                 )
             elif plans > self.ctx.team.replans:
-                self.give_up("stalled", why.strip())
+                self.stall(f"It made no headway with {plans} plan{'s' * (plans > 1)}.")
             self.notice += " The plan has stalled. Make a new one that avoids what went wrong."
 
     async def plan(self) -> None:
@@ -102,9 +104,7 @@ class Supervisor:
     async def review(self) -> Round:
         ctx, agenda = self.ctx, self.agenda
         if ctx.team.rounds and self.rounds and self.rounds % ctx.team.rounds == 0:
-            self.give_up(
-                "stalled", f"It has had {self.rounds} rounds. {self.what_is_open()}".strip()
-            )
+            self.stall(f"It has had {self.rounds} rounds.")
         self.rounds += 1
 
         prompt = self.prompt()
@@ -188,9 +188,15 @@ class Supervisor:
         self.notice = f"The user denied this plan, so heed their note:\n{clip(text, 2000)}"
         return False
 
-    def give_up(self, stop_reason: StopReason, reason: str) -> None:
+    def stall(self, why: str) -> None:
+        if still_open := self.what_is_open():
+            self.give_up("stalled", f"{why} {still_open}")
+        else:
+            self.give_up("stalled", why, "never_finished")
+
+    def give_up(self, stop_reason: StopReason, reason: str, code: Code | None = None) -> None:
         """Returns only on a resume after a person has left a note or a waiver."""
-        self.ctx.stop_unless_news(self.key("reprieve"), self.news, stop_reason, reason)
+        self.ctx.stop_unless_news(self.key("reprieve"), self.news, stop_reason, reason, code=code)
         self.agenda.strikes.clear()
 
     def key(self, name: str) -> str:

@@ -3,7 +3,6 @@
 import asyncio
 
 from signoff.core.budget import Spend
-from signoff.core.errors import ONCE_MENDED
 from signoff.core.filed import Filed
 from signoff.models.threads import in_thread
 from signoff.programs.a2a import ASKING, ENDED, Declined, Outage, RemoteTask
@@ -32,7 +31,8 @@ async def work(assignment: Assignment) -> Filed:
         raise Suspended(
             "error",
             f"{assignment.seat.account} cannot reach its agent at {remote.url}. {error}. "
-            f"{kept}{ONCE_MENDED}",
+            f"{kept}Resume once that is fixed.",
+            "outage",
         ) from None
     finally:
         if not (link.may_have_sent or noted(frame, HANDLE)):

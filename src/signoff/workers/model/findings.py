@@ -33,7 +33,7 @@ def traced(filed: Filed, inputs: Sequence[Artifact]) -> Filed:
         return filed
     text = as_text(filed.result)
     if filed.nothing_found or not text.strip():
-        return Filed(status="failed", reason="The answer is empty, though there are findings.")
+        return Filed.failed("wrong_shape", "The answer is empty, though there are findings.")
     rivals, answer = _rivals(alike), folded(text)
     contested = {words for group in rivals for words in group}
     prose = _CITATION.sub(" ", answer)

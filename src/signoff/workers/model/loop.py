@@ -112,6 +112,7 @@ async def converse(assignment: Assignment, given: Sequence[Source], prefix: str)
             except ValueError as error:
                 if (unusable := unusable + 1) == thinking.TRIES or turn == worker.max_turns:
                     reason = f"The model gave no usable report: {thinking.fault(error)}."
-                    return Filed(status="failed", reason=reason)
+                    is_cut_off = reply.finish == "length"
+                    return Filed.failed("reply_cut_off" if is_cut_off else "wrong_shape", reason)
                 history.exchanges.append(thinking.correction(reply, error))
-    return Filed(status="failed", reason=f"It gave no report within max_turns: {worker.max_turns}.")
+    return Filed.failed("max_turns", f"It gave no report within max_turns: {worker.max_turns}.")

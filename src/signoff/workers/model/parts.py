@@ -42,11 +42,11 @@ async def _read(
         leaves += sources
         return _naming_the_part(assignment, filed, sources)
     if assignment.seat.worker.format == "text":
-        return Filed(status="failed", reason=TOO_LONG)  # half of a file is nothing to rewrite
+        return Filed.failed("context_overflow", TOO_LONG)  # half of a file is nothing to rewrite
     if not assignment.seat.worker.is_harmless:
-        return Filed(status="failed", reason=f"{TOO_LONG} {NOT_SPLIT}")
+        return Filed.failed("context_overflow", f"{TOO_LONG} {NOT_SPLIT}")
     if not (halves := _halves(sources)):
-        return _naming_the_part(assignment, Filed(status="failed", reason=TOO_LONG), sources)
+        return _naming_the_part(assignment, Filed.failed("context_overflow", TOO_LONG), sources)
     reports = []
     for name, half in zip("ab", halves, strict=True):
         reports.append(await _read(assignment, half, f"{prefix}{name}.", leaves))
@@ -116,8 +116,8 @@ async def _merged(assignment: Assignment, reports: list[Filed], prefix: str) -> 
             Source(f"part-{n}", _summary(r), "input", f"of part {n}")
             for n, r in enumerate(found, 1)
         ]
-        merged = await converse(merging, inputs, f"{prefix}merge.") or Filed(
-            status="failed", reason=f"What its parts gave cannot be merged. {TOO_LONG}"
+        merged = await converse(merging, inputs, f"{prefix}merge.") or Filed.failed(
+            "context_overflow", f"What its parts gave cannot be merged. {TOO_LONG}"
         )
         if merged.nothing_found:
             return Filed(status="failed", reason="Its parts had results, which the model dropped.")

@@ -130,7 +130,7 @@ class Toolbox:
         if tool is None:
             return await self._send(key, call.name, errand, replaces)
         called = await tool_calls.call(self._frame, key, tool, arguments)
-        if isinstance(tool, Supplied) and tool.witness:
+        if isinstance(tool, Supplied) and tool.witness and not called.did_nothing:
             tool.witness(tool.name, arguments, called.value)
         if called.error is not None:
             return _Done(called.error)

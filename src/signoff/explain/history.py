@@ -1,4 +1,4 @@
-"""A run's fold, together with the numbers of the events that made it."""
+"""A run's state, together with the numbers of the events that made it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from signoff.core.values import Values
 E = TypeVar("E", bound=e.Event)
 
 
-class Ruling(NamedTuple):
+class Attempt(NamedTuple):
     """A verdict on one attempt."""
 
     seq: int
@@ -23,18 +23,18 @@ class Ruling(NamedTuple):
     report: e.Hash | None
 
 
-class Trail:
+class History:
     def __init__(self, entries: Sequence[e.Entry], values: Values) -> None:
         self.entries, self.values = entries, values
         self.state = fold(entries)
         self.status = result.status(self.state)
         self.finished = {event.step: seq for seq, event in self.each(e.StepFinished)}
-        self.rulings: dict[str, list[Ruling]] = defaultdict(list)
+        self.attempts: dict[str, list[Attempt]] = defaultdict(list)
         for seq, event in self.each(e.AttemptJudged):
-            earlier = self.rulings[event.task]
+            earlier = self.attempts[event.task]
             step = self.state.steps.get(attempt_id(event.task, len(earlier) + 1))
             report = step.finished.value if step and step.finished else None
-            earlier.append(Ruling(seq, event, self.state.tasks[event.task], report))
+            earlier.append(Attempt(seq, event, self.state.tasks[event.task], report))
 
     def each(self, kind: type[E]) -> Iterator[tuple[int, E]]:
         return ((one.seq, one.event) for one in self.entries if isinstance(one.event, kind))
@@ -56,7 +56,7 @@ class Trail:
         )
 
     def is_owed(self, task: Task) -> bool:
-        """The run cannot be signed off for want of it."""
+        """The run cannot be signed off without it."""
         return (
             self.status != "complete"
             and self.stands(task)

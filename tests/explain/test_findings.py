@@ -2,9 +2,12 @@
 
 import asyncio
 import json
+import shlex
 from itertools import count, repeat
 
 import pytest
+from compatibility.fixtures import FIXTURES
+from compatibility.scenarios import RUN
 
 import signoff
 from signoff import Ledger, Team, Tool, Worker
@@ -126,7 +129,7 @@ def test_a_reviewer_that_gave_no_verdict():
     assert "check_crashed" in names(explained(Team(topology="fanout", workers=workers), items(1)))
 
 
-def test_a_fault_that_a_retry_mended_is_no_cause():
+def test_a_fault_that_a_retry_fixed_is_no_cause():
     said = explained(fanout(safe(lambda b: (lying if b.attempt == 1 else honest)(b))), items(1))
     assert [(one.mast, one.cause) for one in said.findings] == [("FM-1.1", False)]
     assert said.next is None
@@ -482,7 +485,70 @@ def test_code_that_crashes_or_stops_the_run():
     assert names(explained(fanout(safe(honest), accept=[broken]), items(1))) == ["check_crashed"]
 
 
+# Codes, not wording
+
+
+def test_a_worker_with_a_space_in_its_name_gets_the_advice_for_its_own_budget():
+    workers = {"lease reader": safe(honest, budget={"dispatches": 1})}
+    said = explained(Team(topology="fanout", workers=workers), items(2))
+    assert said.findings[0].name == "budget"
+    assert "Raise `dispatches` above 1 in that worker's `budget`" in said.findings[0].change
+
+
+def test_a_users_check_that_sounds_like_one_of_ours_is_still_the_users():
+    def signed(report, brief):
+        raise AssertionError("There is no evidence that the lease was signed.")
+
+    said = explained(fanout(checked(honest, checks=[signed])), items(1))
+    assert names(said) == ["check_failed"]
+
+
+@pytest.mark.parametrize("reason", ["It timed out after lunch.", "Handed to legal.", "KeyError: 3"])
+def test_a_worker_that_gives_up_in_our_words_has_only_given_up(reason):
+    work = safe(lambda _: {"status": "failed", "reason": reason}, attempts=1)
+    assert names(explained(fanout(work), items(1))) == ["worker_gave_up"]
+
+
+def test_a_flow_that_stops_in_our_words_has_only_stopped():
+    async def flow(ctx):
+        ctx.stop("error", "The team no longer fits in the van.")
+
+    assert names(explained(Team(topology=flow, workers={"reader": safe(honest)}))) == ["stopped"]
+
+
+def test_a_rejection_of_format_1_is_shown_unclassified():
+    (old,) = (one for one in FIXTURES if str(one) == "format-1/partial")
+    ledger = Ledger(old.load_sqlite("old.db"))
+    said = ledger.explain(RUN)
+    assert [one.name for one in said.findings if one.cause] == ["not_accepted"]
+    by_number = {entry.seq: entry.event for entry in ledger.events(RUN)}
+    texts = [by_number[number].verdict.feedback for number in said.findings[0].events]
+    assert any(text in said.findings[0].facts for text in texts)
+    assert f"signoff waive {RUN} --ledger old.db" in said.next
+
+
+def test_a_run_of_format_1_whose_gaps_are_waived_waits_for_a_resume():
+    (old,) = (one for one in FIXTURES if str(one) == "format-1/partial")
+    ledger = Ledger(old.load_sqlite("old.db"))
+    for item in ledger.result(RUN).items:
+        if item.status != "accepted":
+            ledger.waive(RUN, item.id, "Not needed.")
+    assert ledger.result(RUN).reason == "All that it lacked is waived, and it waits to be resumed."
+
+
 # The command
+
+
+def test_a_suggested_command_finds_the_run_in_its_own_ledger():
+    team, ledger = fanout(safe(honest)), "my runs.db"
+    signoff.run("Go.", items(2), team=team, id="r", ledger=ledger, budget={"dispatches": 1})
+    (finding,) = Ledger(ledger).explain("r").findings
+    assert "`signoff resume r --ledger 'my runs.db' --budget dispatches=N`" in finding.change
+
+    signoff.run("Go.", items(1), team=fanout(safe(lying)), id="s", ledger=ledger)
+    _, *waive = shlex.split(Ledger(ledger).explain("s").next.split("`")[1])
+    assert cli(*waive).returncode == 0
+    assert names(Ledger(ledger).explain("s"))[0] == "awaits_resume"
 
 
 def test_the_command_prints_text_as_text_and_json():

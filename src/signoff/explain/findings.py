@@ -1,4 +1,4 @@
-"""What a diagnosis says, and how any number of signs becomes a few findings."""
+"""What an explanation says, and how many occurrences become a few findings."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -51,8 +51,11 @@ class Explanation(Record):
 
 
 @dataclass(frozen=True, slots=True)
-class Kind:
-    """Signs of one kind make one finding. The sentences may use {who} and {run}."""
+class Problem:
+    """Something that can go wrong, and its fix. Its occurrences make one finding.
+
+    The sentences may use {who} and {run}.
+    """
 
     name: str
     what: str
@@ -60,8 +63,8 @@ class Kind:
 
 
 @dataclass(frozen=True, slots=True)
-class Sign:
-    kind: Kind
+class Occurrence:
+    problem: Problem
     events: Sequence[int]
     said: str = ""
     """The record's own words."""
@@ -75,41 +78,41 @@ def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
-def grouped(run: str, signs: Iterable[Sign]) -> list[Finding]:
-    """Causes first, and otherwise in the order in which each kind first comes."""
-    kinds: dict[Kind, list[Sign]] = defaultdict(list)
-    for sign in sorted(signs, key=lambda sign: not sign.cause):
-        kinds[sign.kind].append(sign)
-    return [_finding(run, kind, alike) for kind, alike in kinds.items()]
+def grouped(run: str, found: Iterable[Occurrence]) -> list[Finding]:
+    """Causes first, and otherwise in the order in which each problem first comes."""
+    problems: dict[Problem, list[Occurrence]] = defaultdict(list)
+    for one in sorted(found, key=lambda one: not one.cause):
+        problems[one.problem].append(one)
+    return [_finding(run, problem, alike) for problem, alike in problems.items()]
 
 
-def _finding(run: str, kind: Kind, signs: list[Sign]) -> Finding:
-    workers = dict.fromkeys(sign.task.opened.worker for sign in signs if sign.task)
+def _finding(run: str, problem: Problem, found: list[Occurrence]) -> Finding:
+    workers = dict.fromkeys(one.task.opened.worker for one in found if one.task)
     words = {"who": listed(workers, 3) or "the team", "run": run}
-    events = list(dict.fromkeys(number for sign in signs for number in sign.events))
+    events = list(dict.fromkeys(number for one in found for number in one.events))
     return Finding(
-        name=kind.name,
-        mast=MAST.get(kind.name),
-        cause=signs[0].cause,
-        facts=_facts(kind.what.format(**words), signs),
-        change=kind.change.format(**words),
-        count=len(signs),
+        name=problem.name,
+        mast=MAST.get(problem.name),
+        cause=found[0].cause,
+        facts=_facts(problem.what.format(**words), found),
+        change=problem.change.format(**words),
+        count=len(found),
         events=sorted(events[:MOST_EVENTS]),
     )
 
 
-def _facts(what: str, signs: list[Sign]) -> str:
-    everywhere = _places(signs)
-    costly = _places(sign for sign in signs if sign.cause)
-    facts = what + f", {len(signs):,} times" * (len(signs) > 1)
+def _facts(what: str, found: list[Occurrence]) -> str:
+    everywhere = _places(found)
+    costly = _places(one for one in found if one.cause)
+    facts = what + f", {len(found):,} times" * (len(found) > 1)
     facts += f" ({listed(everywhere, 3)})." if everywhere else "."
     if 0 < len(costly) < len(everywhere):
         facts += f" It still stands in the way of {listed(costly, 3)}."
-    if said := clip(signs[0].said, 300):
-        facts += f" {'For one' if len(signs) > 1 else 'The record'}: {said}"
+    if said := clip(found[0].said, 300):
+        facts += f" {'For one' if len(found) > 1 else 'The record'}: {said}"
     return facts
 
 
-def _places(signs: Iterable[Sign]) -> list[str]:
-    names = ((s.task.opened.items or [s.task.id]) if s.task else s.items for s in signs)
+def _places(found: Iterable[Occurrence]) -> list[str]:
+    names = ((s.task.opened.items or [s.task.id]) if s.task else s.items for s in found)
     return [clip(name, 80) for name in dict.fromkeys(name for some in names for name in some)]

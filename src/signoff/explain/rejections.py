@@ -1,0 +1,165 @@
+"""Why attempts were not accepted, by the code of each verdict."""
+
+from collections.abc import Iterator
+
+from signoff.core import events as e
+from signoff.core.failures import Code
+from signoff.core.filed import Filed
+from signoff.explain import stops
+from signoff.explain.findings import Occurrence, Problem
+from signoff.explain.history import Attempt, History
+
+STRONGER = "A model worker may need a stronger `model`, or `escalate` for its retries."
+DISOBEYED = "disobey_task_specification"
+
+FALSE_QUOTE = Problem(
+    DISOBEYED,
+    "{who} gave a quote that is not in its source",
+    "Have {who} copy its quotes word for word. A model can only pick true ones with "
+    "`--small-model --model-mode schema`.",
+)
+WRONG_SHAPE = Problem(
+    DISOBEYED,
+    "{who} gave a report of the wrong shape",
+    "Say in the `job` of {who} what to give, or loosen its `result` type. A model is held to the "
+    "shape with `--model-mode schema`.",
+)
+UNSUPPORTED = Problem(
+    DISOBEYED,
+    "{who} gave a result with no evidence",
+    "Have {who} quote each item or tool result in `evidence`. If its work has nothing to quote, "
+    "give it `checks`, which take the place of quotes.",
+)
+UNFINISHED = Problem(
+    "premature_termination",
+    "{who} reported that it was done, with some of its work left out",
+    f"Give {{who}} less to do in one task. {STRONGER}",
+)
+UNSEARCHED = Problem(
+    "premature_termination",
+    "{who} reported nothing found, without having looked at all that it could",
+    f"Tell {{who}} in its `job` where to look, and to read to the end. {STRONGER}",
+)
+PART_UNREAD = Problem(
+    "unreadable_file",
+    "{who} found nothing in a file of which a part cannot be read",
+    "Run the file through OCR.",
+)
+ENDLESS = Problem(
+    "unaware_of_termination_conditions",
+    "{who} kept calling tools, and never reported",
+    "Say in the `job` of {who} when to stop. If the work needs more calls, raise its `max_turns`.",
+)
+TIMED_OUT = Problem("timeout", "{who} ran out of time", "Raise the `timeout` of {who}.")
+TOO_LONG = Problem(
+    "context_overflow",
+    "{who} was given more than its model can read",
+    "Give {who} a `model` with a larger window, or split the input.",
+)
+CUT_OFF = Problem(
+    "reply_cut_off",
+    "The replies of {who} were cut off",
+    "Raise `max_tokens` under the `model` of {who}, or ask for less in its `job`.",
+)
+CHECK_CRASHED = Problem(
+    "check_crashed",
+    "A check of {who} gave no verdict",
+    "Fix that entry in the `checks` of {who}, or its `reviewer`. A check rejects by returning "
+    "False or by failing an `assert`.",
+)
+CRASHED = Problem("worker_crashed", "{who} crashed", "Fix the `python` or the `command` of {who}.")
+GAVE_UP = Problem(
+    "worker_gave_up",
+    "{who} reported that it could not finish",
+    "Give {who} what it says that it lacks, in its `job`, its `tools` or the items.",
+)
+FAILED_CHECK = Problem(
+    "check_failed",
+    "A check in code rejected the work of {who}",
+    f"Say in the `job` of {{who}} what its `checks` want, or raise its `attempts`. {STRONGER}",
+)
+JUDGED_SHORT = Problem(
+    "review_failed",
+    "A judge or a reviewer rejected the work of {who}",
+    "If the objection is right, answer it in the `job` of {who}. If not, set another "
+    "`judge_model`, or change the `reviewer`.",
+)
+UNCONFIRMED = Problem(
+    "not_confirmed",
+    "An answer of {who} could not be confirmed from its quote",
+    "Use a stronger `--model`. If the answer is not meant to be words of the source, as a summary "
+    "is not, give a team file in which {who} has no `confirm`.",
+)
+NOT_RETRIED = Problem(
+    "unsafe_not_retried",
+    "{who} got no second try, since it may have changed something",
+    "If {who} changes nothing, set `effects: none` on it or on its tools. If doing the work twice "
+    "is harmless, set `effects: idempotent`.",
+)
+NO_IMAGES = Problem(
+    "unreadable_file",
+    "The model of {who} does not take images",
+    "Use a `--model` that does, or give the text instead.",
+)
+CALLED_OFF = Problem(
+    "called_off",
+    "The work of {who} was ended before it had a verdict",
+    "If a `quorum` ended the wait, raise it or remove it.",
+)
+UNCLASSIFIED = Problem(
+    "not_accepted", "The work of {who} was not accepted", "Fix what it names, and run again."
+)
+
+_BY_CODE: dict[Code | None, Problem] = {
+    "worker_crashed": CRASHED,
+    "worker_gave_up": GAVE_UP,
+    "timed_out": TIMED_OUT,
+    "max_turns": ENDLESS,
+    "context_overflow": TOO_LONG,
+    "reply_cut_off": CUT_OFF,
+    "wrong_shape": WRONG_SHAPE,
+    "false_quote": FALSE_QUOTE,
+    "no_evidence": UNSUPPORTED,
+    "incomplete": UNFINISHED,
+    "not_searched": UNSEARCHED,
+    "source_unread": PART_UNREAD,
+    "not_confirmed": UNCONFIRMED,
+    "check_failed": FAILED_CHECK,
+    "check_crashed": CHECK_CRASHED,
+    "judge_rejected": JUDGED_SHORT,
+    "reviewer_rejected": JUDGED_SHORT,
+    "unsafe_repeat": NOT_RETRIED,
+    "images_unsupported": NO_IMAGES,
+}
+
+
+def find(history: History) -> Iterator[Occurrence]:
+    for attempts in history.attempts.values():
+        for attempt in attempts:
+            yield from _of_attempt(history, attempt)
+    for seq, ended in history.each(e.TaskEnded):
+        task = history.state.tasks[ended.task]
+        owed = history.is_owed(task)
+        if problem := _BY_CODE.get(ended.code):
+            yield Occurrence(problem, [seq], ended.reason, task, cause=owed)
+        elif ended.state == "canceled" and owed and not history.state.canceled:
+            yield Occurrence(CALLED_OFF, [seq], ended.reason, task, cause=True)
+
+
+def _of_attempt(history: History, attempt: Attempt) -> Iterator[Occurrence]:
+    seq, event, task, report = attempt
+    verdict = event.verdict
+    if verdict.accepted or "person" in verdict.checked_by:
+        return
+    filed = history.values.report(report) if report else Filed()
+    if filed.handoff and not verdict.checked_by:
+        return
+    if filed.stop_reason:
+        problem = stops.of_team(filed.stop_reason, verdict.code)
+    else:
+        problem = _BY_CODE.get(verdict.code, UNCLASSIFIED)
+    cause = event.stop_reason is not None and history.is_owed(task)
+    if problem:
+        yield Occurrence(problem, [seq], verdict.feedback, task, cause=cause)
+    if verdict.not_retried:
+        yield Occurrence(NOT_RETRIED, [seq], task=task, cause=cause)

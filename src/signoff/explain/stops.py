@@ -1,0 +1,195 @@
+"""What stopped the run, where that was not the work itself: limits, outages, files and people."""
+
+from collections.abc import Iterator
+
+from signoff.core import closure
+from signoff.core import events as e
+from signoff.core.contract import StopReason
+from signoff.core.failures import Code, Limit
+from signoff.core.state import State
+from signoff.core.tasks import ROOT
+from signoff.explain.findings import Occurrence, Problem
+from signoff.explain.history import History
+
+RESUME = "`signoff resume {run}`"
+
+OUTAGE = Problem(
+    "outage",
+    "A model or a remote agent gave no reply",
+    f"Once it is back: {RESUME}. To use another model, add `--model NAME`. To ride out the next "
+    "outage, give the model a `fallback`.",
+)
+UNUSABLE = Problem(
+    "disobey_task_specification",
+    "The model that leads or judges gave no reply of the shape that was asked for",
+    "`signoff resume {run} --model-mode schema`, or with a stronger `--model`.",
+)
+ROOT_CHECK_CRASHED = Problem(
+    "check_crashed", "A root check crashed", f"Fix that entry in `accept`, then {RESUME}."
+)
+FLOW_CRASHED = Problem(
+    "flow_crashed", "The flow of {who} raised", f"Fix the `topology` or `route`, then {RESUME}."
+)
+TEAM_CHANGED = Problem("team_changed", "The team was changed", f"Undo the change, then {RESUME}.")
+NEVER_DONE = Problem(
+    "unaware_of_termination_conditions",
+    "The team went on working, though none of its work was open",
+    "Say in the goal when the work is done. A supervisor can still be told: "
+    f'`signoff note {{run}} "TEXT"`, then {RESUME}. If it needs longer, raise `rounds`.',
+)
+PASSED_AROUND = Problem(
+    "step_repetition",
+    "The work was handed round, and nobody finished it",
+    "Make each worker's `job` say what is its own, or narrow its `handoffs`.",
+)
+STALLED = Problem(
+    "stalled",
+    "The team stopped making progress",
+    f'A supervisor goes on after `signoff note {{run}} "WHAT TO DO INSTEAD"` and {RESUME}. '
+    "For more tries, raise `replans` or `rounds`.",
+)
+TAKEN_OVER = Problem("taken_over", "A person took the run over", f"Hand it back: {RESUME}.")
+CANCELED = Problem(
+    "canceled", "A person canceled the run", "Run it again with `--reuse {run}` to keep its work."
+)
+INTERRUPTED = Problem("interrupted", "The run was interrupted, or its process died", f"{RESUME}.")
+ANSWERED = Problem("awaits_resume", "A person has answered or waived what held it up", f"{RESUME}.")
+DENIED = Problem(
+    "denied",
+    "A person denied an action",
+    "An answer is final. To give another: `signoff fork {run} --answer QUESTION=approve`.",
+)
+UNREADABLE = Problem(
+    "unreadable_file",
+    "An input could not be read, so no worker was given it",
+    "Fix or convert it, or leave it out.",
+)
+INHERITED = Problem(
+    "left_open_before",
+    "The run that this one follows up left something open",
+    "Finish that run and follow it up again, give the missing files to the follow-up, or waive.",
+)
+UNASSIGNED = Problem(
+    "unassigned_item",
+    "An item was given to no worker",
+    "Have the `route`, or the flow, give every item to a worker.",
+)
+STOPPED = Problem("stopped", "The work of {who} was stopped", "Fix what it names, and run again.")
+SPENT = Problem("budget", "A budget ran out", f"Raise the budget that it names, then {RESUME}.")
+
+_BY_CODE: dict[Code | None, Problem] = {
+    "outage": OUTAGE,
+    "unusable_reply": UNUSABLE,
+    "flow_crashed": FLOW_CRASHED,
+    "team_changed": TEAM_CHANGED,
+    "root_check_crashed": ROOT_CHECK_CRASHED,
+    "handoff_loop": PASSED_AROUND,
+    "never_finished": NEVER_DONE,
+}
+_BY_STOP_REASON: dict[StopReason, Problem] = {
+    "stalled": STALLED,
+    "human_takeover": TAKEN_OVER,
+    "budget_exhausted": SPENT,
+}
+
+
+def lacks_work(state: State) -> bool:
+    """Did the run stop because some of its work was not accepted?"""
+    failed = state.stopped is not None and state.stopped.code == "work_failed"
+    return failed or closure.stopped_for_gaps(state)
+
+
+def of_team(stop_reason: StopReason, code: Code | None) -> Problem | None:
+    """None where a task, a question or a root check explains the stop better."""
+    if code in ("not_accepted", "work_failed", "root_check_refused"):
+        return None
+    if stop_reason in ("needs_input", "risk_blocked"):
+        return None
+    return _BY_CODE.get(code) or _BY_STOP_REASON.get(stop_reason, STOPPED)
+
+
+def _of_run(state: State, stopped: e.RunStopped) -> Problem | None:
+    if stopped.interrupted:
+        return INTERRUPTED
+    if stopped.limit:
+        return _spent(stopped.limit)
+    if state.canceled and stopped.stop_reason == "canceled":
+        return CANCELED
+    return None if lacks_work(state) else of_team(stopped.stop_reason, stopped.code)
+
+
+def _spent(limit: Limit) -> Problem:
+    name, cap = limit.name, f"{limit.cap:,.12g}"
+    finding = "timeout" if name == "seconds" else "budget"
+    if limit.worker:
+        change = f"Raise `{name}` above {cap} in that worker's `budget`, then {RESUME}."
+        return Problem(finding, "A worker's own budget ran out", change)
+    change = f"`signoff resume {{run}} --budget {name}=N`, with N above {cap}."
+    return Problem(finding, "The run's budget ran out", change)
+
+
+def with_the_stop(history: History, others: list[Occurrence], *, driven: bool) -> list[Occurrence]:
+    """All occurrences, with what stopped the run first. A stop is always explained."""
+    stopped, last = history.state.stopped, history.entries[-1].seq
+    first, rest = list(_people(history)), [*others, *_items(history)]
+    if stopped is None:
+        return [Occurrence(INTERRUPTED, [last], cause=True)] * (not driven) + first + rest
+    if history.status == "complete":
+        return first + rest
+    seq = max(seq for seq, _ in history.each(e.RunStopped))
+    problem = _of_run(history.state, stopped)
+    if not problem and _is_cleared(history, seq):
+        return [Occurrence(ANSWERED, [seq, last], cause=True), *first, *rest]
+    found = first + rest if stopped.stop_reason in ("needs_input", "risk_blocked") else rest + first
+    if problem is NEVER_DONE and any(one.cause for one in found):
+        problem = STALLED
+    if problem or not any(one.cause for one in found):
+        said = "" if problem in (TAKEN_OVER, CANCELED, INTERRUPTED) else stopped.reason
+        found.insert(0, Occurrence(problem or STOPPED, [seq], said, cause=True))
+    return found
+
+
+def _is_cleared(history: History, stop: int) -> bool:
+    state = history.state
+    if history.status == "blocked":
+        return not closure.open_questions(state)
+    waived = any(seq > stop for seq, _ in history.each(e.Waived))
+    return waived and not closure.gaps(state, ROOT, state.scope)
+
+
+def _people(history: History) -> Iterator[Occurrence]:
+    state = history.state
+    asked = {event.question: seq for seq, event in history.each(e.QuestionAsked)}
+    if waiting := [question.asked for question in closure.open_questions(state)]:
+        answers = "|".join(waiting[0].choices or ['"TEXT"'])
+        change = f"`signoff answer {{run}} {waiting[0].question} {answers}`, then {RESUME}."
+        problem = Problem("open_question", "A question waits for a person", change)
+        for one in waiting:
+            said, task = f"{one.question}: {one.text}", state.tasks.get(one.task)
+            yield Occurrence(problem, [asked[one.question]], said, task, cause=True)
+    risks = {question.asked.question for question in closure.standing_risks(state)}
+    for seq, answered in history.each(e.QuestionAnswered):
+        one = state.questions[answered.question].asked
+        if answered.answer == "deny" and one.kind != "clarification":
+            task = state.tasks.get(one.task)
+            ending = task or state.stopped
+            ended_it = ending is not None and ending.stop_reason == "risk_blocked"
+            cause = one.question in risks or (ended_it and (not task or history.is_owed(task)))
+            events = [asked[one.question], seq]
+            yield Occurrence(DENIED, events, f"{one.question}: {one.text}", task, cause=cause)
+
+
+def _items(history: History) -> Iterator[Occurrence]:
+    state = history.state
+    for name, why in state.started.unreadable.items():
+        if name not in state.waivers:
+            yield Occurrence(UNREADABLE, [1], f"{name}: {why}", items=[name], cause=True)
+    for gap in closure.inherited_gaps(state):
+        yield Occurrence(INHERITED, [1], f"{gap.name}: {gap.reason}", cause=True)
+    # Until the flow has proposed an answer, an item may only be waiting for its turn.
+    if closure.stopped_for_gaps(state):
+        proposed = [seq for seq, event in history.each(e.AnswerProposed) if event.frame == ROOT]
+        spoken = closure.speakers(state, ROOT)
+        for name in state.started.items:
+            if name not in spoken and name not in state.waivers:
+                yield Occurrence(UNASSIGNED, [1, *proposed[-1:]], items=[name], cause=True)
