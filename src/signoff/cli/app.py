@@ -61,7 +61,7 @@ def _guarded() -> int:
     process.exit_on_interrupt()
     process.guard_streams()
     # Nearly all that a run allocates lives until exit, so frequent collections free next to
-    # nothing. Without this and the freeze below, a run on 10,000 rows takes about 15% more CPU.
+    # nothing. Without this and the freeze below, a run on 10,000 rows takes about 10% more CPU.
     gc.set_threshold(100_000)
     try:
         return process.exit_status(_status())
