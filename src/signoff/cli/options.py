@@ -7,7 +7,7 @@ from typer import Argument, Option
 from signoff.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from signoff.teams.running import ResumeOptions
+    from signoff.teams.setup import RunOptions
 
 
 LEDGER = ".signoff/ledger.db"
@@ -89,7 +89,7 @@ def run_options(
     mode: str | None,
     small: bool,
     price: str | None,
-) -> "ResumeOptions":
+) -> "RunOptions":
     budget = {key.lower(): cap for key, cap in parse_pairs(caps, "--budget tokens=50000").items()}
     values = parse_settings(settings)
     prices = price and dict(zip(PRICES, price.split(",", len(PRICES) - 1), strict=False))

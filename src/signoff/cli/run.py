@@ -53,7 +53,7 @@ from signoff.teams.beginning import Beginning
 from signoff.teams.blocking import wait
 from signoff.teams.estimate import DryRun
 from signoff.teams.ledger import Ledger
-from signoff.teams.running import ResumeOptions
+from signoff.teams.setup import RunOptions
 
 EXIT = {"complete": 0, "failed": 1, "partial": 3, "blocked": 4}
 
@@ -98,17 +98,16 @@ def run(
     as_json: Json = False,
 ) -> None:
     options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
-    options["temporal"] = temporal
-    reading = {"rows": rows, "sheet": sheet, "encoding": encoding, "public": public}
-    more = {"id": id, "fields": field, "after": after, "reuse": reuse, **reading}
+    options |= RunOptions(rows=rows, sheet=sheet, encoding=encoding, public=public, fields=field)
+    options |= RunOptions(id=id, after=after, reuse=reuse, temporal=temporal)
     take_over()
-    begun = Beginning.of(goal, paths or [], {**options, **more})
+    begun = Beginning.of(goal, paths or [], options)
     if out is not None:
         targets.check(out, begun)
     if dry_run:
         (show_json if as_json else _print_dry_run)(estimate.dry_run(begun))
     else:
-        _drive(lambda: wait(running.begin(begun, options)), options, Output(as_json, out))
+        _drive(lambda: wait(running.begin(begun)), options, Output(as_json, out))
 
 
 def resume(
@@ -130,7 +129,7 @@ def resume(
     options["temporal"] = temporal
     if out is not None:
         targets.check_for(out, ledger, run, options["settings"])
-    _drive(lambda: running.resume(run, **options), options, Output(as_json, out))
+    _drive(lambda: wait(running.take_up(run, options)), options, Output(as_json, out))
 
 
 def fork(
@@ -163,7 +162,7 @@ def fork(
     forked = book.fork(run, at=at, id=id, answers=parse_pairs(answer, "--answer q1=deny"))
     if origin := book.details(forked).forked_from:
         say(f"Run {forked} is a fork of {run} at event {origin.at}.", "dim")
-    _drive(lambda: running.resume(forked, **options), options, Output(as_json, out))
+    _drive(lambda: wait(running.take_up(forked, options)), options, Output(as_json, out))
 
 
 def worker(
@@ -186,7 +185,7 @@ def worker(
     exit_with(0)
 
 
-def _drive(begin: Callable[[], Result], options: ResumeOptions, output: Output) -> NoReturn:
+def _drive(begin: Callable[[], Result], options: RunOptions, output: Output) -> NoReturn:
     take_over()
     stop_gracefully()
     ledger, as_json = options["ledger"], output.as_json
@@ -196,7 +195,7 @@ def _drive(begin: Callable[[], Result], options: ResumeOptions, output: Output) 
             result = begin()
         while not as_json and _ask_in_place(result, Ledger(ledger)):
             with closing(progress):
-                result = running.resume(result.run, **options)
+                result = wait(running.take_up(result.run, options))
     except KeyboardInterrupt:
         hint = f" Resume with: {command(ledger, 'resume', progress.run)}" if progress.run else ""
         if progress.run and Ledger(ledger).result(progress.run).status == "running":

@@ -31,7 +31,7 @@ from signoff.core.errors import SignoffError, UsageError, lacks_extra
 from signoff.programs.a2a import without_sdk_spans
 from signoff.server import http
 from signoff.server.host import Host, HostOptions
-from signoff.teams.running import ResumeOptions
+from signoff.teams.setup import RunOptions
 
 if TYPE_CHECKING:
     from mcp.server import MCPServer
@@ -103,7 +103,7 @@ def mcp(
     )
 
 
-async def _site(options: ResumeOptions, port: int, max_runs: int, callers_approve: bool) -> None:
+async def _site(options: RunOptions, port: int, max_runs: int, callers_approve: bool) -> None:
     from signoff.server.app import has_a2a, open_site
 
     callers, operators = http.callers_token(), http.token()
@@ -180,7 +180,7 @@ def _until_stopped(serving: Coroutine[Any, Any, None]) -> None:
         exit_with(INTERRUPTED)
 
 
-def _team(options: ResumeOptions) -> str:
+def _team(options: RunOptions) -> str:
     if not isinstance(team := options["team"], str):
         raise UsageError("Name the team to serve: --team FILE, or the name of a bundled team.")
     return team

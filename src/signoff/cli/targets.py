@@ -18,8 +18,8 @@ def check(out: str, begun: Beginning) -> None:
     """Check the file before a run starts."""
     check_target(out)
     target, origin = Target(out, begun.ledger), begun.setup.origin
-    unreadable = (one.id for one in begun.found if isinstance(one, Unreadable))
-    target.check_inputs(origin, [*begun.files, *unreadable])
+    unreadable = (one.id for one in begun.scope.found if isinstance(one, Unreadable))
+    target.check_inputs(origin, [*begun.scope.files, *unreadable])
     settings = (one for crew, _ in begun.setup.crew.seated() for one in crew.team.settings.values())
     documents = {one.value for one in settings if one.kind == "document" and one.value}
     target.check_documents(documents, origin.encoding)

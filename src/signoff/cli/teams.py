@@ -25,7 +25,7 @@ from signoff.roster.references import name_of
 from signoff.roster.schema import team_schema
 from signoff.roster.team import Team, Worker
 from signoff.roster.tool import Tool
-from signoff.teams.setup import Wishes, set_up
+from signoff.teams.setup import RunOptions, set_up
 
 
 def check(
@@ -42,8 +42,8 @@ def check(
     if team is None:
         raise UsageError("Name the team file to check: signoff check --team FILE|NAME")
     take_over()
-    wishes = Wishes(team, settings=parse_settings(settings), encoding=encoding)
-    checked = set_up(wishes, items=0).crew.team
+    options = RunOptions(team=team, settings=parse_settings(settings), encoding=encoding)
+    checked = set_up(options, items=0).crew.team
     risky = list(all_three(checked))
     if as_json:
         show_json({**_outline(checked), "all_three_labels": risky})
@@ -155,12 +155,12 @@ def _mermaid(team: Team, node: str, indent: str) -> Iterator[str]:
 def _edges(team: Team) -> Iterator[tuple[str | None, str, str]]:
     """None is the topology itself."""
     leads = list(team.leads)
-    chained = team.topology in ("pipeline", "handoff")
+    chained = team.traits.in_stages or team.traits.hands_off
     yield from ((None, "", name) for name in (leads[:1] if chained else leads))
-    if team.topology == "pipeline":
+    if team.traits.in_stages:
         yield from ((one, "", following) for one, following in pairwise(leads))
     for name, worker in team.workers.items():
-        open_edges = team.topology == "handoff" and worker.handoffs is None and name in leads
+        open_edges = team.traits.hands_off and worker.handoffs is None and name in leads
         targets = [lead for lead in leads if lead != name] if open_edges else worker.handoffs
         yield from ((name, "hands to", other) for other in targets or ())
         yield from ((name, "calls", other) for other in worker.calls)

@@ -52,7 +52,7 @@ def baseline_team(setup: Setup, loaded: LoadedTask) -> Team:
 def _result_type(team: Team) -> Typed | None:
     """The result type of the worker that gives the team's final answer, if that is known."""
     leads = list(team.leads)
-    is_known = team.integrator or len(leads) == 1 or team.topology in ("fanout", "pipeline")
+    is_known = team.integrator or len(leads) == 1 or not team.traits.unpredictable
     return team.workers[team.integrator or leads[-1]].result if is_known else None
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import cache
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import TypedDict, Unpack, cast
 
 from signoff.core.budget import Budget
 from signoff.core.contract import as_text
@@ -27,7 +27,7 @@ from signoff.programs import sandbox
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.teams.blocking import wait
 from signoff.teams.scope import Place
-from signoff.teams.setup import BudgetLike, ModelLike, Setup, TeamLike, Wishes, set_up
+from signoff.teams.setup import BudgetLike, ModelLike, RunOptions, Setup, TeamLike, set_up
 
 log = logging.getLogger("signoff")
 
@@ -95,15 +95,16 @@ async def _of_tasks(tasks: Tasks, options: EvalOptions) -> Evaluation:
     if not 1 <= k <= MAX_K or (limit is not None and limit < 1):
         raise UsageError(f"-k is from 1 to {MAX_K:,}, and --limit at least 1.")
     report.parse_thresholds(options.get("thresholds", {}), k)
-    ledger, wishes = options.get("ledger", DEFAULT_LEDGER), Wishes.among(options)
-    loaded_tasks = read_tasks(tasks, limit, wishes.encoding, ledger)
+    ledger = options.get("ledger", DEFAULT_LEDGER)
+    shared = cast(RunOptions, {k: v for k, v in options.items() if k in RunOptions.__annotations__})
+    loaded_tasks = read_tasks(tasks, limit, options.get("encoding"), ledger)
     if k * len(loaded_tasks) > MOST_TRIALS:
         raise UsageError(f"An eval may have {MOST_TRIALS:,} trials. Give a lower -k or --limit.")
     if any(loaded.task.program for loaded in loaded_tasks) and (lack := sandbox.lacking()):
         raise UsageError(f"These tasks are scored in the sandbox. {lack}")
-    total = set_up(wishes, items=len(loaded_tasks[0].found)).origin.budget
+    total = set_up(shared, items=len(loaded_tasks[0].found)).origin.budget
     # Depth is a limit on each run, not a total to share.
-    own = Wishes.among({**options, "budget": Budget(depth=total.depth)})
+    own = shared | RunOptions(budget=Budget(depth=total.depth))
     setup_for = cache(lambda items: set_up(own, items=items))
     source = name_of(Path(tasks)) if isinstance(tasks, str | os.PathLike) else "a list of tasks"
     plan = _plan(source, loaded_tasks, setup_for, total, options)

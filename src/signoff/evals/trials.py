@@ -20,7 +20,8 @@ from signoff.store import Location, open_store
 from signoff.teams import running
 from signoff.teams.beginning import Beginning
 from signoff.teams.ledger import Ledger
-from signoff.teams.setup import Setup, Wishes, set_up
+from signoff.teams.scope import Scope
+from signoff.teams.setup import RunOptions, Setup, set_up
 
 MOST_EXCHANGES = 20
 """Rounds of questions that a simulated user answers in one trial."""
@@ -89,7 +90,7 @@ class SharedBudget:
 
 @dataclass(frozen=True, slots=True)
 class TrialRunner:
-    wishes: Wishes
+    options: RunOptions
     ledger: Location
     folder: EvalFolder
     budget: SharedBudget
@@ -99,14 +100,14 @@ class TrialRunner:
     ) -> tuple[Trial, Unfinished | None]:
         """Run and score a trial. `setup` is the team's, as it would be outside an eval."""
         run, stop = str(trial.run), None
-        wishes = self.wishes
+        options = self.options
         if trial.side == "baseline":
             team = baseline.baseline_team(setup, loaded)
-            wishes = Wishes(team, encoding=wishes.encoding, public=wishes.public)
+            options = options | RunOptions(team=team, model=None, settings=None)
         state, fresh = self.folder.path / f"{run}.state.json", not self.budget.knows(run)
         with trial_state(state, loaded.task.state, fresh=fresh):
             try:
-                result = await self._converse(run, loaded, wishes, setup)
+                result = await self._converse(run, loaded, options, setup)
                 if not fresh:
                     _check_no_unknown_effects(result)
                 (value, reason), marks = await scoring.score(loaded, result)
@@ -118,14 +119,16 @@ class TrialRunner:
         fields["user_spent"] = self.budget.spent_under(f"{run}.")
         return trial.model_copy(update=fields), stop
 
-    async def _converse(self, run: str, loaded: LoadedTask, wishes: Wishes, setup: Setup) -> Result:
-        result = await self._drive(run, loaded, wishes, setup.budget)
+    async def _converse(
+        self, run: str, loaded: LoadedTask, options: RunOptions, setup: Setup
+    ) -> Result:
+        result = await self._drive(run, loaded, options, setup.budget)
         for _ in range(MOST_EXCHANGES):
             said = {q.id: await self._reply(run, q, loaded, setup) for q in result.questions}
             if not (answers := {name: str(text) for name, text in said.items() if text}):
                 break
             Ledger(self.ledger).answer(run, answers)
-            result = await self._drive(run, loaded, wishes, setup.budget)
+            result = await self._drive(run, loaded, options, setup.budget)
         return result
 
     async def _reply(
@@ -141,45 +144,34 @@ class TrialRunner:
         )
         goal = f"You said: {task.goal}\nThe assistant asks: {question.text}"
         asked = LoadedTask(task.model_copy(update={"goal": goal}), loaded.folder)
-        return (await self._drive(f"{run}.{question.id}", asked, Wishes(team), Budget())).answer
+        return (
+            await self._drive(f"{run}.{question.id}", asked, RunOptions(team=team), Budget())
+        ).answer
 
-    async def _drive(self, run: str, loaded: LoadedTask, wishes: Wishes, own: Budget) -> Result:
+    async def _drive(
+        self, run: str, loaded: LoadedTask, options: RunOptions, own: Budget
+    ) -> Result:
         left = self.budget.left_for(run, own)
         if left.get("seconds", float("inf")) <= self.budget.spent_on(run).seconds:
             raise self._out_of("seconds")
         caps = own.overridden(Budget.model_validate(left))
+        options = options | RunOptions(budget=caps, ledger=self.ledger, id=run)
         if self.budget.knows(run):
-            given = running.ResumeOptions(
-                team=wishes.team,
-                model=wishes.model,
-                settings=wishes.settings,
-                budget=caps,
-                ledger=self.ledger,
-            )
-            result = await running.take_up(run, given, as_trial=True)
+            result = await running.take_up(run, options, as_trial=True)
         else:
-            result = await running.begin(self._beginning(run, loaded, wishes, caps), {})
+            result = await running.begin(self._beginning(loaded, options))
         self.budget.charge(result)
         self._check_ending(result, list(left))
         return result
 
-    def _beginning(self, run: str, loaded: LoadedTask, wishes: Wishes, caps: Budget) -> Beginning:
-        setup = set_up(replace(wishes, budget=caps), items=len(loaded.found))
+    def _beginning(self, loaded: LoadedTask, options: RunOptions) -> Beginning:
+        setup = set_up(options, items=len(loaded.found))
         place = {"folder": str(loaded.folder), "eval": self.folder.name}
         setup = replace(setup, origin=setup.origin.model_copy(update=place))
-        return Beginning(
-            goal=loaded.task.goal,
-            found=list(loaded.found),
-            files=loaded.files,
-            table=loaded.table,
-            originals=loaded.originals,
-            left_out=loaded.left_out,
-            setup=setup,
-            ledger=self.ledger,
-            id=run,
-            after=None,
-            reuse=None,
+        scope = Scope(
+            [*loaded.found], loaded.files, loaded.table, loaded.originals, loaded.left_out
         )
+        return Beginning(loaded.task.goal, scope, setup, options)
 
     def _check_ending(self, result: Result, our_caps: list[str]) -> None:
         """Raises if the trial was cut short by the eval's budget, an outage or a person."""

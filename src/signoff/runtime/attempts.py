@@ -18,7 +18,7 @@ from signoff.core.records import Task
 from signoff.core.tasks import attempt_id
 from signoff.roster.result_type import conform
 from signoff.roster.team import SUPERVISOR
-from signoff.runtime import clearance, elsewhere, errands, gate, packing, people, steps
+from signoff.runtime import clearance, elsewhere, gate, people, steps
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Assignment, Frame
 from signoff.runtime.orders import Order
@@ -53,7 +53,7 @@ def brief_for(parent: Frame, seat: Seat, task: Task) -> Brief:
 
 def handoffs(parent: Frame, seat: Seat) -> dict[str, str]:
     team, edges = parent.crew.team, seat.worker.handoffs
-    if not (edges or (team.topology == "handoff" and seat.name in team.leads)):
+    if not (edges or (team.traits.hands_off and seat.name in team.leads)):
         return {}
     jobs = {name: worker.job for name, worker in team.leads.items() if name != seat.name}
     if parent.opened:
@@ -78,9 +78,11 @@ async def attempt(parent: Frame, seat: Seat, task: Task, order: Order) -> Filed:
     step = attempt_id(task.id, len(task.verdicts) + 1)
     outcome = steps.recorded(parent, step, "attempt", seat.account)
     while outcome is None or task.id in parent.state.away:
-        if parent.run.courier and (seat.worker.travels or task.id in parent.state.away):
+        if (cluster := parent.run.cluster) and (
+            seat.worker.travels or task.id in parent.state.away
+        ):
             async with _Places(seat.pools):
-                await errands.send(parent, seat, task, order)
+                await cluster.send(parent, seat, task, order)
         else:
             await try_once(parent, seat, task, order, seat.pools)
         outcome = steps.recorded(parent, step, "attempt", seat.account)
@@ -153,7 +155,7 @@ async def try_once(
             report = _failure("timed_out", f"It timed out after {limit:g} s.")
             call_off(frame, frame.id, "The attempt above it timed out.")
         if worker.workspace:
-            await packing.after_change(frame.run)
+            await frame.run.workspace_changed()
         if has_workspace:
             frame.labels |= frame.workspace_labels
         for child in frame.state.children.get(frame.id, ()):

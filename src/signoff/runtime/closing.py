@@ -8,21 +8,15 @@ from typing import Any
 from msgspec import structs
 
 from signoff.core import closure, result
-from signoff.core.contract import Checker
 from signoff.core.errors import listed
-from signoff.core.events import AnswerProposed, ArtifactRef, Hash, RootChecked, Verdict
-from signoff.core.filed import Filed
+from signoff.core.events import AnswerProposed, Hash, RootChecked, Verdict
 from signoff.core.hashing import digest, storable
-from signoff.core.items import item_results
 from signoff.core.permits import in_order
-from signoff.core.result import Draft
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame
-from signoff.runtime.judging import judge_answer
 from signoff.runtime.opening import missing_before
 from signoff.runtime.orders import Order, Outcome, Terms
-from signoff.runtime.reviews import CheckCrashed, review, run_check
-from signoff.runtime.signals import Paused, Refused, Stopped, Suspended
+from signoff.runtime.signals import Paused, Stopped
 
 INTEGRATE = """\
 Write one answer to the goal from the accepted results, which are your inputs. Keep every \
@@ -102,7 +96,7 @@ def _outcomes(answer: Any) -> Sequence[Outcome]:
 
 async def _check(frame: Frame, key: str, answer: Any) -> RootChecked:
     state, stored = frame.state, offer(frame, answer)
-    checked, reuse = partial(RootChecked, frame=frame.id, key=key), frame.run.reuse
+    checked = partial(RootChecked, frame=frame.id, key=key)
     if gaps := closure.gaps(state, frame.id, frame.scope):
         raise Stopped(gaps[0].stop_reason, closure.explain(gaps), "not_accepted")
     for outcome in _outcomes(answer):
@@ -117,20 +111,14 @@ async def _check(frame: Frame, key: str, answer: Any) -> RootChecked:
         raise Stopped("error", "The flow gave no work and no answer.")
     if state.proposals[frame.id].only_gaps:
         return checked(verdict=Verdict(accepted=True, checked_by=["code"]))
-    if reuse and frame.opened and (verdict := reuse.verdict(frame.opened, stored)):
-        return checked(verdict=verdict, reused_from=reuse.run)
+    for extension in frame.run.extensions:
+        if known := extension.known_verdict(frame, key, stored):
+            return known
     # Named by what is checked, so that asking again with nothing new gets a model's same verdict.
     accepted = [task.id for task in state.children.get(frame.id, ()) if task.accepted]
     name = f"{frame.id}-accept-{digest(stored, accepted)[:8]}"
     checking = replace(frame, id=name, keys=set(), feedback="", closing=True)
-    try:
-        verdict = await _root_checks(frame, checking)
-    except Refused as denial:
-        raise Stopped(denial.stop_reason, denial.reason) from None
-    except CheckCrashed as crash:
-        raise Suspended(
-            "root_check_failed", f"{crash}. Fix it and resume.", "root_check_crashed"
-        ) from None
+    verdict = await frame.run.check_answer(frame, checking)
     return checked(verdict=verdict, labels=() if verdict.accepted else in_order(checking.labels))
 
 
@@ -140,43 +128,3 @@ def _written_by_model(frame: Frame, answer: Any) -> bool:
             o.accepted and frame.crew.seats[o.worker].worker.kind == "model" for o in outcomes
         )
     return answer is not None and frame.thought
-
-
-async def _root_checks(frame: Frame, checking: Frame) -> Verdict:
-    checkers: set[Checker] = {"code"}
-    task = frame.opened.instruction if frame.opened else ""
-    if not frame.crew.team.accept:
-        fault = await judge_answer(checking, _draft(frame), task)
-        code, feedback = fault or (None, "")
-        return Verdict(
-            accepted=not fault, checked_by=["code", "model"], feedback=feedback, code=code
-        )
-    for check in frame.crew.team.accept:
-        if isinstance(check, str):
-            goal = task or frame.state.started.goal
-            verdict = await review(checking, delegate, check, goal, _as_input(frame), ())
-            if not verdict.accepted:
-                return verdict
-            checkers.update(verdict.checked_by)
-        elif why := await run_check(checking, check, _draft(frame)):
-            return Verdict(accepted=False, checked_by=["code"], feedback=why, code="check_failed")
-    return Verdict(accepted=True, checked_by=sorted(checkers))
-
-
-def _draft(frame: Frame) -> Draft:
-    state, journal = frame.state, frame.journal
-    items = item_results(state, frame.id, frame.scope, journal)
-    answer = result.answer(state, frame.id, items, journal)
-    return Draft(goal=state.started.goal, answer=answer, items=items, workspace=frame.workspace)
-
-
-def _as_input(frame: Frame) -> ArtifactRef:
-    read = (task.labels for task in frame.state.children.get(frame.id, ()))
-    return ArtifactRef(
-        id="answer",
-        version=len(frame.state.proposals[frame.id].history) + 1,
-        hash=frame.journal.put(Filed(result=_draft(frame).answer).encoded()),
-        worker="the team",
-        items=[],
-        labels=sorted(frame.labels.union(*read)),
-    )

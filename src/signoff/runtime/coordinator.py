@@ -13,7 +13,7 @@ from signoff.core.failures import Limit
 from signoff.core.permits import UNLABELLED
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
-from signoff.runtime import attempts, closing, elsewhere, errands, parallel, sharing, tracing
+from signoff.runtime import attempts, closing, elsewhere, parallel, tracing
 from signoff.runtime.frame import Frame, Run
 from signoff.runtime.leading import Flow, lead
 from signoff.runtime.signals import Misfit, Signal, Stopped, Waiting
@@ -32,32 +32,32 @@ async def drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> None
 
 
 async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> None:
-    journal, cancels = run.journal, elsewhere.Cancels(_root(run))
+    journal, cluster, cancels = run.journal, run.cluster, elsewhere.Cancels(_root(run))
     cancels.sweep()
 
     def announce(entry: Entry) -> None:
         on_event(entry)
         cancels.notice(entry.event)
-        if run.courier:
-            sharing.notice(run, entry.event)
+        if cluster:
+            cluster.notice(entry.event)
         if journal.state.canceled and not work.cancelling():
             work.cancel()
 
-    inherited = asyncio.ensure_future(errands.watch_inherited(run))
+    watching = [asyncio.ensure_future(cluster.watch_remote_attempts())] if cluster else []
     work = asyncio.ensure_future(_work(run, flow))
     writer = asyncio.ensure_future(journal.write_forever(announce))
     try:
         await asyncio.wait([work, writer], return_when=asyncio.FIRST_COMPLETED)
-        if work.done() and run.courier:
-            await errands.recall_all(run)
+        if work.done() and cluster:
+            await cluster.recall_remote_attempts()
         if work.done():
             await cancels.finish()
     finally:
         # An interrupt can also come while the run is stopping, and the writer must not outlive it.
         try:
-            if run.courier and not work.done():
-                writer.cancel()  # as in a crash: its errands go on, and another process takes over
-            await parallel.stop([work, inherited, *cancels.jobs.values()])
+            if cluster and not work.done():
+                writer.cancel()  # as in a crash: another process takes over its remote attempts
+            await parallel.stop([work, *watching, *cancels.jobs.values()])
             ending = INTERRUPTED if work.cancelled() else work.result()
             await _record_stop(journal, ending, writer)
         finally:

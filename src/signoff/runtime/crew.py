@@ -91,13 +91,6 @@ class Crew:
             yield self, seat
             yield from seat.crew.seated() if seat.crew else ()
 
-    def peers(self, seat: Seat) -> dict[str, Seat]:
-        """By account, those who could as well have had an item that it got only by its turn."""
-        team = self.team
-        leads = [self.seats[name] for name, worker in team.leads.items() if worker.is_harmless]
-        takes_turns = team.traits.takes_turns and not team.route and seat in leads
-        return {one.account: one for one in leads} if takes_turns else {}
-
     def named_models(self) -> Iterator[Model]:
         """All that it could come to call."""
         yield from (self.model, self.judge)

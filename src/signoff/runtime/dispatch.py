@@ -3,8 +3,6 @@
 Where the task stands is read from the ledger each time, so a resume needs no code of its own.
 """
 
-import asyncio
-from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import partial
 
@@ -13,22 +11,19 @@ from msgspec import structs
 from signoff.core import closure
 from signoff.core.contract import StopReason
 from signoff.core.errors import clip, listed, suggest
-from signoff.core.events import AttemptJudged, CheckedAgain, Reused, TaskEnded, Verdict, Waived
+from signoff.core.events import AttemptJudged, TaskEnded, Verdict, Waived
 from signoff.core.filed import Filed
 from signoff.core.hashing import encode
 from signoff.core.permits import Labels, in_order
 from signoff.core.records import Task
 from signoff.core.tasks import CHECK, TaskState
 from signoff.roster.team import Worker
-from signoff.runtime import attempts, clearance, kinship, people
+from signoff.runtime import attempts, clearance, people
 from signoff.runtime.crew import Seat
-from signoff.runtime.frame import Frame
+from signoff.runtime.frame import Case, Frame
 from signoff.runtime.opening import open_task
 from signoff.runtime.orders import Order, Outcome
-from signoff.runtime.reusing.offers import Reuse
-from signoff.runtime.signals import Excused, Refused, Suspended
-from signoff.runtime.verifier import Case, code_fault, verify, verify_again
-from signoff.store import secrets
+from signoff.runtime.signals import Excused, Refused
 
 Ruling = tuple[Verdict, TaskState, StopReason | None]
 
@@ -42,10 +37,11 @@ INPUT_HEADING = 40
 
 
 async def delegate(frame: Frame, key: str, order: Order) -> Outcome:
+    """Give a worker a task, and see it through to its end."""
     seat = frame.crew.seat(order.worker)
     task = open_task(frame, key, seat, order)
-    if task.opened.worker != seat.account:
-        seat = frame.crew.peers(seat)[task.opened.worker]
+    if task.opened.worker != seat.account:  # an extension chose another
+        seat = frame.crew.seat(task.opened.worker.rpartition(".")[2])
         order = structs.replace(order, worker=seat.name)
     while not task.ended:
         try:
@@ -60,8 +56,8 @@ async def delegate(frame: Frame, key: str, order: Order) -> Outcome:
                     task=task.id, state="failed", stop_reason=why, reason=words, code=refusal.code
                 )
             )
-    if frame.state.checks_changed:
-        await _hold_to_present_checks(frame, seat, task, order)
+    for extension in frame.run.extensions:
+        await extension.after_task(frame, seat, task, order)
     frame.labels |= task.labels
     return Outcome(task, order, frame.journal)
 
@@ -70,26 +66,30 @@ async def _advance(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
     if closure.is_waived(parent.state, task):
         attempts.cancel(parent, task, "A person waived it.")
         return
-    if parent.state.kin_deeds:
-        kinship.clear(parent, seat, task)
-    if parent.run.reuse and await _carry_over(parent, seat, task, order, parent.run.reuse):
-        return
+    for extension in parent.run.extensions:
+        await extension.before_attempt(parent, seat, task, order)
+        if task.ended:
+            return
     filed = await attempts.attempt(parent, seat, task, order)
-    case = _case(attempts.frame_for(parent, seat, task, CHECK), parent, seat, task, order, filed)
-    verdict, state, stop_reason = await _rule(case, seat)
-    parent.journal.record(
-        AttemptJudged(
-            task=task.id,
-            verdict=verdict,
-            state=state,
-            stop_reason=stop_reason,
-            labels=in_order(_cleared(case) if verdict.accepted else case.frame.labels),
-            size=_size(task, filed) if verdict.accepted else 0,
-        )
+    case = case_for(attempts.frame_for(parent, seat, task, CHECK), parent, seat, task, order, filed)
+    parent.journal.record(judged(case, await _rule(case, seat)))
+
+
+def judged(case: Case, ruling: Ruling) -> AttemptJudged:
+    verdict, state, stop_reason = ruling
+    return AttemptJudged(
+        task=case.task.id,
+        verdict=verdict,
+        state=state,
+        stop_reason=stop_reason,
+        labels=in_order(_cleared(case) if verdict.accepted else case.frame.labels),
+        size=_size(case.task, case.filed) if verdict.accepted else 0,
     )
 
 
-def _case(frame: Frame, parent: Frame, seat: Seat, task: Task, order: Order, filed: Filed) -> Case:
+def case_for(
+    frame: Frame, parent: Frame, seat: Seat, task: Task, order: Order, filed: Filed
+) -> Case:
     worker, brief = seat.worker, partial(attempts.brief_for, parent, seat, task)
     if order.terms.get("talk_only") and task.opened.purpose == "advice":
         # Its checks are for its work, and this is only talk about the work, such as a bid.
@@ -102,78 +102,6 @@ def _case(frame: Frame, parent: Frame, seat: Seat, task: Task, order: Order, fil
 def _cleared(case: Case) -> Labels:
     """The labels that a result keeps once it has passed its checks."""
     return case.frame.labels.difference(case.worker.clears if case.worker.checks else ())
-
-
-async def _carry_over(parent: Frame, seat: Seat, task: Task, order: Order, reuse: Reuse) -> bool:
-    """Accept the task on an earlier run's report, if there is one that code still accepts."""
-    journal = parent.journal
-    is_check_in_code = task.opened.draft and seat.worker.kind != "model"
-    if task.attempts or task.id in parent.state.away or is_check_in_code:
-        return False
-    await asyncio.sleep(0)  # or nothing would be written, or heard, until all was carried over
-    if task.ended or parent.state.stop_requested or not (carried := reuse.take(task.opened)):
-        return task.ended
-    old, filed = carried
-    frame = attempts.frame_for(parent, seat, task, f"-reuse{CHECK}")
-    frame.labels |= old.labels.difference(old.opened.labels)  # what its reviewer had read
-    case = _case(frame, parent, seat, task, order, filed)
-    if not await verify_again(case, delegate):
-        return False
-    journal.record(
-        AttemptJudged(
-            task=task.id,
-            verdict=old.verdicts[-1],
-            state="complete",
-            labels=in_order(_cleared(case)),
-            size=_size(task, filed),
-            reused=Reused(run=reuse.run, task=old.id, report=journal.put(filed.encoded())),
-        )
-    )
-    return True
-
-
-async def _hold_to_present_checks(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
-    """Later steps may rest on accepted work, so it cannot be redone. No more is built on it."""
-    rejected = [name async for name in _rejected_now(parent, seat, task, order)]
-    if gaps := [*closure.rejected_gaps(parent.state, rejected).values()]:
-        fix = (
-            f"To do it again, start a new run with --reuse {parent.journal.run}. "
-            "To go on with this run, undo the change or waive it."
-        )
-        raise Suspended(
-            gaps[0].stop_reason, f"{closure.explain(gaps).rstrip('.')}. {fix}", "not_accepted"
-        )
-
-
-async def _rejected_now(parent: Frame, seat: Seat, task: Task, order: Order) -> AsyncIterator[str]:
-    """A replay does not enter a finished attempt, so the tasks within it are checked here too."""
-    state = parent.state
-    if task.replaced_by or task.opened.purpose == "advice":
-        return
-    if task.accepted or task.state == "partial":
-        frame = attempts.frame_for(parent, seat, task)
-        seats = {one.account: one for one in frame.crew.seats.values()}
-        for child in state.children.get(task.frame, ()):
-            inner = seats[child.opened.worker]
-            async for name in _rejected_now(frame, inner, child, Order(inner.name, {})):
-                yield name
-    present = state.checks.get(seat.account)
-    is_due = task.id in state.rejected or present not in (None, task.passed)
-    stands = task.accepted and not closure.is_waived(state, task)
-    if stands and is_due and await _check_again(parent, seat, task, order):
-        yield task.id
-
-
-async def _check_again(parent: Frame, seat: Seat, task: Task, order: Order) -> bool:
-    """True if the checks now reject it."""
-    assert task.report, "accepted work has a report"
-    frame = attempts.frame_for(parent, seat, task, CHECK)
-    case = _case(frame, parent, seat, task, order, parent.journal.report(task.report))
-    fault = await code_fault(case)
-    parent.journal.record(
-        CheckedAgain(task=task.id, fault=secrets.strike(fault.text) if fault else None)
-    )
-    return fault is not None
 
 
 def _size(task: Task, filed: Filed) -> int:
@@ -193,7 +121,7 @@ async def _rule(case: Case, seat: Seat) -> Ruling:
     if filed.status != "complete":
         code = filed.code or "worker_gave_up"
         return _retry_or_end(case, Verdict(accepted=False, feedback=_shortfall(filed), code=code))
-    verdict = await verify(case, delegate)
+    verdict = await case.frame.run.verify(case)
     return (verdict, "complete", None) if verdict.accepted else _retry_or_end(case, verdict)
 
 

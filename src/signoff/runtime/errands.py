@@ -5,15 +5,19 @@ the store lets only one event bear, settle every race: one for who took it, and 
 """
 
 import asyncio
-from typing import Self
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Protocol, Self
 
 from signoff.core import closure
+from signoff.core import events as e
 from signoff.core.contract import Record, StopReason
-from signoff.core.events import ErrandEnded, ErrandSent, QuestionAsked
+from signoff.core.errors import LedgerError
+from signoff.core.events import ErrandEnded, ErrandSent, Event, QuestionAsked, StepStarted
 from signoff.core.failures import Code, Limit
 from signoff.core.records import Errand, Task
 from signoff.roster.result_type import schema_of
-from signoff.runtime import parallel, people, sharing
+from signoff.runtime import packing, parallel, people, sharing
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Frame, Run
 from signoff.runtime.orders import Order
@@ -68,16 +72,88 @@ def losing(errand: int) -> str:
     return f"losing {errand}"
 
 
-async def send(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
+_ENDS_A_WAIT = (
+    e.StepFinished,
+    e.StepInterrupted,
+    e.ErrandEnded,
+    e.StopRequested,
+    # These give up on the steps of a coordinator that has gone.
+    e.RunTaken,
+    e.RunResumed,
+    e.RunStopped,
+)
+
+
+class Courier(Protocol):
+    """What takes errands to worker processes, and notices when one of those is gone."""
+
+    async def deliver(self, errand: ErrandSent) -> str | None:
+        """Wait until no process has it any more, and give a process's reason for refusing it.
+
+        Asked again, as by another coordinator, it waits for the same delivery.
+        """
+
+    async def recall(self, errand: ErrandSent) -> None: ...
+
+
+class ClusterMember:
+    """Implements `Cluster`. Only the coordinator has a courier, and so only it sends attempts."""
+
+    def __init__(self, run: Run, courier: Courier | None = None) -> None:
+        self._run, self._courier = run, courier
+        self._recording, self._packing = asyncio.Lock(), asyncio.Lock()
+
+    async def record_intent(self, admitted: Callable[[], Awaitable[StepStarted]]) -> StepStarted:
+        """An intent lands only if the gate had seen every intent before it."""
+        run = self._run
+        async with self._recording:
+            await run.journal.flush()
+            while True:
+                intent = await admitted()
+                if await sharing.contest(run, intent, f"intent {run.journal.state.intents + 1}"):
+                    return intent
+
+    async def save_workspace(self, folder: Path) -> None:
+        async with self._packing:
+            try:
+                await packing.pack(self._run.journal, folder)
+            except LedgerError as error:
+                raise Halted("error", str(error)) from error
+
+    def notice(self, event: Event) -> None:
+        """What another process held may be what a step here is waiting for."""
+        if isinstance(event, _ENDS_A_WAIT):
+            self._run.pulse()
+
+    async def send(self, parent: Frame, seat: Seat, task: Task, order: Order) -> None:
+        assert self._courier
+        await _send(self._courier, parent, seat, task, order)
+
+    async def watch_remote_attempts(self) -> None:
+        """The flow may never come to them, and a lost one holds its reservations until noticed."""
+        assert self._courier
+        run = self._run
+        watches = [_await_end(self._courier, run, one) for one in run.journal.state.away.values()]
+        await parallel.gather(watches, len(watches))
+
+    async def recall_remote_attempts(self) -> None:
+        """Those of an earlier coordinator too, which this one's flow never came to."""
+        assert self._courier
+        run = self._run
+        recalls = [_recall(self._courier, run, one) for one in run.journal.state.away.values()]
+        await sharing.seen_through(run, asyncio.gather(*recalls))
+
+
+async def _send(courier: Courier, parent: Frame, seat: Seat, task: Task, order: Order) -> None:
     """Returns once a process has had its try, whether or not that gave the attempt an outcome."""
     run, state, losses, refusals = parent.run, parent.state, 0, 0
     while True:
         errand = state.away.get(task.id) or _open(parent, seat, task, order)
         try:
             await run.journal.flush()
-            refusal = await _await_end(run, errand)
+            refusal = await _await_end(courier, run, errand)
         except asyncio.CancelledError:
-            await sharing.seen_through(run, _recall(run, errand))
+            await sharing.seen_through(run, _recall(courier, run, errand))
             raise
         assert errand.ended
         if errand.ended.word:
@@ -122,8 +198,8 @@ def _open(parent: Frame, seat: Seat, task: Task, order: Order) -> Errand:
     return parent.state.away[task.id]
 
 
-async def _await_end(run: Run, errand: Errand) -> str | None:
-    refusal = None if errand.ended else await _deliver(run, errand)
+async def _await_end(courier: Courier, run: Run, errand: Errand) -> str | None:
+    refusal = None if errand.ended else await _deliver(courier, run, errand)
     await run.journal.flush()
     await _withdraw(run, errand)
     if not errand.ended:
@@ -132,18 +208,17 @@ async def _await_end(run: Run, errand: Errand) -> str | None:
     return refusal
 
 
-async def _deliver(run: Run, errand: Errand) -> str | None:
+async def _deliver(courier: Courier, run: Run, errand: Errand) -> str | None:
     """A takeover or a waiver does not wait for a process to come and turn the errand down."""
-    assert run.courier
     state, task = run.journal.state, run.journal.state.tasks[errand.sent.task]
-    delivery = asyncio.ensure_future(run.courier.deliver(errand.sent))
+    delivery = asyncio.ensure_future(courier.deliver(errand.sent))
     try:
         while not errand.ended:
             if (await asyncio.wait([delivery], timeout=LOOK_SECONDS))[0]:
                 return delivery.result()
             is_moot = state.stop_requested or closure.is_waived(state, task)
             if is_moot and await _withdraw(run, errand):
-                await run.courier.recall(errand.sent)
+                await courier.recall(errand.sent)
         return None
     finally:
         await parallel.stop([delivery])
@@ -156,23 +231,10 @@ async def _withdraw(run: Run, errand: Errand) -> bool:
     return is_open and await sharing.contest(run, ErrandEnded(errand=number), taking(number))
 
 
-async def _recall(run: Run, errand: Errand) -> None:
-    assert run.courier
+async def _recall(courier: Courier, run: Run, errand: Errand) -> None:
     await run.journal.flush()
     if not errand.ended:
         await _withdraw(run, errand)
-        await run.courier.recall(errand.sent)
+        await courier.recall(errand.sent)
     if not errand.ended:
-        await _await_end(run, errand)
-
-
-async def watch_inherited(run: Run) -> None:
-    """The flow may never come to them, and a lost one holds its reservations until noticed."""
-    watches = [_await_end(run, errand) for errand in run.journal.state.away.values()]
-    await parallel.gather(watches, len(watches))
-
-
-async def recall_all(run: Run) -> None:
-    """Those of an earlier coordinator too, which this one's flow never came to."""
-    away = [*run.journal.state.away.values()]
-    await sharing.seen_through(run, asyncio.gather(*(_recall(run, errand) for errand in away)))
+        await _await_end(courier, run, errand)

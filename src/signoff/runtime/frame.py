@@ -10,18 +10,29 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from signoff.core import closure
-from signoff.core.contract import Brief, Item
-from signoff.core.events import ErrandSent, QuestionAsked, TaskOpened
+from signoff.core.contract import Brief, Image, Item
+from signoff.core.events import (
+    Event,
+    Hash,
+    QuestionAsked,
+    RootChecked,
+    StepStarted,
+    TaskOpened,
+    Verdict,
+)
 from signoff.core.filed import Filed
 from signoff.core.hashing import digest
 from signoff.core.permits import UNLABELLED, Labels
+from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.core.tasks import ROOT, step_id
+from signoff.core.values import Snapshot
 from signoff.roster.result_type import Typed
+from signoff.roster.team import Worker
 from signoff.roster.tool import Tool
 from signoff.runtime.crew import Crew, Seat
 from signoff.runtime.lines import Lines
-from signoff.runtime.reusing.offers import Reuse
+from signoff.runtime.orders import Order
 from signoff.runtime.signals import Misfit
 from signoff.store.journal import Journal
 
@@ -38,43 +49,89 @@ class Assignment(Struct, frozen=True):
     tools: Sequence[Tool] = ()
 
 
-class Courier(Protocol):
-    """What takes errands to worker processes, and notices when one of those is gone."""
+class Case(Struct, frozen=True):
+    frame: "Frame"
+    """The verifier's own, apart from the attempt's."""
+    worker: Worker
+    task: Task
+    filed: Filed
+    brief: Callable[[], Brief]
+    typed: Typed | None
+    items: dict[str, Snapshot]
+    """Read again, since the worker could have changed those of its brief. A team's are not read:
+    its own workers have answered for them."""
 
-    async def deliver(self, errand: ErrandSent) -> str | None:
-        """Wait until no process has it any more, and give a process's reason for refusing it.
+    @property
+    def images(self) -> dict[str, Image]:
+        return {name: item.image for name, item in self.items.items() if item.image}
 
-        Asked again, as by another coordinator, it waits for the same delivery.
-        """
 
-    async def recall(self, errand: ErrandSent) -> None: ...
+class Extension:
+    """A feature above the engine that has a say in a task's life, such as reuse or forks."""
+
+    def choose_worker(self, frame: "Frame", task: str, seat: Seat, order: Order) -> Seat:
+        """Who is to have a task that the flow gave to `seat`."""
+        return seat
+
+    async def before_attempt(self, parent: "Frame", seat: Seat, task: Task, order: Order) -> None:
+        """It may end the task, or raise a Signal."""
+
+    async def after_task(self, parent: "Frame", seat: Seat, task: Task, order: Order) -> None:
+        """The task has ended, and the flow is about to get its outcome."""
+
+    def known_verdict(self, frame: "Frame", key: str, answer: Hash | None) -> RootChecked | None:
+        """A verdict on this answer that makes the root checks needless."""
+        return None
+
+
+class Cluster(Protocol):
+    """This process's part in a run that several processes write to."""
+
+    async def record_intent(self, admitted: Callable[[], Awaitable[StepStarted]]) -> StepStarted:
+        """Pass the gate and record the intent, with no other process's intent in between."""
+
+    async def save_workspace(self, folder: Path) -> None: ...
+
+    def notice(self, event: Event) -> None:
+        """Hear of each event, whichever process wrote it."""
+
+    async def send(self, parent: "Frame", seat: Seat, task: Task, order: Order) -> None:
+        """Have a worker process make one try at the task's attempt."""
+
+    async def watch_remote_attempts(self) -> None:
+        """Follow those that an earlier coordinator sent."""
+
+    async def recall_remote_attempts(self) -> None: ...
 
 
 @dataclass(slots=True)
 class Run:
-    """What all the frames of a run share in this process."""
+    """What all the frames of a run share in this process.
+
+    Workers and checks are layers above the engine, so the three functions are passed in.
+    """
 
     journal: Journal
     crew: Crew
     lines: Lines
     perform: Callable[[Assignment], Awaitable[Filed]]
-    """Carries out an attempt. It is passed in, since workers and topologies are a layer above."""
+    """Carries out an attempt: `workers.registry.perform`."""
+    verify: Callable[[Case], Awaitable[Verdict]]
+    """Checks a report: `checks.verifier.verify`."""
+    check_answer: Callable[["Frame", "Frame"], Awaitable[Verdict]]
+    """Runs the root checks: `checks.root.check_answer`."""
     workspace: Path | None = None
-    reuse: Reuse | None = None
-    courier: Courier | None = None
-    """The coordinator's, where attempts run on worker processes."""
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """Held while an intent of this process competes with those of others."""
-    packing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    extensions: Sequence[Extension] = ()
+    cluster: Cluster | None = None
     questions: dict[str, list[QuestionAsked]] = field(default_factory=dict)
-    """For each task that is here on an errand, what the coordinator is to ask for it."""
+    """On a worker process: for each task, the questions that the coordinator is to ask for it."""
     settled: asyncio.Event = field(default_factory=asyncio.Event)
     """Pulses when a reservation is settled."""
 
-    @property
-    def is_shared(self) -> bool:
-        """Do other processes write steps to it too?"""
-        return self.journal.state.origin.temporal is not None
+    async def workspace_changed(self) -> None:
+        """Call it before recording the outcome of a step that may have changed the workspace."""
+        if self.cluster and self.workspace:
+            await self.cluster.save_workspace(self.workspace)
 
     def pulse(self) -> None:
         self.settled.set()

@@ -10,7 +10,8 @@ from signoff.core.state import State
 from signoff.roster.team import Worker
 from signoff.runtime import attempts, people
 from signoff.runtime.crew import Seat
-from signoff.runtime.frame import Frame
+from signoff.runtime.frame import Extension, Frame
+from signoff.runtime.orders import Order
 from signoff.runtime.signals import Excused
 
 
@@ -18,29 +19,30 @@ def may_act(worker: Worker) -> bool:
     return "unsafe" in {worker.own_effects, *(tool.effects for tool in worker.tools or ())}
 
 
-def clear(parent: Frame, seat: Seat, task: Task) -> None:
-    """Ask before a worker that can act starts on items on which another branch has acted.
+class RepeatGuard(Extension):
+    async def before_attempt(self, parent: Frame, seat: Seat, task: Task, order: Order) -> None:
+        """Ask before a worker that can act starts on items on which another branch has acted.
 
-    Another model or plan may do the same in other words, so neither name nor arguments must match.
-    """
-    state, worker, items = parent.state, seat.worker, task.opened.items
-    if not (worker.team or may_act(worker)):
-        return
-    near = [None, *items] if items else list(state.kin_deeds)
-    deeds = [deed for item in near for deed in state.kin_deeds.get(item, ())]
-    deeds = [deed for deed in deeds if deed.branch != "copy"]
-    if worker.team:  # its workers answer for themselves, and it for the calls of its flow
-        deeds = [deed for deed in deeds if deed.worker == seat.account]
-    frame = attempts.frame_for(parent, seat, task)
-    if not deeds or (frame.id in state.steps and state.steps[frame.id].finished):
-        return
-    on = f" on {listed(items)}" if items else ""
-    text = f"{_told(deeds)} {seat.account}{on} may do the same again."
-    if reason := people.refusal_to_repeat(frame, _about(task.id, deeds), text):
-        for step in sorted(state.unsettled):
-            if step.startswith(f"{task.id}#"):
-                frame.journal.record(Waived(subject=step, reason=reason))
-        raise Excused(reason)
+        Another plan may do the same in other words, so neither name nor arguments must match.
+        """
+        state, worker, items = parent.state, seat.worker, task.opened.items
+        if not (worker.team or may_act(worker)):
+            return
+        near = [None, *items] if items else list(state.kin_deeds)
+        deeds = [deed for item in near for deed in state.kin_deeds.get(item, ())]
+        deeds = [deed for deed in deeds if deed.branch != "copy"]
+        if worker.team:  # its workers answer for themselves, and it for the calls of its flow
+            deeds = [deed for deed in deeds if deed.worker == seat.account]
+        frame = attempts.frame_for(parent, seat, task)
+        if not deeds or (frame.id in state.steps and state.steps[frame.id].finished):
+            return
+        on = f" on {listed(items)}" if items else ""
+        text = f"{_told(deeds)} {seat.account}{on} may do the same again."
+        if reason := people.refusal_to_repeat(frame, _about(task.id, deeds), text):
+            for step in sorted(state.unsettled):
+                if step.startswith(f"{task.id}#"):
+                    frame.journal.record(Waived(subject=step, reason=reason))
+            raise Excused(reason)
 
 
 def of_root(state: State) -> Iterator[tuple[str, str]]:

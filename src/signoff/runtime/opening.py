@@ -13,7 +13,7 @@ from signoff.core.state import State
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Frame
 from signoff.runtime.orders import Order, Outcome
-from signoff.runtime.reusing import fingerprints
+from signoff.runtime.reusing import code
 from signoff.runtime.steps import misfit
 
 _WORDS = ("task", "reason", "stop_when", "criteria", "feedback")
@@ -33,7 +33,8 @@ class _Work(Struct, frozen=True):
 
 def open_task(frame: Frame, key: str, seat: Seat, order: Order) -> Task:
     name, state = frame.step(key), frame.state
-    seat = _in_turn(frame, name, seat, order) if state.started.reuses else seat
+    for extension in frame.run.extensions:
+        seat = extension.choose_worker(frame, name, seat, order)
     work = _work(frame, seat, order)
     if (task := state.tasks.get(name)) is None:
         if step := state.steps.get(name):
@@ -45,18 +46,6 @@ def open_task(frame: Frame, key: str, seat: Seat, order: Order) -> Task:
     for outcome in order.terms.get("replaces", ()):
         replace(frame, state.tasks[outcome.id], by=task)
     return task
-
-
-def _in_turn(frame: Frame, name: str, seat: Seat, order: Order) -> Seat:
-    """A new item shifts whose turn each later one is. They stay with whoever has done them."""
-    items = list(order.terms.get("items", ()))
-    if task := frame.state.tasks.get(name):
-        holder: str | None = task.opened.worker
-    else:
-        holder = frame.run.reuse.holder(seat.account, items) if frame.run.reuse else None
-    if not (items and holder) or holder == seat.account:
-        return seat
-    return frame.crew.peers(seat).get(holder, seat)
 
 
 def replace(frame: Frame, task: Task, by: Task) -> None:
@@ -126,7 +115,7 @@ def _opened(frame: Frame, name: str, seat: Seat, order: Order, work: _Work) -> T
 
 def _form(order: Order) -> str:
     typed, talk_only = order.terms.get("result"), order.terms.get("talk_only", False)
-    return digest(fingerprints.of_type(typed), talk_only) if typed or talk_only else ""
+    return digest(code.of_type(typed), talk_only) if typed or talk_only else ""
 
 
 def _accepted(frame: Frame, outcome: Outcome) -> list[str]:

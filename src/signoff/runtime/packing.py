@@ -16,8 +16,6 @@ from signoff.core.errors import LedgerError
 from signoff.core.events import WorkspacePacked
 from signoff.core.hashing import content_hash, encode
 from signoff.inputs.nofollow import Folder
-from signoff.runtime.frame import Run
-from signoff.runtime.signals import Halted
 from signoff.store import permissions
 from signoff.store.journal import Journal
 
@@ -26,16 +24,6 @@ MOST_FILES = 10_000
 
 Files = dict[str, tuple[bytes, bool]]
 """By its place, each file's content and whether it is a program."""
-
-
-async def after_change(run: Run) -> None:
-    """Call it before the outcome of the step that may have made the change is recorded."""
-    if run.workspace and run.is_shared:
-        async with run.packing:
-            try:
-                await pack(run.journal, run.workspace)
-            except LedgerError as error:
-                raise Halted("error", str(error)) from error
 
 
 async def pack(journal: Journal, folder: Path) -> None:

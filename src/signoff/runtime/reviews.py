@@ -1,7 +1,7 @@
 """The checks that a user gives: functions, and workers that review."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from signoff.core.contract import Checker, report_fields
@@ -12,13 +12,12 @@ from signoff.core.schemas import choice
 from signoff.core.tasks import step_id
 from signoff.roster.command import Command, as_seen
 from signoff.roster.references import name_of
-from signoff.runtime import packing, people, steps, verdicts
+from signoff.runtime import people, steps, verdicts
+from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame
 from signoff.runtime.invoke import invoke
-from signoff.runtime.orders import Order, Outcome, Terms
+from signoff.runtime.orders import Order, Terms
 from signoff.runtime.signals import Refused
-
-Delegate = Callable[[Frame, str, Order], Awaitable[Outcome]]
 
 LONGEST_FEEDBACK = 4000
 
@@ -65,7 +64,7 @@ async def _run_command(frame: Frame, check: Command, *given: Any) -> str | None:
             stdin = encode({"draft": as_seen(check, *given)}).decode()
     ran = await check.run(frame.workspace if check.workspace else None, stdin)
     if check.workspace:
-        await packing.after_change(frame.run)
+        await frame.run.workspace_changed()
     if ran.ok:
         return None
     failed = f"The check {clip(check.__name__)} failed with status {ran.status}."
@@ -85,7 +84,6 @@ async def _leave_labels(frame: Frame) -> None:
 
 async def review(
     frame: Frame,
-    delegate: Delegate,
     reviewer: str,
     task: str,
     draft: ArtifactRef,

@@ -11,7 +11,7 @@ from signoff.core.failures import Code
 from signoff.core.hashing import storable
 from signoff.core.permits import UNLABELLED, Labels, in_order
 from signoff.models.base import ModelError
-from signoff.runtime import sharing, tracing
+from signoff.runtime import tracing
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Halted, Misfit, Signal, Waiting
 
@@ -55,8 +55,8 @@ class Trying:
     async def __aenter__(self) -> StepStarted:
         frame, state = self._frame, self._frame.state
         try:
-            if frame.run.is_shared:
-                intent = await sharing.intend(frame.run, self._admitted)
+            if cluster := frame.run.cluster:
+                intent = await cluster.record_intent(self._admitted)
             else:
                 frame.journal.record(intent := await self._admitted())
                 await frame.journal.flush()

@@ -16,7 +16,7 @@ from signoff.core.records import Step
 from signoff.core.tasks import attempt_id
 from signoff.roster.kits import Kit, presumed
 from signoff.roster.tool import Excerpt, Tool, keyed
-from signoff.runtime import gate, packing, people, steps
+from signoff.runtime import gate, people, steps
 from signoff.runtime.frame import Frame
 from signoff.runtime.invoke import invoke
 from signoff.runtime.signals import Refused, Suspended
@@ -115,7 +115,7 @@ async def _run(
         else:
             result = {"error": f"{tool.name} was not run. {MAY_HAVE_RUN}"}
         if intent.leaves is not None:
-            await packing.after_change(frame.run)
+            await frame.run.workspace_changed()
         read = frame.workspace_labels if tool.in_workspace else UNLABELLED
         labels = permits.carried(tool.labels) | presumption | read
         return steps.finish(frame, step, result, labels=labels)

@@ -7,45 +7,23 @@ from collections.abc import Awaitable, Callable, Iterator
 from copy import deepcopy
 from functools import partial
 
-from msgspec import Struct
-
 from signoff.core import closure, evidence, result
 from signoff.core.contract import Brief, Checker, Image, Report
 from signoff.core.errors import describe
 from signoff.core.events import Verdict
 from signoff.core.failures import Failure
 from signoff.core.filed import Filed
-from signoff.core.records import Task
-from signoff.core.values import Snapshot
-from signoff.roster.result_type import Typed, conform
-from signoff.roster.team import Worker
+from signoff.roster.result_type import conform
 from signoff.runtime import confirming, tool_calls
-from signoff.runtime.frame import Frame
+from signoff.runtime.frame import Case, Frame
 from signoff.runtime.judging import judge_work
 from signoff.runtime.looking import look
-from signoff.runtime.reviews import CheckCrashed, Delegate, review, run_check
+from signoff.runtime.reviews import CheckCrashed, review, run_check
 
 ModelCheck = Callable[[Frame, Brief, Filed], Awaitable[Failure | None]]
 
 
-class Case(Struct, frozen=True):
-    frame: Frame
-    """The verifier's own, apart from the attempt's."""
-    worker: Worker
-    task: Task
-    filed: Filed
-    brief: Callable[[], Brief]
-    typed: Typed | None
-    items: dict[str, Snapshot]
-    """Read again, since the worker could have changed those of its brief. A team's are not read:
-    its own workers have answered for them."""
-
-    @property
-    def images(self) -> dict[str, Image]:
-        return {name: item.image for name, item in self.items.items() if item.image}
-
-
-async def verify(case: Case, delegate: Delegate) -> Verdict:
+async def verify(case: Case) -> Verdict:
     frame, worker, opened = case.frame, case.worker, case.task.opened
     if fault := await code_fault(case):
         return _rejected(fault, "code")
@@ -59,14 +37,14 @@ async def verify(case: Case, delegate: Delegate) -> Verdict:
         checkers.add("model")
     if worker.reviewer:
         task, draft = case.brief().task, case.task.reference(case.task.frame)
-        verdict = await review(frame, delegate, worker.reviewer, task, draft, opened.items)
+        verdict = await review(frame, worker.reviewer, task, draft, opened.items)
         if not verdict.accepted:
             return verdict
         checkers.update(verdict.checked_by)
     return Verdict(accepted=True, checked_by=sorted(checkers))
 
 
-async def verify_again(case: Case, delegate: Delegate) -> bool:
+async def verify_again(case: Case) -> bool:
     """Does code still accept an earlier run's report? A check may read what has changed since.
 
     What a model said of it stands, since the model would be shown the same again.
@@ -78,9 +56,7 @@ async def verify_again(case: Case, delegate: Delegate) -> bool:
         return True
     draft = task.reference(task.frame, frame.journal.put(case.filed.encoded()))
     brief = case.brief()
-    return (
-        await review(frame, delegate, worker.reviewer, brief.task, draft, task.opened.items)
-    ).accepted
+    return (await review(frame, worker.reviewer, brief.task, draft, task.opened.items)).accepted
 
 
 async def code_fault(case: Case) -> Failure | None:

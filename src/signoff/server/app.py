@@ -16,8 +16,7 @@ from signoff.server.host import Host, HostOptions
 from signoff.server.http import Guard, error_response
 from signoff.store import DEFAULT_LEDGER
 from signoff.teams import cluster
-from signoff.teams.running import ResumeOptions
-from signoff.teams.setup import Wishes, set_up
+from signoff.teams.setup import RunOptions, set_up
 
 CARD = "/.well-known/agent-card.json"
 A2A = "/a2a/"
@@ -61,7 +60,7 @@ class Site:
 
 @asynccontextmanager
 async def open_site(
-    options: ResumeOptions, max_runs: int, callers_approve: bool = False
+    options: RunOptions, max_runs: int, callers_approve: bool = False
 ) -> AsyncIterator[Site]:
     if options.get("temporal"):
         cluster.check(options.get("ledger", DEFAULT_LEDGER))
@@ -71,7 +70,7 @@ async def open_site(
             config = HostOptions("a2a", team, options, max_runs, callers_approve)
             host = await stack.enter_async_context(Host.open(config))
         else:
-            set_up(Wishes.among(options), items=0)  # so that a wrong flag fails at startup
+            set_up(options, items=0)  # so that a wrong flag fails at startup
         yield Site(await stack.enter_async_context(AppState.open(options, max_runs, host)), host)
 
 

@@ -37,9 +37,8 @@ from signoff.store.secrets import STRUCK
 from signoff.teams.answers import answered
 from signoff.teams.driver import Driver
 from signoff.teams.ledger import Ledger
-from signoff.teams.running import ResumeOptions
 from signoff.teams.scope import Scope, snapshot
-from signoff.teams.setup import Setup, Wishes, set_up
+from signoff.teams.setup import RunOptions, Setup, set_up
 
 MAX_ID_LENGTH = 1024
 
@@ -50,7 +49,7 @@ class HostOptions:
 
     protocol: str
     team: str
-    options: ResumeOptions
+    options: RunOptions
     max_runs: int
     callers_approve: bool = False
     lazy_model: bool = False
@@ -92,7 +91,7 @@ class Host:
     @asynccontextmanager
     async def open(cls, config: HostOptions) -> AsyncIterator[Self]:
         """Fails at startup on any error that would stop every run from starting."""
-        setup = set_up(Wishes.among({**config.options, "team": config.team}), items=0)
+        setup = set_up(config.options | RunOptions(team=config.team), items=0)
         with closing(
             open_store(config.options.get("ledger", DEFAULT_LEDGER), create=True)
         ) as store:

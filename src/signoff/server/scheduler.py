@@ -11,7 +11,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from signoff.core.budget import Budget
 from signoff.core.errors import SignoffError, describe
@@ -24,18 +24,19 @@ from signoff.store import DEFAULT_LEDGER
 from signoff.store.base import Store
 from signoff.store.journal import POLL_SECONDS, row
 from signoff.teams.beginning import Beginning
-from signoff.teams.running import ResumeOptions, RunOptions, aresume, begin
+from signoff.teams.running import begin, take_up
 from signoff.teams.scope import Scope
+from signoff.teams.setup import RunOptions
 
 MAX_QUEUED = 1000
 
-Job = Callable[[ResumeOptions], Coroutine[Any, Any, Result]]
+Job = Callable[[RunOptions], Coroutine[Any, Any, Result]]
 """Starts or resumes one run, given the options that the scheduler adds."""
 
 
 class Scheduler:
     def __init__(
-        self, store: Store, options: ResumeOptions, max_runs: int, *, cold: bool = False
+        self, store: Store, options: RunOptions, max_runs: int, *, cold: bool = False
     ) -> None:
         self._store, self._options, self._max_runs = store, options, max_runs
         self._cold = cold
@@ -52,13 +53,13 @@ class Scheduler:
     async def start(self, goal: str, items: Scope, budget: Budget) -> str:
         """Start a run now, and return its id once it is in the ledger."""
         caps = dict(self._options.get("budget") or {}) | budget.model_dump(exclude_none=True)
-        options = cast(ResumeOptions, {**self._options, "budget": caps})
+        options = self._options | RunOptions(budget=caps)
         beginning = await asyncio.to_thread(Beginning.of, goal, items, options)
-        return await self._launch_now(lambda added: begin(beginning, options | added))
+        return await self._launch_now(partial(_begin, beginning))
 
     async def resume(self, run: str, budget: Budget) -> None:
         """Resume a run now, with its own team and model, which may differ from the served ones."""
-        options = ResumeOptions(ledger=self._options.get("ledger", DEFAULT_LEDGER), budget=budget)
+        options = RunOptions(ledger=self._options.get("ledger", DEFAULT_LEDGER), budget=budget)
         await self._launch_now(partial(_resume, run, options))
 
     async def submit(self, run: str, goal: str, items: Scope, caller: Caller) -> None:
@@ -68,13 +69,13 @@ class Scheduler:
             queued = sum(one.phase == "queued" for one in waiting)
             if self.closed or queued >= MAX_QUEUED:
                 raise Unavailable("The server takes no more runs for now. Try again later.")
-            options = cast(RunOptions, {**self._options, "id": run})
+            options = self._options | RunOptions(id=run)
             beginning = _with_caller(Beginning.of(goal, items, options), caller)
             if queued or not self._has_room() or self._cold:
                 self._enqueue(run, beginning)
                 return
             self.adopt_trace(run)
-            self._launch(partial(begin, beginning), run)
+            self._launch(partial(_begin, beginning), run)
         await asyncio.shield(self._executing[run])
 
     async def schedule(self) -> None:
@@ -201,8 +202,12 @@ class Scheduler:
             served.give_up()
 
 
-async def _resume(run: str, options: ResumeOptions, added: ResumeOptions) -> Result:
-    return await aresume(run, **options | added)
+async def _resume(run: str, options: RunOptions, added: RunOptions) -> Result:
+    return await take_up(run, options | added)
+
+
+async def _begin(beginning: Beginning, added: RunOptions) -> Result:
+    return await begin(replace(beginning, options=beginning.options | added))
 
 
 def _with_caller(beginning: Beginning, caller: Caller) -> Beginning:

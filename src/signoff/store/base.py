@@ -1,5 +1,6 @@
 """What the runtime needs of a store."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -133,3 +134,8 @@ class SharedStore(Store, Protocol):
 
     def seize(self, run: str) -> Lease:
         """Take the lease even from a process that seems alive, and so fence that process off."""
+
+
+def check_run_id(run: str | None) -> None:
+    if run is not None and not re.fullmatch(RUN_ID, run):
+        raise UsageError(f"{run!r} cannot be a run's id. Use letters, digits, _, . and - only.")

@@ -14,8 +14,8 @@ from signoff.core.state import State
 from signoff.store import Location, open_store, refusals, shown
 from signoff.store.base import Store
 from signoff.store.journal import row
-from signoff.teams import branches, earlier, forking
-from signoff.teams.reading import shared_head
+from signoff.teams import branches, forking
+from signoff.teams.reading import read_whole, shared_head
 
 log = logging.getLogger("signoff")
 
@@ -66,7 +66,7 @@ def _is_alike(source: Store, target: Store, run: str) -> bool:
 
 
 def _at_rest(source: Store, run: str) -> State:
-    state = earlier.read_whole(source, run)
+    state = read_whole(source, run)
     if state.origin.temporal and not state.stopped:
         raise UsageError(
             f"Worker processes may yet go on with run {run}, so nothing was copied. "

@@ -1,7 +1,7 @@
 """What a process holds open while it drives a run: its models, its tools and its workspace."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -10,13 +10,21 @@ from typing import Self
 from signoff.core.errors import LedgerError, UsageError
 from signoff.core.events import Entry
 from signoff.core.result import Result
+from signoff.core.state import State
 from signoff.roster.team import Team
 from signoff.runtime.coordinator import drive
-from signoff.runtime.frame import Courier, Run
+from signoff.runtime.crew import Crew
+from signoff.runtime.errands import ClusterMember, Courier
+from signoff.runtime.frame import Extension, Run
+from signoff.runtime.kinship import RepeatGuard
 from signoff.runtime.lines import Lines
+from signoff.runtime.rechecks import Recheck
+from signoff.runtime.reusing.offers import CarryOver, Reuse, reusable
+from signoff.runtime.root_checks import check_answer
+from signoff.runtime.verifier import verify
 from signoff.store.base import Store
 from signoff.store.journal import Journal
-from signoff.teams import branches, earlier, projections, staff, workspace
+from signoff.teams import branches, projections, staff, workspace
 from signoff.teams.reading import result_of
 from signoff.teams.setup import Setup
 from signoff.tools.kits import OpenKits
@@ -52,9 +60,10 @@ class Driver:
         if crew.team.uses_workspace:
             equipment.workspace = self.store.workspace(journal.run)
             workspace.prepare(equipment.workspace, journal, crew.team)
-        perform = partial(staff.perform, equipment)
-        reuse = earlier.reusable(self.store, journal.state, crew, journal)
-        run = Run(journal, crew, self.lines, perform, equipment.workspace, reuse, courier)
+        reuse = reusable(self.store, journal.state, crew, journal)
+        run = new_run(journal, crew, self.lines, equipment)
+        run.extensions = [*_extensions(journal.state, reuse)]
+        run.cluster = ClusterMember(run, courier) if courier else None
         flow = branches.guarded(flow_of(crew.team), journal.state, crew.team)
         try:
             await drive(run, flow, announce)
@@ -71,6 +80,22 @@ class Driver:
         result = result_of(self.store, journal.run, journal.state, journal.contents)
         projections.keep(self.store, journal.seq, journal.state, result, journal)
         return result
+
+
+def new_run(journal: Journal, crew: Crew, lines: Lines, equipment: OpenKits) -> Run:
+    """The engine, with the workers and the checks plugged in."""
+    perform = partial(staff.perform, equipment)
+    return Run(journal, crew, lines, perform, verify, check_answer, equipment.workspace)
+
+
+def _extensions(state: State, reuse: Reuse | None) -> Iterator[Extension]:
+    """Only those that this run needs, in the order in which they have their say."""
+    if state.kin_deeds:
+        yield RepeatGuard()
+    if state.started.reuses:
+        yield CarryOver(reuse)
+    if state.checks_changed:
+        yield Recheck()
 
 
 def check_settings(team: Team) -> None:

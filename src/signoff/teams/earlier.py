@@ -2,39 +2,19 @@
 
 import logging
 import os
-import re
 from pathlib import Path
 from typing import Literal
 
 from signoff.core import events
 from signoff.core.errors import UsageError, listed
 from signoff.core.state import State
-from signoff.core.values import Values
-from signoff.runtime.crew import Crew
 from signoff.runtime.reusing import fingerprints
-from signoff.runtime.reusing.offers import Reuse
-from signoff.runtime.reusing.precedents import precedents
 from signoff.store import secrets
-from signoff.store.base import RUN_ID, Store
-from signoff.store.contents import Contents
 from signoff.store.journal import Journal
 from signoff.teams import scope
-from signoff.teams.reading import state_of
 from signoff.teams.setup import Setup
 
 log = logging.getLogger("signoff")
-
-
-def check_id(run: str | None) -> None:
-    if run is not None and not re.fullmatch(RUN_ID, run):
-        raise UsageError(f"{run!r} cannot be a run's id. Use letters, digits, _, . and - only.")
-
-
-def read_whole(store: Store, run: str, contents: Contents | None = None) -> State:
-    """With its contents checked too, so that damage is found before anything is written."""
-    state = state_of(store, run)
-    (contents or Contents(store)).fetch(state.contents())
-    return state
 
 
 def check_fit(state: State, setup: Setup) -> None:
@@ -86,17 +66,3 @@ def _stale_files(journal: Journal) -> dict[str, Literal["changed", "gone"]]:
             names,
         )
     return stale
-
-
-def reusable(store: Store, state: State, crew: Crew, values: Values) -> Reuse | None:
-    """What this run may still carry over. If that is nothing, a notice says why."""
-    if (run := state.started.reuses) is None:
-        return None
-    if run not in store.runs():
-        log.warning("Run %s has been deleted, so no more of its work is reused.", run)
-        return None
-    reuse = Reuse(run, precedents(store.read(run)), state, values)
-    if why := reuse.why_none(crew):
-        log.warning("No work of run %s can be reused: %s.", run, why)
-        return None
-    return reuse

@@ -8,9 +8,9 @@ from signoff.core.chat import Usage
 from signoff.core.contract import Item, Record, Unreadable
 from signoff.core.state import State
 from signoff.models.model import Model
+from signoff.runtime.reusing.offers import reusable
 from signoff.store import open_store
 from signoff.store.contents import Contents
-from signoff.teams import earlier
 from signoff.teams.beginning import Beginning
 from signoff.teams.forecast import METHOD, REPLY_TOKENS, Call, Forecast, size
 
@@ -41,7 +41,7 @@ class DryRun(Record):
 def dry_run(beginning: Beginning) -> DryRun:
     inputs, reused = _from_earlier_runs(beginning)
     forecast = Forecast(beginning.goal, reused)
-    readable = [one for one in beginning.found if isinstance(one, Item)]
+    readable = [one for one in beginning.scope.found if isinstance(one, Item)]
     calls = list(forecast.team(beginning.setup.crew, readable, inputs))
     by_model: dict[str, list[Call]] = defaultdict(list)
     for call in calls:
@@ -58,18 +58,18 @@ def dry_run(beginning: Beginning) -> DryRun:
             *(f"the cost of {name}, whose price is not known: give --price" for name in unpriced),
         ],
     )
-    items = [_listed(one, reused) for one in beginning.found]
-    return DryRun(items=items, left_out=beginning.left_out, estimate=estimate)
+    items = [_listed(one, reused) for one in beginning.scope.found]
+    return DryRun(items=items, left_out=beginning.scope.left_out, estimate=estimate)
 
 
 def _from_earlier_runs(beginning: Beginning) -> tuple[int, set[str]]:
     """How many inputs it follows up, and the items on which all work looks fit to be reused."""
-    if not (beginning.after or beginning.reuse):
+    if not beginning.builds_on_earlier:
         return 0, set()
     with closing(open_store(beginning.ledger)) as store:
         started, _ = beginning.first_event(store)
         state, crew = State(started, 0.0), beginning.setup.crew
-        reuse = earlier.reusable(store, state, crew, Contents(store))
+        reuse = reusable(store, state, crew, Contents(store))
         return len(started.inputs), reuse.likely_items(crew) if reuse else set()
 
 

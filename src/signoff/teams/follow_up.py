@@ -13,7 +13,7 @@ from signoff.core.tasks import ROOT
 from signoff.core.values import Values
 from signoff.store.base import Store
 from signoff.store.contents import Contents
-from signoff.teams.earlier import read_whole
+from signoff.teams.reading import read_whole
 
 
 class Handover(NamedTuple):

@@ -9,10 +9,10 @@ from signoff.core import result
 from signoff.core.errors import LedgerError, UsageError, suggest
 from signoff.core.state import fold
 from signoff.store import permissions
-from signoff.store.base import Store
+from signoff.store.base import Store, check_run_id
 from signoff.store.contents import Contents
 from signoff.store.journal import row
-from signoff.teams import branches, earlier
+from signoff.teams import branches
 from signoff.teams.answers import answered
 from signoff.teams.reading import check_point
 
@@ -20,7 +20,7 @@ from signoff.teams.reading import check_point
 def fork(
     store: Store, run: str, at: int | None, name: str | None, answers: Mapping[str, str]
 ) -> str:
-    earlier.check_id(name)
+    check_run_id(name)
     entries = store.read(run)
     at = _point(run, entries, at if at is None else check_point(store, run, at), answers)
     state = fold(entries[:at])

@@ -39,7 +39,8 @@ def _notes_a_copy(event: Event) -> bool:
 
 
 def check_point(store: Store, run: str, at: int) -> int:
-    if not 1 <= at <= (length := store.head(run)[0]):
+    length, _ = store.head(run)
+    if not 1 <= at <= length:
         raise UsageError(
             f"Run {run} has no event {at}: it has 1 to {length}. "
             f"`signoff show {store.argument(run)} --events` lists them."
@@ -56,3 +57,10 @@ def result_of(store: Store, run: str, state: State, contents: Contents | None = 
 def workspace_of(store: Store, run: str) -> str | None:
     folder = store.workspace(run)
     return str(folder) if folder.is_dir() else None
+
+
+def read_whole(store: Store, run: str, contents: Contents | None = None) -> State:
+    """With its contents checked too, so that damage is found before anything is written."""
+    state = state_of(store, run)
+    (contents or Contents(store)).fetch(state.contents())
+    return state

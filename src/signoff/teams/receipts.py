@@ -42,8 +42,7 @@ def write_receipt(run: str, path: files.Place, *, ledger: Location = DEFAULT_LED
     Target(path, ledger).check_run(run)
     with closing(open_store(ledger)) as store:
         # The head first, since a run that is being driven grows while it is read.
-        length, last = shared_head(store, run)
-        _, receipt = _issue(store, run, Head(events=length, sha256=last))
+        receipt = receipt_at(store, run, *shared_head(store, run))
     data, sha256 = dump_receipt(receipt)
     files.write(path, data)
     return Written(run=run, status=receipt.status, stop_reason=receipt.stop_reason, sha256=sha256)
@@ -119,6 +118,11 @@ def _against_ledger(receipt: Receipt, ledger: Location) -> _Compared:
     differing = (name for name in true if canonical(true[name]) != canonical(said[name]))
     faults = [fault("ledger", name, "The ledger says otherwise.") for name in differing]
     return _Compared(faults, {one.id: one.text for one in whole.texts}, length - head.events)
+
+
+def receipt_at(store: Store, run: str, events: int, sha256: str) -> Receipt:
+    """The receipt that may be shared, for the run as it stood at this head of its chain."""
+    return _issue(store, run, Head(events=events, sha256=sha256))[1]
 
 
 def _issue(store: Store, run: str, head: Head) -> tuple[Receipt, Receipt]:

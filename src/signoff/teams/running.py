@@ -1,19 +1,16 @@
 """Starting and resuming a run."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
 from functools import cache, partial
-from typing import Any, TypedDict, Unpack
-
-from msgspec import structs
+from typing import Any, Unpack, cast
 
 from signoff.core import result
 from signoff.core.contract import Item
 from signoff.core.errors import LedgerError, UsageError, suggest
-from signoff.core.events import Entry, Hash, RunStarted
+from signoff.core.events import Entry
 from signoff.core.result import Result
-from signoff.runtime.reusing import fingerprints
-from signoff.store import DEFAULT_LEDGER, Location, open_store
+from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Lease, Store
 from signoff.store.contents import Contents
 from signoff.store.journal import Journal, row
@@ -22,44 +19,11 @@ from signoff.teams import branches, cluster, earlier
 from signoff.teams.beginning import Beginning
 from signoff.teams.blocking import wait
 from signoff.teams.driver import Driver, check_settings
-from signoff.teams.reading import result_of, state_of
+from signoff.teams.reading import read_whole, result_of, state_of
 from signoff.teams.scope import Place
-from signoff.teams.setup import BudgetLike, ModelLike, Setup, TeamLike, Wishes, set_up
+from signoff.teams.setup import ResumeOptions, RunOptions, Setup, set_up
 
 Drive = Callable[[Journal, Callable[[], None], Callable[[Entry], None]], Awaitable[Result]]
-
-
-class ResumeOptions(TypedDict, total=False):
-    team: TeamLike | None
-    """A Team, or the path of a team file, or the name of a bundled team."""
-    settings: Mapping[str, str] | None
-    """Values for the settings that a team file declares."""
-    model: ModelLike | None
-    """In place of the team's model."""
-    budget: BudgetLike | None
-    """Caps that override the team's. On a resume they are the new totals."""
-    ledger: Location
-    temporal: str | None
-    """HOST:PORT. The run is then carried out by worker processes, now and on every resume."""
-    on_event: Callable[[str, Entry], None] | None
-    """Called with the run's id and each event, once that event is durable."""
-
-
-class RunOptions(ResumeOptions, total=False):
-    rows: Place | None
-    """A table, each row of which is an item."""
-    sheet: str | None
-    """Which sheet, where `rows` is a workbook with several."""
-    fields: Sequence[str] | None
-    """With no team: the columns of each item's result, as in "rent:number"."""
-    id: str | None
-    after: str | None
-    """An earlier run, whose accepted work this one builds on."""
-    reuse: str | None
-    """An earlier run, whose accepted work is carried over where nothing has changed."""
-    encoding: str | None
-    public: bool
-    """The items are not `private`, so they may be sent outward without approval."""
 
 
 def run(
@@ -78,47 +42,41 @@ async def arun(
     goal: str, items: Iterable[Place | Item] | Place = (), **options: Unpack[RunOptions]
 ) -> Result:
     _check_options(options, RunOptions)
-    return await begin(Beginning.of(goal, items, options), options)
+    return await begin(Beginning.of(goal, items, options))
 
 
-async def begin(beginning: Beginning, options: ResumeOptions) -> Result:
+async def begin(beginning: Beginning) -> Result:
     async with AsyncExitStack() as held:
         if beginning.setup.origin.temporal:
             cluster.check(beginning.ledger)
-        store = open_store(beginning.ledger, create=not (beginning.after or beginning.reuse))
+        store = open_store(beginning.ledger, create=not beginning.builds_on_earlier)
         held.callback(store.close)
-        started, contents = _first_event(beginning, store)
+        started, contents = beginning.first_event(store)
         drive = await _way_to_drive(beginning.setup, store, held)
         others = branches.to_heed_at_start(store, started, beginning.setup.crew.team)
-        lease = store.start(beginning.id, row(started), contents)
+        lease = store.start(beginning.options.get("id"), row(started), contents)
         held.callback(release := cache(lease.release))
-        beginning.found.clear()  # the ledger has them now, and they may be large
+        beginning.scope.found.clear()  # the ledger has them now, and they may be large
         journal = Journal(store, lease.run, lease.epoch, state_of(store, lease.run))
         journal.contents.hold(contents.items())
         del contents
-        announce = _announcer(options, lease)
+        announce = _announcer(beginning.options, lease)
         announce(Entry(1, journal.state.started_at, journal.state.started))
         for news in branches.news(store, others, journal.state):
             journal.record(news)
         return await drive(journal, release, announce)
 
 
-def _first_event(beginning: Beginning, store: Store) -> tuple[RunStarted, dict[Hash, bytes]]:
-    crew, (started, contents) = beginning.setup.crew, beginning.first_event(store)
-    keys = branches.keys_to_keep(store, started, crew.team)
-    return structs.replace(started, checks=fingerprints.of_checks(crew), keys=keys), contents
-
-
 async def aresume(run: str, **options: Unpack[ResumeOptions]) -> Result:
     _check_options(options, ResumeOptions)
-    return await take_up(run, options)
+    return await take_up(run, cast(RunOptions, options))
 
 
-async def take_up(run: str, options: ResumeOptions, *, as_trial: bool = False) -> Result:
+async def take_up(run: str, options: RunOptions, *, as_trial: bool = False) -> Result:
     async with AsyncExitStack() as held:
         store = open_store(options.get("ledger", DEFAULT_LEDGER))
         held.callback(store.close)
-        state = earlier.read_whole(store, run, contents := Contents(store))
+        state = read_whole(store, run, contents := Contents(store))
         if (lease := store.claim(run)) is None:
             raise LedgerError(
                 f"Another process is driving run {run}. "
@@ -134,7 +92,7 @@ async def take_up(run: str, options: ResumeOptions, *, as_trial: bool = False) -
                 f"environment. Run the eval again with --id {state.eval}, or fork the run."
             )
         setup = set_up(
-            Wishes.among(options),
+            options,
             items=len(state.scope),
             before=state.origin,
             in_format_1=state.started.format == 1,
@@ -163,7 +121,7 @@ async def _way_to_drive(setup: Setup, store: Store, held: AsyncExitStack) -> Dri
     return (await Submitter.open(address, cluster.shared(store), setup.crew.team)).hand_over
 
 
-def _announcer(options: ResumeOptions, lease: Lease) -> Callable[[Entry], None]:
+def _announcer(options: RunOptions, lease: Lease) -> Callable[[Entry], None]:
     on_event = options.get("on_event")
     return partial(on_event, lease.run) if on_event else lambda _: None
 

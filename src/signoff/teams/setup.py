@@ -1,15 +1,16 @@
 """Settling what a run runs with: its team, its model and its budget."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, TypedDict
 
 from pydantic import ValidationError
 
 from signoff.core.budget import Budget
 from signoff.core.errors import UsageError, describe, suggest
+from signoff.core.events import Entry
 from signoff.core.origins import Origin
 from signoff.models.model import EMBEDDED, Model
 from signoff.roster.bundled import lasting_name
@@ -17,10 +18,11 @@ from signoff.roster.fields import columns
 from signoff.roster.file import Loader
 from signoff.roster.team import Team
 from signoff.runtime.crew import Crew
-from signoff.store import secrets
+from signoff.store import Location, secrets
 from signoff.store.credentials import credentials, is_named_as_secret
 from signoff.teams import definition
 from signoff.teams.readiness import ready
+from signoff.teams.scope import Place
 from signoff.teams.staff import default_team
 
 DEPTH = 2
@@ -39,46 +41,63 @@ class Setup:
     origin: Origin
 
 
-@dataclass(frozen=True, slots=True)
-class Wishes:
-    """What the caller gave. On a resume, whatever is not given stays as it was."""
+class ResumeOptions(TypedDict, total=False):
+    team: TeamLike | None
+    """A Team, or the path of a team file, or the name of a bundled team."""
+    settings: Mapping[str, str] | None
+    """Values for the settings that a team file declares."""
+    model: ModelLike | None
+    """In place of the team's model."""
+    budget: BudgetLike | None
+    """Caps that override the team's. On a resume they are the new totals."""
+    ledger: Location
+    temporal: str | None
+    """HOST:PORT. The run is then carried out by worker processes, now and on every resume."""
+    on_event: Callable[[str, Entry], None] | None
+    """Called with the run's id and each event, once that event is durable."""
 
-    team: TeamLike | None = None
-    model: ModelLike | None = None
-    budget: BudgetLike | None = None
-    settings: Mapping[str, str] | None = None
-    fields: Sequence[str] | None = None
-    encoding: str | None = None
-    temporal: str | None = None
-    public: bool = False
 
-    @classmethod
-    def among(cls, options: Mapping[str, Any]) -> Self:
-        return cls(**{name: options[name] for name in cls.__dataclass_fields__ if name in options})
+class RunOptions(ResumeOptions, total=False):
+    rows: Place | None
+    """A table, each row of which is an item."""
+    sheet: str | None
+    """Which sheet, where `rows` is a workbook with several."""
+    fields: Sequence[str] | None
+    """With no team: the columns of each item's result, as in "rent:number"."""
+    id: str | None
+    after: str | None
+    """An earlier run, whose accepted work this one builds on."""
+    reuse: str | None
+    """An earlier run, whose accepted work is carried over where nothing has changed."""
+    encoding: str | None
+    public: bool
+    """The items are not `private`, so they may be sent outward without approval."""
 
 
 def set_up(
-    wishes: Wishes, *, items: int, before: Origin | None = None, in_format_1: bool = False
+    options: RunOptions, *, items: int, before: Origin | None = None, in_format_1: bool = False
 ) -> Setup:
-    was = before or Origin(flow="", folder=str(Path.cwd()), encoding=wishes.encoding)
-    named = _earlier_team(before) if before and wishes.team is None else wishes.team
-    loader = Loader(was.encoding, wishes.settings or {}, dict(was.settings))
-    fields = list(wishes.fields or was.fields)
+    """On a resume, whatever `options` does not give stays as it was `before`."""
+    was = before or Origin(flow="", folder=str(Path.cwd()), encoding=options.get("encoding"))
+    named = _earlier_team(before) if before and options.get("team") is None else options.get("team")
+    loader = Loader(was.encoding, options.get("settings") or {}, dict(was.settings))
+    fields = list(options.get("fields") or was.fields)
     own = _team(named, loader, fields, has_items=items > 0)
     chosen = Model.model_validate(was.model) if was.model else None
     usual = (own and own.model) or Model(name=os.environ.get("SIGNOFF_MODEL") or EMBEDDED)
-    chosen = _model(wishes.model, chosen or usual) if wishes.model else chosen
+    if asked := options.get("model"):
+        chosen = _model(asked, chosen or usual)
     model = (chosen or usual).in_format_1() if in_format_1 else chosen or usual
     typed = columns(fields) if fields else None
     team = ready(own or default_team(model, has_items=items > 0, result=typed))
-    given = was.budget.overridden(_budget(wishes.budget))
+    given = was.budget.overridden(_budget(options.get("budget")))
     dispatches = BASE_DISPATCHES + DISPATCHES_PER_ITEM_AND_WORKER * items * team.size
     caps = Budget(depth=DEPTH, dispatches=dispatches).overridden(team.budget).overridden(given)
     _check_depth(team, caps.depth)
     crew = Crew(team, model)
     secrets.watch(_key_variables(crew))
     _check_no_credentials(loader.values)
-    if temporal := wishes.temporal or was.temporal:
+    if temporal := options.get("temporal") or was.temporal:
         _check_queues(crew)
         chosen = chosen or (None if team.model else usual)  # other machines have other defaults
     origin = Origin(
@@ -92,7 +111,7 @@ def set_up(
         fields=fields,
         folder=was.folder,
         encoding=was.encoding,
-        public=wishes.public or was.public,
+        public=options.get("public") or was.public,
         temporal=temporal,
         queue=crew.queue if temporal else None,
         definition=definition.of(team) if temporal else {},

@@ -9,7 +9,7 @@ from signoff.core.errors import UsageError, listed, suggest
 from signoff.store import Location, open_store
 from signoff.teams import cluster, definition
 from signoff.teams.blocking import wait
-from signoff.teams.setup import TeamLike, Wishes, set_up
+from signoff.teams.setup import RunOptions, TeamLike, set_up
 
 SLOTS = 16
 
@@ -44,7 +44,7 @@ async def awork(
 
     if slots < 1:
         raise UsageError("--slots is 1 or more.")
-    crew = set_up(wishes := Wishes(team), items=0).crew
+    crew = set_up(options := RunOptions(team=team), items=0).crew
     definition.of(crew.team)  # so that its files are known as they were when they were loaded
     known = sorted({crew.queue, *(seat.queue for seat in crew.everyone())})
     for queue in set(queues) - set(known):
@@ -54,4 +54,4 @@ async def awork(
         store = cluster.shared(opened)
         link = await Link.open(temporal, store.identity())
         log.info("Ready for work on the queue %s.", listed(sorted(served)))
-        await Station(store, link, wishes, served).serve(slots)
+        await Station(store, link, options, served).serve(slots)

@@ -11,7 +11,7 @@ import shutil
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from hashlib import file_digest, sha256
 from itertools import count
 from pathlib import Path
@@ -24,6 +24,7 @@ from signoff.core.contract import Record
 from signoff.core.hashing import digest
 from signoff.roster import modules
 from signoff.roster.command import Command
+from signoff.roster.result_type import Typed
 
 UNKNOWN = "unknown"
 """Stands for code that holds something that cannot be compared, such as a lock or a socket."""
@@ -222,3 +223,12 @@ def _version(file: Path) -> tuple[str, str]:
     with file.open("rb") as opened:
         now = file_digest(opened, "sha256").hexdigest()
     return now, sha256(modules.as_loaded(file)).hexdigest() if file.suffix == ".py" else now
+
+
+def of_type(typed: Typed | None) -> str:
+    return _of_class(typed) if isinstance(typed, type) else digest(typed)
+
+
+@lru_cache
+def _of_class(typed: type[Any]) -> str:
+    return of(typed)

@@ -1,7 +1,7 @@
 """What shapes each worker's work, taken once as a run starts or resumes."""
 
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
@@ -10,7 +10,6 @@ from signoff.core.events import Fingerprints
 from signoff.core.hashing import digest
 from signoff.models.model import Model
 from signoff.roster.command import Command
-from signoff.roster.result_type import Typed
 from signoff.roster.team import Worker
 from signoff.runtime.crew import Crew, Seat
 from signoff.runtime.reusing import code
@@ -70,7 +69,7 @@ def _of_seat(crew: Crew, seat: Seat, nested: bool) -> dict[str, str]:
     rest = {name: value for name, value in worker if name not in _WORKER_LIMITS | _TAKEN_APART}
     found = {
         "job": digest(worker.job),
-        "result type": of_type(worker.result),
+        "result type": code.of_type(worker.result),
         "checks": code.of(worker.checks),
         "configuration": code.of([rest | {"reviewer": None}, *_handoffs(crew, worker, nested)]),
         "version of signoff": _version(),
@@ -91,15 +90,6 @@ def _handoffs(crew: Crew, worker: Worker, nested: bool) -> Iterator[Any]:
     if worker.handoffs or crew.team.traits.hands_off:
         yield nested
         yield {name: other.job for name, other in crew.team.leads.items()}
-
-
-def of_type(typed: Typed | None) -> str:
-    return _of_class(typed) if isinstance(typed, type) else digest(typed)
-
-
-@lru_cache
-def _of_class(typed: type[Any]) -> str:
-    return code.of(typed)
 
 
 def _model(model: Model) -> str:

@@ -1,22 +1,34 @@
 """What an earlier run offers each task of this one, and why it may offer nothing."""
 
+import asyncio
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec import structs
+
 from signoff.core import closure
 from signoff.core.errors import LedgerError
-from signoff.core.events import Hash, TaskOpened, Verdict
+from signoff.core.events import Hash, Reused, RootChecked, TaskOpened, Verdict
 from signoff.core.filed import Filed
 from signoff.core.records import Task
 from signoff.core.state import State
-from signoff.core.tasks import ROOT
+from signoff.core.tasks import CHECK, ROOT
 from signoff.core.values import Values
-from signoff.runtime.crew import Crew
+from signoff.runtime.attempts import frame_for
+from signoff.runtime.crew import Crew, Seat
+from signoff.runtime.dispatch import case_for, judged
+from signoff.runtime.frame import Extension, Frame
+from signoff.runtime.orders import Order
 from signoff.runtime.reusing.basis import Basis, renamed
 from signoff.runtime.reusing.code import UNKNOWN
 from signoff.runtime.reusing.fingerprints import JUDGE, obstacle
-from signoff.runtime.reusing.precedents import Precedents
+from signoff.runtime.reusing.precedents import Precedents, precedents
+from signoff.runtime.verifier import verify_again
+from signoff.store.base import Store
+
+log = logging.getLogger("signoff")
 
 
 class Carried(NamedTuple):
@@ -113,3 +125,67 @@ class Reuse:
         if None in reasons:
             return None
         return "; ".join(str(why) for why, _ in reasons.most_common(3)) or "it has no accepted work"
+
+
+class CarryOver(Extension):
+    """Accepts tasks on an earlier run's reports. `reuse` is None if that has nothing to offer."""
+
+    def __init__(self, reuse: Reuse | None) -> None:
+        self._reuse = reuse
+
+    def choose_worker(self, frame: Frame, task: str, seat: Seat, order: Order) -> Seat:
+        """A new item shifts whose turn each later one is. They stay with whoever has done them."""
+        items = list(order.terms.get("items", ()))
+        if opened := frame.state.tasks.get(task):
+            holder: str | None = opened.opened.worker
+        else:
+            holder = self._reuse.holder(seat.account, items) if self._reuse else None
+        if not (items and holder) or holder == seat.account:
+            return seat
+        return _peers(frame.crew, seat).get(holder, seat)
+
+    async def before_attempt(self, parent: Frame, seat: Seat, task: Task, order: Order) -> None:
+        """Accept the task on an earlier report, if there is one that code still accepts."""
+        journal, reuse = parent.journal, self._reuse
+        is_check_in_code = task.opened.draft and seat.worker.kind != "model"
+        if not reuse or task.attempts or task.id in parent.state.away or is_check_in_code:
+            return
+        await asyncio.sleep(0)  # or nothing would be written, or heard, until all was carried over
+        if task.ended or parent.state.stop_requested or not (carried := reuse.take(task.opened)):
+            return
+        old, filed = carried
+        frame = frame_for(parent, seat, task, f"-reuse{CHECK}")
+        frame.labels |= old.labels.difference(old.opened.labels)  # what its reviewer had read
+        case = case_for(frame, parent, seat, task, order, filed)
+        if await verify_again(case):
+            accepted = judged(case, (old.verdicts[-1], "complete", None))
+            source = Reused(run=reuse.run, task=old.id, report=journal.put(filed.encoded()))
+            journal.record(structs.replace(accepted, reused=source))
+
+    def known_verdict(self, frame: Frame, key: str, answer: Hash | None) -> RootChecked | None:
+        reuse = self._reuse
+        if reuse and frame.opened and (verdict := reuse.verdict(frame.opened, answer)):
+            return RootChecked(frame=frame.id, key=key, verdict=verdict, reused_from=reuse.run)
+        return None
+
+
+def _peers(crew: Crew, seat: Seat) -> dict[str, Seat]:
+    """By account, those who could as well have had an item that it got only by its turn."""
+    team = crew.team
+    leads = [crew.seats[name] for name, worker in team.leads.items() if worker.is_harmless]
+    takes_turns = team.traits.takes_turns and not team.route and seat in leads
+    return {one.account: one for one in leads} if takes_turns else {}
+
+
+def reusable(store: Store, state: State, crew: Crew, values: Values) -> Reuse | None:
+    """What this run may still carry over. If that is nothing, a notice says why."""
+    if (run := state.started.reuses) is None:
+        return None
+    if run not in store.runs():
+        log.warning("Run %s has been deleted, so no more of its work is reused.", run)
+        return None
+    reuse = Reuse(run, precedents(store.read(run)), state, values)
+    if why := reuse.why_none(crew):
+        log.warning("No work of run %s can be reused: %s.", run, why)
+        return None
+    return reuse

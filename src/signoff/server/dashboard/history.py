@@ -13,16 +13,13 @@ from starlette.concurrency import run_in_threadpool
 
 from signoff.core import events as e
 from signoff.core.errors import SignoffError
-from signoff.core.state import fold as fold_events
 from signoff.outputs import export
-from signoff.outputs.receipt.format import Head, dump_receipt
-from signoff.outputs.receipt.issue import for_sharing, issue
+from signoff.outputs.receipt.format import dump_receipt
 from signoff.server.dashboard.schemas import Page, Paging, Schema, page
 from signoff.server.run_cache import Fold, RunCache, head_of
 from signoff.server.status import is_final
-from signoff.store.contents import Contents
-from signoff.store.secrets import left_masked
 from signoff.teams.reading import result_of, shared_head
+from signoff.teams.receipts import receipt_at
 
 Kind = Literal["md", "html", "json", "csv", "xlsx", "receipt"]
 
@@ -102,10 +99,7 @@ def _receipt(fold: Fold) -> bytes:
     """The run is read again, since the cached state has its secrets restored."""
     store, run = fold.store, fold.run
     seq, sha256 = (fold.seq, fold.hash) if fold.is_past else shared_head(store, run)
-    with left_masked():
-        state = fold_events(store.scan(run, until=seq))
-        receipt = issue(run, state, Contents(store), Head(events=seq, sha256=sha256))
-    return dump_receipt(for_sharing(receipt, state))[0]
+    return dump_receipt(receipt_at(store, run, seq, sha256))[0]
 
 
 def _attachment(name: str, data: bytes) -> Response:

@@ -16,13 +16,11 @@ from signoff.server.scheduler import Scheduler
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Store
 from signoff.teams.ledger import Ledger
-from signoff.teams.running import ResumeOptions
+from signoff.teams.setup import RunOptions
 
 
 class AppState:
-    def __init__(
-        self, store: Store, options: ResumeOptions, max_runs: int, host: Host | None
-    ) -> None:
+    def __init__(self, store: Store, options: RunOptions, max_runs: int, host: Host | None) -> None:
         self.host = host
         self.ledger = Ledger(options.get("ledger", DEFAULT_LEDGER))
         self.scheduler = Scheduler(store, options, max_runs)
@@ -33,7 +31,7 @@ class AppState:
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, options: ResumeOptions, max_runs: int, host: Host | None
+        cls, options: RunOptions, max_runs: int, host: Host | None
     ) -> AsyncIterator[Self]:
         with closing(open_store(options.get("ledger", DEFAULT_LEDGER), create=True)) as store:
             state = cls(store, options, max_runs, host)

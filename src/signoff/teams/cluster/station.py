@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -22,7 +21,7 @@ from signoff.teams import definition
 from signoff.teams.cluster import coordinating
 from signoff.teams.cluster.link import COORDINATE, ERRAND, Link
 from signoff.teams.cluster.visits import Visit
-from signoff.teams.setup import Setup, Wishes, set_up
+from signoff.teams.setup import RunOptions, Setup, set_up
 
 MOST_RUNS = 200
 """That one process coordinates at once, for each queue."""
@@ -35,8 +34,10 @@ log = logging.getLogger("signoff")
 
 
 class Station:
-    def __init__(self, store: SharedStore, link: Link, wishes: Wishes, queues: set[str]) -> None:
-        self._store, self._link, self._wishes, self._queues = store, link, wishes, queues
+    def __init__(
+        self, store: SharedStore, link: Link, options: RunOptions, queues: set[str]
+    ) -> None:
+        self._store, self._link, self._options, self._queues = store, link, options, queues
         self._visits: dict[str, Visit] = {}
         self._stays: set[asyncio.Future[None]] = set()
 
@@ -91,12 +92,15 @@ class Station:
     def _setup_for(self, state: State) -> Setup:
         """Raises UsageError unless this process has the team that the run was given."""
         origin, me = state.origin, strays.this_process()
-        wishes = replace(self._wishes, team=None) if origin.default_team else self._wishes
+        options = RunOptions() if origin.default_team else self._options
         try:
-            if wishes.team is None and not origin.default_team:
+            if options.get("team") is None and not origin.default_team:
                 raise UsageError("It was started with no --team")
             setup = set_up(
-                wishes, items=len(state.scope), before=origin, in_format_1=state.started.format == 1
+                options,
+                items=len(state.scope),
+                before=origin,
+                in_format_1=state.started.format == 1,
             )
         except UsageError as error:
             raise UsageError(f"The worker process {me} cannot take this run. {error}") from None

@@ -10,13 +10,14 @@ from signoff.core.events import Entry, ErrandEnded, StopRequested, TaskEnded
 from signoff.core.origins import Origin
 from signoff.core.records import Errand
 from signoff.core.state import State
-from signoff.runtime import fulfilling, parallel, sharing
+from signoff.runtime import fulfilling, parallel
+from signoff.runtime.errands import ClusterMember
 from signoff.runtime.frame import Run
 from signoff.runtime.lines import Lines
 from signoff.store.base import Store
 from signoff.store.journal import Journal
 from signoff.store.secrets import Secrets
-from signoff.teams import staff
+from signoff.teams.driver import new_run
 from signoff.teams.reading import state_of
 from signoff.teams.setup import Setup
 from signoff.tools.kits import OpenKits
@@ -95,7 +96,9 @@ class Visit:
         for crew, seat in setup.crew.seated():
             if seat.worker.travels and seat.queue in queues:
                 await equipment.open_for(crew.team, seat.name)
-        return Run(journal, setup.crew, lines, partial(staff.perform, equipment))
+        run = new_run(journal, setup.crew, lines, equipment)
+        run.cluster = ClusterMember(run)
+        return run
 
     async def _until_idle(self, run: Run, writer: asyncio.Future[None]) -> None:
         idle = 0
@@ -108,7 +111,8 @@ class Visit:
         return None
 
     def _hear(self, run: Run, entry: Entry) -> None:
-        sharing.notice(run, event := entry.event)
+        assert run.cluster
+        run.cluster.notice(event := entry.event)
         is_loss = isinstance(event, ErrandEnded) and event.lost
         if is_loss or isinstance(event, TaskEnded | StopRequested):
             for job, errand in self._jobs.items():
