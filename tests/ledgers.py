@@ -9,7 +9,7 @@ from textwrap import dedent
 
 import psycopg
 
-from signoff.core.hashing import content_hash
+from signoff.core.encoding import content_hash
 from signoff.store import file_of
 from signoff.store.base import Row
 

@@ -15,7 +15,7 @@ from workers.a2a_agent import serving
 
 import signoff
 from signoff import Item, Tool, Worker
-from signoff.core.unicode import well_formed, well_formed_json
+from signoff.core.encoding import well_formed, well_formed_json
 from support import completion, fanout, items, model_server, safe
 
 HALF, REPAIRED = "2031 😀 \ud83d", "2031 😀 \ufffd"

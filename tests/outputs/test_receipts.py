@@ -13,8 +13,8 @@ from topologies import cases
 
 import signoff
 from signoff import Item, Ledger, Tool, Worker
+from signoff.core.encoding import content_hash
 from signoff.core.errors import UsageError
-from signoff.core.hashing import content_hash
 from signoff.outputs.receipt import sources
 from signoff.outputs.receipt.format import MOST_BYTES, canonical
 from signoff.outputs.receipt.sources import align_rows

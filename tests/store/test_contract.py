@@ -12,8 +12,8 @@ from ledgers import inside, named, note, process, texts
 
 import signoff
 from signoff import Ledger, SignoffError, Worker
+from signoff.core.encoding import link
 from signoff.core.errors import LedgerError, UsageError
-from signoff.core.hashing import link
 from signoff.store import open_store
 from signoff.store.base import Taken, Whole
 from signoff.store.reading import BATCH

@@ -15,8 +15,8 @@ from services import PASSWORD, free_port, needs_postgres, program, sql
 import signoff
 from signoff import Item, Ledger, SignoffError, evals
 from signoff.cli.terminal import command
+from signoff.core.encoding import content_hash
 from signoff.core.errors import UsageError
-from signoff.core.hashing import content_hash
 from signoff.store import open_store, postgres, shown
 from signoff.store.postgres import schema
 from support import cli, fanout, honest, items, safe, write

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from signoff import Evidence, Report, run
-from signoff.core.filed import parse
+from signoff.core.stored import parse
 from signoff.workers.function import filed
 from support import fanout, items, safe
 

@@ -43,9 +43,9 @@ from signoff.cli.terminal import (
     show_json,
     take_over,
 )
+from signoff.core.details import MOST_ROWS
 from signoff.core.errors import UsageError
 from signoff.core.events import ANSWERS
-from signoff.core.overview import MOST_ROWS
 from signoff.core.result import Result
 from signoff.outputs.summary import left_out_line
 from signoff.teams import estimate, running

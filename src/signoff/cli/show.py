@@ -32,10 +32,9 @@ from signoff.cli.terminal import (
 )
 from signoff.core import events as e
 from signoff.core.contract import as_text
-from signoff.core.details import TaskDetail
+from signoff.core.details import Overview, TaskDetail
 from signoff.core.errors import clip, listed
 from signoff.core.events import Verdict
-from signoff.core.overview import Overview
 from signoff.core.result import Result
 from signoff.core.tasks import ROOT
 from signoff.store import DEFAULT_LEDGER, open_store

@@ -16,12 +16,11 @@ from rich.text import Text
 from signoff.cli import process
 from signoff.core.budget import Spend
 from signoff.core.contract import as_text
+from signoff.core.details import abridged
+from signoff.core.encoding import printable
 from signoff.core.errors import clip, listed
 from signoff.core.events import ANSWERS
-from signoff.core.hashing import printable
-from signoff.core.items import ItemResult
-from signoff.core.overview import abridged
-from signoff.core.result import Result
+from signoff.core.result import ItemResult, Result
 from signoff.outputs.summary import left_out_line
 from signoff.store import DEFAULT_LEDGER, shown
 

@@ -1,23 +1,149 @@
-"""Everything that a ledger can say. These classes are the stored format, and name each `type`.
-
-A `Hash` names a JSON value in the ledger's content store, so events stay small. A field that is
-mostly empty is a tuple, since an empty one takes no memory.
-"""
+"""Everything that a ledger can say. These classes are the stored format."""
 
 import dataclasses
+import re
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct, field, json
-from pydantic import Field
+from pydantic import BaseModel, Field
+from pydantic_core import CoreSchema, core_schema
 
 from signoff.core.budget import Budget, Spend
 from signoff.core.contract import Checker, Record, StopReason
-from signoff.core.facts import Fact, dump_model, load_model
 from signoff.core.failures import Code, Limit
-from signoff.core.origins import Origin, Process, Table
-from signoff.core.permits import Effects, Label
+from signoff.core.labels import Effects, Label
 from signoff.core.tasks import Purpose, TaskState
+
+# What events are made of. A large run has a million of them, so they are not pydantic models.
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=.)([A-Z])", r"_\1", name).lower()
+
+
+class Fact(
+    msgspec.Struct,
+    frozen=True,
+    forbid_unknown_fields=True,
+    omit_defaults=True,
+    tag_field="type",
+    tag=_snake_case,
+    gc=False,
+):
+    """Its fields are checked when it is parsed, and not when it is made."""
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> CoreSchema:
+        """So that a pydantic model may hold one."""
+        return core_schema.no_info_plain_validator_function(
+            lambda value: msgspec.convert(value, cls, dec_hook=load_model),
+            serialization=core_schema.plain_serializer_function_ser_schema(
+                lambda fact: msgspec.to_builtins(fact, enc_hook=dump_model)
+            ),
+        )
+
+
+def dump_model(value: object) -> Any:
+    """A fact may hold a pydantic model too, or a flow's own kind of text."""
+    if isinstance(value, str):
+        return str(value)
+    if not isinstance(value, BaseModel):
+        raise TypeError(f"a {type(value).__name__} cannot be written to the ledger")
+    return value.model_dump(mode="json", exclude_defaults=True)
+
+
+def load_model(kind: type[BaseModel], value: Any) -> BaseModel:
+    return kind.model_validate(value)
+
+
+# Where a run comes from: who launched it and how, its table, and the processes that work on it.
+
+
+class Caller(Record):
+    """The request with which another program started a run through a server."""
+
+    message: str
+    """The caller's id for it."""
+    context: str | None = None
+    briefed: bool = False
+    """It was another signoff's brief, so a report is owed."""
+    content: str | None = None
+    """A digest of its goal and items. Format 1 has none."""
+
+
+class Origin(Record):
+    """How a run was launched, so that a resume needs nothing but its id."""
+
+    flow: str
+    lineups: list[list[str]] = Field(default_factory=list)
+    """The workers of each team in which their order matters."""
+    team_file: str | None = None
+    default_team: bool = False
+    model: dict[str, Any] | None = None
+    """The settings of a model that was given over the team's own."""
+    budget: Budget = Budget()
+    """The caps that were given over the team's own."""
+    settings: dict[str, str] = Field(default_factory=dict)
+    fields: list[str] = Field(default_factory=list)
+    """The columns that were asked of the default team."""
+    folder: str = ""
+    encoding: str | None = None
+    public: bool = False
+    """Its items do not carry the label `private`, whatever the team says."""
+    temporal: str | None = None
+    """The server through which worker processes carry it out."""
+    queue: str | None = None
+    """Where its coordinator waits for one of them."""
+    definition: dict[str, str] = Field(default_factory=dict)
+    """A digest of each part of the team, which such a process must have too."""
+    caller: Caller | None = None
+    """Only in the run's first event."""
+    uploaded: bool = False
+    """A caller named its files, so their names are no paths here. Only in the run's first event."""
+    searched: list[str] | None = None
+    """The folders and globs that were named, if that is known. Only in the run's first event."""
+    own_files: list[str] = Field(default_factory=list)
+    """The ledger's files and folders within those. Only in the run's first event."""
+    unfollowed: list[str] = Field(default_factory=list)
+    """The unreadable items that are links which must not be opened. Only in the first event."""
+    eval: str | None = None
+    """The eval that it is a trial of. Only in the run's first event."""
+
+
+class Table(Record):
+    """Where a run's rows come from. Their ids are `file`, `#`, and 1 to `rows`."""
+
+    file: str
+    rows: int
+    sheet: str | None = None
+    sha256: str | None = None
+    """Of its file."""
+
+    @property
+    def ids(self) -> list[str]:
+        return [f"{self.file}#{number}" for number in range(1, self.rows + 1)]
+
+
+class Process(Record):
+    host: str
+    pid: int
+    space: str | None = None
+    """Equal for processes that can see each other's pids."""
+
+    def __str__(self) -> str:
+        return f"{self.pid}@{self.host}"
+
+
+# Everything that a ledger can say. These classes are the stored format, and name each `type`.
+#
+# A `Hash` names a JSON value in the ledger's content store, so events stay small. A field that is
+# mostly empty is a tuple, since an empty one takes no memory.
 
 FORMAT = 2
 

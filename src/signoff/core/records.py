@@ -12,6 +12,7 @@ from signoff.core.events import (
     ErrandEnded,
     ErrandSent,
     Hash,
+    Process,
     QuestionAsked,
     Reused,
     StepFinished,
@@ -19,8 +20,7 @@ from signoff.core.events import (
     TaskOpened,
     Verdict,
 )
-from signoff.core.origins import Process
-from signoff.core.permits import UNLABELLED, Labels
+from signoff.core.labels import UNLABELLED, Labels
 from signoff.core.tasks import TRANSITIONS, TaskState, attempt_id
 
 

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
 from signoff.core import events as e
-from signoff.core.accounts import RUN, Accounts
-from signoff.core.budget import NOTHING, Spend, forfeit
-from signoff.core.origins import Process
-from signoff.core.permits import UNLABELLED, shared
+from signoff.core.budget import NOTHING, RUN, Accounts, Spend, forfeit
+from signoff.core.events import Process
+from signoff.core.labels import UNLABELLED, shared
 from signoff.core.records import Artifacts, Errand, Proposal, Question, Step, Task
 from signoff.core.tasks import CHECK, ROOT, TaskState, owner
 

@@ -17,8 +17,8 @@ from pydantic import BaseModel, ValidationError
 
 from signoff.core.budget import Budget
 from signoff.core.contract import Record
+from signoff.core.encoding import digest
 from signoff.core.errors import LedgerError, UsageError, describe, suggest
-from signoff.core.hashing import digest
 from signoff.evals.report import Evaluation, Side, Trial, evaluation
 from signoff.outputs import files
 from signoff.roster import references

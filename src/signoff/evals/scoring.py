@@ -19,8 +19,7 @@ from markdown_it import MarkdownIt
 
 from signoff.core.contract import as_text
 from signoff.core.errors import UsageError, clip, describe, listed
-from signoff.core.items import ItemResult
-from signoff.core.result import Result
+from signoff.core.result import ItemResult, Result
 from signoff.evals.matching import RULES
 from signoff.evals.report import FULL_MARKS, Mark
 from signoff.evals.state import differences, environment

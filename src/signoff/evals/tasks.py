@@ -21,9 +21,9 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 from pydantic_core import from_json
 
 from signoff.core.contract import Item, Record, Unreadable
+from signoff.core.encoding import digest
 from signoff.core.errors import UsageError, clip, describe, suggest
-from signoff.core.hashing import digest
-from signoff.core.origins import Table
+from signoff.core.events import Table
 from signoff.evals.matching import RULES
 from signoff.inputs import limits
 from signoff.inputs.rows import read_jsonl, read_rows

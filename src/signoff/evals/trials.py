@@ -5,8 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from signoff.core.accounts import RUN
-from signoff.core.budget import NOTHING, RESERVED, Budget, Spend
+from signoff.core.budget import NOTHING, RESERVED, RUN, Budget, Spend
 from signoff.core.events import RunStopped
 from signoff.core.failures import Limit
 from signoff.core.result import OpenQuestion, Result

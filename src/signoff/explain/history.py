@@ -8,8 +8,8 @@ from signoff.core import closure, result
 from signoff.core import events as e
 from signoff.core.records import Task
 from signoff.core.state import fold
+from signoff.core.stored import Values
 from signoff.core.tasks import CHECK, attempt_id, owner
-from signoff.core.values import Values
 
 E = TypeVar("E", bound=e.Event)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from signoff.core import events as e
 from signoff.core.failures import Code
-from signoff.core.filed import Filed
+from signoff.core.stored import Filed
 from signoff.explain import stops
 from signoff.explain.findings import Occurrence, Problem
 from signoff.explain.history import Attempt, History

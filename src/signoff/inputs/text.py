@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 
 import webencodings
 
+from signoff.core.encoding import content_hash
 from signoff.core.errors import UsageError, suggest
-from signoff.core.hashing import content_hash
 from signoff.inputs import limits
 
 # PDF and RTF can be all ASCII, yet their words cannot be quoted from it. Office files are ZIPs.

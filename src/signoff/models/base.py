@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from signoff.core.chat import Reply, Request, Usage
-from signoff.core.hashing import encode
+from signoff.core.encoding import encode
 
 FRAMING_TOKENS = 16
 """Allowed for each message's role markers."""

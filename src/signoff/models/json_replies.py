@@ -11,8 +11,8 @@ from typing import Any
 
 from signoff.core.chat import Call, Message, Reply, Request, Signature, system, user
 from signoff.core.contract import as_text
+from signoff.core.encoding import well_formed_json
 from signoff.core.schemas import Schema, one_of, record_of
-from signoff.core.unicode import well_formed_json
 
 _OPENING = re.compile(r'\{\s*"')
 _TOOL_MARKUP = re.compile(r"<(tool_call|function|invoke)\b|\[TOOL_CALLS\]|<\|python_tag\|>")

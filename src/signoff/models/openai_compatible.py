@@ -18,8 +18,7 @@ from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from signoff.core.contract import as_text
-from signoff.core.hashing import encode
-from signoff.core.unicode import well_formed_json
+from signoff.core.encoding import encode, well_formed_json
 
 GAP = 0.003
 """Seconds between calls: about the CPU time that one call and its task take."""

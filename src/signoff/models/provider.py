@@ -15,8 +15,8 @@ from pydantic_ai.output import OutputMode, OutputObjectDefinition
 
 from signoff.core.chat import Call, Message, Reply, Request, Thought, Usage
 from signoff.core.contract import as_text
+from signoff.core.encoding import well_formed
 from signoff.core.errors import UsageError
-from signoff.core.unicode import well_formed
 from signoff.models import provider_errors
 from signoff.models.base import OVERFLOW, byte_bound, text_bound
 from signoff.models.json_replies import flatten, with_tool_calls

@@ -12,8 +12,7 @@ from signoff.core import result as results
 from signoff.core.budget import Spend
 from signoff.core.contract import Evidence, as_text
 from signoff.core.errors import clip, listed
-from signoff.core.items import ItemResult
-from signoff.core.result import Result
+from signoff.core.result import ItemResult, Result
 
 CAVEAT = (
     "Code checked that each quote is in its source, unless that is an image. "

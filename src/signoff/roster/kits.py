@@ -21,7 +21,7 @@ from pydantic import (
 from signoff.core.chat import Signature
 from signoff.core.contract import Record
 from signoff.core.errors import suggest
-from signoff.core.permits import UNLABELLED, Effects, Label, Labels
+from signoff.core.labels import UNLABELLED, Effects, Label, Labels
 from signoff.programs.process import Limits
 from signoff.roster.references import Located, Unsound, name_of, resolve
 from signoff.roster.result_type import conform

@@ -6,8 +6,7 @@ This is an upper bound. A run asks for approval only where the labels really mee
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from signoff.core import permits
-from signoff.core.permits import UNLABELLED, Labels
+from signoff.core.labels import UNLABELLED, Labels, carried, needs_approval
 from signoff.roster.kits import presumed
 from signoff.roster.team import Team, Worker
 
@@ -32,10 +31,10 @@ class _Run(NamedTuple):
 def all_three(team: Team) -> Iterator[str]:
     """The workers and tools whose action may have to wait for a person."""
     for name, worker, given, read, _ in _seats(team, _run_of(team), team.item_labels):
-        if permits.needs_approval(given, worker.all_labels):
+        if needs_approval(given, worker.all_labels):
             yield name
         for tool in () if worker.team else worker.tools or ():
-            if permits.needs_approval(read, tool.all_labels):
+            if needs_approval(read, tool.all_labels):
                 yield f"{name}'s tool {tool.name}"
 
 
@@ -52,7 +51,7 @@ def _run_of(team: Team) -> _Run:
 
 
 def _seats(team: Team, run: _Run, given: Labels, prefix: str = "") -> Iterator[_Seat]:
-    given |= permits.carried(team.input_labels or ())
+    given |= carried(team.input_labels or ())
     for name, worker in team.workers.items():
         before = given.union(*(_passes_on(team, one, run) for one in _upstream(team, name)))
         before |= run.workspace if _meets_the_path(team, worker) else UNLABELLED
@@ -92,9 +91,9 @@ def _reads(team: Team, worker: Worker, run: _Run) -> Labels:
     # A team's grants add their own labels to the tools below, which may not use all of them.
     tools = (tool.labels if worker.team else tool.all_labels for tool in worker.tools or ())
     opens_it = _meets_the_path(team, worker) or (worker.uses_workspace and not worker.team)
-    return permits.carried(worker.labels).union(
+    return carried(worker.labels).union(
         run.workspace if opens_it else UNLABELLED,
-        *map(permits.carried, tools),
+        *map(carried, tools),
         *(presumed(tool, run.reaches_the_web) for tool in worker.tools or () if not worker.team),
         *(_passes_on(team, helper, run) for helper in helpers),
     )
@@ -104,5 +103,5 @@ def _passes_on(team: Team, worker: Worker, run: _Run) -> Labels:
     labels = _reads(team, worker, run)
     if inner := worker.team:
         below = (_passes_on(inner, one, run) for one in inner.workers.values())
-        labels = labels.union(permits.carried(inner.input_labels or ()), *below)
+        labels = labels.union(carried(inner.input_labels or ()), *below)
     return labels.difference(worker.clears)

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ValidationInfo, WithJsonSchema
 
+from signoff.core.encoding import encode
 from signoff.core.errors import clip
-from signoff.core.hashing import encode
 from signoff.core.schemas import Schema
 from signoff.roster.references import resolve
 

@@ -8,11 +8,10 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema, model_validator
 
-from signoff.core import permits
 from signoff.core.budget import Budget
 from signoff.core.contract import Record
 from signoff.core.errors import describe, suggest
-from signoff.core.permits import Effects, Label, Labels, exceeds
+from signoff.core.labels import UNLABELLED, Effects, Label, Labels, carried, declared, exceeds
 from signoff.models.model import NamedModel
 from signoff.roster import references
 from signoff.roster.command import Argument, Command, Placed
@@ -181,7 +180,7 @@ class Worker(Placed):
 
     @property
     def all_labels(self) -> Labels:
-        return permits.declared(self.labels, "none" if self.is_confined else self.own_effects)
+        return declared(self.labels, "none" if self.is_confined else self.own_effects)
 
     @property
     def is_harmless(self) -> bool:
@@ -272,8 +271,8 @@ class Team(Record):
     def item_labels(self) -> Labels:
         """Those of a run's items, where this is the run's own team and not a nested one."""
         if self.input_labels == []:
-            return permits.UNLABELLED
-        return permits.carried([*(self.input_labels or ()), "private"])
+            return UNLABELLED
+        return carried([*(self.input_labels or ()), "private"])
 
     @property
     def uses_workspace(self) -> bool:

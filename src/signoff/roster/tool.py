@@ -7,10 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from signoff.core import permits
 from signoff.core.chat import Signature
 from signoff.core.contract import Record
-from signoff.core.permits import Effects, Label, Labels
+from signoff.core.labels import Effects, Label, Labels, declared
 from signoff.roster.references import Function, name_of
 
 KEY_PARAMETER = "idempotency_key"
@@ -39,7 +38,7 @@ class Tool(Record):
 
     @property
     def all_labels(self) -> Labels:
-        return permits.declared(self.labels, self.effects)
+        return declared(self.labels, self.effects)
 
     @property
     def in_workspace(self) -> bool:

@@ -13,8 +13,8 @@ from signoff.core.contract import Brief
 from signoff.core.errors import describe
 from signoff.core.events import StepStarted, TaskEnded
 from signoff.core.failures import Code
-from signoff.core.filed import Filed
 from signoff.core.records import Task
+from signoff.core.stored import Filed
 from signoff.core.tasks import attempt_id
 from signoff.roster.result_type import conform
 from signoff.roster.team import SUPERVISOR

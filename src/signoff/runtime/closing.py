@@ -8,10 +8,10 @@ from typing import Any
 from msgspec import structs
 
 from signoff.core import closure, result
+from signoff.core.encoding import digest, storable
 from signoff.core.errors import listed
 from signoff.core.events import AnswerProposed, Hash, RootChecked, Verdict
-from signoff.core.hashing import digest, storable
-from signoff.core.permits import in_order
+from signoff.core.labels import in_order
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame
 from signoff.runtime.opening import missing_before

@@ -11,10 +11,9 @@ from pydantic import BaseModel
 from signoff.core.chat import Request
 from signoff.core.contract import Brief, Item, as_text
 from signoff.core.errors import clip
-from signoff.core.evidence import folded, stands_in, values_of
 from signoff.core.failures import Failure
-from signoff.core.filed import Filed
-from signoff.core.sentences import sentences
+from signoff.core.quotes import folded, sentences, stands_in, values_of
+from signoff.core.stored import Filed
 from signoff.models.profiles import is_not_stated
 from signoff.runtime.frame import Frame
 from signoff.runtime.thinking import think

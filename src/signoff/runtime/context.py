@@ -6,9 +6,9 @@ from typing import Any, NoReturn, TypeVar, Unpack, overload
 
 from signoff.core import result
 from signoff.core.contract import Artifact, Item, StopReason
+from signoff.core.encoding import digest
 from signoff.core.events import LeftOpen, QuestionKind
 from signoff.core.failures import Code
-from signoff.core.hashing import digest
 from signoff.models.model import Model
 from signoff.roster.team import Team
 from signoff.roster.tool import Tool

@@ -10,7 +10,7 @@ from signoff.core.closure import open_question_ids
 from signoff.core.errors import UsageError
 from signoff.core.events import Entry, Event, RunStopped
 from signoff.core.failures import Limit
-from signoff.core.permits import UNLABELLED
+from signoff.core.labels import UNLABELLED
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
 from signoff.runtime import attempts, closing, elsewhere, parallel, tracing

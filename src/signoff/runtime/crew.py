@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from signoff.core import permits
 from signoff.core.budget import Budget
 from signoff.core.errors import suggest
-from signoff.core.permits import Effects, Labels
+from signoff.core.labels import Effects, Labels, carried
 from signoff.models.model import Model
 from signoff.roster.team import Team, Worker
 
@@ -50,7 +49,7 @@ class Crew:
         self.team, self.model = team, model
         self._judge = team.judge_model or judge
         above = team.item_labels if item_labels is None else item_labels
-        self.item_labels = above | permits.carried(team.input_labels or ())
+        self.item_labels = above | carried(team.input_labels or ())
         # Each team has a pool of its own, so a parent never holds a place that its children need.
         self._pool = asyncio.Semaphore(team.concurrency)
         self.seats = {

@@ -10,12 +10,12 @@ from msgspec import structs
 
 from signoff.core import closure
 from signoff.core.contract import StopReason
+from signoff.core.encoding import encode
 from signoff.core.errors import clip, listed, suggest
 from signoff.core.events import AttemptJudged, TaskEnded, Verdict, Waived
-from signoff.core.filed import Filed
-from signoff.core.hashing import encode
-from signoff.core.permits import Labels, in_order
+from signoff.core.labels import Labels, in_order
 from signoff.core.records import Task
+from signoff.core.stored import Filed
 from signoff.core.tasks import CHECK, TaskState
 from signoff.roster.team import Worker
 from signoff.runtime import attempts, clearance, people

@@ -16,8 +16,8 @@ from signoff.core.contract import Record
 from signoff.core.errors import clip
 from signoff.core.events import Event, StepFinished, TaskEnded
 from signoff.core.state import State
+from signoff.core.stored import Values
 from signoff.core.tasks import step_id
-from signoff.core.values import Values
 from signoff.programs.a2a import ENDED, Declined, Forgotten, Outage
 from signoff.roster.remote import Remote
 from signoff.runtime import steps

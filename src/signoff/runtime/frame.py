@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from signoff.core import closure
 from signoff.core.contract import Brief, Image, Item
+from signoff.core.encoding import digest
 from signoff.core.events import (
     Event,
     Hash,
@@ -20,13 +21,11 @@ from signoff.core.events import (
     TaskOpened,
     Verdict,
 )
-from signoff.core.filed import Filed
-from signoff.core.hashing import digest
-from signoff.core.permits import UNLABELLED, Labels
+from signoff.core.labels import UNLABELLED, Labels
 from signoff.core.records import Task
 from signoff.core.state import State
+from signoff.core.stored import Filed, Snapshot
 from signoff.core.tasks import ROOT, step_id
-from signoff.core.values import Snapshot
 from signoff.roster.result_type import Typed
 from signoff.roster.team import Worker
 from signoff.roster.tool import Tool

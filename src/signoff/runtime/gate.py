@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from signoff.core.accounts import RUN
-from signoff.core.budget import NOTHING, Budget, Spend, shortage
+from signoff.core.budget import NOTHING, RUN, Budget, Spend, shortage
 from signoff.core.chat import Usage
 from signoff.core.failures import Limit
 from signoff.runtime.frame import Frame

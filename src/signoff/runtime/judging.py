@@ -8,9 +8,9 @@ from signoff.core.chat import Request, system, user
 from signoff.core.contract import Brief, as_text
 from signoff.core.errors import clip
 from signoff.core.failures import Failure
-from signoff.core.filed import Filed
 from signoff.core.result import Draft
 from signoff.core.schemas import FLAG, TEXT, record_of
+from signoff.core.stored import Filed
 from signoff.runtime.frame import Frame
 from signoff.runtime.thinking import think
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from signoff.core.encoding import digest
 from signoff.core.errors import listed
 from signoff.core.events import Deed, Waived
-from signoff.core.hashing import digest
 from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.roster.team import Worker

@@ -8,8 +8,8 @@ from msgspec import structs
 
 from signoff.core import closure, result
 from signoff.core.errors import describe
-from signoff.core.filed import Filed
-from signoff.core.items import item_results
+from signoff.core.result import item_results
+from signoff.core.stored import Filed
 from signoff.runtime import closing, parallel
 from signoff.runtime.context import Context
 from signoff.runtime.dispatch import delegate

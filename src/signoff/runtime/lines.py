@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager, nullcontext
 from functools import singledispatch
 
 from signoff.core.chat import Reply, Request, Usage
+from signoff.core.encoding import digest
 from signoff.core.errors import UsageError
-from signoff.core.hashing import digest
 from signoff.models.base import OVERFLOW, Connection, ModelError, was_truncated
 from signoff.models.model import Model
 from signoff.models.threads import in_thread

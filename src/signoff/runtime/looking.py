@@ -3,7 +3,7 @@
 from signoff.core.chat import Message, Request, system
 from signoff.core.contract import Brief, Image, as_text
 from signoff.core.failures import Failure
-from signoff.core.filed import Filed
+from signoff.core.stored import Filed
 from signoff.runtime.frame import Frame
 from signoff.runtime.judging import SHAPE, Judgement
 from signoff.runtime.thinking import think

@@ -8,9 +8,9 @@ from typing import Any
 
 from signoff.core.budget import Spend, forfeit
 from signoff.core.chat import Message, Reply, Request, Usage
+from signoff.core.encoding import encode
 from signoff.core.errors import UsageError, listed
 from signoff.core.events import StepFinished, StepStarted
-from signoff.core.hashing import encode
 from signoff.models.base import Blind, ModelError
 from signoff.models.model import Model
 from signoff.runtime import gate, steps

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from signoff.core import closure, permits
+from signoff.core import closure
+from signoff.core.encoding import digest
 from signoff.core.errors import suggest
 from signoff.core.events import ArtifactRef, TaskOpened, TaskReplaced
-from signoff.core.hashing import digest
+from signoff.core.labels import carried, in_order
 from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.runtime.crew import Seat
@@ -109,7 +110,7 @@ def _opened(frame: Frame, name: str, seat: Seat, order: Order, work: _Work) -> T
         inputs=work.inputs,
         draft=work.draft,
         missing=work.missing,
-        labels=permits.in_order(permits.carried(labels)),
+        labels=in_order(carried(labels)),
     )
 
 

@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from signoff.core.encoding import content_hash, encode
 from signoff.core.errors import LedgerError
 from signoff.core.events import WorkspacePacked
-from signoff.core.hashing import content_hash, encode
 from signoff.inputs.nofollow import Folder
 from signoff.store import permissions
 from signoff.store.journal import Journal

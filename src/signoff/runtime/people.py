@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from signoff.core import permits
+from signoff.core import labels
 from signoff.core.contract import StopReason
 from signoff.core.errors import describe
 from signoff.core.events import ALWAYS, QuestionAsked, QuestionKind, ToolCall, Waived
-from signoff.core.permits import Labels
+from signoff.core.labels import Labels
 from signoff.runtime import strays
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Excused, Refused, Waiting
@@ -75,7 +75,7 @@ def permit(
 
     Where only the Rule of Two asks for it, a person may approve `target` for the rest of the run.
     """
-    state, all_three = frame.state, permits.needs_approval(frame.labels, actor)
+    state, all_three = frame.state, labels.needs_approval(frame.labels, actor)
     grant, question = target if all_three and not gated else None, state.asked_about.get(about)
     if question is None:
         if grant in state.grants or not (gated or all_three):

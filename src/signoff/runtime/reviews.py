@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from signoff.core.contract import Checker, report_fields
+from signoff.core.encoding import encode
 from signoff.core.errors import clip, describe
 from signoff.core.events import ArtifactRef, StepStarted, Verdict
-from signoff.core.hashing import encode
 from signoff.core.schemas import choice
 from signoff.core.tasks import step_id
 from signoff.roster.command import Command, as_seen

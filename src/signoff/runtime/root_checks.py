@@ -3,9 +3,8 @@
 from signoff.core import result
 from signoff.core.contract import Checker
 from signoff.core.events import ArtifactRef, Verdict
-from signoff.core.filed import Filed
-from signoff.core.items import item_results
-from signoff.core.result import Draft
+from signoff.core.result import Draft, item_results
+from signoff.core.stored import Filed
 from signoff.runtime.frame import Frame
 from signoff.runtime.judging import judge_answer
 from signoff.runtime.reviews import CheckCrashed, review, run_check

@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from signoff.core.budget import Spend, forfeit
+from signoff.core.encoding import storable
 from signoff.core.errors import clip, describe
 from signoff.core.events import StepFinished, StepInterrupted, StepKind, StepStarted
 from signoff.core.failures import Code
-from signoff.core.hashing import storable
-from signoff.core.permits import UNLABELLED, Labels, in_order
+from signoff.core.labels import UNLABELLED, Labels, in_order
 from signoff.models.base import ModelError
 from signoff.runtime import tracing
 from signoff.runtime.frame import Frame

@@ -12,8 +12,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from signoff.core.hashing import digest
-from signoff.core.origins import Process
+from signoff.core.encoding import digest
+from signoff.core.events import Process
 from signoff.runtime.frame import Frame
 
 GRACE_SECONDS = 0.5

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from signoff.core import permits
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import as_text
+from signoff.core.encoding import digest, storable
 from signoff.core.errors import describe
 from signoff.core.events import StepFinished, StepStarted, ToolCall
-from signoff.core.hashing import digest, storable
-from signoff.core.permits import UNLABELLED, exceeds
+from signoff.core.labels import UNLABELLED, carried, exceeds
 from signoff.core.records import Step
 from signoff.core.tasks import attempt_id
 from signoff.roster.kits import Kit, presumed
@@ -117,7 +116,7 @@ async def _run(
         if intent.leaves is not None:
             await frame.run.workspace_changed()
         read = frame.workspace_labels if tool.in_workspace else UNLABELLED
-        labels = permits.carried(tool.labels) | presumption | read
+        labels = carried(tool.labels) | presumption | read
         return steps.finish(frame, step, result, labels=labels)
 
 

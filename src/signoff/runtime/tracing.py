@@ -12,9 +12,9 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from signoff.core import result
-from signoff.core.accounts import RUN
+from signoff.core.budget import RUN
 from signoff.core.events import StepFinished, StepStarted
-from signoff.core.values import Values
+from signoff.core.stored import Values
 from signoff.runtime.frame import Frame, Run
 from signoff.runtime.signals import Signal, Waiting
 

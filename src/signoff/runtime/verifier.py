@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable, Iterator
 from copy import deepcopy
 from functools import partial
 
-from signoff.core import closure, evidence, result
+from signoff.core import closure, quotes, result
 from signoff.core.contract import Brief, Checker, Image, Report
 from signoff.core.errors import describe
 from signoff.core.events import Verdict
 from signoff.core.failures import Failure
-from signoff.core.filed import Filed
+from signoff.core.stored import Filed
 from signoff.roster.result_type import conform
 from signoff.runtime import confirming, tool_calls
 from signoff.runtime.frame import Case, Frame
@@ -93,7 +93,7 @@ def _is_due(case: Case, built_in: str) -> bool:
 
 
 def _shape_fault(case: Case) -> Failure | None:
-    if fault := evidence.empty_result(case.filed):
+    if fault := quotes.empty_result(case.filed):
         return fault
     if case.typed and not case.filed.nothing_found:
         try:
@@ -107,14 +107,14 @@ def _shape_fault(case: Case) -> Failure | None:
 def _evidence_fault(case: Case) -> Failure | None:
     state, task, filed = case.frame.state, case.task, case.filed
     found = _found(case)
-    if filed.evidence and (fault := evidence.false_quote(filed, _given(case) | found, case.images)):
+    if filed.evidence and (fault := quotes.false_quote(filed, _given(case) | found, case.images)):
         return fault
     if gaps := closure.gaps(state, task.frame, ()):
         return Failure("incomplete", f"Work that it called for is open. {closure.explain(gaps)}")
     if task.opened.purpose != "work":
         return None
     owed = [item for item in task.opened.items if item not in state.waivers]
-    if fault := evidence.left_out(filed, owed):
+    if fault := quotes.left_out(filed, owed):
         return fault
     if filed.nothing_found:
         return _absence_fault(case, looked=bool(found))
@@ -153,9 +153,9 @@ def _absence_fault(case: Case, *, looked: bool) -> Failure | None:
 
 def _support_fault(case: Case, owed: list[str]) -> Failure | None:
     worker = case.worker
-    if evidence.unquoted(case.filed, owed):
+    if quotes.unquoted(case.filed, owed):
         excused = _vouched(case) | case.images.keys()
-        if fault := evidence.unquoted(case.filed, [item for item in owed if item not in excused]):
+        if fault := quotes.unquoted(case.filed, [item for item in owed if item not in excused]):
             return fault
     if (worker.tools or worker.calls) and not (case.filed.evidence or case.images):
         why = "There is no evidence. Call a tool, and quote the result of that recorded call."

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Self
 
 from signoff.core import closure
+from signoff.core.answers import answered
 from signoff.core.contract import Item, Unreadable
+from signoff.core.encoding import digest
 from signoff.core.errors import SignoffError, UsageError, clip
-from signoff.core.events import QuestionKind, RunStarted
-from signoff.core.hashing import digest
-from signoff.core.origins import Caller
+from signoff.core.events import Caller, QuestionKind, RunStarted
 from signoff.core.result import OpenQuestion, Result
-from signoff.core.values import Values
+from signoff.core.stored import Values
 from signoff.models.model import Model
 from signoff.roster import bundled
 from signoff.roster.file import load_team
@@ -34,7 +34,6 @@ from signoff.store.contents import Contents
 from signoff.store.journal import row
 from signoff.store.location import own_files
 from signoff.store.secrets import STRUCK
-from signoff.teams.answers import answered
 from signoff.teams.driver import Driver
 from signoff.teams.ledger import Ledger
 from signoff.teams.scope import Scope, snapshot

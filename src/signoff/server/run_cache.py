@@ -19,7 +19,7 @@ from signoff.core import events as e
 from signoff.core.errors import LedgerError, SignoffError, UsageError, clip
 from signoff.core.records import Task
 from signoff.core.state import State
-from signoff.core.values import Values
+from signoff.core.stored import Values
 from signoff.server.errors import NotFound
 from signoff.store.base import Store
 from signoff.teams.reading import check_point

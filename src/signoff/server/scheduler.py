@@ -15,8 +15,7 @@ from typing import Any
 
 from signoff.core.budget import Budget
 from signoff.core.errors import SignoffError, describe
-from signoff.core.events import Entry, QuestionAsked, RunResumed, RunStarted, RunStopped
-from signoff.core.origins import Caller
+from signoff.core.events import Caller, Entry, QuestionAsked, RunResumed, RunStarted, RunStopped
 from signoff.core.result import Result
 from signoff.server.errors import Unavailable, log
 from signoff.server.status import ACTIVE, ENDED, ServedRun, is_interrupted

@@ -6,8 +6,7 @@ Both refine `core.result.status`, which alone decides whether a run is signed of
 from typing import Literal
 
 from signoff.core import closure, result
-from signoff.core.events import FROM_PEOPLE, Entry, RunResumed
-from signoff.core.origins import Caller
+from signoff.core.events import FROM_PEOPLE, Caller, Entry, RunResumed
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
 from signoff.server.run_cache import Fold

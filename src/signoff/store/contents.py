@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import filterfalse
 
 from signoff.core.events import Hash
-from signoff.core.values import Values
+from signoff.core.stored import Values
 from signoff.store.base import Store
 from signoff.store.secrets import unmask
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from filelock import BaseFileLock, Timeout
 
+from signoff.core.encoding import digest
 from signoff.core.errors import LedgerError, UsageError
 from signoff.core.events import FORMAT
-from signoff.core.hashing import digest
 from signoff.store import disks, permissions
 from signoff.store.location import restrict_ledger
 from signoff.store.reading import Reader

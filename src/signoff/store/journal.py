@@ -12,13 +12,11 @@ from msgspec import Raw, to_builtins
 from msgspec.structs import replace
 
 from signoff.core import events
+from signoff.core.encoding import content_hash, encode, well_formed
 from signoff.core.errors import LedgerError
-from signoff.core.events import Entry, Event, Hash, QuestionAnswered
-from signoff.core.facts import dump_model
-from signoff.core.hashing import content_hash, encode
+from signoff.core.events import Entry, Event, Hash, QuestionAnswered, dump_model
 from signoff.core.state import State
-from signoff.core.unicode import well_formed
-from signoff.core.values import Values
+from signoff.core.stored import Values
 from signoff.store.base import Row, Store, Taken
 from signoff.store.contents import Contents
 from signoff.store.secrets import Secrets, strike, unmask

@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 
 from signoff.core import events
+from signoff.core.encoding import content_hash, link
 from signoff.core.errors import LedgerError, UsageError, suggest
 from signoff.core.events import Entry, Hash
-from signoff.core.hashing import content_hash, link
 from signoff.store.base import RUN_ID, Row, Whole
 from signoff.store.secrets import MARK, unmask
 

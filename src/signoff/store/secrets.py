@@ -22,9 +22,9 @@ from typing import Any, Self
 from msgspec import json
 from pydantic import TypeAdapter
 
+from signoff.core.encoding import decode, encode, printable
 from signoff.core.events import Event
-from signoff.core.filed import Filed
-from signoff.core.hashing import decode, encode, printable
+from signoff.core.stored import Filed
 from signoff.store.credentials import IN_A_URL, credentials, is_plain
 
 STRUCK = "[secret]"

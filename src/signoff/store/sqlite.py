@@ -9,9 +9,9 @@ from contextlib import ExitStack
 from itertools import chain, count
 from pathlib import Path
 
+from signoff.core.encoding import link
 from signoff.core.errors import LedgerError
 from signoff.core.events import Entry, Hash
-from signoff.core.hashing import link
 from signoff.store import refusals
 from signoff.store.base import Lease, Row, Taken, Whole
 from signoff.store.database import BUSY_SECONDS, Database, insert

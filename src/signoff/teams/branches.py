@@ -11,8 +11,8 @@ from typing import Any
 
 from signoff.core import events as e
 from signoff.core import result
+from signoff.core.encoding import digest
 from signoff.core.errors import LedgerError, UsageError
-from signoff.core.hashing import digest
 from signoff.core.state import State
 from signoff.roster.team import Team
 from signoff.runtime import kinship

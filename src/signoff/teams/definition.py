@@ -12,8 +12,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from signoff.core.contract import Record
+from signoff.core.encoding import content_hash, digest
 from signoff.core.errors import listed
-from signoff.core.hashing import content_hash, digest
 from signoff.roster import modules
 from signoff.roster.command import Command
 from signoff.roster.references import name_of

@@ -9,8 +9,8 @@ from signoff.core.errors import UsageError
 from signoff.core.events import ArtifactRef, Hash, Inherited
 from signoff.core.records import Task
 from signoff.core.state import State
+from signoff.core.stored import Values
 from signoff.core.tasks import ROOT
-from signoff.core.values import Values
 from signoff.store.base import Store
 from signoff.store.contents import Contents
 from signoff.teams.reading import read_whole

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from signoff.core import events as e
 from signoff.core import result
+from signoff.core.answers import answered
 from signoff.core.errors import LedgerError, UsageError, suggest
 from signoff.core.state import fold
 from signoff.store import permissions
@@ -13,7 +14,6 @@ from signoff.store.base import Store, check_run_id
 from signoff.store.contents import Contents
 from signoff.store.journal import row
 from signoff.teams import branches
-from signoff.teams.answers import answered
 from signoff.teams.reading import check_point
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from signoff.core import closure, result
 from signoff.core import events as e
+from signoff.core.answers import answered, said
 from signoff.core.details import Details, details
 from signoff.core.errors import UsageError, suggest
 from signoff.core.result import Result
@@ -20,7 +21,6 @@ from signoff.store.base import Store
 from signoff.store.contents import Contents
 from signoff.store.journal import POLL_SECONDS, row
 from signoff.teams import branches, copying, forking
-from signoff.teams.answers import answered, said
 from signoff.teams.reading import result_of, state_of
 
 

@@ -7,12 +7,12 @@ it is stale, damaged or gone. Receipts, and whatever adds to a run, read the eve
 from contextlib import suppress
 from importlib.metadata import version
 
+from signoff.core.details import MOST_TASKS, Overview, overview
+from signoff.core.encoding import content_hash, digest, printable
 from signoff.core.errors import SignoffError
-from signoff.core.hashing import content_hash, digest, printable
-from signoff.core.overview import MOST_TASKS, Overview, overview
 from signoff.core.result import Result
 from signoff.core.state import State
-from signoff.core.values import Values
+from signoff.core.stored import Values
 from signoff.store import secrets
 from signoff.store.base import Store
 from signoff.store.contents import Contents

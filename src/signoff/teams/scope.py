@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from signoff.core.contract import Item, Unreadable
+from signoff.core.encoding import content_hash, encode
 from signoff.core.errors import UsageError
-from signoff.core.events import RunStarted
-from signoff.core.hashing import content_hash, encode
-from signoff.core.origins import Table
+from signoff.core.events import RunStarted, Table
 from signoff.core.state import State
-from signoff.core.values import Values
+from signoff.core.stored import Values
 from signoff.inputs.discovery import base_of
 from signoff.inputs.documents import read_document
 from signoff.inputs.files import (

@@ -10,8 +10,7 @@ from pydantic import ValidationError
 
 from signoff.core.budget import Budget
 from signoff.core.errors import UsageError, describe, suggest
-from signoff.core.events import Entry
-from signoff.core.origins import Origin
+from signoff.core.events import Entry, Origin
 from signoff.models.model import EMBEDDED, Model
 from signoff.roster.bundled import lasting_name
 from signoff.roster.fields import columns

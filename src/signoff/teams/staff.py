@@ -4,8 +4,8 @@ from collections.abc import Awaitable
 
 from msgspec import structs
 
-from signoff.core.filed import Filed
 from signoff.core.schemas import Schema
+from signoff.core.stored import Filed
 from signoff.models.model import Model
 from signoff.models.profiles import READER_JOB
 from signoff.roster.team import Team, Worker

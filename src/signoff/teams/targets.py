@@ -13,8 +13,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from signoff.core.errors import UsageError
-from signoff.core.events import RunResumed, RunStarted, StepStarted
-from signoff.core.origins import Origin
+from signoff.core.events import Origin, RunResumed, RunStarted, StepStarted
 from signoff.inputs.text import read_text
 from signoff.outputs import files
 from signoff.outputs.files import SIGNED_OFF, Rank, rank_of_file

@@ -5,10 +5,10 @@ from contextlib import suppress
 from functools import partial
 
 from signoff.core.contract import Evidence
+from signoff.core.encoding import well_formed_json
 from signoff.core.errors import clip
-from signoff.core.evidence import folded
-from signoff.core.filed import Filed
-from signoff.core.unicode import well_formed_json
+from signoff.core.quotes import folded
+from signoff.core.stored import Filed
 from signoff.programs.process import ProcessResult
 from signoff.roster.command import as_seen, run_placed
 from signoff.runtime import strays

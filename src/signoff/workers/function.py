@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from signoff.core.contract import Report, report_fields
 from signoff.core.errors import describe
-from signoff.core.filed import Filed
+from signoff.core.stored import Filed
 from signoff.runtime.frame import Assignment
 from signoff.runtime.invoke import invoke
 

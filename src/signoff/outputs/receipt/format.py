@@ -14,8 +14,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError
 
 from signoff.core.contract import Item, Record
+from signoff.core.encoding import content_hash
 from signoff.core.errors import UsageError, describe
-from signoff.core.hashing import content_hash
 
 FORMAT = 2
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from signoff.core import closure
 from signoff.core import result as results
 from signoff.core.contract import Evidence, Item, as_text
+from signoff.core.encoding import content_hash, decode
 from signoff.core.events import QuestionAsked, RunStarted
-from signoff.core.hashing import content_hash, decode
-from signoff.core.items import ItemResult
 from signoff.core.records import Task
+from signoff.core.result import ItemResult
 from signoff.core.state import State
+from signoff.core.stored import Values
 from signoff.core.tasks import ROOT
-from signoff.core.values import Values
 from signoff.outputs import summary
 from signoff.outputs.receipt import format as f
 from signoff.store.secrets import STRUCK, struck_out

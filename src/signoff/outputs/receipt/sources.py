@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from signoff.core.contract import Item
+from signoff.core.encoding import content_hash, encode
 from signoff.core.errors import UsageError, clip, lacks_extra
-from signoff.core.evidence import folded
-from signoff.core.hashing import content_hash, encode
+from signoff.core.quotes import folded
 from signoff.inputs.discovery import Found, LeftOut, LinkBounds, base_of, files_matching
 from signoff.inputs.documents import MissingExtra, read_document
 from signoff.inputs.files import identity_of, path_of, wanted

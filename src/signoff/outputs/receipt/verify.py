@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from signoff.core.contract import Record
+from signoff.core.encoding import content_hash
 from signoff.core.errors import listed
-from signoff.core.hashing import content_hash
 from signoff.outputs.receipt.format import Artifact, Line, Receipt, Text, Work, canonical
 
 Check = Literal["integrity", "source", "quote", "coverage", "waiver", "ledger"]

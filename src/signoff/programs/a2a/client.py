@@ -19,9 +19,8 @@ from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 from opentelemetry import propagate
 
 from signoff.core.contract import as_text
+from signoff.core.encoding import digest, well_formed_json
 from signoff.core.errors import clip, describe
-from signoff.core.hashing import digest
-from signoff.core.unicode import well_formed_json
 from signoff.programs.a2a import (
     Busy,
     Declined,

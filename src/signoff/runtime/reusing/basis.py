@@ -3,12 +3,11 @@
 from msgspec import structs
 
 from signoff.core.contract import Evidence
+from signoff.core.encoding import digest
 from signoff.core.events import ArtifactRef, Hash, TaskOpened
-from signoff.core.filed import Filed
-from signoff.core.hashing import digest
 from signoff.core.state import State
+from signoff.core.stored import Filed, Values
 from signoff.core.tasks import ROOT
-from signoff.core.values import Values
 
 
 class Basis:

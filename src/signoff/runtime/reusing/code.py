@@ -21,7 +21,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from signoff.core.contract import Record
-from signoff.core.hashing import digest
+from signoff.core.encoding import digest
 from signoff.roster import modules
 from signoff.roster.command import Command
 from signoff.roster.result_type import Typed

@@ -6,8 +6,8 @@ from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
 
+from signoff.core.encoding import digest
 from signoff.core.events import Fingerprints
-from signoff.core.hashing import digest
 from signoff.models.model import Model
 from signoff.roster.command import Command
 from signoff.roster.team import Worker

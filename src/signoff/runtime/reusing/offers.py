@@ -11,11 +11,10 @@ from msgspec import structs
 from signoff.core import closure
 from signoff.core.errors import LedgerError
 from signoff.core.events import Hash, Reused, RootChecked, TaskOpened, Verdict
-from signoff.core.filed import Filed
 from signoff.core.records import Task
 from signoff.core.state import State
+from signoff.core.stored import Filed, Values
 from signoff.core.tasks import CHECK, ROOT
-from signoff.core.values import Values
 from signoff.runtime.attempts import frame_for
 from signoff.runtime.crew import Crew, Seat
 from signoff.runtime.dispatch import case_for, judged

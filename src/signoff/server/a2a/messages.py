@@ -18,7 +18,7 @@ from pydantic_core import from_json
 
 from signoff.core.contract import Brief, Item, Report
 from signoff.core.errors import clip
-from signoff.core.origins import Caller
+from signoff.core.events import Caller
 from signoff.core.result import Result, table
 from signoff.inputs.files import Upload, of_text
 from signoff.programs.a2a.client import JSON

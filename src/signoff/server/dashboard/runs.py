@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any, Literal, NamedTuple, get_args
 
-from signoff.core import closure, places, result
-from signoff.core.accounts import RUN
-from signoff.core.budget import Budget, Spend
+from signoff.core import closure, result
+from signoff.core.budget import RUN, Budget, Spend
 from signoff.core.contract import Checker, Evidence, Item, StopReason
 from signoff.core.details import Fork
 from signoff.core.errors import SignoffError
-from signoff.core.items import item_results
-from signoff.core.origins import Origin
+from signoff.core.events import Origin
+from signoff.core.quotes import of_quotes
 from signoff.core.records import Task
+from signoff.core.result import item_results
 from signoff.core.tasks import ROOT, TaskState
 from signoff.outputs.summary import left_out_names, own_answer
 from signoff.roster import bundled
@@ -314,7 +314,7 @@ def _item_rows(fold: Fold, some: Sequence[_Entry]) -> list[ItemRow]:
 def _with_locations(fold: Fold, name: str, evidence: list[Evidence]) -> list[Evidence]:
     if not (quotes := [one.quote for one in evidence if one.source == name]):
         return evidence
-    where = dict(zip(quotes, places.of_quotes(load_item(fold, name), quotes), strict=True))
+    where = dict(zip(quotes, of_quotes(load_item(fold, name), quotes), strict=True))
     return [
         Evidence(source=name, quote=one.quote, where=where[one.quote])
         if one.source == name

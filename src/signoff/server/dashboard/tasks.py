@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, Literal
 
-from signoff.core import closure, places
+from signoff.core import closure, quotes
 from signoff.core.budget import Spend
 from signoff.core.chat import Message, Reply
 from signoff.core.contract import Evidence, Item, Report, as_text
 from signoff.core.details import TaskDetail, details
 from signoff.core.errors import clip
 from signoff.core.events import TaskOpened, Verdict
-from signoff.core.evidence import folded
+from signoff.core.quotes import folded
 from signoff.core.records import Step
 from signoff.core.records import Task as TaskRecord
 from signoff.core.result import artifact
@@ -250,7 +250,7 @@ def _source(fold: Fold, task: TaskRecord, name: str) -> Item | str:
 def _passage(evidence: Evidence, source: Item | str) -> Passage:
     where = evidence.where
     if isinstance(source, Item):
-        where = None if source.fields else places.of_quotes(source, [evidence.quote])[0]
+        where = None if source.fields else quotes.of_quotes(source, [evidence.quote])[0]
     text = unicodedata.normalize("NFC", source if isinstance(source, str) else source.text)
     if found := _find(evidence.quote, text):
         start, end = found

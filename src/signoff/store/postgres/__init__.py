@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from signoff.core.encoding import digits
 from signoff.core.errors import UsageError
 from signoff.core.events import Entry, Hash
-from signoff.core.hashing import digits
 from signoff.store import refusals
 from signoff.store.base import RUN_ID, Lease, Row, Taken, Whole
 from signoff.store.location import folder_beside, run_argument, shown, stand_in

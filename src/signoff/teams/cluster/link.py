@@ -15,9 +15,9 @@ from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ActivityAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
+from signoff.core.encoding import digest
 from signoff.core.errors import UsageError, clip
 from signoff.core.events import ErrandSent
-from signoff.core.hashing import digest
 from signoff.core.state import State
 from signoff.store.journal import Journal
 

@@ -6,8 +6,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any
 
-from signoff.core.events import Entry, ErrandEnded, StopRequested, TaskEnded
-from signoff.core.origins import Origin
+from signoff.core.events import Entry, ErrandEnded, Origin, StopRequested, TaskEnded
 from signoff.core.records import Errand
 from signoff.core.state import State
 from signoff.runtime import fulfilling, parallel

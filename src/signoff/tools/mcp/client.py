@@ -20,11 +20,11 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.types import CallToolResult, Tool
 
-from signoff.core import permits
+from signoff.core import labels
 from signoff.core.chat import Signature
 from signoff.core.contract import as_text
 from signoff.core.errors import SignoffError, UsageError, clip, describe, suggest
-from signoff.core.permits import Effects
+from signoff.core.labels import Effects
 from signoff.roster.kits import UNKNOWN, Conduct, Kit, Supplied
 from signoff.roster.servers import McpServer, expanded
 from signoff.roster.tool import Excerpt
@@ -317,7 +317,7 @@ def _conduct(hints: types.ToolAnnotations | None) -> Conduct:
         "none" if hints.read_only_hint else "idempotent" if hints.idempotent_hint else "unsafe"
     )
     closed = hints.open_world_hint is False
-    return Conduct(effects, permits.declared(() if closed else UNKNOWN.labels, effects))
+    return Conduct(effects, labels.declared(() if closed else UNKNOWN.labels, effects))
 
 
 def _text(result: types.CallToolResult) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 
 from signoff.core.budget import Spend
-from signoff.core.filed import Filed
+from signoff.core.stored import Filed
 from signoff.models.threads import in_thread
 from signoff.programs.a2a import ASKING, ENDED, Declined, Outage, RemoteTask
 from signoff.runtime import parallel

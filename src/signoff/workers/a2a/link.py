@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from signoff.core.hashing import digest
+from signoff.core.encoding import digest
 from signoff.programs.a2a import (
     WORKING,
     Busy,

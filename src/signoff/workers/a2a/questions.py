@@ -2,8 +2,8 @@
 
 from itertools import count
 
+from signoff.core.encoding import digest
 from signoff.core.errors import clip, listed
-from signoff.core.hashing import digest
 from signoff.programs.a2a import Declined, RemoteTask
 from signoff.runtime import people
 from signoff.runtime.elsewhere import note, noted

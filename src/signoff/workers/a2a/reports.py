@@ -11,9 +11,9 @@ from pydantic_core import from_json
 
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import Item, Report, Unreadable, as_text
+from signoff.core.encoding import well_formed_json
 from signoff.core.errors import clip
-from signoff.core.filed import Filed
-from signoff.core.unicode import well_formed_json
+from signoff.core.stored import Filed
 from signoff.inputs.files import Upload, read_upload
 from signoff.programs.a2a import RemoteFile, RemoteTask
 from signoff.roster.result_type import Typed, schema_of

@@ -1,6 +1,6 @@
 """A model as a worker."""
 
-from signoff.core.filed import Filed
+from signoff.core.stored import Filed
 from signoff.runtime.frame import Assignment
 from signoff.workers.model import findings, parts
 from signoff.workers.model.sources import sources_of

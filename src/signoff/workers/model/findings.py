@@ -11,8 +11,8 @@ from msgspec import structs
 
 from signoff.core.contract import Artifact, as_text
 from signoff.core.errors import clip, listed
-from signoff.core.evidence import folded
-from signoff.core.filed import Filed
+from signoff.core.quotes import folded
+from signoff.core.stored import Filed
 from signoff.workers.model.sources import by_wording, origin
 
 HEADING = "Accepted findings that the text above leaves out:"

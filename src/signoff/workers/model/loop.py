@@ -6,7 +6,7 @@ from msgspec import structs
 
 from signoff.core.chat import Call, Message, Request, user
 from signoff.core.errors import clip
-from signoff.core.filed import Filed
+from signoff.core.stored import Filed
 from signoff.models.profiles import Profile
 from signoff.runtime import thinking
 from signoff.runtime.frame import Assignment

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from signoff.core import places
 from signoff.core.contract import Item, as_text
 from signoff.core.errors import listed
-from signoff.core.filed import Filed
+from signoff.core.quotes import of_span
+from signoff.core.stored import Filed
 from signoff.runtime.frame import Assignment
 from signoff.workers.model.loop import converse
 from signoff.workers.model.quoting import quotes_in
@@ -62,7 +62,7 @@ def _naming_the_part(assignment: Assignment, filed: Filed, sources: Sequence[Sou
     wholes = {one.id: Item(id=one.id, text=one.text, places=[]) for one in brief.inputs}
     wholes |= {item.id: item for item in brief.items}
     cut = [
-        f"{s.id} ({places.of_span(wholes[s.id], s.start, s.start + len(s.text))})"
+        f"{s.id} ({of_span(wholes[s.id], s.start, s.start + len(s.text))})"
         for s in sources
         if len(s.text) < len(wholes[s.id].text)
     ]

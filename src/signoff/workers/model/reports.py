@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, StrictBool
 
 from signoff.core.contract import Evidence, ReportStatus
-from signoff.core.filed import Filed
+from signoff.core.stored import Filed
 from signoff.models.profiles import is_not_stated
 from signoff.roster.result_type import conform
 from signoff.runtime.frame import Assignment

@@ -10,9 +10,8 @@ from typing import Any
 
 from signoff.core.chat import Message, system, user
 from signoff.core.contract import Evidence, Item, as_text
-from signoff.core.evidence import folded, stands_in
+from signoff.core.quotes import folded, sentences, stands_in
 from signoff.core.schemas import TEXT, Schema, choice, one_of, record_of
-from signoff.core.sentences import sentences
 from signoff.inputs.text import place_of
 from signoff.models.profiles import NOT_STATED, READER_JOB, Profile
 from signoff.runtime.frame import Assignment

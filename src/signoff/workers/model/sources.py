@@ -8,7 +8,7 @@ from typing import Literal
 from signoff.core.chat import Message
 from signoff.core.contract import Artifact, Brief, Image
 from signoff.core.errors import listed
-from signoff.core.evidence import folded
+from signoff.core.quotes import folded
 
 
 @dataclass(frozen=True, slots=True)

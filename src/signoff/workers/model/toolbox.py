@@ -9,9 +9,9 @@ from pydantic import BaseModel
 
 from signoff.core.chat import Call, Message, Signature
 from signoff.core.contract import as_text
+from signoff.core.encoding import well_formed_json
 from signoff.core.errors import clip, suggest
 from signoff.core.schemas import TEXT, record_of
-from signoff.core.unicode import well_formed_json
 from signoff.roster.kits import Supplied
 from signoff.runtime import parallel, tool_calls
 from signoff.runtime.dispatch import delegate

@@ -1,14 +1,26 @@
-"""A report as the ledger keeps it. A run has one for each attempt, so it is no pydantic model."""
+"""The values that events refer to by hash: reports and items, as the ledger stores them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Self
 
 from msgspec import Raw, Struct, field, json, structs
 
-from signoff.core.contract import Checker, Evidence, Report, ReportStatus, StopReason, report_fields
+from signoff.core.contract import (
+    Checker,
+    Evidence,
+    Image,
+    Item,
+    Report,
+    ReportStatus,
+    StopReason,
+    report_fields,
+)
+from signoff.core.encoding import decode, storable, well_formed
+from signoff.core.events import Hash, load_model
 from signoff.core.failures import Code
-from signoff.core.hashing import storable
-from signoff.core.unicode import well_formed
+
+# A report as the ledger keeps it. A run has one for each attempt, so it is no pydantic model.
 
 LARGEST = 64 * 2**20
 
@@ -65,3 +77,39 @@ class Unresolved(Struct, gc=False):
 
 parse: Callable[[bytes], Filed] = json.Decoder(Filed).decode
 parse_unresolved: Callable[[bytes], Unresolved] = json.Decoder(Unresolved).decode
+
+
+# The stored values that events refer to by hash.
+
+
+class Snapshot(Struct, frozen=True, gc=False):
+    """As much of a stored item as its evidence is checked against."""
+
+    text: str
+    image: Image | None = None
+    unread: str | None = None
+
+
+_snapshot = json.Decoder(Snapshot, dec_hook=load_model).decode
+
+
+class Values(ABC):
+    """Each read gives a fresh copy, so that no reader can change what another gets."""
+
+    @abstractmethod
+    def data(self, name: Hash) -> bytes: ...
+
+    def load(self, name: Hash) -> Any:
+        return decode(self.data(name))
+
+    def report(self, name: Hash) -> Filed:
+        return parse(self.data(name))
+
+    def unresolved(self, report: Hash) -> tuple[str, ...]:
+        return parse_unresolved(self.data(report)).unresolved
+
+    def snapshot(self, item: Hash) -> Snapshot:
+        return _snapshot(self.data(item))
+
+    def item(self, id: str, name: Hash) -> Item:
+        return Item(id=id, **decode(self.data(name)))
