@@ -14,7 +14,7 @@ from signoff import Ledger, SignoffError, Team, Tool, Worker, resume, run
 from signoff.core import result as results
 from signoff.core.state import fold
 from signoff.store import open_store
-from signoff.store.contents import Contents
+from signoff.store.journal import Contents
 from support import fanout, honest, items, safe
 
 OUTWARD = ["untrusted", "acts"]

@@ -2,7 +2,7 @@ import pytest
 
 import signoff
 from signoff import Ledger, Team
-from signoff.store import contents
+from signoff.store import journal
 from support import fanout, honest, items, safe
 
 
@@ -23,7 +23,7 @@ def test_an_event_that_could_not_be_read_again_is_never_written(task):
 
 
 def test_content_for_which_memory_has_no_room_is_read_from_the_ledger(monkeypatch):
-    monkeypatch.setattr(contents, "ROOM", 100)
+    monkeypatch.setattr(journal, "ROOM", 100)
     result = signoff.run("When?", items(20), team=fanout(safe(honest)))
     assert [item.result for item in result.items] == [str(year) for year in range(2031, 2051)]
     assert Ledger().result(result.run) == result

@@ -16,7 +16,7 @@ from signoff.core.encoding import link
 from signoff.core.errors import LedgerError, UsageError
 from signoff.store import open_store
 from signoff.store.base import Taken, Whole
-from signoff.store.reading import BATCH
+from signoff.store.integrity import BATCH
 from signoff.testing import ScriptedModel
 from support import fanout, honest, items, safe
 

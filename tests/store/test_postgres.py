@@ -18,7 +18,7 @@ from signoff.cli.terminal import command
 from signoff.core.encoding import content_hash
 from signoff.core.errors import UsageError
 from signoff.store import open_store, postgres, shown
-from signoff.store.postgres import schema
+from signoff.store.postgres import session
 from support import cli, fanout, honest, items, safe, write
 
 pytestmark = needs_postgres
@@ -100,7 +100,7 @@ def test_a_foreign_or_newer_schema_is_refused(url, opened):
 
 def test_a_released_migration_never_changes():
     """Format 1 is this text. To change the schema, add a migration."""
-    assert [content_hash(text.encode())[:12] for text in schema.MIGRATIONS] == ["f2c951613fee"]
+    assert [content_hash(text.encode())[:12] for text in session.MIGRATIONS] == ["f2c951613fee"]
 
 
 def test_processes_that_start_at_once_create_it_once_and_migrate_it_once(url, opened):
@@ -122,13 +122,13 @@ def test_processes_that_start_at_once_create_it_once_and_migrate_it_once(url, op
             said += [child.stdout.readline().split() for child in children]
     identities, runs = zip(*said, strict=True)
     assert len(set(identities)) == 1 and sorted(runs) == [f"r{n}" for n in range(1, 7)]
-    assert inside(url, "SELECT format FROM ledger, added") == [(len(schema.MIGRATIONS) + 1,)]
+    assert inside(url, "SELECT format FROM ledger, added") == [(len(session.MIGRATIONS) + 1,)]
 
 
 def test_a_migration_that_fails_leaves_the_old_format(url, opened, monkeypatch):
     opened(url).start(None, note("Kept."), {})
     with monkeypatch.context() as patch:
-        patch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, "DELETE FROM signoff.runs", "?"])
+        patch.setattr(session, "MIGRATIONS", [*session.MIGRATIONS, "DELETE FROM signoff.runs", "?"])
         assert "Cannot use the ledger" in refusal(url)
     assert texts(opened(url)) == ["Kept."]
 

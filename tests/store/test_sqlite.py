@@ -8,7 +8,7 @@ from ledgers import note
 
 from signoff import Item, Ledger, SignoffError, Worker, resume, run
 from signoff.core import events
-from signoff.store.reading import BATCH
+from signoff.store.integrity import BATCH
 from signoff.testing import ScriptedModel
 from support import cli, fanout, honest, items, safe
 

@@ -9,12 +9,11 @@ import pytest
 import signoff
 from signoff import Ledger, SignoffError
 from signoff.core.errors import LedgerError
-from signoff.store import DEFAULT_LEDGER, open_store
+from signoff.store import DEFAULT_LEDGER, open_store, runs
 from signoff.store.sqlite import SqliteStore
-from signoff.teams import projections
 from support import cli, fanout, honest, items, safe
 
-ITEMS = projections.LARGE // 4
+ITEMS = runs.LARGE // 4
 
 
 async def reader(brief):
@@ -31,9 +30,7 @@ def sql(statement):
 
 def shown():
     with closing(open_store(DEFAULT_LEDGER)) as store:
-        return json.loads(projections.result_json(store, "r1")), projections.overview_of(
-            store, "r1"
-        )
+        return json.loads(runs.result_json(store, "r1")), runs.overview_of(store, "r1")
 
 
 def damage_an_event():

@@ -15,8 +15,8 @@ from signoff.core.errors import UsageError, listed
 from signoff.explain import Explanation, Finding
 from signoff.explain.findings import MOST_EVENTS
 from signoff.store import shown
+from signoff.store.runs import start_of
 from signoff.teams.ledger import Ledger
-from signoff.teams.reading import start_of
 
 _BEFORE_A_RESUME: dict[StopReason | None, str] = {
     "root_check_failed": "Raise the team's `attempts` or fix its root check, then resume with",

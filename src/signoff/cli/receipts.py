@@ -18,8 +18,8 @@ from signoff.core.errors import clip, listed
 from signoff.outputs.files import rank_of
 from signoff.outputs.receipt.verify import Checked, Verification
 from signoff.outputs.summary import left_out_line
-from signoff.store import open_store
-from signoff.teams import projections, receipts
+from signoff.store import open_store, runs
+from signoff.teams import receipts
 from signoff.teams.targets import Target
 
 MOST_FAULTS = 200
@@ -32,7 +32,7 @@ def receipt(
     as_json: Json = False,
 ) -> None:
     with closing(open_store(ledger)) as store:
-        result = projections.overview_of(store, run).result
+        result = runs.overview_of(store, run).result
     Target(out, ledger).check_rank(rank_of(result))
     made = receipts.write_receipt(run, out, ledger=ledger)
     if as_json:

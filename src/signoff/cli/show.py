@@ -37,16 +37,15 @@ from signoff.core.errors import clip, listed
 from signoff.core.events import Verdict
 from signoff.core.result import Result
 from signoff.core.tasks import ROOT
-from signoff.store import DEFAULT_LEDGER, open_store
-from signoff.teams import projections
-from signoff.teams.reading import start_of
+from signoff.store import DEFAULT_LEDGER, open_store, runs
+from signoff.store.runs import start_of
 
 
 def list_runs(ledger: LedgerPath = LEDGER, as_json: Json = False) -> None:
     results: list[Result] = []
     if ledger != DEFAULT_LEDGER or Path(ledger).exists():
         with closing(open_store(ledger)) as store:
-            results = [projections.overview_of(store, run).result for run in store.runs()]
+            results = [runs.overview_of(store, run).result for run in store.runs()]
     if as_json:
         fields = {"run", "goal", "status", "stop_reason", "coverage", "spent"}
         show_json([result.model_dump(include=fields) for result in results])
@@ -74,9 +73,9 @@ def show_run(
         return
     with closing(open_store(ledger)) as store:
         if as_json:
-            show_printable(projections.result_json(store, run))
+            show_printable(runs.result_json(store, run))
             return
-        overview = projections.overview_of(store, run, at, whole=everything)
+        overview = runs.overview_of(store, run, at, whole=everything)
         _print_run(overview, ledger, everything)
         if at:
             fork = command(ledger, "fork", run, "--at", str(at))

@@ -13,7 +13,7 @@ from signoff.explain import patterns, rejections, stops, verification
 from signoff.explain.findings import Explanation, Finding, counted, grouped
 from signoff.explain.history import History
 from signoff.store.base import Store
-from signoff.store.contents import Contents
+from signoff.store.journal import Contents
 
 __all__ = ["Explanation", "Finding", "explain"]
 

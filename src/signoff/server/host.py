@@ -30,8 +30,7 @@ from signoff.server.scheduler import Scheduler
 from signoff.server.status import ACTIVE, ENDED, Phase, ServedRun
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Store
-from signoff.store.contents import Contents
-from signoff.store.journal import row
+from signoff.store.journal import Contents, row
 from signoff.store.location import own_files
 from signoff.store.secrets import STRUCK
 from signoff.teams.driver import Driver

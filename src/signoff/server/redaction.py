@@ -13,9 +13,9 @@ from signoff.outputs.summary import left_out_line
 from signoff.server.status import ServedRun, is_taken_over
 from signoff.store import Location, file_of
 from signoff.store.base import Store
-from signoff.store.contents import Contents
+from signoff.store.journal import Contents
+from signoff.store.runs import result_of
 from signoff.store.secrets import Secrets
-from signoff.teams.reading import result_of
 
 _ANY_URL = re.compile(r"\b[a-z]{1,16}://\S+")
 _ANY_FOLDER = re.compile(r"(?<![\w:/.…])(?:/[\w.@+~-]+)+(?=/[\w.])")

@@ -22,7 +22,7 @@ from signoff.core.state import State
 from signoff.core.stored import Values
 from signoff.server.errors import NotFound
 from signoff.store.base import Store
-from signoff.teams.reading import check_point
+from signoff.store.runs import check_point
 
 MAX_EVENTS = 250_000
 MAX_FOLDS = 32

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from signoff.core.errors import UsageError
+from signoff.core.errors import LedgerError, UsageError
 from signoff.core.events import Entry, Hash
 
 RUN_ID = r"\w[\w.-]{0,127}"
@@ -139,3 +139,26 @@ class SharedStore(Store, Protocol):
 def check_run_id(run: str | None) -> None:
     if run is not None and not re.fullmatch(RUN_ID, run):
         raise UsageError(f"{run!r} cannot be a run's id. Use letters, digits, _, . and - only.")
+
+
+# Why a store will not write, in the same words whichever it is.
+
+
+def exists(store: Store, run: str) -> UsageError:
+    resume = f"signoff resume {store.argument(run)}"
+    return UsageError(f"Run {run} already exists. Give another id, or `{resume}`.")
+
+
+def driven(store: Store, run: str, undone: str) -> UsageError:
+    return UsageError(
+        f"A process is driving run {run}, so nothing was {undone}. "
+        f"Wait for it, or `signoff cancel {store.argument(run)}`."
+    )
+
+
+def superseded(run: str) -> LedgerError:
+    return LedgerError(f"Another process has taken over run {run}.")
+
+
+def fenced(run: str) -> LedgerError:
+    return LedgerError(f"Another process has taken over this work of run {run}.")

@@ -1,11 +1,12 @@
-"""One process's view of a run that it drives: the state at once, the disk in groups."""
+"""One process's view of a run: its stored values, and the events that it writes."""
 
 import asyncio
 import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import filterfalse
 from typing import Any
 
 from msgspec import Raw, to_builtins
@@ -18,8 +19,35 @@ from signoff.core.events import Entry, Event, Hash, QuestionAnswered, dump_model
 from signoff.core.state import State
 from signoff.core.stored import Values
 from signoff.store.base import Row, Store, Taken
-from signoff.store.contents import Contents
 from signoff.store.secrets import Secrets, strike, unmask
+
+# A run's stored values as one process reads them: from memory, while there is room.
+
+ROOM = 64 * 2**20
+"""In bytes. Once it is full nothing is evicted, which suits a run that passes over all in turn."""
+
+
+class Contents(Values):
+    def __init__(self, store: Store) -> None:
+        self._store, self._room = store, ROOM
+        self._held: dict[Hash, bytes] = {}
+
+    def hold(self, blobs: Iterable[tuple[Hash, bytes]]) -> None:
+        """Only what this process has stored, or has read and checked."""
+        for name, data in blobs:
+            if len(data) <= self._room and name not in self._held:
+                self._held[name] = data
+                self._room -= len(data)
+
+    def fetch(self, names: Iterable[Hash]) -> None:
+        """Read and check all of these at once, unless that has been done."""
+        self.hold(self._store.blobs(filterfalse(self._held.__contains__, names)))
+
+    def data(self, name: Hash) -> bytes:
+        return unmask(self._held.get(name) or self._store.blob(name))
+
+
+# One process's view of a run that it drives: the state at once, the disk in groups.
 
 POLL_SECONDS = 0.1
 """How soon a run with nothing to write learns of a person's answer, note or cancel."""

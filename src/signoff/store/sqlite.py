@@ -12,12 +12,11 @@ from pathlib import Path
 from signoff.core.encoding import link
 from signoff.core.errors import LedgerError
 from signoff.core.events import Entry, Hash
-from signoff.store import refusals
+from signoff.store import base
 from signoff.store.base import Lease, Row, Taken, Whole
-from signoff.store.database import BUSY_SECONDS, Database, insert
+from signoff.store.integrity import BATCH, Link
 from signoff.store.location import folder_beside, run_argument
-from signoff.store.reading import BATCH, Link
-from signoff.store.sweeping import sweep
+from signoff.store.sqlite_file import BUSY_SECONDS, Database, insert, sweep
 
 
 class SqliteStore:
@@ -61,7 +60,7 @@ class SqliteStore:
     ) -> Lease:
         taken = dict(db.execute("SELECT id, seq FROM runs"))
         if run and taken.get(run):
-            raise refusals.exists(self, run)
+            raise base.exists(self, run)
         run = run or next(f"r{n}" for n in count(len(taken) + 1) if f"r{n}" not in taken)
         lock = self._file.lock(run)
         lock.acquire(timeout=BUSY_SECONDS)
@@ -81,7 +80,7 @@ class SqliteStore:
             for run in runs:
                 self.head(run)
                 if (lock := self._file.acquire(run, patience=0.25)) is None:
-                    raise refusals.driven(self, run, "deleted")
+                    raise base.driven(self, run, "deleted")
                 held.callback(lock.release)
             with self._file.transaction() as db:
                 for run in runs:
@@ -132,7 +131,7 @@ class SqliteStore:
                 self.head(run)  # with no lease, nothing keeps it from being deleted
             query = "SELECT 1 FROM events WHERE run = ? AND once = ?"
             if any(db.execute(query, (run, once)).fetchone() for once in unless):
-                raise refusals.fenced(run)
+                raise base.fenced(run)
             return self._insert(db, run, rows, blobs, epoch)
 
     def _insert(
@@ -147,7 +146,7 @@ class SqliteStore:
             "SELECT epoch, seq, hash FROM runs WHERE id = ?", (run,)
         ).fetchone()
         if epoch not in (None, current):
-            raise refusals.superseded(run)
+            raise base.superseded(run)
         chained = []
         for row in rows:
             seq += 1

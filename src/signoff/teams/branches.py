@@ -18,10 +18,10 @@ from signoff.roster.team import Team
 from signoff.runtime import kinship
 from signoff.runtime.context import Context
 from signoff.runtime.leading import Flow
-from signoff.store import refusals
+from signoff.store import base
 from signoff.store.base import Store
 from signoff.store.journal import row
-from signoff.teams.reading import state_of
+from signoff.store.runs import state_of
 
 
 class Branches:
@@ -151,7 +151,7 @@ def bequeath(store: Store, doomed: Sequence[str]) -> None:
     for run in doomed:
         store.head(run)
         if store.is_driven(run):
-            raise refusals.driven(store, run, "deleted")
+            raise base.driven(store, run, "deleted")
     with ExitStack() as held:
         told = []
         for heir, others in _heirs(store, doomed).items():

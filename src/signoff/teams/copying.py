@@ -11,11 +11,11 @@ from signoff.core import result
 from signoff.core.errors import LedgerError, UsageError
 from signoff.core.events import Deed, KinActed
 from signoff.core.state import State
-from signoff.store import Location, open_store, refusals, shown
+from signoff.store import Location, base, open_store, shown
 from signoff.store.base import Store
 from signoff.store.journal import row
+from signoff.store.runs import read_whole, shared_head
 from signoff.teams import branches, forking
-from signoff.teams.reading import read_whole, shared_head
 
 log = logging.getLogger("signoff")
 
@@ -25,7 +25,7 @@ def copy(source: Store, runs: Sequence[str], to: Location) -> list[str]:
     with ExitStack() as held:
         for run in runs:
             if (lease := source.claim(run)) is None:
-                raise refusals.driven(source, run, "copied")
+                raise base.driven(source, run, "copied")
             held.callback(lease.release)
         states = {run: _at_rest(source, run) for run in source.runs() if run in runs}
         target = held.enter_context(closing(open_store(to, create=True)))

@@ -22,10 +22,11 @@ from signoff.runtime.rechecks import Recheck
 from signoff.runtime.reusing.offers import CarryOver, Reuse, reusable
 from signoff.runtime.root_checks import check_answer
 from signoff.runtime.verifier import verify
+from signoff.store import runs
 from signoff.store.base import Store
 from signoff.store.journal import Journal
-from signoff.teams import branches, projections, staff, workspace
-from signoff.teams.reading import result_of
+from signoff.store.runs import result_of
+from signoff.teams import branches, staff, workspace
 from signoff.teams.setup import Setup
 from signoff.tools.kits import OpenKits
 from signoff.topologies import flow_of
@@ -78,7 +79,7 @@ class Driver:
                 reuse.run,
             )
         result = result_of(self.store, journal.run, journal.state, journal.contents)
-        projections.keep(self.store, journal.seq, journal.state, result, journal)
+        runs.keep(self.store, journal.seq, journal.state, result, journal)
         return result
 
 

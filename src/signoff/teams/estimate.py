@@ -10,7 +10,7 @@ from signoff.core.state import State
 from signoff.models.model import Model
 from signoff.runtime.reusing.offers import reusable
 from signoff.store import open_store
-from signoff.store.contents import Contents
+from signoff.store.journal import Contents
 from signoff.teams.beginning import Beginning
 from signoff.teams.forecast import METHOD, REPLY_TOKENS, Call, Forecast, size
 

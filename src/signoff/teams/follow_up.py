@@ -12,8 +12,8 @@ from signoff.core.state import State
 from signoff.core.stored import Values
 from signoff.core.tasks import ROOT
 from signoff.store.base import Store
-from signoff.store.contents import Contents
-from signoff.teams.reading import read_whole
+from signoff.store.journal import Contents
+from signoff.store.runs import read_whole
 
 
 class Handover(NamedTuple):

@@ -11,10 +11,9 @@ from signoff.core.errors import LedgerError, UsageError, suggest
 from signoff.core.state import fold
 from signoff.store import permissions
 from signoff.store.base import Store, check_run_id
-from signoff.store.contents import Contents
-from signoff.store.journal import row
+from signoff.store.journal import Contents, row
+from signoff.store.runs import check_point
 from signoff.teams import branches
-from signoff.teams.reading import check_point
 
 
 def fork(

@@ -18,10 +18,9 @@ from signoff.runtime import elsewhere
 from signoff.runtime.coordinator import stopping_events
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
-from signoff.store.contents import Contents
-from signoff.store.journal import POLL_SECONDS, row
+from signoff.store.journal import POLL_SECONDS, Contents, row
+from signoff.store.runs import result_of, state_of
 from signoff.teams import branches, copying, forking
-from signoff.teams.reading import result_of, state_of
 
 
 class Ledger:

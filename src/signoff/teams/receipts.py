@@ -15,9 +15,9 @@ from signoff.outputs.receipt.sources import SourceCheck
 from signoff.outputs.receipt.verify import Checked, Fault, Verification, contradictions, fault
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
-from signoff.store.contents import Contents
+from signoff.store.journal import Contents
+from signoff.store.runs import shared_head
 from signoff.store.secrets import left_masked
-from signoff.teams.reading import shared_head
 from signoff.teams.targets import Target
 
 

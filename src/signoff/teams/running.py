@@ -12,14 +12,13 @@ from signoff.core.events import Entry
 from signoff.core.result import Result
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Lease, Store
-from signoff.store.contents import Contents
-from signoff.store.journal import Journal, row
+from signoff.store.journal import Contents, Journal, row
+from signoff.store.runs import read_whole, result_of, state_of
 from signoff.store.secrets import Secrets
 from signoff.teams import branches, cluster, earlier
 from signoff.teams.beginning import Beginning
 from signoff.teams.blocking import wait
 from signoff.teams.driver import Driver, check_settings
-from signoff.teams.reading import read_whole, result_of, state_of
 from signoff.teams.scope import Place
 from signoff.teams.setup import ResumeOptions, RunOptions, Setup, set_up
 

@@ -18,7 +18,7 @@ from signoff.outputs.receipt.format import dump_receipt
 from signoff.server.dashboard.schemas import Page, Paging, Schema, page
 from signoff.server.run_cache import Fold, RunCache, head_of
 from signoff.server.status import is_final
-from signoff.teams.reading import result_of, shared_head
+from signoff.store.runs import result_of, shared_head
 from signoff.teams.receipts import receipt_at
 
 Kind = Literal["md", "html", "json", "csv", "xlsx", "receipt"]

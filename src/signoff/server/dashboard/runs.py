@@ -23,7 +23,7 @@ from signoff.server.dashboard.schemas import AsOf, Page, Paging, Schema, page
 from signoff.server.errors import NotFound
 from signoff.server.run_cache import Fold, RunCache
 from signoff.server.status import Need, is_final, need, only_waits
-from signoff.teams.reading import result_of
+from signoff.store.runs import result_of
 
 Status = Literal["complete", "blocked", "partial", "failed", "running", "unreadable"]
 

@@ -12,13 +12,11 @@ from uuid import uuid4
 from signoff.core.encoding import digits
 from signoff.core.errors import UsageError
 from signoff.core.events import Entry, Hash
-from signoff.store import refusals
+from signoff.store import base
 from signoff.store.base import RUN_ID, Lease, Row, Taken, Whole
+from signoff.store.integrity import Reader
 from signoff.store.location import folder_beside, run_argument, shown, stand_in
-from signoff.store.postgres.leases import Leases
-from signoff.store.postgres.schema import prepare
-from signoff.store.postgres.session import Session
-from signoff.store.reading import Reader
+from signoff.store.postgres.session import Leases, Session, prepare
 
 MOST_BYTES = 1_000_000_000
 """Of one write, since Postgres takes no message of a gibibyte."""
@@ -68,7 +66,7 @@ class PostgresStore:
         lengths, sizes = [len(one.rows) for one in wholes], [len(one.blobs) for one in wholes]
         [(existing, begun)] = self._writes.ask(_START, ids, lengths, sizes, epoch, *_batch(wholes))
         if existing:
-            raise refusals.exists(self, existing)
+            raise base.exists(self, existing)
         return str(begun)
 
     def whole(self, run: str) -> Whole:
@@ -100,7 +98,7 @@ class PostgresStore:
             if not driven:
                 break
         else:
-            raise refusals.driven(self, driven, "deleted")
+            raise base.driven(self, driven, "deleted")
         for folder in map(self.workspace, runs):
             if folder.exists():
                 shutil.rmtree(folder)
@@ -148,9 +146,9 @@ class PostgresStore:
             case "missing" if epoch is None:
                 raise self._lacks(run)
             case "missing" | "superseded":
-                raise refusals.superseded(run)
+                raise base.superseded(run)
             case "fenced":
-                raise refusals.fenced(run)
+                raise base.fenced(run)
             case "taken":
                 raise Taken
         return int(last)

@@ -4,8 +4,9 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib.resources import files
 from typing import Any, TypeVar
 
 import psycopg
@@ -14,6 +15,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from signoff.core.errors import LedgerError, SignoffError, UsageError, clip
 from signoff.store import secrets
+from signoff.store.integrity import Reader
 from signoff.store.location import malformed, shown
 
 T = TypeVar("T")
@@ -165,3 +167,116 @@ def _parameters(url: str) -> dict[str, Any]:
 def _said(error: psycopg.Error) -> str:
     line = error.diag.message_primary or str(error).partition("\n")[0]
     return clip(re.sub(r".*(failed|FATAL): +", "", line)).rstrip(".")
+
+
+# Bringing a database to the format that this signoff writes.
+
+LOCKS = int.from_bytes(b"sgnf")
+"""The first key of every advisory lock of ours."""
+
+MIGRATIONS = [files(__package__).joinpath(name).read_text("utf-8") for name in ["format_1.sql"]]
+"""Each leads from the format before it to the next. None may change once it is released."""
+
+
+def prepare(db: Connection, reader: Reader, *, create: bool) -> str:
+    """Gives the ledger's identity."""
+    if (encoding := db.info.parameter_status("server_encoding")) != "UTF8":
+        raise UsageError(
+            f"The database {reader.ledger} has the encoding {encoding}, and a ledger needs UTF8. "
+            "Make one with: createdb --encoding UTF8 --template template0 NAME"
+        )
+    version, identity = _found(db, reader)
+    if not (version or create):
+        raise reader.absent()
+    if version < len(MIGRATIONS):
+        with db.transaction():
+            db.execute(f"SELECT pg_advisory_xact_lock({LOCKS}, 0)")
+            _migrate(db, _found(db, reader)[0])
+        version, identity = _found(db, reader)
+    if version > len(MIGRATIONS):
+        raise reader.newer(version, len(MIGRATIONS))
+    return identity
+
+
+def _found(db: Connection, reader: Reader) -> tuple[int, str]:
+    query = "SELECT tablename FROM pg_tables WHERE schemaname = 'signoff'"
+    if not (tables := {name for (name,) in db.execute(query)}):
+        return 0, ""
+    if not tables >= {"ledger", "runs", "events"}:
+        raise UsageError(
+            f"The schema signoff of {reader.ledger} is not a signoff ledger. "
+            "Name another database with --ledger."
+        )
+    for version, identity in db.execute("SELECT format, identity FROM signoff.ledger"):
+        return version, identity.hex
+    raise reader.damaged("the table signoff.ledger is empty")
+
+
+def _migrate(db: Connection, version: int) -> None:
+    # IF NOT EXISTS would ask for the right to create schemas even of one who was given this one.
+    if not db.execute("SELECT FROM pg_namespace WHERE nspname = 'signoff'").rowcount:
+        db.execute("CREATE SCHEMA signoff")
+    for number, migration in enumerate(MIGRATIONS[version:], version + 1):
+        db.execute(f"{migration};\nUPDATE signoff.ledger SET format = {number}")
+
+
+# A lease is an advisory lock on its epoch, which Postgres frees when the session ends.
+
+WATCH_SECONDS = 0.5
+
+
+class Leases:
+    """The locks only show who is alive. It is the epoch in the run's row that fences a writer.
+
+    They are shared locks, so that a new session need not wait for the server to miss the old one.
+    """
+
+    def __init__(self, url: str) -> None:
+        self.session = Session(url, on_connect=self._lock_again)
+        self._held: set[int] = set()
+        self._closed = threading.Event()
+        self._watcher: threading.Thread | None = None
+
+    @contextmanager
+    def drawing(self) -> Iterator[int]:
+        """A new epoch, held before any run has it, and let go if the block fails."""
+        epoch = self.session.do(self._draw)
+        try:
+            yield epoch
+        except BaseException:
+            self.release(epoch)
+            raise
+
+    def _draw(self, db: Connection) -> int:
+        query = (
+            f"SELECT epoch, pg_advisory_lock_shared({LOCKS}, epoch::integer) "
+            "FROM nextval('signoff.epochs') AS epoch"
+        )
+        epoch: int = db.execute(query).fetchall()[0][0]
+        self._held.add(epoch)
+        if not self._watcher:
+            self._watcher = threading.Thread(target=self._watch, name="signoff-lease", daemon=True)
+            self._watcher.start()
+        return epoch
+
+    def release(self, epoch: int) -> None:
+        if epoch in self._held:
+            self._held.discard(epoch)
+            self.session.if_connected(f"SELECT pg_advisory_unlock_shared({LOCKS}, {epoch})")
+
+    def _lock_again(self, db: Connection) -> None:
+        for epoch in self._held.copy():
+            db.execute(f"SELECT pg_advisory_lock_shared({LOCKS}, {epoch})")
+
+    def _watch(self) -> None:
+        """Otherwise a holder that reads nothing would not learn that its session has ended."""
+        while not self._closed.wait(WATCH_SECONDS):
+            if self._held:
+                with suppress(psycopg.Error, SignoffError):
+                    self.session.attempt(lambda db: db.execute("SELECT"))
+
+    def close(self) -> None:
+        self._closed.set()
+        for epoch in self._held.copy():
+            self.release(epoch)
+        self.session.close()

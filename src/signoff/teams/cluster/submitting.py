@@ -14,9 +14,9 @@ from signoff.roster.team import Team
 from signoff.runtime import packing, parallel
 from signoff.store.base import SharedStore
 from signoff.store.journal import POLL_SECONDS, Journal
+from signoff.store.runs import result_of
 from signoff.teams import workspace
 from signoff.teams.cluster.link import Link
-from signoff.teams.reading import result_of
 
 PATIENCE = 3
 """Seconds for which a run may wait for a process before that is said."""

@@ -15,9 +15,9 @@ from signoff.runtime.frame import Run
 from signoff.runtime.lines import Lines
 from signoff.store.base import Store
 from signoff.store.journal import Journal
+from signoff.store.runs import state_of
 from signoff.store.secrets import Secrets
 from signoff.teams.driver import new_run
-from signoff.teams.reading import state_of
 from signoff.teams.setup import Setup
 from signoff.tools.kits import OpenKits
 

@@ -1,22 +1,81 @@
-"""The result and the overview of a large run, kept so that showing it needs no fold.
+"""Reading a stored run: its state, its result, and the cache that large runs keep of it."""
 
-They are a cache. One counts only for the very events that it was made from, and is made again if
-it is stale, damaged or gone. Receipts, and whatever adds to a run, read the events themselves.
-"""
-
-from contextlib import suppress
+from contextlib import closing, suppress
 from importlib.metadata import version
 
+from signoff.core import result
 from signoff.core.details import MOST_TASKS, Overview, overview
 from signoff.core.encoding import content_hash, digest, printable
-from signoff.core.errors import SignoffError
+from signoff.core.errors import SignoffError, UsageError
+from signoff.core.events import Event, KinActed, RunStarted
 from signoff.core.result import Result
-from signoff.core.state import State
+from signoff.core.state import State, fold
 from signoff.core.stored import Values
-from signoff.store import secrets
+from signoff.store import Location, open_store, secrets
 from signoff.store.base import Store
-from signoff.store.contents import Contents
-from signoff.teams.reading import result_of, state_of, workspace_of
+from signoff.store.journal import Contents
+
+# Reading a run from its events, with nothing of the runtime imported.
+
+
+def start_of(ledger: Location, run: str) -> RunStarted:
+    with closing(open_store(ledger)) as store:
+        started = store.read(run, until=1)[0].event
+    assert isinstance(started, RunStarted), "a run begins with its start"
+    return started
+
+
+def state_of(store: Store, run: str, at: int | None = None) -> State:
+    if at is not None:
+        check_point(store, run, at)
+    return fold(store.scan(run, until=at))
+
+
+def shared_head(store: Store, run: str) -> tuple[int, str]:
+    """The head of its chain, short of the notes that it was copied, which the copies lack."""
+    length, head = store.head(run)
+    while _notes_a_copy(store.read(run, after=length - 1, until=length)[0].event):
+        length -= 1
+        head = store.hash_at(run, length) or ""
+    return length, head
+
+
+def _notes_a_copy(event: Event) -> bool:
+    return isinstance(event, KinActed) and all(deed.branch == "copy" for deed in event.deeds)
+
+
+def check_point(store: Store, run: str, at: int) -> int:
+    length, _ = store.head(run)
+    if not 1 <= at <= length:
+        raise UsageError(
+            f"Run {run} has no event {at}: it has 1 to {length}. "
+            f"`signoff show {store.argument(run)} --events` lists them."
+        )
+    return at
+
+
+def result_of(store: Store, run: str, state: State, contents: Contents | None = None) -> Result:
+    contents = contents or Contents(store)
+    contents.fetch(task.report for task in state.tasks.values() if task.accepted and task.report)
+    return result.result(run, state, contents, workspace_of(store, run))
+
+
+def workspace_of(store: Store, run: str) -> str | None:
+    folder = store.workspace(run)
+    return str(folder) if folder.is_dir() else None
+
+
+def read_whole(store: Store, run: str, contents: Contents | None = None) -> State:
+    """With its contents checked too, so that damage is found before anything is written."""
+    state = state_of(store, run)
+    (contents or Contents(store)).fetch(state.contents())
+    return state
+
+
+# The result and the overview of a large run, kept so that showing it needs no fold.
+#
+# They are a cache. One counts only for the very events that it was made from, and is made again if
+# it is stale, damaged or gone. Receipts, and whatever adds to a run, read the events themselves.
 
 SHAPE = 3
 """To be raised whenever the same events would give another Result or Overview."""

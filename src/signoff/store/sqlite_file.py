@@ -14,9 +14,9 @@ from filelock import BaseFileLock, Timeout
 from signoff.core.encoding import digest
 from signoff.core.errors import LedgerError, UsageError
 from signoff.core.events import FORMAT
-from signoff.store import disks, permissions
+from signoff.store import location, permissions
+from signoff.store.integrity import REFERENCE, Reader
 from signoff.store.location import restrict_ledger
-from signoff.store.reading import Reader
 
 APPLICATION_ID = int.from_bytes(b"sgnf")
 BUSY_SECONDS = 60
@@ -85,7 +85,7 @@ class Database:
         )
 
     def _prepare(self, create: bool) -> None:
-        is_local = disks.is_local(self._path)
+        is_local = location.is_local(self._path)
         if self._is_blank():
             with self.lock(None):
                 if self._is_blank() and not create:
@@ -186,3 +186,21 @@ class Database:
                     f"{self._path} is not a signoff ledger. Name another with --ledger."
                 ) from error
             raise self.reader.damaged(str(error)) from error
+
+
+# Finding the content that no run refers to.
+#
+# A blob is committed together with the first event of a run that leads to it, even if another run
+# has stored it already. So a sweep under the write lock takes nothing that a live run will need.
+
+
+def sweep(db: sqlite3.Connection) -> None:
+    unused = {name.encode() for (name,) in db.execute("SELECT hash FROM blobs")}
+    for (body,) in db.execute("SELECT CAST(body AS BLOB) FROM events"):
+        trail = REFERENCE.findall(body)
+        while trail:
+            if (name := trail.pop()) in unused:
+                unused.remove(name)
+                query = "SELECT CAST(data AS BLOB) FROM blobs WHERE hash = ?"
+                trail += REFERENCE.findall(db.execute(query, (name.decode(),)).fetchone()[0])
+    db.executemany("DELETE FROM blobs WHERE hash = ?", [(name.decode(),) for name in unused])
