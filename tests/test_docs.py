@@ -14,9 +14,9 @@ from ruamel.yaml import YAML
 
 import signoff
 from signoff import Model, Team, Tool, Worker, load_team
+from signoff.config.loader import team_schema
 from signoff.core.budget import Budget
 from signoff.models.profiles import SMALL
-from signoff.roster.schema import team_schema
 from signoff.runtime.lines import connect
 from signoff.testing import ScriptedModel, call
 from support import DONE, MET, PROJECT, fanout, honest, items, safe, write

@@ -3,15 +3,15 @@
 TYPE_CHECKING = False  # not typing's, since the command cannot handle Ctrl-C until this has run
 
 if TYPE_CHECKING:
+    from signoff.config.command import Command
+    from signoff.config.loader import load_team
+    from signoff.config.team import Team, Worker
+    from signoff.config.tools import Tool
     from signoff.core.contract import Artifact, Brief, Evidence, Item, Report
     from signoff.core.errors import SignoffError
     from signoff.core.result import Draft, Result
     from signoff.models.model import Model
     from signoff.outputs.export import export
-    from signoff.roster.command import Command
-    from signoff.roster.file import load_team
-    from signoff.roster.team import Team, Worker
-    from signoff.roster.tool import Tool
     from signoff.runtime.context import Context
     from signoff.runtime.orders import Outcome
     from signoff.teams.ledger import Ledger
@@ -49,15 +49,15 @@ __all__ = [
 
 # Loaded on first use, so that `signoff --help` and `from signoff import Report` are quick.
 _HOMES = {
+    "config.command": ["Command"],
+    "config.loader": ["load_team"],
+    "config.team": ["Team", "Worker"],
+    "config.tools": ["Tool"],
     "core.contract": ["Artifact", "Brief", "Evidence", "Item", "Report"],
     "core.errors": ["SignoffError"],
     "core.result": ["Draft", "Result"],
     "models.model": ["Model"],
     "outputs.export": ["export"],
-    "roster.command": ["Command"],
-    "roster.file": ["load_team"],
-    "roster.team": ["Team", "Worker"],
-    "roster.tool": ["Tool"],
     "runtime.context": ["Context"],
     "runtime.orders": ["Outcome"],
     "teams.ledger": ["Ledger"],

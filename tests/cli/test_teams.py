@@ -3,7 +3,7 @@ import json
 import pytest
 
 from signoff import Team, Tool, Worker
-from signoff.roster.reach import all_three
+from signoff.config.rule_of_two import all_three
 from support import PROJECT, cli, write
 
 HIERARCHY = str(PROJECT / "examples/hierarchy/team.yaml")

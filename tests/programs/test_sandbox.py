@@ -10,8 +10,8 @@ import pytest
 from confined import is_running, needs_sandbox, until
 
 from signoff import SignoffError
+from signoff.config.command import Command
 from signoff.programs import sandbox
-from signoff.roster.command import Command
 from support import write
 
 pytestmark = needs_sandbox
@@ -140,7 +140,7 @@ def test_it_ends_when_its_caller_is_cancelled():
 def test_it_ends_when_signoff_is_killed():
     code = f"""if True:
         import asyncio
-        from signoff.roster.command import Command
+        from signoff.config.command import Command
         command = Command(command=["sh", "-c", "setsid {NAP} & wait"], workspace=True)
         asyncio.run(command.run("work"))
     """

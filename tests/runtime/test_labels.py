@@ -3,7 +3,7 @@ from itertools import combinations
 import pytest
 
 from signoff import Ledger, Team, Tool, Worker, resume, run
-from signoff.roster.reach import all_three
+from signoff.config.rule_of_two import all_three
 from signoff.testing import ScriptedModel, call
 from support import cli, fanout, honest, items, safe, write
 

@@ -8,7 +8,7 @@ from tools.sites import NOTHING, page, serving
 
 import signoff
 from signoff import Team, Worker
-from signoff.roster.reach import all_three
+from signoff.config.rule_of_two import all_three
 from signoff.testing import ScriptedModel, call
 from support import fanout
 

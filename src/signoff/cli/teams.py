@@ -17,14 +17,13 @@ from signoff.cli.options import (
     parse_settings,
 )
 from signoff.cli.terminal import out, plain, print_table, show, show_json, take_over
+from signoff.config import loader
+from signoff.config.loader import team_schema
+from signoff.config.references import name_of
+from signoff.config.rule_of_two import all_three
+from signoff.config.team import Team, Worker
+from signoff.config.tools import Kit, Tool
 from signoff.core.errors import UsageError, clip
-from signoff.roster import bundled
-from signoff.roster.kits import Kit
-from signoff.roster.reach import all_three
-from signoff.roster.references import name_of
-from signoff.roster.schema import team_schema
-from signoff.roster.team import Team, Worker
-from signoff.roster.tool import Tool
 from signoff.teams.setup import RunOptions, set_up
 
 
@@ -72,12 +71,12 @@ def init(
         _list_bundled(as_json)
         return
     home = Path(folder or name)
-    files = [str(file) for file in bundled.copy_out(name, home)]
+    files = [str(file) for file in loader.copy_out(name, home)]
     if as_json:
         show_json({"files": files})
         return
     show(f"Wrote {', '.join(files)}. Run it with:")
-    show(f'  signoff run "GOAL" --team {shlex.quote(str(home / bundled.FILE))}')
+    show(f'  signoff run "GOAL" --team {shlex.quote(str(home / loader.FILE))}')
 
 
 def _outline(team: Team) -> dict[str, Any]:
@@ -172,7 +171,7 @@ def _edges(team: Team) -> Iterator[tuple[str | None, str, str]]:
 
 
 def _list_bundled(as_json: bool) -> None:
-    found = {name: bundled.about(name) for name in bundled.names()}
+    found = {name: loader.about(name) for name in loader.names()}
     if as_json:
         show_json({"teams": found})
         return

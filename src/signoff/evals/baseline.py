@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 
+from signoff.config.result_type import Typed
+from signoff.config.team import Team, Worker
+from signoff.config.tools import Kit, Tool
 from signoff.core.contract import Brief, Report
 from signoff.core.result import Draft
 from signoff.evals.tasks import LoadedTask
 from signoff.models.model import Model
-from signoff.roster.kits import Kit
-from signoff.roster.result_type import Typed
-from signoff.roster.team import Team, Worker
-from signoff.roster.tool import Tool
 from signoff.runtime.crew import Crew
 from signoff.teams.setup import Setup
 

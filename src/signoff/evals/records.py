@@ -15,17 +15,16 @@ from typing import Any, TypeVar
 from filelock import Timeout
 from pydantic import BaseModel, ValidationError
 
+from signoff.config import code_digests, references
+from signoff.config.command import Command
+from signoff.config.result_type import schema_of
+from signoff.config.team import Team, Worker
 from signoff.core.budget import Budget
 from signoff.core.contract import Record
 from signoff.core.encoding import digest
 from signoff.core.errors import LedgerError, UsageError, describe, suggest
 from signoff.evals.report import Evaluation, Side, Trial, evaluation
 from signoff.outputs import files
-from signoff.roster import references
-from signoff.roster.command import Command
-from signoff.roster.result_type import schema_of
-from signoff.roster.team import Team, Worker
-from signoff.runtime.reusing import code
 from signoff.store import DEFAULT_LEDGER, Location, evals_folder, permissions, shown
 from signoff.store.secrets import Secrets
 from signoff.teams.definition import SCRIPTS
@@ -153,7 +152,7 @@ def fingerprint(setup: Setup, scorers: Iterable[Any]) -> str:
     parts = list(_code(setup.crew.team))
     scripts = [one for one in parts if isinstance(one, Path)]
     without = [one for one in scorers if isinstance(one, FunctionType)]
-    return f"{keys} {code.of_source(filter(callable, parts), scripts, without)}"
+    return f"{keys} {code_digests.of_source(filter(callable, parts), scripts, without)}"
 
 
 def upgrade_fingerprints(now: list[str], then: list[str]) -> list[str]:

@@ -17,6 +17,8 @@ from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
 
+from signoff.config.command import Command
+from signoff.config.references import name_of
 from signoff.core.contract import as_text
 from signoff.core.errors import UsageError, clip, describe, listed
 from signoff.core.result import ItemResult, Result
@@ -26,8 +28,6 @@ from signoff.evals.state import differences, environment
 from signoff.evals.tasks import LoadedTask, Program, Task
 from signoff.outputs.summary import own_answer
 from signoff.programs.process import Limits
-from signoff.roster.command import Command
-from signoff.roster.references import name_of
 from signoff.runtime import verdicts
 
 NOTHING_FOUND = "Nothing found."

@@ -7,6 +7,8 @@ from functools import partial
 
 from msgspec import Raw, structs
 
+from signoff.config.result_type import conform
+from signoff.config.team import SUPERVISOR
 from signoff.core import result
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import Brief
@@ -16,8 +18,6 @@ from signoff.core.failures import Code
 from signoff.core.records import Task
 from signoff.core.stored import Filed
 from signoff.core.tasks import attempt_id
-from signoff.roster.result_type import conform
-from signoff.roster.team import SUPERVISOR
 from signoff.runtime import clearance, elsewhere, gate, people, steps
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Assignment, Frame

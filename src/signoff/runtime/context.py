@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, NoReturn, TypeVar, Unpack, overload
 
+from signoff.config.team import Team
+from signoff.config.tools import Tool
 from signoff.core import result
 from signoff.core.contract import Artifact, Item, StopReason
 from signoff.core.encoding import digest
 from signoff.core.events import LeftOpen, QuestionKind
 from signoff.core.failures import Code
 from signoff.models.model import Model
-from signoff.roster.team import Team
-from signoff.roster.tool import Tool
 from signoff.runtime import closing, observing, opening, parallel, people, racing, steps, tool_calls
 from signoff.runtime.consulting import M, Manner, consult
 from signoff.runtime.frame import Frame

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from signoff.config.team import Team, Worker
 from signoff.core.budget import Budget
 from signoff.core.errors import suggest
 from signoff.core.labels import Effects, Labels, carried
 from signoff.models.model import Model
-from signoff.roster.team import Team, Worker
 
 DEFAULT_QUEUE = "default"
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from msgspec import structs
 
+from signoff.config.team import Worker
 from signoff.core import closure
 from signoff.core.contract import StopReason
 from signoff.core.encoding import encode
@@ -17,7 +18,6 @@ from signoff.core.labels import Labels, in_order
 from signoff.core.records import Task
 from signoff.core.stored import Filed
 from signoff.core.tasks import CHECK, TaskState
-from signoff.roster.team import Worker
 from signoff.runtime import attempts, clearance, people
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Case, Frame

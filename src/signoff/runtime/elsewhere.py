@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
+from signoff.config.remotes import Remote
 from signoff.core import closure
 from signoff.core.budget import Spend
 from signoff.core.contract import Record
@@ -19,7 +20,6 @@ from signoff.core.state import State
 from signoff.core.stored import Values
 from signoff.core.tasks import step_id
 from signoff.programs.a2a import ENDED, Declined, Forgotten, Outage
-from signoff.roster.remote import Remote
 from signoff.runtime import steps
 from signoff.runtime.frame import Frame
 

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Protocol, Self
 
+from signoff.config.result_type import schema_of
 from signoff.core import closure
 from signoff.core import events as e
 from signoff.core.contract import Record, StopReason
@@ -16,7 +17,6 @@ from signoff.core.errors import LedgerError
 from signoff.core.events import ErrandEnded, ErrandSent, Event, QuestionAsked, StepStarted
 from signoff.core.failures import Code, Limit
 from signoff.core.records import Errand, Task
-from signoff.roster.result_type import schema_of
 from signoff.runtime import packing, parallel, people, sharing
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Frame, Run

@@ -9,6 +9,9 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from signoff.config.result_type import Typed
+from signoff.config.team import Worker
+from signoff.config.tools import Tool
 from signoff.core import closure
 from signoff.core.contract import Brief, Image, Item
 from signoff.core.encoding import digest
@@ -26,9 +29,6 @@ from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.core.stored import Filed, Snapshot
 from signoff.core.tasks import ROOT, step_id
-from signoff.roster.result_type import Typed
-from signoff.roster.team import Worker
-from signoff.roster.tool import Tool
 from signoff.runtime.crew import Crew, Seat
 from signoff.runtime.lines import Lines
 from signoff.runtime.orders import Order

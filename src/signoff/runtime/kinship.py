@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from signoff.config.team import Worker
 from signoff.core.encoding import digest
 from signoff.core.errors import listed
 from signoff.core.events import Deed, Waived
 from signoff.core.records import Task
 from signoff.core.state import State
-from signoff.roster.team import Worker
 from signoff.runtime import attempts, people
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Extension, Frame

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from signoff.config import code_digests
 from signoff.core import closure
 from signoff.core.encoding import digest
 from signoff.core.errors import suggest
@@ -14,7 +15,6 @@ from signoff.core.state import State
 from signoff.runtime.crew import Seat
 from signoff.runtime.frame import Frame
 from signoff.runtime.orders import Order, Outcome
-from signoff.runtime.reusing import code
 from signoff.runtime.steps import misfit
 
 _WORDS = ("task", "reason", "stop_when", "criteria", "feedback")
@@ -116,7 +116,7 @@ def _opened(frame: Frame, name: str, seat: Seat, order: Order, work: _Work) -> T
 
 def _form(order: Order) -> str:
     typed, talk_only = order.terms.get("result"), order.terms.get("talk_only", False)
-    return digest(code.of_type(typed), talk_only) if typed or talk_only else ""
+    return digest(code_digests.of_type(typed), talk_only) if typed or talk_only else ""
 
 
 def _accepted(frame: Frame, outcome: Outcome) -> list[str]:

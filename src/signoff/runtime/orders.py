@@ -6,13 +6,13 @@ from typing import Any, TypedDict
 
 from msgspec import Struct
 
+from signoff.config.result_type import Typed
+from signoff.config.team import Worker
 from signoff.core import closure, result
 from signoff.core.contract import Artifact, Report, StopReason
 from signoff.core.events import ArtifactRef
 from signoff.core.records import Task
 from signoff.core.tasks import Purpose, TaskState
-from signoff.roster.result_type import Typed
-from signoff.roster.team import Worker
 from signoff.store.journal import Journal
 
 

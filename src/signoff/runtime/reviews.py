@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from signoff.config.command import Command, as_seen
+from signoff.config.references import name_of
 from signoff.core.contract import Checker, report_fields
 from signoff.core.encoding import encode
 from signoff.core.errors import clip, describe
 from signoff.core.events import ArtifactRef, StepStarted, Verdict
 from signoff.core.schemas import choice
 from signoff.core.tasks import step_id
-from signoff.roster.command import Command, as_seen
-from signoff.roster.references import name_of
 from signoff.runtime import people, steps, verdicts
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from signoff.config.tools import Excerpt, Kit, Tool, keyed, presumed
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import as_text
 from signoff.core.encoding import digest, storable
@@ -13,8 +14,6 @@ from signoff.core.events import StepFinished, StepStarted, ToolCall
 from signoff.core.labels import UNLABELLED, carried, exceeds
 from signoff.core.records import Step
 from signoff.core.tasks import attempt_id
-from signoff.roster.kits import Kit, presumed
-from signoff.roster.tool import Excerpt, Tool, keyed
 from signoff.runtime import gate, people, steps
 from signoff.runtime.frame import Frame
 from signoff.runtime.invoke import invoke

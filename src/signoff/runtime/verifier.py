@@ -7,13 +7,13 @@ from collections.abc import Awaitable, Callable, Iterator
 from copy import deepcopy
 from functools import partial
 
+from signoff.config.result_type import conform
 from signoff.core import closure, quotes, result
 from signoff.core.contract import Brief, Checker, Image, Report
 from signoff.core.errors import describe
 from signoff.core.events import Verdict
 from signoff.core.failures import Failure
 from signoff.core.stored import Filed
-from signoff.roster.result_type import conform
 from signoff.runtime import confirming, tool_calls
 from signoff.runtime.frame import Case, Frame
 from signoff.runtime.judging import judge_work

@@ -10,6 +10,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
+from signoff.config import loader
+from signoff.config.loader import load_team
+from signoff.config.team import Team
 from signoff.core import closure
 from signoff.core.answers import answered
 from signoff.core.contract import Item, Unreadable
@@ -19,9 +22,6 @@ from signoff.core.events import Caller, QuestionKind, RunStarted
 from signoff.core.result import OpenQuestion, Result
 from signoff.core.stored import Values
 from signoff.models.model import Model
-from signoff.roster import bundled
-from signoff.roster.file import load_team
-from signoff.roster.team import Team
 from signoff.runtime.crew import Crew
 from signoff.server.errors import Conflict, InvalidRequest, NotFound, log
 from signoff.server.redaction import Redactor
@@ -66,10 +66,10 @@ class ListEntry:
 
 class Host:
     def __init__(self, config: HostOptions, team: Team, store: Store, *, cold: bool) -> None:
-        file = bundled.find(config.team).resolve()
+        file = loader.find(config.team).resolve()
         self.team = team
-        self.name = file.parent.name if file.name == bundled.FILE else file.stem
-        lasting = bundled.lasting_name(config.team)
+        self.name = file.parent.name if file.name == loader.FILE else file.stem
+        lasting = loader.lasting_name(config.team)
         self._prefix = f"{config.protocol}-{digest(lasting)[:8]}-"
         self._callers_approve, self._store = config.callers_approve, store
         self._ledger = Ledger(config.options.get("ledger", DEFAULT_LEDGER))

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
+from signoff.config.team import Team
 from signoff.core import events as e
 from signoff.core import result
 from signoff.core.encoding import digest
 from signoff.core.errors import LedgerError, UsageError
 from signoff.core.state import State
-from signoff.roster.team import Team
 from signoff.runtime import kinship
 from signoff.runtime.context import Context
 from signoff.runtime.leading import Flow

@@ -11,13 +11,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from signoff.config import references
+from signoff.config.command import Command
+from signoff.config.references import name_of
+from signoff.config.team import Team, Worker
 from signoff.core.contract import Record
 from signoff.core.encoding import content_hash, digest
 from signoff.core.errors import listed
-from signoff.roster import modules
-from signoff.roster.command import Command
-from signoff.roster.references import name_of
-from signoff.roster.team import Team, Worker
 
 SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".R")
 
@@ -73,7 +73,7 @@ def _scripts(value: Record) -> list[str | None]:
 
 
 def _loaded(path: Path) -> str | None:
-    return _file(path, modules.as_loaded)
+    return _file(path, references.as_loaded)
 
 
 def _file(path: Path, read: Callable[[Path], bytes] = Path.read_bytes) -> str | None:

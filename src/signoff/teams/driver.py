@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
+from signoff.config.team import Team
 from signoff.core.errors import LedgerError, UsageError
 from signoff.core.events import Entry
 from signoff.core.result import Result
 from signoff.core.state import State
-from signoff.roster.team import Team
 from signoff.runtime.coordinator import drive
 from signoff.runtime.crew import Crew
 from signoff.runtime.errands import ClusterMember, Courier

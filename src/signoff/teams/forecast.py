@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Collection, Iterable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import NamedTuple, Unpack, cast
 
+from signoff.config.result_type import schema_of
+from signoff.config.team import Team
 from signoff.core.contract import Item, as_text
 from signoff.models.model import Model
-from signoff.roster.result_type import schema_of
-from signoff.roster.team import Team
 from signoff.runtime.context import Context
 from signoff.runtime.crew import Crew, Seat
 from signoff.runtime.orders import Terms

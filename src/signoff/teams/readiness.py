@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import ValidationError
 
+from signoff.config.command import Command
+from signoff.config.team import Team, Worker
+from signoff.config.tools import Kit
 from signoff.core.errors import UsageError, describe
 from signoff.programs import process, sandbox
-from signoff.roster.command import Command
-from signoff.roster.kits import Kit
-from signoff.roster.team import Team, Worker
 from signoff.tools.kits import module_of
 
 log = logging.getLogger("signoff")

@@ -8,14 +8,13 @@ from typing import Any, TypedDict
 
 from pydantic import ValidationError
 
+from signoff.config.loader import Loader, lasting_name
+from signoff.config.result_type import columns
+from signoff.config.team import Team
 from signoff.core.budget import Budget
 from signoff.core.errors import UsageError, describe, suggest
 from signoff.core.events import Entry, Origin
 from signoff.models.model import EMBEDDED, Model
-from signoff.roster.bundled import lasting_name
-from signoff.roster.fields import columns
-from signoff.roster.file import Loader
-from signoff.roster.team import Team
 from signoff.runtime.crew import Crew
 from signoff.store import Location, secrets
 from signoff.store.credentials import credentials, is_named_as_secret

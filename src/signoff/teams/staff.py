@@ -4,11 +4,11 @@ from collections.abc import Awaitable
 
 from msgspec import structs
 
+from signoff.config.team import Team, Worker
 from signoff.core.schemas import Schema
 from signoff.core.stored import Filed
 from signoff.models.model import Model
 from signoff.models.profiles import READER_JOB
-from signoff.roster.team import Team, Worker
 from signoff.runtime.frame import Assignment
 from signoff.runtime.leading import report_of
 from signoff.tools.kits import OpenKits

@@ -7,13 +7,13 @@ import stat
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from signoff.config.command import Placed
+from signoff.config.team import Team
 from signoff.core.contract import Item
 from signoff.core.errors import LedgerError, UsageError, clip
 from signoff.core.events import RunStarted
 from signoff.inputs.documents import read_document
 from signoff.inputs.text import place_of, read_bytes
-from signoff.roster.command import Placed
-from signoff.roster.team import Team
 from signoff.runtime import packing
 from signoff.store import permissions
 from signoff.store.journal import Journal

@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from signoff.config.team import Team
+from signoff.config.tools import Code
 from signoff.programs import sandbox
 from signoff.programs.process import ProcessResult
-from signoff.roster.kits import Code
-from signoff.roster.team import Team
 from signoff.tools.kits import KitContext, ToolFactory, same_tools
 
 # As Python says it, and as the shell's tools do.

@@ -12,11 +12,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
+from signoff.config.remotes import McpServer
+from signoff.config.team import Team, Worker
+from signoff.config.tools import Kit, Supplied, Tool
 from signoff.core.errors import UsageError
-from signoff.roster.kits import Kit, Supplied
-from signoff.roster.servers import McpServer
-from signoff.roster.team import Team, Worker
-from signoff.roster.tool import Tool
 
 ToolFactory = Callable[[], AbstractAsyncContextManager[Sequence[Supplied]]]
 """Entered once for each attempt, so that each can have its own state, such as a browser tab."""

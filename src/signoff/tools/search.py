@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 import httpx2
 from pydantic import BaseModel, ValidationError
 
+from signoff.config.team import Team
+from signoff.config.tools import Search
 from signoff.core.errors import UsageError, clip, listed
-from signoff.roster.kits import Search
-from signoff.roster.team import Team
 from signoff.tools import http
 from signoff.tools.http import WebError
 from signoff.tools.kits import KitContext, ToolFactory, same_tools

@@ -10,15 +10,14 @@ import httpx2
 import webencodings
 from bs4 import BeautifulSoup
 
+from signoff.config.team import Team
+from signoff.config.tools import Excerpt, Web
 from signoff.core.errors import clip
 from signoff.inputs import markup
 from signoff.inputs.converter import run_converter
 from signoff.inputs.documents import read_document
 from signoff.inputs.text import FileError
 from signoff.models.threads import in_thread
-from signoff.roster.kits import Web
-from signoff.roster.team import Team
-from signoff.roster.tool import Excerpt
 from signoff.tools import http
 from signoff.tools.http import WebError, parse_allowlist
 from signoff.tools.kits import KitContext, ToolFactory, same_tools

@@ -1,6 +1,6 @@
 """Who gets which brief. Each topology is a plain async function over the public Context."""
 
-from signoff.roster.team import Team
+from signoff.config.team import Team
 from signoff.runtime.leading import Flow
 from signoff.topologies.auction import auction
 from signoff.topologies.blackboard import blackboard

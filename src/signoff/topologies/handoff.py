@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from signoff.config.team import SUPERVISOR
 from signoff.core.contract import StopReason, as_text
-from signoff.roster.team import SUPERVISOR
 from signoff.runtime.context import Context
 from signoff.runtime.orders import Outcome
 from signoff.topologies.lots import lots

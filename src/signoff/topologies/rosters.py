@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Mapping
 
+from signoff.config.team import Worker
 from signoff.core.errors import clip
-from signoff.roster.team import Worker
 from signoff.runtime.context import Context
 
 MOST_INPUTS = 8

@@ -4,13 +4,13 @@ import json
 from contextlib import suppress
 from functools import partial
 
+from signoff.config.command import as_seen, run_placed
 from signoff.core.contract import Evidence
 from signoff.core.encoding import well_formed_json
 from signoff.core.errors import clip
 from signoff.core.quotes import folded
 from signoff.core.stored import Filed
 from signoff.programs.process import ProcessResult
-from signoff.roster.command import as_seen, run_placed
 from signoff.runtime import strays
 from signoff.runtime.frame import Assignment
 from signoff.workers.function import filed

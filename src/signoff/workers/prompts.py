@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from signoff.config.result_type import schema_of
 from signoff.core.contract import Brief, as_text
-from signoff.roster.result_type import schema_of
 from signoff.runtime.frame import Assignment
 
 QUOTE = """\

@@ -83,6 +83,6 @@ def test_a_served_pipeline_that_found_nothing_is_nothing_found_to_its_caller(tmp
 
 def test_the_sdks_deprecated_tracing_is_off(monkeypatch):
     monkeypatch.delenv("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", raising=False)
-    code = "from signoff.roster.remote import Remote; Remote(url='http://127.0.0.1').connect()"
+    code = "from signoff.config.remotes import Remote; Remote(url='http://127.0.0.1').connect()"
     words = [sys.executable, "-W", "error:Legacy A2A tracing", "-c", code]
     subprocess.run(words, check=True, timeout=PATIENCE)

@@ -6,13 +6,13 @@ from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
 
+from signoff.config import code_digests
+from signoff.config.command import Command
+from signoff.config.team import Worker
 from signoff.core.encoding import digest
 from signoff.core.events import Fingerprints
 from signoff.models.model import Model
-from signoff.roster.command import Command
-from signoff.roster.team import Worker
 from signoff.runtime.crew import Crew, Seat
-from signoff.runtime.reusing import code
 
 JUDGE = "judge model"
 """It counts only for work that a model checked."""
@@ -41,8 +41,8 @@ def of_checks(crew: Crew) -> dict[str, str]:
     for seat in crew.everyone():
         worker = seat.worker
         if any(parts := [worker.checks, worker.result, "in_quote" in worker.confirm]):
-            known = code.of(parts)
-            found[seat.account] = uuid4().hex if known == code.UNKNOWN else known
+            known = code_digests.of(parts)
+            found[seat.account] = uuid4().hex if known == code_digests.UNKNOWN else known
     return found
 
 
@@ -69,19 +69,23 @@ def _of_seat(crew: Crew, seat: Seat, nested: bool) -> dict[str, str]:
     rest = {name: value for name, value in worker if name not in _WORKER_LIMITS | _TAKEN_APART}
     found = {
         "job": digest(worker.job),
-        "result type": code.of_type(worker.result),
-        "checks": code.of(worker.checks),
-        "configuration": code.of([rest | {"reviewer": None}, *_handoffs(crew, worker, nested)]),
+        "result type": code_digests.of_type(worker.result),
+        "checks": code_digests.of(worker.checks),
+        "configuration": code_digests.of(
+            [rest | {"reviewer": None}, *_handoffs(crew, worker, nested)]
+        ),
         "version of signoff": _version(),
     }
     if worker.kind == "model":
         found["model"] = digest([_model(one) for one in (seat.model, seat.stronger) if one])
     else:
         program = worker.command and Command(command=worker.command, cwd=worker.cwd)
-        found["code"] = code.of(program or worker.python)
+        found["code"] = code_digests.of(program or worker.python)
     if worker.reviewer:
         reviewer = _of_seat(crew, crew.seats[worker.reviewer], nested)
-        found["reviewer"] = code.UNKNOWN if code.UNKNOWN in reviewer.values() else digest(reviewer)
+        found["reviewer"] = (
+            code_digests.UNKNOWN if code_digests.UNKNOWN in reviewer.values() else digest(reviewer)
+        )
     return found
 
 

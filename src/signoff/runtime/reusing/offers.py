@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from signoff.config.code_digests import UNKNOWN
 from signoff.core import closure
 from signoff.core.errors import LedgerError
 from signoff.core.events import Hash, Reused, RootChecked, TaskOpened, Verdict
@@ -21,7 +22,6 @@ from signoff.runtime.dispatch import case_for, judged
 from signoff.runtime.frame import Extension, Frame
 from signoff.runtime.orders import Order
 from signoff.runtime.reusing.basis import Basis, renamed
-from signoff.runtime.reusing.code import UNKNOWN
 from signoff.runtime.reusing.fingerprints import JUDGE, obstacle
 from signoff.runtime.reusing.precedents import Precedents, precedents
 from signoff.runtime.verifier import verify_again

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any, Literal, NamedTuple, get_args
 
+from signoff.config import loader
 from signoff.core import closure, result
 from signoff.core.budget import RUN, Budget, Spend
 from signoff.core.contract import Checker, Evidence, Item, StopReason
@@ -18,7 +19,6 @@ from signoff.core.records import Task
 from signoff.core.result import item_results
 from signoff.core.tasks import ROOT, TaskState
 from signoff.outputs.summary import left_out_names, own_answer
-from signoff.roster import bundled
 from signoff.server.dashboard.schemas import AsOf, Page, Paging, Schema, page
 from signoff.server.errors import NotFound
 from signoff.server.run_cache import Fold, RunCache
@@ -197,8 +197,8 @@ def items(fold: Fold, query: ItemQuery) -> Page[ItemRow]:
 def team_name(origin: Origin) -> str:
     if origin.team_file is None:
         return origin.flow
-    file = PurePath(origin.team_file.removeprefix(bundled.PREFIX))
-    return file.parent.name if file.name == bundled.FILE else file.stem
+    file = PurePath(origin.team_file.removeprefix(loader.PREFIX))
+    return file.parent.name if file.name == loader.FILE else file.stem
 
 
 def load_item(fold: Fold, name: str) -> Item:

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
+from signoff.config.team import Team
 from signoff.core import result
 from signoff.core.events import Entry
 from signoff.core.result import Result
-from signoff.roster.team import Team
 from signoff.runtime import packing, parallel
 from signoff.store.base import SharedStore
 from signoff.store.journal import POLL_SECONDS, Journal

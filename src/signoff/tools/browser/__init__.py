@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from importlib.util import find_spec
 
+from signoff.config.team import Team
+from signoff.config.tools import Browser, Supplied
 from signoff.core.errors import lacks_extra
-from signoff.roster.kits import Browser, Supplied
-from signoff.roster.team import Team
 from signoff.tools.http import parse_allowlist
 from signoff.tools.kits import KitContext, ToolFactory, shared_resource
 

@@ -13,8 +13,8 @@ from typing import Any
 
 from playwright.async_api import BrowserContext, ElementHandle, Error, Frame, Page, Request
 
+from signoff.config.tools import Excerpt
 from signoff.core.errors import clip, suggest
-from signoff.roster.tool import Excerpt
 from signoff.runtime.tool_calls import NothingDone
 from signoff.tools import http
 from signoff.tools.browser.chromium import Chromium, Proxy

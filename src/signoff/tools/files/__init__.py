@@ -9,13 +9,12 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from signoff.config.team import Team
+from signoff.config.tools import Excerpt, Files
 from signoff.core.contract import Item
 from signoff.core.errors import UsageError, listed
 from signoff.inputs.documents import read_document
 from signoff.inputs.text import FileError, read_text
-from signoff.roster.kits import Files
-from signoff.roster.team import Team
-from signoff.roster.tool import Excerpt
 from signoff.tools.files.folders import Folders, Place, files_at, read_bytes, write_bytes
 from signoff.tools.kits import KitContext, ToolFactory, same_tools
 

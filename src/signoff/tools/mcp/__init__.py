@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
 
+from signoff.config.remotes import expanded
+from signoff.config.team import Team
+from signoff.config.tools import Kit
 from signoff.core.errors import lacks_extra
-from signoff.roster.kits import Kit
-from signoff.roster.servers import expanded
-from signoff.roster.team import Team
 from signoff.tools.kits import KitContext, ToolFactory, same_tools, shared_resource
 
 

@@ -20,14 +20,13 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.types import CallToolResult, Tool
 
+from signoff.config.remotes import McpServer, expanded
+from signoff.config.tools import UNKNOWN, Conduct, Excerpt, Kit, Supplied
 from signoff.core import labels
 from signoff.core.chat import Signature
 from signoff.core.contract import as_text
 from signoff.core.errors import SignoffError, UsageError, clip, describe, suggest
 from signoff.core.labels import Effects
-from signoff.roster.kits import UNKNOWN, Conduct, Kit, Supplied
-from signoff.roster.servers import McpServer, expanded
-from signoff.roster.tool import Excerpt
 
 MAX_PAGES = 100
 _GRACE_SECONDS = 10

@@ -9,6 +9,7 @@ from msgspec import structs
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
+from signoff.config.result_type import Typed, schema_of
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import Item, Report, Unreadable, as_text
 from signoff.core.encoding import well_formed_json
@@ -16,7 +17,6 @@ from signoff.core.errors import clip
 from signoff.core.stored import Filed
 from signoff.inputs.files import Upload, read_upload
 from signoff.programs.a2a import RemoteFile, RemoteTask
-from signoff.roster.result_type import Typed, schema_of
 from signoff.runtime.frame import Assignment
 from signoff.workers import prompts
 from signoff.workers.function import filed

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from signoff.config.result_type import schema_of
 from signoff.core.chat import Message, system, user
 from signoff.core.contract import as_text
 from signoff.core.errors import clip, listed
 from signoff.core.schemas import FLAG, TEXT, Schema, choice, list_of, one_of, record_of
 from signoff.inputs.text import place_of
-from signoff.roster.result_type import schema_of
 from signoff.runtime.frame import Assignment
 from signoff.workers.model.sources import Source
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel, StrictBool
 
+from signoff.config.result_type import conform
 from signoff.core.contract import Evidence, ReportStatus
 from signoff.core.stored import Filed
 from signoff.models.profiles import is_not_stated
-from signoff.roster.result_type import conform
 from signoff.runtime.frame import Assignment
 from signoff.workers.model.forms import FullForm
 from signoff.workers.model.quoting import has_quotes, quotes_in

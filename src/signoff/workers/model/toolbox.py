@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from signoff.config.tools import Supplied
 from signoff.core.chat import Call, Message, Signature
 from signoff.core.contract import as_text
 from signoff.core.encoding import well_formed_json
 from signoff.core.errors import clip, suggest
 from signoff.core.schemas import TEXT, record_of
-from signoff.roster.kits import Supplied
 from signoff.runtime import parallel, tool_calls
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Assignment

@@ -8,21 +8,19 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema, model_validator
 
+from signoff.config import references
+from signoff.config.command import Argument, Command, Placed
+from signoff.config.references import Function, Unsound, name_of
+from signoff.config.remotes import McpServer, RemoteAgent
+from signoff.config.result_type import ResultType
+from signoff.config.settings import Setting
+from signoff.config.tools import BUILT_IN_KITS, AnyTool, Kit, Tool
+from signoff.config.topology import TOPOLOGIES, Traits
 from signoff.core.budget import Budget
 from signoff.core.contract import Record
 from signoff.core.errors import describe, suggest
 from signoff.core.labels import UNLABELLED, Effects, Label, Labels, carried, declared, exceeds
 from signoff.models.model import NamedModel
-from signoff.roster import references
-from signoff.roster.command import Argument, Command, Placed
-from signoff.roster.kits import BUILT_IN_KITS, AnyTool, Kit
-from signoff.roster.references import Function, Unsound, name_of
-from signoff.roster.remote import RemoteAgent
-from signoff.roster.result_type import ResultType
-from signoff.roster.servers import McpServer
-from signoff.roster.settings import Setting
-from signoff.roster.tool import Tool
-from signoff.roster.topology import TOPOLOGIES, Traits
 
 Kind = Literal["python", "command", "a2a", "team", "model"]
 Queue = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]

@@ -8,7 +8,7 @@ import pytest
 
 import signoff
 from signoff import SignoffError, load_team
-from signoff.roster import bundled
+from signoff.config import loader
 from signoff.testing import ScriptedModel
 from support import cli, items, write
 
@@ -101,9 +101,9 @@ def test_init_lists_the_teams_and_a_misspelt_one_is_suggested():
         load_team("reserch")
 
 
-@pytest.mark.parametrize("name", bundled.names())
+@pytest.mark.parametrize("name", loader.names())
 def test_a_bundled_team_uses_only_what_is_public(name):
-    for file in (bundled.HOME / name).glob("*.py"):
+    for file in (loader.HOME / name).glob("*.py"):
         assert "signoff." not in file.read_text()
     assert load_team(name).workers
 

@@ -7,7 +7,7 @@ import pytest
 
 import signoff
 from signoff import SignoffError, load_team
-from signoff.roster.schema import team_schema
+from signoff.config.loader import team_schema
 from support import items, write
 
 WORK = """

@@ -20,11 +20,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from signoff.config import references
+from signoff.config.command import Command
+from signoff.config.result_type import Typed
 from signoff.core.contract import Record
 from signoff.core.encoding import digest
-from signoff.roster import modules
-from signoff.roster.command import Command
-from signoff.roster.result_type import Typed
 
 UNKNOWN = "unknown"
 """Stands for code that holds something that cannot be compared, such as a lock or a socket."""
@@ -71,12 +71,12 @@ def of_source(functions: Iterable[Any], scripts: Iterable[Path], without: Collec
 def _text(file: Path, without: Collection[str]) -> str:
     """Imports are left out, since a function that is left out may come to need another."""
     if not without:
-        text = modules.as_loaded(file) if file.suffix == ".py" else file.read_bytes()
+        text = references.as_loaded(file) if file.suffix == ".py" else file.read_bytes()
         return sha256(text).hexdigest()
     return digest(
         [
             ast.unparse(node)
-            for node in ast.parse(modules.as_loaded(file)).body
+            for node in ast.parse(references.as_loaded(file)).body
             if not isinstance(node, ast.Import | ast.ImportFrom)
             and getattr(node, "name", None) not in without
         ]
@@ -129,10 +129,10 @@ class _Describer(pickle.Pickler):
             return obj.__qualname__
         self._seen.add(obj)
         file = _file_of(module)
-        foreign = obj.__module__ == "builtins" or str(file).startswith(modules.LIBRARIES)
+        foreign = obj.__module__ == "builtins" or str(file).startswith(references.LIBRARIES)
         if isinstance(obj, type):
             return obj.__qualname__, [] if foreign else _members(obj)
-        if modules.is_replaced(obj.__globals__):
+        if references.is_replaced(obj.__globals__):
             raise LookupError("its files no longer say what it does")
         held = [cell.cell_contents for cell in obj.__closure__ or ()]
         # A file vouches for the objects that it makes, such as a client. A notebook has no file.
@@ -142,7 +142,7 @@ class _Describer(pickle.Pickler):
 
     def _take_in(self, module: ModuleType | None) -> None:
         if module and (file := _file_of(module)):
-            if str(file).startswith(modules.LIBRARIES):
+            if str(file).startswith(references.LIBRARIES):
                 self.files.add(file)
             else:
                 depth = len(module.__package__.split(".")) if module.__package__ else 0
@@ -152,12 +152,12 @@ class _Describer(pickle.Pickler):
         """A file, and those that it may import: beside it, under `root`, or loaded for a team."""
         if file not in self.files:
             self.files.add(file)
-            names = modules.imports(file, file.read_bytes()) if file.suffix == ".py" else ()
+            names = references.imports(file, file.read_bytes()) if file.suffix == ".py" else ()
             for level, name in names:
                 folders = {file.parents[level - 1]} if level else {file.parent, root}
                 for found in (found for one in folders for found in _modules(one, name)):
                     self.follow(found, root)
-                if not level and modules.is_kept_fresh(name):
+                if not level and references.is_kept_fresh(name):
                     self._take_in(sys.modules[name])
 
     def _command(self, obj: Command) -> Any:
@@ -222,7 +222,7 @@ def _version(file: Path) -> tuple[str, str]:
     """A module that is edited after its import is neither the old code nor the new."""
     with file.open("rb") as opened:
         now = file_digest(opened, "sha256").hexdigest()
-    return now, sha256(modules.as_loaded(file)).hexdigest() if file.suffix == ".py" else now
+    return now, sha256(references.as_loaded(file)).hexdigest() if file.suffix == ".py" else now
 
 
 def of_type(typed: Typed | None) -> str:

@@ -2,9 +2,8 @@ import pytest
 from pydantic_ai.profiles.openai import OpenAIJsonSchemaTransformer
 
 import signoff
+from signoff.config.result_type import columns, conform
 from signoff.core.errors import UsageError
-from signoff.roster.fields import columns
-from signoff.roster.result_type import conform
 from signoff.testing import ScriptedModel
 from support import completion, items, model_server
 

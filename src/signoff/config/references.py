@@ -1,11 +1,4 @@
-"""Importing a team's Python code as it is on disk now, in a process that may have seen it before.
-
-Before each import, the user's modules that have changed are dropped from `sys.modules`, along with
-those that import them. Python then makes new ones. The old module objects are never altered, so a
-run that is live keeps its code, and a module that has not changed keeps its state.
-
-A change is a change of bytes. A .pyc file is trusted on size and whole seconds, so none is used.
-"""
+"""Names in a team file that stand for Python objects, such as `work.py:read`."""
 
 import ast
 import importlib
@@ -22,9 +15,20 @@ from importlib.util import module_from_spec, spec_from_file_location
 from itertools import accumulate
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo, WithJsonSchema
 
 from signoff.core.encoding import digest
+from signoff.core.errors import describe, suggest
+
+# Importing a team's Python code as it is on disk now, in a process that may have seen it before.
+#
+# Before each import, the user's modules that have changed are dropped from `sys.modules`, along
+# with those that import them. Python then makes new ones. The old module objects are never altered,
+# so a run that is live keeps its code, and a module that has not changed keeps its state.
+#
+# A change is a change of bytes. A .pyc file is trusted on size and whole seconds, so none is used.
 
 LIBRARIES = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
@@ -249,3 +253,52 @@ def _spec_of(name: str) -> ModuleSpec | None:
 def _source_of(name: str) -> _Source | None:
     source = getattr(_spec_of(name), "loader_state", None)
     return source if isinstance(source, _Source) else None
+
+
+# Names in a team file that stand for Python objects: `work.py:read` or `package.module:read`.
+
+
+class Unsound(ValueError):
+    """Carries the keys that lead to the fault, so that a team file's error can give its line."""
+
+    def __init__(self, message: str, *keys: str) -> None:
+        super().__init__(message)
+        self.keys = keys
+
+
+def folder(info: ValidationInfo) -> Path:
+    """What paths are relative to: the team file, or the current folder in Python."""
+    return Path((info.context or {}).get("folder", ".")).resolve()
+
+
+def resolve(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str):
+        return value
+    where, _, name = value.rpartition(":")
+    if not where or not name:
+        raise ValueError(f"{value!r} names no function. Write it as FILE.py:NAME")
+    path, is_file = folder(info) / where, where.endswith(".py")
+    if is_file and not path.is_file():
+        near = (file.name for file in path.parent.glob("*.py"))
+        raise ValueError(f"there is no file {path}. {suggest(path.name, near)}")
+    try:
+        module = from_file(path.resolve()) if is_file else by_name(where)
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"{where} failed to load: {describe(error)}") from error
+    if not hasattr(module, name):
+        known = (known for known in vars(module) if not known.startswith("_"))
+        raise ValueError(f"{where} has no {name!r}. {suggest(name, known)}")
+    return getattr(module, name)
+
+
+def name_of(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def _located(path: Path, info: ValidationInfo) -> Path:
+    return (folder(info) / path.expanduser()).resolve()
+
+
+Located = Annotated[Path, AfterValidator(_located)]
+REFERENCE = WithJsonSchema({"type": "string", "pattern": ".+:.+"})
+Function = Annotated[Callable[..., Any], BeforeValidator(resolve), REFERENCE]

@@ -8,12 +8,12 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from signoff.config.references import Located, Unsound
 from signoff.core.contract import Brief, Record
 from signoff.core.errors import UsageError
 from signoff.core.result import Draft
 from signoff.programs import process, sandbox
 from signoff.programs.process import Limits, OnStart, ProcessResult, untracked
-from signoff.roster.references import Located, Unsound
 
 Given = TypeVar("Given", Brief, Draft)
 

@@ -4,7 +4,7 @@ import pytest
 from confined import needs_sandbox
 
 from signoff import SignoffError, load_team
-from signoff.roster.reach import all_three
+from signoff.config.rule_of_two import all_three
 from signoff.teams.readiness import ready
 from support import write
 

@@ -1,33 +1,97 @@
-"""Reading a team file, with errors that give the file, the line and the fix."""
+"""Finding and reading a team file, with errors that give the file, the line and the fix."""
 
+import ast
+import inspect
 import os
 import re
+import shutil
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import ErrorDetails
+from pydantic_core.core_schema import ModelSchema
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
+from signoff.config.command import Command
+from signoff.config.references import Unsound
+from signoff.config.remotes import McpServer, Remote
+from signoff.config.settings import Setting, filled
+from signoff.config.team import Team, Worker
+from signoff.config.tools import BUILT_IN_KITS, Browser, Code, Files, Kit, Search, Tool, Web
 from signoff.core.budget import Budget
+from signoff.core.contract import Record
 from signoff.core.errors import UsageError, clip, suggest
 from signoff.inputs.text import read_text
 from signoff.models.model import Model, Price
 from signoff.programs.process import Limits
-from signoff.roster import bundled
-from signoff.roster.command import Command
-from signoff.roster.kits import BUILT_IN_KITS, Browser, Code, Files, Kit, Search, Web
-from signoff.roster.references import Unsound
-from signoff.roster.remote import Remote
-from signoff.roster.servers import McpServer
-from signoff.roster.settings import Setting, filled
-from signoff.roster.team import Team, Worker
-from signoff.roster.tool import Tool
+
+# The teams that come with signoff, which are ordinary team files.
+
+HOME = Path(__file__).parent.parent / "bundled"
+FILE = "team.yaml"
+PREFIX = "bundled:"
+"""Before a name, it passes over any file or folder of that name."""
+
+
+def names() -> list[str]:
+    return sorted(file.parent.name for file in HOME.glob(f"*/{FILE}"))
+
+
+def about(name: str) -> str:
+    """The comment on its first line."""
+    return (_home(name) / FILE).read_text("utf-8").partition("\n")[0].removeprefix("# ")
+
+
+def find(named: str, base: Path = Path()) -> Path:
+    """A file, a folder with a team file in it, or failing those a bundled team."""
+    if named.startswith(PREFIX):
+        return _home(named.removeprefix(PREFIX)) / FILE
+    path = Path(os.path.normpath(base / named))
+    if os.path.isfile(path / FILE):  # noqa: PTH113 (never raises)
+        return path / FILE
+    if os.path.isfile(path) or not named.isidentifier():  # noqa: PTH113
+        return path
+    return _home(named) / FILE
+
+
+def lasting_name(named: str) -> str:
+    """What finds the same team from any folder, and after signoff has been installed anew."""
+    path = find(named).resolve()
+    return f"{PREFIX}{path.parent.name}" if path.parent.parent == HOME.resolve() else str(path)
+
+
+def copy_out(name: str, folder: Path) -> list[Path]:
+    """The files that it wrote. Nothing that is there already is touched."""
+    files = sorted(file for file in _home(name).iterdir() if file.is_file())
+    if taken := [file.name for file in files if os.path.lexists(folder / file.name)]:
+        raise UsageError(
+            f"{folder / taken[0]} already exists. Name another folder: signoff init {name} FOLDER"
+        )
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return [Path(shutil.copyfile(file, folder / file.name)) for file in files]
+    except OSError as error:
+        raise UsageError(f"Cannot write to {folder}: {error.strerror}.") from None
+
+
+def _home(name: str) -> Path:
+    if name not in names():
+        raise UsageError(
+            f"There is no team file or bundled team {name!r}. {suggest(name, names())}"
+        )
+    return HOME / name
+
+
+# Reading a team file, with errors that give the file, the line and the fix.
 
 MOST_CHARACTERS = 1_000_000
 MOST_VALUES = 200_000
@@ -80,7 +144,7 @@ class Loader:
     _seen: dict[Path, Team] = field(default_factory=dict)
 
     def team(self, named: str | os.PathLike[str]) -> Team:
-        team = self._load(bundled.find(os.fspath(named)), ())
+        team = self._load(find(os.fspath(named)), ())
         for name in self.typed.keys() - self._declared:
             hint = suggest(name, sorted(self._declared))
             raise UsageError(f"The team has no setting {name!r}. {hint}")
@@ -107,7 +171,7 @@ class Loader:
 
     def _include(self, folder: Path, chain: tuple[Path, ...], name: str) -> Team:
         try:
-            inner = bundled.find(name, folder)
+            inner = find(name, folder)
         except UsageError as error:
             raise ValueError(str(error)) from None
         if inner.resolve() in chain:
@@ -233,3 +297,31 @@ def _keys_beside(keys: Keys) -> list[str]:
         return list(_NAMED[keys[-3]].model_fields)
     section = next((key for key in reversed(keys[:-1]) if isinstance(key, str)), "team")
     return list(_SECTIONS.get(section, Model).model_fields)
+
+
+# The JSON Schema of a team file, for editors.
+
+
+def team_schema() -> dict[str, Any]:
+    return Team.model_json_schema(schema_generator=_Described)
+
+
+class _Described(GenerateJsonSchema):
+    """pydantic's `use_attribute_docstrings` would parse their source whenever signoff starts."""
+
+    def model_schema(self, schema: ModelSchema) -> dict[str, Any]:
+        made = super().model_schema(schema)
+        ours = (kind for kind in schema["cls"].__mro__ if issubclass(kind, Record))
+        texts = ChainMap(*map(_docstrings, ours))
+        for name in made["properties"].keys() & texts.keys():
+            made["properties"][name]["description"] = texts[name]
+        return made
+
+
+def _docstrings(kind: type) -> dict[str, str]:
+    (definition,) = ast.parse(inspect.getsource(kind)).body
+    return {
+        ast.unparse(field.target): inspect.cleandoc(ast.literal_eval(below.value))
+        for field, below in pairwise(ast.iter_child_nodes(definition))
+        if isinstance(field, ast.AnnAssign) and isinstance(below, ast.Expr)
+    }

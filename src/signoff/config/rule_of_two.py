@@ -6,9 +6,9 @@ This is an upper bound. A run asks for approval only where the labels really mee
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from signoff.config.team import Team, Worker
+from signoff.config.tools import presumed
 from signoff.core.labels import UNLABELLED, Labels, carried, needs_approval
-from signoff.roster.kits import presumed
-from signoff.roster.team import Team, Worker
 
 
 class _Seat(NamedTuple):

@@ -1,1 +1,0 @@
-"""Teams, workers and tools: what users declare, in Python or in a team file."""
