@@ -16,8 +16,8 @@ import signoff
 from signoff import Model, Team, Tool, Worker, load_team
 from signoff.config.loader import team_schema
 from signoff.core.budget import Budget
+from signoff.models.pool import connect
 from signoff.models.profiles import SMALL
-from signoff.runtime.lines import connect
 from signoff.testing import ScriptedModel, call
 from support import DONE, MET, PROJECT, fanout, honest, items, safe, write
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from signoff.models.model import Model
     from signoff.outputs.export import export
     from signoff.runtime.context import Context
-    from signoff.runtime.orders import Outcome
+    from signoff.runtime.delegation import Outcome
     from signoff.teams.ledger import Ledger
     from signoff.teams.receipts import verify_receipt, write_receipt
     from signoff.teams.running import aresume, arun, resume, run
@@ -59,7 +59,7 @@ _HOMES = {
     "models.model": ["Model"],
     "outputs.export": ["export"],
     "runtime.context": ["Context"],
-    "runtime.orders": ["Outcome"],
+    "runtime.delegation": ["Outcome"],
     "teams.ledger": ["Ledger"],
     "teams.receipts": ["verify_receipt", "write_receipt"],
     "teams.running": ["aresume", "arun", "resume", "run"],

@@ -12,7 +12,7 @@ from signoff.core.contract import as_text
 from signoff.core.errors import clip
 from signoff.models.base import Connection, ModelError, byte_bound, text_bound
 from signoff.models.model import Model
-from signoff.runtime.lines import connect
+from signoff.models.pool import connect
 
 __all__ = ["ScriptedModel", "call"]
 

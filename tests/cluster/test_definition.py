@@ -3,7 +3,7 @@
 import shutil
 
 from signoff import load_team
-from signoff.teams import definition
+from signoff.cluster import definition
 from support import write
 
 TEAM = """

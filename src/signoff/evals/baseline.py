@@ -9,7 +9,7 @@ from signoff.core.contract import Brief, Report
 from signoff.core.result import Draft
 from signoff.evals.tasks import LoadedTask
 from signoff.models.model import Model
-from signoff.runtime.crew import Crew
+from signoff.runtime.bound_team import Crew
 from signoff.teams.setup import Setup
 
 JOB = "You do the task that you are given."

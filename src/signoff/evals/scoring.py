@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
 
+from signoff.checks import return_values
 from signoff.config.command import Command
 from signoff.config.references import name_of
 from signoff.core.contract import as_text
@@ -28,7 +29,6 @@ from signoff.evals.state import differences, environment
 from signoff.evals.tasks import LoadedTask, Program, Task
 from signoff.outputs.summary import own_answer
 from signoff.programs.process import Limits
-from signoff.runtime import verdicts
 
 NOTHING_FOUND = "Nothing found."
 
@@ -119,17 +119,17 @@ def _of_state(task: Task, result: Result) -> Score:
 
 async def _judged(task: Task, function: Callable[..., Any], *arguments: Any) -> Score:
     try:
-        value = await _guarded(task, function, verdicts.bind(function, *arguments))
+        value = await _guarded(task, function, return_values.bind(function, *arguments))
     except AssertionError as error:
         return Score(0, clip(str(error), 400) or f"{name_of(function)} failed an assert.")
     if isinstance(value, int | float) and 0 <= value <= 1:
         return Score(float(value), f"{name_of(function)} gave {value}.")
-    if isinstance(value, int) or (passed := verdicts.passes(value)) is None:
+    if isinstance(value, int) or (passed := return_values.passes(value)) is None:
         raise UsageError(
             f"For task {task.id}, {name_of(function)} gave {clip(repr(value), 60)}. "
             "It must return True, False, a number from 0 to 1, or a message that rejects."
         )
-    fault = verdicts.fault(name_of(function), value)
+    fault = return_values.fault(name_of(function), value)
     return Score(float(passed), fault and clip(fault, 400))
 
 

@@ -18,10 +18,10 @@ from signoff.core.failures import Code
 from signoff.core.records import Task
 from signoff.core.stored import Filed
 from signoff.core.tasks import attempt_id
-from signoff.runtime import clearance, elsewhere, gate, people, steps
-from signoff.runtime.crew import Seat
+from signoff.runtime import approvals, gate, remote_tasks, steps
+from signoff.runtime.bound_team import Seat
+from signoff.runtime.delegation import Order
 from signoff.runtime.frame import Assignment, Frame
-from signoff.runtime.orders import Order
 from signoff.runtime.signals import Suspended, Waiting
 from signoff.store import secrets
 
@@ -120,11 +120,11 @@ async def try_once(
         frame.labels |= frame.workspace_labels
     if lack := secrets.lacking(partial(brief_for, parent, seat, task)):
         raise Suspended("error", lack)
-    await clearance.obtain(frame, seat, task, partial(brief_for, parent, seat, task))
+    await approvals.obtain(frame, seat, task, partial(brief_for, parent, seat, task))
 
     async def admitted() -> StepStarted:
         await gate.admit(frame, NOTHING if frame.id in frame.state.steps else DISPATCH)
-        clearance.confirm(frame, task)
+        approvals.confirm_start(frame, task)
         # One that does not say that it works there counts as a writer only for the labels' sake.
         leaves = worker.workspace or (has_workspace and frame.labels - frame.workspace_labels)
         return StepStarted(
@@ -145,7 +145,7 @@ async def try_once(
         limit = worker.timeout if left is None else min(left, worker.timeout or left)
         try:
             report = await (_perform(assignment) if limit is None else _within(limit, assignment))
-        except elsewhere.InDoubt as error:
+        except remote_tasks.InDoubt as error:
             steps.interrupt(frame, frame.id, error)
             return
         except TimeoutError as error:
@@ -201,9 +201,9 @@ def _has_effect_in_doubt(frame: Frame) -> bool:
         for step in state.unsettled
         if (step == frame.id or step.startswith(f"{frame.id}/"))
         and not state.tasks[state.steps[step].started.task].ended
-        and not elsewhere.is_accounted_for(frame, step)
+        and not remote_tasks.is_accounted_for(frame, step)
     ]
-    if doubts and all(people.awaits_answer(frame, step) for step in doubts):
+    if doubts and all(approvals.awaits_answer(frame, step) for step in doubts):
         raise Waiting("needs_input", "The run waits for a person.")
     return bool(doubts)
 

@@ -4,20 +4,89 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, NoReturn, TypeVar, Unpack, overload
 
+from pydantic import BaseModel
+
 from signoff.config.team import Team
 from signoff.config.tools import Tool
 from signoff.core import result
+from signoff.core.budget import RESERVED
 from signoff.core.contract import Artifact, Item, StopReason
 from signoff.core.encoding import digest
 from signoff.core.events import LeftOpen, QuestionKind
 from signoff.core.failures import Code
+from signoff.core.tasks import step_id
 from signoff.models.model import Model
-from signoff.runtime import closing, observing, opening, parallel, people, racing, steps, tool_calls
-from signoff.runtime.consulting import M, Manner, consult
+from signoff.runtime import approvals, concurrency, dispatch, gate, steps, tool_calls
+from signoff.runtime.answer import propose
+from signoff.runtime.delegation import Order, Outcome, Terms
 from signoff.runtime.frame import Frame
-from signoff.runtime.observing import News, TrackRecord
-from signoff.runtime.orders import Order, Outcome, Terms
 from signoff.runtime.signals import Paused, Stopped
+from signoff.runtime.structured_output import M, Manner, consult
+
+# What a flow may learn beyond its tasks' outcomes. It is recorded, so a replay learns the same.
+
+
+class News(BaseModel):
+    """What people have told the run, and what it may still spend."""
+
+    notes: list[str]
+    waived: list[str]
+    budget_left: dict[str, float]
+
+
+class TrackRecord(BaseModel):
+    """A worker's attempts at work in this run, and what they cost."""
+
+    accepted: int
+    rejected: int
+    tokens: int
+    usd: float | None
+
+
+def news(frame: Frame, key: str) -> News:
+    return News(**steps.remember(frame, frame.step(key), "news", lambda: _news(frame)))
+
+
+def has_news(frame: Frame, key: str, since: News) -> bool:
+    """Only a yes is recorded, so that a resume looks again."""
+    now = _news(frame)
+    went_on = steps.recorded(frame, step_id(frame.id, key), "value", "reprieve")
+    if not went_on and (now.notes, now.waived) == (since.notes, since.waived):
+        return False
+    steps.remember(frame, frame.step(key), "reprieve", lambda: True)
+    return True
+
+
+def track_records(frame: Frame, key: str) -> dict[str, TrackRecord]:
+    found = steps.remember(frame, frame.step(key), "track", lambda: _track_records(frame))
+    return {name: TrackRecord(**fields) for name, fields in found.items()}
+
+
+def _news(frame: Frame) -> News:
+    state = frame.state
+    left: dict[str, float] = {}
+    for account, cap in gate.caps(frame):
+        for name in RESERVED:
+            if (limit := getattr(cap, name)) is not None:
+                rest = round(limit - (getattr(state.spent[account], name) or 0), 4)
+                left[name] = min(rest, left.get(name, rest))
+    return News(notes=state.notes, waived=list(state.waivers), budget_left=left)
+
+
+def _track_records(frame: Frame) -> dict[str, TrackRecord]:
+    rulings, costs = frame.state.rulings, frame.state.cost_of_work
+    return {
+        name: TrackRecord(
+            accepted=rulings[seat.account, True],
+            rejected=rulings[seat.account, False],
+            tokens=costs[seat.account].tokens,
+            usd=costs[seat.account].usd,
+        )
+        for name, seat in frame.crew.seats.items()
+    }
+
+
+# What a topology, or a user's own flow, is written against.
 
 __all__ = ["Context", "News", "TrackRecord"]
 
@@ -64,7 +133,7 @@ class Context:
         return [result.artifact(state.artifacts[name], journal) for name in self._frame.inputs]
 
     def read(self, item: str) -> Item:
-        opening.check_items(self._frame, [item])
+        dispatch.check_items(self._frame, [item])
         self._frame.labels |= self._frame.item_labels
         return self._frame.item(item)
 
@@ -73,7 +142,7 @@ class Context:
         _check_keywords("delegate", terms, Terms)
         if terms.get("purpose", "work") not in ("work", "advice"):
             raise ValueError("a task's purpose is work or advice")
-        return await racing.delegate(self._frame, key, Order(worker, terms))
+        return await concurrency.delegate_or_hedge(self._frame, key, Order(worker, terms))
 
     async def gather(self, jobs: Iterable[Awaitable[T]], quorum: int | None = None) -> list[T]:
         """Run jobs side by side, and give their results in order.
@@ -82,8 +151,8 @@ class Context:
         With a quorum it gives only accepted outcomes, and cancels the rest once it has that many.
         """
         if quorum is not None:
-            return await racing.quorum(self._frame, jobs, quorum)
-        return await parallel.gather(jobs, parallel.width(self._frame, jobs))
+            return await concurrency.quorum(self._frame, jobs, quorum)
+        return await concurrency.gather(jobs, concurrency.width(self._frame, jobs))
 
     def start(self, job: Awaitable[T]) -> asyncio.Future[T]:
         """Run a job in the background. The flow's end waits for it, and fails if it raised."""
@@ -93,7 +162,7 @@ class Context:
 
     async def first(self, key: str, jobs: Mapping[str, asyncio.Future[Any]]) -> str:
         """The name of the started job that finishes first."""
-        name = await parallel.first(self._frame, key, jobs)
+        name = await concurrency.first(self._frame, key, jobs)
         assert name is not None, "there is no timeout"
         return name
 
@@ -122,7 +191,7 @@ class Context:
 
     async def ask(self, key: str, text: str, kind: QuestionKind = "clarification") -> str:
         """A person's answer. The flow is suspended until there is one."""
-        return people.ask(self._frame, f"{self._frame.step(key)} {digest(text)}", kind, text)
+        return approvals.ask(self._frame, f"{self._frame.step(key)} {digest(text)}", kind, text)
 
     def record(self, key: str, observe: Callable[[], T]) -> T:
         """JSON data that may differ from run to run, as it was the first time."""
@@ -131,11 +200,11 @@ class Context:
 
     def news(self, key: str) -> News:
         """People's notes and waivers so far, and the budget that is left."""
-        return observing.news(self._frame, key)
+        return news(self._frame, key)
 
     def track_records(self, key: str) -> dict[str, TrackRecord]:
         """How each worker of this team has done in this run so far."""
-        return observing.track_records(self._frame, key)
+        return track_records(self._frame, key)
 
     def leave_open(self, key: str, text: str) -> None:
         """Put this among the result's `unresolved`, whatever the answer says."""
@@ -149,7 +218,7 @@ class Context:
 
         A refused trial does not count towards the team's `attempts`.
         """
-        return await closing.propose(self._frame, key, answer, trial=trial)
+        return await propose(self._frame, key, answer, trial=trial)
 
     def stop(self, stop_reason: StopReason, reason: str, *, code: Code | None = None) -> NoReturn:
         """End without sign-off. `code` tells `explain` what kind of ending it is."""
@@ -165,7 +234,7 @@ class Context:
         code: Code | None = None,
     ) -> None:
         """Stop. If a person then leaves a note or a waiver and resumes, go on from here."""
-        if not observing.has_news(self._frame, key, since):
+        if not has_news(self._frame, key, since):
             raise Paused(_short_of_sign_off(stop_reason), reason, code)
 
 

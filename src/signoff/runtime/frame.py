@@ -29,9 +29,9 @@ from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.core.stored import Filed, Snapshot
 from signoff.core.tasks import ROOT, step_id
-from signoff.runtime.crew import Crew, Seat
-from signoff.runtime.lines import Lines
-from signoff.runtime.orders import Order
+from signoff.models.pool import Lines
+from signoff.runtime.bound_team import Crew, Seat
+from signoff.runtime.delegation import Order
 from signoff.runtime.signals import Misfit
 from signoff.store.journal import Journal
 

@@ -13,9 +13,9 @@ from signoff.core.errors import UsageError, listed
 from signoff.core.events import StepFinished, StepStarted
 from signoff.models.base import Blind, ModelError
 from signoff.models.model import Model
+from signoff.models.pool import Line
 from signoff.runtime import gate, steps
 from signoff.runtime.frame import Frame
-from signoff.runtime.lines import Line
 from signoff.runtime.signals import Halted, Refused, Suspended
 from signoff.store.secrets import Secrets
 

@@ -14,10 +14,10 @@ from signoff.core.events import StepFinished, StepStarted, ToolCall
 from signoff.core.labels import UNLABELLED, carried, exceeds
 from signoff.core.records import Step
 from signoff.core.tasks import attempt_id
-from signoff.runtime import gate, people, steps
+from signoff.runtime import approvals, gate, steps
 from signoff.runtime.frame import Frame
-from signoff.runtime.invoke import invoke
 from signoff.runtime.signals import Refused, Suspended
+from signoff.runtime.user_code import invoke
 from signoff.store import secrets
 
 MAY_HAVE_RUN = "The same call may have taken effect before."
@@ -49,7 +49,7 @@ async def call(frame: Frame, key: str, tool: Tool, arguments: dict[str, Any]) ->
         try:
             outcome = await _run(frame, step, tool, arguments, identity)
         except Refused as refusal:
-            if not people.was_applied(frame, step):
+            if not approvals.was_applied(frame, step):
                 return Called(step, error=f"{tool.name} was not run. {refusal.reason}")
             # What it gave is lost, so the person's word is the result that a report can cite.
             outcome = steps.finish(frame, step, {"value": refusal.reason})
@@ -70,9 +70,9 @@ async def _run(
     presumption = presumed(tool, frame.run.crew.team.reaches_the_web)
     tool, was_cut_off = _as_granted(frame, tool), step in frame.state.steps
 
-    def action() -> people.Action:
+    def action() -> approvals.Action:
         asked = ToolCall(name=tool.name, arguments=frame.journal.put(arguments))
-        return people.Action(f"{tool.name}({as_text(arguments)})", call=asked)
+        return approvals.Action(f"{tool.name}({as_text(arguments)})", call=asked)
 
     if lack := secrets.lacking(lambda: arguments):
         raise Suspended("error", lack)
@@ -86,8 +86,10 @@ async def _run(
         target = tool.target(arguments, frame.opened.worker if frame.opened else "")
         before = _earlier_attempts_call(frame, tool)
         asked = partial(_warned, frame, action, before) if before else action
-        people.permit(frame, about, asked, tool.all_labels, target, tool.approval or bool(before))
-    await people.clear_doubt(frame, step, action, probe)
+        approvals.permit(
+            frame, about, asked, tool.all_labels, target, tool.approval or bool(before)
+        )
+    await approvals.clear_doubt(frame, step, action, probe)
 
     async def admitted() -> StepStarted:
         await gate.admit(frame, NOTHING if step in frame.state.steps else Spend(tool_calls=1))
@@ -161,7 +163,7 @@ def _earlier_attempts_call(frame: Frame, tool: Tool) -> Step | None:
     return next((step for step in calls if step.started.name == tool.name), None)
 
 
-def _warned(frame: Frame, action: Callable[[], people.Action], before: Step) -> people.Action:
+def _warned(frame: Frame, action: Callable[[], approvals.Action], before: Step) -> approvals.Action:
     assert before.started.request, "a tool call's intent has its arguments"
     earlier = f"{before.started.name}({as_text(frame.journal.load(before.started.request))})"
     now = action()

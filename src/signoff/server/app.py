@@ -10,12 +10,12 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
+from signoff import cluster
 from signoff.server.dashboard import api, page
 from signoff.server.dashboard.state import AppState
 from signoff.server.host import Host, HostOptions
 from signoff.server.http import Guard, error_response
 from signoff.store import DEFAULT_LEDGER
-from signoff.teams import cluster
 from signoff.teams.setup import RunOptions, set_up
 
 CARD = "/.well-known/agent-card.json"

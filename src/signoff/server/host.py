@@ -22,7 +22,7 @@ from signoff.core.events import Caller, QuestionKind, RunStarted
 from signoff.core.result import OpenQuestion, Result
 from signoff.core.stored import Values
 from signoff.models.model import Model
-from signoff.runtime.crew import Crew
+from signoff.runtime.bound_team import Crew
 from signoff.server.errors import Conflict, InvalidRequest, NotFound, log
 from signoff.server.redaction import Redactor
 from signoff.server.run_cache import Summaries

@@ -11,13 +11,14 @@ from msgspec import structs
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
 from signoff.core.events import FORMAT, Hash, RunStarted
+from signoff.forks import branches
 from signoff.inputs.files import Unfollowed
-from signoff.runtime.reusing import fingerprints
+from signoff.reuse import fingerprints
 from signoff.store import DEFAULT_LEDGER, Location
 from signoff.store.base import Store, check_run_id
 from signoff.store.journal import blob
 from signoff.store.secrets import Secrets
-from signoff.teams import branches, follow_up, scope
+from signoff.teams import follow_up, scope
 from signoff.teams.scope import Place, Scope
 from signoff.teams.setup import RunOptions, Setup, set_up
 

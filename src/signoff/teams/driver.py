@@ -7,29 +7,30 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
+from signoff.checks.root import check_answer
+from signoff.checks.verifier import Recheck, verify
+from signoff.cluster.attempts import ClusterMember, Courier
 from signoff.config.team import Team
 from signoff.core.errors import LedgerError, UsageError
 from signoff.core.events import Entry
 from signoff.core.result import Result
 from signoff.core.state import State
-from signoff.runtime.coordinator import drive
-from signoff.runtime.crew import Crew
-from signoff.runtime.errands import ClusterMember, Courier
+from signoff.forks import branches
+from signoff.forks.branches import RepeatGuard
+from signoff.models.pool import Lines
+from signoff.reuse.carry_over import CarryOver, Reuse, reusable
+from signoff.runtime.bound_team import Crew
+from signoff.runtime.flow import drive
 from signoff.runtime.frame import Extension, Run
-from signoff.runtime.kinship import RepeatGuard
-from signoff.runtime.lines import Lines
-from signoff.runtime.rechecks import Recheck
-from signoff.runtime.reusing.offers import CarryOver, Reuse, reusable
-from signoff.runtime.root_checks import check_answer
-from signoff.runtime.verifier import verify
 from signoff.store import runs
 from signoff.store.base import Store
 from signoff.store.journal import Journal
 from signoff.store.runs import result_of
-from signoff.teams import branches, staff, workspace
+from signoff.teams import workspace
 from signoff.teams.setup import Setup
 from signoff.tools.kits import OpenKits
 from signoff.topologies import flow_of
+from signoff.workers import registry
 
 log = logging.getLogger("signoff")
 
@@ -85,7 +86,7 @@ class Driver:
 
 def new_run(journal: Journal, crew: Crew, lines: Lines, equipment: OpenKits) -> Run:
     """The engine, with the workers and the checks plugged in."""
-    perform = partial(staff.perform, equipment)
+    perform = partial(registry.perform, equipment)
     return Run(journal, crew, lines, perform, verify, check_answer, equipment.workspace)
 
 

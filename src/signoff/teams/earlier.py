@@ -8,7 +8,7 @@ from typing import Literal
 from signoff.core import events
 from signoff.core.errors import UsageError, listed
 from signoff.core.state import State
-from signoff.runtime.reusing import fingerprints
+from signoff.reuse import fingerprints
 from signoff.store import secrets
 from signoff.store.journal import Journal
 from signoff.teams import scope

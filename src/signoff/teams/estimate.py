@@ -8,7 +8,7 @@ from signoff.core.chat import Usage
 from signoff.core.contract import Item, Record, Unreadable
 from signoff.core.state import State
 from signoff.models.model import Model
-from signoff.runtime.reusing.offers import reusable
+from signoff.reuse.carry_over import reusable
 from signoff.store import open_store
 from signoff.store.journal import Contents
 from signoff.teams.beginning import Beginning

@@ -8,9 +8,9 @@ from signoff.config.result_type import schema_of
 from signoff.config.team import Team
 from signoff.core.contract import Item, as_text
 from signoff.models.model import Model
+from signoff.runtime.bound_team import Crew, Seat
 from signoff.runtime.context import Context
-from signoff.runtime.crew import Crew, Seat
-from signoff.runtime.orders import Terms
+from signoff.runtime.delegation import Terms
 from signoff.teams.blocking import wait
 from signoff.topologies import flow_of
 

@@ -14,13 +14,13 @@ from signoff.core.result import Result
 from signoff.core.state import State, fold
 from signoff.core.tasks import ROOT
 from signoff.explain import Explanation, explain
-from signoff.runtime import elsewhere
-from signoff.runtime.coordinator import stopping_events
+from signoff.forks import branches, copy, fork
+from signoff.runtime import remote_tasks
+from signoff.runtime.flow import stopping_events
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
 from signoff.store.journal import POLL_SECONDS, Contents, row
 from signoff.store.runs import result_of, state_of
-from signoff.teams import branches, copying, forking
 
 
 class Ledger:
@@ -131,7 +131,7 @@ class Ledger:
     ) -> str:
         """Copy a run up to an event, and give the copy's id. `resume` goes on from there."""
         with self._store() as store:
-            return forking.fork(store, run, at, id, answers or {})
+            return fork.fork(store, run, at, id, answers or {})
 
     def copy(self, *runs: str, to: Location) -> list[str]:
         """Copy all of these to another ledger or none, and give those that were not there yet.
@@ -139,7 +139,7 @@ class Ledger:
         An unfinished run goes on there. If its team can act, it goes on here only with approval.
         """
         with self._store() as store:
-            return copying.copy(store, list(dict.fromkeys(runs)), to)
+            return copy.copy(store, list(dict.fromkeys(runs)), to)
 
     def delete(self, *runs: str) -> None:
         """Erase runs for good, with their workspaces and the content that no other run has."""
@@ -157,7 +157,7 @@ class Ledger:
                     state = fold(store.scan(run))
                     if result.status(state) != "complete":
                         self._write(store, run, stopping_events(state), lease.epoch)
-                        elsewhere.cancel_all(run, state, Contents(store))
+                        remote_tasks.cancel_all(run, state, Contents(store))
                 finally:
                     lease.release()
 

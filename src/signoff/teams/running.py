@@ -5,17 +5,19 @@ from contextlib import AsyncExitStack
 from functools import cache, partial
 from typing import Any, Unpack, cast
 
+from signoff import cluster
 from signoff.core import result
 from signoff.core.contract import Item
 from signoff.core.errors import LedgerError, UsageError, suggest
 from signoff.core.events import Entry
 from signoff.core.result import Result
+from signoff.forks import branches
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Lease, Store
 from signoff.store.journal import Contents, Journal, row
 from signoff.store.runs import read_whole, result_of, state_of
 from signoff.store.secrets import Secrets
-from signoff.teams import branches, cluster, earlier
+from signoff.teams import earlier
 from signoff.teams.beginning import Beginning
 from signoff.teams.blocking import wait
 from signoff.teams.driver import Driver, check_settings

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 
 from pydantic import ValidationError
 
+from signoff.cluster import definition
 from signoff.config.loader import Loader, lasting_name
 from signoff.config.result_type import columns
 from signoff.config.team import Team
@@ -15,13 +16,12 @@ from signoff.core.budget import Budget
 from signoff.core.errors import UsageError, describe, suggest
 from signoff.core.events import Entry, Origin
 from signoff.models.model import EMBEDDED, Model
-from signoff.runtime.crew import Crew
+from signoff.runtime.bound_team import Crew
 from signoff.store import Location, secrets
 from signoff.store.credentials import credentials, is_named_as_secret
-from signoff.teams import definition
 from signoff.teams.readiness import ready
 from signoff.teams.scope import Place
-from signoff.teams.staff import default_team
+from signoff.workers.registry import default_team
 
 DEPTH = 2
 BASE_DISPATCHES = 500

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import NotRequired, TypedDict, Unpack
 
+from signoff import cluster
+from signoff.cluster import definition
 from signoff.core.errors import UsageError, listed, suggest
 from signoff.store import Location, open_store
-from signoff.teams import cluster, definition
 from signoff.teams.blocking import wait
 from signoff.teams.setup import RunOptions, TeamLike, set_up
 
@@ -39,7 +40,7 @@ async def awork(
     slots: int = SLOTS,
 ) -> None:
     cluster.check(ledger)
-    from signoff.teams.cluster.link import Link
+    from signoff.cluster.temporal import Link
     from signoff.teams.cluster.station import Station
 
     if slots < 1:

@@ -7,6 +7,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from signoff.cluster import packing
 from signoff.config.command import Placed
 from signoff.config.team import Team
 from signoff.core.contract import Item
@@ -14,7 +15,6 @@ from signoff.core.errors import LedgerError, UsageError, clip
 from signoff.core.events import RunStarted
 from signoff.inputs.documents import read_document
 from signoff.inputs.text import place_of, read_bytes
-from signoff.runtime import packing
 from signoff.store import permissions
 from signoff.store.journal import Journal
 from signoff.teams.scope import paths, snapshot

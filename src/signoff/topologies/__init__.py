@@ -1,7 +1,7 @@
 """Who gets which brief. Each topology is a plain async function over the public Context."""
 
 from signoff.config.team import Team
-from signoff.runtime.leading import Flow
+from signoff.runtime.flow import Flow
 from signoff.topologies.auction import auction
 from signoff.topologies.blackboard import blackboard
 from signoff.topologies.debate import debate

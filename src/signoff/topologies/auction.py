@@ -5,7 +5,7 @@ from functools import partial
 
 from signoff.core.errors import describe
 from signoff.runtime.context import Context, TrackRecord
-from signoff.runtime.orders import Outcome
+from signoff.runtime.delegation import Outcome
 from signoff.topologies.lots import lots
 
 NO_BID = 0.5

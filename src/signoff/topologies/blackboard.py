@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from signoff.runtime.context import Context
-from signoff.runtime.orders import Outcome
+from signoff.runtime.delegation import Outcome
 
 WAKE_UPS = 5
 

@@ -1,7 +1,7 @@
 """Debate, or with no stances a group chat: speakers in turn, then a judge who took no side."""
 
 from signoff.runtime.context import Context
-from signoff.runtime.orders import Outcome
+from signoff.runtime.delegation import Outcome
 
 ROUNDS = 2
 

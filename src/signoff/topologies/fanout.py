@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 
 from signoff.core.errors import suggest
 from signoff.runtime.context import Context
-from signoff.runtime.orders import Outcome
+from signoff.runtime.delegation import Outcome
 from signoff.topologies.splitting import split
 
 

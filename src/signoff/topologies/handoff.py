@@ -5,7 +5,7 @@ from typing import NamedTuple
 from signoff.config.team import SUPERVISOR
 from signoff.core.contract import StopReason, as_text
 from signoff.runtime.context import Context
-from signoff.runtime.orders import Outcome
+from signoff.runtime.delegation import Outcome
 from signoff.topologies.lots import lots
 
 HOPS = 8

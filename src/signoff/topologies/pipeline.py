@@ -1,7 +1,7 @@
 """Pipeline: each stage works on what the stages before it got accepted."""
 
 from signoff.runtime.context import Context
-from signoff.runtime.orders import Outcome
+from signoff.runtime.delegation import Outcome
 
 SEND_BACKS = 2
 

@@ -11,7 +11,7 @@ from signoff.core.errors import clip
 from signoff.core.quotes import folded
 from signoff.core.stored import Filed
 from signoff.programs.process import ProcessResult
-from signoff.runtime import strays
+from signoff.runtime import user_code
 from signoff.runtime.frame import Assignment
 from signoff.workers.function import filed
 from signoff.workers.prompts import owes_quotes, sections
@@ -30,7 +30,7 @@ async def work(assignment: Assignment) -> Filed:
         arguments = [stdin if one == PROMPT else one for one in worker.command]
     else:
         stdin, arguments = brief.model_dump_json(), worker.command
-    begin = partial(strays.begin, frame, frame.id)
+    begin = partial(user_code.begin_call, frame, frame.id)
     ran = await run_placed(worker, arguments, frame.workspace, stdin, begin)
     if ran.stopped:
         return Filed.failed("worker_crashed", f"{program} did not finish. {ran.stopped}")

@@ -10,7 +10,7 @@ from signoff.core.contract import Report, report_fields
 from signoff.core.errors import describe
 from signoff.core.stored import Filed
 from signoff.runtime.frame import Assignment
-from signoff.runtime.invoke import invoke
+from signoff.runtime.user_code import invoke
 
 
 async def work(assignment: Assignment) -> Filed:

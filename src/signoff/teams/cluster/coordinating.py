@@ -7,14 +7,14 @@ from contextlib import AsyncExitStack
 
 from temporalio import activity
 
+from signoff.cluster.temporal import Courier, Link
 from signoff.core.errors import SignoffError, describe
 from signoff.core.events import Entry, RunResumed, RunStopped, RunTaken
 from signoff.core.state import fold
-from signoff.runtime import strays
+from signoff.runtime import user_code
 from signoff.store.base import SharedStore
 from signoff.store.journal import Journal, row
 from signoff.store.secrets import strike
-from signoff.teams.cluster.link import Courier, Link
 from signoff.teams.cluster.visits import SetupFor
 from signoff.teams.driver import Driver
 
@@ -59,7 +59,7 @@ async def take_up(store: SharedStore, link: Link, setup_for: SetupFor, run: str)
 
 async def _lead(driver: Driver, journal: Journal, link: Link) -> None:
     log.info("Coordinating run %s.", journal.run)
-    journal.record(RunTaken(by=strays.this_process()))
+    journal.record(RunTaken(by=user_code.this_process()))
     result = await driver.drive(journal, lambda _: None, Courier(link, journal))
     log.info("Run %s is %s.", journal.run, result.status)
 

@@ -12,14 +12,14 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
+from signoff.cluster import definition
+from signoff.cluster.temporal import COORDINATE, ERRAND, Link
 from signoff.core.errors import SignoffError, UsageError, describe
 from signoff.core.state import State
-from signoff.runtime import parallel, strays
+from signoff.runtime import concurrency, user_code
 from signoff.store.base import SharedStore
 from signoff.store.secrets import strike
-from signoff.teams import definition
 from signoff.teams.cluster import coordinating
-from signoff.teams.cluster.link import COORDINATE, ERRAND, Link
 from signoff.teams.cluster.visits import Visit
 from signoff.teams.setup import RunOptions, Setup, set_up
 
@@ -58,7 +58,7 @@ class Station:
             raise SignoffError(f"Temporal turned this process away: {done.pop().exception()}")
         finally:
             await asyncio.gather(*(worker.shutdown() for worker in workers))
-            await parallel.stop([*running, *self._stays])
+            await concurrency.stop([*running, *self._stays])
 
     def _worker(
         self,
@@ -91,7 +91,7 @@ class Station:
 
     def _setup_for(self, state: State) -> Setup:
         """Raises UsageError unless this process has the team that the run was given."""
-        origin, me = state.origin, strays.this_process()
+        origin, me = state.origin, user_code.this_process()
         options = RunOptions() if origin.default_team else self._options
         try:
             if options.get("team") is None and not origin.default_team:

@@ -7,16 +7,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
+from signoff.cluster import packing
+from signoff.cluster.temporal import Link
 from signoff.config.team import Team
 from signoff.core import result
 from signoff.core.events import Entry
 from signoff.core.result import Result
-from signoff.runtime import packing, parallel
+from signoff.runtime import concurrency
 from signoff.store.base import SharedStore
 from signoff.store.journal import POLL_SECONDS, Journal
 from signoff.store.runs import result_of
 from signoff.teams import workspace
-from signoff.teams.cluster.link import Link
 
 PATIENCE = 3
 """Seconds for which a run may wait for a process before that is said."""
@@ -50,7 +51,7 @@ class Submitter:
         try:
             done, _ = await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            await parallel.stop(jobs)
+            await concurrency.stop(jobs)
         done.pop().result()
         if journal.state.packed:
             packing.unpack(journal, folder)

@@ -6,13 +6,14 @@ from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any
 
+from signoff.cluster import attempts
+from signoff.cluster.attempts import ClusterMember
 from signoff.core.events import Entry, ErrandEnded, Origin, StopRequested, TaskEnded
 from signoff.core.records import Errand
 from signoff.core.state import State
-from signoff.runtime import fulfilling, parallel
-from signoff.runtime.errands import ClusterMember
+from signoff.models.pool import Lines
+from signoff.runtime import concurrency
 from signoff.runtime.frame import Run
-from signoff.runtime.lines import Lines
 from signoff.store.base import Store
 from signoff.store.journal import Journal
 from signoff.store.runs import state_of
@@ -62,12 +63,12 @@ class Visit:
         return awaited.done()
 
     async def _see_to(self, run: Run, errand: Errand) -> None:
-        job = asyncio.ensure_future(fulfilling.fulfil(run, errand))
+        job = asyncio.ensure_future(attempts.fulfil(run, errand))
         self._jobs[job] = errand
         try:
             await asyncio.wait([job])
         finally:
-            await parallel.stop([job])
+            await concurrency.stop([job])
             del self._jobs[job]
         if not job.cancelled():
             job.result()
@@ -77,12 +78,12 @@ class Visit:
             try:
                 run = await self._open(store, name, setup_for, queues, held)
                 writer = asyncio.ensure_future(run.journal.write_forever(partial(self._hear, run)))
-                held.push_async_callback(parallel.stop, [writer])
+                held.push_async_callback(concurrency.stop, [writer])
                 self._opened.set_result(run)
                 await self._until_idle(run, writer)
             finally:
                 self.is_open = False
-                await parallel.stop([*self._jobs])
+                await concurrency.stop([*self._jobs])
 
     async def _open(
         self, store: Store, name: str, setup_for: SetupFor, queues: set[str], held: AsyncExitStack
@@ -115,5 +116,5 @@ class Visit:
         is_loss = isinstance(event, ErrandEnded) and event.lost
         if is_loss or isinstance(event, TaskEnded | StopRequested):
             for job, errand in self._jobs.items():
-                if not fulfilling.is_wanted(run, errand):
+                if not attempts.is_wanted(run, errand):
                     job.cancel()

@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from signoff.config.team import Worker
 from signoff.core.contract import as_text
 from signoff.core.errors import listed, suggest
-from signoff.runtime.orders import Outcome
+from signoff.runtime.delegation import Outcome
 from signoff.topologies.rosters import match_worker
 from signoff.topologies.supervisor.forms import ALL_ITEMS, Step
 

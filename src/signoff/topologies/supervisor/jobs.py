@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from signoff.core.contract import as_text
 from signoff.core.errors import clip
 from signoff.runtime.context import Context
-from signoff.runtime.orders import Outcome, Terms
+from signoff.runtime.delegation import Outcome, Terms
 from signoff.topologies.supervisor.agenda import Agenda, Entry, Lot
 
 LONGEST_FEEDBACK = 4000

@@ -6,9 +6,9 @@ from signoff.core.budget import Spend
 from signoff.core.stored import Filed
 from signoff.models.threads import in_thread
 from signoff.programs.a2a import ASKING, ENDED, Declined, Outage, RemoteTask
-from signoff.runtime import parallel
-from signoff.runtime.elsewhere import ENDING, HANDLE, Handle, InDoubt, note, noted, unsent
+from signoff.runtime import concurrency
 from signoff.runtime.frame import Assignment
+from signoff.runtime.remote_tasks import ENDING, HANDLE, Handle, InDoubt, note, noted, unsent
 from signoff.runtime.signals import Suspended
 from signoff.workers.a2a import questions, reports
 from signoff.workers.a2a.link import Link, pauses
@@ -56,7 +56,7 @@ async def _attach(assignment: Assignment, link: Link) -> RemoteTask:
         await asyncio.wait([sending], timeout=GRACE_SECONDS)
         raise
     finally:
-        await parallel.stop([sending])
+        await concurrency.stop([sending])
     task = sending.result()
     if task.state not in ENDED:
         await frame.journal.flush()

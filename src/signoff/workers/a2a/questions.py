@@ -5,9 +5,9 @@ from itertools import count
 from signoff.core.encoding import digest
 from signoff.core.errors import clip, listed
 from signoff.programs.a2a import Declined, RemoteTask
-from signoff.runtime import people
-from signoff.runtime.elsewhere import note, noted
+from signoff.runtime import approvals
 from signoff.runtime.frame import Frame
+from signoff.runtime.remote_tasks import note, noted
 from signoff.runtime.signals import Refused
 from signoff.workers.a2a.link import Link
 
@@ -52,10 +52,10 @@ def _ask(frame: Frame, task: RemoteTask, turn: int, objection: str | None) -> st
     said += f" (To the last answer it said: {objection})" if objection else ""
     about = f"{frame.id} {turn} {digest(task.state, task.said)}"
     if task.state == "input_required":
-        return people.ask(frame, about, "clarification", f"{who} asks: {said}")
+        return approvals.ask(frame, about, "clarification", f"{who} asks: {said}")
     # An approval takes no free text, so no credential can be typed into the ledger.
     how = "Grant it outside signoff, or renew its token, and then approve."
-    people.ask(frame, about, "approval", f"{who} needs authorization. {how} It says: {said}")
+    approvals.ask(frame, about, "approval", f"{who} needs authorization. {how} It says: {said}")
     check_not_denied(frame)
     return AUTHORIZED
 

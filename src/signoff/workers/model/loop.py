@@ -8,7 +8,7 @@ from signoff.core.chat import Call, Message, Request, user
 from signoff.core.errors import clip
 from signoff.core.stored import Filed
 from signoff.models.profiles import Profile
-from signoff.runtime import thinking
+from signoff.runtime import structured_output
 from signoff.runtime.frame import Assignment
 from signoff.runtime.model_calls import complete
 from signoff.workers.model.forms import FullForm, TextForm
@@ -106,13 +106,15 @@ async def converse(assignment: Assignment, given: Sequence[Source], prefix: str)
             unusable = 0
         else:
             try:
-                said = thinking.content(reply, structured=request.shape is not None)
+                said = structured_output.content(reply, structured=request.shape is not None)
                 filed = read_report(said, form, sources)
                 return structs.replace(filed, read_whole=history.whole and toolbox.pages.all_read)
             except ValueError as error:
-                if (unusable := unusable + 1) == thinking.TRIES or turn == worker.max_turns:
-                    reason = f"The model gave no usable report: {thinking.fault(error)}."
+                if (
+                    unusable := unusable + 1
+                ) == structured_output.TRIES or turn == worker.max_turns:
+                    reason = f"The model gave no usable report: {structured_output.fault(error)}."
                     is_cut_off = reply.finish == "length"
                     return Filed.failed("reply_cut_off" if is_cut_off else "wrong_shape", reason)
-                history.exchanges.append(thinking.correction(reply, error))
+                history.exchanges.append(structured_output.correction(reply, error))
     return Filed.failed("max_turns", f"It gave no report within max_turns: {worker.max_turns}.")

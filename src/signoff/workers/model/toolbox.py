@@ -13,11 +13,11 @@ from signoff.core.contract import as_text
 from signoff.core.encoding import well_formed_json
 from signoff.core.errors import clip, suggest
 from signoff.core.schemas import TEXT, record_of
-from signoff.runtime import parallel, tool_calls
+from signoff.runtime import concurrency, tool_calls
+from signoff.runtime.delegation import Order, Outcome, Terms
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Assignment
-from signoff.runtime.orders import Order, Outcome, Terms
-from signoff.runtime.thinking import fault
+from signoff.runtime.structured_output import fault
 from signoff.workers.model.pages import Pages, Turn
 from signoff.workers.model.sources import Source
 
@@ -76,7 +76,7 @@ class Toolbox:
             done = [await self._run(*plan) for plan in plans]
         else:
             width = self._frame.crew.team.concurrency
-            done = await parallel.gather((self._run(*plan) for plan in plans), width)
+            done = await concurrency.gather((self._run(*plan) for plan in plans), width)
         results = [
             Message(role="tool", text=self._shown(key, one), answers=call)
             for (key, call), one in zip(keyed, done, strict=True)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from signoff.checks.verifier import verify_again
 from signoff.config.code_digests import UNKNOWN
 from signoff.core import closure
 from signoff.core.errors import LedgerError
@@ -16,15 +17,13 @@ from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.core.stored import Filed, Values
 from signoff.core.tasks import CHECK, ROOT
+from signoff.reuse.fingerprints import JUDGE, obstacle
+from signoff.reuse.precedents import Basis, Precedents, precedents, renamed
 from signoff.runtime.attempts import frame_for
-from signoff.runtime.crew import Crew, Seat
+from signoff.runtime.bound_team import Crew, Seat
+from signoff.runtime.delegation import Order
 from signoff.runtime.dispatch import case_for, judged
 from signoff.runtime.frame import Extension, Frame
-from signoff.runtime.orders import Order
-from signoff.runtime.reusing.basis import Basis, renamed
-from signoff.runtime.reusing.fingerprints import JUDGE, obstacle
-from signoff.runtime.reusing.precedents import Precedents, precedents
-from signoff.runtime.verifier import verify_again
 from signoff.store.base import Store
 
 log = logging.getLogger("signoff")

@@ -11,11 +11,11 @@ from signoff.core import result
 from signoff.core.errors import LedgerError, UsageError
 from signoff.core.events import Deed, KinActed
 from signoff.core.state import State
+from signoff.forks import branches, fork
 from signoff.store import Location, base, open_store, shown
 from signoff.store.base import Store
 from signoff.store.journal import row
 from signoff.store.runs import read_whole, shared_head
-from signoff.teams import branches, forking
 
 log = logging.getLogger("signoff")
 
@@ -96,7 +96,7 @@ def _workspaces(source: Store, target: Store, states: Mapping[str, State]) -> It
             drafts[new] = new.with_name(f"{run}~copy")
             shutil.rmtree(drafts[new], ignore_errors=True)
             if old.is_dir():
-                forking.copy_workspace(old, drafts[new])
+                fork.copy_workspace(old, drafts[new])
             elif any(step.started.leaves is not None for step in state.steps.values()):
                 log.warning("The workspace of run %s is not in %s, so it is not copied.", run, old)
         yield

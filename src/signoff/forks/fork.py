@@ -9,11 +9,11 @@ from signoff.core import result
 from signoff.core.answers import answered
 from signoff.core.errors import LedgerError, UsageError, suggest
 from signoff.core.state import fold
+from signoff.forks import branches
 from signoff.store import permissions
 from signoff.store.base import Store, check_run_id
 from signoff.store.journal import Contents, row
 from signoff.store.runs import check_point
-from signoff.teams import branches
 
 
 def fork(

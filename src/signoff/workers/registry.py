@@ -9,8 +9,8 @@ from signoff.core.schemas import Schema
 from signoff.core.stored import Filed
 from signoff.models.model import Model
 from signoff.models.profiles import READER_JOB
+from signoff.runtime.flow import report_of
 from signoff.runtime.frame import Assignment
-from signoff.runtime.leading import report_of
 from signoff.tools.kits import OpenKits
 from signoff.topologies import flow_of
 from signoff.workers import a2a, command, function, model

@@ -1,13 +1,13 @@
 """The root checks, which judge a team's answer against the goal, word for word."""
 
+from signoff.checks.judges import judge_answer
+from signoff.checks.user_checks import CheckCrashed, review, run_check
 from signoff.core import result
 from signoff.core.contract import Checker
 from signoff.core.events import ArtifactRef, Verdict
 from signoff.core.result import Draft, item_results
 from signoff.core.stored import Filed
 from signoff.runtime.frame import Frame
-from signoff.runtime.judging import judge_answer
-from signoff.runtime.reviews import CheckCrashed, review, run_check
 from signoff.runtime.signals import Refused, Stopped, Suspended
 
 

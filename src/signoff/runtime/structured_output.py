@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, Generic, TypedDict, TypeVar
 
-from signoff.core.chat import Message, Reply, Request, user
+from pydantic import BaseModel
+
+from signoff.core.chat import Message, Reply, Request, system, user
 from signoff.core.errors import describe
+from signoff.core.schemas import Schema
 from signoff.core.tasks import step_id
 from signoff.models.json_replies import last_object, without_reasoning
 from signoff.models.model import Model
@@ -79,3 +82,44 @@ async def think(
         "Resume to ask again, or resume with another --model.",
         "unusable_reply",
     )
+
+
+# A flow's question to its team's model.
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Manner(TypedDict, Generic[M], total=False):
+    """The keyword arguments of `Context.think`."""
+
+    instructions: str
+    check: Callable[[M], None] | None
+    """If it raises ValueError, the model is told why and asked again."""
+    shape: Schema | None
+    """A stricter schema than the answer's own."""
+    shorter: str | None
+    """The prompt to use if the first does not fit the model's window."""
+
+
+async def consult(
+    frame: Frame, key: str, prompt: str, answer: type[M] | None, manner: Manner[M]
+) -> M | str:
+    instructions, shorter = manner.get("instructions"), manner.get("shorter")
+
+    def request(text: str) -> Request:
+        return Request(
+            purpose=answer.__name__.lower() if answer else "text",
+            messages=[*([system(instructions)] if instructions else []), user(text)],
+            shape=(manner.get("shape") or answer.model_json_schema()) if answer else None,
+        )
+
+    def parse(reply: Any) -> M | str:
+        if answer is None:
+            return str(reply)
+        value = answer.model_validate(reply)
+        if check := manner.get("check"):
+            check(value)
+        return value
+
+    smaller = request(shorter) if shorter and shorter != prompt else None
+    return await think(frame, key, request(prompt), parse, frame.crew.model, smaller)

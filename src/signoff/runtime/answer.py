@@ -12,10 +12,9 @@ from signoff.core.encoding import digest, storable
 from signoff.core.errors import listed
 from signoff.core.events import AnswerProposed, Hash, RootChecked, Verdict
 from signoff.core.labels import in_order
-from signoff.runtime.dispatch import delegate
+from signoff.runtime.delegation import Order, Outcome, Terms
+from signoff.runtime.dispatch import delegate, missing_before
 from signoff.runtime.frame import Frame
-from signoff.runtime.opening import missing_before
-from signoff.runtime.orders import Order, Outcome, Terms
 from signoff.runtime.signals import Paused, Stopped
 
 INTEGRATE = """\

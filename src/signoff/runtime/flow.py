@@ -1,23 +1,114 @@
-"""Driving a run from its ledger to its next stop. A fresh run is a resume of an empty ledger."""
+"""Running a team's flow, and driving a whole run from its ledger to its next stop."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from itertools import count
 from typing import Any
 
-from signoff.core import closure
+from msgspec import structs
+
+from signoff.core import closure, result
 from signoff.core.closure import open_question_ids
-from signoff.core.errors import UsageError
+from signoff.core.errors import UsageError, describe
 from signoff.core.events import Entry, Event, RunStopped
 from signoff.core.failures import Limit
 from signoff.core.labels import UNLABELLED
+from signoff.core.result import item_results
 from signoff.core.state import State
+from signoff.core.stored import Filed
 from signoff.core.tasks import ROOT
-from signoff.runtime import attempts, closing, elsewhere, parallel, tracing
+from signoff.runtime import attempts, concurrency, remote_tasks, tracing
+from signoff.runtime.answer import integrate, offer, propose, refusal
+from signoff.runtime.context import Context
+from signoff.runtime.delegation import Outcome
+from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame, Run
-from signoff.runtime.leading import Flow, lead
-from signoff.runtime.signals import Misfit, Signal, Stopped, Waiting
+from signoff.runtime.signals import Misfit, Paused, Signal, Stopped, Waiting, gravest
 from signoff.store.journal import Journal
+
+# Running a team's flow to its end, at the root or as another team's worker.
+
+Flow = Callable[[Context], Coroutine[Any, Any, Any]]
+
+
+async def lead(frame: Frame, flow: Flow) -> None:
+    """Returns only if the answer was signed off. Every other ending is a Signal."""
+    try:
+        nothing_to_read = frame.scope and not frame.readable
+        answer = None if nothing_to_read else await _follow(frame, flow)
+        if frame.signed_at != len(frame.keys):
+            await _conclude(frame, answer)
+    except Exception as error:
+        raise Paused(
+            "error",
+            f"The flow {frame.crew.team.flow_name} raised {describe(error)}",
+            "flow_crashed",
+        ) from error
+
+
+async def _follow(frame: Frame, flow: Flow) -> Any:
+    """Work in the background is let finish, since cutting it short would leave effects in doubt."""
+    try:
+        try:
+            answer = await flow(Context(frame))
+        except (Signal, Exception) as error:
+            raise gravest([error, *await concurrency.drain(frame.jobs)]) from None
+        if raised := await concurrency.drain(frame.jobs):
+            raise gravest(raised)
+        return answer
+    finally:
+        await concurrency.stop(frame.jobs)
+
+
+async def _conclude(frame: Frame, answer: Any) -> None:
+    """A refusal goes back to whoever wrote the answer. A table has no one to go back to."""
+    for number in count(1):
+        if not (feedback := await propose(frame, f"~answer-{number}", answer)):
+            return
+        if frame.crew.team.integrator:
+            continue
+        if isinstance(answer, list | tuple) and len(answer) == 1:
+            (answer,) = answer
+        if not isinstance(answer, Outcome) or frame.state.tasks[answer.id].touched:
+            raise refusal(feedback)
+        order = answer._order
+        again = order.terms | {"feedback": feedback, "replaces": [answer]}
+        again["reason"] = "The root check refused its answer."
+        answer = await delegate(frame, f"~redo-{number}", structs.replace(order, terms=again))
+
+
+async def report_of(frame: Frame, flow: Flow) -> Filed:
+    """A team's ending, as the report of the worker that it is."""
+    stopped = None
+    try:
+        await lead(frame, flow)
+    except Stopped as ending:
+        stopped = ending
+    state, journal = frame.state, frame.journal
+    proposal = state.proposals[frame.id]
+    work = closure.accepted_work(state, frame.id)
+    artifacts = [result.artifact(state.artifacts[task.id], journal) for task in work]
+    rows = item_results(state, frame.id, frame.scope, journal)
+    # The table of one item is that item's result.
+    row = rows[0] if len(rows) == 1 and not proposal.answer else None
+    found_nothing = bool(work) and all(one.nothing_found for one in artifacts)
+    stands = bool(work) and (stopped is None or stopped.stop_reason != "root_check_failed")
+    return Filed(
+        status="complete" if stopped is None else "partial" if stands else "failed",
+        result=row.result if row else result.answer(state, frame.id, rows, journal),
+        nothing_found=row.nothing_found if row else found_nothing,
+        evidence=list(dict.fromkeys(quote for one in artifacts for quote in one.evidence)),
+        covered=[row.id for row in rows if row.status == "accepted"],
+        unresolved=list(result.unresolved(state, frame.id, journal)),
+        reason=stopped.reason if stopped else None,
+        stop_reason=stopped.stop_reason if stopped else None,
+        code=stopped.code if stopped else None,
+        checked_by=result.checkers(state, frame.id),
+    )
+
+
+# Driving a run from its ledger to its next stop. A fresh run is a resume of an empty ledger.
 
 TIME_TO_INTEGRATE = 0.1
 """The share of a seconds budget that is kept back for an integrator."""
@@ -32,7 +123,7 @@ async def drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> None
 
 
 async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> None:
-    journal, cluster, cancels = run.journal, run.cluster, elsewhere.Cancels(_root(run))
+    journal, cluster, cancels = run.journal, run.cluster, remote_tasks.Cancels(_root(run))
     cancels.sweep()
 
     def announce(entry: Entry) -> None:
@@ -57,11 +148,11 @@ async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> Non
         try:
             if cluster and not work.done():
                 writer.cancel()  # as in a crash: another process takes over its remote attempts
-            await parallel.stop([work, *watching, *cancels.jobs.values()])
+            await concurrency.stop([work, *watching, *cancels.jobs.values()])
             ending = INTERRUPTED if work.cancelled() else work.result()
             await _record_stop(journal, ending, writer)
         finally:
-            await parallel.stop([writer])
+            await concurrency.stop([writer])
     if not writer.cancelled():
         writer.result()
     if isinstance(ending, Misfit):
@@ -78,7 +169,7 @@ async def _record_stop(
     try:
         await asyncio.wait([flushed, writer], return_when=asyncio.FIRST_COMPLETED)
     finally:
-        await parallel.stop([flushed])
+        await concurrency.stop([flushed])
 
 
 def stopping_events(state: State) -> list[Event]:
@@ -178,5 +269,5 @@ async def _integrate_what_there_is(run: Run, seconds: float | None) -> None:
         seconds = state.budget.seconds - state.seconds
     with suppress(Signal, TimeoutError):
         async with asyncio.timeout(seconds):
-            if outcome := await closing.integrate(frame):
-                closing.offer(frame, outcome)
+            if outcome := await integrate(frame):
+                offer(frame, outcome)

@@ -3,22 +3,29 @@
 Each check can only reject, so no model's verdict overrides a failed one.
 """
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from copy import deepcopy
 from functools import partial
 
+from signoff.checks.built_in import not_in_quote, second_reading
+from signoff.checks.judges import judge_work, look
+from signoff.checks.user_checks import CheckCrashed, review, run_check
 from signoff.config.result_type import conform
 from signoff.core import closure, quotes, result
 from signoff.core.contract import Brief, Checker, Image, Report
 from signoff.core.errors import describe
-from signoff.core.events import Verdict
+from signoff.core.events import CheckedAgain, Verdict
 from signoff.core.failures import Failure
+from signoff.core.records import Task
 from signoff.core.stored import Filed
-from signoff.runtime import confirming, tool_calls
-from signoff.runtime.frame import Case, Frame
-from signoff.runtime.judging import judge_work
-from signoff.runtime.looking import look
-from signoff.runtime.reviews import CheckCrashed, review, run_check
+from signoff.core.tasks import CHECK
+from signoff.runtime import attempts, tool_calls
+from signoff.runtime.bound_team import Seat
+from signoff.runtime.delegation import Order
+from signoff.runtime.dispatch import case_for
+from signoff.runtime.frame import Case, Extension, Frame
+from signoff.runtime.signals import Suspended
+from signoff.store import secrets
 
 ModelCheck = Callable[[Frame, Brief, Filed], Awaitable[Failure | None]]
 
@@ -71,7 +78,7 @@ def _rejected(fault: Failure, by: Checker) -> Verdict:
 def _own_fault(case: Case) -> Failure | None:
     return (
         _shape_fault(case)
-        or (confirming.not_in_quote(case.filed) if _is_due(case, "in_quote") else None)
+        or (not_in_quote(case.filed) if _is_due(case, "in_quote") else None)
         or (None if case.task.opened.team else _evidence_fault(case))
     )
 
@@ -81,7 +88,7 @@ def _for_a_model(case: Case, images: dict[str, Image]) -> Iterator[ModelCheck]:
     if images and not (worker.checks or worker.reviewer):
         yield partial(look, images=images)
     if _is_due(case, "second_reader"):
-        yield partial(confirming.second_reading, task=opened.instruction)
+        yield partial(second_reading, task=opened.instruction)
     if _needs_judge(case, looked=bool(images)):
         yield partial(judge_work, criteria=opened.criteria)
 
@@ -226,3 +233,51 @@ def _as_reported(case: Case) -> Report:
     if not case.typed or report.nothing_found:
         return report
     return report.model_copy(update={"result": conform(case.typed, report.result)})
+
+
+# Holding accepted work to checks that have changed since, when a run is resumed or forked.
+
+
+class Recheck(Extension):
+    async def after_task(self, parent: Frame, seat: Seat, task: Task, order: Order) -> None:
+        """Later steps may rest on accepted work, so it cannot be redone. No more is built on it."""
+        rejected = [name async for name in _rejected_now(parent, seat, task, order)]
+        if gaps := [*closure.rejected_gaps(parent.state, rejected).values()]:
+            fix = (
+                f"To do it again, start a new run with --reuse {parent.journal.run}. "
+                "To go on with this run, undo the change or waive it."
+            )
+            raise Suspended(
+                gaps[0].stop_reason, f"{closure.explain(gaps).rstrip('.')}. {fix}", "not_accepted"
+            )
+
+
+async def _rejected_now(parent: Frame, seat: Seat, task: Task, order: Order) -> AsyncIterator[str]:
+    """A replay does not enter a finished attempt, so the tasks within it are checked here too."""
+    state = parent.state
+    if task.replaced_by or task.opened.purpose == "advice":
+        return
+    if task.accepted or task.state == "partial":
+        frame = attempts.frame_for(parent, seat, task)
+        seats = {one.account: one for one in frame.crew.seats.values()}
+        for child in state.children.get(task.frame, ()):
+            inner = seats[child.opened.worker]
+            async for name in _rejected_now(frame, inner, child, Order(inner.name, {})):
+                yield name
+    present = state.checks.get(seat.account)
+    is_due = task.id in state.rejected or present not in (None, task.passed)
+    stands = task.accepted and not closure.is_waived(state, task)
+    if stands and is_due and await _check_again(parent, seat, task, order):
+        yield task.id
+
+
+async def _check_again(parent: Frame, seat: Seat, task: Task, order: Order) -> bool:
+    """True if the checks now reject it."""
+    assert task.report, "accepted work has a report"
+    frame = attempts.frame_for(parent, seat, task, CHECK)
+    case = case_for(frame, parent, seat, task, order, parent.journal.report(task.report))
+    fault = await code_fault(case)
+    parent.journal.record(
+        CheckedAgain(task=task.id, fault=secrets.strike(fault.text) if fault else None)
+    )
+    return fault is not None

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from signoff.checks import return_values
 from signoff.config.command import Command, as_seen
 from signoff.config.references import name_of
 from signoff.core.contract import Checker, report_fields
@@ -12,12 +13,12 @@ from signoff.core.errors import clip, describe
 from signoff.core.events import ArtifactRef, StepStarted, Verdict
 from signoff.core.schemas import choice
 from signoff.core.tasks import step_id
-from signoff.runtime import people, steps, verdicts
+from signoff.runtime import approvals, steps
+from signoff.runtime.delegation import Order, Terms
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame
-from signoff.runtime.invoke import invoke
-from signoff.runtime.orders import Order, Terms
 from signoff.runtime.signals import Refused
+from signoff.runtime.user_code import invoke
 
 LONGEST_FEEDBACK = 4000
 
@@ -42,8 +43,8 @@ async def run_check(
         async with asyncio.timeout(timeout):
             if isinstance(check, Command):
                 return await _run_command(frame, check, *arguments)
-            returned = await invoke(frame, verdicts.bind(check, *arguments))
-        fault = verdicts.fault(name, returned)
+            returned = await invoke(frame, return_values.bind(check, *arguments))
+        fault = return_values.fault(name, returned)
         return fault and clip(fault, LONGEST_FEEDBACK)
     except AssertionError as error:
         return clip(str(error), LONGEST_FEEDBACK) or f"The check {name} failed."
@@ -116,6 +117,6 @@ async def review(
         )
     shown = clip(str(frame.journal.report(draft.hash).result), 1000)
     text = f"{reviewer} escalates the work of {draft.worker}: {why} Accept this result? {shown}"
-    if people.ask(frame, outcome.id, "approval", text) == "deny":
+    if approvals.ask(frame, outcome.id, "approval", text) == "deny":
         raise Refused("risk_blocked", f"{reviewer} escalated it, and a person denied it: {why}")
     return Verdict(accepted=True, checked_by=["person"])

@@ -1,27 +1,64 @@
-"""The coordinator's side of an errand: one try at an attempt, made by a worker process.
-
-While a task is away, only that process writes about it. The errand is its lease. Two names, which
-the store lets only one event bear, settle every race: one for who took it, and one for its loss.
-"""
+"""Attempts that run on worker processes: sending one, carrying one out, and settling races."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Protocol, Self, TypeVar
 
+from signoff.cluster import packing
 from signoff.config.result_type import schema_of
 from signoff.core import closure
 from signoff.core import events as e
 from signoff.core.contract import Record, StopReason
-from signoff.core.errors import LedgerError
-from signoff.core.events import ErrandEnded, ErrandSent, Event, QuestionAsked, StepStarted
+from signoff.core.errors import LedgerError, describe
+from signoff.core.events import (
+    ErrandEnded,
+    ErrandSent,
+    ErrandTaken,
+    Event,
+    QuestionAsked,
+    StepStarted,
+)
 from signoff.core.failures import Code, Limit
 from signoff.core.records import Errand, Task
-from signoff.runtime import packing, parallel, people, sharing
-from signoff.runtime.crew import Seat
+from signoff.runtime import approvals, attempts, concurrency, tracing, user_code
+from signoff.runtime.bound_team import Seat
+from signoff.runtime.delegation import Order, Terms
 from signoff.runtime.frame import Frame, Run
-from signoff.runtime.orders import Order
 from signoff.runtime.signals import Excused, Halted, Misfit, Refused, Signal, Suspended, Waiting
+
+# Keeping the gate's promises when several processes write to one run.
+#
+# Each process folds the ledger for itself, and writes only about the tasks that it holds, so most
+# events commute. Intents do not: each spends from a shared budget, and may repeat another's effect.
+# So they are numbered, and the store takes only one under each number.
+
+T = TypeVar("T")
+
+
+async def contest(run: Run, event: Event, once: str) -> bool:
+    return await seen_through(run, run.journal.contest(event, once))
+
+
+async def seen_through(run: Run, work: Awaitable[T]) -> T:
+    """A cancel waits for the work to end, unless the ledger can no longer be written."""
+    job, ended = asyncio.ensure_future(work), asyncio.ensure_future(run.journal.ended.wait())
+    cancelled = False
+    while not (job.done() or ended.done()):
+        try:
+            await asyncio.wait([job, ended], return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            cancelled = True
+    ended.cancel()
+    if job.cancel() or cancelled:
+        raise asyncio.CancelledError
+    return job.result()
+
+
+# The coordinator's side of an errand: one try at an attempt, made by a worker process.
+#
+# While a task is away, only that process writes about it. The errand is its lease. Two names, which
+# the store lets only one event bear, settle every race: one for who took it, and one for its loss.
 
 MOST_LOSSES = 5
 """An attempt that has cost this many processes in a row may be what kills them."""
@@ -110,7 +147,7 @@ class ClusterMember:
             await run.journal.flush()
             while True:
                 intent = await admitted()
-                if await sharing.contest(run, intent, f"intent {run.journal.state.intents + 1}"):
+                if await contest(run, intent, f"intent {run.journal.state.intents + 1}"):
                     return intent
 
     async def save_workspace(self, folder: Path) -> None:
@@ -134,14 +171,14 @@ class ClusterMember:
         assert self._courier
         run = self._run
         watches = [_await_end(self._courier, run, one) for one in run.journal.state.away.values()]
-        await parallel.gather(watches, len(watches))
+        await concurrency.gather(watches, len(watches))
 
     async def recall_remote_attempts(self) -> None:
         """Those of an earlier coordinator too, which this one's flow never came to."""
         assert self._courier
         run = self._run
         recalls = [_recall(self._courier, run, one) for one in run.journal.state.away.values()]
-        await sharing.seen_through(run, asyncio.gather(*recalls))
+        await seen_through(run, asyncio.gather(*recalls))
 
 
 async def _send(courier: Courier, parent: Frame, seat: Seat, task: Task, order: Order) -> None:
@@ -153,13 +190,13 @@ async def _send(courier: Courier, parent: Frame, seat: Seat, task: Task, order: 
             await run.journal.flush()
             refusal = await _await_end(courier, run, errand)
         except asyncio.CancelledError:
-            await sharing.seen_through(run, _recall(courier, run, errand))
+            await seen_through(run, _recall(courier, run, errand))
             raise
         assert errand.ended
         if errand.ended.word:
             word = Word.model_validate(run.journal.load(errand.ended.word))
             for asked in word.questions:
-                people.put(parent, asked)
+                approvals.record_question(parent, asked)
             raise word.raised()
         if errand.by and (not errand.ended.lost or _has_outcome(parent, task)):
             return
@@ -204,7 +241,7 @@ async def _await_end(courier: Courier, run: Run, errand: Errand) -> str | None:
     await _withdraw(run, errand)
     if not errand.ended:
         number = errand.sent.errand
-        await sharing.contest(run, ErrandEnded(errand=number, lost=True), losing(number))
+        await contest(run, ErrandEnded(errand=number, lost=True), losing(number))
     return refusal
 
 
@@ -221,14 +258,14 @@ async def _deliver(courier: Courier, run: Run, errand: Errand) -> str | None:
                 await courier.recall(errand.sent)
         return None
     finally:
-        await parallel.stop([delivery])
+        await concurrency.stop([delivery])
 
 
 async def _withdraw(run: Run, errand: Errand) -> bool:
     """False if it is too late for that. Otherwise no process can take it any more."""
     number = errand.sent.errand
     is_open = not (errand.by or errand.ended)
-    return is_open and await sharing.contest(run, ErrandEnded(errand=number), taking(number))
+    return is_open and await contest(run, ErrandEnded(errand=number), taking(number))
 
 
 async def _recall(courier: Courier, run: Run, errand: Errand) -> None:
@@ -238,3 +275,50 @@ async def _recall(courier: Courier, run: Run, errand: Errand) -> None:
         await courier.recall(errand.sent)
     if not errand.ended:
         await _await_end(courier, run, errand)
+
+
+# A worker process's side of an errand.
+
+
+async def fulfil(run: Run, errand: Errand) -> None:
+    """Nothing happens if another process has taken it, or the coordinator has withdrawn it."""
+    journal, number, task = run.journal, errand.sent.errand, errand.sent.task
+    taken = ErrandTaken(errand=number, by=user_code.this_process())
+    if not (is_wanted(run, errand) and await contest(run, taken, taking(number))):
+        return
+    tracing.begin_errand()
+    journal.fences.add(losing(number))
+    asked = run.questions[task] = []
+    word = None
+    try:
+        await _try(run, errand)
+    except Signal as signal:
+        word = journal.put(Word.of(signal, asked))
+    except Exception as error:  # with no word, it would be sent again for ever
+        fault = Halted("error", f"The process {taken.by} could not run {task}: {describe(error)}")
+        word = journal.put(Word.of(fault, asked))
+    finally:
+        del run.questions[task]
+        if not errand.ended:
+            journal.record(ErrandEnded(errand=number, word=word))
+        try:
+            await seen_through(run, journal.flush())
+        finally:
+            journal.fences.discard(losing(number))
+
+
+def is_wanted(run: Run, errand: Errand) -> bool:
+    state = run.journal.state
+    return not (errand.ended or state.canceled or state.tasks[errand.sent.task].ended)
+
+
+async def _try(run: Run, errand: Errand) -> None:
+    sent, task = errand.sent, run.journal.state.tasks[errand.sent.task]
+    seated = {seat.account: (crew, seat) for crew, seat in run.crew.seated()}
+    crew, seat = seated[task.opened.worker]
+    above = [seated[one.opened.worker][1] for one in task.lineage()][:0:-1]
+    parent = Frame(run, task.opened.frame, crew, seats=tuple(above), closing=sent.closing)
+    terms = Terms(talk_only=sent.talk_only)
+    if sent.result:
+        terms["result"] = run.journal.load(sent.result)
+    await attempts.try_once(parent, seat, task, Order(seat.name, terms))

@@ -12,7 +12,7 @@ from signoff.config.team import Worker
 from signoff.core.encoding import digest
 from signoff.core.events import Fingerprints
 from signoff.models.model import Model
-from signoff.runtime.crew import Crew, Seat
+from signoff.runtime.bound_team import Crew, Seat
 
 JUDGE = "judge model"
 """It counts only for work that a model checked."""

@@ -16,7 +16,7 @@ from signoff.core.quotes import folded, sentences, stands_in, values_of
 from signoff.core.stored import Filed
 from signoff.models.profiles import is_not_stated
 from signoff.runtime.frame import Frame
-from signoff.runtime.thinking import think
+from signoff.runtime.structured_output import think
 
 
 class _Answer(BaseModel):

@@ -1,0 +1,1 @@
+"""What decides whether a report, or an answer, is accepted."""

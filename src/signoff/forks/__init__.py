@@ -1,0 +1,1 @@
+"""Forks and copies of a run, and what keeps them from repeating each other's effects."""

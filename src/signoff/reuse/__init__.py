@@ -1,0 +1,1 @@
+"""Carrying accepted work over from an earlier run."""

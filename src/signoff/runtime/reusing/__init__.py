@@ -1,1 +1,0 @@
-"""Carrying accepted work over from an earlier run, where nothing that it rests on has changed."""
