@@ -3,6 +3,10 @@
 TYPE_CHECKING = False  # not typing's, since the command cannot handle Ctrl-C until this has run
 
 if TYPE_CHECKING:
+    from signoff.api.ledger import Ledger
+    from signoff.api.receipts import verify_receipt, write_receipt
+    from signoff.api.run import aresume, arun, resume, run
+    from signoff.api.work import work
     from signoff.config.command import Command
     from signoff.config.loader import load_team
     from signoff.config.team import Team, Worker
@@ -14,10 +18,6 @@ if TYPE_CHECKING:
     from signoff.outputs.export import export
     from signoff.runtime.context import Context
     from signoff.runtime.delegation import Outcome
-    from signoff.teams.ledger import Ledger
-    from signoff.teams.receipts import verify_receipt, write_receipt
-    from signoff.teams.running import aresume, arun, resume, run
-    from signoff.teams.working import work
 
 __all__ = [
     "Artifact",
@@ -49,6 +49,10 @@ __all__ = [
 
 # Loaded on first use, so that `signoff --help` and `from signoff import Report` are quick.
 _HOMES = {
+    "api.ledger": ["Ledger"],
+    "api.receipts": ["verify_receipt", "write_receipt"],
+    "api.run": ["aresume", "arun", "resume", "run"],
+    "api.work": ["work"],
     "config.command": ["Command"],
     "config.loader": ["load_team"],
     "config.team": ["Team", "Worker"],
@@ -60,10 +64,6 @@ _HOMES = {
     "outputs.export": ["export"],
     "runtime.context": ["Context"],
     "runtime.delegation": ["Outcome"],
-    "teams.ledger": ["Ledger"],
-    "teams.receipts": ["verify_receipt", "write_receipt"],
-    "teams.running": ["aresume", "arun", "resume", "run"],
-    "teams.working": ["work"],
 }
 
 if not TYPE_CHECKING:

@@ -7,10 +7,10 @@ import pytest
 
 import signoff
 from signoff import Ledger, Team, Worker
+from signoff.api.dry_run import dry_run
+from signoff.api.start import Beginning
 from signoff.cli import targets
 from signoff.core.errors import UsageError
-from signoff.teams.beginning import Beginning
-from signoff.teams.estimate import dry_run
 from signoff.testing import ScriptedModel
 from support import MET, cli, fanout, honest, items, safe, write
 

@@ -8,10 +8,10 @@ import pytest
 
 import signoff
 from signoff import Item, Tool, Worker
+from signoff.api.start import Beginning
 from signoff.cli import targets
 from signoff.core.errors import UsageError
 from signoff.outputs.export import KINDS
-from signoff.teams.beginning import Beginning
 from signoff.testing import ScriptedModel, call
 from support import cli, completion, fanout, honest, items, model_server, safe, write
 

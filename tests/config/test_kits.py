@@ -4,8 +4,8 @@ import pytest
 from confined import needs_sandbox
 
 from signoff import SignoffError, load_team
+from signoff.api.prepare import ready
 from signoff.config.rule_of_two import all_three
-from signoff.teams.readiness import ready
 from support import write
 
 PUBLIC = "input_labels: []"

@@ -12,12 +12,12 @@ from xlsxwriter import Workbook
 
 import signoff
 from signoff import Worker
+from signoff.api import scope
 from signoff.core.errors import UsageError
 from signoff.inputs import limits
 from signoff.inputs.documents import read_document
 from signoff.inputs.files import read_paths
 from signoff.inputs.rows import read_rows
-from signoff.teams import scope
 from support import fanout, safe
 
 SCAN = "q 600 0 0 800 0 0 cm BI /W 1 /H 1 /CS /G /BPC 8 ID x EI Q "

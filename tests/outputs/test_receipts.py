@@ -13,13 +13,13 @@ from topologies import cases
 
 import signoff
 from signoff import Item, Ledger, Tool, Worker
+from signoff.api.receipts import verify_receipt, write_receipt
 from signoff.core.encoding import content_hash
 from signoff.core.errors import UsageError
 from signoff.outputs.receipt import sources
 from signoff.outputs.receipt.format import MOST_BYTES, canonical
 from signoff.outputs.receipt.sources import align_rows
 from signoff.store import DEFAULT_LEDGER
-from signoff.teams.receipts import verify_receipt, write_receipt
 from signoff.testing import ScriptedModel, call
 from support import MET, cli, fanout, honest, items, safe, write
 

@@ -9,6 +9,8 @@ from typing import Annotated, Any, NoReturn
 
 from typer import Argument, Option
 
+from signoff.api.ledger import Ledger
+from signoff.api.targets import Target
 from signoff.cli import targets
 from signoff.cli.options import (
     LEDGER,
@@ -34,8 +36,6 @@ from signoff.core.errors import UsageError, clip
 from signoff.evals import Evaluation, evaluate, page, saved, summary
 from signoff.evals.report import Trial, apply_thresholds
 from signoff.outputs import files
-from signoff.teams.ledger import Ledger
-from signoff.teams.targets import Target
 
 MISSED, UNFINISHED = 1, 3
 MOST_NAMED = 10

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from signoff.api.ledger import Ledger
 from signoff.cli.options import LEDGER, Json, LedgerPath, Run
 from signoff.cli.terminal import COLOURS, command, say, show, show_json, take_over
 from signoff.core import events as e
@@ -16,7 +17,6 @@ from signoff.explain import Explanation, Finding
 from signoff.explain.findings import MOST_EVENTS
 from signoff.store import shown
 from signoff.store.runs import start_of
-from signoff.teams.ledger import Ledger
 
 _BEFORE_A_RESUME: dict[StopReason | None, str] = {
     "root_check_failed": "Raise the team's `attempts` or fix its root check, then resume with",

@@ -7,7 +7,7 @@ from typer import Argument, Option
 from signoff.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from signoff.teams.setup import RunOptions
+    from signoff.api.prepare import RunOptions
 
 
 LEDGER = ".signoff/ledger.db"

@@ -7,6 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from signoff.api import receipts
+from signoff.api.targets import Target
 from signoff.cli.options import (
     LEDGER,
     Json,
@@ -19,8 +21,6 @@ from signoff.outputs.files import rank_of
 from signoff.outputs.receipt.verify import Checked, Verification
 from signoff.outputs.summary import left_out_line
 from signoff.store import open_store, runs
-from signoff.teams import receipts
-from signoff.teams.targets import Target
 
 MOST_FAULTS = 200
 

@@ -9,6 +9,12 @@ from typing import Annotated, NoReturn
 
 from typer import Argument, Option
 
+from signoff.api.blocking import wait
+from signoff.api.dry_run import DryRun
+from signoff.api.ledger import Ledger
+from signoff.api.prepare import RunOptions
+from signoff.api.run import begin, take_up
+from signoff.api.start import Beginning
 from signoff.cli import process, targets
 from signoff.cli.options import (
     LEDGER,
@@ -48,12 +54,6 @@ from signoff.core.errors import UsageError
 from signoff.core.events import ANSWERS
 from signoff.core.result import Result
 from signoff.outputs.summary import left_out_line
-from signoff.teams import estimate, running
-from signoff.teams.beginning import Beginning
-from signoff.teams.blocking import wait
-from signoff.teams.estimate import DryRun
-from signoff.teams.ledger import Ledger
-from signoff.teams.setup import RunOptions
 
 EXIT = {"complete": 0, "failed": 1, "partial": 3, "blocked": 4}
 
@@ -105,9 +105,9 @@ def run(
     if out is not None:
         targets.check(out, begun)
     if dry_run:
-        (show_json if as_json else _print_dry_run)(estimate.dry_run(begun))
+        (show_json if as_json else _print_dry_run)(dry_run(begun))
     else:
-        _drive(lambda: wait(running.begin(begun)), options, Output(as_json, out))
+        _drive(lambda: wait(begin(begun)), options, Output(as_json, out))
 
 
 def resume(
@@ -129,7 +129,7 @@ def resume(
     options["temporal"] = temporal
     if out is not None:
         targets.check_for(out, ledger, run, options["settings"])
-    _drive(lambda: wait(running.take_up(run, options)), options, Output(as_json, out))
+    _drive(lambda: wait(take_up(run, options)), options, Output(as_json, out))
 
 
 def fork(
@@ -162,7 +162,7 @@ def fork(
     forked = book.fork(run, at=at, id=id, answers=parse_pairs(answer, "--answer q1=deny"))
     if origin := book.details(forked).forked_from:
         say(f"Run {forked} is a fork of {run} at event {origin.at}.", "dim")
-    _drive(lambda: wait(running.take_up(forked, options)), options, Output(as_json, out))
+    _drive(lambda: wait(take_up(forked, options)), options, Output(as_json, out))
 
 
 def worker(
@@ -174,7 +174,7 @@ def worker(
     ] = None,
     slots: Annotated[int, Option(metavar="N", help="Attempts at once, for each queue.")] = 16,
 ) -> None:
-    from signoff.teams.working import work
+    from signoff.api.work import work
 
     take_over(logging.INFO)
     # It logs a traceback for each attempt that a second Ctrl-C cuts short. We report its faults.
@@ -195,7 +195,7 @@ def _drive(begin: Callable[[], Result], options: RunOptions, output: Output) -> 
             result = begin()
         while not as_json and _ask_in_place(result, Ledger(ledger)):
             with closing(progress):
-                result = wait(running.take_up(result.run, options))
+                result = wait(take_up(result.run, options))
     except KeyboardInterrupt:
         hint = f" Resume with: {command(ledger, 'resume', progress.run)}" if progress.run else ""
         if progress.run and Ledger(ledger).result(progress.run).status == "running":

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from signoff.api.prepare import RunOptions
 from signoff.cli.options import (
     LEDGER,
     BaseUrl,
@@ -31,7 +32,6 @@ from signoff.core.errors import SignoffError, UsageError, lacks_extra
 from signoff.programs.a2a import without_sdk_spans
 from signoff.server import http
 from signoff.server.host import Host, HostOptions
-from signoff.teams.setup import RunOptions
 
 if TYPE_CHECKING:
     from mcp.server import MCPServer

@@ -110,8 +110,8 @@ def _show_in_full(
     target: str | None,
 ) -> None:
     # Importing these takes longer than all that a plain `show` does.
+    from signoff.api.ledger import Ledger
     from signoff.cli import targets
-    from signoff.teams.ledger import Ledger
 
     ledger = Ledger(location)
     result = ledger.result(run, at=at)

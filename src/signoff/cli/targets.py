@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from signoff.api.start import Beginning
+from signoff.api.targets import Target
 from signoff.cli.terminal import command, say
 from signoff.core.contract import Unreadable
 from signoff.core.errors import UsageError
@@ -10,8 +12,6 @@ from signoff.core.result import Result
 from signoff.outputs.export import check_target, export
 from signoff.outputs.files import rank_of
 from signoff.store import Location, secrets
-from signoff.teams.beginning import Beginning
-from signoff.teams.targets import Target
 
 
 def check(out: str, begun: Beginning) -> None:

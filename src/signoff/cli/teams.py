@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from rich.tree import Tree
 from typer import Argument, Option
 
+from signoff.api.prepare import RunOptions, set_up
 from signoff.cli.options import (
     Encoding,
     Json,
@@ -24,7 +25,6 @@ from signoff.config.rule_of_two import all_three
 from signoff.config.team import Team, Worker
 from signoff.config.tools import Kit, Tool
 from signoff.core.errors import UsageError, clip
-from signoff.teams.setup import RunOptions, set_up
 
 
 def check(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from signoff.api.prepare import Setup
 from signoff.config.result_type import Typed
 from signoff.config.team import Team, Worker
 from signoff.config.tools import Kit, Tool
@@ -10,7 +11,6 @@ from signoff.core.result import Draft
 from signoff.evals.tasks import LoadedTask
 from signoff.models.model import Model
 from signoff.runtime.bound_team import Crew
-from signoff.teams.setup import Setup
 
 JOB = "You do the task that you are given."
 CODE_JOB = (

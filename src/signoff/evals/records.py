@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from filelock import Timeout
 from pydantic import BaseModel, ValidationError
 
+from signoff.api.prepare import Setup
 from signoff.cluster.definition import SCRIPTS
 from signoff.config import code_digests, references
 from signoff.config.command import Command
@@ -28,7 +29,6 @@ from signoff.evals.report import Evaluation, Side, Trial, evaluation
 from signoff.outputs import files
 from signoff.store import DEFAULT_LEDGER, Location, evals_folder, permissions, shown
 from signoff.store.secrets import Secrets
-from signoff.teams.setup import Setup
 
 M = TypeVar("M", bound=BaseModel)
 

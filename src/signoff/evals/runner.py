@@ -12,6 +12,9 @@ from functools import cache
 from pathlib import Path
 from typing import TypedDict, Unpack, cast
 
+from signoff.api.blocking import wait
+from signoff.api.prepare import BudgetLike, ModelLike, RunOptions, Setup, TeamLike, set_up
+from signoff.api.scope import Place
 from signoff.core.budget import Budget
 from signoff.core.contract import as_text
 from signoff.core.errors import UsageError, clip, listed, suggest
@@ -25,9 +28,6 @@ from signoff.inputs.rows import read_rows
 from signoff.inputs.text import FileError, name_of
 from signoff.programs import sandbox
 from signoff.store import DEFAULT_LEDGER, Location, open_store
-from signoff.teams.blocking import wait
-from signoff.teams.scope import Place
-from signoff.teams.setup import BudgetLike, ModelLike, RunOptions, Setup, TeamLike, set_up
 
 log = logging.getLogger("signoff")
 

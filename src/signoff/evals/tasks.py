@@ -20,6 +20,8 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 from pydantic_core import from_json
 
+from signoff.api import scope
+from signoff.api.scope import Place
 from signoff.config import references
 from signoff.config.references import Function
 from signoff.core.contract import Item, Record, Unreadable
@@ -31,8 +33,6 @@ from signoff.inputs import limits
 from signoff.inputs.rows import read_jsonl, read_rows
 from signoff.inputs.text import FileError, name_of, read_bytes, read_text
 from signoff.store import Location
-from signoff.teams import scope
-from signoff.teams.scope import Place
 
 Tasks = Place | Iterable[Mapping[str, Any]]
 

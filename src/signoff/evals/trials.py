@@ -5,6 +5,11 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
+from signoff.api.ledger import Ledger
+from signoff.api.prepare import RunOptions, Setup, set_up
+from signoff.api.run import begin, take_up
+from signoff.api.scope import Scope
+from signoff.api.start import Beginning
 from signoff.core.budget import NOTHING, RESERVED, RUN, Budget, Spend
 from signoff.core.events import RunStopped
 from signoff.core.failures import Limit
@@ -16,11 +21,6 @@ from signoff.evals.report import Trial
 from signoff.evals.state import trial_state
 from signoff.evals.tasks import LoadedTask
 from signoff.store import Location, open_store
-from signoff.teams import running
-from signoff.teams.beginning import Beginning
-from signoff.teams.ledger import Ledger
-from signoff.teams.scope import Scope
-from signoff.teams.setup import RunOptions, Setup, set_up
 
 MOST_EXCHANGES = 20
 """Rounds of questions that a simulated user answers in one trial."""
@@ -156,9 +156,9 @@ class TrialRunner:
         caps = own.overridden(Budget.model_validate(left))
         options = options | RunOptions(budget=caps, ledger=self.ledger, id=run)
         if self.budget.knows(run):
-            result = await running.take_up(run, options, as_trial=True)
+            result = await take_up(run, options, as_trial=True)
         else:
-            result = await running.begin(self._beginning(loaded, options))
+            result = await begin(self._beginning(loaded, options))
         self.budget.charge(result)
         self._check_ending(result, list(left))
         return result

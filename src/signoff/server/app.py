@@ -11,12 +11,12 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from signoff import cluster
+from signoff.api.prepare import RunOptions, set_up
 from signoff.server.dashboard import api, page
 from signoff.server.dashboard.state import AppState
 from signoff.server.host import Host, HostOptions
 from signoff.server.http import Guard, error_response
 from signoff.store import DEFAULT_LEDGER
-from signoff.teams.setup import RunOptions, set_up
 
 CARD = "/.well-known/agent-card.json"
 A2A = "/a2a/"

@@ -10,6 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
+from signoff.api.driver import Driver
+from signoff.api.ledger import Ledger
+from signoff.api.prepare import RunOptions, Setup, set_up
+from signoff.api.scope import Scope, snapshot
 from signoff.config import loader
 from signoff.config.loader import load_team
 from signoff.config.team import Team
@@ -33,10 +37,6 @@ from signoff.store.base import Store
 from signoff.store.journal import Contents, row
 from signoff.store.location import own_files
 from signoff.store.secrets import STRUCK
-from signoff.teams.driver import Driver
-from signoff.teams.ledger import Ledger
-from signoff.teams.scope import Scope, snapshot
-from signoff.teams.setup import RunOptions, Setup, set_up
 
 MAX_ID_LENGTH = 1024
 

@@ -20,6 +20,8 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 from starlette.types import ASGIApp
 
+from signoff.api import scope
+from signoff.api.scope import Scope, of_uploads
 from signoff.core.budget import Spend
 from signoff.core.contract import Checker, Record, StopReason
 from signoff.core.errors import clip
@@ -32,8 +34,6 @@ from signoff.server.errors import InvalidRequest, RequestError, hide_internal_er
 from signoff.server.host import Host
 from signoff.server.http import MAX_BYTES, Guard
 from signoff.server.status import ACTIVE, ENDED, Phase, ServedRun
-from signoff.teams import scope
-from signoff.teams.scope import Scope, of_uploads
 
 PATH = "/mcp"
 

@@ -13,6 +13,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from signoff.api.prepare import RunOptions
+from signoff.api.run import begin, take_up
+from signoff.api.scope import Scope
+from signoff.api.start import Beginning
 from signoff.core.budget import Budget
 from signoff.core.errors import SignoffError, describe
 from signoff.core.events import Caller, Entry, QuestionAsked, RunResumed, RunStarted, RunStopped
@@ -22,10 +26,6 @@ from signoff.server.status import ACTIVE, ENDED, ServedRun, is_interrupted
 from signoff.store import DEFAULT_LEDGER
 from signoff.store.base import Store
 from signoff.store.journal import POLL_SECONDS, row
-from signoff.teams.beginning import Beginning
-from signoff.teams.running import begin, take_up
-from signoff.teams.scope import Scope
-from signoff.teams.setup import RunOptions
 
 MAX_QUEUED = 1000
 

@@ -5,8 +5,8 @@ from server.dashboard.desks import Desk, gated_team, messages, team_file, upload
 from server.serving import in_thread, message, state
 
 from signoff import write_receipt
+from signoff.api.receipts import verify_receipt
 from signoff.outputs import export
-from signoff.teams.receipts import verify_receipt
 from support import fanout, honest, safe
 
 

@@ -16,6 +16,7 @@ from google.protobuf.json_format import MessageToDict
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from signoff.api.scope import Scope, of_uploads
 from signoff.core.contract import Brief, Item, Report
 from signoff.core.errors import clip
 from signoff.core.events import Caller
@@ -23,7 +24,6 @@ from signoff.core.result import Result, table
 from signoff.inputs.files import Upload, of_text
 from signoff.programs.a2a.client import JSON
 from signoff.server.errors import InvalidRequest
-from signoff.teams.scope import Scope, of_uploads
 
 _OFFICE = "application/vnd.openxmlformats-officedocument"
 MEDIA_TYPES = [

@@ -12,6 +12,7 @@ from fastapi.security import HTTPBearer
 from pydantic import Base64Bytes, Field
 from starlette.concurrency import run_in_threadpool
 
+from signoff.api.scope import Scope, of_uploads
 from signoff.core.budget import Budget
 from signoff.core.errors import UsageError
 from signoff.explain import Explanation
@@ -22,7 +23,6 @@ from signoff.server.dashboard.runs import Run
 from signoff.server.dashboard.schemas import AsOf, ErrorBody, Page, Paging, Schema
 from signoff.server.dashboard.state import AppState
 from signoff.server.errors import Conflict, InvalidRequest
-from signoff.teams.scope import Scope, of_uploads
 
 router = APIRouter(
     prefix="/api",

@@ -11,6 +11,7 @@ from fastapi import Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
+from signoff.api.receipts import receipt_at
 from signoff.core import events as e
 from signoff.core.errors import SignoffError
 from signoff.outputs import export
@@ -19,7 +20,6 @@ from signoff.server.dashboard.schemas import Page, Paging, Schema, page
 from signoff.server.run_cache import Fold, RunCache, head_of
 from signoff.server.status import is_final
 from signoff.store.runs import result_of, shared_head
-from signoff.teams.receipts import receipt_at
 
 Kind = Literal["md", "html", "json", "csv", "xlsx", "receipt"]
 

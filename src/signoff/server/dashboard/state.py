@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager, closing, suppress
 from functools import lru_cache
 from typing import Self
 
+from signoff.api.ledger import Ledger
+from signoff.api.prepare import RunOptions
 from signoff.core.errors import SignoffError
 from signoff.explain import Explanation, explain
 from signoff.server.dashboard.reports import Totals
@@ -15,8 +17,6 @@ from signoff.server.run_cache import MAX_FOLDS, RunCache
 from signoff.server.scheduler import Scheduler
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Store
-from signoff.teams.ledger import Ledger
-from signoff.teams.setup import RunOptions
 
 
 class AppState:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
+from signoff.api import workspace
 from signoff.cluster import packing
 from signoff.cluster.temporal import Link
 from signoff.config.team import Team
@@ -17,7 +18,6 @@ from signoff.runtime import concurrency
 from signoff.store.base import SharedStore
 from signoff.store.journal import POLL_SECONDS, Journal
 from signoff.store.runs import result_of
-from signoff.teams import workspace
 
 PATIENCE = 3
 """Seconds for which a run may wait for a process before that is said."""

@@ -5,14 +5,14 @@ import os
 from pathlib import Path
 from typing import Literal
 
+from signoff.api import scope
+from signoff.api.prepare import Setup
 from signoff.core import events
 from signoff.core.errors import UsageError, listed
 from signoff.core.state import State
 from signoff.reuse import fingerprints
 from signoff.store import secrets
 from signoff.store.journal import Journal
-from signoff.teams import scope
-from signoff.teams.setup import Setup
 
 log = logging.getLogger("signoff")
 

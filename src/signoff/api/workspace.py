@@ -7,6 +7,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from signoff.api.scope import paths, snapshot
 from signoff.cluster import packing
 from signoff.config.command import Placed
 from signoff.config.team import Team
@@ -17,7 +18,6 @@ from signoff.inputs.documents import read_document
 from signoff.inputs.text import place_of, read_bytes
 from signoff.store import permissions
 from signoff.store.journal import Journal
-from signoff.teams.scope import paths, snapshot
 
 DEEPEST = 32
 _BAD_NAME = (errno.EEXIST, errno.ENOTDIR, errno.ENAMETOOLONG)

@@ -6,11 +6,11 @@ from contextlib import closing
 from typing import NotRequired, TypedDict, Unpack
 
 from signoff import cluster
+from signoff.api.blocking import wait
+from signoff.api.prepare import RunOptions, TeamLike, set_up
 from signoff.cluster import definition
 from signoff.core.errors import UsageError, listed, suggest
 from signoff.store import Location, open_store
-from signoff.teams.blocking import wait
-from signoff.teams.setup import RunOptions, TeamLike, set_up
 
 SLOTS = 16
 
@@ -40,8 +40,8 @@ async def awork(
     slots: int = SLOTS,
 ) -> None:
     cluster.check(ledger)
+    from signoff.api.worker_process import Station
     from signoff.cluster.temporal import Link
-    from signoff.teams.cluster.station import Station
 
     if slots < 1:
         raise UsageError("--slots is 1 or more.")

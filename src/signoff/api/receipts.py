@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from signoff.api.targets import Target
 from signoff.core.contract import Item, Record
 from signoff.core.errors import UsageError
 from signoff.core.state import fold
@@ -18,7 +19,6 @@ from signoff.store.base import Store
 from signoff.store.journal import Contents
 from signoff.store.runs import shared_head
 from signoff.store.secrets import left_masked
-from signoff.teams.targets import Target
 
 
 class Written(Record):

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
+from signoff.api import workspace
+from signoff.api.prepare import Setup
 from signoff.checks.root import check_answer
 from signoff.checks.verifier import Recheck, verify
 from signoff.cluster.attempts import ClusterMember, Courier
@@ -26,8 +28,6 @@ from signoff.store import runs
 from signoff.store.base import Store
 from signoff.store.journal import Journal
 from signoff.store.runs import result_of
-from signoff.teams import workspace
-from signoff.teams.setup import Setup
 from signoff.tools.kits import OpenKits
 from signoff.topologies import flow_of
 from signoff.workers import registry

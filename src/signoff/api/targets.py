@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from signoff.api import scope
 from signoff.core.errors import UsageError
 from signoff.core.events import Origin, RunResumed, RunStarted, StepStarted
 from signoff.inputs.text import read_text
@@ -20,7 +21,6 @@ from signoff.outputs.files import SIGNED_OFF, Rank, rank_of_file
 from signoff.store import Location, open_store
 from signoff.store.base import Store
 from signoff.store.location import own_files
-from signoff.teams import scope
 
 _NAME_OTHERS = (".yaml", ".yml", ".json", ".jsonl", ".toml", ".py", ".sh", ".js", ".mjs", ".ts")
 """Team files, code and settings, which may name more files."""

@@ -6,6 +6,12 @@ from functools import cache, partial
 from typing import Any, Unpack, cast
 
 from signoff import cluster
+from signoff.api.blocking import wait
+from signoff.api.driver import Driver, check_settings
+from signoff.api.prepare import ResumeOptions, RunOptions, Setup, set_up
+from signoff.api.resume import check_fit, resumption
+from signoff.api.scope import Place
+from signoff.api.start import Beginning
 from signoff.core import result
 from signoff.core.contract import Item
 from signoff.core.errors import LedgerError, UsageError, suggest
@@ -17,12 +23,6 @@ from signoff.store.base import Lease, Store
 from signoff.store.journal import Contents, Journal, row
 from signoff.store.runs import read_whole, result_of, state_of
 from signoff.store.secrets import Secrets
-from signoff.teams import earlier
-from signoff.teams.beginning import Beginning
-from signoff.teams.blocking import wait
-from signoff.teams.driver import Driver, check_settings
-from signoff.teams.scope import Place
-from signoff.teams.setup import ResumeOptions, RunOptions, Setup, set_up
 
 Drive = Callable[[Journal, Callable[[], None], Callable[[Entry], None]], Awaitable[Result]]
 
@@ -98,10 +98,10 @@ async def take_up(run: str, options: RunOptions, *, as_trial: bool = False) -> R
             before=state.origin,
             in_format_1=state.started.format == 1,
         )
-        earlier.check_fit(state, setup)
+        check_fit(state, setup)
         others = branches.to_heed(store, run, setup.crew.team)
         journal.secrets = Secrets.of_environment()  # the team may have named more
-        resumed = earlier.resumption(journal, setup)
+        resumed = resumption(journal, setup)
         if setup.origin.temporal:
             cluster.check(options.get("ledger", DEFAULT_LEDGER))
         drive = await _way_to_drive(setup, store, held)
@@ -116,7 +116,7 @@ async def _way_to_drive(setup: Setup, store: Store, held: AsyncExitStack) -> Dri
     if not (address := setup.origin.temporal):
         driver = await Driver.open(setup, store, held)
         return lambda journal, _, announce: driver.drive(journal, announce)
-    from signoff.teams.cluster.submitting import Submitter
+    from signoff.api.submit import Submitter
 
     check_settings(setup.crew.team)
     return (await Submitter.open(address, cluster.shared(store), setup.crew.team)).hand_over

@@ -1,0 +1,1 @@
+"""The Python API: start, resume, read and steer runs."""

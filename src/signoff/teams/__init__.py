@@ -1,1 +1,0 @@
-"""The Python API: starting and resuming runs, and reading and steering them."""
