@@ -13,7 +13,7 @@ from workers.a2a_agent import part, quotes, serving
 import signoff
 from signoff import Worker
 from signoff.programs.a2a import client
-from signoff.workers.a2a import link
+from signoff.workers import a2a as link
 from support import fanout, honest, items
 
 TOKEN = "made-up-token-0123456789"

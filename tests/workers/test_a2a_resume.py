@@ -11,7 +11,7 @@ from workers.a2a_agent import quotes, quotes_once_released, serving, until
 
 import signoff
 from signoff import Item, Ledger, Team, Worker
-from signoff.workers.a2a import link
+from signoff.workers import a2a
 from support import SIGNOFF, events, fanout, honest, items, safe, write
 
 
@@ -23,7 +23,7 @@ def agent():
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(link, "PATIENCE", 0.2)
+    monkeypatch.setattr(a2a, "PATIENCE", 0.2)
 
 
 def team_of(agent, **keys):

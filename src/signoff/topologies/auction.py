@@ -6,7 +6,7 @@ from functools import partial
 from signoff.core.errors import describe
 from signoff.runtime.context import Context, TrackRecord
 from signoff.runtime.delegation import Outcome
-from signoff.topologies.lots import lots
+from signoff.topologies.prompts import lots
 
 NO_BID = 0.5
 """Stands in for a function, command or team that has no `bid`."""

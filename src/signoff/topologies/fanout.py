@@ -1,11 +1,16 @@
 """Fan-out: a task for each item, or for each subtask where there are no items."""
 
 from fnmatch import fnmatchcase
+from itertools import permutations
+from typing import Literal
+
+from pydantic import BaseModel, Field
 
 from signoff.core.errors import suggest
+from signoff.core.schemas import TEXT, choice, list_of, record_of
 from signoff.runtime.context import Context
 from signoff.runtime.delegation import Outcome
-from signoff.topologies.splitting import split
+from signoff.topologies.prompts import match_worker, roster, the_goal
 
 
 async def fanout(ctx: Context) -> list[Outcome] | None:
@@ -49,3 +54,62 @@ def _known(ctx: Context, item: str, worker: str | None) -> str | None:
         hint = suggest(str(worker), ctx.team.workers)
         raise LookupError(f"the route gives {item} to {worker!r}, which is no worker. {hint}")
     return worker
+
+
+# A model splits a goal into subtasks that do not overlap, with effort to suit the question.
+
+MOST_SUBTASKS = {"simple": 2, "comparison": 4, "broad": 10}
+
+INSTRUCTIONS = """\
+You split a goal into subtasks that workers do side by side, without seeing each other's work.
+Reply in JSON. "effort": "simple" for a fact or two (a subtask each), "comparison" for a few \
+things (up to 4), "broad" for a survey (up to 10). "subtasks": each has "scope" (a few words for \
+the part of the goal that it alone covers), "worker", and "task" (what to do, in full)."""
+
+
+class Subtask(BaseModel):
+    scope: str = Field(min_length=1)
+    worker: str
+    task: str = Field(min_length=1)
+
+    @property
+    def why(self) -> str:
+        return f"It alone covers this part of the goal: {self.scope}"
+
+
+class Split(BaseModel):
+    effort: Literal["simple", "comparison", "broad"]
+    subtasks: list[Subtask] = Field(min_length=1)
+
+
+async def split(ctx: Context) -> list[Subtask]:
+    workers = ctx.team.leads
+
+    def check(found: Split) -> None:
+        if len(found.subtasks) > (most := MOST_SUBTASKS[found.effort]):
+            raise ValueError(f'"{found.effort}" effort allows at most {most} subtasks')
+        for subtask in found.subtasks:
+            subtask.worker = match_worker(subtask.worker, workers)
+        _refuse_overlaps(found.subtasks)
+
+    subtask = record_of(scope=TEXT, worker=choice(workers), task=TEXT)
+    shape = record_of(effort=choice(MOST_SUBTASKS), subtasks=list_of(subtask, least=1, most=10))
+    prompt = f"{roster(workers)}\n\n{the_goal(ctx)}"
+    found = await ctx.think(
+        "split", prompt, Split, instructions=INSTRUCTIONS, check=check, shape=shape
+    )
+    return found.subtasks
+
+
+def _refuse_overlaps(subtasks: list[Subtask]) -> None:
+    """Code sees only words: the same task twice, or a scope that holds all of another's."""
+    for (place, one), (other_place, other) in permutations(enumerate(subtasks, 1), 2):
+        overlap = f"subtasks {place} and {other_place} overlap"
+        if _words(one.task) == _words(other.task):
+            raise ValueError(f"{overlap}: they have the same task")
+        if set(_words(one.scope)) <= set(_words(other.scope)):
+            raise ValueError(f"{overlap}: the scope {one.scope!r} takes in {other.scope!r}")
+
+
+def _words(text: str) -> list[str]:
+    return [word.strip(".,;:?!") for word in text.casefold().split()]

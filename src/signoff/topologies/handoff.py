@@ -6,7 +6,7 @@ from signoff.config.team import SUPERVISOR
 from signoff.core.contract import StopReason, as_text
 from signoff.runtime.context import Context
 from signoff.runtime.delegation import Outcome
-from signoff.topologies.lots import lots
+from signoff.topologies.prompts import lots
 
 HOPS = 8
 

@@ -13,11 +13,10 @@ from signoff.core.contract import StopReason
 from signoff.core.errors import clip, listed
 from signoff.core.failures import Code
 from signoff.runtime.context import Context, News
-from signoff.topologies.rosters import the_goal
+from signoff.topologies.prompts import the_goal
 from signoff.topologies.supervisor import forms
-from signoff.topologies.supervisor.agenda import Agenda
+from signoff.topologies.supervisor.agenda import Agenda, Jobs
 from signoff.topologies.supervisor.forms import Facts, Plan, Round, Step
-from signoff.topologies.supervisor.jobs import Jobs
 from signoff.topologies.supervisor.view import in_full, outline, view
 
 NO_NEWS = News(notes=[], waived=[], budget_left={})

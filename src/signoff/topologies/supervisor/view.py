@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from signoff.core.errors import clip, listed
 from signoff.runtime.context import News
-from signoff.topologies.rosters import roster
+from signoff.topologies.prompts import roster
 from signoff.topologies.supervisor.agenda import Agenda, Entry
 from signoff.topologies.supervisor.forms import Facts, Step
 

@@ -12,8 +12,7 @@ from signoff.core.quotes import of_span
 from signoff.core.stored import Filed
 from signoff.runtime.frame import Assignment
 from signoff.workers.model.loop import converse
-from signoff.workers.model.quoting import quotes_in
-from signoff.workers.model.sources import Source
+from signoff.workers.model.sources import Source, quotes_in
 
 SHORTEST_PART = 500
 OVERLAP = 600

@@ -16,8 +16,7 @@ from signoff.inputs.text import place_of
 from signoff.models.profiles import NOT_STATED, READER_JOB, Profile
 from signoff.runtime.frame import Assignment
 from signoff.workers.model.forms import FullForm, paragraphs
-from signoff.workers.model.quoting import has_quotes, quote_fields
-from signoff.workers.model.sources import Source, source_of
+from signoff.workers.model.sources import Source, has_quotes, quote_fields, source_of
 
 SHORT_CITED = f"""\
 "result": the answer in a few words, copied from the {{where}}, or "{NOT_STATED}" if the {{where}} \

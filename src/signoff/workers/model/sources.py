@@ -1,14 +1,15 @@
 """The texts that a model worker is shown, and may quote."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from signoff.core.chat import Message
 from signoff.core.contract import Artifact, Brief, Image
 from signoff.core.errors import listed
 from signoff.core.quotes import folded
+from signoff.core.schemas import Schema
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,3 +57,30 @@ def source_of(quote: str, sources: Sequence[Source]) -> Source | None:
     """The source that has the quote, or else the first, against which it will be rejected."""
     holders = (source for source in sources if folded(quote) in folded(source.text))
     return next(holders, sources[0] if sources else None)
+
+
+# Quotes inside a typed result, so that each of many findings carries its own evidence.
+
+QUOTE_FIELDS = ("quote", "quoted_line")
+"""A field with one of these names is evidence."""
+
+
+def quotes_in(result: Any) -> Iterator[str]:
+    if isinstance(result, dict):
+        for key, value in result.items():
+            is_quote = key in QUOTE_FIELDS and isinstance(value, str)
+            yield from [value] if is_quote else quotes_in(value)
+    elif isinstance(result, list):
+        for value in result:
+            yield from quotes_in(value)
+
+
+def has_quotes(schema: Any) -> bool:
+    if isinstance(schema, dict):
+        return bool(quote_fields(schema)) or any(map(has_quotes, schema.values()))
+    return isinstance(schema, list) and any(map(has_quotes, schema))
+
+
+def quote_fields(schema: Schema) -> list[str]:
+    fields = schema.get("properties")
+    return [name for name in QUOTE_FIELDS if isinstance(fields, dict) and name in fields]

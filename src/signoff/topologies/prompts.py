@@ -30,3 +30,11 @@ def match_worker(name: str, workers: Collection[str]) -> str:
         if worker.casefold() == name.strip().casefold():
             return worker
     raise ValueError(f"{clip(name, 80)!r} is not available. Choose from: {', '.join(workers)}")
+
+
+# The pieces of work that are settled one by one: each item, or the goal where there are none.
+
+
+def lots(ctx: Context) -> list[tuple[str, list[str]]]:
+    """For each, a prefix for its keys, and its items."""
+    return [(f"{place}.", [item]) for place, item in enumerate(ctx.items, 1)] or [("", [])]
