@@ -79,7 +79,7 @@ def as_in_a_clone(monkeypatch):
     )
     monkeypatch.delenv("SIGNOFF_MODEL")
     monkeypatch.setattr(
-        "signoff.runtime.lines.connect",
+        "signoff.models.pool.connect",
         lambda model: connect(model if isinstance(model, ScriptedModel) else scripted),
     )
 

@@ -8,7 +8,7 @@ import pytest
 
 import signoff
 from signoff import Item, Tool, Worker
-from signoff.api.start import Beginning
+from signoff.api.start import PreparedRun
 from signoff.cli import targets
 from signoff.core.errors import UsageError
 from signoff.outputs.export import KINDS
@@ -94,7 +94,7 @@ USED = ["STYLE.md", "link.md", "in/t.md", "in/inner.json", "in/the rates.csv", "
 def test_what_the_team_is_made_of_is_refused_before_the_run_and_after_it(nested, name):
     before = Path(name).read_bytes()
     with pytest.raises(UsageError, match="Choose another name"):
-        targets.check(name, Beginning.of("When?", "doc.md", nested))
+        targets.check(name, PreparedRun.of("When?", "doc.md", nested))
     result = signoff.run("When?", "doc.md", **nested)
     with pytest.raises(UsageError, match="Choose another name"):
         targets.check_for(name, ".signoff/ledger.db", result.run)

@@ -78,7 +78,7 @@ def test_a_run_of_format_1_in_schema_mode_resumes_with_the_tasks_that_it_began_w
 
     questions = [{"questions": ["How many trees?", "What is in the orchard?"]}]
     with monkeypatch.context() as patch:
-        patch.setattr("signoff.teams.beginning.FORMAT", 1)
+        patch.setattr("signoff.api.start.FORMAT", 1)
         model = ScriptedModel({"small": True}, questions=questions, work=work)
         notes, budget = [Item(id="notes", text=fact)], {"dispatches": 1}
         stopped = signoff.run("Tell me.", notes, team="research", model=model, budget=budget)

@@ -95,7 +95,7 @@ def test_the_result_and_the_receipt_name_the_files_that_have_changed_or_gone():
 
 @pytest.mark.parametrize(("year", "stale"), [("2031", 0), ("2040", 1)])
 def test_a_secret_that_format_1_struck_from_a_snapshot_is_no_change(year, stale, monkeypatch):
-    monkeypatch.setattr("signoff.teams.beginning.FORMAT", 1)
+    monkeypatch.setattr("signoff.api.start.FORMAT", 1)
     file = write("a.txt", "With [secret] or [secret], it ends in 2031.")
     signoff.run("When?", [file], team=team_of(), budget={"dispatches": 0})
     write(file, f"With made-up-key-1 or made-up-key-2, it ends in {year}.")

@@ -19,9 +19,9 @@ from signoff.core.result import Result
 from signoff.core.state import State
 from signoff.forks import branches
 from signoff.forks.branches import RepeatGuard
-from signoff.models.pool import Lines
+from signoff.models.pool import ModelPool
 from signoff.reuse.carry_over import CarryOver, Reuse, reusable
-from signoff.runtime.bound_team import Crew
+from signoff.runtime.bound_team import BoundTeam
 from signoff.runtime.flow import drive
 from signoff.runtime.frame import Extension, Run
 from signoff.store import runs
@@ -39,34 +39,34 @@ log = logging.getLogger("signoff")
 class Driver:
     setup: Setup
     store: Store
-    lines: Lines
-    equipment: OpenKits
+    lines: ModelPool
+    kits: OpenKits
 
     @classmethod
     async def open(cls, setup: Setup, store: Store, held: AsyncExitStack) -> Self:
         """Fail now, before anything is recorded, for want of a key, an extra or a price."""
-        check_settings(setup.crew.team)
-        lines, equipment = Lines(), OpenKits(held, setup.origin.encoding)
+        check_settings(setup.bound_team.team)
+        lines, kits = ModelPool(), OpenKits(held, setup.origin.encoding)
         held.push_async_callback(lines.close)
-        for crew, seat in setup.crew.seated():
-            if not (setup.origin.temporal and seat.worker.travels):
-                await equipment.open_for(crew.team, seat.name)
+        for bound_team, bound in setup.bound_team.members_with_teams():
+            if not (setup.origin.temporal and bound.worker.travels):
+                await kits.open_for(bound_team.team, bound.name)
         if not setup.origin.temporal:  # where a key may be on another machine only
             await _open_models(setup, lines)
-        return cls(setup, store, lines, equipment)
+        return cls(setup, store, lines, kits)
 
     async def drive(
         self, journal: Journal, announce: Callable[[Entry], None], courier: Courier | None = None
     ) -> Result:
-        crew, equipment = self.setup.crew, self.equipment
-        if crew.team.uses_workspace:
-            equipment.workspace = self.store.workspace(journal.run)
-            workspace.prepare(equipment.workspace, journal, crew.team)
-        reuse = reusable(self.store, journal.state, crew, journal)
-        run = new_run(journal, crew, self.lines, equipment)
+        bound_team, kits = self.setup.bound_team, self.kits
+        if bound_team.team.uses_workspace:
+            kits.workspace = self.store.workspace(journal.run)
+            workspace.prepare(kits.workspace, journal, bound_team.team)
+        reuse = reusable(self.store, journal.state, bound_team, journal)
+        run = new_run(journal, bound_team, self.lines, kits)
         run.extensions = [*_extensions(journal.state, reuse)]
         run.cluster = ClusterMember(run, courier) if courier else None
-        flow = branches.guarded(flow_of(crew.team), journal.state, crew.team)
+        flow = branches.guarded(flow_of(bound_team.team), journal.state, bound_team.team)
         try:
             await drive(run, flow, announce)
         except LedgerError as error:
@@ -84,15 +84,15 @@ class Driver:
         return result
 
 
-def new_run(journal: Journal, crew: Crew, lines: Lines, equipment: OpenKits) -> Run:
+def new_run(journal: Journal, bound_team: BoundTeam, lines: ModelPool, kits: OpenKits) -> Run:
     """The engine, with the workers and the checks plugged in."""
-    perform = partial(registry.perform, equipment)
-    return Run(journal, crew, lines, perform, verify, check_answer, equipment.workspace)
+    perform = partial(registry.perform, kits)
+    return Run(journal, bound_team, lines, perform, verify, check_answer, kits.workspace)
 
 
 def _extensions(state: State, reuse: Reuse | None) -> Iterator[Extension]:
     """Only those that this run needs, in the order in which they have their say."""
-    if state.kin_deeds:
+    if state.branch_steps:
         yield RepeatGuard()
     if state.started.reuses:
         yield CarryOver(reuse)
@@ -109,13 +109,13 @@ def check_settings(team: Team) -> None:
             check_settings(worker.team)
 
 
-async def _open_models(setup: Setup, lines: Lines) -> None:
-    for first in setup.crew.models():
+async def _open_models(setup: Setup, lines: ModelPool) -> None:
+    for first in setup.bound_team.models():
         # A local fallback is loaded only if it comes to that.
         for model in (m for m in first.chain() if m is first or not m.is_local):
             line = await lines.to(model)
             if setup.budget.usd is not None:
                 line.require_price()
-    for seat in setup.crew.everyone():
-        if seat.worker.kind == "model" and seat.worker.budget.usd is not None:
-            (await lines.to(seat.model)).require_price()
+    for bound in setup.bound_team.everyone():
+        if bound.worker.kind == "model" and bound.worker.budget.usd is not None:
+            (await lines.to(bound.model)).require_price()

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Literal, NamedTuple, Unpack, cast
 
 from signoff.api.blocking import wait
-from signoff.api.start import Beginning
+from signoff.api.start import PreparedRun
 from signoff.config.result_type import schema_of
 from signoff.config.team import Team
 from signoff.core.chat import Usage
@@ -15,7 +15,7 @@ from signoff.core.contract import Item, Record, Unreadable, as_text
 from signoff.core.state import State
 from signoff.models.model import Model
 from signoff.reuse.carry_over import reusable
-from signoff.runtime.bound_team import Crew, Seat
+from signoff.runtime.bound_team import BoundTeam, BoundWorker
 from signoff.runtime.context import Context
 from signoff.runtime.delegation import Terms
 from signoff.store import open_store
@@ -54,7 +54,7 @@ def _tokens(text: str) -> int:
 
 
 class _Task(NamedTuple):
-    seat: Seat
+    bound: BoundWorker
     items: Sequence[Item]
     inputs: int
 
@@ -62,10 +62,10 @@ class _Task(NamedTuple):
 class _Rehearsal:
     """Stands in for a Context, so that the real flow says who gets what. Every task succeeds."""
 
-    def __init__(self, team: Team, crew: Crew, items: Sequence[Item]) -> None:
+    def __init__(self, team: Team, bound_team: BoundTeam, items: Sequence[Item]) -> None:
         self.team, self.items = team, [item.id for item in items]
         self.tasks: list[_Task] = []
-        self._seats, self._items = crew.seats, {item.id: item for item in items}
+        self._seats, self._items = bound_team.members, {item.id: item for item in items}
 
     async def delegate(self, key: str, worker: str, **terms: Unpack[Terms]) -> object:
         names, inputs = terms.get("items", ()), len(terms.get("inputs", ()))
@@ -82,62 +82,72 @@ class Forecast:
         self.unknown: dict[str, None] = {}
         """What the calls leave out, as an ordered set."""
 
-    def team(self, crew: Crew, items: Sequence[Item], inputs: int) -> Iterator[Call]:
-        team, tasks = crew.team, self._tasks(crew, items)
-        for seat, given, earlier in tasks:
+    def team(self, bound_team: BoundTeam, items: Sequence[Item], inputs: int) -> Iterator[Call]:
+        team, tasks = bound_team.team, self._tasks(bound_team, items)
+        for bound, given, earlier in tasks:
             if not given or any(item.id not in self._reused for item in given):
-                yield from self._task(crew, seat, given, inputs + earlier)
-        writer = tasks[-1].seat if tasks and (team.traits.in_stages or not items) else None
+                yield from self._task(bound_team, bound, given, inputs + earlier)
+        writer = tasks[-1].bound if tasks and (team.traits.in_stages or not items) else None
         if team.integrator:
-            writer = crew.seats[team.integrator]
-            yield from self._task(crew, writer, [], inputs + len(tasks), is_work=False)
+            writer = bound_team.members[team.integrator]
+            yield from self._task(bound_team, writer, [], inputs + len(tasks), is_work=False)
         for name in (check for check in team.accept if isinstance(check, str)):
-            yield from self._task(crew, crew.seats[name], [], len(tasks), is_work=False)
+            yield from self._task(
+                bound_team, bound_team.members[name], [], len(tasks), is_work=False
+            )
         if not team.accept and writer and writer.worker.kind == "model":
-            yield Call(crew.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
+            yield Call(bound_team.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
 
-    def _tasks(self, crew: Crew, items: Sequence[Item]) -> list[_Task]:
-        team, traits = crew.team, crew.team.traits
+    def _tasks(self, bound_team: BoundTeam, items: Sequence[Item]) -> list[_Task]:
+        team, traits = bound_team.team, bound_team.team.traits
         splits = "how the goal is split into subtasks" if traits.takes_turns and not items else None
         if what := traits.unpredictable or splits:
-            first = crew.seats[next(iter(team.leads))]
+            first = bound_team.members[next(iter(team.leads))]
             each = "for each item" if items else "in all"
             self.unknown[f"{what} (counted: one task {each}, for {first.account})"] = None
             return [_Task(first, [item], 0) for item in items] or [_Task(first, [], 0)]
         if callable(team.route):
             self.unknown["whom the route chooses (counted: the workers take turns)"] = None
             team = team.model_copy(update={"route": None})
-        rehearsal = _Rehearsal(team, crew, items)
+        rehearsal = _Rehearsal(team, bound_team, items)
         wait(flow_of(team)(cast(Context, rehearsal)))
         return rehearsal.tasks
 
     def _task(
-        self, crew: Crew, seat: Seat, items: Sequence[Item], inputs: int, *, is_work: bool = True
+        self,
+        bound_team: BoundTeam,
+        bound: BoundWorker,
+        items: Sequence[Item],
+        inputs: int,
+        *,
+        is_work: bool = True,
     ) -> Iterator[Call]:
-        worker = seat.worker
-        if seat.crew:
-            yield from self.team(seat.crew, items, inputs)
+        worker = bound.worker
+        if bound.bound_team:
+            yield from self.team(bound.bound_team, items, inputs)
         elif worker.kind == "model":
-            yield self._prompt(seat, items, inputs)
+            yield self._prompt(bound, items, inputs)
         elif worker.kind != "python":
-            self.unknown[f"what {seat.account} spends outside signoff"] = None
+            self.unknown[f"what {bound.account} spends outside signoff"] = None
         if is_work and "second_reader" in worker.confirm:
-            yield Call(crew.judge, 2 * SHORT_PROMPT_TOKENS + self._goal + RESULT_TOKENS)
+            yield Call(bound_team.judge, 2 * SHORT_PROMPT_TOKENS + self._goal + RESULT_TOKENS)
         if worker.reviewer:
-            yield from self._task(crew, crew.seats[worker.reviewer], items, 1, is_work=False)
-        elif is_work and not (items or inputs or seat.crew or worker.checks or worker.tools):
-            yield Call(crew.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
+            yield from self._task(
+                bound_team, bound_team.members[worker.reviewer], items, 1, is_work=False
+            )
+        elif is_work and not (items or inputs or bound.bound_team or worker.checks or worker.tools):
+            yield Call(bound_team.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
 
-    def _prompt(self, seat: Seat, items: Sequence[Item], inputs: int) -> Call:
-        worker, model = seat.worker, seat.model
+    def _prompt(self, bound: BoundWorker, items: Sequence[Item], inputs: int) -> Call:
+        worker, model = bound.worker, bound.model
         typed = 2 * _tokens(as_text(schema_of(worker.result))) if worker.result else 0
         fixed = SHORT_PROMPT_TOKENS if model.profile.short_forms else PROMPT_TOKENS
         read = sum(map(size, items)) + inputs * RESULT_TOKENS
         tokens = fixed + self._goal + _tokens(worker.job) + typed + read
         if worker.tools or worker.calls:
-            self.unknown[f"{seat.account}'s tool loop (counted: one call)"] = None
+            self.unknown[f"{bound.account}'s tool loop (counted: one call)"] = None
         if model.window and tokens > model.window:
-            self.unknown[f"the further calls with which {seat.account} reads in parts"] = None
+            self.unknown[f"the further calls with which {bound.account} reads in parts"] = None
         return Call(model, tokens)
 
 
@@ -167,17 +177,17 @@ class DryRun(Record):
     estimate: Estimate
 
 
-def dry_run(beginning: Beginning) -> DryRun:
-    inputs, reused = _from_earlier_runs(beginning)
-    forecast = Forecast(beginning.goal, reused)
-    readable = [one for one in beginning.scope.found if isinstance(one, Item)]
-    calls = list(forecast.team(beginning.setup.crew, readable, inputs))
+def estimate(prepared: PreparedRun) -> DryRun:
+    inputs, reused = _from_earlier_runs(prepared)
+    forecast = Forecast(prepared.goal, reused)
+    readable = [one for one in prepared.scope.found if isinstance(one, Item)]
+    calls = list(forecast.team(prepared.setup.bound_team, readable, inputs))
     by_model: dict[str, list[Call]] = defaultdict(list)
     for call in calls:
         by_model[call.model.name].append(call)
     prices = {name: _cost(same) for name, same in by_model.items()}
     unpriced = [name for name, price in prices.items() if price is None]
-    estimate = Estimate(
+    cost = Estimate(
         model_calls=len(calls),
         tokens=sum(call.input + REPLY_TOKENS for call in calls),
         usd=None if unpriced else sum(price or 0.0 for price in prices.values()),
@@ -187,19 +197,19 @@ def dry_run(beginning: Beginning) -> DryRun:
             *(f"the cost of {name}, whose price is not known: give --price" for name in unpriced),
         ],
     )
-    items = [_listed(one, reused) for one in beginning.scope.found]
-    return DryRun(items=items, left_out=beginning.scope.left_out, estimate=estimate)
+    items = [_listed(one, reused) for one in prepared.scope.found]
+    return DryRun(items=items, left_out=prepared.scope.left_out, estimate=cost)
 
 
-def _from_earlier_runs(beginning: Beginning) -> tuple[int, set[str]]:
+def _from_earlier_runs(prepared: PreparedRun) -> tuple[int, set[str]]:
     """How many inputs it follows up, and the items on which all work looks fit to be reused."""
-    if not beginning.builds_on_earlier:
+    if not prepared.builds_on_earlier:
         return 0, set()
-    with closing(open_store(beginning.ledger)) as store:
-        started, _ = beginning.first_event(store)
-        state, crew = State(started, 0.0), beginning.setup.crew
-        reuse = reusable(store, state, crew, Contents(store))
-        return len(started.inputs), reuse.likely_items(crew) if reuse else set()
+    with closing(open_store(prepared.ledger)) as store:
+        started, _ = prepared.first_event(store)
+        state, bound_team = State(started, 0.0), prepared.setup.bound_team
+        reuse = reusable(store, state, bound_team, Contents(store))
+        return len(started.inputs), reuse.likely_items(bound_team) if reuse else set()
 
 
 def _listed(one: Item | Unreadable, reused: set[str]) -> Listed:

@@ -22,7 +22,7 @@ from signoff.core.errors import UsageError, describe, suggest
 from signoff.core.events import Entry, Origin
 from signoff.models.model import EMBEDDED, Model
 from signoff.programs import process, sandbox
-from signoff.runtime.bound_team import Crew
+from signoff.runtime.bound_team import BoundTeam
 from signoff.store import Location, secrets
 from signoff.store.credentials import credentials, is_named_as_secret
 from signoff.tools.kits import module_of
@@ -41,7 +41,7 @@ BudgetLike = Budget | Mapping[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Setup:
-    crew: Crew
+    bound_team: BoundTeam
     budget: Budget
     origin: Origin
 
@@ -99,15 +99,15 @@ def set_up(
     dispatches = BASE_DISPATCHES + DISPATCHES_PER_ITEM_AND_WORKER * items * team.size
     caps = Budget(depth=DEPTH, dispatches=dispatches).overridden(team.budget).overridden(given)
     _check_depth(team, caps.depth)
-    crew = Crew(team, model)
-    secrets.watch(_key_variables(crew))
+    bound_team = BoundTeam(team, model)
+    secrets.watch(_key_variables(bound_team))
     _check_no_credentials(loader.values)
     if temporal := options.get("temporal") or was.temporal:
-        _check_queues(crew)
+        _check_queues(bound_team)
         chosen = chosen or (None if team.model else usual)  # other machines have other defaults
     origin = Origin(
         flow=team.flow_name,
-        lineups=list(crew.lineups()),
+        lineups=list(bound_team.lineups()),
         team_file=None if isinstance(named, Team | None) else lasting_name(os.fspath(named)),
         default_team=named is None,
         model=chosen.model_dump(exclude_defaults=True) if chosen else None,
@@ -118,10 +118,10 @@ def set_up(
         encoding=was.encoding,
         public=options.get("public") or was.public,
         temporal=temporal,
-        queue=crew.queue if temporal else None,
+        queue=bound_team.queue if temporal else None,
         definition=definition.of(team) if temporal else {},
     )
-    return Setup(crew, caps, origin)
+    return Setup(bound_team, caps, origin)
 
 
 def _team(
@@ -171,14 +171,14 @@ def _budget(budget: BudgetLike | None) -> Budget:
         raise UsageError(f"The budget is wrong: {describe(error)}.") from None
 
 
-def _key_variables(crew: Crew) -> set[str]:
+def _key_variables(bound_team: BoundTeam) -> set[str]:
     """The names of the variables that hold its servers' keys."""
-    seats = list(crew.everyone())
-    teams = [crew.team, *(seat.crew.team for seat in seats if seat.crew)]
+    members = list(bound_team.everyone())
+    teams = [bound_team.team, *(bound.bound_team.team for bound in members if bound.bound_team)]
     return {
-        *(model.api_key_env for first in crew.named_models() for model in first.chain()),
+        *(model.api_key_env for first in bound_team.named_models() for model in first.chain()),
         *(name for t in teams for server in t.mcpServers.values() for name in server.secrets),
-        *(a2a.token_env for seat in seats if (a2a := seat.worker.a2a) and a2a.token_env),
+        *(a2a.token_env for bound in members if (a2a := bound.worker.a2a) and a2a.token_env),
     }
 
 
@@ -199,11 +199,11 @@ def _check_no_credentials(settings: Mapping[str, str]) -> None:
             )
 
 
-def _check_queues(crew: Crew) -> None:
-    for seat in crew.everyone():
-        if seat.queue != crew.queue and not (seat.worker.travels or seat.worker.team):
+def _check_queues(bound_team: BoundTeam) -> None:
+    for bound in bound_team.everyone():
+        if bound.queue != bound_team.queue and not (bound.worker.travels or bound.worker.team):
             raise UsageError(
-                f"{seat.account} cannot run on the queue {seat.queue}: a worker that uses the "
+                f"{bound.account} cannot run on the queue {bound.queue}: a worker that uses the "
                 "workspace, calls others or is a remote agent runs beside the coordinator. "
                 "Give the whole team that `queue`."
             )

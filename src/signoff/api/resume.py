@@ -32,7 +32,7 @@ def _change(state: State, setup: Setup) -> str | None:
     if (was := state.origin.flow) != (now := setup.origin.flow):
         return f"its topology was {was}, and is {now}"
     used = {task.opened.worker for task in state.tasks.values()}
-    if gone := sorted(used - {seat.account for seat in setup.crew.everyone()}):
+    if gone := sorted(used - {bound.account for bound in setup.bound_team.everyone()}):
         return f"it lacks the worker {listed(gone)}"
     for lineup in state.origin.lineups:
         last = max((place for place, name in enumerate(lineup, 1) if name in used), default=0)
@@ -45,8 +45,8 @@ def resumption(journal: Journal, setup: Setup) -> events.RunResumed:
     return events.RunResumed(
         budget=setup.budget,
         origin=setup.origin,
-        workers=fingerprints.of_crew(setup.crew),
-        checks=fingerprints.of_checks(setup.crew),
+        workers=fingerprints.of_team(setup.bound_team),
+        checks=fingerprints.of_checks(setup.bound_team),
         stale=_stale_files(journal),
     )
 

@@ -11,7 +11,7 @@ from signoff.api.driver import Driver, check_settings
 from signoff.api.prepare import ResumeOptions, RunOptions, Setup, set_up
 from signoff.api.resume import check_fit, resumption
 from signoff.api.scope import Place
-from signoff.api.start import Beginning
+from signoff.api.start import PreparedRun
 from signoff.core import result
 from signoff.core.contract import Item
 from signoff.core.errors import LedgerError, UsageError, suggest
@@ -43,25 +43,25 @@ async def arun(
     goal: str, items: Iterable[Place | Item] | Place = (), **options: Unpack[RunOptions]
 ) -> Result:
     _check_options(options, RunOptions)
-    return await begin(Beginning.of(goal, items, options))
+    return await begin(PreparedRun.of(goal, items, options))
 
 
-async def begin(beginning: Beginning) -> Result:
+async def begin(prepared: PreparedRun) -> Result:
     async with AsyncExitStack() as held:
-        if beginning.setup.origin.temporal:
-            cluster.check(beginning.ledger)
-        store = open_store(beginning.ledger, create=not beginning.builds_on_earlier)
+        if prepared.setup.origin.temporal:
+            cluster.check(prepared.ledger)
+        store = open_store(prepared.ledger, create=not prepared.builds_on_earlier)
         held.callback(store.close)
-        started, contents = beginning.first_event(store)
-        drive = await _way_to_drive(beginning.setup, store, held)
-        others = branches.to_heed_at_start(store, started, beginning.setup.crew.team)
-        lease = store.start(beginning.options.get("id"), row(started), contents)
+        started, contents = prepared.first_event(store)
+        drive = await _way_to_drive(prepared.setup, store, held)
+        others = branches.to_heed_at_start(store, started, prepared.setup.bound_team.team)
+        lease = store.start(prepared.options.get("id"), row(started), contents)
         held.callback(release := cache(lease.release))
-        beginning.scope.found.clear()  # the ledger has them now, and they may be large
+        prepared.scope.found.clear()  # the ledger has them now, and they may be large
         journal = Journal(store, lease.run, lease.epoch, state_of(store, lease.run))
         journal.contents.hold(contents.items())
         del contents
-        announce = _announcer(beginning.options, lease)
+        announce = _announcer(prepared.options, lease)
         announce(Entry(1, journal.state.started_at, journal.state.started))
         for news in branches.news(store, others, journal.state):
             journal.record(news)
@@ -99,7 +99,7 @@ async def take_up(run: str, options: RunOptions, *, as_trial: bool = False) -> R
             in_format_1=state.started.format == 1,
         )
         check_fit(state, setup)
-        others = branches.to_heed(store, run, setup.crew.team)
+        others = branches.to_heed(store, run, setup.bound_team.team)
         journal.secrets = Secrets.of_environment()  # the team may have named more
         resumed = resumption(journal, setup)
         if setup.origin.temporal:
@@ -118,8 +118,8 @@ async def _way_to_drive(setup: Setup, store: Store, held: AsyncExitStack) -> Dri
         return lambda journal, _, announce: driver.drive(journal, announce)
     from signoff.api.submit import Submitter
 
-    check_settings(setup.crew.team)
-    return (await Submitter.open(address, cluster.shared(store), setup.crew.team)).hand_over
+    check_settings(setup.bound_team.team)
+    return (await Submitter.open(address, cluster.shared(store), setup.bound_team.team)).hand_over
 
 
 def _announcer(options: RunOptions, lease: Lease) -> Callable[[Entry], None]:

@@ -29,7 +29,7 @@ from signoff.store.secrets import Secrets
 
 
 @dataclass(frozen=True, slots=True)
-class Beginning:
+class PreparedRun:
     goal: str
     scope: Scope
     setup: Setup
@@ -80,11 +80,11 @@ class Beginning:
             inherited=before.inherited,
             budget=setup.budget,
             origin=setup.origin.model_copy(update=sources),
-            workers=fingerprints.of_crew(setup.crew),
-            checks=fingerprints.of_checks(setup.crew),
+            workers=fingerprints.of_team(setup.bound_team),
+            checks=fingerprints.of_checks(setup.bound_team),
             reuses=reuse,
         )
-        keys = branches.keys_to_keep(store, started, setup.crew.team)
+        keys = branches.keys_to_keep(store, started, setup.bound_team.team)
         return structs.replace(started, keys=keys), dict(contents.values()) | before.reports
 
 

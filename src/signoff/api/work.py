@@ -40,19 +40,19 @@ async def awork(
     slots: int = SLOTS,
 ) -> None:
     cluster.check(ledger)
-    from signoff.api.worker_process import Station
+    from signoff.api.worker_process import WorkerProcess
     from signoff.cluster.temporal import Link
 
     if slots < 1:
         raise UsageError("--slots is 1 or more.")
-    crew = set_up(options := RunOptions(team=team), items=0).crew
-    definition.of(crew.team)  # so that its files are known as they were when they were loaded
-    known = sorted({crew.queue, *(seat.queue for seat in crew.everyone())})
+    bound_team = set_up(options := RunOptions(team=team), items=0).bound_team
+    definition.of(bound_team.team)  # so that its files are known as they were when they were loaded
+    known = sorted({bound_team.queue, *(bound.queue for bound in bound_team.everyone())})
     for queue in set(queues) - set(known):
         raise UsageError(f"The team has no queue {queue!r}. {suggest(queue, known)}")
-    served = set(queues or [crew.queue])
+    served = set(queues or [bound_team.queue])
     with closing(open_store(ledger, create=True)) as opened:
         store = cluster.shared(opened)
         link = await Link.open(temporal, store.identity())
         log.info("Ready for work on the queue %s.", listed(sorted(served)))
-        await Station(store, link, options, served).serve(slots)
+        await WorkerProcess(store, link, options, served).serve(slots)

@@ -20,17 +20,17 @@ from signoff.cluster.temporal import COORDINATE, ERRAND, Courier, Link
 from signoff.core.errors import SignoffError, UsageError, describe
 from signoff.core.events import (
     Entry,
-    ErrandEnded,
     Origin,
+    RemoteAttemptEnded,
     RunResumed,
     RunStopped,
     RunTaken,
     StopRequested,
     TaskEnded,
 )
-from signoff.core.records import Errand
+from signoff.core.records import RemoteAttempt
 from signoff.core.state import State, fold
-from signoff.models.pool import Lines
+from signoff.models.pool import ModelPool
 from signoff.runtime import concurrency, user_code
 from signoff.runtime.frame import Run
 from signoff.store.base import SharedStore, Store
@@ -51,7 +51,7 @@ class Visit:
 
     def __init__(self, store: Store, run: str, setup_for: SetupFor, queues: set[str]) -> None:
         self._opened: asyncio.Future[Run] = asyncio.get_running_loop().create_future()
-        self._jobs: dict[asyncio.Future[None], Errand] = {}
+        self._jobs: dict[asyncio.Future[None], RemoteAttempt] = {}
         self._guests = 0
         self._origin: Origin | None = None
         self.is_open = True
@@ -72,7 +72,7 @@ class Visit:
             if not self.is_open:
                 return False
             if is_meant(run.journal.state):
-                await self._see_to(run, run.journal.state.errands[number])
+                await self._see_to(run, run.journal.state.remote_attempts[number])
             return True
         finally:
             self._guests -= 1
@@ -81,7 +81,7 @@ class Visit:
         await asyncio.wait([awaited, self.task], return_when=asyncio.FIRST_COMPLETED)
         return awaited.done()
 
-    async def _see_to(self, run: Run, errand: Errand) -> None:
+    async def _see_to(self, run: Run, errand: RemoteAttempt) -> None:
         job = asyncio.ensure_future(attempts.fulfil(run, errand))
         self._jobs[job] = errand
         try:
@@ -110,12 +110,12 @@ class Visit:
         journal = Journal(store, name, None, await asyncio.to_thread(state_of, store, name))
         setup, self._origin = setup_for(journal.state), journal.state.origin
         journal.secrets = Secrets.of_environment()  # the team may have named more
-        lines, equipment = Lines(), OpenKits(held, setup.origin.encoding)
+        lines, kits = ModelPool(), OpenKits(held, setup.origin.encoding)
         held.push_async_callback(lines.close)
-        for crew, seat in setup.crew.seated():
-            if seat.worker.travels and seat.queue in queues:
-                await equipment.open_for(crew.team, seat.name)
-        run = new_run(journal, setup.crew, lines, equipment)
+        for bound_team, bound in setup.bound_team.members_with_teams():
+            if bound.worker.travels and bound.queue in queues:
+                await kits.open_for(bound_team.team, bound.name)
+        run = new_run(journal, setup.bound_team, lines, kits)
         run.cluster = ClusterMember(run)
         return run
 
@@ -132,7 +132,7 @@ class Visit:
     def _hear(self, run: Run, entry: Entry) -> None:
         assert run.cluster
         run.cluster.notice(event := entry.event)
-        is_loss = isinstance(event, ErrandEnded) and event.lost
+        is_loss = isinstance(event, RemoteAttemptEnded) and event.lost
         if is_loss or isinstance(event, TaskEnded | StopRequested):
             for job, errand in self._jobs.items():
                 if not attempts.is_wanted(run, errand):
@@ -223,7 +223,7 @@ BEAT = timedelta(seconds=1)
 """A cancel comes with the answer to a heartbeat."""
 
 
-class Station:
+class WorkerProcess:
     def __init__(
         self, store: SharedStore, link: Link, options: RunOptions, queues: set[str]
     ) -> None:

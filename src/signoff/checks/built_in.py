@@ -13,7 +13,7 @@ from signoff.core.contract import Brief, Item, as_text
 from signoff.core.errors import clip
 from signoff.core.failures import Failure
 from signoff.core.quotes import folded, sentences, stands_in, values_of
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 from signoff.models.profiles import is_not_stated
 from signoff.runtime.frame import Frame
 from signoff.runtime.structured_output import think
@@ -23,7 +23,7 @@ class _Answer(BaseModel):
     result: Any
 
 
-def not_in_quote(report: Filed) -> Failure | None:
+def not_in_quote(report: StoredReport) -> Failure | None:
     for value in values_of(report.result):
         if not any(stands_in(value, one.quote) for one in report.evidence):
             why = f"The answer {clip(value)!r} is in no quote. Copy it from the source."
@@ -31,12 +31,14 @@ def not_in_quote(report: Filed) -> Failure | None:
     return None
 
 
-async def second_reading(frame: Frame, brief: Brief, report: Filed, task: str) -> Failure | None:
+async def second_reading(
+    frame: Frame, brief: Brief, report: StoredReport, task: str
+) -> Failure | None:
     """How a reader who sees the quotes, and not the answer, disagrees with it. Or None."""
     rows = {item.id: item for item in brief.items if item.fields}
     shown = [_row_cut_to_quotes(row, report) for row in rows.values()]
     shown += [one.quote for one in report.evidence if one.source not in rows]
-    judge = frame.crew.judge
+    judge = frame.bound_team.judge
     messages = judge.profile.question("\n".join(shown), task or brief.goal)
     request = Request(purpose="confirm", messages=messages, shape=judge.profile.answer_shape)
     second = (await think(frame, "confirm", request, _Answer.model_validate, judge)).result
@@ -47,7 +49,7 @@ async def second_reading(frame: Frame, brief: Brief, report: Filed, task: str) -
     return Failure("not_confirmed", why)
 
 
-def _row_cut_to_quotes(row: Item, report: Filed) -> str:
+def _row_cut_to_quotes(row: Item, report: StoredReport) -> str:
     """A short cell stays whole, since it may say what the row is about or what is asked of it."""
     quotes = [folded(one.quote) for one in report.evidence if one.source == row.id]
     lines = []

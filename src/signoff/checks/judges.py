@@ -10,7 +10,7 @@ from signoff.core.errors import clip
 from signoff.core.failures import Failure
 from signoff.core.result import Draft
 from signoff.core.schemas import FLAG, TEXT, record_of
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 from signoff.runtime.frame import Frame
 from signoff.runtime.structured_output import think
 
@@ -35,7 +35,9 @@ class Judgement(BaseModel):
     reason: str
 
 
-async def judge_work(frame: Frame, brief: Brief, report: Filed, criteria: str) -> Failure | None:
+async def judge_work(
+    frame: Frame, brief: Brief, report: StoredReport, criteria: str
+) -> Failure | None:
     """What falls short, or None."""
     lines = [f"Input: {clip(one.text, 1000)}" for one in brief.inputs[:MOST_SHOWN]]
     lines += [f"Evidence: {clip(one.quote, 500)}" for one in report.evidence[:MOST_SHOWN]]
@@ -61,7 +63,7 @@ async def _judge(
         return Judgement.model_validate(reply)
 
     shorter = request(least) if least else None
-    found = await think(frame, purpose, request(whole), parse, frame.crew.judge, shorter)
+    found = await think(frame, purpose, request(whole), parse, frame.bound_team.judge, shorter)
     why = found.reason or "A judge found that it falls short."
     return None if found.met else Failure("judge_rejected", why)
 
@@ -76,7 +78,7 @@ quote. "reason": one sentence that says what you see."""
 
 
 async def look(
-    frame: Frame, brief: Brief, report: Filed, images: dict[str, Image]
+    frame: Frame, brief: Brief, report: StoredReport, images: dict[str, Image]
 ) -> Failure | None:
     """What the images do not bear out, or None."""
     said = "They do not hold the answer." if report.nothing_found else as_text(report.result)
@@ -89,6 +91,6 @@ async def look(
     ]
     asked = Message(role="user", text="\n".join(lines), images=images)
     request = Request(purpose="judge", messages=[system(LOOK), asked], shape=SHAPE)
-    found = await think(frame, "look", request, Judgement.model_validate, frame.crew.judge)
+    found = await think(frame, "look", request, Judgement.model_validate, frame.bound_team.judge)
     why = f"A model that saw the image disagrees: {found.reason}"
     return None if found.met else Failure("judge_rejected", why)

@@ -6,7 +6,7 @@ from signoff.core import result
 from signoff.core.contract import Checker
 from signoff.core.events import ArtifactRef, Verdict
 from signoff.core.result import Draft, item_results
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Refused, Stopped, Suspended
 
@@ -25,13 +25,13 @@ async def check_answer(frame: Frame, checking: Frame) -> Verdict:
 async def _check_answer(frame: Frame, checking: Frame) -> Verdict:
     checkers: set[Checker] = {"code"}
     task = frame.opened.instruction if frame.opened else ""
-    if not frame.crew.team.accept:
+    if not frame.bound_team.team.accept:
         fault = await judge_answer(checking, _draft(frame), task)
         code, feedback = fault or (None, "")
         return Verdict(
             accepted=not fault, checked_by=["code", "model"], feedback=feedback, code=code
         )
-    for check in frame.crew.team.accept:
+    for check in frame.bound_team.team.accept:
         if isinstance(check, str):
             goal = task or frame.state.started.goal
             verdict = await review(checking, check, goal, _as_input(frame), ())
@@ -55,7 +55,7 @@ def _as_input(frame: Frame) -> ArtifactRef:
     return ArtifactRef(
         id="answer",
         version=len(frame.state.proposals[frame.id].history) + 1,
-        hash=frame.journal.put(Filed(result=_draft(frame).answer).encoded()),
+        hash=frame.journal.put(StoredReport(result=_draft(frame).answer).encoded()),
         worker="the team",
         items=[],
         labels=sorted(frame.labels.union(*read)),

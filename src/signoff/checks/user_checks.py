@@ -100,7 +100,9 @@ async def review(
         stop_when="It has given ship, retry or escalate.",
     )
     outcome = await delegate(frame, f"review-{reviewer}", Order(reviewer, terms, draft=draft))
-    by: Checker = "model" if frame.crew.seats[reviewer].worker.kind in ("model", "team") else "code"
+    by: Checker = (
+        "model" if frame.bound_team.members[reviewer].worker.kind in ("model", "team") else "code"
+    )
     why = outcome.report.reason or "No reason was given."
     if outcome.result == "ship":
         return Verdict(accepted=True, checked_by=[by])

@@ -17,29 +17,29 @@ from signoff.core.errors import describe
 from signoff.core.events import CheckedAgain, Verdict
 from signoff.core.failures import Failure
 from signoff.core.records import Task
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 from signoff.core.tasks import CHECK
 from signoff.runtime import attempts, tool_calls
-from signoff.runtime.bound_team import Seat
+from signoff.runtime.bound_team import BoundWorker
 from signoff.runtime.delegation import Order
 from signoff.runtime.dispatch import case_for
 from signoff.runtime.frame import Case, Extension, Frame
 from signoff.runtime.signals import Suspended
 from signoff.store import secrets
 
-ModelCheck = Callable[[Frame, Brief, Filed], Awaitable[Failure | None]]
+ModelCheck = Callable[[Frame, Brief, StoredReport], Awaitable[Failure | None]]
 
 
 async def verify(case: Case) -> Verdict:
     frame, worker, opened = case.frame, case.worker, case.task.opened
     if fault := await code_fault(case):
         return _rejected(fault, "code")
-    checkers: set[Checker] = {*case.filed.checked_by}
+    checkers: set[Checker] = {*case.report.checked_by}
     images = _images_relied_on(case)
     if worker.checks or not (_has_nothing_to_show(case) or _has_only(case, images)):
         checkers.add("code")
     for ask in _for_a_model(case, images):
-        if fault := await ask(frame, case.brief(), case.filed):
+        if fault := await ask(frame, case.brief(), case.report):
             return _rejected(fault, "model")
         checkers.add("model")
     if worker.reviewer:
@@ -59,9 +59,9 @@ async def verify_again(case: Case) -> bool:
     frame, worker, task = case.frame, case.worker, case.task
     if await code_fault(case):
         return False
-    if not worker.reviewer or frame.crew.seats[worker.reviewer].worker.kind == "model":
+    if not worker.reviewer or frame.bound_team.members[worker.reviewer].worker.kind == "model":
         return True
-    draft = task.reference(task.frame, frame.journal.put(case.filed.encoded()))
+    draft = task.reference(task.frame, frame.journal.put(case.report.encoded()))
     brief = case.brief()
     return (await review(frame, worker.reviewer, brief.task, draft, task.opened.items)).accepted
 
@@ -78,7 +78,7 @@ def _rejected(fault: Failure, by: Checker) -> Verdict:
 def _own_fault(case: Case) -> Failure | None:
     return (
         _shape_fault(case)
-        or (not_in_quote(case.filed) if _is_due(case, "in_quote") else None)
+        or (not_in_quote(case.report) if _is_due(case, "in_quote") else None)
         or (None if case.task.opened.team else _evidence_fault(case))
     )
 
@@ -95,16 +95,16 @@ def _for_a_model(case: Case, images: dict[str, Image]) -> Iterator[ModelCheck]:
 
 def _is_due(case: Case, built_in: str) -> bool:
     """An absence has no quote to hold it, and an image none that code could find."""
-    is_answer = case.task.opened.purpose == "work" and not case.filed.nothing_found
+    is_answer = case.task.opened.purpose == "work" and not case.report.nothing_found
     return built_in in case.worker.confirm and is_answer and not case.images
 
 
 def _shape_fault(case: Case) -> Failure | None:
-    if fault := quotes.empty_result(case.filed):
+    if fault := quotes.empty_result(case.report):
         return fault
-    if case.typed and not case.filed.nothing_found:
+    if case.typed and not case.report.nothing_found:
         try:
-            conform(case.typed, case.filed.result)
+            conform(case.typed, case.report.result)
         except Exception as error:
             why = describe(error).removeprefix("ValueError: ")
             return Failure("wrong_shape", f"The result does not fit its type: {why}")
@@ -112,18 +112,18 @@ def _shape_fault(case: Case) -> Failure | None:
 
 
 def _evidence_fault(case: Case) -> Failure | None:
-    state, task, filed = case.frame.state, case.task, case.filed
+    state, task, report = case.frame.state, case.task, case.report
     found = _found(case)
-    if filed.evidence and (fault := quotes.false_quote(filed, _given(case) | found, case.images)):
+    if report.evidence and (fault := quotes.false_quote(report, _given(case) | found, case.images)):
         return fault
     if gaps := closure.gaps(state, task.frame, ()):
         return Failure("incomplete", f"Work that it called for is open. {closure.explain(gaps)}")
     if task.opened.purpose != "work":
         return None
     owed = [item for item in task.opened.items if item not in state.waivers]
-    if fault := quotes.left_out(filed, owed):
+    if fault := quotes.left_out(report, owed):
         return fault
-    if filed.nothing_found:
+    if report.nothing_found:
         return _absence_fault(case, looked=bool(found))
     return None if case.worker.checks else _support_fault(case, owed)
 
@@ -141,7 +141,7 @@ async def _check_fault(case: Case) -> Failure | None:
 
 def _absence_fault(case: Case, *, looked: bool) -> Failure | None:
     opened, worker = case.task.opened, case.worker
-    if not case.filed.read_whole:
+    if not case.report.read_whole:
         why = "It reports nothing found, but it did not get to read its sources whole."
         return Failure("not_searched", why)
     for name, item in case.items.items():
@@ -160,11 +160,11 @@ def _absence_fault(case: Case, *, looked: bool) -> Failure | None:
 
 def _support_fault(case: Case, owed: list[str]) -> Failure | None:
     worker = case.worker
-    if quotes.unquoted(case.filed, owed):
+    if quotes.unquoted(case.report, owed):
         excused = _vouched(case) | case.images.keys()
-        if fault := quotes.unquoted(case.filed, [item for item in owed if item not in excused]):
+        if fault := quotes.unquoted(case.report, [item for item in owed if item not in excused]):
             return fault
-    if (worker.tools or worker.calls) and not (case.filed.evidence or case.images):
+    if (worker.tools or worker.calls) and not (case.report.evidence or case.images):
         why = "There is no evidence. Call a tool, and quote the result of that recorded call."
         return Failure("no_evidence", why)
     return None
@@ -172,7 +172,7 @@ def _support_fault(case: Case, owed: list[str]) -> Failure | None:
 
 def _vouched(case: Case) -> set[str]:
     """An accepted input about an item has quoted it already, so quoting that input will do."""
-    cited = map(case.frame.state.tasks.get, {one.source for one in case.filed.evidence})
+    cited = map(case.frame.state.tasks.get, {one.source for one in case.report.evidence})
     return {
         item
         for earlier in cited
@@ -188,13 +188,13 @@ def _images_relied_on(case: Case) -> dict[str, Image]:
     if opened.team or opened.purpose != "work" or not case.images:
         return {}
     settled = _vouched(case).union(case.frame.state.waivers)
-    settled -= {one.source for one in case.filed.evidence}
+    settled -= {one.source for one in case.report.evidence}
     return {name: image for name, image in case.images.items() if name not in settled}
 
 
 def _has_only(case: Case, images: dict[str, Image]) -> bool:
     """Then code has had no words to check."""
-    return bool(images) and all(one.source in images for one in case.filed.evidence)
+    return bool(images) and all(one.source in images for one in case.report.evidence)
 
 
 def _given(case: Case) -> dict[str, str]:
@@ -217,19 +217,19 @@ def _found(case: Case) -> dict[str, str]:
 
 def _has_nothing_to_show(case: Case) -> bool:
     """Work with no source to cite, such as a poem or a plan."""
-    opened, filed = case.task.opened, case.filed
-    return opened.purpose == "work" and not (opened.team or filed.evidence or filed.nothing_found)
+    opened, report = case.task.opened, case.report
+    return opened.purpose == "work" and not (opened.team or report.evidence or report.nothing_found)
 
 
 def _needs_judge(case: Case, *, looked: bool) -> bool:
     if case.task.opened.criteria:
-        return not case.filed.nothing_found
+        return not case.report.nothing_found
     return _has_nothing_to_show(case) and not (looked or case.worker.checks or case.worker.reviewer)
 
 
 def _as_reported(case: Case) -> Report:
     """A copy for a user's check, with the result as its type has it."""
-    report = deepcopy(case.filed).as_report()
+    report = deepcopy(case.report).as_report()
     if not case.typed or report.nothing_found:
         return report
     return report.model_copy(update={"result": conform(case.typed, report.result)})
@@ -239,9 +239,9 @@ def _as_reported(case: Case) -> Report:
 
 
 class Recheck(Extension):
-    async def after_task(self, parent: Frame, seat: Seat, task: Task, order: Order) -> None:
+    async def after_task(self, parent: Frame, bound: BoundWorker, task: Task, order: Order) -> None:
         """Later steps may rest on accepted work, so it cannot be redone. No more is built on it."""
-        rejected = [name async for name in _rejected_now(parent, seat, task, order)]
+        rejected = [name async for name in _rejected_now(parent, bound, task, order)]
         if gaps := [*closure.rejected_gaps(parent.state, rejected).values()]:
             fix = (
                 f"To do it again, start a new run with --reuse {parent.journal.run}. "
@@ -252,30 +252,32 @@ class Recheck(Extension):
             )
 
 
-async def _rejected_now(parent: Frame, seat: Seat, task: Task, order: Order) -> AsyncIterator[str]:
+async def _rejected_now(
+    parent: Frame, bound: BoundWorker, task: Task, order: Order
+) -> AsyncIterator[str]:
     """A replay does not enter a finished attempt, so the tasks within it are checked here too."""
     state = parent.state
     if task.replaced_by or task.opened.purpose == "advice":
         return
     if task.accepted or task.state == "partial":
-        frame = attempts.frame_for(parent, seat, task)
-        seats = {one.account: one for one in frame.crew.seats.values()}
+        frame = attempts.frame_for(parent, bound, task)
+        members = {one.account: one for one in frame.bound_team.members.values()}
         for child in state.children.get(task.frame, ()):
-            inner = seats[child.opened.worker]
+            inner = members[child.opened.worker]
             async for name in _rejected_now(frame, inner, child, Order(inner.name, {})):
                 yield name
-    present = state.checks.get(seat.account)
+    present = state.checks.get(bound.account)
     is_due = task.id in state.rejected or present not in (None, task.passed)
     stands = task.accepted and not closure.is_waived(state, task)
-    if stands and is_due and await _check_again(parent, seat, task, order):
+    if stands and is_due and await _check_again(parent, bound, task, order):
         yield task.id
 
 
-async def _check_again(parent: Frame, seat: Seat, task: Task, order: Order) -> bool:
+async def _check_again(parent: Frame, bound: BoundWorker, task: Task, order: Order) -> bool:
     """True if the checks now reject it."""
     assert task.report, "accepted work has a report"
-    frame = attempts.frame_for(parent, seat, task, CHECK)
-    case = case_for(frame, parent, seat, task, order, parent.journal.report(task.report))
+    frame = attempts.frame_for(parent, bound, task, CHECK)
+    case = case_for(frame, parent, bound, task, order, parent.journal.report(task.report))
     fault = await code_fault(case)
     parent.journal.record(
         CheckedAgain(task=task.id, fault=secrets.strike(fault.text) if fault else None)

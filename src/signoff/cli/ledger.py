@@ -203,5 +203,7 @@ def _is_served(ledger: Ledger, run: str) -> bool:
 
 def _last_active(ledger: Ledger, run: str) -> float:
     """When the run last did anything. A notice about a fork or a copy does not count."""
-    own = (one for one in reversed(ledger.events(run)) if not isinstance(one.event, e.KinActed))
+    own = (
+        one for one in reversed(ledger.events(run)) if not isinstance(one.event, e.BranchesActed)
+    )
     return next(own).at

@@ -10,11 +10,11 @@ from typing import Annotated, NoReturn
 from typer import Argument, Option
 
 from signoff.api.blocking import wait
-from signoff.api.dry_run import DryRun
+from signoff.api.dry_run import DryRun, estimate
 from signoff.api.ledger import Ledger
 from signoff.api.prepare import RunOptions
 from signoff.api.run import begin, take_up
-from signoff.api.start import Beginning
+from signoff.api.start import PreparedRun
 from signoff.cli import process, targets
 from signoff.cli.options import (
     LEDGER,
@@ -101,13 +101,13 @@ def run(
     options |= RunOptions(rows=rows, sheet=sheet, encoding=encoding, public=public, fields=field)
     options |= RunOptions(id=id, after=after, reuse=reuse, temporal=temporal)
     take_over()
-    begun = Beginning.of(goal, paths or [], options)
+    prepared = PreparedRun.of(goal, paths or [], options)
     if out is not None:
-        targets.check(out, begun)
+        targets.check(out, prepared)
     if dry_run:
-        (show_json if as_json else _print_dry_run)(dry_run(begun))
+        (show_json if as_json else _print_dry_run)(estimate(prepared))
     else:
-        _drive(lambda: wait(begin(begun)), options, Output(as_json, out))
+        _drive(lambda: wait(begin(prepared)), options, Output(as_json, out))
 
 
 def resume(

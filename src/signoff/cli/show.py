@@ -212,7 +212,7 @@ def _words(event: e.Event) -> list[Any]:
             return [event.goal]
         case e.RunForked():
             return ["from", event.run, "at", event.at]
-        case e.KinActed():
+        case e.BranchesActed():
             return [listed(map(_deed, event.deeds))]
         case e.TaskOpened():
             return [event.task, f"{event.worker}:", listed(event.items, 2) or event.instruction]
@@ -230,6 +230,6 @@ def _words(event: e.Event) -> list[Any]:
     return [getattr(event, name, None) for name in (*telling, "fault")]
 
 
-def _deed(deed: e.Deed) -> str:
+def _deed(deed: e.UnsafeStep) -> str:
     is_copy = deed.branch == "copy"
     return f"{deed.run} was copied to {deed.name}" if is_copy else f"{deed.run}:{deed.step}"

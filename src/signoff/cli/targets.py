@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from signoff.api.start import Beginning
+from signoff.api.start import PreparedRun
 from signoff.api.targets import Target
 from signoff.cli.terminal import command, say
 from signoff.core.contract import Unreadable
@@ -14,13 +14,17 @@ from signoff.outputs.files import rank_of
 from signoff.store import Location, secrets
 
 
-def check(out: str, begun: Beginning) -> None:
+def check(out: str, prepared: PreparedRun) -> None:
     """Check the file before a run starts."""
     check_target(out)
-    target, origin = Target(out, begun.ledger), begun.setup.origin
-    unreadable = (one.id for one in begun.scope.found if isinstance(one, Unreadable))
-    target.check_inputs(origin, [*begun.scope.files, *unreadable])
-    settings = (one for crew, _ in begun.setup.crew.seated() for one in crew.team.settings.values())
+    target, origin = Target(out, prepared.ledger), prepared.setup.origin
+    unreadable = (one.id for one in prepared.scope.found if isinstance(one, Unreadable))
+    target.check_inputs(origin, [*prepared.scope.files, *unreadable])
+    settings = (
+        one
+        for bound_team, _ in prepared.setup.bound_team.members_with_teams()
+        for one in bound_team.team.settings.values()
+    )
     documents = {one.value for one in settings if one.kind == "document" and one.value}
     target.check_documents(documents, origin.encoding)
 

@@ -42,7 +42,7 @@ def check(
         raise UsageError("Name the team file to check: signoff check --team FILE|NAME")
     take_over()
     options = RunOptions(team=team, settings=parse_settings(settings), encoding=encoding)
-    checked = set_up(options, items=0).crew.team
+    checked = set_up(options, items=0).bound_team.team
     risky = list(all_three(checked))
     if as_json:
         show_json({**_outline(checked), "all_three_labels": risky})

@@ -12,20 +12,28 @@ from signoff.core import events as e
 from signoff.core.contract import Record, StopReason
 from signoff.core.errors import LedgerError, describe
 from signoff.core.events import (
-    ErrandEnded,
-    ErrandSent,
-    ErrandTaken,
     Event,
     QuestionAsked,
+    RemoteAttemptEnded,
+    RemoteAttemptSent,
+    RemoteAttemptTaken,
     StepStarted,
 )
 from signoff.core.failures import Code, Limit
-from signoff.core.records import Errand, Task
+from signoff.core.records import RemoteAttempt, Task
 from signoff.runtime import approvals, attempts, concurrency, tracing, user_code
-from signoff.runtime.bound_team import Seat
+from signoff.runtime.bound_team import BoundWorker
 from signoff.runtime.delegation import Order, Terms
 from signoff.runtime.frame import Frame, Run
-from signoff.runtime.signals import Excused, Halted, Misfit, Refused, Signal, Suspended, Waiting
+from signoff.runtime.signals import (
+    Excused,
+    Halted,
+    Refused,
+    ReplayMismatch,
+    Signal,
+    Suspended,
+    Waiting,
+)
 
 # Keeping the gate's promises when several processes write to one run.
 #
@@ -71,7 +79,7 @@ LOOK_SECONDS = 1
 _SIGNALS = {kind.__name__: kind for kind in (Suspended, Waiting, Halted, Refused)}
 
 
-class Word(Record):
+class RemoteFailure(Record):
     """What a process hands back, if the attempt could not go on."""
 
     signal: str
@@ -98,7 +106,7 @@ class Word(Record):
             return _SIGNALS[self.signal](self.stop_reason, self.reason, self.code, self.limit)
         if self.signal == Excused.__name__:
             return Excused(self.reason)
-        return Misfit(self.reason, self.code)
+        return ReplayMismatch(self.reason, self.code)
 
 
 def taking(errand: int) -> str:
@@ -112,7 +120,7 @@ def losing(errand: int) -> str:
 _ENDS_A_WAIT = (
     e.StepFinished,
     e.StepInterrupted,
-    e.ErrandEnded,
+    e.RemoteAttemptEnded,
     e.StopRequested,
     # These give up on the steps of a coordinator that has gone.
     e.RunTaken,
@@ -124,13 +132,13 @@ _ENDS_A_WAIT = (
 class Courier(Protocol):
     """What takes errands to worker processes, and notices when one of those is gone."""
 
-    async def deliver(self, errand: ErrandSent) -> str | None:
+    async def deliver(self, errand: RemoteAttemptSent) -> str | None:
         """Wait until no process has it any more, and give a process's reason for refusing it.
 
         Asked again, as by another coordinator, it waits for the same delivery.
         """
 
-    async def recall(self, errand: ErrandSent) -> None: ...
+    async def recall(self, errand: RemoteAttemptSent) -> None: ...
 
 
 class ClusterMember:
@@ -162,9 +170,9 @@ class ClusterMember:
         if isinstance(event, _ENDS_A_WAIT):
             self._run.pulse()
 
-    async def send(self, parent: Frame, seat: Seat, task: Task, order: Order) -> None:
+    async def send(self, parent: Frame, bound: BoundWorker, task: Task, order: Order) -> None:
         assert self._courier
-        await _send(self._courier, parent, seat, task, order)
+        await _send(self._courier, parent, bound, task, order)
 
     async def watch_remote_attempts(self) -> None:
         """The flow may never come to them, and a lost one holds its reservations until noticed."""
@@ -181,11 +189,13 @@ class ClusterMember:
         await seen_through(run, asyncio.gather(*recalls))
 
 
-async def _send(courier: Courier, parent: Frame, seat: Seat, task: Task, order: Order) -> None:
+async def _send(
+    courier: Courier, parent: Frame, bound: BoundWorker, task: Task, order: Order
+) -> None:
     """Returns once a process has had its try, whether or not that gave the attempt an outcome."""
     run, state, losses, refusals = parent.run, parent.state, 0, 0
     while True:
-        errand = state.away.get(task.id) or _open(parent, seat, task, order)
+        errand = state.away.get(task.id) or _open(parent, bound, task, order)
         try:
             await run.journal.flush()
             refusal = await _await_end(courier, run, errand)
@@ -194,7 +204,7 @@ async def _send(courier: Courier, parent: Frame, seat: Seat, task: Task, order: 
             raise
         assert errand.ended
         if errand.ended.word:
-            word = Word.model_validate(run.journal.load(errand.ended.word))
+            word = RemoteFailure.model_validate(run.journal.load(errand.ended.word))
             for asked in word.questions:
                 approvals.record_question(parent, asked)
             raise word.raised()
@@ -207,7 +217,9 @@ async def _send(courier: Courier, parent: Frame, seat: Seat, task: Task, order: 
                 "error", f"{losses} processes were lost while they ran {task.id}. {fix}"
             )
         if refusals == MOST_REFUSALS:
-            raise Halted("error", refusal or f"No process of the queue {seat.queue} could take it.")
+            raise Halted(
+                "error", refusal or f"No process of the queue {bound.queue} could take it."
+            )
         await asyncio.sleep(0 if errand.by else REFUSAL_SECONDS)
 
 
@@ -216,17 +228,17 @@ def _has_outcome(parent: Frame, task: Task) -> bool:
     return task.attempts > len(task.verdicts) and bool(step and step.finished)
 
 
-def _open(parent: Frame, seat: Seat, task: Task, order: Order) -> Errand:
+def _open(parent: Frame, bound: BoundWorker, task: Task, order: Order) -> RemoteAttempt:
     if request := parent.state.stop_requested:
         raise Halted(request.stop_reason, "A person stopped the run.", "stop_requested")
     if closure.is_waived(parent.state, task):
         raise Excused("A person waived it.")
     typed = order.terms.get("result")
     parent.journal.record(
-        ErrandSent(
-            errand=len(parent.state.errands) + 1,
+        RemoteAttemptSent(
+            errand=len(parent.state.remote_attempts) + 1,
             task=task.id,
-            queue=seat.queue,
+            queue=bound.queue,
             result=parent.journal.put(schema_of(typed)) if typed else None,
             talk_only=order.terms.get("talk_only", False),
             closing=parent.closing,
@@ -235,17 +247,17 @@ def _open(parent: Frame, seat: Seat, task: Task, order: Order) -> Errand:
     return parent.state.away[task.id]
 
 
-async def _await_end(courier: Courier, run: Run, errand: Errand) -> str | None:
+async def _await_end(courier: Courier, run: Run, errand: RemoteAttempt) -> str | None:
     refusal = None if errand.ended else await _deliver(courier, run, errand)
     await run.journal.flush()
     await _withdraw(run, errand)
     if not errand.ended:
         number = errand.sent.errand
-        await contest(run, ErrandEnded(errand=number, lost=True), losing(number))
+        await contest(run, RemoteAttemptEnded(errand=number, lost=True), losing(number))
     return refusal
 
 
-async def _deliver(courier: Courier, run: Run, errand: Errand) -> str | None:
+async def _deliver(courier: Courier, run: Run, errand: RemoteAttempt) -> str | None:
     """A takeover or a waiver does not wait for a process to come and turn the errand down."""
     state, task = run.journal.state, run.journal.state.tasks[errand.sent.task]
     delivery = asyncio.ensure_future(courier.deliver(errand.sent))
@@ -261,14 +273,14 @@ async def _deliver(courier: Courier, run: Run, errand: Errand) -> str | None:
         await concurrency.stop([delivery])
 
 
-async def _withdraw(run: Run, errand: Errand) -> bool:
+async def _withdraw(run: Run, errand: RemoteAttempt) -> bool:
     """False if it is too late for that. Otherwise no process can take it any more."""
     number = errand.sent.errand
     is_open = not (errand.by or errand.ended)
-    return is_open and await contest(run, ErrandEnded(errand=number), taking(number))
+    return is_open and await contest(run, RemoteAttemptEnded(errand=number), taking(number))
 
 
-async def _recall(courier: Courier, run: Run, errand: Errand) -> None:
+async def _recall(courier: Courier, run: Run, errand: RemoteAttempt) -> None:
     await run.journal.flush()
     if not errand.ended:
         await _withdraw(run, errand)
@@ -280,10 +292,10 @@ async def _recall(courier: Courier, run: Run, errand: Errand) -> None:
 # A worker process's side of an errand.
 
 
-async def fulfil(run: Run, errand: Errand) -> None:
+async def fulfil(run: Run, errand: RemoteAttempt) -> None:
     """Nothing happens if another process has taken it, or the coordinator has withdrawn it."""
     journal, number, task = run.journal, errand.sent.errand, errand.sent.task
-    taken = ErrandTaken(errand=number, by=user_code.this_process())
+    taken = RemoteAttemptTaken(errand=number, by=user_code.this_process())
     if not (is_wanted(run, errand) and await contest(run, taken, taking(number))):
         return
     tracing.begin_errand()
@@ -293,32 +305,35 @@ async def fulfil(run: Run, errand: Errand) -> None:
     try:
         await _try(run, errand)
     except Signal as signal:
-        word = journal.put(Word.of(signal, asked))
+        word = journal.put(RemoteFailure.of(signal, asked))
     except Exception as error:  # with no word, it would be sent again for ever
         fault = Halted("error", f"The process {taken.by} could not run {task}: {describe(error)}")
-        word = journal.put(Word.of(fault, asked))
+        word = journal.put(RemoteFailure.of(fault, asked))
     finally:
         del run.questions[task]
         if not errand.ended:
-            journal.record(ErrandEnded(errand=number, word=word))
+            journal.record(RemoteAttemptEnded(errand=number, word=word))
         try:
             await seen_through(run, journal.flush())
         finally:
             journal.fences.discard(losing(number))
 
 
-def is_wanted(run: Run, errand: Errand) -> bool:
+def is_wanted(run: Run, errand: RemoteAttempt) -> bool:
     state = run.journal.state
     return not (errand.ended or state.canceled or state.tasks[errand.sent.task].ended)
 
 
-async def _try(run: Run, errand: Errand) -> None:
+async def _try(run: Run, errand: RemoteAttempt) -> None:
     sent, task = errand.sent, run.journal.state.tasks[errand.sent.task]
-    seated = {seat.account: (crew, seat) for crew, seat in run.crew.seated()}
-    crew, seat = seated[task.opened.worker]
-    above = [seated[one.opened.worker][1] for one in task.lineage()][:0:-1]
-    parent = Frame(run, task.opened.frame, crew, seats=tuple(above), closing=sent.closing)
+    members_with_teams = {
+        bound.account: (bound_team, bound)
+        for bound_team, bound in run.bound_team.members_with_teams()
+    }
+    bound_team, bound = members_with_teams[task.opened.worker]
+    above = [members_with_teams[one.opened.worker][1] for one in task.lineage()][:0:-1]
+    parent = Frame(run, task.opened.frame, bound_team, members=tuple(above), closing=sent.closing)
     terms = Terms(talk_only=sent.talk_only)
     if sent.result:
         terms["result"] = run.journal.load(sent.result)
-    await attempts.try_once(parent, seat, task, Order(seat.name, terms))
+    await attempts.try_once(parent, bound, task, Order(bound.name, terms))

@@ -17,7 +17,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from signoff.core.encoding import digest
 from signoff.core.errors import UsageError, clip
-from signoff.core.events import ErrandSent
+from signoff.core.events import RemoteAttemptSent
 from signoff.core.state import State
 from signoff.store.journal import Journal
 
@@ -129,7 +129,7 @@ class Courier:
     link: Link
     journal: Journal
 
-    async def deliver(self, errand: ErrandSent) -> str | None:
+    async def deliver(self, errand: RemoteAttemptSent) -> str | None:
         refusal: str | None = await self.link.carry(
             ERRAND,
             self._name(errand),
@@ -140,11 +140,11 @@ class Courier:
         )
         return refusal
 
-    async def recall(self, errand: ErrandSent) -> None:
+    async def recall(self, errand: RemoteAttemptSent) -> None:
         with suppress(RPCError):  # it has ended, or will for want of a heartbeat
             await self.link.client.get_activity_handle(self._name(errand)).cancel()
 
-    def _name(self, errand: ErrandSent) -> str:
+    def _name(self, errand: RemoteAttemptSent) -> str:
         return self.link.name(self.journal.run, self.journal.state, errand.errand)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from signoff.config.references import Located, Unsound
+from signoff.config.references import InvalidTeam, Located
 from signoff.core.contract import Brief, Record
 from signoff.core.errors import UsageError
 from signoff.core.result import Draft
@@ -40,11 +40,13 @@ class Placed(Record):
     def _ignores_no_key(self) -> Self:
         given = self.model_fields_set
         if "sandbox" in given and not getattr(self, "command", None):
-            raise Unsound("only a command has this key", "sandbox")
+            raise InvalidTeam("only a command has this key", "sandbox")
         if "sandbox" in given and self.sandbox and not self.workspace:
-            raise Unsound("the sandbox holds the workspace, so give `workspace: true`", "sandbox")
+            raise InvalidTeam(
+                "the sandbox holds the workspace, so give `workspace: true`", "sandbox"
+            )
         if "cwd" in given and self.workspace:
-            raise Unsound("with `workspace`, it runs there, so leave this key out", "cwd")
+            raise InvalidTeam("with `workspace`, it runs there, so leave this key out", "cwd")
         return self
 
     @property

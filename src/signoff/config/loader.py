@@ -22,7 +22,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from signoff.config.command import Command
-from signoff.config.references import Unsound
+from signoff.config.references import InvalidTeam
 from signoff.config.remotes import McpServer, Remote
 from signoff.config.settings import Setting, filled
 from signoff.config.team import Team, Worker
@@ -270,7 +270,7 @@ def _explain(fault: ErrorDetails) -> tuple[Keys, str]:
     keys, cause = fault["loc"], fault.get("ctx", {}).get("error")
     if cause:
         message = str(cause) if str(cause)[-1] in ".?" else f"{cause}."
-        return (*keys, *(cause.keys if isinstance(cause, Unsound) else ())), message
+        return (*keys, *(cause.keys if isinstance(cause, InvalidTeam) else ())), message
     if (
         fault["type"] == "extra_forbidden"
         and keys[-2:-1] == ("Tool",)

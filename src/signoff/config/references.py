@@ -258,7 +258,7 @@ def _source_of(name: str) -> _Source | None:
 # Names in a team file that stand for Python objects: `work.py:read` or `package.module:read`.
 
 
-class Unsound(ValueError):
+class InvalidTeam(ValueError):
     """Carries the keys that lead to the fault, so that a team file's error can give its line."""
 
     def __init__(self, message: str, *keys: str) -> None:

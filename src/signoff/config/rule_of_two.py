@@ -42,8 +42,8 @@ def _run_of(team: Team) -> _Run:
     """Whoever may write to the workspace leaves all that it has read, there or elsewhere."""
     run = _Run(team.reaches_the_web)
     while team.uses_workspace:
-        seats = _seats(team, run, team.item_labels)
-        left = run.workspace.union(*(seat.read for seat in seats if seat.writes))
+        members = _seats(team, run, team.item_labels)
+        left = run.workspace.union(*(bound.read for bound in members if bound.writes))
         if left == run.workspace:
             break
         run = run._replace(workspace=left)

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema, mod
 
 from signoff.config import references
 from signoff.config.command import Argument, Command, Placed
-from signoff.config.references import Function, Unsound, name_of
+from signoff.config.references import Function, InvalidTeam, name_of
 from signoff.config.remotes import McpServer, RemoteAgent
 from signoff.config.result_type import ResultType
 from signoff.config.settings import Setting
@@ -328,16 +328,16 @@ _KEYS_OF_KINDS = {
 def _check_worker(worker: Worker) -> None:
     kinds = [key for key in ("python", "command", "a2a", "team") if getattr(worker, key)]
     if len(kinds) > 1:
-        raise Unsound(f"a worker is one of {' or '.join(kinds)}, not both", kinds[1])
+        raise InvalidTeam(f"a worker is one of {' or '.join(kinds)}, not both", kinds[1])
     for key, allowed in _KEYS_OF_KINDS.items():
         if getattr(worker, key) and worker.kind not in allowed:
-            raise Unsound(f"only a {' or '.join(allowed)} worker has this key", key)
+            raise InvalidTeam(f"only a {' or '.join(allowed)} worker has this key", key)
     if worker.format == "text" and (worker.kind not in ("command", "model") or worker.result):
-        raise Unsound("text is for a command or a model, with no `result` type", "format")
+        raise InvalidTeam("text is for a command or a model, with no `result` type", "format")
     if worker.confirm and worker.team:
-        raise Unsound("give this to the team's own workers, who have the quotes", "confirm")
+        raise InvalidTeam("give this to the team's own workers, who have the quotes", "confirm")
     if worker.clears and not worker.checks:
-        raise Unsound("only a check can clear a label, so give `checks` too", "clears")
+        raise InvalidTeam("only a check can clear a label, so give `checks` too", "clears")
     _check_tools(worker)
     _check_permissions(worker)
 
@@ -346,16 +346,20 @@ def _check_tools(worker: Worker) -> None:
     names = list(worker.calls)
     for kit in worker.kits:
         if twice := set(names).intersection(kit.names):
-            raise Unsound(f"each tool needs a name of its own, unlike {min(twice)!r}", "tools")
+            raise InvalidTeam(f"each tool needs a name of its own, unlike {min(twice)!r}", "tools")
         names += kit.names
     for tool in (tool for tool in worker.tools or () if isinstance(tool, Tool)):
         if tool.name in names or not re.fullmatch(r"[\w-]{1,64}", tool.name):
-            raise Unsound(f"each tool needs a plain name of its own, unlike {tool.name!r}", "tools")
+            raise InvalidTeam(
+                f"each tool needs a plain name of its own, unlike {tool.name!r}", "tools"
+            )
         try:
             names.append(tool.signature.name)
         except Exception as error:
             reason = describe(error)
-            raise Unsound(f"the arguments of {tool.name} are not JSON: {reason}", "tools") from None
+            raise InvalidTeam(
+                f"the arguments of {tool.name} are not JSON: {reason}", "tools"
+            ) from None
 
 
 def _check_permissions(worker: Worker) -> None:
@@ -363,12 +367,12 @@ def _check_permissions(worker: Worker) -> None:
     for name, inner in _within("it", worker):
         for tool in inner.tools or ():
             if worker.tools is not None and not any(one.grants(tool) for one in worker.tools):
-                raise Unsound(
+                raise InvalidTeam(
                     f"{name} has the tool {tool.name}, which is not granted here", "tools"
                 )
         for effects in (inner.own_effects, *(tool.effects for tool in inner.tools or ())):
             if exceeds(effects, worker.effects):
-                raise Unsound(
+                raise InvalidTeam(
                     f"{name} can have {effects} effects. Declare fewer there, or allow them here",
                     "effects",
                 )
@@ -382,14 +386,18 @@ def _within(name: str, worker: Worker) -> Iterator[tuple[str, Worker]]:
 
 def _check_team(team: Team) -> None:
     if team.size > MOST_WORKERS:
-        raise Unsound(f"a team may have {MOST_WORKERS:,} workers, nested ones included", "workers")
+        raise InvalidTeam(
+            f"a team may have {MOST_WORKERS:,} workers, nested ones included", "workers"
+        )
     if team.traits.is_users and not inspect.iscoroutinefunction(team.topology):
-        raise Unsound("a flow is an `async def` that takes a Context", "topology")
+        raise InvalidTeam("a flow is an `async def` that takes a Context", "topology")
     _check_names(team)
     _check_independence(team)
     _check_no_cycle(team)
     if not team.leads:
-        raise Unsound("every worker reviews or integrates. Add one that does the work", "workers")
+        raise InvalidTeam(
+            "every worker reviews or integrates. Add one that does the work", "workers"
+        )
     if not team.traits.is_users:
         _check_keys_fit(team)
     if "judge" in team.traits.keys:
@@ -409,7 +417,7 @@ def _check_names(team: Team) -> None:
     workers = list(team.workers)
     for name, worker in team.workers.items():
         if not re.fullmatch(r"\w[\w -]{0,63}", name):
-            raise Unsound("a name has letters, digits, spaces, _ and - only", "workers", name)
+            raise InvalidTeam("a name has letters, digits, spaces, _ and - only", "workers", name)
         _known([worker.reviewer], workers, "workers", name, "reviewer")
         _known(worker.calls, workers, "workers", name, "calls")
         kits = [kit.use for kit in worker.kits if not worker.team]
@@ -417,7 +425,7 @@ def _check_names(team: Team) -> None:
         _known(worker.handoffs or (), [*team.leads, SUPERVISOR], "workers", name, "handoffs")
     for name in team.mcpServers:
         if name in BUILT_IN_KITS or not re.fullmatch(r"[a-zA-Z0-9_-]{1,32}", name):
-            raise Unsound(
+            raise InvalidTeam(
                 "a server needs a plain name that no built-in tool has", "mcpServers", name
             )
     _known([team.integrator], workers, "integrator")
@@ -430,7 +438,7 @@ def _check_names(team: Team) -> None:
 def _known(names: Iterable[str | None], known: list[str], *keys: str, what: str = "worker") -> None:
     for name in names:
         if name is not None and name not in known:
-            raise Unsound(f"there is no {what} {name!r}. {suggest(name, known)}", *keys)
+            raise InvalidTeam(f"there is no {what} {name!r}. {suggest(name, known)}", *keys)
 
 
 def _check_independence(team: Team) -> None:
@@ -441,12 +449,12 @@ def _check_independence(team: Team) -> None:
         for verifier in filter(None, [worker.reviewer, *worker.checks]):
             said = verifier if isinstance(verifier, str) else name_of(verifier)
             if verifier in (name, worker.python):
-                raise Unsound(f"{name} cannot verify its own work", "workers", name)
+                raise InvalidTeam(f"{name} cannot verify its own work", "workers", name)
             for key, others in (("integrator", writers), ("accept", team.accept)):
                 if verifier in others:
-                    raise Unsound(f"{said} already verifies {name}. Name another here", key)
+                    raise InvalidTeam(f"{said} already verifies {name}. Name another here", key)
     if any(writer in team.accept for writer in writers):
-        raise Unsound(f"{team.integrator} writes the answer, so it cannot check it", "accept")
+        raise InvalidTeam(f"{team.integrator} writes the answer, so it cannot check it", "accept")
 
 
 def _check_no_cycle(team: Team) -> None:
@@ -455,7 +463,9 @@ def _check_no_cycle(team: Team) -> None:
         TopologicalSorter(needs).prepare()
     except CycleError as error:
         circle = " → ".join(reversed(error.args[1]))
-        raise Unsound(f"these call or review each other in a circle: {circle}", "workers") from None
+        raise InvalidTeam(
+            f"these call or review each other in a circle: {circle}", "workers"
+        ) from None
 
 
 def _check_keys_fit(team: Team) -> None:
@@ -463,15 +473,15 @@ def _check_keys_fit(team: Team) -> None:
         for key in (key for key in traits.keys if key not in team.traits.keys):
             message = f"this key is for `topology: {topology}`, and this team is {team.flow_name}"
             if key in team.model_fields_set:
-                raise Unsound(message, key)
+                raise InvalidTeam(message, key)
             for name, worker in team.workers.items():
                 if key in worker.model_fields_set:
-                    raise Unsound(message, "workers", name, key)
+                    raise InvalidTeam(message, "workers", name, key)
 
 
 def _check_debate(team: Team) -> None:
     judge = team.judge or list(team.leads)[-1]
     if team.workers[judge].stance or judge in (team.speakers or ()):
-        raise Unsound(f"the judge, {judge}, must take no side", "workers", judge)
+        raise InvalidTeam(f"the judge, {judge}, must take no side", "workers", judge)
     if not team.speakers and list(team.leads) == [judge]:
-        raise Unsound("a debate needs a speaker as well as a judge", "workers")
+        raise InvalidTeam("a debate needs a speaker as well as a judge", "workers")

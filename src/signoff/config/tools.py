@@ -19,7 +19,7 @@ from pydantic import (
     model_validator,
 )
 
-from signoff.config.references import Function, Located, Unsound, name_of, resolve
+from signoff.config.references import Function, InvalidTeam, Located, name_of, resolve
 from signoff.config.result_type import conform
 from signoff.core.chat import Signature
 from signoff.core.contract import Record
@@ -119,7 +119,7 @@ def keyed(function: Callable[..., Any], arguments: dict[str, Any], key: str) -> 
 BUILT_IN_KITS = ("files", "code", "web", "browser", "search")
 
 
-class Conduct(NamedTuple):
+class ToolTraits(NamedTuple):
     """Unlike a function's, these labels are complete: effects inside the run are not acting."""
 
     effects: Effects
@@ -129,10 +129,10 @@ class Conduct(NamedTuple):
     """A second call may add to what the first did in the workspace, as `>> rows.txt` does."""
 
 
-READS_FILES = Conduct("none", frozenset({"private"}), in_workspace=True)
-CONTAINED = Conduct("idempotent", in_workspace=True)
+READS_FILES = ToolTraits("none", frozenset({"private"}), in_workspace=True)
+CONTAINED = ToolTraits("idempotent", in_workspace=True)
 ACCUMULATES = CONTAINED._replace(accumulates=True)
-ASKS_THE_WEB = Conduct("none", frozenset({"untrusted", "acts"}))
+ASKS_THE_WEB = ToolTraits("none", frozenset({"untrusted", "acts"}))
 UNKNOWN = ASKS_THE_WEB._replace(effects="unsafe")
 
 
@@ -173,13 +173,15 @@ class Kit(Record):
 
     @model_validator(mode="after")
     def _names_its_own_tools(self) -> Self:
-        for name in self.only or () if self.conducts else ():
-            if name not in self.conducts:
-                raise Unsound(f"there is no tool {name!r}. {suggest(name, self.conducts)}", "only")
+        for name in self.only or () if self.tool_traits else ():
+            if name not in self.tool_traits:
+                raise InvalidTeam(
+                    f"there is no tool {name!r}. {suggest(name, self.tool_traits)}", "only"
+                )
         return self
 
     @property
-    def conducts(self) -> dict[str, Conduct]:
+    def tool_traits(self) -> dict[str, ToolTraits]:
         """Each tool's, by name. A server's are not known until it runs."""
         return {}
 
@@ -188,12 +190,12 @@ class Kit(Record):
         return self.use
 
     @property
-    def offered(self) -> list[Conduct]:
-        return [self.conducts[name] for name in self.names] or [UNKNOWN]
+    def offered(self) -> list[ToolTraits]:
+        return [self.tool_traits[name] for name in self.names] or [UNKNOWN]
 
     @property
     def names(self) -> list[str]:
-        return [name for name in self.conducts if self.offers(name)]
+        return [name for name in self.tool_traits if self.offers(name)]
 
     @property
     def effects(self) -> Effects:
@@ -210,7 +212,7 @@ class Kit(Record):
     @property
     def is_unlabelled(self) -> bool:
         """It is a server, and the user has not said what it reads."""
-        return not self.conducts and "labels" not in self.model_fields_set
+        return not self.tool_traits and "labels" not in self.model_fields_set
 
     @property
     def is_online(self) -> bool:
@@ -221,7 +223,7 @@ class Kit(Record):
 
     def grants(self, other: "Tool | Kit") -> bool:
         """Is the other this same kit, or a part of it?"""
-        kit = other.kit if isinstance(other, Supplied) else other
+        kit = other.kit if isinstance(other, KitTool) else other
         if not isinstance(kit, Kit) or self._reach() != kit._reach():
             return False
         return self.only is None or (kit.only is not None and set(kit.only) <= set(self.only))
@@ -232,19 +234,19 @@ class Kit(Record):
     def tool(
         self,
         function: Callable[..., Any],
-        conduct: Conduct | None = None,
+        traits: ToolTraits | None = None,
         declared: Signature | None = None,
         sends_to: Callable[[dict[str, Any]], str] | None = None,
-    ) -> "Supplied":
-        conduct = conduct or self.conducts[name_of(function)]
-        return Supplied(
+    ) -> "KitTool":
+        traits = traits or self.tool_traits[name_of(function)]
+        return KitTool(
             python=function,
-            effects=conduct.effects,
-            labels=sorted(conduct.labels.union(self.labels)),
+            effects=traits.effects,
+            labels=sorted(traits.labels.union(self.labels)),
             approval=self.approval,
             kit=self,
             declared=declared,
-            conduct=conduct,
+            traits=traits,
             sends_to=sends_to,
         )
 
@@ -259,10 +261,10 @@ class Files(Kit):
     """Folders that it may read and change. Its writing tools then act on the world."""
 
     @property
-    def conducts(self) -> dict[str, Conduct]:
+    def tool_traits(self) -> dict[str, ToolTraits]:
         writes = CONTAINED._replace(labels=frozenset({"acts"})) if self.write else CONTAINED
         # Whether an edit fits tells something of the file, and the same edit may fit twice.
-        edits = Conduct("unsafe", frozenset({"acts", "private"}), True) if self.write else None
+        edits = ToolTraits("unsafe", frozenset({"acts", "private"}), True) if self.write else None
         reading = dict.fromkeys(["list_files", "search_files", "read_file"], READS_FILES)
         return reading | {"write_file": writes, "edit_file": edits or ACCUMULATES}
 
@@ -273,7 +275,7 @@ class Code(Kit, Limits):
     use: Literal["code"]
 
     @property
-    def conducts(self) -> dict[str, Conduct]:
+    def tool_traits(self) -> dict[str, ToolTraits]:
         return {"run_python": ACCUMULATES, "run_shell": ACCUMULATES}
 
 
@@ -288,7 +290,7 @@ class Web(Online):
     use: Literal["web"]
 
     @property
-    def conducts(self) -> dict[str, Conduct]:
+    def tool_traits(self) -> dict[str, ToolTraits]:
         return {"fetch_page": ASKS_THE_WEB}
 
 
@@ -298,10 +300,10 @@ class Browser(Online):
     use: Literal["browser"]
 
     @property
-    def conducts(self) -> dict[str, Conduct]:
+    def tool_traits(self) -> dict[str, ToolTraits]:
         return {
             "open_page": ASKS_THE_WEB._replace(effects="idempotent"),
-            "read_page": Conduct("none", frozenset({"untrusted"})),
+            "read_page": ToolTraits("none", frozenset({"untrusted"})),
             "click": UNKNOWN,
             "type_text": UNKNOWN,
         }
@@ -315,17 +317,17 @@ class Search(Kit):
     """A SearXNG server."""
 
     @property
-    def conducts(self) -> dict[str, Conduct]:
+    def tool_traits(self) -> dict[str, ToolTraits]:
         return {"search_web": ASKS_THE_WEB}
 
 
-class Supplied(Tool):
+class KitTool(Tool):
     """One tool of a kit, ready to be called."""
 
     kit: Kit
     declared: Signature | None = None
     """For a tool that describes itself."""
-    conduct: Conduct
+    traits: ToolTraits
     witness: Callable[[str, dict[str, Any], str | None], None] | None = None
     """Hears of each call as the model does, even one that is answered from the ledger: its name,
     its arguments, and its result, or None for an error."""
@@ -342,14 +344,14 @@ class Supplied(Tool):
 
     @property
     def in_workspace(self) -> bool:
-        return self.conduct.in_workspace
+        return self.traits.in_workspace
 
     @property
     def accumulates(self) -> bool:
-        return self.conduct.accumulates
+        return self.traits.accumulates
 
     def target(self, arguments: dict[str, Any], worker: str) -> str:
-        if not self.kit.conducts:  # each nested team has servers of its own
+        if not self.kit.tool_traits:  # each nested team has servers of its own
             team = worker.rpartition(".")[0]
             return f"the MCP server {self.kit.use}" + f" of {team}" * bool(team)
         return self.sends_to(arguments) if self.sends_to else super().target(arguments, worker)
@@ -365,7 +367,7 @@ class Supplied(Tool):
 
 def presumed(tool: Tool | Kit, reaches_the_web: bool) -> Labels:
     """What a function or a server returns may be a salary, unless the user gives its `labels`."""
-    given = tool.kit if isinstance(tool, Supplied) else tool
+    given = tool.kit if isinstance(tool, KitTool) else tool
     return frozenset({"private"}) if reaches_the_web and given.is_unlabelled else UNLABELLED
 
 

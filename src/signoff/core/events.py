@@ -23,7 +23,7 @@ def _snake_case(name: str) -> str:
     return re.sub(r"(?<=.)([A-Z])", r"_\1", name).lower()
 
 
-class Fact(
+class EventBase(
     msgspec.Struct,
     frozen=True,
     forbid_unknown_fields=True,
@@ -192,7 +192,7 @@ class Reused(Record):
     report: Hash
 
 
-class Deed(Record):
+class UnsafeStep(Record):
     """An unsafe step that another branch started, or the making of a copy that may start any."""
 
     run: str
@@ -233,7 +233,7 @@ class Inherited(Record):
     """A person let that run do without it, so it is shown but holds nothing up."""
 
 
-class RunStarted(Fact, frozen=True, kw_only=True):
+class RunStarted(EventBase, frozen=True, kw_only=True):
     format: int
     goal: str
     items: dict[str, Hash]
@@ -260,7 +260,7 @@ class RunStarted(Fact, frozen=True, kw_only=True):
     keys: Keys | None = None
 
 
-class RunResumed(Fact, frozen=True, kw_only=True):
+class RunResumed(EventBase, frozen=True, kw_only=True):
     budget: Budget
     origin: Origin
     workers: Fingerprints = field(default_factory=dict)
@@ -269,13 +269,13 @@ class RunResumed(Fact, frozen=True, kw_only=True):
     """The files that no longer say what the run's snapshot does."""
 
 
-class RunTaken(Fact, frozen=True, kw_only=True):
+class RunTaken(EventBase, frozen=True, kw_only=True):
     """A worker process has become its coordinator."""
 
     by: Process
 
 
-class RunForked(Fact, frozen=True, kw_only=True):
+class RunForked(EventBase, frozen=True, kw_only=True):
     """The events before this one are copies of those of another run."""
 
     run: str
@@ -284,11 +284,11 @@ class RunForked(Fact, frozen=True, kw_only=True):
     """The first run of its line, whose idempotency keys it keeps."""
 
 
-class KinActed(Fact, frozen=True, kw_only=True):
-    deeds: list[Deed]
+class BranchesActed(EventBase, tag="kin_acted", frozen=True, kw_only=True):
+    deeds: list[UnsafeStep]
 
 
-class RunStopped(Fact, frozen=True, kw_only=True):
+class RunStopped(EventBase, frozen=True, kw_only=True):
     stop_reason: StopReason
     reason: str = ""
     code: Code | None = None
@@ -302,7 +302,7 @@ class RunStopped(Fact, frozen=True, kw_only=True):
     """Its flow came to an end, so a resume gives out no more work unless something is waived."""
 
 
-class TaskOpened(Fact, frozen=True, kw_only=True):
+class TaskOpened(EventBase, frozen=True, kw_only=True):
     task: str
     frame: str
     worker: str
@@ -326,14 +326,14 @@ class TaskOpened(Fact, frozen=True, kw_only=True):
     labels: tuple[Label, ...] = ()
 
 
-class TaskReplaced(Fact, frozen=True, kw_only=True):
+class TaskReplaced(EventBase, frozen=True, kw_only=True):
     """The duty to be accepted passes from one task to another of the same frame."""
 
     task: str
     by: str
 
 
-class TaskEnded(Fact, frozen=True, kw_only=True):
+class TaskEnded(EventBase, frozen=True, kw_only=True):
     """A task ends with no verdict: it was refused, denied, waived or called off."""
 
     task: str
@@ -343,7 +343,7 @@ class TaskEnded(Fact, frozen=True, kw_only=True):
     code: Code | None = None
 
 
-class ErrandSent(Fact, frozen=True, kw_only=True):
+class RemoteAttemptSent(EventBase, tag="errand_sent", frozen=True, kw_only=True):
     """One try at a task's attempt is left to a worker process, which writes its steps."""
 
     errand: int
@@ -355,12 +355,12 @@ class ErrandSent(Fact, frozen=True, kw_only=True):
     closing: bool = False
 
 
-class ErrandTaken(Fact, frozen=True, kw_only=True):
+class RemoteAttemptTaken(EventBase, tag="errand_taken", frozen=True, kw_only=True):
     errand: int
     by: Process
 
 
-class ErrandEnded(Fact, frozen=True, kw_only=True):
+class RemoteAttemptEnded(EventBase, tag="errand_ended", frozen=True, kw_only=True):
     errand: int
     word: Hash | None = None
     """What the process has for the coordinator: questions, or why it could not go on."""
@@ -368,7 +368,7 @@ class ErrandEnded(Fact, frozen=True, kw_only=True):
     """The coordinator gave up on the process, which can write no more."""
 
 
-class StepStarted(Fact, frozen=True, kw_only=True):
+class StepStarted(EventBase, frozen=True, kw_only=True):
     """Intent. It is durable before the step runs, and is written again for each try."""
 
     step: str
@@ -384,14 +384,14 @@ class StepStarted(Fact, frozen=True, kw_only=True):
     """Set if it may write to the workspace: the labels of what it would put there."""
 
 
-class StepFinished(Fact, frozen=True, kw_only=True):
+class StepFinished(EventBase, frozen=True, kw_only=True):
     step: str
     value: Hash
     spent: Spend | None = None
     labels: tuple[Label, ...] = ()
 
 
-class StepInterrupted(Fact, frozen=True, kw_only=True):
+class StepInterrupted(EventBase, frozen=True, kw_only=True):
     """A try ended with no outcome, so the step is still to do."""
 
     step: str
@@ -402,13 +402,13 @@ class StepInterrupted(Fact, frozen=True, kw_only=True):
     """It waits for a person."""
 
 
-class WorkspacePacked(Fact, frozen=True, kw_only=True):
+class WorkspacePacked(EventBase, frozen=True, kw_only=True):
     """What the workspace now holds, in a run that worker processes carry out."""
 
     files: Hash
 
 
-class AttemptJudged(Fact, frozen=True, kw_only=True):
+class AttemptJudged(EventBase, frozen=True, kw_only=True):
     task: str
     verdict: Verdict
     state: TaskState
@@ -419,14 +419,14 @@ class AttemptJudged(Fact, frozen=True, kw_only=True):
     reused: Reused | None = None
 
 
-class CheckedAgain(Fact, frozen=True, kw_only=True):
+class CheckedAgain(EventBase, frozen=True, kw_only=True):
     """What a worker's checks, which have changed, say of work that was accepted before."""
 
     task: str
     fault: str | None = None
 
 
-class AnswerProposed(Fact, frozen=True, kw_only=True):
+class AnswerProposed(EventBase, frozen=True, kw_only=True):
     frame: str
     answer: Hash | None
     """None stands for the table of the items' results."""
@@ -434,7 +434,7 @@ class AnswerProposed(Fact, frozen=True, kw_only=True):
     """A root check is due, beyond the closure."""
 
 
-class RootChecked(Fact, frozen=True, kw_only=True):
+class RootChecked(EventBase, frozen=True, kw_only=True):
     """The verdict on a frame's latest proposal."""
 
     frame: str
@@ -448,7 +448,7 @@ class RootChecked(Fact, frozen=True, kw_only=True):
     """The run in which a model gave this verdict on the same answer."""
 
 
-class LeftOpen(Fact, frozen=True, kw_only=True):
+class LeftOpen(EventBase, frozen=True, kw_only=True):
     """Something that the result must show whatever the answer says, such as dissent."""
 
     frame: str
@@ -456,7 +456,7 @@ class LeftOpen(Fact, frozen=True, kw_only=True):
     text: str
 
 
-class QuestionAsked(Fact, frozen=True, kw_only=True):
+class QuestionAsked(EventBase, frozen=True, kw_only=True):
     question: str
     about: str
     """The step, with a digest of its exact arguments. One subject is asked about once."""
@@ -475,24 +475,24 @@ class QuestionAsked(Fact, frozen=True, kw_only=True):
         return [*ANSWERS.get(self.kind, ()), *([ALWAYS] if self.grant else [])]
 
 
-class QuestionAnswered(Fact, frozen=True, kw_only=True):
+class QuestionAnswered(EventBase, frozen=True, kw_only=True):
     question: str
     answer: str
     message: str | None = None
     """A server's caller's id for the request that answered, by which a repeat is known."""
 
 
-class Waived(Fact, frozen=True, kw_only=True):
+class Waived(EventBase, frozen=True, kw_only=True):
     subject: str
     """An item, a task or a step."""
     reason: str
 
 
-class NoteLeft(Fact, frozen=True, kw_only=True):
+class NoteLeft(EventBase, frozen=True, kw_only=True):
     text: str
 
 
-class StopRequested(Fact, frozen=True, kw_only=True):
+class StopRequested(EventBase, frozen=True, kw_only=True):
     stop_reason: Literal["canceled", "human_takeover"]
 
 
@@ -501,14 +501,14 @@ Event = (
     | RunResumed
     | RunTaken
     | RunForked
-    | KinActed
+    | BranchesActed
     | RunStopped
     | TaskOpened
     | TaskReplaced
     | TaskEnded
-    | ErrandSent
-    | ErrandTaken
-    | ErrandEnded
+    | RemoteAttemptSent
+    | RemoteAttemptTaken
+    | RemoteAttemptEnded
     | StepStarted
     | StepFinished
     | StepInterrupted

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from signoff.core.contract import Item
 from signoff.core.errors import clip, listed
 from signoff.core.failures import Failure
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 
 # The checks of a report that need nothing but code. Each gives the failure, or None.
 
@@ -41,7 +41,7 @@ def values_of(result: object) -> Iterator[str]:
         yield str(result).removesuffix(".0" if isinstance(result, float) else "")
 
 
-def empty_result(report: Filed) -> Failure | None:
+def empty_result(report: StoredReport) -> Failure | None:
     result = report.result
     if not report.nothing_found and (
         result is None or (isinstance(result, str) and not result.strip())
@@ -51,7 +51,7 @@ def empty_result(report: Filed) -> Failure | None:
 
 
 def false_quote(
-    report: Filed, sources: Mapping[str, str], images: Collection[str] = ()
+    report: StoredReport, sources: Mapping[str, str], images: Collection[str] = ()
 ) -> Failure | None:
     """A quote from one of the `images` cannot be looked for, and is passed over."""
     texts: dict[str, str] = {}
@@ -73,14 +73,14 @@ def false_quote(
     return None
 
 
-def left_out(report: Filed, items: Collection[str]) -> Failure | None:
+def left_out(report: StoredReport, items: Collection[str]) -> Failure | None:
     claimed = set(items if report.covered is None else report.covered)
     if missing := [item for item in items if item not in claimed]:
         return Failure("incomplete", f"The report does not cover {listed(missing)}.")
     return None
 
 
-def unquoted(report: Filed, items: Collection[str]) -> Failure | None:
+def unquoted(report: StoredReport, items: Collection[str]) -> Failure | None:
     quoted = {evidence.source for evidence in report.evidence}
     if missing := [item for item in items if item not in quoted]:
         why = f"There is no evidence from {listed(missing)}. Quote the words that show the result."

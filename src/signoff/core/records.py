@@ -9,11 +9,11 @@ from signoff.core.contract import StopReason
 from signoff.core.errors import LedgerError
 from signoff.core.events import (
     ArtifactRef,
-    ErrandEnded,
-    ErrandSent,
     Hash,
     Process,
     QuestionAsked,
+    RemoteAttemptEnded,
+    RemoteAttemptSent,
     Reused,
     StepFinished,
     StepStarted,
@@ -125,10 +125,10 @@ class Step(Struct, gc=False):
         return self.charged + Spend(dispatches=dispatches, seconds=self.seconds)
 
 
-class Errand(Struct):
-    sent: ErrandSent
+class RemoteAttempt(Struct):
+    sent: RemoteAttemptSent
     by: Process | None = None
-    ended: ErrandEnded | None = None
+    ended: RemoteAttemptEnded | None = None
 
 
 class Question(Struct):

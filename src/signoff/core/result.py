@@ -15,7 +15,7 @@ from signoff.core.errors import clip
 from signoff.core.events import ArtifactRef, Hash, QuestionAsked, QuestionKind
 from signoff.core.records import Task
 from signoff.core.state import State
-from signoff.core.stored import Filed, Values
+from signoff.core.stored import StoredReport, Values
 from signoff.core.tasks import ROOT
 
 # What became of each item of a scope: its row in the result.
@@ -48,15 +48,15 @@ def item_results(
     speakers = cache(lambda within: closure.speakers(state, within))
     reasons = cache(lambda: {gap.name: gap.reason for gap in closure.gaps(state, frame, scope)})
     # One report may speak for many items. Reports are not changed here, so they can be shared.
-    filed, items = lru_cache(REPORTS_AT_HAND)(values.report), state.started.items
+    load, items = lru_cache(REPORTS_AT_HAND)(values.report), state.started.items
 
-    def parts(item: str, task: Task, report: Filed) -> int:
+    def parts(item: str, task: Task, report: StoredReport) -> int:
         if task.opened.team and (inner := speakers(task.frame).get(item)):
-            return parts(item, inner, filed(inner.report) if inner.report else Filed())
+            return parts(item, inner, load(inner.report) if inner.report else StoredReport())
         return report.parts.get(item, 1)
 
-    def evidence(item: str, task: Task, report: Filed) -> list[Evidence]:
-        cited = _traced(state, task, item, filed) if task.opened.inputs else report.evidence
+    def evidence(item: str, task: Task, report: StoredReport) -> list[Evidence]:
+        cited = _traced(state, task, item, load) if task.opened.inputs else report.evidence
         found = [one for one in cited if one.source == item or one.source not in items]
         return list(dict.fromkeys(found)) if len(found) > 1 else found
 
@@ -68,7 +68,7 @@ def item_results(
             )
         if not (task and task.report and task.state in ("complete", "partial")):
             return ItemResult(id=item, status="missing", attempts=attempts, reason=reasons()[item])
-        report, accepted = filed(task.report), task.accepted
+        report, accepted = load(task.report), task.accepted
         return ItemResult(
             id=item,
             status="accepted" if accepted else "missing",
@@ -86,14 +86,14 @@ def item_results(
 
 
 def _traced(
-    state: State, task: Task, item: str, filed: Callable[[Hash], Filed]
+    state: State, task: Task, item: str, load: Callable[[Hash], StoredReport]
 ) -> Iterator[Evidence]:
     """A task's evidence, and that of its inputs about an item, back to the item's own words."""
     seen, trail = {task.id}, [task]
     while trail:
         task = trail.pop()
         assert task.report, "only accepted work is followed"
-        yield from (cited := filed(task.report).evidence)
+        yield from (cited := load(task.report).evidence)
         if any(one.source == item for one in cited):
             return
         for earlier in map(state.tasks.get, task.opened.inputs):
@@ -302,13 +302,13 @@ def checkers(state: State, frame: str) -> list[Checker]:
 
 
 def artifact(ref: ArtifactRef, values: Values) -> Artifact:
-    filed = values.report(ref.hash)
+    report = values.report(ref.hash)
     return Artifact(
         **ref.model_dump(exclude={"labels"}),
-        result=filed.result,
-        nothing_found=filed.nothing_found,
-        evidence=filed.evidence,
-        unresolved=filed.unresolved,
+        result=report.result,
+        nothing_found=report.nothing_found,
+        evidence=report.evidence,
+        unresolved=report.unresolved,
     )
 
 

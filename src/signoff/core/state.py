@@ -8,11 +8,11 @@ from signoff.core import events as e
 from signoff.core.budget import NOTHING, RUN, Accounts, Spend, forfeit
 from signoff.core.events import Process
 from signoff.core.labels import UNLABELLED, shared
-from signoff.core.records import Artifacts, Errand, Proposal, Question, Step, Task
+from signoff.core.records import Artifacts, Proposal, Question, RemoteAttempt, Step, Task
 from signoff.core.tasks import CHECK, ROOT, TaskState, owner
 
 _TOOL_CALL = Spend(tool_calls=1)
-_UNTIMED = {e.RunResumed, e.RunTaken, e.RunForked, e.KinActed, *e.FROM_PEOPLE}
+_UNTIMED = {e.RunResumed, e.RunTaken, e.RunForked, e.BranchesActed, *e.FROM_PEOPLE}
 _UNTIMED_AFTER_A_REQUEST = {*_UNTIMED, e.RunStopped, e.TaskEnded}
 """Whoever asks for a stop may write it long after the last process died."""
 
@@ -33,9 +33,9 @@ class State:
         self.stale: Mapping[str, str] = {}
         self.forks: list[e.RunForked] = []
         """The last says where this run branched, if it is a fork."""
-        self.kin_deeds: dict[str | None, list[e.Deed]] = defaultdict(list)
+        self.branch_steps: dict[str | None, list[e.UnsafeStep]] = defaultdict(list)
         """What its kin did, by item. Under None is what was about no item."""
-        self.own_deeds: set[tuple[str, float]] = set()
+        self.own_unsafe_steps: set[tuple[str, float]] = set()
         """Each try of an unsafe step, as its kin know it."""
         self.scope = [*started.items, *started.unreadable]
         self.stopped: e.RunStopped | None = None
@@ -66,8 +66,8 @@ class State:
         """Those of all that was written there, which whoever reads it takes on."""
 
         self.coordinator: Process | None = None
-        self.errands: dict[int, Errand] = {}
-        self.away: dict[str, Errand] = {}
+        self.remote_attempts: dict[int, RemoteAttempt] = {}
+        self.away: dict[str, RemoteAttempt] = {}
         """The tasks that are out on an errand. They outlive the coordinator that sent them."""
         self.packed: e.Hash | None = None
         self.intents = 0
@@ -82,7 +82,7 @@ class State:
         """For each piece of work, the task that did something unsafe for it."""
         self.deeds: dict[tuple[str, str, str], Step] = {}
         """The first unsafe step for each piece of work, name and identity."""
-        self.mishaps: dict[tuple[str, ...], Task] = {}
+        self.unsafe_failures: dict[tuple[str, ...], Task] = {}
         """For a worker and its items, the last task that failed after doing something unsafe."""
         self.cost_of_work: dict[str, Spend] = defaultdict(Spend)
         """By worker, without advice such as bids."""
@@ -166,11 +166,11 @@ class State:
         self._abandon_steps()
         self.forks.append(event)
 
-    def _kin_acted(self, event: e.KinActed, at: float) -> None:
+    def _kin_acted(self, event: e.BranchesActed, at: float) -> None:
         for deed in event.deeds:
             items: list[str | None] = [*deed.items]
             for item in items or [None]:
-                self.kin_deeds[item].append(deed)
+                self.branch_steps[item].append(deed)
 
     def _run_stopped(self, event: e.RunStopped, at: float) -> None:
         self._abandon_steps()
@@ -187,7 +187,7 @@ class State:
         own = (one for one in self.questions.values() if one.asked.task == ROOT)
         return blocked + [one.asked.question for one in own if one.answer is None]
 
-    def _abandon_steps(self, errand: Errand | None = None) -> None:
+    def _abandon_steps(self, errand: RemoteAttempt | None = None) -> None:
         """Those of an errand, or else the coordinator's own."""
         for step in [s for s in self.in_flight.values() if self.away.get(s.started.task) is errand]:
             self._interrupt(step, forfeit(step.started.reserved), self._clock, "pending")
@@ -239,7 +239,7 @@ class State:
         accepted = event.state == "complete"
         self.rulings[task.opened.worker, accepted] += task.opened.purpose == "work"
         if task.state == "failed" and task.touched and not task.opened.team:
-            self.mishaps[task.opened.worker, *task.opened.items] = task
+            self.unsafe_failures[task.opened.worker, *task.opened.items] = task
         if accepted:
             self.accepted_size += event.size
             task.passed = self.checks.get(task.opened.worker)
@@ -254,14 +254,14 @@ class State:
 
     # Errands
 
-    def _errand_sent(self, event: e.ErrandSent, at: float) -> None:
-        self.errands[event.errand] = self.away[event.task] = Errand(event)
+    def _errand_sent(self, event: e.RemoteAttemptSent, at: float) -> None:
+        self.remote_attempts[event.errand] = self.away[event.task] = RemoteAttempt(event)
 
-    def _errand_taken(self, event: e.ErrandTaken, at: float) -> None:
-        self.errands[event.errand].by = event.by
+    def _errand_taken(self, event: e.RemoteAttemptTaken, at: float) -> None:
+        self.remote_attempts[event.errand].by = event.by
 
-    def _errand_ended(self, event: e.ErrandEnded, at: float) -> None:
-        errand = self.errands[event.errand]
+    def _errand_ended(self, event: e.RemoteAttemptEnded, at: float) -> None:
+        errand = self.remote_attempts[event.errand]
         if not errand.ended:  # it may have come back just as it was given up on
             self._abandon_steps(errand)
             errand.ended = event
@@ -298,7 +298,7 @@ class State:
             self.spent.of[task.opened.worker].clock(at, +1)
         if event.effects == "unsafe":
             self._touch(step)
-            self.own_deeds.add((event.step, at))
+            self.own_unsafe_steps.add((event.step, at))
 
     def _touch(self, step: Step) -> None:
         started = step.started

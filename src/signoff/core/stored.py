@@ -25,7 +25,7 @@ from signoff.core.failures import Code
 LARGEST = 64 * 2**20
 
 
-class Filed(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+class StoredReport(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """The fields of a Report, then what the runtime saw and no worker can claim."""
 
     status: ReportStatus = "complete"
@@ -62,7 +62,7 @@ class Filed(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
         try:
             data = json.encode(report)
         except UnicodeEncodeError:
-            data = json.encode(Filed(**well_formed(structs.asdict(report))))
+            data = json.encode(StoredReport(**well_formed(structs.asdict(report))))
         if len(data) > LARGEST:
             raise ValueError(f"the report is larger than {LARGEST // 2**20} MiB")
         parse(data)
@@ -75,7 +75,7 @@ class Unresolved(Struct, gc=False):
     unresolved: tuple[str, ...] = ()
 
 
-parse: Callable[[bytes], Filed] = json.Decoder(Filed).decode
+parse: Callable[[bytes], StoredReport] = json.Decoder(StoredReport).decode
 parse_unresolved: Callable[[bytes], Unresolved] = json.Decoder(Unresolved).decode
 
 
@@ -102,7 +102,7 @@ class Values(ABC):
     def load(self, name: Hash) -> Any:
         return decode(self.data(name))
 
-    def report(self, name: Hash) -> Filed:
+    def report(self, name: Hash) -> StoredReport:
         return parse(self.data(name))
 
     def unresolved(self, report: Hash) -> tuple[str, ...]:

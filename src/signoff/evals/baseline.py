@@ -10,7 +10,7 @@ from signoff.core.contract import Brief, Report
 from signoff.core.result import Draft
 from signoff.evals.tasks import LoadedTask
 from signoff.models.model import Model
-from signoff.runtime.bound_team import Crew
+from signoff.runtime.bound_team import BoundTeam
 
 JOB = "You do the task that you are given."
 CODE_JOB = (
@@ -21,8 +21,8 @@ CODE_JOB = (
 
 def baseline_team(setup: Setup, loaded: LoadedTask) -> Team:
     """A single agent with the same model, tools and budget as the team."""
-    crew, team = setup.crew, setup.crew.team
-    workers = [seat.worker for seat in crew.everyone()]
+    bound_team, team = setup.bound_team, setup.bound_team.team
+    workers = [bound.worker for bound in bound_team.everyone()]
     teams = [team, *(worker.team for worker in workers if worker.team)]
     models = [worker for worker in workers if worker.kind == "model"]
     by_item, is_code = bool(loaded.expected_items), bool(loaded.task.program)
@@ -40,7 +40,7 @@ def baseline_team(setup: Setup, loaded: LoadedTask) -> Team:
         topology="fanout" if by_item else "pipeline",
         workers={"agent": agent},
         accept=[has_an_answer],
-        model=model_of(crew),
+        model=model_of(bound_team),
         budget=setup.budget,
         concurrency=team.concurrency,
         input_labels=team.input_labels,
@@ -61,10 +61,10 @@ def chat_team(model: Model, job: str) -> Team:
     return Team(topology="pipeline", workers={"agent": agent}, accept=[has_an_answer], model=model)
 
 
-def model_of(crew: Crew) -> Model:
+def model_of(bound_team: BoundTeam) -> Model:
     """The team's, unless every one of its model workers has the same other one."""
-    models = [seat.model for seat in crew.everyone() if seat.worker.kind == "model"]
-    return models[0] if models and all(one == models[0] for one in models) else crew.model
+    models = [bound.model for bound in bound_team.everyone() if bound.worker.kind == "model"]
+    return models[0] if models and all(one == models[0] for one in models) else bound_team.model
 
 
 def has_replied(report: Report, brief: Brief) -> bool:
@@ -84,7 +84,7 @@ def _merged(tools: Iterable[Tool | Kit]) -> list[Tool | Kit]:
         if isinstance(tool, Tool):
             merged += [tool] * (tool.name not in taken)
             taken.add(tool.name)
-        elif not tool.conducts:
+        elif not tool.tool_traits:
             first = servers.get(tool.use, tool)
             only = first.only and tool.only and sorted({*first.only, *tool.only})
             servers[tool.use] = first.model_copy(update={"only": only})

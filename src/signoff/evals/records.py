@@ -147,9 +147,9 @@ def saved(id: str, ledger: Location = DEFAULT_LEDGER) -> Evaluation:
 
 def fingerprint(setup: Setup, scorers: Iterable[Any]) -> str:
     """A digest of the team's keys, then one of its code. Format 1 has only the first."""
-    models = [model.model_dump(include=_OF_A_MODEL) for model in setup.crew.named_models()]
-    keys = digest(_plain(setup.crew.team), setup.origin.settings, models)
-    parts = list(_code(setup.crew.team))
+    models = [model.model_dump(include=_OF_A_MODEL) for model in setup.bound_team.named_models()]
+    keys = digest(_plain(setup.bound_team.team), setup.origin.settings, models)
+    parts = list(_code(setup.bound_team.team))
     scripts = [one for one in parts if isinstance(one, Path)]
     without = [one for one in scorers if isinstance(one, FunctionType)]
     return f"{keys} {code_digests.of_source(filter(callable, parts), scripts, without)}"

@@ -130,8 +130,8 @@ def _plan(
     options: EvalOptions,
 ) -> Plan:
     setup, named = setup_for(len(loaded_tasks[0].found)), options.get("team")
-    model, k = model_of(setup.crew), options.get("k", 1)
-    uses_it = options.get("baseline") or any(setup.crew.models())
+    model, k = model_of(setup.bound_team), options.get("k", 1)
+    uses_it = options.get("baseline") or any(setup.bound_team.models())
     scorers = [loaded.task.scorer for loaded in loaded_tasks]
     crew_for = cache(lambda items: records.fingerprint(setup_for(items), scorers))
     is_greedy = model.is_local if model.temperature is None else model.temperature == 0

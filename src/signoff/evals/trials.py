@@ -9,7 +9,7 @@ from signoff.api.ledger import Ledger
 from signoff.api.prepare import RunOptions, Setup, set_up
 from signoff.api.run import begin, take_up
 from signoff.api.scope import Scope
-from signoff.api.start import Beginning
+from signoff.api.start import PreparedRun
 from signoff.core.budget import NOTHING, RESERVED, RUN, Budget, Spend
 from signoff.core.events import RunStopped
 from signoff.core.failures import Limit
@@ -139,7 +139,7 @@ class TrialRunner:
         if not (task.persona and question.kind == "clarification"):
             return None
         team = baseline.chat_team(
-            baseline.model_of(setup.crew), PERSONA.format(persona=task.persona)
+            baseline.model_of(setup.bound_team), PERSONA.format(persona=task.persona)
         )
         goal = f"You said: {task.goal}\nThe assistant asks: {question.text}"
         asked = LoadedTask(task.model_copy(update={"goal": goal}), loaded.folder)
@@ -158,19 +158,19 @@ class TrialRunner:
         if self.budget.knows(run):
             result = await take_up(run, options, as_trial=True)
         else:
-            result = await begin(self._beginning(loaded, options))
+            result = await begin(self._prepare(loaded, options))
         self.budget.charge(result)
         self._check_ending(result, list(left))
         return result
 
-    def _beginning(self, loaded: LoadedTask, options: RunOptions) -> Beginning:
+    def _prepare(self, loaded: LoadedTask, options: RunOptions) -> PreparedRun:
         setup = set_up(options, items=len(loaded.found))
         place = {"folder": str(loaded.folder), "eval": self.folder.name}
         setup = replace(setup, origin=setup.origin.model_copy(update=place))
         scope = Scope(
             [*loaded.found], loaded.files, loaded.table, loaded.originals, loaded.left_out
         )
-        return Beginning(loaded.task.goal, scope, setup, options)
+        return PreparedRun(loaded.task.goal, scope, setup, options)
 
     def _check_ending(self, result: Result, our_caps: list[str]) -> None:
         """Raises if the trial was cut short by the eval's budget, an outage or a person."""

@@ -78,8 +78,8 @@ def _reports(history: History) -> Iterator[Occurrence]:
             if told.checked_by and before.report == after.report:
                 objected = "person" in told.checked_by or told.code == "reviewer_rejected"
                 problem, said = (IGNORED, told.feedback) if objected else (SAME_REPORT, "")
-                filed = history.finished[attempt_id(after.task.id, number)]
-                yield Occurrence(problem, [before.seq, filed], said, after.task)
+                report = history.finished[attempt_id(after.task.id, number)]
+                yield Occurrence(problem, [before.seq, report], said, after.task)
 
 
 def _tasks(history: History) -> Iterator[Occurrence]:

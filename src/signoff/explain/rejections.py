@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from signoff.core import events as e
 from signoff.core.failures import Code
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 from signoff.explain import stops
 from signoff.explain.findings import Occurrence, Problem
 from signoff.explain.history import Attempt, History
@@ -147,15 +147,15 @@ def find(history: History) -> Iterator[Occurrence]:
 
 
 def _of_attempt(history: History, attempt: Attempt) -> Iterator[Occurrence]:
-    seq, event, task, report = attempt
+    seq, event, task, stored = attempt
     verdict = event.verdict
     if verdict.accepted or "person" in verdict.checked_by:
         return
-    filed = history.values.report(report) if report else Filed()
-    if filed.handoff and not verdict.checked_by:
+    report = history.values.report(stored) if stored else StoredReport()
+    if report.handoff and not verdict.checked_by:
         return
-    if filed.stop_reason:
-        problem = stops.of_team(filed.stop_reason, verdict.code)
+    if report.stop_reason:
+        problem = stops.of_team(report.stop_reason, verdict.code)
     else:
         problem = _BY_CODE.get(verdict.code, UNCLASSIFIED)
     cause = event.stop_reason is not None and history.is_owed(task)

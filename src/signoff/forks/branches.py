@@ -10,11 +10,11 @@ from signoff.core import events as e
 from signoff.core import result
 from signoff.core.encoding import digest
 from signoff.core.errors import LedgerError, UsageError, listed
-from signoff.core.events import Deed, Waived
+from signoff.core.events import UnsafeStep, Waived
 from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.runtime import approvals, attempts
-from signoff.runtime.bound_team import Seat
+from signoff.runtime.bound_team import BoundWorker
 from signoff.runtime.context import Context
 from signoff.runtime.delegation import Order
 from signoff.runtime.flow import Flow
@@ -33,24 +33,26 @@ def _worker_may_act(worker: Worker) -> bool:
 
 
 class RepeatGuard(Extension):
-    async def before_attempt(self, parent: Frame, seat: Seat, task: Task, order: Order) -> None:
+    async def before_attempt(
+        self, parent: Frame, bound: BoundWorker, task: Task, order: Order
+    ) -> None:
         """Ask before a worker that can act starts on items on which another branch has acted.
 
         Another plan may do the same in other words, so neither name nor arguments must match.
         """
-        state, worker, items = parent.state, seat.worker, task.opened.items
+        state, worker, items = parent.state, bound.worker, task.opened.items
         if not (worker.team or _worker_may_act(worker)):
             return
-        near = [None, *items] if items else list(state.kin_deeds)
-        deeds = [deed for item in near for deed in state.kin_deeds.get(item, ())]
+        near = [None, *items] if items else list(state.branch_steps)
+        deeds = [deed for item in near for deed in state.branch_steps.get(item, ())]
         deeds = [deed for deed in deeds if deed.branch != "copy"]
         if worker.team:  # its workers answer for themselves, and it for the calls of its flow
-            deeds = [deed for deed in deeds if deed.worker == seat.account]
-        frame = attempts.frame_for(parent, seat, task)
+            deeds = [deed for deed in deeds if deed.worker == bound.account]
+        frame = attempts.frame_for(parent, bound, task)
         if not deeds or (frame.id in state.steps and state.steps[frame.id].finished):
             return
         on = f" on {listed(items)}" if items else ""
-        text = f"{_told(deeds)} {seat.account}{on} may do the same again."
+        text = f"{_told(deeds)} {bound.account}{on} may do the same again."
         if reason := approvals.refusal_to_repeat(frame, _about(task.id, deeds), text):
             for step in sorted(state.unsettled):
                 if step.startswith(f"{task.id}#"):
@@ -60,7 +62,7 @@ class RepeatGuard(Extension):
 
 def of_root(state: State) -> Iterator[tuple[str, str]]:
     """The key and the text of each question to ask before the root's flow may run at all."""
-    deeds = [deed for deed in state.kin_deeds.get(None, ()) if deed.worker is None]
+    deeds = [deed for deed in state.branch_steps.get(None, ()) if deed.worker is None]
     for copy in (deed for deed in deeds if deed.branch == "copy"):
         text = (
             f"Run {copy.run} was copied to {copy.name}, and may have gone on there. What it did "
@@ -71,14 +73,14 @@ def of_root(state: State) -> Iterator[tuple[str, str]]:
         yield _about("~fork", calls), f"{_told(calls)} Allow this run's flow to do the same again?"
 
 
-def _told(deeds: Sequence[Deed]) -> str:
+def _told(deeds: Sequence[UnsafeStep]) -> str:
     runs = listed(dict.fromkeys(deed.run for deed in deeds))
     names = listed(dict.fromkeys(f"{deed.name} ({deed.step})" for deed in deeds))
     when = "After the fork" if all(deed.branch == "fork" for deed in deeds) else "For the same goal"
     return f"{when}, run {runs} started what is unsafe to repeat: {names}."
 
 
-def _about(task: str, deeds: Sequence[Deed]) -> str:
+def _about(task: str, deeds: Sequence[UnsafeStep]) -> str:
     """An answer holds only until there is another deed."""
     return f"{task} kin {digest(sorted({(deed.step, deed.at) for deed in deeds}))}"
 
@@ -176,31 +178,31 @@ def guarded(flow: Flow, state: State, team: Team) -> Flow:
     return asking_first
 
 
-def news(store: Store, others: Sequence[str], state: State) -> list[e.KinActed]:
+def news(store: Store, others: Sequence[str], state: State) -> list[e.BranchesActed]:
     """Their unsafe steps of which this state knows nothing. It keeps them if they are deleted."""
-    known = {(deed.step, deed.at) for deeds in state.kin_deeds.values() for deed in deeds}
-    known |= state.own_deeds
+    known = {(deed.step, deed.at) for deeds in state.branch_steps.values() for deed in deeds}
+    known |= state.own_unsafe_steps
     found = {
         (deed.step, deed.at): deed
         for run in reversed(others)
         for deed in _deeds(run, store.read(run), state)
         if (deed.step, deed.at) not in known
     }
-    return [e.KinActed(deeds=list(found.values()))] if found else []
+    return [e.BranchesActed(deeds=list(found.values()))] if found else []
 
 
-def _deeds(run: str, entries: Sequence[e.Entry], heeding: State) -> Iterator[e.Deed]:
+def _deeds(run: str, entries: Sequence[e.Entry], heeding: State) -> Iterator[e.UnsafeStep]:
     tasks: dict[str, e.TaskOpened] = {}
     branch: e.Branch = "fork" if entries[0].at == heeding.started_at else "reuse"
     for entry in entries:
         match entry.event:
             case e.TaskOpened() as opened:
                 tasks[opened.task] = opened
-            case e.KinActed(deeds=deeds):
+            case e.BranchesActed(deeds=deeds):
                 yield from deeds
             case e.StepStarted(effects="unsafe", step=step, name=name, task=task):
                 by = tasks.get(task)
-                yield e.Deed(
+                yield e.UnsafeStep(
                     run=run,
                     step=step,
                     at=entry.at,
@@ -244,9 +246,9 @@ def _heirs(store: Store, doomed: Sequence[str]) -> dict[str, list[str]]:
     return heirs
 
 
-def _bequest(store: Store, heir: str, others: Sequence[str]) -> list[e.KinActed]:
+def _bequest(store: Store, heir: str, others: Sequence[str]) -> list[e.BranchesActed]:
     """A damaged run can neither teach nor learn, and must not stand in the way of a deletion."""
-    events: list[e.KinActed] = []
+    events: list[e.BranchesActed] = []
     with suppress(LedgerError):
         state = state_of(store, heir)
         for other in others if result.status(state) != "complete" else ():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from signoff.core import result
 from signoff.core.errors import LedgerError, UsageError
-from signoff.core.events import Deed, KinActed
+from signoff.core.events import BranchesActed, UnsafeStep
 from signoff.core.state import State
 from signoff.forks import branches, fork
 from signoff.store import Location, base, open_store, shown
@@ -54,11 +54,11 @@ def copy(source: Store, runs: Sequence[str], to: Location) -> list[str]:
         return [*new]
 
 
-def _copied(run: str, to: Location) -> KinActed:
-    deed = Deed(
+def _copied(run: str, to: Location) -> BranchesActed:
+    deed = UnsafeStep(
         run=run, step="~copy", at=time.time(), name=shown(to), worker=None, items=[], branch="copy"
     )
-    return KinActed(deeds=[deed])
+    return BranchesActed(deeds=[deed])
 
 
 def _is_alike(source: Store, target: Store, run: str) -> bool:

@@ -31,7 +31,7 @@ def connect(model: Model) -> Connection:
     return Provider(model)
 
 
-class Line:
+class PooledModel:
     def __init__(self, model: Model, cuts: set[int]) -> None:
         self.model, self._cuts = model, cuts
         self.connection = connect(model)
@@ -92,22 +92,22 @@ class Line:
             self.down = error
 
 
-class Lines:
+class ModelPool:
     """Roles that name the same model share one line, and so its limits."""
 
     def __init__(self) -> None:
         self.cuts: dict[str | None, set[int]] = defaultdict(set)
         """For each model, the input counts at which its server has cut a request in silence."""
-        self._open: list[Line] = []
+        self._open: list[PooledModel] = []
         self._opening = asyncio.Lock()
 
-    async def to(self, model: Model) -> Line:
+    async def to(self, model: Model) -> PooledModel:
         async with self._opening:
             for line in self._open:
                 if line.model is model or line.model == model:
                     return line
             # Loading its library takes seconds, in which heartbeats must go on.
-            line = await asyncio.to_thread(Line, model, self.cuts[model.name])
+            line = await asyncio.to_thread(PooledModel, model, self.cuts[model.name])
             await line.connection.open()
             self._open.append(line)
             return line

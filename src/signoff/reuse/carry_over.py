@@ -15,12 +15,12 @@ from signoff.core.errors import LedgerError
 from signoff.core.events import Hash, Reused, RootChecked, TaskOpened, Verdict
 from signoff.core.records import Task
 from signoff.core.state import State
-from signoff.core.stored import Filed, Values
+from signoff.core.stored import StoredReport, Values
 from signoff.core.tasks import CHECK, ROOT
 from signoff.reuse.fingerprints import JUDGE, obstacle
 from signoff.reuse.precedents import Basis, Precedents, precedents, renamed
 from signoff.runtime.attempts import frame_for
-from signoff.runtime.bound_team import Crew, Seat
+from signoff.runtime.bound_team import BoundTeam, BoundWorker
 from signoff.runtime.delegation import Order
 from signoff.runtime.dispatch import case_for, judged
 from signoff.runtime.frame import Extension, Frame
@@ -31,7 +31,7 @@ log = logging.getLogger("signoff")
 
 class Carried(NamedTuple):
     task: Task
-    filed: Filed
+    report: StoredReport
 
 
 class Reuse:
@@ -59,19 +59,19 @@ class Reuse:
             return None
         offers = self._offers.get(self._now.of(task), [])
         for place, old in enumerate(offers):
-            if not self._change(old, task.worker) and (filed := self._report(old, task)):
+            if not self._change(old, task.worker) and (report := self._report(old, task)):
                 del offers[place]
-                return Carried(old, filed)
+                return Carried(old, report)
         return None
 
-    def _report(self, old: Task, task: TaskOpened) -> Filed | None:
+    def _report(self, old: Task, task: TaskOpened) -> StoredReport | None:
         assert old.report, "accepted work has a report"
         try:
-            filed = self._values.report(old.report)
+            report = self._values.report(old.report)
         except LedgerError:
             return None  # its run has just been deleted
         pairs = zip(self._then.inputs(old.opened), self._now.inputs(task), strict=True)
-        return renamed(filed, {then.id: now.id for then, now in pairs})
+        return renamed(report, {then.id: now.id for then, now in pairs})
 
     def verdict(self, team: TaskOpened, answer: Hash | None) -> Verdict | None:
         """What the same judge said of the same answer of a nested team."""
@@ -94,9 +94,11 @@ class Reuse:
                 return f"has changed in its {name}"
         return None
 
-    def _prospects(self, crew: Crew) -> Iterator[tuple[Task, str | None]]:
+    def _prospects(self, bound_team: BoundTeam) -> Iterator[tuple[Task, str | None]]:
         """Each piece of earlier work, with what is known at the start to stand in its way."""
-        obstacles = {seat.account: obstacle(team, seat) for team, seat in crew.seated()}
+        obstacles = {
+            bound.account: obstacle(team, bound) for team, bound in bound_team.members_with_teams()
+        }
         then, now = self._earlier.state.started, self._state.started
         for task in self._earlier.work():
             worker = task.opened.worker
@@ -110,15 +112,17 @@ class Reuse:
             else:
                 yield task, None
 
-    def likely_items(self, crew: Crew) -> set[str]:
+    def likely_items(self, bound_team: BoundTeam) -> set[str]:
         """Those that were accepted, and on which no work is known at the start to be unfit."""
         spoken = closure.speakers(self._earlier.state, ROOT)
-        unfit = {item for task, why in self._prospects(crew) if why for item in task.opened.items}
+        unfit = {
+            item for task, why in self._prospects(bound_team) if why for item in task.opened.items
+        }
         return {item for item, task in spoken.items() if task.accepted} - unfit
 
-    def why_none(self, crew: Crew) -> str | None:
+    def why_none(self, bound_team: BoundTeam) -> str | None:
         """Why nothing can be carried over, if that is known at the start."""
-        prospects = self._prospects(crew)
+        prospects = self._prospects(bound_team)
         reasons = Counter(why for task, why in prospects if task.opened.purpose == "work")
         if None in reasons:
             return None
@@ -131,33 +135,37 @@ class CarryOver(Extension):
     def __init__(self, reuse: Reuse | None) -> None:
         self._reuse = reuse
 
-    def choose_worker(self, frame: Frame, task: str, seat: Seat, order: Order) -> Seat:
+    def choose_worker(
+        self, frame: Frame, task: str, bound: BoundWorker, order: Order
+    ) -> BoundWorker:
         """A new item shifts whose turn each later one is. They stay with whoever has done them."""
         items = list(order.terms.get("items", ()))
         if opened := frame.state.tasks.get(task):
             holder: str | None = opened.opened.worker
         else:
-            holder = self._reuse.holder(seat.account, items) if self._reuse else None
-        if not (items and holder) or holder == seat.account:
-            return seat
-        return _peers(frame.crew, seat).get(holder, seat)
+            holder = self._reuse.holder(bound.account, items) if self._reuse else None
+        if not (items and holder) or holder == bound.account:
+            return bound
+        return _peers(frame.bound_team, bound).get(holder, bound)
 
-    async def before_attempt(self, parent: Frame, seat: Seat, task: Task, order: Order) -> None:
+    async def before_attempt(
+        self, parent: Frame, bound: BoundWorker, task: Task, order: Order
+    ) -> None:
         """Accept the task on an earlier report, if there is one that code still accepts."""
         journal, reuse = parent.journal, self._reuse
-        is_check_in_code = task.opened.draft and seat.worker.kind != "model"
+        is_check_in_code = task.opened.draft and bound.worker.kind != "model"
         if not reuse or task.attempts or task.id in parent.state.away or is_check_in_code:
             return
         await asyncio.sleep(0)  # or nothing would be written, or heard, until all was carried over
         if task.ended or parent.state.stop_requested or not (carried := reuse.take(task.opened)):
             return
-        old, filed = carried
-        frame = frame_for(parent, seat, task, f"-reuse{CHECK}")
+        old, report = carried
+        frame = frame_for(parent, bound, task, f"-reuse{CHECK}")
         frame.labels |= old.labels.difference(old.opened.labels)  # what its reviewer had read
-        case = case_for(frame, parent, seat, task, order, filed)
+        case = case_for(frame, parent, bound, task, order, report)
         if await verify_again(case):
             accepted = judged(case, (old.verdicts[-1], "complete", None))
-            source = Reused(run=reuse.run, task=old.id, report=journal.put(filed.encoded()))
+            source = Reused(run=reuse.run, task=old.id, report=journal.put(report.encoded()))
             journal.record(structs.replace(accepted, reused=source))
 
     def known_verdict(self, frame: Frame, key: str, answer: Hash | None) -> RootChecked | None:
@@ -167,15 +175,15 @@ class CarryOver(Extension):
         return None
 
 
-def _peers(crew: Crew, seat: Seat) -> dict[str, Seat]:
+def _peers(bound_team: BoundTeam, bound: BoundWorker) -> dict[str, BoundWorker]:
     """By account, those who could as well have had an item that it got only by its turn."""
-    team = crew.team
-    leads = [crew.seats[name] for name, worker in team.leads.items() if worker.is_harmless]
-    takes_turns = team.traits.takes_turns and not team.route and seat in leads
+    team = bound_team.team
+    leads = [bound_team.members[name] for name, worker in team.leads.items() if worker.is_harmless]
+    takes_turns = team.traits.takes_turns and not team.route and bound in leads
     return {one.account: one for one in leads} if takes_turns else {}
 
 
-def reusable(store: Store, state: State, crew: Crew, values: Values) -> Reuse | None:
+def reusable(store: Store, state: State, bound_team: BoundTeam, values: Values) -> Reuse | None:
     """What this run may still carry over. If that is nothing, a notice says why."""
     if (run := state.started.reuses) is None:
         return None
@@ -183,7 +191,7 @@ def reusable(store: Store, state: State, crew: Crew, values: Values) -> Reuse | 
         log.warning("Run %s has been deleted, so no more of its work is reused.", run)
         return None
     reuse = Reuse(run, precedents(store.read(run)), state, values)
-    if why := reuse.why_none(crew):
+    if why := reuse.why_none(bound_team):
         log.warning("No work of run %s can be reused: %s.", run, why)
         return None
     return reuse

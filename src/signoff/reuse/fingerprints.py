@@ -12,7 +12,7 @@ from signoff.config.team import Worker
 from signoff.core.encoding import digest
 from signoff.core.events import Fingerprints
 from signoff.models.model import Model
-from signoff.runtime.bound_team import Crew, Seat
+from signoff.runtime.bound_team import BoundTeam, BoundWorker
 
 JUDGE = "judge model"
 """It counts only for work that a model checked."""
@@ -23,32 +23,36 @@ _WORKER_LIMITS = {"attempts", "timeout", "budget", "instances", "optional", "pro
 _TAKEN_APART = {"job", "model", "escalate", "python", "command", "cwd", "result", "checks"}
 
 
-def of_crew(crew: Crew, *, nested: bool = False) -> Fingerprints:
+def of_team(bound_team: BoundTeam, *, nested: bool = False) -> Fingerprints:
     found: Fingerprints = {}
-    for seat in crew.seats.values():
-        if seat.crew:
-            found |= of_crew(seat.crew, nested=True)
+    for bound in bound_team.members.values():
+        if bound.bound_team:
+            found |= of_team(bound.bound_team, nested=True)
             # A team's own work is the verdict of its judge, which root checks would replace.
-            found[seat.account] = {} if seat.crew.team.accept else {JUDGE: _model(seat.crew.judge)}
-        elif not obstacle(crew, seat):
-            found[seat.account] = _of_seat(crew, seat, nested) | {JUDGE: _model(crew.judge)}
+            found[bound.account] = (
+                {} if bound.bound_team.team.accept else {JUDGE: _model(bound.bound_team.judge)}
+            )
+        elif not obstacle(bound_team, bound):
+            found[bound.account] = _of_worker(bound_team, bound, nested) | {
+                JUDGE: _model(bound_team.judge)
+            }
     return found
 
 
-def of_checks(crew: Crew) -> dict[str, str]:
+def of_checks(bound_team: BoundTeam) -> dict[str, str]:
     """For each worker that has any, a digest of its checks in code."""
     found = {}
-    for seat in crew.everyone():
-        worker = seat.worker
+    for bound in bound_team.everyone():
+        worker = bound.worker
         if any(parts := [worker.checks, worker.result, "in_quote" in worker.confirm]):
             known = code_digests.of(parts)
-            found[seat.account] = uuid4().hex if known == code_digests.UNKNOWN else known
+            found[bound.account] = uuid4().hex if known == code_digests.UNKNOWN else known
     return found
 
 
-def obstacle(crew: Crew, seat: Seat) -> str | None:
+def obstacle(bound_team: BoundTeam, bound: BoundWorker) -> str | None:
     """Why no work of this worker can be carried over."""
-    worker = seat.worker
+    worker = bound.worker
     if worker.a2a:
         return "is a remote agent"
     if worker.uses_workspace:
@@ -59,41 +63,41 @@ def obstacle(crew: Crew, seat: Seat) -> str | None:
         return "has effects. If it changes nothing, declare `effects: none` on it or its tools"
     if worker.approval:
         return "needs a person's approval"
-    if worker.reviewer and (why := obstacle(crew, crew.seats[worker.reviewer])):
+    if worker.reviewer and (why := obstacle(bound_team, bound_team.members[worker.reviewer])):
         return f"has a reviewer that {why}"
     return None
 
 
-def _of_seat(crew: Crew, seat: Seat, nested: bool) -> dict[str, str]:
-    worker = seat.worker
+def _of_worker(bound_team: BoundTeam, bound: BoundWorker, nested: bool) -> dict[str, str]:
+    worker = bound.worker
     rest = {name: value for name, value in worker if name not in _WORKER_LIMITS | _TAKEN_APART}
     found = {
         "job": digest(worker.job),
         "result type": code_digests.of_type(worker.result),
         "checks": code_digests.of(worker.checks),
         "configuration": code_digests.of(
-            [rest | {"reviewer": None}, *_handoffs(crew, worker, nested)]
+            [rest | {"reviewer": None}, *_handoffs(bound_team, worker, nested)]
         ),
         "version of signoff": _version(),
     }
     if worker.kind == "model":
-        found["model"] = digest([_model(one) for one in (seat.model, seat.stronger) if one])
+        found["model"] = digest([_model(one) for one in (bound.model, bound.stronger) if one])
     else:
         program = worker.command and Command(command=worker.command, cwd=worker.cwd)
         found["code"] = code_digests.of(program or worker.python)
     if worker.reviewer:
-        reviewer = _of_seat(crew, crew.seats[worker.reviewer], nested)
+        reviewer = _of_worker(bound_team, bound_team.members[worker.reviewer], nested)
         found["reviewer"] = (
             code_digests.UNKNOWN if code_digests.UNKNOWN in reviewer.values() else digest(reviewer)
         )
     return found
 
 
-def _handoffs(crew: Crew, worker: Worker, nested: bool) -> Iterator[Any]:
+def _handoffs(bound_team: BoundTeam, worker: Worker, nested: bool) -> Iterator[Any]:
     """Its brief names those to whom it may pass the work."""
-    if worker.handoffs or crew.team.traits.hands_off:
+    if worker.handoffs or bound_team.team.traits.hands_off:
         yield nested
-        yield {name: other.job for name, other in crew.team.leads.items()}
+        yield {name: other.job for name, other in bound_team.team.leads.items()}
 
 
 def _model(model: Model) -> str:

@@ -12,7 +12,7 @@ from signoff.core.encoding import digest
 from signoff.core.events import ArtifactRef, Hash, TaskOpened
 from signoff.core.records import Task
 from signoff.core.state import State, fold
-from signoff.core.stored import Filed, Values
+from signoff.core.stored import StoredReport, Values
 from signoff.core.tasks import ROOT
 
 # What a task's work rests on, apart from its worker, named by content and not by place.
@@ -45,28 +45,28 @@ class Basis:
 
     def _input(self, ref: ArtifactRef) -> str:
         if ref.hash not in self._said:
-            filed, items = self._values.report(ref.hash), self._state.started.items
-            quotes = [(one.source in items and one.source, one.quote) for one in filed.evidence]
-            self._said[ref.hash] = digest(_own_words(filed), quotes)
+            report, items = self._values.report(ref.hash), self._state.started.items
+            quotes = [(one.source in items and one.source, one.quote) for one in report.evidence]
+            self._said[ref.hash] = digest(_own_words(report), quotes)
         maker = self._state.tasks.get(ref.id)
         purpose = maker and maker.opened.purpose
         return digest(self._said[ref.hash], ref.worker, purpose, self._items(ref.items))
 
 
-def _own_words(filed: Filed) -> str:
-    return bytes(structs.replace(filed, evidence=[]).encoded()).decode()
+def _own_words(report: StoredReport) -> str:
+    return bytes(structs.replace(report, evidence=[]).encoded()).decode()
 
 
-def renamed(filed: Filed, ids: dict[str, str]) -> Filed | None:
+def renamed(report: StoredReport, ids: dict[str, str]) -> StoredReport | None:
     """A report that cites its inputs by their new ids, or None if its own words may name one."""
     if all(old == new for old, new in ids.items()):
-        return filed
-    if f"{ROOT}/" in _own_words(filed):
+        return report
+    if f"{ROOT}/" in _own_words(report):
         return None
     evidence = [
-        Evidence(source=ids.get(one.source, one.source), quote=one.quote) for one in filed.evidence
+        Evidence(source=ids.get(one.source, one.source), quote=one.quote) for one in report.evidence
     ]
-    return structs.replace(filed, evidence=evidence)
+    return structs.replace(report, evidence=evidence)
 
 
 # The accepted work of an earlier run that still stands, and the conditions it was done under.

@@ -32,7 +32,7 @@ async def propose(frame: Frame, key: str, answer: Any, *, trial: bool = False) -
     frame.step(key)
     proposal = frame.state.proposals[frame.id]
     if key not in proposal.history:
-        if frame.crew.team.integrator:
+        if frame.bound_team.team.integrator:
             answer = await integrate(frame)
         checked = await _check(frame, key, answer)
         frame.journal.record(structs.replace(checked, trial=trial))
@@ -40,7 +40,7 @@ async def propose(frame: Frame, key: str, answer: Any, *, trial: bool = False) -
     frame.labels |= proposal.labels
     if verdict.accepted:
         frame.signed_at = len(frame.keys)
-    elif key in proposal.refusals[frame.crew.team.attempts - 1 :]:
+    elif key in proposal.refusals[frame.bound_team.team.attempts - 1 :]:
         has_author = proposal.answer is not None
         raise refusal(verdict.feedback, Paused if has_author else Stopped)
     return verdict.feedback
@@ -53,7 +53,7 @@ def refusal(feedback: str, kind: type[Stopped] = Stopped) -> Stopped:
 
 async def integrate(frame: Frame) -> Outcome | None:
     """Keyed by what goes in, so that more accepted work after a resume gives a new answer."""
-    state, name = frame.state, frame.crew.team.integrator
+    state, name = frame.state, frame.bound_team.team.integrator
     inputs = [task.id for task in closure.accepted_work(state, frame.id)]
     if not (name and inputs):
         return None
@@ -80,7 +80,7 @@ async def integrate(frame: Frame) -> Outcome | None:
 
 def offer(frame: Frame, answer: Any) -> Hash | None:
     """Record an answer, so that the result carries it however the run ends."""
-    due = bool(frame.crew.team.accept) or _written_by_model(frame, answer)
+    due = bool(frame.bound_team.team.accept) or _written_by_model(frame, answer)
     if outcomes := _outcomes(answer):
         answer = result.joined([one.artifact for one in outcomes if one.artifact])
     stored = None if answer is None else frame.journal.put(storable(answer))
@@ -124,6 +124,7 @@ async def _check(frame: Frame, key: str, answer: Any) -> RootChecked:
 def _written_by_model(frame: Frame, answer: Any) -> bool:
     if outcomes := _outcomes(answer):
         return any(
-            o.accepted and frame.crew.seats[o.worker].worker.kind == "model" for o in outcomes
+            o.accepted and frame.bound_team.members[o.worker].worker.kind == "model"
+            for o in outcomes
         )
     return answer is not None and frame.thought

@@ -13,7 +13,7 @@ from signoff.core.events import ALWAYS, QuestionAsked, QuestionKind, ToolCall, W
 from signoff.core.labels import Labels
 from signoff.core.records import Task
 from signoff.runtime import remote_tasks, user_code
-from signoff.runtime.bound_team import Seat
+from signoff.runtime.bound_team import BoundWorker
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Excused, Refused, Waiting
 from signoff.runtime.user_code import invoke
@@ -193,26 +193,30 @@ MOST_SHOWN = 20_000
 MOST_SOURCES_SHOWN = 50
 
 
-async def obtain(frame: Frame, seat: Seat, task: Task, brief: Callable[[], Brief]) -> None:
-    worker, action = seat.worker, partial(_action, seat, brief)
+async def obtain(frame: Frame, bound: BoundWorker, task: Task, brief: Callable[[], Brief]) -> None:
+    worker, action = bound.worker, partial(_action, bound, brief)
     _check_not_a_repeat(frame, task)
     # In other words it may be the same work again, which only a person can tell.
-    mishap = None if task.attempts else frame.state.mishaps.get((seat.account, *task.opened.items))
-    about, gated = f"{task.id} {task.opened.work}", worker.approval or bool(mishap)
-    warned, target = partial(_warned, action, mishap), f"the worker {seat.account}"
-    permit(frame, about, warned, seat.labels, target, gated)
+    failure = (
+        None
+        if task.attempts
+        else frame.state.unsafe_failures.get((bound.account, *task.opened.items))
+    )
+    about, gated = f"{task.id} {task.opened.work}", worker.approval or bool(failure)
+    warned, target = partial(_warned, action, failure), f"the worker {bound.account}"
+    permit(frame, about, warned, bound.labels, target, gated)
     if task.attempts and not (worker.a2a and remote_tasks.is_accounted_for(frame, frame.id)):
-        probe = _probe(frame, seat, brief)
+        probe = _probe(frame, bound, brief)
         await clear_doubt(frame, frame.id, action, probe, accumulates=worker.accumulates)
 
 
-async def obtain_again(frame: Frame, seat: Seat, brief: Callable[[], Brief]) -> None:
+async def obtain_again(frame: Frame, bound: BoundWorker, brief: Callable[[], Brief]) -> None:
     """For a worker that did something unsafe, then asked a question, and has its answer."""
-    await clear_rerun(frame, partial(_action, seat, brief), _probe(frame, seat, brief))
+    await clear_rerun(frame, partial(_action, bound, brief), _probe(frame, bound, brief))
 
 
-def _probe(frame: Frame, seat: Seat, brief: Callable[[], Brief]) -> Probe | None:
-    probe = seat.worker.probe
+def _probe(frame: Frame, bound: BoundWorker, brief: Callable[[], Brief]) -> Probe | None:
+    probe = bound.worker.probe
     return (lambda: invoke(frame, partial(probe, brief()))) if probe else None
 
 
@@ -223,16 +227,16 @@ def confirm_start(frame: Frame, task: Task) -> None:
     _check_not_a_repeat(frame, task)
 
 
-def _warned(action: Callable[[], Action], mishap: Task | None) -> Action:
+def _warned(action: Callable[[], Action], failure: Task | None) -> Action:
     name, given, _ = action()
-    if mishap:
-        name += f", although {mishap.id} failed and may have acted ({clip(mishap.reason)})"
+    if failure:
+        name += f", although {failure.id} failed and may have acted ({clip(failure.reason)})"
     return Action(name, given)
 
 
-def _action(seat: Seat, briefed: Callable[[], Brief]) -> Action:
+def _action(bound: BoundWorker, briefed: Callable[[], Brief]) -> Action:
     brief = briefed()
-    name = f"{seat.account} with the task {as_text([brief.task])[1:-1]}"
+    name = f"{bound.account} with the task {as_text([brief.task])[1:-1]}"
     if brief.items:
         name += f" on {listed(item.id for item in brief.items)}"
     sources = [(f"Item {one.id}", "(An image.)" if one.image else one.text) for one in brief.items]

@@ -16,10 +16,10 @@ from signoff.core.errors import describe
 from signoff.core.events import StepStarted, TaskEnded
 from signoff.core.failures import Code
 from signoff.core.records import Task
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 from signoff.core.tasks import attempt_id
 from signoff.runtime import approvals, gate, remote_tasks, steps
-from signoff.runtime.bound_team import Seat
+from signoff.runtime.bound_team import BoundWorker
 from signoff.runtime.delegation import Order
 from signoff.runtime.frame import Assignment, Frame
 from signoff.runtime.signals import Suspended, Waiting
@@ -28,7 +28,7 @@ from signoff.store import secrets
 DISPATCH = Spend(dispatches=1)
 
 
-def brief_for(parent: Frame, seat: Seat, task: Task) -> Brief:
+def brief_for(parent: Frame, bound: BoundWorker, task: Task) -> Brief:
     """Built afresh from the ledger, so that nothing a worker does to it lasts."""
     opened, state = task.opened, parent.state
     refs = state.artifacts.given(opened)
@@ -36,13 +36,13 @@ def brief_for(parent: Frame, seat: Seat, task: Task) -> Brief:
     told = [v.feedback for v in task.verdicts if "person" in v.checked_by or v is task.verdicts[-1]]
     return Brief(
         goal=state.started.goal,
-        task=opened.instruction or seat.worker.job or state.started.goal,
+        task=opened.instruction or bound.worker.job or state.started.goal,
         reason=opened.reason,
         stop_when=opened.stop_when,
         items=[parent.item(name) for name in opened.items],
         inputs=[result.artifact(ref, parent.journal) for ref in refs],
         missing=opened.missing,
-        handoffs=handoffs(parent, seat) if opened.purpose == "work" else {},
+        handoffs=handoffs(parent, bound) if opened.purpose == "work" else {},
         feedback="\n".join(filter(None, [opened.feedback, *told])),
         notes=state.notes,
         attempt=len(task.verdicts) + 1,
@@ -51,41 +51,41 @@ def brief_for(parent: Frame, seat: Seat, task: Task) -> Brief:
     )
 
 
-def handoffs(parent: Frame, seat: Seat) -> dict[str, str]:
-    team, edges = parent.crew.team, seat.worker.handoffs
-    if not (edges or (team.traits.hands_off and seat.name in team.leads)):
+def handoffs(parent: Frame, bound: BoundWorker) -> dict[str, str]:
+    team, edges = parent.bound_team.team, bound.worker.handoffs
+    if not (edges or (team.traits.hands_off and bound.name in team.leads)):
         return {}
-    jobs = {name: worker.job for name, worker in team.leads.items() if name != seat.name}
+    jobs = {name: worker.job for name, worker in team.leads.items() if name != bound.name}
     if parent.opened:
         jobs[SUPERVISOR] = "Whoever gave this team the work, if nobody here can do it."
     return {name: job for name, job in jobs.items() if edges is None or name in edges}
 
 
-def frame_for(parent: Frame, seat: Seat, task: Task, suffix: str = "") -> Frame:
+def frame_for(parent: Frame, bound: BoundWorker, task: Task, suffix: str = "") -> Frame:
     return Frame(
         run=parent.run,
         id=attempt_id(task.id, len(task.verdicts) + 1) + suffix,
-        crew=parent.crew if suffix else seat.crew or parent.crew,
+        bound_team=parent.bound_team if suffix else bound.bound_team or parent.bound_team,
         opened=task.opened,
-        seats=(*parent.seats, seat),
+        members=(*parent.members, bound),
         given=task.labels,
         labels=task.labels,
         closing=parent.closing or task.opened.purpose == "answer",
     )
 
 
-async def attempt(parent: Frame, seat: Seat, task: Task, order: Order) -> Filed:
+async def attempt(parent: Frame, bound: BoundWorker, task: Task, order: Order) -> StoredReport:
     step = attempt_id(task.id, len(task.verdicts) + 1)
-    outcome = steps.recorded(parent, step, "attempt", seat.account)
+    outcome = steps.recorded(parent, step, "attempt", bound.account)
     while outcome is None or task.id in parent.state.away:
         if (cluster := parent.run.cluster) and (
-            seat.worker.travels or task.id in parent.state.away
+            bound.worker.travels or task.id in parent.state.away
         ):
-            async with _Places(seat.pools):
-                await cluster.send(parent, seat, task, order)
+            async with _Places(bound.pools):
+                await cluster.send(parent, bound, task, order)
         else:
-            await try_once(parent, seat, task, order, seat.pools)
-        outcome = steps.recorded(parent, step, "attempt", seat.account)
+            await try_once(parent, bound, task, order, bound.pools)
+        outcome = steps.recorded(parent, step, "attempt", bound.account)
     return parent.journal.report(outcome.value)
 
 
@@ -111,16 +111,20 @@ class _Places:
 
 
 async def try_once(
-    parent: Frame, seat: Seat, task: Task, order: Order, pools: Sequence[asyncio.Semaphore] = ()
+    parent: Frame,
+    bound: BoundWorker,
+    task: Task,
+    order: Order,
+    pools: Sequence[asyncio.Semaphore] = (),
 ) -> None:
     """It may be cut short, with no outcome. The gate then has more to say about it."""
-    frame, worker = frame_for(parent, seat, task), seat.worker
+    frame, worker = frame_for(parent, bound, task), bound.worker
     has_workspace = bool(frame.workspace) and worker.gets_workspace
     if has_workspace:
         frame.labels |= frame.workspace_labels
-    if lack := secrets.lacking(partial(brief_for, parent, seat, task)):
+    if lack := secrets.lacking(partial(brief_for, parent, bound, task)):
         raise Suspended("error", lack)
-    await approvals.obtain(frame, seat, task, partial(brief_for, parent, seat, task))
+    await approvals.obtain(frame, bound, task, partial(brief_for, parent, bound, task))
 
     async def admitted() -> StepStarted:
         await gate.admit(frame, NOTHING if frame.id in frame.state.steps else DISPATCH)
@@ -131,17 +135,19 @@ async def try_once(
             step=frame.id,
             task=task.id,
             kind="attempt",
-            name=seat.account,
-            effects=seat.effects,
+            name=bound.account,
+            effects=bound.effects,
             leaves=sorted(frame.labels) if leaves else None,
         )
 
     async with _Places(pools), steps.Trying(frame, frame.id, admitted):
-        brief = brief_for(parent, seat, task)
-        frame.feedback = brief.feedback if seat.crew else ""
+        brief = brief_for(parent, bound, task)
+        frame.feedback = brief.feedback if bound.bound_team else ""
         may_act = not order.terms.get("talk_only")
-        assignment = Assignment(frame, seat, task.opened, brief, order.result_type(worker), may_act)
-        left = _seconds_left(frame, seat)
+        assignment = Assignment(
+            frame, bound, task.opened, brief, order.result_type(worker), may_act
+        )
+        left = _seconds_left(frame, bound)
         limit = worker.timeout if left is None else min(left, worker.timeout or left)
         try:
             report = await (_perform(assignment) if limit is None else _within(limit, assignment))
@@ -171,13 +177,13 @@ async def _within(seconds: float, assignment: Assignment) -> Raw:
 async def _perform(assignment: Assignment) -> Raw:
     """An exception in a worker is that worker's failed report, and nobody else's."""
     try:
-        filed = await assignment.frame.run.perform(assignment)
-        if filed.status == "failed" and filed.reason:
-            filed = structs.replace(filed, reason=secrets.strike(filed.reason))
-        if assignment.result and filed.status == "complete" and not filed.nothing_found:
+        report = await assignment.frame.run.perform(assignment)
+        if report.status == "failed" and report.reason:
+            report = structs.replace(report, reason=secrets.strike(report.reason))
+        if assignment.result and report.status == "complete" and not report.nothing_found:
             with suppress(ValueError):  # the verifier says what is wrong with it
-                filed = structs.replace(filed, result=conform(assignment.result, filed.result))
-        return filed.encoded()
+                report = structs.replace(report, result=conform(assignment.result, report.result))
+        return report.encoded()
     except AssertionError as error:
         return _failure("worker_gave_up", describe(error))
     except Exception as error:
@@ -185,12 +191,12 @@ async def _perform(assignment: Assignment) -> Raw:
 
 
 def _failure(code: Code, reason: str) -> Raw:
-    return Filed.failed(code, secrets.strike(reason)).encoded()
+    return StoredReport.failed(code, secrets.strike(reason)).encoded()
 
 
-def _seconds_left(frame: Frame, seat: Seat) -> float | None:
-    limits = [cap.seconds for cap in seat.caps if cap.seconds is not None]
-    return min(limits) - frame.state.spent[seat.account].seconds if limits else None
+def _seconds_left(frame: Frame, bound: BoundWorker) -> float | None:
+    limits = [cap.seconds for cap in bound.caps if cap.seconds is not None]
+    return min(limits) - frame.state.spent[bound.account].seconds if limits else None
 
 
 def _has_effect_in_doubt(frame: Frame) -> bool:

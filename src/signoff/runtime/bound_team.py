@@ -14,7 +14,7 @@ DEFAULT_QUEUE = "default"
 
 
 @dataclass(frozen=True, slots=True)
-class Seat:
+class BoundWorker:
     name: str
     """As its own team knows it."""
     account: str
@@ -23,7 +23,7 @@ class Seat:
     model: Model
     pools: list[asyncio.Semaphore]
     """An attempt holds a place in each."""
-    crew: "Crew | None"
+    bound_team: "BoundTeam | None"
     queue: str
     effects: Effects
     labels: Labels
@@ -35,7 +35,7 @@ class Seat:
         return self.worker.escalate.beside(self.model) if self.worker.escalate else None
 
 
-class Crew:
+class BoundTeam:
     def __init__(
         self,
         team: Team,
@@ -52,63 +52,65 @@ class Crew:
         self.item_labels = above | carried(team.input_labels or ())
         # Each team has a pool of its own, so a parent never holds a place that its children need.
         self._pool = asyncio.Semaphore(team.concurrency)
-        self.seats = {
-            name: self._seat(name, prefix + name, worker) for name, worker in team.workers.items()
+        self.members = {
+            name: self._bind(name, prefix + name, worker) for name, worker in team.workers.items()
         }
 
     @property
     def judge(self) -> Model:
         return self._judge.beside(self.model) if self._judge else self.model
 
-    def _seat(self, name: str, account: str, worker: Worker) -> Seat:
+    def _bind(self, name: str, account: str, worker: Worker) -> BoundWorker:
         own = worker.model or (worker.team.model if worker.team else None)
         model = own.beside(self.model) if own else self.model
         pools = [asyncio.Semaphore(worker.instances)] if worker.instances else []
         pools += [] if worker.calls else [self._pool]
         queue = worker.queue or self.queue
-        crew = (
-            Crew(worker.team, model, self._judge, f"{account}.", self.item_labels, queue)
+        bound_team = (
+            BoundTeam(worker.team, model, self._judge, f"{account}.", self.item_labels, queue)
             if worker.team
             else None
         )
         budgets = [worker.budget, *([worker.team.budget] if worker.team else [])]
         caps = [budget for budget in budgets if budget != Budget()]
         effects, labels = worker.own_effects, worker.all_labels
-        return Seat(name, account, worker, model, pools, crew, queue, effects, labels, caps)
+        return BoundWorker(
+            name, account, worker, model, pools, bound_team, queue, effects, labels, caps
+        )
 
-    def seat(self, name: str) -> Seat:
-        if name not in self.seats:
-            raise LookupError(f"there is no worker {name!r}. {suggest(str(name), self.seats)}")
-        return self.seats[name]
+    def member(self, name: str) -> BoundWorker:
+        if name not in self.members:
+            raise LookupError(f"there is no worker {name!r}. {suggest(str(name), self.members)}")
+        return self.members[name]
 
-    def everyone(self) -> Iterator[Seat]:
-        return (seat for _, seat in self.seated())
+    def everyone(self) -> Iterator[BoundWorker]:
+        return (bound for _, bound in self.members_with_teams())
 
-    def seated(self) -> Iterator[tuple["Crew", Seat]]:
+    def members_with_teams(self) -> Iterator[tuple["BoundTeam", BoundWorker]]:
         """Everyone, with the crew that they are in."""
-        for seat in self.seats.values():
-            yield self, seat
-            yield from seat.crew.seated() if seat.crew else ()
+        for bound in self.members.values():
+            yield self, bound
+            yield from bound.bound_team.members_with_teams() if bound.bound_team else ()
 
     def named_models(self) -> Iterator[Model]:
         """All that it could come to call."""
         yield from (self.model, self.judge)
-        for seat in self.seats.values():
-            yield from filter(None, [seat.model, seat.stronger])
-            yield from seat.crew.named_models() if seat.crew else ()
+        for bound in self.members.values():
+            yield from filter(None, [bound.model, bound.stronger])
+            yield from bound.bound_team.named_models() if bound.bound_team else ()
 
     def lineups(self) -> Iterator[list[str]]:
         """The workers of each team whose topology gives out work by their order."""
         if not (self.team.traits.is_users or self.team.traits.plans):
-            yield [self.seats[name].account for name in self.team.leads]
-        for seat in self.seats.values():
-            yield from seat.crew.lineups() if seat.crew else ()
+            yield [self.members[name].account for name in self.team.leads]
+        for bound in self.members.values():
+            yield from bound.bound_team.lineups() if bound.bound_team else ()
 
     def models(self) -> Iterator[Model]:
         """Those that it is sure to need. A judge is loaded only when some step needs one."""
         if self.team.traits.plans:
             yield self.model
-        for seat in self.seats.values():
-            if seat.worker.kind == "model":
-                yield from filter(None, [seat.model, seat.stronger])
-            yield from seat.crew.models() if seat.crew else ()
+        for bound in self.members.values():
+            if bound.worker.kind == "model":
+                yield from filter(None, [bound.model, bound.stronger])
+            yield from bound.bound_team.models() if bound.bound_team else ()

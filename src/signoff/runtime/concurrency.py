@@ -18,7 +18,7 @@ U = TypeVar("U")
 
 def width(frame: Frame, jobs: Iterable[Any]) -> int:
     """All of a list at once. Of a generator, as many as the team can work on."""
-    return len(jobs) if isinstance(jobs, Sized) else frame.crew.team.concurrency
+    return len(jobs) if isinstance(jobs, Sized) else frame.bound_team.team.concurrency
 
 
 async def gather(jobs: Iterable[Awaitable[T]], width: int) -> list[T]:
@@ -69,7 +69,7 @@ async def first(
     raced = None if steps.recorded(frame, step, "value", "first") else await _race(jobs, timeout)
     name: str | None = steps.remember(frame, step, "first", lambda: raced)
     if name is not None and name not in jobs:
-        raise steps.misfit(step, f"the job {name}", "others")
+        raise steps.mismatch(step, f"the job {name}", "others")
     return name
 
 
@@ -165,7 +165,7 @@ async def quorum(frame: Frame, jobs: Iterable[Awaitable[T]], size: int) -> list[
 
 def delegate_or_hedge(frame: Frame, key: str, order: Order) -> Awaitable[Outcome]:
     patience = order.terms.get("hedge")
-    if patience and frame.crew.seat(order.worker).worker.is_harmless:
+    if patience and frame.bound_team.member(order.worker).worker.is_harmless:
         return _hedged(frame, key, order, patience)
     return (_branch if _COUNTING.get() else dispatch.delegate)(frame, key, order)
 
@@ -194,7 +194,7 @@ async def _branch(frame: Frame, key: str, order: Order) -> Outcome:
     if not quorums:
         return await dispatch.delegate(frame, key, order)
     if any(reached.done() for reached in quorums):
-        dispatch.open_task(frame, key, frame.crew.seat(order.worker), order)
+        dispatch.open_task(frame, key, frame.bound_team.member(order.worker), order)
     else:
         job = asyncio.ensure_future(dispatch.delegate(frame, key, order))
         try:

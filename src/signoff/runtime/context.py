@@ -77,12 +77,12 @@ def _track_records(frame: Frame) -> dict[str, TrackRecord]:
     rulings, costs = frame.state.rulings, frame.state.cost_of_work
     return {
         name: TrackRecord(
-            accepted=rulings[seat.account, True],
-            rejected=rulings[seat.account, False],
-            tokens=costs[seat.account].tokens,
-            usd=costs[seat.account].usd,
+            accepted=rulings[bound.account, True],
+            rejected=rulings[bound.account, False],
+            tokens=costs[bound.account].tokens,
+            usd=costs[bound.account].usd,
         )
-        for name, seat in frame.crew.seats.items()
+        for name, bound in frame.bound_team.members.items()
     }
 
 
@@ -114,12 +114,12 @@ class Context:
 
     @property
     def team(self) -> Team:
-        return self._frame.crew.team
+        return self._frame.bound_team.team
 
     @property
     def model(self) -> Model:
         """The one that `think` asks."""
-        return self._frame.crew.model
+        return self._frame.bound_team.model
 
     @property
     def items(self) -> list[str]:

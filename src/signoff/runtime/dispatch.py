@@ -27,14 +27,14 @@ from signoff.core.events import (
 from signoff.core.labels import Labels, carried, in_order
 from signoff.core.records import Task
 from signoff.core.state import State
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 from signoff.core.tasks import CHECK, TaskState
 from signoff.runtime import approvals, attempts
-from signoff.runtime.bound_team import Seat
+from signoff.runtime.bound_team import BoundWorker
 from signoff.runtime.delegation import Order, Outcome
 from signoff.runtime.frame import Case, Frame
 from signoff.runtime.signals import Excused, Refused
-from signoff.runtime.steps import misfit
+from signoff.runtime.steps import mismatch
 
 Ruling = tuple[Verdict, TaskState, StopReason | None]
 
@@ -49,14 +49,14 @@ INPUT_HEADING = 40
 
 async def delegate(frame: Frame, key: str, order: Order) -> Outcome:
     """Give a worker a task, and see it through to its end."""
-    seat = frame.crew.seat(order.worker)
-    task = open_task(frame, key, seat, order)
-    if task.opened.worker != seat.account:  # an extension chose another
-        seat = frame.crew.seat(task.opened.worker.rpartition(".")[2])
-        order = structs.replace(order, worker=seat.name)
+    bound = frame.bound_team.member(order.worker)
+    task = open_task(frame, key, bound, order)
+    if task.opened.worker != bound.account:  # an extension chose another
+        bound = frame.bound_team.member(task.opened.worker.rpartition(".")[2])
+        order = structs.replace(order, worker=bound.name)
     while not task.ended:
         try:
-            await _advance(frame, seat, task, order)
+            await _advance(frame, bound, task, order)
         except Excused as excuse:
             frame.journal.record(Waived(subject=task.id, reason=excuse.reason))
             attempts.cancel(frame, task, excuse.reason)
@@ -68,22 +68,24 @@ async def delegate(frame: Frame, key: str, order: Order) -> Outcome:
                 )
             )
     for extension in frame.run.extensions:
-        await extension.after_task(frame, seat, task, order)
+        await extension.after_task(frame, bound, task, order)
     frame.labels |= task.labels
     return Outcome(task, order, frame.journal)
 
 
-async def _advance(parent: Frame, seat: Seat, task: Task, order: Order) -> None:
+async def _advance(parent: Frame, bound: BoundWorker, task: Task, order: Order) -> None:
     if closure.is_waived(parent.state, task):
         attempts.cancel(parent, task, "A person waived it.")
         return
     for extension in parent.run.extensions:
-        await extension.before_attempt(parent, seat, task, order)
+        await extension.before_attempt(parent, bound, task, order)
         if task.ended:
             return
-    filed = await attempts.attempt(parent, seat, task, order)
-    case = case_for(attempts.frame_for(parent, seat, task, CHECK), parent, seat, task, order, filed)
-    parent.journal.record(judged(case, await _rule(case, seat)))
+    report = await attempts.attempt(parent, bound, task, order)
+    case = case_for(
+        attempts.frame_for(parent, bound, task, CHECK), parent, bound, task, order, report
+    )
+    parent.journal.record(judged(case, await _rule(case, bound)))
 
 
 def judged(case: Case, ruling: Ruling) -> AttemptJudged:
@@ -94,20 +96,20 @@ def judged(case: Case, ruling: Ruling) -> AttemptJudged:
         state=state,
         stop_reason=stop_reason,
         labels=in_order(_cleared(case) if verdict.accepted else case.frame.labels),
-        size=_size(case.task, case.filed) if verdict.accepted else 0,
+        size=_size(case.task, case.report) if verdict.accepted else 0,
     )
 
 
 def case_for(
-    frame: Frame, parent: Frame, seat: Seat, task: Task, order: Order, filed: Filed
+    frame: Frame, parent: Frame, bound: BoundWorker, task: Task, order: Order, report: StoredReport
 ) -> Case:
-    worker, brief = seat.worker, partial(attempts.brief_for, parent, seat, task)
+    worker, brief = bound.worker, partial(attempts.brief_for, parent, bound, task)
     if order.terms.get("talk_only") and task.opened.purpose == "advice":
         # Its checks are for its work, and this is only talk about the work, such as a bid.
         worker = worker.model_copy(update={"checks": [], "reviewer": None})
     names, stored = () if task.opened.team else task.opened.items, parent.state.started.items
     items = {name: parent.journal.snapshot(stored[name]) for name in names}
-    return Case(frame, worker, task, filed, brief, order.result_type(worker), items)
+    return Case(frame, worker, task, report, brief, order.result_type(worker), items)
 
 
 def _cleared(case: Case) -> Labels:
@@ -115,35 +117,35 @@ def _cleared(case: Case) -> Labels:
     return case.frame.labels.difference(case.worker.clears if case.worker.checks else ())
 
 
-def _size(task: Task, filed: Filed) -> int:
-    return len(encode([filed.result, task.id, task.opened.items[:5]])) + INPUT_HEADING
+def _size(task: Task, report: StoredReport) -> int:
+    return len(encode([report.result, task.id, task.opened.items[:5]])) + INPUT_HEADING
 
 
-async def _rule(case: Case, seat: Seat) -> Ruling:
-    filed = case.filed
-    if filed.stop_reason:
-        return _team_fell_short(case.worker, filed)
-    if case.task.opened.team and case.frame.state.waivers and _is_empty(filed):
+async def _rule(case: Case, bound: BoundWorker) -> Ruling:
+    report = case.report
+    if report.stop_reason:
+        return _team_fell_short(case.worker, report)
+    if case.task.opened.team and case.frame.state.waivers and _is_empty(report):
         raise Excused("A person waived all of its work.")
-    if filed.handoff:
-        return _handed_off(case, filed.handoff)
-    if filed.status == "blocked":
-        return await _answered(case, seat), "pending", None
-    if filed.status != "complete":
-        code = filed.code or "worker_gave_up"
-        return _retry_or_end(case, Verdict(accepted=False, feedback=_shortfall(filed), code=code))
+    if report.handoff:
+        return _handed_off(case, report.handoff)
+    if report.status == "blocked":
+        return await _answered(case, bound), "pending", None
+    if report.status != "complete":
+        code = report.code or "worker_gave_up"
+        return _retry_or_end(case, Verdict(accepted=False, feedback=_shortfall(report), code=code))
     verdict = await case.frame.run.verify(case)
     return (verdict, "complete", None) if verdict.accepted else _retry_or_end(case, verdict)
 
 
-def _is_empty(filed: Filed) -> bool:
-    return filed.status == "complete" and filed.result is None and not filed.nothing_found
+def _is_empty(report: StoredReport) -> bool:
+    return report.status == "complete" and report.result is None and not report.nothing_found
 
 
-def _shortfall(filed: Filed) -> str:
-    if filed.status == "failed":
-        return filed.reason or "The worker reported that it failed."
-    left = filed.reason or listed(map(clip, filed.unresolved))
+def _shortfall(report: StoredReport) -> str:
+    if report.status == "failed":
+        return report.reason or "The worker reported that it failed."
+    left = report.reason or listed(map(clip, report.unresolved))
     return f"The report is partial: {left}" if left else "The report is partial."
 
 
@@ -156,16 +158,16 @@ def _retry_or_end(case: Case, verdict: Verdict) -> Ruling:
             return verdict, "pending", None
         why = f"{verdict.feedback} It was not retried, as its effects are unsafe."
         verdict = replace(verdict, feedback=f"{why} {approvals.UNSAFE_HINT}", not_retried=True)
-    kept = case.filed.status == "partial" and not case.filed.handoff
+    kept = case.report.status == "partial" and not case.report.handoff
     return verdict, "partial" if kept else "failed", "attempts_exhausted"
 
 
-def _team_fell_short(worker: Worker, filed: Filed) -> Ruling:
+def _team_fell_short(worker: Worker, report: StoredReport) -> Ruling:
     """Its workers have had their attempts. What they got accepted stands, unless the team's own
     checks, which only a whole result can pass, were still to come."""
-    stands = filed.status == "partial" and not (worker.checks or worker.reviewer or worker.result)
-    verdict = Verdict(accepted=False, feedback=filed.reason or "", code=filed.code)
-    return verdict, "partial" if stands else "failed", filed.stop_reason
+    stands = report.status == "partial" and not (worker.checks or worker.reviewer or worker.result)
+    verdict = Verdict(accepted=False, feedback=report.reason or "", code=report.code)
+    return verdict, "partial" if stands else "failed", report.stop_reason
 
 
 def _handed_off(case: Case, to: str) -> Ruling:
@@ -173,21 +175,21 @@ def _handed_off(case: Case, to: str) -> Ruling:
         fault = f"The work cannot be handed to {clip(to, 80)!r}. {suggest(to, allowed)}"
         verdict = Verdict(accepted=False, checked_by=["code"], feedback=fault, code="wrong_shape")
         return _retry_or_end(case, verdict)
-    why = f"Handed to {to}: {case.filed.reason or 'no reason was given.'}"
+    why = f"Handed to {to}: {case.report.reason or 'no reason was given.'}"
     return Verdict(accepted=False, feedback=why), "partial", "attempts_exhausted"
 
 
-async def _answered(case: Case, seat: Seat) -> Verdict:
+async def _answered(case: Case, bound: BoundWorker) -> Verdict:
     """Put a blocked worker's question, or the risk that it found, to a person."""
     frame, opened = case.frame, case.task.opened
-    said = case.filed.reason or "It is blocked, and gave no reason."
+    said = case.report.reason or "It is blocked, and gave no reason."
     who = f"{opened.worker}, on {listed(opened.items)}," if opened.items else opened.worker
     # A model's own tool calls pass the gate one by one, where a repeat is caught.
-    would_repeat = case.task.touched and (seat.effects == "unsafe" or bool(seat.worker.calls))
-    if not case.filed.risk:
+    would_repeat = case.task.touched and (bound.effects == "unsafe" or bool(bound.worker.calls))
+    if not case.report.risk:
         answer = approvals.ask(frame, frame.id, "clarification", f"{who} asks: {said}")
         if would_repeat:
-            await approvals.obtain_again(frame, seat, case.brief)
+            await approvals.obtain_again(frame, bound, case.brief)
         feedback = f"You asked: {said} A person answered: {answer}"
     else:
         text = f"{who} reports a risk: {said}{RUNS_AGAIN * would_repeat}"
@@ -217,18 +219,18 @@ class _Work(Struct, frozen=True):
     refs: Sequence[ArtifactRef]
 
 
-def open_task(frame: Frame, key: str, seat: Seat, order: Order) -> Task:
+def open_task(frame: Frame, key: str, bound: BoundWorker, order: Order) -> Task:
     name, state = frame.step(key), frame.state
     for extension in frame.run.extensions:
-        seat = extension.choose_worker(frame, name, seat, order)
-    work = _work(frame, seat, order)
+        bound = extension.choose_worker(frame, name, bound, order)
+    work = _work(frame, bound, order)
     if (task := state.tasks.get(name)) is None:
         if step := state.steps.get(name):
-            raise misfit(name, f"a {step.started.kind} step", f"a task for {seat.account}")
-        frame.journal.record(_opened(frame, name, seat, order, work))
+            raise mismatch(name, f"a {step.started.kind} step", f"a task for {bound.account}")
+        frame.journal.record(_opened(frame, name, bound, order, work))
         task = state.tasks[name]
     if task.opened.work != work.digest or task.opened.purpose != order.terms.get("purpose", "work"):
-        raise misfit(name, f"a task for {task.opened.worker}", f"a task for {seat.account}")
+        raise mismatch(name, f"a task for {task.opened.worker}", f"a task for {bound.account}")
     for outcome in order.terms.get("replaces", ()):
         replace_task(frame, state.tasks[outcome.id], by=task)
     return task
@@ -245,7 +247,7 @@ def replace_task(frame: Frame, task: Task, by: Task) -> None:
     frame.journal.record(TaskReplaced(task=task.id, by=by.id))
 
 
-def _work(frame: Frame, seat: Seat, order: Order) -> _Work:
+def _work(frame: Frame, bound: BoundWorker, order: Order) -> _Work:
     terms, above = order.terms, frame.opened
     items = check_items(frame, terms.get("items", ()))
     inputs = [*_passed_down(frame, items), *order.inputs]
@@ -262,7 +264,7 @@ def _work(frame: Frame, seat: Seat, order: Order) -> _Work:
         refs = [*filter(None, [draft]), *(frame.state.artifacts[one] for one in inputs)]
         # Another attempt's draft is other work to review, even if its words are the same.
         read = [ref.hash for ref in refs] + ([order.draft.id] if order.draft else [])
-    name = digest(seat.account, instruction, items, read, missing)
+    name = digest(bound.account, instruction, items, read, missing)
     return _Work(name, instruction, items, tuple(inputs), draft, missing, refs)
 
 
@@ -271,20 +273,20 @@ def missing_before(state: State) -> list[str]:
     return [name for name, one in state.started.inherited.items() if one.is_missing]
 
 
-def _opened(frame: Frame, name: str, seat: Seat, order: Order, work: _Work) -> TaskOpened:
+def _opened(frame: Frame, name: str, bound: BoundWorker, order: Order, work: _Work) -> TaskOpened:
     terms, items = order.terms, work.items
     # Words that the flow chose may carry anything that it has read.
     labels = frame.labels if any(map(terms.get, _WORDS)) else frame.given
-    labels = labels.union(seat.worker.labels, frame.item_labels if items else ())
+    labels = labels.union(bound.worker.labels, frame.item_labels if items else ())
     for ref in work.refs:
         labels = labels.union(ref.labels)
     return TaskOpened(
         task=name,
         frame=frame.id,
-        worker=seat.account,
+        worker=bound.account,
         work=work.digest,
         purpose=terms.get("purpose", "work"),
-        team=seat.crew is not None,
+        team=bound.bound_team is not None,
         instruction=work.instruction,
         reason=terms.get("reason") or ("It is in the scope." if items else "The flow asks for it."),
         stop_when=terms.get("stop_when") or terms.get("criteria") or "The report is accepted.",

@@ -16,7 +16,7 @@ from signoff.core.failures import Limit
 from signoff.core.labels import UNLABELLED
 from signoff.core.result import item_results
 from signoff.core.state import State
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 from signoff.core.tasks import ROOT
 from signoff.runtime import attempts, concurrency, remote_tasks, tracing
 from signoff.runtime.answer import integrate, offer, propose, refusal
@@ -24,7 +24,7 @@ from signoff.runtime.context import Context
 from signoff.runtime.delegation import Outcome
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame, Run
-from signoff.runtime.signals import Misfit, Paused, Signal, Stopped, Waiting, gravest
+from signoff.runtime.signals import Paused, ReplayMismatch, Signal, Stopped, Waiting, gravest
 from signoff.store.journal import Journal
 
 # Running a team's flow to its end, at the root or as another team's worker.
@@ -42,7 +42,7 @@ async def lead(frame: Frame, flow: Flow) -> None:
     except Exception as error:
         raise Paused(
             "error",
-            f"The flow {frame.crew.team.flow_name} raised {describe(error)}",
+            f"The flow {frame.bound_team.team.flow_name} raised {describe(error)}",
             "flow_crashed",
         ) from error
 
@@ -66,7 +66,7 @@ async def _conclude(frame: Frame, answer: Any) -> None:
     for number in count(1):
         if not (feedback := await propose(frame, f"~answer-{number}", answer)):
             return
-        if frame.crew.team.integrator:
+        if frame.bound_team.team.integrator:
             continue
         if isinstance(answer, list | tuple) and len(answer) == 1:
             (answer,) = answer
@@ -78,7 +78,7 @@ async def _conclude(frame: Frame, answer: Any) -> None:
         answer = await delegate(frame, f"~redo-{number}", structs.replace(order, terms=again))
 
 
-async def report_of(frame: Frame, flow: Flow) -> Filed:
+async def report_of(frame: Frame, flow: Flow) -> StoredReport:
     """A team's ending, as the report of the worker that it is."""
     stopped = None
     try:
@@ -94,7 +94,7 @@ async def report_of(frame: Frame, flow: Flow) -> Filed:
     row = rows[0] if len(rows) == 1 and not proposal.answer else None
     found_nothing = bool(work) and all(one.nothing_found for one in artifacts)
     stands = bool(work) and (stopped is None or stopped.stop_reason != "root_check_failed")
-    return Filed(
+    return StoredReport(
         status="complete" if stopped is None else "partial" if stands else "failed",
         result=row.result if row else result.answer(state, frame.id, rows, journal),
         nothing_found=row.nothing_found if row else found_nothing,
@@ -155,7 +155,7 @@ async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> Non
             await concurrency.stop([writer])
     if not writer.cancelled():
         writer.result()
-    if isinstance(ending, Misfit):
+    if isinstance(ending, ReplayMismatch):
         raise UsageError(ending.reason)
 
 
@@ -216,20 +216,22 @@ def _after_the_root_check(state: State) -> Signal:
 
 
 def _root(run: Run) -> Frame:
-    state, crew = run.journal.state, run.crew
+    state, bound_team = run.journal.state, run.bound_team
     labels = UNLABELLED.union(*(ref.labels for ref in state.started.inputs))
     # The text of a file that `--set` gave may stand in any worker's job.
-    settings = (pair for inner, _ in crew.seated() for pair in inner.team.settings.items())
+    settings = (
+        pair for inner, _ in bound_team.members_with_teams() for pair in inner.team.settings.items()
+    )
     documents = {name for name, setting in settings if setting.kind == "document"}
     if documents & state.origin.settings.keys() and not state.origin.public:
-        labels |= crew.item_labels & {"private"}
-    return Frame(run, ROOT, crew, given=labels, labels=labels)
+        labels |= bound_team.item_labels & {"private"}
+    return Frame(run, ROOT, bound_team, given=labels, labels=labels)
 
 
 async def _work(run: Run, flow: Flow) -> Signal | None:
     state = run.journal.state
     cap = state.budget.seconds
-    kept = (cap or 0) * TIME_TO_INTEGRATE if run.crew.team.integrator else 0
+    kept = (cap or 0) * TIME_TO_INTEGRATE if run.bound_team.team.integrator else 0
     try:
         async with asyncio.timeout(None if cap is None else cap - kept - state.seconds):
             await _lead_while_answers_come(run, flow)

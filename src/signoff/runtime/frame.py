@@ -27,12 +27,12 @@ from signoff.core.events import (
 from signoff.core.labels import UNLABELLED, Labels
 from signoff.core.records import Task
 from signoff.core.state import State
-from signoff.core.stored import Filed, Snapshot
+from signoff.core.stored import Snapshot, StoredReport
 from signoff.core.tasks import ROOT, step_id
-from signoff.models.pool import Lines
-from signoff.runtime.bound_team import Crew, Seat
+from signoff.models.pool import ModelPool
+from signoff.runtime.bound_team import BoundTeam, BoundWorker
 from signoff.runtime.delegation import Order
-from signoff.runtime.signals import Misfit
+from signoff.runtime.signals import ReplayMismatch
 from signoff.store.journal import Journal
 
 
@@ -40,7 +40,7 @@ class Assignment(Struct, frozen=True):
     """One attempt, as the code that carries it out needs it."""
 
     frame: "Frame"
-    seat: Seat
+    bound: BoundWorker
     task: TaskOpened
     brief: Brief
     result: Typed | None
@@ -53,7 +53,7 @@ class Case(Struct, frozen=True):
     """The verifier's own, apart from the attempt's."""
     worker: Worker
     task: Task
-    filed: Filed
+    report: StoredReport
     brief: Callable[[], Brief]
     typed: Typed | None
     items: dict[str, Snapshot]
@@ -68,14 +68,20 @@ class Case(Struct, frozen=True):
 class Extension:
     """A feature above the engine that has a say in a task's life, such as reuse or forks."""
 
-    def choose_worker(self, frame: "Frame", task: str, seat: Seat, order: Order) -> Seat:
+    def choose_worker(
+        self, frame: "Frame", task: str, bound: BoundWorker, order: Order
+    ) -> BoundWorker:
         """Who is to have a task that the flow gave to `seat`."""
-        return seat
+        return bound
 
-    async def before_attempt(self, parent: "Frame", seat: Seat, task: Task, order: Order) -> None:
+    async def before_attempt(
+        self, parent: "Frame", bound: BoundWorker, task: Task, order: Order
+    ) -> None:
         """It may end the task, or raise a Signal."""
 
-    async def after_task(self, parent: "Frame", seat: Seat, task: Task, order: Order) -> None:
+    async def after_task(
+        self, parent: "Frame", bound: BoundWorker, task: Task, order: Order
+    ) -> None:
         """The task has ended, and the flow is about to get its outcome."""
 
     def known_verdict(self, frame: "Frame", key: str, answer: Hash | None) -> RootChecked | None:
@@ -94,7 +100,7 @@ class Cluster(Protocol):
     def notice(self, event: Event) -> None:
         """Hear of each event, whichever process wrote it."""
 
-    async def send(self, parent: "Frame", seat: Seat, task: Task, order: Order) -> None:
+    async def send(self, parent: "Frame", bound: BoundWorker, task: Task, order: Order) -> None:
         """Have a worker process make one try at the task's attempt."""
 
     async def watch_remote_attempts(self) -> None:
@@ -111,9 +117,9 @@ class Run:
     """
 
     journal: Journal
-    crew: Crew
-    lines: Lines
-    perform: Callable[[Assignment], Awaitable[Filed]]
+    bound_team: BoundTeam
+    lines: ModelPool
+    perform: Callable[[Assignment], Awaitable[StoredReport]]
     """Carries out an attempt: `workers.registry.perform`."""
     verify: Callable[[Case], Awaitable[Verdict]]
     """Checks a report: `checks.verifier.verify`."""
@@ -141,10 +147,10 @@ class Run:
 class Frame:
     run: Run
     id: str
-    crew: Crew
+    bound_team: BoundTeam
     opened: TaskOpened | None = None
     """The task that it works for. The root frame has none."""
-    seats: tuple[Seat, ...] = ()
+    members: tuple[BoundWorker, ...] = ()
     """The workers whose budgets and permissions bind it."""
     feedback: str = ""
     given: Labels = UNLABELLED
@@ -180,7 +186,9 @@ class Frame:
     @property
     def item_labels(self) -> Labels:
         is_private = self.state.scope and not self.state.origin.public
-        return self.crew.item_labels if is_private else self.crew.item_labels - {"private"}
+        return (
+            self.bound_team.item_labels if is_private else self.bound_team.item_labels - {"private"}
+        )
 
     @property
     def workspace_labels(self) -> Labels:
@@ -232,6 +240,8 @@ class Frame:
 
     def step(self, key: str) -> str:
         if key in self.keys:
-            raise Misfit(f"The key {key!r} is used twice in {self.id}. Give each step its own.")
+            raise ReplayMismatch(
+                f"The key {key!r} is used twice in {self.id}. Give each step its own."
+            )
         self.keys.add(key)
         return step_id(self.id, key)

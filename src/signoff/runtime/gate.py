@@ -23,9 +23,9 @@ class Short(NamedTuple):
 
 def caps(frame: Frame) -> Iterator[tuple[str, Budget]]:
     yield RUN, frame.state.budget
-    for seat in frame.seats:
-        for cap in seat.caps:
-            yield seat.account, cap
+    for bound in frame.members:
+        for cap in bound.caps:
+            yield bound.account, cap
 
 
 async def admit(frame: Frame, wanted: Spend, or_less: Iterable[Spend] = ()) -> Spend:
@@ -71,16 +71,16 @@ def _shortage(frame: Frame, wanted: Spend, kept: Spend) -> Short | None:
 
 async def _kept_back(frame: Frame) -> Spend:
     """Enough to integrate what has been accepted."""
-    state, crew = frame.state, frame.run.crew
-    if frame.closing or not crew.team.integrator:
+    state, bound_team = frame.state, frame.run.bound_team
+    if frame.closing or not bound_team.team.integrator:
         return NOTHING
-    seat = crew.seats[crew.team.integrator]
-    if seat.worker.kind != "model":
+    bound = bound_team.members[bound_team.team.integrator]
+    if bound.worker.kind != "model":
         return Spend(dispatches=1)
-    told = len(state.started.goal.encode()) + len(seat.worker.job.encode()) + state.accepted_size
+    told = len(state.started.goal.encode()) + len(bound.worker.job.encode()) + state.accepted_size
     usage = Usage(input=INTEGRATOR_PROMPT + told, output=INTEGRATOR_REPLY)
     priced = state.budget.usd is not None
-    usd = (await frame.run.lines.to(seat.model)).price(usage) if priced else None
+    usd = (await frame.run.lines.to(bound.model)).price(usage) if priced else None
     return Spend(tokens=usage.input + usage.output, usd=usd, dispatches=1)
 
 

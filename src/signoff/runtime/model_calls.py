@@ -13,7 +13,7 @@ from signoff.core.errors import UsageError, listed
 from signoff.core.events import StepFinished, StepStarted
 from signoff.models.base import Blind, ModelError
 from signoff.models.model import Model
-from signoff.models.pool import Line
+from signoff.models.pool import PooledModel
 from signoff.runtime import gate, steps
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Halted, Refused, Suspended
@@ -68,7 +68,9 @@ async def _from_any(frame: Frame, step: str, request: Request, model: Model) -> 
     raise (Halted if all_down else Suspended)("error", why, "outage")
 
 
-async def _with_retries(frame: Frame, step: str, request: Request, line: Line) -> StepFinished:
+async def _with_retries(
+    frame: Frame, step: str, request: Request, line: PooledModel
+) -> StepFinished:
     retry = 0
     while True:
         try:
@@ -95,7 +97,7 @@ def _seconds_left(frame: Frame) -> float:
     return float("inf") if cap is None else cap - frame.state.seconds
 
 
-async def _once(frame: Frame, step: str, request: Request, line: Line) -> StepFinished:
+async def _once(frame: Frame, step: str, request: Request, line: PooledModel) -> StepFinished:
     request, restore = _without_keys(request, frame.journal.secrets.keys)
     bound = await line.input_bound(request)
     full, put = next(_worst_cases(line, bound)), frame.journal.put
@@ -146,7 +148,7 @@ def _stored(message: Message) -> dict[str, Any]:
     return message.model_dump(exclude={"images"}, exclude_defaults=True)
 
 
-def _worst_cases(line: Line, bound: int) -> Iterator[Spend]:
+def _worst_cases(line: PooledModel, bound: int) -> Iterator[Spend]:
     output = line.model.longest_reply
     while True:
         usd = line.price(Usage(input=bound, output=output, cache_write=bound))
@@ -156,7 +158,7 @@ def _worst_cases(line: Line, bound: int) -> Iterator[Spend]:
         output = max(SHORTEST_REPLY, output * 3 // 4)
 
 
-def _cost(line: Line, reply: Reply, bound: int, longest: int) -> Spend:
+def _cost(line: PooledModel, reply: Reply, bound: int, longest: int) -> Spend:
     written = len(reply.message.text) + sum(len(call.arguments) for call in reply.message.calls)
     # English runs at about four bytes a token. Three errs on the side of the budget.
     usage = reply.usage or Usage(input=bound // 3 + 1, output=min(longest, written // 3 + 1))

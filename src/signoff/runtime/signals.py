@@ -38,7 +38,7 @@ class Halted(Suspended):
     """Its siblings would fare no better, so no more of them should start."""
 
 
-class Misfit(Halted):
+class ReplayMismatch(Halted):
     """The flow asks for something other than what the ledger recorded, or for the impossible."""
 
     def __init__(self, reason: str, code: Code | None = None) -> None:
@@ -68,7 +68,7 @@ def gravest(raised: Sequence[BaseException]) -> BaseException:
     """Of all that parallel work raised, the one to pass on."""
 
     def rank(error: BaseException) -> tuple[int, bool]:
-        kinds = (Misfit, Exception, Halted, Stopped, Waiting, BaseException)
+        kinds = (ReplayMismatch, Exception, Halted, Stopped, Waiting, BaseException)
         order = next(place for place, kind in enumerate(kinds) if isinstance(error, kind))
         return order, getattr(error, "stop_reason", None) != "risk_blocked"
 

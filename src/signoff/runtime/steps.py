@@ -13,12 +13,12 @@ from signoff.core.labels import UNLABELLED, Labels, in_order
 from signoff.models.base import ModelError
 from signoff.runtime import tracing
 from signoff.runtime.frame import Frame
-from signoff.runtime.signals import Halted, Misfit, Signal, Waiting
+from signoff.runtime.signals import Halted, ReplayMismatch, Signal, Waiting
 
 
-def misfit(step: str, recorded: str, asked: str) -> Misfit:
+def mismatch(step: str, recorded: str, asked: str) -> ReplayMismatch:
     now = "it with other inputs" if recorded == asked else asked
-    return Misfit(
+    return ReplayMismatch(
         f"The team no longer fits this run: at {step} the ledger has {recorded}, and the team now "
         f"asks for {now}. Undo the change and resume, or start a new run.",
         "team_changed",
@@ -30,12 +30,12 @@ def recorded(
 ) -> StepFinished | None:
     """The outcome of this very step, if it has one."""
     if step in frame.state.tasks:
-        raise misfit(step, "a task", f"the {kind} step {name}")
+        raise mismatch(step, "a task", f"the {kind} step {name}")
     if (known := frame.state.steps.get(step)) is None:
         return None
     was = known.started
     if (was.kind, was.name, was.identity) != (kind, name, identity):
-        raise misfit(step, f"the {was.kind} step {was.name}", f"the {kind} step {name}")
+        raise mismatch(step, f"the {was.kind} step {was.name}", f"the {kind} step {name}")
     return known.finished
 
 

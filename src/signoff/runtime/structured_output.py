@@ -122,4 +122,4 @@ async def consult(
         return value
 
     smaller = request(shorter) if shorter and shorter != prompt else None
-    return await think(frame, key, request(prompt), parse, frame.crew.model, smaller)
+    return await think(frame, key, request(prompt), parse, frame.bound_team.model, smaller)

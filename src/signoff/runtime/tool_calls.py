@@ -67,7 +67,7 @@ def sources(frame: Frame, attempt: str) -> dict[str, str]:
 async def _run(
     frame: Frame, step: str, tool: Tool, arguments: dict[str, Any], identity: str
 ) -> StepFinished:
-    presumption = presumed(tool, frame.run.crew.team.reaches_the_web)
+    presumption = presumed(tool, frame.run.bound_team.team.reaches_the_web)
     tool, was_cut_off = _as_granted(frame, tool), step in frame.state.steps
 
     def action() -> approvals.Action:
@@ -134,11 +134,11 @@ async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]
 def _as_granted(frame: Frame, tool: Tool) -> Tool:
     """The tool with the approval and the labels that any worker above has attached to it."""
     grants: list[Tool | Kit] = [tool]
-    for seat in frame.seats:
-        granted = seat.worker.tools
+    for bound in frame.members:
+        granted = bound.worker.tools
         same = [one for one in granted or () if one.grants(tool)]
-        if (granted is not None and not same) or exceeds(tool.effects, seat.worker.effects):
-            raise Refused("risk_blocked", f"{seat.account} has no permission for it.")
+        if (granted is not None and not same) or exceeds(tool.effects, bound.worker.effects):
+            raise Refused("risk_blocked", f"{bound.account} has no permission for it.")
         grants += same
     labels = sorted({label for one in grants for label in one.labels})
     return tool.model_copy(update={"approval": any(g.approval for g in grants), "labels": labels})

@@ -51,7 +51,7 @@ def of_run(run: Run) -> Iterator[None]:
     if (tracer := _tracer()) is None:
         yield
         return
-    state, flow = run.journal.state, run.crew.team.flow_name
+    state, flow = run.journal.state, run.bound_team.team.flow_name
     known = {"gen_ai.workflow.name": flow, "signoff.run.id": run.journal.run}
     with _span(tracer, None, WORKFLOW, flow, known) as span:
         yield
@@ -87,12 +87,12 @@ def of_step(frame: Frame, intent: StepStarted) -> AbstractContextManager[object]
         known |= {"gen_ai.tool.name": intent.name, "gen_ai.tool.call.id": intent.step}
         return _span(current.tracer, intent, "execute_tool", intent.name, known)
     known |= {"gen_ai.agent.name": intent.name, "gen_ai.provider.name": SCOPE}
-    remote = bool(frame.seats[-1].worker.a2a)
+    remote = bool(frame.members[-1].worker.a2a)
     return _span(current.tracer, intent, "invoke_agent", intent.name, known, client=remote)
 
 
 def _provider_and_name(frame: Frame, model: str) -> tuple[str, str]:
-    named = (one for first in frame.run.crew.named_models() for one in first.chain())
+    named = (one for first in frame.run.bound_team.named_models() for one in first.chain())
     if any(one.name == model and one.base_url for one in named):
         return "openai", model  # the conventions name a compatible server after its API
     provider, _, name = model.partition(":")

@@ -26,7 +26,7 @@ from signoff.core.events import Caller, QuestionKind, RunStarted
 from signoff.core.result import OpenQuestion, Result
 from signoff.core.stored import Values
 from signoff.models.model import Model
-from signoff.runtime.bound_team import Crew
+from signoff.runtime.bound_team import BoundTeam
 from signoff.server.errors import Conflict, InvalidRequest, NotFound, log
 from signoff.server.redaction import Redactor
 from signoff.server.run_cache import Summaries
@@ -94,7 +94,7 @@ class Host:
             open_store(config.options.get("ledger", DEFAULT_LEDGER), create=True)
         ) as store:
             cold = await _check_team(setup, store, lazy_model=config.lazy_model)
-            host = cls(config, setup.crew.team, store, cold=cold)
+            host = cls(config, setup.bound_team.team, store, cold=cold)
             host.entries()  # finding an unfinished run schedules it
             scheduling = asyncio.create_task(host._scheduler.schedule())
             try:
@@ -256,16 +256,18 @@ class Host:
 
 async def _check_team(setup: Setup, store: Store, *, lazy_model: bool) -> bool:
     """Check the team's settings, tools and models. True if the embedded model was skipped."""
-    embeds = any(model.is_local for model in setup.crew.models())
+    embeds = any(model.is_local for model in setup.bound_team.models())
     # If the extra is missing, check the model now, so that the error names the extra.
     if cold := lazy_model and embeds and find_spec("mistralrs") is not None:
-        setup = replace(setup, crew=_WithoutEmbedded(setup.crew.team, setup.crew.model))
+        setup = replace(
+            setup, bound_team=_WithoutEmbedded(setup.bound_team.team, setup.bound_team.model)
+        )
     async with AsyncExitStack() as stack:
         await Driver.open(setup, store, stack)
     return cold
 
 
-class _WithoutEmbedded(Crew):
+class _WithoutEmbedded(BoundTeam):
     def models(self) -> Iterator[Model]:
         return (model for model in super().models() if not model.is_local)
 

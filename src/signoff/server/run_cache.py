@@ -32,7 +32,7 @@ T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 
 _VERSION = version("signoff")
-_MAY_ABANDON = (e.RunResumed, e.RunTaken, e.RunForked, e.RunStopped, e.ErrandEnded)
+_MAY_ABANDON = (e.RunResumed, e.RunTaken, e.RunForked, e.RunStopped, e.RemoteAttemptEnded)
 
 
 @dataclass(slots=True)

@@ -16,7 +16,7 @@ from typing import Any
 from signoff.api.prepare import RunOptions
 from signoff.api.run import begin, take_up
 from signoff.api.scope import Scope
-from signoff.api.start import Beginning
+from signoff.api.start import PreparedRun
 from signoff.core.budget import Budget
 from signoff.core.errors import SignoffError, describe
 from signoff.core.events import Caller, Entry, QuestionAsked, RunResumed, RunStarted, RunStopped
@@ -53,8 +53,8 @@ class Scheduler:
         """Start a run now, and return its id once it is in the ledger."""
         caps = dict(self._options.get("budget") or {}) | budget.model_dump(exclude_none=True)
         options = self._options | RunOptions(budget=caps)
-        beginning = await asyncio.to_thread(Beginning.of, goal, items, options)
-        return await self._launch_now(partial(_begin, beginning))
+        prepared = await asyncio.to_thread(PreparedRun.of, goal, items, options)
+        return await self._launch_now(partial(_begin, prepared))
 
     async def resume(self, run: str, budget: Budget) -> None:
         """Resume a run now, with its own team and model, which may differ from the served ones."""
@@ -69,12 +69,12 @@ class Scheduler:
             if self.closed or queued >= MAX_QUEUED:
                 raise Unavailable("The server takes no more runs for now. Try again later.")
             options = self._options | RunOptions(id=run)
-            beginning = _with_caller(Beginning.of(goal, items, options), caller)
+            prepared = _with_caller(PreparedRun.of(goal, items, options), caller)
             if queued or not self._has_room() or self._cold:
-                self._enqueue(run, beginning)
+                self._enqueue(run, prepared)
                 return
             self.adopt_trace(run)
-            self._launch(partial(_begin, beginning), run)
+            self._launch(partial(_begin, prepared), run)
         await asyncio.shield(self._executing[run])
 
     async def schedule(self) -> None:
@@ -115,9 +115,9 @@ class Scheduler:
     def _has_room(self) -> bool:
         return len(self._tasks) < (1 if self._cold else self._max_runs)
 
-    def _enqueue(self, run: str, beginning: Beginning) -> None:
+    def _enqueue(self, run: str, prepared: PreparedRun) -> None:
         """Write only the run's first event. No tool or model is opened until it is resumed."""
-        started, contents = beginning.first_event(self._store)
+        started, contents = prepared.first_event(self._store)
         self._store.start(run, row(started), contents).release()
         self.unfinished[run] = ServedRun(self._store, run)
         self.adopt_trace(run)
@@ -205,13 +205,13 @@ async def _resume(run: str, options: RunOptions, added: RunOptions) -> Result:
     return await take_up(run, options | added)
 
 
-async def _begin(beginning: Beginning, added: RunOptions) -> Result:
-    return await begin(replace(beginning, options=beginning.options | added))
+async def _begin(prepared: PreparedRun, added: RunOptions) -> Result:
+    return await begin(replace(prepared, options=prepared.options | added))
 
 
-def _with_caller(beginning: Beginning, caller: Caller) -> Beginning:
-    origin = beginning.setup.origin.model_copy(update={"caller": caller})
-    return replace(beginning, setup=replace(beginning.setup, origin=origin))
+def _with_caller(prepared: PreparedRun, caller: Caller) -> PreparedRun:
+    origin = prepared.setup.origin.model_copy(update={"caller": caller})
+    return replace(prepared, setup=replace(prepared.setup, origin=origin))
 
 
 def _log_event(run: str, entry: Entry) -> None:

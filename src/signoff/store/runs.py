@@ -7,7 +7,7 @@ from signoff.core import result
 from signoff.core.details import MOST_TASKS, Overview, overview
 from signoff.core.encoding import content_hash, digest, printable
 from signoff.core.errors import SignoffError, UsageError
-from signoff.core.events import Event, KinActed, RunStarted
+from signoff.core.events import BranchesActed, Event, RunStarted
 from signoff.core.result import Result
 from signoff.core.state import State, fold
 from signoff.core.stored import Values
@@ -41,7 +41,7 @@ def shared_head(store: Store, run: str) -> tuple[int, str]:
 
 
 def _notes_a_copy(event: Event) -> bool:
-    return isinstance(event, KinActed) and all(deed.branch == "copy" for deed in event.deeds)
+    return isinstance(event, BranchesActed) and all(deed.branch == "copy" for deed in event.deeds)
 
 
 def check_point(store: Store, run: str, at: int) -> int:

@@ -24,7 +24,7 @@ from pydantic import TypeAdapter
 
 from signoff.core.encoding import decode, encode, printable
 from signoff.core.events import Event
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 from signoff.store.credentials import IN_A_URL, credentials, is_plain
 
 STRUCK = "[secret]"
@@ -146,7 +146,9 @@ def _found_in(variables: tuple[tuple[str, str], ...], watched: frozenset[str]) -
 @cache
 def _our_own_words() -> bytes:
     """A password such as "complete" cannot be masked, or no other process could read the run."""
-    schema = json.schema(tuple[Event, Filed], schema_hook=lambda t: TypeAdapter(t).json_schema())
+    schema = json.schema(
+        tuple[Event, StoredReport], schema_hook=lambda t: TypeAdapter(t).json_schema()
+    )
     return encode(schema)
 
 

@@ -14,10 +14,10 @@ from typing import Any, Protocol, TypeVar, cast
 
 from signoff.config.remotes import McpServer
 from signoff.config.team import Team, Worker
-from signoff.config.tools import Kit, Supplied, Tool
+from signoff.config.tools import Kit, KitTool, Tool
 from signoff.core.errors import UsageError
 
-ToolFactory = Callable[[], AbstractAsyncContextManager[Sequence[Supplied]]]
+ToolFactory = Callable[[], AbstractAsyncContextManager[Sequence[KitTool]]]
 """Entered once for each attempt, so that each can have its own state, such as a browser tab."""
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ class KitContext:
     encoding: str | None
 
 
-def same_tools(tools: Sequence[Supplied]) -> ToolFactory:
+def same_tools(tools: Sequence[KitTool]) -> ToolFactory:
     """A factory that gives every attempt the same tools."""
     return lambda: nullcontext(tools)
 
@@ -51,7 +51,7 @@ class KitModule(Protocol):
 
 
 def module_of(kit: Kit) -> KitModule:
-    return cast(KitModule, import_module(f"signoff.tools.{kit.use if kit.conducts else 'mcp'}"))
+    return cast(KitModule, import_module(f"signoff.tools.{kit.use if kit.tool_traits else 'mcp'}"))
 
 
 class OpenKits:
@@ -72,7 +72,7 @@ class OpenKits:
         for kit in (kit for kit in kits if id(kit) not in self._factories):
             opened = module_of(kit).opened(kit, context)
             self._factories[id(kit)] = await self._held.enter_async_context(opened)
-        if any(not kit.conducts for kit in kits):
+        if any(not kit.tool_traits for kit in kits):
             async with self.lend(worker) as tools:
                 _check_names(name, tools)
 

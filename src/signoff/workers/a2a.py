@@ -19,7 +19,7 @@ from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import Item, Report, Unreadable, as_text
 from signoff.core.encoding import digest, well_formed_json
 from signoff.core.errors import clip, listed
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 from signoff.inputs.files import Upload, read_upload
 from signoff.models.threads import in_thread
 from signoff.programs.a2a import (
@@ -40,7 +40,7 @@ from signoff.runtime.frame import Assignment, Frame
 from signoff.runtime.remote_tasks import ENDING, HANDLE, Handle, InDoubt, note, noted, unsent
 from signoff.runtime.signals import Refused, Suspended
 from signoff.workers import prompts
-from signoff.workers.function import filed
+from signoff.workers.function import as_stored
 
 # An attempt's line to its agent, which rides out a short outage.
 
@@ -209,7 +209,7 @@ def prompt(assignment: Assignment) -> str:
     return "\n\n".join(f"# {name}\n{text}" for name, text in parts.items() if text)
 
 
-def read(task: RemoteTask, result: Typed | None) -> tuple[Filed, Spend]:
+def read(task: RemoteTask, result: Typed | None) -> tuple[StoredReport, Spend]:
     """The agent's word that it is done is only a report, which is verified like any other."""
     files = [*map(_opened, task.files if task.state == "completed" else ())]
     texts = task.texts
@@ -221,14 +221,14 @@ def read(task: RemoteTask, result: Typed | None) -> tuple[Filed, Spend]:
     spent = _spend(report.pop("spent", task.spent))
     if task.state != "completed":
         reason = f"{_ENDINGS[task.state]} {clip(task.said, 1000)}".strip()
-        return Filed(status="failed", reason=reason), spent
+        return StoredReport(status="failed", reason=reason), spent
     if not report:
         text = "\n\n".join(texts)
         if task.data and (result or not text):
             report = {"result": task.data[0] if len(task.data) == 1 else task.data}
         else:
             report = {"result": _json_in(text) if _wants_json(result) else text}
-    return _with_files(filed(report), files, result), spent
+    return _with_files(as_stored(report), files, result), spent
 
 
 def _opened(file: RemoteFile) -> Item | Unreadable:
@@ -241,7 +241,9 @@ def _opened(file: RemoteFile) -> Item | Unreadable:
     return found
 
 
-def _with_files(found: Filed, files: list[Item | Unreadable], result: Typed | None) -> Filed:
+def _with_files(
+    found: StoredReport, files: list[Item | Unreadable], result: Typed | None
+) -> StoredReport:
     """Their text joins the result. A report is partial if any of them is lost on the way."""
     has_room = not (_wants_json(result) or found.nothing_found)
     read = [f"{one.id}:\n{one.text}" for one in files if isinstance(one, Item) and has_room]
@@ -302,20 +304,22 @@ GRACE_SECONDS = 2
 """How long a send that is cut short may still take to bring back the id of its task."""
 
 
-async def work(assignment: Assignment) -> Filed:
-    frame, remote = assignment.frame, assignment.seat.worker.a2a
+async def work(assignment: Assignment) -> StoredReport:
+    frame, remote = assignment.frame, assignment.bound.worker.a2a
     assert remote
     link = Link(frame)
     try:
         async with remote.connect() as link.agent:
             task = await _follow(link, await _attach(assignment, link))
     except Declined as error:
-        return Filed(status="failed", reason=f"The agent at {remote.url} gave an error. {error}.")
+        return StoredReport(
+            status="failed", reason=f"The agent at {remote.url} gave an error. {error}."
+        )
     except Outage as error:
         kept = "Its task is kept. " if noted(frame, HANDLE) else ""
         raise Suspended(
             "error",
-            f"{assignment.seat.account} cannot reach its agent at {remote.url}. {error}. "
+            f"{assignment.bound.account} cannot reach its agent at {remote.url}. {error}. "
             f"{kept}Resume once that is fixed.",
             "outage",
         ) from None
@@ -323,9 +327,9 @@ async def work(assignment: Assignment) -> Filed:
         if not (link.may_have_sent or noted(frame, HANDLE)):
             note(frame, unsent(frame.state, frame.id), True)
     # In a thread, since a file that it gave may take minutes to convert.
-    filed, spent = await in_thread(lambda: read(task, assignment.result))
+    report, spent = await in_thread(lambda: read(task, assignment.result))
     note(frame, ENDING, task.state, spent + Spend(remote_tasks=0 if task.id else 1))
-    return filed
+    return report
 
 
 async def _attach(assignment: Assignment, link: Link) -> RemoteTask:
@@ -349,7 +353,7 @@ async def _attach(assignment: Assignment, link: Link) -> RemoteTask:
 
 
 async def _send(assignment: Assignment, link: Link) -> RemoteTask:
-    frame, worker = assignment.frame, assignment.seat.worker
+    frame, worker = assignment.frame, assignment.bound.worker
     assert worker.a2a
     unsafe = worker.own_effects == "unsafe"
     text = prompt(assignment)

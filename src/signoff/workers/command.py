@@ -9,18 +9,18 @@ from signoff.core.contract import Evidence
 from signoff.core.encoding import well_formed_json
 from signoff.core.errors import clip
 from signoff.core.quotes import folded
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 from signoff.programs.process import ProcessResult
 from signoff.runtime import user_code
 from signoff.runtime.frame import Assignment
-from signoff.workers.function import filed
+from signoff.workers.function import as_stored
 from signoff.workers.prompts import owes_quotes, sections
 
 PROMPT = "{prompt}"
 
 
-async def work(assignment: Assignment) -> Filed:
-    frame, worker = assignment.frame, assignment.seat.worker
+async def work(assignment: Assignment) -> StoredReport:
+    frame, worker = assignment.frame, assignment.bound.worker
     assert worker.command
     brief, program = as_seen(worker, assignment.brief), worker.command[0]
     if worker.format == "text":
@@ -33,35 +33,35 @@ async def work(assignment: Assignment) -> Filed:
     begin = partial(user_code.begin_call, frame, frame.id)
     ran = await run_placed(worker, arguments, frame.workspace, stdin, begin)
     if ran.stopped:
-        return Filed.failed("worker_crashed", f"{program} did not finish. {ran.stopped}")
+        return StoredReport.failed("worker_crashed", f"{program} did not finish. {ran.stopped}")
     if not ran.ok:
         why = f"{program} exited with status {ran.status}: {_last_words(ran)}"
-        return Filed.failed("worker_crashed", why)
+        return StoredReport.failed("worker_crashed", why)
     if worker.format == "text":
         return _from_text(assignment, program, ran.stdout.strip())
     try:
-        return filed(json.loads(well_formed_json(ran.stdout)))
+        return as_stored(json.loads(well_formed_json(ran.stdout)))
     except ValueError:
-        return Filed.failed(
+        return StoredReport.failed(
             "wrong_shape", f"{program} printed no JSON report: {clip(ran.stdout)!r}"
         )
 
 
-def _from_text(assignment: Assignment, program: str, text: str) -> Filed:
+def _from_text(assignment: Assignment, program: str, text: str) -> StoredReport:
     if not text:
-        return Filed.failed("wrong_shape", f"{program} printed nothing.")
+        return StoredReport.failed("wrong_shape", f"{program} printed nothing.")
     if assignment.result:
         with suppress(ValueError):
-            return Filed(result=json.loads(well_formed_json(text)))
+            return StoredReport(result=json.loads(well_formed_json(text)))
     if not owes_quotes(assignment):
-        return Filed(result=text)
+        return StoredReport(result=text)
     items = {item.id: folded(item.text) for item in assignment.brief.items}
     evidence = []
     for quote in (folded(line[2:]) for line in text.splitlines() if line.startswith("> ")):
         # A quote that is in no item is cited all the same, for the verifier to reject.
         sources = [name for name, whole in items.items() if quote in whole] or list(items)[:1]
         evidence += [Evidence(source=source, quote=quote) for source in sources if quote]
-    return Filed(result=text, evidence=evidence)
+    return StoredReport(result=text, evidence=evidence)
 
 
 def _last_words(ran: ProcessResult) -> str:

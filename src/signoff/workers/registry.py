@@ -6,7 +6,7 @@ from msgspec import structs
 
 from signoff.config.team import Team, Worker
 from signoff.core.schemas import Schema
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 from signoff.models.model import Model
 from signoff.models.profiles import READER_JOB
 from signoff.runtime.flow import report_of
@@ -16,8 +16,8 @@ from signoff.topologies import flow_of
 from signoff.workers import a2a, command, function, model
 
 
-def perform(equipment: OpenKits, assignment: Assignment) -> Awaitable[Filed]:
-    worker = assignment.seat.worker
+def perform(kits: OpenKits, assignment: Assignment) -> Awaitable[StoredReport]:
+    worker = assignment.bound.worker
     if worker.team:
         return report_of(assignment.frame, flow_of(worker.team))
     if worker.python:
@@ -26,11 +26,11 @@ def perform(equipment: OpenKits, assignment: Assignment) -> Awaitable[Filed]:
         return command.work(assignment)
     if worker.a2a:
         return a2a.work(assignment)
-    return _with_tools(equipment, assignment) if worker.tools else model.work(assignment)
+    return _with_tools(kits, assignment) if worker.tools else model.work(assignment)
 
 
-async def _with_tools(equipment: OpenKits, assignment: Assignment) -> Filed:
-    async with equipment.lend(assignment.seat.worker) as tools:
+async def _with_tools(kits: OpenKits, assignment: Assignment) -> StoredReport:
+    async with kits.lend(assignment.bound.worker) as tools:
         return await model.work(structs.replace(assignment, tools=tools))
 
 

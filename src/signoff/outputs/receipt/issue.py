@@ -137,7 +137,7 @@ def _line(state: State, item: ItemResult, source: f.Source | None, task: Task | 
 
 def _artifacts(state: State, values: Values) -> list[f.Artifact]:
     tasks = [task for task in state.tasks.values() if task.accepted and not _is_advice(task)]
-    filed = (results.artifact(state.artifacts[task.id], values) for task in tasks)
+    report = (results.artifact(state.artifacts[task.id], values) for task in tasks)
     return [
         f.Artifact(
             id=task.id,
@@ -150,7 +150,7 @@ def _artifacts(state: State, values: Values) -> list[f.Artifact]:
             replaced=any(above.replaced_by for above in task.lineage()),
             reused_from=task.reused.run if task.reused else None,
         )
-        for task, one in zip(tasks, filed, strict=True)
+        for task, one in zip(tasks, report, strict=True)
     ]
 
 

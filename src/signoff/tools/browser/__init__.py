@@ -6,7 +6,7 @@ from contextlib import aclosing, asynccontextmanager
 from importlib.util import find_spec
 
 from signoff.config.team import Team
-from signoff.config.tools import Browser, Supplied
+from signoff.config.tools import Browser, KitTool
 from signoff.core.errors import lacks_extra
 from signoff.tools.http import parse_allowlist
 from signoff.tools.kits import KitContext, ToolFactory, shared_resource
@@ -30,9 +30,9 @@ async def opened(kit: Browser, context: KitContext) -> AsyncIterator[ToolFactory
     allowed = parse_allowlist(kit.allow)
 
     @asynccontextmanager
-    async def tools_for_attempt() -> AsyncIterator[list[Supplied]]:
+    async def tools_for_attempt() -> AsyncIterator[list[KitTool]]:
         async with aclosing(Tab(chromium, allowed)) as tab:
-            tools = (kit.tool(getattr(tab, name), sends_to=tab.host) for name in kit.conducts)
+            tools = (kit.tool(getattr(tab, name), sends_to=tab.host) for name in kit.tool_traits)
             yield [tool.model_copy(update={"witness": tab.witness}) for tool in tools]
 
     async with shared_resource(

@@ -39,7 +39,7 @@ def lacking(kit: Files, team: Team) -> str | None:
 @asynccontextmanager
 async def opened(kit: Files, context: KitContext) -> AsyncIterator[ToolFactory]:
     tools = _Tools(kit, context)
-    yield same_tools([kit.tool(getattr(tools, name)) for name in kit.conducts])
+    yield same_tools([kit.tool(getattr(tools, name)) for name in kit.tool_traits])
 
 
 class _Tools:

@@ -21,7 +21,7 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.types import CallToolResult, Tool
 
 from signoff.config.remotes import McpServer, expanded
-from signoff.config.tools import UNKNOWN, Conduct, Excerpt, Kit, Supplied
+from signoff.config.tools import UNKNOWN, Excerpt, Kit, KitTool, ToolTraits
 from signoff.core import labels
 from signoff.core.chat import Signature
 from signoff.core.contract import as_text
@@ -255,7 +255,7 @@ async def _all_tools(client: Client) -> list[Tool]:
     raise ServerError(f"Its list of tools has more than {MAX_PAGES} pages.")
 
 
-def tools_of(kit: Kit, remote: ServerClient) -> list[Supplied]:
+def tools_of(kit: Kit, remote: ServerClient) -> list[KitTool]:
     names = [tool.name for tool in remote.tools]
     for name in kit.only or ():
         if name not in names:
@@ -269,7 +269,7 @@ def tools_of(kit: Kit, remote: ServerClient) -> list[Supplied]:
     return [_wrap(kit, remote, tool) for tool in chosen]
 
 
-def _wrap(kit: Kit, remote: ServerClient, tool: types.Tool) -> Supplied:
+def _wrap(kit: Kit, remote: ServerClient, tool: types.Tool) -> KitTool:
     async def call(**arguments: Any) -> str:
         result = await remote.call(tool.name, arguments)
         text = _text(result)
@@ -284,8 +284,8 @@ def _wrap(kit: Kit, remote: ServerClient, tool: types.Tool) -> Supplied:
         description=tool.description or tool.title or "",
         parameters={"type": "object", "properties": {}} | tool.input_schema,
     )
-    conduct = _conduct(tool.annotations if remote.server.trusted else None)
-    return kit.tool(call, conduct, signature)
+    traits = _conduct(tool.annotations if remote.server.trusted else None)
+    return kit.tool(call, traits, signature)
 
 
 def _has_valid_schema(server: str, tool: types.Tool) -> bool:
@@ -309,14 +309,14 @@ def _name(server: str, tool: str) -> str:
     return f"{valid[: _LONGEST_NAME - len(mark) - 1]}_{mark}"
 
 
-def _conduct(hints: types.ToolAnnotations | None) -> Conduct:
+def _conduct(hints: types.ToolAnnotations | None) -> ToolTraits:
     if hints is None:
         return UNKNOWN
     effects: Effects = (
         "none" if hints.read_only_hint else "idempotent" if hints.idempotent_hint else "unsafe"
     )
     closed = hints.open_world_hint is False
-    return Conduct(effects, labels.declared(() if closed else UNKNOWN.labels, effects))
+    return ToolTraits(effects, labels.declared(() if closed else UNKNOWN.labels, effects))
 
 
 def _text(result: types.CallToolResult) -> str:

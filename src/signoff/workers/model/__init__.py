@@ -9,17 +9,17 @@ from msgspec import structs
 from signoff.core.contract import Artifact, as_text
 from signoff.core.errors import clip, listed
 from signoff.core.quotes import folded
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 from signoff.runtime.frame import Assignment
 from signoff.workers.model import parts
 from signoff.workers.model.sources import by_wording, origin, sources_of
 
 
-async def work(assignment: Assignment) -> Filed:
-    filed = await parts.read(assignment, sources_of(assignment.brief))
+async def work(assignment: Assignment) -> StoredReport:
+    report = await parts.read(assignment, sources_of(assignment.brief))
     if assignment.task.purpose == "answer":
-        return traced(filed, assignment.brief.inputs)
-    return filed
+        return traced(report, assignment.brief.inputs)
+    return report
 
 
 # A model that integrates cannot lose a finding, or hide one behind another that it contradicts.
@@ -38,14 +38,14 @@ Finding = list[Artifact]
 """The accepted results that say one thing."""
 
 
-def traced(filed: Filed, inputs: Sequence[Artifact]) -> Filed:
+def traced(report: StoredReport, inputs: Sequence[Artifact]) -> StoredReport:
     """Add the findings that the answer leaves out: to its text, or else to what is unresolved."""
     alike = by_wording(one for one in inputs if not one.nothing_found)
-    if filed.status != "complete" or not alike:
-        return filed
-    text = as_text(filed.result)
-    if filed.nothing_found or not text.strip():
-        return Filed.failed("wrong_shape", "The answer is empty, though there are findings.")
+    if report.status != "complete" or not alike:
+        return report
+    text = as_text(report.result)
+    if report.nothing_found or not text.strip():
+        return StoredReport.failed("wrong_shape", "The answer is empty, though there are findings.")
     rivals, answer = _rivals(alike), folded(text)
     contested = {words for group in rivals for words in group}
     prose = _CITATION.sub(" ", answer)
@@ -55,13 +55,13 @@ def traced(filed: Filed, inputs: Sequence[Artifact]) -> Filed:
         if not _says(prose, words)
         and not (_cites(answer, same) and (words not in contested or _keeps_apart(prose, words)))
     ]
-    unresolved = [*filed.unresolved, *(said for group in rivals for said in _conflicts(group))]
-    if not isinstance(filed.result, str):
+    unresolved = [*report.unresolved, *(said for group in rivals for said in _conflicts(group))]
+    if not isinstance(report.result, str):
         unresolved += [f"The answer leaves out: {line}" for line in lost]
     elif lost:
         text = "\n".join([text, "", HEADING, *(f"- {line}" for line in lost)])
-        filed = structs.replace(filed, result=text)
-    return structs.replace(filed, unresolved=unresolved)
+        report = structs.replace(report, result=text)
+    return structs.replace(report, unresolved=unresolved)
 
 
 def _rivals(alike: dict[str, Finding]) -> list[dict[str, Finding]]:

@@ -11,7 +11,7 @@ from signoff.config.result_type import conform
 from signoff.core.chat import Call, Message, Request, user
 from signoff.core.contract import Evidence, ReportStatus
 from signoff.core.errors import clip
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 from signoff.models.profiles import Profile, is_not_stated
 from signoff.runtime import structured_output
 from signoff.runtime.frame import Assignment
@@ -40,16 +40,18 @@ class _Said(BaseModel):
     handoff: str | None = None
 
 
-def read_report(data: dict[str, Any] | str, form: FullForm, sources: Sequence[Source]) -> Filed:
+def read_report(
+    data: dict[str, Any] | str, form: FullForm, sources: Sequence[Source]
+) -> StoredReport:
     """Raises ValueError with the field that is wrong, so that the model can be asked again."""
     if isinstance(data, str):
-        return Filed(result=data)
+        return StoredReport(result=data)
     assignment, has_findings = form.assignment, has_quotes(form.result)
     said = _Said.model_validate({key: value for key, value in data.items() if value is not None})
     if is_not_stated(said.result) or said.nothing_found or (has_findings and said.result == []):
         # Nothing found needs no evidence, so no result may pass with it.
         rest = said.model_dump(exclude={"result", "evidence", "nothing_found"})
-        return Filed(**rest, nothing_found=True)
+        return StoredReport(**rest, nothing_found=True)
     if said.status == "complete" and not said.handoff:
         if said.result is None:
             raise ValueError('it has no "result"')
@@ -61,7 +63,9 @@ def read_report(data: dict[str, Any] | str, form: FullForm, sources: Sequence[So
     evidence = evidence or found_quotes(said.result, assignment)
     calls = {source.id: source.about for source in sources if source.kind == "call"}
     placed = (replace(one, where=calls.get(one.source) or None) for one in evidence)
-    return Filed(**said.model_dump(exclude={"evidence"}), evidence=list(dict.fromkeys(placed)))
+    return StoredReport(
+        **said.model_dump(exclude={"evidence"}), evidence=list(dict.fromkeys(placed))
+    )
 
 
 def _cited(cited: _Cited, assignment: Assignment, sources: Sequence[Source]) -> Evidence:
@@ -128,15 +132,17 @@ def _reminded(opening: list[Message], deeds: list[Call]) -> list[Message]:
 
 
 def _form(assignment: Assignment, profile: Profile) -> FullForm:
-    if assignment.seat.worker.format == "text" and not assignment.result:
+    if assignment.bound.worker.format == "text" and not assignment.result:
         return TextForm(assignment)
     return short_form(assignment, profile) if profile.short_forms else FullForm(assignment)
 
 
-async def converse(assignment: Assignment, given: Sequence[Source], prefix: str) -> Filed | None:
+async def converse(
+    assignment: Assignment, given: Sequence[Source], prefix: str
+) -> StoredReport | None:
     """None if what it was given does not fit the model's window."""
-    seat, worker = assignment.seat, assignment.seat.worker
-    model = seat.stronger if seat.stronger and assignment.brief.attempt > 1 else seat.model
+    bound, worker = assignment.bound, assignment.bound.worker
+    model = bound.stronger if bound.stronger and assignment.brief.attempt > 1 else bound.model
     profile = model.profile
     form = _form(assignment, profile)
     opening, history = form.opening(given), History()
@@ -166,14 +172,18 @@ async def converse(assignment: Assignment, given: Sequence[Source], prefix: str)
         else:
             try:
                 said = structured_output.content(reply, structured=request.shape is not None)
-                filed = read_report(said, form, sources)
-                return structs.replace(filed, read_whole=history.whole and toolbox.pages.all_read)
+                report = read_report(said, form, sources)
+                return structs.replace(report, read_whole=history.whole and toolbox.pages.all_read)
             except ValueError as error:
                 if (
                     unusable := unusable + 1
                 ) == structured_output.TRIES or turn == worker.max_turns:
                     reason = f"The model gave no usable report: {structured_output.fault(error)}."
                     is_cut_off = reply.finish == "length"
-                    return Filed.failed("reply_cut_off" if is_cut_off else "wrong_shape", reason)
+                    return StoredReport.failed(
+                        "reply_cut_off" if is_cut_off else "wrong_shape", reason
+                    )
                 history.exchanges.append(structured_output.correction(reply, error))
-    return Filed.failed("max_turns", f"It gave no report within max_turns: {worker.max_turns}.")
+    return StoredReport.failed(
+        "max_turns", f"It gave no report within max_turns: {worker.max_turns}."
+    )

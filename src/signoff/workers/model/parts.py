@@ -9,7 +9,7 @@ from msgspec import structs
 from signoff.core.contract import Item, as_text
 from signoff.core.errors import listed
 from signoff.core.quotes import of_span
-from signoff.core.stored import Filed
+from signoff.core.stored import StoredReport
 from signoff.runtime.frame import Assignment
 from signoff.workers.model.loop import converse
 from signoff.workers.model.sources import Source, quotes_in
@@ -26,26 +26,30 @@ MERGE = (
 )
 
 
-async def read(assignment: Assignment, sources: Sequence[Source]) -> Filed:
+async def read(assignment: Assignment, sources: Sequence[Source]) -> StoredReport:
     leaves: list[Source] = []
-    filed = await _read(assignment, sources, "", leaves)
+    report = await _read(assignment, sources, "", leaves)
     counts = Counter(source.id for source in set(leaves) if source.kind == "item")
-    return structs.replace(filed, parts={name: n for name, n in counts.items() if n > 1})
+    return structs.replace(report, parts={name: n for name, n in counts.items() if n > 1})
 
 
 async def _read(
     assignment: Assignment, sources: Sequence[Source], prefix: str, leaves: list[Source]
-) -> Filed:
+) -> StoredReport:
     """Adds to `leaves` each text that the model was shown whole."""
-    if filed := await converse(assignment, sources, prefix):
+    if report := await converse(assignment, sources, prefix):
         leaves += sources
-        return _naming_the_part(assignment, filed, sources)
-    if assignment.seat.worker.format == "text":
-        return Filed.failed("context_overflow", TOO_LONG)  # half of a file is nothing to rewrite
-    if not assignment.seat.worker.is_harmless:
-        return Filed.failed("context_overflow", f"{TOO_LONG} {NOT_SPLIT}")
+        return _naming_the_part(assignment, report, sources)
+    if assignment.bound.worker.format == "text":
+        return StoredReport.failed(
+            "context_overflow", TOO_LONG
+        )  # half of a file is nothing to rewrite
+    if not assignment.bound.worker.is_harmless:
+        return StoredReport.failed("context_overflow", f"{TOO_LONG} {NOT_SPLIT}")
     if not (halves := _halves(sources)):
-        return _naming_the_part(assignment, Filed.failed("context_overflow", TOO_LONG), sources)
+        return _naming_the_part(
+            assignment, StoredReport.failed("context_overflow", TOO_LONG), sources
+        )
     reports = []
     for name, half in zip("ab", halves, strict=True):
         reports.append(await _read(assignment, half, f"{prefix}{name}.", leaves))
@@ -54,9 +58,11 @@ async def _read(
     return await _merged(assignment, reports, prefix)
 
 
-def _naming_the_part(assignment: Assignment, filed: Filed, sources: Sequence[Source]) -> Filed:
-    if filed.status not in ("failed", "partial"):
-        return filed
+def _naming_the_part(
+    assignment: Assignment, report: StoredReport, sources: Sequence[Source]
+) -> StoredReport:
+    if report.status not in ("failed", "partial"):
+        return report
     brief = assignment.brief
     wholes = {one.id: Item(id=one.id, text=one.text, places=[]) for one in brief.inputs}
     wholes |= {item.id: item for item in brief.items}
@@ -66,9 +72,9 @@ def _naming_the_part(assignment: Assignment, filed: Filed, sources: Sequence[Sou
         if len(s.text) < len(wholes[s.id].text)
     ]
     if not cut:
-        return filed
-    why = filed.reason or listed(filed.unresolved) or "No reason was given."
-    return structs.replace(filed, reason=f"A part of {listed(cut)} was not read: {why}")
+        return report
+    why = report.reason or listed(report.unresolved) or "No reason was given."
+    return structs.replace(report, reason=f"A part of {listed(cut)} was not read: {why}")
 
 
 def _halves(sources: Sequence[Source]) -> list[list[Source]]:
@@ -99,7 +105,7 @@ def _gap(text: str, first: int, last: int) -> int:
     return next((cut + 1 for cut in cuts if cut > 0), last)
 
 
-async def _merged(assignment: Assignment, reports: list[Filed], prefix: str) -> Filed:
+async def _merged(assignment: Assignment, reports: list[StoredReport], prefix: str) -> StoredReport:
     found = [report for report in reports if not report.nothing_found]
     merged = found[0] if found else reports[0]
     if found and all(isinstance(r.result, list) and any(quotes_in(r.result)) for r in found):
@@ -115,11 +121,13 @@ async def _merged(assignment: Assignment, reports: list[Filed], prefix: str) -> 
             Source(f"part-{n}", _summary(r), "input", f"of part {n}")
             for n, r in enumerate(found, 1)
         ]
-        merged = await converse(merging, inputs, f"{prefix}merge.") or Filed.failed(
+        merged = await converse(merging, inputs, f"{prefix}merge.") or StoredReport.failed(
             "context_overflow", f"What its parts gave cannot be merged. {TOO_LONG}"
         )
         if merged.nothing_found:
-            return Filed(status="failed", reason="Its parts had results, which the model dropped.")
+            return StoredReport(
+                status="failed", reason="Its parts had results, which the model dropped."
+            )
     return structs.replace(
         merged,
         evidence=list(dict.fromkeys(quote for r in found for quote in r.evidence)),
@@ -128,7 +136,7 @@ async def _merged(assignment: Assignment, reports: list[Filed], prefix: str) -> 
     )
 
 
-def _summary(report: Filed) -> str:
+def _summary(report: StoredReport) -> str:
     quotes = [f"Evidence: {evidence.quote}" for evidence in report.evidence]
     more = [f"And {len(quotes) - 3} more quotes."] if quotes[3:] else []
     return "\n".join([as_text(report.result), *quotes[:3], *more])

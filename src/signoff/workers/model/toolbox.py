@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from signoff.config.tools import Supplied
+from signoff.config.tools import KitTool
 from signoff.core.chat import Call, Message, Signature
 from signoff.core.contract import as_text
 from signoff.core.encoding import well_formed_json
@@ -105,7 +105,7 @@ class _Done(NamedTuple):
 class Toolbox:
     def __init__(self, assignment: Assignment, prefix: str, page: int) -> None:
         self._frame, self._items, self._prefix = assignment.frame, assignment.task.items, prefix
-        worker, team = assignment.seat.worker, assignment.frame.crew.team
+        worker, team = assignment.bound.worker, assignment.frame.bound_team.team
         self._tools = {tool.name: tool for tool in assignment.tools if assignment.may_act}
         self._workers = {name: team.workers[name] for name in worker.calls if assignment.may_act}
         self._asked: dict[str, str] = {}
@@ -142,7 +142,7 @@ class Toolbox:
         if any(self._tools[c.name].effects != "none" for _, c in keyed if c.name in self._tools):
             done = [await self._run(*plan) for plan in plans]
         else:
-            width = self._frame.crew.team.concurrency
+            width = self._frame.bound_team.team.concurrency
             done = await concurrency.gather((self._run(*plan) for plan in plans), width)
         results = [
             Message(role="tool", text=self._shown(key, one), answers=call)
@@ -197,7 +197,7 @@ class Toolbox:
         if tool is None:
             return await self._send(key, call.name, errand, replaces)
         called = await tool_calls.call(self._frame, key, tool, arguments)
-        if isinstance(tool, Supplied) and tool.witness and not called.did_nothing:
+        if isinstance(tool, KitTool) and tool.witness and not called.did_nothing:
             tool.witness(tool.name, arguments, called.value)
         if called.error is not None:
             return _Done(called.error)
@@ -207,7 +207,7 @@ class Toolbox:
         return _Done(as_text(called.value), called.source)
 
     async def _send(self, key: str, name: str, errand: _Errand, replaces: list[Outcome]) -> _Done:
-        reason = f"{self._frame.seats[-1].name} called it as a tool."
+        reason = f"{self._frame.members[-1].name} called it as a tool."
         terms = Terms(task=errand.task, items=self._items, reason=reason, replaces=replaces)
         outcome = await delegate(self._frame, key, Order(name, terms))
         if outcome.artifact:
