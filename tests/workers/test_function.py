@@ -4,7 +4,7 @@ import pytest
 
 from signoff import Evidence, Report, run
 from signoff.core.stored import parse
-from signoff.workers.function import filed
+from signoff.workers.function import as_stored
 from support import fanout, items, safe
 
 QUOTE = {"source": "doc1", "quote": "ends in 2031"}
@@ -25,7 +25,7 @@ def test_every_field_of_a_report_is_filed_and_read_back():
     said = {"status": "partial", "result": 1, "evidence": [QUOTE], "covered": ["a"], "risk": True}
     said |= {"unresolved": ["b"], "reason": "c", "handoff": "d", "nothing_found": False}
     assert said.keys() == Report.model_fields.keys()
-    assert parse(bytes(filed(said).encoded())).as_report() == Report(**said)
+    assert parse(bytes(as_stored(said).encoded())).as_report() == Report(**said)
 
 
 @pytest.mark.parametrize("claim", [{"checked_by": ["person"]}, {"read_whole": True}])

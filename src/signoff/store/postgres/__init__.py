@@ -64,12 +64,10 @@ class PostgresStore:
 
     def _begin(self, ids: list[Any], wholes: list[Whole], epoch: int) -> str:
         lengths, sizes = [len(one.rows) for one in wholes], [len(one.blobs) for one in wholes]
-        [(existing, prepared)] = self._writes.ask(
-            _START, ids, lengths, sizes, epoch, *_batch(wholes)
-        )
+        [(existing, begun)] = self._writes.ask(_START, ids, lengths, sizes, epoch, *_batch(wholes))
         if existing:
             raise base.exists(self, existing)
-        return str(prepared)
+        return str(begun)
 
     def whole(self, run: str) -> Whole:
         return self._reader.whole(self._rows(run, LAST_SEQ), self._fetch)
