@@ -4,7 +4,7 @@ import pytest
 
 from signoff import Evidence, Report, run
 from signoff.core.stored import parse
-from signoff.workers.function import as_stored
+from signoff.workers.base import as_stored
 from support import fanout, items, safe
 
 QUOTE = {"source": "doc1", "quote": "ends in 2031"}

@@ -117,5 +117,5 @@ async def _open_models(setup: Setup, lines: ModelPool) -> None:
             if setup.budget.usd is not None:
                 line.require_price()
     for bound in setup.bound_team.everyone():
-        if bound.worker.kind == "model" and bound.worker.budget.usd is not None:
+        if bound.worker.traits.is_model and bound.worker.budget.usd is not None:
             (await lines.to(bound.model)).require_price()

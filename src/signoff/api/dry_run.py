@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Unpack, cast
 
 from signoff.api.blocking import wait
 from signoff.api.start import PreparedRun
+from signoff.checks import built_in
 from signoff.config.result_type import schema_of
 from signoff.config.team import Team
 from signoff.core.chat import Usage
@@ -95,7 +96,7 @@ class Forecast:
             yield from self._task(
                 bound_team, bound_team.members[name], [], len(tasks), is_work=False
             )
-        if not team.accept and writer and writer.worker.kind == "model":
+        if not team.accept and writer and writer.worker.traits.is_model:
             yield Call(bound_team.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
 
     def _tasks(self, bound_team: BoundTeam, items: Sequence[Item]) -> list[_Task]:
@@ -125,11 +126,11 @@ class Forecast:
         worker = bound.worker
         if bound.bound_team:
             yield from self.team(bound.bound_team, items, inputs)
-        elif worker.kind == "model":
+        elif worker.traits.is_model:
             yield self._prompt(bound, items, inputs)
-        elif worker.kind != "python":
+        elif worker.traits.spends_outside:
             self.unknown[f"what {bound.account} spends outside signoff"] = None
-        if is_work and "second_reader" in worker.confirm:
+        for _ in range(built_in.model_calls(worker) if is_work else 0):
             yield Call(bound_team.judge, 2 * SHORT_PROMPT_TOKENS + self._goal + RESULT_TOKENS)
         if worker.reviewer:
             yield from self._task(

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from pydantic import ValidationError
 
 from signoff.api.scope import Place
 from signoff.cluster import definition
-from signoff.config.command import Command
+from signoff.config.command import Command, program_lacking
 from signoff.config.loader import Loader, lasting_name
 from signoff.config.result_type import columns
 from signoff.config.team import Team, Worker
@@ -21,12 +20,11 @@ from signoff.core.budget import Budget
 from signoff.core.errors import UsageError, describe, suggest
 from signoff.core.events import Entry, Origin
 from signoff.models.model import EMBEDDED, Model
-from signoff.programs import process, sandbox
 from signoff.runtime.bound_team import BoundTeam
 from signoff.store import Location, secrets
 from signoff.store.credentials import credentials, is_named_as_secret
 from signoff.tools.kits import module_of
-from signoff.workers.registry import default_team
+from signoff.workers.registry import default_team, kind_of
 
 # Settling what a run runs with: its team, its model and its budget.
 
@@ -178,7 +176,7 @@ def _key_variables(bound_team: BoundTeam) -> set[str]:
     return {
         *(model.api_key_env for first in bound_team.named_models() for model in first.chain()),
         *(name for t in teams for server in t.mcpServers.values() for name in server.secrets),
-        *(a2a.token_env for bound in members if (a2a := bound.worker.a2a) and a2a.token_env),
+        *(name for one in members for name in kind_of(one.worker).key_variables(one.worker)),
     }
 
 
@@ -249,8 +247,7 @@ def _ready(team: Team, worker: Worker, name: str) -> Worker | None:
             log.warning("%s is left out. %s", name, error)
             return None
         worker = worker if inner is worker.team else worker.model_copy(update={"team": inner})
-    lacks = list(_programs_lacking([worker, *worker.checks]))
-    lacks += worker.a2a.lacking() if worker.a2a else ()
+    lacks = [*kind_of(worker).lacking(worker), *_programs_lacking(worker.checks)]
     absent: list[Kit] = []
     for kit in () if worker.team else worker.kits:
         if (lack := module_of(kit).lacking(kit, team)) and kit.optional:
@@ -267,20 +264,7 @@ def _ready(team: Team, worker: Worker, name: str) -> Worker | None:
     return worker.model_copy(update={"tools": tools}) if absent else worker
 
 
-def _programs_lacking(candidates: Iterable[object]) -> Iterator[str]:
-    for one in candidates:
-        if not (isinstance(one, Worker | Command) and one.command):
-            continue
-        program = one.command[0]
-        if lack := process.lacking():
-            yield f"runs {program}. {lack}"
-        elif one.limits and (lack := sandbox.lacking()):
-            yield f"runs {program} in the sandbox. {lack}"
-        elif (one.workspace and os.sep in program) or program.startswith("${"):
-            continue  # the program may be yet to be written, or yet to be set
-        elif one.limits:
-            if not shutil.which(program, path=sandbox.PATH):
-                path = sandbox.PATH
-                yield f"runs {program} in the sandbox, which has only the programs in {path}."
-        elif not shutil.which(one.cwd / program if os.sep in program else program):
-            yield f"runs {program}, which is not found or not executable."
+def _programs_lacking(checks: Iterable[object]) -> Iterator[str]:
+    for check in checks:
+        if isinstance(check, Command):
+            yield from program_lacking(check, check.command[0])

@@ -5,13 +5,12 @@ from typing import Any
 from pydantic import BaseModel, StrictBool
 
 from signoff.core.chat import Message, Request, system, user
-from signoff.core.contract import Brief, Image, as_text
+from signoff.core.contract import Image, as_text
 from signoff.core.errors import clip
 from signoff.core.failures import Failure
 from signoff.core.result import Draft
 from signoff.core.schemas import FLAG, TEXT, record_of
-from signoff.core.stored import StoredReport
-from signoff.runtime.frame import Frame
+from signoff.runtime.frame import Case, Frame
 from signoff.runtime.structured_output import think
 
 JUDGE = """\
@@ -35,16 +34,17 @@ class Judgement(BaseModel):
     reason: str
 
 
-async def judge_work(
-    frame: Frame, brief: Brief, report: StoredReport, criteria: str
-) -> Failure | None:
-    """What falls short, or None."""
+async def judge_work(case: Case) -> Failure | None:
+    """Does the result do the task, and meet its criteria if it has any?"""
+    brief, report, criteria = case.brief(), case.report, case.task.opened.criteria
     lines = [f"Input: {clip(one.text, 1000)}" for one in brief.inputs[:MOST_SHOWN]]
     lines += [f"Evidence: {clip(one.quote, 500)}" for one in report.evidence[:MOST_SHOWN]]
-    case = [f"Task: {brief.task}", *([f"The result must be: {criteria}"] if criteria else [])]
-    case.append(f"Result: {as_text(report.result)}")
+    asked = [f"Task: {brief.task}", *([f"The result must be: {criteria}"] if criteria else [])]
+    asked.append(f"Result: {as_text(report.result)}")
     goal = f"Overall goal: {brief.goal}"
-    return await _judge(frame, "judge", JUDGE, [goal, *lines, *case], lines and [goal, *case])
+    return await _judge(
+        case.frame, "judge", JUDGE, [goal, *lines, *asked], lines and [goal, *asked]
+    )
 
 
 async def judge_answer(frame: Frame, draft: Draft, task: str) -> Failure | None:
@@ -77,10 +77,9 @@ Reply in JSON. "met": true only if you can see the images, and they bear out the
 quote. "reason": one sentence that says what you see."""
 
 
-async def look(
-    frame: Frame, brief: Brief, report: StoredReport, images: dict[str, Image]
-) -> Failure | None:
-    """What the images do not bear out, or None."""
+async def look(case: Case, images: dict[str, Image]) -> Failure | None:
+    """Code cannot search an image for a quote, so a model checks that the images show it."""
+    frame, brief, report = case.frame, case.brief(), case.report
     said = "They do not hold the answer." if report.nothing_found else as_text(report.result)
     lines = [
         f"Overall goal: {brief.goal}",

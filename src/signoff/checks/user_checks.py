@@ -100,9 +100,8 @@ async def review(
         stop_when="It has given ship, retry or escalate.",
     )
     outcome = await delegate(frame, f"review-{reviewer}", Order(reviewer, terms, draft=draft))
-    by: Checker = (
-        "model" if frame.bound_team.members[reviewer].worker.kind in ("model", "team") else "code"
-    )
+    worker = frame.bound_team.members[reviewer].worker
+    by: Checker = "model" if worker.traits.is_model or worker.team else "code"
     why = outcome.report.reason or "No reason was given."
     if outcome.result == "ship":
         return Verdict(accepted=True, checked_by=[by])

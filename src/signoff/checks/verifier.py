@@ -7,17 +7,16 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from copy import deepcopy
 from functools import partial
 
-from signoff.checks.built_in import not_in_quote, second_reading
+from signoff.checks import built_in
 from signoff.checks.judges import judge_work, look
 from signoff.checks.user_checks import CheckCrashed, review, run_check
 from signoff.config.result_type import conform
 from signoff.core import closure, quotes, result
-from signoff.core.contract import Brief, Checker, Image, Report
+from signoff.core.contract import Checker, Image, Report
 from signoff.core.errors import describe
 from signoff.core.events import CheckedAgain, Verdict
 from signoff.core.failures import Failure
 from signoff.core.records import Task
-from signoff.core.stored import StoredReport
 from signoff.core.tasks import CHECK
 from signoff.runtime import attempts, tool_calls
 from signoff.runtime.bound_team import BoundWorker
@@ -27,7 +26,7 @@ from signoff.runtime.frame import Case, Extension, Frame
 from signoff.runtime.signals import Suspended
 from signoff.store import secrets
 
-ModelCheck = Callable[[Frame, Brief, StoredReport], Awaitable[Failure | None]]
+ModelCheck = Callable[[Case], Awaitable[Failure | None]]
 
 
 async def verify(case: Case) -> Verdict:
@@ -39,7 +38,7 @@ async def verify(case: Case) -> Verdict:
     if worker.checks or not (_has_nothing_to_show(case) or _has_only(case, images)):
         checkers.add("code")
     for ask in _for_a_model(case, images):
-        if fault := await ask(frame, case.brief(), case.report):
+        if fault := await ask(case):
             return _rejected(fault, "model")
         checkers.add("model")
     if worker.reviewer:
@@ -59,7 +58,7 @@ async def verify_again(case: Case) -> bool:
     frame, worker, task = case.frame, case.worker, case.task
     if await code_fault(case):
         return False
-    if not worker.reviewer or frame.bound_team.members[worker.reviewer].worker.kind == "model":
+    if not worker.reviewer or frame.bound_team.members[worker.reviewer].worker.traits.is_model:
         return True
     draft = task.reference(task.frame, frame.journal.put(case.report.encoded()))
     brief = case.brief()
@@ -68,35 +67,39 @@ async def verify_again(case: Case) -> bool:
 
 async def code_fault(case: Case) -> Failure | None:
     """The failure of the first check in code that rejects the report."""
-    return _own_fault(case) or (await _check_fault(case) if case.worker.checks else None)
+    return (
+        _shape_fault(case)
+        or (await _built_in_fault(case) if _is_confirmable(case) else None)
+        or (None if case.task.opened.team else _evidence_fault(case))
+        or (await _check_fault(case) if case.worker.checks else None)
+    )
 
 
 def _rejected(fault: Failure, by: Checker) -> Verdict:
     return Verdict(accepted=False, checked_by=[by], feedback=fault.text, code=fault.code)
 
 
-def _own_fault(case: Case) -> Failure | None:
-    return (
-        _shape_fault(case)
-        or (not_in_quote(case.report) if _is_due(case, "in_quote") else None)
-        or (None if case.task.opened.team else _evidence_fault(case))
-    )
-
-
 def _for_a_model(case: Case, images: dict[str, Image]) -> Iterator[ModelCheck]:
-    worker, opened = case.worker, case.task.opened
+    worker = case.worker
     if images and not (worker.checks or worker.reviewer):
         yield partial(look, images=images)
-    if _is_due(case, "second_reader"):
-        yield partial(second_reading, task=opened.instruction)
+    if _is_confirmable(case):
+        yield from (one.check for one in built_in.by_model(worker).values())
     if _needs_judge(case, looked=bool(images)):
-        yield partial(judge_work, criteria=opened.criteria)
+        yield judge_work
 
 
-def _is_due(case: Case, built_in: str) -> bool:
-    """An absence has no quote to hold it, and an image none that code could find."""
+def _is_confirmable(case: Case) -> bool:
+    """The built-in checks need quotes from text, which "nothing found" and images do not have."""
     is_answer = case.task.opened.purpose == "work" and not case.report.nothing_found
-    return built_in in case.worker.confirm and is_answer and not case.images
+    return bool(case.worker.confirm) and is_answer and not case.images
+
+
+async def _built_in_fault(case: Case) -> Failure | None:
+    for one in built_in.in_code(case.worker).values():
+        if fault := await one.check(case):
+            return fault
+    return None
 
 
 def _shape_fault(case: Case) -> Failure | None:

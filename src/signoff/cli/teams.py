@@ -98,7 +98,7 @@ def _worker(team: Team, name: str, worker: Worker) -> dict[str, Any]:
         if name in team.doers
         else "reviewer",
         "model": worker.model and worker.model.name,
-        "effects": worker.own_effects if worker.kind not in ("model", "team") else worker.effects,
+        "effects": worker.own_effects if worker.traits.has_own_effects else worker.effects,
         "labels": sorted(worker.all_labels),
         "tools": [f"{_name(tool)} ({tool.effects})" for tool in worker.tools or ()],
         "calls": worker.calls,

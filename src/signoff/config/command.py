@@ -2,7 +2,8 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -99,3 +100,18 @@ def as_seen(place: Placed, given: Given) -> Given:
     if not (place.limits and given.workspace):
         return given
     return given.model_copy(update={"workspace": sandbox.path_of(given.workspace)})
+
+
+def program_lacking(place: Placed, program: str) -> Iterator[str]:
+    """Why the program cannot run on this machine, to follow the name of its worker or check."""
+    if lack := process.lacking():
+        yield f"runs {program}. {lack}"
+    elif place.limits and (lack := sandbox.lacking()):
+        yield f"runs {program} in the sandbox. {lack}"
+    elif (place.workspace and os.sep in program) or program.startswith("${"):
+        return  # the run may still write the program, or `--set` may still name it
+    elif place.limits:
+        if not shutil.which(program, path=sandbox.PATH):
+            yield f"runs {program} in the sandbox, which has only the programs in {sandbox.PATH}."
+    elif not shutil.which(place.cwd / program if os.sep in program else program):
+        yield f"runs {program}, which is not found or not executable."

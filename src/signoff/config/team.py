@@ -3,8 +3,9 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema, model_validator
 
@@ -22,8 +23,47 @@ from signoff.core.errors import describe, suggest
 from signoff.core.labels import UNLABELLED, Effects, Label, Labels, carried, declared, exceeds
 from signoff.models.model import NamedModel
 
-Kind = Literal["python", "command", "a2a", "team", "model"]
+CheckName = Literal["in_quote", "second_reader"]
+"""The built-in checks, in the order they run. Each names a module in `checks.built_in`."""
 Queue = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
+
+
+@dataclass(frozen=True, slots=True)
+class KindTraits:
+    """What the rest of signoff knows about a kind of worker. Its code is in `workers`."""
+
+    keys: tuple[str, ...] = ()
+    """The worker keys that belong to it. Kinds that do not list such a key reject it."""
+    is_model: bool = False
+    """signoff prompts a model for it, so it needs a model and spends from the token budget."""
+    has_own_effects: bool = True
+    """False if it acts only through recorded steps, such as tool calls."""
+    has_text_format: bool = False
+    """It accepts `format: text`."""
+    spends_outside: bool = False
+    """It may spend tokens or money that a dry run cannot estimate."""
+    is_portable: bool = True
+    """Its attempts can run on another machine than the coordinator."""
+    is_remote: bool = False
+    """Someone else's service does the work. That may change unseen, so its work is never reused."""
+    reattaches: bool = False
+    """It records its remote task, so an interrupted attempt can resume without asking a person."""
+
+
+KINDS = {
+    "model": KindTraits(
+        keys=("model", "escalate", "calls", "tools"),
+        is_model=True,
+        has_own_effects=False,
+        has_text_format=True,
+    ),
+    "python": KindTraits(keys=("probe", "workspace")),
+    "command": KindTraits(keys=("probe", "workspace"), has_text_format=True, spends_outside=True),
+    "a2a": KindTraits(spends_outside=True, is_portable=False, is_remote=True, reattaches=True),
+    "team": KindTraits(keys=("model", "tools"), has_own_effects=False, is_portable=False),
+}
+"""Each kind is named after the key of `Worker` that selects it. The default is "model"."""
+_KIND_KEYS = [kind for kind in KINDS if kind != "model"]
 
 
 def _name_or_function(value: Any, info: ValidationInfo) -> Any:
@@ -94,7 +134,7 @@ class Worker(Placed):
     """A pydantic model or a JSON Schema that the result must fit."""
     checks: list[Check] = Field(default_factory=list)
     """Functions of (report, brief) that fail by returning False or by assert, or commands."""
-    confirm: list[Literal["in_quote", "second_reader"]] = Field(default_factory=list)
+    confirm: list[CheckName] = Field(default_factory=list)
     """Built-in checks, for an answer that is copied from its source."""
     reviewer: str | None = None
     """A worker that gives ship, retry or escalate on each report that passes the checks."""
@@ -139,8 +179,12 @@ class Worker(Placed):
         return self
 
     @property
-    def kind(self) -> Kind:
-        return next((kind for kind in get_args(Kind) if getattr(self, kind)), "model")
+    def kind(self) -> str:
+        return next((key for key in _KIND_KEYS if getattr(self, key)), "model")
+
+    @property
+    def traits(self) -> KindTraits:
+        return KINDS[self.kind]
 
     @property
     def kits(self) -> list[Kit]:
@@ -162,7 +206,7 @@ class Worker(Placed):
     @property
     def gets_workspace(self) -> bool:
         """Its code is handed the workspace's path, if the run has one."""
-        return bool(self.python or self.command)
+        return "workspace" in self.traits.keys
 
     @property
     def accumulates(self) -> bool:
@@ -172,7 +216,7 @@ class Worker(Placed):
     @property
     def own_effects(self) -> Effects:
         """A model or a team does nothing itself: its effects are those of its steps."""
-        if self.kind in ("model", "team"):
+        if not self.traits.has_own_effects:
             return "none"
         return self.effects or ("idempotent" if self.is_confined else "unsafe")
 
@@ -191,7 +235,7 @@ class Worker(Placed):
     @property
     def travels(self) -> bool:
         """Can its attempts run away from the coordinator?"""
-        return not (self.team or self.calls or self.a2a or self.uses_workspace)
+        return self.traits.is_portable and not (self.calls or self.uses_workspace)
 
     @property
     def most_attempts(self) -> int:
@@ -315,24 +359,21 @@ MOST_WORKERS = 10_000
 SUPERVISOR = "supervisor"
 """A handoff to this name gives the work back to whoever dispatched the team."""
 
-_KEYS_OF_KINDS = {
-    "model": ("model", "team"),
-    "escalate": ("model",),
-    "calls": ("model",),
-    "tools": ("model", "team"),
-    "probe": ("python", "command"),
-    "workspace": ("python", "command"),
+_KINDS_BY_KEY = {
+    key: [kind for kind, other in KINDS.items() if key in other.keys]
+    for traits in KINDS.values()
+    for key in traits.keys
 }
 
 
 def _check_worker(worker: Worker) -> None:
-    kinds = [key for key in ("python", "command", "a2a", "team") if getattr(worker, key)]
+    kinds = [key for key in _KIND_KEYS if getattr(worker, key)]
     if len(kinds) > 1:
         raise InvalidTeam(f"a worker is one of {' or '.join(kinds)}, not both", kinds[1])
-    for key, allowed in _KEYS_OF_KINDS.items():
+    for key, allowed in _KINDS_BY_KEY.items():
         if getattr(worker, key) and worker.kind not in allowed:
             raise InvalidTeam(f"only a {' or '.join(allowed)} worker has this key", key)
-    if worker.format == "text" and (worker.kind not in ("command", "model") or worker.result):
+    if worker.format == "text" and (not worker.traits.has_text_format or worker.result):
         raise InvalidTeam("text is for a command or a model, with no `result` type", "format")
     if worker.confirm and worker.team:
         raise InvalidTeam("give this to the team's own workers, who have the quotes", "confirm")

@@ -24,7 +24,7 @@ def baseline_team(setup: Setup, loaded: LoadedTask) -> Team:
     bound_team, team = setup.bound_team, setup.bound_team.team
     workers = [bound.worker for bound in bound_team.everyone()]
     teams = [team, *(worker.team for worker in workers if worker.team)]
-    models = [worker for worker in workers if worker.kind == "model"]
+    models = [worker for worker in workers if worker.traits.is_model]
     by_item, is_code = bool(loaded.expected_items), bool(loaded.task.program)
     is_text = is_code or (not by_item and any(one.format == "text" for one in models))
     agent = Worker(
@@ -63,7 +63,7 @@ def chat_team(model: Model, job: str) -> Team:
 
 def model_of(bound_team: BoundTeam) -> Model:
     """The team's, unless every one of its model workers has the same other one."""
-    models = [bound.model for bound in bound_team.everyone() if bound.worker.kind == "model"]
+    models = [bound.model for bound in bound_team.everyone() if bound.worker.traits.is_model]
     return models[0] if models and all(one == models[0] for one in models) else bound_team.model
 
 

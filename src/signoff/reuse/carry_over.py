@@ -153,7 +153,7 @@ class CarryOver(Extension):
     ) -> None:
         """Accept the task on an earlier report, if there is one that code still accepts."""
         journal, reuse = parent.journal, self._reuse
-        is_check_in_code = task.opened.draft and bound.worker.kind != "model"
+        is_check_in_code = task.opened.draft and not bound.worker.traits.is_model
         if not reuse or task.attempts or task.id in parent.state.away or is_check_in_code:
             return
         await asyncio.sleep(0)  # or nothing would be written, or heard, until all was carried over

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
 
+from signoff.checks import built_in
 from signoff.config import code_digests
 from signoff.config.command import Command
 from signoff.config.team import Worker
@@ -44,7 +45,7 @@ def of_checks(bound_team: BoundTeam) -> dict[str, str]:
     found = {}
     for bound in bound_team.everyone():
         worker = bound.worker
-        if any(parts := [worker.checks, worker.result, "in_quote" in worker.confirm]):
+        if any(parts := [worker.checks, worker.result, *built_in.fingerprint(worker)]):
             known = code_digests.of(parts)
             found[bound.account] = uuid4().hex if known == code_digests.UNKNOWN else known
     return found
@@ -53,7 +54,7 @@ def of_checks(bound_team: BoundTeam) -> dict[str, str]:
 def obstacle(bound_team: BoundTeam, bound: BoundWorker) -> str | None:
     """Why no work of this worker can be carried over."""
     worker = bound.worker
-    if worker.a2a:
+    if worker.traits.is_remote:
         return "is a remote agent"
     if worker.uses_workspace:
         return "uses the workspace"
@@ -80,7 +81,7 @@ def _of_worker(bound_team: BoundTeam, bound: BoundWorker, nested: bool) -> dict[
         ),
         "version of signoff": _version(),
     }
-    if worker.kind == "model":
+    if worker.traits.is_model:
         found["model"] = digest([_model(one) for one in (bound.model, bound.stronger) if one])
     else:
         program = worker.command and Command(command=worker.command, cwd=worker.cwd)

@@ -124,7 +124,7 @@ async def _check(frame: Frame, key: str, answer: Any) -> RootChecked:
 def _written_by_model(frame: Frame, answer: Any) -> bool:
     if outcomes := _outcomes(answer):
         return any(
-            o.accepted and frame.bound_team.members[o.worker].worker.kind == "model"
+            o.accepted and frame.bound_team.members[o.worker].worker.traits.is_model
             for o in outcomes
         )
     return answer is not None and frame.thought

@@ -205,7 +205,9 @@ async def obtain(frame: Frame, bound: BoundWorker, task: Task, brief: Callable[[
     about, gated = f"{task.id} {task.opened.work}", worker.approval or bool(failure)
     warned, target = partial(_warned, action, failure), f"the worker {bound.account}"
     permit(frame, about, warned, bound.labels, target, gated)
-    if task.attempts and not (worker.a2a and remote_tasks.is_accounted_for(frame, frame.id)):
+    if task.attempts and not (
+        worker.traits.reattaches and remote_tasks.is_accounted_for(frame, frame.id)
+    ):
         probe = _probe(frame, bound, brief)
         await clear_doubt(frame, frame.id, action, probe, accumulates=worker.accumulates)
 

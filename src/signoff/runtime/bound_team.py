@@ -111,6 +111,6 @@ class BoundTeam:
         if self.team.traits.plans:
             yield self.model
         for bound in self.members.values():
-            if bound.worker.kind == "model":
+            if bound.worker.traits.is_model:
                 yield from filter(None, [bound.model, bound.stronger])
             yield from bound.bound_team.models() if bound.bound_team else ()

@@ -75,7 +75,7 @@ async def _kept_back(frame: Frame) -> Spend:
     if frame.closing or not bound_team.team.integrator:
         return NOTHING
     bound = bound_team.members[bound_team.team.integrator]
-    if bound.worker.kind != "model":
+    if not bound.worker.traits.is_model:
         return Spend(dispatches=1)
     told = len(state.started.goal.encode()) + len(bound.worker.job.encode()) + state.accepted_size
     usage = Usage(input=INTEGRATOR_PROMPT + told, output=INTEGRATOR_REPLY)

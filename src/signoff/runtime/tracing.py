@@ -87,7 +87,7 @@ def of_step(frame: Frame, intent: StepStarted) -> AbstractContextManager[object]
         known |= {"gen_ai.tool.name": intent.name, "gen_ai.tool.call.id": intent.step}
         return _span(current.tracer, intent, "execute_tool", intent.name, known)
     known |= {"gen_ai.agent.name": intent.name, "gen_ai.provider.name": SCOPE}
-    remote = bool(frame.members[-1].worker.a2a)
+    remote = frame.members[-1].worker.traits.is_remote
     return _span(current.tracer, intent, "invoke_agent", intent.name, known, client=remote)
 
 

@@ -56,7 +56,7 @@ async def _bid(ctx: Context, key: str, name: str, items: list[str]) -> float | s
 
     if worker.bid:
         return ctx.record(key, partial(offer, worker.bid))
-    if worker.kind != "model":
+    if not worker.traits.is_model:
         return NO_BID
     asked = await ctx.delegate(
         key,

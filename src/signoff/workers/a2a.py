@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from signoff.config.result_type import Typed, schema_of
+from signoff.config.team import Worker
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import Item, Report, Unreadable, as_text
 from signoff.core.encoding import digest, well_formed_json
@@ -39,8 +40,7 @@ from signoff.runtime import approvals, concurrency
 from signoff.runtime.frame import Assignment, Frame
 from signoff.runtime.remote_tasks import ENDING, HANDLE, Handle, InDoubt, note, noted, unsent
 from signoff.runtime.signals import Refused, Suspended
-from signoff.workers import prompts
-from signoff.workers.function import as_stored
+from signoff.workers.base import WorkerKind, as_stored, sections
 
 # An attempt's line to its agent, which rides out a short outage.
 
@@ -205,7 +205,7 @@ def prompt(assignment: Assignment) -> str:
         wanted.append(f"Your answer is JSON that fits {as_text(schema_of(assignment.result))}")
     if brief.handoffs:
         wanted.append(f"{_HANDOFF} {as_text(brief.handoffs)}")
-    parts = dict(prompts.sections(assignment, brief)) | {"Answer": "\n".join(wanted)}
+    parts = dict(sections(assignment, brief)) | {"Answer": "\n".join(wanted)}
     return "\n\n".join(f"# {name}\n{text}" for name, text in parts.items() if text)
 
 
@@ -304,32 +304,41 @@ GRACE_SECONDS = 2
 """How long a send that is cut short may still take to bring back the id of its task."""
 
 
-async def work(assignment: Assignment) -> StoredReport:
-    frame, remote = assignment.frame, assignment.bound.worker.a2a
-    assert remote
-    link = Link(frame)
-    try:
-        async with remote.connect() as link.agent:
-            task = await _follow(link, await _attach(assignment, link))
-    except Declined as error:
-        return StoredReport(
-            status="failed", reason=f"The agent at {remote.url} gave an error. {error}."
-        )
-    except Outage as error:
-        kept = "Its task is kept. " if noted(frame, HANDLE) else ""
-        raise Suspended(
-            "error",
-            f"{assignment.bound.account} cannot reach its agent at {remote.url}. {error}. "
-            f"{kept}Resume once that is fixed.",
-            "outage",
-        ) from None
-    finally:
-        if not (link.may_have_sent or noted(frame, HANDLE)):
-            note(frame, unsent(frame.state, frame.id), True)
-    # In a thread, since a file that it gave may take minutes to convert.
-    report, spent = await in_thread(lambda: read(task, assignment.result))
-    note(frame, ENDING, task.state, spent + Spend(remote_tasks=0 if task.id else 1))
-    return report
+class A2aKind(WorkerKind):
+    async def work(self, assignment: Assignment) -> StoredReport:
+        frame, remote = assignment.frame, assignment.bound.worker.a2a
+        assert remote
+        link = Link(frame)
+        try:
+            async with remote.connect() as link.agent:
+                task = await _follow(link, await _attach(assignment, link))
+        except Declined as error:
+            return StoredReport(
+                status="failed", reason=f"The agent at {remote.url} gave an error. {error}."
+            )
+        except Outage as error:
+            kept = "Its task is kept. " if noted(frame, HANDLE) else ""
+            raise Suspended(
+                "error",
+                f"{assignment.bound.account} cannot reach its agent at {remote.url}. {error}. "
+                f"{kept}Resume once that is fixed.",
+                "outage",
+            ) from None
+        finally:
+            if not (link.may_have_sent or noted(frame, HANDLE)):
+                note(frame, unsent(frame.state, frame.id), True)
+        # In a thread, since a file that it gave may take minutes to convert.
+        report, spent = await in_thread(lambda: read(task, assignment.result))
+        note(frame, ENDING, task.state, spent + Spend(remote_tasks=0 if task.id else 1))
+        return report
+
+    def lacking(self, worker: Worker) -> Iterable[str]:
+        assert worker.a2a
+        return worker.a2a.lacking()
+
+    def key_variables(self, worker: Worker) -> Iterable[str]:
+        assert worker.a2a
+        return filter(None, [worker.a2a.token_env])
 
 
 async def _attach(assignment: Assignment, link: Link) -> RemoteTask:

@@ -1,10 +1,12 @@
 """A program as a worker: the brief on stdin and the report on stdout, as JSON or as plain text."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
-from signoff.config.command import as_seen, run_placed
+from signoff.config.command import as_seen, program_lacking, run_placed
+from signoff.config.team import Worker
 from signoff.core.contract import Evidence
 from signoff.core.encoding import well_formed_json
 from signoff.core.errors import clip
@@ -13,38 +15,42 @@ from signoff.core.stored import StoredReport
 from signoff.programs.process import ProcessResult
 from signoff.runtime import user_code
 from signoff.runtime.frame import Assignment
-from signoff.workers.function import as_stored
-from signoff.workers.prompts import owes_quotes, sections
+from signoff.workers.base import WorkerKind, as_stored, owes_quotes, sections
 
 PROMPT = "{prompt}"
 
 
-async def work(assignment: Assignment) -> StoredReport:
-    frame, worker = assignment.frame, assignment.bound.worker
-    assert worker.command
-    brief, program = as_seen(worker, assignment.brief), worker.command[0]
-    if worker.format == "text":
-        stdin = "\n\n".join(
-            f"# {name}\n{text}" for name, text in sections(assignment, brief) if text
-        )
-        arguments = [stdin if one == PROMPT else one for one in worker.command]
-    else:
-        stdin, arguments = brief.model_dump_json(), worker.command
-    begin = partial(user_code.begin_call, frame, frame.id)
-    ran = await run_placed(worker, arguments, frame.workspace, stdin, begin)
-    if ran.stopped:
-        return StoredReport.failed("worker_crashed", f"{program} did not finish. {ran.stopped}")
-    if not ran.ok:
-        why = f"{program} exited with status {ran.status}: {_last_words(ran)}"
-        return StoredReport.failed("worker_crashed", why)
-    if worker.format == "text":
-        return _from_text(assignment, program, ran.stdout.strip())
-    try:
-        return as_stored(json.loads(well_formed_json(ran.stdout)))
-    except ValueError:
-        return StoredReport.failed(
-            "wrong_shape", f"{program} printed no JSON report: {clip(ran.stdout)!r}"
-        )
+class CommandKind(WorkerKind):
+    async def work(self, assignment: Assignment) -> StoredReport:
+        frame, worker = assignment.frame, assignment.bound.worker
+        assert worker.command
+        brief, program = as_seen(worker, assignment.brief), worker.command[0]
+        if worker.format == "text":
+            stdin = "\n\n".join(
+                f"# {name}\n{text}" for name, text in sections(assignment, brief) if text
+            )
+            arguments = [stdin if one == PROMPT else one for one in worker.command]
+        else:
+            stdin, arguments = brief.model_dump_json(), worker.command
+        begin = partial(user_code.begin_call, frame, frame.id)
+        ran = await run_placed(worker, arguments, frame.workspace, stdin, begin)
+        if ran.stopped:
+            return StoredReport.failed("worker_crashed", f"{program} did not finish. {ran.stopped}")
+        if not ran.ok:
+            why = f"{program} exited with status {ran.status}: {_last_words(ran)}"
+            return StoredReport.failed("worker_crashed", why)
+        if worker.format == "text":
+            return _from_text(assignment, program, ran.stdout.strip())
+        try:
+            return as_stored(json.loads(well_formed_json(ran.stdout)))
+        except ValueError:
+            return StoredReport.failed(
+                "wrong_shape", f"{program} printed no JSON report: {clip(ran.stdout)!r}"
+            )
+
+    def lacking(self, worker: Worker) -> Iterable[str]:
+        assert worker.command
+        return program_lacking(worker, worker.command[0])
 
 
 def _from_text(assignment: Assignment, program: str, text: str) -> StoredReport:

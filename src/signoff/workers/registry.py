@@ -1,4 +1,4 @@
-"""Which code carries out an attempt, and who is on a team that nobody named."""
+"""The code for each kind of worker, and the team to use when the user gives none."""
 
 from collections.abc import Awaitable
 
@@ -13,25 +13,45 @@ from signoff.runtime.flow import report_of
 from signoff.runtime.frame import Assignment
 from signoff.tools.kits import OpenKits
 from signoff.topologies import flow_of
-from signoff.workers import a2a, command, function, model
+from signoff.workers.a2a import A2aKind
+from signoff.workers.base import WorkerKind
+from signoff.workers.command import CommandKind
+from signoff.workers.function import FunctionKind
+from signoff.workers.model import ModelKind
+
+
+class TeamKind(WorkerKind):
+    def work(self, assignment: Assignment) -> Awaitable[StoredReport]:
+        team = assignment.bound.worker.team
+        assert team
+        return report_of(assignment.frame, flow_of(team))
+
+
+_KINDS: dict[str, WorkerKind] = {
+    "model": ModelKind(),
+    "python": FunctionKind(),
+    "command": CommandKind(),
+    "a2a": A2aKind(),
+    "team": TeamKind(),
+}
+
+
+def kind_of(worker: Worker) -> WorkerKind:
+    return _KINDS[worker.kind]
 
 
 def perform(kits: OpenKits, assignment: Assignment) -> Awaitable[StoredReport]:
+    """Carry out one attempt. A team's `tools` only limit its workers', so none are opened."""
     worker = assignment.bound.worker
-    if worker.team:
-        return report_of(assignment.frame, flow_of(worker.team))
-    if worker.python:
-        return function.work(assignment)
-    if worker.command:
-        return command.work(assignment)
-    if worker.a2a:
-        return a2a.work(assignment)
-    return _with_tools(kits, assignment) if worker.tools else model.work(assignment)
+    if worker.tools and not worker.team:
+        return _with_tools(kits, assignment)
+    return kind_of(worker).work(assignment)
 
 
 async def _with_tools(kits: OpenKits, assignment: Assignment) -> StoredReport:
-    async with kits.lend(assignment.bound.worker) as tools:
-        return await model.work(structs.replace(assignment, tools=tools))
+    worker = assignment.bound.worker
+    async with kits.lend(worker) as tools:
+        return await kind_of(worker).work(structs.replace(assignment, tools=tools))
 
 
 def default_team(model: Model, *, has_items: bool, result: Schema | None = None) -> Team:

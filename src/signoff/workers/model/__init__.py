@@ -11,15 +11,17 @@ from signoff.core.errors import clip, listed
 from signoff.core.quotes import folded
 from signoff.core.stored import StoredReport
 from signoff.runtime.frame import Assignment
+from signoff.workers.base import WorkerKind
 from signoff.workers.model import parts
 from signoff.workers.model.sources import by_wording, origin, sources_of
 
 
-async def work(assignment: Assignment) -> StoredReport:
-    report = await parts.read(assignment, sources_of(assignment.brief))
-    if assignment.task.purpose == "answer":
-        return traced(report, assignment.brief.inputs)
-    return report
+class ModelKind(WorkerKind):
+    async def work(self, assignment: Assignment) -> StoredReport:
+        report = await parts.read(assignment, sources_of(assignment.brief))
+        if assignment.task.purpose == "answer":
+            return traced(report, assignment.brief.inputs)
+        return report
 
 
 # A model that integrates cannot lose a finding, or hide one behind another that it contradicts.

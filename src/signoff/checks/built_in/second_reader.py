@@ -1,7 +1,7 @@
-"""The built-in checks, which ask whether an answer follows from its quotes.
+"""A second model must give the same answer from the quotes alone.
 
-No model is asked whether the answer is right, since a model says yes. It is asked the question
-again, and code compares the two answers.
+Asked whether an answer is right, a model tends to say yes. So this one never sees the answer: it
+gets the question again, and code compares the two answers.
 """
 
 from typing import Any
@@ -9,32 +9,24 @@ from typing import Any
 from pydantic import BaseModel
 
 from signoff.core.chat import Request
-from signoff.core.contract import Brief, Item, as_text
+from signoff.core.contract import Item, as_text
 from signoff.core.errors import clip
 from signoff.core.failures import Failure
-from signoff.core.quotes import folded, sentences, stands_in, values_of
+from signoff.core.quotes import folded, sentences, stands_in
 from signoff.core.stored import StoredReport
 from signoff.models.profiles import is_not_stated
-from signoff.runtime.frame import Frame
+from signoff.runtime.frame import Case
 from signoff.runtime.structured_output import think
+
+MODEL_CALLS = 1
 
 
 class _Answer(BaseModel):
     result: Any
 
 
-def not_in_quote(report: StoredReport) -> Failure | None:
-    for value in values_of(report.result):
-        if not any(stands_in(value, one.quote) for one in report.evidence):
-            why = f"The answer {clip(value)!r} is in no quote. Copy it from the source."
-            return Failure("not_confirmed", why)
-    return None
-
-
-async def second_reading(
-    frame: Frame, brief: Brief, report: StoredReport, task: str
-) -> Failure | None:
-    """How a reader who sees the quotes, and not the answer, disagrees with it. Or None."""
+async def check(case: Case) -> Failure | None:
+    frame, brief, report, task = case.frame, case.brief(), case.report, case.task.opened.instruction
     rows = {item.id: item for item in brief.items if item.fields}
     shown = [_row_cut_to_quotes(row, report) for row in rows.values()]
     shown += [one.quote for one in report.evidence if one.source not in rows]

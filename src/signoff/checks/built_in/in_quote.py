@@ -1,0 +1,17 @@
+"""Each value in the result must appear in one of the report's quotes."""
+
+from signoff.core.errors import clip
+from signoff.core.failures import Failure
+from signoff.core.quotes import stands_in, values_of
+from signoff.runtime.frame import Case
+
+MODEL_CALLS = 0
+
+
+async def check(case: Case) -> Failure | None:
+    report = case.report
+    for value in values_of(report.result):
+        if not any(stands_in(value, one.quote) for one in report.evidence):
+            why = f"The answer {clip(value)!r} is in no quote. Copy it from the source."
+            return Failure("not_confirmed", why)
+    return None

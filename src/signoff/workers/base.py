@@ -1,0 +1,76 @@
+"""What a kind of worker implements, and the helpers that several kinds share."""
+
+from collections.abc import Awaitable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any, Protocol
+
+from pydantic import ValidationError
+
+from signoff.config.result_type import schema_of
+from signoff.config.team import Worker
+from signoff.core.contract import Brief, Report, as_text, report_fields
+from signoff.core.errors import describe
+from signoff.core.stored import StoredReport
+from signoff.runtime.frame import Assignment
+
+QUOTE = """\
+End with the words that show your answer, copied exactly from each item. Put each quote on a line \
+of its own that starts with "> "."""
+
+
+class WorkerKind(Protocol):
+    """Subclass this for the defaults. Facts that need no code are in `config.team.KINDS`."""
+
+    def work(self, assignment: Assignment) -> Awaitable[StoredReport]:
+        """Carry out one attempt. The verifier checks the report afterwards."""
+
+    def lacking(self, worker: Worker) -> Iterable[str]:
+        """What it needs that this machine lacks, each to follow its name: "needs a token."."""
+        return ()
+
+    def key_variables(self, worker: Worker) -> Iterable[str]:
+        """The environment variables that hold its keys, whose values are kept out of the ledger."""
+        return ()
+
+
+def as_stored(returned: Any) -> StoredReport:
+    """Only a report's own fields are taken, so a worker cannot set what the runtime vouches for."""
+    if not isinstance(returned, Report | dict):
+        kind = type(returned).__name__
+        return StoredReport.failed(
+            "wrong_shape", f"It gave a {kind}, not a Report or a dict of its fields."
+        )
+    if isinstance(returned, Report):  # which may have been changed since it was validated
+        returned = report_fields(returned)
+    try:
+        report = Report.model_validate(returned)
+    except ValidationError as error:
+        return StoredReport.failed(
+            "wrong_shape", f"The report has the wrong shape: {describe(error)}"
+        )
+    said = vars(report)  # of a Report that nobody else has
+    said["evidence"] = [e if e.where is None else replace(e, where=None) for e in report.evidence]
+    if report.nothing_found:  # which needs no evidence, so no result may pass with it
+        said["result"] = None
+    return StoredReport(**said)
+
+
+def sections(assignment: Assignment, brief: Brief) -> Iterator[tuple[str, str]]:
+    yield "Goal", brief.goal
+    yield "Your task", "" if brief.task == brief.goal else brief.task
+    yield "Stop when", brief.stop_when
+    yield from ((f"Item {item.id}", item.text) for item in brief.items)
+    yield from ((f"Input {one.id}, from {one.worker}", one.text) for one in brief.inputs)
+    yield "Work that gave no result", "\n".join(brief.missing)
+    yield "Notes from people", "\n".join(brief.notes)
+    yield "Feedback on the last attempt", brief.feedback
+    yield "Files", f"They are in {brief.workspace}" if assignment.bound.worker.workspace else ""
+    if assignment.result:
+        yield "Answer", f"Print only JSON that fits {as_text(schema_of(assignment.result))}"
+    elif owes_quotes(assignment):
+        yield "Answer", QUOTE
+
+
+def owes_quotes(assignment: Assignment) -> bool:
+    is_checked = assignment.bound.worker.checks or assignment.task.purpose != "work"
+    return bool(assignment.brief.items) and not is_checked
