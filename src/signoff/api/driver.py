@@ -49,7 +49,7 @@ class Driver:
         lines, kits = ModelPool(), OpenKits(held, setup.origin.encoding)
         held.push_async_callback(lines.close)
         for bound_team, bound in setup.bound_team.members_with_teams():
-            if not (setup.origin.temporal and bound.worker.travels):
+            if not (setup.origin.temporal and bound.worker.is_portable):
                 await kits.open_for(bound_team.team, bound.name)
         if not setup.origin.temporal:  # where a key may be on another machine only
             await _open_models(setup, lines)

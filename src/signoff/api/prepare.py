@@ -199,7 +199,7 @@ def _check_no_credentials(settings: Mapping[str, str]) -> None:
 
 def _check_queues(bound_team: BoundTeam) -> None:
     for bound in bound_team.everyone():
-        if bound.queue != bound_team.queue and not (bound.worker.travels or bound.worker.team):
+        if bound.queue != bound_team.queue and not (bound.worker.is_portable or bound.worker.team):
             raise UsageError(
                 f"{bound.account} cannot run on the queue {bound.queue}: a worker that uses the "
                 "workspace, calls others or is a remote agent runs beside the coordinator. "

@@ -113,7 +113,7 @@ class Visit:
         lines, kits = ModelPool(), OpenKits(held, setup.origin.encoding)
         held.push_async_callback(lines.close)
         for bound_team, bound in setup.bound_team.members_with_teams():
-            if bound.worker.travels and bound.queue in queues:
+            if bound.worker.is_portable and bound.queue in queues:
                 await kits.open_for(bound_team.team, bound.name)
         run = new_run(journal, setup.bound_team, lines, kits)
         run.cluster = ClusterMember(run)

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from signoff.api.scope import paths, snapshot
 from signoff.cluster import packing
-from signoff.config.command import Placed
+from signoff.config.command import ProgramOptions
 from signoff.config.team import Team
 from signoff.core.contract import Item
 from signoff.core.errors import LedgerError, UsageError, clip
@@ -116,7 +116,7 @@ def _runs_on_host(team: Team) -> bool:
     workers = team.workers.values()
     places = [*team.accept, *workers, *(check for one in workers for check in one.checks)]
     return any(
-        isinstance(one, Placed) and one.workspace and not one.sandbox for one in places
+        isinstance(one, ProgramOptions) and one.workspace and not one.sandbox for one in places
     ) or any(_runs_on_host(one.team) for one in workers if one.team)
 
 

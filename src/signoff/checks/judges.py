@@ -10,7 +10,7 @@ from signoff.core.errors import clip
 from signoff.core.failures import Failure
 from signoff.core.result import Draft
 from signoff.core.schemas import FLAG, TEXT, record_of
-from signoff.runtime.frame import Case, Frame
+from signoff.runtime.frame import Frame, Submission
 from signoff.runtime.structured_output import think
 
 JUDGE = """\
@@ -34,16 +34,16 @@ class Judgement(BaseModel):
     reason: str
 
 
-async def judge_work(case: Case) -> Failure | None:
+async def judge_work(submission: Submission) -> Failure | None:
     """Does the result do the task, and meet its criteria if it has any?"""
-    brief, report, criteria = case.brief(), case.report, case.task.opened.criteria
+    brief, report, criteria = submission.brief(), submission.report, submission.task.opened.criteria
     lines = [f"Input: {clip(one.text, 1000)}" for one in brief.inputs[:MOST_SHOWN]]
     lines += [f"Evidence: {clip(one.quote, 500)}" for one in report.evidence[:MOST_SHOWN]]
     asked = [f"Task: {brief.task}", *([f"The result must be: {criteria}"] if criteria else [])]
     asked.append(f"Result: {as_text(report.result)}")
     goal = f"Overall goal: {brief.goal}"
     return await _judge(
-        case.frame, "judge", JUDGE, [goal, *lines, *asked], lines and [goal, *asked]
+        submission.frame, "judge", JUDGE, [goal, *lines, *asked], lines and [goal, *asked]
     )
 
 
@@ -77,9 +77,9 @@ Reply in JSON. "met": true only if you can see the images, and they bear out the
 quote. "reason": one sentence that says what you see."""
 
 
-async def look(case: Case, images: dict[str, Image]) -> Failure | None:
+async def look(submission: Submission, images: dict[str, Image]) -> Failure | None:
     """Code cannot search an image for a quote, so a model checks that the images show it."""
-    frame, brief, report = case.frame, case.brief(), case.report
+    frame, brief, report = submission.frame, submission.brief(), submission.report
     said = "They do not hold the answer." if report.nothing_found else as_text(report.result)
     lines = [
         f"Overall goal: {brief.goal}",

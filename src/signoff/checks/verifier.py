@@ -21,28 +21,28 @@ from signoff.core.tasks import CHECK
 from signoff.runtime import attempts, tool_calls
 from signoff.runtime.bound_team import BoundWorker
 from signoff.runtime.delegation import Order
-from signoff.runtime.dispatch import case_for
-from signoff.runtime.frame import Case, Extension, Frame
+from signoff.runtime.dispatch import submission_for
+from signoff.runtime.frame import Extension, Frame, Submission
 from signoff.runtime.signals import Suspended
 from signoff.store import secrets
 
-ModelCheck = Callable[[Case], Awaitable[Failure | None]]
+ModelCheck = Callable[[Submission], Awaitable[Failure | None]]
 
 
-async def verify(case: Case) -> Verdict:
-    frame, worker, opened = case.frame, case.worker, case.task.opened
-    if fault := await code_fault(case):
+async def verify(submission: Submission) -> Verdict:
+    frame, worker, opened = submission.frame, submission.worker, submission.task.opened
+    if fault := await code_fault(submission):
         return _rejected(fault, "code")
-    checkers: set[Checker] = {*case.report.checked_by}
-    images = _images_relied_on(case)
-    if worker.checks or not (_has_nothing_to_show(case) or _has_only(case, images)):
+    checkers: set[Checker] = {*submission.report.checked_by}
+    images = _images_relied_on(submission)
+    if worker.checks or not (_has_nothing_to_show(submission) or _has_only(submission, images)):
         checkers.add("code")
-    for ask in _for_a_model(case, images):
-        if fault := await ask(case):
+    for ask in _for_a_model(submission, images):
+        if fault := await ask(submission):
             return _rejected(fault, "model")
         checkers.add("model")
     if worker.reviewer:
-        task, draft = case.brief().task, case.task.reference(case.task.frame)
+        task, draft = submission.brief().task, submission.task.reference(submission.task.frame)
         verdict = await review(frame, worker.reviewer, task, draft, opened.items)
         if not verdict.accepted:
             return verdict
@@ -50,28 +50,28 @@ async def verify(case: Case) -> Verdict:
     return Verdict(accepted=True, checked_by=sorted(checkers))
 
 
-async def verify_again(case: Case) -> bool:
+async def verify_again(submission: Submission) -> bool:
     """Does code still accept an earlier run's report? A check may read what has changed since.
 
     What a model said of it stands, since the model would be shown the same again.
     """
-    frame, worker, task = case.frame, case.worker, case.task
-    if await code_fault(case):
+    frame, worker, task = submission.frame, submission.worker, submission.task
+    if await code_fault(submission):
         return False
     if not worker.reviewer or frame.bound_team.members[worker.reviewer].worker.traits.is_model:
         return True
-    draft = task.reference(task.frame, frame.journal.put(case.report.encoded()))
-    brief = case.brief()
+    draft = task.reference(task.frame, frame.journal.put(submission.report.encoded()))
+    brief = submission.brief()
     return (await review(frame, worker.reviewer, brief.task, draft, task.opened.items)).accepted
 
 
-async def code_fault(case: Case) -> Failure | None:
+async def code_fault(submission: Submission) -> Failure | None:
     """The failure of the first check in code that rejects the report."""
     return (
-        _shape_fault(case)
-        or (await _built_in_fault(case) if _is_confirmable(case) else None)
-        or (None if case.task.opened.team else _evidence_fault(case))
-        or (await _check_fault(case) if case.worker.checks else None)
+        _shape_fault(submission)
+        or (await _built_in_fault(submission) if _is_confirmable(submission) else None)
+        or (None if submission.task.opened.team else _evidence_fault(submission))
+        or (await _check_fault(submission) if submission.worker.checks else None)
     )
 
 
@@ -79,45 +79,47 @@ def _rejected(fault: Failure, by: Checker) -> Verdict:
     return Verdict(accepted=False, checked_by=[by], feedback=fault.text, code=fault.code)
 
 
-def _for_a_model(case: Case, images: dict[str, Image]) -> Iterator[ModelCheck]:
-    worker = case.worker
+def _for_a_model(submission: Submission, images: dict[str, Image]) -> Iterator[ModelCheck]:
+    worker = submission.worker
     if images and not (worker.checks or worker.reviewer):
         yield partial(look, images=images)
-    if _is_confirmable(case):
+    if _is_confirmable(submission):
         yield from (one.check for one in built_in.by_model(worker).values())
-    if _needs_judge(case, looked=bool(images)):
+    if _needs_judge(submission, looked=bool(images)):
         yield judge_work
 
 
-def _is_confirmable(case: Case) -> bool:
+def _is_confirmable(submission: Submission) -> bool:
     """The built-in checks need quotes from text, which "nothing found" and images do not have."""
-    is_answer = case.task.opened.purpose == "work" and not case.report.nothing_found
-    return bool(case.worker.confirm) and is_answer and not case.images
+    is_answer = submission.task.opened.purpose == "work" and not submission.report.nothing_found
+    return bool(submission.worker.confirm) and is_answer and not submission.images
 
 
-async def _built_in_fault(case: Case) -> Failure | None:
-    for one in built_in.in_code(case.worker).values():
-        if fault := await one.check(case):
+async def _built_in_fault(submission: Submission) -> Failure | None:
+    for one in built_in.in_code(submission.worker).values():
+        if fault := await one.check(submission):
             return fault
     return None
 
 
-def _shape_fault(case: Case) -> Failure | None:
-    if fault := quotes.empty_result(case.report):
+def _shape_fault(submission: Submission) -> Failure | None:
+    if fault := quotes.empty_result(submission.report):
         return fault
-    if case.typed and not case.report.nothing_found:
+    if submission.typed and not submission.report.nothing_found:
         try:
-            conform(case.typed, case.report.result)
+            conform(submission.typed, submission.report.result)
         except Exception as error:
             why = describe(error).removeprefix("ValueError: ")
             return Failure("wrong_shape", f"The result does not fit its type: {why}")
     return None
 
 
-def _evidence_fault(case: Case) -> Failure | None:
-    state, task, report = case.frame.state, case.task, case.report
-    found = _found(case)
-    if report.evidence and (fault := quotes.false_quote(report, _given(case) | found, case.images)):
+def _evidence_fault(submission: Submission) -> Failure | None:
+    state, task, report = submission.frame.state, submission.task, submission.report
+    found = _found(submission)
+    if report.evidence and (
+        fault := quotes.false_quote(report, _given(submission) | found, submission.images)
+    ):
         return fault
     if gaps := closure.gaps(state, task.frame, ()):
         return Failure("incomplete", f"Work that it called for is open. {closure.explain(gaps)}")
@@ -127,27 +129,29 @@ def _evidence_fault(case: Case) -> Failure | None:
     if fault := quotes.left_out(report, owed):
         return fault
     if report.nothing_found:
-        return _absence_fault(case, looked=bool(found))
-    return None if case.worker.checks else _support_fault(case, owed)
+        return _absence_fault(submission, looked=bool(found))
+    return None if submission.worker.checks else _support_fault(submission, owed)
 
 
-async def _check_fault(case: Case) -> Failure | None:
-    for check in case.worker.checks:
-        given = _as_reported(case), case.brief()
+async def _check_fault(submission: Submission) -> Failure | None:
+    for check in submission.worker.checks:
+        given = _as_reported(submission), submission.brief()
         try:
-            if why := await run_check(case.frame, check, *given, timeout=case.worker.timeout):
+            if why := await run_check(
+                submission.frame, check, *given, timeout=submission.worker.timeout
+            ):
                 return Failure("check_failed", why)
         except CheckCrashed as crash:
             return Failure("check_crashed", str(crash))
     return None
 
 
-def _absence_fault(case: Case, *, looked: bool) -> Failure | None:
-    opened, worker = case.task.opened, case.worker
-    if not case.report.read_whole:
+def _absence_fault(submission: Submission, *, looked: bool) -> Failure | None:
+    opened, worker = submission.task.opened, submission.worker
+    if not submission.report.read_whole:
         why = "It reports nothing found, but it did not get to read its sources whole."
         return Failure("not_searched", why)
-    for name, item in case.items.items():
+    for name, item in submission.items.items():
         if item.unread:
             return Failure(
                 "source_unread",
@@ -161,81 +165,90 @@ def _absence_fault(case: Case, *, looked: bool) -> Failure | None:
     return None
 
 
-def _support_fault(case: Case, owed: list[str]) -> Failure | None:
-    worker = case.worker
-    if quotes.unquoted(case.report, owed):
-        excused = _vouched(case) | case.images.keys()
-        if fault := quotes.unquoted(case.report, [item for item in owed if item not in excused]):
+def _support_fault(submission: Submission, owed: list[str]) -> Failure | None:
+    worker = submission.worker
+    if quotes.unquoted(submission.report, owed):
+        excused = _vouched(submission) | submission.images.keys()
+        if fault := quotes.unquoted(
+            submission.report, [item for item in owed if item not in excused]
+        ):
             return fault
-    if (worker.tools or worker.calls) and not (case.report.evidence or case.images):
+    if (worker.tools or worker.calls) and not (submission.report.evidence or submission.images):
         why = "There is no evidence. Call a tool, and quote the result of that recorded call."
         return Failure("no_evidence", why)
     return None
 
 
-def _vouched(case: Case) -> set[str]:
+def _vouched(submission: Submission) -> set[str]:
     """An accepted input about an item has quoted it already, so quoting that input will do."""
-    cited = map(case.frame.state.tasks.get, {one.source for one in case.report.evidence})
+    cited = map(
+        submission.frame.state.tasks.get, {one.source for one in submission.report.evidence}
+    )
     return {
         item
         for earlier in cited
         if earlier and earlier.opened.purpose == "work" and earlier.report
-        if not case.frame.journal.report(earlier.report).nothing_found
+        if not submission.frame.journal.report(earlier.report).nothing_found
         for item in earlier.opened.items
     }
 
 
-def _images_relied_on(case: Case) -> dict[str, Image]:
+def _images_relied_on(submission: Submission) -> dict[str, Image]:
     """Those that nothing has vouched for yet, and those that the report quotes afresh."""
-    opened = case.task.opened
-    if opened.team or opened.purpose != "work" or not case.images:
+    opened = submission.task.opened
+    if opened.team or opened.purpose != "work" or not submission.images:
         return {}
-    settled = _vouched(case).union(case.frame.state.waivers)
-    settled -= {one.source for one in case.report.evidence}
-    return {name: image for name, image in case.images.items() if name not in settled}
+    settled = _vouched(submission).union(submission.frame.state.waivers)
+    settled -= {one.source for one in submission.report.evidence}
+    return {name: image for name, image in submission.images.items() if name not in settled}
 
 
-def _has_only(case: Case, images: dict[str, Image]) -> bool:
+def _has_only(submission: Submission, images: dict[str, Image]) -> bool:
     """Then code has had no words to check."""
-    return bool(images) and all(one.source in images for one in case.report.evidence)
+    return bool(images) and all(one.source in images for one in submission.report.evidence)
 
 
-def _given(case: Case) -> dict[str, str]:
-    opened, texts = case.task.opened, {name: item.text for name, item in case.items.items()}
+def _given(submission: Submission) -> dict[str, str]:
+    opened, texts = (
+        submission.task.opened,
+        {name: item.text for name, item in submission.items.items()},
+    )
     if opened.inputs or opened.draft:
-        return {one.id: one.text for one in case.brief().inputs} | texts
+        return {one.id: one.text for one in submission.brief().inputs} | texts
     return texts
 
 
-def _found(case: Case) -> dict[str, str]:
+def _found(submission: Submission) -> dict[str, str]:
     """The sources that the attempt came by itself: its tool calls, and the workers it called."""
-    state, attempt = case.frame.state, case.task.frame
+    state, attempt = submission.frame.state, submission.task.frame
     if attempt not in state.calls and attempt not in state.children:
         return {}
     refs = (state.artifacts[t.id] for t in state.children.get(attempt, ()) if t.accepted)
-    return tool_calls.sources(case.frame, attempt) | {
-        ref.id: result.artifact(ref, case.frame.journal).text for ref in refs
+    return tool_calls.sources(submission.frame, attempt) | {
+        ref.id: result.artifact(ref, submission.frame.journal).text for ref in refs
     }
 
 
-def _has_nothing_to_show(case: Case) -> bool:
+def _has_nothing_to_show(submission: Submission) -> bool:
     """Work with no source to cite, such as a poem or a plan."""
-    opened, report = case.task.opened, case.report
+    opened, report = submission.task.opened, submission.report
     return opened.purpose == "work" and not (opened.team or report.evidence or report.nothing_found)
 
 
-def _needs_judge(case: Case, *, looked: bool) -> bool:
-    if case.task.opened.criteria:
-        return not case.report.nothing_found
-    return _has_nothing_to_show(case) and not (looked or case.worker.checks or case.worker.reviewer)
+def _needs_judge(submission: Submission, *, looked: bool) -> bool:
+    if submission.task.opened.criteria:
+        return not submission.report.nothing_found
+    return _has_nothing_to_show(submission) and not (
+        looked or submission.worker.checks or submission.worker.reviewer
+    )
 
 
-def _as_reported(case: Case) -> Report:
+def _as_reported(submission: Submission) -> Report:
     """A copy for a user's check, with the result as its type has it."""
-    report = deepcopy(case.report).as_report()
-    if not case.typed or report.nothing_found:
+    report = deepcopy(submission.report).as_report()
+    if not submission.typed or report.nothing_found:
         return report
-    return report.model_copy(update={"result": conform(case.typed, report.result)})
+    return report.model_copy(update={"result": conform(submission.typed, report.result)})
 
 
 # Holding accepted work to checks that have changed since, when a run is resumed or forked.
@@ -280,8 +293,10 @@ async def _check_again(parent: Frame, bound: BoundWorker, task: Task, order: Ord
     """True if the checks now reject it."""
     assert task.report, "accepted work has a report"
     frame = attempts.frame_for(parent, bound, task, CHECK)
-    case = case_for(frame, parent, bound, task, order, parent.journal.report(task.report))
-    fault = await code_fault(case)
+    submission = submission_for(
+        frame, parent, bound, task, order, parent.journal.report(task.report)
+    )
+    fault = await code_fault(submission)
     parent.journal.record(
         CheckedAgain(task=task.id, fault=secrets.strike(fault.text) if fault else None)
     )

@@ -95,7 +95,7 @@ def _worker(team: Team, name: str, worker: Worker) -> dict[str, Any]:
         "role": "integrator"
         if name == team.integrator
         else ""
-        if name in team.doers
+        if name in team.producers
         else "reviewer",
         "model": worker.model and worker.model.name,
         "effects": worker.own_effects if worker.traits.has_own_effects else worker.effects,

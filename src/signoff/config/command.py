@@ -27,7 +27,7 @@ def _whole_number(value: Any) -> Any:
 Argument = Annotated[str, BeforeValidator(_whole_number, json_schema_input_type=str | int)]
 
 
-class Placed(Record):
+class ProgramOptions(Record):
     """Where a program runs."""
 
     cwd: Located = Field(Path(), validate_default=True)
@@ -58,7 +58,7 @@ class Placed(Record):
         return self.sandbox if isinstance(self.sandbox, Limits) else Limits()
 
 
-class Command(Placed):
+class Command(ProgramOptions):
     """A check that passes if its program exits with 0. What it prints is the feedback."""
 
     command: list[Argument] = Field(min_length=1)
@@ -76,11 +76,11 @@ class Command(Placed):
             raise UsageError(
                 f"{self.__name__}: give both `workspace=True` and a folder, or neither."
             )
-        return await run_placed(self, self.command, folder, stdin)
+        return await run_program(self, self.command, folder, stdin)
 
 
-async def run_placed(
-    place: Placed,
+async def run_program(
+    place: ProgramOptions,
     arguments: Sequence[str],
     workspace: str | os.PathLike[str] | None,
     stdin: str,
@@ -95,14 +95,14 @@ async def run_placed(
     return await process.run(process.Launch(arguments, folder), stdin, begin)
 
 
-def as_seen(place: Placed, given: Given) -> Given:
+def as_seen(place: ProgramOptions, given: Given) -> Given:
     """A brief or a draft, with the workspace where the program will find it."""
     if not (place.limits and given.workspace):
         return given
     return given.model_copy(update={"workspace": sandbox.path_of(given.workspace)})
 
 
-def program_lacking(place: Placed, program: str) -> Iterator[str]:
+def program_lacking(place: ProgramOptions, program: str) -> Iterator[str]:
     """Why the program cannot run on this machine, to follow the name of its worker or check."""
     if lack := process.lacking():
         yield f"runs {program}. {lack}"

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema, model_validator
 
 from signoff.config import references
-from signoff.config.command import Argument, Command, Placed
+from signoff.config.command import Argument, Command, ProgramOptions
 from signoff.config.references import Function, InvalidTeam, name_of
 from signoff.config.remotes import McpServer, RemoteAgent
 from signoff.config.result_type import ResultType
@@ -103,7 +103,7 @@ Flow = Annotated[
 ]
 
 
-class Worker(Placed):
+class Worker(ProgramOptions):
     """Takes a brief and gives a report. With no other kind given, it is a model."""
 
     job: str = ""
@@ -233,7 +233,7 @@ class Worker(Placed):
         return effects == {"none"} and not (self.calls or self.workspace)
 
     @property
-    def travels(self) -> bool:
+    def is_portable(self) -> bool:
         """Can its attempts run away from the coordinator?"""
         return self.traits.is_portable and not (self.calls or self.uses_workspace)
 
@@ -297,7 +297,7 @@ class Team(Record):
         return self
 
     @property
-    def doers(self) -> dict[str, Worker]:
+    def producers(self) -> dict[str, Worker]:
         """The workers that a topology gives work to: not those that only check or integrate."""
         others = {self.integrator, *(worker.reviewer for worker in self.workers.values())}
         others |= {check for check in self.accept if isinstance(check, str)}
@@ -305,9 +305,9 @@ class Team(Record):
 
     @property
     def leads(self) -> dict[str, Worker]:
-        """The doers that no other worker calls as a tool."""
+        """The producers that no other worker calls as a tool."""
         called = {name for worker in self.workers.values() for name in worker.calls}
-        return {name: worker for name, worker in self.doers.items() if name not in called}
+        return {name: worker for name, worker in self.producers.items() if name not in called}
 
     @property
     def item_labels(self) -> Labels:

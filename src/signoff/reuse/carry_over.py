@@ -22,7 +22,7 @@ from signoff.reuse.precedents import Basis, Precedents, precedents, renamed
 from signoff.runtime.attempts import frame_for
 from signoff.runtime.bound_team import BoundTeam, BoundWorker
 from signoff.runtime.delegation import Order
-from signoff.runtime.dispatch import case_for, judged
+from signoff.runtime.dispatch import judged, submission_for
 from signoff.runtime.frame import Extension, Frame
 from signoff.store.base import Store
 
@@ -162,9 +162,9 @@ class CarryOver(Extension):
         old, report = carried
         frame = frame_for(parent, bound, task, f"-reuse{CHECK}")
         frame.labels |= old.labels.difference(old.opened.labels)  # what its reviewer had read
-        case = case_for(frame, parent, bound, task, order, report)
-        if await verify_again(case):
-            accepted = judged(case, (old.verdicts[-1], "complete", None))
+        submission = submission_for(frame, parent, bound, task, order, report)
+        if await verify_again(submission):
+            accepted = judged(submission, (old.verdicts[-1], "complete", None))
             source = Reused(run=reuse.run, task=old.id, report=journal.put(report.encoded()))
             journal.record(structs.replace(accepted, reused=source))
 

@@ -79,7 +79,7 @@ async def attempt(parent: Frame, bound: BoundWorker, task: Task, order: Order) -
     outcome = steps.recorded(parent, step, "attempt", bound.account)
     while outcome is None or task.id in parent.state.away:
         if (cluster := parent.run.cluster) and (
-            bound.worker.travels or task.id in parent.state.away
+            bound.worker.is_portable or task.id in parent.state.away
         ):
             async with _Places(bound.pools):
                 await cluster.send(parent, bound, task, order)

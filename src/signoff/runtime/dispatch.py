@@ -32,7 +32,7 @@ from signoff.core.tasks import CHECK, TaskState
 from signoff.runtime import approvals, attempts
 from signoff.runtime.bound_team import BoundWorker
 from signoff.runtime.delegation import Order, Outcome
-from signoff.runtime.frame import Case, Frame
+from signoff.runtime.frame import Frame, Submission
 from signoff.runtime.signals import Excused, Refused
 from signoff.runtime.steps import mismatch
 
@@ -82,60 +82,64 @@ async def _advance(parent: Frame, bound: BoundWorker, task: Task, order: Order) 
         if task.ended:
             return
     report = await attempts.attempt(parent, bound, task, order)
-    case = case_for(
+    submission = submission_for(
         attempts.frame_for(parent, bound, task, CHECK), parent, bound, task, order, report
     )
-    parent.journal.record(judged(case, await _rule(case, bound)))
+    parent.journal.record(judged(submission, await _rule(submission, bound)))
 
 
-def judged(case: Case, ruling: Ruling) -> AttemptJudged:
+def judged(submission: Submission, ruling: Ruling) -> AttemptJudged:
     verdict, state, stop_reason = ruling
     return AttemptJudged(
-        task=case.task.id,
+        task=submission.task.id,
         verdict=verdict,
         state=state,
         stop_reason=stop_reason,
-        labels=in_order(_cleared(case) if verdict.accepted else case.frame.labels),
-        size=_size(case.task, case.report) if verdict.accepted else 0,
+        labels=in_order(_cleared(submission) if verdict.accepted else submission.frame.labels),
+        size=_size(submission.task, submission.report) if verdict.accepted else 0,
     )
 
 
-def case_for(
+def submission_for(
     frame: Frame, parent: Frame, bound: BoundWorker, task: Task, order: Order, report: StoredReport
-) -> Case:
+) -> Submission:
     worker, brief = bound.worker, partial(attempts.brief_for, parent, bound, task)
     if order.terms.get("talk_only") and task.opened.purpose == "advice":
         # Its checks are for its work, and this is only talk about the work, such as a bid.
         worker = worker.model_copy(update={"checks": [], "reviewer": None})
     names, stored = () if task.opened.team else task.opened.items, parent.state.started.items
     items = {name: parent.journal.snapshot(stored[name]) for name in names}
-    return Case(frame, worker, task, report, brief, order.result_type(worker), items)
+    return Submission(frame, worker, task, report, brief, order.result_type(worker), items)
 
 
-def _cleared(case: Case) -> Labels:
+def _cleared(submission: Submission) -> Labels:
     """The labels that a result keeps once it has passed its checks."""
-    return case.frame.labels.difference(case.worker.clears if case.worker.checks else ())
+    return submission.frame.labels.difference(
+        submission.worker.clears if submission.worker.checks else ()
+    )
 
 
 def _size(task: Task, report: StoredReport) -> int:
     return len(encode([report.result, task.id, task.opened.items[:5]])) + INPUT_HEADING
 
 
-async def _rule(case: Case, bound: BoundWorker) -> Ruling:
-    report = case.report
+async def _rule(submission: Submission, bound: BoundWorker) -> Ruling:
+    report = submission.report
     if report.stop_reason:
-        return _team_fell_short(case.worker, report)
-    if case.task.opened.team and case.frame.state.waivers and _is_empty(report):
+        return _team_fell_short(submission.worker, report)
+    if submission.task.opened.team and submission.frame.state.waivers and _is_empty(report):
         raise Excused("A person waived all of its work.")
     if report.handoff:
-        return _handed_off(case, report.handoff)
+        return _handed_off(submission, report.handoff)
     if report.status == "blocked":
-        return await _answered(case, bound), "pending", None
+        return await _answered(submission, bound), "pending", None
     if report.status != "complete":
         code = report.code or "worker_gave_up"
-        return _retry_or_end(case, Verdict(accepted=False, feedback=_shortfall(report), code=code))
-    verdict = await case.frame.run.verify(case)
-    return (verdict, "complete", None) if verdict.accepted else _retry_or_end(case, verdict)
+        return _retry_or_end(
+            submission, Verdict(accepted=False, feedback=_shortfall(report), code=code)
+        )
+    verdict = await submission.frame.run.verify(submission)
+    return (verdict, "complete", None) if verdict.accepted else _retry_or_end(submission, verdict)
 
 
 def _is_empty(report: StoredReport) -> bool:
@@ -149,16 +153,16 @@ def _shortfall(report: StoredReport) -> str:
     return f"The report is partial: {left}" if left else "The report is partial."
 
 
-def _retry_or_end(case: Case, verdict: Verdict) -> Ruling:
-    task = case.task
+def _retry_or_end(submission: Submission, verdict: Verdict) -> Ruling:
+    task = submission.task
     # An attempt that ended in a question for a person is not held against the worker.
     used = 1 + sum("person" not in earlier.checked_by for earlier in task.verdicts)
-    if used < case.worker.most_attempts:
+    if used < submission.worker.most_attempts:
         if not task.touched:
             return verdict, "pending", None
         why = f"{verdict.feedback} It was not retried, as its effects are unsafe."
         verdict = replace(verdict, feedback=f"{why} {approvals.UNSAFE_HINT}", not_retried=True)
-    kept = case.report.status == "partial" and not case.report.handoff
+    kept = submission.report.status == "partial" and not submission.report.handoff
     return verdict, "partial" if kept else "failed", "attempts_exhausted"
 
 
@@ -170,26 +174,28 @@ def _team_fell_short(worker: Worker, report: StoredReport) -> Ruling:
     return verdict, "partial" if stands else "failed", report.stop_reason
 
 
-def _handed_off(case: Case, to: str) -> Ruling:
-    if to not in (allowed := case.brief().handoffs):
+def _handed_off(submission: Submission, to: str) -> Ruling:
+    if to not in (allowed := submission.brief().handoffs):
         fault = f"The work cannot be handed to {clip(to, 80)!r}. {suggest(to, allowed)}"
         verdict = Verdict(accepted=False, checked_by=["code"], feedback=fault, code="wrong_shape")
-        return _retry_or_end(case, verdict)
-    why = f"Handed to {to}: {case.report.reason or 'no reason was given.'}"
+        return _retry_or_end(submission, verdict)
+    why = f"Handed to {to}: {submission.report.reason or 'no reason was given.'}"
     return Verdict(accepted=False, feedback=why), "partial", "attempts_exhausted"
 
 
-async def _answered(case: Case, bound: BoundWorker) -> Verdict:
+async def _answered(submission: Submission, bound: BoundWorker) -> Verdict:
     """Put a blocked worker's question, or the risk that it found, to a person."""
-    frame, opened = case.frame, case.task.opened
-    said = case.report.reason or "It is blocked, and gave no reason."
+    frame, opened = submission.frame, submission.task.opened
+    said = submission.report.reason or "It is blocked, and gave no reason."
     who = f"{opened.worker}, on {listed(opened.items)}," if opened.items else opened.worker
     # A model's own tool calls pass the gate one by one, where a repeat is caught.
-    would_repeat = case.task.touched and (bound.effects == "unsafe" or bool(bound.worker.calls))
-    if not case.report.risk:
+    would_repeat = submission.task.touched and (
+        bound.effects == "unsafe" or bool(bound.worker.calls)
+    )
+    if not submission.report.risk:
         answer = approvals.ask(frame, frame.id, "clarification", f"{who} asks: {said}")
         if would_repeat:
-            await approvals.obtain_again(frame, bound, case.brief)
+            await approvals.obtain_again(frame, bound, submission.brief)
         feedback = f"You asked: {said} A person answered: {answer}"
     else:
         text = f"{who} reports a risk: {said}{RUNS_AGAIN * would_repeat}"

@@ -48,7 +48,7 @@ class Assignment(Struct, frozen=True):
     tools: Sequence[Tool] = ()
 
 
-class Case(Struct, frozen=True):
+class Submission(Struct, frozen=True):
     frame: "Frame"
     """The verifier's own, apart from the attempt's."""
     worker: Worker
@@ -121,7 +121,7 @@ class Run:
     lines: ModelPool
     perform: Callable[[Assignment], Awaitable[StoredReport]]
     """Carries out an attempt: `workers.registry.perform`."""
-    verify: Callable[[Case], Awaitable[Verdict]]
+    verify: Callable[[Submission], Awaitable[Verdict]]
     """Checks a report: `checks.verifier.verify`."""
     check_answer: Callable[["Frame", "Frame"], Awaitable[Verdict]]
     """Runs the root checks: `checks.root.check_answer`."""

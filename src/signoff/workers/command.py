@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
-from signoff.config.command import as_seen, program_lacking, run_placed
+from signoff.config.command import as_seen, program_lacking, run_program
 from signoff.config.team import Worker
 from signoff.core.contract import Evidence
 from signoff.core.encoding import well_formed_json
@@ -33,7 +33,7 @@ class CommandKind(WorkerKind):
         else:
             stdin, arguments = brief.model_dump_json(), worker.command
         begin = partial(user_code.begin_call, frame, frame.id)
-        ran = await run_placed(worker, arguments, frame.workspace, stdin, begin)
+        ran = await run_program(worker, arguments, frame.workspace, stdin, begin)
         if ran.stopped:
             return StoredReport.failed("worker_crashed", f"{program} did not finish. {ran.stopped}")
         if not ran.ok:

@@ -9,7 +9,7 @@ from typing import Protocol, get_args
 
 from signoff.config.team import CheckName, Worker
 from signoff.core.failures import Failure
-from signoff.runtime.frame import Case
+from signoff.runtime.frame import Submission
 
 
 class BuiltInCheck(Protocol):
@@ -20,7 +20,7 @@ class BuiltInCheck(Protocol):
     work that is reused, or whose checks have changed since.
     """
 
-    async def check(self, case: Case) -> Failure | None:
+    async def check(self, submission: Submission) -> Failure | None:
         """Why the report is rejected, or None if it passes."""
 
 

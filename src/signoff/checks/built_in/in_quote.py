@@ -3,13 +3,13 @@
 from signoff.core.errors import clip
 from signoff.core.failures import Failure
 from signoff.core.quotes import stands_in, values_of
-from signoff.runtime.frame import Case
+from signoff.runtime.frame import Submission
 
 MODEL_CALLS = 0
 
 
-async def check(case: Case) -> Failure | None:
-    report = case.report
+async def check(submission: Submission) -> Failure | None:
+    report = submission.report
     for value in values_of(report.result):
         if not any(stands_in(value, one.quote) for one in report.evidence):
             why = f"The answer {clip(value)!r} is in no quote. Copy it from the source."

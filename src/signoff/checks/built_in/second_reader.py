@@ -15,7 +15,7 @@ from signoff.core.failures import Failure
 from signoff.core.quotes import folded, sentences, stands_in
 from signoff.core.stored import StoredReport
 from signoff.models.profiles import is_not_stated
-from signoff.runtime.frame import Case
+from signoff.runtime.frame import Submission
 from signoff.runtime.structured_output import think
 
 MODEL_CALLS = 1
@@ -25,8 +25,13 @@ class _Answer(BaseModel):
     result: Any
 
 
-async def check(case: Case) -> Failure | None:
-    frame, brief, report, task = case.frame, case.brief(), case.report, case.task.opened.instruction
+async def check(submission: Submission) -> Failure | None:
+    frame, brief, report, task = (
+        submission.frame,
+        submission.brief(),
+        submission.report,
+        submission.task.opened.instruction,
+    )
     rows = {item.id: item for item in brief.items if item.fields}
     shown = [_row_cut_to_quotes(row, report) for row in rows.values()]
     shown += [one.quote for one in report.evidence if one.source not in rows]
