@@ -9,8 +9,8 @@ from typing import Any, TypedDict
 
 from pydantic import ValidationError
 
+from signoff.api import fingerprints
 from signoff.api.scope import Place
-from signoff.cluster import definition
 from signoff.config.command import Command, program_lacking
 from signoff.config.loader import Loader, lasting_name
 from signoff.config.result_type import columns
@@ -117,7 +117,7 @@ def set_up(
         public=options.get("public") or was.public,
         temporal=temporal,
         queue=bound_team.queue if temporal else None,
-        definition=definition.of(team) if temporal else {},
+        definition=fingerprints.for_cluster(team) if temporal else {},
     )
     return Setup(bound_team, caps, origin)
 

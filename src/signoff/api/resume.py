@@ -5,12 +5,11 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from signoff.api import scope
+from signoff.api import fingerprints, scope
 from signoff.api.prepare import Setup
 from signoff.core import events
 from signoff.core.errors import UsageError, listed
 from signoff.core.state import State
-from signoff.reuse import fingerprints
 from signoff.store import secrets
 from signoff.store.journal import Journal
 
@@ -45,7 +44,7 @@ def resumption(journal: Journal, setup: Setup) -> events.RunResumed:
     return events.RunResumed(
         budget=setup.budget,
         origin=setup.origin,
-        workers=fingerprints.of_team(setup.bound_team),
+        workers=fingerprints.for_reuse(setup.bound_team),
         checks=fingerprints.of_checks(setup.bound_team),
         stale=_stale_files(journal),
     )

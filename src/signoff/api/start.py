@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 from msgspec import structs
 
+from signoff.api import fingerprints
 from signoff.api.prepare import RunOptions, Setup, set_up
 from signoff.api.scope import Place, Scope, of_paths, snapshot
 from signoff.core import closure, result
@@ -20,7 +21,6 @@ from signoff.core.stored import Values
 from signoff.core.tasks import ROOT
 from signoff.forks import branches
 from signoff.inputs.files import Unfollowed
-from signoff.reuse import fingerprints
 from signoff.store import DEFAULT_LEDGER, Location
 from signoff.store.base import Store, check_run_id
 from signoff.store.journal import Contents, blob
@@ -80,7 +80,7 @@ class PreparedRun:
             inherited=before.inherited,
             budget=setup.budget,
             origin=setup.origin.model_copy(update=sources),
-            workers=fingerprints.of_team(setup.bound_team),
+            workers=fingerprints.for_reuse(setup.bound_team),
             checks=fingerprints.of_checks(setup.bound_team),
             reuses=reuse,
         )

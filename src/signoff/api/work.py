@@ -6,9 +6,9 @@ from contextlib import closing
 from typing import NotRequired, TypedDict, Unpack
 
 from signoff import cluster
+from signoff.api import fingerprints
 from signoff.api.blocking import wait
 from signoff.api.prepare import RunOptions, TeamLike, set_up
-from signoff.cluster import definition
 from signoff.core.errors import UsageError, listed, suggest
 from signoff.store import Location, open_store
 
@@ -46,7 +46,7 @@ async def awork(
     if slots < 1:
         raise UsageError("--slots is 1 or more.")
     bound_team = set_up(options := RunOptions(team=team), items=0).bound_team
-    definition.of(bound_team.team)  # so that its files are known as they were when they were loaded
+    fingerprints.for_cluster(bound_team.team)  # remembers its files as they were loaded
     known = sorted({bound_team.queue, *(bound.queue for bound in bound_team.everyone())})
     for queue in set(queues) - set(known):
         raise UsageError(f"The team has no queue {queue!r}. {suggest(queue, known)}")

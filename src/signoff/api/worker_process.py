@@ -12,9 +12,10 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
+from signoff.api import fingerprints
 from signoff.api.driver import Driver, new_run
 from signoff.api.prepare import RunOptions, Setup, set_up
-from signoff.cluster import attempts, definition
+from signoff.cluster import attempts
 from signoff.cluster.attempts import ClusterMember
 from signoff.cluster.temporal import COORDINATE, ERRAND, Courier, Link
 from signoff.core.errors import SignoffError, UsageError, describe
@@ -294,7 +295,7 @@ class WorkerProcess:
             )
         except UsageError as error:
             raise UsageError(f"The worker process {me} cannot take this run. {error}") from None
-        if parts := definition.differences(setup.origin.definition, origin.definition):
+        if parts := fingerprints.differences(setup.origin.definition, origin.definition):
             raise UsageError(
                 f"The worker process {me} has a different team definition, and refuses this run. "
                 f"It differs in {parts}. Give the processes the run's team and resume, or resume "

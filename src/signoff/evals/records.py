@@ -5,25 +5,16 @@ different evals.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count, product
-from pathlib import Path
-from types import FunctionType
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from filelock import Timeout
 from pydantic import BaseModel, ValidationError
 
-from signoff.api.prepare import Setup
-from signoff.cluster.definition import SCRIPTS
-from signoff.config import code_digests, references
-from signoff.config.command import Command
-from signoff.config.result_type import schema_of
-from signoff.config.team import Team, Worker
 from signoff.core.budget import Budget
 from signoff.core.contract import Record
-from signoff.core.encoding import digest
 from signoff.core.errors import LedgerError, UsageError, describe, suggest
 from signoff.evals.report import Evaluation, Side, Trial, evaluation
 from signoff.outputs import files
@@ -31,12 +22,6 @@ from signoff.store import DEFAULT_LEDGER, Location, evals_folder, permissions, s
 from signoff.store.secrets import Secrets
 
 M = TypeVar("M", bound=BaseModel)
-
-# Keys that a team's fingerprint skips. Any other key counts, including one that is added later.
-_ADDRESSES = {"a2a", "mcpServers", "url", "cwd", "queue"}
-_CONCURRENCY = {"concurrency", "instances"}
-_HASHED_SEPARATELY = {"model", "judge_model", "escalate", "settings"}
-_OF_A_MODEL = {"name", "mode", "small", "temperature", "max_tokens", "window"}
 
 
 class Plan(Record):
@@ -145,48 +130,7 @@ def saved(id: str, ledger: Location = DEFAULT_LEDGER) -> Evaluation:
     return folder.report(plan)
 
 
-def fingerprint(setup: Setup, scorers: Iterable[Any]) -> str:
-    """A digest of the team's keys, then one of its code. Format 1 has only the first."""
-    models = [model.model_dump(include=_OF_A_MODEL) for model in setup.bound_team.named_models()]
-    keys = digest(_plain(setup.bound_team.team), setup.origin.settings, models)
-    parts = list(_code(setup.bound_team.team))
-    scripts = [one for one in parts if isinstance(one, Path)]
-    without = [one for one in scorers if isinstance(one, FunctionType)]
-    return f"{keys} {code_digests.of_source(filter(callable, parts), scripts, without)}"
-
-
 def upgrade_fingerprints(now: list[str], then: list[str]) -> list[str]:
     """Give a format-1 fingerprint today's code digest, if its keys still match."""
     kept = [new if new.split()[0] == old else old for old, new in zip(then, now, strict=False)]
     return kept + then[len(kept) :]
-
-
-def _code(value: Any) -> Iterator[Any]:
-    """Its functions and types, and the scripts that its commands name."""
-    if isinstance(value, Worker | Command):
-        yield from (value.cwd / word for word in value.command or () if word.endswith(SCRIPTS))
-    if isinstance(value, BaseModel):
-        value = [one for name, one in value if name not in _ADDRESSES | _HASHED_SEPARATELY]
-    if isinstance(value, dict | list):
-        for one in value.values() if isinstance(value, dict) else value:
-            yield from _code(one)
-    elif callable(value):
-        yield value
-
-
-def _plain(value: Any) -> Any:
-    match value:
-        case Team(input_labels=None):  # as format 1 has it
-            return _plain(value.model_copy(update={"input_labels": []}))
-        case BaseModel():
-            passed_over = _ADDRESSES | _CONCURRENCY | _HASHED_SEPARATELY
-            return {name: _plain(one) for name, one in value if name not in passed_over}
-        case dict():
-            return {name: _plain(one) for name, one in value.items()}
-        case list() | tuple():
-            return [*map(_plain, value)]
-        case Path():
-            return value.name
-        case type() if issubclass(value, BaseModel):
-            return schema_of(value)
-    return references.name_of(value) if callable(value) else value

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypedDict, Unpack, cast
 
+from signoff.api import fingerprints
 from signoff.api.blocking import wait
 from signoff.api.prepare import BudgetLike, ModelLike, RunOptions, Setup, TeamLike, set_up
 from signoff.api.scope import Place
@@ -133,7 +134,12 @@ def _plan(
     model, k = model_of(setup.bound_team), options.get("k", 1)
     uses_it = options.get("baseline") or any(setup.bound_team.models())
     scorers = [loaded.task.scorer for loaded in loaded_tasks]
-    crew_for = cache(lambda items: records.fingerprint(setup_for(items), scorers))
+
+    @cache
+    def fingerprint(items: int) -> str:
+        one = setup_for(items)
+        return fingerprints.for_eval(one.bound_team, one.origin.settings, scorers)
+
     is_greedy = model.is_local if model.temperature is None else model.temperature == 0
     kind = "the default team" if named is None else f"a {setup.origin.flow} team"
     return Plan(
@@ -143,7 +149,7 @@ def _plan(
         k=k,
         sides=["team", "baseline"] if options.get("baseline") else ["team"],
         tasks={loaded.task.id: loaded.fingerprint for loaded in loaded_tasks},
-        crews=[crew_for(len(loaded.found)) for loaded in loaded_tasks],
+        crews=[fingerprint(len(loaded.found)) for loaded in loaded_tasks],
         budget=total,
         notes=[GREEDY] if uses_it and k > 1 and is_greedy else [],
     )

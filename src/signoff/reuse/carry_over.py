@@ -17,7 +17,6 @@ from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.core.stored import StoredReport, Values
 from signoff.core.tasks import CHECK, ROOT
-from signoff.reuse.fingerprints import JUDGE, obstacle
 from signoff.reuse.precedents import Basis, Precedents, precedents, renamed
 from signoff.runtime.attempts import frame_for
 from signoff.runtime.bound_team import BoundTeam, BoundWorker
@@ -25,6 +24,9 @@ from signoff.runtime.delegation import Order
 from signoff.runtime.dispatch import judged, submission_for
 from signoff.runtime.frame import Extension, Frame
 from signoff.store.base import Store
+
+JUDGE = "judge model"
+"""The part of a fingerprint that counts only for work that a model checked."""
 
 log = logging.getLogger("signoff")
 
@@ -181,6 +183,24 @@ def _peers(bound_team: BoundTeam, bound: BoundWorker) -> dict[str, BoundWorker]:
     leads = [bound_team.members[name] for name, worker in team.leads.items() if worker.is_harmless]
     takes_turns = team.traits.takes_turns and not team.route and bound in leads
     return {one.account: one for one in leads} if takes_turns else {}
+
+
+def obstacle(bound_team: BoundTeam, bound: BoundWorker) -> str | None:
+    """Why no work of this worker can be carried over."""
+    worker = bound.worker
+    if worker.traits.is_remote:
+        return "is a remote agent"
+    if worker.uses_workspace:
+        return "uses the workspace"
+    if worker.calls or worker.team:
+        return "gives work to others"
+    if not worker.is_harmless:
+        return "has effects. If it changes nothing, declare `effects: none` on it or its tools"
+    if worker.approval:
+        return "needs a person's approval"
+    if worker.reviewer and (why := obstacle(bound_team, bound_team.members[worker.reviewer])):
+        return f"has a reviewer that {why}"
+    return None
 
 
 def reusable(store: Store, state: State, bound_team: BoundTeam, values: Values) -> Reuse | None:
