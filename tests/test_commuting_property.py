@@ -14,7 +14,7 @@ from signoff import Ledger, SignoffError, Team, Tool, Worker, resume, run
 from signoff.core import result as results
 from signoff.core.state import fold
 from signoff.store import open_store
-from signoff.store.journal import Contents
+from signoff.store.journal import BlobCache
 from support import fanout, honest, items, safe
 
 OUTWARD = ["untrusted", "acts"]
@@ -77,7 +77,7 @@ def earliest(entries, event):
 def outcome(entries, location):
     with closing(open_store(location)) as store:
         state = fold(entries)
-        shown = results.result("r1", state, Contents(store)).model_dump(exclude={"spent"})
+        shown = results.result("r1", state, BlobCache(store)).model_dump(exclude={"spent"})
     return shown, state.awaits_resume, state.notes
 
 

@@ -15,7 +15,7 @@ from signoff import Ledger, SignoffError, Worker
 from signoff.core.encoding import link
 from signoff.core.errors import LedgerError, UsageError
 from signoff.store import open_store
-from signoff.store.base import Taken, Whole
+from signoff.store.base import RunDump, Taken
 from signoff.store.integrity import BATCH
 from signoff.testing import ScriptedModel
 from support import fanout, honest, items, safe
@@ -96,7 +96,7 @@ def test_ids_are_given_in_order_and_a_wrong_one_is_named(store):
         for run in ("r9", "r1\0", "r1' OR ''='"):
             with pytest.raises(UsageError, match="There is no run"):
                 call(run)
-    assert (store.is_driven("r9"), store.kin("r9"), store.kept("r9", "a")) == (False, [], None)
+    assert (store.is_driven("r9"), store.branches("r9"), store.kept("r9", "a")) == (False, [], None)
 
 
 def test_a_refused_append_writes_nothing(store):
@@ -154,7 +154,7 @@ def test_a_fork_shares_a_beginning_and_outlives_its_original(store):
     store.append("r1", [note(*later, once="b")], later, None)
     store.start(None, note("Unrelated."), {}).release()
     fork = store.fork("r1", 1, None, [note("own", once="b")])
-    assert (fork.run, store.kin("r1"), store.kin("r3")) == ("r3", ["r3"], ["r1"])
+    assert (fork.run, store.branches("r1"), store.branches("r3")) == ("r3", ["r3"], ["r1"])
     assert store.is_driven("r3") and store.hash_at("r3", 1) == store.hash_at("r1", 1)
     with pytest.raises(Taken):
         store.append("r3", [note(once="a")], {}, fork.epoch)
@@ -166,7 +166,7 @@ def test_a_fork_shares_a_beginning_and_outlives_its_original(store):
 
 def test_runs_are_adopted_all_or_none_and_unclaimed(store):
     one, other = named(b"one"), named(b"other")
-    first, second = Whole([note(*one), note(once="a")], one), Whole([note(*other)], other)
+    first, second = RunDump([note(*one), note(once="a")], one), RunDump([note(*other)], other)
     store.adopt({"b": first, "a": second})
     with pytest.raises(UsageError, match="Run a already exists"):
         store.adopt({"c": first, "a": first})

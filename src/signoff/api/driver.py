@@ -48,9 +48,9 @@ class Driver:
         check_settings(setup.bound_team.team)
         lines, kits = ModelPool(), OpenKits(held, setup.origin.encoding)
         held.push_async_callback(lines.close)
-        for bound_team, bound in setup.bound_team.members_with_teams():
-            if not (setup.origin.temporal and bound.worker.is_portable):
-                await kits.open_for(bound_team.team, bound.name)
+        for bound_team, member in setup.bound_team.members_with_teams():
+            if not (setup.origin.temporal and member.worker.is_portable):
+                await kits.open_for(bound_team.team, member.name)
         if not setup.origin.temporal:  # where a key may be on another machine only
             await _open_models(setup, lines)
         return cls(setup, store, lines, kits)
@@ -116,6 +116,6 @@ async def _open_models(setup: Setup, lines: ModelPool) -> None:
             line = await lines.to(model)
             if setup.budget.usd is not None:
                 line.require_price()
-    for bound in setup.bound_team.everyone():
-        if bound.worker.traits.is_model and bound.worker.budget.usd is not None:
-            (await lines.to(bound.model)).require_price()
+    for member in setup.bound_team.everyone():
+        if member.worker.traits.is_model and member.worker.budget.usd is not None:
+            (await lines.to(member.model)).require_price()

@@ -18,9 +18,9 @@ from signoff.models.model import Model
 from signoff.reuse.carry_over import reusable
 from signoff.runtime.bound_team import BoundTeam, BoundWorker
 from signoff.runtime.context import Context
-from signoff.runtime.delegation import Terms
+from signoff.runtime.delegation import TaskOptions
 from signoff.store import open_store
-from signoff.store.journal import Contents
+from signoff.store.journal import BlobCache
 from signoff.topologies import flow_of
 
 # The model calls that a team is expected to make, and what cannot be known before it runs.
@@ -55,7 +55,7 @@ def _tokens(text: str) -> int:
 
 
 class _Task(NamedTuple):
-    bound: BoundWorker
+    member: BoundWorker
     items: Sequence[Item]
     inputs: int
 
@@ -68,8 +68,8 @@ class _Rehearsal:
         self.tasks: list[_Task] = []
         self._seats, self._items = bound_team.members, {item.id: item for item in items}
 
-    async def delegate(self, key: str, worker: str, **terms: Unpack[Terms]) -> object:
-        names, inputs = terms.get("items", ()), len(terms.get("inputs", ()))
+    async def delegate(self, key: str, worker: str, **options: Unpack[TaskOptions]) -> object:
+        names, inputs = options.get("items", ()), len(options.get("inputs", ()))
         self.tasks.append(_Task(self._seats[worker], [self._items[one] for one in names], inputs))
         return SimpleNamespace(accepted=True, covered=names, handed_to=None)
 
@@ -85,10 +85,10 @@ class Forecast:
 
     def team(self, bound_team: BoundTeam, items: Sequence[Item], inputs: int) -> Iterator[Call]:
         team, tasks = bound_team.team, self._tasks(bound_team, items)
-        for bound, given, earlier in tasks:
+        for member, given, earlier in tasks:
             if not given or any(item.id not in self._reused for item in given):
-                yield from self._task(bound_team, bound, given, inputs + earlier)
-        writer = tasks[-1].bound if tasks and (team.traits.in_stages or not items) else None
+                yield from self._task(bound_team, member, given, inputs + earlier)
+        writer = tasks[-1].member if tasks and (team.traits.in_stages or not items) else None
         if team.integrator:
             writer = bound_team.members[team.integrator]
             yield from self._task(bound_team, writer, [], inputs + len(tasks), is_work=False)
@@ -117,38 +117,40 @@ class Forecast:
     def _task(
         self,
         bound_team: BoundTeam,
-        bound: BoundWorker,
+        member: BoundWorker,
         items: Sequence[Item],
         inputs: int,
         *,
         is_work: bool = True,
     ) -> Iterator[Call]:
-        worker = bound.worker
-        if bound.bound_team:
-            yield from self.team(bound.bound_team, items, inputs)
+        worker = member.worker
+        if member.bound_team:
+            yield from self.team(member.bound_team, items, inputs)
         elif worker.traits.is_model:
-            yield self._prompt(bound, items, inputs)
+            yield self._prompt(member, items, inputs)
         elif worker.traits.spends_outside:
-            self.unknown[f"what {bound.account} spends outside signoff"] = None
+            self.unknown[f"what {member.account} spends outside signoff"] = None
         for _ in range(built_in.model_calls(worker) if is_work else 0):
             yield Call(bound_team.judge, 2 * SHORT_PROMPT_TOKENS + self._goal + RESULT_TOKENS)
         if worker.reviewer:
             yield from self._task(
                 bound_team, bound_team.members[worker.reviewer], items, 1, is_work=False
             )
-        elif is_work and not (items or inputs or bound.bound_team or worker.checks or worker.tools):
+        elif is_work and not (
+            items or inputs or member.bound_team or worker.checks or worker.tools
+        ):
             yield Call(bound_team.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
 
-    def _prompt(self, bound: BoundWorker, items: Sequence[Item], inputs: int) -> Call:
-        worker, model = bound.worker, bound.model
+    def _prompt(self, member: BoundWorker, items: Sequence[Item], inputs: int) -> Call:
+        worker, model = member.worker, member.model
         typed = 2 * _tokens(as_text(schema_of(worker.result))) if worker.result else 0
         fixed = SHORT_PROMPT_TOKENS if model.profile.short_forms else PROMPT_TOKENS
         read = sum(map(size, items)) + inputs * RESULT_TOKENS
         tokens = fixed + self._goal + _tokens(worker.job) + typed + read
         if worker.tools or worker.calls:
-            self.unknown[f"{bound.account}'s tool loop (counted: one call)"] = None
+            self.unknown[f"{member.account}'s tool loop (counted: one call)"] = None
         if model.window and tokens > model.window:
-            self.unknown[f"the further calls with which {bound.account} reads in parts"] = None
+            self.unknown[f"the further calls with which {member.account} reads in parts"] = None
         return Call(model, tokens)
 
 
@@ -209,7 +211,7 @@ def _from_earlier_runs(prepared: PreparedRun) -> tuple[int, set[str]]:
     with closing(open_store(prepared.ledger)) as store:
         started, _ = prepared.first_event(store)
         state, bound_team = State(started, 0.0), prepared.setup.bound_team
-        reuse = reusable(store, state, bound_team, Contents(store))
+        reuse = reusable(store, state, bound_team, BlobCache(store))
         return len(started.inputs), reuse.likely_items(bound_team) if reuse else set()
 
 

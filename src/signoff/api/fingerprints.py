@@ -52,24 +52,24 @@ def for_reuse(bound_team: BoundTeam, *, nested: bool = False) -> Fingerprints:
     """For each worker whose work can be reused, a digest of each part, to name what changed."""
     found: Fingerprints = {}
     judge = {JUDGE: _model(bound_team.judge)}
-    for bound in bound_team.members.values():
-        if inner := bound.bound_team:
+    for member in bound_team.members.values():
+        if inner := member.bound_team:
             found |= for_reuse(inner, nested=True)
             # A team's own work is the verdict of its judge, which root checks would replace.
-            found[bound.account] = {} if inner.team.accept else {JUDGE: _model(inner.judge)}
-        elif not obstacle(bound_team, bound):
-            found[bound.account] = _worker(bound_team, bound, nested) | judge
+            found[member.account] = {} if inner.team.accept else {JUDGE: _model(inner.judge)}
+        elif not obstacle(bound_team, member):
+            found[member.account] = _worker(bound_team, member, nested) | judge
     return found
 
 
 def of_checks(bound_team: BoundTeam) -> dict[str, str]:
     """A digest of each worker's code checks, so that a resume notices when they have changed."""
     found = {}
-    for bound in bound_team.everyone():
-        worker = bound.worker
+    for member in bound_team.everyone():
+        worker = member.worker
         if any(parts := [worker.checks, worker.result, "in_quote" in worker.confirm]):
             known = code_digests.of(parts)
-            found[bound.account] = uuid4().hex if known == UNKNOWN else known
+            found[member.account] = uuid4().hex if known == UNKNOWN else known
     return found
 
 
@@ -153,9 +153,9 @@ def _folders(team: Team) -> Iterator[str]:
         yield from _folders(worker.team) if worker.team else ()
 
 
-def _worker(bound_team: BoundTeam, bound: BoundWorker, nested: bool) -> dict[str, str]:
+def _worker(bound_team: BoundTeam, member: BoundWorker, nested: bool) -> dict[str, str]:
     """The keys are not made plain, since the values that their functions hold count too."""
-    worker = bound.worker
+    worker = member.worker
     keys = _keys(worker, _WORKER_LIMITS | _REUSE_SEPARATE) | {"reviewer": None}
     found = {
         "job": digest(worker.job),
@@ -165,7 +165,7 @@ def _worker(bound_team: BoundTeam, bound: BoundWorker, nested: bool) -> dict[str
         "version of signoff": _version(),
     }
     if worker.kind == "model":
-        found["model"] = digest([_model(one) for one in (bound.model, bound.stronger) if one])
+        found["model"] = digest([_model(one) for one in (member.model, member.stronger) if one])
     else:
         program = worker.command and Command(command=worker.command, cwd=worker.cwd)
         found["code"] = code_digests.of(program or worker.python)

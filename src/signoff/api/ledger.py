@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from signoff.core import closure, result
 from signoff.core import events as e
-from signoff.core.answers import answered, said
 from signoff.core.details import Details, details
 from signoff.core.errors import UsageError, suggest
+from signoff.core.questions import answered, said
 from signoff.core.result import Result
 from signoff.core.state import State, fold
 from signoff.core.tasks import ROOT
@@ -19,7 +19,7 @@ from signoff.runtime import remote_tasks
 from signoff.runtime.flow import stopping_events
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
-from signoff.store.journal import POLL_SECONDS, Contents, row
+from signoff.store.journal import POLL_SECONDS, BlobCache, row
 from signoff.store.runs import result_of, state_of
 
 
@@ -42,7 +42,7 @@ class Ledger:
     def details(self, run: str, *, at: int | None = None) -> Details:
         """Each task with its verdicts, and the cost of each task, worker and model."""
         with self._store() as store:
-            return details(state_of(store, run, at), Contents(store))
+            return details(state_of(store, run, at), BlobCache(store))
 
     def explain(self, run: str) -> Explanation:
         """Why it fell short and what to change, with the events that show it."""
@@ -74,7 +74,7 @@ class Ledger:
     def content(self, name: e.Hash) -> Any:
         """The value that an event refers to by its hash."""
         with self._store() as store:
-            return Contents(store).load(name)
+            return BlobCache(store).load(name)
 
     def answer(self, run: str, answers: Mapping[str, str]) -> None:
         """Answer questions by their ids: all of them, or none. An answer is final."""
@@ -94,7 +94,7 @@ class Ledger:
                 known.append(state.started.follows or "")
             if task is None and item not in known:
                 raise UsageError(f"Run {run} has no item {item!r}. {suggest(item, known)}")
-            task = task or closure.speakers(state, ROOT).get(item)
+            task = task or closure.deciding_tasks(state, ROOT).get(item)
             rejected = [*state.rejected, *closure.rejected_gaps(state, state.rejected)]
             if item in state.waivers or (task and task.accepted and item not in rejected):
                 raise UsageError(
@@ -157,7 +157,7 @@ class Ledger:
                     state = fold(store.scan(run))
                     if result.status(state) != "complete":
                         self._write(store, run, stopping_events(state), lease.epoch)
-                        remote_tasks.cancel_all(run, state, Contents(store))
+                        remote_tasks.cancel_all(run, state, BlobCache(store))
                 finally:
                     lease.release()
 

@@ -172,7 +172,7 @@ def _budget(budget: BudgetLike | None) -> Budget:
 def _key_variables(bound_team: BoundTeam) -> set[str]:
     """The names of the variables that hold its servers' keys."""
     members = list(bound_team.everyone())
-    teams = [bound_team.team, *(bound.bound_team.team for bound in members if bound.bound_team)]
+    teams = [bound_team.team, *(member.bound_team.team for member in members if member.bound_team)]
     return {
         *(model.api_key_env for first in bound_team.named_models() for model in first.chain()),
         *(name for t in teams for server in t.mcpServers.values() for name in server.secrets),
@@ -198,10 +198,12 @@ def _check_no_credentials(settings: Mapping[str, str]) -> None:
 
 
 def _check_queues(bound_team: BoundTeam) -> None:
-    for bound in bound_team.everyone():
-        if bound.queue != bound_team.queue and not (bound.worker.is_portable or bound.worker.team):
+    for member in bound_team.everyone():
+        if member.queue != bound_team.queue and not (
+            member.worker.is_portable or member.worker.team
+        ):
             raise UsageError(
-                f"{bound.account} cannot run on the queue {bound.queue}: a worker that uses the "
+                f"{member.account} cannot run on the queue {member.queue}: a worker that uses the "
                 "workspace, calls others or is a remote agent runs beside the coordinator. "
                 "Give the whole team that `queue`."
             )

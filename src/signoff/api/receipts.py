@@ -16,7 +16,7 @@ from signoff.outputs.receipt.sources import SourceCheck
 from signoff.outputs.receipt.verify import Checked, Fault, Verification, contradictions, fault
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
-from signoff.store.journal import Contents
+from signoff.store.journal import BlobCache
 from signoff.store.runs import shared_head
 from signoff.store.secrets import left_masked
 
@@ -129,5 +129,5 @@ def _issue(store: Store, run: str, head: Head) -> tuple[Receipt, Receipt]:
     """With its private texts, and without."""
     with left_masked():
         state = fold(store.scan(run, until=head.events))
-        whole = issue(run, state, Contents(store), head)
+        whole = issue(run, state, BlobCache(store), head)
     return whole, for_sharing(whole, state)

@@ -31,7 +31,7 @@ def _change(state: State, setup: Setup) -> str | None:
     if (was := state.origin.flow) != (now := setup.origin.flow):
         return f"its topology was {was}, and is {now}"
     used = {task.opened.worker for task in state.tasks.values()}
-    if gone := sorted(used - {bound.account for bound in setup.bound_team.everyone()}):
+    if gone := sorted(used - {member.account for member in setup.bound_team.everyone()}):
         return f"it lacks the worker {listed(gone)}"
     for lineup in state.origin.lineups:
         last = max((place for place, name in enumerate(lineup, 1) if name in used), default=0)

@@ -20,7 +20,7 @@ from signoff.core.result import Result
 from signoff.forks import branches
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Lease, Store
-from signoff.store.journal import Contents, Journal, row
+from signoff.store.journal import BlobCache, Journal, row
 from signoff.store.runs import read_whole, result_of, state_of
 from signoff.store.secrets import Secrets
 
@@ -77,7 +77,7 @@ async def take_up(run: str, options: RunOptions, *, as_trial: bool = False) -> R
     async with AsyncExitStack() as held:
         store = open_store(options.get("ledger", DEFAULT_LEDGER))
         held.callback(store.close)
-        state = read_whole(store, run, contents := Contents(store))
+        state = read_whole(store, run, contents := BlobCache(store))
         if (lease := store.claim(run)) is None:
             raise LedgerError(
                 f"Another process is driving run {run}. "

@@ -23,7 +23,7 @@ from signoff.forks import branches
 from signoff.inputs.files import Unfollowed
 from signoff.store import DEFAULT_LEDGER, Location
 from signoff.store.base import Store, check_run_id
-from signoff.store.journal import Contents, blob
+from signoff.store.journal import BlobCache, blob
 from signoff.store.runs import read_whole
 from signoff.store.secrets import Secrets
 
@@ -116,7 +116,7 @@ def handover(store: Store, run: str | None, scope: Collection[str], folder: str)
     """An item in the follow-up's own `scope` is done again there, which settles it."""
     if not run:
         return Handover([], {}, {}, {})
-    state = read_whole(store, run, contents := Contents(store))
+    state = read_whole(store, run, contents := BlobCache(store))
     if state.stopped is None:
         resume = f"signoff resume {store.argument(run)}"
         raise UsageError(f"Run {run} has not ended. Wait for it, or `{resume}`, first.")
@@ -169,7 +169,7 @@ def _waived(one: Inherited, reason: str) -> Inherited:
 
 
 def _missing(run: str, state: State) -> dict[str, Inherited]:
-    found, items, spoken = {}, set(state.scope), closure.speakers(state, ROOT)
+    found, items, spoken = {}, set(state.scope), closure.deciding_tasks(state, ROOT)
     for gap in closure.gaps(state, ROOT, state.scope):
         if gap.name not in state.started.inherited:
             name = gap.name if gap.name in items else f"{run}:{gap.name}"
@@ -187,7 +187,7 @@ def _missing(run: str, state: State) -> dict[str, Inherited]:
 def _caveats(state: State, values: Values, is_redone: Callable[[str], bool]) -> Iterator[str]:
     if result.status(state) != "complete" and not closure.gaps(state, ROOT, state.scope):
         yield f"It was not signed off. {result.stated_reason(state) or ''}".strip()
-    yield from (risk.asked.text for risk in closure.standing_risks(state))
+    yield from (risk.asked.text for risk in closure.unapproved_risks(state))
     yield from state.proposals[ROOT].left_open.values()
     files = set(state.started.files)
     for task in closure.accepted_work(state, ROOT):

@@ -113,9 +113,9 @@ class Visit:
         journal.secrets = Secrets.of_environment()  # the team may have named more
         lines, kits = ModelPool(), OpenKits(held, setup.origin.encoding)
         held.push_async_callback(lines.close)
-        for bound_team, bound in setup.bound_team.members_with_teams():
-            if bound.worker.is_portable and bound.queue in queues:
-                await kits.open_for(bound_team.team, bound.name)
+        for bound_team, member in setup.bound_team.members_with_teams():
+            if member.worker.is_portable and member.queue in queues:
+                await kits.open_for(bound_team.team, member.name)
         run = new_run(journal, setup.bound_team, lines, kits)
         run.cluster = ClusterMember(run)
         return run

@@ -14,7 +14,7 @@ from signoff.core.events import ArtifactRef, StepStarted, Verdict
 from signoff.core.schemas import choice
 from signoff.core.tasks import step_id
 from signoff.runtime import approvals, steps
-from signoff.runtime.delegation import Order, Terms
+from signoff.runtime.delegation import TaskOptions, TaskRequest
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Refused
@@ -91,7 +91,7 @@ async def review(
     items: Sequence[str],
 ) -> Verdict:
     """Raises Refused if the reviewer escalates and the person denies."""
-    terms = Terms(
+    options = TaskOptions(
         task=REVIEW.format(task=task),
         items=items,
         purpose="advice",
@@ -99,7 +99,9 @@ async def review(
         reason=f"{draft.id} needs a review.",
         stop_when="It has given ship, retry or escalate.",
     )
-    outcome = await delegate(frame, f"review-{reviewer}", Order(reviewer, terms, draft=draft))
+    outcome = await delegate(
+        frame, f"review-{reviewer}", TaskRequest(reviewer, options, draft=draft)
+    )
     worker = frame.bound_team.members[reviewer].worker
     by: Checker = "model" if worker.traits.is_model or worker.team else "code"
     why = outcome.report.reason or "No reason was given."

@@ -20,7 +20,7 @@ from signoff.core.records import Task
 from signoff.core.tasks import CHECK
 from signoff.runtime import attempts, tool_calls
 from signoff.runtime.bound_team import BoundWorker
-from signoff.runtime.delegation import Order
+from signoff.runtime.delegation import TaskRequest
 from signoff.runtime.dispatch import submission_for
 from signoff.runtime.frame import Extension, Frame, Submission
 from signoff.runtime.signals import Suspended
@@ -255,9 +255,11 @@ def _as_reported(submission: Submission) -> Report:
 
 
 class Recheck(Extension):
-    async def after_task(self, parent: Frame, bound: BoundWorker, task: Task, order: Order) -> None:
+    async def after_task(
+        self, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
+    ) -> None:
         """Later steps may rest on accepted work, so it cannot be redone. No more is built on it."""
-        rejected = [name async for name in _rejected_now(parent, bound, task, order)]
+        rejected = [name async for name in _rejected_now(parent, member, task, request)]
         if gaps := [*closure.rejected_gaps(parent.state, rejected).values()]:
             fix = (
                 f"To do it again, start a new run with --reuse {parent.journal.run}. "
@@ -269,32 +271,34 @@ class Recheck(Extension):
 
 
 async def _rejected_now(
-    parent: Frame, bound: BoundWorker, task: Task, order: Order
+    parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
 ) -> AsyncIterator[str]:
     """A replay does not enter a finished attempt, so the tasks within it are checked here too."""
     state = parent.state
     if task.replaced_by or task.opened.purpose == "advice":
         return
     if task.accepted or task.state == "partial":
-        frame = attempts.frame_for(parent, bound, task)
+        frame = attempts.frame_for(parent, member, task)
         members = {one.account: one for one in frame.bound_team.members.values()}
         for child in state.children.get(task.frame, ()):
             inner = members[child.opened.worker]
-            async for name in _rejected_now(frame, inner, child, Order(inner.name, {})):
+            async for name in _rejected_now(frame, inner, child, TaskRequest(inner.name, {})):
                 yield name
-    present = state.checks.get(bound.account)
+    present = state.checks.get(member.account)
     is_due = task.id in state.rejected or present not in (None, task.passed)
     stands = task.accepted and not closure.is_waived(state, task)
-    if stands and is_due and await _check_again(parent, bound, task, order):
+    if stands and is_due and await _check_again(parent, member, task, request):
         yield task.id
 
 
-async def _check_again(parent: Frame, bound: BoundWorker, task: Task, order: Order) -> bool:
+async def _check_again(
+    parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
+) -> bool:
     """True if the checks now reject it."""
     assert task.report, "accepted work has a report"
-    frame = attempts.frame_for(parent, bound, task, CHECK)
+    frame = attempts.frame_for(parent, member, task, CHECK)
     submission = submission_for(
-        frame, parent, bound, task, order, parent.journal.report(task.report)
+        frame, parent, member, task, request, parent.journal.report(task.report)
     )
     fault = await code_fault(submission)
     parent.journal.record(

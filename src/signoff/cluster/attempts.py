@@ -23,16 +23,16 @@ from signoff.core.failures import Code, Limit
 from signoff.core.records import RemoteAttempt, Task
 from signoff.runtime import approvals, attempts, concurrency, tracing, user_code
 from signoff.runtime.bound_team import BoundWorker
-from signoff.runtime.delegation import Order, Terms
+from signoff.runtime.delegation import TaskOptions, TaskRequest
 from signoff.runtime.frame import Frame, Run
 from signoff.runtime.signals import (
-    Excused,
-    Halted,
     Refused,
     ReplayMismatch,
+    RunSuspended,
     Signal,
     Suspended,
     Waiting,
+    WorkWaived,
 )
 
 # Keeping the gate's promises when several processes write to one run.
@@ -76,7 +76,9 @@ REFUSAL_SECONDS = 0.5
 LOOK_SECONDS = 1
 """How often the ledger is consulted about an errand of which the courier has no news."""
 
-_SIGNALS = {kind.__name__: kind for kind in (Suspended, Waiting, Halted, Refused)}
+_STORED_NAMES: dict[type[Signal], str] = {RunSuspended: "Halted", WorkWaived: "Excused"}
+"""The ledger stores a signal by its class name, except for these."""
+_SIGNALS = {"Suspended": Suspended, "Waiting": Waiting, "Halted": RunSuspended, "Refused": Refused}
 
 
 class RemoteFailure(Record):
@@ -91,7 +93,7 @@ class RemoteFailure(Record):
 
     @classmethod
     def of(cls, signal: Signal, questions: list[QuestionAsked]) -> Self:
-        kind, why = type(signal).__name__, signal.stop_reason
+        kind, why = _STORED_NAMES.get(type(signal), type(signal).__name__), signal.stop_reason
         return cls(
             signal=kind,
             stop_reason=why,
@@ -104,8 +106,8 @@ class RemoteFailure(Record):
     def raised(self) -> Signal:
         if self.signal in _SIGNALS:
             return _SIGNALS[self.signal](self.stop_reason, self.reason, self.code, self.limit)
-        if self.signal == Excused.__name__:
-            return Excused(self.reason)
+        if self.signal == _STORED_NAMES[WorkWaived]:
+            return WorkWaived(self.reason)
         return ReplayMismatch(self.reason, self.code)
 
 
@@ -163,39 +165,45 @@ class ClusterMember:
             try:
                 await packing.pack(self._run.journal, folder)
             except LedgerError as error:
-                raise Halted("error", str(error)) from error
+                raise RunSuspended("error", str(error)) from error
 
     def notice(self, event: Event) -> None:
         """What another process held may be what a step here is waiting for."""
         if isinstance(event, _ENDS_A_WAIT):
-            self._run.pulse()
+            self._run.wake_waiters()
 
-    async def send(self, parent: Frame, bound: BoundWorker, task: Task, order: Order) -> None:
+    async def send(
+        self, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
+    ) -> None:
         assert self._courier
-        await _send(self._courier, parent, bound, task, order)
+        await _send(self._courier, parent, member, task, request)
 
     async def watch_remote_attempts(self) -> None:
         """The flow may never come to them, and a lost one holds its reservations until noticed."""
         assert self._courier
         run = self._run
-        watches = [_await_end(self._courier, run, one) for one in run.journal.state.away.values()]
+        watches = [
+            _await_end(self._courier, run, one) for one in run.journal.state.remote_by_task.values()
+        ]
         await concurrency.gather(watches, len(watches))
 
     async def recall_remote_attempts(self) -> None:
         """Those of an earlier coordinator too, which this one's flow never came to."""
         assert self._courier
         run = self._run
-        recalls = [_recall(self._courier, run, one) for one in run.journal.state.away.values()]
+        recalls = [
+            _recall(self._courier, run, one) for one in run.journal.state.remote_by_task.values()
+        ]
         await seen_through(run, asyncio.gather(*recalls))
 
 
 async def _send(
-    courier: Courier, parent: Frame, bound: BoundWorker, task: Task, order: Order
+    courier: Courier, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
 ) -> None:
     """Returns once a process has had its try, whether or not that gave the attempt an outcome."""
     run, state, losses, refusals = parent.run, parent.state, 0, 0
     while True:
-        errand = state.away.get(task.id) or _open(parent, bound, task, order)
+        errand = state.remote_by_task.get(task.id) or _open(parent, member, task, request)
         try:
             await run.journal.flush()
             refusal = await _await_end(courier, run, errand)
@@ -217,8 +225,8 @@ async def _send(
                 "error", f"{losses} processes were lost while they ran {task.id}. {fix}"
             )
         if refusals == MOST_REFUSALS:
-            raise Halted(
-                "error", refusal or f"No process of the queue {bound.queue} could take it."
+            raise RunSuspended(
+                "error", refusal or f"No process of the queue {member.queue} could take it."
             )
         await asyncio.sleep(0 if errand.by else REFUSAL_SECONDS)
 
@@ -228,23 +236,23 @@ def _has_outcome(parent: Frame, task: Task) -> bool:
     return task.attempts > len(task.verdicts) and bool(step and step.finished)
 
 
-def _open(parent: Frame, bound: BoundWorker, task: Task, order: Order) -> RemoteAttempt:
-    if request := parent.state.stop_requested:
-        raise Halted(request.stop_reason, "A person stopped the run.", "stop_requested")
+def _open(parent: Frame, member: BoundWorker, task: Task, request: TaskRequest) -> RemoteAttempt:
+    if stop := parent.state.stop_requested:
+        raise RunSuspended(stop.stop_reason, "A person stopped the run.", "stop_requested")
     if closure.is_waived(parent.state, task):
-        raise Excused("A person waived it.")
-    typed = order.terms.get("result")
+        raise WorkWaived("A person waived it.")
+    typed = request.options.get("result")
     parent.journal.record(
         RemoteAttemptSent(
             errand=len(parent.state.remote_attempts) + 1,
             task=task.id,
-            queue=bound.queue,
+            queue=member.queue,
             result=parent.journal.put(schema_of(typed)) if typed else None,
-            talk_only=order.terms.get("talk_only", False),
+            talk_only=request.options.get("talk_only", False),
             closing=parent.closing,
         )
     )
-    return parent.state.away[task.id]
+    return parent.state.remote_by_task[task.id]
 
 
 async def _await_end(courier: Courier, run: Run, errand: RemoteAttempt) -> str | None:
@@ -298,7 +306,7 @@ async def fulfil(run: Run, errand: RemoteAttempt) -> None:
     taken = RemoteAttemptTaken(errand=number, by=user_code.this_process())
     if not (is_wanted(run, errand) and await contest(run, taken, taking(number))):
         return
-    tracing.begin_errand()
+    tracing.begin_remote_attempt()
     journal.fences.add(losing(number))
     asked = run.questions[task] = []
     word = None
@@ -307,7 +315,9 @@ async def fulfil(run: Run, errand: RemoteAttempt) -> None:
     except Signal as signal:
         word = journal.put(RemoteFailure.of(signal, asked))
     except Exception as error:  # with no word, it would be sent again for ever
-        fault = Halted("error", f"The process {taken.by} could not run {task}: {describe(error)}")
+        fault = RunSuspended(
+            "error", f"The process {taken.by} could not run {task}: {describe(error)}"
+        )
         word = journal.put(RemoteFailure.of(fault, asked))
     finally:
         del run.questions[task]
@@ -327,13 +337,13 @@ def is_wanted(run: Run, errand: RemoteAttempt) -> bool:
 async def _try(run: Run, errand: RemoteAttempt) -> None:
     sent, task = errand.sent, run.journal.state.tasks[errand.sent.task]
     members_with_teams = {
-        bound.account: (bound_team, bound)
-        for bound_team, bound in run.bound_team.members_with_teams()
+        member.account: (bound_team, member)
+        for bound_team, member in run.bound_team.members_with_teams()
     }
-    bound_team, bound = members_with_teams[task.opened.worker]
+    bound_team, member = members_with_teams[task.opened.worker]
     above = [members_with_teams[one.opened.worker][1] for one in task.lineage()][:0:-1]
     parent = Frame(run, task.opened.frame, bound_team, members=tuple(above), closing=sent.closing)
-    terms = Terms(talk_only=sent.talk_only)
+    options = TaskOptions(talk_only=sent.talk_only)
     if sent.result:
-        terms["result"] = run.journal.load(sent.result)
-    await attempts.try_once(parent, bound, task, Order(bound.name, terms))
+        options["result"] = run.journal.load(sent.result)
+    await attempts.try_once(parent, member, task, TaskRequest(member.name, options))

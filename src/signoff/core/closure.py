@@ -25,7 +25,7 @@ def live(state: State, frame: str) -> list[Task]:
 
     A task that was replaced has passed its duty on, unless it raised a risk that nobody approved.
     """
-    risky = {question.asked.task for question in standing_risks(state)}
+    risky = {question.asked.task for question in unapproved_risks(state)}
     return [
         task
         for task in state.children.get(frame, ())
@@ -33,7 +33,7 @@ def live(state: State, frame: str) -> list[Task]:
     ]
 
 
-def speakers(state: State, frame: str) -> dict[str, Task]:
+def deciding_tasks(state: State, frame: str) -> dict[str, Task]:
     """For each item, the task that decides its fate.
 
     That is the first one that is still owed, else the first that was waived, else the last.
@@ -68,7 +68,7 @@ def _speakers_for(state: State, task: Task) -> dict[str, Task]:
     found = dict.fromkeys(task.opened.items, task)
     if task.opened.team:
         overrules = task.state == "failed" or (task.accepted and len(found) == 1)
-        for item, inner in speakers(state, task.frame).items():
+        for item, inner in deciding_tasks(state, task.frame).items():
             if not (overrules if inner.accepted else task.id in state.waivers):
                 found[item] = inner
     for old in reversed(task.replaces) if not task.accepted else ():
@@ -259,7 +259,7 @@ def _is_moot(state: State, task: str) -> bool:
     return any(one.ended or is_waived(state, one) for one in state.lineage(task))
 
 
-def standing_risks(state: State) -> list[Question]:
+def unapproved_risks(state: State) -> list[Question]:
     """Risks that workers reported, and that no person has approved or waived."""
     return [
         question
@@ -277,5 +277,5 @@ def is_signed_off(state: State) -> bool:
         and verdict.accepted
         and not gaps(state, ROOT, state.scope)
         and not open_questions(state)
-        and not standing_risks(state)
+        and not unapproved_risks(state)
     )

@@ -40,7 +40,7 @@ class Task(Struct):
     version: int = 1
     replaces: tuple["Task", ...] = ()
     replaced_by: "Task | None" = None
-    touched: bool = False
+    may_have_acted: bool = False
     """Something unsafe was started for it, at any depth."""
     reused: Reused | None = None
     passed: str | None = None

@@ -45,7 +45,7 @@ class ItemResult:
 def item_results(
     state: State, frame: str, scope: Sequence[str], values: Values
 ) -> list[ItemResult]:
-    speakers = cache(lambda within: closure.speakers(state, within))
+    speakers = cache(lambda within: closure.deciding_tasks(state, within))
     reasons = cache(lambda: {gap.name: gap.reason for gap in closure.gaps(state, frame, scope)})
     # One report may speak for many items. Reports are not changed here, so they can be shared.
     load, items = lru_cache(REPORTS_AT_HAND)(values.report), state.started.items
@@ -212,7 +212,7 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
             *(STALE[how].format(name) for name, how in state.stale.items()),
             *_rejected_but_waived(state),
             *unresolved(state, ROOT, values),
-            *(q.asked.text for q in closure.standing_risks(state) if q.answer),
+            *(q.asked.text for q in closure.unapproved_risks(state) if q.answer),
         ],
         questions=[OpenQuestion.of(question.asked) for question in closure.open_questions(state)],
         spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
@@ -283,8 +283,8 @@ def holdup(state: State) -> str | None:
         return None
     if not state.coordinator:
         return no_worker([state.origin.queue])
-    served = {errand.sent.queue for errand in state.away.values() if errand.by}
-    starved = {errand.sent.queue for errand in state.away.values()} - served
+    served = {errand.sent.queue for errand in state.remote_by_task.values() if errand.by}
+    starved = {errand.sent.queue for errand in state.remote_by_task.values()} - served
     return no_worker(sorted(starved)) if starved else None
 
 

@@ -67,7 +67,7 @@ class State:
 
         self.coordinator: Process | None = None
         self.remote_attempts: dict[int, RemoteAttempt] = {}
-        self.away: dict[str, RemoteAttempt] = {}
+        self.remote_by_task: dict[str, RemoteAttempt] = {}
         """The tasks that are out on an errand. They outlive the coordinator that sent them."""
         self.packed: e.Hash | None = None
         self.intents = 0
@@ -78,9 +78,9 @@ class State:
         self.in_flight: dict[str, Step] = {}
         self.unsettled: set[str] = set()
         """Unsafe steps that began and have no outcome."""
-        self.touched: dict[str, Task] = {}
+        self.unsafe_work: dict[str, Task] = {}
         """For each piece of work, the task that did something unsafe for it."""
-        self.deeds: dict[tuple[str, str, str], Step] = {}
+        self.first_unsafe_steps: dict[tuple[str, str, str], Step] = {}
         """The first unsafe step for each piece of work, name and identity."""
         self.unsafe_failures: dict[tuple[str, ...], Task] = {}
         """For a worker and its items, the last task that failed after doing something unsafe."""
@@ -162,7 +162,7 @@ class State:
         self.coordinator, self._clock = event.by, at
 
     def _run_forked(self, event: e.RunForked, at: float) -> None:
-        self.away.clear()
+        self.remote_by_task.clear()
         self._abandon_steps()
         self.forks.append(event)
 
@@ -189,7 +189,9 @@ class State:
 
     def _abandon_steps(self, errand: RemoteAttempt | None = None) -> None:
         """Those of an errand, or else the coordinator's own."""
-        for step in [s for s in self.in_flight.values() if self.away.get(s.started.task) is errand]:
+        for step in [
+            s for s in self.in_flight.values() if self.remote_by_task.get(s.started.task) is errand
+        ]:
             self._interrupt(step, forfeit(step.started.reserved), self._clock, "pending")
 
     def _answer_proposed(self, event: e.AnswerProposed, at: float) -> None:
@@ -238,7 +240,7 @@ class State:
         task.labels = shared(event.labels)
         accepted = event.state == "complete"
         self.rulings[task.opened.worker, accepted] += task.opened.purpose == "work"
-        if task.state == "failed" and task.touched and not task.opened.team:
+        if task.state == "failed" and task.may_have_acted and not task.opened.team:
             self.unsafe_failures[task.opened.worker, *task.opened.items] = task
         if accepted:
             self.accepted_size += event.size
@@ -255,7 +257,7 @@ class State:
     # Errands
 
     def _errand_sent(self, event: e.RemoteAttemptSent, at: float) -> None:
-        self.remote_attempts[event.errand] = self.away[event.task] = RemoteAttempt(event)
+        self.remote_attempts[event.errand] = self.remote_by_task[event.task] = RemoteAttempt(event)
 
     def _errand_taken(self, event: e.RemoteAttemptTaken, at: float) -> None:
         self.remote_attempts[event.errand].by = event.by
@@ -265,7 +267,7 @@ class State:
         if not errand.ended:  # it may have come back just as it was given up on
             self._abandon_steps(errand)
             errand.ended = event
-            del self.away[errand.sent.task]
+            del self.remote_by_task[errand.sent.task]
 
     def _workspace_packed(self, event: e.WorkspacePacked, at: float) -> None:
         self.packed = event.files
@@ -287,12 +289,18 @@ class State:
                 self.value_steps.setdefault(event.name, []).append(step)
         self.in_flight[event.step] = step
         self.intents += event.kind != "value"
-        step.by = self.away[event.task].by if event.task in self.away else self.coordinator
+        step.by = (
+            self.remote_by_task[event.task].by
+            if event.task in self.remote_by_task
+            else self.coordinator
+        )
         if event.leaves:
             self.workspace_labels = self.workspace_labels.union(event.leaves)
         if event.kind == "attempt":
             task = self.tasks[event.task]
-            if not (event.task in self.away and task.ended):  # called off as its errand began
+            if not (
+                event.task in self.remote_by_task and task.ended
+            ):  # called off as its errand began
                 task.move("running")
             task.attempts = len(task.verdicts) + 1
             self.spent.of[task.opened.worker].clock(at, +1)
@@ -304,10 +312,12 @@ class State:
         started = step.started
         self.unsettled.add(started.step)
         if task := self.tasks.get(started.task):
-            self.deeds.setdefault((task.opened.work, started.name, started.identity), step)
+            self.first_unsafe_steps.setdefault(
+                (task.opened.work, started.name, started.identity), step
+            )
             for above in task.lineage():
-                above.touched = True
-                self.touched.setdefault(above.opened.work, above)
+                above.may_have_acted = True
+                self.unsafe_work.setdefault(above.opened.work, above)
                 if above.opened.frame.endswith(CHECK):
                     break  # what a reviewer does is no reason not to retry the work it reviews
 

@@ -22,7 +22,7 @@ CODE_JOB = (
 def baseline_team(setup: Setup, loaded: LoadedTask) -> Team:
     """A single agent with the same model, tools and budget as the team."""
     bound_team, team = setup.bound_team, setup.bound_team.team
-    workers = [bound.worker for bound in bound_team.everyone()]
+    workers = [member.worker for member in bound_team.everyone()]
     teams = [team, *(worker.team for worker in workers if worker.team)]
     models = [worker for worker in workers if worker.traits.is_model]
     by_item, is_code = bool(loaded.expected_items), bool(loaded.task.program)
@@ -63,7 +63,7 @@ def chat_team(model: Model, job: str) -> Team:
 
 def model_of(bound_team: BoundTeam) -> Model:
     """The team's, unless every one of its model workers has the same other one."""
-    models = [bound.model for bound in bound_team.everyone() if bound.worker.traits.is_model]
+    models = [member.model for member in bound_team.everyone() if member.worker.traits.is_model]
     return models[0] if models and all(one == models[0] for one in models) else bound_team.model
 
 

@@ -13,13 +13,13 @@ from signoff.explain import patterns, rejections, stops, verification
 from signoff.explain.findings import Explanation, Finding, counted, grouped
 from signoff.explain.history import History
 from signoff.store.base import Store
-from signoff.store.journal import Contents
+from signoff.store.journal import BlobCache
 
 __all__ = ["Explanation", "Finding", "explain"]
 
 
 def explain(store: Store, run: str, at: int | None = None, *, driven: bool) -> Explanation:
-    entries, contents = store.read(run, until=at), Contents(store)
+    entries, contents = store.read(run, until=at), BlobCache(store)
     # Every report and tool result is looked at, so they are read in batches.
     contents.fetch(one.event.value for one in entries if isinstance(one.event, StepFinished))
     history, argument = History(entries, contents), store.argument(run)
@@ -43,7 +43,7 @@ def explain(store: Store, run: str, at: int | None = None, *, driven: bool) -> E
 
 def _summary(history: History, findings: list[Finding]) -> str:
     state = history.state
-    spoken = closure.speakers(state, ROOT)
+    spoken = closure.deciding_tasks(state, ROOT)
     waived = {item for item in state.scope if closure.waiver(state, item, spoken.get(item))}
     accepted = sum(task.accepted and item not in waived for item, task in spoken.items())
     said = [

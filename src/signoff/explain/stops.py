@@ -167,7 +167,7 @@ def _people(history: History) -> Iterator[Occurrence]:
         for one in waiting:
             said, task = f"{one.question}: {one.text}", state.tasks.get(one.task)
             yield Occurrence(problem, [asked[one.question]], said, task, cause=True)
-    risks = {question.asked.question for question in closure.standing_risks(state)}
+    risks = {question.asked.question for question in closure.unapproved_risks(state)}
     for seq, answered in history.each(e.QuestionAnswered):
         one = state.questions[answered.question].asked
         if answered.answer == "deny" and one.kind != "clarification":
@@ -189,7 +189,7 @@ def _items(history: History) -> Iterator[Occurrence]:
     # Until the flow has proposed an answer, an item may only be waiting for its turn.
     if closure.stopped_for_gaps(state):
         proposed = [seq for seq, event in history.each(e.AnswerProposed) if event.frame == ROOT]
-        spoken = closure.speakers(state, ROOT)
+        spoken = closure.deciding_tasks(state, ROOT)
         for name in state.started.items:
             if name not in spoken and name not in state.waivers:
                 yield Occurrence(UNASSIGNED, [1, *proposed[-1:]], items=[name], cause=True)

@@ -16,10 +16,10 @@ from signoff.core.state import State
 from signoff.runtime import approvals, attempts
 from signoff.runtime.bound_team import BoundWorker
 from signoff.runtime.context import Context
-from signoff.runtime.delegation import Order
+from signoff.runtime.delegation import TaskRequest
 from signoff.runtime.flow import Flow
 from signoff.runtime.frame import Extension, Frame
-from signoff.runtime.signals import Excused
+from signoff.runtime.signals import WorkWaived
 from signoff.store import base
 from signoff.store.base import Store
 from signoff.store.journal import row
@@ -34,30 +34,30 @@ def _worker_may_act(worker: Worker) -> bool:
 
 class RepeatGuard(Extension):
     async def before_attempt(
-        self, parent: Frame, bound: BoundWorker, task: Task, order: Order
+        self, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
     ) -> None:
         """Ask before a worker that can act starts on items on which another branch has acted.
 
         Another plan may do the same in other words, so neither name nor arguments must match.
         """
-        state, worker, items = parent.state, bound.worker, task.opened.items
+        state, worker, items = parent.state, member.worker, task.opened.items
         if not (worker.team or _worker_may_act(worker)):
             return
         near = [None, *items] if items else list(state.branch_steps)
         deeds = [deed for item in near for deed in state.branch_steps.get(item, ())]
         deeds = [deed for deed in deeds if deed.branch != "copy"]
         if worker.team:  # its workers answer for themselves, and it for the calls of its flow
-            deeds = [deed for deed in deeds if deed.worker == bound.account]
-        frame = attempts.frame_for(parent, bound, task)
+            deeds = [deed for deed in deeds if deed.worker == member.account]
+        frame = attempts.frame_for(parent, member, task)
         if not deeds or (frame.id in state.steps and state.steps[frame.id].finished):
             return
         on = f" on {listed(items)}" if items else ""
-        text = f"{_told(deeds)} {bound.account}{on} may do the same again."
+        text = f"{_told(deeds)} {member.account}{on} may do the same again."
         if reason := approvals.refusal_to_repeat(frame, _about(task.id, deeds), text):
             for step in sorted(state.unsettled):
                 if step.startswith(f"{task.id}#"):
                     frame.journal.record(Waived(subject=step, reason=reason))
-            raise Excused(reason)
+            raise WorkWaived(reason)
 
 
 def of_root(state: State) -> Iterator[tuple[str, str]]:
@@ -117,7 +117,7 @@ class Branches:
         reached, waiting = {run}, [run]
         while waiting:
             one = waiting.pop()
-            forks = self._store.kin(one) if self._goals.get(one) == goal else []
+            forks = self._store.branches(one) if self._goals.get(one) == goal else []
             new = {*forks, *self._links.get((goal, one), ())} - reached
             reached |= new
             waiting += new

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from signoff.core import events as e
 from signoff.core import result
-from signoff.core.answers import answered
 from signoff.core.errors import LedgerError, UsageError, suggest
+from signoff.core.questions import answered
 from signoff.core.state import fold
 from signoff.forks import branches
 from signoff.store import permissions
 from signoff.store.base import Store, check_run_id
-from signoff.store.journal import Contents, row
+from signoff.store.journal import BlobCache, row
 from signoff.store.runs import check_point
 
 
@@ -23,7 +23,7 @@ def fork(
     entries = store.read(run)
     at = _point(run, entries, at if at is None else check_point(store, run, at), answers)
     state = fold(entries[:at])
-    Contents(store).fetch(state.contents())  # so that damage is found before it is copied
+    BlobCache(store).fetch(state.contents())  # so that damage is found before it is copied
     if result.status(state) == "complete":
         raise UsageError(
             f"Run {run} is complete at event {at}, so a fork would have nothing to do. "

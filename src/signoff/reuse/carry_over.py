@@ -20,7 +20,7 @@ from signoff.core.tasks import CHECK, ROOT
 from signoff.reuse.precedents import Basis, Precedents, precedents, renamed
 from signoff.runtime.attempts import frame_for
 from signoff.runtime.bound_team import BoundTeam, BoundWorker
-from signoff.runtime.delegation import Order
+from signoff.runtime.delegation import TaskRequest
 from signoff.runtime.dispatch import judged, submission_for
 from signoff.runtime.frame import Extension, Frame
 from signoff.store.base import Store
@@ -99,7 +99,8 @@ class Reuse:
     def _prospects(self, bound_team: BoundTeam) -> Iterator[tuple[Task, str | None]]:
         """Each piece of earlier work, with what is known at the start to stand in its way."""
         obstacles = {
-            bound.account: obstacle(team, bound) for team, bound in bound_team.members_with_teams()
+            member.account: obstacle(team, member)
+            for team, member in bound_team.members_with_teams()
         }
         then, now = self._earlier.state.started, self._state.started
         for task in self._earlier.work():
@@ -116,7 +117,7 @@ class Reuse:
 
     def likely_items(self, bound_team: BoundTeam) -> set[str]:
         """Those that were accepted, and on which no work is known at the start to be unfit."""
-        spoken = closure.speakers(self._earlier.state, ROOT)
+        spoken = closure.deciding_tasks(self._earlier.state, ROOT)
         unfit = {
             item for task, why in self._prospects(bound_team) if why for item in task.opened.items
         }
@@ -138,33 +139,33 @@ class CarryOver(Extension):
         self._reuse = reuse
 
     def choose_worker(
-        self, frame: Frame, task: str, bound: BoundWorker, order: Order
+        self, frame: Frame, task: str, member: BoundWorker, request: TaskRequest
     ) -> BoundWorker:
         """A new item shifts whose turn each later one is. They stay with whoever has done them."""
-        items = list(order.terms.get("items", ()))
+        items = list(request.options.get("items", ()))
         if opened := frame.state.tasks.get(task):
             holder: str | None = opened.opened.worker
         else:
-            holder = self._reuse.holder(bound.account, items) if self._reuse else None
-        if not (items and holder) or holder == bound.account:
-            return bound
-        return _peers(frame.bound_team, bound).get(holder, bound)
+            holder = self._reuse.holder(member.account, items) if self._reuse else None
+        if not (items and holder) or holder == member.account:
+            return member
+        return _peers(frame.bound_team, member).get(holder, member)
 
     async def before_attempt(
-        self, parent: Frame, bound: BoundWorker, task: Task, order: Order
+        self, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
     ) -> None:
         """Accept the task on an earlier report, if there is one that code still accepts."""
         journal, reuse = parent.journal, self._reuse
-        is_check_in_code = task.opened.draft and not bound.worker.traits.is_model
-        if not reuse or task.attempts or task.id in parent.state.away or is_check_in_code:
+        is_check_in_code = task.opened.draft and not member.worker.traits.is_model
+        if not reuse or task.attempts or task.id in parent.state.remote_by_task or is_check_in_code:
             return
         await asyncio.sleep(0)  # or nothing would be written, or heard, until all was carried over
         if task.ended or parent.state.stop_requested or not (carried := reuse.take(task.opened)):
             return
         old, report = carried
-        frame = frame_for(parent, bound, task, f"-reuse{CHECK}")
+        frame = frame_for(parent, member, task, f"-reuse{CHECK}")
         frame.labels |= old.labels.difference(old.opened.labels)  # what its reviewer had read
-        submission = submission_for(frame, parent, bound, task, order, report)
+        submission = submission_for(frame, parent, member, task, request, report)
         if await verify_again(submission):
             accepted = judged(submission, (old.verdicts[-1], "complete", None))
             source = Reused(run=reuse.run, task=old.id, report=journal.put(report.encoded()))
@@ -177,17 +178,17 @@ class CarryOver(Extension):
         return None
 
 
-def _peers(bound_team: BoundTeam, bound: BoundWorker) -> dict[str, BoundWorker]:
+def _peers(bound_team: BoundTeam, member: BoundWorker) -> dict[str, BoundWorker]:
     """By account, those who could as well have had an item that it got only by its turn."""
     team = bound_team.team
     leads = [bound_team.members[name] for name, worker in team.leads.items() if worker.is_harmless]
-    takes_turns = team.traits.takes_turns and not team.route and bound in leads
+    takes_turns = team.traits.takes_turns and not team.route and member in leads
     return {one.account: one for one in leads} if takes_turns else {}
 
 
-def obstacle(bound_team: BoundTeam, bound: BoundWorker) -> str | None:
+def obstacle(bound_team: BoundTeam, member: BoundWorker) -> str | None:
     """Why no work of this worker can be carried over."""
-    worker = bound.worker
+    worker = member.worker
     if worker.traits.is_remote:
         return "is a remote agent"
     if worker.uses_workspace:

@@ -12,10 +12,10 @@ from signoff.core.encoding import digest, storable
 from signoff.core.errors import listed
 from signoff.core.events import AnswerProposed, Hash, RootChecked, Verdict
 from signoff.core.labels import in_order
-from signoff.runtime.delegation import Order, Outcome, Terms
+from signoff.runtime.delegation import Outcome, TaskOptions, TaskRequest
 from signoff.runtime.dispatch import delegate, missing_before
 from signoff.runtime.frame import Frame
-from signoff.runtime.signals import Paused, Stopped
+from signoff.runtime.signals import ResumableStop, Stopped
 
 INTEGRATE = """\
 Write one answer to the goal from the accepted results, which are your inputs. Keep every \
@@ -42,7 +42,7 @@ async def propose(frame: Frame, key: str, answer: Any, *, trial: bool = False) -
         frame.signed_at = len(frame.keys)
     elif key in proposal.refusals[frame.bound_team.team.attempts - 1 :]:
         has_author = proposal.answer is not None
-        raise refusal(verdict.feedback, Paused if has_author else Stopped)
+        raise refusal(verdict.feedback, ResumableStop if has_author else Stopped)
     return verdict.feedback
 
 
@@ -60,11 +60,11 @@ async def integrate(frame: Frame) -> Outcome | None:
     found = closure.gaps(state, frame.id, frame.scope)
     gaps = [gap.name for gap in found if gap.name not in state.started.inherited]
     gaps += [] if frame.opened else missing_before(state)
-    spoken = closure.speakers(state, frame.id)
+    spoken = closure.deciding_tasks(state, frame.id)
     missing = gaps + [item for item in frame.scope if closure.waiver(state, item, spoken.get(item))]
     refusals = [v.feedback for v in state.proposals[frame.id].history.values() if not v.accepted]
     told = f" No result was accepted for {listed(missing, 50)}: say so." if missing else ""
-    terms = Terms(
+    options = TaskOptions(
         task=INTEGRATE + told,
         purpose="answer",
         reason=f"{len(inputs)} accepted results are to become one answer.",
@@ -72,7 +72,7 @@ async def integrate(frame: Frame) -> Outcome | None:
         feedback=refusals[-1] if refusals else "",
     )
     key = f"integrate-{digest(inputs, missing, len(refusals))[:8]}"
-    outcome = await delegate(frame, key, Order(name, terms, inputs, missing=missing))
+    outcome = await delegate(frame, key, TaskRequest(name, options, inputs, missing=missing))
     if refusals and not outcome.accepted:
         raise refusal(f"{refusals[-1]} {name} gave no other: {outcome.reason}")
     return outcome
@@ -127,4 +127,4 @@ def _written_by_model(frame: Frame, answer: Any) -> bool:
             o.accepted and frame.bound_team.members[o.worker].worker.traits.is_model
             for o in outcomes
         )
-    return answer is not None and frame.thought
+    return answer is not None and frame.called_model

@@ -15,7 +15,7 @@ from signoff.core.records import Task
 from signoff.runtime import remote_tasks, user_code
 from signoff.runtime.bound_team import BoundWorker
 from signoff.runtime.frame import Frame
-from signoff.runtime.signals import Excused, Refused, Waiting
+from signoff.runtime.signals import Refused, Waiting, WorkWaived
 from signoff.runtime.user_code import invoke
 
 # The gate's rules that end in a question: approvals, and effects that nobody knows.
@@ -114,7 +114,7 @@ async def clear_doubt(
     """
     state = frame.state
     if step in state.waivers:
-        raise Excused(state.waivers[step])
+        raise WorkWaived(state.waivers[step])
     if step not in (state.steps if accumulates else state.unsettled):
         return
     about, found = _doubt(frame, step), ""
@@ -128,7 +128,7 @@ async def clear_doubt(
     text = f"It is not known whether this was applied: {name}.{found}{given}"
     if reason := refusal_to_repeat(frame, about, text):
         frame.journal.record(Waived(subject=step, reason=reason))
-        raise Excused(reason)
+        raise WorkWaived(reason)
 
 
 async def clear_rerun(frame: Frame, action: Callable[[], Action], probe: Probe | None) -> None:
@@ -144,7 +144,7 @@ async def clear_rerun(frame: Frame, action: Callable[[], Action], probe: Probe |
         f"{found} `retry` runs it again from the start, with the answer.{given}"
     )
     if reason := refusal_to_repeat(frame, about, text):
-        raise Excused(reason)
+        raise WorkWaived(reason)
 
 
 def refusal_to_repeat(frame: Frame, about: str, text: str) -> str | None:
@@ -193,39 +193,39 @@ MOST_SHOWN = 20_000
 MOST_SOURCES_SHOWN = 50
 
 
-async def obtain(frame: Frame, bound: BoundWorker, task: Task, brief: Callable[[], Brief]) -> None:
-    worker, action = bound.worker, partial(_action, bound, brief)
+async def obtain(frame: Frame, member: BoundWorker, task: Task, brief: Callable[[], Brief]) -> None:
+    worker, action = member.worker, partial(_action, member, brief)
     _check_not_a_repeat(frame, task)
     # In other words it may be the same work again, which only a person can tell.
     failure = (
         None
         if task.attempts
-        else frame.state.unsafe_failures.get((bound.account, *task.opened.items))
+        else frame.state.unsafe_failures.get((member.account, *task.opened.items))
     )
     about, gated = f"{task.id} {task.opened.work}", worker.approval or bool(failure)
-    warned, target = partial(_warned, action, failure), f"the worker {bound.account}"
-    permit(frame, about, warned, bound.labels, target, gated)
+    warned, target = partial(_warned, action, failure), f"the worker {member.account}"
+    permit(frame, about, warned, member.labels, target, gated)
     if task.attempts and not (
         worker.traits.reattaches and remote_tasks.is_accounted_for(frame, frame.id)
     ):
-        probe = _probe(frame, bound, brief)
+        probe = _probe(frame, member, brief)
         await clear_doubt(frame, frame.id, action, probe, accumulates=worker.accumulates)
 
 
-async def obtain_again(frame: Frame, bound: BoundWorker, brief: Callable[[], Brief]) -> None:
+async def obtain_again(frame: Frame, member: BoundWorker, brief: Callable[[], Brief]) -> None:
     """For a worker that did something unsafe, then asked a question, and has its answer."""
-    await clear_rerun(frame, partial(_action, bound, brief), _probe(frame, bound, brief))
+    await clear_rerun(frame, partial(_action, member, brief), _probe(frame, member, brief))
 
 
-def _probe(frame: Frame, bound: BoundWorker, brief: Callable[[], Brief]) -> Probe | None:
-    probe = bound.worker.probe
+def _probe(frame: Frame, member: BoundWorker, brief: Callable[[], Brief]) -> Probe | None:
+    probe = member.worker.probe
     return (lambda: invoke(frame, partial(probe, brief()))) if probe else None
 
 
 def confirm_start(frame: Frame, task: Task) -> None:
     """What may have changed while the task waited for a place."""
     if closure.is_waived(frame.state, task):
-        raise Excused("A person waived it.")
+        raise WorkWaived("A person waived it.")
     _check_not_a_repeat(frame, task)
 
 
@@ -236,9 +236,9 @@ def _warned(action: Callable[[], Action], failure: Task | None) -> Action:
     return Action(name, given)
 
 
-def _action(bound: BoundWorker, briefed: Callable[[], Brief]) -> Action:
+def _action(member: BoundWorker, briefed: Callable[[], Brief]) -> Action:
     brief = briefed()
-    name = f"{bound.account} with the task {as_text([brief.task])[1:-1]}"
+    name = f"{member.account} with the task {as_text([brief.task])[1:-1]}"
     if brief.items:
         name += f" on {listed(item.id for item in brief.items)}"
     sources = [(f"Item {one.id}", "(An image.)" if one.image else one.text) for one in brief.items]
@@ -261,15 +261,15 @@ def _shown(sources: list[tuple[str, str]]) -> Iterator[str]:
 
 def _check_not_a_repeat(frame: Frame, task: Task) -> None:
     """No blind retry under another key."""
-    if task.attempts or not frame.state.touched:
+    if task.attempts or not frame.state.unsafe_work:
         return
     new, earlier = task.opened, list(task.replaces)
-    same = [frame.state.touched.get(new.work)]
+    same = [frame.state.unsafe_work.get(new.work)]
     for old in earlier:
         earlier += old.replaces
         was = old.opened
         if was.worker == new.worker or (was.instruction, was.items) == (new.instruction, new.items):
-            same.append(old if old.touched else None)
+            same.append(old if old.may_have_acted else None)
     if old_one := next(filter(None, same), None):
         why = f"It was not run: it would repeat {old_one.id}, which is unsafe."
         first = f" That was not accepted: {old_one.reason}" if old_one.reason else ""

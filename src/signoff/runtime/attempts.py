@@ -20,7 +20,7 @@ from signoff.core.stored import StoredReport
 from signoff.core.tasks import attempt_id
 from signoff.runtime import approvals, gate, remote_tasks, steps
 from signoff.runtime.bound_team import BoundWorker
-from signoff.runtime.delegation import Order
+from signoff.runtime.delegation import TaskRequest
 from signoff.runtime.frame import Assignment, Frame
 from signoff.runtime.signals import Suspended, Waiting
 from signoff.store import secrets
@@ -28,7 +28,7 @@ from signoff.store import secrets
 DISPATCH = Spend(dispatches=1)
 
 
-def brief_for(parent: Frame, bound: BoundWorker, task: Task) -> Brief:
+def brief_for(parent: Frame, member: BoundWorker, task: Task) -> Brief:
     """Built afresh from the ledger, so that nothing a worker does to it lasts."""
     opened, state = task.opened, parent.state
     refs = state.artifacts.given(opened)
@@ -36,13 +36,13 @@ def brief_for(parent: Frame, bound: BoundWorker, task: Task) -> Brief:
     told = [v.feedback for v in task.verdicts if "person" in v.checked_by or v is task.verdicts[-1]]
     return Brief(
         goal=state.started.goal,
-        task=opened.instruction or bound.worker.job or state.started.goal,
+        task=opened.instruction or member.worker.job or state.started.goal,
         reason=opened.reason,
         stop_when=opened.stop_when,
         items=[parent.item(name) for name in opened.items],
         inputs=[result.artifact(ref, parent.journal) for ref in refs],
         missing=opened.missing,
-        handoffs=handoffs(parent, bound) if opened.purpose == "work" else {},
+        handoffs=handoffs(parent, member) if opened.purpose == "work" else {},
         feedback="\n".join(filter(None, [opened.feedback, *told])),
         notes=state.notes,
         attempt=len(task.verdicts) + 1,
@@ -51,41 +51,43 @@ def brief_for(parent: Frame, bound: BoundWorker, task: Task) -> Brief:
     )
 
 
-def handoffs(parent: Frame, bound: BoundWorker) -> dict[str, str]:
-    team, edges = parent.bound_team.team, bound.worker.handoffs
-    if not (edges or (team.traits.hands_off and bound.name in team.leads)):
+def handoffs(parent: Frame, member: BoundWorker) -> dict[str, str]:
+    team, edges = parent.bound_team.team, member.worker.handoffs
+    if not (edges or (team.traits.hands_off and member.name in team.leads)):
         return {}
-    jobs = {name: worker.job for name, worker in team.leads.items() if name != bound.name}
+    jobs = {name: worker.job for name, worker in team.leads.items() if name != member.name}
     if parent.opened:
         jobs[SUPERVISOR] = "Whoever gave this team the work, if nobody here can do it."
     return {name: job for name, job in jobs.items() if edges is None or name in edges}
 
 
-def frame_for(parent: Frame, bound: BoundWorker, task: Task, suffix: str = "") -> Frame:
+def frame_for(parent: Frame, member: BoundWorker, task: Task, suffix: str = "") -> Frame:
     return Frame(
         run=parent.run,
         id=attempt_id(task.id, len(task.verdicts) + 1) + suffix,
-        bound_team=parent.bound_team if suffix else bound.bound_team or parent.bound_team,
+        bound_team=parent.bound_team if suffix else member.bound_team or parent.bound_team,
         opened=task.opened,
-        members=(*parent.members, bound),
+        members=(*parent.members, member),
         given=task.labels,
         labels=task.labels,
         closing=parent.closing or task.opened.purpose == "answer",
     )
 
 
-async def attempt(parent: Frame, bound: BoundWorker, task: Task, order: Order) -> StoredReport:
+async def attempt(
+    parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
+) -> StoredReport:
     step = attempt_id(task.id, len(task.verdicts) + 1)
-    outcome = steps.recorded(parent, step, "attempt", bound.account)
-    while outcome is None or task.id in parent.state.away:
+    outcome = steps.recorded(parent, step, "attempt", member.account)
+    while outcome is None or task.id in parent.state.remote_by_task:
         if (cluster := parent.run.cluster) and (
-            bound.worker.is_portable or task.id in parent.state.away
+            member.worker.is_portable or task.id in parent.state.remote_by_task
         ):
-            async with _Places(bound.pools):
-                await cluster.send(parent, bound, task, order)
+            async with _Places(member.pools):
+                await cluster.send(parent, member, task, request)
         else:
-            await try_once(parent, bound, task, order, bound.pools)
-        outcome = steps.recorded(parent, step, "attempt", bound.account)
+            await try_once(parent, member, task, request, member.pools)
+        outcome = steps.recorded(parent, step, "attempt", member.account)
     return parent.journal.report(outcome.value)
 
 
@@ -112,19 +114,19 @@ class _Places:
 
 async def try_once(
     parent: Frame,
-    bound: BoundWorker,
+    member: BoundWorker,
     task: Task,
-    order: Order,
+    request: TaskRequest,
     pools: Sequence[asyncio.Semaphore] = (),
 ) -> None:
     """It may be cut short, with no outcome. The gate then has more to say about it."""
-    frame, worker = frame_for(parent, bound, task), bound.worker
+    frame, worker = frame_for(parent, member, task), member.worker
     has_workspace = bool(frame.workspace) and worker.gets_workspace
     if has_workspace:
         frame.labels |= frame.workspace_labels
-    if lack := secrets.lacking(partial(brief_for, parent, bound, task)):
+    if lack := secrets.lacking(partial(brief_for, parent, member, task)):
         raise Suspended("error", lack)
-    await approvals.obtain(frame, bound, task, partial(brief_for, parent, bound, task))
+    await approvals.obtain(frame, member, task, partial(brief_for, parent, member, task))
 
     async def admitted() -> StepStarted:
         await gate.admit(frame, NOTHING if frame.id in frame.state.steps else DISPATCH)
@@ -135,19 +137,19 @@ async def try_once(
             step=frame.id,
             task=task.id,
             kind="attempt",
-            name=bound.account,
-            effects=bound.effects,
+            name=member.account,
+            effects=member.effects,
             leaves=sorted(frame.labels) if leaves else None,
         )
 
-    async with _Places(pools), steps.Trying(frame, frame.id, admitted):
-        brief = brief_for(parent, bound, task)
-        frame.feedback = brief.feedback if bound.bound_team else ""
-        may_act = not order.terms.get("talk_only")
+    async with _Places(pools), steps.OpenStep(frame, frame.id, admitted):
+        brief = brief_for(parent, member, task)
+        frame.feedback = brief.feedback if member.bound_team else ""
+        may_act = not request.options.get("talk_only")
         assignment = Assignment(
-            frame, bound, task.opened, brief, order.result_type(worker), may_act
+            frame, member, task.opened, brief, request.result_type(worker), may_act
         )
-        left = _seconds_left(frame, bound)
+        left = _seconds_left(frame, member)
         limit = worker.timeout if left is None else min(left, worker.timeout or left)
         try:
             report = await (_perform(assignment) if limit is None else _within(limit, assignment))
@@ -194,9 +196,9 @@ def _failure(code: Code, reason: str) -> Raw:
     return StoredReport.failed(code, secrets.strike(reason)).encoded()
 
 
-def _seconds_left(frame: Frame, bound: BoundWorker) -> float | None:
-    limits = [cap.seconds for cap in bound.caps if cap.seconds is not None]
-    return min(limits) - frame.state.spent[bound.account].seconds if limits else None
+def _seconds_left(frame: Frame, member: BoundWorker) -> float | None:
+    limits = [cap.seconds for cap in member.caps if cap.seconds is not None]
+    return min(limits) - frame.state.spent[member.account].seconds if limits else None
 
 
 def _has_effect_in_doubt(frame: Frame) -> bool:
@@ -227,5 +229,5 @@ def cancel(frame: Frame, task: Task, reason: str) -> None:
 
 
 def canceled(task: Task, reason: str) -> TaskEnded:
-    doubt = " Its effects may have been applied." if task.touched else ""
+    doubt = " Its effects may have been applied." if task.may_have_acted else ""
     return TaskEnded(task=task.id, state="canceled", stop_reason="canceled", reason=reason + doubt)

@@ -84,33 +84,33 @@ class BoundTeam:
         return self.members[name]
 
     def everyone(self) -> Iterator[BoundWorker]:
-        return (bound for _, bound in self.members_with_teams())
+        return (member for _, member in self.members_with_teams())
 
     def members_with_teams(self) -> Iterator[tuple["BoundTeam", BoundWorker]]:
         """Everyone, with the crew that they are in."""
-        for bound in self.members.values():
-            yield self, bound
-            yield from bound.bound_team.members_with_teams() if bound.bound_team else ()
+        for member in self.members.values():
+            yield self, member
+            yield from member.bound_team.members_with_teams() if member.bound_team else ()
 
     def named_models(self) -> Iterator[Model]:
         """All that it could come to call."""
         yield from (self.model, self.judge)
-        for bound in self.members.values():
-            yield from filter(None, [bound.model, bound.stronger])
-            yield from bound.bound_team.named_models() if bound.bound_team else ()
+        for member in self.members.values():
+            yield from filter(None, [member.model, member.stronger])
+            yield from member.bound_team.named_models() if member.bound_team else ()
 
     def lineups(self) -> Iterator[list[str]]:
         """The workers of each team whose topology gives out work by their order."""
         if not (self.team.traits.is_users or self.team.traits.plans):
             yield [self.members[name].account for name in self.team.leads]
-        for bound in self.members.values():
-            yield from bound.bound_team.lineups() if bound.bound_team else ()
+        for member in self.members.values():
+            yield from member.bound_team.lineups() if member.bound_team else ()
 
     def models(self) -> Iterator[Model]:
         """Those that it is sure to need. A judge is loaded only when some step needs one."""
         if self.team.traits.plans:
             yield self.model
-        for bound in self.members.values():
-            if bound.worker.traits.is_model:
-                yield from filter(None, [bound.model, bound.stronger])
-            yield from bound.bound_team.models() if bound.bound_team else ()
+        for member in self.members.values():
+            if member.worker.traits.is_model:
+                yield from filter(None, [member.model, member.stronger])
+            yield from member.bound_team.models() if member.bound_team else ()

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from signoff.core.records import Task
 from signoff.core.tasks import step_id
 from signoff.runtime import attempts, dispatch, steps
-from signoff.runtime.delegation import Order, Outcome
+from signoff.runtime.delegation import Outcome, TaskRequest
 from signoff.runtime.frame import Frame
-from signoff.runtime.signals import Halted, Signal, Suspended, gravest
+from signoff.runtime.signals import RunSuspended, Signal, Suspended, most_serious
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -44,7 +44,7 @@ async def through(
             except (Signal, Exception) as error:
                 passing = isinstance(error, Suspended)
                 raised[place] = error.with_traceback(None) if passing else error
-                halted |= isinstance(error, Halted) or not passing
+                halted |= isinstance(error, RunSuspended) or not passing
 
     lanes = [asyncio.ensure_future(work()) for _ in range(width)]
     try:
@@ -55,7 +55,7 @@ async def through(
             if isinstance(unstarted, Coroutine):
                 unstarted.close()
     if raised or broken:
-        raise gravest([*(raised[place] for place in sorted(raised)), *broken])
+        raise most_serious([*(raised[place] for place in sorted(raised)), *broken])
     if any(lane.cancelled() for lane in lanes):
         raise RuntimeError("a job was cancelled while it was being gathered")
     return [results[place] for place in sorted(results)]
@@ -85,7 +85,7 @@ async def _race(jobs: Mapping[str, asyncio.Future[Any]], timeout: float | None) 
         raised = [error for error in ended.values() if error]
         running = [job for job in jobs.values() if not job.done()]
         if not running or any(not isinstance(error, Suspended) for error in raised):
-            raise gravest(raised)
+            raise most_serious(raised)
         done, _ = await asyncio.wait(running, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         if not done:
             return None
@@ -122,7 +122,7 @@ class _Quorum:
         """The job's outcome, if that is accepted."""
         try:
             outcome = await job
-        except Halted:
+        except RunSuspended:
             raise
         except Suspended as signal:
             self.suspended.append(signal)
@@ -159,23 +159,23 @@ async def quorum(frame: Frame, jobs: Iterable[Awaitable[T]], size: int) -> list[
         for key in tally.held:
             tally.call_off(_task(frame, key))
     elif tally.suspended:
-        raise gravest(tally.suspended)
+        raise most_serious(tally.suspended)
     return [outcome for accepted in found for outcome in accepted]
 
 
-def delegate_or_hedge(frame: Frame, key: str, order: Order) -> Awaitable[Outcome]:
-    patience = order.terms.get("hedge")
-    if patience and frame.bound_team.member(order.worker).worker.is_harmless:
-        return _hedged(frame, key, order, patience)
-    return (_branch if _COUNTING.get() else dispatch.delegate)(frame, key, order)
+def delegate_or_hedge(frame: Frame, key: str, request: TaskRequest) -> Awaitable[Outcome]:
+    patience = request.options.get("hedge")
+    if patience and frame.bound_team.member(request.worker).worker.is_harmless:
+        return _hedged(frame, key, request, patience)
+    return (_branch if _COUNTING.get() else dispatch.delegate)(frame, key, request)
 
 
-async def _hedged(frame: Frame, key: str, order: Order, patience: float) -> Outcome:
-    copies = {key: asyncio.ensure_future(_branch(frame, key, order))}
+async def _hedged(frame: Frame, key: str, request: TaskRequest, patience: float) -> Outcome:
+    copies = {key: asyncio.ensure_future(_branch(frame, key, request))}
     try:
         if await first(frame, f"{key}~slow", copies, patience):
             return await copies[key]
-        copies[f"{key}~hedge"] = asyncio.ensure_future(_branch(frame, f"{key}~hedge", order))
+        copies[f"{key}~hedge"] = asyncio.ensure_future(_branch(frame, f"{key}~hedge", request))
         quicker = await first(frame, f"{key}~quicker", copies)
         winner, loser = sorted(copies, key=lambda name: name != quicker)
         if not (await copies[winner]).accepted:
@@ -188,15 +188,15 @@ async def _hedged(frame: Frame, key: str, order: Order, patience: float) -> Outc
     return outcome
 
 
-async def _branch(frame: Frame, key: str, order: Order) -> Outcome:
+async def _branch(frame: Frame, key: str, request: TaskRequest) -> Outcome:
     """Run a task until it ends, or until a quorum that it belongs to is reached."""
     quorums = {one.reached: one for one in _COUNTING.get() if one.frame is frame}
     if not quorums:
-        return await dispatch.delegate(frame, key, order)
+        return await dispatch.delegate(frame, key, request)
     if any(reached.done() for reached in quorums):
-        dispatch.open_task(frame, key, frame.bound_team.member(order.worker), order)
+        dispatch.open_task(frame, key, frame.bound_team.member(request.worker), request)
     else:
-        job = asyncio.ensure_future(dispatch.delegate(frame, key, order))
+        job = asyncio.ensure_future(dispatch.delegate(frame, key, request))
         try:
             either: list[asyncio.Future[Any]] = [job, *quorums]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -209,7 +209,7 @@ async def _branch(frame: Frame, key: str, order: Order) -> Outcome:
     task = _task(frame, key)
     next(one for reached, one in quorums.items() if reached.done()).call_off(task)
     frame.labels |= task.labels
-    return Outcome(task, order, frame.journal)
+    return Outcome(task, request, frame.journal)
 
 
 def _task(frame: Frame, key: str) -> Task:

@@ -18,10 +18,10 @@ from signoff.core.tasks import step_id
 from signoff.models.model import Model
 from signoff.runtime import approvals, concurrency, dispatch, gate, steps, tool_calls
 from signoff.runtime.answer import propose
-from signoff.runtime.delegation import Order, Outcome, Terms
+from signoff.runtime.delegation import Outcome, TaskOptions, TaskRequest
 from signoff.runtime.frame import Frame
-from signoff.runtime.signals import Paused, Stopped
-from signoff.runtime.structured_output import M, Manner, consult
+from signoff.runtime.signals import ResumableStop, Stopped
+from signoff.runtime.structured_output import M, ThinkOptions, consult
 
 # What a flow may learn beyond its tasks' outcomes. It is recorded, so a replay learns the same.
 
@@ -77,12 +77,12 @@ def _track_records(frame: Frame) -> dict[str, TrackRecord]:
     rulings, costs = frame.state.rulings, frame.state.cost_of_work
     return {
         name: TrackRecord(
-            accepted=rulings[bound.account, True],
-            rejected=rulings[bound.account, False],
-            tokens=costs[bound.account].tokens,
-            usd=costs[bound.account].usd,
+            accepted=rulings[member.account, True],
+            rejected=rulings[member.account, False],
+            tokens=costs[member.account].tokens,
+            usd=costs[member.account].usd,
         )
-        for name, bound in frame.bound_team.members.items()
+        for name, member in frame.bound_team.members.items()
     }
 
 
@@ -137,12 +137,12 @@ class Context:
         self._frame.labels |= self._frame.item_labels
         return self._frame.item(item)
 
-    async def delegate(self, key: str, worker: str, **terms: Unpack[Terms]) -> Outcome:
+    async def delegate(self, key: str, worker: str, **options: Unpack[TaskOptions]) -> Outcome:
         """Give a worker a task. It is verified and retried here, and a failure does not raise."""
-        _check_keywords("delegate", terms, Terms)
-        if terms.get("purpose", "work") not in ("work", "advice"):
+        _check_keywords("delegate", options, TaskOptions)
+        if options.get("purpose", "work") not in ("work", "advice"):
             raise ValueError("a task's purpose is work or advice")
-        return await concurrency.delegate_or_hedge(self._frame, key, Order(worker, terms))
+        return await concurrency.delegate_or_hedge(self._frame, key, TaskRequest(worker, options))
 
     async def gather(self, jobs: Iterable[Awaitable[T]], quorum: int | None = None) -> list[T]:
         """Run jobs side by side, and give their results in order.
@@ -171,15 +171,19 @@ class Context:
 
     @overload
     async def think(
-        self, key: str, prompt: str, answer: type[M], **manner: Unpack[Manner[M]]
+        self, key: str, prompt: str, answer: type[M], **options: Unpack[ThinkOptions[M]]
     ) -> M: ...
 
     async def think(
-        self, key: str, prompt: str, answer: type[M] | None = None, **manner: Unpack[Manner[M]]
+        self,
+        key: str,
+        prompt: str,
+        answer: type[M] | None = None,
+        **options: Unpack[ThinkOptions[M]],
     ) -> M | str:
         """Ask the team's model for text, or for an answer of a pydantic type."""
-        _check_keywords("think", manner, Manner)
-        return await consult(self._frame, key, prompt, answer, manner)
+        _check_keywords("think", options, ThinkOptions)
+        return await consult(self._frame, key, prompt, answer, options)
 
     async def call(self, key: str, tool: Tool | Callable[..., Any], /, **arguments: Any) -> Any:
         """Call a function once, and give its value as JSON data. Raises if it fails."""
@@ -235,7 +239,7 @@ class Context:
     ) -> None:
         """Stop. If a person then leaves a note or a waiver and resumes, go on from here."""
         if not has_news(self._frame, key, since):
-            raise Paused(_short_of_sign_off(stop_reason), reason, code)
+            raise ResumableStop(_short_of_sign_off(stop_reason), reason, code)
 
 
 def _short_of_sign_off(stop_reason: StopReason) -> StopReason:

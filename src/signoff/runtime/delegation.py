@@ -16,7 +16,7 @@ from signoff.core.tasks import Purpose, TaskState
 from signoff.store.journal import Journal
 
 
-class Terms(TypedDict, total=False):
+class TaskOptions(TypedDict, total=False):
     """The keyword arguments of `Context.delegate`."""
 
     task: str
@@ -42,23 +42,23 @@ class Terms(TypedDict, total=False):
     """Seconds after which a second copy starts, if the worker has no effects. Only one counts."""
 
 
-class Order(Struct, frozen=True):
+class TaskRequest(Struct, frozen=True):
     worker: str
-    terms: Terms
+    options: TaskOptions
     inputs: Sequence[str] = ()
     """Further artifacts, by id."""
     draft: ArtifactRef | None = None
     missing: Sequence[str] = ()
 
     def result_type(self, worker: Worker) -> Typed | None:
-        return self.terms.get("result") or worker.result
+        return self.options.get("result") or worker.result
 
 
 class Outcome:
     """How a task ended."""
 
-    def __init__(self, task: Task, order: Order, journal: Journal) -> None:
-        self._task, self._order, self._journal = task, order, journal
+    def __init__(self, task: Task, request: TaskRequest, journal: Journal) -> None:
+        self._task, self._request, self._journal = task, request, journal
 
     @property
     def id(self) -> str:
@@ -66,7 +66,7 @@ class Outcome:
 
     @property
     def worker(self) -> str:
-        return self._order.worker
+        return self._request.worker
 
     @property
     def status(self) -> TaskState:

@@ -31,9 +31,9 @@ from signoff.core.stored import StoredReport
 from signoff.core.tasks import CHECK, TaskState
 from signoff.runtime import approvals, attempts
 from signoff.runtime.bound_team import BoundWorker
-from signoff.runtime.delegation import Order, Outcome
+from signoff.runtime.delegation import Outcome, TaskRequest
 from signoff.runtime.frame import Frame, Submission
-from signoff.runtime.signals import Excused, Refused
+from signoff.runtime.signals import Refused, WorkWaived
 from signoff.runtime.steps import mismatch
 
 Ruling = tuple[Verdict, TaskState, StopReason | None]
@@ -47,17 +47,17 @@ INPUT_HEADING = 40
 """Bytes that a prompt spends on naming an input, beyond its ids."""
 
 
-async def delegate(frame: Frame, key: str, order: Order) -> Outcome:
+async def delegate(frame: Frame, key: str, request: TaskRequest) -> Outcome:
     """Give a worker a task, and see it through to its end."""
-    bound = frame.bound_team.member(order.worker)
-    task = open_task(frame, key, bound, order)
-    if task.opened.worker != bound.account:  # an extension chose another
-        bound = frame.bound_team.member(task.opened.worker.rpartition(".")[2])
-        order = structs.replace(order, worker=bound.name)
+    member = frame.bound_team.member(request.worker)
+    task = open_task(frame, key, member, request)
+    if task.opened.worker != member.account:  # an extension chose another
+        member = frame.bound_team.member(task.opened.worker.rpartition(".")[2])
+        request = structs.replace(request, worker=member.name)
     while not task.ended:
         try:
-            await _advance(frame, bound, task, order)
-        except Excused as excuse:
+            await _advance(frame, member, task, request)
+        except WorkWaived as excuse:
             frame.journal.record(Waived(subject=task.id, reason=excuse.reason))
             attempts.cancel(frame, task, excuse.reason)
         except Refused as refusal:
@@ -68,24 +68,24 @@ async def delegate(frame: Frame, key: str, order: Order) -> Outcome:
                 )
             )
     for extension in frame.run.extensions:
-        await extension.after_task(frame, bound, task, order)
+        await extension.after_task(frame, member, task, request)
     frame.labels |= task.labels
-    return Outcome(task, order, frame.journal)
+    return Outcome(task, request, frame.journal)
 
 
-async def _advance(parent: Frame, bound: BoundWorker, task: Task, order: Order) -> None:
+async def _advance(parent: Frame, member: BoundWorker, task: Task, request: TaskRequest) -> None:
     if closure.is_waived(parent.state, task):
         attempts.cancel(parent, task, "A person waived it.")
         return
     for extension in parent.run.extensions:
-        await extension.before_attempt(parent, bound, task, order)
+        await extension.before_attempt(parent, member, task, request)
         if task.ended:
             return
-    report = await attempts.attempt(parent, bound, task, order)
+    report = await attempts.attempt(parent, member, task, request)
     submission = submission_for(
-        attempts.frame_for(parent, bound, task, CHECK), parent, bound, task, order, report
+        attempts.frame_for(parent, member, task, CHECK), parent, member, task, request, report
     )
-    parent.journal.record(judged(submission, await _rule(submission, bound)))
+    parent.journal.record(judged(submission, await _rule(submission, member)))
 
 
 def judged(submission: Submission, ruling: Ruling) -> AttemptJudged:
@@ -101,15 +101,20 @@ def judged(submission: Submission, ruling: Ruling) -> AttemptJudged:
 
 
 def submission_for(
-    frame: Frame, parent: Frame, bound: BoundWorker, task: Task, order: Order, report: StoredReport
+    frame: Frame,
+    parent: Frame,
+    member: BoundWorker,
+    task: Task,
+    request: TaskRequest,
+    report: StoredReport,
 ) -> Submission:
-    worker, brief = bound.worker, partial(attempts.brief_for, parent, bound, task)
-    if order.terms.get("talk_only") and task.opened.purpose == "advice":
+    worker, brief = member.worker, partial(attempts.brief_for, parent, member, task)
+    if request.options.get("talk_only") and task.opened.purpose == "advice":
         # Its checks are for its work, and this is only talk about the work, such as a bid.
         worker = worker.model_copy(update={"checks": [], "reviewer": None})
     names, stored = () if task.opened.team else task.opened.items, parent.state.started.items
     items = {name: parent.journal.snapshot(stored[name]) for name in names}
-    return Submission(frame, worker, task, report, brief, order.result_type(worker), items)
+    return Submission(frame, worker, task, report, brief, request.result_type(worker), items)
 
 
 def _cleared(submission: Submission) -> Labels:
@@ -123,16 +128,16 @@ def _size(task: Task, report: StoredReport) -> int:
     return len(encode([report.result, task.id, task.opened.items[:5]])) + INPUT_HEADING
 
 
-async def _rule(submission: Submission, bound: BoundWorker) -> Ruling:
+async def _rule(submission: Submission, member: BoundWorker) -> Ruling:
     report = submission.report
     if report.stop_reason:
         return _team_fell_short(submission.worker, report)
     if submission.task.opened.team and submission.frame.state.waivers and _is_empty(report):
-        raise Excused("A person waived all of its work.")
+        raise WorkWaived("A person waived all of its work.")
     if report.handoff:
         return _handed_off(submission, report.handoff)
     if report.status == "blocked":
-        return await _answered(submission, bound), "pending", None
+        return await _answered(submission, member), "pending", None
     if report.status != "complete":
         code = report.code or "worker_gave_up"
         return _retry_or_end(
@@ -158,7 +163,7 @@ def _retry_or_end(submission: Submission, verdict: Verdict) -> Ruling:
     # An attempt that ended in a question for a person is not held against the worker.
     used = 1 + sum("person" not in earlier.checked_by for earlier in task.verdicts)
     if used < submission.worker.most_attempts:
-        if not task.touched:
+        if not task.may_have_acted:
             return verdict, "pending", None
         why = f"{verdict.feedback} It was not retried, as its effects are unsafe."
         verdict = replace(verdict, feedback=f"{why} {approvals.UNSAFE_HINT}", not_retried=True)
@@ -183,19 +188,19 @@ def _handed_off(submission: Submission, to: str) -> Ruling:
     return Verdict(accepted=False, feedback=why), "partial", "attempts_exhausted"
 
 
-async def _answered(submission: Submission, bound: BoundWorker) -> Verdict:
+async def _answered(submission: Submission, member: BoundWorker) -> Verdict:
     """Put a blocked worker's question, or the risk that it found, to a person."""
     frame, opened = submission.frame, submission.task.opened
     said = submission.report.reason or "It is blocked, and gave no reason."
     who = f"{opened.worker}, on {listed(opened.items)}," if opened.items else opened.worker
     # A model's own tool calls pass the gate one by one, where a repeat is caught.
-    would_repeat = submission.task.touched and (
-        bound.effects == "unsafe" or bool(bound.worker.calls)
+    would_repeat = submission.task.may_have_acted and (
+        member.effects == "unsafe" or bool(member.worker.calls)
     )
     if not submission.report.risk:
         answer = approvals.ask(frame, frame.id, "clarification", f"{who} asks: {said}")
         if would_repeat:
-            await approvals.obtain_again(frame, bound, submission.brief)
+            await approvals.obtain_again(frame, member, submission.brief)
         feedback = f"You asked: {said} A person answered: {answer}"
     else:
         text = f"{who} reports a risk: {said}{RUNS_AGAIN * would_repeat}"
@@ -225,19 +230,21 @@ class _Work(Struct, frozen=True):
     refs: Sequence[ArtifactRef]
 
 
-def open_task(frame: Frame, key: str, bound: BoundWorker, order: Order) -> Task:
+def open_task(frame: Frame, key: str, member: BoundWorker, request: TaskRequest) -> Task:
     name, state = frame.step(key), frame.state
     for extension in frame.run.extensions:
-        bound = extension.choose_worker(frame, name, bound, order)
-    work = _work(frame, bound, order)
+        member = extension.choose_worker(frame, name, member, request)
+    work = _work(frame, member, request)
     if (task := state.tasks.get(name)) is None:
         if step := state.steps.get(name):
-            raise mismatch(name, f"a {step.started.kind} step", f"a task for {bound.account}")
-        frame.journal.record(_opened(frame, name, bound, order, work))
+            raise mismatch(name, f"a {step.started.kind} step", f"a task for {member.account}")
+        frame.journal.record(_opened(frame, name, member, request, work))
         task = state.tasks[name]
-    if task.opened.work != work.digest or task.opened.purpose != order.terms.get("purpose", "work"):
-        raise mismatch(name, f"a task for {task.opened.worker}", f"a task for {bound.account}")
-    for outcome in order.terms.get("replaces", ()):
+    if task.opened.work != work.digest or task.opened.purpose != request.options.get(
+        "purpose", "work"
+    ):
+        raise mismatch(name, f"a task for {task.opened.worker}", f"a task for {member.account}")
+    for outcome in request.options.get("replaces", ()):
         replace_task(frame, state.tasks[outcome.id], by=task)
     return task
 
@@ -253,24 +260,24 @@ def replace_task(frame: Frame, task: Task, by: Task) -> None:
     frame.journal.record(TaskReplaced(task=task.id, by=by.id))
 
 
-def _work(frame: Frame, bound: BoundWorker, order: Order) -> _Work:
-    terms, above = order.terms, frame.opened
-    items = check_items(frame, terms.get("items", ()))
-    inputs = [*_passed_down(frame, items), *order.inputs]
-    for outcome in terms.get("inputs", ()):
+def _work(frame: Frame, member: BoundWorker, request: TaskRequest) -> _Work:
+    options, above = request.options, frame.opened
+    items = check_items(frame, options.get("items", ()))
+    inputs = [*_passed_down(frame, items), *request.inputs]
+    for outcome in options.get("inputs", ()):
         inputs += _accepted(frame, outcome)
     # A team that reviews or integrates does so through its workers.
-    draft = order.draft or (above.draft if above else None)
-    missing = tuple(order.missing or (above.missing if above else missing_before(frame.state)))
-    instruction = terms.get("task") or (above.instruction if above else "")
+    draft = request.draft or (above.draft if above else None)
+    missing = tuple(request.missing or (above.missing if above else missing_before(frame.state)))
+    instruction = options.get("task") or (above.instruction if above else "")
     refs: Sequence[ArtifactRef] = ()
     read: Sequence[str] = ()
     if inputs or draft:
         inputs = list(dict.fromkeys(inputs))
         refs = [*filter(None, [draft]), *(frame.state.artifacts[one] for one in inputs)]
         # Another attempt's draft is other work to review, even if its words are the same.
-        read = [ref.hash for ref in refs] + ([order.draft.id] if order.draft else [])
-    name = digest(bound.account, instruction, items, read, missing)
+        read = [ref.hash for ref in refs] + ([request.draft.id] if request.draft else [])
+    name = digest(member.account, instruction, items, read, missing)
     return _Work(name, instruction, items, tuple(inputs), draft, missing, refs)
 
 
@@ -279,26 +286,29 @@ def missing_before(state: State) -> list[str]:
     return [name for name, one in state.started.inherited.items() if one.is_missing]
 
 
-def _opened(frame: Frame, name: str, bound: BoundWorker, order: Order, work: _Work) -> TaskOpened:
-    terms, items = order.terms, work.items
+def _opened(
+    frame: Frame, name: str, member: BoundWorker, request: TaskRequest, work: _Work
+) -> TaskOpened:
+    options, items = request.options, work.items
     # Words that the flow chose may carry anything that it has read.
-    labels = frame.labels if any(map(terms.get, _WORDS)) else frame.given
-    labels = labels.union(bound.worker.labels, frame.item_labels if items else ())
+    labels = frame.labels if any(map(options.get, _WORDS)) else frame.given
+    labels = labels.union(member.worker.labels, frame.item_labels if items else ())
     for ref in work.refs:
         labels = labels.union(ref.labels)
     return TaskOpened(
         task=name,
         frame=frame.id,
-        worker=bound.account,
+        worker=member.account,
         work=work.digest,
-        purpose=terms.get("purpose", "work"),
-        team=bound.bound_team is not None,
+        purpose=options.get("purpose", "work"),
+        team=member.bound_team is not None,
         instruction=work.instruction,
-        reason=terms.get("reason") or ("It is in the scope." if items else "The flow asks for it."),
-        stop_when=terms.get("stop_when") or terms.get("criteria") or "The report is accepted.",
-        criteria=terms.get("criteria", ""),
-        feedback="\n".join(filter(None, [frame.feedback, terms.get("feedback")])),
-        form=_form(order),
+        reason=options.get("reason")
+        or ("It is in the scope." if items else "The flow asks for it."),
+        stop_when=options.get("stop_when") or options.get("criteria") or "The report is accepted.",
+        criteria=options.get("criteria", ""),
+        feedback="\n".join(filter(None, [frame.feedback, options.get("feedback")])),
+        form=_form(request),
         items=items,
         inputs=work.inputs,
         draft=work.draft,
@@ -307,8 +317,8 @@ def _opened(frame: Frame, name: str, bound: BoundWorker, order: Order, work: _Wo
     )
 
 
-def _form(order: Order) -> str:
-    typed, talk_only = order.terms.get("result"), order.terms.get("talk_only", False)
+def _form(request: TaskRequest) -> str:
+    typed, talk_only = request.options.get("result"), request.options.get("talk_only", False)
     return digest(code_digests.of_type(typed), talk_only) if typed or talk_only else ""
 
 

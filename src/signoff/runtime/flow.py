@@ -24,7 +24,14 @@ from signoff.runtime.context import Context
 from signoff.runtime.delegation import Outcome
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame, Run
-from signoff.runtime.signals import Paused, ReplayMismatch, Signal, Stopped, Waiting, gravest
+from signoff.runtime.signals import (
+    ReplayMismatch,
+    ResumableStop,
+    Signal,
+    Stopped,
+    Waiting,
+    most_serious,
+)
 from signoff.store.journal import Journal
 
 # Running a team's flow to its end, at the root or as another team's worker.
@@ -40,7 +47,7 @@ async def lead(frame: Frame, flow: Flow) -> None:
         if frame.signed_at != len(frame.keys):
             await _conclude(frame, answer)
     except Exception as error:
-        raise Paused(
+        raise ResumableStop(
             "error",
             f"The flow {frame.bound_team.team.flow_name} raised {describe(error)}",
             "flow_crashed",
@@ -53,9 +60,9 @@ async def _follow(frame: Frame, flow: Flow) -> Any:
         try:
             answer = await flow(Context(frame))
         except (Signal, Exception) as error:
-            raise gravest([error, *await concurrency.drain(frame.jobs)]) from None
+            raise most_serious([error, *await concurrency.drain(frame.jobs)]) from None
         if raised := await concurrency.drain(frame.jobs):
-            raise gravest(raised)
+            raise most_serious(raised)
         return answer
     finally:
         await concurrency.stop(frame.jobs)
@@ -70,12 +77,12 @@ async def _conclude(frame: Frame, answer: Any) -> None:
             continue
         if isinstance(answer, list | tuple) and len(answer) == 1:
             (answer,) = answer
-        if not isinstance(answer, Outcome) or frame.state.tasks[answer.id].touched:
+        if not isinstance(answer, Outcome) or frame.state.tasks[answer.id].may_have_acted:
             raise refusal(feedback)
-        order = answer._order
-        again = order.terms | {"feedback": feedback, "replaces": [answer]}
+        request = answer._request
+        again = request.options | {"feedback": feedback, "replaces": [answer]}
         again["reason"] = "The root check refused its answer."
-        answer = await delegate(frame, f"~redo-{number}", structs.replace(order, terms=again))
+        answer = await delegate(frame, f"~redo-{number}", structs.replace(request, options=again))
 
 
 async def report_of(frame: Frame, flow: Flow) -> StoredReport:
@@ -210,7 +217,7 @@ def _stopped(state: State, ending: Signal | None) -> RunStopped:
 def _after_the_root_check(state: State) -> Signal:
     if closure.is_signed_off(state):
         return Signal("satisfied", "")
-    if risks := closure.standing_risks(state):
+    if risks := closure.unapproved_risks(state):
         return Stopped("risk_blocked", f"A reported risk was not approved. {risks[0].asked.text}")
     return Signal("needs_input", "A question is still open.")
 

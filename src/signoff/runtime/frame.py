@@ -31,7 +31,7 @@ from signoff.core.stored import Snapshot, StoredReport
 from signoff.core.tasks import ROOT, step_id
 from signoff.models.pool import ModelPool
 from signoff.runtime.bound_team import BoundTeam, BoundWorker
-from signoff.runtime.delegation import Order
+from signoff.runtime.delegation import TaskRequest
 from signoff.runtime.signals import ReplayMismatch
 from signoff.store.journal import Journal
 
@@ -40,7 +40,7 @@ class Assignment(Struct, frozen=True):
     """One attempt, as the code that carries it out needs it."""
 
     frame: "Frame"
-    bound: BoundWorker
+    member: BoundWorker
     task: TaskOpened
     brief: Brief
     result: Typed | None
@@ -69,18 +69,18 @@ class Extension:
     """A feature above the engine that has a say in a task's life, such as reuse or forks."""
 
     def choose_worker(
-        self, frame: "Frame", task: str, bound: BoundWorker, order: Order
+        self, frame: "Frame", task: str, member: BoundWorker, request: TaskRequest
     ) -> BoundWorker:
         """Who is to have a task that the flow gave to `seat`."""
-        return bound
+        return member
 
     async def before_attempt(
-        self, parent: "Frame", bound: BoundWorker, task: Task, order: Order
+        self, parent: "Frame", member: BoundWorker, task: Task, request: TaskRequest
     ) -> None:
         """It may end the task, or raise a Signal."""
 
     async def after_task(
-        self, parent: "Frame", bound: BoundWorker, task: Task, order: Order
+        self, parent: "Frame", member: BoundWorker, task: Task, request: TaskRequest
     ) -> None:
         """The task has ended, and the flow is about to get its outcome."""
 
@@ -100,7 +100,9 @@ class Cluster(Protocol):
     def notice(self, event: Event) -> None:
         """Hear of each event, whichever process wrote it."""
 
-    async def send(self, parent: "Frame", bound: BoundWorker, task: Task, order: Order) -> None:
+    async def send(
+        self, parent: "Frame", member: BoundWorker, task: Task, request: TaskRequest
+    ) -> None:
         """Have a worker process make one try at the task's attempt."""
 
     async def watch_remote_attempts(self) -> None:
@@ -118,7 +120,7 @@ class Run:
 
     journal: Journal
     bound_team: BoundTeam
-    lines: ModelPool
+    models: ModelPool
     perform: Callable[[Assignment], Awaitable[StoredReport]]
     """Carries out an attempt: `workers.registry.perform`."""
     verify: Callable[[Submission], Awaitable[Verdict]]
@@ -138,7 +140,7 @@ class Run:
         if self.cluster and self.workspace:
             await self.cluster.save_workspace(self.workspace)
 
-    def pulse(self) -> None:
+    def wake_waiters(self) -> None:
         self.settled.set()
         self.settled.clear()
 
@@ -159,7 +161,7 @@ class Frame:
     """The labels of all that it has read."""
     closing: bool = False
     """It writes or checks the answer, so it may spend what was kept back for that."""
-    thought: bool = False
+    called_model: bool = False
     keys: set[str] = field(default_factory=set)
     jobs: dict[asyncio.Future[Any], None] = field(default_factory=dict)
     """What it started in the background, as an ordered set."""
@@ -222,7 +224,7 @@ class Frame:
         task = self.state.tasks.get(name)
         if not (task and task.opened.team) or self.state.proposals[task.frame].answer:
             return {}
-        rows = closure.speakers(self.state, task.frame)
+        rows = closure.deciding_tasks(self.state, task.frame)
         return {item: row.id for item, row in rows.items() if row.accepted and len(rows) > 1}
 
     def item(self, name: str) -> Item:
@@ -233,7 +235,7 @@ class Frame:
         """Work that names no item may have read any, so a change to any gives it a new key."""
         work, keys = task.work if task else "", self.state.started.keys
         if keys is None:
-            return digest(self.journal.line, self.state.started_at, work, *call)
+            return digest(self.journal.first_run, self.state.started_at, work, *call)
         items = task.items if task and task.items else keys.revisions
         revisions = filter(None, map(keys.revisions.get, items))
         return digest(keys.line, keys.at, work, *call, *revisions)

@@ -7,7 +7,7 @@ from signoff.core.budget import NOTHING, RUN, Budget, Spend, shortage
 from signoff.core.chat import Usage
 from signoff.core.failures import Limit
 from signoff.runtime.frame import Frame
-from signoff.runtime.signals import Halted, Suspended
+from signoff.runtime.signals import RunSuspended, Suspended
 
 INTEGRATOR_PROMPT = 1500
 INTEGRATOR_REPLY = 512
@@ -23,9 +23,9 @@ class Short(NamedTuple):
 
 def caps(frame: Frame) -> Iterator[tuple[str, Budget]]:
     yield RUN, frame.state.budget
-    for bound in frame.members:
-        for cap in bound.caps:
-            yield bound.account, cap
+    for member in frame.members:
+        for cap in member.caps:
+            yield member.account, cap
 
 
 async def admit(frame: Frame, wanted: Spend, or_less: Iterable[Spend] = ()) -> Spend:
@@ -38,7 +38,7 @@ async def admit(frame: Frame, wanted: Spend, or_less: Iterable[Spend] = ()) -> S
     while True:
         kept = await _kept_back(frame)
         if request := frame.state.stop_requested:
-            raise Halted(request.stop_reason, "A person stopped the run.", "stop_requested")
+            raise RunSuspended(request.stop_reason, "A person stopped the run.", "stop_requested")
         if not (short := _shortage(frame, wanted, kept)):
             return wanted
         if short.name in ("tokens", "usd") and frame.state.held(short.account).model_calls:
@@ -74,13 +74,13 @@ async def _kept_back(frame: Frame) -> Spend:
     state, bound_team = frame.state, frame.run.bound_team
     if frame.closing or not bound_team.team.integrator:
         return NOTHING
-    bound = bound_team.members[bound_team.team.integrator]
-    if not bound.worker.traits.is_model:
+    member = bound_team.members[bound_team.team.integrator]
+    if not member.worker.traits.is_model:
         return Spend(dispatches=1)
-    told = len(state.started.goal.encode()) + len(bound.worker.job.encode()) + state.accepted_size
+    told = len(state.started.goal.encode()) + len(member.worker.job.encode()) + state.accepted_size
     usage = Usage(input=INTEGRATOR_PROMPT + told, output=INTEGRATOR_REPLY)
     priced = state.budget.usd is not None
-    usd = (await frame.run.lines.to(bound.model)).price(usage) if priced else None
+    usd = (await frame.run.models.to(member.model)).price(usage) if priced else None
     return Spend(tokens=usage.input + usage.output, usd=usd, dispatches=1)
 
 
@@ -102,4 +102,4 @@ def _out_of_funds(frame: Frame, short: Short, kept: Spend) -> Suspended:
     if getattr(kept, short.name):
         said += f", with {amount(kept)} kept for the integrator"
     fix = f"Resume with a larger --budget {short.name}=N."
-    return Halted("budget_exhausted", f"The budget of {said}. {fix}", "limit_reached", limit)
+    return RunSuspended("budget_exhausted", f"The budget of {said}. {fix}", "limit_reached", limit)

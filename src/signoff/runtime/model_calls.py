@@ -16,7 +16,7 @@ from signoff.models.model import Model
 from signoff.models.pool import PooledModel
 from signoff.runtime import gate, steps
 from signoff.runtime.frame import Frame
-from signoff.runtime.signals import Halted, Refused, Suspended
+from signoff.runtime.signals import Refused, RunSuspended, Suspended
 from signoff.store.secrets import Secrets
 
 FIRST_BACKOFF = 0.5
@@ -28,13 +28,13 @@ SHORTEST_REPLY = 128
 
 async def complete(frame: Frame, key: str, request: Request, model: Model) -> Reply:
     step = frame.step(key)
-    frame.thought = True
+    frame.called_model = True
     outcome = steps.recorded(frame, step, "model", request.purpose)
     outcome = outcome or await _from_any(frame, step, request, model)
     reply = Reply.model_validate(frame.journal.load(outcome.value))
     if reply.finish == "overflow" and reply.usage:
         # Learned here and not on the line, so that a replay learns it too.
-        frame.run.lines.cuts[frame.state.steps[step].started.model].add(reply.usage.input)
+        frame.run.models.cuts[frame.state.steps[step].started.model].add(reply.usage.input)
     return reply
 
 
@@ -44,7 +44,7 @@ async def _from_any(frame: Frame, step: str, request: Request, model: Model) -> 
         try:
             if request.images and candidate.is_local:
                 raise Blind(f"The model {candidate.name} reads only text.")
-            line = await frame.run.lines.to(candidate)
+            line = await frame.run.models.to(candidate)
             if any(cap.usd is not None for _, cap in gate.caps(frame)):
                 line.require_price()
             return await _with_retries(frame, step, request, line)
@@ -65,7 +65,7 @@ async def _from_any(frame: Frame, step: str, request: Request, model: Model) -> 
             "images_unsupported",
         )
     why = f"{' '.join(failures)} Resume once that is fixed."
-    raise (Halted if all_down else Suspended)("error", why, "outage")
+    raise (RunSuspended if all_down else Suspended)("error", why, "outage")
 
 
 async def _with_retries(
@@ -115,7 +115,7 @@ async def _once(frame: Frame, step: str, request: Request, line: PooledModel) ->
             reserved=reserved,
         )
 
-    async with steps.Trying(frame, step, admitted) as intent:
+    async with steps.OpenStep(frame, step, admitted) as intent:
         reserved = intent.reserved or full
         longest = reserved.tokens - bound
         try:

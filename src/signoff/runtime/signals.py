@@ -34,11 +34,11 @@ class Waiting(Suspended):
     """Those that were open when the whole run came to wait."""
 
 
-class Halted(Suspended):
+class RunSuspended(Suspended):
     """Its siblings would fare no better, so no more of them should start."""
 
 
-class ReplayMismatch(Halted):
+class ReplayMismatch(RunSuspended):
     """The flow asks for something other than what the ledger recorded, or for the impossible."""
 
     def __init__(self, reason: str, code: Code | None = None) -> None:
@@ -49,7 +49,7 @@ class Stopped(Signal):
     """A team has ended without sign-off. This is its outcome."""
 
 
-class Paused(Stopped):
+class ResumableStop(Stopped):
     """A resume may take it further: its flow goes on after a note, or once its code is fixed."""
 
 
@@ -57,18 +57,18 @@ class Refused(Signal):
     """A task or a tool call may not run. Only that task or call is affected."""
 
 
-class Excused(Refused):
+class WorkWaived(Refused):
     """A person has waived it."""
 
     def __init__(self, reason: str) -> None:
         super().__init__("canceled", reason)
 
 
-def gravest(raised: Sequence[BaseException]) -> BaseException:
+def most_serious(raised: Sequence[BaseException]) -> BaseException:
     """Of all that parallel work raised, the one to pass on."""
 
     def rank(error: BaseException) -> tuple[int, bool]:
-        kinds = (ReplayMismatch, Exception, Halted, Stopped, Waiting, BaseException)
+        kinds = (ReplayMismatch, Exception, RunSuspended, Stopped, Waiting, BaseException)
         order = next(place for place, kind in enumerate(kinds) if isinstance(error, kind))
         return order, getattr(error, "stop_reason", None) != "risk_blocked"
 

@@ -13,7 +13,7 @@ from signoff.core.labels import UNLABELLED, Labels, in_order
 from signoff.models.base import ModelError
 from signoff.runtime import tracing
 from signoff.runtime.frame import Frame
-from signoff.runtime.signals import Halted, ReplayMismatch, Signal, Waiting
+from signoff.runtime.signals import ReplayMismatch, RunSuspended, Signal, Waiting
 
 
 def mismatch(step: str, recorded: str, asked: str) -> ReplayMismatch:
@@ -39,7 +39,7 @@ def recorded(
     return known.finished
 
 
-class Trying:
+class OpenStep:
     """Make an intent durable, then run the body, which must `finish` or `interrupt` the step.
 
     `admitted` passes the gate and gives the intent. That is recorded with nothing in between, so
@@ -61,7 +61,7 @@ class Trying:
                 frame.journal.record(intent := await self._admitted())
                 await frame.journal.flush()
             if state.canceled or (frame.opened and state.tasks[frame.task].ended):
-                raise Halted("canceled", "A person stopped the run.", "stop_requested")
+                raise RunSuspended("canceled", "A person stopped the run.", "stop_requested")
             if span := tracing.of_step(frame, intent):
                 span.__enter__()
                 self._span = span
@@ -82,7 +82,7 @@ class Trying:
         if error is not None and (cut := frame.state.in_flight.get(self._step)):
             interrupt(frame, self._step, error, forfeit(cut.started.reserved))
         if (known := frame.state.steps.get(self._step)) and known.started.reserved:
-            frame.run.pulse()
+            frame.run.wake_waiters()
 
 
 def finish(

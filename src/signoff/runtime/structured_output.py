@@ -89,7 +89,7 @@ async def think(
 M = TypeVar("M", bound=BaseModel)
 
 
-class Manner(TypedDict, Generic[M], total=False):
+class ThinkOptions(TypedDict, Generic[M], total=False):
     """The keyword arguments of `Context.think`."""
 
     instructions: str
@@ -102,22 +102,22 @@ class Manner(TypedDict, Generic[M], total=False):
 
 
 async def consult(
-    frame: Frame, key: str, prompt: str, answer: type[M] | None, manner: Manner[M]
+    frame: Frame, key: str, prompt: str, answer: type[M] | None, options: ThinkOptions[M]
 ) -> M | str:
-    instructions, shorter = manner.get("instructions"), manner.get("shorter")
+    instructions, shorter = options.get("instructions"), options.get("shorter")
 
     def request(text: str) -> Request:
         return Request(
             purpose=answer.__name__.lower() if answer else "text",
             messages=[*([system(instructions)] if instructions else []), user(text)],
-            shape=(manner.get("shape") or answer.model_json_schema()) if answer else None,
+            shape=(options.get("shape") or answer.model_json_schema()) if answer else None,
         )
 
     def parse(reply: Any) -> M | str:
         if answer is None:
             return str(reply)
         value = answer.model_validate(reply)
-        if check := manner.get("check"):
+        if check := options.get("check"):
             check(value)
         return value
 

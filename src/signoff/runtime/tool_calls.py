@@ -104,7 +104,7 @@ async def _run(
             leaves=sorted(frame.labels) if tool.in_workspace and tool.effects != "none" else None,
         )
 
-    async with steps.Trying(frame, step, admitted) as intent:
+    async with steps.OpenStep(frame, step, admitted) as intent:
         earlier = _done_elsewhere(frame, tool, identity)
         if was_cut_off and tool.accumulates:
             result: object = {"error": f"{tool.name} gave no result. {CUT_OFF}"}
@@ -134,11 +134,11 @@ async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]
 def _as_granted(frame: Frame, tool: Tool) -> Tool:
     """The tool with the approval and the labels that any worker above has attached to it."""
     grants: list[Tool | Kit] = [tool]
-    for bound in frame.members:
-        granted = bound.worker.tools
+    for member in frame.members:
+        granted = member.worker.tools
         same = [one for one in granted or () if one.grants(tool)]
-        if (granted is not None and not same) or exceeds(tool.effects, bound.worker.effects):
-            raise Refused("risk_blocked", f"{bound.account} has no permission for it.")
+        if (granted is not None and not same) or exceeds(tool.effects, member.worker.effects):
+            raise Refused("risk_blocked", f"{member.account} has no permission for it.")
         grants += same
     labels = sorted({label for one in grants for label in one.labels})
     return tool.model_copy(update={"approval": any(g.approval for g in grants), "labels": labels})
@@ -146,7 +146,9 @@ def _as_granted(frame: Frame, tool: Tool) -> Tool:
 
 def _done_elsewhere(frame: Frame, tool: Tool, identity: str) -> Step | None:
     """The same unsafe call by another attempt at the same work, which this one cannot know of."""
-    first = frame.opened and frame.state.deeds.get((frame.opened.work, tool.name, identity))
+    first = frame.opened and frame.state.first_unsafe_steps.get(
+        (frame.opened.work, tool.name, identity)
+    )
     return first if first and first.started.step.rpartition("/")[0] != frame.id else None
 
 

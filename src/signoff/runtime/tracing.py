@@ -63,7 +63,7 @@ def of_run(run: Run) -> Iterator[None]:
             _fail(span, why)
 
 
-def begin_errand() -> None:
+def begin_remote_attempt() -> None:
     """The spans of this asyncio task will be a trace of their own, which bears the run's id."""
     if tracer := _tracer():
         from opentelemetry.trace import INVALID_SPAN

@@ -62,7 +62,7 @@ def _is_gone(process: Process) -> bool:
 
 
 def _name(frame: Frame, step: str) -> tuple[str, float, str]:
-    return frame.journal.line, frame.state.started_at, step
+    return frame.journal.first_run, frame.state.started_at, step
 
 
 # Calling a user's function, sync or async, so that it can be given up on.

@@ -18,11 +18,11 @@ from signoff.config import loader
 from signoff.config.loader import load_team
 from signoff.config.team import Team
 from signoff.core import closure
-from signoff.core.answers import answered
 from signoff.core.contract import Item, Unreadable
 from signoff.core.encoding import digest
 from signoff.core.errors import SignoffError, UsageError, clip
 from signoff.core.events import Caller, QuestionKind, RunStarted
+from signoff.core.questions import answered
 from signoff.core.result import OpenQuestion, Result
 from signoff.core.stored import Values
 from signoff.models.model import Model
@@ -34,7 +34,7 @@ from signoff.server.scheduler import Scheduler
 from signoff.server.status import ACTIVE, ENDED, Phase, ServedRun
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.store.base import Store
-from signoff.store.journal import Contents, row
+from signoff.store.journal import BlobCache, row
 from signoff.store.location import own_files
 from signoff.store.secrets import STRUCK
 
@@ -216,7 +216,7 @@ class Host:
                 # Another server on this ledger may have just received the same message.
                 if self._find(run) is None:
                     raise
-        if not _is_repeat(self.find(run).state.started, Contents(self._store), goal, items):
+        if not _is_repeat(self.find(run).state.started, BlobCache(self._store), goal, items):
             raise id_taken(caller.message)
         return run
 

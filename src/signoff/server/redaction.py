@@ -13,7 +13,7 @@ from signoff.outputs.summary import left_out_line
 from signoff.server.status import ServedRun, is_taken_over
 from signoff.store import Location, file_of
 from signoff.store.base import Store
-from signoff.store.journal import Contents
+from signoff.store.journal import BlobCache
 from signoff.store.runs import result_of
 from signoff.store.secrets import Secrets
 
@@ -65,7 +65,7 @@ class Redactor:
         state = served.state
         refs = (state.artifacts[task.id] for task in closure.accepted_work(state, ROOT))
         return result.table(whole.items) or result.joined(
-            [result.artifact(ref, Contents(self._store)) for ref in refs]
+            [result.artifact(ref, BlobCache(self._store)) for ref in refs]
         )
 
     def _item(self, item: ItemResult) -> ItemResult:

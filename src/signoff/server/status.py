@@ -92,7 +92,7 @@ class ServedRun(Fold):
         """The accepted items and the total. With no items: the accepted tasks, and no total."""
         if not self.state.scope:
             return len(closure.accepted_work(self.state, ROOT)), None
-        speakers = closure.speakers(self.state, ROOT).values()
+        speakers = closure.deciding_tasks(self.state, ROOT).values()
         return sum(task.accepted for task in speakers), len(self.state.scope)
 
     def _apply(self, entry: Entry) -> None:

@@ -24,7 +24,7 @@ class Row(Struct, frozen=True, gc=False):
 
 
 @dataclass(frozen=True, slots=True)
-class Whole:
+class RunDump:
     """A run's events from the first, and all the content that they lead to."""
 
     rows: Sequence[Row]
@@ -56,13 +56,13 @@ class Store(Protocol):
     def fork(self, run: str, at: int, fork: str | None, rows: Sequence[Row]) -> Lease:
         """Create and claim a run that has the first `at` events of another, and then these."""
 
-    def whole(self, run: str) -> Whole:
+    def whole(self, run: str) -> RunDump:
         """Its content is checked, and its chain is not: `read` does that."""
 
-    def adopt(self, runs: Mapping[str, Whole]) -> None:
+    def adopt(self, runs: Mapping[str, RunDump]) -> None:
         """Create all of these runs or none, and claim none."""
 
-    def kin(self, run: str) -> list[str]:
+    def branches(self, run: str) -> list[str]:
         """The other runs that begin with the same event: its forks, its original, and theirs."""
 
     def delete(self, runs: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from signoff.core import events
 from signoff.core.encoding import content_hash, link
 from signoff.core.errors import LedgerError, UsageError, suggest
 from signoff.core.events import Entry, Hash
-from signoff.store.base import RUN_ID, Row, Whole
+from signoff.store.base import RUN_ID, Row, RunDump
 from signoff.store.secrets import MARK, unmask
 
 Link = tuple[int, float, str, str]
@@ -62,7 +62,7 @@ class Reader:
             for name in batch:
                 yield name, self.content(name, found.get(name))
 
-    def whole(self, rows: Sequence[Row], fetch: Fetch) -> Whole:
+    def whole(self, rows: Sequence[Row], fetch: Fetch) -> RunDump:
         """With all that they refer to, however indirectly. `fetch` skips what is not content."""
         blobs: dict[Hash, bytes] = {}
         texts = [row.body.encode() for row in rows]
@@ -70,7 +70,7 @@ class Reader:
             found = {name: self.content(name, data) for name, data in fetch(names)}
             blobs |= found
             texts = [*found.values()]
-        return Whole(rows, blobs)
+        return RunDump(rows, blobs)
 
     def workspace(self, home: Path, run: str) -> Path:
         if not re.fullmatch(RUN_ID, run):

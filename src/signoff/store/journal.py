@@ -27,7 +27,7 @@ ROOM = 64 * 2**20
 """In bytes. Once it is full nothing is evicted, which suits a run that passes over all in turn."""
 
 
-class Contents(Values):
+class BlobCache(Values):
     def __init__(self, store: Store) -> None:
         self._store, self._room = store, ROOM
         self._held: dict[Hash, bytes] = {}
@@ -96,7 +96,7 @@ class Journal(Values):
         run: str,
         epoch: int | None,
         state: State,
-        contents: Contents | None = None,
+        contents: BlobCache | None = None,
     ) -> None:
         """`state` may have been read before the lease was taken. It is caught up in place."""
         self.run = run
@@ -105,8 +105,8 @@ class Journal(Values):
         self.state = state
         for entry in store.scan(run, after=state.length):
             state.apply(entry.event, entry.at)
-        self.contents = contents or Contents(store)
-        self.line = self.state.forks[-1].line if self.state.forks else self.run
+        self.contents = contents or BlobCache(store)
+        self.first_run = self.state.forks[-1].line if self.state.forks else self.run
         """The name in its idempotency keys, which a fork shares with the run that it came from."""
         self.seq = state.length
         self.fences: set[str] = set()

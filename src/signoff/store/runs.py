@@ -13,7 +13,7 @@ from signoff.core.state import State, fold
 from signoff.core.stored import Values
 from signoff.store import Location, open_store, secrets
 from signoff.store.base import Store
-from signoff.store.journal import Contents
+from signoff.store.journal import BlobCache
 
 # Reading a run from its events, with nothing of the runtime imported.
 
@@ -54,8 +54,8 @@ def check_point(store: Store, run: str, at: int) -> int:
     return at
 
 
-def result_of(store: Store, run: str, state: State, contents: Contents | None = None) -> Result:
-    contents = contents or Contents(store)
+def result_of(store: Store, run: str, state: State, contents: BlobCache | None = None) -> Result:
+    contents = contents or BlobCache(store)
     contents.fetch(task.report for task in state.tasks.values() if task.accepted and task.report)
     return result.result(run, state, contents, workspace_of(store, run))
 
@@ -65,10 +65,10 @@ def workspace_of(store: Store, run: str) -> str | None:
     return str(folder) if folder.is_dir() else None
 
 
-def read_whole(store: Store, run: str, contents: Contents | None = None) -> State:
+def read_whole(store: Store, run: str, contents: BlobCache | None = None) -> State:
     """With its contents checked too, so that damage is found before anything is written."""
     state = state_of(store, run)
-    (contents or Contents(store)).fetch(state.contents())
+    (contents or BlobCache(store)).fetch(state.contents())
     return state
 
 
@@ -91,7 +91,7 @@ def result_json(store: Store, run: str) -> bytes:
 
 def overview_of(store: Store, run: str, at: int | None = None, *, whole: bool = False) -> Overview:
     if at is not None or whole:
-        state, contents = state_of(store, run, at), Contents(store)
+        state, contents = state_of(store, run, at), BlobCache(store)
         result = result_of(store, run, state, contents)
         return overview(state, result, contents, None if whole else MOST_TASKS)
     kept = _kept(store, run, OVERVIEW)
@@ -105,7 +105,7 @@ def keep(store: Store, seq: int, state: State, result: Result, values: Values) -
 
 
 def _make(store: Store, run: str) -> tuple[Result, Overview]:
-    seq, contents = store.head(run)[0], Contents(store)
+    seq, contents = store.head(run)[0], BlobCache(store)
     state = state_of(store, run, seq)
     result = result_of(store, run, state, contents)
     brief = overview(state, result, contents)

@@ -13,7 +13,7 @@ from signoff.core.encoding import link
 from signoff.core.errors import LedgerError
 from signoff.core.events import Entry, Hash
 from signoff.store import base
-from signoff.store.base import Lease, Row, Taken, Whole
+from signoff.store.base import Lease, Row, RunDump, Taken
 from signoff.store.integrity import BATCH, Link
 from signoff.store.location import folder_beside, run_argument
 from signoff.store.sqlite_file import BUSY_SECONDS, Database, insert, sweep
@@ -35,7 +35,7 @@ class SqliteStore:
             self.head(run)
             return self._create(db, fork, [*self._rows(run, at), *rows], {})
 
-    def whole(self, run: str) -> Whole:
+    def whole(self, run: str) -> RunDump:
         return self._reader.whole(self._rows(run, self.head(run)[0]), self._fetch)
 
     def _rows(self, run: str, until: int) -> list[Row]:
@@ -46,7 +46,7 @@ class SqliteStore:
         query = "SELECT hash, CAST(data AS BLOB) FROM json_each(?) CROSS JOIN blobs ON hash = value"
         return self._file.select(query, (json.dumps(names),))
 
-    def adopt(self, runs: Mapping[str, Whole]) -> None:
+    def adopt(self, runs: Mapping[str, RunDump]) -> None:
         with self._file.transaction() as db:
             for run, whole in runs.items():
                 self._create(db, run, whole.rows, whole.blobs).release()
@@ -68,7 +68,7 @@ class SqliteStore:
         self._insert(db, run, rows, blobs, epoch=1)
         return Lease(run, 1, lock.release)
 
-    def kin(self, run: str) -> list[str]:
+    def branches(self, run: str) -> list[str]:
         query = (
             "SELECT id FROM runs CROSS JOIN events ON run = id AND events.seq = 1 WHERE id != :run "
             "AND events.hash = (SELECT hash FROM events WHERE run = :run AND seq = 1)"

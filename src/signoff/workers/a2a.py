@@ -306,7 +306,7 @@ GRACE_SECONDS = 2
 
 class A2aKind(WorkerKind):
     async def work(self, assignment: Assignment) -> StoredReport:
-        frame, remote = assignment.frame, assignment.bound.worker.a2a
+        frame, remote = assignment.frame, assignment.member.worker.a2a
         assert remote
         link = Link(frame)
         try:
@@ -320,7 +320,7 @@ class A2aKind(WorkerKind):
             kept = "Its task is kept. " if noted(frame, HANDLE) else ""
             raise Suspended(
                 "error",
-                f"{assignment.bound.account} cannot reach its agent at {remote.url}. {error}. "
+                f"{assignment.member.account} cannot reach its agent at {remote.url}. {error}. "
                 f"{kept}Resume once that is fixed.",
                 "outage",
             ) from None
@@ -362,7 +362,7 @@ async def _attach(assignment: Assignment, link: Link) -> RemoteTask:
 
 
 async def _send(assignment: Assignment, link: Link) -> RemoteTask:
-    frame, worker = assignment.frame, assignment.bound.worker
+    frame, worker = assignment.frame, assignment.member.worker
     assert worker.a2a
     unsafe = worker.own_effects == "unsafe"
     text = prompt(assignment)

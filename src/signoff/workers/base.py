@@ -64,7 +64,7 @@ def sections(assignment: Assignment, brief: Brief) -> Iterator[tuple[str, str]]:
     yield "Work that gave no result", "\n".join(brief.missing)
     yield "Notes from people", "\n".join(brief.notes)
     yield "Feedback on the last attempt", brief.feedback
-    yield "Files", f"They are in {brief.workspace}" if assignment.bound.worker.workspace else ""
+    yield "Files", f"They are in {brief.workspace}" if assignment.member.worker.workspace else ""
     if assignment.result:
         yield "Answer", f"Print only JSON that fits {as_text(schema_of(assignment.result))}"
     elif owes_quotes(assignment):
@@ -72,5 +72,5 @@ def sections(assignment: Assignment, brief: Brief) -> Iterator[tuple[str, str]]:
 
 
 def owes_quotes(assignment: Assignment) -> bool:
-    is_checked = assignment.bound.worker.checks or assignment.task.purpose != "work"
+    is_checked = assignment.member.worker.checks or assignment.task.purpose != "work"
     return bool(assignment.brief.items) and not is_checked

@@ -22,7 +22,7 @@ PROMPT = "{prompt}"
 
 class CommandKind(WorkerKind):
     async def work(self, assignment: Assignment) -> StoredReport:
-        frame, worker = assignment.frame, assignment.bound.worker
+        frame, worker = assignment.frame, assignment.member.worker
         assert worker.command
         brief, program = as_seen(worker, assignment.brief), worker.command[0]
         if worker.format == "text":

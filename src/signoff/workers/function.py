@@ -10,6 +10,6 @@ from signoff.workers.base import WorkerKind, as_stored
 
 class FunctionKind(WorkerKind):
     async def work(self, assignment: Assignment) -> StoredReport:
-        frame, function = assignment.frame, assignment.bound.worker.python
+        frame, function = assignment.frame, assignment.member.worker.python
         assert function
         return as_stored(await invoke(frame, partial(function, assignment.brief), frame.id))

@@ -22,7 +22,7 @@ from signoff.workers.model import ModelKind
 
 class TeamKind(WorkerKind):
     def work(self, assignment: Assignment) -> Awaitable[StoredReport]:
-        team = assignment.bound.worker.team
+        team = assignment.member.worker.team
         assert team
         return report_of(assignment.frame, flow_of(team))
 
@@ -42,14 +42,14 @@ def kind_of(worker: Worker) -> WorkerKind:
 
 def perform(kits: OpenKits, assignment: Assignment) -> Awaitable[StoredReport]:
     """Carry out one attempt. A team's `tools` only limit its workers', so none are opened."""
-    worker = assignment.bound.worker
+    worker = assignment.member.worker
     if worker.tools and not worker.team:
         return _with_tools(kits, assignment)
     return kind_of(worker).work(assignment)
 
 
 async def _with_tools(kits: OpenKits, assignment: Assignment) -> StoredReport:
-    worker = assignment.bound.worker
+    worker = assignment.member.worker
     async with kits.lend(worker) as tools:
         return await kind_of(worker).work(structs.replace(assignment, tools=tools))
 

@@ -20,7 +20,7 @@ from signoff.store.secrets import STRUCK, struck_out
 def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
     """Build the receipt with all texts in full. Pass it through `for_sharing` before writing it."""
     result = results.result(run, state, values)
-    sources, speakers = dict(_sources(state, values)), closure.speakers(state, ROOT)
+    sources, speakers = dict(_sources(state, values)), closure.deciding_tasks(state, ROOT)
     artifacts = _artifacts(state, values)
     cited = dict.fromkeys(quote.source for one in artifacts for quote in one.evidence)
     not_copied = {name for name, one in sources.items() if one.kind != "given" or one.image}

@@ -270,7 +270,7 @@ def _counts(fold: Fold) -> Counts:
 
 
 def _in_order(fold: Fold) -> list[_Entry]:
-    state, speakers = fold.state, closure.speakers(fold.state, ROOT)
+    state, speakers = fold.state, closure.deciding_tasks(fold.state, ROOT)
 
     def standing(item: str, task: Task | None) -> Standing:
         if state.waivers and closure.waiver(state, item, task):

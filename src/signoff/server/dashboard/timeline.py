@@ -78,7 +78,9 @@ class _Piece:
 
 
 def timeline(fold: Fold) -> Timeline:
-    is_live = (fold.driven or fold.state.away) and not (fold.state.stopped or fold.is_past)
+    is_live = (fold.driven or fold.state.remote_by_task) and not (
+        fold.state.stopped or fold.is_past
+    )
     seconds = fold.state.seconds + (max(0.0, time.time() - fold.at) if is_live else 0.0)
     pieces = _pieces(fold, seconds)
     lanes: dict[str, list[_Piece]] = defaultdict(list)

@@ -13,7 +13,7 @@ from signoff.core.encoding import digits
 from signoff.core.errors import UsageError
 from signoff.core.events import Entry, Hash
 from signoff.store import base
-from signoff.store.base import RUN_ID, Lease, Row, Taken, Whole
+from signoff.store.base import RUN_ID, Lease, Row, RunDump, Taken
 from signoff.store.integrity import Reader
 from signoff.store.location import folder_beside, run_argument, shown, stand_in
 from signoff.store.postgres.session import Leases, Session, prepare
@@ -50,26 +50,26 @@ class PostgresStore:
         return self._identity
 
     def start(self, run: str | None, first: Row, blobs: Mapping[Hash, bytes]) -> Lease:
-        return self._create(run, Whole([first], blobs))
+        return self._create(run, RunDump([first], blobs))
 
     def fork(self, run: str, at: int, fork: str | None, rows: Sequence[Row]) -> Lease:
         return self._create(fork, self._reader.whole([*self._rows(run, at), *rows], self._fetch))
 
-    def adopt(self, runs: Mapping[str, Whole]) -> None:
+    def adopt(self, runs: Mapping[str, RunDump]) -> None:
         self._begin([*runs], [*runs.values()], epoch=0)
 
-    def _create(self, run: str | None, whole: Whole) -> Lease:
+    def _create(self, run: str | None, whole: RunDump) -> Lease:
         with self._leases.drawing() as epoch:
             return self._lease(self._begin([run], [whole], epoch), epoch)
 
-    def _begin(self, ids: list[Any], wholes: list[Whole], epoch: int) -> str:
+    def _begin(self, ids: list[Any], wholes: list[RunDump], epoch: int) -> str:
         lengths, sizes = [len(one.rows) for one in wholes], [len(one.blobs) for one in wholes]
         [(existing, begun)] = self._writes.ask(_START, ids, lengths, sizes, epoch, *_batch(wholes))
         if existing:
             raise base.exists(self, existing)
         return str(begun)
 
-    def whole(self, run: str) -> Whole:
+    def whole(self, run: str) -> RunDump:
         return self._reader.whole(self._rows(run, LAST_SEQ), self._fetch)
 
     def _rows(self, run: str, until: int) -> list[Row]:
@@ -82,7 +82,7 @@ class PostgresStore:
     def _fetch(self, names: list[Hash]) -> Sequence[tuple[Hash, bytes]]:
         return self._reads.ask("SELECT hash, data FROM signoff.blobs WHERE hash = ANY (%b)", names)
 
-    def kin(self, run: str) -> list[str]:
+    def branches(self, run: str) -> list[str]:
         query = (
             "SELECT id FROM signoff.events AS own JOIN signoff.events AS other USING (hash) "
             "JOIN signoff.runs ON id = other.run "
@@ -140,7 +140,7 @@ class PostgresStore:
         onces = [row.once for row in rows if row.once is not None]
         if len(set(onces)) < len(onces):
             raise Taken
-        fences, batch = [once.encode() for once in unless], _batch([Whole(rows, blobs)])
+        fences, batch = [once.encode() for once in unless], _batch([RunDump(rows, blobs)])
         [(refusal, last)] = self._writes.ask(_APPEND, _id(run), epoch, fences, *batch)
         match refusal:
             case "missing" if epoch is None:
@@ -222,7 +222,7 @@ def _moments() -> Iterator[None]:
         yield
 
 
-def _batch(wholes: Sequence[Whole]) -> tuple[object, ...]:
+def _batch(wholes: Sequence[RunDump]) -> tuple[object, ...]:
     """The arguments that every write of events ends with."""
     rows = [row for whole in wholes for row in whole.rows]
     names = [name for whole in wholes for name in whole.blobs]

@@ -10,7 +10,7 @@ from signoff.config.team import Worker
 from signoff.core.contract import as_text
 from signoff.core.errors import clip, listed, suggest
 from signoff.runtime.context import Context
-from signoff.runtime.delegation import Outcome, Terms
+from signoff.runtime.delegation import Outcome, TaskOptions
 from signoff.topologies.prompts import match_worker
 from signoff.topologies.supervisor.forms import ALL_ITEMS, Step
 
@@ -273,15 +273,15 @@ class Jobs:
         }
 
         async def job() -> dict[Lot, Outcome]:
-            delegated = (ctx.delegate(name, worker, **terms) for name, terms in tasks.values())
+            delegated = (ctx.delegate(name, worker, **options) for name, options in tasks.values())
             return dict(zip(tasks, await ctx.gather(delegated), strict=True))
 
         self._running[entry.step.id] = ctx.start(job())
         entry.todo, entry.running, entry.objection = [], True, ""
 
-    def _terms(self, entry: Entry, lot: Lot) -> Terms:
+    def _terms(self, entry: Entry, lot: Lot) -> TaskOptions:
         earlier, inputs = entry.outcomes.get(lot), list(self._agenda.inputs(entry, lot))
-        return Terms(
+        return TaskOptions(
             task=entry.step.task,
             items=lot,
             inputs=inputs,

@@ -42,12 +42,12 @@ class FullForm:
         ]
         schema = f"{SCHEMA}: {as_text(self.result)}" if self.assignment.result else ""
         return [
-            system(paragraphs(self.rules, self.assignment.bound.worker.job, schema)),
+            system(paragraphs(self.rules, self.assignment.member.worker.job, schema)),
             user(paragraphs(f"Goal: {self.assignment.brief.goal}", *shown, self.orders())),
         ]
 
     def in_workspace(self, source: Source) -> bool:
-        kits = self.assignment.bound.worker.kits
+        kits = self.assignment.member.worker.kits
         return source.kind == "item" and any(kit.in_workspace for kit in kits)
 
     def _path(self, source: Source) -> str:

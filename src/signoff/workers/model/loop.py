@@ -132,7 +132,7 @@ def _reminded(opening: list[Message], deeds: list[Call]) -> list[Message]:
 
 
 def _form(assignment: Assignment, profile: Profile) -> FullForm:
-    if assignment.bound.worker.format == "text" and not assignment.result:
+    if assignment.member.worker.format == "text" and not assignment.result:
         return TextForm(assignment)
     return short_form(assignment, profile) if profile.short_forms else FullForm(assignment)
 
@@ -141,8 +141,8 @@ async def converse(
     assignment: Assignment, given: Sequence[Source], prefix: str
 ) -> StoredReport | None:
     """None if what it was given does not fit the model's window."""
-    bound, worker = assignment.bound, assignment.bound.worker
-    model = bound.stronger if bound.stronger and assignment.brief.attempt > 1 else bound.model
+    member, worker = assignment.member, assignment.member.worker
+    model = member.stronger if member.stronger and assignment.brief.attempt > 1 else member.model
     profile = model.profile
     form = _form(assignment, profile)
     opening, history = form.opening(given), History()

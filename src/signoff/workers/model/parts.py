@@ -40,11 +40,11 @@ async def _read(
     if report := await converse(assignment, sources, prefix):
         leaves += sources
         return _naming_the_part(assignment, report, sources)
-    if assignment.bound.worker.format == "text":
+    if assignment.member.worker.format == "text":
         return StoredReport.failed(
             "context_overflow", TOO_LONG
         )  # half of a file is nothing to rewrite
-    if not assignment.bound.worker.is_harmless:
+    if not assignment.member.worker.is_harmless:
         return StoredReport.failed("context_overflow", f"{TOO_LONG} {NOT_SPLIT}")
     if not (halves := _halves(sources)):
         return _naming_the_part(

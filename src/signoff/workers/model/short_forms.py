@@ -37,7 +37,7 @@ def short_form(assignment: Assignment, profile: Profile) -> FullForm:
 
 def _only_copies(assignment: Assignment) -> bool:
     """Is its task no more than to find some words in one text?"""
-    worker, task, brief = assignment.bound.worker, assignment.task, assignment.brief
+    worker, task, brief = assignment.member.worker, assignment.task, assignment.brief
     has_more = assignment.result or worker.tools or worker.calls or brief.inputs or brief.handoffs
     one_text = len(task.items) == 1 and task.purpose == "work" and not brief.items[0].image
     return "in_quote" in worker.confirm and one_text and not has_more
@@ -45,7 +45,7 @@ def _only_copies(assignment: Assignment) -> bool:
 
 class ShortForm(FullForm):
     def opening(self, sources: Sequence[Source]) -> list[Message]:
-        assignment, worker = self.assignment, self.assignment.bound.worker
+        assignment, worker = self.assignment, self.assignment.member.worker
         shown = [f"{self._heading(s)}:\n{s.text}" for s in sources]
         looks = (worker.tools or worker.calls) and assignment.task.purpose == "work"
         reads = self._to_quote(sources) and not worker.kits
@@ -113,7 +113,7 @@ class CopyingForm(FullForm):
 
     def opening(self, sources: Sequence[Source]) -> list[Message]:
         asked = f"{self.assignment.brief.goal}\n{self.orders()}".strip()
-        job = self.assignment.bound.worker.job or READER_JOB
+        job = self.assignment.member.worker.job or READER_JOB
         return self.profile.question(sources[0].text, asked, job)
 
     def shape(self, sources: Sequence[Source]) -> Schema:

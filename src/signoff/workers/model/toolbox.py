@@ -15,7 +15,7 @@ from signoff.core.encoding import well_formed_json
 from signoff.core.errors import clip, suggest
 from signoff.core.schemas import TEXT, choice, record_of
 from signoff.runtime import concurrency, tool_calls
-from signoff.runtime.delegation import Order, Outcome, Terms
+from signoff.runtime.delegation import Outcome, TaskOptions, TaskRequest
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Assignment
 from signoff.runtime.structured_output import fault
@@ -105,7 +105,7 @@ class _Done(NamedTuple):
 class Toolbox:
     def __init__(self, assignment: Assignment, prefix: str, page: int) -> None:
         self._frame, self._items, self._prefix = assignment.frame, assignment.task.items, prefix
-        worker, team = assignment.bound.worker, assignment.frame.bound_team.team
+        worker, team = assignment.member.worker, assignment.frame.bound_team.team
         self._tools = {tool.name: tool for tool in assignment.tools if assignment.may_act}
         self._workers = {name: team.workers[name] for name in worker.calls if assignment.may_act}
         self._asked: dict[str, str] = {}
@@ -208,8 +208,8 @@ class Toolbox:
 
     async def _send(self, key: str, name: str, errand: _Errand, replaces: list[Outcome]) -> _Done:
         reason = f"{self._frame.members[-1].name} called it as a tool."
-        terms = Terms(task=errand.task, items=self._items, reason=reason, replaces=replaces)
-        outcome = await delegate(self._frame, key, Order(name, terms))
+        options = TaskOptions(task=errand.task, items=self._items, reason=reason, replaces=replaces)
+        outcome = await delegate(self._frame, key, TaskRequest(name, options))
         if outcome.artifact:
             return _Done(outcome.artifact.text, outcome.id, outcome)
         return _Done(f"{name}'s work was not accepted: {outcome.reason}", None, outcome)
