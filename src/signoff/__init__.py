@@ -5,8 +5,7 @@ TYPE_CHECKING = False  # not typing's, since the command cannot handle Ctrl-C un
 if TYPE_CHECKING:
     from signoff.api.ledger import Ledger
     from signoff.api.receipts import verify_receipt, write_receipt
-    from signoff.api.run import aresume, arun, resume, run
-    from signoff.api.work import work
+    from signoff.api.run import aresume, arun, resume, run, work
     from signoff.config.command import Command
     from signoff.config.loader import load_team
     from signoff.config.team import Team, Worker
@@ -51,8 +50,7 @@ __all__ = [
 _HOMES = {
     "api.ledger": ["Ledger"],
     "api.receipts": ["verify_receipt", "write_receipt"],
-    "api.run": ["aresume", "arun", "resume", "run"],
-    "api.work": ["work"],
+    "api.run": ["aresume", "arun", "resume", "run", "work"],
     "config.command": ["Command"],
     "config.loader": ["load_team"],
     "config.team": ["Team", "Worker"],

@@ -15,7 +15,7 @@ from confined import until
 from services import INITDB, free_port
 
 import signoff
-from signoff.api.work import awork
+from signoff.api.run import awork
 from support import SIGNOFF
 
 needs_servers = pytest.mark.skipif(

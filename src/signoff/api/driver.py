@@ -1,14 +1,16 @@
 """What a process holds open while it drives a run: its models, its tools and its workspace."""
 
+# Starting and resuming a run.
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
+from signoff import cluster
 from signoff.api import workspace
-from signoff.api.prepare import Setup
+from signoff.api.prepare import RunOptions, Setup
 from signoff.checks.root import check_answer
 from signoff.checks.verifier import Recheck, verify
 from signoff.cluster.attempts import ClusterMember, Courier
@@ -25,7 +27,7 @@ from signoff.runtime.bound_team import BoundTeam
 from signoff.runtime.flow import drive
 from signoff.runtime.frame import Extension, Run
 from signoff.store import runs
-from signoff.store.base import Store
+from signoff.store.base import Lease, Store
 from signoff.store.journal import Journal
 from signoff.store.runs import result_of
 from signoff.tools.kits import OpenKits
@@ -33,6 +35,25 @@ from signoff.topologies import flow_of
 from signoff.workers import registry
 
 log = logging.getLogger("signoff")
+
+
+Drive = Callable[[Journal, Callable[[], None], Callable[[Entry], None]], Awaitable[Result]]
+
+
+async def open_driver(setup: Setup, store: Store, held: AsyncExitStack) -> Drive:
+    """In this process, or by handing the run and its lease to others."""
+    if not (address := setup.origin.temporal):
+        driver = await Driver.open(setup, store, held)
+        return lambda journal, _, announce: driver.drive(journal, announce)
+    from signoff.api.submit import Submitter
+
+    check_settings(setup.bound_team.team)
+    return (await Submitter.open(address, cluster.shared(store), setup.bound_team.team)).hand_over
+
+
+def announcer(options: RunOptions, lease: Lease) -> Callable[[Entry], None]:
+    on_event = options.get("on_event")
+    return partial(on_event, lease.run) if on_event else lambda _: None
 
 
 @dataclass(frozen=True, slots=True)

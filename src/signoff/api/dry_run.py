@@ -6,7 +6,7 @@ from contextlib import closing
 from types import SimpleNamespace
 from typing import Literal, NamedTuple, Unpack, cast
 
-from signoff.api.blocking import wait
+from signoff.api.run import wait
 from signoff.api.start import PreparedRun
 from signoff.checks import built_in
 from signoff.config.result_type import schema_of

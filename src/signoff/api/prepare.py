@@ -77,7 +77,7 @@ class RunOptions(ResumeOptions, total=False):
     """The items are not `private`, so they may be sent outward without approval."""
 
 
-def set_up(
+def resolve_setup(
     options: RunOptions, *, items: int, before: Origin | None = None, in_format_1: bool = False
 ) -> Setup:
     """On a resume, whatever `options` does not give stays as it was `before`."""

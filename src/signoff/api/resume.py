@@ -2,21 +2,69 @@
 
 import logging
 import os
+from contextlib import AsyncExitStack
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from signoff import cluster
 from signoff.api import fingerprints, scope
-from signoff.api.prepare import Setup
-from signoff.core import events
-from signoff.core.errors import UsageError, listed
+
+# Starting and resuming a run.
+from signoff.api.driver import announcer, open_driver
+from signoff.api.prepare import RunOptions, Setup, resolve_setup
+from signoff.core import events, result
+from signoff.core.errors import LedgerError, UsageError, listed
+from signoff.core.result import Result
 from signoff.core.state import State
-from signoff.store import secrets
-from signoff.store.journal import Journal
+from signoff.forks import branches
+from signoff.store import DEFAULT_LEDGER, open_store, secrets
+from signoff.store.journal import BlobCache, Journal
+from signoff.store.runs import read_whole, result_of
+from signoff.store.secrets import Secrets
 
 log = logging.getLogger("signoff")
 
 
-def check_fit(state: State, setup: Setup) -> None:
+async def resume_run(run: str, options: RunOptions, *, as_trial: bool = False) -> Result:
+    async with AsyncExitStack() as held:
+        store = open_store(options.get("ledger", DEFAULT_LEDGER))
+        held.callback(store.close)
+        state = read_whole(store, run, contents := BlobCache(store))
+        if (lease := store.claim(run)) is None:
+            raise LedgerError(
+                f"Another process is driving run {run}. "
+                f"Follow it with `signoff show {store.argument(run)}`."
+            )
+        held.callback(release := cache(lease.release))
+        journal = Journal(store, run, lease.epoch, state, contents)
+        if result.status(state) == "complete" or (state.canceled and state.stopped):
+            return result_of(store, run, state, contents)
+        if state.eval and not as_trial:
+            raise UsageError(
+                f"Run {run} is a trial of eval {state.eval}, which has its budget and its "
+                f"environment. Run the eval again with --id {state.eval}, or fork the run."
+            )
+        setup = resolve_setup(
+            options,
+            items=len(state.scope),
+            before=state.origin,
+            in_format_1=state.started.format == 1,
+        )
+        _check_fits(state, setup)
+        others = branches.to_heed(store, run, setup.bound_team.team)
+        journal.secrets = Secrets.of_environment()  # the team may have named more
+        resumed = _resumed_event(journal, setup)
+        if setup.origin.temporal:
+            cluster.check(options.get("ledger", DEFAULT_LEDGER))
+        drive = await open_driver(setup, store, held)
+        for news in branches.news(store, others, state):
+            journal.record(news)
+        journal.record(resumed)
+        return await drive(journal, release, announcer(options, lease))
+
+
+def _check_fits(state: State, setup: Setup) -> None:
     if lack := secrets.lacking(lambda: events.dump(state.started)):
         raise UsageError(lack)
     if change := _change(state, setup):
@@ -40,7 +88,7 @@ def _change(state: State, setup: Setup) -> str | None:
     return None
 
 
-def resumption(journal: Journal, setup: Setup) -> events.RunResumed:
+def _resumed_event(journal: Journal, setup: Setup) -> events.RunResumed:
     return events.RunResumed(
         budget=setup.budget,
         origin=setup.origin,

@@ -3,28 +3,35 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, Self
 
 from msgspec import structs
 
+from signoff import cluster
 from signoff.api import fingerprints
-from signoff.api.prepare import RunOptions, Setup, set_up
+
+# Starting and resuming a run.
+from signoff.api.driver import announcer, open_driver
+from signoff.api.prepare import RunOptions, Setup, resolve_setup
 from signoff.api.scope import Place, Scope, of_paths, snapshot
 from signoff.core import closure, result
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
-from signoff.core.events import FORMAT, ArtifactRef, Hash, Inherited, RunStarted
+from signoff.core.events import FORMAT, ArtifactRef, Entry, Hash, Inherited, RunStarted
 from signoff.core.records import Task
+from signoff.core.result import Result
 from signoff.core.state import State
 from signoff.core.stored import Values
 from signoff.core.tasks import ROOT
 from signoff.forks import branches
 from signoff.inputs.files import Unfollowed
-from signoff.store import DEFAULT_LEDGER, Location
+from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store, check_run_id
-from signoff.store.journal import BlobCache, blob
-from signoff.store.runs import read_whole
+from signoff.store.journal import BlobCache, Journal, blob, row
+from signoff.store.runs import read_whole, state_of
 from signoff.store.secrets import Secrets
 
 
@@ -42,7 +49,7 @@ class PreparedRun:
         _check_goal(goal)
         check_run_id(options.get("id"))
         read = items if isinstance(items, Scope) else _read(items, options)
-        return cls(goal, read, set_up(options, items=len(read.found)), options)
+        return cls(goal, read, resolve_setup(options, items=len(read.found)), options)
 
     @property
     def ledger(self) -> Location:
@@ -86,6 +93,28 @@ class PreparedRun:
         )
         keys = branches.keys_to_keep(store, started, setup.bound_team.team)
         return structs.replace(started, keys=keys), dict(contents.values()) | before.reports
+
+
+async def start_run(prepared: PreparedRun) -> Result:
+    async with AsyncExitStack() as held:
+        if prepared.setup.origin.temporal:
+            cluster.check(prepared.ledger)
+        store = open_store(prepared.ledger, create=not prepared.builds_on_earlier)
+        held.callback(store.close)
+        started, contents = prepared.first_event(store)
+        drive = await open_driver(prepared.setup, store, held)
+        others = branches.to_heed_at_start(store, started, prepared.setup.bound_team.team)
+        lease = store.start(prepared.options.get("id"), row(started), contents)
+        held.callback(release := cache(lease.release))
+        prepared.scope.found.clear()  # the ledger has them now, and they may be large
+        journal = Journal(store, lease.run, lease.epoch, state_of(store, lease.run))
+        journal.contents.hold(contents.items())
+        del contents
+        announce = announcer(prepared.options, lease)
+        announce(Entry(1, journal.state.started_at, journal.state.started))
+        for news in branches.news(store, others, journal.state):
+            journal.record(news)
+        return await drive(journal, release, announce)
 
 
 def _read(items: Iterable[Place | Item] | Place, options: RunOptions) -> Scope:

@@ -14,7 +14,7 @@ from temporalio.worker import Worker
 
 from signoff.api import fingerprints
 from signoff.api.driver import Driver, new_run
-from signoff.api.prepare import RunOptions, Setup, set_up
+from signoff.api.prepare import RunOptions, Setup, resolve_setup
 from signoff.cluster import attempts
 from signoff.cluster.attempts import ClusterMember
 from signoff.cluster.temporal import COORDINATE, ERRAND, Courier, Link
@@ -287,7 +287,7 @@ class WorkerProcess:
         try:
             if options.get("team") is None and not origin.default_team:
                 raise UsageError("It was started with no --team")
-            setup = set_up(
+            setup = resolve_setup(
                 options,
                 items=len(state.scope),
                 before=origin,

@@ -9,12 +9,12 @@ from typing import Annotated, NoReturn
 
 from typer import Argument, Option
 
-from signoff.api.blocking import wait
 from signoff.api.dry_run import DryRun, estimate
 from signoff.api.ledger import Ledger
 from signoff.api.prepare import RunOptions
-from signoff.api.run import begin, take_up
-from signoff.api.start import PreparedRun
+from signoff.api.resume import resume_run
+from signoff.api.run import wait
+from signoff.api.start import PreparedRun, start_run
 from signoff.cli import process, targets
 from signoff.cli.options import (
     LEDGER,
@@ -107,7 +107,7 @@ def run(
     if dry_run:
         (show_json if as_json else _print_dry_run)(estimate(prepared))
     else:
-        _drive(lambda: wait(begin(prepared)), options, Output(as_json, out))
+        _drive(lambda: wait(start_run(prepared)), options, Output(as_json, out))
 
 
 def resume(
@@ -129,7 +129,7 @@ def resume(
     options["temporal"] = temporal
     if out is not None:
         targets.check_for(out, ledger, run, options["settings"])
-    _drive(lambda: wait(take_up(run, options)), options, Output(as_json, out))
+    _drive(lambda: wait(resume_run(run, options)), options, Output(as_json, out))
 
 
 def fork(
@@ -162,7 +162,7 @@ def fork(
     forked = book.fork(run, at=at, id=id, answers=parse_pairs(answer, "--answer q1=deny"))
     if origin := book.details(forked).forked_from:
         say(f"Run {forked} is a fork of {run} at event {origin.at}.", "dim")
-    _drive(lambda: wait(take_up(forked, options)), options, Output(as_json, out))
+    _drive(lambda: wait(resume_run(forked, options)), options, Output(as_json, out))
 
 
 def worker(
@@ -174,7 +174,7 @@ def worker(
     ] = None,
     slots: Annotated[int, Option(metavar="N", help="Attempts at once, for each queue.")] = 16,
 ) -> None:
-    from signoff.api.work import work
+    from signoff.api.run import work
 
     take_over(logging.INFO)
     # It logs a traceback for each attempt that a second Ctrl-C cuts short. We report its faults.
@@ -195,7 +195,7 @@ def _drive(begin: Callable[[], Result], options: RunOptions, output: Output) -> 
             result = begin()
         while not as_json and _ask_in_place(result, Ledger(ledger)):
             with closing(progress):
-                result = wait(take_up(result.run, options))
+                result = wait(resume_run(result.run, options))
     except KeyboardInterrupt:
         hint = f" Resume with: {command(ledger, 'resume', progress.run)}" if progress.run else ""
         if progress.run and Ledger(ledger).result(progress.run).status == "running":

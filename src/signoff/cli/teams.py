@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from rich.tree import Tree
 from typer import Argument, Option
 
-from signoff.api.prepare import RunOptions, set_up
+from signoff.api.prepare import RunOptions, resolve_setup
 from signoff.cli.options import (
     Encoding,
     Json,
@@ -42,7 +42,7 @@ def check(
         raise UsageError("Name the team file to check: signoff check --team FILE|NAME")
     take_over()
     options = RunOptions(team=team, settings=parse_settings(settings), encoding=encoding)
-    checked = set_up(options, items=0).bound_team.team
+    checked = resolve_setup(options, items=0).bound_team.team
     risky = list(all_three(checked))
     if as_json:
         show_json({**_outline(checked), "all_three_labels": risky})

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TypedDict, Unpack, cast
 
 from signoff.api import fingerprints
-from signoff.api.blocking import wait
-from signoff.api.prepare import BudgetLike, ModelLike, RunOptions, Setup, TeamLike, set_up
+from signoff.api.prepare import BudgetLike, ModelLike, RunOptions, Setup, TeamLike, resolve_setup
+from signoff.api.run import wait
 from signoff.api.scope import Place
 from signoff.core.budget import Budget
 from signoff.core.contract import as_text
@@ -103,10 +103,10 @@ async def _of_tasks(tasks: Tasks, options: EvalOptions) -> Evaluation:
         raise UsageError(f"An eval may have {MOST_TRIALS:,} trials. Give a lower -k or --limit.")
     if any(loaded.task.program for loaded in loaded_tasks) and (lack := sandbox.lacking()):
         raise UsageError(f"These tasks are scored in the sandbox. {lack}")
-    total = set_up(shared, items=len(loaded_tasks[0].found)).origin.budget
+    total = resolve_setup(shared, items=len(loaded_tasks[0].found)).origin.budget
     # Depth is a limit on each run, not a total to share.
     own = shared | RunOptions(budget=Budget(depth=total.depth))
-    setup_for = cache(lambda items: set_up(own, items=items))
+    setup_for = cache(lambda items: resolve_setup(own, items=items))
     source = name_of(Path(tasks)) if isinstance(tasks, str | os.PathLike) else "a list of tasks"
     plan = _plan(source, loaded_tasks, setup_for, total, options)
     with closing(open_store(ledger, create=True)) as store:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from signoff.api.ledger import Ledger
-from signoff.api.prepare import RunOptions, Setup, set_up
-from signoff.api.run import begin, take_up
+from signoff.api.prepare import RunOptions, Setup, resolve_setup
+from signoff.api.resume import resume_run
 from signoff.api.scope import Scope
-from signoff.api.start import PreparedRun
+from signoff.api.start import PreparedRun, start_run
 from signoff.core.budget import NOTHING, RESERVED, RUN, Budget, Spend
 from signoff.core.events import RunStopped
 from signoff.core.failures import Limit
@@ -156,15 +156,15 @@ class TrialRunner:
         caps = own.overridden(Budget.model_validate(left))
         options = options | RunOptions(budget=caps, ledger=self.ledger, id=run)
         if self.budget.knows(run):
-            result = await take_up(run, options, as_trial=True)
+            result = await resume_run(run, options, as_trial=True)
         else:
-            result = await begin(self._prepare(loaded, options))
+            result = await start_run(self._prepare(loaded, options))
         self.budget.charge(result)
         self._check_ending(result, list(left))
         return result
 
     def _prepare(self, loaded: LoadedTask, options: RunOptions) -> PreparedRun:
-        setup = set_up(options, items=len(loaded.found))
+        setup = resolve_setup(options, items=len(loaded.found))
         place = {"folder": str(loaded.folder), "eval": self.folder.name}
         setup = replace(setup, origin=setup.origin.model_copy(update=place))
         scope = Scope(

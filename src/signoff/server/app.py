@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from signoff import cluster
-from signoff.api.prepare import RunOptions, set_up
+from signoff.api.prepare import RunOptions, resolve_setup
 from signoff.server.dashboard import api, page
 from signoff.server.dashboard.state import AppState
 from signoff.server.host import Host, HostOptions
@@ -70,7 +70,7 @@ async def open_site(
             config = HostOptions("a2a", team, options, max_runs, callers_approve)
             host = await stack.enter_async_context(Host.open(config))
         else:
-            set_up(options, items=0)  # so that a wrong flag fails at startup
+            resolve_setup(options, items=0)  # so that a wrong flag fails at startup
         yield Site(await stack.enter_async_context(AppState.open(options, max_runs, host)), host)
 
 

@@ -12,7 +12,7 @@ from typing import Self
 
 from signoff.api.driver import Driver
 from signoff.api.ledger import Ledger
-from signoff.api.prepare import RunOptions, Setup, set_up
+from signoff.api.prepare import RunOptions, Setup, resolve_setup
 from signoff.api.scope import Scope, snapshot
 from signoff.config import loader
 from signoff.config.loader import load_team
@@ -89,7 +89,7 @@ class Host:
     @asynccontextmanager
     async def open(cls, config: HostOptions) -> AsyncIterator[Self]:
         """Fails at startup on any error that would stop every run from starting."""
-        setup = set_up(config.options | RunOptions(team=config.team), items=0)
+        setup = resolve_setup(config.options | RunOptions(team=config.team), items=0)
         with closing(
             open_store(config.options.get("ledger", DEFAULT_LEDGER), create=True)
         ) as store:

@@ -14,9 +14,9 @@ from functools import partial
 from typing import Any
 
 from signoff.api.prepare import RunOptions
-from signoff.api.run import begin, take_up
+from signoff.api.resume import resume_run
 from signoff.api.scope import Scope
-from signoff.api.start import PreparedRun
+from signoff.api.start import PreparedRun, start_run
 from signoff.core.budget import Budget
 from signoff.core.errors import SignoffError, describe
 from signoff.core.events import Caller, Entry, QuestionAsked, RunResumed, RunStarted, RunStopped
@@ -202,11 +202,11 @@ class Scheduler:
 
 
 async def _resume(run: str, options: RunOptions, added: RunOptions) -> Result:
-    return await take_up(run, options | added)
+    return await resume_run(run, options | added)
 
 
 async def _begin(prepared: PreparedRun, added: RunOptions) -> Result:
-    return await begin(replace(prepared, options=prepared.options | added))
+    return await start_run(replace(prepared, options=prepared.options | added))
 
 
 def _with_caller(prepared: PreparedRun, caller: Caller) -> PreparedRun:
