@@ -6,7 +6,7 @@ from topologies.cases import model, run, subtasks
 
 from signoff import Team, Worker
 from signoff.core.chat import Reply
-from signoff.workers.model import CONFLICT, HEADING
+from signoff.workers.model.findings import CONFLICT, HEADING
 from support import honest, items, safe
 
 

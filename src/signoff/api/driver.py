@@ -11,8 +11,9 @@ from typing import Self
 from signoff import cluster
 from signoff.api import workspace
 from signoff.api.prepare import RunOptions, Setup
+from signoff.checks.recheck import Recheck
 from signoff.checks.root import check_answer
-from signoff.checks.verifier import Recheck, verify
+from signoff.checks.verifier import verify
 from signoff.cluster.attempts import ClusterMember, Courier
 from signoff.config.team import Team
 from signoff.core.errors import LedgerError, UsageError

@@ -66,7 +66,7 @@ def fault(name: str, value: Any) -> str | None:
 
 
 def bind(check: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
-    """The call of a check, which returns True in place of a None that passes."""
+    """Wrap a call of the check so that it returns True where its None means a pass."""
     call = _Call(check, arguments)
     return call.run_async if iscoroutinefunction(check) else call.run
 
@@ -261,7 +261,7 @@ def _returns(code: CodeType) -> dict[int, dict[int, Source]]:
 
 
 def _says_only_yes(steps: list[dis.Instruction]) -> bool:
-    """As `if found: return True` does, with no assert and no other verdict. Its None is a no."""
+    """True for `if found: return True` with no assert or other verdict, where None means no."""
     returned = {
         (one if one.opname == "RETURN_CONST" else before).argrepr
         for before, one in pairwise(steps)

@@ -26,10 +26,10 @@ async def _check_answer(frame: Frame, checking: Frame) -> Verdict:
     checkers: set[Checker] = {"code"}
     task = frame.opened.instruction if frame.opened else ""
     if not frame.bound_team.team.accept:
-        fault = await judge_answer(checking, _draft(frame), task)
-        code, feedback = fault or (None, "")
+        failure = await judge_answer(checking, _draft(frame), task)
+        code, feedback = failure or (None, "")
         return Verdict(
-            accepted=not fault, checked_by=["code", "model"], feedback=feedback, code=code
+            accepted=not failure, checked_by=["code", "model"], feedback=feedback, code=code
         )
     for check in frame.bound_team.team.accept:
         if isinstance(check, str):

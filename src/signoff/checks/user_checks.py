@@ -29,7 +29,7 @@ must decide. Say why in "reason"."""
 
 
 class CheckCrashed(Exception):
-    """A check gave no verdict, so it accepts nothing."""
+    """A check raised an error instead of giving a verdict. This never counts as a pass."""
 
 
 async def run_check(
@@ -38,7 +38,7 @@ async def run_check(
     """The feedback of a check that fails, or None."""
     name = name_of(check)
     if frame.workspace:
-        await _leave_labels(frame)
+        await _label_workspace(frame)
     try:
         async with asyncio.timeout(timeout):
             if isinstance(check, Command):
@@ -56,7 +56,7 @@ async def run_check(
 
 
 async def _run_command(frame: Frame, check: Command, *given: Any) -> str | None:
-    """It is given a report and its brief, or a draft."""
+    """`given` is a report and its brief for a worker's check, or a draft for a root check."""
     match given:
         case report, brief:
             claimed = report_fields(report)
@@ -72,8 +72,8 @@ async def _run_command(frame: Frame, check: Command, *given: Any) -> str | None:
     return f"{failed}\n{ran.ending(LONGEST_FEEDBACK)}".strip()
 
 
-async def _leave_labels(frame: Frame) -> None:
-    """A check has the workspace's path. It, or a test that it runs, can keep its input there."""
+async def _label_workspace(frame: Frame) -> None:
+    """A check can write its input to the workspace, so the workspace gets that input's labels."""
     if labels := sorted(frame.labels - frame.workspace_labels):
         step = step_id(frame.id, "-".join(["leaves", *labels]))
         frame.journal.record(
@@ -90,7 +90,7 @@ async def review(
     draft: ArtifactRef,
     items: Sequence[str],
 ) -> Verdict:
-    """Raises Refused if the reviewer escalates and the person denies."""
+    """Have `reviewer` review the draft. Raises Refused if it escalates and a person denies it."""
     options = TaskOptions(
         task=REVIEW.format(task=task),
         items=items,

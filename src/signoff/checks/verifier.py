@@ -1,45 +1,40 @@
-"""Reported is not accepted: the checks of one report, cheapest first.
+"""The verifier: it checks a worker's report, with code first, then models, then the reviewer.
 
-Each check can only reject, so no model's verdict overrides a failed one.
+Any check can reject the report, and no later check can overrule it.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from copy import deepcopy
 from functools import partial
 
 from signoff.checks import built_in
-from signoff.checks.judges import judge_work, look
+from signoff.checks.judges import judge_images, judge_work
 from signoff.checks.user_checks import CheckCrashed, review, run_check
 from signoff.config.result_type import conform
 from signoff.core import closure, quotes, result
 from signoff.core.contract import Checker, Image, Report
 from signoff.core.errors import describe
-from signoff.core.events import CheckedAgain, Verdict
+from signoff.core.events import Verdict
 from signoff.core.failures import Failure
-from signoff.core.records import Task
-from signoff.core.tasks import CHECK
-from signoff.runtime import attempts, tool_calls
-from signoff.runtime.bound_team import BoundWorker
-from signoff.runtime.delegation import TaskRequest
-from signoff.runtime.dispatch import submission_for
-from signoff.runtime.frame import Extension, Frame, Submission
-from signoff.runtime.signals import Suspended
-from signoff.store import secrets
+from signoff.runtime import tool_calls
+from signoff.runtime.frame import Submission
 
 ModelCheck = Callable[[Submission], Awaitable[Failure | None]]
 
 
 async def verify(submission: Submission) -> Verdict:
     frame, worker, opened = submission.frame, submission.worker, submission.task.opened
-    if fault := await code_fault(submission):
-        return _rejected(fault, "code")
+    if failure := await check_in_code(submission):
+        return _rejected(failure, "code")
     checkers: set[Checker] = {*submission.report.checked_by}
     images = _images_relied_on(submission)
-    if worker.checks or not (_has_nothing_to_show(submission) or _has_only(submission, images)):
+    if worker.checks or not (
+        _has_nothing_to_cite(submission) or _quotes_only_images(submission, images)
+    ):
         checkers.add("code")
-    for ask in _for_a_model(submission, images):
-        if fault := await ask(submission):
-            return _rejected(fault, "model")
+    for ask in _model_checks(submission, images):
+        if failure := await ask(submission):
+            return _rejected(failure, "model")
         checkers.add("model")
     if worker.reviewer:
         task, draft = submission.brief().task, submission.task.reference(submission.task.frame)
@@ -51,12 +46,13 @@ async def verify(submission: Submission) -> Verdict:
 
 
 async def verify_again(submission: Submission) -> bool:
-    """Does code still accept an earlier run's report? A check may read what has changed since.
+    """Does a report from an earlier run still pass the checks in code?
 
-    What a model said of it stands, since the model would be shown the same again.
+    They may read things that have changed since. Model checks are skipped, because the model would
+    get the same input as before.
     """
     frame, worker, task = submission.frame, submission.worker, submission.task
-    if await code_fault(submission):
+    if await check_in_code(submission):
         return False
     if not worker.reviewer or frame.bound_team.members[worker.reviewer].worker.traits.is_model:
         return True
@@ -65,24 +61,24 @@ async def verify_again(submission: Submission) -> bool:
     return (await review(frame, worker.reviewer, brief.task, draft, task.opened.items)).accepted
 
 
-async def code_fault(submission: Submission) -> Failure | None:
+async def check_in_code(submission: Submission) -> Failure | None:
     """The failure of the first check in code that rejects the report."""
     return (
-        _shape_fault(submission)
-        or (await _built_in_fault(submission) if _is_confirmable(submission) else None)
-        or (None if submission.task.opened.team else _evidence_fault(submission))
-        or (await _check_fault(submission) if submission.worker.checks else None)
+        _check_shape(submission)
+        or (await _run_built_in_checks(submission) if _is_confirmable(submission) else None)
+        or (None if submission.task.opened.team else _check_evidence(submission))
+        or (await _run_user_checks(submission) if submission.worker.checks else None)
     )
 
 
-def _rejected(fault: Failure, by: Checker) -> Verdict:
-    return Verdict(accepted=False, checked_by=[by], feedback=fault.text, code=fault.code)
+def _rejected(failure: Failure, by: Checker) -> Verdict:
+    return Verdict(accepted=False, checked_by=[by], feedback=failure.text, code=failure.code)
 
 
-def _for_a_model(submission: Submission, images: dict[str, Image]) -> Iterator[ModelCheck]:
+def _model_checks(submission: Submission, images: dict[str, Image]) -> Iterator[ModelCheck]:
     worker = submission.worker
     if images and not (worker.checks or worker.reviewer):
-        yield partial(look, images=images)
+        yield partial(judge_images, images=images)
     if _is_confirmable(submission):
         yield from (one.check for one in built_in.by_model(worker).values())
     if _needs_judge(submission, looked=bool(images)):
@@ -95,16 +91,9 @@ def _is_confirmable(submission: Submission) -> bool:
     return bool(submission.worker.confirm) and is_answer and not submission.images
 
 
-async def _built_in_fault(submission: Submission) -> Failure | None:
-    for one in built_in.in_code(submission.worker).values():
-        if fault := await one.check(submission):
-            return fault
-    return None
-
-
-def _shape_fault(submission: Submission) -> Failure | None:
-    if fault := quotes.empty_result(submission.report):
-        return fault
+def _check_shape(submission: Submission) -> Failure | None:
+    if failure := quotes.empty_result(submission.report):
+        return failure
     if submission.typed and not submission.report.nothing_found:
         try:
             conform(submission.typed, submission.report.result)
@@ -114,39 +103,33 @@ def _shape_fault(submission: Submission) -> Failure | None:
     return None
 
 
-def _evidence_fault(submission: Submission) -> Failure | None:
+async def _run_built_in_checks(submission: Submission) -> Failure | None:
+    for one in built_in.in_code(submission.worker).values():
+        if failure := await one.check(submission):
+            return failure
+    return None
+
+
+def _check_evidence(submission: Submission) -> Failure | None:
     state, task, report = submission.frame.state, submission.task, submission.report
-    found = _found(submission)
+    found = _found_sources(submission)
     if report.evidence and (
-        fault := quotes.false_quote(report, _given(submission) | found, submission.images)
+        failure := quotes.false_quote(report, _given_sources(submission) | found, submission.images)
     ):
-        return fault
+        return failure
     if gaps := closure.gaps(state, task.frame, ()):
         return Failure("incomplete", f"Work that it called for is open. {closure.explain(gaps)}")
     if task.opened.purpose != "work":
         return None
-    owed = [item for item in task.opened.items if item not in state.waivers]
-    if fault := quotes.left_out(report, owed):
-        return fault
+    required = [item for item in task.opened.items if item not in state.waivers]
+    if failure := quotes.left_out(report, required):
+        return failure
     if report.nothing_found:
-        return _absence_fault(submission, looked=bool(found))
-    return None if submission.worker.checks else _support_fault(submission, owed)
+        return _check_nothing_found(submission, looked=bool(found))
+    return None if submission.worker.checks else _check_support(submission, required)
 
 
-async def _check_fault(submission: Submission) -> Failure | None:
-    for check in submission.worker.checks:
-        given = _as_reported(submission), submission.brief()
-        try:
-            if why := await run_check(
-                submission.frame, check, *given, timeout=submission.worker.timeout
-            ):
-                return Failure("check_failed", why)
-        except CheckCrashed as crash:
-            return Failure("check_crashed", str(crash))
-    return None
-
-
-def _absence_fault(submission: Submission, *, looked: bool) -> Failure | None:
+def _check_nothing_found(submission: Submission, *, looked: bool) -> Failure | None:
     opened, worker = submission.task.opened, submission.worker
     if not submission.report.read_whole:
         why = "It reports nothing found, but it did not get to read its sources whole."
@@ -165,22 +148,36 @@ def _absence_fault(submission: Submission, *, looked: bool) -> Failure | None:
     return None
 
 
-def _support_fault(submission: Submission, owed: list[str]) -> Failure | None:
+def _check_support(submission: Submission, required: list[str]) -> Failure | None:
     worker = submission.worker
-    if quotes.unquoted(submission.report, owed):
-        excused = _vouched(submission) | submission.images.keys()
-        if fault := quotes.unquoted(
-            submission.report, [item for item in owed if item not in excused]
+    if quotes.unquoted(submission.report, required):
+        exempt = _quoted_by_inputs(submission) | submission.images.keys()
+        if failure := quotes.unquoted(
+            submission.report, [item for item in required if item not in exempt]
         ):
-            return fault
+            return failure
     if (worker.tools or worker.calls) and not (submission.report.evidence or submission.images):
         why = "There is no evidence. Call a tool, and quote the result of that recorded call."
         return Failure("no_evidence", why)
     return None
 
 
-def _vouched(submission: Submission) -> set[str]:
-    """An accepted input about an item has quoted it already, so quoting that input will do."""
+async def _run_user_checks(submission: Submission) -> Failure | None:
+    """Each check gets its own copy of the report."""
+    for check in submission.worker.checks:
+        given = _as_reported(submission), submission.brief()
+        try:
+            if why := await run_check(
+                submission.frame, check, *given, timeout=submission.worker.timeout
+            ):
+                return Failure("check_failed", why)
+        except CheckCrashed as crash:
+            return Failure("check_crashed", str(crash))
+    return None
+
+
+def _quoted_by_inputs(submission: Submission) -> set[str]:
+    """The items that a cited input has already quoted. For those, quoting the input is enough."""
     cited = map(
         submission.frame.state.tasks.get, {one.source for one in submission.report.evidence}
     )
@@ -194,21 +191,21 @@ def _vouched(submission: Submission) -> set[str]:
 
 
 def _images_relied_on(submission: Submission) -> dict[str, Image]:
-    """Those that nothing has vouched for yet, and those that the report quotes afresh."""
+    """The images that the report quotes, or that no accepted input or waiver covers yet."""
     opened = submission.task.opened
     if opened.team or opened.purpose != "work" or not submission.images:
         return {}
-    settled = _vouched(submission).union(submission.frame.state.waivers)
+    settled = _quoted_by_inputs(submission).union(submission.frame.state.waivers)
     settled -= {one.source for one in submission.report.evidence}
     return {name: image for name, image in submission.images.items() if name not in settled}
 
 
-def _has_only(submission: Submission, images: dict[str, Image]) -> bool:
-    """Then code has had no words to check."""
+def _quotes_only_images(submission: Submission, images: dict[str, Image]) -> bool:
+    """If so, there was no text for code to check."""
     return bool(images) and all(one.source in images for one in submission.report.evidence)
 
 
-def _given(submission: Submission) -> dict[str, str]:
+def _given_sources(submission: Submission) -> dict[str, str]:
     opened, texts = (
         submission.task.opened,
         {name: item.text for name, item in submission.items.items()},
@@ -218,8 +215,8 @@ def _given(submission: Submission) -> dict[str, str]:
     return texts
 
 
-def _found(submission: Submission) -> dict[str, str]:
-    """The sources that the attempt came by itself: its tool calls, and the workers it called."""
+def _found_sources(submission: Submission) -> dict[str, str]:
+    """The sources that the attempt fetched itself: results of the tools and workers it called."""
     state, attempt = submission.frame.state, submission.task.frame
     if attempt not in state.calls and attempt not in state.children:
         return {}
@@ -229,7 +226,7 @@ def _found(submission: Submission) -> dict[str, str]:
     }
 
 
-def _has_nothing_to_show(submission: Submission) -> bool:
+def _has_nothing_to_cite(submission: Submission) -> bool:
     """Work with no source to cite, such as a poem or a plan."""
     opened, report = submission.task.opened, submission.report
     return opened.purpose == "work" and not (opened.team or report.evidence or report.nothing_found)
@@ -238,7 +235,7 @@ def _has_nothing_to_show(submission: Submission) -> bool:
 def _needs_judge(submission: Submission, *, looked: bool) -> bool:
     if submission.task.opened.criteria:
         return not submission.report.nothing_found
-    return _has_nothing_to_show(submission) and not (
+    return _has_nothing_to_cite(submission) and not (
         looked or submission.worker.checks or submission.worker.reviewer
     )
 
@@ -249,59 +246,3 @@ def _as_reported(submission: Submission) -> Report:
     if not submission.typed or report.nothing_found:
         return report
     return report.model_copy(update={"result": conform(submission.typed, report.result)})
-
-
-# Holding accepted work to checks that have changed since, when a run is resumed or forked.
-
-
-class Recheck(Extension):
-    async def after_task(
-        self, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
-    ) -> None:
-        """Later steps may rest on accepted work, so it cannot be redone. No more is built on it."""
-        rejected = [name async for name in _rejected_now(parent, member, task, request)]
-        if gaps := [*closure.rejected_gaps(parent.state, rejected).values()]:
-            fix = (
-                f"To do it again, start a new run with --reuse {parent.journal.run}. "
-                "To go on with this run, undo the change or waive it."
-            )
-            raise Suspended(
-                gaps[0].stop_reason, f"{closure.explain(gaps).rstrip('.')}. {fix}", "not_accepted"
-            )
-
-
-async def _rejected_now(
-    parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
-) -> AsyncIterator[str]:
-    """A replay does not enter a finished attempt, so the tasks within it are checked here too."""
-    state = parent.state
-    if task.replaced_by or task.opened.purpose == "advice":
-        return
-    if task.accepted or task.state == "partial":
-        frame = attempts.frame_for(parent, member, task)
-        members = {one.account: one for one in frame.bound_team.members.values()}
-        for child in state.children.get(task.frame, ()):
-            inner = members[child.opened.worker]
-            async for name in _rejected_now(frame, inner, child, TaskRequest(inner.name, {})):
-                yield name
-    present = state.checks.get(member.account)
-    is_due = task.id in state.rejected or present not in (None, task.passed)
-    stands = task.accepted and not closure.is_waived(state, task)
-    if stands and is_due and await _check_again(parent, member, task, request):
-        yield task.id
-
-
-async def _check_again(
-    parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
-) -> bool:
-    """True if the checks now reject it."""
-    assert task.report, "accepted work has a report"
-    frame = attempts.frame_for(parent, member, task, CHECK)
-    submission = submission_for(
-        frame, parent, member, task, request, parent.journal.report(task.report)
-    )
-    fault = await code_fault(submission)
-    parent.journal.record(
-        CheckedAgain(task=task.id, fault=secrets.strike(fault.text) if fault else None)
-    )
-    return fault is not None

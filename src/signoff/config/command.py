@@ -28,7 +28,7 @@ Argument = Annotated[str, BeforeValidator(_whole_number, json_schema_input_type=
 
 
 class ProgramOptions(Record):
-    """Where a program runs."""
+    """Where a program runs, and in which sandbox."""
 
     cwd: Located = Field(Path(), validate_default=True)
     """Where the command runs: by default, in the team file's folder."""
@@ -80,38 +80,38 @@ class Command(ProgramOptions):
 
 
 async def run_program(
-    place: ProgramOptions,
+    options: ProgramOptions,
     arguments: Sequence[str],
     workspace: str | os.PathLike[str] | None,
     stdin: str,
     begin: OnStart = untracked,
 ) -> ProcessResult:
-    folder = place.cwd
-    if place.workspace:
+    folder = options.cwd
+    if options.workspace:
         assert workspace is not None, "a run whose team works in a workspace has one"
         folder = Path(workspace).absolute()
-    if place.limits:
-        return await sandbox.run(arguments, folder, place.limits, stdin, begin)
+    if options.limits:
+        return await sandbox.run(arguments, folder, options.limits, stdin, begin)
     return await process.run(process.Launch(arguments, folder), stdin, begin)
 
 
-def as_seen(place: ProgramOptions, given: Given) -> Given:
-    """A brief or a draft, with the workspace where the program will find it."""
-    if not (place.limits and given.workspace):
+def as_seen(options: ProgramOptions, given: Given) -> Given:
+    """The brief or draft, with the workspace's path as the program sees it inside the sandbox."""
+    if not (options.limits and given.workspace):
         return given
     return given.model_copy(update={"workspace": sandbox.path_of(given.workspace)})
 
 
-def program_lacking(place: ProgramOptions, program: str) -> Iterator[str]:
+def program_lacking(options: ProgramOptions, program: str) -> Iterator[str]:
     """Why the program cannot run on this machine, to follow the name of its worker or check."""
     if lack := process.lacking():
         yield f"runs {program}. {lack}"
-    elif place.limits and (lack := sandbox.lacking()):
+    elif options.limits and (lack := sandbox.lacking()):
         yield f"runs {program} in the sandbox. {lack}"
-    elif (place.workspace and os.sep in program) or program.startswith("${"):
+    elif (options.workspace and os.sep in program) or program.startswith("${"):
         return  # the run may still write the program, or `--set` may still name it
-    elif place.limits:
+    elif options.limits:
         if not shutil.which(program, path=sandbox.PATH):
             yield f"runs {program} in the sandbox, which has only the programs in {sandbox.PATH}."
-    elif not shutil.which(place.cwd / program if os.sep in program else program):
+    elif not shutil.which(options.cwd / program if os.sep in program else program):
         yield f"runs {program}, which is not found or not executable."

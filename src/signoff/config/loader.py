@@ -34,64 +34,11 @@ from signoff.inputs.text import read_text
 from signoff.models.model import Model, Price
 from signoff.programs.process import Limits
 
-# The teams that come with signoff, which are ordinary team files.
-
 HOME = Path(__file__).parent.parent / "bundled"
 FILE = "team.yaml"
 PREFIX = "bundled:"
-"""Before a name, it passes over any file or folder of that name."""
+"""`bundled:review` means the bundled team, even if a file or folder is named `review`."""
 
-
-def names() -> list[str]:
-    return sorted(file.parent.name for file in HOME.glob(f"*/{FILE}"))
-
-
-def about(name: str) -> str:
-    """The comment on its first line."""
-    return (_home(name) / FILE).read_text("utf-8").partition("\n")[0].removeprefix("# ")
-
-
-def find(named: str, base: Path = Path()) -> Path:
-    """A file, a folder with a team file in it, or failing those a bundled team."""
-    if named.startswith(PREFIX):
-        return _home(named.removeprefix(PREFIX)) / FILE
-    path = Path(os.path.normpath(base / named))
-    if os.path.isfile(path / FILE):  # noqa: PTH113 (never raises)
-        return path / FILE
-    if os.path.isfile(path) or not named.isidentifier():  # noqa: PTH113
-        return path
-    return _home(named) / FILE
-
-
-def lasting_name(named: str) -> str:
-    """What finds the same team from any folder, and after signoff has been installed anew."""
-    path = find(named).resolve()
-    return f"{PREFIX}{path.parent.name}" if path.parent.parent == HOME.resolve() else str(path)
-
-
-def copy_out(name: str, folder: Path) -> list[Path]:
-    """The files that it wrote. Nothing that is there already is touched."""
-    files = sorted(file for file in _home(name).iterdir() if file.is_file())
-    if taken := [file.name for file in files if os.path.lexists(folder / file.name)]:
-        raise UsageError(
-            f"{folder / taken[0]} already exists. Name another folder: signoff init {name} FOLDER"
-        )
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        return [Path(shutil.copyfile(file, folder / file.name)) for file in files]
-    except OSError as error:
-        raise UsageError(f"Cannot write to {folder}: {error.strerror}.") from None
-
-
-def _home(name: str) -> Path:
-    if name not in names():
-        raise UsageError(
-            f"There is no team file or bundled team {name!r}. {suggest(name, names())}"
-        )
-    return HOME / name
-
-
-# Reading a team file, with errors that give the file, the line and the fix.
 
 MOST_CHARACTERS = 1_000_000
 MOST_VALUES = 200_000
@@ -204,6 +151,56 @@ class _Declared(BaseModel, defer_build=True):
     settings: dict[str, Setting]
 
 
+def names() -> list[str]:
+    """The names of the bundled teams."""
+    return sorted(file.parent.name for file in HOME.glob(f"*/{FILE}"))
+
+
+def about(name: str) -> str:
+    """A bundled team's description, which is the comment on the first line of its file."""
+    return (_home(name) / FILE).read_text("utf-8").partition("\n")[0].removeprefix("# ")
+
+
+def find(named: str, base: Path = Path()) -> Path:
+    """A file, a folder with a team file in it, or failing those a bundled team."""
+    if named.startswith(PREFIX):
+        return _home(named.removeprefix(PREFIX)) / FILE
+    path = Path(os.path.normpath(base / named))
+    if os.path.isfile(path / FILE):  # noqa: PTH113 (never raises)
+        return path / FILE
+    if os.path.isfile(path) or not named.isidentifier():  # noqa: PTH113
+        return path
+    return _home(named) / FILE
+
+
+def lasting_name(named: str) -> str:
+    """A name that finds the same team from any folder, even after signoff is reinstalled."""
+    path = find(named).resolve()
+    return f"{PREFIX}{path.parent.name}" if path.parent.parent == HOME.resolve() else str(path)
+
+
+def copy_out(name: str, folder: Path) -> list[Path]:
+    """Copy a bundled team's files into the folder, and return them. Never overwrites."""
+    files = sorted(file for file in _home(name).iterdir() if file.is_file())
+    if taken := [file.name for file in files if os.path.lexists(folder / file.name)]:
+        raise UsageError(
+            f"{folder / taken[0]} already exists. Name another folder: signoff init {name} FOLDER"
+        )
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return [Path(shutil.copyfile(file, folder / file.name)) for file in files]
+    except OSError as error:
+        raise UsageError(f"Cannot write to {folder}: {error.strerror}.") from None
+
+
+def _home(name: str) -> Path:
+    if name not in names():
+        raise UsageError(
+            f"There is no team file or bundled team {name!r}. {suggest(name, names())}"
+        )
+    return HOME / name
+
+
 def _parse(path: Path, text: str) -> tuple[Node, Any]:
     if len(text) > MOST_CHARACTERS:
         raise UsageError(f"{path}: a team file may have {MOST_CHARACTERS:,} characters.")
@@ -299,15 +296,13 @@ def _keys_beside(keys: Keys) -> list[str]:
     return list(_SECTIONS.get(section, Model).model_fields)
 
 
-# The JSON Schema of a team file, for editors.
-
-
 def team_schema() -> dict[str, Any]:
+    """The JSON Schema of a team file, for editors."""
     return Team.model_json_schema(schema_generator=_Described)
 
 
 class _Described(GenerateJsonSchema):
-    """pydantic's `use_attribute_docstrings` would parse their source whenever signoff starts."""
+    """Adds the fields' docstrings. pydantic's own option would parse the source on every start."""
 
     def model_schema(self, schema: ModelSchema) -> dict[str, Any]:
         made = super().model_schema(schema)

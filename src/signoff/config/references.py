@@ -1,4 +1,13 @@
-"""Names in a team file that stand for Python objects, such as `work.py:read`."""
+"""Names in a team file that stand for Python objects: `work.py:read` or `package.module:read`.
+
+The code is imported as it is on disk now, even if this process has imported it before. First, the
+user's changed modules are dropped from `sys.modules`, along with those that import them. The old
+module objects are never altered, so a live run keeps its code, and an unchanged module keeps its
+state.
+
+Changes are found by comparing bytes. No .pyc file is used, because Python validates those only by
+size and whole seconds.
+"""
 
 import ast
 import importlib
@@ -22,14 +31,6 @@ from pydantic import AfterValidator, BeforeValidator, ValidationInfo, WithJsonSc
 from signoff.core.encoding import digest
 from signoff.core.errors import describe, suggest
 
-# Importing a team's Python code as it is on disk now, in a process that may have seen it before.
-#
-# Before each import, the user's modules that have changed are dropped from `sys.modules`, along
-# with those that import them. Python then makes new ones. The old module objects are never altered,
-# so a run that is live keeps its code, and a module that has not changed keeps its state.
-#
-# A change is a change of bytes. A .pyc file is trusted on size and whole seconds, so none is used.
-
 LIBRARIES = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
     *site.getsitepackages(),
@@ -48,6 +49,52 @@ _first_seen: dict[Path, bytes | None] = {}
 """None for a file that we keep fresh."""
 
 
+class InvalidTeam(ValueError):
+    """Carries the keys that lead to the mistake, so that the error can give its line."""
+
+    def __init__(self, message: str, *keys: str) -> None:
+        super().__init__(message)
+        self.keys = keys
+
+
+def folder(info: ValidationInfo) -> Path:
+    """What paths are relative to: the team file, or the current folder in Python."""
+    return Path((info.context or {}).get("folder", ".")).resolve()
+
+
+def resolve(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str):
+        return value
+    where, _, name = value.rpartition(":")
+    if not where or not name:
+        raise ValueError(f"{value!r} names no function. Write it as FILE.py:NAME")
+    path, is_file = folder(info) / where, where.endswith(".py")
+    if is_file and not path.is_file():
+        near = (file.name for file in path.parent.glob("*.py"))
+        raise ValueError(f"there is no file {path}. {suggest(path.name, near)}")
+    try:
+        module = from_file(path.resolve()) if is_file else by_name(where)
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"{where} failed to load: {describe(error)}") from error
+    if not hasattr(module, name):
+        known = (known for known in vars(module) if not known.startswith("_"))
+        raise ValueError(f"{where} has no {name!r}. {suggest(name, known)}")
+    return getattr(module, name)
+
+
+def name_of(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def _located(path: Path, info: ValidationInfo) -> Path:
+    return (folder(info) / path.expanduser()).resolve()
+
+
+Located = Annotated[Path, AfterValidator(_located)]
+REFERENCE = WithJsonSchema({"type": "string", "pattern": ".+:.+"})
+Function = Annotated[Callable[..., Any], BeforeValidator(resolve), REFERENCE]
+
+
 class _Source(NamedTuple):
     """What a module was made from. Its spec holds this as `loader_state`."""
 
@@ -58,7 +105,7 @@ class _Source(NamedTuple):
 
 def by_name(name: str) -> ModuleType:
     with _LOADING:
-        return _afresh(name, partial(importlib.import_module, name))
+        return _import_fresh(name, partial(importlib.import_module, name))
 
 
 def from_file(path: Path) -> ModuleType:
@@ -67,8 +114,8 @@ def from_file(path: Path) -> ModuleType:
     name = f"{package}.{path.stem}"
     with _LOADING:
         sys.modules.setdefault(package, ModuleType(package)).__path__ = [str(path.parent)]
-        _prefer(str(path.parent))
-        return _afresh(name, lambda: sys.modules.get(name) or _run(name, path))
+        _put_on_path(str(path.parent))
+        return _import_fresh(name, lambda: sys.modules.get(name) or _run(name, path))
 
 
 def as_loaded(file: Path) -> bytes:
@@ -103,7 +150,7 @@ def imports(file: Path, text: bytes) -> list[tuple[int, str]]:
     return found
 
 
-def _prefer(folder: str) -> None:
+def _put_on_path(folder: str) -> None:
     """So that a team's `import helpers` finds the file beside it, and not another team's."""
     if folder in _folders or folder not in sys.path:
         rest = [one for one in sys.path if one != folder]
@@ -125,10 +172,7 @@ def _run(name: str, path: Path) -> ModuleType:
     return module
 
 
-# Dropping what has changed
-
-
-def _afresh(name: str, load: Callable[[], ModuleType]) -> ModuleType:
+def _import_fresh(name: str, load: Callable[[], ModuleType]) -> ModuleType:
     """If the new code fails to load, the old is put back for the runs that use it."""
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)
@@ -153,7 +197,7 @@ def _afresh(name: str, load: Callable[[], ModuleType]) -> ModuleType:
 
 
 def _adopt(name: str) -> None:
-    """A module that the program imported itself is taken to be what its file holds now."""
+    """Track a module that the program imported itself, assuming that it matches its file."""
     spec = _spec_of(name)
     if spec and name != "__main__" and _is_users(spec) and not _source_of(name):
         with suppress(OSError, SyntaxError):
@@ -189,9 +233,6 @@ def _replace(name: str, module: ModuleType | None) -> None:
 
 def _with_parents(name: str) -> Iterator[str]:
     return accumulate(name.split("."), "{}.{}".format)
-
-
-# Loading from source
 
 
 class _Finder:
@@ -253,52 +294,3 @@ def _spec_of(name: str) -> ModuleSpec | None:
 def _source_of(name: str) -> _Source | None:
     source = getattr(_spec_of(name), "loader_state", None)
     return source if isinstance(source, _Source) else None
-
-
-# Names in a team file that stand for Python objects: `work.py:read` or `package.module:read`.
-
-
-class InvalidTeam(ValueError):
-    """Carries the keys that lead to the fault, so that a team file's error can give its line."""
-
-    def __init__(self, message: str, *keys: str) -> None:
-        super().__init__(message)
-        self.keys = keys
-
-
-def folder(info: ValidationInfo) -> Path:
-    """What paths are relative to: the team file, or the current folder in Python."""
-    return Path((info.context or {}).get("folder", ".")).resolve()
-
-
-def resolve(value: Any, info: ValidationInfo) -> Any:
-    if not isinstance(value, str):
-        return value
-    where, _, name = value.rpartition(":")
-    if not where or not name:
-        raise ValueError(f"{value!r} names no function. Write it as FILE.py:NAME")
-    path, is_file = folder(info) / where, where.endswith(".py")
-    if is_file and not path.is_file():
-        near = (file.name for file in path.parent.glob("*.py"))
-        raise ValueError(f"there is no file {path}. {suggest(path.name, near)}")
-    try:
-        module = from_file(path.resolve()) if is_file else by_name(where)
-    except (Exception, SystemExit) as error:
-        raise ValueError(f"{where} failed to load: {describe(error)}") from error
-    if not hasattr(module, name):
-        known = (known for known in vars(module) if not known.startswith("_"))
-        raise ValueError(f"{where} has no {name!r}. {suggest(name, known)}")
-    return getattr(module, name)
-
-
-def name_of(function: object) -> str:
-    return getattr(function, "__name__", type(function).__name__)
-
-
-def _located(path: Path, info: ValidationInfo) -> Path:
-    return (folder(info) / path.expanduser()).resolve()
-
-
-Located = Annotated[Path, AfterValidator(_located)]
-REFERENCE = WithJsonSchema({"type": "string", "pattern": ".+:.+"})
-Function = Annotated[Callable[..., Any], BeforeValidator(resolve), REFERENCE]

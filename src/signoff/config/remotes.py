@@ -15,7 +15,8 @@ from signoff.core.contract import Record
 from signoff.core.errors import lacks_extra
 from signoff.programs.a2a import Unsent, without_sdk_spans
 
-# An MCP server, in the shape that other MCP clients read.
+if TYPE_CHECKING:
+    from signoff.programs.a2a.client import Agent
 
 _VARIABLE = re.compile(r"\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}")
 
@@ -53,12 +54,12 @@ class McpServer(Record, coerce_numbers_to_str=True):
 
     @property
     def secrets(self) -> set[str]:
-        """The variables that it refers to, but for those that only say where files are.
+        """The variables that it refers to, except those that hold a path.
 
-        To strike the value of HOME from the ledger would spoil every path in it.
+        Redacting the value of HOME would damage every path in the ledger.
         """
         names = {found["name"] for found in self._references()}
-        return {name for name in names - {"PATH"} if not _is_a_place(os.environ.get(name, ""))}
+        return {name for name in names - {"PATH"} if not _is_a_path(os.environ.get(name, ""))}
 
     def _references(self) -> list[re.Match[str]]:
         texts = [self.command, self.url, *self.args, *self.env.values(), *self.headers.values()]
@@ -66,21 +67,15 @@ class McpServer(Record, coerce_numbers_to_str=True):
 
 
 def expanded(text: str) -> str:
-    """With the values of its variables. As in a shell, a default replaces an empty one too."""
+    """Substitute variables. As in a shell, `${VAR:-default}` also replaces an empty value."""
     return _VARIABLE.sub(lambda one: os.environ.get(one["name"]) or one["default"] or "", text)
 
 
-def _is_a_place(value: str) -> bool:
+def _is_a_path(value: str) -> bool:
     return Path(value).is_absolute() and os.path.exists(value)  # noqa: PTH110 (never raises)
 
 
-# An agent elsewhere that speaks A2A.
-
-if TYPE_CHECKING:
-    from signoff.programs.a2a.client import Agent
-
-
-def _plain(url: str) -> str:
+def _check_url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("give a URL such as http://127.0.0.1:9000")
@@ -89,13 +84,13 @@ def _plain(url: str) -> str:
     return url
 
 
-def _variable(name: str) -> str:
+def _check_variable(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name):
         raise ValueError("give the name of an environment variable, not the token")
     return name
 
 
-Url = Annotated[str, AfterValidator(_plain)]
+Url = Annotated[str, AfterValidator(_check_url)]
 
 
 class Remote(Record):
@@ -103,7 +98,7 @@ class Remote(Record):
 
     url: Url
     """Where it is served, or the URL of its card if that ends in .json."""
-    token_env: Annotated[str, AfterValidator(_variable)] | None = None
+    token_env: Annotated[str, AfterValidator(_check_variable)] | None = None
     """The environment variable that holds its bearer token."""
     other_origins: list[Url] = Field(default_factory=list)
     """Where else its card or a redirect may lead. The brief may go there, but not the token."""
@@ -113,7 +108,7 @@ class Remote(Record):
         return os.environ.get(self.token_env, "").strip() if self.token_env else None
 
     def lacking(self) -> Iterator[str]:
-        """What this machine lacks to reach it, each as the rest of a sentence about its worker."""
+        """What this machine lacks to reach it, each worded to follow the worker's name."""
         if not find_spec("a2a"):
             yield lacks_extra("a2a")
         if self._token is not None and not re.fullmatch("[!-~]+", self._token):
@@ -128,8 +123,8 @@ class Remote(Record):
         return Agent(self.url, self._token, self.other_origins)
 
 
-def _named(value: Any) -> Any:
+def _from_url(value: Any) -> Any:
     return {"url": value} if isinstance(value, str) else value
 
 
-RemoteAgent = Annotated[Remote, BeforeValidator(_named, json_schema_input_type=str | Remote)]
+RemoteAgent = Annotated[Remote, BeforeValidator(_from_url, json_schema_input_type=str | Remote)]

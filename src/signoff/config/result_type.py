@@ -1,4 +1,4 @@
-"""The type of a worker's result: a pydantic model, or a JSON Schema."""
+"""The type of a worker's result: a pydantic model, a JSON Schema, or columns from `--field`."""
 
 import re
 from collections.abc import Sequence
@@ -54,8 +54,6 @@ ResultType = Annotated[
     Typed, BeforeValidator(_declared), WithJsonSchema({"type": ["string", "object"]})
 ]
 
-
-# Columns that a user asks for, as in `--field rent:number`.
 
 MOST_FIELDS = 200
 LONGEST_NAME = 100

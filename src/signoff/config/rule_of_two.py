@@ -1,6 +1,6 @@
-"""Where a team can come to hold all three labels, worked out before it runs.
+"""Finds, before a run, where the labels untrusted, private and acts could all meet.
 
-This is an upper bound. A run asks for approval only where the labels really meet.
+This is an upper bound. A run asks for approval only where the labels really do meet.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from signoff.config.tools import presumed
 from signoff.core.labels import UNLABELLED, Labels, carried, needs_approval
 
 
-class _Seat(NamedTuple):
+class _Exposure(NamedTuple):
     name: str
     worker: Worker
     given: Labels
@@ -30,7 +30,7 @@ class _Run(NamedTuple):
 
 def all_three(team: Team) -> Iterator[str]:
     """The workers and tools whose action may have to wait for a person."""
-    for name, worker, given, read, _ in _seats(team, _run_of(team), team.item_labels):
+    for name, worker, given, read, _ in _exposures(team, _run_of(team), team.item_labels):
         if needs_approval(given, worker.all_labels):
             yield name
         for tool in () if worker.team else worker.tools or ():
@@ -39,37 +39,37 @@ def all_three(team: Team) -> Iterator[str]:
 
 
 def _run_of(team: Team) -> _Run:
-    """Whoever may write to the workspace leaves all that it has read, there or elsewhere."""
+    """The workspace gets the labels of everything that its writers may have read."""
     run = _Run(team.reaches_the_web)
     while team.uses_workspace:
-        members = _seats(team, run, team.item_labels)
-        left = run.workspace.union(*(bound.read for bound in members if bound.writes))
+        exposures = _exposures(team, run, team.item_labels)
+        left = run.workspace.union(*(one.read for one in exposures if one.writes))
         if left == run.workspace:
             break
         run = run._replace(workspace=left)
     return run
 
 
-def _seats(team: Team, run: _Run, given: Labels, prefix: str = "") -> Iterator[_Seat]:
+def _exposures(team: Team, run: _Run, given: Labels, prefix: str = "") -> Iterator[_Exposure]:
     given |= carried(team.input_labels or ())
     for name, worker in team.workers.items():
         before = given.union(*(_passes_on(team, one, run) for one in _upstream(team, name)))
-        before |= run.workspace if _meets_the_path(team, worker) else UNLABELLED
+        before |= run.workspace if _sees_workspace(team, worker) else UNLABELLED
         read = before | _reads(team, worker, run)
-        yield _Seat(prefix + name, worker, before, read, _writes(team, worker))
+        yield _Exposure(prefix + name, worker, before, read, _writes(team, worker))
         if worker.team:
-            yield from _seats(worker.team, run, read, f"{prefix}{name}.")
+            yield from _exposures(worker.team, run, read, f"{prefix}{name}.")
 
 
-def _meets_the_path(team: Team, worker: Worker) -> bool:
-    """It is given the workspace's path, or a check is that reads its work and sends it back."""
+def _sees_workspace(team: Team, worker: Worker) -> bool:
+    """The worker gets the workspace's path, or a check does whose feedback the worker reads."""
     root_checks = any(not isinstance(check, str) for check in team.accept)
     return worker.gets_workspace or bool(worker.checks) or root_checks
 
 
 def _writes(team: Team, worker: Worker) -> bool:
     tools = (one for kit in worker.kits for one in kit.offered if not worker.team)
-    return _meets_the_path(team, worker) or any(
+    return _sees_workspace(team, worker) or any(
         one.in_workspace and one.effects != "none" for one in tools
     )
 
@@ -86,11 +86,11 @@ def _upstream(team: Team, name: str) -> list[Worker]:
 
 
 def _reads(team: Team, worker: Worker, run: _Run) -> Labels:
-    """What it can come by itself: through its tools, the workspace, and the workers it calls."""
+    """The labels that it can pick up itself: from tools, the workspace, and workers it calls."""
     helpers = (team.workers[name] for name in [*worker.calls, *filter(None, [worker.reviewer])])
     # A team's grants add their own labels to the tools below, which may not use all of them.
     tools = (tool.labels if worker.team else tool.all_labels for tool in worker.tools or ())
-    opens_it = _meets_the_path(team, worker) or (worker.uses_workspace and not worker.team)
+    opens_it = _sees_workspace(team, worker) or (worker.uses_workspace and not worker.team)
     return carried(worker.labels).union(
         run.workspace if opens_it else UNLABELLED,
         *map(carried, tools),

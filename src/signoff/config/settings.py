@@ -28,13 +28,13 @@ class Setting(Record, coerce_numbers_to_str=True):
     """A run cannot start without it."""
 
     def given(self, name: str, typed: str, encoding: str | None, base: Path = Path()) -> str:
-        """The value as the ledger keeps it, so that a resume needs neither file nor folder."""
+        """The value to store in the ledger: a document's text, or a folder's absolute path."""
         if self.choices and typed not in self.choices:
             raise UsageError(f"Set {name} to {' or '.join(self.choices)}, not {typed!r}.")
         path = base / os.path.expanduser(typed)  # noqa: PTH111 (never raises)
         if not typed.strip():
             raise UsageError(f"--set {name} has no value. {self.about}".strip())
-        # One word is a file's name, so that a slip in it is not taken for the document.
+        # One word is a file's name, so that a typo in it is not taken for the text.
         if self.kind == "document" and (len(typed.split()) == 1 or os.path.lexists(path)):
             return read_text(path, encoding)
         if self.kind == "folder":

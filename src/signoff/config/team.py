@@ -1,4 +1,4 @@
-"""Workers and teams. These classes are also the schema of a team file."""
+"""Workers and teams, and their validation. These classes are also the schema of a team file."""
 
 import inspect
 import re
@@ -22,6 +22,10 @@ from signoff.core.contract import Record
 from signoff.core.errors import describe, suggest
 from signoff.core.labels import UNLABELLED, Effects, Label, Labels, carried, declared, exceeds
 from signoff.models.model import NamedModel
+
+MOST_WORKERS = 10_000
+SUPERVISOR = "supervisor"
+"""A handoff to this name gives the work back to whoever dispatched the team."""
 
 CheckName = Literal["in_quote", "second_reader"]
 """The built-in checks, in the order they run. Each names a module in `checks.built_in`."""
@@ -64,6 +68,11 @@ KINDS = {
 }
 """Each kind is named after the key of `Worker` that selects it. The default is "model"."""
 _KIND_KEYS = [kind for kind in KINDS if kind != "model"]
+_KINDS_BY_KEY = {
+    key: [kind for kind, other in KINDS.items() if key in other.keys]
+    for traits in KINDS.values()
+    for key in traits.keys
+}
 
 
 def _name_or_function(value: Any, info: ValidationInfo) -> Any:
@@ -107,7 +116,7 @@ class Worker(ProgramOptions):
     """Takes a brief and gives a report. With no other kind given, it is a model."""
 
     job: str = ""
-    """What it is for. A supervisor chooses by this, and a model worker is told it."""
+    """What it is for. A supervisor picks workers by this, and it is in a model's prompt."""
     python: Function | None = None
     """A function, sync or async, from a Brief to a Report or a dict of its fields."""
     command: list[Argument] | None = Field(None, min_length=1)
@@ -120,7 +129,7 @@ class Worker(ProgramOptions):
     """Another team, or the path of its file."""
 
     model: NamedModel | None = None
-    """In place of the team's model."""
+    """Overrides the team's model."""
     escalate: NamedModel | None = None
     """The model for attempts after a rejected one."""
     tools: list[AnyTool] | None = None
@@ -144,12 +153,12 @@ class Worker(ProgramOptions):
     """Seconds for one attempt."""
 
     effects: Effects | None = None
-    """unsafe by default for a function or a command. For a model or a team, the most allowed."""
+    """unsafe by default for a function or a command. For a model or a team, an upper limit."""
     probe: Function | None = None
     """Takes the brief, and returns False if an interrupted attempt was never applied."""
     labels: list[Label] = Field(default_factory=list)
     clears: list[Literal["untrusted", "private"]] = Field(default_factory=list)
-    """Labels that a result sheds by passing this worker's checks."""
+    """Labels that are removed from a result once it passes this worker's checks."""
     approval: bool = False
     """A person approves each of its tasks."""
     budget: Budget = Budget()
@@ -157,7 +166,7 @@ class Worker(ProgramOptions):
     instances: int | None = Field(None, ge=1)
     """The most attempts that it works on at once."""
     queue: Queue | None = None
-    """With Temporal: the pool of worker processes that it runs on, in place of its team's."""
+    """With Temporal: the pool of worker processes that it runs on. Overrides the team's."""
     optional: bool = False
     """If a tool or a program that it needs is not set up, leave it out with a notice."""
 
@@ -174,7 +183,7 @@ class Worker(ProgramOptions):
     """auction: takes the item, or None, and returns a confidence from 0 to 1."""
 
     @model_validator(mode="after")
-    def _keeps_the_rules(self) -> Self:
+    def _validate(self) -> Self:
         _check_worker(self)
         return self
 
@@ -210,12 +219,12 @@ class Worker(ProgramOptions):
 
     @property
     def accumulates(self) -> bool:
-        """A second run may add to what the first did in the workspace."""
+        """Running it twice may apply its changes to the workspace twice."""
         return self.is_confined and self.effects is None
 
     @property
     def own_effects(self) -> Effects:
-        """A model or a team does nothing itself: its effects are those of its steps."""
+        """A model or a team has no effects of its own. Its steps, such as tool calls, have them."""
         if not self.traits.has_own_effects:
             return "none"
         return self.effects or ("idempotent" if self.is_confined else "unsafe")
@@ -264,7 +273,7 @@ class Team(Record):
     accept: list[RootCheck] = Field(default_factory=list)
     """Root checks: functions of the draft, commands, or names of reviewing workers."""
     attempts: int = Field(3, ge=1)
-    """How many answers the root checks may refuse before the run stops."""
+    """How many answers the root checks may reject before the run stops."""
 
     settings: dict[str, Setting] = Field(default_factory=dict)
     """Values that `--set` gives, and that `${NAME}` stands for in this file."""
@@ -292,26 +301,26 @@ class Team(Record):
     """debate: who decides. By default, the last worker."""
 
     @model_validator(mode="after")
-    def _keeps_the_rules(self) -> Self:
+    def _validate(self) -> Self:
         _check_team(self)
         return self
 
     @property
     def producers(self) -> dict[str, Worker]:
-        """The workers that a topology gives work to: not those that only check or integrate."""
+        """The workers that do the work, as opposed to those that only review or integrate."""
         others = {self.integrator, *(worker.reviewer for worker in self.workers.values())}
         others |= {check for check in self.accept if isinstance(check, str)}
         return {name: worker for name, worker in self.workers.items() if name not in others}
 
     @property
     def leads(self) -> dict[str, Worker]:
-        """The producers that no other worker calls as a tool."""
+        """The producers that get tasks from the topology, and not as another worker's tool."""
         called = {name for worker in self.workers.values() for name in worker.calls}
         return {name: worker for name, worker in self.producers.items() if name not in called}
 
     @property
     def item_labels(self) -> Labels:
-        """Those of a run's items, where this is the run's own team and not a nested one."""
+        """The labels of the run's items, if this is the top-level team."""
         if self.input_labels == []:
             return UNLABELLED
         return carried([*(self.input_labels or ()), "private"])
@@ -341,7 +350,7 @@ class Team(Record):
 
     @property
     def depth(self) -> int:
-        """Supervisors inside supervisors."""
+        """How deeply supervisors are nested."""
         inner = [worker.team.depth for worker in self.workers.values() if worker.team]
         return self.traits.plans + max(inner, default=0)
 
@@ -351,19 +360,6 @@ class Team(Record):
 
 
 IncludedTeam = Annotated[Team, BeforeValidator(_included, json_schema_input_type=str | Team)]
-
-
-# What makes a worker or a team unsound, beyond the type of each key.
-
-MOST_WORKERS = 10_000
-SUPERVISOR = "supervisor"
-"""A handoff to this name gives the work back to whoever dispatched the team."""
-
-_KINDS_BY_KEY = {
-    key: [kind for kind, other in KINDS.items() if key in other.keys]
-    for traits in KINDS.values()
-    for key in traits.keys
-}
 
 
 def _check_worker(worker: Worker) -> None:
@@ -447,11 +443,11 @@ def _check_team(team: Team) -> None:
         stages = list(team.leads)
         for place, name in enumerate(stages):
             edges = team.workers[name].handoffs or ()
-            _known(edges, stages[:place], "workers", name, "handoffs", what="earlier stage")
+            _check_known(edges, stages[:place], "workers", name, "handoffs", what="earlier stage")
     if "watches" in team.traits.keys:
         entries = [worker.writes or name for name, worker in team.leads.items()]
         for name, worker in team.workers.items():
-            _known(worker.watches or (), entries, "workers", name, "watches", what="entry")
+            _check_known(worker.watches or (), entries, "workers", name, "watches", what="entry")
 
 
 def _check_names(team: Team) -> None:
@@ -459,31 +455,35 @@ def _check_names(team: Team) -> None:
     for name, worker in team.workers.items():
         if not re.fullmatch(r"\w[\w -]{0,63}", name):
             raise InvalidTeam("a name has letters, digits, spaces, _ and - only", "workers", name)
-        _known([worker.reviewer], workers, "workers", name, "reviewer")
-        _known(worker.calls, workers, "workers", name, "calls")
+        _check_known([worker.reviewer], workers, "workers", name, "reviewer")
+        _check_known(worker.calls, workers, "workers", name, "calls")
         kits = [kit.use for kit in worker.kits if not worker.team]
-        _known(kits, [*BUILT_IN_KITS, *team.mcpServers], "workers", name, "tools", what="tool")
-        _known(worker.handoffs or (), [*team.leads, SUPERVISOR], "workers", name, "handoffs")
+        _check_known(
+            kits, [*BUILT_IN_KITS, *team.mcpServers], "workers", name, "tools", what="tool"
+        )
+        _check_known(worker.handoffs or (), [*team.leads, SUPERVISOR], "workers", name, "handoffs")
     for name in team.mcpServers:
         if name in BUILT_IN_KITS or not re.fullmatch(r"[a-zA-Z0-9_-]{1,32}", name):
             raise InvalidTeam(
                 "a server needs a plain name that no built-in tool has", "mcpServers", name
             )
-    _known([team.integrator], workers, "integrator")
-    _known([check for check in team.accept if isinstance(check, str)], workers, "accept")
-    _known(team.route.values() if isinstance(team.route, dict) else (), workers, "route")
-    _known(team.speakers or (), workers, "speakers")
-    _known([team.judge], workers, "judge")
+    _check_known([team.integrator], workers, "integrator")
+    _check_known([check for check in team.accept if isinstance(check, str)], workers, "accept")
+    _check_known(team.route.values() if isinstance(team.route, dict) else (), workers, "route")
+    _check_known(team.speakers or (), workers, "speakers")
+    _check_known([team.judge], workers, "judge")
 
 
-def _known(names: Iterable[str | None], known: list[str], *keys: str, what: str = "worker") -> None:
+def _check_known(
+    names: Iterable[str | None], known: list[str], *keys: str, what: str = "worker"
+) -> None:
     for name in names:
         if name is not None and name not in known:
             raise InvalidTeam(f"there is no {what} {name!r}. {suggest(name, known)}", *keys)
 
 
 def _check_independence(team: Team) -> None:
-    """Nobody checks their own work, and the root is checked by someone new."""
+    """No worker may verify its own work, and root checks must differ from the workers' checks."""
     integrator = team.workers[team.integrator] if team.integrator else None
     writers = [team.integrator, integrator.python] if integrator else []
     for name, worker in team.workers.items():

@@ -1,4 +1,8 @@
-"""The tools that a team names: Python functions, and kits. The kits' code is in `tools`."""
+"""The tools that a team names: Python functions, and kits (sets of tools, such as `files`).
+
+A kit has the same `name`, `effects`, `all_labels` and `grants` as a tool, so validation treats them
+alike. The kits' code is in `signoff.tools`.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -26,8 +30,6 @@ from signoff.core.contract import Record
 from signoff.core.errors import suggest
 from signoff.core.labels import UNLABELLED, Effects, Label, Labels, declared
 from signoff.programs.process import Limits
-
-# A Python function that a model worker or a flow may call.
 
 KEY_PARAMETER = "idempotency_key"
 
@@ -111,11 +113,6 @@ def keyed(function: Callable[..., Any], arguments: dict[str, Any], key: str) -> 
     return {**arguments, KEY_PARAMETER: key} if wants_key else arguments
 
 
-# Sets of tools that a team names, and what each tool may do. Their code is in `signoff.tools`.
-#
-# A kit has the same `name`, `effects`, `all_labels` and `grants` as a tool, so the rules for a team
-# need not tell them apart.
-
 BUILT_IN_KITS = ("files", "code", "web", "browser", "search")
 
 
@@ -136,7 +133,7 @@ ASKS_THE_WEB = ToolTraits("none", frozenset({"untrusted", "acts"}))
 UNKNOWN = ASKS_THE_WEB._replace(effects="unsafe")
 
 
-def _several(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple | None) else [value]
 
 
@@ -149,12 +146,12 @@ def _existing(folders: list[Path] | None) -> list[Path] | None:
 
 Folders = Annotated[
     list[Located] | None,
-    BeforeValidator(_several, json_schema_input_type=str | list[str] | None),
+    BeforeValidator(_as_list, json_schema_input_type=str | list[str] | None),
     AfterValidator(_existing),
 ]
 Hosts = Annotated[
     list[str],
-    BeforeValidator(lambda value: _several(value) or [], json_schema_input_type=str | list[str]),
+    BeforeValidator(lambda value: _as_list(value) or [], json_schema_input_type=str | list[str]),
 ]
 
 
@@ -165,7 +162,7 @@ class Kit(Record):
     only: list[str] | None = Field(None, min_length=1)
     """The names of the tools to offer. By default, all."""
     labels: list[Label] = Field(default_factory=list)
-    """Beyond those that its tools have."""
+    """Labels to add to those that its tools already have."""
     approval: bool = False
     """A person approves each call, with its exact arguments."""
     optional: bool = False
@@ -224,11 +221,11 @@ class Kit(Record):
     def grants(self, other: "Tool | Kit") -> bool:
         """Is the other this same kit, or a part of it?"""
         kit = other.kit if isinstance(other, KitTool) else other
-        if not isinstance(kit, Kit) or self._reach() != kit._reach():
+        if not isinstance(kit, Kit) or self._scope() != kit._scope():
             return False
         return self.only is None or (kit.only is not None and set(kit.only) <= set(self.only))
 
-    def _reach(self) -> dict[str, Any]:
+    def _scope(self) -> dict[str, Any]:
         return self.model_dump(exclude=Kit.model_fields.keys() - {"use"})
 
     def tool(
@@ -329,8 +326,8 @@ class KitTool(Tool):
     """For a tool that describes itself."""
     traits: ToolTraits
     witness: Callable[[str, dict[str, Any], str | None], None] | None = None
-    """Hears of each call as the model does, even one that is answered from the ledger: its name,
-    its arguments, and its result, or None for an error."""
+    """Called after each call, even one replayed from the ledger, with the tool's name, its
+    arguments, and its result (None for an error)."""
     sends_to: Callable[[dict[str, Any]], str] | None = None
     """Gives the `target` of a call with these arguments."""
 
@@ -366,12 +363,12 @@ class KitTool(Tool):
 
 
 def presumed(tool: Tool | Kit, reaches_the_web: bool) -> Labels:
-    """What a function or a server returns may be a salary, unless the user gives its `labels`."""
+    """In a team that can reach the web, an unlabelled tool's results are assumed to be private."""
     given = tool.kit if isinstance(tool, KitTool) else tool
     return frozenset({"private"}) if reaches_the_web and given.is_unlabelled else UNLABELLED
 
 
-def _spelt_out(value: Any, info: ValidationInfo) -> Any:
+def _expand_shorthand(value: Any, info: ValidationInfo) -> Any:
     if isinstance(value, str) and ":" not in value:
         return {"use": value}
     value = resolve(value, info)
@@ -396,7 +393,7 @@ _Tagged = Annotated[
 AnyTool = Annotated[
     _Tagged,
     BeforeValidator(
-        _spelt_out,
+        _expand_shorthand,
         json_schema_input_type=str | Tool | Files | Code | Web | Browser | Search | Kit,
     ),
 ]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True)
 class Traits:
     keys: tuple[str, ...] = ()
-    """The team and worker keys that belong to it. Other built-in topologies refuse them."""
+    """The team and worker keys that belong to it. Other built-in topologies reject them."""
     plans: bool = False
     """A model decides who does what. Otherwise the workers' order does, so a resume checks it."""
     in_stages: bool = False
@@ -17,7 +17,7 @@ class Traits:
     independent: bool = False
     """No worker sees another's result."""
     takes_turns: bool = False
-    """Unless there is a `route`, the items are dealt out in turn."""
+    """Unless there is a `route`, the workers get the items round-robin."""
     hands_off: bool = False
     """The first worker starts, and any worker may pass the work to any other."""
     unpredictable: str | None = None

@@ -6,7 +6,7 @@ from functools import partial
 from signoff.core.errors import describe
 from signoff.runtime.context import Context, TrackRecord
 from signoff.runtime.delegation import Outcome
-from signoff.topologies.prompts import lots
+from signoff.topologies.fanout import branches
 
 NO_BID = 0.5
 """Stands in for a function, command or team that has no `bid`."""
@@ -15,11 +15,11 @@ ANNOUNCE = "Do not do the work yet. From 0 to 1, how sure are you that you can d
 
 
 async def auction(ctx: Context) -> Outcome | None:
-    outcomes = await ctx.gather(_lot(ctx, key, items) for key, items in lots(ctx))
+    outcomes = await ctx.gather(_award(ctx, key, items) for key, items in branches(ctx))
     return None if ctx.items else outcomes[0]
 
 
-async def _lot(ctx: Context, key: str, items: list[str]) -> Outcome | None:
+async def _award(ctx: Context, key: str, items: list[str]) -> Outcome | None:
     bidders = list(ctx.team.leads)
     offers = await ctx.gather([_bid(ctx, f"{key}bid.{name}", name, items) for name in bidders])
     offered = dict(zip(bidders, offers, strict=True))
@@ -29,14 +29,14 @@ async def _lot(ctx: Context, key: str, items: list[str]) -> Outcome | None:
         if not items:
             ctx.stop("attempts_exhausted", f"No worker bid for the work ({said}).")
         ctx.leave_open(f"{key}unsold", f"No worker bid for {items[0]} ({said}).")
-    worth = _weighed(bids, ctx.track_records(f"{key}records"))
+    scores = _scores(bids, ctx.track_records(f"{key}records"))
     outcome = None
-    for place, name in enumerate(sorted(worth, key=lambda name: -worth[name]), 1):
+    for place, name in enumerate(sorted(scores, key=lambda name: -scores[name]), 1):
         outcome = await ctx.delegate(
             f"{key}award.{name}",
             name,
             items=items,
-            reason=f"Choice {place}: it bid {bids[name]:.2f}, worth {worth[name]:.2f} by record.",
+            reason=f"Choice {place}: it bid {bids[name]:.2f}, worth {scores[name]:.2f} by record.",
             replaces=[outcome] if outcome else [],
         )
         if outcome.accepted or outcome.status == "canceled":
@@ -71,15 +71,17 @@ async def _bid(ctx: Context, key: str, name: str, items: list[str]) -> float | s
     return float(asked.result or 0) if asked.accepted else asked.reason
 
 
-def _weighed(bids: Mapping[str, float], records: Mapping[str, TrackRecord]) -> dict[str, float]:
-    """A bid is a self-report. It is scaled by the share of the bidder's attempts that were accepted
-    (starting from one of two), and the costliest bidder's is halved."""
+def _scores(bids: Mapping[str, float], records: Mapping[str, TrackRecord]) -> dict[str, float]:
+    """Scale each bid by the bidder's acceptance rate and cost, since a bid is only a claim.
+
+    The rate starts at one in two. The most expensive bidder's score is halved.
+    """
     priced = all(records[name].usd is not None or not records[name].tokens for name in bids)
     costs = {
         name: ((r.usd or 0) if priced else r.tokens) / max(1, r.accepted + r.rejected)
         for name, r in records.items()
         if name in bids
     }
-    dearest = max(costs.values(), default=0) or 1
+    highest = max(costs.values(), default=0) or 1
     trust = {name: (r.accepted + 1) / (r.accepted + r.rejected + 2) for name, r in records.items()}
-    return {name: bid * trust[name] / (1 + costs[name] / dearest) for name, bid in bids.items()}
+    return {name: bid * trust[name] / (1 + costs[name] / highest) for name, bid in bids.items()}

@@ -35,7 +35,7 @@ class Board:
         self.turns: Counter[str] = Counter()
 
     def due(self) -> list[str]:
-        """Those awake, less any that watch an entry which someone above is about to write."""
+        """The workers to run now. One waits if an earlier one is about to write what it watches."""
         last = list(self.writes)[-1]
         settled = all(one.accepted or one.covered or one.waived for one in self.latest.values())
         if settled and not (self.awake or self.answer or self.turns[last]):
@@ -87,15 +87,15 @@ class Board:
 async def blackboard(ctx: Context) -> Outcome | None:
     board, most = Board(ctx), ctx.team.rounds or WAKE_UPS
     while due := {name: board.awake.pop(name) for name in board.due()}:
-        if restless := [name for name in due if board.turns[name] == most]:
-            why = f"The board is not quiet: {restless[0]} has woken {most} times."
+        if exhausted := [name for name in due if board.turns[name] == most]:
+            why = f"The board is not quiet: {exhausted[0]} has woken {most} times."
             ctx.stop("stalled", why, code="never_finished")
         read = {title: entry.version for title, entry in board.entries.items()}
         outcomes = await ctx.gather([board.work(name, why) for name, why in due.items()])
         for (name, why), outcome in zip(due.items(), outcomes, strict=True):
             board.write(name, outcome, read[board.writes[name]], why)
-        sound = board.answer and all(outcome.accepted for outcome in board.latest.values())
-        worth_a_try = ctx.team.accept and sound and board.awake
+        all_accepted = board.answer and all(outcome.accepted for outcome in board.latest.values())
+        worth_a_try = ctx.team.accept and all_accepted and board.awake
         key = f"trial.{board.turns.total()}"
         if worth_a_try and not await ctx.propose(key, board.answer, trial=True):
             break

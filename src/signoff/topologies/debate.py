@@ -13,7 +13,9 @@ DECIDE = "You took no side. Weigh the last word of each speaker, and decide."
 async def debate(ctx: Context) -> Outcome:
     team = ctx.team
     judge = team.judge or list(team.leads)[-1]
-    positions = await _hear(ctx, team.speakers or [name for name in team.leads if name != judge])
+    positions = await _run_rounds(
+        ctx, team.speakers or [name for name in team.leads if name != judge]
+    )
     ruling = await ctx.delegate(
         "ruling",
         judge,
@@ -30,14 +32,14 @@ async def debate(ctx: Context) -> Outcome:
     return ruling
 
 
-async def _hear(ctx: Context, speakers: list[str]) -> dict[str, Outcome]:
-    """Each speaker's last accepted word. It ends early after a round in which nobody moved."""
+async def _run_rounds(ctx: Context, speakers: list[str]) -> dict[str, Outcome]:
+    """Each speaker's last accepted position. Stops early if a round changes none of them."""
     positions: dict[str, Outcome] = {}
-    silenced: set[str] = set()
+    failed: set[str] = set()
     for number in range(1, (ctx.team.rounds or ROUNDS) + 1):
         before = {name: outcome.result for name, outcome in positions.items()}
         for turn, name in enumerate(speakers, 1):
-            if name in silenced:
+            if name in failed:
                 continue
             stance = ctx.team.workers[name].stance
             task = (ARGUE if stance else DISCUSS).format(number=number, stance=stance)
@@ -52,7 +54,7 @@ async def _hear(ctx: Context, speakers: list[str]) -> dict[str, Outcome]:
             if said.accepted:
                 positions[name] = said
             else:
-                silenced.add(name)
+                failed.add(name)
         if before == {name: outcome.result for name, outcome in positions.items()}:
             break
     return positions

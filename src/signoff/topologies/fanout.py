@@ -10,16 +10,29 @@ from signoff.core.errors import suggest
 from signoff.core.schemas import TEXT, choice, list_of, record_of
 from signoff.runtime.context import Context
 from signoff.runtime.delegation import Outcome
-from signoff.topologies.prompts import match_worker, roster, the_goal
+from signoff.topologies.prompts import describe_goal, describe_workers, match_worker
+
+MOST_SUBTASKS = {"simple": 2, "comparison": 4, "broad": 10}
+
+INSTRUCTIONS = """\
+You split a goal into subtasks that workers do side by side, without seeing each other's work.
+Reply in JSON. "effort": "simple" for a fact or two (a subtask each), "comparison" for a few \
+things (up to 4), "broad" for a survey (up to 10). "subtasks": each has "scope" (a few words for \
+the part of the goal that it alone covers), "worker", and "task" (what to do, in full)."""
 
 
 async def fanout(ctx: Context) -> list[Outcome] | None:
     if not ctx.items:
         return await _subtasks(ctx)
     leads = list(ctx.team.leads)
-    branches = (_item(ctx, place, item, leads) for place, item in enumerate(ctx.items, 1))
-    await ctx.gather(branches, ctx.team.quorum)
+    tasks = (_item(ctx, place, item, leads) for place, item in enumerate(ctx.items, 1))
+    await ctx.gather(tasks, ctx.team.quorum)
     return None
+
+
+def branches(ctx: Context) -> list[tuple[str, list[str]]]:
+    """A key prefix and the items of each branch: one per item, or one in all if there are none."""
+    return [(f"{place}.", [item]) for place, item in enumerate(ctx.items, 1)] or [("", [])]
 
 
 async def _subtasks(ctx: Context) -> list[Outcome] | None:
@@ -49,22 +62,11 @@ async def _item(ctx: Context, place: int, item: str, leads: list[str]) -> Outcom
 
 
 def _known(ctx: Context, item: str, worker: str | None) -> str | None:
-    """Checked before it is recorded, so that the run can be resumed with a mended route."""
+    """Raise before the choice is recorded, so that the user can fix the route and resume."""
     if worker is not None and worker not in ctx.team.workers:
         hint = suggest(str(worker), ctx.team.workers)
         raise LookupError(f"the route gives {item} to {worker!r}, which is no worker. {hint}")
     return worker
-
-
-# A model splits a goal into subtasks that do not overlap, with effort to suit the question.
-
-MOST_SUBTASKS = {"simple": 2, "comparison": 4, "broad": 10}
-
-INSTRUCTIONS = """\
-You split a goal into subtasks that workers do side by side, without seeing each other's work.
-Reply in JSON. "effort": "simple" for a fact or two (a subtask each), "comparison" for a few \
-things (up to 4), "broad" for a survey (up to 10). "subtasks": each has "scope" (a few words for \
-the part of the goal that it alone covers), "worker", and "task" (what to do, in full)."""
 
 
 class Subtask(BaseModel):
@@ -83,6 +85,7 @@ class Split(BaseModel):
 
 
 async def split(ctx: Context) -> list[Subtask]:
+    """Ask the model to split the goal into subtasks, and ask again if two of them overlap."""
     workers = ctx.team.leads
 
     def check(found: Split) -> None:
@@ -94,7 +97,7 @@ async def split(ctx: Context) -> list[Subtask]:
 
     subtask = record_of(scope=TEXT, worker=choice(workers), task=TEXT)
     shape = record_of(effort=choice(MOST_SUBTASKS), subtasks=list_of(subtask, least=1, most=10))
-    prompt = f"{roster(workers)}\n\n{the_goal(ctx)}"
+    prompt = f"{describe_workers(workers)}\n\n{describe_goal(ctx)}"
     found = await ctx.think(
         "split", prompt, Split, instructions=INSTRUCTIONS, check=check, shape=shape
     )
@@ -102,7 +105,7 @@ async def split(ctx: Context) -> list[Subtask]:
 
 
 def _refuse_overlaps(subtasks: list[Subtask]) -> None:
-    """Code sees only words: the same task twice, or a scope that holds all of another's."""
+    """Two subtasks overlap if their tasks are equal, or one scope has all the other's words."""
     for (place, one), (other_place, other) in permutations(enumerate(subtasks, 1), 2):
         overlap = f"subtasks {place} and {other_place} overlap"
         if _words(one.task) == _words(other.task):

@@ -6,21 +6,21 @@ from signoff.config.team import SUPERVISOR
 from signoff.core.contract import StopReason, as_text
 from signoff.runtime.context import Context
 from signoff.runtime.delegation import Outcome
-from signoff.topologies.prompts import lots
+from signoff.topologies.fanout import branches
 
 HOPS = 8
 
 
 class Ending(NamedTuple):
     last: Outcome
-    trouble: tuple[StopReason, str] | None = None
+    stop: tuple[StopReason, str] | None = None
 
 
 async def handoff(ctx: Context) -> Outcome | None:
-    endings = await ctx.gather(_follow(ctx, key, items) for key, items in lots(ctx))
-    for last, trouble in endings:
-        if trouble and not last.waived:
-            stop_reason, why = trouble
+    endings = await ctx.gather(_follow(ctx, key, items) for key, items in branches(ctx))
+    for last, stop in endings:
+        if stop and not last.waived:
+            stop_reason, why = stop
             ctx.stop(stop_reason, why, code="handoff_loop" if stop_reason == "stalled" else None)
     return None if ctx.items else endings[0].last
 
@@ -32,7 +32,7 @@ async def _follow(ctx: Context, key: str, items: list[str]) -> Ending:
         f"{key}{owner}", owner, items=items, reason="It is the first owner."
     )
     transfers: list[tuple[str, str]] = []
-    told: list[str] = []
+    history: list[str] = []
     while to := outcome.handed_to:
         why = outcome.report.reason or "No reason was given."
         if to == SUPERVISOR and to not in ctx.team.leads:
@@ -44,11 +44,11 @@ async def _follow(ctx: Context, key: str, items: list[str]) -> Ending:
         transfers.append((owner, to))
         found = outcome.report.result
         so_far = f" Its findings, not yet verified: {as_text(found)}" if found else ""
-        told.append(f"{owner} handed this to {to}: {why}{so_far}")
+        history.append(f"{owner} handed this to {to}: {why}{so_far}")
         outcome = await ctx.delegate(
             f"{key}{to}.{len(transfers)}",
             to,
-            task=" ".join([*told, ctx.task or ctx.team.workers[to].job or ctx.goal]),
+            task=" ".join([*history, ctx.task or ctx.team.workers[to].job or ctx.goal]),
             items=items,
             reason=f"{owner} handed it over: {why}",
             replaces=[outcome],

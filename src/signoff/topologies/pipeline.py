@@ -15,7 +15,7 @@ async def pipeline(ctx: Context) -> Outcome | None:
         outcome = latest[stage] = await ctx.delegate(
             f"{stage}.{sent_back + 1}" if sent_back else stage,
             stage,
-            # What a team got done goes on through the stages, though it fell short on the rest.
+            # If a nested team finished only some items, the later stages get just those.
             items=next((one.covered for one in reversed(earlier) if one.covered), ctx.items),
             inputs=earlier,
             reason=f"It is stage {place + 1} of {len(stages)}.",

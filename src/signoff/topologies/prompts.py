@@ -1,4 +1,4 @@
-"""What a model that hands out work is told of the goal and the workers."""
+"""Prompt text for a model that assigns work, and reading the worker names in its reply."""
 
 from collections.abc import Collection, Mapping
 
@@ -9,13 +9,13 @@ from signoff.runtime.context import Context
 MOST_INPUTS = 8
 
 
-def roster(workers: Mapping[str, Worker]) -> str:
+def describe_workers(workers: Mapping[str, Worker]) -> str:
     return "\n".join(
         ["Workers:", *(f"- {name}: {w.job or 'any task'}" for name, w in workers.items())]
     )
 
 
-def the_goal(ctx: Context) -> str:
+def describe_goal(ctx: Context) -> str:
     inputs = ctx.inputs
     lines = [f"Known already: {clip(one.text, 300)}" for one in inputs[:MOST_INPUTS]]
     if len(inputs) > MOST_INPUTS:
@@ -25,16 +25,8 @@ def the_goal(ctx: Context) -> str:
 
 
 def match_worker(name: str, workers: Collection[str]) -> str:
-    """Forgives case and white space, and nothing else."""
+    """The worker with this name, ignoring case and outer spaces. Else raises ValueError."""
     for worker in workers:
         if worker.casefold() == name.strip().casefold():
             return worker
     raise ValueError(f"{clip(name, 80)!r} is not available. Choose from: {', '.join(workers)}")
-
-
-# The pieces of work that are settled one by one: each item, or the goal where there are none.
-
-
-def lots(ctx: Context) -> list[tuple[str, list[str]]]:
-    """For each, a prefix for its keys, and its items."""
-    return [(f"{place}.", [item]) for place, item in enumerate(ctx.items, 1)] or [("", [])]

@@ -34,7 +34,7 @@ class WorkerKind(Protocol):
 
 
 def as_stored(returned: Any) -> StoredReport:
-    """Only a report's own fields are taken, so a worker cannot set what the runtime vouches for."""
+    """Validate what a worker returned. It cannot set the fields that only the runtime may set."""
     if not isinstance(returned, Report | dict):
         kind = type(returned).__name__
         return StoredReport.failed(
@@ -48,14 +48,15 @@ def as_stored(returned: Any) -> StoredReport:
         return StoredReport.failed(
             "wrong_shape", f"The report has the wrong shape: {describe(error)}"
         )
-    said = vars(report)  # of a Report that nobody else has
+    said = vars(report)  # safe to change: this Report is our own copy
     said["evidence"] = [e if e.where is None else replace(e, where=None) for e in report.evidence]
-    if report.nothing_found:  # which needs no evidence, so no result may pass with it
+    if report.nothing_found:  # this needs no evidence, so it must not carry a result
         said["result"] = None
     return StoredReport(**said)
 
 
 def sections(assignment: Assignment, brief: Brief) -> Iterator[tuple[str, str]]:
+    """The brief as titled sections of text, for a program or an agent that reads no JSON."""
     yield "Goal", brief.goal
     yield "Your task", "" if brief.task == brief.goal else brief.task
     yield "Stop when", brief.stop_when
@@ -67,10 +68,10 @@ def sections(assignment: Assignment, brief: Brief) -> Iterator[tuple[str, str]]:
     yield "Files", f"They are in {brief.workspace}" if assignment.member.worker.workspace else ""
     if assignment.result:
         yield "Answer", f"Print only JSON that fits {as_text(schema_of(assignment.result))}"
-    elif owes_quotes(assignment):
+    elif needs_quotes(assignment):
         yield "Answer", QUOTE
 
 
-def owes_quotes(assignment: Assignment) -> bool:
+def needs_quotes(assignment: Assignment) -> bool:
     is_checked = assignment.member.worker.checks or assignment.task.purpose != "work"
     return bool(assignment.brief.items) and not is_checked

@@ -12,10 +12,9 @@ from signoff.core.encoding import well_formed_json
 from signoff.core.errors import clip
 from signoff.core.quotes import folded
 from signoff.core.stored import StoredReport
-from signoff.programs.process import ProcessResult
 from signoff.runtime import user_code
 from signoff.runtime.frame import Assignment
-from signoff.workers.base import WorkerKind, as_stored, owes_quotes, sections
+from signoff.workers.base import WorkerKind, as_stored, needs_quotes, sections
 
 PROMPT = "{prompt}"
 
@@ -37,7 +36,8 @@ class CommandKind(WorkerKind):
         if ran.stopped:
             return StoredReport.failed("worker_crashed", f"{program} did not finish. {ran.stopped}")
         if not ran.ok:
-            why = f"{program} exited with status {ran.status}: {_last_words(ran)}"
+            last_output = " ".join(ran.ending(500).split())
+            why = f"{program} exited with status {ran.status}: {last_output}"
             return StoredReport.failed("worker_crashed", why)
         if worker.format == "text":
             return _from_text(assignment, program, ran.stdout.strip())
@@ -59,7 +59,7 @@ def _from_text(assignment: Assignment, program: str, text: str) -> StoredReport:
     if assignment.result:
         with suppress(ValueError):
             return StoredReport(result=json.loads(well_formed_json(text)))
-    if not owes_quotes(assignment):
+    if not needs_quotes(assignment):
         return StoredReport(result=text)
     items = {item.id: folded(item.text) for item in assignment.brief.items}
     evidence = []
@@ -68,7 +68,3 @@ def _from_text(assignment: Assignment, program: str, text: str) -> StoredReport:
         sources = [name for name, whole in items.items() if quote in whole] or list(items)[:1]
         evidence += [Evidence(source=source, quote=quote) for source in sources if quote]
     return StoredReport(result=text, evidence=evidence)
-
-
-def _last_words(ran: ProcessResult) -> str:
-    return " ".join(ran.ending(500).split())

@@ -44,15 +44,15 @@ async def research(ctx: Context) -> str:
     searchers = _searchers(ctx)
     questions = await _split(ctx)
     topics = questions if ctx.model.profile.one_question_at_a_time else [" ".join(questions)]
-    lots = [(name, question, list[str]()) for question in questions for name in searchers]
-    lots += [("reader", topic, [item]) for item in ctx.items for topic in topics]
+    searches = [(name, question, list[str]()) for question in questions for name in searchers]
+    searches += [("reader", topic, [item]) for item in ctx.items for topic in topics]
     outcomes = await ctx.gather(
         ctx.delegate(f"{name} {place}", name, task=task, items=items, reason="The lead asks it.")
-        for place, (name, task, items) in enumerate(lots, 1)
+        for place, (name, task, items) in enumerate(searches, 1)
     )
     found = [
         (task, one)
-        for (_, task, _), one in zip(lots, outcomes, strict=True)
+        for (_, task, _), one in zip(searches, outcomes, strict=True)
         if one.artifact and claims.quotes_of([one.artifact])
     ]
     if not found:

@@ -40,7 +40,7 @@ async def build(ctx: Context) -> str:
         if number == rounds:
             await project.hand_over()
             ctx.stop("attempts_exhausted", f"After {rounds} rounds, this is open: {fault}")
-        await project.mend(fault)
+        await project.fix(fault)
     return project.listing()
 
 
@@ -128,7 +128,7 @@ class Project:
             return f"The reviewer asks for a change: {review.report.reason}"
         return await ctx.propose(f"deliver {number}", self.listing())
 
-    async def mend(self, fault: str) -> None:
+    async def fix(self, fault: str) -> None:
         """A failure goes to the engineer. If it outlives that, the test may be what is wrong."""
         if self.tests == self.examples and not self._latest["build"].accepted:
             afresh = self.ctx.model.profile.rewrites_from_scratch

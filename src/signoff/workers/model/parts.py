@@ -11,7 +11,7 @@ from signoff.core.errors import listed
 from signoff.core.quotes import of_span
 from signoff.core.stored import StoredReport
 from signoff.runtime.frame import Assignment
-from signoff.workers.model.loop import converse
+from signoff.workers.model.loop import run_loop
 from signoff.workers.model.sources import Source, quotes_in
 
 SHORTEST_PART = 500
@@ -37,13 +37,12 @@ async def _read(
     assignment: Assignment, sources: Sequence[Source], prefix: str, leaves: list[Source]
 ) -> StoredReport:
     """Adds to `leaves` each text that the model was shown whole."""
-    if report := await converse(assignment, sources, prefix):
+    if report := await run_loop(assignment, sources, prefix):
         leaves += sources
         return _naming_the_part(assignment, report, sources)
     if assignment.member.worker.format == "text":
-        return StoredReport.failed(
-            "context_overflow", TOO_LONG
-        )  # half of a file is nothing to rewrite
+        # The reply is a whole file, which cannot be rewritten in halves.
+        return StoredReport.failed("context_overflow", TOO_LONG)
     if not assignment.member.worker.is_harmless:
         return StoredReport.failed("context_overflow", f"{TOO_LONG} {NOT_SPLIT}")
     if not (halves := _halves(sources)):
@@ -121,7 +120,7 @@ async def _merged(assignment: Assignment, reports: list[StoredReport], prefix: s
             Source(f"part-{n}", _summary(r), "input", f"of part {n}")
             for n, r in enumerate(found, 1)
         ]
-        merged = await converse(merging, inputs, f"{prefix}merge.") or StoredReport.failed(
+        merged = await run_loop(merging, inputs, f"{prefix}merge.") or StoredReport.failed(
             "context_overflow", f"What its parts gave cannot be merged. {TOO_LONG}"
         )
         if merged.nothing_found:

@@ -120,8 +120,6 @@ class CopyingForm(FullForm):
         return self.profile.answer_shape
 
 
-# The quotes to pick from
-
 # A tool mostly gives one thing on each line, unless the line goes on with a wrapped sentence.
 _NEXT_THING = re.compile(r"\n(?![a-z][^\s:]*(?:\s|$))")
 
@@ -147,9 +145,6 @@ def _with_choices(schema: Any, sources: Sequence[Source]) -> Any:
         if options := [piece for source in sources for piece in pieces(source)]:
             held["properties"][name] = choice(options)
     return held
-
-
-# The evidence of a reply
 
 
 def picked_quotes(

@@ -11,6 +11,9 @@ from signoff.core.errors import listed
 from signoff.core.quotes import folded
 from signoff.core.schemas import Schema
 
+QUOTE_FIELDS = ("quote", "quoted_line")
+"""In a typed result, a field with such a name is evidence, so each finding can have its own."""
+
 
 @dataclass(frozen=True, slots=True)
 class Source:
@@ -57,12 +60,6 @@ def source_of(quote: str, sources: Sequence[Source]) -> Source | None:
     """The source that has the quote, or else the first, against which it will be rejected."""
     holders = (source for source in sources if folded(quote) in folded(source.text))
     return next(holders, sources[0] if sources else None)
-
-
-# Quotes inside a typed result, so that each of many findings carries its own evidence.
-
-QUOTE_FIELDS = ("quote", "quoted_line")
-"""A field with one of these names is evidence."""
 
 
 def quotes_in(result: Any) -> Iterator[str]:
