@@ -1,4 +1,4 @@
-"""How a frame ends: the integrator, the closure, and the root checks."""
+"""Proposing a team's answer: run the integrator, look for gaps, then run the root checks."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,10 +24,10 @@ contradict each other."""
 
 
 async def propose(frame: Frame, key: str, answer: Any, *, trial: bool = False) -> str:
-    """Ask for sign-off. Returns the feedback of a root check that refused, or "".
+    """Ask for sign-off. Returns "", or the feedback of the root check that refused.
 
-    Anything still missing ends the frame, and is not recorded as a refusal: no flow branches on
-    it, so after a waiver or with a larger budget the same proposal can succeed.
+    A gap, such as an item with no accepted result, stops the team and is not recorded as a refusal.
+    So the same proposal can succeed after a waiver, or with a larger budget.
     """
     frame.step(key)
     proposal = frame.state.proposals[frame.id]
@@ -46,13 +46,9 @@ async def propose(frame: Frame, key: str, answer: Any, *, trial: bool = False) -
     return verdict.feedback
 
 
-def refusal(feedback: str, kind: type[Stopped] = Stopped) -> Stopped:
-    why = f"The root check refused the answer: {feedback}"
-    return kind("root_check_failed", why, "root_check_refused")
-
-
 async def integrate(frame: Frame) -> Outcome | None:
-    """Keyed by what goes in, so that more accepted work after a resume gives a new answer."""
+    """Have the integrator write the answer. The task's key is a digest of its inputs, so a
+    resume with more accepted work gets a new answer."""
     state, name = frame.state, frame.bound_team.team.integrator
     inputs = [task.id for task in closure.accepted_work(state, frame.id)]
     if not (name and inputs):
@@ -60,12 +56,14 @@ async def integrate(frame: Frame) -> Outcome | None:
     found = closure.gaps(state, frame.id, frame.scope)
     gaps = [gap.name for gap in found if gap.name not in state.started.inherited]
     gaps += [] if frame.opened else missing_before(state)
-    spoken = closure.deciding_tasks(state, frame.id)
-    missing = gaps + [item for item in frame.scope if closure.waiver(state, item, spoken.get(item))]
+    deciding = closure.deciding_tasks(state, frame.id)
+    missing = gaps + [
+        item for item in frame.scope if closure.waiver(state, item, deciding.get(item))
+    ]
     refusals = [v.feedback for v in state.proposals[frame.id].history.values() if not v.accepted]
-    told = f" No result was accepted for {listed(missing, 50)}: say so." if missing else ""
+    note = f" No result was accepted for {listed(missing, 50)}: say so." if missing else ""
     options = TaskOptions(
-        task=INTEGRATE + told,
+        task=INTEGRATE + note,
         purpose="answer",
         reason=f"{len(inputs)} accepted results are to become one answer.",
         stop_when="The root check accepts the answer.",
@@ -76,21 +74,6 @@ async def integrate(frame: Frame) -> Outcome | None:
     if refusals and not outcome.accepted:
         raise refusal(f"{refusals[-1]} {name} gave no other: {outcome.reason}")
     return outcome
-
-
-def offer(frame: Frame, answer: Any) -> Hash | None:
-    """Record an answer, so that the result carries it however the run ends."""
-    due = bool(frame.bound_team.team.accept) or _written_by_model(frame, answer)
-    if outcomes := _outcomes(answer):
-        answer = result.joined([one.artifact for one in outcomes if one.artifact])
-    stored = None if answer is None else frame.journal.put(storable(answer))
-    frame.journal.record(AnswerProposed(frame=frame.id, answer=stored, needs_check=due))
-    return stored
-
-
-def _outcomes(answer: Any) -> Sequence[Outcome]:
-    many = answer if isinstance(answer, list | tuple) else [answer]
-    return many if all(isinstance(one, Outcome) for one in many) else ()
 
 
 async def _check(frame: Frame, key: str, answer: Any) -> RootChecked:
@@ -113,12 +96,27 @@ async def _check(frame: Frame, key: str, answer: Any) -> RootChecked:
     for extension in frame.run.extensions:
         if known := extension.known_verdict(frame, key, stored):
             return known
-    # Named by what is checked, so that asking again with nothing new gets a model's same verdict.
+    # The frame is named after what it checks, so the same answer replays a model's verdict.
     accepted = [task.id for task in state.children.get(frame.id, ()) if task.accepted]
     name = f"{frame.id}-accept-{digest(stored, accepted)[:8]}"
     checking = replace(frame, id=name, keys=set(), feedback="", closing=True)
     verdict = await frame.run.check_answer(frame, checking)
     return checked(verdict=verdict, labels=() if verdict.accepted else in_order(checking.labels))
+
+
+def offer(frame: Frame, answer: Any) -> Hash | None:
+    """Record an answer, so that the result includes it however the run ends."""
+    needs_check = bool(frame.bound_team.team.accept) or _written_by_model(frame, answer)
+    if outcomes := _outcomes(answer):
+        answer = result.joined([one.artifact for one in outcomes if one.artifact])
+    stored = None if answer is None else frame.journal.put(storable(answer))
+    frame.journal.record(AnswerProposed(frame=frame.id, answer=stored, needs_check=needs_check))
+    return stored
+
+
+def _outcomes(answer: Any) -> Sequence[Outcome]:
+    many = answer if isinstance(answer, list | tuple) else [answer]
+    return many if all(isinstance(one, Outcome) for one in many) else ()
 
 
 def _written_by_model(frame: Frame, answer: Any) -> bool:
@@ -128,3 +126,8 @@ def _written_by_model(frame: Frame, answer: Any) -> bool:
             for o in outcomes
         )
     return answer is not None and frame.called_model
+
+
+def refusal(feedback: str, kind: type[Stopped] = Stopped) -> Stopped:
+    why = f"The root check refused the answer: {feedback}"
+    return kind("root_check_failed", why, "root_check_refused")

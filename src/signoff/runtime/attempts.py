@@ -1,4 +1,8 @@
-"""One attempt as a recorded step: the gate's rules in their order, then the worker."""
+"""One attempt at a task: get approval, pass the gate, run the worker, record its report.
+
+An attempt is a recorded step. A crash or a question can interrupt it before it has a report. It is
+then tried again under the same id, so one attempt may take several tries.
+"""
 
 import asyncio
 from collections.abc import Sequence
@@ -28,88 +32,21 @@ from signoff.store import secrets
 DISPATCH = Spend(dispatches=1)
 
 
-def brief_for(parent: Frame, member: BoundWorker, task: Task) -> Brief:
-    """Built afresh from the ledger, so that nothing a worker does to it lasts."""
-    opened, state = task.opened, parent.state
-    refs = state.artifacts.given(opened)
-    # What a person said holds for every later attempt. A rejection concerns only the next.
-    told = [v.feedback for v in task.verdicts if "person" in v.checked_by or v is task.verdicts[-1]]
-    return Brief(
-        goal=state.started.goal,
-        task=opened.instruction or member.worker.job or state.started.goal,
-        reason=opened.reason,
-        stop_when=opened.stop_when,
-        items=[parent.item(name) for name in opened.items],
-        inputs=[result.artifact(ref, parent.journal) for ref in refs],
-        missing=opened.missing,
-        handoffs=handoffs(parent, member) if opened.purpose == "work" else {},
-        feedback="\n".join(filter(None, [opened.feedback, *told])),
-        notes=state.notes,
-        attempt=len(task.verdicts) + 1,
-        idempotency_key=parent.idempotency_key(opened),
-        workspace=parent.workspace,
-    )
-
-
-def handoffs(parent: Frame, member: BoundWorker) -> dict[str, str]:
-    team, edges = parent.bound_team.team, member.worker.handoffs
-    if not (edges or (team.traits.hands_off and member.name in team.leads)):
-        return {}
-    jobs = {name: worker.job for name, worker in team.leads.items() if name != member.name}
-    if parent.opened:
-        jobs[SUPERVISOR] = "Whoever gave this team the work, if nobody here can do it."
-    return {name: job for name, job in jobs.items() if edges is None or name in edges}
-
-
-def frame_for(parent: Frame, member: BoundWorker, task: Task, suffix: str = "") -> Frame:
-    return Frame(
-        run=parent.run,
-        id=attempt_id(task.id, len(task.verdicts) + 1) + suffix,
-        bound_team=parent.bound_team if suffix else member.bound_team or parent.bound_team,
-        opened=task.opened,
-        members=(*parent.members, member),
-        given=task.labels,
-        labels=task.labels,
-        closing=parent.closing or task.opened.purpose == "answer",
-    )
-
-
 async def attempt(
     parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
 ) -> StoredReport:
+    """Return the report of the task's current attempt, running the worker unless it is recorded."""
     step = attempt_id(task.id, len(task.verdicts) + 1)
     outcome = steps.recorded(parent, step, "attempt", member.account)
     while outcome is None or task.id in parent.state.remote_by_task:
-        if (cluster := parent.run.cluster) and (
-            member.worker.is_portable or task.id in parent.state.remote_by_task
-        ):
-            async with _Places(member.pools):
+        cluster = parent.run.cluster
+        if cluster and (member.worker.is_portable or task.id in parent.state.remote_by_task):
+            async with _Slots(member.pools):
                 await cluster.send(parent, member, task, request)
         else:
             await try_once(parent, member, task, request, member.pools)
         outcome = steps.recorded(parent, step, "attempt", member.account)
     return parent.journal.report(outcome.value)
-
-
-class _Places:
-    """A place in each of some pools."""
-
-    def __init__(self, pools: Sequence[asyncio.Semaphore]) -> None:
-        self._pools = pools
-        self._held: list[asyncio.Semaphore] = []
-
-    async def __aenter__(self) -> None:
-        try:
-            for pool in self._pools:
-                await pool.acquire()
-                self._held.append(pool)
-        except BaseException:
-            await self.__aexit__()
-            raise
-
-    async def __aexit__(self, *_: object) -> None:
-        while self._held:
-            self._held.pop().release()
 
 
 async def try_once(
@@ -119,19 +56,20 @@ async def try_once(
     request: TaskRequest,
     pools: Sequence[asyncio.Semaphore] = (),
 ) -> None:
-    """It may be cut short, with no outcome. The gate then has more to say about it."""
+    """Make one try. If it is interrupted, `approvals` decides whether the next one may start."""
     frame, worker = frame_for(parent, member, task), member.worker
     has_workspace = bool(frame.workspace) and worker.gets_workspace
     if has_workspace:
         frame.labels |= frame.workspace_labels
     if lack := secrets.lacking(partial(brief_for, parent, member, task)):
         raise Suspended("error", lack)
-    await approvals.obtain(frame, member, task, partial(brief_for, parent, member, task))
+    await approvals.before_attempt(frame, member, task, partial(brief_for, parent, member, task))
 
     async def admitted() -> StepStarted:
         await gate.admit(frame, NOTHING if frame.id in frame.state.steps else DISPATCH)
         approvals.confirm_start(frame, task)
-        # One that does not say that it works there counts as a writer only for the labels' sake.
+        # A worker that did not ask for the workspace counts as writing to it only if that would
+        # add a label.
         leaves = worker.workspace or (has_workspace and frame.labels - frame.workspace_labels)
         return StepStarted(
             step=frame.id,
@@ -142,26 +80,13 @@ async def try_once(
             leaves=sorted(frame.labels) if leaves else None,
         )
 
-    async with _Places(pools), steps.OpenStep(frame, frame.id, admitted):
+    async with _Slots(pools), steps.OpenStep(frame, frame.id, admitted):
         brief = brief_for(parent, member, task)
         frame.feedback = brief.feedback if member.bound_team else ""
-        may_act = not request.options.get("talk_only")
-        assignment = Assignment(
-            frame, member, task.opened, brief, request.result_type(worker), may_act
-        )
-        left = _seconds_left(frame, member)
-        limit = worker.timeout if left is None else min(left, worker.timeout or left)
-        try:
-            report = await (_perform(assignment) if limit is None else _within(limit, assignment))
-        except remote_tasks.InDoubt as error:
-            steps.interrupt(frame, frame.id, error)
+        typed, may_act = request.result_type(worker), not request.options.get("talk_only")
+        report = await _run_in_time(Assignment(frame, member, task.opened, brief, typed, may_act))
+        if report is None:
             return
-        except TimeoutError as error:
-            if limit == left or _has_effect_in_doubt(frame):
-                steps.interrupt(frame, frame.id, error)
-                return
-            report = _failure("timed_out", f"It timed out after {limit:g} s.")
-            call_off(frame, frame.id, "The attempt above it timed out.")
         if worker.workspace:
             await frame.run.workspace_changed()
         if has_workspace:
@@ -171,13 +96,28 @@ async def try_once(
         steps.finish(frame, frame.id, report, labels=frame.labels)
 
 
-async def _within(seconds: float, assignment: Assignment) -> Raw:
-    async with asyncio.timeout(seconds):
-        return await _perform(assignment)
+async def _run_in_time(assignment: Assignment) -> Raw | None:
+    """Apply the worker's timeout and its budget of seconds. None if the try was interrupted."""
+    frame, timeout = assignment.frame, assignment.member.worker.timeout
+    left = _seconds_left(frame, assignment.member)
+    limit = timeout if left is None else min(left, timeout or left)
+    try:
+        if limit is None:
+            return await _run_worker(assignment)
+        async with asyncio.timeout(limit):
+            return await _run_worker(assignment)
+    except remote_tasks.InDoubt as error:
+        steps.interrupt(frame, frame.id, error)
+    except TimeoutError as error:
+        if limit != left and not _has_effect_in_doubt(frame):
+            _cancel_children(frame, frame.id, "The attempt above it timed out.")
+            return _failure("timed_out", f"It timed out after {limit:g} s.")
+        steps.interrupt(frame, frame.id, error)
+    return None
 
 
-async def _perform(assignment: Assignment) -> Raw:
-    """An exception in a worker is that worker's failed report, and nobody else's."""
+async def _run_worker(assignment: Assignment) -> Raw:
+    """Return the encoded report. If the worker raises, that becomes a failed report."""
     try:
         report = await assignment.frame.run.perform(assignment)
         if report.status == "failed" and report.reason:
@@ -202,7 +142,11 @@ def _seconds_left(frame: Frame, member: BoundWorker) -> float | None:
 
 
 def _has_effect_in_doubt(frame: Frame) -> bool:
-    """Raises Waiting if only a person can clear the doubt, since another try would not."""
+    """Did an unsafe step of this attempt start and never finish?
+
+    Raises Waiting if a person has been asked about each such step, since another try would not
+    help.
+    """
     state = frame.state
     doubts = [
         step
@@ -216,18 +160,91 @@ def _has_effect_in_doubt(frame: Frame) -> bool:
     return bool(doubts)
 
 
-def call_off(frame: Frame, within: str, reason: str) -> None:
+def frame_for(parent: Frame, member: BoundWorker, task: Task, suffix: str = "") -> Frame:
+    """The frame of the task's current attempt or, with a suffix, of a check of that attempt."""
+    return Frame(
+        run=parent.run,
+        id=attempt_id(task.id, len(task.verdicts) + 1) + suffix,
+        bound_team=parent.bound_team if suffix else member.bound_team or parent.bound_team,
+        opened=task.opened,
+        members=(*parent.members, member),
+        given=task.labels,
+        labels=task.labels,
+        closing=parent.closing or task.opened.purpose == "answer",
+    )
+
+
+def brief_for(parent: Frame, member: BoundWorker, task: Task) -> Brief:
+    """Build a new brief from the ledger each time, so a worker cannot alter a later one."""
+    opened, state = task.opened, parent.state
+    refs = state.artifacts.given(opened)
+    # A person's answer goes to every later attempt. A rejection goes only to the next one.
+    feedback = [
+        v.feedback for v in task.verdicts if "person" in v.checked_by or v is task.verdicts[-1]
+    ]
+    return Brief(
+        goal=state.started.goal,
+        task=opened.instruction or member.worker.job or state.started.goal,
+        reason=opened.reason,
+        stop_when=opened.stop_when,
+        items=[parent.item(name) for name in opened.items],
+        inputs=[result.artifact(ref, parent.journal) for ref in refs],
+        missing=opened.missing,
+        handoffs=_handoffs(parent, member) if opened.purpose == "work" else {},
+        feedback="\n".join(filter(None, [opened.feedback, *feedback])),
+        notes=state.notes,
+        attempt=len(task.verdicts) + 1,
+        idempotency_key=steps.idempotency_key(parent, opened),
+        workspace=parent.workspace,
+    )
+
+
+def _handoffs(parent: Frame, member: BoundWorker) -> dict[str, str]:
+    """The workers that this one may hand its task to, with their jobs."""
+    team, edges = parent.bound_team.team, member.worker.handoffs
+    if not (edges or (team.traits.hands_off and member.name in team.leads)):
+        return {}
+    jobs = {name: worker.job for name, worker in team.leads.items() if name != member.name}
+    if parent.opened:
+        jobs[SUPERVISOR] = "Whoever gave this team the work, if nobody here can do it."
+    return {name: job for name, job in jobs.items() if edges is None or name in edges}
+
+
+def cancel(frame: Frame, task: Task, reason: str) -> None:
+    """Cancel a task and the tasks below it, once nothing is running them."""
+    if not task.ended:
+        _cancel_children(frame, task.frame, reason)
+        frame.journal.record(canceled(task, reason))
+
+
+def _cancel_children(frame: Frame, within: str, reason: str) -> None:
     """Cancel the tasks of a frame that have not ended, now that nothing is running them."""
     for task in frame.state.children.get(within, ()):
         cancel(frame, task, reason)
 
 
-def cancel(frame: Frame, task: Task, reason: str) -> None:
-    if not task.ended:
-        call_off(frame, task.frame, reason)
-        frame.journal.record(canceled(task, reason))
-
-
 def canceled(task: Task, reason: str) -> TaskEnded:
+    """The event that records a cancel."""
     doubt = " Its effects may have been applied." if task.may_have_acted else ""
     return TaskEnded(task=task.id, state="canceled", stop_reason="canceled", reason=reason + doubt)
+
+
+class _Slots:
+    """Holds one slot in each of several pools. It is a faster AsyncExitStack for semaphores."""
+
+    def __init__(self, pools: Sequence[asyncio.Semaphore]) -> None:
+        self._pools = pools
+        self._held: list[asyncio.Semaphore] = []
+
+    async def __aenter__(self) -> None:
+        try:
+            for pool in self._pools:
+                await pool.acquire()
+                self._held.append(pool)
+        except BaseException:
+            await self.__aexit__()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        while self._held:
+            self._held.pop().release()

@@ -1,4 +1,4 @@
-"""A team as it stands in one run: each worker with its full name, model and pool."""
+"""A team set up for one run: each worker with its full name, model, pools and budgets."""
 
 import asyncio
 from collections.abc import Iterator
@@ -15,23 +15,27 @@ DEFAULT_QUEUE = "default"
 
 @dataclass(frozen=True, slots=True)
 class BoundWorker:
+    """A member of a `BoundTeam`."""
+
     name: str
-    """As its own team knows it."""
+    """Its name within its own team: `reader`."""
     account: str
-    """With the names of the workers above it: `research.reader`."""
+    """Its full name, which events and budgets use: `research.reader`."""
     worker: Worker
     model: Model
     pools: list[asyncio.Semaphore]
-    """An attempt holds a place in each."""
+    """An attempt holds a slot in each."""
     bound_team: "BoundTeam | None"
+    """Set if the worker is itself a team."""
     queue: str
     effects: Effects
     labels: Labels
     caps: list[Budget]
-    """Those of the worker and of its team, if they cap anything."""
+    """The budgets of the worker and of its team, if they limit anything."""
 
     @property
     def stronger(self) -> Model | None:
+        """The model that it escalates to."""
         return self.worker.escalate.beside(self.model) if self.worker.escalate else None
 
 
@@ -50,7 +54,7 @@ class BoundTeam:
         self._judge = team.judge_model or judge
         above = team.item_labels if item_labels is None else item_labels
         self.item_labels = above | carried(team.input_labels or ())
-        # Each team has a pool of its own, so a parent never holds a place that its children need.
+        # Each team has its own pool, so a parent never holds a slot that its children need.
         self._pool = asyncio.Semaphore(team.concurrency)
         self.members = {
             name: self._bind(name, prefix + name, worker) for name, worker in team.workers.items()
@@ -87,27 +91,27 @@ class BoundTeam:
         return (member for _, member in self.members_with_teams())
 
     def members_with_teams(self) -> Iterator[tuple["BoundTeam", BoundWorker]]:
-        """Everyone, with the crew that they are in."""
+        """Every worker at any depth, with the team that it is in."""
         for member in self.members.values():
             yield self, member
             yield from member.bound_team.members_with_teams() if member.bound_team else ()
 
     def named_models(self) -> Iterator[Model]:
-        """All that it could come to call."""
+        """Every model that it might call."""
         yield from (self.model, self.judge)
         for member in self.members.values():
             yield from filter(None, [member.model, member.stronger])
             yield from member.bound_team.named_models() if member.bound_team else ()
 
     def lineups(self) -> Iterator[list[str]]:
-        """The workers of each team whose topology gives out work by their order."""
+        """The workers of each team whose topology gives out work in their order."""
         if not (self.team.traits.is_users or self.team.traits.plans):
             yield [self.members[name].account for name in self.team.leads]
         for member in self.members.values():
             yield from member.bound_team.lineups() if member.bound_team else ()
 
     def models(self) -> Iterator[Model]:
-        """Those that it is sure to need. A judge is loaded only when some step needs one."""
+        """The models that it is sure to call. A judge is only loaded when a step needs it."""
         if self.team.traits.plans:
             yield self.model
         for member in self.members.values():

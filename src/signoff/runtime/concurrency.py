@@ -1,4 +1,8 @@
-"""Running steps side by side. One that is suspended never holds up, or cuts short, another."""
+"""Running jobs concurrently: gather, first, quorum and hedging.
+
+A suspended job never blocks or cancels another. A task that is no longer needed, such as the slower
+copy of a hedged task, is recorded as canceled, so the ledger names it and a replay skips it.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Mapping, Sized
@@ -16,20 +20,24 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 
+_QUORUMS: ContextVar[tuple["_Quorum", ...]] = ContextVar("counting", default=())
+"""The quorums that the running job belongs to. The flow's other jobs do not see them."""
+
+
 def width(frame: Frame, jobs: Iterable[Any]) -> int:
-    """All of a list at once. Of a generator, as many as the team can work on."""
+    """How many jobs to run at once: all of a list, or the team's concurrency for a generator."""
     return len(jobs) if isinstance(jobs, Sized) else frame.bound_team.team.concurrency
 
 
 async def gather(jobs: Iterable[Awaitable[T]], width: int) -> list[T]:
-    """Results in the order of the jobs. Jobs are drawn only as places come free."""
-    return await through(lambda job: job, jobs, width)
+    """Run up to `width` jobs at a time, and return their results in order."""
+    return await _gather_with(lambda job: job, jobs, width)
 
 
-async def through(
+async def _gather_with(
     run: Callable[[Awaitable[T]], Awaitable[U]], jobs: Iterable[Awaitable[T]], width: int
 ) -> list[U]:
-    """Gather what `run` makes of each job."""
+    """As `gather`, with each job wrapped in `run`."""
     queue = enumerate(jobs)
     results: dict[int, U] = {}
     raised: dict[int, BaseException] = {}
@@ -37,34 +45,34 @@ async def through(
 
     async def work() -> None:
         nonlocal halted
-        while not halted and (drawn := next(queue, None)):
-            place, job = drawn
+        while not halted and (taken := next(queue, None)):
+            index, job = taken
             try:
-                results[place] = await run(job)
+                results[index] = await run(job)
             except (Signal, Exception) as error:
-                passing = isinstance(error, Suspended)
-                raised[place] = error.with_traceback(None) if passing else error
-                halted |= isinstance(error, RunSuspended) or not passing
+                is_suspended = isinstance(error, Suspended)
+                raised[index] = error.with_traceback(None) if is_suspended else error
+                halted |= isinstance(error, RunSuspended) or not is_suspended
 
-    lanes = [asyncio.ensure_future(work()) for _ in range(width)]
+    runners = [asyncio.ensure_future(work()) for _ in range(width)]
     try:
-        broken = await drain(lanes)
+        crashes = await drain(runners)
     finally:
-        await stop(lanes)
+        await stop(runners)
         for _, unstarted in queue if isinstance(jobs, Collection) else ():
             if isinstance(unstarted, Coroutine):
                 unstarted.close()
-    if raised or broken:
-        raise most_serious([*(raised[place] for place in sorted(raised)), *broken])
-    if any(lane.cancelled() for lane in lanes):
+    if raised or crashes:
+        raise most_serious([*(raised[index] for index in sorted(raised)), *crashes])
+    if any(runner.cancelled() for runner in runners):
         raise RuntimeError("a job was cancelled while it was being gathered")
-    return [results[place] for place in sorted(results)]
+    return [results[index] for index in sorted(results)]
 
 
 async def first(
     frame: Frame, key: str, jobs: Mapping[str, asyncio.Future[Any]], timeout: float | None = None
 ) -> str | None:
-    """The job that finished first, or None if time ran out. The answer is recorded."""
+    """The name of the job that finished first, or None on a timeout. This is recorded."""
     step = frame.step(key)
     raced = None if steps.recorded(frame, step, "value", "first") else await _race(jobs, timeout)
     name: str | None = steps.remember(frame, step, "first", lambda: raced)
@@ -92,22 +100,17 @@ async def _race(jobs: Mapping[str, asyncio.Future[Any]], timeout: float | None) 
 
 
 async def stop(jobs: Collection[asyncio.Future[Any]]) -> None:
+    """Cancel the jobs, and wait for them to end."""
     for job in jobs:
         job.cancel()
     await drain(jobs)
 
 
 async def drain(jobs: Collection[asyncio.Future[Any]]) -> list[BaseException]:
-    """Wait for all the jobs, even those added meanwhile, and give what they raised."""
+    """Wait for all the jobs, even those added meanwhile, and return what they raised."""
     while running := [job for job in jobs if not job.done()]:
         await asyncio.wait(running)
     return [error for job in jobs if not job.cancelled() and (error := job.exception())]
-
-
-# Tasks that may be called off: the slower copy of a hedged task, and those past a quorum.
-#
-# A task that is called off ends as canceled in the ledger, so it is neither lost nor run by a
-# replay.
 
 
 class _Quorum:
@@ -115,11 +118,11 @@ class _Quorum:
         self.frame, self.size, self.accepted = frame, size, 0
         self.reached: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.held: list[str] = []
-        """The keys of tasks that were suspended, and so are not there to see it reached."""
+        """The keys of suspended tasks, which cannot notice that the quorum is reached."""
         self.suspended: list[Suspended] = []
 
     async def count(self, job: Awaitable[T]) -> list[T]:
-        """The job's outcome, if that is accepted."""
+        """A list with the job's outcome if that is accepted, and otherwise an empty one."""
         try:
             outcome = await job
         except RunSuspended:
@@ -134,48 +137,48 @@ class _Quorum:
             self.reached.set_result(None)
         return [outcome]
 
-    def call_off(self, task: Task) -> None:
+    def cancel(self, task: Task) -> None:
         attempts.cancel(self.frame, task, f"The quorum of {self.size} was reached without it.")
 
 
-_COUNTING: ContextVar[tuple[_Quorum, ...]] = ContextVar("counting", default=())
-"""The quorums that the running job belongs to, which are no concern of the flow's other jobs."""
-
-
 async def quorum(frame: Frame, jobs: Iterable[Awaitable[T]], size: int) -> list[T]:
-    """Every job runs to its end, but once `size` are accepted its tasks are canceled as they open.
+    """Return the accepted outcomes. Once there are `size`, cancel the remaining tasks.
 
-    So the ledger names each branch, and a replay gives the same outcomes whoever was quickest.
+    Jobs that have not started still open their tasks, so the ledger names every branch, and a
+    replay returns the same outcomes whichever job was quickest.
     """
     if size < 1:
         raise ValueError("a quorum is 1 or more")
     tally = _Quorum(frame, size)
-    outer = _COUNTING.set((*_COUNTING.get(), tally))
+    outer = _QUORUMS.set((*_QUORUMS.get(), tally))
     try:
-        found = await through(tally.count, jobs, width(frame, jobs))
+        found = await _gather_with(tally.count, jobs, width(frame, jobs))
     finally:
-        _COUNTING.reset(outer)
+        _QUORUMS.reset(outer)
     if tally.reached.done():
         for key in tally.held:
-            tally.call_off(_task(frame, key))
+            tally.cancel(_task(frame, key))
     elif tally.suspended:
         raise most_serious(tally.suspended)
     return [outcome for accepted in found for outcome in accepted]
 
 
 def delegate_or_hedge(frame: Frame, key: str, request: TaskRequest) -> Awaitable[Outcome]:
-    patience = request.options.get("hedge")
-    if patience and frame.bound_team.member(request.worker).worker.is_harmless:
-        return _hedged(frame, key, request, patience)
-    return (_branch if _COUNTING.get() else dispatch.delegate)(frame, key, request)
+    delay = request.options.get("hedge")
+    if delay and frame.bound_team.member(request.worker).worker.is_harmless:
+        return _hedged(frame, key, request, delay)
+    return (_delegate_until_quorum if _QUORUMS.get() else dispatch.delegate)(frame, key, request)
 
 
-async def _hedged(frame: Frame, key: str, request: TaskRequest, patience: float) -> Outcome:
-    copies = {key: asyncio.ensure_future(_branch(frame, key, request))}
+async def _hedged(frame: Frame, key: str, request: TaskRequest, delay: float) -> Outcome:
+    """Start a second copy of a slow task. The first copy to be accepted replaces the other."""
+    copies = {key: asyncio.ensure_future(_delegate_until_quorum(frame, key, request))}
     try:
-        if await first(frame, f"{key}~slow", copies, patience):
+        if await first(frame, f"{key}~slow", copies, delay):
             return await copies[key]
-        copies[f"{key}~hedge"] = asyncio.ensure_future(_branch(frame, f"{key}~hedge", request))
+        copies[f"{key}~hedge"] = asyncio.ensure_future(
+            _delegate_until_quorum(frame, f"{key}~hedge", request)
+        )
         quicker = await first(frame, f"{key}~quicker", copies)
         winner, loser = sorted(copies, key=lambda name: name != quicker)
         if not (await copies[winner]).accepted:
@@ -188,9 +191,9 @@ async def _hedged(frame: Frame, key: str, request: TaskRequest, patience: float)
     return outcome
 
 
-async def _branch(frame: Frame, key: str, request: TaskRequest) -> Outcome:
+async def _delegate_until_quorum(frame: Frame, key: str, request: TaskRequest) -> Outcome:
     """Run a task until it ends, or until a quorum that it belongs to is reached."""
-    quorums = {one.reached: one for one in _COUNTING.get() if one.frame is frame}
+    quorums = {one.reached: one for one in _QUORUMS.get() if one.frame is frame}
     if not quorums:
         return await dispatch.delegate(frame, key, request)
     if any(reached.done() for reached in quorums):
@@ -207,7 +210,7 @@ async def _branch(frame: Frame, key: str, request: TaskRequest) -> Outcome:
                 one.held.append(key)
             return job.result()
     task = _task(frame, key)
-    next(one for reached, one in quorums.items() if reached.done()).call_off(task)
+    next(one for reached, one in quorums.items() if reached.done()).cancel(task)
     frame.labels |= task.labels
     return Outcome(task, request, frame.journal)
 

@@ -1,4 +1,4 @@
-"""What a topology, or a user's own flow, is written against."""
+"""`Context`: everything that a topology, or a user's own flow, can do in a run."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -21,13 +21,13 @@ from signoff.runtime.answer import propose
 from signoff.runtime.delegation import Outcome, TaskOptions, TaskRequest
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import ResumableStop, Stopped
-from signoff.runtime.structured_output import M, ThinkOptions, consult
+from signoff.runtime.structured_output import M, ThinkOptions, ask_model
 
-# What a flow may learn beyond its tasks' outcomes. It is recorded, so a replay learns the same.
+T = TypeVar("T")
 
 
 class News(BaseModel):
-    """What people have told the run, and what it may still spend."""
+    """People's notes and waivers so far, and the budget that is left."""
 
     notes: list[str]
     waived: list[str]
@@ -35,7 +35,7 @@ class News(BaseModel):
 
 
 class TrackRecord(BaseModel):
-    """A worker's attempts at work in this run, and what they cost."""
+    """How many of a worker's attempts were accepted in this run, and what they cost."""
 
     accepted: int
     rejected: int
@@ -43,61 +43,11 @@ class TrackRecord(BaseModel):
     usd: float | None
 
 
-def news(frame: Frame, key: str) -> News:
-    return News(**steps.remember(frame, frame.step(key), "news", lambda: _news(frame)))
-
-
-def has_news(frame: Frame, key: str, since: News) -> bool:
-    """Only a yes is recorded, so that a resume looks again."""
-    now = _news(frame)
-    went_on = steps.recorded(frame, step_id(frame.id, key), "value", "reprieve")
-    if not went_on and (now.notes, now.waived) == (since.notes, since.waived):
-        return False
-    steps.remember(frame, frame.step(key), "reprieve", lambda: True)
-    return True
-
-
-def track_records(frame: Frame, key: str) -> dict[str, TrackRecord]:
-    found = steps.remember(frame, frame.step(key), "track", lambda: _track_records(frame))
-    return {name: TrackRecord(**fields) for name, fields in found.items()}
-
-
-def _news(frame: Frame) -> News:
-    state = frame.state
-    left: dict[str, float] = {}
-    for account, cap in gate.caps(frame):
-        for name in RESERVED:
-            if (limit := getattr(cap, name)) is not None:
-                rest = round(limit - (getattr(state.spent[account], name) or 0), 4)
-                left[name] = min(rest, left.get(name, rest))
-    return News(notes=state.notes, waived=list(state.waivers), budget_left=left)
-
-
-def _track_records(frame: Frame) -> dict[str, TrackRecord]:
-    rulings, costs = frame.state.rulings, frame.state.cost_of_work
-    return {
-        name: TrackRecord(
-            accepted=rulings[member.account, True],
-            rejected=rulings[member.account, False],
-            tokens=costs[member.account].tokens,
-            usd=costs[member.account].usd,
-        )
-        for name, member in frame.bound_team.members.items()
-    }
-
-
-# What a topology, or a user's own flow, is written against.
-
-__all__ = ["Context", "News", "TrackRecord"]
-
-T = TypeVar("T")
-
-
 class Context:
-    """Each step has a key of its own within the flow, and is recorded under it.
+    """Give each step a key that is unique within the flow. The step is recorded under that key.
 
-    To resume, the flow runs again from the top, and recorded steps return at once. So whatever it
-    branches on must come from a step: use `record` for the clock, a random number or a file.
+    On a resume the flow runs again from the top, and recorded steps return at once. So a flow may
+    only branch on what steps return: use `record` for the clock, a random number or a file.
     """
 
     def __init__(self, frame: Frame) -> None:
@@ -109,7 +59,7 @@ class Context:
 
     @property
     def task(self) -> str:
-        """What a flow above asked of this team, or ""."""
+        """What the flow above asked this team to do, or "" at the root."""
         return self._frame.opened.instruction if self._frame.opened else ""
 
     @property
@@ -118,7 +68,7 @@ class Context:
 
     @property
     def model(self) -> Model:
-        """The one that `think` asks."""
+        """The model that `think` calls."""
         return self._frame.bound_team.model
 
     @property
@@ -128,7 +78,7 @@ class Context:
 
     @property
     def inputs(self) -> list[Artifact]:
-        """What this team was given. Its workers get these without being passed them."""
+        """The team's inputs. Its workers get them automatically."""
         state, journal = self._frame.state, self._frame.journal
         return [result.artifact(state.artifacts[name], journal) for name in self._frame.inputs]
 
@@ -145,17 +95,17 @@ class Context:
         return await concurrency.delegate_or_hedge(self._frame, key, TaskRequest(worker, options))
 
     async def gather(self, jobs: Iterable[Awaitable[T]], quorum: int | None = None) -> list[T]:
-        """Run jobs side by side, and give their results in order.
+        """Run jobs concurrently, and return their results in order.
 
-        A list's tasks are all opened at once. A generator is drawn from as places come free.
-        With a quorum it gives only accepted outcomes, and cancels the rest once it has that many.
+        All jobs of a list start at once. Those of a generator start as slots come free. With a
+        quorum, it returns only accepted outcomes, and cancels the rest once it has that many.
         """
         if quorum is not None:
             return await concurrency.quorum(self._frame, jobs, quorum)
         return await concurrency.gather(jobs, concurrency.width(self._frame, jobs))
 
     def start(self, job: Awaitable[T]) -> asyncio.Future[T]:
-        """Run a job in the background. The flow's end waits for it, and fails if it raised."""
+        """Run a job in the background. The flow waits for it at its end, and fails if it raised."""
         started = asyncio.ensure_future(job)
         self._frame.jobs[started] = None
         return started
@@ -183,10 +133,10 @@ class Context:
     ) -> M | str:
         """Ask the team's model for text, or for an answer of a pydantic type."""
         _check_keywords("think", options, ThinkOptions)
-        return await consult(self._frame, key, prompt, answer, options)
+        return await ask_model(self._frame, key, prompt, answer, options)
 
     async def call(self, key: str, tool: Tool | Callable[..., Any], /, **arguments: Any) -> Any:
-        """Call a function once, and give its value as JSON data. Raises if it fails."""
+        """Call a function once, and return its value as JSON data. Raises if it fails."""
         tool = tool if isinstance(tool, Tool) else Tool(python=tool)
         called = await tool_calls.call(self._frame, key, tool, arguments)
         if called.error is not None:
@@ -194,39 +144,42 @@ class Context:
         return called.value
 
     async def ask(self, key: str, text: str, kind: QuestionKind = "clarification") -> str:
-        """A person's answer. The flow is suspended until there is one."""
+        """Ask a person. The flow is suspended until they answer."""
         return approvals.ask(self._frame, f"{self._frame.step(key)} {digest(text)}", kind, text)
 
     def record(self, key: str, observe: Callable[[], T]) -> T:
-        """JSON data that may differ from run to run, as it was the first time."""
+        """Call `observe` once and record its JSON value. A resume returns the recorded value."""
         value: T = steps.remember(self._frame, self._frame.step(key), "record", observe)
         return value
 
     def news(self, key: str) -> News:
         """People's notes and waivers so far, and the budget that is left."""
-        return news(self._frame, key)
+        frame = self._frame
+        return News(**steps.remember(frame, frame.step(key), "news", lambda: _news(frame)))
 
     def track_records(self, key: str) -> dict[str, TrackRecord]:
         """How each worker of this team has done in this run so far."""
-        return track_records(self._frame, key)
+        frame = self._frame
+        found = steps.remember(frame, frame.step(key), "track", lambda: _track_records(frame))
+        return {name: TrackRecord(**fields) for name, fields in found.items()}
 
     def leave_open(self, key: str, text: str) -> None:
-        """Put this among the result's `unresolved`, whatever the answer says."""
+        """Add `text` to the result's `unresolved`, whatever the answer says."""
         frame = self._frame
         frame.step(key)
         if key not in frame.state.proposals[frame.id].left_open:
             frame.journal.record(LeftOpen(frame=frame.id, key=key, text=text))
 
     async def propose(self, key: str, answer: Any = None, *, trial: bool = False) -> str:
-        """Ask for sign-off, and get "" or the root check's feedback. Returning does this too.
+        """Ask for sign-off, as returning from the flow does. Returns "" or the check's feedback.
 
-        A refused trial does not count towards the team's `attempts`.
+        With `trial=True`, a refusal does not count towards the team's `attempts`.
         """
         return await propose(self._frame, key, answer, trial=trial)
 
     def stop(self, stop_reason: StopReason, reason: str, *, code: Code | None = None) -> NoReturn:
         """End without sign-off. `code` tells `explain` what kind of ending it is."""
-        raise Stopped(_short_of_sign_off(stop_reason), reason, code)
+        raise Stopped(_not_satisfied(stop_reason), reason, code)
 
     def stop_unless_news(
         self,
@@ -238,11 +191,45 @@ class Context:
         code: Code | None = None,
     ) -> None:
         """Stop. If a person then leaves a note or a waiver and resumes, go on from here."""
-        if not has_news(self._frame, key, since):
-            raise ResumableStop(_short_of_sign_off(stop_reason), reason, code)
+        if not _has_news(self._frame, key, since):
+            raise ResumableStop(_not_satisfied(stop_reason), reason, code)
 
 
-def _short_of_sign_off(stop_reason: StopReason) -> StopReason:
+def _news(frame: Frame) -> News:
+    state = frame.state
+    left: dict[str, float] = {}
+    for account, cap in gate.caps(frame):
+        for name in RESERVED:
+            if (limit := getattr(cap, name)) is not None:
+                rest = round(limit - (getattr(state.spent[account], name) or 0), 4)
+                left[name] = min(rest, left.get(name, rest))
+    return News(notes=state.notes, waived=list(state.waivers), budget_left=left)
+
+
+def _has_news(frame: Frame, key: str, since: News) -> bool:
+    """Is there a new note or waiver? Only a yes is recorded, so that a resume looks again."""
+    now = _news(frame)
+    already_continued = steps.recorded(frame, step_id(frame.id, key), "value", "reprieve")
+    if not already_continued and (now.notes, now.waived) == (since.notes, since.waived):
+        return False
+    steps.remember(frame, frame.step(key), "reprieve", lambda: True)
+    return True
+
+
+def _track_records(frame: Frame) -> dict[str, TrackRecord]:
+    rulings, costs = frame.state.rulings, frame.state.cost_of_work
+    return {
+        name: TrackRecord(
+            accepted=rulings[member.account, True],
+            rejected=rulings[member.account, False],
+            tokens=costs[member.account].tokens,
+            usd=costs[member.account].usd,
+        )
+        for name, member in frame.bound_team.members.items()
+    }
+
+
+def _not_satisfied(stop_reason: StopReason) -> StopReason:
     if stop_reason == "satisfied":
         raise ValueError("only the ledger signs off: return the answer instead")
     return stop_reason

@@ -1,4 +1,4 @@
-"""What a flow asks for when it delegates, and what it gets back."""
+"""What a flow passes to `delegate`, and the `Outcome` that it gets back."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -24,18 +24,18 @@ class TaskOptions(TypedDict, total=False):
     items: Sequence[str]
     """The ids of the scope items that it must cover."""
     inputs: Sequence["Outcome"]
-    """Earlier outcomes. The worker gets the artifacts of all that was accepted in them."""
+    """Earlier outcomes. The worker gets their accepted work as its inputs."""
     reason: str
     stop_when: str
     criteria: str
     """If given, a model in a fresh context judges the result against these."""
     feedback: str
     replaces: Sequence["Outcome"]
-    """Earlier outcomes that no longer count, so that this one must be accepted in their place."""
+    """Earlier outcomes that stop counting. This task must be accepted in their place."""
     purpose: Purpose
-    """With "advice" it needs no evidence, covers no item, and may fail and leave nothing open."""
+    """An "advice" task needs no evidence and covers no item, and its failure blocks nothing."""
     result: Typed
-    """In place of the worker's own result type."""
+    """Overrides the worker's own result type."""
     talk_only: bool
     """A model worker gets no tools for this task."""
     hedge: float | None
@@ -43,10 +43,12 @@ class TaskOptions(TypedDict, total=False):
 
 
 class TaskRequest(Struct, frozen=True):
+    """One call of `delegate`. The fields after `options` are for reviewers and integrators."""
+
     worker: str
     options: TaskOptions
     inputs: Sequence[str] = ()
-    """Further artifacts, by id."""
+    """More input artifacts, by id."""
     draft: ArtifactRef | None = None
     missing: Sequence[str] = ()
 
@@ -86,7 +88,8 @@ class Outcome:
 
     @property
     def waived(self) -> bool:
-        """A waiver can come before a resume, so use this only to go on where you would stop."""
+        """Has a person waived it? That can change before a resume, so use it only to decide to
+        go on where you would otherwise stop."""
         return closure.is_waived(self._journal.state, self._task)
 
     @property
@@ -100,13 +103,13 @@ class Outcome:
 
     @cached_property
     def report(self) -> Report:
-        """What the worker said last, whether or not that was accepted."""
+        """The worker's last report, accepted or not."""
         stored = self._task.report
         return self._journal.report(stored).as_report() if stored else Report(status="failed")
 
     @property
     def handed_to(self) -> str | None:
-        """Whom the worker passed the work to, along an allowed edge."""
+        """The worker that it was handed off to, if that handoff is allowed."""
         return self.report.handoff if self.status == "partial" else None
 
     @property

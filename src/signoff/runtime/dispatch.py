@@ -1,6 +1,11 @@
-"""The life of a task: attempt, verdict, and again, until it has ended.
+"""The life of a task, from dispatch to verdict. `delegate` is the whole loop:
 
-Where the task stands is read from the ledger each time, so a resume needs no code of its own.
+1. `open_task` records the task (TaskOpened).
+2. `attempts.attempt` runs the worker and records its report.
+3. `_decide` sends a complete report to `checks/verifier.py`.
+4. The verdict is recorded (AttemptJudged). If the task has attempts left, it goes back to 2.
+
+Each turn of the loop reads the task's state from the ledger, so a resume runs this same code.
 """
 
 from collections.abc import Iterable, Sequence
@@ -36,7 +41,8 @@ from signoff.runtime.frame import Frame, Submission
 from signoff.runtime.signals import Refused, WorkWaived
 from signoff.runtime.steps import mismatch
 
-Ruling = tuple[Verdict, TaskState, StopReason | None]
+Decision = tuple[Verdict, TaskState, StopReason | None]
+"""The verdict on an attempt, the task's next state, and the stop reason if the task fell short."""
 
 RUNS_AGAIN = (
     " Its effects are unsafe. If you approve, it runs again from the start, and may repeat "
@@ -44,27 +50,30 @@ RUNS_AGAIN = (
 )
 
 INPUT_HEADING = 40
-"""Bytes that a prompt spends on naming an input, beyond its ids."""
+"""Bytes that a prompt needs for the heading of one input, not counting its ids."""
+
+
+_FREE_TEXT_OPTIONS = ("task", "reason", "stop_when", "criteria", "feedback")
 
 
 async def delegate(frame: Frame, key: str, request: TaskRequest) -> Outcome:
-    """Give a worker a task, and see it through to its end."""
+    """Give a worker a task, and retry until the task has ended."""
     member = frame.bound_team.member(request.worker)
     task = open_task(frame, key, member, request)
-    if task.opened.worker != member.account:  # an extension chose another
+    if task.opened.worker != member.account:  # an extension chose another worker
         member = frame.bound_team.member(task.opened.worker.rpartition(".")[2])
         request = structs.replace(request, worker=member.name)
     while not task.ended:
         try:
-            await _advance(frame, member, task, request)
-        except WorkWaived as excuse:
-            frame.journal.record(Waived(subject=task.id, reason=excuse.reason))
-            attempts.cancel(frame, task, excuse.reason)
+            await _attempt_and_judge(frame, member, task, request)
+        except WorkWaived as waiver:
+            frame.journal.record(Waived(subject=task.id, reason=waiver.reason))
+            attempts.cancel(frame, task, waiver.reason)
         except Refused as refusal:
-            why, words = refusal.stop_reason, refusal.reason
+            why, text = refusal.stop_reason, refusal.reason
             frame.journal.record(
                 TaskEnded(
-                    task=task.id, state="failed", stop_reason=why, reason=words, code=refusal.code
+                    task=task.id, state="failed", stop_reason=why, reason=text, code=refusal.code
                 )
             )
     for extension in frame.run.extensions:
@@ -73,155 +82,14 @@ async def delegate(frame: Frame, key: str, request: TaskRequest) -> Outcome:
     return Outcome(task, request, frame.journal)
 
 
-async def _advance(parent: Frame, member: BoundWorker, task: Task, request: TaskRequest) -> None:
-    if closure.is_waived(parent.state, task):
-        attempts.cancel(parent, task, "A person waived it.")
-        return
-    for extension in parent.run.extensions:
-        await extension.before_attempt(parent, member, task, request)
-        if task.ended:
-            return
-    report = await attempts.attempt(parent, member, task, request)
-    submission = submission_for(
-        attempts.frame_for(parent, member, task, CHECK), parent, member, task, request, report
-    )
-    parent.journal.record(judged(submission, await _rule(submission, member)))
+# Opening a task
 
 
-def judged(submission: Submission, ruling: Ruling) -> AttemptJudged:
-    verdict, state, stop_reason = ruling
-    return AttemptJudged(
-        task=submission.task.id,
-        verdict=verdict,
-        state=state,
-        stop_reason=stop_reason,
-        labels=in_order(_cleared(submission) if verdict.accepted else submission.frame.labels),
-        size=_size(submission.task, submission.report) if verdict.accepted else 0,
-    )
-
-
-def submission_for(
-    frame: Frame,
-    parent: Frame,
-    member: BoundWorker,
-    task: Task,
-    request: TaskRequest,
-    report: StoredReport,
-) -> Submission:
-    worker, brief = member.worker, partial(attempts.brief_for, parent, member, task)
-    if request.options.get("talk_only") and task.opened.purpose == "advice":
-        # Its checks are for its work, and this is only talk about the work, such as a bid.
-        worker = worker.model_copy(update={"checks": [], "reviewer": None})
-    names, stored = () if task.opened.team else task.opened.items, parent.state.started.items
-    items = {name: parent.journal.snapshot(stored[name]) for name in names}
-    return Submission(frame, worker, task, report, brief, request.result_type(worker), items)
-
-
-def _cleared(submission: Submission) -> Labels:
-    """The labels that a result keeps once it has passed its checks."""
-    return submission.frame.labels.difference(
-        submission.worker.clears if submission.worker.checks else ()
-    )
-
-
-def _size(task: Task, report: StoredReport) -> int:
-    return len(encode([report.result, task.id, task.opened.items[:5]])) + INPUT_HEADING
-
-
-async def _rule(submission: Submission, member: BoundWorker) -> Ruling:
-    report = submission.report
-    if report.stop_reason:
-        return _team_fell_short(submission.worker, report)
-    if submission.task.opened.team and submission.frame.state.waivers and _is_empty(report):
-        raise WorkWaived("A person waived all of its work.")
-    if report.handoff:
-        return _handed_off(submission, report.handoff)
-    if report.status == "blocked":
-        return await _answered(submission, member), "pending", None
-    if report.status != "complete":
-        code = report.code or "worker_gave_up"
-        return _retry_or_end(
-            submission, Verdict(accepted=False, feedback=_shortfall(report), code=code)
-        )
-    verdict = await submission.frame.run.verify(submission)
-    return (verdict, "complete", None) if verdict.accepted else _retry_or_end(submission, verdict)
-
-
-def _is_empty(report: StoredReport) -> bool:
-    return report.status == "complete" and report.result is None and not report.nothing_found
-
-
-def _shortfall(report: StoredReport) -> str:
-    if report.status == "failed":
-        return report.reason or "The worker reported that it failed."
-    left = report.reason or listed(map(clip, report.unresolved))
-    return f"The report is partial: {left}" if left else "The report is partial."
-
-
-def _retry_or_end(submission: Submission, verdict: Verdict) -> Ruling:
-    task = submission.task
-    # An attempt that ended in a question for a person is not held against the worker.
-    used = 1 + sum("person" not in earlier.checked_by for earlier in task.verdicts)
-    if used < submission.worker.most_attempts:
-        if not task.may_have_acted:
-            return verdict, "pending", None
-        why = f"{verdict.feedback} It was not retried, as its effects are unsafe."
-        verdict = replace(verdict, feedback=f"{why} {approvals.UNSAFE_HINT}", not_retried=True)
-    kept = submission.report.status == "partial" and not submission.report.handoff
-    return verdict, "partial" if kept else "failed", "attempts_exhausted"
-
-
-def _team_fell_short(worker: Worker, report: StoredReport) -> Ruling:
-    """Its workers have had their attempts. What they got accepted stands, unless the team's own
-    checks, which only a whole result can pass, were still to come."""
-    stands = report.status == "partial" and not (worker.checks or worker.reviewer or worker.result)
-    verdict = Verdict(accepted=False, feedback=report.reason or "", code=report.code)
-    return verdict, "partial" if stands else "failed", report.stop_reason
-
-
-def _handed_off(submission: Submission, to: str) -> Ruling:
-    if to not in (allowed := submission.brief().handoffs):
-        fault = f"The work cannot be handed to {clip(to, 80)!r}. {suggest(to, allowed)}"
-        verdict = Verdict(accepted=False, checked_by=["code"], feedback=fault, code="wrong_shape")
-        return _retry_or_end(submission, verdict)
-    why = f"Handed to {to}: {submission.report.reason or 'no reason was given.'}"
-    return Verdict(accepted=False, feedback=why), "partial", "attempts_exhausted"
-
-
-async def _answered(submission: Submission, member: BoundWorker) -> Verdict:
-    """Put a blocked worker's question, or the risk that it found, to a person."""
-    frame, opened = submission.frame, submission.task.opened
-    said = submission.report.reason or "It is blocked, and gave no reason."
-    who = f"{opened.worker}, on {listed(opened.items)}," if opened.items else opened.worker
-    # A model's own tool calls pass the gate one by one, where a repeat is caught.
-    would_repeat = submission.task.may_have_acted and (
-        member.effects == "unsafe" or bool(member.worker.calls)
-    )
-    if not submission.report.risk:
-        answer = approvals.ask(frame, frame.id, "clarification", f"{who} asks: {said}")
-        if would_repeat:
-            await approvals.obtain_again(frame, member, submission.brief)
-        feedback = f"You asked: {said} A person answered: {answer}"
-    else:
-        text = f"{who} reports a risk: {said}{RUNS_AGAIN * would_repeat}"
-        answer = approvals.ask(
-            frame, frame.id, "approval", text, stop_reason="risk_blocked", risk=True
-        )
-        if answer == "deny":
-            raise Refused("risk_blocked", f"A person would not take this risk: {said}")
-        feedback = f"You reported a risk: {said} A person approved going on."
-    return Verdict(accepted=False, checked_by=["person"], feedback=feedback)
-
-
-# Turning an order into a task of the ledger, or finding the task that it already is.
-
-_WORDS = ("task", "reason", "stop_when", "criteria", "feedback")
-
-
-class _Work(Struct, frozen=True):
-    """What a task is, apart from the words about it. A replay must ask for the same."""
+class _Resolved(Struct, frozen=True):
+    """A request, with its defaults and inputs filled in from the frame."""
 
     digest: str
+    """Identifies the work. A replay must arrive at the same one."""
     instruction: str
     items: list[str]
     inputs: tuple[str, ...]
@@ -231,14 +99,15 @@ class _Work(Struct, frozen=True):
 
 
 def open_task(frame: Frame, key: str, member: BoundWorker, request: TaskRequest) -> Task:
+    """Record a new task. On a replay, return the recorded one if it is the same work."""
     name, state = frame.step(key), frame.state
     for extension in frame.run.extensions:
         member = extension.choose_worker(frame, name, member, request)
-    work = _work(frame, member, request)
+    work = _resolve(frame, member, request)
     if (task := state.tasks.get(name)) is None:
         if step := state.steps.get(name):
             raise mismatch(name, f"a {step.started.kind} step", f"a task for {member.account}")
-        frame.journal.record(_opened(frame, name, member, request, work))
+        frame.journal.record(_task_opened(frame, name, member, request, work))
         task = state.tasks[name]
     if task.opened.work != work.digest or task.opened.purpose != request.options.get(
         "purpose", "work"
@@ -249,24 +118,13 @@ def open_task(frame: Frame, key: str, member: BoundWorker, request: TaskRequest)
     return task
 
 
-def replace_task(frame: Frame, task: Task, by: Task) -> None:
-    """The duty only ever passes to live work of the same frame, so it cannot be lost."""
-    if task.replaced_by:
-        return
-    if task is by or by.replaced_by or not task.opened.frame == by.opened.frame == frame.id:
-        raise ValueError(f"{by.id} cannot replace {task.id}")
-    if task.opened.purpose == "work" != by.opened.purpose:
-        raise ValueError(f"only work can replace {task.id}")
-    frame.journal.record(TaskReplaced(task=task.id, by=by.id))
-
-
-def _work(frame: Frame, member: BoundWorker, request: TaskRequest) -> _Work:
+def _resolve(frame: Frame, member: BoundWorker, request: TaskRequest) -> _Resolved:
     options, above = request.options, frame.opened
     items = check_items(frame, options.get("items", ()))
-    inputs = [*_passed_down(frame, items), *request.inputs]
+    inputs = [*_inherited_inputs(frame, items), *request.inputs]
     for outcome in options.get("inputs", ()):
-        inputs += _accepted(frame, outcome)
-    # A team that reviews or integrates does so through its workers.
+        inputs += _accepted_artifacts(frame, outcome)
+    # When the reviewer or integrator is a team, its workers need the draft and the missing names.
     draft = request.draft or (above.draft if above else None)
     missing = tuple(request.missing or (above.missing if above else missing_before(frame.state)))
     instruction = options.get("task") or (above.instruction if above else "")
@@ -275,23 +133,52 @@ def _work(frame: Frame, member: BoundWorker, request: TaskRequest) -> _Work:
     if inputs or draft:
         inputs = list(dict.fromkeys(inputs))
         refs = [*filter(None, [draft]), *(frame.state.artifacts[one] for one in inputs)]
-        # Another attempt's draft is other work to review, even if its words are the same.
+        # The draft's id counts too: two attempts with the same text get two reviews.
         read = [ref.hash for ref in refs] + ([request.draft.id] if request.draft else [])
     name = digest(member.account, instruction, items, read, missing)
-    return _Work(name, instruction, items, tuple(inputs), draft, missing, refs)
+    return _Resolved(name, instruction, items, tuple(inputs), draft, missing, refs)
+
+
+def check_items(frame: Frame, names: Sequence[str]) -> list[str]:
+    """Return the names without duplicates. Raises if one is not an item of this frame."""
+    if isinstance(names, str):
+        raise TypeError(f"items is a list of ids, as in items=[{names!r}]")
+    for name in names:
+        if name not in frame.readable:
+            raise LookupError(
+                f"{name!r} is no item of this team. {suggest(str(name), frame.readable)}"
+            )
+    return list(dict.fromkeys(names))
+
+
+def _inherited_inputs(frame: Frame, items: list[str]) -> Iterable[str]:
+    """A child task gets the frame's inputs, except those that are only about other items."""
+    if not items or not frame.inputs:
+        return frame.inputs
+    about = frame.inputs_by_item
+    return [name for item in (None, *items) for name in about.get(item, ())]
+
+
+def _accepted_artifacts(frame: Frame, outcome: Outcome) -> list[str]:
+    """The outcome's artifact id or, for a team that fell short, those of the items it covered."""
+    if outcome.accepted:
+        return [outcome.id]
+    covered = set(outcome.covered)
+    inner = closure.accepted_work(frame.state, frame.state.tasks[outcome.id].frame)
+    return [task.id for task in inner if covered.intersection(task.opened.items)]
 
 
 def missing_before(state: State) -> list[str]:
-    """In a follow-up: the items and tasks for which the earlier run has no result."""
+    """In a follow-up run: the items and tasks for which the earlier run has no result."""
     return [name for name, one in state.started.inherited.items() if one.is_missing]
 
 
-def _opened(
-    frame: Frame, name: str, member: BoundWorker, request: TaskRequest, work: _Work
+def _task_opened(
+    frame: Frame, name: str, member: BoundWorker, request: TaskRequest, work: _Resolved
 ) -> TaskOpened:
     options, items = request.options, work.items
-    # Words that the flow chose may carry anything that it has read.
-    labels = frame.labels if any(map(options.get, _WORDS)) else frame.given
+    # Text that the flow wrote may repeat anything that it has read, so it takes all its labels.
+    labels = frame.labels if any(map(options.get, _FREE_TEXT_OPTIONS)) else frame.given
     labels = labels.union(member.worker.labels, frame.item_labels if items else ())
     for ref in work.refs:
         labels = labels.union(ref.labels)
@@ -308,7 +195,7 @@ def _opened(
         stop_when=options.get("stop_when") or options.get("criteria") or "The report is accepted.",
         criteria=options.get("criteria", ""),
         feedback="\n".join(filter(None, [frame.feedback, options.get("feedback")])),
-        form=_form(request),
+        form=_form_digest(request),
         items=items,
         inputs=work.inputs,
         draft=work.draft,
@@ -317,35 +204,168 @@ def _opened(
     )
 
 
-def _form(request: TaskRequest) -> str:
+def _form_digest(request: TaskRequest) -> str:
     typed, talk_only = request.options.get("result"), request.options.get("talk_only", False)
     return digest(code_digests.of_type(typed), talk_only) if typed or talk_only else ""
 
 
-def _accepted(frame: Frame, outcome: Outcome) -> list[str]:
-    """Its own artifact. For a team that fell short, its work on the items that it did cover."""
-    if outcome.accepted:
-        return [outcome.id]
-    covered = set(outcome.covered)
-    inner = closure.accepted_work(frame.state, frame.state.tasks[outcome.id].frame)
-    return [task.id for task in inner if covered.intersection(task.opened.items)]
+def replace_task(frame: Frame, task: Task, by: Task) -> None:
+    """Make `by` count in place of `task`. It must be live work of the same frame, so that no
+    branch goes missing."""
+    if task.replaced_by:
+        return
+    if task is by or by.replaced_by or not task.opened.frame == by.opened.frame == frame.id:
+        raise ValueError(f"{by.id} cannot replace {task.id}")
+    if task.opened.purpose == "work" != by.opened.purpose:
+        raise ValueError(f"only work can replace {task.id}")
+    frame.journal.record(TaskReplaced(task=task.id, by=by.id))
 
 
-def check_items(frame: Frame, names: Sequence[str]) -> list[str]:
-    """The names without repeats, if the frame was given them all."""
-    if isinstance(names, str):
-        raise TypeError(f"items is a list of ids, as in items=[{names!r}]")
-    for name in names:
-        if name not in frame.readable:
-            raise LookupError(
-                f"{name!r} is no item of this team. {suggest(str(name), frame.readable)}"
-            )
-    return list(dict.fromkeys(names))
+# From an attempt to its verdict
 
 
-def _passed_down(frame: Frame, items: list[str]) -> Iterable[str]:
-    """What the frame was given goes to each child, less what is only about its other items."""
-    if not items or not frame.inputs:
-        return frame.inputs
-    about = frame.inputs_by_item
-    return [name for item in (None, *items) for name in about.get(item, ())]
+async def _attempt_and_judge(
+    parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
+) -> None:
+    if closure.is_waived(parent.state, task):
+        attempts.cancel(parent, task, "A person waived it.")
+        return
+    for extension in parent.run.extensions:
+        await extension.before_attempt(parent, member, task, request)
+        if task.ended:
+            return
+    report = await attempts.attempt(parent, member, task, request)
+    check_frame = attempts.frame_for(parent, member, task, CHECK)
+    submission = submission_for(check_frame, parent, member, task, request, report)
+    parent.journal.record(judged(submission, await _decide(submission, member)))
+
+
+def submission_for(
+    frame: Frame,
+    parent: Frame,
+    member: BoundWorker,
+    task: Task,
+    request: TaskRequest,
+    report: StoredReport,
+) -> Submission:
+    """Gather what the verifier needs to check a report. The checks run in `frame`."""
+    worker, brief = member.worker, partial(attempts.brief_for, parent, member, task)
+    if request.options.get("talk_only") and task.opened.purpose == "advice":
+        # The worker's checks expect a result, and would reject talk about one, such as a bid.
+        worker = worker.model_copy(update={"checks": [], "reviewer": None})
+    names, stored = () if task.opened.team else task.opened.items, parent.state.started.items
+    items = {name: parent.journal.snapshot(stored[name]) for name in names}
+    return Submission(frame, worker, task, report, brief, request.result_type(worker), items)
+
+
+async def _decide(submission: Submission, member: BoundWorker) -> Decision:
+    """Only a complete report goes to the verifier, and only the verifier can accept one."""
+    report = submission.report
+    if report.stop_reason:
+        return _team_fell_short(submission.worker, report)
+    if submission.task.opened.team and submission.frame.state.waivers and _is_empty(report):
+        raise WorkWaived("A person waived all of its work.")
+    if report.handoff:
+        return _handed_off(submission, report.handoff)
+    if report.status == "blocked":
+        return await _ask_a_person(submission, member), "pending", None
+    if report.status != "complete":
+        code = report.code or "worker_gave_up"
+        verdict = Verdict(accepted=False, feedback=_shortfall(report), code=code)
+    else:
+        verdict = await submission.frame.run.verify(submission)
+    return (verdict, "complete", None) if verdict.accepted else _retry_or_end(submission, verdict)
+
+
+def _team_fell_short(worker: Worker, report: StoredReport) -> Decision:
+    """A team is not retried, because its own workers already were. Its accepted work is kept,
+    unless the team has checks, a reviewer or a result type, which need a whole result."""
+    keeps_work = report.status == "partial" and not (
+        worker.checks or worker.reviewer or worker.result
+    )
+    verdict = Verdict(accepted=False, feedback=report.reason or "", code=report.code)
+    return verdict, "partial" if keeps_work else "failed", report.stop_reason
+
+
+def _is_empty(report: StoredReport) -> bool:
+    return report.status == "complete" and report.result is None and not report.nothing_found
+
+
+def _handed_off(submission: Submission, to: str) -> Decision:
+    if to not in (allowed := submission.brief().handoffs):
+        fault = f"The work cannot be handed to {clip(to, 80)!r}. {suggest(to, allowed)}"
+        verdict = Verdict(accepted=False, checked_by=["code"], feedback=fault, code="wrong_shape")
+        return _retry_or_end(submission, verdict)
+    why = f"Handed to {to}: {submission.report.reason or 'no reason was given.'}"
+    return Verdict(accepted=False, feedback=why), "partial", "attempts_exhausted"
+
+
+async def _ask_a_person(submission: Submission, member: BoundWorker) -> Verdict:
+    """Ask a blocked worker's question, or get its risk approved. The answer becomes feedback."""
+    frame, opened = submission.frame, submission.task.opened
+    question = submission.report.reason or "It is blocked, and gave no reason."
+    who = f"{opened.worker}, on {listed(opened.items)}," if opened.items else opened.worker
+    # This leaves out a model's own tool calls: `tool_calls` catches a repeat of each of those.
+    would_repeat = submission.task.may_have_acted and (
+        member.effects == "unsafe" or bool(member.worker.calls)
+    )
+    if not submission.report.risk:
+        answer = approvals.ask(frame, frame.id, "clarification", f"{who} asks: {question}")
+        if would_repeat:
+            await approvals.confirm_rerun(frame, member, submission.brief)
+        feedback = f"You asked: {question} A person answered: {answer}"
+    else:
+        text = f"{who} reports a risk: {question}{RUNS_AGAIN * would_repeat}"
+        answer = approvals.ask(
+            frame, frame.id, "approval", text, stop_reason="risk_blocked", risk=True
+        )
+        if answer == "deny":
+            raise Refused("risk_blocked", f"A person would not take this risk: {question}")
+        feedback = f"You reported a risk: {question} A person approved going on."
+    return Verdict(accepted=False, checked_by=["person"], feedback=feedback)
+
+
+def _shortfall(report: StoredReport) -> str:
+    if report.status == "failed":
+        return report.reason or "The worker reported that it failed."
+    left = report.reason or listed(map(clip, report.unresolved))
+    return f"The report is partial: {left}" if left else "The report is partial."
+
+
+def _retry_or_end(submission: Submission, verdict: Verdict) -> Decision:
+    """Retry a rejected task, unless it is out of attempts or may have had an unsafe effect."""
+    task = submission.task
+    # An attempt that ended in a question for a person does not count towards the limit.
+    used = 1 + sum("person" not in earlier.checked_by for earlier in task.verdicts)
+    if used < submission.worker.most_attempts:
+        if not task.may_have_acted:
+            return verdict, "pending", None
+        why = f"{verdict.feedback} It was not retried, as its effects are unsafe."
+        verdict = replace(verdict, feedback=f"{why} {approvals.UNSAFE_HINT}", not_retried=True)
+    is_partial = submission.report.status == "partial" and not submission.report.handoff
+    return verdict, "partial" if is_partial else "failed", "attempts_exhausted"
+
+
+def judged(submission: Submission, decision: Decision) -> AttemptJudged:
+    """The event that records a decision."""
+    verdict, state, stop_reason = decision
+    return AttemptJudged(
+        task=submission.task.id,
+        verdict=verdict,
+        state=state,
+        stop_reason=stop_reason,
+        labels=in_order(
+            _labels_after_checks(submission) if verdict.accepted else submission.frame.labels
+        ),
+        size=_prompt_size(submission.task, submission.report) if verdict.accepted else 0,
+    )
+
+
+def _labels_after_checks(submission: Submission) -> Labels:
+    """An accepted result drops the labels that its worker's checks are declared to clear."""
+    worker = submission.worker
+    return submission.frame.labels.difference(worker.clears if worker.checks else ())
+
+
+def _prompt_size(task: Task, report: StoredReport) -> int:
+    return len(encode([report.result, task.id, task.opened.items[:5]])) + INPUT_HEADING

@@ -1,4 +1,8 @@
-"""Running a team's flow, and driving a whole run from its ledger to its next stop."""
+"""Driving a run from its ledger to its next stop, and running a team's flow.
+
+`drive` is the entry point for both a new run and a resume: a new run is a resume of a ledger with
+one event. It calls `run_flow` for the root team. A nested team gets there through `report_of`.
+"""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -34,103 +38,23 @@ from signoff.runtime.signals import (
 )
 from signoff.store.journal import Journal
 
-# Running a team's flow to its end, at the root or as another team's worker.
-
 Flow = Callable[[Context], Coroutine[Any, Any, Any]]
 
 
-async def lead(frame: Frame, flow: Flow) -> None:
-    """Returns only if the answer was signed off. Every other ending is a Signal."""
-    try:
-        nothing_to_read = frame.scope and not frame.readable
-        answer = None if nothing_to_read else await _follow(frame, flow)
-        if frame.signed_at != len(frame.keys):
-            await _conclude(frame, answer)
-    except Exception as error:
-        raise ResumableStop(
-            "error",
-            f"The flow {frame.bound_team.team.flow_name} raised {describe(error)}",
-            "flow_crashed",
-        ) from error
-
-
-async def _follow(frame: Frame, flow: Flow) -> Any:
-    """Work in the background is let finish, since cutting it short would leave effects in doubt."""
-    try:
-        try:
-            answer = await flow(Context(frame))
-        except (Signal, Exception) as error:
-            raise most_serious([error, *await concurrency.drain(frame.jobs)]) from None
-        if raised := await concurrency.drain(frame.jobs):
-            raise most_serious(raised)
-        return answer
-    finally:
-        await concurrency.stop(frame.jobs)
-
-
-async def _conclude(frame: Frame, answer: Any) -> None:
-    """A refusal goes back to whoever wrote the answer. A table has no one to go back to."""
-    for number in count(1):
-        if not (feedback := await propose(frame, f"~answer-{number}", answer)):
-            return
-        if frame.bound_team.team.integrator:
-            continue
-        if isinstance(answer, list | tuple) and len(answer) == 1:
-            (answer,) = answer
-        if not isinstance(answer, Outcome) or frame.state.tasks[answer.id].may_have_acted:
-            raise refusal(feedback)
-        request = answer._request
-        again = request.options | {"feedback": feedback, "replaces": [answer]}
-        again["reason"] = "The root check refused its answer."
-        answer = await delegate(frame, f"~redo-{number}", structs.replace(request, options=again))
-
-
-async def report_of(frame: Frame, flow: Flow) -> StoredReport:
-    """A team's ending, as the report of the worker that it is."""
-    stopped = None
-    try:
-        await lead(frame, flow)
-    except Stopped as ending:
-        stopped = ending
-    state, journal = frame.state, frame.journal
-    proposal = state.proposals[frame.id]
-    work = closure.accepted_work(state, frame.id)
-    artifacts = [result.artifact(state.artifacts[task.id], journal) for task in work]
-    rows = item_results(state, frame.id, frame.scope, journal)
-    # The table of one item is that item's result.
-    row = rows[0] if len(rows) == 1 and not proposal.answer else None
-    found_nothing = bool(work) and all(one.nothing_found for one in artifacts)
-    stands = bool(work) and (stopped is None or stopped.stop_reason != "root_check_failed")
-    return StoredReport(
-        status="complete" if stopped is None else "partial" if stands else "failed",
-        result=row.result if row else result.answer(state, frame.id, rows, journal),
-        nothing_found=row.nothing_found if row else found_nothing,
-        evidence=list(dict.fromkeys(quote for one in artifacts for quote in one.evidence)),
-        covered=[row.id for row in rows if row.status == "accepted"],
-        unresolved=list(result.unresolved(state, frame.id, journal)),
-        reason=stopped.reason if stopped else None,
-        stop_reason=stopped.stop_reason if stopped else None,
-        code=stopped.code if stopped else None,
-        checked_by=result.checkers(state, frame.id),
-    )
-
-
-# Driving a run from its ledger to its next stop. A fresh run is a resume of an empty ledger.
-
 TIME_TO_INTEGRATE = 0.1
-"""The share of a seconds budget that is kept back for an integrator."""
+"""The share of a budget of seconds that is reserved for the integrator."""
 
 INTERRUPTED = Signal("canceled", "The run was interrupted. It can be resumed.")
 
 
 async def drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> None:
-    """Returns once the stop is durable. If the ledger cannot be written, all work ends at once."""
+    """Run until the stop is on disk. If the ledger cannot be written, all work ends at once."""
     with tracing.of_run(run):
         await _drive(run, flow, on_event)
 
 
 async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> None:
-    journal, cluster, cancels = run.journal, run.cluster, remote_tasks.Cancels(_root(run))
+    journal, cluster, cancels = run.journal, run.cluster, remote_tasks.Cancels(_root_frame(run))
     cancels.sweep()
 
     def announce(entry: Entry) -> None:
@@ -142,7 +66,7 @@ async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> Non
             work.cancel()
 
     watching = [asyncio.ensure_future(cluster.watch_remote_attempts())] if cluster else []
-    work = asyncio.ensure_future(_work(run, flow))
+    work = asyncio.ensure_future(_run_within_time(run, flow))
     writer = asyncio.ensure_future(journal.write_forever(announce))
     try:
         await asyncio.wait([work, writer], return_when=asyncio.FIRST_COMPLETED)
@@ -166,11 +90,150 @@ async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> Non
         raise UsageError(ending.reason)
 
 
+async def _run_within_time(run: Run, flow: Flow) -> Signal | None:
+    """Run the root flow within the budget of seconds. Returns the signal that ended it, if any."""
+    state = run.journal.state
+    cap = state.budget.seconds
+    reserved = (cap or 0) * TIME_TO_INTEGRATE if run.bound_team.team.integrator else 0
+    try:
+        async with asyncio.timeout(None if cap is None else cap - reserved - state.seconds):
+            await _rerun_on_new_answers(run, flow)
+    except TimeoutError:
+        fix = "Resume with a larger --budget seconds=N."
+        why = f"The budget of seconds={cap:g} has run out. {fix}"
+        ending = Signal("timeout", why, "limit_reached", Limit(name="seconds", cap=cap))
+    except Signal as signal:
+        ending = signal
+    else:
+        return None
+    if ending.stop_reason in ("budget_exhausted", "timeout"):
+        await _integrate_what_there_is(run, reserved if ending.stop_reason == "timeout" else None)
+    return ending
+
+
+async def _rerun_on_new_answers(run: Run, flow: Flow) -> None:
+    """If a person answered while the flow was still running, replay it rather than stop."""
+    state = run.journal.state
+
+    def replies() -> int:
+        return len(state.waivers) + sum(q.answer is not None for q in state.questions.values())
+
+    while True:
+        before = replies()
+        try:
+            return await run_flow(_root_frame(run), flow)
+        except Waiting as waiting:
+            await run.journal.flush()
+            if replies() == before:
+                waiting.questions = open_question_ids(state)
+                raise
+
+
+async def _integrate_what_there_is(run: Run, seconds: float | None) -> None:
+    """Out of budget or time: let the integrator write an answer from the work accepted so far."""
+    state, frame = run.journal.state, _root_frame(run)
+    if seconds is None and state.budget.seconds is not None:
+        seconds = state.budget.seconds - state.seconds
+    with suppress(Signal, TimeoutError):
+        async with asyncio.timeout(seconds):
+            if outcome := await integrate(frame):
+                offer(frame, outcome)
+
+
+def _root_frame(run: Run) -> Frame:
+    state, bound_team = run.journal.state, run.bound_team
+    labels = UNLABELLED.union(*(ref.labels for ref in state.started.inputs))
+    # The text of a file given with `--set` may appear in any worker's job.
+    settings = (
+        pair for inner, _ in bound_team.members_with_teams() for pair in inner.team.settings.items()
+    )
+    documents = {name for name, setting in settings if setting.kind == "document"}
+    if documents & state.origin.settings.keys() and not state.origin.public:
+        labels |= bound_team.item_labels & {"private"}
+    return Frame(run, ROOT, bound_team, given=labels, labels=labels)
+
+
+async def run_flow(frame: Frame, flow: Flow) -> None:
+    """Returns only if the answer was accepted. Every other ending raises a Signal."""
+    try:
+        nothing_to_read = frame.scope and not frame.readable
+        answer = None if nothing_to_read else await _call_flow(frame, flow)
+        if frame.signed_at != len(frame.keys):
+            await _propose_until_accepted(frame, answer)
+    except Exception as error:
+        raise ResumableStop(
+            "error",
+            f"The flow {frame.bound_team.team.flow_name} raised {describe(error)}",
+            "flow_crashed",
+        ) from error
+
+
+async def _call_flow(frame: Frame, flow: Flow) -> Any:
+    """Background jobs get to finish, because cancelling them would leave their effects unknown."""
+    try:
+        try:
+            answer = await flow(Context(frame))
+        except (Signal, Exception) as error:
+            raise most_serious([error, *await concurrency.drain(frame.jobs)]) from None
+        if raised := await concurrency.drain(frame.jobs):
+            raise most_serious(raised)
+        return answer
+    finally:
+        await concurrency.stop(frame.jobs)
+
+
+async def _propose_until_accepted(frame: Frame, answer: Any) -> None:
+    """Send a refused answer back to its author. A table of results has no author to retry."""
+    for number in count(1):
+        if not (feedback := await propose(frame, f"~answer-{number}", answer)):
+            return
+        if frame.bound_team.team.integrator:
+            continue
+        if isinstance(answer, list | tuple) and len(answer) == 1:
+            (answer,) = answer
+        if not isinstance(answer, Outcome) or frame.state.tasks[answer.id].may_have_acted:
+            raise refusal(feedback)
+        request = answer._request
+        again = request.options | {"feedback": feedback, "replaces": [answer]}
+        again["reason"] = "The root check refused its answer."
+        answer = await delegate(frame, f"~redo-{number}", structs.replace(request, options=again))
+
+
+async def report_of(frame: Frame, flow: Flow) -> StoredReport:
+    """Run a nested team, and turn its ending into the report of the worker that it stands for."""
+    stopped = None
+    try:
+        await run_flow(frame, flow)
+    except Stopped as ending:
+        stopped = ending
+    state, journal = frame.state, frame.journal
+    proposal = state.proposals[frame.id]
+    work = closure.accepted_work(state, frame.id)
+    artifacts = [result.artifact(state.artifacts[task.id], journal) for task in work]
+    rows = item_results(state, frame.id, frame.scope, journal)
+    # The table of one item is that item's result.
+    row = rows[0] if len(rows) == 1 and not proposal.answer else None
+    found_nothing = bool(work) and all(one.nothing_found for one in artifacts)
+    keeps_work = bool(work) and (stopped is None or stopped.stop_reason != "root_check_failed")
+    return StoredReport(
+        status="complete" if stopped is None else "partial" if keeps_work else "failed",
+        result=row.result if row else result.answer(state, frame.id, rows, journal),
+        nothing_found=row.nothing_found if row else found_nothing,
+        evidence=list(dict.fromkeys(quote for one in artifacts for quote in one.evidence)),
+        covered=[row.id for row in rows if row.status == "accepted"],
+        unresolved=list(result.unresolved(state, frame.id, journal)),
+        reason=stopped.reason if stopped else None,
+        stop_reason=stopped.stop_reason if stopped else None,
+        code=stopped.code if stopped else None,
+        checked_by=result.checkers(state, frame.id),
+    )
+
+
 async def _record_stop(
     journal: Journal, ending: Signal | None, writer: asyncio.Future[Any]
 ) -> None:
     requested = ending and stopping_events(journal.state)
-    for event in requested or [_stopped(journal.state, ending)]:
+    for event in requested or [_run_stopped(journal.state, ending)]:
         journal.record(event)
     flushed = asyncio.ensure_future(journal.flush())
     try:
@@ -180,7 +243,7 @@ async def _record_stop(
 
 
 def stopping_events(state: State) -> list[Event]:
-    """What ends a run that a person has asked to stop, if one has."""
+    """The events that end a run which a person has asked to stop. Empty if nobody has."""
     if state.stop_requested is None:
         return []
     if not state.canceled:
@@ -201,7 +264,7 @@ def stopping_events(state: State) -> list[Event]:
     ]
 
 
-def _stopped(state: State, ending: Signal | None) -> RunStopped:
+def _run_stopped(state: State, ending: Signal | None) -> RunStopped:
     ending = ending or _after_the_root_check(state)
     return RunStopped(
         stop_reason=ending.stop_reason,
@@ -220,63 +283,3 @@ def _after_the_root_check(state: State) -> Signal:
     if risks := closure.unapproved_risks(state):
         return Stopped("risk_blocked", f"A reported risk was not approved. {risks[0].asked.text}")
     return Signal("needs_input", "A question is still open.")
-
-
-def _root(run: Run) -> Frame:
-    state, bound_team = run.journal.state, run.bound_team
-    labels = UNLABELLED.union(*(ref.labels for ref in state.started.inputs))
-    # The text of a file that `--set` gave may stand in any worker's job.
-    settings = (
-        pair for inner, _ in bound_team.members_with_teams() for pair in inner.team.settings.items()
-    )
-    documents = {name for name, setting in settings if setting.kind == "document"}
-    if documents & state.origin.settings.keys() and not state.origin.public:
-        labels |= bound_team.item_labels & {"private"}
-    return Frame(run, ROOT, bound_team, given=labels, labels=labels)
-
-
-async def _work(run: Run, flow: Flow) -> Signal | None:
-    state = run.journal.state
-    cap = state.budget.seconds
-    kept = (cap or 0) * TIME_TO_INTEGRATE if run.bound_team.team.integrator else 0
-    try:
-        async with asyncio.timeout(None if cap is None else cap - kept - state.seconds):
-            await _lead_while_answers_come(run, flow)
-    except TimeoutError:
-        fix = "Resume with a larger --budget seconds=N."
-        why = f"The budget of seconds={cap:g} has run out. {fix}"
-        ending = Signal("timeout", why, "limit_reached", Limit(name="seconds", cap=cap))
-    except Signal as signal:
-        ending = signal
-    else:
-        return None
-    if ending.stop_reason in ("budget_exhausted", "timeout"):
-        await _integrate_what_there_is(run, kept if ending.stop_reason == "timeout" else None)
-    return ending
-
-
-async def _lead_while_answers_come(run: Run, flow: Flow) -> None:
-    state = run.journal.state
-
-    def heard() -> int:
-        return len(state.waivers) + sum(q.answer is not None for q in state.questions.values())
-
-    while True:
-        before = heard()
-        try:
-            return await lead(_root(run), flow)
-        except Waiting as waiting:
-            await run.journal.flush()
-            if heard() == before:
-                waiting.questions = open_question_ids(state)
-                raise
-
-
-async def _integrate_what_there_is(run: Run, seconds: float | None) -> None:
-    state, frame = run.journal.state, _root(run)
-    if seconds is None and state.budget.seconds is not None:
-        seconds = state.budget.seconds - state.seconds
-    with suppress(Signal, TimeoutError):
-        async with asyncio.timeout(seconds):
-            if outcome := await integrate(frame):
-                offer(frame, outcome)

@@ -1,4 +1,8 @@
-"""Where a function stands in a run: what it was given, what it has read, and who pays."""
+"""What the engine passes around: a `Frame` for each running function, and their shared `Run`.
+
+Workers get an `Assignment` and checks get a `Submission`. Features above the engine plug in as an
+`Extension` or a `Cluster`.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
@@ -14,7 +18,6 @@ from signoff.config.team import Worker
 from signoff.config.tools import Tool
 from signoff.core import closure
 from signoff.core.contract import Brief, Image, Item
-from signoff.core.encoding import digest
 from signoff.core.events import (
     Event,
     Hash,
@@ -36,135 +39,29 @@ from signoff.runtime.signals import ReplayMismatch
 from signoff.store.journal import Journal
 
 
-class Assignment(Struct, frozen=True):
-    """One attempt, as the code that carries it out needs it."""
-
-    frame: "Frame"
-    member: BoundWorker
-    task: TaskOpened
-    brief: Brief
-    result: Typed | None
-    may_act: bool
-    tools: Sequence[Tool] = ()
-
-
-class Submission(Struct, frozen=True):
-    frame: "Frame"
-    """The verifier's own, apart from the attempt's."""
-    worker: Worker
-    task: Task
-    report: StoredReport
-    brief: Callable[[], Brief]
-    typed: Typed | None
-    items: dict[str, Snapshot]
-    """Read again, since the worker could have changed those of its brief. A team's are not read:
-    its own workers have answered for them."""
-
-    @property
-    def images(self) -> dict[str, Image]:
-        return {name: item.image for name, item in self.items.items() if item.image}
-
-
-class Extension:
-    """A feature above the engine that has a say in a task's life, such as reuse or forks."""
-
-    def choose_worker(
-        self, frame: "Frame", task: str, member: BoundWorker, request: TaskRequest
-    ) -> BoundWorker:
-        """Who is to have a task that the flow gave to `seat`."""
-        return member
-
-    async def before_attempt(
-        self, parent: "Frame", member: BoundWorker, task: Task, request: TaskRequest
-    ) -> None:
-        """It may end the task, or raise a Signal."""
-
-    async def after_task(
-        self, parent: "Frame", member: BoundWorker, task: Task, request: TaskRequest
-    ) -> None:
-        """The task has ended, and the flow is about to get its outcome."""
-
-    def known_verdict(self, frame: "Frame", key: str, answer: Hash | None) -> RootChecked | None:
-        """A verdict on this answer that makes the root checks needless."""
-        return None
-
-
-class Cluster(Protocol):
-    """This process's part in a run that several processes write to."""
-
-    async def record_intent(self, admitted: Callable[[], Awaitable[StepStarted]]) -> StepStarted:
-        """Pass the gate and record the intent, with no other process's intent in between."""
-
-    async def save_workspace(self, folder: Path) -> None: ...
-
-    def notice(self, event: Event) -> None:
-        """Hear of each event, whichever process wrote it."""
-
-    async def send(
-        self, parent: "Frame", member: BoundWorker, task: Task, request: TaskRequest
-    ) -> None:
-        """Have a worker process make one try at the task's attempt."""
-
-    async def watch_remote_attempts(self) -> None:
-        """Follow those that an earlier coordinator sent."""
-
-    async def recall_remote_attempts(self) -> None: ...
-
-
-@dataclass(slots=True)
-class Run:
-    """What all the frames of a run share in this process.
-
-    Workers and checks are layers above the engine, so the three functions are passed in.
-    """
-
-    journal: Journal
-    bound_team: BoundTeam
-    models: ModelPool
-    perform: Callable[[Assignment], Awaitable[StoredReport]]
-    """Carries out an attempt: `workers.registry.perform`."""
-    verify: Callable[[Submission], Awaitable[Verdict]]
-    """Checks a report: `checks.verifier.verify`."""
-    check_answer: Callable[["Frame", "Frame"], Awaitable[Verdict]]
-    """Runs the root checks: `checks.root.check_answer`."""
-    workspace: Path | None = None
-    extensions: Sequence[Extension] = ()
-    cluster: Cluster | None = None
-    questions: dict[str, list[QuestionAsked]] = field(default_factory=dict)
-    """On a worker process: for each task, the questions that the coordinator is to ask for it."""
-    settled: asyncio.Event = field(default_factory=asyncio.Event)
-    """Pulses when a reservation is settled."""
-
-    async def workspace_changed(self) -> None:
-        """Call it before recording the outcome of a step that may have changed the workspace."""
-        if self.cluster and self.workspace:
-            await self.cluster.save_workspace(self.workspace)
-
-    def wake_waiters(self) -> None:
-        self.settled.set()
-        self.settled.clear()
-
-
 @dataclass
 class Frame:
-    run: Run
+    """One running function: the root flow, an attempt at a task, or the check of an attempt."""
+
+    run: "Run"
     id: str
     bound_team: BoundTeam
     opened: TaskOpened | None = None
     """The task that it works for. The root frame has none."""
     members: tuple[BoundWorker, ...] = ()
-    """The workers whose budgets and permissions bind it."""
+    """The worker that it runs, and those above. All of their budgets and permissions apply."""
     feedback: str = ""
     given: Labels = UNLABELLED
-    """The labels of what it was given, which it passes on to all its children."""
+    """The labels of its inputs. Every child task inherits them."""
     labels: Labels = UNLABELLED
-    """The labels of all that it has read."""
+    """The labels of everything that it has read so far."""
     closing: bool = False
-    """It writes or checks the answer, so it may spend what was kept back for that."""
+    """It writes or checks the final answer, so it may spend the budget reserved for that."""
     called_model: bool = False
     keys: set[str] = field(default_factory=set)
+    """The step keys that it has used."""
     jobs: dict[asyncio.Future[Any], None] = field(default_factory=dict)
-    """What it started in the background, as an ordered set."""
+    """Its background jobs, as an ordered set."""
     signed_at: int | None = None
     """How many keys it had used when its answer was accepted."""
     journal: Journal = field(init=False)
@@ -194,7 +91,7 @@ class Frame:
 
     @property
     def workspace_labels(self) -> Labels:
-        """It starts with the items, and holds whatever has been written there since."""
+        """The labels of the items, which start out in the workspace, and of all written since."""
         return self.state.workspace_labels | self.item_labels
 
     @cached_property
@@ -208,7 +105,7 @@ class Frame:
 
     @cached_property
     def inputs_by_item(self) -> dict[str | None, list[str]]:
-        """Under None are those that are about no item of this frame."""
+        """The ids of its inputs for each item. Those about none of its items are under None."""
         about: dict[str | None, list[str]] = {}
         for name in self.inputs:
             items: list[str | None] = [
@@ -220,7 +117,7 @@ class Frame:
         return about
 
     def _rows_of(self, name: str) -> dict[str | None, str]:
-        """Where an input is a team's table, a task on one item gets only that item's result."""
+        """If an input is a team's table, a task on one item gets only that item's row."""
         task = self.state.tasks.get(name)
         if not (task and task.opened.team) or self.state.proposals[task.frame].answer:
             return {}
@@ -228,22 +125,125 @@ class Frame:
         return {item: row.id for item, row in rows.items() if row.accepted and len(rows) > 1}
 
     def item(self, name: str) -> Item:
-        """From the snapshot that the run started with."""
+        """The item as it was when the run started."""
         return self.journal.item(name, self.state.started.items[name])
 
-    def idempotency_key(self, task: TaskOpened | None, *call: str) -> str:
-        """Work that names no item may have read any, so a change to any gives it a new key."""
-        work, keys = task.work if task else "", self.state.started.keys
-        if keys is None:
-            return digest(self.journal.first_run, self.state.started_at, work, *call)
-        items = task.items if task and task.items else keys.revisions
-        revisions = filter(None, map(keys.revisions.get, items))
-        return digest(keys.line, keys.at, work, *call, *revisions)
-
     def step(self, key: str) -> str:
+        """Claim a key, and return the id of its step."""
         if key in self.keys:
             raise ReplayMismatch(
                 f"The key {key!r} is used twice in {self.id}. Give each step its own."
             )
         self.keys.add(key)
         return step_id(self.id, key)
+
+
+@dataclass(slots=True)
+class Run:
+    """What all the frames of a run share in this process.
+
+    Workers and checks are layers above the engine, so it gets them as three functions.
+    """
+
+    journal: Journal
+    bound_team: BoundTeam
+    models: ModelPool
+    perform: Callable[["Assignment"], Awaitable[StoredReport]]
+    """Carries out an attempt: `workers.registry.perform`."""
+    verify: Callable[["Submission"], Awaitable[Verdict]]
+    """Checks a report: `checks.verifier.verify`."""
+    check_answer: Callable[[Frame, Frame], Awaitable[Verdict]]
+    """Runs the root checks: `checks.root.check_answer`."""
+    workspace: Path | None = None
+    extensions: Sequence["Extension"] = ()
+    cluster: "Cluster | None" = None
+    questions: dict[str, list[QuestionAsked]] = field(default_factory=dict)
+    """On a worker process: for each task, the questions that the coordinator is to ask for it."""
+    settled: asyncio.Event = field(default_factory=asyncio.Event)
+    """Wakes the steps that wait for budget, when a reservation is released."""
+
+    async def workspace_changed(self) -> None:
+        """Call it before recording the outcome of a step that may have changed the workspace."""
+        if self.cluster and self.workspace:
+            await self.cluster.save_workspace(self.workspace)
+
+    def wake_waiters(self) -> None:
+        self.settled.set()
+        self.settled.clear()
+
+
+class Assignment(Struct, frozen=True):
+    """What a worker kind needs to carry out one attempt."""
+
+    frame: Frame
+    member: BoundWorker
+    task: TaskOpened
+    brief: Brief
+    result: Typed | None
+    may_act: bool
+    tools: Sequence[Tool] = ()
+
+
+class Submission(Struct, frozen=True):
+    """A report, with what the verifier needs to check it."""
+
+    frame: Frame
+    """The frame of the check, not that of the attempt."""
+    worker: Worker
+    task: Task
+    report: StoredReport
+    brief: Callable[[], Brief]
+    typed: Typed | None
+    items: dict[str, Snapshot]
+    """Loaded again, because the worker could have changed the copies in its brief. Empty for a
+    team, whose own workers were checked against them."""
+
+    @property
+    def images(self) -> dict[str, Image]:
+        return {name: item.image for name, item in self.items.items() if item.image}
+
+
+class Extension:
+    """Hooks into the life of a task, for features above the engine such as reuse and forks."""
+
+    def choose_worker(
+        self, frame: Frame, task: str, member: BoundWorker, request: TaskRequest
+    ) -> BoundWorker:
+        """Return the worker for a task that the flow gave to `member`."""
+        return member
+
+    async def before_attempt(
+        self, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
+    ) -> None:
+        """Runs before each attempt. It may end the task, or raise a Signal."""
+
+    async def after_task(
+        self, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
+    ) -> None:
+        """Runs once the task has ended, before the flow gets its outcome."""
+
+    def known_verdict(self, frame: Frame, key: str, answer: Hash | None) -> RootChecked | None:
+        """An earlier verdict on this answer, to use in place of the root checks."""
+        return None
+
+
+class Cluster(Protocol):
+    """This process's part in a run that several processes write to."""
+
+    async def record_intent(self, admitted: Callable[[], Awaitable[StepStarted]]) -> StepStarted:
+        """Pass the gate and record the intent, with no other process's intent in between."""
+
+    async def save_workspace(self, folder: Path) -> None: ...
+
+    def notice(self, event: Event) -> None:
+        """Called for each event, whichever process wrote it."""
+
+    async def send(
+        self, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
+    ) -> None:
+        """Have a worker process make one try at the task's attempt."""
+
+    async def watch_remote_attempts(self) -> None:
+        """Wait on the remote attempts that an earlier coordinator sent."""
+
+    async def recall_remote_attempts(self) -> None: ...

@@ -1,7 +1,8 @@
-"""Attempts whose work goes on at a remote agent, whether or not any process is waiting for it.
+"""Tasks at a remote (A2A) agent, which keep running whether or not we wait for them.
 
-What is known of that work is kept in value steps of the attempt. So a resume can attach to it
-again, and whoever holds the lease can cancel it, from the ledger alone.
+An attempt records its remote task's id in a value step. With that, a resume can reattach to the
+task, and any process that drives the run can cancel it. (A remote *attempt* is something else: one
+that our own worker process runs. See `cluster/`.)
 """
 
 import asyncio
@@ -26,14 +27,14 @@ from signoff.runtime.frame import Frame
 log = logging.getLogger("signoff")
 
 NOTED = "remote"
-"""The name of those value steps."""
+"""The name of the value steps that this module records."""
 HANDLE, ENDING = "remote-task", "remote-ending"
 CANCEL_SECONDS = 5
 CANCELS_AT_ONCE = 32
 
 
 class InDoubt(BaseException):
-    """Unsafe work may have reached the agent, which never named its task."""
+    """Unsafe work may have reached the agent, but the agent never returned a task id."""
 
 
 class Handle(Record):
@@ -42,7 +43,8 @@ class Handle(Record):
 
 
 def _step(run: str, attempt: str, key: str) -> str:
-    """With the run's id, since a fork must neither take over nor cancel its parent's task."""
+    """The id includes the run's, so that a fork neither reattaches to nor cancels its parent's
+    task."""
     return step_id(attempt, f"~{run}~{key}")
 
 
@@ -58,18 +60,18 @@ def noted(frame: Frame, key: str) -> Any:
 
 
 def note(frame: Frame, key: str, value: Any, spent: Spend | None = None) -> None:
-    """The first value under a key stands."""
+    """Record a value, unless the attempt already has one under this key."""
     if noted(frame, key) is None:
         steps.note(frame, _step(frame.journal.run, frame.id, key), NOTED, value, spent)
 
 
 def unsent(state: State, attempt: str) -> str:
-    """The key that says that the attempt's latest try sent nothing."""
+    """The key under which to record that the attempt's latest try sent nothing."""
     return f"unsent-{state.steps[attempt].tries}"
 
 
 def is_accounted_for(frame: Frame, attempt: str) -> bool:
-    """Can it go on with no repeat, since the agent has named its task or never got it?"""
+    """Is another try safe? It is if we have the remote task's id, or never sent the task."""
     run, state = frame.journal.run, frame.state
     return attempt in state.steps and any(
         _outcome(run, state, attempt, key) for key in (HANDLE, unsent(state, attempt))
@@ -89,11 +91,11 @@ def _attempts(state: State) -> list[str]:
     return [attempt for attempt in named if attempt in state.steps]
 
 
-async def _cancel(handle: Handle, places: asyncio.Semaphore) -> str | None:
-    """What became of the task, or None if that is not known."""
+async def _cancel(handle: Handle, slots: asyncio.Semaphore) -> str | None:
+    """Cancel a remote task. Returns its final state, or None if that is unknown."""
     try:
         agent = handle.agent.connect()  # importing the SDK must not count as the agent's delay
-        async with places, asyncio.timeout(CANCEL_SECONDS), agent:
+        async with slots, asyncio.timeout(CANCEL_SECONDS), agent:
             try:
                 return (await agent.cancel(handle.task)).state
             except Declined:
@@ -109,12 +111,12 @@ async def _cancel(handle: Handle, places: asyncio.Semaphore) -> str | None:
 
 
 def cancel_all(run: str, state: State, values: Values) -> None:
-    """Pass on the cancel of a run that no process was driving."""
+    """Cancel the remote tasks of a run that was canceled while no process was driving it."""
     handles = [one for at in _attempts(state) if (one := _open_handle(run, state, at, values))]
 
     async def cancel_each() -> None:
-        places = asyncio.Semaphore(CANCELS_AT_ONCE)
-        await asyncio.gather(*(_cancel(handle, places) for handle in handles))
+        slots = asyncio.Semaphore(CANCELS_AT_ONCE)
+        await asyncio.gather(*(_cancel(handle, slots) for handle in handles))
 
     if handles and state.canceled:
         with ThreadPoolExecutor(1) as thread:  # the caller's own may be running a loop
@@ -122,12 +124,12 @@ def cancel_all(run: str, state: State, values: Values) -> None:
 
 
 class Cancels:
-    """Cancels each remote task that the run no longer wants. One that is only suspended, as by an
-    interrupt or a spent budget, is still wanted."""
+    """Cancels each remote task that the run no longer needs. A suspended attempt, as after
+    Ctrl-C or when the budget runs out, keeps its task."""
 
     def __init__(self, root: Frame) -> None:
         self._root, self._state = root, root.state
-        self._places = asyncio.Semaphore(CANCELS_AT_ONCE)
+        self._slots = asyncio.Semaphore(CANCELS_AT_ONCE)
         self.jobs: dict[str, asyncio.Future[None]] = {}
 
     def notice(self, event: Event) -> None:
@@ -142,12 +144,12 @@ class Cancels:
         state = self._state
         for attempt in _attempts(state):
             step = state.steps[attempt]
-            called_off = any(task.ended for task in state.lineage(step.started.task))
-            if everything or state.canceled or step.finished or called_off:
+            is_abandoned = any(task.ended for task in state.lineage(step.started.task))
+            if everything or state.canceled or step.finished or is_abandoned:
                 self._start(attempt)
 
     async def finish(self) -> None:
-        """Once this returns there is nothing to cancel, until the caller's next await."""
+        """Wait until nothing is left to cancel. That holds until the caller's next await."""
         if NOTED not in self._state.value_steps:
             return
         everything = closure.is_signed_off(self._state)
@@ -164,6 +166,6 @@ class Cancels:
             self.jobs[attempt] = asyncio.ensure_future(self._pass_on(attempt, handle))
 
     async def _pass_on(self, attempt: str, handle: Handle) -> None:
-        if ending := await _cancel(handle, self._places):
+        if ending := await _cancel(handle, self._slots):
             task = self._state.tasks[self._state.steps[attempt].started.task]
             note(replace(self._root, id=attempt, opened=task.opened), ENDING, ending)

@@ -1,4 +1,10 @@
-"""The ways in which a frame is left early."""
+"""Signals: the exceptions that unwind a frame early. Their type says how much has to stop.
+
+Refused        one task or tool call fails, and the rest goes on
+Suspended      one step is put off until a resume, and its siblings go on
+RunSuspended   as Suspended, and no more siblings start
+Stopped        a team has ended without sign-off
+"""
 
 from collections.abc import Sequence
 
@@ -24,33 +30,33 @@ class Signal(BaseException):
 
 
 class Suspended(Signal):
-    """A step cannot go on for now. This is not its outcome: a resume tries it again."""
+    """A step cannot go on for now. No outcome is recorded, so a resume tries it again."""
 
 
 class Waiting(Suspended):
-    """It needs a person's answer."""
+    """A step needs a person's answer."""
 
     questions: tuple[str, ...] = ()
-    """Those that were open when the whole run came to wait."""
+    """The questions that were open when the whole run stopped to wait."""
 
 
 class RunSuspended(Suspended):
-    """Its siblings would fare no better, so no more of them should start."""
+    """Any other step would fail the same way, as when the run's budget is spent."""
 
 
 class ReplayMismatch(RunSuspended):
-    """The flow asks for something other than what the ledger recorded, or for the impossible."""
+    """The flow asked for something other than what the ledger recorded, or used a key twice."""
 
     def __init__(self, reason: str, code: Code | None = None) -> None:
         super().__init__("error", reason, code)
 
 
 class Stopped(Signal):
-    """A team has ended without sign-off. This is its outcome."""
+    """A team has ended without sign-off."""
 
 
 class ResumableStop(Stopped):
-    """A resume may take it further: its flow goes on after a note, or once its code is fixed."""
+    """A stop that a resume may get past, for example after a note or a fix to the flow's code."""
 
 
 class Refused(Signal):
@@ -58,14 +64,14 @@ class Refused(Signal):
 
 
 class WorkWaived(Refused):
-    """A person has waived it."""
+    """A person has waived the task or the call."""
 
     def __init__(self, reason: str) -> None:
         super().__init__("canceled", reason)
 
 
 def most_serious(raised: Sequence[BaseException]) -> BaseException:
-    """Of all that parallel work raised, the one to pass on."""
+    """Pick the exception to propagate when several parallel jobs raised."""
 
     def rank(error: BaseException) -> tuple[int, bool]:
         kinds = (ReplayMismatch, Exception, RunSuspended, Stopped, Waiting, BaseException)

@@ -1,13 +1,17 @@
-"""A recorded step: intent before, outcome after, and on a replay only the outcome."""
+"""Recorded steps. A step is an attempt, a model call, a tool call or a recorded value.
+
+Its intent (StepStarted) is on disk before it runs, and its outcome (StepFinished) is recorded
+after. A replay finds the outcome and skips the work.
+"""
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
 from signoff.core.budget import Spend, forfeit
-from signoff.core.encoding import storable
+from signoff.core.encoding import digest, storable
 from signoff.core.errors import clip, describe
-from signoff.core.events import StepFinished, StepInterrupted, StepKind, StepStarted
+from signoff.core.events import StepFinished, StepInterrupted, StepKind, StepStarted, TaskOpened
 from signoff.core.failures import Code
 from signoff.core.labels import UNLABELLED, Labels, in_order
 from signoff.models.base import ModelError
@@ -16,19 +20,10 @@ from signoff.runtime.frame import Frame
 from signoff.runtime.signals import ReplayMismatch, RunSuspended, Signal, Waiting
 
 
-def mismatch(step: str, recorded: str, asked: str) -> ReplayMismatch:
-    now = "it with other inputs" if recorded == asked else asked
-    return ReplayMismatch(
-        f"The team no longer fits this run: at {step} the ledger has {recorded}, and the team now "
-        f"asks for {now}. Undo the change and resume, or start a new run.",
-        "team_changed",
-    )
-
-
 def recorded(
     frame: Frame, step: str, kind: StepKind, name: str, identity: str = ""
 ) -> StepFinished | None:
-    """The outcome of this very step, if it has one."""
+    """The step's outcome, if it has one. Raises if the ledger has another step under this id."""
     if step in frame.state.tasks:
         raise mismatch(step, "a task", f"the {kind} step {name}")
     if (known := frame.state.steps.get(step)) is None:
@@ -40,10 +35,10 @@ def recorded(
 
 
 class OpenStep:
-    """Make an intent durable, then run the body, which must `finish` or `interrupt` the step.
+    """Write a step's intent to disk, then run the body, which must `finish` or `interrupt` it.
 
-    `admitted` passes the gate and gives the intent. That is recorded with nothing in between, so
-    what the gate saw still holds. It is a class because an async generator is slower.
+    `admitted` passes the gate and returns the intent. No await comes between that and recording it,
+    so the gate's decision still holds. This is a class because `asynccontextmanager` is slower.
     """
 
     def __init__(
@@ -88,6 +83,7 @@ class OpenStep:
 def finish(
     frame: Frame, step: str, value: Any, spent: Spend | None = None, labels: Labels = UNLABELLED
 ) -> StepFinished:
+    """Record a step's outcome."""
     stored = frame.journal.put(value)
     outcome = StepFinished(step=step, value=stored, spent=spent, labels=in_order(labels))
     frame.journal.record(outcome)
@@ -96,6 +92,7 @@ def finish(
 
 
 def interrupt(frame: Frame, step: str, why: BaseException, spent: Spend | None = None) -> None:
+    """Record that a try ended with no outcome."""
     reason, code = _described(why)
     blocked = isinstance(why, Waiting)
     frame.journal.record(
@@ -115,14 +112,37 @@ def _described(why: BaseException) -> tuple[str, Code | None]:
 def note(
     frame: Frame, step: str, name: str, value: Any, spent: Spend | None = None
 ) -> StepFinished:
-    """A step that is only its value."""
+    """Record a value as a step that starts and finishes at once."""
     frame.journal.record(StepStarted(step=step, task=frame.task, kind="value", name=name))
     return finish(frame, step, value, spent, frame.labels)
 
 
 def remember(frame: Frame, step: str, name: str, observe: Callable[[], Any]) -> Any:
-    """Something that may differ between runs of a function, as it was the first time."""
+    """Call `observe` once and record its value. A replay returns the recorded value."""
     outcome = recorded(frame, step, "value", name) or note(frame, step, name, storable(observe()))
-    # A replay does not read again what the observer read, so the labels come with the value.
+    # A replay skips `observe`, so the labels of what it read are stored with the value.
     frame.labels = frame.labels.union(outcome.labels)
     return frame.journal.load(outcome.value)
+
+
+def idempotency_key(frame: Frame, task: TaskOpened | None, *call: str) -> str:
+    """A key that stays the same for the same work across retries, resumes and forks.
+
+    With --reuse it changes when one of the task's items does. A task that names no item may have
+    read any of them, so a change to any item changes its key.
+    """
+    work, keys = task.work if task else "", frame.state.started.keys
+    if keys is None:
+        return digest(frame.journal.first_run, frame.state.started_at, work, *call)
+    items = task.items if task and task.items else keys.revisions
+    revisions = filter(None, map(keys.revisions.get, items))
+    return digest(keys.line, keys.at, work, *call, *revisions)
+
+
+def mismatch(step: str, recorded: str, asked: str) -> ReplayMismatch:
+    now = "it with other inputs" if recorded == asked else asked
+    return ReplayMismatch(
+        f"The team no longer fits this run: at {step} the ledger has {recorded}, and the team now "
+        f"asks for {now}. Undo the change and resume, or start a new run.",
+        "team_changed",
+    )

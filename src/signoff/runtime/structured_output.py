@@ -1,4 +1,4 @@
-"""Asking a model for an answer that code can use: validate, say what was wrong, ask again."""
+"""Getting a usable answer from a model: parse the reply, say what was wrong with it, ask again."""
 
 from collections.abc import Callable
 from itertools import count
@@ -18,75 +18,10 @@ from signoff.runtime.signals import Suspended
 
 T = TypeVar("T")
 
-TRIES = 3
-
-
-def content(reply: Reply, *, structured: bool = True) -> Any:
-    """The JSON object or the text of a reply, or ValueError with what is wrong."""
-    if reply.finish == "length":
-        raise ValueError("it was cut off at the model's max_tokens. Be briefer")
-    if not (text := without_reasoning(reply.message.text)):
-        raise ValueError("it is empty")
-    if not structured:
-        return text
-    if (found := last_object(text)) is None:
-        raise ValueError("it holds no JSON object with the answer")
-    return found
-
-
-def fault(error: ValueError) -> str:
-    return describe(error).removeprefix("ValueError: ").rstrip(".")
-
-
-def correction(reply: Reply, error: ValueError) -> list[Message]:
-    return [
-        Message(role="assistant", text=reply.message.text[:2000].strip() or "(nothing)"),
-        user(f"That reply cannot be used: {fault(error)}. Reply again, as you were asked to."),
-    ]
-
-
-async def think(
-    frame: Frame,
-    key: str,
-    request: Request,
-    parse: Callable[[Any], T],
-    model: Model,
-    shorter: Request | None = None,
-) -> T:
-    """A model that gives nothing usable suspends the step, so a resume may bring a better one.
-
-    Only replies from this process count towards giving up: recorded ones are just replayed.
-    """
-    forms, corrections, failures = [request, *filter(None, [shorter])], list[Message](), 0
-    for number in count(1):
-        name = key if number == 1 else f"{key}.{number}"
-        known = frame.state.steps.get(step_id(frame.id, name))
-        fresh = not (known and known.finished)
-        asked = forms[0].model_copy(update={"messages": [*forms[0].messages, *corrections]})
-        reply = await complete(frame, name, asked, model)
-        if reply.finish == "overflow":
-            problem = "the request does not fit its context window"
-            failures += fresh * (1 if corrections or forms[1:] else TRIES)
-            forms, corrections = forms if corrections else forms[-1:], []
-        else:
-            try:
-                return parse(content(reply, structured=request.shape is not None))
-            except ValueError as error:
-                problem, corrections = fault(error), correction(reply, error)
-                failures += fresh
-        if failures >= TRIES:
-            break
-    raise Suspended(
-        "error",
-        f"The model {model.name} gave no usable {request.purpose} reply: {problem}. "
-        "Resume to ask again, or resume with another --model.",
-        "unusable_reply",
-    )
-
-
-# A flow's question to its team's model.
 
 M = TypeVar("M", bound=BaseModel)
+
+TRIES = 3
 
 
 class ThinkOptions(TypedDict, Generic[M], total=False):
@@ -101,9 +36,10 @@ class ThinkOptions(TypedDict, Generic[M], total=False):
     """The prompt to use if the first does not fit the model's window."""
 
 
-async def consult(
+async def ask_model(
     frame: Frame, key: str, prompt: str, answer: type[M] | None, options: ThinkOptions[M]
 ) -> M | str:
+    """Carry out `Context.think`."""
     instructions, shorter = options.get("instructions"), options.get("shorter")
 
     def request(text: str) -> Request:
@@ -123,3 +59,67 @@ async def consult(
 
     smaller = request(shorter) if shorter and shorter != prompt else None
     return await think(frame, key, request(prompt), parse, frame.bound_team.model, smaller)
+
+
+async def think(
+    frame: Frame,
+    key: str,
+    request: Request,
+    parse: Callable[[Any], T],
+    model: Model,
+    shorter: Request | None = None,
+) -> T:
+    """Ask until `parse` accepts a reply. After TRIES failures, suspend the step.
+
+    Replayed replies do not count as failures, so a resume gets new tries, perhaps with a better
+    model.
+    """
+    requests, corrections, failures = [request, *filter(None, [shorter])], list[Message](), 0
+    for number in count(1):
+        name = key if number == 1 else f"{key}.{number}"
+        known = frame.state.steps.get(step_id(frame.id, name))
+        fresh = not (known and known.finished)
+        asked = requests[0].model_copy(update={"messages": [*requests[0].messages, *corrections]})
+        reply = await complete(frame, name, asked, model)
+        if reply.finish == "overflow":
+            problem = "the request does not fit its context window"
+            failures += fresh * (1 if corrections or requests[1:] else TRIES)
+            requests, corrections = requests if corrections else requests[-1:], []
+        else:
+            try:
+                return parse(content(reply, structured=request.shape is not None))
+            except ValueError as error:
+                problem, corrections = fault(error), correction(reply, error)
+                failures += fresh
+        if failures >= TRIES:
+            break
+    raise Suspended(
+        "error",
+        f"The model {model.name} gave no usable {request.purpose} reply: {problem}. "
+        "Resume to ask again, or resume with another --model.",
+        "unusable_reply",
+    )
+
+
+def content(reply: Reply, *, structured: bool = True) -> Any:
+    """The reply's JSON object or text. Raises a ValueError that says what is wrong."""
+    if reply.finish == "length":
+        raise ValueError("it was cut off at the model's max_tokens. Be briefer")
+    if not (text := without_reasoning(reply.message.text)):
+        raise ValueError("it is empty")
+    if not structured:
+        return text
+    if (found := last_object(text)) is None:
+        raise ValueError("it holds no JSON object with the answer")
+    return found
+
+
+def correction(reply: Reply, error: ValueError) -> list[Message]:
+    return [
+        Message(role="assistant", text=reply.message.text[:2000].strip() or "(nothing)"),
+        user(f"That reply cannot be used: {fault(error)}. Reply again, as you were asked to."),
+    ]
+
+
+def fault(error: ValueError) -> str:
+    return describe(error).removeprefix("ValueError: ").rstrip(".")

@@ -1,4 +1,4 @@
-"""One tool call as a recorded step, behind the gate."""
+"""One tool call as a recorded step: check permission, get approval, pass the gate, call it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,11 +28,13 @@ CUT_OFF = (
 
 
 class NothingDone(str):
-    """What a tool returns when it declines to act. Unlike an error, it leaves no doubt."""
+    """What a tool returns when it declines to act. Unlike after an error, a retry is safe."""
 
 
 @dataclass(frozen=True, slots=True)
 class Called:
+    """The result of a tool call."""
+
     source: str
     """The id by which evidence cites this call."""
     value: Any = None
@@ -42,7 +44,7 @@ class Called:
 
 
 async def call(frame: Frame, key: str, tool: Tool, arguments: dict[str, Any]) -> Called:
-    """A tool that raises or is refused gives an error, which the caller may work around."""
+    """Call the tool, or replay the call. If it raises or is refused, the result has an `error`."""
     step = frame.step(key)
     identity = digest(sorted(arguments.items()))
     if not (outcome := steps.recorded(frame, step, "tool", tool.name, identity)):
@@ -51,14 +53,14 @@ async def call(frame: Frame, key: str, tool: Tool, arguments: dict[str, Any]) ->
         except Refused as refusal:
             if not approvals.was_applied(frame, step):
                 return Called(step, error=f"{tool.name} was not run. {refusal.reason}")
-            # What it gave is lost, so the person's word is the result that a report can cite.
+            # The call's result is lost, so the person's answer becomes what a report can cite.
             outcome = steps.finish(frame, step, {"value": refusal.reason})
     frame.labels = frame.labels.union(outcome.labels)
     return Called(step, **frame.journal.load(outcome.value))
 
 
 def sources(frame: Frame, attempt: str) -> dict[str, str]:
-    """The text of each call of an attempt that gave a value."""
+    """The text of each successful call of an attempt, by step id, for checking quotes."""
     finished = (step.finished for step in frame.state.calls.get(attempt, ()) if step.finished)
     results = {outcome.step: frame.journal.load(outcome.value) for outcome in finished}
     return {step: as_text(result["value"]) for step, result in results.items() if "value" in result}
@@ -76,16 +78,16 @@ async def _run(
 
     if lack := secrets.lacking(lambda: arguments):
         raise Suspended("error", lack)
-    key = frame.idempotency_key(frame.opened, tool.name, identity)
+    key = steps.idempotency_key(frame, frame.opened, tool.name, identity)
     probe = tool.probe and partial(
         invoke, frame, partial(tool.probe, **keyed(tool.probe, arguments, key))
     )
     _check_not_a_retry(frame, step, tool, identity)
-    if not _done_elsewhere(frame, tool, identity):
+    if not _same_call_by_other_attempt(frame, tool, identity):
         about = f"{step} {tool.name} {identity}"
         target = tool.target(arguments, frame.opened.worker if frame.opened else "")
         before = _earlier_attempts_call(frame, tool)
-        asked = partial(_warned, frame, action, before) if before else action
+        asked = partial(_with_warning, frame, action, before) if before else action
         approvals.permit(
             frame, about, asked, tool.all_labels, target, tool.approval or bool(before)
         )
@@ -99,13 +101,13 @@ async def _run(
             kind="tool",
             name=tool.name,
             identity=identity,
-            effects="none" if _done_elsewhere(frame, tool, identity) else tool.effects,
+            effects="none" if _same_call_by_other_attempt(frame, tool, identity) else tool.effects,
             request=frame.journal.put(arguments),
             leaves=sorted(frame.labels) if tool.in_workspace and tool.effects != "none" else None,
         )
 
     async with steps.OpenStep(frame, step, admitted) as intent:
-        earlier = _done_elsewhere(frame, tool, identity)
+        earlier = _same_call_by_other_attempt(frame, tool, identity)
         if was_cut_off and tool.accumulates:
             result: object = {"error": f"{tool.name} gave no result. {CUT_OFF}"}
         elif earlier is None:
@@ -132,7 +134,7 @@ async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]
 
 
 def _as_granted(frame: Frame, tool: Tool) -> Tool:
-    """The tool with the approval and the labels that any worker above has attached to it."""
+    """The tool, with the approval and labels that this worker and those above have set on it."""
     grants: list[Tool | Kit] = [tool]
     for member in frame.members:
         granted = member.worker.tools
@@ -144,8 +146,8 @@ def _as_granted(frame: Frame, tool: Tool) -> Tool:
     return tool.model_copy(update={"approval": any(g.approval for g in grants), "labels": labels})
 
 
-def _done_elsewhere(frame: Frame, tool: Tool, identity: str) -> Step | None:
-    """The same unsafe call by another attempt at the same work, which this one cannot know of."""
+def _same_call_by_other_attempt(frame: Frame, tool: Tool, identity: str) -> Step | None:
+    """The same unsafe call, if another attempt at the same work has already made it."""
     first = frame.opened and frame.state.first_unsafe_steps.get(
         (frame.opened.work, tool.name, identity)
     )
@@ -153,9 +155,9 @@ def _done_elsewhere(frame: Frame, tool: Tool, identity: str) -> Step | None:
 
 
 def _earlier_attempts_call(frame: Frame, tool: Tool) -> Step | None:
-    """An unsafe call of this tool before the worker asked a question and was started afresh.
+    """An unsafe call of this tool from before the worker asked a question and was restarted.
 
-    With the answer among its arguments, a new call may well be the same deed again.
+    The new call may be the same action, even though the answer has changed its arguments.
     """
     task = frame.state.tasks.get(frame.task)
     if not (task and task.verdicts and tool.effects == "unsafe"):
@@ -165,7 +167,9 @@ def _earlier_attempts_call(frame: Frame, tool: Tool) -> Step | None:
     return next((step for step in calls if step.started.name == tool.name), None)
 
 
-def _warned(frame: Frame, action: Callable[[], approvals.Action], before: Step) -> approvals.Action:
+def _with_warning(
+    frame: Frame, action: Callable[[], approvals.Action], before: Step
+) -> approvals.Action:
     assert before.started.request, "a tool call's intent has its arguments"
     earlier = f"{before.started.name}({as_text(frame.journal.load(before.started.request))})"
     now = action()
@@ -173,7 +177,7 @@ def _warned(frame: Frame, action: Callable[[], approvals.Action], before: Step) 
 
 
 def _check_not_a_retry(frame: Frame, step: str, tool: Tool, identity: str) -> None:
-    """An unsafe call that raised, or that a person waived, may have been applied all the same."""
+    """Refuse to repeat an unsafe call that raised or was waived: it may have taken effect."""
     for earlier in frame.state.calls.get(frame.id, ()) if tool.effects == "unsafe" else ():
         was, outcome = earlier.started, earlier.finished
         if was.step == step:

@@ -35,7 +35,8 @@ _CURRENT: ContextVar[_Current | None] = ContextVar("traced", default=None)
 
 
 def _tracer() -> "Tracer | None":
-    """Whoever has set a provider has imported the API, so nobody else pays for its import."""
+    """None unless a provider is set. Setting one imports the API, so we need not import it to
+    look."""
     if not ("opentelemetry.trace" in sys.modules or os.environ.get("OTEL_PYTHON_TRACER_PROVIDER")):
         return None
     from opentelemetry import trace
@@ -64,7 +65,7 @@ def of_run(run: Run) -> Iterator[None]:
 
 
 def begin_remote_attempt() -> None:
-    """The spans of this asyncio task will be a trace of their own, which bears the run's id."""
+    """Give this asyncio task's spans a trace of their own. They still carry the run's id."""
     if tracer := _tracer():
         from opentelemetry.trace import INVALID_SPAN
 
@@ -111,7 +112,7 @@ def _span(
 ) -> Iterator["Span"]:
     from opentelemetry.trace import SpanKind
 
-    # An exception's words may quote a prompt or a document, so only its type is kept.
+    # An exception's message may quote a prompt or a document, so only its type is kept.
     with tracer.start_as_current_span(
         f"{operation} {name}",
         kind=SpanKind.CLIENT if client else SpanKind.INTERNAL,
@@ -123,7 +124,7 @@ def _span(
         try:
             yield span
         except BaseException as error:
-            _left(span, error)
+            _record_error(span, error)
             raise
         finally:
             _CURRENT.reset(outer)
@@ -152,10 +153,10 @@ def finished(outcome: StepFinished, values: Values) -> None:
 
 def interrupted(step: str, why: BaseException) -> None:
     if (current := _CURRENT.get()) and current.intent and current.intent.step == step:
-        _left(current.span, why)
+        _record_error(current.span, why)
 
 
-def _left(span: "Span", why: BaseException) -> None:
+def _record_error(span: "Span", why: BaseException) -> None:
     if isinstance(why, Waiting):
         span.set_attribute("signoff.blocked", True)
     elif isinstance(why, asyncio.CancelledError):

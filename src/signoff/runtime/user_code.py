@@ -1,4 +1,4 @@
-"""Calling a user's function so that it can be given up on, and knowing if it still runs."""
+"""Calling a user's function so that we can stop waiting for it, and knowing if it still runs."""
 
 import asyncio
 import inspect
@@ -15,64 +15,21 @@ from signoff.core.events import Process
 from signoff.models.threads import in_thread
 from signoff.runtime.frame import Frame
 
-# Which steps still have code running, though the run may have given up on them.
-#
-# This belongs to the process and not to a run, because a thread outlives the call that started it,
-# and the same process may then resume the run.
-
 GRACE_SECONDS = 0.5
 """How long something that was just cancelled or killed gets to end."""
 POLL_SECONDS = 0.01
 
 _running: dict[object, tuple[str, float, str]] = {}
-
-
-def begin_call(frame: Frame, step: str) -> Callable[[], object]:
-    """Call what this gives, from any thread, once the step's code has really ended."""
-    token = object()
-    _running[token] = _name(frame, step)
-    return partial(_running.pop, token)
-
-
-async def has_ended(frame: Frame, step: str) -> bool:
-    if (by := frame.state.steps[step].by) and by != this_process():
-        return _is_gone(by)
-    for _ in range(round(GRACE_SECONDS / POLL_SECONDS)):
-        if _name(frame, step) not in _running.copy().values():
-            return True
-        await asyncio.sleep(POLL_SECONDS)
-    return False
-
-
-def this_process() -> Process:
-    space = None
-    with suppress(OSError):  # only Linux tells
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text()
-        space = digest(boot, str(Path("/proc/self/ns/pid").readlink()))
-    return Process(host=socket.gethostname(), pid=os.getpid(), space=space)
-
-
-def _is_gone(process: Process) -> bool:
-    """One that has gone quiet on another machine may only be frozen, and act when it wakes."""
-    is_visible = process.space is not None and process.space == this_process().space
-    try:
-        return is_visible and ") Z " in Path(f"/proc/{process.pid}/stat").read_text()
-    except OSError:
-        return not Path(f"/proc/{process.pid}").exists()
-
-
-def _name(frame: Frame, step: str) -> tuple[str, float, str]:
-    return frame.journal.first_run, frame.state.started_at, step
-
-
-# Calling a user's function, sync or async, so that it can be given up on.
+"""The steps whose code is still running. This is global, not per run, because a thread can
+outlive the run that started it, and the same process may then resume that run."""
 
 
 async def invoke(frame: Frame, call: Callable[[], Any], step: str | None = None) -> Any:
-    """Whatever goes wrong in the function is raised as an Exception, and concerns only the caller.
+    """Call a sync or async function. Any failure in it, even SystemExit, raises an Exception.
 
-    If the caller is cancelled it returns at once. A thread cannot be killed and a coroutine may
-    refuse to be, so the call is left as a stray of `step`, whose late result nobody reads.
+    If the caller is cancelled, this returns at once. A thread cannot be killed and a coroutine may
+    ignore a cancel, so the function may keep running: `has_ended(frame, step)` tells. Its late
+    result is dropped.
     """
     ended = begin_call(frame, step or "")
     if inspect.iscoroutinefunction(call):
@@ -110,3 +67,43 @@ async def _settle(outcome: asyncio.Future[Any], call: Callable[[], Awaitable[Any
         settle = partial(outcome.set_exception, error)
     if not outcome.done():
         settle()
+
+
+def begin_call(frame: Frame, step: str) -> Callable[[], object]:
+    """Mark the step's code as running. Call the returned function, from any thread, when it
+    ends."""
+    token = object()
+    _running[token] = _name(frame, step)
+    return partial(_running.pop, token)
+
+
+async def has_ended(frame: Frame, step: str) -> bool:
+    """Is it certain that the code of the step's last try is no longer running?"""
+    if (by := frame.state.steps[step].by) and by != this_process():
+        return _is_gone(by)
+    for _ in range(round(GRACE_SECONDS / POLL_SECONDS)):
+        if _name(frame, step) not in _running.copy().values():
+            return True
+        await asyncio.sleep(POLL_SECONDS)
+    return False
+
+
+def _name(frame: Frame, step: str) -> tuple[str, float, str]:
+    return frame.journal.first_run, frame.state.started_at, step
+
+
+def this_process() -> Process:
+    space = None
+    with suppress(OSError):  # only Linux tells
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+        space = digest(boot, str(Path("/proc/self/ns/pid").readlink()))
+    return Process(host=socket.gethostname(), pid=os.getpid(), space=space)
+
+
+def _is_gone(process: Process) -> bool:
+    """False for a process on another machine, which may only be frozen and act when it wakes."""
+    is_visible = process.space is not None and process.space == this_process().space
+    try:
+        return is_visible and ") Z " in Path(f"/proc/{process.pid}/stat").read_text()
+    except OSError:
+        return not Path(f"/proc/{process.pid}").exists()
