@@ -22,6 +22,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel
 
+from signoff.checks import built_in
 from signoff.config import code_digests
 from signoff.config.code_digests import UNKNOWN
 from signoff.config.command import Command
@@ -67,7 +68,7 @@ def of_checks(bound_team: BoundTeam) -> dict[str, str]:
     found = {}
     for member in bound_team.everyone():
         worker = member.worker
-        if any(parts := [worker.checks, worker.result, "in_quote" in worker.confirm]):
+        if any(parts := [worker.checks, worker.result, *built_in.fingerprint(worker)]):
             known = code_digests.of(parts)
             found[member.account] = uuid4().hex if known == UNKNOWN else known
     return found
@@ -164,7 +165,7 @@ def _worker(bound_team: BoundTeam, member: BoundWorker, nested: bool) -> dict[st
         "configuration": code_digests.of([keys, *_handoffs(bound_team, worker, nested)]),
         "version of signoff": _version(),
     }
-    if worker.kind == "model":
+    if worker.traits.is_model:
         found["model"] = digest([_model(one) for one in (member.model, member.stronger) if one])
     else:
         program = worker.command and Command(command=worker.command, cwd=worker.cwd)
