@@ -1,4 +1,4 @@
-"""What a process holds open while it drives a run: its models, its tools and its workspace."""
+"""Drives a run: opens its models, tools and workspace, and plugs them into the engine."""
 
 # Starting and resuming a run.
 import logging
@@ -14,7 +14,7 @@ from signoff.api.prepare import RunOptions, Setup
 from signoff.checks.recheck import Recheck
 from signoff.checks.root import check_answer
 from signoff.checks.verifier import verify
-from signoff.cluster.attempts import ClusterMember, Courier
+from signoff.cluster.attempts import ClusterMember, Transport
 from signoff.config.team import Team
 from signoff.core.errors import LedgerError, UsageError
 from signoff.core.events import Entry
@@ -37,19 +37,19 @@ from signoff.workers import registry
 
 log = logging.getLogger("signoff")
 
-
 Drive = Callable[[Journal, Callable[[], None], Callable[[Entry], None]], Awaitable[Result]]
+"""Takes the journal, a function that releases the run's lease, and one that announces events."""
 
 
 async def open_driver(setup: Setup, store: Store, held: AsyncExitStack) -> Drive:
-    """In this process, or by handing the run and its lease to others."""
+    """The function that drives the run: in this process, or by submitting it to the cluster."""
     if not (address := setup.origin.temporal):
         driver = await Driver.open(setup, store, held)
         return lambda journal, _, announce: driver.drive(journal, announce)
     from signoff.api.submit import Submitter
 
     check_settings(setup.bound_team.team)
-    return (await Submitter.open(address, cluster.shared(store), setup.bound_team.team)).hand_over
+    return (await Submitter.open(address, cluster.shared(store), setup.bound_team.team)).submit
 
 
 def announcer(options: RunOptions, lease: Lease) -> Callable[[Entry], None]:
@@ -61,33 +61,36 @@ def announcer(options: RunOptions, lease: Lease) -> Callable[[Entry], None]:
 class Driver:
     setup: Setup
     store: Store
-    lines: ModelPool
+    models: ModelPool
     kits: OpenKits
 
     @classmethod
     async def open(cls, setup: Setup, store: Store, held: AsyncExitStack) -> Self:
-        """Fail now, before anything is recorded, for want of a key, an extra or a price."""
+        """If a key, an extra or a price is missing, fail now, before anything is recorded."""
         check_settings(setup.bound_team.team)
-        lines, kits = ModelPool(), OpenKits(held, setup.origin.encoding)
-        held.push_async_callback(lines.close)
+        models, kits = ModelPool(), OpenKits(held, setup.origin.encoding)
+        held.push_async_callback(models.close)
         for bound_team, member in setup.bound_team.members_with_teams():
             if not (setup.origin.temporal and member.worker.is_portable):
                 await kits.open_for(bound_team.team, member.name)
-        if not setup.origin.temporal:  # where a key may be on another machine only
-            await _open_models(setup, lines)
-        return cls(setup, store, lines, kits)
+        if not setup.origin.temporal:  # in a cluster, only another machine may have the key
+            await _open_models(setup, models)
+        return cls(setup, store, models, kits)
 
     async def drive(
-        self, journal: Journal, announce: Callable[[Entry], None], courier: Courier | None = None
+        self,
+        journal: Journal,
+        announce: Callable[[Entry], None],
+        transport: Transport | None = None,
     ) -> Result:
         bound_team, kits = self.setup.bound_team, self.kits
         if bound_team.team.uses_workspace:
             kits.workspace = self.store.workspace(journal.run)
             workspace.prepare(kits.workspace, journal, bound_team.team)
         reuse = reusable(self.store, journal.state, bound_team, journal)
-        run = new_run(journal, bound_team, self.lines, kits)
+        run = new_run(journal, bound_team, self.models, kits)
         run.extensions = [*_extensions(journal.state, reuse)]
-        run.cluster = ClusterMember(run, courier) if courier else None
+        run.cluster = ClusterMember(run, transport) if transport else None
         flow = branches.guarded(flow_of(bound_team.team), journal.state, bound_team.team)
         try:
             await drive(run, flow, announce)
@@ -106,14 +109,14 @@ class Driver:
         return result
 
 
-def new_run(journal: Journal, bound_team: BoundTeam, lines: ModelPool, kits: OpenKits) -> Run:
+def new_run(journal: Journal, bound_team: BoundTeam, models: ModelPool, kits: OpenKits) -> Run:
     """The engine, with the workers and the checks plugged in."""
     perform = partial(registry.perform, kits)
-    return Run(journal, bound_team, lines, perform, verify, check_answer, kits.workspace)
+    return Run(journal, bound_team, models, perform, verify, check_answer, kits.workspace)
 
 
 def _extensions(state: State, reuse: Reuse | None) -> Iterator[Extension]:
-    """Only those that this run needs, in the order in which they have their say."""
+    """The extensions that this run needs, in the order in which the engine calls them."""
     if state.branch_steps:
         yield RepeatGuard()
     if state.started.reuses:
@@ -131,13 +134,13 @@ def check_settings(team: Team) -> None:
             check_settings(worker.team)
 
 
-async def _open_models(setup: Setup, lines: ModelPool) -> None:
+async def _open_models(setup: Setup, models: ModelPool) -> None:
     for first in setup.bound_team.models():
-        # A local fallback is loaded only if it comes to that.
+        # A local fallback is loaded only when it is needed.
         for model in (m for m in first.chain() if m is first or not m.is_local):
-            line = await lines.to(model)
+            connection = await models.to(model)
             if setup.budget.usd is not None:
-                line.require_price()
+                connection.require_price()
     for member in setup.bound_team.everyone():
         if member.worker.traits.is_model and member.worker.budget.usd is not None:
-            (await lines.to(member.model)).require_price()
+            (await models.to(member.model)).require_price()

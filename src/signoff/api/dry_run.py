@@ -23,8 +23,6 @@ from signoff.store import open_store
 from signoff.store.journal import BlobCache
 from signoff.topologies import flow_of
 
-# The model calls that a team is expected to make, and what cannot be known before it runs.
-
 BYTES_PER_TOKEN = 3
 PROMPT_TOKENS = 430
 """signoff's own instructions to a worker, with the shape of a report."""
@@ -39,122 +37,6 @@ METHOD = (
     f"One attempt for each task, with {BYTES_PER_TOKEN} bytes to a token (high for English), "
     f"{REPLY_TOKENS} tokens to a reply and {IMAGE_TOKENS:,} to an image. Retries add to it."
 )
-
-
-class Call(NamedTuple):
-    model: Model
-    input: int
-
-
-def size(item: Item) -> int:
-    return IMAGE_TOKENS if item.image else _tokens(item.text)
-
-
-def _tokens(text: str) -> int:
-    return -(-len(text.encode()) // BYTES_PER_TOKEN)
-
-
-class _Task(NamedTuple):
-    member: BoundWorker
-    items: Sequence[Item]
-    inputs: int
-
-
-class _Rehearsal:
-    """Stands in for a Context, so that the real flow says who gets what. Every task succeeds."""
-
-    def __init__(self, team: Team, bound_team: BoundTeam, items: Sequence[Item]) -> None:
-        self.team, self.items = team, [item.id for item in items]
-        self.tasks: list[_Task] = []
-        self._seats, self._items = bound_team.members, {item.id: item for item in items}
-
-    async def delegate(self, key: str, worker: str, **options: Unpack[TaskOptions]) -> object:
-        names, inputs = options.get("items", ()), len(options.get("inputs", ()))
-        self.tasks.append(_Task(self._seats[worker], [self._items[one] for one in names], inputs))
-        return SimpleNamespace(accepted=True, covered=names, handed_to=None)
-
-    async def gather(self, jobs: Iterable[Awaitable[object]], quorum: int | None) -> list[object]:
-        return [await job for job in jobs]
-
-
-class Forecast:
-    def __init__(self, goal: str, reused: Collection[str]) -> None:
-        self._goal, self._reused = _tokens(goal), reused
-        self.unknown: dict[str, None] = {}
-        """What the calls leave out, as an ordered set."""
-
-    def team(self, bound_team: BoundTeam, items: Sequence[Item], inputs: int) -> Iterator[Call]:
-        team, tasks = bound_team.team, self._tasks(bound_team, items)
-        for member, given, earlier in tasks:
-            if not given or any(item.id not in self._reused for item in given):
-                yield from self._task(bound_team, member, given, inputs + earlier)
-        writer = tasks[-1].member if tasks and (team.traits.in_stages or not items) else None
-        if team.integrator:
-            writer = bound_team.members[team.integrator]
-            yield from self._task(bound_team, writer, [], inputs + len(tasks), is_work=False)
-        for name in (check for check in team.accept if isinstance(check, str)):
-            yield from self._task(
-                bound_team, bound_team.members[name], [], len(tasks), is_work=False
-            )
-        if not team.accept and writer and writer.worker.traits.is_model:
-            yield Call(bound_team.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
-
-    def _tasks(self, bound_team: BoundTeam, items: Sequence[Item]) -> list[_Task]:
-        team, traits = bound_team.team, bound_team.team.traits
-        splits = "how the goal is split into subtasks" if traits.takes_turns and not items else None
-        if what := traits.unpredictable or splits:
-            first = bound_team.members[next(iter(team.leads))]
-            each = "for each item" if items else "in all"
-            self.unknown[f"{what} (counted: one task {each}, for {first.account})"] = None
-            return [_Task(first, [item], 0) for item in items] or [_Task(first, [], 0)]
-        if callable(team.route):
-            self.unknown["whom the route chooses (counted: the workers take turns)"] = None
-            team = team.model_copy(update={"route": None})
-        rehearsal = _Rehearsal(team, bound_team, items)
-        wait(flow_of(team)(cast(Context, rehearsal)))
-        return rehearsal.tasks
-
-    def _task(
-        self,
-        bound_team: BoundTeam,
-        member: BoundWorker,
-        items: Sequence[Item],
-        inputs: int,
-        *,
-        is_work: bool = True,
-    ) -> Iterator[Call]:
-        worker = member.worker
-        if member.bound_team:
-            yield from self.team(member.bound_team, items, inputs)
-        elif worker.traits.is_model:
-            yield self._prompt(member, items, inputs)
-        elif worker.traits.spends_outside:
-            self.unknown[f"what {member.account} spends outside signoff"] = None
-        for _ in range(built_in.model_calls(worker) if is_work else 0):
-            yield Call(bound_team.judge, 2 * SHORT_PROMPT_TOKENS + self._goal + RESULT_TOKENS)
-        if worker.reviewer:
-            yield from self._task(
-                bound_team, bound_team.members[worker.reviewer], items, 1, is_work=False
-            )
-        elif is_work and not (
-            items or inputs or member.bound_team or worker.checks or worker.tools
-        ):
-            yield Call(bound_team.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
-
-    def _prompt(self, member: BoundWorker, items: Sequence[Item], inputs: int) -> Call:
-        worker, model = member.worker, member.model
-        typed = 2 * _tokens(as_text(schema_of(worker.result))) if worker.result else 0
-        fixed = SHORT_PROMPT_TOKENS if model.profile.short_forms else PROMPT_TOKENS
-        read = sum(map(size, items)) + inputs * RESULT_TOKENS
-        tokens = fixed + self._goal + _tokens(worker.job) + typed + read
-        if worker.tools or worker.calls:
-            self.unknown[f"{member.account}'s tool loop (counted: one call)"] = None
-        if model.window and tokens > model.window:
-            self.unknown[f"the further calls with which {member.account} reads in parts"] = None
-        return Call(model, tokens)
-
-
-# A dry run: the items, and what a run on them would cost. Nothing is called or written.
 
 
 class Listed(Record):
@@ -182,10 +64,10 @@ class DryRun(Record):
 
 def estimate(prepared: PreparedRun) -> DryRun:
     inputs, reused = _from_earlier_runs(prepared)
-    forecast = Forecast(prepared.goal, reused)
+    forecast = _Forecast(prepared.goal, reused)
     readable = [one for one in prepared.scope.found if isinstance(one, Item)]
     calls = list(forecast.team(prepared.setup.bound_team, readable, inputs))
-    by_model: dict[str, list[Call]] = defaultdict(list)
+    by_model: dict[str, list[_Call]] = defaultdict(list)
     for call in calls:
         by_model[call.model.name].append(call)
     prices = {name: _cost(same) for name, same in by_model.items()}
@@ -204,8 +86,123 @@ def estimate(prepared: PreparedRun) -> DryRun:
     return DryRun(items=items, left_out=prepared.scope.left_out, estimate=cost)
 
 
+class _Call(NamedTuple):
+    model: Model
+    input: int
+
+
+def size(item: Item) -> int:
+    return IMAGE_TOKENS if item.image else _tokens(item.text)
+
+
+def _tokens(text: str) -> int:
+    return -(-len(text.encode()) // BYTES_PER_TOKEN)
+
+
+class _Task(NamedTuple):
+    member: BoundWorker
+    items: Sequence[Item]
+    inputs: int
+
+
+class _StubContext:
+    """Stands in for a Context, so that the real topology assigns the tasks. Every task succeeds."""
+
+    def __init__(self, team: Team, bound_team: BoundTeam, items: Sequence[Item]) -> None:
+        self.team, self.items = team, [item.id for item in items]
+        self.tasks: list[_Task] = []
+        self._members, self._items = bound_team.members, {item.id: item for item in items}
+
+    async def delegate(self, key: str, worker: str, **options: Unpack[TaskOptions]) -> object:
+        names, inputs = options.get("items", ()), len(options.get("inputs", ()))
+        self.tasks.append(_Task(self._members[worker], [self._items[one] for one in names], inputs))
+        return SimpleNamespace(accepted=True, covered=names, handed_to=None)
+
+    async def gather(self, jobs: Iterable[Awaitable[object]], quorum: int | None) -> list[object]:
+        return [await job for job in jobs]
+
+
+class _Forecast:
+    """The model calls that a team is expected to make, and what cannot be known in advance."""
+
+    def __init__(self, goal: str, reused: Collection[str]) -> None:
+        self._goal, self._reused = _tokens(goal), reused
+        self.unknown: dict[str, None] = {}
+        """What the estimate leaves out, as an ordered set."""
+
+    def team(self, bound_team: BoundTeam, items: Sequence[Item], inputs: int) -> Iterator[_Call]:
+        team, tasks = bound_team.team, self._tasks(bound_team, items)
+        for member, given, earlier in tasks:
+            if not given or any(item.id not in self._reused for item in given):
+                yield from self._task(bound_team, member, given, inputs + earlier)
+        writer = tasks[-1].member if tasks and (team.traits.in_stages or not items) else None
+        if team.integrator:
+            writer = bound_team.members[team.integrator]
+            yield from self._task(bound_team, writer, [], inputs + len(tasks), is_work=False)
+        for name in (check for check in team.accept if isinstance(check, str)):
+            yield from self._task(
+                bound_team, bound_team.members[name], [], len(tasks), is_work=False
+            )
+        if not team.accept and writer and writer.worker.traits.is_model:
+            yield _Call(bound_team.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
+
+    def _tasks(self, bound_team: BoundTeam, items: Sequence[Item]) -> list[_Task]:
+        team, traits = bound_team.team, bound_team.team.traits
+        splits = "how the goal is split into subtasks" if traits.takes_turns and not items else None
+        if what := traits.unpredictable or splits:
+            first = bound_team.members[next(iter(team.leads))]
+            each = "for each item" if items else "in all"
+            self.unknown[f"{what} (counted: one task {each}, for {first.account})"] = None
+            return [_Task(first, [item], 0) for item in items] or [_Task(first, [], 0)]
+        if callable(team.route):
+            self.unknown["whom the route chooses (counted: the workers take turns)"] = None
+            team = team.model_copy(update={"route": None})
+        context = _StubContext(team, bound_team, items)
+        wait(flow_of(team)(cast(Context, context)))
+        return context.tasks
+
+    def _task(
+        self,
+        bound_team: BoundTeam,
+        member: BoundWorker,
+        items: Sequence[Item],
+        inputs: int,
+        *,
+        is_work: bool = True,
+    ) -> Iterator[_Call]:
+        worker = member.worker
+        if member.bound_team:
+            yield from self.team(member.bound_team, items, inputs)
+        elif worker.traits.is_model:
+            yield self._prompt(member, items, inputs)
+        elif worker.traits.spends_outside:
+            self.unknown[f"what {member.account} spends outside signoff"] = None
+        for _ in range(built_in.model_calls(worker) if is_work else 0):
+            yield _Call(bound_team.judge, 2 * SHORT_PROMPT_TOKENS + self._goal + RESULT_TOKENS)
+        if worker.reviewer:
+            yield from self._task(
+                bound_team, bound_team.members[worker.reviewer], items, 1, is_work=False
+            )
+        elif is_work and not (
+            items or inputs or member.bound_team or worker.checks or worker.tools
+        ):
+            yield _Call(bound_team.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
+
+    def _prompt(self, member: BoundWorker, items: Sequence[Item], inputs: int) -> _Call:
+        worker, model = member.worker, member.model
+        typed = 2 * _tokens(as_text(schema_of(worker.result))) if worker.result else 0
+        fixed = SHORT_PROMPT_TOKENS if model.profile.short_forms else PROMPT_TOKENS
+        read = sum(map(size, items)) + inputs * RESULT_TOKENS
+        tokens = fixed + self._goal + _tokens(worker.job) + typed + read
+        if worker.tools or worker.calls:
+            self.unknown[f"{member.account}'s tool loop (counted: one call)"] = None
+        if model.window and tokens > model.window:
+            self.unknown[f"the further calls with which {member.account} reads in parts"] = None
+        return _Call(model, tokens)
+
+
 def _from_earlier_runs(prepared: PreparedRun) -> tuple[int, set[str]]:
-    """How many inputs it follows up, and the items on which all work looks fit to be reused."""
+    """The number of inputs that `--after` gives, and the items that `--reuse` should cover."""
     if not prepared.builds_on_earlier:
         return 0, set()
     with closing(open_store(prepared.ledger)) as store:
@@ -221,7 +218,7 @@ def _listed(one: Item | Unreadable, reused: set[str]) -> Listed:
     return Listed(id=one.id, status="reused" if one.id in reused else "to_do", tokens=size(one))
 
 
-def _cost(calls: list[Call]) -> float | None:
+def _cost(calls: list[_Call]) -> float | None:
     """Priced by the mean call, since some prices rise with the size of a request."""
     mean = Usage(input=sum(call.input for call in calls) // len(calls), output=REPLY_TOKENS)
     each = _price(calls[0].model, mean)
@@ -229,7 +226,7 @@ def _cost(calls: list[Call]) -> float | None:
 
 
 def _price(model: Model, usage: Usage) -> float | None:
-    """By its name alone, since a connection would need a key."""
+    """Looked up by name, since connecting would need a key."""
     if model.price or model.is_local:
         return model.price.of(usage) if model.price else 0.0
     from genai_prices import Usage as Tokens

@@ -1,4 +1,4 @@
-"""Reading runs and steering them, from any process."""
+"""Reads and controls runs, from any process."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
@@ -45,9 +45,9 @@ class Ledger:
             return details(state_of(store, run, at), BlobCache(store))
 
     def explain(self, run: str) -> Explanation:
-        """Why it fell short and what to change, with the events that show it."""
+        """Why the run is not complete and what to change, with the events that show it."""
         with self._store() as store:
-            # Asked before the run is read, or one that ends in between would seem to have died.
+            # Ask before reading, or a run that ends in between would look as if it had crashed.
             return explain(store, run, driven=store.is_driven(run))
 
     def is_driven(self, run: str) -> bool:
@@ -129,14 +129,14 @@ class Ledger:
         id: str | None = None,
         answers: Mapping[str, str] | None = None,
     ) -> str:
-        """Copy a run up to an event, and give the copy's id. `resume` goes on from there."""
+        """Copy a run up to an event, and return the copy's id. `resume` continues from there."""
         with self._store() as store:
             return fork.fork(store, run, at, id, answers or {})
 
     def copy(self, *runs: str, to: Location) -> list[str]:
-        """Copy all of these to another ledger or none, and give those that were not there yet.
+        """Copy runs to another ledger, all or none, and return those that were not there yet.
 
-        An unfinished run goes on there. If its team can act, it goes on here only with approval.
+        An unfinished run can resume there. If it has unsafe steps, resuming here needs approval.
         """
         with self._store() as store:
             return copy.copy(store, list(dict.fromkeys(runs)), to)
@@ -144,14 +144,14 @@ class Ledger:
     def delete(self, *runs: str) -> None:
         """Erase runs for good, with their workspaces and the content that no other run has."""
         with self._store() as store:
-            branches.bequeath(store, doomed := list(dict.fromkeys(runs)))
-            store.delete(doomed)
+            branches.before_delete(store, unique := list(dict.fromkeys(runs)))
+            store.delete(unique)
 
     def _stop(self, run: str, stop_reason: Literal["canceled", "human_takeover"]) -> None:
         with self._store() as store:
             self._unfinished(store, run)
             self._write(store, run, [e.StopRequested(stop_reason=stop_reason)])
-            # A process that drives the run sees the request. With none, the stop is ours to write.
+            # If a process is driving the run, it sees the request. If not, we record the stop.
             if lease := store.claim(run):
                 try:
                     state = fold(store.scan(run))

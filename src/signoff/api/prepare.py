@@ -1,4 +1,4 @@
-"""Settling what a run runs with: its options, its team, its model and its budget."""
+"""Resolves a run's options into its team, model and budget, and checks this machine can run it."""
 
 import logging
 import os
@@ -26,9 +26,7 @@ from signoff.store.credentials import credentials, is_named_as_secret
 from signoff.tools.kits import module_of
 from signoff.workers.registry import default_team, kind_of
 
-# Settling what a run runs with: its team, its model and its budget.
-
-DEPTH = 2
+DEFAULT_DEPTH = 2
 BASE_DISPATCHES = 500
 DISPATCHES_PER_ITEM_AND_WORKER = 10
 
@@ -36,12 +34,7 @@ TeamLike = Team | str | os.PathLike[str]
 ModelLike = Model | str | Mapping[str, Any]
 BudgetLike = Budget | Mapping[str, Any]
 
-
-@dataclass(frozen=True, slots=True)
-class Setup:
-    bound_team: BoundTeam
-    budget: Budget
-    origin: Origin
+log = logging.getLogger("signoff")
 
 
 class ResumeOptions(TypedDict, total=False):
@@ -50,12 +43,12 @@ class ResumeOptions(TypedDict, total=False):
     settings: Mapping[str, str] | None
     """Values for the settings that a team file declares."""
     model: ModelLike | None
-    """In place of the team's model."""
+    """Replaces the team's model."""
     budget: BudgetLike | None
     """Caps that override the team's. On a resume they are the new totals."""
     ledger: Location
     temporal: str | None
-    """HOST:PORT. The run is then carried out by worker processes, now and on every resume."""
+    """HOST:PORT. Worker processes then do the run, now and on every resume."""
     on_event: Callable[[str, Entry], None] | None
     """Called with the run's id and each event, once that event is durable."""
 
@@ -77,32 +70,41 @@ class RunOptions(ResumeOptions, total=False):
     """The items are not `private`, so they may be sent outward without approval."""
 
 
+@dataclass(frozen=True, slots=True)
+class Setup:
+    bound_team: BoundTeam
+    budget: Budget
+    origin: Origin
+
+
 def resolve_setup(
     options: RunOptions, *, items: int, before: Origin | None = None, in_format_1: bool = False
 ) -> Setup:
-    """On a resume, whatever `options` does not give stays as it was `before`."""
+    """On a resume, any option that is not given keeps its value from `before`."""
     was = before or Origin(flow="", folder=str(Path.cwd()), encoding=options.get("encoding"))
     named = _earlier_team(before) if before and options.get("team") is None else options.get("team")
     loader = Loader(was.encoding, options.get("settings") or {}, dict(was.settings))
     fields = list(options.get("fields") or was.fields)
     own = _team(named, loader, fields, has_items=items > 0)
     chosen = Model.model_validate(was.model) if was.model else None
-    usual = (own and own.model) or Model(name=os.environ.get("SIGNOFF_MODEL") or EMBEDDED)
+    default = (own and own.model) or Model(name=os.environ.get("SIGNOFF_MODEL") or EMBEDDED)
     if asked := options.get("model"):
-        chosen = _model(asked, chosen or usual)
-    model = (chosen or usual).in_format_1() if in_format_1 else chosen or usual
+        chosen = _model(asked, chosen or default)
+    model = (chosen or default).in_format_1() if in_format_1 else chosen or default
     typed = columns(fields) if fields else None
     team = ready(own or default_team(model, has_items=items > 0, result=typed))
     given = was.budget.overridden(_budget(options.get("budget")))
     dispatches = BASE_DISPATCHES + DISPATCHES_PER_ITEM_AND_WORKER * items * team.size
-    caps = Budget(depth=DEPTH, dispatches=dispatches).overridden(team.budget).overridden(given)
+    caps = (
+        Budget(depth=DEFAULT_DEPTH, dispatches=dispatches).overridden(team.budget).overridden(given)
+    )
     _check_depth(team, caps.depth)
     bound_team = BoundTeam(team, model)
     secrets.watch(_key_variables(bound_team))
     _check_no_credentials(loader.values)
     if temporal := options.get("temporal") or was.temporal:
         _check_queues(bound_team)
-        chosen = chosen or (None if team.model else usual)  # other machines have other defaults
+        chosen = chosen or (None if team.model else default)  # other machines have other defaults
     origin = Origin(
         flow=team.flow_name,
         lineups=list(bound_team.lineups()),
@@ -143,17 +145,17 @@ def _earlier_team(before: Origin) -> str | None:
     return before.team_file
 
 
-def _model(given: ModelLike, usual: Model) -> Model:
-    """Settings without a name adjust the usual model."""
+def _model(given: ModelLike, default: Model) -> Model:
+    """Settings without a name adjust the default model."""
     if isinstance(given, Model):
         return given
     settings = {"name": given} if isinstance(given, str) else dict(given)
     if "name" not in settings:
-        if "base_url" in settings and usual.name == EMBEDDED:
+        if "base_url" in settings and default.name == EMBEDDED:
             raise UsageError("Say which of that server's models to use: --model NAME.")
-        settings = usual.model_dump(exclude_defaults=True) | settings
+        settings = default.model_dump(exclude_defaults=True) | settings
     try:
-        return Model.model_validate(settings).beside(usual)
+        return Model.model_validate(settings).beside(default)
     except ValidationError as error:
         raise UsageError(f"The model's settings are wrong: {describe(error)}.") from None
 
@@ -220,13 +222,8 @@ def _check_depth(team: Team, most: int | None) -> None:
             _check_depth(worker.team, worker.budget.depth or worker.team.budget.depth)
 
 
-# What a team needs of this machine. What is optional and not there is left out, with a notice.
-
-log = logging.getLogger("signoff")
-
-
 def ready(team: Team, prefix: str = "") -> Team:
-    """The team as it can run here. Raises UsageError for what it cannot do without."""
+    """The team without the optional parts that this machine lacks. Raises if it lacks others."""
     for lack in _programs_lacking(team.accept):
         raise UsageError(f"A root check {lack}")
     found = {name: _ready(team, worker, prefix + name) for name, worker in team.workers.items()}

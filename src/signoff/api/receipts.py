@@ -1,4 +1,4 @@
-"""Writing a run's receipt, and checking one later."""
+"""Writes a run's receipt, and verifies one."""
 
 from collections.abc import Iterable
 from contextlib import closing
@@ -29,11 +29,11 @@ class Written(Record):
 
 
 class _Compared(NamedTuple):
-    """What a ledger says of a receipt."""
+    """The result of comparing a receipt with a ledger."""
 
     faults: list[Fault]
     texts: dict[str, str | None]
-    """Of its quoted sources, in full."""
+    """The full text of its quoted sources."""
     events_since: int = 0
 
 
@@ -58,7 +58,7 @@ def verify_receipt(
     """Check a receipt, with no model. Raises UsageError only if it cannot be checked at all.
 
     `sources` is the folder that the items' paths start from, and `items` are those that were given
-    in Python. With a `ledger`, the receipt must be the very one that the ledger gives.
+    in Python. With a `ledger`, the receipt must match the one that the ledger produces.
     """
     if not Path(sources).is_dir():
         raise UsageError(f"There is no folder {sources}. Name the one that the run was started in.")
@@ -126,7 +126,7 @@ def receipt_at(store: Store, run: str, events: int, sha256: str) -> Receipt:
 
 
 def _issue(store: Store, run: str, head: Head) -> tuple[Receipt, Receipt]:
-    """With its private texts, and without."""
+    """The receipt with its private texts, and the one without."""
     with left_masked():
         state = fold(store.scan(run, until=head.events))
         whole = issue(run, state, BlobCache(store), head)

@@ -1,4 +1,4 @@
-"""What is asked of an earlier run, before it is resumed or reused."""
+"""Resumes a run: takes its lease, checks that the team still fits, and hands it to the driver."""
 
 import logging
 import os
@@ -52,14 +52,14 @@ async def resume_run(run: str, options: RunOptions, *, as_trial: bool = False) -
             in_format_1=state.started.format == 1,
         )
         _check_fits(state, setup)
-        others = branches.to_heed(store, run, setup.bound_team.team)
-        journal.secrets = Secrets.of_environment()  # the team may have named more
+        others = branches.before_resume(store, run, setup.bound_team.team)
+        journal.secrets = Secrets.of_environment()  # the team may name more key variables
         resumed = _resumed_event(journal, setup)
         if setup.origin.temporal:
             cluster.check(options.get("ledger", DEFAULT_LEDGER))
         drive = await open_driver(setup, store, held)
-        for news in branches.news(store, others, state):
-            journal.record(news)
+        for event in branches.new_steps(store, others, state):
+            journal.record(event)
         journal.record(resumed)
         return await drive(journal, release, announcer(options, lease))
 
@@ -75,7 +75,7 @@ def _check_fits(state: State, setup: Setup) -> None:
 
 
 def _change(state: State, setup: Setup) -> str | None:
-    """Found now, since a replay might do new work before it met the step that does not fit."""
+    """Checked up front, since a replay might do new work before it reaches the mismatch."""
     if (was := state.origin.flow) != (now := setup.origin.flow):
         return f"its topology was {was}, and is {now}"
     used = {task.opened.worker for task in state.tasks.values()}

@@ -33,7 +33,7 @@ def run(
 
 
 def resume(run: str, **options: Unpack[ResumeOptions]) -> Result:
-    """Go on with a run. No recorded step runs again."""
+    """Resume a run. No recorded step runs again."""
     return wait(aresume(run, **options))
 
 
@@ -59,7 +59,7 @@ class WorkOptions(TypedDict):
 
 
 def work(team: TeamLike | None = None, **options: Unpack[WorkOptions]) -> None:
-    """Carry out a team's runs that are given this ledger and Temporal, until interrupted."""
+    """Serve the team's runs on this ledger and Temporal server, until interrupted."""
     wait(awork(team, **options))
 
 
@@ -73,10 +73,10 @@ async def awork(
 ) -> None:
     cluster.check(ledger)
     from signoff.api.worker_process import WorkerProcess
-    from signoff.cluster.temporal import Link
+    from signoff.cluster.temporal import Temporal
 
     if slots < 1:
-        raise UsageError("--slots is 1 or more.")
+        raise UsageError("--slots must be 1 or more.")
     bound_team = resolve_setup(options := RunOptions(team=team), items=0).bound_team
     fingerprints.for_cluster(bound_team.team)  # remembers its files as they were loaded
     known = sorted({bound_team.queue, *(bound.queue for bound in bound_team.everyone())})
@@ -85,9 +85,9 @@ async def awork(
     served = set(queues or [bound_team.queue])
     with closing(open_store(ledger, create=True)) as opened:
         store = cluster.shared(opened)
-        link = await Link.open(temporal, store.identity())
+        client = await Temporal.open(temporal, store.identity())
         log.info("Ready for work on the queue %s.", listed(sorted(served)))
-        await WorkerProcess(store, link, options, served).serve(slots)
+        await WorkerProcess(store, client, options, served).serve(slots)
 
 
 def _check_options(options: ResumeOptions, known: Any) -> None:
@@ -96,13 +96,14 @@ def _check_options(options: ResumeOptions, known: Any) -> None:
 
 
 def wait(running: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine from synchronous code, even if this thread already has an event loop."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
         pass
     else:
-        return _wait_beside_the_loop(running)
-    # Kept out of the task, of which asyncio.run builds a repr as it restores the signal handler.
+        return _wait_in_thread(running)
+    # Not the task's result, since asyncio.run builds the task's repr, and a large one is slow.
     results: list[T] = []
 
     async def main() -> None:
@@ -112,8 +113,8 @@ def wait(running: Coroutine[Any, Any, T]) -> T:
     return results[0]
 
 
-def _wait_beside_the_loop(running: Coroutine[Any, Any, T]) -> T:
-    """As in a notebook. An interrupt reaches this thread, so it is passed on."""
+def _wait_in_thread(running: Coroutine[Any, Any, T]) -> T:
+    """For notebooks. Ctrl-C arrives in this thread, so pass it on as a cancel."""
     loop = asyncio.new_event_loop()
     task = loop.create_task(running)
     with closing(loop), ThreadPoolExecutor(1) as thread:

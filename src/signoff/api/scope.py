@@ -98,7 +98,7 @@ def of_paths(
 
 
 def own_files_in(searched: Sequence[Path], ours: Sequence[Path]) -> list[str]:
-    """Those of `ours` that a folder or a glob passed over, by the names that it would give them."""
+    """Those of `ours` that a folder or glob skipped, named as its items would be."""
     bases = {base: Path(os.path.realpath(base)) for base in map(base_of, searched)}
     return [
         name_of(base / one.relative_to(real))
@@ -109,17 +109,17 @@ def own_files_in(searched: Sequence[Path], ours: Sequence[Path]) -> list[str]:
 
 
 def of_uploads(sent: Sequence[Upload | Item], rows: Upload | None = None) -> Scope:
-    """An `Item` among them is content that is no file."""
+    """An `Item` among them is content that was sent inline, and not as a file."""
     found = [read_upload(one) if isinstance(one, Upload) else one for one in sent]
     uploads = [(x, y) for x, y in zip(sent, found, strict=True) if isinstance(x, Upload)]
     names = [one.name for one, item in uploads if isinstance(item, Item)]
     hashes = {one.name: content_hash(one.data) for one, item in uploads if _needs_hash(item)}
     if rows is None:
         return Scope(found, names, originals=hashes, uploaded=True)
-    lines = read_uploaded_rows(rows)
-    whole = Table(file=rows.name, rows=len(lines), sha256=content_hash(rows.data))
+    row_items = read_uploaded_rows(rows)
+    whole = Table(file=rows.name, rows=len(row_items), sha256=content_hash(rows.data))
     names = [*dict.fromkeys([*names, rows.name])]
-    return Scope([*found, *lines], names, whole, hashes, uploaded=True)
+    return Scope([*found, *row_items], names, whole, hashes, uploaded=True)
 
 
 def files(found: list[Item | Unreadable], named: list[Place | Item]) -> list[str]:
@@ -154,7 +154,7 @@ def originals(found: list[Item | Unreadable], named: list[Place | Item]) -> dict
 
 
 def _needs_hash(item: Item | Unreadable) -> bool:
-    """The text of a converted document does not tell its bytes, and an unreadable one has none."""
+    """A converted document's text does not identify its bytes, and an unreadable one has none."""
     return item.places is not None if isinstance(item, Item) else not isinstance(item, Unfollowed)
 
 
@@ -171,14 +171,14 @@ def snapshot(item: Item) -> dict[str, Any]:
 
 
 def paths(started: RunStarted) -> list[str]:
-    """The run's files on this machine. The name of an upload is its caller's text, and no path."""
+    """The run's files on this machine. An upload's name is the caller's text, never a path."""
     unfollowed = set(started.origin.unfollowed)
     names = [*started.files, *(name for name in started.unreadable if name not in unfollowed)]
     return [] if started.origin.uploaded else names
 
 
 def changed(state: State, values: Values) -> Iterator[str]:
-    """The files that no longer say what the run's snapshot does. An upload has no file here."""
+    """The files that now differ from the run's snapshot. An upload has no file here."""
     if state.started.origin.uploaded:
         return
     folder, encoding, items = Path(state.origin.folder), state.origin.encoding, state.started.items
@@ -187,7 +187,7 @@ def changed(state: State, values: Values) -> Iterator[str]:
         if name not in items:
             return True
         now, then = encode(snapshot(item)), values.data(items[name])
-        return now != then and not (state.started.format == 1 and _is_struck_from(now, then))
+        return now != then and not (state.started.format == 1 and _is_masked_copy(now, then))
 
     table = state.started.table
     for name in state.started.files:
@@ -207,7 +207,7 @@ def changed(state: State, values: Values) -> Iterator[str]:
             yield name
 
 
-def _is_struck_from(now: bytes, then: bytes) -> bool:
+def _is_masked_copy(now: bytes, then: bytes) -> bool:
     """Format 1 stored `[secret]` in place of each credential, and kept no trace of its value."""
     first, *rest = then.split(STRUCK.encode())
     between = b"".join(b"(?>.+?%b)" % re.escape(part) for part in rest[:-1])

@@ -1,4 +1,4 @@
-"""All that is settled before a run's first event, which a dry run needs too."""
+"""Starts a run: reads its items, builds its first event, and hands it to the driver."""
 
 import os
 import re
@@ -37,6 +37,8 @@ from signoff.store.secrets import Secrets
 
 @dataclass(frozen=True, slots=True)
 class PreparedRun:
+    """A run that has been validated but not recorded. A dry run stops here."""
+
     goal: str
     scope: Scope
     setup: Setup
@@ -60,12 +62,12 @@ class PreparedRun:
         return bool(self.options.get("after") or self.options.get("reuse"))
 
     def first_event(self, store: Store) -> tuple[RunStarted, dict[Hash, bytes]]:
-        """With all that it refers to, since an earlier run may be deleted at any time."""
+        """The event and all the blobs that it refers to, since an earlier run may be deleted."""
         after, reuse = self.options.get("after"), self.options.get("reuse")
         if reuse:
             store.head(reuse)
         secrets, found, setup = Secrets.of_environment(), self.scope.found, self.setup
-        before = handover(store, after, {one.id for one in found}, setup.origin.folder)
+        before = _follow_up(store, after, {one.id for one in found}, setup.origin.folder)
         contents = {one.id: blob(snapshot(one), secrets) for one in found if isinstance(one, Item)}
         sources = {
             "uploaded": self.scope.uploaded,
@@ -103,7 +105,7 @@ async def start_run(prepared: PreparedRun) -> Result:
         held.callback(store.close)
         started, contents = prepared.first_event(store)
         drive = await open_driver(prepared.setup, store, held)
-        others = branches.to_heed_at_start(store, started, prepared.setup.bound_team.team)
+        others = branches.before_start(store, started, prepared.setup.bound_team.team)
         lease = store.start(prepared.options.get("id"), row(started), contents)
         held.callback(release := cache(lease.release))
         prepared.scope.found.clear()  # the ledger has them now, and they may be large
@@ -112,8 +114,8 @@ async def start_run(prepared: PreparedRun) -> Result:
         del contents
         announce = announcer(prepared.options, lease)
         announce(Entry(1, journal.state.started_at, journal.state.started))
-        for news in branches.news(store, others, journal.state):
-            journal.record(news)
+        for event in branches.new_steps(store, others, journal.state):
+            journal.record(event)
         return await drive(journal, release, announce)
 
 
@@ -130,10 +132,9 @@ def _check_goal(goal: str) -> None:
         raise UsageError("The goal is not valid Unicode. Check your terminal's encoding.")
 
 
-# What a follow-up takes over from an earlier run: its accepted work, and all that it left open.
+class _FollowUp(NamedTuple):
+    """What `--after` takes from the earlier run: its accepted work, and what it left open."""
 
-
-class Handover(NamedTuple):
     inputs: list[ArtifactRef]
     """Under ids that name the earlier run."""
     reports: dict[Hash, bytes]
@@ -141,10 +142,10 @@ class Handover(NamedTuple):
     left_out: dict[str, int]
 
 
-def handover(store: Store, run: str | None, scope: Collection[str], folder: str) -> Handover:
-    """An item in the follow-up's own `scope` is done again there, which settles it."""
+def _follow_up(store: Store, run: str | None, scope: Collection[str], folder: str) -> _FollowUp:
+    """An item in the new run's own `scope` is done again, so its gaps are not inherited."""
     if not run:
-        return Handover([], {}, {}, {})
+        return _FollowUp([], {}, {}, {})
     state = read_whole(store, run, contents := BlobCache(store))
     if state.stopped is None:
         resume = f"signoff resume {store.argument(run)}"
@@ -162,7 +163,7 @@ def handover(store: Store, run: str | None, scope: Collection[str], folder: str)
     inherited = _passed_on(state) | _missing(run, state)
     for number, text in enumerate(dict.fromkeys(_caveats(state, contents, is_redone)), 1):
         inherited[f"{run}:caveat-{number}"] = Inherited(run=run, reason=text, is_missing=False)
-    return Handover(
+    return _FollowUp(
         inputs,
         {ref.hash: store.blob(ref.hash) for ref in inputs},
         {
@@ -180,13 +181,13 @@ def _path(folder: str, name: str) -> str:
 
 def _as_input(run: str, state: State, task: Task) -> ArtifactRef:
     ref = state.artifacts[task.id]
-    unlabelled = state.started.format == 1 and state.scope  # it did not call its items private
+    unlabelled = state.started.format == 1 and state.scope  # format 1 had no private default
     labels = sorted({*ref.labels, "private"}) if unlabelled else ref.labels
     return ref.model_copy(update={"id": f"{run}:{task.id}", "labels": labels})
 
 
 def _passed_on(state: State) -> dict[str, Inherited]:
-    """What the earlier run had inherited itself."""
+    """What the earlier run inherited from the runs before it."""
     return {
         name: _waived(one, reason) if (reason := closure.inherited_waiver(state, name)) else one
         for name, one in state.started.inherited.items()
@@ -198,12 +199,12 @@ def _waived(one: Inherited, reason: str) -> Inherited:
 
 
 def _missing(run: str, state: State) -> dict[str, Inherited]:
-    found, items, spoken = {}, set(state.scope), closure.deciding_tasks(state, ROOT)
+    found, items, deciding = {}, set(state.scope), closure.deciding_tasks(state, ROOT)
     for gap in closure.gaps(state, ROOT, state.scope):
         if gap.name not in state.started.inherited:
             name = gap.name if gap.name in items else f"{run}:{gap.name}"
             found[name] = Inherited(run=run, reason=gap.reason)
-    waivers = {item: closure.waiver(state, item, spoken.get(item)) for item in state.scope}
+    waivers = {item: closure.waiver(state, item, deciding.get(item)) for item in state.scope}
     for task in closure.live(state, ROOT):
         if not task.opened.items:
             waivers[f"{run}:{task.id}"] = state.waivers.get(task.id)

@@ -1,4 +1,4 @@
-"""Handing a run to worker processes, and following it. It goes on if this process ends."""
+"""Submits a run to the cluster and follows it. The run continues if this process ends."""
 
 import asyncio
 import logging
@@ -9,7 +9,7 @@ from typing import Self
 
 from signoff.api import workspace
 from signoff.cluster import packing
-from signoff.cluster.temporal import Link
+from signoff.cluster.temporal import Temporal
 from signoff.config.team import Team
 from signoff.core import result
 from signoff.core.events import Entry
@@ -19,8 +19,8 @@ from signoff.store.base import SharedStore
 from signoff.store.journal import POLL_SECONDS, Journal
 from signoff.store.runs import result_of
 
-PATIENCE = 3
-"""Seconds for which a run may wait for a process before that is said."""
+WARN_AFTER_SECONDS = 3
+"""How long a run may wait for a worker process before we warn the user."""
 
 log = logging.getLogger("signoff")
 
@@ -28,24 +28,24 @@ log = logging.getLogger("signoff")
 @dataclass(frozen=True, slots=True)
 class Submitter:
     store: SharedStore
-    link: Link
+    temporal: Temporal
     team: Team
 
     @classmethod
     async def open(cls, address: str, store: SharedStore, team: Team) -> Self:
-        return cls(store, await Link.open(address, store.identity()), team)
+        return cls(store, await Temporal.open(address, store.identity()), team)
 
-    async def hand_over(
+    async def submit(
         self, journal: Journal, release: Callable[[], None], announce: Callable[[Entry], None]
     ) -> Result:
-        """The journal has nothing more to write, so it only brings in what others do."""
+        """Release the lease, then read what other processes write until the run stops."""
         folder = self.store.workspace(journal.run)
         if self.team.uses_workspace and not journal.state.packed:  # only we have the user's files
             workspace.prepare(folder, journal, self.team)
             await packing.pack(journal, folder)
         jobs = [
             asyncio.ensure_future(journal.write_forever(announce)),
-            asyncio.ensure_future(self._keep_going(journal, release)),
+            asyncio.ensure_future(self._keep_coordinated(journal, release)),
             asyncio.ensure_future(self._watch(journal)),
         ]
         try:
@@ -57,16 +57,16 @@ class Submitter:
             packing.unpack(journal, folder)
         return result_of(self.store, journal.run, journal.state)
 
-    async def _keep_going(self, journal: Journal, release: Callable[[], None]) -> None:
-        """The activity that it finds may be the end of the run's last drive."""
+    async def _keep_coordinated(self, journal: Journal, release: Callable[[], None]) -> None:
+        """This loops because the activity that it joins may be an old one that is just ending."""
         await journal.flush()
         release()
         while not journal.state.stopped:
-            await self.link.coordinate(journal.run, journal.state)
+            await self.temporal.coordinate(journal.run, journal.state)
             await journal.flush()
 
     async def _watch(self, journal: Journal) -> None:
-        """Until the run has stopped, as by a cancel that came before any process had taken it."""
+        """Warn of long waits until the run stops, which a cancel can do with no coordinator."""
         state, waiting, since = journal.state, None, 0.0
         while not state.stopped or await asyncio.to_thread(self.store.is_driven, journal.run):
             await asyncio.sleep(POLL_SECONDS)
@@ -76,6 +76,6 @@ class Submitter:
                 now = result.holdup(state)
             if now != waiting:
                 waiting, since = now, time.monotonic()
-            elif waiting and time.monotonic() - since > PATIENCE:
+            elif waiting and time.monotonic() - since > WARN_AFTER_SECONDS:
                 log.warning("%s", waiting)
                 since = float("inf")

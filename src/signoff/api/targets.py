@@ -1,4 +1,4 @@
-"""The file that `--out` names, which never takes the place of one that is worth more.
+"""Checks that writing to `--out` will not overwrite a file that matters.
 
 An input of the run and the ledger are never replaced. An earlier result is replaced only by one
 that is at least as good. Any other file is replaced only by a signed-off result, and only if the
@@ -33,7 +33,7 @@ class Target:
     """Each check raises UsageError, with the reason and the fix."""
 
     def __init__(self, path: files.Place, ledger: Location, *, is_ours: bool = False) -> None:
-        """`is_ours`: the caller knows the file for a report that it wrote."""
+        """`is_ours`: the caller knows that the file is a report that it wrote."""
         files.check_writable(path)
         self._name, self._path, self._ledger = path, files.real(path), ledger
         if self._is_in(own_files(ledger)) or self._is_a_database():
@@ -43,7 +43,7 @@ class Target:
         self._is_foreign = self._holds_data and not (self._earlier or is_ours)
 
     def check_inputs(self, origin: Origin, items: Iterable[str]) -> None:
-        """All that is known before a run spends anything."""
+        """The checks that can be made before a run starts."""
         if files.is_among(self._path, (Path(origin.folder, name) for name in items)):
             raise UsageError(
                 f"Cannot write {self._name}: it is an input of the run. Choose another name, "
@@ -56,7 +56,7 @@ class Target:
             self.check_definition(Path(origin.folder, origin.team_file), Path(origin.folder))
 
     def check_documents(self, texts: Collection[str], encoding: str | None) -> None:
-        """A setting's document is known by its text."""
+        """The ledger stores a setting's document as text, so compare by content."""
         if texts and self._text(encoding) in texts:
             raise self._refusal("it is the document of a setting")
 
@@ -75,7 +75,7 @@ class Target:
             raise self._refusal(f"{file.name} or its code names it, or its folder")
 
     def check_run(self, run: str) -> None:
-        """All that the run has done so far."""
+        """Check against everything that the run has done so far."""
         if self._path.exists():
             with closing(open_store(self._ledger)) as store:
                 self._check_events(store, run)
@@ -146,7 +146,7 @@ def _named_by(first: Path, folder: Path) -> set[Path]:
             new = _named_in(file.read_text("utf-8", "replace"), [file.parent, folder]) - named
             named |= new
             waiting += [one for one in new if one.suffix in _NAME_OTHERS and one.is_file()]
-    # To name the folder that the run started in is not to name all that is in it.
+    # A mention of the run's own folder, or of a parent, does not protect every file in it.
     return named - {files.real(folder), *files.real(folder).parents}
 
 
@@ -157,6 +157,6 @@ def _named_in(text: str, folders: list[Path]) -> set[Path]:
 
 
 def _found(name: str, folders: list[Path]) -> Iterator[Path]:
-    """`name` is any text, so these are the functions that never raise."""
+    """`name` is any text, so use os.path, which never raises."""
     paths = (folder / os.path.expanduser(name) for folder in folders)  # noqa: PTH111
     return (files.real(path) for path in paths if os.path.exists(path))  # noqa: PTH110

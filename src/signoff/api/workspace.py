@@ -19,14 +19,14 @@ from signoff.inputs.text import place_of, read_bytes
 from signoff.store import permissions
 from signoff.store.journal import Journal
 
-DEEPEST = 32
+MAX_DEPTH = 32
 _BAD_NAME = (errno.EEXIST, errno.ENOTDIR, errno.ENAMETOOLONG)
 
 log = logging.getLogger("signoff")
 
 
 def prepare(folder: Path, journal: Journal, team: Team) -> None:
-    """It appears whole or not at all, so a resume never writes over what the run has changed."""
+    """Create the workspace atomically, so that a resume never overwrites the run's changes."""
     state = journal.state
     if state.packed:
         packing.unpack(journal, folder)
@@ -70,7 +70,7 @@ def _places(started: RunStarted) -> dict[PurePosixPath, str]:
 
 
 def _copy(name: str, target: Path, journal: Journal) -> None:
-    """The original, so that code can open it, unless it no longer says what the snapshot does."""
+    """Copy the original so that code can open it. If it has changed, write the snapshot."""
     origin, items = journal.state.origin, journal.state.started.items
     with suppress(UsageError):
         target.write_bytes(read_bytes(original := Path(origin.folder, name)))
@@ -85,11 +85,11 @@ def _copy(name: str, target: Path, journal: Journal) -> None:
 
 
 def _write_callers_items(folder: Path, journal: Journal) -> None:
-    """From the ledger alone: an id is the caller's text, and names no file of this machine."""
+    """Write them from the ledger. An id is the caller's text, and must not be read as a path."""
     items, table = journal.state.started.items, journal.state.started.table
     rows = set(table.ids if table else ())
     files = [name for name in items if name not in rows]
-    # Of two ids with one place, such as `a` and `../a`, the one that spells it gets it.
+    # If two ids map to one path, such as `a` and `../a`, the exact match wins.
     for name in sorted(files, key=lambda name: str(place_of(name)) != name):
         if not _write_new(folder, journal.item(name, items[name])):
             log.warning("The item %r has no place in the workspace of %s.", clip(name), journal.run)
@@ -98,7 +98,7 @@ def _write_callers_items(folder: Path, journal: Journal) -> None:
 def _write_new(folder: Path, item: Item) -> bool:
     place = place_of(item.id)
     # A hidden file, such as .git/config, can tell a program what to run.
-    if not 0 < len(place.parts) <= DEEPEST or any(part[0] == "." for part in place.parts):
+    if not 0 < len(place.parts) <= MAX_DEPTH or any(part[0] == "." for part in place.parts):
         return False
     try:
         (folder / place).parent.mkdir(parents=True, exist_ok=True)
@@ -112,7 +112,7 @@ def _write_new(folder: Path, item: Item) -> bool:
 
 
 def _runs_on_host(team: Team) -> bool:
-    """There, a caller's conftest.py or Makefile would be code of the caller's on the server."""
+    """Outside the sandbox, a caller's conftest.py or Makefile would run on the server."""
     workers = team.workers.values()
     places = [*team.accept, *workers, *(check for one in workers for check in one.checks)]
     return any(

@@ -1,4 +1,9 @@
-"""Runs that worker processes carry out, over Temporal and a shared ledger."""
+"""Runs that are spread over worker processes, which share Temporal and a Postgres ledger.
+
+Temporal schedules two kinds of standalone activity, a run's coordinator and a remote attempt, and
+reports when a process misses its heartbeat. It sees only ids. There is no workflow, because the
+ledger holds all the state.
+"""
 
 from importlib.util import find_spec
 from typing import cast
@@ -6,11 +11,6 @@ from typing import cast
 from signoff.core.errors import UsageError, lacks_extra
 from signoff.store import Location
 from signoff.store.base import SharedStore, Store
-
-# Runs that worker processes carry out, over Temporal and a shared ledger.
-#
-# Temporal hands out two kinds of standalone activity, a run's coordinator and an errand, and says
-# when a process has gone quiet. It is given only ids, and there is no workflow: the ledger decides.
 
 
 def check(ledger: Location) -> None:
@@ -23,5 +23,5 @@ def check(ledger: Location) -> None:
 
 
 def shared(store: Store) -> SharedStore:
-    """Its location has passed `check`."""
+    """For a store whose location has passed `check`."""
     return cast(SharedStore, store)

@@ -1,4 +1,15 @@
-"""Attempts that run on worker processes: sending one, carrying one out, and settling races."""
+"""Remote attempts: the coordinator sends one, and a worker process runs it.
+
+Each process folds the ledger for itself. A remote attempt is a lease on its task, and only the
+process that holds it writes about that task, so most events can land in any order. Races are
+settled by `once` keys, since the store accepts only one event of a run under each key:
+
+- `taking N`: either one process takes attempt N, or the coordinator withdraws it.
+- `losing N`: the coordinator gives attempt N up, and its process can write no more.
+- `intent N`: steps share a budget and may repeat each other's effects, so they start one by one.
+
+In events, `errand` is the number of a remote attempt, and `word` is its RemoteFailure.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -35,54 +46,251 @@ from signoff.runtime.signals import (
     WorkWaived,
 )
 
-# Keeping the gate's promises when several processes write to one run.
-#
-# Each process folds the ledger for itself, and writes only about the tasks that it holds, so most
-# events commute. Intents do not: each spends from a shared budget, and may repeat another's effect.
-# So they are numbered, and the store takes only one under each number.
-
 T = TypeVar("T")
 
-
-async def contest(run: Run, event: Event, once: str) -> bool:
-    return await seen_through(run, run.journal.contest(event, once))
-
-
-async def seen_through(run: Run, work: Awaitable[T]) -> T:
-    """A cancel waits for the work to end, unless the ledger can no longer be written."""
-    job, ended = asyncio.ensure_future(work), asyncio.ensure_future(run.journal.ended.wait())
-    cancelled = False
-    while not (job.done() or ended.done()):
-        try:
-            await asyncio.wait([job, ended], return_when=asyncio.FIRST_COMPLETED)
-        except asyncio.CancelledError:
-            cancelled = True
-    ended.cancel()
-    if job.cancel() or cancelled:
-        raise asyncio.CancelledError
-    return job.result()
-
-
-# The coordinator's side of an errand: one try at an attempt, made by a worker process.
-#
-# While a task is away, only that process writes about it. The errand is its lease. Two names, which
-# the store lets only one event bear, settle every race: one for who took it, and one for its loss.
-
-MOST_LOSSES = 5
-"""An attempt that has cost this many processes in a row may be what kills them."""
-MOST_REFUSALS = 8
+MAX_LOSSES = 5
+"""If this many processes in a row die during an attempt, the attempt may be killing them."""
+MAX_REFUSALS = 8
 REFUSAL_SECONDS = 0.5
-"""During an upgrade, the next process to be offered it may have the right team."""
-LOOK_SECONDS = 1
-"""How often the ledger is consulted about an errand of which the courier has no news."""
+"""During an upgrade, the next process that gets the attempt may have the right team."""
+POLL_SECONDS = 1
+"""How often the coordinator checks the ledger while it waits for the transport."""
 
 _STORED_NAMES: dict[type[Signal], str] = {RunSuspended: "Halted", WorkWaived: "Excused"}
 """The ledger stores a signal by its class name, except for these."""
 _SIGNALS = {"Suspended": Suspended, "Waiting": Waiting, "Halted": RunSuspended, "Refused": Refused}
 
+_ENDS_A_WAIT = (
+    e.StepFinished,
+    e.StepInterrupted,
+    e.RemoteAttemptEnded,
+    e.StopRequested,
+    # These abandon the steps of a coordinator that has died.
+    e.RunTaken,
+    e.RunResumed,
+    e.RunStopped,
+)
+
+
+class Transport(Protocol):
+    """Delivers attempts to worker processes, and notices when a process dies."""
+
+    async def deliver(self, sent: RemoteAttemptSent) -> str | None:
+        """Wait until no process is running the attempt. If one refused it, return its reason.
+
+        A second call, such as a new coordinator's, waits for the same delivery.
+        """
+
+    async def cancel(self, sent: RemoteAttemptSent) -> None: ...
+
+
+class ClusterMember:
+    """Implements `Cluster`. Only the coordinator sends attempts, so only it has a transport."""
+
+    def __init__(self, run: Run, transport: Transport | None = None) -> None:
+        self._run, self._transport = run, transport
+        self._recording, self._packing = asyncio.Lock(), asyncio.Lock()
+
+    async def record_intent(self, admitted: Callable[[], Awaitable[StepStarted]]) -> StepStarted:
+        """Record a step's start. If another process got in first, ask the gate again."""
+        run = self._run
+        async with self._recording:
+            await run.journal.flush()
+            while True:
+                intent = await admitted()
+                if await _record_once(run, intent, f"intent {run.journal.state.intents + 1}"):
+                    return intent
+
+    async def save_workspace(self, folder: Path) -> None:
+        async with self._packing:
+            try:
+                await packing.pack(self._run.journal, folder)
+            except LedgerError as error:
+                raise RunSuspended("error", str(error)) from error
+
+    def notice(self, event: Event) -> None:
+        """A step here may be waiting for something that another process has just released."""
+        if isinstance(event, _ENDS_A_WAIT):
+            self._run.wake_waiters()
+
+    async def send(
+        self, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
+    ) -> None:
+        assert self._transport
+        await _send(self._transport, parent, member, task, request)
+
+    async def watch_remote_attempts(self) -> None:
+        """The flow may never await them, and a lost one holds its budget until it is noticed."""
+        assert self._transport
+        run = self._run
+        sent = run.journal.state.remote_by_task.values()
+        watches = [_await_end(self._transport, run, one) for one in sent]
+        await concurrency.gather(watches, len(watches))
+
+    async def recall_remote_attempts(self) -> None:
+        """Cancel them all, including those that an earlier coordinator sent."""
+        assert self._transport
+        run = self._run
+        sent = run.journal.state.remote_by_task.values()
+        cancels = [_cancel(self._transport, run, one) for one in sent]
+        await _shielded(run, asyncio.gather(*cancels))
+
+
+async def _send(
+    transport: Transport, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
+) -> None:
+    """Send the attempt, again if it is lost or refused, until a process has run it."""
+    run, state, losses, refusals = parent.run, parent.state, 0, 0
+    while True:
+        attempt = state.remote_by_task.get(task.id) or _record_sent(parent, member, task, request)
+        try:
+            await run.journal.flush()
+            refusal = await _await_end(transport, run, attempt)
+        except asyncio.CancelledError:
+            await _shielded(run, _cancel(transport, run, attempt))
+            raise
+        assert attempt.ended
+        if attempt.ended.word:
+            failure = RemoteFailure.model_validate(run.journal.load(attempt.ended.word))
+            for asked in failure.questions:
+                approvals.record_question(parent, asked)
+            raise failure.to_signal()
+        if attempt.by and (not attempt.ended.lost or _has_outcome(parent, task)):
+            return
+        losses, refusals = losses + attempt.ended.lost, refusals + (not attempt.by)
+        if losses == MAX_LOSSES:
+            fix = "Check whether the attempt crashes them, then resume."
+            raise Suspended(
+                "error", f"{losses} processes were lost while they ran {task.id}. {fix}"
+            )
+        if refusals == MAX_REFUSALS:
+            raise RunSuspended(
+                "error", refusal or f"No process of the queue {member.queue} could take it."
+            )
+        await asyncio.sleep(0 if attempt.by else REFUSAL_SECONDS)
+
+
+def _has_outcome(parent: Frame, task: Task) -> bool:
+    step = parent.state.steps.get(task.frame)
+    return task.attempts > len(task.verdicts) and bool(step and step.finished)
+
+
+def _record_sent(
+    parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
+) -> RemoteAttempt:
+    if stop := parent.state.stop_requested:
+        raise RunSuspended(stop.stop_reason, "A person stopped the run.", "stop_requested")
+    if closure.is_waived(parent.state, task):
+        raise WorkWaived("A person waived it.")
+    typed = request.options.get("result")
+    parent.journal.record(
+        RemoteAttemptSent(
+            errand=len(parent.state.remote_attempts) + 1,
+            task=task.id,
+            queue=member.queue,
+            result=parent.journal.put(schema_of(typed)) if typed else None,
+            talk_only=request.options.get("talk_only", False),
+            closing=parent.closing,
+        )
+    )
+    return parent.state.remote_by_task[task.id]
+
+
+async def _await_end(transport: Transport, run: Run, attempt: RemoteAttempt) -> str | None:
+    refusal = None if attempt.ended else await _deliver(transport, run, attempt)
+    await run.journal.flush()
+    await _withdraw(run, attempt)
+    if not attempt.ended:
+        number = attempt.sent.errand
+        await _record_once(run, RemoteAttemptEnded(errand=number, lost=True), _lost_key(number))
+    return refusal
+
+
+async def _deliver(transport: Transport, run: Run, attempt: RemoteAttempt) -> str | None:
+    """After a stop or a waiver, withdraw the attempt without waiting for a process."""
+    state, task = run.journal.state, run.journal.state.tasks[attempt.sent.task]
+    delivery = asyncio.ensure_future(transport.deliver(attempt.sent))
+    try:
+        while not attempt.ended:
+            if (await asyncio.wait([delivery], timeout=POLL_SECONDS))[0]:
+                return delivery.result()
+            is_unwanted = state.stop_requested or closure.is_waived(state, task)
+            if is_unwanted and await _withdraw(run, attempt):
+                await transport.cancel(attempt.sent)
+        return None
+    finally:
+        await concurrency.stop([delivery])
+
+
+async def _withdraw(run: Run, attempt: RemoteAttempt) -> bool:
+    """Stop any process from taking the attempt. False if it is taken or has ended."""
+    number = attempt.sent.errand
+    is_open = not (attempt.by or attempt.ended)
+    return is_open and await _record_once(
+        run, RemoteAttemptEnded(errand=number), _taken_key(number)
+    )
+
+
+async def _cancel(transport: Transport, run: Run, attempt: RemoteAttempt) -> None:
+    await run.journal.flush()
+    if not attempt.ended:
+        await _withdraw(run, attempt)
+        await transport.cancel(attempt.sent)
+    if not attempt.ended:
+        await _await_end(transport, run, attempt)
+
+
+async def take_and_run(run: Run, attempt: RemoteAttempt) -> None:
+    """The worker process's side. Does nothing if the attempt is already taken or withdrawn."""
+    journal, number, task = run.journal, attempt.sent.errand, attempt.sent.task
+    taken = RemoteAttemptTaken(errand=number, by=user_code.this_process())
+    if not (is_wanted(run, attempt) and await _record_once(run, taken, _taken_key(number))):
+        return
+    tracing.begin_remote_attempt()
+    journal.fences.add(_lost_key(number))
+    asked = run.questions[task] = []
+    failure = None
+    try:
+        await _run_attempt(run, attempt)
+    except Signal as signal:
+        failure = journal.put(RemoteFailure.of(signal, asked))
+    except Exception as error:  # unless this is recorded, the attempt is resent for ever
+        fault = RunSuspended(
+            "error", f"The process {taken.by} could not run {task}: {describe(error)}"
+        )
+        failure = journal.put(RemoteFailure.of(fault, asked))
+    finally:
+        del run.questions[task]
+        if not attempt.ended:
+            journal.record(RemoteAttemptEnded(errand=number, word=failure))
+        try:
+            await _shielded(run, journal.flush())
+        finally:
+            journal.fences.discard(_lost_key(number))
+
+
+def is_wanted(run: Run, attempt: RemoteAttempt) -> bool:
+    state = run.journal.state
+    return not (attempt.ended or state.canceled or state.tasks[attempt.sent.task].ended)
+
+
+async def _run_attempt(run: Run, attempt: RemoteAttempt) -> None:
+    sent, task = attempt.sent, run.journal.state.tasks[attempt.sent.task]
+    by_account = {
+        member.account: (bound_team, member)
+        for bound_team, member in run.bound_team.members_with_teams()
+    }
+    bound_team, member = by_account[task.opened.worker]
+    above = [by_account[one.opened.worker][1] for one in task.lineage()][:0:-1]
+    parent = Frame(run, task.opened.frame, bound_team, members=tuple(above), closing=sent.closing)
+    options = TaskOptions(talk_only=sent.talk_only)
+    if sent.result:
+        options["result"] = run.journal.load(sent.result)
+    await attempts.try_once(parent, member, task, TaskRequest(member.name, options))
+
 
 class RemoteFailure(Record):
-    """What a process hands back, if the attempt could not go on."""
+    """The signal that stopped a remote attempt, stored so that the coordinator can raise it."""
 
     signal: str
     stop_reason: StopReason
@@ -103,7 +311,7 @@ class RemoteFailure(Record):
             questions=questions,
         )
 
-    def raised(self) -> Signal:
+    def to_signal(self) -> Signal:
         if self.signal in _SIGNALS:
             return _SIGNALS[self.signal](self.stop_reason, self.reason, self.code, self.limit)
         if self.signal == _STORED_NAMES[WorkWaived]:
@@ -111,239 +319,31 @@ class RemoteFailure(Record):
         return ReplayMismatch(self.reason, self.code)
 
 
-def taking(errand: int) -> str:
-    return f"taking {errand}"
+async def _record_once(run: Run, event: Event, once: str) -> bool:
+    """False if another event already has this key."""
+    return await _shielded(run, run.journal.contest(event, once))
 
 
-def losing(errand: int) -> str:
-    return f"losing {errand}"
-
-
-_ENDS_A_WAIT = (
-    e.StepFinished,
-    e.StepInterrupted,
-    e.RemoteAttemptEnded,
-    e.StopRequested,
-    # These give up on the steps of a coordinator that has gone.
-    e.RunTaken,
-    e.RunResumed,
-    e.RunStopped,
-)
-
-
-class Courier(Protocol):
-    """What takes errands to worker processes, and notices when one of those is gone."""
-
-    async def deliver(self, errand: RemoteAttemptSent) -> str | None:
-        """Wait until no process has it any more, and give a process's reason for refusing it.
-
-        Asked again, as by another coordinator, it waits for the same delivery.
-        """
-
-    async def recall(self, errand: RemoteAttemptSent) -> None: ...
-
-
-class ClusterMember:
-    """Implements `Cluster`. Only the coordinator has a courier, and so only it sends attempts."""
-
-    def __init__(self, run: Run, courier: Courier | None = None) -> None:
-        self._run, self._courier = run, courier
-        self._recording, self._packing = asyncio.Lock(), asyncio.Lock()
-
-    async def record_intent(self, admitted: Callable[[], Awaitable[StepStarted]]) -> StepStarted:
-        """An intent lands only if the gate had seen every intent before it."""
-        run = self._run
-        async with self._recording:
-            await run.journal.flush()
-            while True:
-                intent = await admitted()
-                if await contest(run, intent, f"intent {run.journal.state.intents + 1}"):
-                    return intent
-
-    async def save_workspace(self, folder: Path) -> None:
-        async with self._packing:
-            try:
-                await packing.pack(self._run.journal, folder)
-            except LedgerError as error:
-                raise RunSuspended("error", str(error)) from error
-
-    def notice(self, event: Event) -> None:
-        """What another process held may be what a step here is waiting for."""
-        if isinstance(event, _ENDS_A_WAIT):
-            self._run.wake_waiters()
-
-    async def send(
-        self, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
-    ) -> None:
-        assert self._courier
-        await _send(self._courier, parent, member, task, request)
-
-    async def watch_remote_attempts(self) -> None:
-        """The flow may never come to them, and a lost one holds its reservations until noticed."""
-        assert self._courier
-        run = self._run
-        watches = [
-            _await_end(self._courier, run, one) for one in run.journal.state.remote_by_task.values()
-        ]
-        await concurrency.gather(watches, len(watches))
-
-    async def recall_remote_attempts(self) -> None:
-        """Those of an earlier coordinator too, which this one's flow never came to."""
-        assert self._courier
-        run = self._run
-        recalls = [
-            _recall(self._courier, run, one) for one in run.journal.state.remote_by_task.values()
-        ]
-        await seen_through(run, asyncio.gather(*recalls))
-
-
-async def _send(
-    courier: Courier, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
-) -> None:
-    """Returns once a process has had its try, whether or not that gave the attempt an outcome."""
-    run, state, losses, refusals = parent.run, parent.state, 0, 0
-    while True:
-        errand = state.remote_by_task.get(task.id) or _open(parent, member, task, request)
+async def _shielded(run: Run, work: Awaitable[T]) -> T:
+    """Delay a cancel until the work has ended, unless the ledger can no longer be written."""
+    job, ended = asyncio.ensure_future(work), asyncio.ensure_future(run.journal.ended.wait())
+    cancelled = False
+    while not (job.done() or ended.done()):
         try:
-            await run.journal.flush()
-            refusal = await _await_end(courier, run, errand)
+            await asyncio.wait([job, ended], return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
-            await seen_through(run, _recall(courier, run, errand))
-            raise
-        assert errand.ended
-        if errand.ended.word:
-            word = RemoteFailure.model_validate(run.journal.load(errand.ended.word))
-            for asked in word.questions:
-                approvals.record_question(parent, asked)
-            raise word.raised()
-        if errand.by and (not errand.ended.lost or _has_outcome(parent, task)):
-            return
-        losses, refusals = losses + errand.ended.lost, refusals + (not errand.by)
-        if losses == MOST_LOSSES:
-            fix = "See whether the attempt crashes them, then resume."
-            raise Suspended(
-                "error", f"{losses} processes were lost while they ran {task.id}. {fix}"
-            )
-        if refusals == MOST_REFUSALS:
-            raise RunSuspended(
-                "error", refusal or f"No process of the queue {member.queue} could take it."
-            )
-        await asyncio.sleep(0 if errand.by else REFUSAL_SECONDS)
+            cancelled = True
+    ended.cancel()
+    if job.cancel() or cancelled:
+        raise asyncio.CancelledError
+    return job.result()
 
 
-def _has_outcome(parent: Frame, task: Task) -> bool:
-    step = parent.state.steps.get(task.frame)
-    return task.attempts > len(task.verdicts) and bool(step and step.finished)
+def _taken_key(number: int) -> str:
+    """Written by the process that takes an attempt, or by the coordinator that withdraws it."""
+    return f"taking {number}"
 
 
-def _open(parent: Frame, member: BoundWorker, task: Task, request: TaskRequest) -> RemoteAttempt:
-    if stop := parent.state.stop_requested:
-        raise RunSuspended(stop.stop_reason, "A person stopped the run.", "stop_requested")
-    if closure.is_waived(parent.state, task):
-        raise WorkWaived("A person waived it.")
-    typed = request.options.get("result")
-    parent.journal.record(
-        RemoteAttemptSent(
-            errand=len(parent.state.remote_attempts) + 1,
-            task=task.id,
-            queue=member.queue,
-            result=parent.journal.put(schema_of(typed)) if typed else None,
-            talk_only=request.options.get("talk_only", False),
-            closing=parent.closing,
-        )
-    )
-    return parent.state.remote_by_task[task.id]
-
-
-async def _await_end(courier: Courier, run: Run, errand: RemoteAttempt) -> str | None:
-    refusal = None if errand.ended else await _deliver(courier, run, errand)
-    await run.journal.flush()
-    await _withdraw(run, errand)
-    if not errand.ended:
-        number = errand.sent.errand
-        await contest(run, RemoteAttemptEnded(errand=number, lost=True), losing(number))
-    return refusal
-
-
-async def _deliver(courier: Courier, run: Run, errand: RemoteAttempt) -> str | None:
-    """A takeover or a waiver does not wait for a process to come and turn the errand down."""
-    state, task = run.journal.state, run.journal.state.tasks[errand.sent.task]
-    delivery = asyncio.ensure_future(courier.deliver(errand.sent))
-    try:
-        while not errand.ended:
-            if (await asyncio.wait([delivery], timeout=LOOK_SECONDS))[0]:
-                return delivery.result()
-            is_moot = state.stop_requested or closure.is_waived(state, task)
-            if is_moot and await _withdraw(run, errand):
-                await courier.recall(errand.sent)
-        return None
-    finally:
-        await concurrency.stop([delivery])
-
-
-async def _withdraw(run: Run, errand: RemoteAttempt) -> bool:
-    """False if it is too late for that. Otherwise no process can take it any more."""
-    number = errand.sent.errand
-    is_open = not (errand.by or errand.ended)
-    return is_open and await contest(run, RemoteAttemptEnded(errand=number), taking(number))
-
-
-async def _recall(courier: Courier, run: Run, errand: RemoteAttempt) -> None:
-    await run.journal.flush()
-    if not errand.ended:
-        await _withdraw(run, errand)
-        await courier.recall(errand.sent)
-    if not errand.ended:
-        await _await_end(courier, run, errand)
-
-
-# A worker process's side of an errand.
-
-
-async def fulfil(run: Run, errand: RemoteAttempt) -> None:
-    """Nothing happens if another process has taken it, or the coordinator has withdrawn it."""
-    journal, number, task = run.journal, errand.sent.errand, errand.sent.task
-    taken = RemoteAttemptTaken(errand=number, by=user_code.this_process())
-    if not (is_wanted(run, errand) and await contest(run, taken, taking(number))):
-        return
-    tracing.begin_remote_attempt()
-    journal.fences.add(losing(number))
-    asked = run.questions[task] = []
-    word = None
-    try:
-        await _try(run, errand)
-    except Signal as signal:
-        word = journal.put(RemoteFailure.of(signal, asked))
-    except Exception as error:  # with no word, it would be sent again for ever
-        fault = RunSuspended(
-            "error", f"The process {taken.by} could not run {task}: {describe(error)}"
-        )
-        word = journal.put(RemoteFailure.of(fault, asked))
-    finally:
-        del run.questions[task]
-        if not errand.ended:
-            journal.record(RemoteAttemptEnded(errand=number, word=word))
-        try:
-            await seen_through(run, journal.flush())
-        finally:
-            journal.fences.discard(losing(number))
-
-
-def is_wanted(run: Run, errand: RemoteAttempt) -> bool:
-    state = run.journal.state
-    return not (errand.ended or state.canceled or state.tasks[errand.sent.task].ended)
-
-
-async def _try(run: Run, errand: RemoteAttempt) -> None:
-    sent, task = errand.sent, run.journal.state.tasks[errand.sent.task]
-    members_with_teams = {
-        member.account: (bound_team, member)
-        for bound_team, member in run.bound_team.members_with_teams()
-    }
-    bound_team, member = members_with_teams[task.opened.worker]
-    above = [members_with_teams[one.opened.worker][1] for one in task.lineage()][:0:-1]
-    parent = Frame(run, task.opened.frame, bound_team, members=tuple(above), closing=sent.closing)
-    options = TaskOptions(talk_only=sent.talk_only)
-    if sent.result:
-        options["result"] = run.journal.load(sent.result)
-    await attempts.try_once(parent, member, task, TaskRequest(member.name, options))
+def _lost_key(number: int) -> str:
+    """Once this is written, the store refuses the writes of the process that had the attempt."""
+    return f"losing {number}"

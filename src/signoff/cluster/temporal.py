@@ -1,4 +1,4 @@
-"""All that is said to Temporal."""
+"""The Temporal client: names activities, starts them, and waits for them through outages."""
 
 import asyncio
 import logging
@@ -21,32 +21,33 @@ from signoff.core.events import RemoteAttemptSent
 from signoff.core.state import State
 from signoff.store.journal import Journal
 
-COORDINATE, ERRAND = "coordinate", "errand"
+COORDINATE, ATTEMPT = "coordinate", "errand"
+"""The kinds of activity, as Temporal stores them."""
 HEARTBEAT_SECONDS = 10
 CONNECT_SECONDS = 15
 NO_LIMIT = timedelta(days=3650)
-"""Temporal wants one. The run's own budget and timeouts are the limits."""
+"""Temporal requires a timeout. The real limits are the run's budget and its workers' timeouts."""
 
-_AGAIN = RetryPolicy(backoff_coefficient=1.2, maximum_interval=timedelta(seconds=30))
-_ONCE = RetryPolicy(maximum_attempts=1)
-_LASTING = {
+_RETRY = RetryPolicy(backoff_coefficient=1.2, maximum_interval=timedelta(seconds=30))
+_NO_RETRY = RetryPolicy(maximum_attempts=1)
+_PERMANENT = {
     RPCStatusCode.INVALID_ARGUMENT,
     RPCStatusCode.PERMISSION_DENIED,
     RPCStatusCode.UNAUTHENTICATED,
     RPCStatusCode.UNIMPLEMENTED,
 }
-_PASSING = {RPCStatusCode.RESOURCE_EXHAUSTED, RPCStatusCode.NOT_FOUND}
-"""It is busy, or has come back without the activity. Neither is news unless it goes on."""
+_TRANSIENT = {RPCStatusCode.RESOURCE_EXHAUSTED, RPCStatusCode.NOT_FOUND}
+"""Temporal is busy, or restarted without the activity. These are logged only if they persist."""
 _QUIET_TRIES = 10
 
 log = logging.getLogger("signoff")
 
 
 @dataclass(slots=True)
-class Link:
+class Temporal:
     client: Client
     ledger: str
-    """In every name, so that several ledgers can share a namespace."""
+    """Part of every name, so that several ledgers can share a namespace."""
     heartbeat: timedelta
     is_down: bool = False
 
@@ -69,24 +70,25 @@ class Link:
         return cls(client, digest(ledger)[:8], heartbeat)
 
     def task_queue(self, kind: str, queue: str) -> str:
-        """Coordinators have their own, so none holds a slot that its errands need."""
+        """Coordinators have their own queue, so none holds a slot that its attempts need."""
         return f"signoff-{self.ledger}-{queue}-{kind}"
 
-    def name(self, run: str, state: State, errand: int | None = None) -> str:
-        """That of an errand, or else of the coordinator. No process acts on any other name.
+    def activity_id(self, run: str, state: State, attempt: int | None = None) -> str:
+        """The id of a remote attempt, or else of the coordinator. Processes ignore any other id.
 
-        A deleted run's id can be given out again, and a resume can name another server or queue.
+        It includes the start time, because a deleted run's id can be used again, and the server
+        and queue, because a resume can change them.
         """
-        part = errand or f"coordinator-{digest(state.origin.temporal, state.origin.queue)[:8]}"
+        part = attempt or f"coordinator-{digest(state.origin.temporal, state.origin.queue)[:8]}"
         return f"{self.ledger}/{run}/{digest(state.started_at)[:8]}/{part}"
 
     async def coordinate(self, run: str, state: State) -> None:
-        """Temporal gives it to one process after another, until one has brought it to a stop."""
-        name, queue = self.name(run, state), str(state.origin.queue)
-        await self.carry(COORDINATE, name, queue, [run], retry_policy=_AGAIN)
+        """Temporal retries the coordinator on one process after another, until the run stops."""
+        name, queue = self.activity_id(run, state), str(state.origin.queue)
+        await self.execute(COORDINATE, name, queue, [run], retry_policy=_RETRY)
 
-    async def carry(self, kind: str, name: str, queue: str, ids: list[Any], **policy: Any) -> Any:
-        """Start an activity unless it is under way, and wait for it through any outage."""
+    async def execute(self, kind: str, name: str, queue: str, ids: list[Any], **policy: Any) -> Any:
+        """Start an activity unless it is already running, and wait for it through any outage."""
         tries = 0
         while True:
             try:
@@ -106,46 +108,50 @@ class Link:
             except ActivityFailureError:
                 return None
             except RPCError as error:
-                await self._wait_out(error, tries := tries + 1)
+                await self._pause_or_raise(error, tries := tries + 1)
             except asyncio.CancelledError:
                 # The SDK raises this too for a call that the server cancelled as it went down.
                 if (task := asyncio.current_task()) and task.cancelling():
                     raise
 
-    async def _wait_out(self, error: RPCError, tries: int) -> None:
-        if error.status in _LASTING:
+    async def _pause_or_raise(self, error: RPCError, tries: int) -> None:
+        if error.status in _PERMANENT:
             raise UsageError(
                 f"Temporal refused the work: {clip(error.message)}. It must be 1.31 or later, with "
                 "standalone activities on, and let this key start them."
             )
-        if not (self.is_down or (error.status in _PASSING and tries < _QUIET_TRIES)):
-            log.warning("Temporal does not answer, so the run waits: %s", clip(error.message))
+        if not (self.is_down or (error.status in _TRANSIENT and tries < _QUIET_TRIES)):
+            log.warning(
+                "Temporal is not responding, so the run is waiting: %s", clip(error.message)
+            )
             self.is_down = True
         await asyncio.sleep(1)
 
 
 @dataclass(frozen=True, slots=True)
-class Courier:
-    link: Link
+class TemporalTransport:
+    """Implements `attempts.Transport`."""
+
+    temporal: Temporal
     journal: Journal
 
-    async def deliver(self, errand: RemoteAttemptSent) -> str | None:
-        refusal: str | None = await self.link.carry(
-            ERRAND,
-            self._name(errand),
-            errand.queue,
-            [self.journal.run, errand.errand],
-            retry_policy=_ONCE,
+    async def deliver(self, sent: RemoteAttemptSent) -> str | None:
+        refusal: str | None = await self.temporal.execute(
+            ATTEMPT,
+            self._id(sent),
+            sent.queue,
+            [self.journal.run, sent.errand],
+            retry_policy=_NO_RETRY,
             id_reuse_policy=ActivityIDReusePolicy.REJECT_DUPLICATE,
         )
         return refusal
 
-    async def recall(self, errand: RemoteAttemptSent) -> None:
-        with suppress(RPCError):  # it has ended, or will for want of a heartbeat
-            await self.link.client.get_activity_handle(self._name(errand)).cancel()
+    async def cancel(self, sent: RemoteAttemptSent) -> None:
+        with suppress(RPCError):  # it has ended, or will when it misses a heartbeat
+            await self.temporal.client.get_activity_handle(self._id(sent)).cancel()
 
-    def _name(self, errand: RemoteAttemptSent) -> str:
-        return self.link.name(self.journal.run, self.journal.state, errand.errand)
+    def _id(self, sent: RemoteAttemptSent) -> str:
+        return self.temporal.activity_id(self.journal.run, self.journal.state, sent.errand)
 
 
 def _heartbeat() -> timedelta:

@@ -1,1 +1,1 @@
-"""Forks and copies of a run, and what keeps them from repeating each other's effects."""
+"""Forks and copies of a run, and the guard against repeating each other's effects."""

@@ -1,4 +1,4 @@
-"""Copying runs from one ledger to another, with the same events and so the same chain."""
+"""Copies runs to another ledger, with the same events and so the same hash chain."""
 
 import logging
 import shutil
@@ -21,17 +21,17 @@ log = logging.getLogger("signoff")
 
 
 def copy(source: Store, runs: Sequence[str], to: Location) -> list[str]:
-    """Gives those that were not there already. Their leases keep them still meanwhile."""
+    """Returns the runs that were not there yet. Holds their leases, so that they cannot change."""
     with ExitStack() as held:
         for run in runs:
             if (lease := source.claim(run)) is None:
                 raise base.driven(source, run, "copied")
             held.callback(lease.release)
-        states = {run: _at_rest(source, run) for run in source.runs() if run in runs}
+        states = {run: _stopped_state(source, run) for run in source.runs() if run in runs}
         target = held.enter_context(closing(open_store(to, create=True)))
         there = set(target.runs())
         for run in there.intersection(runs):
-            if not _is_alike(source, target, run):
+            if not _is_identical(source, target, run):
                 raise UsageError(
                     f"{shown(to)} has a run {run} with other events, so nothing was copied. "
                     "Delete that one, or copy to another ledger."
@@ -42,9 +42,10 @@ def copy(source: Store, runs: Sequence[str], to: Location) -> list[str]:
             behind = [
                 other
                 for other in related.of(run)
-                if other not in new and not (other in there and _is_alike(source, target, other))
+                if other not in new
+                and not (other in there and _is_identical(source, target, other))
             ]
-            _check_kin(source, run, state, behind)
+            _check_branches(source, run, state, behind)
         with _workspaces(source, target, states):
             if new:
                 target.adopt({run: source.whole(run) for run in new})
@@ -55,29 +56,29 @@ def copy(source: Store, runs: Sequence[str], to: Location) -> list[str]:
 
 
 def _copied(run: str, to: Location) -> BranchesActed:
-    deed = UnsafeStep(
+    step = UnsafeStep(
         run=run, step="~copy", at=time.time(), name=shown(to), worker=None, items=[], branch="copy"
     )
-    return BranchesActed(deeds=[deed])
+    return BranchesActed(deeds=[step])
 
 
-def _is_alike(source: Store, target: Store, run: str) -> bool:
+def _is_identical(source: Store, target: Store, run: str) -> bool:
     return shared_head(source, run) == shared_head(target, run)
 
 
-def _at_rest(source: Store, run: str) -> State:
+def _stopped_state(source: Store, run: str) -> State:
     state = read_whole(source, run)
     if state.origin.temporal and not state.stopped:
         raise UsageError(
-            f"Worker processes may yet go on with run {run}, so nothing was copied. "
+            f"Worker processes may still be working on run {run}, so nothing was copied. "
             f"Wait for it, or `signoff takeover {source.argument(run)}`."
         )
     return state
 
 
-def _check_kin(source: Store, run: str, state: State, behind: Sequence[str]) -> None:
-    """A branch learns what the others have done only from its own ledger."""
-    if acted := [other for other in behind if branches.news(source, [other], state)]:
+def _check_branches(source: Store, run: str, state: State, behind: Sequence[str]) -> None:
+    """A run sees only the branches in its own ledger, so those that have acted must come too."""
+    if acted := [other for other in behind if branches.new_steps(source, [other], state)]:
         raise UsageError(
             f"Run {acted[0]} shares its beginning with {run}, and may have done unsafe steps that "
             f"a copy of {run} alone might repeat. Copy them together: {' '.join([run, *acted])}"
@@ -86,7 +87,7 @@ def _check_kin(source: Store, run: str, state: State, behind: Sequence[str]) -> 
 
 @contextmanager
 def _workspaces(source: Store, target: Store, states: Mapping[str, State]) -> Iterator[None]:
-    """They are copied before the block, and take their places only if it succeeds."""
+    """Copy the workspaces before the block, and move them into place only if it succeeds."""
     there, drafts = set(target.runs()), dict[Path, Path]()
     try:
         for run, state in states.items():
@@ -105,7 +106,7 @@ def _workspaces(source: Store, target: Store, states: Mapping[str, State]) -> It
             if draft.exists():
                 draft.rename(new)
     except OSError as error:
-        raise LedgerError(f"Cannot copy a workspace: {error}. Mend that, and copy again.") from None
+        raise LedgerError(f"Cannot copy a workspace: {error}. Fix that, then copy again.") from None
     finally:
         for draft in drafts.values():
             shutil.rmtree(draft, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Branching from a point of a run."""
+"""Forks a run: a new run that starts with a copy of its events up to some point."""
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,7 +33,7 @@ def fork(
     folder = _workspace(store, run, entries, at)
     line = next((one.event.line for one in entries if isinstance(one.event, e.RunForked)), run)
     events: list[e.Event] = [e.RunForked(run=run, at=at, line=line)]
-    events += branches.news(store, [run, *branches.Branches(store).of(run)], state)
+    events += branches.new_steps(store, [run, *branches.Branches(store).of(run)], state)
     events += answered(state, answers)
     lease = store.fork(run, at, name, [row(event) for event in events])
     try:
@@ -48,7 +48,7 @@ def fork(
 
 
 def _point(run: str, entries: Sequence[e.Entry], at: int | None, answers: Mapping[str, str]) -> int:
-    """By default the latest, short of what is final: a cancel, or an answer that is to change."""
+    """By default the last event, but before any cancel and any answer that is being changed."""
     latest, final = len(entries), ""
     asked: dict[str, int] = {}
     for entry in reversed(entries):
@@ -104,7 +104,7 @@ def _writes(entries: Sequence[e.Entry]) -> Iterator[int]:
 
 
 def _copy(folder: Path | None, target: Path) -> None:
-    """It appears whole or not at all."""
+    """The copy is atomic."""
     draft = target.with_name(f"{target.name}~")
     for stale in (draft, target):
         shutil.rmtree(stale, ignore_errors=True)
@@ -117,7 +117,7 @@ def _copy(folder: Path | None, target: Path) -> None:
 
 
 def copy_workspace(folder: Path, copy: Path) -> None:
-    """Links stay links, so nothing outside is brought in."""
+    """Symlinks are not followed, so nothing outside the folder is copied."""
     permissions.make_folder(copy, exist_ok=False)
     shutil.copytree(folder, copy, symlinks=True, dirs_exist_ok=True)
-    permissions.restrict(copy)  # which now has the mode of the original
+    permissions.restrict(copy)  # copytree gave it the original's mode
