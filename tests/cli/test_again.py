@@ -7,7 +7,7 @@ import pytest
 
 import signoff
 from signoff import Ledger, Team, Worker
-from signoff.api.dry_run import dry_run
+from signoff.api import dry_run
 from signoff.api.start import PreparedRun
 from signoff.cli import targets
 from signoff.core.errors import UsageError
@@ -32,7 +32,7 @@ def test_a_run_is_reused_shown_forked_written_out_and_deleted(project, monkeypat
     signoff.run("When?", "docs", team="team.yaml")
     write("docs/doc2.md", "It ends in 2099.")
     Path("docs/doc3.md").write_bytes(b"\0\1\2")
-    dry = dry_run(PreparedRun.of("When?", "docs", {"team": "team.yaml", "reuse": "r1"}))
+    dry = dry_run.estimate(PreparedRun.of("When?", "docs", {"team": "team.yaml", "reuse": "r1"}))
     assert [item.status for item in dry.items] == ["reused", "to_do", "unreadable"]
 
     done = cli("run", "When?", "docs", *TEAM, "--reuse=r1", "--out=part.csv", **project)
@@ -91,7 +91,7 @@ def test_the_estimate_has_the_calls_of_a_scripted_run_and_its_tokens_to_a_quarte
 
     found = [one.model_copy(update={"text": one.text * 150}) for one in items(10)]
     options = {"team": team, "model": ScriptedModel(work=work, accept=lambda _: MET)}
-    estimate = dry_run(PreparedRun.of("When?", found, options)).estimate
+    estimate = dry_run.estimate(PreparedRun.of("When?", found, options)).estimate
     spent = signoff.run("When?", found, **options).spent
     print(estimate.tokens, spent.tokens)
     assert estimate.model_calls == spent.model_calls
@@ -100,7 +100,9 @@ def test_the_estimate_has_the_calls_of_a_scripted_run_and_its_tokens_to_a_quarte
 
 def test_it_says_what_it_cannot_estimate():
     team = Team(workers={"finder": Worker(tools=[honest])})
-    unknown = dry_run(PreparedRun.of("When?", items(1), {"team": team})).estimate.not_estimated
+    unknown = dry_run.estimate(
+        PreparedRun.of("When?", items(1), {"team": team})
+    ).estimate.not_estimated
     assert [words.split(" (")[0] for words in unknown[:2]] == [
         "the supervisor's plan and rounds",
         "finder's tool loop",
