@@ -9,6 +9,10 @@ from pydantic import Field
 
 from signoff.core.contract import Record
 
+RUN = ""
+"""The account of the whole run. Every other account has a worker's name."""
+RESERVED = ("dispatches", "tool_calls", "tokens", "usd")
+
 
 class Budget(Record):
     """Caps on a run or on one worker. None means no cap."""
@@ -61,19 +65,18 @@ class Spend:
 
 
 NOTHING = Spend()
-RESERVED = ("dispatches", "tool_calls", "tokens", "usd")
 
 
 def forfeit(reserved: Spend | None) -> Spend | None:
-    """What a call costs that never reported back: it may have been billed in full."""
+    """The cost of a call that never returned: we assume that its whole reservation was billed."""
     return reserved and replace(reserved, estimated=True)
 
 
 def shortage(cap: Budget, used: Spend, wanted: Spend) -> str | None:
-    """The cap that `wanted` would pass, if there is one.
+    """The name of the cap that `wanted` would exceed, if any.
 
-    Seconds cannot be reserved, nor can what remote agents spend, so they only refuse work once
-    they have run out.
+    Seconds and a remote agent's costs cannot be reserved, so they only block work once they have
+    run out.
     """
     for name in RESERVED:
         limit, more = getattr(cap, name), getattr(wanted, name)
@@ -88,15 +91,9 @@ def shortage(cap: Budget, used: Spend, wanted: Spend) -> str | None:
     return None
 
 
-# What the run and each of its workers have spent.
-
-RUN = ""
-"""The account of the whole run. Every other account bears a worker's name."""
-
-
 @dataclass(slots=True)
 class Account:
-    """Dispatches and seconds change with every attempt, so they are counted in place."""
+    """Dispatches and seconds change with every attempt, so they are plain counters, for speed."""
 
     charged: Spend = NOTHING
     dispatches: int = 0
@@ -105,9 +102,9 @@ class Account:
     since: float = 0.0
 
     def clock(self, at: float, change: int) -> None:
-        """A worker's seconds, like a run's, are those in which any of its attempts was running.
+        """Count the time during which at least one of the worker's attempts is running.
 
-        Those above it are not charged: they have attempts of their own that span these.
+        The workers above it are not charged, because their own attempts already span that time.
         """
         if self.running and at > self.since:
             self.seconds += at - self.since

@@ -1,4 +1,8 @@
-"""No branch goes missing: what a frame still owes, computed from the ledger alone."""
+"""Is the work complete? The rule that no branch goes missing, computed from the state alone.
+
+A *gap* is an item or a task that is not accepted, replaced or waived. A run with a gap cannot be
+signed off.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,99 +17,25 @@ from signoff.core.tasks import ROOT
 
 @dataclass(frozen=True, slots=True)
 class Gap:
-    """An item or a task that is neither accepted, replaced nor waived."""
-
     name: str
     reason: str
     stop_reason: StopReason = "attempts_exhausted"
 
 
-def live(state: State, frame: str) -> list[Task]:
-    """The work that a frame answers for.
-
-    A task that was replaced has passed its duty on, unless it raised a risk that nobody approved.
-    """
-    risky = {question.asked.task for question in unapproved_risks(state)}
-    return [
-        task
-        for task in state.children.get(frame, ())
-        if task.opened.purpose == "work" and (task.replaced_by is None or task.id in risky)
-    ]
-
-
-def deciding_tasks(state: State, frame: str) -> dict[str, Task]:
-    """For each item, the task that decides its fate.
-
-    That is the first one that is still owed, else the first that was waived, else the last.
-    """
-    return _speakers_among(state, live(state, frame))
-
-
-def _speakers_among(state: State, tasks: Iterable[Task]) -> dict[str, Task]:
-    found: dict[str, Task] = {}
-    for task in tasks:
-        speaks_alone = not (task.opened.team or task.replaces)
-        spoken = None if speaks_alone else _speakers_for(state, task)
-        for item in spoken or task.opened.items:
-            speaker = spoken[item] if spoken else task
-            earlier = found.get(item)
-            if (
-                not earlier
-                or earlier.accepted
-                or _is_owed(state, speaker) > _is_owed(state, earlier)
-            ):
-                found[item] = speaker
-    return found
-
-
-def _is_owed(state: State, task: Task) -> bool:
-    return task.state != "complete" and task.id not in state.waivers
-
-
-def _speakers_for(state: State, task: Task) -> dict[str, Task]:
-    """A team speaks through its own tasks. It overrules their accepted work if it failed or gave
-    its one item a result, and the rest if it is waived."""
-    found = dict.fromkeys(task.opened.items, task)
-    if task.opened.team:
-        overrules = task.state == "failed" or (task.accepted and len(found) == 1)
-        for item, inner in deciding_tasks(state, task.frame).items():
-            if not (overrules if inner.accepted else task.id in state.waivers):
-                found[item] = inner
-    for old in reversed(task.replaces) if not task.accepted else ():
-        for item, earlier in _speakers_for(state, old).items():
-            if earlier.accepted and item in found and not found[item].accepted:
-                found[item] = earlier
-    return found
-
-
-def accepted_work(state: State, frame: str) -> list[Task]:
-    return [one for task in live(state, frame) for one in _standing(state, task)]
-
-
-def _standing(state: State, task: Task) -> list[Task]:
-    """Where a task fell short, what its team got done still stands, and so does the accepted work
-    that it was to replace. Neither lets the run be signed off."""
-    if task.accepted:
-        return [] if task.id in state.rejected else [task]
-    own = accepted_work(state, task.frame) if task.opened.team and task.state != "failed" else []
-    done = {tuple(one.opened.items) for one in own}
-    earlier = (one for old in task.replaces for one in _standing(state, old))
-    return own + [one for one in earlier if tuple(one.opened.items) not in done]
-
-
-def waiver(state: State, item: str, speaker: Task | None) -> str | None:
-    """Why a person let the run do without this item, if one did."""
-    return state.waivers.get(item) or (state.waivers.get(speaker.id) if speaker else None)
-
-
-def is_waived(state: State, task: Task) -> bool:
-    if not state.waivers:
-        return False
-    items = task.opened.items
-    return task.id in state.waivers or (bool(items) and all(i in state.waivers for i in items))
+def is_signed_off(state: State) -> bool:
+    """The only place that decides that a run is complete."""
+    verdict = state.proposals[ROOT].verdict
+    return (
+        verdict is not None
+        and verdict.accepted
+        and not gaps(state, ROOT, state.scope)
+        and not open_questions(state)
+        and not unapproved_risks(state)
+    )
 
 
 def gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
+    """The gaps among a frame's tasks and the items of `scope`."""
     own = _own_gaps(state, frame, scope) if scope or frame in state.children else []
     if frame != ROOT:
         return own
@@ -114,33 +44,8 @@ def gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
     return [*rejected.values(), *others, *inherited_gaps(state)]
 
 
-def rejected_gaps(state: State, tasks: Iterable[str]) -> dict[str, Gap]:
-    """By name, what these tasks had settled until a changed check rejected them."""
-    owed = (state.tasks[name] for name in tasks if name not in state.waivers)
-    return {
-        name: Gap(name, f"A changed check rejects it: {state.rejected[task.id]}")
-        for task in owed
-        if not task.replaced_by
-        for name in task.opened.items or [task.id]
-        if name not in state.waivers
-    }
-
-
-def inherited_gaps(state: State) -> list[Gap]:
-    """What the run before a follow-up left open, less what a person has waived."""
-    return [
-        Gap(name, f"Run {one.run} left it open: {one.reason}")
-        for name, one in state.started.inherited.items()
-        if not (one.waived or inherited_waiver(state, name))
-    ]
-
-
-def inherited_waiver(state: State, name: str) -> str | None:
-    return state.waivers.get(name) or state.waivers.get(state.started.follows or "")
-
-
 def _own_gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
-    # Accepted work covers its items, but never outweighs other work on them that is still owed.
+    # Accepted work covers its items, unless another task on the same item is still outstanding.
     covered: set[str] = set()
     others = []
     for task in live(state, frame):
@@ -148,14 +53,14 @@ def _own_gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
             covered.update(task.opened.items)
         else:
             others.append(task)
-    spoken = _speakers_among(state, others)
-    for item, speaker in spoken.items():
-        if _is_owed(state, speaker):
+    deciding = _deciding_among(state, others)
+    for item, decider in deciding.items():
+        if _is_outstanding(state, decider):
             covered.discard(item)
         else:
             covered.add(item)
     found = [
-        _item_gap(state, item, spoken.get(item))
+        _item_gap(state, item, deciding.get(item))
         for item in scope
         if item not in covered and item not in state.waivers
     ]
@@ -196,14 +101,159 @@ def _task_gap(state: State, name: str, task: Task) -> Gap:
     return Gap(name, reason, task.stop_reason or "attempts_exhausted")
 
 
+def rejected_gaps(state: State, tasks: Iterable[str]) -> dict[str, Gap]:
+    """By name, the gaps that opened when a changed check rejected these accepted tasks."""
+    outstanding = (state.tasks[name] for name in tasks if name not in state.waivers)
+    return {
+        name: Gap(name, f"A changed check rejects it: {state.rejected[task.id]}")
+        for task in outstanding
+        if not task.replaced_by
+        for name in task.opened.items or [task.id]
+        if name not in state.waivers
+    }
+
+
+def inherited_gaps(state: State) -> list[Gap]:
+    """What the run before a follow-up left open, unless a person has waived it."""
+    return [
+        Gap(name, f"Run {one.run} left it open: {one.reason}")
+        for name, one in state.started.inherited.items()
+        if not (one.waived or inherited_waiver(state, name))
+    ]
+
+
 def explain(found: Sequence[Gap]) -> str:
     names = listed(gap.name for gap in found)
     first = "" if len(found) == 1 else "The first: "
     return f"Not accepted: {names}. {first}{clip(found[0].reason, 400)}"
 
 
+def live(state: State, frame: str) -> list[Task]:
+    """The frame's work tasks that still count.
+
+    A replaced task no longer does, unless it reported a risk that nobody approved.
+    """
+    risky = {question.asked.task for question in unapproved_risks(state)}
+    return [
+        task
+        for task in state.children.get(frame, ())
+        if task.opened.purpose == "work" and (task.replaced_by is None or task.id in risky)
+    ]
+
+
+def deciding_tasks(state: State, frame: str) -> dict[str, Task]:
+    """For each item, the task that decides its row in the result.
+
+    That is its first outstanding task, or else the first that was waived, or else the last.
+    """
+    return _deciding_among(state, live(state, frame))
+
+
+def _deciding_among(state: State, tasks: Iterable[Task]) -> dict[str, Task]:
+    found: dict[str, Task] = {}
+    for task in tasks:
+        decides_alone = not (task.opened.team or task.replaces)
+        deciding = None if decides_alone else _deciding_within(state, task)
+        for item in deciding or task.opened.items:
+            decider = deciding[item] if deciding else task
+            earlier = found.get(item)
+            if (
+                not earlier
+                or earlier.accepted
+                or _is_outstanding(state, decider) > _is_outstanding(state, earlier)
+            ):
+                found[item] = decider
+    return found
+
+
+def _deciding_within(state: State, task: Task) -> dict[str, Task]:
+    """The deciding task for each item of `task`, looking into a team and at replaced tasks.
+
+    For a team that is its own inner task, with two exceptions. The team overrules accepted work if
+    it failed, or if it gave a result for its only item. It overrules other work if it is waived.
+    """
+    found = dict.fromkeys(task.opened.items, task)
+    if task.opened.team:
+        overrules = task.state == "failed" or (task.accepted and len(found) == 1)
+        for item, inner in deciding_tasks(state, task.frame).items():
+            if not (overrules if inner.accepted else task.id in state.waivers):
+                found[item] = inner
+    for old in reversed(task.replaces) if not task.accepted else ():
+        for item, earlier in _deciding_within(state, old).items():
+            if earlier.accepted and item in found and not found[item].accepted:
+                found[item] = earlier
+    return found
+
+
+def _is_outstanding(state: State, task: Task) -> bool:
+    return task.state != "complete" and task.id not in state.waivers
+
+
+def accepted_work(state: State, frame: str) -> list[Task]:
+    return [one for task in live(state, frame) for one in _kept_work(state, task)]
+
+
+def _kept_work(state: State, task: Task) -> list[Task]:
+    """If a task fell short, keep what its team got accepted, and the accepted work that it was
+    meant to replace. The task is still a gap."""
+    if task.accepted:
+        return [] if task.id in state.rejected else [task]
+    own = accepted_work(state, task.frame) if task.opened.team and task.state != "failed" else []
+    done = {tuple(one.opened.items) for one in own}
+    earlier = (one for old in task.replaces for one in _kept_work(state, old))
+    return own + [one for one in earlier if tuple(one.opened.items) not in done]
+
+
+def is_waived(state: State, task: Task) -> bool:
+    if not state.waivers:
+        return False
+    items = task.opened.items
+    return task.id in state.waivers or (bool(items) and all(i in state.waivers for i in items))
+
+
+def waiver(state: State, item: str, decider: Task | None) -> str | None:
+    """The reason that a person gave for waiving this item or its deciding task, if any."""
+    return state.waivers.get(item) or (state.waivers.get(decider.id) if decider else None)
+
+
+def inherited_waiver(state: State, name: str) -> str | None:
+    return state.waivers.get(name) or state.waivers.get(state.started.follows or "")
+
+
+def open_questions(state: State) -> list[Question]:
+    """Unanswered questions, except where a grant covers them or their task has ended or is
+    waived."""
+    if state.canceled:
+        return []
+    return [
+        question
+        for question in state.questions.values()
+        if question.answer is None
+        and question.asked.grant not in state.grants
+        and not _is_moot(state, question.asked.task)
+    ]
+
+
+def open_question_ids(state: State) -> tuple[str, ...]:
+    return tuple(question.asked.question for question in open_questions(state))
+
+
+def _is_moot(state: State, task: str) -> bool:
+    return any(one.ended or is_waived(state, one) for one in state.lineage(task))
+
+
+def unapproved_risks(state: State) -> list[Question]:
+    """Risks that workers reported, and that no person has approved or waived."""
+    return [
+        question
+        for question in state.risks
+        if question.answer != "approve"
+        and not (question.asked.task != ROOT and is_waived(state, state.tasks[question.asked.task]))
+    ]
+
+
 def lacks_only_a_resume(state: State) -> bool:
-    """It stopped for its gaps, all of which a person has waived since."""
+    """Did it stop because of gaps that a person has since waived?"""
     return bool(state.waivers) and stopped_for_gaps(state) and not gaps(state, ROOT, state.scope)
 
 
@@ -236,46 +286,3 @@ def may_do_more(state: State) -> bool:
     # A waiver lets a flow go on to the workers that it had not reached.
     lineups, started = state.origin.lineups, {task.opened.worker for task in tasks}
     return not lineups or any(not started.issuperset(lineup) for lineup in lineups)
-
-
-def open_questions(state: State) -> list[Question]:
-    """Those with no answer and no grant, less those whose task has ended or is waived."""
-    if state.canceled:
-        return []
-    return [
-        question
-        for question in state.questions.values()
-        if question.answer is None
-        and question.asked.grant not in state.grants
-        and not _is_moot(state, question.asked.task)
-    ]
-
-
-def open_question_ids(state: State) -> tuple[str, ...]:
-    return tuple(question.asked.question for question in open_questions(state))
-
-
-def _is_moot(state: State, task: str) -> bool:
-    return any(one.ended or is_waived(state, one) for one in state.lineage(task))
-
-
-def unapproved_risks(state: State) -> list[Question]:
-    """Risks that workers reported, and that no person has approved or waived."""
-    return [
-        question
-        for question in state.risks
-        if question.answer != "approve"
-        and not (question.asked.task != ROOT and is_waived(state, state.tasks[question.asked.task]))
-    ]
-
-
-def is_signed_off(state: State) -> bool:
-    """The one place where a run is found complete."""
-    verdict = state.proposals[ROOT].verdict
-    return (
-        verdict is not None
-        and verdict.accepted
-        and not gaps(state, ROOT, state.scope)
-        and not open_questions(state)
-        and not unapproved_risks(state)
-    )

@@ -79,7 +79,7 @@ class Report(Record):
     result: Any = None
     evidence: list[Evidence] = Field(default_factory=list)
     covered: list[str] | None = None
-    """The items that this report speaks for. Left out, it claims all those of the brief."""
+    """The items that this report covers. By default, all those of the brief."""
     unresolved: list[str] = Field(default_factory=list)
     reason: str | None = None
     nothing_found: bool = False
@@ -90,7 +90,7 @@ class Report(Record):
 
 
 def report_fields(report: object) -> dict[str, Any]:
-    """Those that a Report has, and none that a subclass or the runtime adds."""
+    """The values of Report's own fields, without any that a subclass or the runtime adds."""
     return {name: getattr(report, name) for name in Report.model_fields}
 
 

@@ -1,4 +1,4 @@
-"""How a run went, task by task: why each was dispatched, what was said of it, and what it cost."""
+"""How a run went, task by task: why each was dispatched, its verdicts, and what it cost."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +14,10 @@ from signoff.core.result import Result, table
 from signoff.core.state import State
 from signoff.core.stored import Values
 from signoff.core.tasks import ROOT, Purpose, TaskState, owner
+
+MOST_ROWS = 200
+MOST_TASKS = 50
+"""How many tasks an overview shows under one parent."""
 
 
 class TaskDetail(Record):
@@ -32,7 +36,7 @@ class TaskDetail(Record):
     """Why it is not accepted."""
     replaced_by: str | None
     spent: Spend
-    """With that of the tasks below it."""
+    """Including the tasks below it."""
     reused_from: str | None
     """The run and the task that its work was carried over from, as in `r1:root/3`."""
 
@@ -50,6 +54,16 @@ class Details(Record):
     by_worker: dict[str, Spend]
     by_model: dict[str, Spend]
     forked_from: Fork | None
+
+
+class Overview(Record):
+    result: Result
+    """Abridged."""
+    details: Details
+    children: dict[str, int]
+    """How many tasks each parent has, shown or not."""
+    tasks: int
+    reused: int
 
 
 def details(
@@ -107,26 +121,10 @@ def _costs(state: State, tasks: Iterable[Task]) -> dict[str, Spend]:
     return costs
 
 
-# As much of a run as a person reads at once. What fell short is the last to be left out.
-
-MOST_ROWS = 200
-MOST_TASKS = 50
-"""Under any one parent."""
-
-
-class Overview(Record):
-    result: Result
-    """Abridged."""
-    details: Details
-    children: dict[str, int]
-    """How many tasks each parent has, shown or not."""
-    tasks: int
-    reused: int
-
-
 def overview(
     state: State, result: Result, values: Values, most: int | None = MOST_TASKS
 ) -> Overview:
+    """The result and the details, cut to what a person can read. Accepted work is cut first."""
     children: dict[str, list[Task]] = defaultdict(list)
     for task in state.tasks.values():
         children[task.parent.id if task.parent else ROOT].append(task)
@@ -149,7 +147,8 @@ def overview(
 
 
 def abridged(result: Result) -> Result:
-    """Its coverage stays whole. An answer that is only the table of its items goes."""
+    """Keep at most MOST_ROWS of each list, but all of `coverage`. Drop an answer that is only
+    the table of the items."""
     items = result.items
     if len(items) > MOST_ROWS:
         items = sorted(items, key=lambda item: item.status == "accepted")[:MOST_ROWS]

@@ -1,4 +1,4 @@
-"""Errors, split by whose fault they are, and the wording that they share."""
+"""Errors, split by whose fault they are, and helpers for their messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -22,7 +22,7 @@ class LedgerError(SignoffError):
 
 
 def lacks_extra(extra: str) -> str:
-    """To follow the name of what needs it."""
+    """The end of a sentence such as "A ledger in Postgres needs the extra …"."""
     return (
         f"needs the extra `{extra}` (in a clone: pip install '.[{extra}]', "
         f"or uv run --extra {extra})."
@@ -30,7 +30,7 @@ def lacks_extra(extra: str) -> str:
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:
-    """A sentence that leads from a wrong name to a right one."""
+    """A hint for a wrong name, such as "Did you mean 'reader'?"."""
     known = list(choices)
     if close := get_close_matches(name, known, n=1):
         return f"Did you mean {close[0]!r}?"
@@ -40,7 +40,7 @@ def suggest(name: str, choices: Iterable[str]) -> str:
 
 
 def listed(names: Iterable[str], most: int = 5) -> str:
-    """Names for a message, whose length does not grow with their number."""
+    """Join names for a message, as in "a, b and 3 more"."""
     known = list(names)
     rest = f" and {len(known) - most} more" if len(known) > most else ""
     return ", ".join(known[:most]) + rest
@@ -51,7 +51,7 @@ def clip(text: str, most: int = 200) -> str:
     line = " ".join(text[: most * 4].split())
     if len(line) <= most and len(text) <= most * 4:
         return line
-    # Between words, since half of a key would no longer be known for one and struck out.
+    # Cut between words: half of an API key would not be recognised, and so not be redacted.
     head = line[: most - 1]
     return f"{head.rpartition(' ')[0] or head}…"
 

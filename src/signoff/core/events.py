@@ -1,7 +1,14 @@
-"""Everything that a ledger can say. These classes are the stored format."""
+"""The events of a run. These classes are the stored format.
+
+Each event is stored as JSON, with its `tag` under "type" and its default values left out. So tags,
+field names and defaults must never change, though a class may be renamed. To add an event, define
+it here, list it in `Event`, and fold it in `state.py`.
+
+Events are msgspec structs, not pydantic models, because a large run has a million of them. A field
+that is usually empty is a tuple, because an empty tuple takes no memory.
+"""
 
 import dataclasses
-import re
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -16,11 +23,22 @@ from signoff.core.failures import Code, Limit
 from signoff.core.labels import Effects, Label
 from signoff.core.tasks import Purpose, TaskState
 
-# What events are made of. A large run has a million of them, so they are not pydantic models.
+FORMAT = 2
 
+Hash = str
+"""The SHA-256 of a JSON value that is stored as a blob, which keeps events small."""
+StepKind = Literal["attempt", "model", "tool", "value"]
+Fingerprints = dict[str, dict[str, str]]
+"""For each worker, a digest of each thing that shapes its work, such as its job and its code."""
+Branch = Literal["fork", "reuse", "copy"]
+QuestionKind = Literal["approval", "plan", "unknown_effect", "clarification"]
 
-def _snake_case(name: str) -> str:
-    return re.sub(r"(?<=.)([A-Z])", r"_\1", name).lower()
+ANSWERS: dict[QuestionKind, tuple[str, ...]] = {
+    "approval": ("approve", "deny"),
+    "plan": ("approve", "deny"),
+    "unknown_effect": ("retry", "applied", "skip"),
+}
+ALWAYS = "always"
 
 
 class EventBase(
@@ -29,10 +47,9 @@ class EventBase(
     forbid_unknown_fields=True,
     omit_defaults=True,
     tag_field="type",
-    tag=_snake_case,
     gc=False,
 ):
-    """Its fields are checked when it is parsed, and not when it is made."""
+    """Fields are validated when an event is parsed, not when it is constructed."""
 
     @property
     def type(self) -> str:
@@ -40,17 +57,17 @@ class EventBase(
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: object) -> CoreSchema:
-        """So that a pydantic model may hold one."""
+        """Lets a pydantic model have an event as a field."""
         return core_schema.no_info_plain_validator_function(
             lambda value: msgspec.convert(value, cls, dec_hook=load_model),
             serialization=core_schema.plain_serializer_function_ser_schema(
-                lambda fact: msgspec.to_builtins(fact, enc_hook=dump_model)
+                lambda event: msgspec.to_builtins(event, enc_hook=dump_model)
             ),
         )
 
 
 def dump_model(value: object) -> Any:
-    """A fact may hold a pydantic model too, or a flow's own kind of text."""
+    """Encode what msgspec cannot: a pydantic model, or a subclass of str."""
     if isinstance(value, str):
         return str(value)
     if not isinstance(value, BaseModel):
@@ -62,7 +79,7 @@ def load_model(kind: type[BaseModel], value: Any) -> BaseModel:
     return kind.model_validate(value)
 
 
-# Where a run comes from: who launched it and how, its table, and the processes that work on it.
+# The values inside events
 
 
 class Caller(Record):
@@ -72,7 +89,7 @@ class Caller(Record):
     """The caller's id for it."""
     context: str | None = None
     briefed: bool = False
-    """It was another signoff's brief, so a report is owed."""
+    """The caller is another signoff that sent a brief, and expects a report."""
     content: str | None = None
     """A digest of its goal and items. Format 1 has none."""
 
@@ -99,21 +116,21 @@ class Origin(Record):
     temporal: str | None = None
     """The server through which worker processes carry it out."""
     queue: str | None = None
-    """Where its coordinator waits for one of them."""
+    """The queue on which the run waits for a worker process to coordinate it."""
     definition: dict[str, str] = Field(default_factory=dict)
-    """A digest of each part of the team, which such a process must have too."""
+    """A digest of each part of the team. A worker process must have the same team."""
     caller: Caller | None = None
     """Only in the run's first event."""
     uploaded: bool = False
-    """A caller named its files, so their names are no paths here. Only in the run's first event."""
+    """A caller uploaded the files, so their names are not local paths. Only in the first event."""
     searched: list[str] | None = None
     """The folders and globs that were named, if that is known. Only in the run's first event."""
     own_files: list[str] = Field(default_factory=list)
-    """The ledger's files and folders within those. Only in the run's first event."""
+    """The ledger's own files and folders inside `searched`. Only in the run's first event."""
     unfollowed: list[str] = Field(default_factory=list)
     """The unreadable items that are links which must not be opened. Only in the first event."""
     eval: str | None = None
-    """The eval that it is a trial of. Only in the run's first event."""
+    """The id of the eval that started the run. Only in the run's first event."""
 
 
 class Table(Record):
@@ -134,32 +151,10 @@ class Process(Record):
     host: str
     pid: int
     space: str | None = None
-    """Equal for processes that can see each other's pids."""
+    """Identifies its pid namespace: equal for processes that can see each other's pids."""
 
     def __str__(self) -> str:
         return f"{self.pid}@{self.host}"
-
-
-# Everything that a ledger can say. These classes are the stored format, and name each `type`.
-#
-# A `Hash` names a JSON value in the ledger's content store, so events stay small. A field that is
-# mostly empty is a tuple, since an empty one takes no memory.
-
-FORMAT = 2
-
-Hash = str
-StepKind = Literal["attempt", "model", "tool", "value"]
-Fingerprints = dict[str, dict[str, str]]
-"""For each worker, a digest of each thing that shapes its work, such as its job and its code."""
-Branch = Literal["fork", "reuse", "copy"]
-QuestionKind = Literal["approval", "plan", "unknown_effect", "clarification"]
-
-ANSWERS: dict[QuestionKind, tuple[str, ...]] = {
-    "approval": ("approve", "deny"),
-    "plan": ("approve", "deny"),
-    "unknown_effect": ("retry", "applied", "skip"),
-}
-ALWAYS = "always"
 
 
 class ArtifactRef(Record):
@@ -185,7 +180,7 @@ class Verdict:
 
 
 class Reused(Record):
-    """The task of an earlier run whose accepted report stands in for an attempt."""
+    """The task of an earlier run whose accepted report is used in place of an attempt."""
 
     run: str
     task: str
@@ -193,12 +188,12 @@ class Reused(Record):
 
 
 class UnsafeStep(Record):
-    """An unsafe step that another branch started, or the making of a copy that may start any."""
+    """An unsafe step that another branch of the run started, or the making of a copy of the run."""
 
     run: str
     step: str
     at: float
-    """With `step`, it tells the deed from any other, and is the same in each copy of the event."""
+    """When it started. `step` and `at` together identify it across all branches."""
     name: str
     worker: str | None
     """None for a call by the root's flow."""
@@ -208,11 +203,12 @@ class UnsafeStep(Record):
 
 
 class Keys(Record):
-    """What a run makes its idempotency keys of, where it keeps those of the run that it reuses."""
+    """The inputs to the idempotency keys of a run that reuses another, and so keeps its keys."""
 
     line: str
+    """The first run in the chain of reuse."""
     at: float
-    """The first run of the chain, and when that started."""
+    """When that run started."""
     revisions: dict[str, str] = Field(default_factory=dict)
     """For each item that has changed along the chain, a digest of its history."""
 
@@ -223,17 +219,20 @@ class ToolCall(Record):
 
 
 class Inherited(Record):
-    """Something that the run before a follow-up did not get done, or left in doubt."""
+    """Something that the run before a follow-up left undone or in doubt."""
 
     run: str
     reason: str
     is_missing: bool = True
     """False for a caveat about work that is there."""
     waived: bool = False
-    """A person let that run do without it, so it is shown but holds nothing up."""
+    """A person waived it in that run, so it is shown but does not block sign-off."""
 
 
-class RunStarted(EventBase, frozen=True, kw_only=True):
+# Events of the run
+
+
+class RunStarted(EventBase, tag="run_started", frozen=True, kw_only=True):
     format: int
     goal: str
     items: dict[str, Hash]
@@ -244,7 +243,7 @@ class RunStarted(EventBase, frozen=True, kw_only=True):
     originals: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each file that was converted to text, or could not be read."""
     left_out: dict[str, int] = field(default_factory=dict)
-    """What a named folder holds that is no item: each file or folder, with its number of files."""
+    """The files and folders that were skipped in a named folder, each with its number of files."""
     inputs: list[ArtifactRef]
     """What an earlier run accepted, where this one follows it up."""
     follows: str | None = None
@@ -256,53 +255,59 @@ class RunStarted(EventBase, frozen=True, kw_only=True):
     checks: dict[str, str] = field(default_factory=dict)
     """For each worker that has checks in code, a digest of them."""
     reuses: str | None = None
-    """The run whose accepted work is carried over, where nothing that it rests on has changed."""
+    """The run whose accepted work is carried over wherever its inputs have not changed."""
     keys: Keys | None = None
 
 
-class RunResumed(EventBase, frozen=True, kw_only=True):
+class RunResumed(EventBase, tag="run_resumed", frozen=True, kw_only=True):
     budget: Budget
     origin: Origin
     workers: Fingerprints = field(default_factory=dict)
     checks: dict[str, str] = field(default_factory=dict)
     stale: dict[str, Literal["changed", "gone"]] = field(default_factory=dict)
-    """The files that no longer say what the run's snapshot does."""
+    """The files that no longer match the run's snapshot."""
 
 
-class RunTaken(EventBase, frozen=True, kw_only=True):
-    """A worker process has become its coordinator."""
+class RunTaken(EventBase, tag="run_taken", frozen=True, kw_only=True):
+    """A worker process has become the run's coordinator."""
 
     by: Process
 
 
-class RunForked(EventBase, frozen=True, kw_only=True):
+class RunForked(EventBase, tag="run_forked", frozen=True, kw_only=True):
     """The events before this one are copies of those of another run."""
 
     run: str
     at: int
     line: str
-    """The first run of its line, whose idempotency keys it keeps."""
+    """The original run in the chain of forks. A fork keeps its idempotency keys."""
 
 
 class BranchesActed(EventBase, tag="kin_acted", frozen=True, kw_only=True):
+    """Other branches (forks, copies, or runs that reuse this one) have started unsafe steps."""
+
     deeds: list[UnsafeStep]
+    """Those steps."""
 
 
-class RunStopped(EventBase, frozen=True, kw_only=True):
+class RunStopped(EventBase, tag="run_stopped", frozen=True, kw_only=True):
     stop_reason: StopReason
     reason: str = ""
     code: Code | None = None
     limit: Limit | None = None
     interrupted: bool = False
-    """Its process was told to stop. Neither the team nor a person decided anything of the run."""
+    """The process was told to stop, as by Ctrl-C. Nobody decided to end the run."""
     waits_for: tuple[str, ...] | None = None
-    """The questions that its process knew to be open. An answer may precede this event all the
-    same, since people write without the lease. Format 1 does not say."""
+    """The questions that the process knew to be open. An answer can still come before this
+    event, because people write without the lease. None in format 1."""
     final: bool = False
-    """Its flow came to an end, so a resume gives out no more work unless something is waived."""
+    """The flow ran to its end, so a resume starts no more work unless something is waived."""
 
 
-class TaskOpened(EventBase, frozen=True, kw_only=True):
+# Events of tasks and steps
+
+
+class TaskOpened(EventBase, tag="task_opened", frozen=True, kw_only=True):
     task: str
     frame: str
     worker: str
@@ -317,7 +322,7 @@ class TaskOpened(EventBase, frozen=True, kw_only=True):
     criteria: str = ""
     feedback: str = ""
     form: str = ""
-    """A digest of the result type and the ban on tools that the flow gave, if it gave any."""
+    """A digest of the flow's `result` and `talk_only` options, if it gave either."""
     items: list[str] = field(default_factory=list)
     inputs: tuple[str, ...] = ()
     draft: ArtifactRef | None = None
@@ -326,15 +331,15 @@ class TaskOpened(EventBase, frozen=True, kw_only=True):
     labels: tuple[Label, ...] = ()
 
 
-class TaskReplaced(EventBase, frozen=True, kw_only=True):
-    """The duty to be accepted passes from one task to another of the same frame."""
+class TaskReplaced(EventBase, tag="task_replaced", frozen=True, kw_only=True):
+    """`by`, a task of the same frame, must now be accepted in place of `task`."""
 
     task: str
     by: str
 
 
-class TaskEnded(EventBase, frozen=True, kw_only=True):
-    """A task ends with no verdict: it was refused, denied, waived or called off."""
+class TaskEnded(EventBase, tag="task_ended", frozen=True, kw_only=True):
+    """A task ended without a verdict: it was refused, denied, waived or canceled."""
 
     task: str
     state: Literal["failed", "canceled"]
@@ -344,38 +349,45 @@ class TaskEnded(EventBase, frozen=True, kw_only=True):
 
 
 class RemoteAttemptSent(EventBase, tag="errand_sent", frozen=True, kw_only=True):
-    """One try at a task's attempt is left to a worker process, which writes its steps."""
+    """The coordinator handed one try of an attempt to a worker process, which writes its steps."""
 
     errand: int
+    """The number of this remote attempt within the run."""
     task: str
     queue: str
     result: Hash | None = None
     """The schema that the flow gave in place of the worker's own."""
     talk_only: bool = False
     closing: bool = False
+    """It works on the final answer, so it may spend the budget reserved for that."""
 
 
 class RemoteAttemptTaken(EventBase, tag="errand_taken", frozen=True, kw_only=True):
+    """A worker process picked up the remote attempt whose number is `errand`."""
+
     errand: int
     by: Process
 
 
 class RemoteAttemptEnded(EventBase, tag="errand_ended", frozen=True, kw_only=True):
+    """The remote attempt whose number is `errand` finished, was withdrawn, or was lost."""
+
     errand: int
     word: Hash | None = None
-    """What the process has for the coordinator: questions, or why it could not go on."""
+    """A stored `RemoteFailure`: why the process could not go on, and any questions to ask."""
     lost: bool = False
     """The coordinator gave up on the process, which can write no more."""
 
 
-class StepStarted(EventBase, frozen=True, kw_only=True):
-    """Intent. It is durable before the step runs, and is written again for each try."""
+class StepStarted(EventBase, tag="step_started", frozen=True, kw_only=True):
+    """A step's intent. It is on disk before the step runs, and is written again for each try."""
 
     step: str
     task: str
     kind: StepKind
     name: str
     identity: str = ""
+    """For a tool call, a digest of its arguments."""
     model: str | None = None
     effects: Effects = "none"
     request: Hash | None = None
@@ -384,15 +396,15 @@ class StepStarted(EventBase, frozen=True, kw_only=True):
     """Set if it may write to the workspace: the labels of what it would put there."""
 
 
-class StepFinished(EventBase, frozen=True, kw_only=True):
+class StepFinished(EventBase, tag="step_finished", frozen=True, kw_only=True):
     step: str
     value: Hash
     spent: Spend | None = None
     labels: tuple[Label, ...] = ()
 
 
-class StepInterrupted(EventBase, frozen=True, kw_only=True):
-    """A try ended with no outcome, so the step is still to do."""
+class StepInterrupted(EventBase, tag="step_interrupted", frozen=True, kw_only=True):
+    """A try ended with no outcome, so the step is still to be done."""
 
     step: str
     reason: str
@@ -402,13 +414,13 @@ class StepInterrupted(EventBase, frozen=True, kw_only=True):
     """It waits for a person."""
 
 
-class WorkspacePacked(EventBase, frozen=True, kw_only=True):
-    """What the workspace now holds, in a run that worker processes carry out."""
+class WorkspacePacked(EventBase, tag="workspace_packed", frozen=True, kw_only=True):
+    """The workspace's files, saved so that worker processes on other machines can load them."""
 
     files: Hash
 
 
-class AttemptJudged(EventBase, frozen=True, kw_only=True):
+class AttemptJudged(EventBase, tag="attempt_judged", frozen=True, kw_only=True):
     task: str
     verdict: Verdict
     state: TaskState
@@ -419,36 +431,39 @@ class AttemptJudged(EventBase, frozen=True, kw_only=True):
     reused: Reused | None = None
 
 
-class CheckedAgain(EventBase, frozen=True, kw_only=True):
-    """What a worker's checks, which have changed, say of work that was accepted before."""
+class CheckedAgain(EventBase, tag="checked_again", frozen=True, kw_only=True):
+    """A worker's checks have changed, and were run again on work that was already accepted."""
 
     task: str
     fault: str | None = None
 
 
-class AnswerProposed(EventBase, frozen=True, kw_only=True):
+# Events of the answer
+
+
+class AnswerProposed(EventBase, tag="answer_proposed", frozen=True, kw_only=True):
     frame: str
     answer: Hash | None
-    """None stands for the table of the items' results."""
+    """None means the table of the items' results."""
     needs_check: bool = False
-    """A root check is due, beyond the closure."""
+    """A root check must pass too. Otherwise it is enough that there are no gaps."""
 
 
-class RootChecked(EventBase, frozen=True, kw_only=True):
+class RootChecked(EventBase, tag="root_checked", frozen=True, kw_only=True):
     """The verdict on a frame's latest proposal."""
 
     frame: str
     key: str
     verdict: Verdict
     labels: tuple[Label, ...] = ()
-    """Those of the feedback."""
+    """The labels of the feedback."""
     trial: bool = False
-    """The flow was only trying its luck, so a refusal does not count against it."""
+    """The flow passed `trial=True`, so a refusal does not count towards the team's attempts."""
     reused_from: str | None = None
     """The run in which a model gave this verdict on the same answer."""
 
 
-class LeftOpen(EventBase, frozen=True, kw_only=True):
+class LeftOpen(EventBase, tag="left_open", frozen=True, kw_only=True):
     """Something that the result must show whatever the answer says, such as dissent."""
 
     frame: str
@@ -456,10 +471,13 @@ class LeftOpen(EventBase, frozen=True, kw_only=True):
     text: str
 
 
-class QuestionAsked(EventBase, frozen=True, kw_only=True):
+# Events to and from people
+
+
+class QuestionAsked(EventBase, tag="question_asked", frozen=True, kw_only=True):
     question: str
     about: str
-    """The step, with a digest of its exact arguments. One subject is asked about once."""
+    """Its subject, such as a step and a digest of its arguments. Each is asked about only once."""
     task: str
     kind: QuestionKind
     text: str
@@ -475,24 +493,24 @@ class QuestionAsked(EventBase, frozen=True, kw_only=True):
         return [*ANSWERS.get(self.kind, ()), *([ALWAYS] if self.grant else [])]
 
 
-class QuestionAnswered(EventBase, frozen=True, kw_only=True):
+class QuestionAnswered(EventBase, tag="question_answered", frozen=True, kw_only=True):
     question: str
     answer: str
     message: str | None = None
-    """A server's caller's id for the request that answered, by which a repeat is known."""
+    """The id of the server request that gave the answer, so a repeated request is recognised."""
 
 
-class Waived(EventBase, frozen=True, kw_only=True):
+class Waived(EventBase, tag="waived", frozen=True, kw_only=True):
     subject: str
     """An item, a task or a step."""
     reason: str
 
 
-class NoteLeft(EventBase, frozen=True, kw_only=True):
+class NoteLeft(EventBase, tag="note_left", frozen=True, kw_only=True):
     text: str
 
 
-class StopRequested(EventBase, frozen=True, kw_only=True):
+class StopRequested(EventBase, tag="stop_requested", frozen=True, kw_only=True):
     stop_reason: Literal["canceled", "human_takeover"]
 
 
@@ -539,10 +557,9 @@ class Entry(Struct, frozen=True, gc=False):
 
 
 encode: Callable[[Event], bytes] = json.Encoder(enc_hook=dump_model).encode
-"""Defaults are left out, which makes them part of the format."""
 
 parse: Callable[[str | bytes], Event] = json.Decoder(Event, dec_hook=load_model).decode
-"""Raises a ValueError for what is no event of this format."""
+"""Raises ValueError for anything that is not an event of this format."""
 
 
 def dump(event: Event) -> str:

@@ -1,4 +1,4 @@
-"""What work may do to the world, and the Rule of Two."""
+"""Effects and labels: what work may change, what it has read, and the Rule of Two."""
 
 from collections.abc import Collection, Iterable
 from typing import Literal, get_args
@@ -13,18 +13,18 @@ _SETS: dict[Labels, Labels] = {}
 
 
 def shared(labels: Collection[Label]) -> Labels:
-    """There are only eight such sets, so no task needs one of its own."""
+    """Intern a set of labels. There are only eight, so tasks can share them."""
     found = frozenset(labels)
     return _SETS.setdefault(found, found)
 
 
 def in_order(labels: Collection[Label]) -> tuple[Label, ...]:
-    """As an event holds them."""
+    """Labels as an event stores them."""
     return tuple(sorted(labels)) if labels else ()
 
 
 def declared(labels: Iterable[Label], effects: Effects) -> Labels:
-    """The labels of a worker or tool. Whatever has effects acts."""
+    """The labels of a worker or a tool. Anything with effects gets `acts`."""
     return frozenset(labels) if effects == "none" else frozenset(labels) | {"acts"}
 
 
@@ -34,10 +34,10 @@ def exceeds(effects: Effects, allowed: Effects | None) -> bool:
 
 
 def carried(labels: Iterable[Label]) -> Labels:
-    """The labels that follow data. Reading what an actor wrote is not acting."""
+    """The labels that data passes on to its reader: all but `acts`."""
     return frozenset(labels) - {"acts"}
 
 
 def needs_approval(read: Labels, actor: Labels) -> bool:
-    """May a context that has read such data not start this actor on its own?"""
+    """The Rule of Two: untrusted input, private data and an action together need a person."""
     return read | actor == ALL_THREE

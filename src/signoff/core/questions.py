@@ -1,4 +1,4 @@
-"""What a person says to a run, checked before it is recorded."""
+"""Validating a person's answers, notes and waivers before they are recorded."""
 
 from collections.abc import Mapping
 
@@ -9,6 +9,8 @@ from signoff.core.state import State
 
 
 def answered(state: State, answers: Mapping[str, str], message: str | None = None) -> list[e.Event]:
+    """The events for these answers. Raises UsageError if a question is not open or cannot take
+    one."""
     waiting = {question.asked.question for question in closure.open_questions(state)}
     return [
         e.QuestionAnswered(

@@ -1,4 +1,4 @@
-"""Finding quotes in their sources, and the checks of a report that need only code."""
+"""Quotes: matching them against a source, finding their line or page, and checking a report's."""
 
 import re
 import unicodedata
@@ -11,18 +11,28 @@ from signoff.core.errors import clip, listed
 from signoff.core.failures import Failure
 from signoff.core.stored import StoredReport
 
-# The checks of a report that need nothing but code. Each gives the failure, or None.
+IMAGE = "image"
+"""The place of a quote from an image, which code cannot search."""
+
+
+LONGEST_SENTENCE = 400
+
 
 _WORD = re.compile(r"[\u3040-\u9fff]|\d+(?:[.,]\d+)*|[^\W\d\u3040-\u9fff]+")
 
+# A full stop after a lone capital is an initial. One line break may only be a wrapped line.
+_BREAK = re.compile(
+    r"(?<=[.!?])(?<!\b[A-Z]\.)\s+(?=[^\sa-z])|(?<=[。！？])|\n\s*\n|\n(?=[\w ]{1,40}: )"  # noqa: RUF001
+)
+
 
 def folded(text: str) -> str:
-    """Quotes match in this form and in no looser one. (NFKC would let 102 match 10².)"""
+    """Normalise text for matching quotes. It must be no looser: NFKC would let 102 match 10²."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def stands_in(value: str, text: str) -> bool:
-    """Are the value's words in the text, in a row? Case and punctuation do not count."""
+    """Does the text contain the value's words, in a row? Case and punctuation are ignored."""
     words = _words(value)
     return bool(words.strip()) and words in _words(text)
 
@@ -33,7 +43,7 @@ def _words(text: str) -> str:
 
 
 def values_of(result: object) -> Iterator[str]:
-    """The words and figures of a result. A yes, a no or a null is not for a quote to hold."""
+    """The strings and numbers in a result. Booleans and nulls are skipped: no quote has them."""
     if isinstance(result, dict | list):
         for value in result.values() if isinstance(result, dict) else result:
             yield from values_of(value)
@@ -41,61 +51,18 @@ def values_of(result: object) -> Iterator[str]:
         yield str(result).removesuffix(".0" if isinstance(result, float) else "")
 
 
-def empty_result(report: StoredReport) -> Failure | None:
-    result = report.result
-    if not report.nothing_found and (
-        result is None or (isinstance(result, str) and not result.strip())
-    ):
-        return Failure("wrong_shape", "The result is empty. Give a result, or set nothing_found.")
-    return None
-
-
-def false_quote(
-    report: StoredReport, sources: Mapping[str, str], images: Collection[str] = ()
-) -> Failure | None:
-    """A quote from one of the `images` cannot be looked for, and is passed over."""
-    texts: dict[str, str] = {}
-    for evidence in report.evidence:
-        source, quote = evidence.source, folded(evidence.quote)
-        if source in images:
-            continue
-        if source not in sources:
-            return Failure(
-                "false_quote",
-                f"The evidence cites {clip(source, 80)!r}, which is no item, input or recorded "
-                f"tool call of this task. Its sources are: {listed(sources) or 'none'}.",
-            )
-        if source not in texts:
-            texts[source] = folded(sources[source])
-        if not quote or quote not in texts[source]:
-            why = f"The quote {clip(quote)!r} is not in {source}. Copy its words exactly."
-            return Failure("false_quote", why)
-    return None
-
-
-def left_out(report: StoredReport, items: Collection[str]) -> Failure | None:
-    claimed = set(items if report.covered is None else report.covered)
-    if missing := [item for item in items if item not in claimed]:
-        return Failure("incomplete", f"The report does not cover {listed(missing)}.")
-    return None
-
-
-def unquoted(report: StoredReport, items: Collection[str]) -> Failure | None:
-    quoted = {evidence.source for evidence in report.evidence}
-    if missing := [item for item in items if item not in quoted]:
-        why = f"There is no evidence from {listed(missing)}. Quote the words that show the result."
-        return Failure("no_evidence", why)
-    return None
-
-
-# Where in a file some words are: on which line, page, slide or sheet.
-
-IMAGE = "image"
-"""The place of a quote that code could not look for."""
+def sentences(text: str) -> list[str]:
+    """Split a text into sentences, each of which is a valid quote from it."""
+    pieces = (folded(piece) for piece in _BREAK.split(text))
+    return [
+        part.strip()
+        for piece in pieces
+        for part in re.findall(rf".{{1,{LONGEST_SENTENCE}}}(?:\s|$)|.{{{LONGEST_SENTENCE}}}", piece)
+    ]
 
 
 def of_quotes(item: Item, quotes: list[str]) -> list[str | None]:
-    """For each quote, the first place that has it."""
+    """The line, page, slide or sheet where each quote first occurs."""
     if item.image:
         return [IMAGE for _ in quotes]
     pieces = [(name, words) for name, text in _pieces(item) if (words := folded(text))]
@@ -139,21 +106,51 @@ def _range(first: str, last: str) -> str:
     return f"{kind}s {since}-{until}"
 
 
-# Cutting a text into quotes.
-
-LONGEST_SENTENCE = 400
-
-# A full stop after a lone capital is an initial. One line break may only be a wrapped line.
-_BREAK = re.compile(
-    r"(?<=[.!?])(?<!\b[A-Z]\.)\s+(?=[^\sa-z])|(?<=[。！？])|\n\s*\n|\n(?=[\w ]{1,40}: )"  # noqa: RUF001
-)
+# Checks of a report. Each returns the failure, or None.
 
 
-def sentences(text: str) -> list[str]:
-    """Pieces of the text, each of which is a true quote of it."""
-    pieces = (folded(piece) for piece in _BREAK.split(text))
-    return [
-        part.strip()
-        for piece in pieces
-        for part in re.findall(rf".{{1,{LONGEST_SENTENCE}}}(?:\s|$)|.{{{LONGEST_SENTENCE}}}", piece)
-    ]
+def empty_result(report: StoredReport) -> Failure | None:
+    result = report.result
+    if not report.nothing_found and (
+        result is None or (isinstance(result, str) and not result.strip())
+    ):
+        return Failure("wrong_shape", "The result is empty. Give a result, or set nothing_found.")
+    return None
+
+
+def false_quote(
+    report: StoredReport, sources: Mapping[str, str], images: Collection[str] = ()
+) -> Failure | None:
+    """Every quote must be in its source. Quotes from `images` are skipped."""
+    texts: dict[str, str] = {}
+    for evidence in report.evidence:
+        source, quote = evidence.source, folded(evidence.quote)
+        if source in images:
+            continue
+        if source not in sources:
+            return Failure(
+                "false_quote",
+                f"The evidence cites {clip(source, 80)!r}, which is no item, input or recorded "
+                f"tool call of this task. Its sources are: {listed(sources) or 'none'}.",
+            )
+        if source not in texts:
+            texts[source] = folded(sources[source])
+        if not quote or quote not in texts[source]:
+            why = f"The quote {clip(quote)!r} is not in {source}. Copy its words exactly."
+            return Failure("false_quote", why)
+    return None
+
+
+def left_out(report: StoredReport, items: Collection[str]) -> Failure | None:
+    claimed = set(items if report.covered is None else report.covered)
+    if missing := [item for item in items if item not in claimed]:
+        return Failure("incomplete", f"The report does not cover {listed(missing)}.")
+    return None
+
+
+def unquoted(report: StoredReport, items: Collection[str]) -> Failure | None:
+    quoted = {evidence.source for evidence in report.evidence}
+    if missing := [item for item in items if item not in quoted]:
+        why = f"There is no evidence from {listed(missing)}. Quote the words that show the result."
+        return Failure("no_evidence", why)
+    return None

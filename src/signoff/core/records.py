@@ -1,4 +1,4 @@
-"""The things that the fold keeps track of."""
+"""What `State` keeps for each task, step, question and proposed answer."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -32,7 +32,7 @@ class Task(Struct):
     attempts: int = 0
     verdicts: list[Verdict] = field(default_factory=list)
     report: Hash | None = None
-    """What the latest finished attempt filed."""
+    """The report of its latest finished attempt."""
     stop_reason: StopReason | None = None
     reason: str = ""
     """Why it is not accepted."""
@@ -41,7 +41,7 @@ class Task(Struct):
     replaces: tuple["Task", ...] = ()
     replaced_by: "Task | None" = None
     may_have_acted: bool = False
-    """Something unsafe was started for it, at any depth."""
+    """It, or a task below it, has started an unsafe step."""
     reused: Reused | None = None
     passed: str | None = None
     """The digest of the checks in code that last accepted it."""
@@ -60,16 +60,16 @@ class Task(Struct):
         return not TRANSITIONS[self.state]
 
     def lineage(self) -> Iterator["Task"]:
-        """This task, then those that it works for."""
+        """This task, then its ancestors."""
         task: Task | None = self
         while task:
             yield task
             task = task.parent
 
     def reference(self, name: str, report: Hash | None = None) -> ArtifactRef:
-        """A report on it, by default its latest, as another task's input."""
+        """Refer to one of its reports, by default the latest, as another task's input."""
         report = report or self.report
-        assert report, "only a filed report is referred to"
+        assert report, "the task has no report yet"
         return ArtifactRef(
             id=name,
             version=self.version,
@@ -86,7 +86,7 @@ class Task(Struct):
 
 
 class Artifacts(Mapping[str, ArtifactRef]):
-    """What the run was given and what it has accepted, by id. Few are ever asked for."""
+    """The run's inputs and accepted results, by id. Built on demand, as few are ever read."""
 
     def __init__(self, given: Iterable[ArtifactRef], tasks: Mapping[str, Task]) -> None:
         self._given, self._tasks = {ref.id: ref for ref in given}, tasks
@@ -111,7 +111,7 @@ class Artifacts(Mapping[str, ArtifactRef]):
 class Step(Struct, gc=False):
     started: StepStarted
     since: float
-    """When its latest try began."""
+    """When its latest try started."""
     tries: int = 1
     finished: StepFinished | None = None
     charged: Spend = NOTHING
@@ -126,6 +126,8 @@ class Step(Struct, gc=False):
 
 
 class RemoteAttempt(Struct):
+    """One try of an attempt that a worker process runs for the coordinator."""
+
     sent: RemoteAttemptSent
     by: Process | None = None
     ended: RemoteAttemptEnded | None = None
@@ -143,10 +145,10 @@ class Proposal(Struct):
     answer: Hash | None = None
     verdict: Verdict | None = None
     only_gaps: bool = False
-    """It was proposed, and nothing but the closure stands between it and sign-off."""
+    """It needs no root check, so it is accepted as soon as there are no gaps."""
     history: dict[str, Verdict] = field(default_factory=dict)
     refusals: list[str] = field(default_factory=list)
-    """The keys of those that count towards the limit."""
+    """The keys of the refused proposals that count towards the team's attempts."""
     labels: Labels = UNLABELLED
-    """Those of the root checks' feedback."""
+    """The labels of the root checks' feedback."""
     left_open: dict[str, str] = field(default_factory=dict)

@@ -18,12 +18,18 @@ from signoff.core.state import State
 from signoff.core.stored import StoredReport, Values
 from signoff.core.tasks import ROOT
 
-# What became of each item of a scope: its row in the result.
-
-REPORTS_AT_HAND = 256
+Status = Literal["complete", "blocked", "partial", "failed", "running"]
 
 
-# Not frozen, which would take several times as long to make. Each result has rows of its own.
+CACHED_REPORTS = 256
+
+STALE = {
+    "changed": "{} has changed since the run began. The result is about the file as it was.",
+    "gone": "{} is gone since the run began. The result is about the file as it was.",
+}
+
+
+# Not frozen, because a frozen dataclass is several times slower to construct.
 @dataclass(slots=True, kw_only=True)
 class ItemResult:
     id: str
@@ -42,85 +48,6 @@ class ItemResult:
         return "(nothing found)" if self.nothing_found else as_text(self.result)
 
 
-def item_results(
-    state: State, frame: str, scope: Sequence[str], values: Values
-) -> list[ItemResult]:
-    speakers = cache(lambda within: closure.deciding_tasks(state, within))
-    reasons = cache(lambda: {gap.name: gap.reason for gap in closure.gaps(state, frame, scope)})
-    # One report may speak for many items. Reports are not changed here, so they can be shared.
-    load, items = lru_cache(REPORTS_AT_HAND)(values.report), state.started.items
-
-    def parts(item: str, task: Task, report: StoredReport) -> int:
-        if task.opened.team and (inner := speakers(task.frame).get(item)):
-            return parts(item, inner, load(inner.report) if inner.report else StoredReport())
-        return report.parts.get(item, 1)
-
-    def evidence(item: str, task: Task, report: StoredReport) -> list[Evidence]:
-        cited = _traced(state, task, item, load) if task.opened.inputs else report.evidence
-        found = [one for one in cited if one.source == item or one.source not in items]
-        return list(dict.fromkeys(found)) if len(found) > 1 else found
-
-    def row(item: str, task: Task | None) -> ItemResult:
-        attempts = task.attempts if task else 0
-        if state.waivers and (reason := closure.waiver(state, item, task)):
-            return ItemResult(
-                id=item, status="waived", checked_by=["person"], attempts=attempts, reason=reason
-            )
-        if not (task and task.report and task.state in ("complete", "partial")):
-            return ItemResult(id=item, status="missing", attempts=attempts, reason=reasons()[item])
-        report, accepted = load(task.report), task.accepted
-        return ItemResult(
-            id=item,
-            status="accepted" if accepted else "missing",
-            result=report.result,
-            nothing_found=report.nothing_found,
-            evidence=evidence(item, task, report) if accepted else [],
-            checked_by=[*task.verdicts[-1].checked_by] if accepted else [],
-            attempts=attempts,
-            parts=parts(item, task, report) if accepted else 0,
-            reason=None if accepted else reasons()[item],
-        )
-
-    spoken = speakers(frame)
-    return [row(item, spoken.get(item)) for item in scope]
-
-
-def _traced(
-    state: State, task: Task, item: str, load: Callable[[Hash], StoredReport]
-) -> Iterator[Evidence]:
-    """A task's evidence, and that of its inputs about an item, back to the item's own words."""
-    seen, trail = {task.id}, [task]
-    while trail:
-        task = trail.pop()
-        assert task.report, "only accepted work is followed"
-        yield from (cited := load(task.report).evidence)
-        if any(one.source == item for one in cited):
-            return
-        for earlier in map(state.tasks.get, task.opened.inputs):
-            if earlier and earlier.id not in seen and item in earlier.opened.items:
-                seen.add(earlier.id)
-                trail.append(earlier)
-
-
-# The result of a run, as users get it. It is computed from the ledger, never written to it.
-
-Status = Literal["complete", "blocked", "partial", "failed", "running"]
-
-STALE = {
-    "changed": "{} has changed since the run began. The result is about the file as it was.",
-    "gone": "{} is gone since the run began. The result is about the file as it was.",
-}
-
-
-class Draft(Record):
-    """What a root check is shown."""
-
-    goal: str
-    answer: Any
-    items: list[ItemResult]
-    workspace: str | None = None
-
-
 class Coverage(Record):
     total: int
     accepted: int
@@ -129,7 +56,7 @@ class Coverage(Record):
     parts: int = 0
     """The parts of all the accepted items."""
     left_out: dict[str, int] = Field(default_factory=dict)
-    """What a named folder holds that is no item: each file or folder, with its number of files."""
+    """The files and folders that were skipped in a named folder, each with its number of files."""
 
 
 class OpenQuestion(Record):
@@ -171,23 +98,18 @@ class Result(Record):
     """The folder with the files that the run made, if its team works in one."""
 
 
-def status(state: State) -> Status:
-    if state.stopped is None:
-        return "running"
-    if state.stopped.stop_reason == "satisfied" and closure.is_signed_off(state):
-        return "complete"
-    if closure.open_questions(state) or _awaits_resume(state):
-        return "blocked"
-    return "partial" if closure.accepted_work(state, ROOT) else "failed"
+class Draft(Record):
+    """What a root check is shown."""
 
-
-def _awaits_resume(state: State) -> bool:
-    return bool(state.waits_for) and not state.canceled
+    goal: str
+    answer: Any
+    items: list[ItemResult]
+    workspace: str | None = None
 
 
 def result(run: str, state: State, values: Values, workspace: str | None = None) -> Result:
-    rows = _less_rejected(state, item_results(state, ROOT, state.scope, values))
-    items, unread = _beside_files(state, rows, values)
+    rows = _without_rejected(state, item_results(state, ROOT, state.scope, values))
+    items, unread = _with_quote_places(state, rows, values)
     verdict = state.proposals[ROOT].verdict
     return Result(
         run=run,
@@ -220,7 +142,108 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
     )
 
 
-def _less_rejected(state: State, rows: list[ItemResult]) -> list[ItemResult]:
+def status(state: State) -> Status:
+    if state.stopped is None:
+        return "running"
+    if state.stopped.stop_reason == "satisfied" and closure.is_signed_off(state):
+        return "complete"
+    if closure.open_questions(state) or _awaits_resume(state):
+        return "blocked"
+    return "partial" if closure.accepted_work(state, ROOT) else "failed"
+
+
+def _awaits_resume(state: State) -> bool:
+    return bool(state.waits_for) and not state.canceled
+
+
+def stated_reason(state: State) -> str | None:
+    if _awaits_resume(state) and not closure.open_questions(state):
+        return "Its questions are settled, and it waits to be resumed."
+    if closure.lacks_only_a_resume(state):
+        return "All that it lacked is waived, and it waits to be resumed."
+    return (state.stopped.reason or None) if state.stopped else holdup(state)
+
+
+def holdup(state: State) -> str | None:
+    """Explain a run that is stuck because no worker process serves its queue."""
+    if state.stopped or not state.origin.queue:
+        return None
+    if not state.coordinator:
+        return no_worker([state.origin.queue])
+    served = {remote.sent.queue for remote in state.remote_by_task.values() if remote.by}
+    starved = {remote.sent.queue for remote in state.remote_by_task.values()} - served
+    return no_worker(sorted(starved)) if starved else None
+
+
+def no_worker(queues: Sequence[str]) -> str:
+    return (
+        f"It waits for a worker process on the queue {', '.join(queues)}. Start one, if none is "
+        f"there or all are busy: signoff worker --queue {queues[0]} …"
+    )
+
+
+def item_results(
+    state: State, frame: str, scope: Sequence[str], values: Values
+) -> list[ItemResult]:
+    """One row for each item of `scope`."""
+    deciding = cache(lambda within: closure.deciding_tasks(state, within))
+    reasons = cache(lambda: {gap.name: gap.reason for gap in closure.gaps(state, frame, scope)})
+    # One report may cover many items. Nothing here modifies a report, so rows can share it.
+    load, items = lru_cache(CACHED_REPORTS)(values.report), state.started.items
+
+    def parts(item: str, task: Task, report: StoredReport) -> int:
+        if task.opened.team and (inner := deciding(task.frame).get(item)):
+            return parts(item, inner, load(inner.report) if inner.report else StoredReport())
+        return report.parts.get(item, 1)
+
+    def evidence(item: str, task: Task, report: StoredReport) -> list[Evidence]:
+        cited = _traced_evidence(state, task, item, load) if task.opened.inputs else report.evidence
+        found = [one for one in cited if one.source == item or one.source not in items]
+        return list(dict.fromkeys(found)) if len(found) > 1 else found
+
+    def row(item: str, task: Task | None) -> ItemResult:
+        attempts = task.attempts if task else 0
+        if state.waivers and (reason := closure.waiver(state, item, task)):
+            return ItemResult(
+                id=item, status="waived", checked_by=["person"], attempts=attempts, reason=reason
+            )
+        if not (task and task.report and task.state in ("complete", "partial")):
+            return ItemResult(id=item, status="missing", attempts=attempts, reason=reasons()[item])
+        report, accepted = load(task.report), task.accepted
+        return ItemResult(
+            id=item,
+            status="accepted" if accepted else "missing",
+            result=report.result,
+            nothing_found=report.nothing_found,
+            evidence=evidence(item, task, report) if accepted else [],
+            checked_by=[*task.verdicts[-1].checked_by] if accepted else [],
+            attempts=attempts,
+            parts=parts(item, task, report) if accepted else 0,
+            reason=None if accepted else reasons()[item],
+        )
+
+    deciders = deciding(frame)
+    return [row(item, deciders.get(item)) for item in scope]
+
+
+def _traced_evidence(
+    state: State, task: Task, item: str, load: Callable[[Hash], StoredReport]
+) -> Iterator[Evidence]:
+    """A task's evidence, then that of its inputs, back to a quote from the item itself."""
+    seen, trail = {task.id}, [task]
+    while trail:
+        task = trail.pop()
+        assert task.report, "only accepted work is followed"
+        yield from (cited := load(task.report).evidence)
+        if any(one.source == item for one in cited):
+            return
+        for earlier in map(state.tasks.get, task.opened.inputs):
+            if earlier and earlier.id not in seen and item in earlier.opened.items:
+                seen.add(earlier.id)
+                trail.append(earlier)
+
+
+def _without_rejected(state: State, rows: list[ItemResult]) -> list[ItemResult]:
     gaps = closure.rejected_gaps(state, state.rejected)
     return [
         ItemResult(id=row.id, status="missing", attempts=row.attempts, reason=gaps[row.id].reason)
@@ -230,28 +253,10 @@ def _less_rejected(state: State, rows: list[ItemResult]) -> list[ItemResult]:
     ]
 
 
-def _rejected_but_waived(state: State) -> Iterator[str]:
-    """Later work may rest on it all the same."""
-    for name, fault in state.rejected.items():
-        if closure.is_waived(state, state.tasks[name]):
-            yield f"{name} was waived after a changed check rejected it: {fault}"
-
-
-def _inherited(state: State) -> Iterator[str]:
-    for name, one in state.started.inherited.items():
-        what = "has no result in" if one.is_missing else "was left open by"
-        said, waiver = f"{name} {what} run {one.run}: {one.reason}", inherited_waiver(state, name)
-        yield f"{said} Waived: {waiver}" if waiver else said
-
-
-def unread_part(item: Item) -> str:
-    return f"{item.id} was not read whole: {item.unread}"
-
-
-def _beside_files(
+def _with_quote_places(
     state: State, rows: list[ItemResult], values: Values
 ) -> tuple[list[ItemResult], list[str]]:
-    """The rows with their quotes' places, and what was not read. A table's rows are not loaded."""
+    """Add a line or page to each quote from a file, and list the files that were not read whole."""
     files, unread = set(state.started.files), []
 
     def placed(row: ItemResult) -> ItemResult:
@@ -269,51 +274,8 @@ def _beside_files(
     return rows, unread
 
 
-def stated_reason(state: State) -> str | None:
-    if _awaits_resume(state) and not closure.open_questions(state):
-        return "Its questions are settled, and it waits to be resumed."
-    if closure.lacks_only_a_resume(state):
-        return "All that it lacked is waived, and it waits to be resumed."
-    return (state.stopped.reason or None) if state.stopped else holdup(state)
-
-
-def holdup(state: State) -> str | None:
-    """The queues on which work waits while no worker process is doing any of the run's."""
-    if state.stopped or not state.origin.queue:
-        return None
-    if not state.coordinator:
-        return no_worker([state.origin.queue])
-    served = {errand.sent.queue for errand in state.remote_by_task.values() if errand.by}
-    starved = {errand.sent.queue for errand in state.remote_by_task.values()} - served
-    return no_worker(sorted(starved)) if starved else None
-
-
-def no_worker(queues: Sequence[str]) -> str:
-    return (
-        f"It waits for a worker process on the queue {', '.join(queues)}. Start one, if none is "
-        f"there or all are busy: signoff worker --queue {queues[0]} …"
-    )
-
-
-def checkers(state: State, frame: str) -> list[Checker]:
-    verdicts = [task.verdicts[-1] for task in closure.accepted_work(state, frame)]
-    verdicts += filter(None, [state.proposals[frame].verdict])
-    return sorted({checker for verdict in verdicts for checker in verdict.checked_by})
-
-
-def artifact(ref: ArtifactRef, values: Values) -> Artifact:
-    report = values.report(ref.hash)
-    return Artifact(
-        **ref.model_dump(exclude={"labels"}),
-        result=report.result,
-        nothing_found=report.nothing_found,
-        evidence=report.evidence,
-        unresolved=report.unresolved,
-    )
-
-
 def answer(state: State, frame: str, items: Sequence[ItemResult], values: Values) -> Any:
-    """The frame's latest proposal, or else all that it has had accepted."""
+    """The frame's latest proposed answer or, if there is none, all its accepted work."""
     if proposed := state.proposals[frame].answer:
         return values.load(proposed)
     if rows := table(items):
@@ -323,7 +285,7 @@ def answer(state: State, frame: str, items: Sequence[ItemResult], values: Values
 
 
 def joined(artifacts: Sequence[Artifact]) -> Any:
-    """Accepted results word for word, with no model between them and the user."""
+    """Accepted results, joined word for word."""
     if len(artifacts) == 1 and not artifacts[0].nothing_found:
         return artifacts[0].result
     return "\n\n".join(one.text for one in artifacts) or None
@@ -339,8 +301,25 @@ def table(items: Sequence[ItemResult]) -> str | None:
     return "\n".join(["| item | result |", "|---|---|", *rows]) if rows else None
 
 
+def artifact(ref: ArtifactRef, values: Values) -> Artifact:
+    report = values.report(ref.hash)
+    return Artifact(
+        **ref.model_dump(exclude={"labels"}),
+        result=report.result,
+        nothing_found=report.nothing_found,
+        evidence=report.evidence,
+        unresolved=report.unresolved,
+    )
+
+
+def checkers(state: State, frame: str) -> list[Checker]:
+    verdicts = [task.verdicts[-1] for task in closure.accepted_work(state, frame)]
+    verdicts += filter(None, [state.proposals[frame].verdict])
+    return sorted({checker for verdict in verdicts for checker in verdict.checked_by})
+
+
 def unresolved(state: State, frame: str, values: Values) -> Iterator[str]:
-    """What workers left open, and the branches that fell short and are not an item's row."""
+    """What workers left open, and the tasks that fell short and have no row to show it."""
     yield from state.proposals[frame].left_open.values()
     for task in state.children.get(frame, ()):
         if task.replaced_by or task.opened.purpose == "advice":
@@ -353,3 +332,21 @@ def unresolved(state: State, frame: str, values: Values) -> Iterator[str]:
         elif has_no_row and task.ended and not task.accepted:
             name = clip(task.opened.instruction.partition("\n")[0]) or task.opened.worker
             yield f"{task.id} ({name}) is {task.state}: {task.reason}"
+
+
+def _inherited(state: State) -> Iterator[str]:
+    for name, one in state.started.inherited.items():
+        what = "has no result in" if one.is_missing else "was left open by"
+        said, waiver = f"{name} {what} run {one.run}: {one.reason}", inherited_waiver(state, name)
+        yield f"{said} Waived: {waiver}" if waiver else said
+
+
+def _rejected_but_waived(state: State) -> Iterator[str]:
+    """These are listed because later work may have been built on them."""
+    for name, fault in state.rejected.items():
+        if closure.is_waived(state, state.tasks[name]):
+            yield f"{name} was waived after a changed check rejected it: {fault}"
+
+
+def unread_part(item: Item) -> str:
+    return f"{item.id} was not read whole: {item.unread}"

@@ -1,4 +1,4 @@
-"""Building JSON Schemas from others. Definitions move up, since references start at the root."""
+"""Composing JSON Schemas. Nested `$defs` move to the top, where `$ref` looks for them."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -1,12 +1,11 @@
-"""The state of a run: a fold of its events, and of nothing else."""
+"""The state of a run, computed by folding its events in order. Nothing else changes it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from typing import get_args
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 from signoff.core import events as e
 from signoff.core.budget import NOTHING, RUN, Accounts, Spend, forfeit
-from signoff.core.events import Process
 from signoff.core.labels import UNLABELLED, shared
 from signoff.core.records import Artifacts, Proposal, Question, RemoteAttempt, Step, Task
 from signoff.core.tasks import CHECK, ROOT, TaskState, owner
@@ -14,14 +13,28 @@ from signoff.core.tasks import CHECK, ROOT, TaskState, owner
 _TOOL_CALL = Spend(tool_calls=1)
 _UNTIMED = {e.RunResumed, e.RunTaken, e.RunForked, e.BranchesActed, *e.FROM_PEOPLE}
 _UNTIMED_AFTER_A_REQUEST = {*_UNTIMED, e.RunStopped, e.TaskEnded}
-"""Whoever asks for a stop may write it long after the last process died."""
+"""Events that add nothing to the run's seconds. A stop that a person asked for may be written
+long after the last process died."""
+
+
+_NOT_ACTS = frozenset({e.RunStopped, *e.FROM_PEOPLE})
+
+
+def fold(entries: Iterable[e.Entry]) -> "State":
+    rest = iter(entries)
+    first = next(rest)
+    assert isinstance(first.event, e.RunStarted), "a store only yields runs that have started"
+    state = State(first.event, first.at)
+    for entry in rest:
+        state.apply(entry.event, entry.at)
+    return state
 
 
 class State:
     def __init__(self, started: e.RunStarted, at: float) -> None:
         self.started = started
         self.length = 1
-        """How many events it is the fold of."""
+        """How many events have been applied."""
         self.started_at = at
         self.budget = started.budget
         self.origin = started.origin
@@ -29,14 +42,14 @@ class State:
         self.checks = started.checks
         self.checks_changed = False
         self.rejected: dict[str, str] = {}
-        """Accepted tasks that their worker's present checks reject, with the feedback."""
+        """Accepted tasks that their worker's current checks reject, with the feedback."""
         self.stale: Mapping[str, str] = {}
         self.forks: list[e.RunForked] = []
         """The last says where this run branched, if it is a fork."""
         self.branch_steps: dict[str | None, list[e.UnsafeStep]] = defaultdict(list)
-        """What its kin did, by item. Under None is what was about no item."""
+        """The unsafe steps of other branches, by item. Those on no item are under None."""
         self.own_unsafe_steps: set[tuple[str, float]] = set()
-        """Each try of an unsafe step, as its kin know it."""
+        """The step id and start time of each unsafe try, which is how other branches name it."""
         self.scope = [*started.items, *started.unreadable]
         self.stopped: e.RunStopped | None = None
         self.stop_requested: e.StopRequested | None = None
@@ -63,15 +76,15 @@ class State:
         self.waivers: dict[str, str] = {}
         self.notes: list[str] = []
         self.workspace_labels = UNLABELLED
-        """Those of all that was written there, which whoever reads it takes on."""
+        """The labels of everything written to the workspace. Whoever reads it inherits them."""
 
-        self.coordinator: Process | None = None
+        self.coordinator: e.Process | None = None
         self.remote_attempts: dict[int, RemoteAttempt] = {}
         self.remote_by_task: dict[str, RemoteAttempt] = {}
-        """The tasks that are out on an errand. They outlive the coordinator that sent them."""
+        """The open remote attempts. They outlive the coordinator that sent them."""
         self.packed: e.Hash | None = None
         self.intents = 0
-        """How many have passed the gate."""
+        """How many steps have passed the gate, counting each try."""
 
         self.spent = Accounts()
         self.by_model: dict[str, Spend] = defaultdict(Spend)
@@ -79,18 +92,19 @@ class State:
         self.unsettled: set[str] = set()
         """Unsafe steps that began and have no outcome."""
         self.unsafe_work: dict[str, Task] = {}
-        """For each piece of work, the task that did something unsafe for it."""
+        """For each work digest, the first task that started an unsafe step for it."""
         self.first_unsafe_steps: dict[tuple[str, str, str], Step] = {}
-        """The first unsafe step for each piece of work, name and identity."""
+        """By work digest, step name and digest of the arguments."""
         self.unsafe_failures: dict[tuple[str, ...], Task] = {}
         """For a worker and its items, the last task that failed after doing something unsafe."""
         self.cost_of_work: dict[str, Spend] = defaultdict(Spend)
         """By worker, without advice such as bids."""
         self.rulings: Counter[tuple[str, bool]] = Counter()
-        """How many of each worker's attempts at work were accepted, and how many not."""
+        """By worker and whether it was accepted: the number of attempts at work."""
         self.accepted_size = 0
+        """Bytes that all accepted results would add to an integrator's prompt."""
         self.seconds = 0.0
-        """Time during which a process drove the run. Waiting for a person is not in it."""
+        """Time during which a process drove the run, not counting waits for a person."""
         self._clock = at
 
     def apply(self, event: e.Event, at: float) -> None:
@@ -105,11 +119,11 @@ class State:
         _FOLDS[kind](self, event, at)
 
     def lineage(self, task: str) -> Iterable[Task]:
-        """A task, then those that it works for. ROOT is no task, and has none."""
+        """A task, then its ancestors. Empty for ROOT, which is not a task."""
         return self.tasks[task].lineage() if task != ROOT else ()
 
     def accounts(self, task: str) -> set[str]:
-        """Those that pay for a task: its worker, the workers above it, and the run."""
+        """The accounts that pay for a task: its worker, the workers above it, and the run."""
         payers, above = {RUN}, self.tasks.get(task)
         while above:
             payers.add(above.opened.worker)
@@ -142,7 +156,7 @@ class State:
 
     @property
     def eval(self) -> str | None:
-        """The eval that it is a trial of. A fork of a trial is none."""
+        """The id of the eval that started the run. None for a fork of such a run."""
         return None if self.forks else self.started.origin.eval
 
     # The run
@@ -166,19 +180,19 @@ class State:
         self._abandon_steps()
         self.forks.append(event)
 
-    def _kin_acted(self, event: e.BranchesActed, at: float) -> None:
-        for deed in event.deeds:
-            items: list[str | None] = [*deed.items]
+    def _branches_acted(self, event: e.BranchesActed, at: float) -> None:
+        for step in event.deeds:
+            items: list[str | None] = [*step.items]
             for item in items or [None]:
-                self.branch_steps[item].append(deed)
+                self.branch_steps[item].append(step)
 
     def _run_stopped(self, event: e.RunStopped, at: float) -> None:
         self._abandon_steps()
         self.stopped, self.waivers_at_stop = event, len(self.waivers)
-        names = self._holding_it_up() if event.waits_for is None else event.waits_for
+        names = self._blocking_questions() if event.waits_for is None else event.waits_for
         self.waits_for = [self.questions[name] for name in names]
 
-    def _holding_it_up(self) -> list[str]:
+    def _blocking_questions(self) -> list[str]:
         """The last question of each blocked task, and the flow's own that have no answer."""
         last = {one.asked.task: name for name, one in self.questions.items()}
         blocked = [
@@ -187,10 +201,10 @@ class State:
         own = (one for one in self.questions.values() if one.asked.task == ROOT)
         return blocked + [one.asked.question for one in own if one.answer is None]
 
-    def _abandon_steps(self, errand: RemoteAttempt | None = None) -> None:
-        """Those of an errand, or else the coordinator's own."""
+    def _abandon_steps(self, remote: RemoteAttempt | None = None) -> None:
+        """Interrupt the steps in flight of a remote attempt or, by default, of the coordinator."""
         for step in [
-            s for s in self.in_flight.values() if self.remote_by_task.get(s.started.task) is errand
+            s for s in self.in_flight.values() if self.remote_by_task.get(s.started.task) is remote
         ]:
             self._interrupt(step, forfeit(step.started.reserved), self._clock, "pending")
 
@@ -254,20 +268,20 @@ class State:
         else:
             self.rejected[task.id] = event.fault
 
-    # Errands
+    # Remote attempts
 
-    def _errand_sent(self, event: e.RemoteAttemptSent, at: float) -> None:
+    def _remote_attempt_sent(self, event: e.RemoteAttemptSent, at: float) -> None:
         self.remote_attempts[event.errand] = self.remote_by_task[event.task] = RemoteAttempt(event)
 
-    def _errand_taken(self, event: e.RemoteAttemptTaken, at: float) -> None:
+    def _remote_attempt_taken(self, event: e.RemoteAttemptTaken, at: float) -> None:
         self.remote_attempts[event.errand].by = event.by
 
-    def _errand_ended(self, event: e.RemoteAttemptEnded, at: float) -> None:
-        errand = self.remote_attempts[event.errand]
-        if not errand.ended:  # it may have come back just as it was given up on
-            self._abandon_steps(errand)
-            errand.ended = event
-            del self.remote_by_task[errand.sent.task]
+    def _remote_attempt_ended(self, event: e.RemoteAttemptEnded, at: float) -> None:
+        remote = self.remote_attempts[event.errand]
+        if not remote.ended:  # it may have finished just as the coordinator gave up on it
+            self._abandon_steps(remote)
+            remote.ended = event
+            del self.remote_by_task[remote.sent.task]
 
     def _workspace_packed(self, event: e.WorkspacePacked, at: float) -> None:
         self.packed = event.files
@@ -300,15 +314,15 @@ class State:
             task = self.tasks[event.task]
             if not (
                 event.task in self.remote_by_task and task.ended
-            ):  # called off as its errand began
+            ):  # canceled as it was being sent
                 task.move("running")
             task.attempts = len(task.verdicts) + 1
             self.spent.of[task.opened.worker].clock(at, +1)
         if event.effects == "unsafe":
-            self._touch(step)
+            self._note_unsafe(step)
             self.own_unsafe_steps.add((event.step, at))
 
-    def _touch(self, step: Step) -> None:
+    def _note_unsafe(self, step: Step) -> None:
         started = step.started
         self.unsettled.add(started.step)
         if task := self.tasks.get(started.task):
@@ -319,7 +333,7 @@ class State:
                 above.may_have_acted = True
                 self.unsafe_work.setdefault(above.opened.work, above)
                 if above.opened.frame.endswith(CHECK):
-                    break  # what a reviewer does is no reason not to retry the work it reviews
+                    break  # a reviewer's effects do not prevent a retry of the work it reviews
 
     def _step_finished(self, event: e.StepFinished, at: float) -> None:
         step = self.steps[event.step]
@@ -386,19 +400,30 @@ class State:
             self.stop_requested = event
 
 
-_NOT_ACTS = frozenset({e.RunStopped, *e.FROM_PEOPLE})
-_FOLDS = {
-    kind: getattr(State, f"_{kind.__struct_config__.tag}")
-    for kind in get_args(e.Event)
-    if kind is not e.RunStarted
+_FOLDS: dict[type, Callable[[State, Any, float], None]] = {
+    e.RunResumed: State._run_resumed,
+    e.RunTaken: State._run_taken,
+    e.RunForked: State._run_forked,
+    e.BranchesActed: State._branches_acted,
+    e.RunStopped: State._run_stopped,
+    e.TaskOpened: State._task_opened,
+    e.TaskReplaced: State._task_replaced,
+    e.TaskEnded: State._task_ended,
+    e.RemoteAttemptSent: State._remote_attempt_sent,
+    e.RemoteAttemptTaken: State._remote_attempt_taken,
+    e.RemoteAttemptEnded: State._remote_attempt_ended,
+    e.StepStarted: State._step_started,
+    e.StepFinished: State._step_finished,
+    e.StepInterrupted: State._step_interrupted,
+    e.WorkspacePacked: State._workspace_packed,
+    e.AttemptJudged: State._attempt_judged,
+    e.CheckedAgain: State._checked_again,
+    e.AnswerProposed: State._answer_proposed,
+    e.RootChecked: State._root_checked,
+    e.LeftOpen: State._left_open,
+    e.QuestionAsked: State._question_asked,
+    e.QuestionAnswered: State._question_answered,
+    e.Waived: State._waived,
+    e.NoteLeft: State._note_left,
+    e.StopRequested: State._stop_requested,
 }
-
-
-def fold(entries: Iterable[e.Entry]) -> State:
-    rest = iter(entries)
-    first = next(rest)
-    assert isinstance(first.event, e.RunStarted), "a store only yields runs that have started"
-    state = State(first.event, first.at)
-    for entry in rest:
-        state.apply(entry.event, entry.at)
-    return state

@@ -1,7 +1,7 @@
 """The states of a task, and how tasks, attempts and steps are named.
 
-A *frame* is one running function: the root topology, or one attempt of a task. All that a frame
-does bears its name, so ids are paths and need no counter:
+A *frame* is one running function: the root flow, or one attempt at a task. The id of a step or a
+task starts with that of its frame, so ids are paths and need no counter:
 
     root                the root frame
     root/read           a task that it delegated under the key "read"
@@ -19,7 +19,7 @@ TaskState = Literal["pending", "running", "blocked", "partial", "failed", "compl
 Purpose = Literal["work", "answer", "advice"]
 """`work` needs evidence, covers items, and must be accepted before its frame can be.
 An `answer` is written from accepted work and is left to the root check.
-`advice`, such as a review or a bid, steers the run and is no part of its result."""
+`advice`, such as a review or a bid, steers the run but is not part of its result."""
 
 TRANSITIONS: dict[TaskState, set[TaskState]] = {
     "pending": {"running", "blocked", "failed", "canceled"},
@@ -33,7 +33,7 @@ TRANSITIONS: dict[TaskState, set[TaskState]] = {
 }
 
 CHECK = "-check"
-"""Ends the name of the frame that verifies an attempt."""
+"""The suffix of the frame that verifies an attempt."""
 
 
 def step_id(frame: str, key: str) -> str:
@@ -45,5 +45,5 @@ def attempt_id(task: str, number: int) -> str:
 
 
 def owner(frame: str) -> str:
-    """The task that a frame, or a task, works for. Else ROOT."""
+    """The id of the task that a frame or a task belongs to, or ROOT."""
     return frame.rpartition("#")[0] or ROOT

@@ -1,4 +1,7 @@
-"""Where ledgers are kept."""
+"""Where ledgers are kept: SQLite or Postgres, behind the `Store` protocol of `base.py`.
+
+A running process writes through `journal.py`. A reader goes through `runs.py`.
+"""
 
 import os
 from contextlib import closing

@@ -15,17 +15,17 @@ RUN_ID = r"\w[\w.-]{0,127}"
 
 
 class Row(Struct, frozen=True, gc=False):
-    """An event on its way into the ledger."""
+    """An encoded event, ready to be stored."""
 
     at: float
     body: str
     once: str | None = None
-    """A name that no other event of the run may bear."""
+    """A key that is unique within the run. It stops a question from being answered twice."""
 
 
 @dataclass(frozen=True, slots=True)
 class RunDump:
-    """A run's events from the first, and all the content that they lead to."""
+    """A run's events from the first, and every blob that they refer to."""
 
     rows: Sequence[Row]
     blobs: Mapping[Hash, bytes]
@@ -33,7 +33,7 @@ class RunDump:
 
 @dataclass(frozen=True, slots=True)
 class Lease:
-    """The right to drive a run. A write under an epoch that has passed is refused."""
+    """The right to drive a run. Each new lease has a higher epoch, and older ones cannot write."""
 
     run: str
     epoch: int
@@ -41,14 +41,14 @@ class Lease:
 
 
 class Taken(UsageError):
-    """Another event of the run bears that `once` already."""
+    """Another event of the run already has that `once` key."""
 
     def __init__(self) -> None:
         super().__init__("Someone else has just answered that, and an answer is final.")
 
 
 class Store(Protocol):
-    """Any thread may call it."""
+    """A ledger: runs of hash-chained events, and the blobs that they refer to. Thread-safe."""
 
     def start(self, run: str | None, first: Row, blobs: Mapping[Hash, bytes]) -> Lease:
         """Create a run, under the next free id if none is given, and claim it."""
@@ -57,19 +57,21 @@ class Store(Protocol):
         """Create and claim a run that has the first `at` events of another, and then these."""
 
     def whole(self, run: str) -> RunDump:
-        """Its content is checked, and its chain is not: `read` does that."""
+        """Dump a run. This checks the blobs' hashes, but only `read` checks the chain."""
 
     def adopt(self, runs: Mapping[str, RunDump]) -> None:
-        """Create all of these runs or none, and claim none."""
+        """Create all of these runs or none, without claiming them."""
 
     def branches(self, run: str) -> list[str]:
-        """The other runs that begin with the same event: its forks, its original, and theirs."""
+        """The other runs that begin with the same event: its forks, its original, and their
+        forks."""
 
     def delete(self, runs: Sequence[str]) -> None:
-        """Erase all of these or none, with their workspaces and the content of no other run."""
+        """Delete all of these runs or none, with their workspaces and the blobs that only they
+        use."""
 
     def claim(self, run: str) -> Lease | None:
-        """Take the lease, or give None if a live process holds it."""
+        """Take the lease, or return None if a live process holds it."""
 
     def is_driven(self, run: str) -> bool:
         """Does a live process hold the lease?"""
@@ -82,20 +84,21 @@ class Store(Protocol):
         epoch: int | None,
         unless: Collection[str] = (),
     ) -> int:
-        """Add all of these or none, durably, and give the last one's sequence number.
+        """Write all of these events durably, or none. Returns the last one's sequence number.
 
-        `blobs` has all the content that they are the first in their run to lead to, even if
-        another run has stored it.
+        `blobs` must have every blob that the run refers to for the first time here, even if another
+        run has already stored it.
 
-        People's events carry no epoch, since they need no lease. Nor do those of a worker process,
-        which get a LedgerError if any event of the run bears a `once` that is among `unless`.
+        People and worker processes write with no lease, so their `epoch` is None. `unless` fences
+        off a worker process: the write raises LedgerError if an event of the run has one of those
+        `once` keys.
         """
 
     def read(self, run: str, after: int = 0, until: int | None = None) -> list[Entry]:
         """Events in order, with their hash chain checked."""
 
     def scan(self, run: str, after: int = 0, until: int | None = None) -> Iterator[Entry]:
-        """As `read` gives them, for one pass that need not hold them all."""
+        """As `read`, but lazily, so that the events need not all be in memory."""
 
     def head(self, run: str) -> tuple[int, str]:
         """How many events the run has, and the hash that ends their chain."""
@@ -104,15 +107,16 @@ class Store(Protocol):
         """The hash that ended the run's chain after this event. `read` checks it."""
 
     def blob(self, name: Hash) -> bytes:
-        """The content with this hash, checked against it."""
+        """The blob with this hash, checked against it."""
 
     def blobs(self, names: Iterable[Hash]) -> Iterator[tuple[Hash, bytes]]:
-        """As `blob` gives each of them, in any order, and in fewer round trips."""
+        """As `blob` for each name, in any order and with fewer round trips."""
 
     def keep(self, run: str, name: str, data: bytes) -> None:
-        """Save a projection in place of the last. It is only a cache, and goes with its run."""
+        """Cache data computed from a run, such as its result. It is deleted with the run."""
 
-    def kept(self, run: str, name: str) -> bytes | None: ...
+    def kept(self, run: str, name: str) -> bytes | None:
+        """What `keep` last cached under this name."""
 
     def runs(self) -> list[str]:
         """Oldest first."""
@@ -121,16 +125,16 @@ class Store(Protocol):
         """Where the run's own folder is, if it has one."""
 
     def argument(self, run: str) -> str:
-        """How a command that a message suggests must name the run, to find it in this ledger."""
+        """The run's name for a suggested command: `r1`, or `r1 --ledger PATH`."""
 
     def close(self) -> None: ...
 
 
 class SharedStore(Store, Protocol):
-    """One that processes on many machines can use."""
+    """A store that processes on many machines can use."""
 
     def identity(self) -> str:
-        """The same by whatever address it is reached, and unlike that of any other ledger."""
+        """An id that is unique to this ledger, whatever address it is reached by."""
 
     def seize(self, run: str) -> Lease:
         """Take the lease even from a process that seems alive, and so fence that process off."""
@@ -141,7 +145,7 @@ def check_run_id(run: str | None) -> None:
         raise UsageError(f"{run!r} cannot be a run's id. Use letters, digits, _, . and - only.")
 
 
-# Why a store will not write, in the same words whichever it is.
+# The errors that both stores raise.
 
 
 def exists(store: Store, run: str) -> UsageError:

@@ -22,7 +22,7 @@ _PLAIN_VALUE = re.compile(
     r"|[A-Za-z][a-z]{,11}([_ -][A-Za-z][a-z]*)*"  # words, as in customer_id
     r"|[\w./ -]+\.[a-z]{2,4}"  # a file's name
 )
-_STAND_INS = {"anything", "changeme", "lm-studio", "not-needed", "password", "postgres"}
+_DUMMY_VALUES = {"anything", "changeme", "lm-studio", "not-needed", "password", "postgres"}
 
 _PARAMETER = r"(?i:[\w-]*(?:api_?key|token|secret|password|signature)|key|accountkey|pwd|sig)"
 IN_A_URL = re.compile(
@@ -50,7 +50,7 @@ def credentials(name: str, value: str, *, sure: bool = False) -> list[str]:
     value = value.strip()
     whole = [value, *value.splitlines()] if _is_credential(name, value, sure) else []
     found = (one.strip() for one in (*whole, *_parts(value)))
-    return [*dict.fromkeys(s for one in found if _is_telling(one) for s in _spellings(one))]
+    return [*dict.fromkeys(s for one in found if _is_distinctive(one) for s in _spellings(one))]
 
 
 def _parts(value: str) -> Iterator[str]:
@@ -70,10 +70,10 @@ def _is_credential(name: str, value: str, sure: bool) -> bool:
     return not (os.sep in value and os.path.exists(value))  # noqa: PTH110 (never raises)
 
 
-def _is_telling(text: str) -> bool:
+def _is_distinctive(text: str) -> bool:
     """Is it unlikely to turn up by chance, or in every key of its kind as a PEM header does?"""
     shortest = 8 if is_plain(text) else 6
-    return len(text) >= shortest and text.lower() not in _STAND_INS and not _is_header(text)
+    return len(text) >= shortest and text.lower() not in _DUMMY_VALUES and not _is_header(text)
 
 
 def _is_header(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""What every store does with what it has fetched: check it, and say in one way what is wrong."""
+"""Checking the events and blobs that a store has read, with the same errors for every store."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ Link = tuple[int, float, str, str]
 Fetch = Callable[[list[Hash]], Iterable[tuple[Hash, bytes]]]
 
 BATCH = 500
-"""Rows that are fetched at once. Their memory is used again for the next."""
+"""How many rows to fetch at once."""
 
 # Any JSON string that is a hash counts, so that a new kind of reference cannot be overlooked.
 REFERENCE = re.compile(rb'"([0-9a-f]{64})"')
@@ -27,7 +27,7 @@ REFERENCE = re.compile(rb'"([0-9a-f]{64})"')
 @dataclass(frozen=True, slots=True)
 class Reader:
     ledger: str
-    """What messages call it."""
+    """The ledger's name in messages."""
 
     def entries(
         self, run: str, head: tuple[int, str], after: int, last: int, links: Iterable[Link]
@@ -63,7 +63,8 @@ class Reader:
                 yield name, self.content(name, found.get(name))
 
     def whole(self, rows: Sequence[Row], fetch: Fetch) -> RunDump:
-        """With all that they refer to, however indirectly. `fetch` skips what is not content."""
+        """The rows, and every blob that they refer to at any depth. `fetch` skips unknown
+        hashes."""
         blobs: dict[Hash, bytes] = {}
         texts = [row.body.encode() for row in rows]
         while names := sorted({*_references(texts)} - blobs.keys()):
@@ -74,7 +75,7 @@ class Reader:
 
     def workspace(self, home: Path, run: str) -> Path:
         if not re.fullmatch(RUN_ID, run):
-            raise self.damaged(f"{run!r} is no run's id")
+            raise self.damaged(f"{run!r} is not a valid run id")
         return home / run
 
     def damaged(self, how: str) -> LedgerError:

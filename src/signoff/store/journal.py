@@ -1,4 +1,4 @@
-"""One process's view of a run: its stored values, and the events that it writes."""
+"""How a process writes to a run: events update the state at once, and reach the disk in batches."""
 
 import asyncio
 import dataclasses
@@ -21,74 +21,16 @@ from signoff.core.stored import Values
 from signoff.store.base import Row, Store, Taken
 from signoff.store.secrets import Secrets, strike, unmask
 
-# A run's stored values as one process reads them: from memory, while there is room.
+POLL_SECONDS = 0.1
+"""How often an idle run looks for a person's answer, note or cancel."""
+
 
 ROOM = 64 * 2**20
-"""In bytes. Once it is full nothing is evicted, which suits a run that passes over all in turn."""
-
-
-class BlobCache(Values):
-    def __init__(self, store: Store) -> None:
-        self._store, self._room = store, ROOM
-        self._held: dict[Hash, bytes] = {}
-
-    def hold(self, blobs: Iterable[tuple[Hash, bytes]]) -> None:
-        """Only what this process has stored, or has read and checked."""
-        for name, data in blobs:
-            if len(data) <= self._room and name not in self._held:
-                self._held[name] = data
-                self._room -= len(data)
-
-    def fetch(self, names: Iterable[Hash]) -> None:
-        """Read and check all of these at once, unless that has been done."""
-        self.hold(self._store.blobs(filterfalse(self._held.__contains__, names)))
-
-    def data(self, name: Hash) -> bytes:
-        return unmask(self._held.get(name) or self._store.blob(name))
-
-
-# One process's view of a run that it drives: the state at once, the disk in groups.
-
-POLL_SECONDS = 0.1
-"""How soon a run with nothing to write learns of a person's answer, note or cancel."""
-
-
-def row(event: Event) -> Row:
-    return _written(event, Secrets.of_environment())[1]
-
-
-def _written(event: Event, secrets: Secrets) -> tuple[Event, Row]:
-    """With the event as a replay will read it. One that could not be read is refused here."""
-    try:
-        body = events.encode(event := _struck(event))
-    except UnicodeEncodeError:
-        body = encode(well_formed(to_builtins(event, enc_hook=dump_model)))
-    body = secrets.mask(body)
-    once = event.question if type(event) is QuestionAnswered else None
-    return events.parse(unmask(body)), Row(time.time(), body.decode(), once)
-
-
-def _struck(event: Event) -> Event:
-    """Without the credentials that an error or a check has echoed. A person's words are data."""
-    match event:
-        case events.RunStopped() | events.TaskEnded() | events.StepInterrupted():
-            return replace(event, reason=strike(event.reason))
-        case events.QuestionAsked():
-            return replace(event, text=Secrets.of_environment().strike(event.text))
-        case events.AttemptJudged(verdict=verdict) | events.RootChecked(verdict=verdict):
-            if verdict.feedback and "person" not in verdict.checked_by:
-                struck = dataclasses.replace(verdict, feedback=strike(verdict.feedback))
-                return replace(event, verdict=struck)
-    return event
-
-
-def blob(value: Any, secrets: Secrets) -> tuple[Hash, bytes]:
-    data = secrets.mask(bytes(value) if isinstance(value, Raw) else encode(value))
-    return content_hash(data), data
+"""The size of a `BlobCache` in bytes."""
 
 
 class Journal(Values):
-    """Events reach the disk in order, so what survives a crash is always a prefix of them."""
+    """Events reach the disk in order, so a crash can only lose the latest ones."""
 
     def __init__(
         self,
@@ -96,7 +38,7 @@ class Journal(Values):
         run: str,
         epoch: int | None,
         state: State,
-        contents: BlobCache | None = None,
+        contents: "BlobCache | None" = None,
     ) -> None:
         """`state` may have been read before the lease was taken. It is caught up in place."""
         self.run = run
@@ -107,12 +49,12 @@ class Journal(Values):
             state.apply(entry.event, entry.at)
         self.contents = contents or BlobCache(store)
         self.first_run = self.state.forks[-1].line if self.state.forks else self.run
-        """The name in its idempotency keys, which a fork shares with the run that it came from."""
+        """The original run in a chain of forks, whose id goes into the idempotency keys."""
         self.seq = state.length
         self.fences: set[str] = set()
-        """Nothing more is written once an event bears one of these as its `once`."""
+        """Writes fail once any event of the run has one of these as its `once` key."""
         self.ended = asyncio.Event()
-        """Set when its writer has stopped, after which no flush returns."""
+        """Set when the writer has stopped. After that, `flush` never returns."""
         self._queue: list[tuple[Event, Row]] = []
         self._blobs: dict[Hash, bytes] = {}
         self._waiting: list[asyncio.Future[None]] = []
@@ -120,13 +62,14 @@ class Journal(Values):
         self._fault: LedgerError | None = None
 
     def record(self, event: Event) -> None:
-        event, written = _written(event, self.secrets)
+        """Apply an event to the state, and queue it. `flush` waits until it is on disk."""
+        event, written = _prepare(event, self.secrets)
         self.state.apply(event, written.at)
         self._queue.append((event, written))
         self._wake.set()
 
     def put(self, value: Any) -> Hash:
-        """Store a value, or JSON that is Raw. It reaches the disk no later than the next event."""
+        """Store a value, or Raw JSON. It reaches the disk no later than the next event."""
         name, data = blob(value, self.secrets)
         self._blobs[name] = data
         return name
@@ -135,16 +78,16 @@ class Journal(Values):
         return unmask(self._blobs[name]) if name in self._blobs else self.contents.data(name)
 
     async def flush(self) -> None:
-        """Wait until all that is recorded is durable, and all that people wrote is known."""
+        """Wait until every recorded event is on disk, and the events of others are applied."""
         done = asyncio.get_running_loop().create_future()
         self._waiting.append(done)
         self._wake.set()
         await done
 
     async def contest(self, event: Event, once: str) -> bool:
-        """Write an event unless another process has been first to write one under this name.
+        """Write an event with a `once` key. False if another process used the key first.
 
-        It goes ahead of what is yet to be flushed, and is folded in as another process's would be.
+        The event skips the queue, and is then applied as if another process had written it.
         """
         rows, blobs = [replace(row(event), once=once)], dict(self._blobs)
         append = partial(self._store.append, self.run, rows, blobs, self._epoch, [*self.fences])
@@ -153,7 +96,7 @@ class Journal(Values):
         except Taken:
             return False
         except LedgerError as error:
-            self._fault = error  # for the writer to raise, since it is no fault of the caller's
+            self._fault = error  # the writer raises it, since the caller is not at fault
             return False
         else:
             return True
@@ -161,7 +104,7 @@ class Journal(Values):
             await self.flush()
 
     async def write_forever(self, announce: Callable[[Entry], None]) -> None:
-        """Commit all that gathered during the last commit."""
+        """Commit the queue in a loop. Each batch is what was recorded during the last commit."""
         try:
             await self._write(announce)
         finally:
@@ -197,8 +140,64 @@ class Journal(Values):
                         done.set_result(None)
 
     def _commit(self, rows: list[Row], blobs: dict[Hash, bytes], fences: list[str]) -> list[Entry]:
-        """Write ours, and give what others wrote since the last time."""
+        """Write our events, and return those that others wrote since the last commit."""
         if not rows:
             return self._store.read(self.run, self.seq)
         before = self._store.append(self.run, rows, blobs, self._epoch, fences) - len(rows)
         return self._store.read(self.run, self.seq, before) if before > self.seq else []
+
+
+class BlobCache(Values):
+    """Blobs kept in memory. When full it evicts nothing, which suits a run that scans them all."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._room = store, ROOM
+        self._held: dict[Hash, bytes] = {}
+
+    def hold(self, blobs: Iterable[tuple[Hash, bytes]]) -> None:
+        """Cache blobs that this process has stored, or has read and checked."""
+        for name, data in blobs:
+            if len(data) <= self._room and name not in self._held:
+                self._held[name] = data
+                self._room -= len(data)
+
+    def fetch(self, names: Iterable[Hash]) -> None:
+        """Read and check, in bulk, those that are not cached yet."""
+        self.hold(self._store.blobs(filterfalse(self._held.__contains__, names)))
+
+    def data(self, name: Hash) -> bytes:
+        return unmask(self._held.get(name) or self._store.blob(name))
+
+
+def row(event: Event) -> Row:
+    return _prepare(event, Secrets.of_environment())[1]
+
+
+def _prepare(event: Event, secrets: Secrets) -> tuple[Event, Row]:
+    """The event as a replay will read it, and its row. Raises if it could not be read back."""
+    try:
+        body = events.encode(event := _redacted(event))
+    except UnicodeEncodeError:
+        body = encode(well_formed(to_builtins(event, enc_hook=dump_model)))
+    body = secrets.mask(body)
+    once = event.question if type(event) is QuestionAnswered else None
+    return events.parse(unmask(body)), Row(time.time(), body.decode(), once)
+
+
+def _redacted(event: Event) -> Event:
+    """Remove credentials that an error or a check has echoed. A person's words are left alone."""
+    match event:
+        case events.RunStopped() | events.TaskEnded() | events.StepInterrupted():
+            return replace(event, reason=strike(event.reason))
+        case events.QuestionAsked():
+            return replace(event, text=Secrets.of_environment().strike(event.text))
+        case events.AttemptJudged(verdict=verdict) | events.RootChecked(verdict=verdict):
+            if verdict.feedback and "person" not in verdict.checked_by:
+                redacted = dataclasses.replace(verdict, feedback=strike(verdict.feedback))
+                return replace(event, verdict=redacted)
+    return event
+
+
+def blob(value: Any, secrets: Secrets) -> tuple[Hash, bytes]:
+    data = secrets.mask(bytes(value) if isinstance(value, Raw) else encode(value))
+    return content_hash(data), data

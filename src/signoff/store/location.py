@@ -1,4 +1,4 @@
-"""What names a ledger: the path of an SQLite file, or the URL of a Postgres database."""
+"""A ledger's location (an SQLite path or a Postgres URL), and the files that belong to it."""
 
 import os
 import re
@@ -23,8 +23,20 @@ _ENDS = ("", "-wal", "-shm", "-journal", "-locks")
 _SECRET_KEYS = ("password", "secret", "_key")
 
 
+_NETWORK_FILESYSTEMS = frozenset(
+    {
+        *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afs", "afpfs", "webdav", "davfs"),
+        *("beegfs", "ceph", "gfs2", "glusterfs", "gpfs", "lustre", "ocfs2", "panfs", "wekafs"),
+        # A folder that a virtual machine shares with its host.
+        *("9p", "drvfs", "prl_fs", "vboxsf", "virtiofs", "vmhgfs"),
+        # Most of these are remote, such as sshfs and rclone.
+        *("fuse", "macfuse", "osxfuse"),
+    }
+)
+
+
 def file_of(location: Location) -> Path | None:
-    """None if it is a database."""
+    """The SQLite file, or None for Postgres."""
     text = os.fspath(location)
     if _URL.fullmatch(text) and text.isprintable():
         return None
@@ -36,7 +48,7 @@ def file_of(location: Location) -> Path | None:
 
 
 def shown(location: Location) -> str:
-    """Without its password. It names the same ledger to one who has set PGPASSWORD."""
+    """The location without its password. It still works for someone who has set PGPASSWORD."""
     if file_of(location) or not (url := _URL.fullmatch(os.fspath(location))):
         return os.fspath(location)
     pairs = (url["query"] or "").split("&")
@@ -52,7 +64,7 @@ def run_argument(run: str, location: Location) -> str:
 
 
 def stand_in(identity: str) -> Path:
-    """A database's folders are on each machine, where they would be if it were this file."""
+    """A made-up file path for a Postgres ledger. Its local folders go beside that path."""
     return Path(DEFAULT_LEDGER).with_name(identity)
 
 
@@ -70,7 +82,7 @@ def own_files(location: Location) -> list[Path]:
 
 
 def restrict_ledger(file: Path) -> None:
-    """If others can read a ledger, take that from them, and all that is kept beside it too."""
+    """If others can read the ledger, make it and the files beside it private to their owner."""
     if restrict(file.resolve()):
         # The evals one by one, since a user's own folder may well be called `my-evals`.
         evals = (plan.parent for plan in folder_beside(file, "evals").glob("*/plan.json"))
@@ -80,29 +92,15 @@ def restrict_ledger(file: Path) -> None:
 
 
 def malformed() -> UsageError:
-    """It repeats none of the URL, since there is no telling which part is the password."""
+    """The message quotes none of the URL, because any part of it could be the password."""
     return UsageError(
         "The ledger's URL is not of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with "
         "libpq's parameters after a ?. Within a part, write @ as %40, / as %2F and % as %25."
     )
 
 
-# Telling a local disk from one on the network, where SQLite's write-ahead log is not safe.
-
-_SHARED = frozenset(
-    {
-        *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afs", "afpfs", "webdav", "davfs"),
-        *("beegfs", "ceph", "gfs2", "glusterfs", "gpfs", "lustre", "ocfs2", "panfs", "wekafs"),
-        # A folder that a virtual machine shares with its host.
-        *("9p", "drvfs", "prl_fs", "vboxsf", "virtiofs", "vmhgfs"),
-        # Most of these are remote, such as sshfs and rclone.
-        *("fuse", "macfuse", "osxfuse"),
-    }
-)
-
-
 def is_local(file: Path) -> bool:
-    """False too where there is no telling."""
+    """Is the file on a local disk, where SQLite's write-ahead log is safe? False if unsure."""
     try:
         import psutil
 
@@ -115,4 +113,6 @@ def is_local(file: Path) -> bool:
         return False
     # Of two on one folder, the later hides the earlier.
     mount = max(reversed(above), key=lambda mount: len(mount.mountpoint))
-    return mount.fstype.partition(".")[0] not in _SHARED and "remote" not in mount.opts.split(",")
+    return mount.fstype.partition(".")[
+        0
+    ] not in _NETWORK_FILESYSTEMS and "remote" not in mount.opts.split(",")

@@ -1,4 +1,4 @@
-"""Keeping what a run stores to its owner, whatever the umask."""
+"""Making a run's files private to their owner, whatever the umask."""
 
 import os
 import stat
@@ -13,7 +13,7 @@ _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
 
 def make_folder(folder: Path, *, exist_ok: bool = True) -> None:
-    """With those that it lacks above it. One that is there already keeps its mode."""
+    """Create a private folder and any missing parents. An existing one keeps its mode."""
     for above in reversed(folder.parents):
         if not above.exists():
             make_folder(above)
@@ -30,7 +30,7 @@ def lock(file: Path) -> BaseFileLock:
 
 
 def restrict(path: Path) -> bool:
-    """Take away all access but the owner's. True if there was any, and we may change that."""
+    """Remove all access but the owner's. True if the mode was changed."""
     with suppress(OSError):
         if (mode := path.lstat().st_mode) & _OTHERS and not stat.S_ISLNK(mode):
             path.chmod(stat.S_IMODE(mode) & ~_OTHERS)

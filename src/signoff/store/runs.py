@@ -1,4 +1,9 @@
-"""Reading a stored run: its state, its result, and the cache that large runs keep of it."""
+"""Reading a stored run's state and result, without importing the runtime.
+
+A large run's result and overview are cached in the store, so showing it needs no fold. The cache is
+sealed with the hash of the last event, and is rebuilt if it is stale, damaged or missing. Receipts,
+and anything that adds to a run, always read the events.
+"""
 
 from contextlib import closing, suppress
 from importlib.metadata import version
@@ -15,14 +20,12 @@ from signoff.store import Location, open_store, secrets
 from signoff.store.base import Store
 from signoff.store.journal import BlobCache
 
-# Reading a run from its events, with nothing of the runtime imported.
+SHAPE = 3
+"""The cache's version. Raise it whenever the same events would give another Result or Overview."""
+LARGE = 2000
+"""In events. A smaller run is not cached, so each read folds and checks it."""
 
-
-def start_of(ledger: Location, run: str) -> RunStarted:
-    with closing(open_store(ledger)) as store:
-        started = store.read(run, until=1)[0].event
-    assert isinstance(started, RunStarted), "a run begins with its start"
-    return started
+RESULT, OVERVIEW = "result", "overview"
 
 
 def state_of(store: Store, run: str, at: int | None = None) -> State:
@@ -31,17 +34,18 @@ def state_of(store: Store, run: str, at: int | None = None) -> State:
     return fold(store.scan(run, until=at))
 
 
-def shared_head(store: Store, run: str) -> tuple[int, str]:
-    """The head of its chain, short of the notes that it was copied, which the copies lack."""
-    length, head = store.head(run)
-    while _notes_a_copy(store.read(run, after=length - 1, until=length)[0].event):
-        length -= 1
-        head = store.hash_at(run, length) or ""
-    return length, head
+def read_whole(store: Store, run: str, contents: BlobCache | None = None) -> State:
+    """The state, with its blobs checked too, so that damage is found before anything is written."""
+    state = state_of(store, run)
+    (contents or BlobCache(store)).fetch(state.contents())
+    return state
 
 
-def _notes_a_copy(event: Event) -> bool:
-    return isinstance(event, BranchesActed) and all(deed.branch == "copy" for deed in event.deeds)
+def start_of(ledger: Location, run: str) -> RunStarted:
+    with closing(open_store(ledger)) as store:
+        started = store.read(run, until=1)[0].event
+    assert isinstance(started, RunStarted), "a run begins with its start"
+    return started
 
 
 def check_point(store: Store, run: str, at: int) -> int:
@@ -65,24 +69,17 @@ def workspace_of(store: Store, run: str) -> str | None:
     return str(folder) if folder.is_dir() else None
 
 
-def read_whole(store: Store, run: str, contents: BlobCache | None = None) -> State:
-    """With its contents checked too, so that damage is found before anything is written."""
-    state = state_of(store, run)
-    (contents or BlobCache(store)).fetch(state.contents())
-    return state
+def shared_head(store: Store, run: str) -> tuple[int, str]:
+    """The head of the run's chain, ignoring final events that only record copies of it."""
+    length, head = store.head(run)
+    while _notes_a_copy(store.read(run, after=length - 1, until=length)[0].event):
+        length -= 1
+        head = store.hash_at(run, length) or ""
+    return length, head
 
 
-# The result and the overview of a large run, kept so that showing it needs no fold.
-#
-# They are a cache. One counts only for the very events that it was made from, and is made again if
-# it is stale, damaged or gone. Receipts, and whatever adds to a run, read the events themselves.
-
-SHAPE = 3
-"""To be raised whenever the same events would give another Result or Overview."""
-LARGE = 2000
-"""In events. A smaller run is folded, and so checked, each time that it is read."""
-
-RESULT, OVERVIEW = "result", "overview"
+def _notes_a_copy(event: Event) -> bool:
+    return isinstance(event, BranchesActed) and all(step.branch == "copy" for step in event.deeds)
 
 
 def result_json(store: Store, run: str) -> bytes:
@@ -99,7 +96,7 @@ def overview_of(store: Store, run: str, at: int | None = None, *, whole: bool = 
 
 
 def keep(store: Store, seq: int, state: State, result: Result, values: Values) -> None:
-    """`state` is that after event `seq`."""
+    """Cache the result of a large run. `state` is the state after event `seq`."""
     if seq >= LARGE:
         _keep(store, seq, result, overview(state, result, values))
 
@@ -108,17 +105,17 @@ def _make(store: Store, run: str) -> tuple[Result, Overview]:
     seq, contents = store.head(run)[0], BlobCache(store)
     state = state_of(store, run, seq)
     result = result_of(store, run, state, contents)
-    brief = overview(state, result, contents)
+    summary = overview(state, result, contents)
     with suppress(SignoffError):  # even to ask for the lease needs the right to write
         if seq >= LARGE and not store.is_driven(run):
-            _keep(store, seq, result, brief)
-    return result, brief
+            _keep(store, seq, result, summary)
+    return result, summary
 
 
-def _keep(store: Store, seq: int, result: Result, brief: Overview) -> None:
-    run, kept = result.run, {RESULT: printable(result), OVERVIEW: printable(brief)}
+def _keep(store: Store, seq: int, result: Result, summary: Overview) -> None:
+    run, kept = result.run, {RESULT: printable(result), OVERVIEW: printable(summary)}
     if any(map(secrets.are_in, kept.values())):
-        return  # each reader gets back the credentials that it has, and no others
+        return  # a cache would store the credentials, or hide them from readers who have them
     with suppress(SignoffError):  # a ledger that cannot be written is only slower to read
         head = store.hash_at(run, seq)
         for name, data in kept.items():

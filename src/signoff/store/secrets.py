@@ -44,12 +44,12 @@ _restoring = ContextVar("restoring", default=True)
 
 
 def watch(names: Iterable[str]) -> None:
-    """These variables hold credentials, whatever they are called."""
+    """Treat these variables as credentials, whatever their names."""
     _watched.update(names)
 
 
 def give(name: str, value: str) -> None:
-    """A credential that came in another way, such as in a ledger's URL."""
+    """Register a credential that is not in the environment, such as one in a ledger's URL."""
     _given.add((name, value))
 
 
@@ -163,7 +163,7 @@ def _stored(placeholder: str) -> bytes:
 
 
 def strike(message: str) -> str:
-    """Also without whatever has a credential's place in a URL, wherever that came from."""
+    """Redact known credentials, and anything in a URL that looks like one."""
 
     def struck(found: re.Match[str]) -> str:
         start, end = found.span(found.lastindex or 0)
@@ -223,7 +223,7 @@ def left_masked() -> Iterator[None]:
 
 
 def lacking(value: Callable[[], Any]) -> str | None:
-    """Why this process may not use some data: it has a placeholder where a credential belongs."""
+    """An error message if the data has a placeholder for a credential that this process lacks."""
     data = encode(value()).decode() if _lacking else ""
     for found in PLACEHOLDER.finditer(data):
         if found[0] in _lacking:

@@ -113,7 +113,7 @@ class SqliteStore:
         return Lease(run, epoch, lock.release)
 
     def is_driven(self, run: str) -> bool:
-        # A claim has patience, so that this brief hold does not make it fail.
+        # `claim` waits a moment for the lock, so this brief hold does not make it fail.
         if lock := self._file.acquire(run, patience=0):
             lock.release()
         return lock is None
@@ -176,7 +176,7 @@ class SqliteStore:
         )
         while first <= last:
             if not (links := self._file.select(query, (run, first, last, BATCH))):
-                self.head(run)  # it may have been deleted meanwhile, which is no damage
+                self.head(run)  # it may have been deleted meanwhile, which is not damage
                 return
             yield links
             first = links[-1][0] + 1

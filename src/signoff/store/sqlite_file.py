@@ -1,4 +1,4 @@
-"""An SQLite file as a ledger: its schema, connections and locks, and its errors in our words."""
+"""An SQLite file as a ledger: its schema, connections and locks, and its error messages."""
 
 import os
 import sqlite3
@@ -101,9 +101,9 @@ class Database:
         restrict_ledger(self._path)
         if not is_local and os.access(self._path, os.W_OK):
             self._leave_wal()
-        # As FULL, but that it also waits for a rollback journal to be gone.
+        # Like FULL, but it also syncs the deletion of a rollback journal.
         self._writer.execute("PRAGMA synchronous = EXTRA")
-        # Hashes fall all over their index, which for a large run is far more than the usual 2 MB.
+        # Hashes hit their index at random, and a large run's is far beyond the default 2 MB.
         self._writer.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
         # The same pages change again and again, and a checkpoint copies each of them only once.
         self._writer.execute(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
@@ -188,13 +188,12 @@ class Database:
             raise self.reader.damaged(str(error)) from error
 
 
-# Finding the content that no run refers to.
-#
-# A blob is committed together with the first event of a run that leads to it, even if another run
-# has stored it already. So a sweep under the write lock takes nothing that a live run will need.
-
-
 def sweep(db: sqlite3.Connection) -> None:
+    """Delete the blobs that no run refers to.
+
+    This is safe under the write lock: each run commits a blob along with its first event that
+    refers to it, even if another run has already stored it.
+    """
     unused = {name.encode() for (name,) in db.execute("SELECT hash FROM blobs")}
     for (body,) in db.execute("SELECT CAST(body AS BLOB) FROM events"):
         trail = REFERENCE.findall(body)

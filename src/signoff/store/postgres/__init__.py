@@ -93,7 +93,7 @@ class PostgresStore:
     def delete(self, runs: Sequence[str]) -> None:
         for run in runs:
             self.head(run)
-        for _ in _moments():
+        for _ in _retries():
             [(driven,)] = self._writes.ask("CALL signoff.erase(%b::text[])", [*runs])
             if not driven:
                 break
@@ -105,7 +105,7 @@ class PostgresStore:
 
     def claim(self, run: str) -> Lease | None:
         with self._leases.drawing() as epoch:
-            if any(self._take(run, epoch, by_force=False) for _ in _moments()):
+            if any(self._take(run, epoch, by_force=False) for _ in _retries()):
                 return self._lease(run, epoch)
         self._leases.release(epoch)
         return None
@@ -211,12 +211,13 @@ class PostgresStore:
 
 
 def _id(name: str) -> str:
-    """What is no id matches nothing, and may hold a NUL, which Postgres takes in no text."""
+    """An invalid id becomes "", which matches nothing. It might hold a NUL, which Postgres
+    rejects."""
     return name if re.fullmatch(RUN_ID, name) else ""
 
 
-def _moments() -> Iterator[None]:
-    """A second of tries, since the server takes a moment to see that a holder has died."""
+def _retries() -> Iterator[None]:
+    """Retry for a second, since the server takes a moment to notice that a lease's holder died."""
     for pause in (0, 0.02, 0.08, 0.3, 0.6):
         time.sleep(pause)
         yield

@@ -1,4 +1,4 @@
-"""A connection to Postgres that outlasts a restart, and its errors in our words."""
+"""Connections to Postgres: reconnecting after a restart, holding leases, migrating the schema."""
 
 import os
 import re
@@ -23,6 +23,16 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 
 PATIENCE_SECONDS = 60.0
 PAUSE_SECONDS = 0.2
+
+
+WATCH_SECONDS = 0.5
+
+
+LOCKS = int.from_bytes(b"sgnf")
+"""The first key of every advisory lock of ours."""
+
+MIGRATIONS = [files(__package__).joinpath(name).read_text("utf-8") for name in ["format_1.sql"]]
+"""Each leads from the format before it to the next. None may change once it is released."""
 
 # Each end gives up on a silent peer after 25 s. The server's doing so frees a lost machine's lease.
 _DEFAULTS = {
@@ -61,7 +71,7 @@ _FIXES = {
 
 
 class Session:
-    """What it is asked to do may be done twice, if the answer to the first try is lost."""
+    """Reconnects and retries, so a query may run twice if the first reply is lost."""
 
     def __init__(self, url: str, on_connect: Callable[[Connection], None] | None = None) -> None:
         self._name, self._parameters, self._on_connect = shown(url), _parameters(url), on_connect
@@ -70,16 +80,16 @@ class Session:
         self._lost_at: float | None = None
 
     def open(self) -> None:
-        """Connect at once or say why not, since an address that never worked is worth no wait."""
+        """Connect now or raise. An address that has never worked is not retried."""
         try:
             self._db = self._connect()
         except UnicodeError:
             raise malformed() from None
         except psycopg.Error as error:
-            said = _said(error)
-            fix = next((fix for sign, fix in _FIXES.items() if re.search(sign, said)), None)
+            message = _message(error)
+            fix = next((fix for sign, fix in _FIXES.items() if re.search(sign, message)), None)
             raise (UsageError if fix else LedgerError)(
-                f"Cannot connect to the ledger {self._name}: {said}. "
+                f"Cannot connect to the ledger {self._name}: {message}. "
                 + (fix or "Check the host and the port, and that Postgres is running there.")
             ) from None
 
@@ -107,12 +117,12 @@ class Session:
                 if now - lost_at >= PATIENCE_SECONDS:
                     raise LedgerError(
                         f"The ledger {self._name} has been out of reach for {now - lost_at:.0f} s: "
-                        f"{_said(error)}. Go on once Postgres is back."
+                        f"{_message(error)}. Go on once Postgres is back."
                     ) from None
                 self._closed.wait(PAUSE_SECONDS)
 
     def attempt(self, work: Callable[[Connection], T]) -> T:
-        """One try. It raises psycopg's own error only for want of a connection."""
+        """One try. It raises psycopg's own error only if the connection failed."""
         with self._turn:
             if self._closed.is_set():
                 raise LedgerError(f"The ledger {self._name} has been closed.")
@@ -124,7 +134,7 @@ class Session:
                 if self._db.closed or error.diag.severity_nonlocalized in ("FATAL", "PANIC"):
                     self._db.close()
                     raise
-                raise self._refusal(error) from None
+                raise self._as_our_error(error) from None
             self._lost_at = None
             return done
 
@@ -134,14 +144,14 @@ class Session:
             if self._db:
                 self._db.execute(query, prepare=False)
 
-    def _refusal(self, error: psycopg.Error) -> SignoffError:
-        said = f"Cannot use the ledger {self._name}: {_said(error)}."
+    def _as_our_error(self, error: psycopg.Error) -> SignoffError:
+        message = f"Cannot use the ledger {self._name}: {_message(error)}."
         if isinstance(error, errors.InsufficientPrivilege):
             return UsageError(
-                f"{said} Connect as the owner of the schema signoff or, to make that schema, "
+                f"{message} Connect as the owner of the schema signoff or, to make that schema, "
                 "as a user who has CREATE on the database."
             )
-        return LedgerError(f"{said} Check that the database is whole, writable and has room.")
+        return LedgerError(f"{message} Check that the database is whole, writable and has room.")
 
     def close(self) -> None:
         self._closed.set()
@@ -164,71 +174,16 @@ def _parameters(url: str) -> dict[str, Any]:
     return {**_DEFAULTS, "connect_timeout": timeout, **given}
 
 
-def _said(error: psycopg.Error) -> str:
+def _message(error: psycopg.Error) -> str:
     line = error.diag.message_primary or str(error).partition("\n")[0]
     return clip(re.sub(r".*(failed|FATAL): +", "", line)).rstrip(".")
 
 
-# Bringing a database to the format that this signoff writes.
-
-LOCKS = int.from_bytes(b"sgnf")
-"""The first key of every advisory lock of ours."""
-
-MIGRATIONS = [files(__package__).joinpath(name).read_text("utf-8") for name in ["format_1.sql"]]
-"""Each leads from the format before it to the next. None may change once it is released."""
-
-
-def prepare(db: Connection, reader: Reader, *, create: bool) -> str:
-    """Gives the ledger's identity."""
-    if (encoding := db.info.parameter_status("server_encoding")) != "UTF8":
-        raise UsageError(
-            f"The database {reader.ledger} has the encoding {encoding}, and a ledger needs UTF8. "
-            "Make one with: createdb --encoding UTF8 --template template0 NAME"
-        )
-    version, identity = _found(db, reader)
-    if not (version or create):
-        raise reader.absent()
-    if version < len(MIGRATIONS):
-        with db.transaction():
-            db.execute(f"SELECT pg_advisory_xact_lock({LOCKS}, 0)")
-            _migrate(db, _found(db, reader)[0])
-        version, identity = _found(db, reader)
-    if version > len(MIGRATIONS):
-        raise reader.newer(version, len(MIGRATIONS))
-    return identity
-
-
-def _found(db: Connection, reader: Reader) -> tuple[int, str]:
-    query = "SELECT tablename FROM pg_tables WHERE schemaname = 'signoff'"
-    if not (tables := {name for (name,) in db.execute(query)}):
-        return 0, ""
-    if not tables >= {"ledger", "runs", "events"}:
-        raise UsageError(
-            f"The schema signoff of {reader.ledger} is not a signoff ledger. "
-            "Name another database with --ledger."
-        )
-    for version, identity in db.execute("SELECT format, identity FROM signoff.ledger"):
-        return version, identity.hex
-    raise reader.damaged("the table signoff.ledger is empty")
-
-
-def _migrate(db: Connection, version: int) -> None:
-    # IF NOT EXISTS would ask for the right to create schemas even of one who was given this one.
-    if not db.execute("SELECT FROM pg_namespace WHERE nspname = 'signoff'").rowcount:
-        db.execute("CREATE SCHEMA signoff")
-    for number, migration in enumerate(MIGRATIONS[version:], version + 1):
-        db.execute(f"{migration};\nUPDATE signoff.ledger SET format = {number}")
-
-
-# A lease is an advisory lock on its epoch, which Postgres frees when the session ends.
-
-WATCH_SECONDS = 0.5
-
-
 class Leases:
-    """The locks only show who is alive. It is the epoch in the run's row that fences a writer.
+    """A lease is an advisory lock on its epoch, which Postgres frees when the session ends.
 
-    They are shared locks, so that a new session need not wait for the server to miss the old one.
+    The locks only show who is alive: the epoch in the run's row is what fences off a writer. They
+    are shared locks, so a new session need not wait for the server to notice that the old one died.
     """
 
     def __init__(self, url: str) -> None:
@@ -239,7 +194,7 @@ class Leases:
 
     @contextmanager
     def drawing(self) -> Iterator[int]:
-        """A new epoch, held before any run has it, and let go if the block fails."""
+        """Lock a new epoch before any run has it. It is released if the block raises."""
         epoch = self.session.do(self._draw)
         try:
             yield epoch
@@ -280,3 +235,45 @@ class Leases:
         for epoch in self._held.copy():
             self.release(epoch)
         self.session.close()
+
+
+def prepare(db: Connection, reader: Reader, *, create: bool) -> str:
+    """Create or migrate the schema, and return the ledger's identity."""
+    if (encoding := db.info.parameter_status("server_encoding")) != "UTF8":
+        raise UsageError(
+            f"The database {reader.ledger} has the encoding {encoding}, and a ledger needs UTF8. "
+            "Make one with: createdb --encoding UTF8 --template template0 NAME"
+        )
+    version, identity = _found(db, reader)
+    if not (version or create):
+        raise reader.absent()
+    if version < len(MIGRATIONS):
+        with db.transaction():
+            db.execute(f"SELECT pg_advisory_xact_lock({LOCKS}, 0)")
+            _migrate(db, _found(db, reader)[0])
+        version, identity = _found(db, reader)
+    if version > len(MIGRATIONS):
+        raise reader.newer(version, len(MIGRATIONS))
+    return identity
+
+
+def _found(db: Connection, reader: Reader) -> tuple[int, str]:
+    query = "SELECT tablename FROM pg_tables WHERE schemaname = 'signoff'"
+    if not (tables := {name for (name,) in db.execute(query)}):
+        return 0, ""
+    if not tables >= {"ledger", "runs", "events"}:
+        raise UsageError(
+            f"The schema signoff of {reader.ledger} is not a signoff ledger. "
+            "Name another database with --ledger."
+        )
+    for version, identity in db.execute("SELECT format, identity FROM signoff.ledger"):
+        return version, identity.hex
+    raise reader.damaged("the table signoff.ledger is empty")
+
+
+def _migrate(db: Connection, version: int) -> None:
+    # IF NOT EXISTS would ask for the right to create schemas even of one who was given this one.
+    if not db.execute("SELECT FROM pg_namespace WHERE nspname = 'signoff'").rowcount:
+        db.execute("CREATE SCHEMA signoff")
+    for number, migration in enumerate(MIGRATIONS[version:], version + 1):
+        db.execute(f"{migration};\nUPDATE signoff.ledger SET format = {number}")
