@@ -370,9 +370,9 @@ def _check_worker(worker: Worker) -> None:
         if getattr(worker, key) and worker.kind not in allowed:
             raise InvalidTeam(f"only a {' or '.join(allowed)} worker has this key", key)
     if worker.format == "text" and (not worker.traits.has_text_format or worker.result):
-        raise InvalidTeam("text is for a command or a model, with no `result` type", "format")
+        raise InvalidTeam("only a command or a model with no `result` type can use text", "format")
     if worker.confirm and worker.team:
-        raise InvalidTeam("give this to the team's own workers, who have the quotes", "confirm")
+        raise InvalidTeam("a team has no quotes. Set this on the team's own workers", "confirm")
     if worker.clears and not worker.checks:
         raise InvalidTeam("only a check can clear a label, so give `checks` too", "clears")
     _check_tools(worker)
@@ -383,12 +383,16 @@ def _check_tools(worker: Worker) -> None:
     names = list(worker.calls)
     for kit in worker.kits:
         if twice := set(names).intersection(kit.names):
-            raise InvalidTeam(f"each tool needs a name of its own, unlike {min(twice)!r}", "tools")
+            raise InvalidTeam(
+                f"two tools have the name {min(twice)!r}. Give each a name of its own", "tools"
+            )
         names += kit.names
     for tool in (tool for tool in worker.tools or () if isinstance(tool, Tool)):
         if tool.name in names or not re.fullmatch(r"[\w-]{1,64}", tool.name):
             raise InvalidTeam(
-                f"each tool needs a plain name of its own, unlike {tool.name!r}", "tools"
+                f"each tool needs a plain name of its own, but {tool.name!r} is taken, or is not "
+                "1 to 64 letters, digits, _ and -",
+                "tools",
             )
         try:
             names.append(tool.signature.name)

@@ -24,8 +24,8 @@ async def debate(ctx: Context) -> Outcome:
         inputs=list(positions.values()),
         reason="The speakers have finished.",
     )
-    # Code cannot tell agreement in other words from dissent, so it keeps both. It keeps every
-    # position where a root check may yet overturn the ruling.
+    # Code cannot tell a paraphrase from dissent, so any position that differs is kept. If a root
+    # check could still overturn the ruling, all of them are.
     for name, position in positions.items():
         if position.artifact and (team.accept or position.result != ruling.result):
             ctx.leave_open(f"dissent.{name}", f"{name} held: {position.artifact.text}")

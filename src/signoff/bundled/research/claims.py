@@ -39,7 +39,7 @@ def read(written: list[dict[str, Any]], quotes: list[Evidence]) -> Iterator[Clai
 
 
 def says_what_it_cites(report: Report, brief: Brief) -> None:
-    """Code cannot read, but it can see a figure or a subject that the cited words lack."""
+    """Code cannot judge a claim, but it can spot a figure or a subject that its quotes lack."""
     assert report.result, "Write at least one claim."
     asked = _words(brief.task.partition("\n")[0].partition(": ")[2])
     claims = list(read(report.result, quotes_of(brief.inputs)))

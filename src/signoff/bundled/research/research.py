@@ -81,7 +81,7 @@ class Section:
         self._drafts: list[Outcome] = []
 
     async def write(self, number: int, feedback: str) -> list[Claim]:
-        """With no accepted claims, the quotes speak for themselves, and the run is partial."""
+        """With no accepted claims, the report lists only the quotes, and the run is partial."""
         quotes = self.quotes
         listing = "\n".join(f"[{n}] {one.quote}" for n, one in enumerate(quotes, 1))
         draft = await self.ctx.delegate(

@@ -1,4 +1,4 @@
-"""A model finds each file's faults, and a second reader must pick each one out of a line-up."""
+"""A model finds the problems in each file, and a second model must pick out each flagged line."""
 
 import re
 from hashlib import sha256

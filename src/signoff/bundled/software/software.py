@@ -108,7 +108,7 @@ class Project:
         self.tests = tests_in(written.result) + self.examples
 
     async def fault(self, number: int) -> str:
-        """What the tests, the reviewer or the client have against the program, or ""."""
+        """Why the tests, the reviewer or the client reject the program, or ""."""
         ctx = self.ctx
         files = self.code | {self.test_file: as_tests_of(self.code, self.tests)}
         task = f"Build {', '.join(files)}.\n{json.dumps(files)}"
@@ -129,7 +129,7 @@ class Project:
         return await ctx.propose(f"deliver {number}", self.listing())
 
     async def fix(self, fault: str) -> None:
-        """A failure goes to the engineer. If it outlives that, the test may be what is wrong."""
+        """Send a failure to the engineer. If it recurs, ask the tester: the test may be wrong."""
         if self.tests == self.examples and not self._latest["build"].accepted:
             afresh = self.ctx.model.profile.rewrites_from_scratch
             await self.write(self.tasks[0], fault, afresh=afresh)
