@@ -223,7 +223,7 @@ def _caveats(state: State, values: Values, is_redone: Callable[[str], bool]) -> 
     for task in closure.accepted_work(state, ROOT):
         items = task.opened.items
         if task.report and not (items and all(map(is_redone, items))):
-            yield from values.unresolved(task.report)
+            yield from values.report(task.report).unresolved
         for name in (item for item in items if item in files and not is_redone(item)):
             if (item := values.item(name, state.started.items[name])).unread:
                 yield result.unread_part(item)

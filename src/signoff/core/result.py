@@ -325,7 +325,7 @@ def unresolved(state: State, frame: str, values: Values) -> Iterator[str]:
         if task.replaced_by or task.opened.purpose == "advice":
             continue
         if task.report and task.state in ("complete", "partial"):
-            yield from values.unresolved(task.report)
+            yield from values.report(task.report).unresolved
         has_no_row = not task.opened.items or any(old.accepted for old in task.replaces)
         if has_no_row and task.id in state.waivers:
             yield f"{task.id} was waived: {state.waivers[task.id]}"

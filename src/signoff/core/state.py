@@ -203,10 +203,9 @@ class State:
 
     def _abandon_steps(self, remote: RemoteAttempt | None = None) -> None:
         """Interrupt the steps in flight of a remote attempt or, by default, of the coordinator."""
-        for step in [
-            s for s in self.in_flight.values() if self.remote_by_task.get(s.started.task) is remote
-        ]:
-            self._interrupt(step, forfeit(step.started.reserved), self._clock, "pending")
+        for step in [*self.in_flight.values()]:
+            if self.remote_by_task.get(step.started.task) is remote:
+                self._interrupt(step, forfeit(step.started.reserved), self._clock, "pending")
 
     def _answer_proposed(self, event: e.AnswerProposed, at: float) -> None:
         proposal = self.proposals[event.frame]

@@ -20,13 +20,16 @@ from signoff.core.encoding import decode, storable, well_formed
 from signoff.core.events import Hash, load_model
 from signoff.core.failures import Code
 
-# A report as the ledger keeps it. A run has one for each attempt, so it is no pydantic model.
-
 LARGEST = 64 * 2**20
+"""The size limit of a report, in bytes."""
 
 
 class StoredReport(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
-    """The fields of a Report, then what the runtime saw and no worker can claim."""
+    """The fields of a `Report`, then those that only the runtime may set.
+
+    It repeats them as a msgspec struct because a pydantic model adds about 10% to a large run's
+    CPU.
+    """
 
     status: ReportStatus = "complete"
     result: Any = None
@@ -57,7 +60,7 @@ class StoredReport(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
         return Report(**report_fields(self))
 
     def encoded(self) -> Raw:
-        """Defaults are left out. Raises ValueError for a report that could not be read again."""
+        """JSON without the defaults. Raises ValueError if it could not be read back."""
         report = structs.replace(self, result=storable(self.result))
         try:
             data = json.encode(report)
@@ -69,32 +72,25 @@ class StoredReport(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
         return Raw(data)
 
 
-class Unresolved(Struct, gc=False):
-    """As much of a report as says what it left open."""
-
-    unresolved: tuple[str, ...] = ()
-
-
-parse: Callable[[bytes], StoredReport] = json.Decoder(StoredReport).decode
-parse_unresolved: Callable[[bytes], Unresolved] = json.Decoder(Unresolved).decode
-
-
-# The stored values that events refer to by hash.
-
-
 class Snapshot(Struct, frozen=True, gc=False):
-    """As much of a stored item as its evidence is checked against."""
+    """The fields of an `Item` that evidence is checked against.
+
+    Loading a second `Item` for each check would add about 3% to a large run's CPU.
+    """
 
     text: str
     image: Image | None = None
     unread: str | None = None
 
 
+parse: Callable[[bytes], StoredReport] = json.Decoder(StoredReport).decode
+
+
 _snapshot = json.Decoder(Snapshot, dec_hook=load_model).decode
 
 
 class Values(ABC):
-    """Each read gives a fresh copy, so that no reader can change what another gets."""
+    """Reads blobs by hash. Each read returns a new copy, so readers cannot affect each other."""
 
     @abstractmethod
     def data(self, name: Hash) -> bytes: ...
@@ -104,9 +100,6 @@ class Values(ABC):
 
     def report(self, name: Hash) -> StoredReport:
         return parse(self.data(name))
-
-    def unresolved(self, report: Hash) -> tuple[str, ...]:
-        return parse_unresolved(self.data(report)).unresolved
 
     def snapshot(self, item: Hash) -> Snapshot:
         return _snapshot(self.data(item))
