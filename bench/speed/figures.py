@@ -10,7 +10,12 @@ from .lab import Lab, Timed
 Figures = dict[str, float]
 """Each name ends with its unit."""
 
-RELATIONS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
+RELATIONS = {
+    "above": operator.gt,
+    "at least": operator.ge,
+    "at most": operator.le,
+    "under": operator.lt,
+}
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,7 @@ class Target:
 
     figure: str
     over: str | None
-    relation: Literal["at least", "at most", "under"]
+    relation: Literal["above", "at least", "at most", "under"]
     bound: float
 
     @property
