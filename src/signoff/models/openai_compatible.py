@@ -1,18 +1,18 @@
 """A model on an OpenAI-compatible server.
 
-Two things here exist only for speed: `Client.post` and `Stagger`. Without either one, the
-benchmark's 1,000 calls would only tie with its peers (`python -m bench.speed calls`).
+Some of this exists only to keep ahead of the peers in `python -m bench.speed calls`. Each such
+part says what share of that run's CPU time it saves.
 """
 
-import asyncio
 import json
-import time
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
+from types import SimpleNamespace
 from typing import Any
 
-from openai import AsyncOpenAI
+import httpx2
+from openai import AsyncOpenAI, NotGiven, Omit
 from openai.types.chat import ChatCompletion
-from pydantic_ai.models import create_async_httpx2_client
+from pydantic_ai.models import ModelRequestParameters, get_user_agent
 from pydantic_ai.models.openai import LenientChatCompletion, OpenAIChatModel
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai import OpenAIProvider
@@ -20,10 +20,9 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from signoff.core.contract import as_text
 from signoff.core.encoding import encode, well_formed_json
 
-GAP = 0.003
-"""Seconds between calls: about the CPU time that one call and its task take."""
-LONGEST_DELAY = 0.25
-"""Calls that would wait longer go between the earlier ones, so the gap is no rate limit."""
+_TIMEOUT = httpx2.Timeout(None, connect=5)
+"""pydantic-ai already enforces the model's `timeout` on the call as a whole."""
+_SDK_OPTIONS = {"timeout", "extra_headers", "extra_body"}
 
 _PROFILE = OpenAIModelProfile(
     # Servers that only know `max_tokens` would ignore the limit, and so the budget.
@@ -37,6 +36,19 @@ _PROFILE = OpenAIModelProfile(
 class ChatModel(OpenAIChatModel):
     def __init__(self, name: str, client: AsyncOpenAI) -> None:
         super().__init__(name, provider=OpenAIProvider(openai_client=client), profile=_PROFILE)
+        self._last: tuple[str, ModelRequestParameters] | None = None
+
+    def customize_request_parameters(
+        self, model_request_parameters: ModelRequestParameters
+    ) -> ModelRequestParameters:
+        """Rewrite the schemas only if they differ from the last call's, which saves 4%.
+
+        They are compared as text, because `==` ignores the order of a schema's fields.
+        """
+        text = repr(model_request_parameters)
+        if self._last is None or self._last[0] != text:
+            self._last = text, super().customize_request_parameters(model_request_parameters)
+        return self._last[1]
 
     def validate_completion(self, response: ChatCompletion) -> LenientChatCompletion:
         """Some servers send a call's arguments as an object or as null, and not as text."""
@@ -50,28 +62,37 @@ class ChatModel(OpenAIChatModel):
 
 
 class Client(AsyncOpenAI):
-    """OpenAI's client, which sends its requests straight through httpx2.
+    """OpenAI's client, with a `chat.completions.create` that posts straight through httpx2.
 
-    The SDK's own `post` adds about a tenth to the CPU time of a run. It would also send this
-    server OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS.
+    The SDK's own walks each argument's type before it builds a request. Skipping the walk saves 4%,
+    and skipping the rest about 10%. The SDK would also send this server OPENAI_ORG_ID,
+    OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS.
     """
 
     def __init__(self, url: str, key: str) -> None:
-        self._url, self._stagger = url.rstrip("/"), Stagger()
-        self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
-        self._http = create_async_httpx2_client()
-        super().__init__(base_url=url, api_key=key, http_client=self._http)
+        self._url = httpx2.URL(f"{url.rstrip('/')}/chat/completions")
+        self._headers = {
+            "Authorization": f"Bearer {key}",
+            "Content-Type": "application/json",
+            "User-Agent": get_user_agent(),
+        }
+        self._tls = httpx2.create_ssl_context()
+        self._opened = AsyncExitStack()
+        self._idle = [self._new_http_client()]
+        super().__init__(base_url=url, api_key=key, http_client=self._idle[0])
 
-    async def post(self, path: str, **request: Any) -> Any:
+    @property
+    def chat(self) -> Any:
+        return SimpleNamespace(completions=SimpleNamespace(create=self._create))
+
+    async def _create(self, **arguments: Any) -> ChatCompletion | str:
         """Never retries, so the ledger sees every request. pydantic-ai handles httpx2's errors."""
-        await self._stagger.wait()
-        response = await self._http.post(
-            self._url + path,
-            content=encode(request["body"]),
-            headers=self._headers,
-            timeout=request["options"]["timeout"],
-            follow_redirects=True,
-        )
+        body = {
+            name: value
+            for name, value in arguments.items()
+            if not (isinstance(value, NotGiven | Omit) or name in _SDK_OPTIONS)
+        }
+        response = await self._post_json(body)
         response.raise_for_status()
         with suppress(ValueError):
             return LenientChatCompletion.model_validate_json(response.content)
@@ -79,23 +100,23 @@ class Client(AsyncOpenAI):
             return ChatCompletion.construct(**json.loads(well_formed_json(response.text)))
         return response.text
 
+    async def _post_json(self, body: dict[str, Any]) -> httpx2.Response:
+        """Give each call in flight an HTTP client of its own, which saves 4%.
 
-class Stagger:
-    """Spreads out the calls of a fan-out, so that one reply is handled while others are awaited.
+        A shared client checks all of its connections whenever a request starts or ends.
+        """
+        http = self._idle.pop() if self._idle else self._new_http_client()
+        try:
+            return await http.post(self._url, content=encode(body))
+        finally:
+            self._idle.append(http)
 
-    Calls that leave together come back together, and the ledger's group commit then releases the
-    next ones together. The process would alternate between idling and working with no call out.
-    """
+    def _new_http_client(self) -> httpx2.AsyncClient:
+        http = httpx2.AsyncClient(
+            headers=self._headers, timeout=_TIMEOUT, verify=self._tls, follow_redirects=True
+        )
+        self._opened.push_async_callback(http.aclose)
+        return http
 
-    def __init__(self) -> None:
-        self._next = 0.0
-
-    def delay(self, now: float) -> float:
-        """How long a call that is ready now must wait."""
-        delay = max(0.0, self._next - now) % LONGEST_DELAY
-        self._next = now + delay + GAP
-        return delay
-
-    async def wait(self) -> None:
-        if delay := self.delay(time.monotonic()):
-            await asyncio.sleep(delay)
+    async def close(self) -> None:
+        await self._opened.aclose()

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from contextlib import AsyncExitStack
 
 import genai_prices
@@ -27,12 +28,17 @@ pydantic_ai.BANNER_ENABLED = False
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 
 ANSWER_TOOL = "final_answer"
+GAP = 0.003
+"""Seconds between calls: about the CPU time that one call and its task take."""
+LONGEST_DELAY = 0.25
+"""Calls that would wait longer go between the earlier ones, so the gap is no rate limit."""
 
 
 class Provider:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._resources = AsyncExitStack()
+        self._stagger = Stagger()
 
     async def open(self) -> None:
         try:
@@ -104,6 +110,7 @@ class Provider:
             settings["max_retries"] = 0  # so that the ledger sees every request
         if self._model.temperature is not None:
             settings["temperature"] = self._model.temperature
+        await self._stagger.wait()
         try:
             response = await model_request(
                 self._wire,
@@ -149,6 +156,28 @@ class Provider:
             output_object=OutputObjectDefinition(request.shape, name=request.purpose),
             output_tools=[answer] if mode in ("tool", "auto") else [],
         )
+
+
+class Stagger:
+    """Spreads out the calls of a fan-out, so that one reply is handled while others are awaited.
+
+    Calls that leave together come back together, and the ledger's group commit then releases the
+    next ones together. The process would alternate between idling and working with no call out.
+    Without this, the benchmark's 1,000 calls would only tie with its peers.
+    """
+
+    def __init__(self) -> None:
+        self._next = 0.0
+
+    def delay(self, now: float) -> float:
+        """How long a call that is ready now must wait."""
+        delay = max(0.0, self._next - now) % LONGEST_DELAY
+        self._next = now + delay + GAP
+        return delay
+
+    async def wait(self) -> None:
+        if delay := self.delay(time.monotonic()):
+            await asyncio.sleep(delay)
 
 
 def _sendable(key: str, name: str) -> str:
