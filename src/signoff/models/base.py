@@ -24,13 +24,13 @@ class ModelError(Exception):
         self,
         message: str,
         *,
-        passing: bool = False,
+        retryable: bool = False,
         lasting: bool = False,
         billed: bool = False,
         retry_after: float | None = None,
     ) -> None:
         super().__init__(message)
-        self.passing = passing
+        self.retryable = retryable
         """The same request may work later: a rate limit, an outage."""
         self.lasting = lasting
         """No other request will work either: a wrong key, an unknown model."""
@@ -38,8 +38,8 @@ class ModelError(Exception):
         self.retry_after = retry_after
 
 
-class Blind(ModelError):
-    """The model does not take a request's images. It may well take the next request."""
+class ImagesUnsupportedError(ModelError):
+    """The model rejected a request's images. Requests without images may still work."""
 
 
 class Connection(Protocol):

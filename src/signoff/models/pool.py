@@ -1,4 +1,4 @@
-"""The open connections to models, each with its own limits."""
+"""A pool with one connection to each model, which enforces its limits and notices an outage."""
 
 import asyncio
 import time
@@ -14,8 +14,8 @@ from signoff.models.base import OVERFLOW, Connection, ModelError, was_truncated
 from signoff.models.model import Model
 from signoff.models.threads import in_thread
 
-STRIKES = 3
-"""After this many steps in a row have run out of retries, a model is taken to be down."""
+MAX_FAILURES = 3
+"""After this many steps in a row have run out of retries, a model is marked as down."""
 
 
 @singledispatch
@@ -32,19 +32,22 @@ def connect(model: Model) -> Connection:
 
 
 class PooledModel:
+    """A connection to one model, with its rate limit, its concurrency limit and its health."""
+
     def __init__(self, model: Model, cuts: set[int]) -> None:
         self.model, self._cuts = model, cuts
         self.connection = connect(model)
         self.down: ModelError | None = None
-        self._strikes = 0
+        """The error that marked the model as down. Later calls fail with it at once."""
+        self._failures = 0
         self._too_long: set[str] = set()
         self._not_before = 0.0
         self._queue = asyncio.Lock()
         at_once = 1 if model.is_local else model.concurrency
-        self._places = asyncio.Semaphore(at_once) if at_once else nullcontext()
+        self._slots = asyncio.Semaphore(at_once) if at_once else nullcontext()
 
     async def input_bound(self, request: Request) -> int:
-        if self.model.is_local:  # it counts tokens only between calls, other runs' included
+        if self.model.is_local:  # counting tokens blocks while the model is in any run's call
             return await in_thread(lambda: self.connection.input_bound(request))
         return self.connection.input_bound(request)
 
@@ -62,7 +65,7 @@ class PooledModel:
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         """Wait until the model's concurrency, its rate, and any Retry-After allow one more call."""
-        async with self._places:
+        async with self._slots:
             async with self._queue:
                 while (wait := self._not_before - time.monotonic()) > 0 and not self.down:
                     await asyncio.sleep(wait)
@@ -70,7 +73,7 @@ class PooledModel:
             yield
 
     async def complete(self, request: Request, max_tokens: int) -> Reply:
-        """A request that the model did not get whole is an overflow, and is never sent again."""
+        """If the server rejects or truncates a request as too long, never send it again."""
         if self._too_long and digest(request) in self._too_long:
             return OVERFLOW
         reply = await self.connection.complete(request, max_tokens)
@@ -83,35 +86,35 @@ class PooledModel:
     def pause(self, seconds: float) -> None:
         self._not_before = max(self._not_before, time.monotonic() + seconds)
 
-    def worked(self) -> None:
-        self._strikes = 0
+    def record_success(self) -> None:
+        self._failures = 0
 
-    def gave_up(self, error: ModelError) -> None:
-        self._strikes += error.passing
-        if error.lasting or self._strikes >= STRIKES:
+    def record_failure(self, error: ModelError) -> None:
+        self._failures += error.retryable
+        if error.lasting or self._failures >= MAX_FAILURES:
             self.down = error
 
 
 class ModelPool:
-    """Roles that name the same model share one line, and so its limits."""
+    """Roles that use the same model share one connection, and so share its limits."""
 
     def __init__(self) -> None:
         self.cuts: dict[str | None, set[int]] = defaultdict(set)
-        """For each model, the input counts at which its server has cut a request in silence."""
+        """For each model, the token counts at which its server silently truncated a request."""
         self._open: list[PooledModel] = []
         self._opening = asyncio.Lock()
 
     async def to(self, model: Model) -> PooledModel:
         async with self._opening:
-            for line in self._open:
-                if line.model is model or line.model == model:
-                    return line
-            # Loading its library takes seconds, in which heartbeats must go on.
-            line = await asyncio.to_thread(PooledModel, model, self.cuts[model.name])
-            await line.connection.open()
-            self._open.append(line)
-            return line
+            for pooled in self._open:
+                if pooled.model is model or pooled.model == model:
+                    return pooled
+            # In a thread, because importing its library takes seconds and heartbeats must go on.
+            pooled = await asyncio.to_thread(PooledModel, model, self.cuts[model.name])
+            await pooled.connection.open()
+            self._open.append(pooled)
+            return pooled
 
     async def close(self) -> None:
-        for line in self._open:
-            await line.connection.close()
+        for pooled in self._open:
+            await pooled.connection.close()

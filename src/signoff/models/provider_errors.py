@@ -6,7 +6,7 @@ import re
 from pydantic_ai import exceptions as faults
 
 from signoff.core.errors import clip, describe
-from signoff.models.base import Blind, ModelError
+from signoff.models.base import ImagesUnsupportedError, ModelError
 from signoff.models.model import Model
 
 _TRANSIENT = (
@@ -48,12 +48,12 @@ def classify(model: Model, error: Exception, *, has_images: bool) -> ModelError:
     said = f"The model {where} failed: {clip(str(error), 400)}"
     status = getattr(error, "status_code", None)
     if refusal := _proxy_refusal(error):  # no tunnel was made, so nothing can have been billed
-        return ModelError(f"A proxy refused to reach the model {where}: {refusal}.", passing=True)
+        return ModelError(f"A proxy refused to reach the model {where}: {refusal}.", retryable=True)
     if isinstance(error, faults.ModelAuthenticationError) or status in (401, 403):
         key = model.api_key_env if model.base_url else "the provider's key"
         return ModelError(f"{said} Check {key}.", lasting=True)
     if has_images and _is_about_images(error, model.name):
-        return Blind(said)
+        return ImagesUnsupportedError(said)
     if status in (404, 405, 501) and _other_api(model):
         return ModelError(said + _other_api(model), lasting=True)
     if isinstance(error, faults.ModelNotFoundError | faults.ModelQuotaExceededError):
@@ -62,10 +62,14 @@ def classify(model: Model, error: Exception, *, has_images: bool) -> ModelError:
         return ModelError(f"{said} Use --model-mode text (`mode: text` in a team file).")
     if isinstance(error, _TRANSIENT) or status in (408, 429) or (status or 0) >= 500:
         unsent = status is not None or getattr(error, "phase", None) in ("pool", "connect")
-        return ModelError(said, passing=True, billed=not unsent, retry_after=_retry_after(error))
+        return ModelError(said, retryable=True, billed=not unsent, retry_after=_retry_after(error))
     if "tool" in str(error):
         return ModelError(f"{said} Use --model-mode schema (`mode: schema` in a team file).")
-    return Blind(said) if has_images and status in (400, 415, 422) else ModelError(said)
+    return (
+        ImagesUnsupportedError(said)
+        if has_images and status in (400, 415, 422)
+        else ModelError(said)
+    )
 
 
 def unreadable(model: Model, error: Exception) -> ModelError:
