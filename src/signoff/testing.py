@@ -106,4 +106,4 @@ class _Script:
             raise
         except Exception as error:
             self._unexpected.append(f"The script has no {request.purpose} reply: {error!r}.")
-            raise ModelError(self._unexpected[-1], lasting=True) from error
+            raise ModelError(self._unexpected[-1], fatal=True) from error

@@ -104,7 +104,7 @@ def test_running_out_of_the_teams_own_budget_is_a_failure(team):
 
 def test_an_outage_is_no_failure_and_the_eval_goes_on_later():
     def down(_):
-        raise ModelError("The server is down.", lasting=True)
+        raise ModelError("The server is down.", fatal=True)
 
     options = {"team": READER, "k": 5, "id": "e"}
     report = evaluate([YEAR], model=ScriptedModel({"max_tokens": 128}, work=down), **options)

@@ -382,7 +382,7 @@ def test_a_worker_s_budget_and_the_clock():
 
 def test_an_outage_is_the_cause_until_the_model_is_back():
     def down(request):
-        raise ModelError("The server said 503.", lasting=True)
+        raise ModelError("The server said 503.", fatal=True)
 
     team = fanout(Worker())
     said = explained(team, items(1), model=ScriptedModel(work=down))

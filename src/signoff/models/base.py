@@ -25,14 +25,14 @@ class ModelError(Exception):
         message: str,
         *,
         retryable: bool = False,
-        lasting: bool = False,
+        fatal: bool = False,
         billed: bool = False,
         retry_after: float | None = None,
     ) -> None:
         super().__init__(message)
         self.retryable = retryable
         """The same request may work later: a rate limit, an outage."""
-        self.lasting = lasting
+        self.fatal = fatal
         """No other request will work either: a wrong key, an unknown model."""
         self.billed = billed
         self.retry_after = retry_after

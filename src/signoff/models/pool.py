@@ -91,7 +91,7 @@ class PooledModel:
 
     def record_failure(self, error: ModelError) -> None:
         self._failures += error.retryable
-        if error.lasting or self._failures >= MAX_FAILURES:
+        if error.fatal or self._failures >= MAX_FAILURES:
             self.down = error
 
 

@@ -51,13 +51,13 @@ def classify(model: Model, error: Exception, *, has_images: bool) -> ModelError:
         return ModelError(f"A proxy refused to reach the model {where}: {refusal}.", retryable=True)
     if isinstance(error, faults.ModelAuthenticationError) or status in (401, 403):
         key = model.api_key_env if model.base_url else "the provider's key"
-        return ModelError(f"{said} Check {key}.", lasting=True)
+        return ModelError(f"{said} Check {key}.", fatal=True)
     if has_images and _is_about_images(error, model.name):
         return ImagesUnsupportedError(said)
     if status in (404, 405, 501) and _other_api(model):
-        return ModelError(said + _other_api(model), lasting=True)
+        return ModelError(said + _other_api(model), fatal=True)
     if isinstance(error, faults.ModelNotFoundError | faults.ModelQuotaExceededError):
-        return ModelError(said, lasting=True)
+        return ModelError(said, fatal=True)
     if re.search(r"response_format|json_schema|structured output|grammar", str(error)):
         return ModelError(f"{said} Use --model-mode text (`mode: text` in a team file).")
     if isinstance(error, _TRANSIENT) or status in (408, 429) or (status or 0) >= 500:
