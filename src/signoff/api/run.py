@@ -72,8 +72,9 @@ async def awork(
     slots: int = SLOTS,
 ) -> None:
     cluster.check(ledger)
+    # Same order as in a submit: the SDK breaks if two threads import different parts at once.
+    from signoff.cluster.temporal import Temporal  # noqa: I001
     from signoff.api.worker_process import WorkerProcess
-    from signoff.cluster.temporal import Temporal
 
     if slots < 1:
         raise UsageError("--slots must be 1 or more.")
