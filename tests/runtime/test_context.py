@@ -55,7 +55,7 @@ def test_a_team_cannot_read_an_item_that_it_was_not_given():
         await ctx.delegate("rest", "inner", items=["doc2"])
 
     result = run(Team(topology=outer, workers={"inner": Worker(team=team(inner))}), items(2))
-    assert "'doc1' is no item of this team" in result.items[1].reason
+    assert "'doc1' is not an item of this team" in result.items[1].reason
 
 
 def test_delegate_passes_its_terms_on_and_gives_an_outcome():
@@ -94,8 +94,8 @@ def test_a_task_is_held_to_its_criteria_and_its_type(terms, why):
         (lambda ctx: ctx.delegate("k", "lair"), "Did you mean 'liar'?"),
         (lambda ctx: ctx.delegate("k", "a", item=["doc1"]), "no argument 'item'"),
         (lambda ctx: ctx.delegate("k", "a", items="doc1"), "items=['doc1']"),
-        (lambda ctx: ctx.delegate("k", "a", items=["doc9"]), "no item of this team"),
-        (lambda ctx: ctx.delegate("k", "a", purpose="answer"), "work or advice"),
+        (lambda ctx: ctx.delegate("k", "a", items=["doc9"]), "not an item of this team"),
+        (lambda ctx: ctx.delegate("k", "a", purpose="answer"), "'work' or 'advice'"),
         (lambda ctx: ctx.think("k", "Hm?", system="Be brief."), "no argument 'system'"),
         (lambda ctx: ctx.gather([], quorum=0), "1 or more"),
         (lambda ctx: ctx.first("k", {}), "no job"),

@@ -95,7 +95,7 @@ def report_fields(report: object) -> dict[str, Any]:
 
 
 class Artifact(Record):
-    """The accepted result of a task, whose id it bears."""
+    """The accepted result of a task. Its id is the task's."""
 
     id: str
     version: int

@@ -302,18 +302,13 @@ class State:
                 self.value_steps.setdefault(event.name, []).append(step)
         self.in_flight[event.step] = step
         self.intents += event.kind != "value"
-        step.by = (
-            self.remote_by_task[event.task].by
-            if event.task in self.remote_by_task
-            else self.coordinator
-        )
+        remote = self.remote_by_task.get(event.task)
+        step.by = remote.by if remote else self.coordinator
         if event.leaves:
             self.workspace_labels = self.workspace_labels.union(event.leaves)
         if event.kind == "attempt":
             task = self.tasks[event.task]
-            if not (
-                event.task in self.remote_by_task and task.ended
-            ):  # canceled as it was being sent
+            if not (remote and task.ended):  # canceled just as the remote attempt began
                 task.move("running")
             task.attempts = len(task.verdicts) + 1
             self.spent.of[task.opened.worker].clock(at, +1)

@@ -41,18 +41,18 @@ async def _gather_with(
     queue = enumerate(jobs)
     results: dict[int, U] = {}
     raised: dict[int, BaseException] = {}
-    halted = False
+    stopping = False
 
     async def work() -> None:
-        nonlocal halted
-        while not halted and (taken := next(queue, None)):
+        nonlocal stopping
+        while not stopping and (taken := next(queue, None)):
             index, job = taken
             try:
                 results[index] = await run(job)
             except (Signal, Exception) as error:
                 is_suspended = isinstance(error, Suspended)
                 raised[index] = error.with_traceback(None) if is_suspended else error
-                halted |= isinstance(error, RunSuspended) or not is_suspended
+                stopping |= isinstance(error, RunSuspended) or not is_suspended
 
     runners = [asyncio.ensure_future(work()) for _ in range(width)]
     try:

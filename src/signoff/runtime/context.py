@@ -91,7 +91,7 @@ class Context:
         """Give a worker a task. It is verified and retried here, and a failure does not raise."""
         _check_keywords("delegate", options, TaskOptions)
         if options.get("purpose", "work") not in ("work", "advice"):
-            raise ValueError("a task's purpose is work or advice")
+            raise ValueError("purpose must be 'work' or 'advice'")
         return await concurrency.delegate_or_hedge(self._frame, key, TaskRequest(worker, options))
 
     async def gather(self, jobs: Iterable[Awaitable[T]], quorum: int | None = None) -> list[T]:

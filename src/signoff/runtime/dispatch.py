@@ -146,7 +146,7 @@ def check_items(frame: Frame, names: Sequence[str]) -> list[str]:
     for name in names:
         if name not in frame.readable:
             raise LookupError(
-                f"{name!r} is no item of this team. {suggest(str(name), frame.readable)}"
+                f"{name!r} is not an item of this team. {suggest(str(name), frame.readable)}"
             )
     return list(dict.fromkeys(names))
 
@@ -303,25 +303,25 @@ def _handed_off(submission: Submission, to: str) -> Decision:
 async def _ask_a_person(submission: Submission, member: BoundWorker) -> Verdict:
     """Ask a blocked worker's question, or get its risk approved. The answer becomes feedback."""
     frame, opened = submission.frame, submission.task.opened
-    question = submission.report.reason or "It is blocked, and gave no reason."
+    reason = submission.report.reason or "It is blocked, and gave no reason."
     who = f"{opened.worker}, on {listed(opened.items)}," if opened.items else opened.worker
     # This leaves out a model's own tool calls: `tool_calls` catches a repeat of each of those.
     would_repeat = submission.task.may_have_acted and (
         member.effects == "unsafe" or bool(member.worker.calls)
     )
     if not submission.report.risk:
-        answer = approvals.ask(frame, frame.id, "clarification", f"{who} asks: {question}")
+        answer = approvals.ask(frame, frame.id, "clarification", f"{who} asks: {reason}")
         if would_repeat:
             await approvals.confirm_rerun(frame, member, submission.brief)
-        feedback = f"You asked: {question} A person answered: {answer}"
+        feedback = f"You asked: {reason} A person answered: {answer}"
     else:
-        text = f"{who} reports a risk: {question}{RUNS_AGAIN * would_repeat}"
+        text = f"{who} reports a risk: {reason}{RUNS_AGAIN * would_repeat}"
         answer = approvals.ask(
             frame, frame.id, "approval", text, stop_reason="risk_blocked", risk=True
         )
         if answer == "deny":
-            raise Refused("risk_blocked", f"A person would not take this risk: {question}")
-        feedback = f"You reported a risk: {question} A person approved going on."
+            raise Refused("risk_blocked", f"A person would not take this risk: {reason}")
+        feedback = f"You reported a risk: {reason} A person approved going on."
     return Verdict(accepted=False, checked_by=["person"], feedback=feedback)
 
 

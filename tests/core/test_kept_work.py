@@ -1,4 +1,4 @@
-"""What stands in the result, and what is still owed, around waivers and replacements."""
+"""Which work the result keeps, and which is still a gap, around waivers and replacements."""
 
 import asyncio
 
