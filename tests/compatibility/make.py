@@ -54,11 +54,13 @@ def workplace():
 
 def record(fixture, url, address):
     scenario = SCENARIOS[fixture.name]
-    ledger, other = (SQLITE, url) if scenario.made_in == "sqlite" else (url, SQLITE)
+    ledger = SQLITE if scenario.made_in == "sqlite" else url
     play(fixture.name, ledger, address)
+    fixture.folder.mkdir(exist_ok=True)
     runs = Ledger(ledger).runs()
-    Ledger(ledger).copy(*runs, to=other)
-    save_schemas(fixture.folder, url)
+    if ledger == SQLITE:  # the rows are read from Postgres, and the original notes its copy
+        Ledger(SQLITE).copy(*runs, to=(ledger := url))
+        save_schemas(fixture.folder, url)
     save_defaults(fixture.folder, Ledger(ledger).events(RUN), rows := tables(url))
     fixture.receipt.parent.mkdir(exist_ok=True)
     signoff.write_receipt(RUN, fixture.receipt, ledger=ledger)

@@ -213,7 +213,7 @@ def _words(event: e.Event) -> list[Any]:
         case e.RunForked():
             return ["from", event.run, "at", event.at]
         case e.BranchesActed():
-            return [listed(map(_deed, event.deeds))]
+            return [listed(map(_unsafe_step, event.deeds))]
         case e.TaskOpened():
             return [event.task, f"{event.worker}:", listed(event.items, 2) or event.instruction]
         case e.StepStarted():
@@ -230,6 +230,6 @@ def _words(event: e.Event) -> list[Any]:
     return [getattr(event, name, None) for name in (*telling, "fault")]
 
 
-def _deed(deed: e.UnsafeStep) -> str:
-    is_copy = deed.branch == "copy"
-    return f"{deed.run} was copied to {deed.name}" if is_copy else f"{deed.run}:{deed.step}"
+def _unsafe_step(one: e.UnsafeStep) -> str:
+    is_copy = one.branch == "copy"
+    return f"{one.run} was copied to {one.name}" if is_copy else f"{one.run}:{one.step}"
