@@ -90,3 +90,9 @@ def test_a_capable_model_is_not_held_to_the_words_of_its_source():
 def test_a_team_has_no_quotes_of_its_own_to_confirm():
     with pytest.raises(ValueError, match="team's own workers"):
         Worker(team=fanout(Worker()), confirm=["in_quote"])
+
+
+def test_an_integrator_cannot_name_a_check_that_would_never_run():
+    workers = {"reader": Worker(), "writer": Worker(confirm=["in_quote"])}
+    with pytest.raises(ValueError, match="no quotes to confirm"):
+        signoff.Team(topology="fanout", workers=workers, integrator="writer")

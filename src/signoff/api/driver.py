@@ -1,6 +1,5 @@
 """Drives a run: opens its models, tools and workspace, and plugs them into the engine."""
 
-# Starting and resuming a run.
 import logging
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack

@@ -9,8 +9,6 @@ from typing import Literal
 
 from signoff import cluster
 from signoff.api import fingerprints, scope
-
-# Starting and resuming a run.
 from signoff.api.driver import announcer, open_driver
 from signoff.api.prepare import RunOptions, Setup, resolve_setup
 from signoff.core import events, result

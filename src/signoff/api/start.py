@@ -12,8 +12,6 @@ from msgspec import structs
 
 from signoff import cluster
 from signoff.api import fingerprints
-
-# Starting and resuming a run.
 from signoff.api.driver import announcer, open_driver
 from signoff.api.prepare import RunOptions, Setup, resolve_setup
 from signoff.api.scope import Place, Scope, of_paths, snapshot

@@ -47,7 +47,7 @@ async def _rejected_now(
             async for name in _rejected_now(frame, inner, child, TaskRequest(inner.name, {})):
                 yield name
     present = state.checks.get(member.account)
-    is_due = task.id in state.rejected or present not in (None, task.passed)
+    is_due = task.id in state.rejected or present not in (None, task.passed_checks)
     stands = task.accepted and not closure.is_waived(state, task)
     if stands and is_due and await _check_again(parent, member, task, request):
         yield task.id

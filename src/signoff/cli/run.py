@@ -250,7 +250,7 @@ def _input(prompt: str) -> str:
 
 
 def _print_dry_run(found: DryRun) -> None:
-    items, estimate = found.items, found.estimate
+    items, cost = found.items, found.estimate
     if len(items) > MOST_ROWS:
         items = sorted(items, key=lambda one: list(_DRY_RUN_STATUS).index(one.status))[:MOST_ROWS]
     if items:
@@ -269,10 +269,10 @@ def _print_dry_run(found: DryRun) -> None:
         show(f"Items: {totals}.{rest}")
     if found.left_out:
         show(left_out_line(found.left_out), "yellow")
-    calls = f"{estimate.model_calls:,} model call{'s' * (estimate.model_calls != 1)}"
-    cost = f", ${estimate.usd:,.4f}" if estimate.usd else ""
-    show(f"Estimate: {calls}, about {estimate.tokens:,} tokens{cost}", "bold")
-    show(f"Method: {estimate.method}")
-    for what in estimate.not_estimated:
+    calls = f"{cost.model_calls:,} model call{'s' * (cost.model_calls != 1)}"
+    dollars = f", ${cost.usd:,.4f}" if cost.usd else ""
+    show(f"Estimate: {calls}, about {cost.tokens:,} tokens{dollars}", "bold")
+    show(f"Method: {cost.method}")
+    for what in cost.not_estimated:
         show(f"Not estimated: {what}")
     show("This was a dry run. Nothing was spent or recorded.")

@@ -489,6 +489,9 @@ def _check_known(
 def _check_independence(team: Team) -> None:
     """No worker may verify its own work, and root checks must differ from the workers' checks."""
     integrator = team.workers[team.integrator] if team.integrator else None
+    if integrator and integrator.confirm:
+        fix = "an integrator's answer has no quotes to confirm. Check it with `accept`"
+        raise InvalidTeam(fix, "workers", str(team.integrator), "confirm")
     writers = [team.integrator, integrator.python] if integrator else []
     for name, worker in team.workers.items():
         for verifier in filter(None, [worker.reviewer, *worker.checks]):

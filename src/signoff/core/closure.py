@@ -75,7 +75,7 @@ def _own_gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
 def _is_settled(state: State, task: Task) -> bool:
     if task.state == "complete" or is_waived(state, task):
         return True
-    unchecked = task.opened.criteria or not state.proposals[task.frame].only_gaps
+    unchecked = task.opened.criteria or not state.proposals[task.frame].needs_no_check
     return not unchecked and _lacks_only_what_is_waived(state, task)
 
 

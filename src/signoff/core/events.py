@@ -487,6 +487,14 @@ class QuestionAsked(EventBase, tag="question_asked", frozen=True, kw_only=True):
     call: ToolCall | None = None
     """The tool call that it asks a person to approve."""
 
+    sources: str = ""
+    """The items and inputs that the action would work on. Logs and receipts leave them out."""
+
+    @property
+    def full_text(self) -> str:
+        """What the person who answers must see."""
+        return self.text + self.sources
+
     @property
     def choices(self) -> list[str]:
         """There are none for a clarification, which is answered in free text."""

@@ -43,7 +43,7 @@ class Task(Struct):
     may_have_acted: bool = False
     """It, or a task below it, has started an unsafe step."""
     reused: Reused | None = None
-    passed: str | None = None
+    passed_checks: str | None = None
     """The digest of the checks in code that last accepted it."""
 
     @property
@@ -144,7 +144,7 @@ class Proposal(Struct):
 
     answer: Hash | None = None
     verdict: Verdict | None = None
-    only_gaps: bool = False
+    needs_no_check: bool = False
     """It needs no root check, so it is accepted as soon as there are no gaps."""
     history: dict[str, Verdict] = field(default_factory=dict)
     refusals: list[str] = field(default_factory=list)

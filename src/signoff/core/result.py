@@ -73,7 +73,7 @@ class OpenQuestion(Record):
         return cls(
             id=asked.question,
             kind=asked.kind,
-            text=asked.text,
+            text=asked.full_text,
             choices=asked.choices,
             grant=asked.grant,
         )
@@ -147,17 +147,17 @@ def status(state: State) -> Status:
         return "running"
     if state.stopped.stop_reason == "satisfied" and closure.is_signed_off(state):
         return "complete"
-    if closure.open_questions(state) or _awaits_resume(state):
+    if closure.open_questions(state) or _stopped_for_questions(state):
         return "blocked"
     return "partial" if closure.accepted_work(state, ROOT) else "failed"
 
 
-def _awaits_resume(state: State) -> bool:
+def _stopped_for_questions(state: State) -> bool:
     return bool(state.waits_for) and not state.canceled
 
 
 def stated_reason(state: State) -> str | None:
-    if _awaits_resume(state) and not closure.open_questions(state):
+    if _stopped_for_questions(state) and not closure.open_questions(state):
         return "Its questions are settled, and it waits to be resumed."
     if closure.lacks_only_a_resume(state):
         return "All that it lacked is waived, and it waits to be resumed."

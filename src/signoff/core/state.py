@@ -210,7 +210,7 @@ class State:
     def _answer_proposed(self, event: e.AnswerProposed, at: float) -> None:
         proposal = self.proposals[event.frame]
         proposal.answer, proposal.verdict = event.answer, None
-        proposal.only_gaps = not event.needs_check
+        proposal.needs_no_check = not event.needs_check
 
     def _root_checked(self, event: e.RootChecked, at: float) -> None:
         proposal = self.proposals[event.frame]
@@ -257,13 +257,13 @@ class State:
             self.unsafe_failures[task.opened.worker, *task.opened.items] = task
         if accepted:
             self.accepted_size += event.size
-            task.passed = self.checks.get(task.opened.worker)
+            task.passed_checks = self.checks.get(task.opened.worker)
 
     def _checked_again(self, event: e.CheckedAgain, at: float) -> None:
         task = self.tasks[event.task]
         if event.fault is None:
             self.rejected.pop(task.id, None)
-            task.passed = self.checks.get(task.opened.worker)
+            task.passed_checks = self.checks.get(task.opened.worker)
         else:
             self.rejected[task.id] = event.fault
 

@@ -91,7 +91,7 @@ async def _check(frame: Frame, key: str, answer: Any) -> RootChecked:
             )
     if not (frame.scope or state.children.get(frame.id) or stored):
         raise Stopped("error", "The flow gave no work and no answer.")
-    if state.proposals[frame.id].only_gaps:
+    if state.proposals[frame.id].needs_no_check:
         return checked(verdict=Verdict(accepted=True, checked_by=["code"]))
     for extension in frame.run.extensions:
         if known := extension.known_verdict(frame, key, stored):

@@ -110,10 +110,19 @@ def permit(
     name, given, call = action()
     why = " It would act on the world, with untrusted input and private data in view." * all_three
     offer = f" To allow {grant} for the rest of this run, answer `{ALWAYS}`." if grant else ""
-    text = f"Allow {name}?{why}{offer}{given}"
+    text = f"Allow {name}?{why}{offer}"
     stop_reason: StopReason = "risk_blocked" if all_three else "needs_input"
     if (
-        ask(frame, about, "approval", text, stop_reason=stop_reason, grant=grant, call=call)
+        ask(
+            frame,
+            about,
+            "approval",
+            text,
+            stop_reason=stop_reason,
+            grant=grant,
+            call=call,
+            sources=given,
+        )
         == "deny"
     ):
         raise Refused("risk_blocked", "A person denied it.")
@@ -144,8 +153,8 @@ async def clear_doubt(
             return
         found = probed
     name, given, _ = action()
-    text = f"It is not known whether this was applied: {name}.{found}{given}"
-    if reason := refusal_to_repeat(frame, about, text):
+    text = f"It is not known whether this was applied: {name}.{found}"
+    if reason := refusal_to_repeat(frame, about, text, given):
         frame.journal.record(Waived(subject=step, reason=reason))
         raise WorkWaived(reason)
 
@@ -160,15 +169,15 @@ async def confirm_rerun(frame: Frame, member: BoundWorker, brief: Callable[[], B
     name, given, _ = _action(member, brief)
     text = (
         f"This is unsafe to repeat, and may have acted before it asked its question: {name}."
-        f"{found} `retry` runs it again from the start, with the answer.{given}"
+        f"{found} `retry` runs it again from the start, with the answer."
     )
-    if reason := refusal_to_repeat(frame, about, text):
+    if reason := refusal_to_repeat(frame, about, text, given):
         raise WorkWaived(reason)
 
 
-def refusal_to_repeat(frame: Frame, about: str, text: str) -> str | None:
+def refusal_to_repeat(frame: Frame, about: str, text: str, sources: str = "") -> str | None:
     """Ask whether unsafe work may run again. Returns None for yes, or else the reason."""
-    answer = ask(frame, about, "unknown_effect", text)
+    answer = ask(frame, about, "unknown_effect", text, sources=sources)
     if answer == "retry":
         return None
     return "A person says that it was applied." if answer == "applied" else "A person skipped it."
@@ -220,6 +229,7 @@ def ask(
     risk: bool = False,
     grant: str | None = None,
     call: ToolCall | None = None,
+    sources: str = "",
 ) -> str:
     """Return a person's answer. If there is none yet, record the question and raise Waiting."""
     state = frame.state
@@ -233,6 +243,7 @@ def ask(
             risk=risk,
             grant=grant,
             call=call,
+            sources=sources,
         )
         if frame.task in frame.run.questions:
             frame.run.questions[frame.task].append(asked)

@@ -68,16 +68,16 @@ async def try_once(
     async def admitted() -> StepStarted:
         await gate.admit(frame, NOTHING if frame.id in frame.state.steps else DISPATCH)
         approvals.confirm_start(frame, task)
-        # A worker that did not ask for the workspace counts as writing to it only if that would
-        # add a label.
-        leaves = worker.workspace or (has_workspace and frame.labels - frame.workspace_labels)
+        # Any worker that has the path may write there, and so pass its labels on. But a recorded
+        # write limits forks, so without `workspace: true` we record one only if it adds a label.
+        writes = worker.workspace or (has_workspace and frame.labels - frame.workspace_labels)
         return StepStarted(
             step=frame.id,
             task=task.id,
             kind="attempt",
             name=member.account,
             effects=member.effects,
-            leaves=sorted(frame.labels) if leaves else None,
+            leaves=sorted(frame.labels) if writes else None,
         )
 
     async with _Slots(pools), steps.OpenStep(frame, frame.id, admitted):

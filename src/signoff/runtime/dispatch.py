@@ -109,9 +109,8 @@ def open_task(frame: Frame, key: str, member: BoundWorker, request: TaskRequest)
             raise mismatch(name, f"a {step.started.kind} step", f"a task for {member.account}")
         frame.journal.record(_task_opened(frame, name, member, request, work))
         task = state.tasks[name]
-    if task.opened.work != work.digest or task.opened.purpose != request.options.get(
-        "purpose", "work"
-    ):
+    purpose = request.options.get("purpose", "work")
+    if (task.opened.work, task.opened.purpose) != (work.digest, purpose):
         raise mismatch(name, f"a task for {task.opened.worker}", f"a task for {member.account}")
     for outcome in request.options.get("replaces", ()):
         replace_task(frame, state.tasks[outcome.id], by=task)
@@ -135,8 +134,8 @@ def _resolve(frame: Frame, member: BoundWorker, request: TaskRequest) -> _Resolv
         refs = [*filter(None, [draft]), *(frame.state.artifacts[one] for one in inputs)]
         # The draft's id counts too: two attempts with the same text get two reviews.
         read = [ref.hash for ref in refs] + ([request.draft.id] if request.draft else [])
-    name = digest(member.account, instruction, items, read, missing)
-    return _Resolved(name, instruction, items, tuple(inputs), draft, missing, refs)
+    work = digest(member.account, instruction, items, read, missing)
+    return _Resolved(work, instruction, items, tuple(inputs), draft, missing, refs)
 
 
 def check_items(frame: Frame, names: Sequence[str]) -> list[str]:
@@ -216,7 +215,7 @@ def replace_task(frame: Frame, task: Task, by: Task) -> None:
         return
     if task is by or by.replaced_by or not task.opened.frame == by.opened.frame == frame.id:
         raise ValueError(f"{by.id} cannot replace {task.id}")
-    if task.opened.purpose == "work" != by.opened.purpose:
+    if task.opened.purpose == "work" and by.opened.purpose != "work":
         raise ValueError(f"only work can replace {task.id}")
     frame.journal.record(TaskReplaced(task=task.id, by=by.id))
 

@@ -185,7 +185,9 @@ class Host:
             OpenQuestion(
                 id=asked.question,
                 kind=asked.kind,
-                text=self._redactor.text(asked.text) if self.may_answer(asked.kind) else hidden,
+                text=self._redactor.text(asked.full_text)
+                if self.may_answer(asked.kind)
+                else hidden,
             )
             for asked in (question.asked for question in closure.open_questions(served.state))
         ]
@@ -193,7 +195,7 @@ class Host:
     def answered(self, served: ServedRun) -> dict[str, tuple[str, str]]:
         """The text and the answer of each answered question that a caller may see."""
         return {
-            name: (self._redactor.text(question.asked.text), question.answer)
+            name: (self._redactor.text(question.asked.full_text), question.answer)
             for name, question in served.state.questions.items()
             if question.answer is not None and self.may_answer(question.asked.kind)
         }

@@ -190,7 +190,10 @@ def _redacted(event: Event) -> Event:
         case events.RunStopped() | events.TaskEnded() | events.StepInterrupted():
             return replace(event, reason=strike(event.reason))
         case events.QuestionAsked():
-            return replace(event, text=Secrets.of_environment().strike(event.text))
+            known = Secrets.of_environment()
+            return replace(
+                event, text=known.strike(event.text), sources=known.strike(event.sources)
+            )
         case events.AttemptJudged(verdict=verdict) | events.RootChecked(verdict=verdict):
             if verdict.feedback and "person" not in verdict.checked_by:
                 redacted = dataclasses.replace(verdict, feedback=strike(verdict.feedback))

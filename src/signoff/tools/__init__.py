@@ -1,1 +1,1 @@
-"""The built-in tools, grouped in kits. `roster/kits.py` declares what each tool may do."""
+"""The built-in tools, grouped in kits. `config/tools.py` declares what each tool may do."""

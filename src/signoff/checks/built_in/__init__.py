@@ -43,7 +43,7 @@ def model_calls(worker: Worker) -> int:
 
 
 def fingerprint(worker: Worker) -> list[bool | str]:
-    """Identifies the worker's checks in code. Stored digests have `in_quote` as a flag."""
+    """Identifies the worker's checks in code. `in_quote` is a flag, as in stored digests."""
     names = in_code(worker).keys()
     return ["in_quote" in names, *sorted(names - {"in_quote"})]
 

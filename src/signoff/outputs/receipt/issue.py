@@ -6,7 +6,7 @@ from signoff.core import closure
 from signoff.core import result as results
 from signoff.core.contract import Evidence, Item, as_text
 from signoff.core.encoding import content_hash, decode
-from signoff.core.events import QuestionAsked, RunStarted
+from signoff.core.events import RunStarted
 from signoff.core.records import Task
 from signoff.core.result import ItemResult
 from signoff.core.state import State
@@ -53,11 +53,7 @@ def for_sharing(receipt: f.Receipt, state: State) -> f.Receipt:
     """Remove the text of private sources, leaving only their hashes and the quotes from them."""
     private = _private(state, receipt.texts)
     texts = [_withheld(one) if one.id in private else one for one in receipt.texts]
-    questions = [
-        one.model_copy(update={"text": _own_words(state.questions[one.id].asked)})
-        for one in receipt.questions
-    ]
-    return receipt.model_copy(update={"texts": texts, "questions": questions})
+    return receipt.model_copy(update={"texts": texts})
 
 
 def _private(state: State, texts: list[f.Text]) -> set[str]:
@@ -81,12 +77,6 @@ def _private(state: State, texts: list[f.Text]) -> set[str]:
 def _withheld(text: f.Text) -> f.Text:
     assert text.text is not None, "it is issued in full"
     return text.model_copy(update={"text": None, "sha256": content_hash(text.text.encode())})
-
-
-def _own_words(asked: QuestionAsked) -> str:
-    """Drop what follows the blank line in a question about an action, since it quotes items."""
-    is_about_action = asked.kind in ("approval", "unknown_effect") and not asked.risk
-    return asked.text.partition("\n\n")[0] if is_about_action else asked.text
 
 
 def _unreadable(started: RunStarted) -> dict[str, str | None]:

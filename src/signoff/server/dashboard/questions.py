@@ -48,7 +48,7 @@ def questions(fold: Fold, query: QuestionQuery) -> Page[Question]:
 
 def _question(fold: Fold, asked: QuestionAsked) -> Question:
     task = fold.state.tasks.get(asked.task)
-    text, action = asked.text, _action(fold, asked, task)
+    text, action = asked.full_text, _action(fold, asked, task)
     if action:
         text = text.replace(f"{action.name}({as_text(action.arguments)})", action.name, 1)
     return Question(

@@ -90,7 +90,7 @@ class Supervisor:
                 self.key("progress"), partial(verdict.model_dump, exclude_defaults=True)
             )
             nothing_new = await self.act_on(verdict)
-            if verdict.satisfied and await self.is_signed_off():
+            if verdict.satisfied and await self.propose_answer():
                 return True
             reads_anew = self.read(verdict.read)
             idle = len(self.state.results) == known and not reads_anew
@@ -140,7 +140,7 @@ class Supervisor:
         self.has_read |= {(name, len(self.state.results)) for name in self.reading}
         return len(self.has_read) > before
 
-    async def is_signed_off(self) -> bool:
+    async def propose_answer(self) -> bool:
         """The model's "done" is only a proposal."""
         if still_open := self.what_is_open():
             self.notice = f"You said that the goal is met, and that is refused. {still_open}"
