@@ -105,9 +105,9 @@ def test_a_released_migration_never_changes():
 
 def test_processes_that_start_at_once_create_it_once_and_migrate_it_once(url, opened):
     code = """
-        from signoff.store.postgres import schema
+        from signoff.store.postgres import session
         for more in [], ["SELECT pg_sleep(0.1); CREATE TABLE signoff.added AS SELECT 1"]:
-            schema.MIGRATIONS += more
+            session.MIGRATIONS += more
             input("ready\\n")
             store = open_store(LEDGER, create=True)
             print(store.identity(), store.start(None, Row(1.0, BODY), {}).run)
