@@ -10,7 +10,7 @@ from typing import Any
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
-from temporalio.worker import Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from signoff.api import fingerprints
 from signoff.api.driver import Driver, new_run
@@ -108,6 +108,10 @@ class WorkerProcess:
             activities=[with_heartbeats],
             build_id="signoff",  # or the SDK spends seconds hashing every module
             max_concurrent_activities=slots,
+            # Each open poll of a frozen process swallows one retry of a coordinator.
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(
+                1 if kind == COORDINATE else 5
+            ),
             max_heartbeat_throttle_interval=HEARTBEAT,
             graceful_shutdown_timeout=grace,
         )
