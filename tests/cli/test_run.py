@@ -107,6 +107,11 @@ def test_in_a_pipe_a_question_exits_4_with_the_command_to_type(answers, status):
     assert cli("resume", "r1", "--ledger", "my ledger.db").returncode == status
 
 
+def test_the_command_to_type_offers_always_where_the_question_takes_it():
+    team("labels: [untrusted, acts]")
+    assert "signoff answer r1 q1 approve    # or deny, or always" in run().stdout
+
+
 def test_on_a_terminal_the_run_asks_in_place():
     team("approval: true")
     ours, theirs = pty.openpty()

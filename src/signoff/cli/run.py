@@ -51,7 +51,6 @@ from signoff.cli.terminal import (
 )
 from signoff.core.details import MOST_ROWS
 from signoff.core.errors import UsageError
-from signoff.core.events import ANSWERS
 from signoff.core.result import Result
 from signoff.outputs.summary import left_out_line
 
@@ -232,7 +231,7 @@ def _ask_in_place(result: Result, ledger: Ledger) -> bool:
     answered = False
     for question in result.questions:
         say(f"\n{question.id}: {question.text}", "bold")
-        choices = " / ".join(ANSWERS.get(question.kind, ["your answer"]))
+        choices = " / ".join(question.choices or ["your answer"])
         while text := _input(f"{choices} (Enter leaves it open): "):
             try:
                 ledger.answer(result.run, {question.id: text})

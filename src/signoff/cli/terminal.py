@@ -19,7 +19,6 @@ from signoff.core.contract import as_text
 from signoff.core.details import abridged
 from signoff.core.encoding import printable
 from signoff.core.errors import clip, listed
-from signoff.core.events import ANSWERS
 from signoff.core.result import ItemResult, Result
 from signoff.outputs.summary import left_out_line
 from signoff.store import DEFAULT_LEDGER, shown
@@ -167,7 +166,7 @@ def spend(spent: Spend) -> str:
 
 def _print_questions(result: Result, ledger: object) -> None:
     for question in result.questions:
-        first, *others = ANSWERS.get(question.kind, ["YOUR ANSWER"])
+        first, *others = question.choices or ["YOUR ANSWER"]
         show(f"\n{question.id} ({question.kind}): {question.text}", "bold")
         choices = f"    # or {', or '.join(others)}" if others else ""
         show(f"  {command(ledger, 'answer', result.run, question.id, first)}{choices}")

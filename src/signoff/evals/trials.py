@@ -21,6 +21,7 @@ from signoff.evals.report import Trial
 from signoff.evals.state import trial_state
 from signoff.evals.tasks import LoadedTask
 from signoff.store import Location, open_store
+from signoff.store.location import run_argument
 
 MOST_EXCHANGES = 20
 """Rounds of questions that a simulated user answers in one trial."""
@@ -108,7 +109,7 @@ class TrialRunner:
             try:
                 result = await self._converse(run, loaded, options, setup)
                 if not fresh:
-                    _check_no_unknown_effects(result)
+                    _check_no_unknown_effects(result, self.ledger)
                 (value, reason), marks = await scoring.score(loaded, result)
                 ending = result.model_dump(include={"status", "stop_reason"})
                 fields: dict[str, Any] = {"score": value, "reason": reason, "items": marks} | ending
@@ -194,9 +195,10 @@ class TrialRunner:
         )
 
 
-def _check_no_unknown_effects(result: Result) -> None:
+def _check_no_unknown_effects(result: Result, ledger: Location) -> None:
     for question in (one for one in result.questions if one.kind == "unknown_effect"):
         raise Unfinished(
-            f"Run {result.run} was interrupted while it acted. Answer its {question.id} with "
-            "`signoff answer`, and run the eval again."
+            f"Run {result.run} was interrupted while it acted. Answer with `signoff answer "
+            f"{run_argument(result.run, ledger)} {question.id} {'|'.join(question.choices)}`, "
+            "and run the eval again."
         )
