@@ -186,6 +186,8 @@ def test_a_lambda_or_a_wrapper_cannot_borrow_a_pass(check, feedback):
         "return {'ok': False}",
         "return ''",
         "return text.find('2027')",
+        "return len(['No year.'])",
+        "return 0",
         "return 0.1",
         "return text.isdigit",
         "return object()",

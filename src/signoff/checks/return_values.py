@@ -37,9 +37,8 @@ Source = dis.Positions | Literal["literal", "unknown"] | None
 
 
 def passes(value: Any) -> bool | None:
-    """None if the value is no verdict. A score, a list or a date could mean either."""
-    is_count = isinstance(value, int) and value >= 0  # which the -1 of `str.find` is not
-    if value is None or is_count or isinstance(value, re.Match):
+    """None if the value is no verdict. A number may count matches or errors, so it is none."""
+    if value is None or isinstance(value, bool | re.Match):
         return bool(value)
     if isinstance(value, str):
         return False if value.strip() else None

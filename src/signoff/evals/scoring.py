@@ -124,7 +124,7 @@ async def _judged(task: Task, function: Callable[..., Any], *arguments: Any) -> 
         return Score(0, clip(str(error), 400) or f"{name_of(function)} failed an assert.")
     if isinstance(value, int | float) and 0 <= value <= 1:
         return Score(float(value), f"{name_of(function)} gave {value}.")
-    if isinstance(value, int) or (passed := return_values.passes(value)) is None:
+    if (passed := return_values.passes(value)) is None:
         raise UsageError(
             f"For task {task.id}, {name_of(function)} gave {clip(repr(value), 60)}. "
             "It must return True, False, a number from 0 to 1, or a message that rejects."
