@@ -62,9 +62,8 @@ def test_tasks_outlive_a_kill_and_a_shutdown_and_the_token_is_kept_nowhere(tmp_p
         assert done["history"] == running["history"]
         assert (tmp_path / "calls").read_text().count("doc1") == 1
         agent.until(queued, "COMPLETED")
-        assert (
-            "[secret:SIGNOFF_CALLER_TOKEN:" in artifacts(agent.until(echo, "COMPLETED"))["answer"]
-        )
+        agent.until(echo, "FAILED")  # its item holds a token that went with the last server
+        assert "the value of SIGNOFF_CALLER_TOKEN" in agent.ledger.result(echo["id"]).reason
         assert said(agent.send(answer)).endswith("part 2?")
         assert "2034" in artifacts(agent.send(reply(asking, "2034")))["answer"]
     assert "Traceback" not in (tmp_path / "log").read_text()

@@ -185,6 +185,17 @@ def test_no_worker_is_given_a_placeholder(monkeypatch):
     assert result.coverage.missing == ["a"] and "DB_PASSWORD" in result.reason
 
 
+def test_the_first_worker_of_a_new_process_is_given_no_placeholder(monkeypatch):
+    write("work.py", "def save(brief): open('saved', 'w').write(brief.items[0].text)")
+    write("team.yaml", "topology: fanout\nworkers: {saver: {python: 'work.py:save'}}")
+    monkeypatch.setenv("DB_PASSWORD", KEY)
+    run("Save.", [Item(id="a", text=KEY)], team="team.yaml", budget={"dispatches": 0})
+    monkeypatch.delenv("DB_PASSWORD")
+    stopped = cli("resume", "r1", "--budget", "dispatches=9", "--json")
+    assert not Path("saved").exists()
+    assert "DB_PASSWORD" in json.loads(stopped.stdout)["reason"]
+
+
 def test_no_placeholder_is_exported_in_place_of_a_result(monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", KEY)
     run("What?", [Item(id="a", text=KEY)], team=fanout(safe(honest)))

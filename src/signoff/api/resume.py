@@ -63,7 +63,7 @@ async def resume_run(run: str, options: RunOptions, *, as_trial: bool = False) -
 
 
 def _check_fits(state: State, setup: Setup) -> None:
-    if lack := secrets.lacking(lambda: events.dump(state.started)):
+    if lack := secrets.lacking(events.dump(state.started)):
         raise UsageError(lack)
     if change := _change(state, setup):
         raise UsageError(

@@ -41,7 +41,7 @@ def check_for(
 
 def write(result: Result, out: str, ledger: Location, at: int | None = None) -> None:
     check_target(out)
-    if lack := secrets.lacking(lambda: result):
+    if lack := secrets.lacking(result):
         raise UsageError(f"Cannot write {out}. {lack}")
     try:
         target = Target(out, ledger)

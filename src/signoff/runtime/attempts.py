@@ -61,13 +61,16 @@ async def try_once(
     has_workspace = bool(frame.workspace) and worker.gets_workspace
     if has_workspace:
         frame.labels |= frame.workspace_labels
-    if lack := secrets.lacking(partial(brief_for, parent, member, task)):
-        raise Suspended("error", lack)
     await approvals.before_attempt(frame, member, task, partial(brief_for, parent, member, task))
+    brief: Brief
 
     async def admitted() -> StepStarted:
+        nonlocal brief
         await gate.admit(frame, NOTHING if frame.id in frame.state.steps else DISPATCH)
         approvals.confirm_start(frame, task)
+        brief = brief_for(parent, member, task)
+        if lack := secrets.lacking(brief):
+            raise Suspended("error", lack)
         # Any worker that has the path may write there, and so pass its labels on. But a recorded
         # write limits forks, so without `workspace: true` we record one only if it adds a label.
         writes = worker.workspace or (has_workspace and frame.labels - frame.workspace_labels)
@@ -81,7 +84,6 @@ async def try_once(
         )
 
     async with _Slots(pools), steps.OpenStep(frame, frame.id, admitted):
-        brief = brief_for(parent, member, task)
         frame.feedback = brief.feedback if member.bound_team else ""
         typed, may_act = request.result_type(worker), not request.options.get("talk_only")
         report = await _run_in_time(Assignment(frame, member, task.opened, brief, typed, may_act))

@@ -76,7 +76,7 @@ async def _run(
         asked = ToolCall(name=tool.name, arguments=frame.journal.put(arguments))
         return approvals.Action(f"{tool.name}({as_text(arguments)})", call=asked)
 
-    if lack := secrets.lacking(lambda: arguments):
+    if lack := secrets.lacking(arguments):
         raise Suspended("error", lack)
     key = steps.idempotency_key(frame, frame.opened, tool.name, identity)
     probe = tool.probe and partial(

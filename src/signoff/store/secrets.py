@@ -222,9 +222,9 @@ def left_masked() -> Iterator[None]:
         _restoring.reset(token)
 
 
-def lacking(value: Callable[[], Any]) -> str | None:
+def lacking(value: Any) -> str | None:
     """An error message if the data has a placeholder for a credential that this process lacks."""
-    data = encode(value()).decode() if _lacking else ""
+    data = encode(value).decode() if _lacking else ""
     for found in PLACEHOLDER.finditer(data):
         if found[0] in _lacking:
             return (
