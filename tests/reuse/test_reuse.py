@@ -125,7 +125,7 @@ def reviewed(job):
     [
         ("job", lambda n: fanout(safe(honest, job=f"Job {n}."))),
         ("code", lambda n: fanout(safe(saying(f"Word {n}.")))),
-        ("checks", lambda n: fanout(safe(honest, checks=[lambda report, brief: n + 1]))),
+        ("checks", lambda n: fanout(safe(honest, checks=[lambda report, brief: n >= 0]))),
         ("result type", lambda n: fanout(safe(honest, result={"maxLength": 9 + n}))),
         ("result type", lambda n: fanout(safe(saying({}), result=create_model("R", n=(int, n))))),
         ("model", lambda n: fanout(Worker(), model=scripted(temperature=n))),
