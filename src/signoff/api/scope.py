@@ -167,7 +167,7 @@ def _from_files(found: list[Item | Unreadable], named: list[Place | Item]) -> It
 def snapshot(item: Item) -> dict[str, Any]:
     """Without its id, so that equal content is stored once."""
     fields = {"fields": item.fields} if item.fields else {}
-    return item.model_dump(mode="json", exclude={"id", "fields"}, exclude_none=True) | fields
+    return item.model_dump(mode="json", exclude={"id", "fields"}, exclude_defaults=True) | fields
 
 
 def paths(started: RunStarted) -> list[str]:

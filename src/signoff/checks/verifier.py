@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable, Iterator
 from copy import deepcopy
 from functools import partial
 
-from signoff.checks import built_in
+from signoff.checks import built_in, evidence
 from signoff.checks.judges import judge_images, judge_work
 from signoff.checks.user_checks import CheckCrashed, review, run_check
 from signoff.config.result_type import conform
-from signoff.core import closure, quotes, result
-from signoff.core.contract import Checker, Image, Report
+from signoff.core import closure, result
+from signoff.core.contract import Checker, Image, Report, describe_unread
 from signoff.core.errors import describe
 from signoff.core.events import Verdict
 from signoff.core.failures import Failure
@@ -92,7 +92,7 @@ def _is_confirmable(submission: Submission) -> bool:
 
 
 def _check_shape(submission: Submission) -> Failure | None:
-    if failure := quotes.empty_result(submission.report):
+    if failure := evidence.empty_result(submission.report):
         return failure
     if submission.typed and not submission.report.nothing_found:
         try:
@@ -114,7 +114,9 @@ def _check_evidence(submission: Submission) -> Failure | None:
     state, task, report = submission.frame.state, submission.task, submission.report
     found = _found_sources(submission)
     if report.evidence and (
-        failure := quotes.false_quote(report, _given_sources(submission) | found, submission.images)
+        failure := evidence.false_quote(
+            report, _given_sources(submission) | found, submission.images
+        )
     ):
         return failure
     if gaps := closure.gaps(state, task.frame, ()):
@@ -122,7 +124,7 @@ def _check_evidence(submission: Submission) -> Failure | None:
     if task.opened.purpose != "work":
         return None
     required = [item for item in task.opened.items if item not in state.waivers]
-    if failure := quotes.left_out(report, required):
+    if failure := evidence.left_out(report, required):
         return failure
     if report.nothing_found:
         return _check_nothing_found(submission, looked=bool(found))
@@ -134,11 +136,12 @@ def _check_nothing_found(submission: Submission, *, looked: bool) -> Failure | N
     if not submission.report.read_whole:
         why = "It reports nothing found, but it did not get to read its sources whole."
         return Failure("not_searched", why)
-    for name, item in submission.items.items():
+    for item in submission.brief().items:
         if item.unread:
             return Failure(
                 "source_unread",
-                f"It reports nothing found, but {name} was not read whole: {item.unread} "
+                f"It reports nothing found, but {item.id} was not read whole: "
+                f"{describe_unread(item.unread)} "
                 "Run the file through OCR, or waive it.",
             )
     was_given = opened.items or (opened.inputs and not (worker.tools or worker.calls))
@@ -150,9 +153,9 @@ def _check_nothing_found(submission: Submission, *, looked: bool) -> Failure | N
 
 def _check_support(submission: Submission, required: list[str]) -> Failure | None:
     worker = submission.worker
-    if quotes.unquoted(submission.report, required):
+    if evidence.unquoted(submission.report, required):
         exempt = _quoted_by_inputs(submission) | submission.images.keys()
-        if failure := quotes.unquoted(
+        if failure := evidence.unquoted(
             submission.report, [item for item in required if item not in exempt]
         ):
             return failure

@@ -1,11 +1,15 @@
 """What passes between a worker and the rest: a brief goes in, a report comes out."""
 
 from base64 import b64decode
-from typing import Any, Literal
+from collections.abc import Iterable
+from dataclasses import field as dataclass_field
+from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic.dataclasses import dataclass
 from pydantic_core import to_json
+
+from signoff.core.errors import listed
 
 Checker = Literal["code", "model", "person"]
 ReportStatus = Literal["complete", "partial", "blocked", "failed"]
@@ -39,6 +43,32 @@ class Image(Record):
         return b64decode(self.base64)
 
 
+class Region(NamedTuple):
+    """A stretch of an item's text that is not ordinary body text."""
+
+    start: int
+    end: int
+    kind: Literal["header", "footer", "hidden", "ocr"]
+    """A running header or footer, text that a person does not see, or text that OCR read."""
+
+
+class UnreadPart(Record):
+    """Something that a file shows and its text lacks, such as a scanned page."""
+
+    where: str
+    """Such as "page 3". It is unique within the item, since a person waives the part by it."""
+    reason: str
+    """Why it was not read, and the fix."""
+
+
+def describe_unread(parts: Iterable[UnreadPart]) -> str:
+    """Name the parts, giving each reason once."""
+    places: dict[str, list[str]] = {}
+    for part in parts:
+        places.setdefault(part.reason, []).append(part.where)
+    return " ".join(f"{listed(names)}: {why}".removeprefix(": ") for why, names in places.items())
+
+
 class Item(Record):
     """One part of a run's scope: a file, or a row of a table."""
 
@@ -49,8 +79,14 @@ class Item(Record):
     """Where the file is a picture. Its text is then empty."""
     places: list[tuple[int, str]] | None = None
     """For a converted document: where in the text each page, slide or sheet starts."""
-    unread: str | None = None
-    """What the file holds that its text lacks, such as a scanned page."""
+    regions: list[Region] = Field(default_factory=list)
+    unread: list[UnreadPart] = Field(default_factory=list)
+
+    @field_validator("unread", mode="before")
+    @classmethod
+    def _from_format_1(cls, unread: Any) -> Any:
+        """Format 1 has one sentence for all the parts."""
+        return [UnreadPart(where="", reason=unread)] if isinstance(unread, str) else unread
 
 
 class Unreadable(Record):
@@ -68,8 +104,13 @@ class Evidence:
 
     source: str
     quote: str
+    field: str | None = None
+    """The field of the result that it supports. Without one, it may support any."""
     where: str | None = None
-    """Its line, page, slide or sheet in a file, or what the cited call asked for. Code sets it."""
+    """Its line, page, slide or sheet in a file, or what the cited call asked for. Code sets it.
+    A worker may give one, to say which place it means of a quote that stands in several."""
+    spans: tuple[tuple[int, int], ...] = dataclass_field(default=(), compare=False)
+    """The start and end of each place where it stands in the source's text. Code sets them."""
 
 
 class Report(Record):
@@ -81,6 +122,10 @@ class Report(Record):
     covered: list[str] | None = None
     """The items that this report covers. By default, all those of the brief."""
     unresolved: list[str] = Field(default_factory=list)
+    notes: dict[str, str] = Field(default_factory=dict)
+    """Caveats about single fields of the result, by name."""
+    formulas: list[str] = Field(default_factory=list)
+    """How figures in the result follow from those of its sources, as in "100 + 250 = 350"."""
     reason: str | None = None
     nothing_found: bool = False
     risk: bool = False

@@ -7,7 +7,7 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
-from msgspec import Raw, json
+from msgspec import Raw, Struct, json, structs
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
@@ -76,6 +76,8 @@ def well_formed(value: Any) -> Any:
             return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         case BaseModel():
             return well_formed(value.model_dump(by_alias=True))
+        case Struct():
+            return structs.replace(value, **well_formed(structs.asdict(value)))
         case Mapping():
             return {well_formed(key): well_formed(part) for key, part in value.items()}
         case list() | tuple() | set() | frozenset():

@@ -3,13 +3,9 @@
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Collection, Iterator, Mapping
 from itertools import accumulate, pairwise
 
 from signoff.core.contract import Item
-from signoff.core.errors import clip, listed
-from signoff.core.failures import Failure
-from signoff.core.stored import StoredReport
 
 IMAGE = "image"
 """The place of a quote from an image, which code cannot search."""
@@ -17,8 +13,6 @@ IMAGE = "image"
 
 LONGEST_SENTENCE = 400
 
-
-_WORD = re.compile(r"[\u3040-\u9fff]|\d+(?:[.,]\d+)*|[^\W\d\u3040-\u9fff]+")
 
 # A full stop after a lone capital is an initial. One line break may only be a wrapped line.
 _BREAK = re.compile(
@@ -29,26 +23,6 @@ _BREAK = re.compile(
 def folded(text: str) -> str:
     """Normalise text for matching quotes. It must be no looser: NFKC would let 102 match 10²."""
     return " ".join(unicodedata.normalize("NFC", text).split())
-
-
-def stands_in(value: str, text: str) -> bool:
-    """Does the text contain the value's words, in a row? Case and punctuation are ignored."""
-    words = _words(value)
-    return bool(words.strip()) and words in _words(text)
-
-
-def _words(text: str) -> str:
-    """A figure is one word, so that 5 is not in 5.5. In Chinese and Japanese each sign is one."""
-    return f" {' '.join(_WORD.findall(folded(text).casefold()))} "
-
-
-def values_of(result: object) -> Iterator[str]:
-    """The strings and numbers in a result. Booleans and nulls are skipped: no quote has them."""
-    if isinstance(result, dict | list):
-        for value in result.values() if isinstance(result, dict) else result:
-            yield from values_of(value)
-    elif not isinstance(result, bool | None):
-        yield str(result).removesuffix(".0" if isinstance(result, float) else "")
 
 
 def sentences(text: str) -> list[str]:
@@ -104,53 +78,3 @@ def _range(first: str, last: str) -> str:
         return first
     (kind, _, since), (_, _, until) = first.partition(" "), last.partition(" ")
     return f"{kind}s {since}-{until}"
-
-
-# Checks of a report. Each returns the failure, or None.
-
-
-def empty_result(report: StoredReport) -> Failure | None:
-    result = report.result
-    if not report.nothing_found and (
-        result is None or (isinstance(result, str) and not result.strip())
-    ):
-        return Failure("wrong_shape", "The result is empty. Give a result, or set nothing_found.")
-    return None
-
-
-def false_quote(
-    report: StoredReport, sources: Mapping[str, str], images: Collection[str] = ()
-) -> Failure | None:
-    """Every quote must be in its source. Quotes from `images` are skipped."""
-    texts: dict[str, str] = {}
-    for evidence in report.evidence:
-        source, quote = evidence.source, folded(evidence.quote)
-        if source in images:
-            continue
-        if source not in sources:
-            return Failure(
-                "false_quote",
-                f"The evidence cites {clip(source, 80)!r}, which is no item, input or recorded "
-                f"tool call of this task. Its sources are: {listed(sources) or 'none'}.",
-            )
-        if source not in texts:
-            texts[source] = folded(sources[source])
-        if not quote or quote not in texts[source]:
-            why = f"The quote {clip(quote)!r} is not in {source}. Copy its words exactly."
-            return Failure("false_quote", why)
-    return None
-
-
-def left_out(report: StoredReport, items: Collection[str]) -> Failure | None:
-    claimed = set(items if report.covered is None else report.covered)
-    if missing := [item for item in items if item not in claimed]:
-        return Failure("incomplete", f"The report does not cover {listed(missing)}.")
-    return None
-
-
-def unquoted(report: StoredReport, items: Collection[str]) -> Failure | None:
-    quoted = {evidence.source for evidence in report.evidence}
-    if missing := [item for item in items if item not in quoted]:
-        why = f"There is no evidence from {listed(missing)}. Quote the words that show the result."
-        return Failure("no_evidence", why)
-    return None

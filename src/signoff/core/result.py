@@ -10,12 +10,21 @@ from pydantic import Field
 from signoff.core import closure, quotes
 from signoff.core.budget import RUN, Spend
 from signoff.core.closure import inherited_waiver
-from signoff.core.contract import Artifact, Checker, Evidence, Item, Record, StopReason, as_text
+from signoff.core.contract import (
+    Artifact,
+    Checker,
+    Evidence,
+    Item,
+    Record,
+    StopReason,
+    as_text,
+    describe_unread,
+)
 from signoff.core.errors import clip
 from signoff.core.events import ArtifactRef, Hash, QuestionAsked, QuestionKind
 from signoff.core.records import Task
 from signoff.core.state import State
-from signoff.core.stored import StoredReport, Values
+from signoff.core.stored import Citation, StoredReport, Values
 from signoff.core.tasks import ROOT
 
 Status = Literal["complete", "blocked", "partial", "failed", "running"]
@@ -198,7 +207,9 @@ def item_results(
 
     def evidence(item: str, task: Task, report: StoredReport) -> list[Evidence]:
         cited = _traced_evidence(state, task, item, load) if task.opened.inputs else report.evidence
-        found = [one for one in cited if one.source == item or one.source not in items]
+        found = [
+            one.as_evidence() for one in cited if one.source == item or one.source not in items
+        ]
         return list(dict.fromkeys(found)) if len(found) > 1 else found
 
     def row(item: str, task: Task | None) -> ItemResult:
@@ -228,7 +239,7 @@ def item_results(
 
 def _traced_evidence(
     state: State, task: Task, item: str, load: Callable[[Hash], StoredReport]
-) -> Iterator[Evidence]:
+) -> Iterator[Citation]:
     """A task's evidence, then that of its inputs, back to a quote from the item itself."""
     seen, trail = {task.id}, [task]
     while trail:
@@ -307,7 +318,7 @@ def artifact(ref: ArtifactRef, values: Values) -> Artifact:
         **ref.model_dump(exclude={"labels"}),
         result=report.result,
         nothing_found=report.nothing_found,
-        evidence=report.evidence,
+        evidence=[one.as_evidence() for one in report.evidence],
         unresolved=report.unresolved,
     )
 
@@ -349,4 +360,4 @@ def _rejected_but_waived(state: State) -> Iterator[str]:
 
 
 def unread_part(item: Item) -> str:
-    return f"{item.id} was not read whole: {item.unread}"
+    return f"{item.id} was not read whole: {describe_unread(item.unread)}"

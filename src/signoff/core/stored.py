@@ -11,6 +11,7 @@ from signoff.core.contract import (
     Evidence,
     Image,
     Item,
+    Region,
     Report,
     ReportStatus,
     StopReason,
@@ -24,6 +25,23 @@ LARGEST = 64 * 2**20
 """The size limit of a report, in bytes."""
 
 
+class Citation(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """A quote as the worker gave it. The verifier finds it in its source, as `Evidence`.
+
+    `where` is stored even if it is null, since idempotency keys depend on a report's hash.
+    """
+
+    source: str
+    quote: str
+    where: str | None
+    field: str | None = None
+    within: tuple[int, int] | None = None
+    """The part of the source that the worker was shown, if that was not all of it."""
+
+    def as_evidence(self) -> Evidence:
+        return Evidence(source=self.source, quote=self.quote, field=self.field, where=self.where)
+
+
 class StoredReport(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """The fields of a `Report`, then those that only the runtime may set.
 
@@ -33,9 +51,11 @@ class StoredReport(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
 
     status: ReportStatus = "complete"
     result: Any = None
-    evidence: list[Evidence] = field(default_factory=list)
+    evidence: list[Citation] = field(default_factory=list)
     covered: list[str] | None = None
     unresolved: list[str] = field(default_factory=list)
+    notes: dict[str, str] = field(default_factory=dict)
+    formulas: list[str] = field(default_factory=list)
     reason: str | None = None
     nothing_found: bool = False
     risk: bool = False
@@ -57,7 +77,8 @@ class StoredReport(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
         return cls(status="failed", reason=reason, code=code)
 
     def as_report(self) -> Report:
-        return Report(**report_fields(self))
+        evidence = [one.as_evidence() for one in self.evidence]
+        return Report(**report_fields(self) | {"evidence": evidence})
 
     def encoded(self) -> Raw:
         """JSON without the defaults. Raises ValueError if it could not be read back."""
@@ -65,7 +86,7 @@ class StoredReport(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
         try:
             data = json.encode(report)
         except UnicodeEncodeError:
-            data = json.encode(StoredReport(**well_formed(structs.asdict(report))))
+            data = json.encode(well_formed(report))
         if len(data) > LARGEST:
             raise ValueError(f"the report is larger than {LARGEST // 2**20} MiB")
         parse(data)
@@ -80,7 +101,8 @@ class Snapshot(Struct, frozen=True, gc=False):
 
     text: str
     image: Image | None = None
-    unread: str | None = None
+    places: list[tuple[int, str]] | None = None
+    regions: tuple[Region, ...] = ()
 
 
 parse: Callable[[bytes], StoredReport] = json.Decoder(StoredReport).decode

@@ -7,7 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from signoff.core.contract import Image, Item
+from signoff.core.contract import Image, Item, UnreadPart
 from signoff.core.errors import lacks_extra
 from signoff.inputs import limits
 from signoff.inputs.converter import Converted, read_archive, run_converter
@@ -72,7 +72,8 @@ def _converted(path: Path, converter: str, *arguments: Any) -> Item:
     text, places, unread = run_converter(_convert, path, converter, *arguments)
     if not text:
         raise FileError(path, NO_TEXT)
-    return Item(id=name_of(path), text=text, places=list(places), unread=unread)
+    parts = [UnreadPart(where="", reason=unread)] if unread else []
+    return Item(id=name_of(path), text=text, places=list(places), unread=parts)
 
 
 def _convert(path: Path, converter: str, *arguments: Any) -> Converted:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from signoff.core import events as e
-from signoff.core.contract import Evidence
 from signoff.core.encoding import digest
 from signoff.core.events import ArtifactRef, Hash, TaskOpened
 from signoff.core.records import Task
@@ -134,6 +133,6 @@ def with_new_ids(report: StoredReport, ids: dict[str, str]) -> StoredReport | No
     if f"{ROOT}/" in _without_evidence(report):
         return None
     evidence = [
-        Evidence(source=ids.get(one.source, one.source), quote=one.quote) for one in report.evidence
+        structs.replace(one, source=ids.get(one.source, one.source)) for one in report.evidence
     ]
     return structs.replace(report, evidence=evidence)

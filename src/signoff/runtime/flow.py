@@ -219,7 +219,9 @@ async def report_of(frame: Frame, flow: Flow) -> StoredReport:
         status="complete" if stopped is None else "partial" if keeps_work else "failed",
         result=row.result if row else result.answer(state, frame.id, rows, journal),
         nothing_found=row.nothing_found if row else found_nothing,
-        evidence=list(dict.fromkeys(quote for one in artifacts for quote in one.evidence)),
+        evidence=list(
+            dict.fromkeys(quote for one in artifacts for quote in journal.report(one.hash).evidence)
+        ),
         covered=[row.id for row in rows if row.status == "accepted"],
         unresolved=list(result.unresolved(state, frame.id, journal)),
         reason=stopped.reason if stopped else None,

@@ -12,6 +12,7 @@ from bs4 import BeautifulSoup
 
 from signoff.config.team import Team
 from signoff.config.tools import Excerpt, Web
+from signoff.core.contract import describe_unread
 from signoff.core.errors import clip
 from signoff.inputs import markup
 from signoff.inputs.converter import run_converter
@@ -78,7 +79,8 @@ def _document(url: str, body: bytes, ending: str) -> str:
         path.write_bytes(body)
         item = read_document(path, None)
     if item.unread:
-        return Excerpt(f"{heading(url)}\n\n[Not read: {item.unread}]\n\n{item.text}")
+        unread = describe_unread(item.unread)
+        return Excerpt(f"{heading(url)}\n\n[Not read: {unread}]\n\n{item.text}")
     return f"{heading(url)}\n\n{item.text}"
 
 

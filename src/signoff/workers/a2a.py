@@ -17,7 +17,7 @@ from pydantic_core import from_json
 from signoff.config.result_type import Typed, schema_of
 from signoff.config.team import Worker
 from signoff.core.budget import NOTHING, Spend
-from signoff.core.contract import Item, Report, Unreadable, as_text
+from signoff.core.contract import Item, Report, Unreadable, as_text, describe_unread
 from signoff.core.encoding import digest, well_formed_json
 from signoff.core.errors import clip, listed
 from signoff.core.stored import StoredReport
@@ -298,7 +298,7 @@ def read(task: RemoteTask, result: Typed | None) -> tuple[StoredReport, Spend]:
     files = [*map(_read_file, task.files if task.state == "completed" else ())]
     texts = task.texts
     match files:
-        case [Item(unread=None) as only] if not (texts or task.data):
+        case [Item(unread=[]) as only] if not (texts or task.data):
             texts, files = [only.text], []
     given = [*map(_json_in, texts), *task.data]
     report: dict[str, Any] = next(filter(_is_report, reversed(given)), {})
@@ -345,7 +345,9 @@ def _with_files(
 def _why_unread(file: Item | Unreadable, is_text: bool) -> str | None:
     if isinstance(file, Unreadable):
         return file.reason
-    return file.unread if is_text else "the result is not text. Put its content in the result."
+    if not is_text:
+        return "the result is not text. Put its content in the result."
+    return describe_unread(file.unread)
 
 
 def _wants_json(result: Typed | None) -> bool:

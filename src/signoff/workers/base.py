@@ -1,7 +1,6 @@
 """What a kind of worker implements, and the helpers that several kinds share."""
 
 from collections.abc import Awaitable, Iterable, Iterator
-from dataclasses import replace
 from typing import Any, Protocol
 
 from pydantic import ValidationError
@@ -10,7 +9,7 @@ from signoff.config.result_type import schema_of
 from signoff.config.team import Worker
 from signoff.core.contract import Brief, Report, as_text, report_fields
 from signoff.core.errors import describe
-from signoff.core.stored import StoredReport
+from signoff.core.stored import Citation, StoredReport
 from signoff.runtime.frame import Assignment
 
 QUOTE = """\
@@ -49,7 +48,9 @@ def as_stored(returned: Any) -> StoredReport:
             "wrong_shape", f"The report has the wrong shape: {describe(error)}"
         )
     said = vars(report)  # safe to change: this Report is our own copy
-    said["evidence"] = [e if e.where is None else replace(e, where=None) for e in report.evidence]
+    said["evidence"] = [
+        Citation(source=e.source, quote=e.quote, field=e.field, where=None) for e in report.evidence
+    ]
     if report.nothing_found:  # this needs no evidence, so it must not carry a result
         said["result"] = None
     return StoredReport(**said)

@@ -7,11 +7,10 @@ from functools import partial
 
 from signoff.config.command import as_seen, program_lacking, run_program
 from signoff.config.team import Worker
-from signoff.core.contract import Evidence
 from signoff.core.encoding import well_formed_json
 from signoff.core.errors import clip
 from signoff.core.quotes import folded
-from signoff.core.stored import StoredReport
+from signoff.core.stored import Citation, StoredReport
 from signoff.runtime import user_code
 from signoff.runtime.frame import Assignment
 from signoff.workers.base import WorkerKind, as_stored, needs_quotes, sections
@@ -66,5 +65,7 @@ def _from_text(assignment: Assignment, program: str, text: str) -> StoredReport:
     for quote in (folded(line[2:]) for line in text.splitlines() if line.startswith("> ")):
         # A quote that is in no item is cited all the same, for the verifier to reject.
         sources = [name for name, whole in items.items() if quote in whole] or list(items)[:1]
-        evidence += [Evidence(source=source, quote=quote) for source in sources if quote]
+        evidence += [
+            Citation(source=source, quote=quote, where=None) for source in sources if quote
+        ]
     return StoredReport(result=text, evidence=evidence)

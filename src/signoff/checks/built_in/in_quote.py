@@ -1,8 +1,8 @@
 """Each value in the result must appear in one of the report's quotes."""
 
+from signoff.checks.values import stands_in, values_of
 from signoff.core.errors import clip
 from signoff.core.failures import Failure
-from signoff.core.quotes import stands_in, values_of
 from signoff.runtime.frame import Submission
 
 MODEL_CALLS = 0

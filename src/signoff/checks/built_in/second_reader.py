@@ -8,11 +8,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from signoff.checks.values import stands_in
 from signoff.core.chat import Request
 from signoff.core.contract import Item, as_text
 from signoff.core.errors import clip
 from signoff.core.failures import Failure
-from signoff.core.quotes import folded, sentences, stands_in
+from signoff.core.quotes import folded, sentences
 from signoff.core.stored import StoredReport
 from signoff.models.profiles import is_not_stated
 from signoff.runtime.frame import Submission

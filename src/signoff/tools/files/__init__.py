@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from signoff.config.team import Team
 from signoff.config.tools import Excerpt, Files
-from signoff.core.contract import Item
+from signoff.core.contract import Item, describe_unread
 from signoff.core.errors import UsageError, listed
 from signoff.inputs.documents import read_document
 from signoff.inputs.text import FileError, read_text
@@ -89,7 +89,8 @@ class _Tools:
                 "give first_line and last_line, or search it."
             )
         text = text if text.strip() else "Those lines are blank."
-        return Excerpt(_with_faults([text], [document.unread])) if document.unread else text
+        unread = describe_unread(document.unread)
+        return Excerpt(_with_faults([text], [unread])) if unread else text
 
     def write_file(self, path: str, text: str) -> str:
         """Write a whole file."""

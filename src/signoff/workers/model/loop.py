@@ -1,7 +1,6 @@
 """A model worker's tool loop, and how its reply is read as a report."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from msgspec import structs
@@ -11,7 +10,7 @@ from signoff.config.result_type import conform
 from signoff.core.chat import Call, Message, Request, user
 from signoff.core.contract import Evidence, ReportStatus
 from signoff.core.errors import clip
-from signoff.core.stored import StoredReport
+from signoff.core.stored import Citation, StoredReport
 from signoff.models.profiles import Profile, is_not_stated
 from signoff.runtime import structured_output
 from signoff.runtime.frame import Assignment
@@ -170,7 +169,10 @@ def _read_report(
     evidence += picked_quotes(data, assignment, sources)
     evidence = evidence or found_quotes(said.result, assignment)
     calls = {source.id: source.about for source in sources if source.kind == "call"}
-    placed = (replace(one, where=calls.get(one.source) or None) for one in evidence)
+    placed = (
+        Citation(source=e.source, quote=e.quote, where=calls.get(e.source) or None)
+        for e in evidence
+    )
     return StoredReport(
         **said.model_dump(exclude={"evidence"}), evidence=list(dict.fromkeys(placed))
     )

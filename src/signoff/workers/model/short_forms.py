@@ -8,9 +8,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from signoff.checks.values import stands_in
 from signoff.core.chat import Message, system, user
 from signoff.core.contract import Evidence, Item, as_text
-from signoff.core.quotes import folded, sentences, stands_in
+from signoff.core.quotes import folded, sentences
 from signoff.core.schemas import TEXT, Schema, choice, one_of, record_of
 from signoff.inputs.text import place_of
 from signoff.models.profiles import NOT_STATED, READER_JOB, Profile
