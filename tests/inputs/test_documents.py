@@ -235,8 +235,8 @@ def test_a_file_that_gives_no_text_is_missing_by_name_and_the_rest_are_read(capf
 @pytest.mark.parametrize(
     ("name", "data", "unread"),
     [
-        ("a.pdf", pdf(says("A lease."), SCAN, SCAN + says("3")), "pages 2, 3 are scanned"),
-        ("a.pptx", pptx("A lease.", None), "slide 2 is scanned"),
+        ("a.pdf", pdf(says("A lease."), SCAN, SCAN + says("3")), "page 2, page 3: "),
+        ("a.pptx", pptx("A lease.", None), "slide 2: "),
         ("a.docx", docx(words("A lease."), picture=True), "it has pictures"),
     ],
     ids=["pdf", "pptx", "docx"],

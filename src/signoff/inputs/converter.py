@@ -12,22 +12,19 @@ import os
 import pickle
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 from threading import Lock
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from zipfile import BadZipFile, ZipFile
 
-from signoff.core.errors import listed
 from signoff.inputs import limits
 from signoff.inputs.text import FileError, read_bytes
 
 MAX_SCAN_TEXT = 200
 """Characters of real text that a scan may have, such as a page number, date or scanner's name."""
-
-_GAP = "\n\n"
 
 T = TypeVar("T")
 
@@ -42,26 +39,6 @@ _ENVIRONMENT = {
     # It imports numpy too, which would take memory for each core.
     "OMP_NUM_THREADS": "1",
 }
-
-
-class Converted(NamedTuple):
-    """A document's text, where each page starts in it, and a note on what could not be read."""
-
-    text: str
-    places: Sequence[tuple[int, str]] = ()
-    unread: str | None = None
-
-
-def join_pages(kind: str, texts: dict[str, str], pictures: Sequence[str] = ()) -> Converted:
-    """Join the texts of pages, slides or sheets. `pictures` names those that are only an image."""
-    filled = {name: text.strip() for name, text in texts.items() if text.strip()}
-    places, start = [], 0
-    for name, text in filled.items():
-        places.append((start, f"{kind} {name}"))
-        start += len(text) + len(_GAP)
-    these = f"{kind}s {listed(pictures)} are" if pictures[1:] else f"{kind} {listed(pictures)} is"
-    unread = f"{these} scanned or drawn, with little or no text." if pictures else None
-    return Converted(_GAP.join(filled.values()), places, unread)
 
 
 def read_archive(path: Path) -> bytes:

@@ -2,15 +2,17 @@
 
 import re
 from base64 import b64encode
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from signoff.core.contract import Image, Item, UnreadPart
+from signoff.core.contract import Image, Item, describe_unread
 from signoff.core.errors import lacks_extra
 from signoff.inputs import limits
-from signoff.inputs.converter import Converted, read_archive, run_converter
+from signoff.inputs.converter import read_archive, run_converter
+from signoff.inputs.document import Document
 from signoff.inputs.text import FileError, check_encoding, name_of, read_bytes, read_text
 
 NO_TEXT = (
@@ -69,17 +71,16 @@ def _require(path: Path, *modules: str) -> None:
 
 
 def _converted(path: Path, converter: str, *arguments: Any) -> Item:
-    text, places, unread = run_converter(_convert, path, converter, *arguments)
-    if not text:
-        raise FileError(path, NO_TEXT)
-    parts = [UnreadPart(where="", reason=unread)] if unread else []
-    return Item(id=name_of(path), text=text, places=list(places), unread=parts)
+    document = run_converter(_convert, path, converter, *arguments)
+    if not document.text:
+        raise FileError(path, describe_unread(document.unread) or NO_TEXT)
+    return document.as_item(name_of(path))
 
 
-def _convert(path: Path, converter: str, *arguments: Any) -> Converted:
+def _convert(path: Path, converter: str, *arguments: Any) -> Document:
     """Import the converter by name, so that only the subprocess loads its libraries."""
-    converted: Converted = resolve_name(f"{__package__}.{converter}")(path, *arguments)
-    return converted
+    document: Document = resolve_name(f"{__package__}.{converter}")(path, *arguments)
+    return replace(document, boxes=[])  # An item has none, and they are slow to send back.
 
 
 def _read_image(path: Path) -> Image:

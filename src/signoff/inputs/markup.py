@@ -15,7 +15,7 @@ from bs4.dammit import EncodingDetector
 from bs4.element import Comment, PreformattedString
 from markdownify import MarkdownConverter
 
-from signoff.inputs.converter import Converted
+from signoff.inputs.document import Document
 from signoff.inputs.text import decoded
 
 _INLINE = ["a", "b", "strong", "i", "em", "u", "code", "kbd", "samp", "img", "video"]
@@ -37,8 +37,8 @@ _RAISED = str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻")
 _WIDEST_CELL = 1000  # as in a browser
 
 
-def convert(path: Path, data: bytes, encoding: str | None) -> Converted:
-    return Converted(words_of(decoded(path, data, encoding or _declared(data))))
+def convert(path: Path, data: bytes, encoding: str | None) -> Document:
+    return Document(words_of(decoded(path, data, encoding or _declared(data))))
 
 
 def words_of(html: str) -> str:

@@ -18,8 +18,10 @@ from markitdown.converter_utils.docx.pre_process import pre_process_docx
 from markitdown.converters import PptxConverter
 from pptx import Presentation
 
+from signoff.core.contract import UnreadPart
 from signoff.inputs import limits
-from signoff.inputs.converter import MAX_SCAN_TEXT, Converted, join_pages
+from signoff.inputs.converter import MAX_SCAN_TEXT
+from signoff.inputs.document import Document, join
 from signoff.inputs.markup import raised, words_of
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
@@ -29,7 +31,7 @@ _NOTES = re.compile(r'(?=<ol><li id="(?:foot|end)note-)')
 _SLIDE = re.compile(r"^<!-- Slide number: (\d+) -->$", re.MULTILINE)
 
 
-def convert_docx(path: Path, data: bytes) -> Converted:
+def convert_docx(path: Path, data: bytes) -> Document:
     most = limits.MAX_UNPACKED_BYTES
     caps = ArchiveLimits(max_member_bytes=most, max_total_bytes=4 * most, ratio_grace_bytes=most)
     html = mammoth.convert_to_html(
@@ -41,13 +43,14 @@ def convert_docx(path: Path, data: bytes) -> Converted:
     # mammoth counts each list from 1, so clause 7 would read as clause 1.
     body = body.replace("<ol>", "<ul>").replace("</ol>", "</ul>")
     if not (text := words_of("".join([body, *notes]))):
-        return Converted("")
+        return Document("")
     with ZipFile(io.BytesIO(data)) as package:
         scanned = len(text) <= MAX_SCAN_TEXT and any(
             "media/" in name for name in package.namelist()
         )
         text = "\n\n".join([text, *dict.fromkeys(_margins(package))])
-    return Converted(text, unread="it has pictures, and little text." if scanned else None)
+    pictures = UnreadPart(where="", reason="it has pictures, and little text.")
+    return Document(text, unread=[pictures] if scanned else [])
 
 
 def _margins(package: ZipFile) -> Iterator[str]:
@@ -68,7 +71,7 @@ class _Slides(PptxConverter):
         return self.picture
 
 
-def convert_pptx(path: Path, data: bytes) -> Converted:
+def convert_pptx(path: Path, data: bytes) -> Document:
     converter = _Slides()  # type: ignore[no-untyped-call]
     deck = Presentation(io.BytesIO(data))
     plain = {"escape_asterisks": False, "escape_underscores": False}
@@ -83,7 +86,12 @@ def convert_pptx(path: Path, data: bytes) -> Converted:
             pictures.append(number)
     for place, slide in enumerate(deck.slides, 1):
         texts[str(place)] += "".join(f"\n{note}" for note in _loose_notes(slide))
-    return join_pages("slide", texts, pictures)
+    why = "scanned or drawn, with little or no text."
+    unread = {number: [UnreadPart(where=f"slide {number}", reason=why)] for number in pictures}
+    return join(
+        (f"slide {number}", Document(text.strip(), unread=unread.get(number, [])))
+        for number, text in texts.items()
+    )
 
 
 def _loose_notes(slide: Any) -> list[str]:

@@ -5,15 +5,17 @@ from pathlib import Path
 import pypdfium2  # type: ignore[import-untyped]
 from pypdfium2 import raw
 
+from signoff.core.contract import UnreadPart
 from signoff.inputs import limits
-from signoff.inputs.converter import DAMAGED, MAX_SCAN_TEXT, Converted, join_pages
+from signoff.inputs.converter import DAMAGED, MAX_SCAN_TEXT
+from signoff.inputs.document import Document, join
 from signoff.inputs.text import FileError, unix_lines
 
 # PDFium joins a word that is split at the end of a line, and marks where the hyphen was.
 _MARKS = str.maketrans({"\ufffe": "-", "\x02": "-", "\0": None})
 
 
-def convert(path: Path, data: bytes) -> Converted:
+def convert(path: Path, data: bytes) -> Document:
     # PDFium would give the first pages of a download that was cut short, and no error.
     if b"%%EOF" not in data.rstrip(b"\0")[-4096:]:
         raise FileError(path, DAMAGED)
@@ -29,7 +31,14 @@ def convert(path: Path, data: bytes) -> Converted:
                 pictures.append(number)
             page.close()
     # A stamp on each page does not make a scan readable.
-    return Converted("") if len(pictures) == len(texts) else join_pages("page", texts, pictures)
+    if len(pictures) == len(texts):
+        return Document("")
+    why = "scanned or drawn, with little or no text."
+    unread = {number: [UnreadPart(where=f"page {number}", reason=why)] for number in pictures}
+    return join(
+        (f"page {number}", Document(text.strip(), unread=unread.get(number, [])))
+        for number, text in texts.items()
+    )
 
 
 def _opened(path: Path, data: bytes) -> pypdfium2.PdfDocument:

@@ -13,7 +13,8 @@ from zipfile import ZipFile
 
 from signoff.core.errors import listed, suggest
 from signoff.inputs import limits
-from signoff.inputs.converter import Converted, join_pages, read_archive, run_converter
+from signoff.inputs.converter import read_archive, run_converter
+from signoff.inputs.document import Document, join
 from signoff.inputs.text import FileError
 
 Cells = list[list[str]]
@@ -43,12 +44,12 @@ def _one_sheet(path: Path, data: bytes, name: str | None) -> Cells:
     return next(iter(sheets.values()), [])
 
 
-def convert(path: Path, data: bytes) -> Converted:
+def convert(path: Path, data: bytes) -> Document:
     texts = {}
     for name, cells in _sheets(path, data, hidden=True).items():
         if lines := [f"| {' | '.join(row)} |" for row in cells if any(map(str.strip, row))]:
             texts[name] = "\n".join([f"## {name}", *lines])
-    return join_pages("sheet", texts)
+    return join((f"sheet {name}", Document(text.strip())) for name, text in texts.items())
 
 
 def _sheets(path: Path, data: bytes, *, hidden: bool) -> dict[str, Cells]:
