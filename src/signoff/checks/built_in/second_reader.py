@@ -8,7 +8,6 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from signoff.checks.values import stands_in
 from signoff.core.chat import Request
 from signoff.core.contract import Item, as_text
 from signoff.core.errors import clip
@@ -18,6 +17,7 @@ from signoff.core.stored import StoredReport
 from signoff.models.profiles import is_not_stated
 from signoff.runtime.frame import Submission
 from signoff.runtime.structured_output import think
+from signoff.values import stands_in
 
 MODEL_CALLS = 1
 

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from signoff.checks.values import stands_in
 from signoff.core.chat import Message, system, user
 from signoff.core.contract import Evidence, Item, as_text
 from signoff.core.quotes import folded, sentences
@@ -16,6 +15,7 @@ from signoff.core.schemas import TEXT, Schema, choice, one_of, record_of
 from signoff.inputs.text import place_of
 from signoff.models.profiles import NOT_STATED, READER_JOB, Profile
 from signoff.runtime.frame import Assignment
+from signoff.values import stands_in
 from signoff.workers.model.forms import FullForm, paragraphs
 from signoff.workers.model.sources import Source, has_quotes, quote_fields, source_of
 

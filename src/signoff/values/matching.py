@@ -1,0 +1,158 @@
+"""Finding a value in a text, and comparing two values."""
+
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from signoff.values.dates import ENGLISH_MONTHS, Date
+from signoff.values.numbers import Number
+from signoff.values.tokens import Token, Word, plain, tokens
+from signoff.values.units import PERCENT, covers
+
+Scalar = str | int | float
+
+_SPLIT_WORD = re.compile(r"(?<=[^\W\d])-\s+(?=[a-zß-ÿ])")
+_JOINED_BEFORE = re.compile(r"(?:\w[-.@_']|\b(?:not|non|no|never)\s+|[不非未无無])\Z", re.I)
+_JOINED_AFTER = re.compile(r"[-.@_]\w|'t\b")
+_YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
+
+
+def stands_in(value: Scalar, text: str) -> bool:
+    """Does the text have the value: the same words in a row, or the same date or number?
+
+    Case and punctuation are ignored. A match is of whole words, and of whole figures with their
+    sign and scale.
+    """
+    if not isinstance(value, str):
+        return any(_is_number(value, token) for token in tokens(plain(text)))
+    ours, theirs = _spellings(value), _spellings(text)
+    return any(_is_among(tokens(one), other) for one in ours for other in theirs)
+
+
+def same(a: object, b: object) -> bool:
+    """Do two values say the same? One may leave out the other's unit: 2400 is "$2,400"."""
+    if isinstance(a, bool) or isinstance(b, bool):
+        return _as_bool(a) is _as_bool(b)
+    if isinstance(a, str) and isinstance(b, str):
+        pairs = ((tokens(one), tokens(other)) for one in _spellings(a) for other in _spellings(b))
+        return a == b or any(_are_same(ours, theirs) for ours, theirs in pairs)
+    number, text = (b, a) if isinstance(a, str) else (a, b)
+    if isinstance(number, int | float) and isinstance(text, str):
+        found = tokens(plain(text))
+        return len(found) == 1 and _is_number(number, found[0])
+    return a == b
+
+
+def as_date(text: str) -> str | None:
+    """The ISO form of the text's date, if it has just one, and that is complete and unambiguous."""
+    date = _only_figure(text)
+    if not (isinstance(date, Date) and (day := date.value) and day.year and day.day):
+        return None
+    return f"{day.year}-{day.month:02}-{day.day:02}"
+
+
+def as_number(text: str) -> int | float | None:
+    """The text's number or amount, if it has just one, and that is unambiguous."""
+    number = _only_figure(text)
+    if not isinstance(number, Number) or (value := number.value) is None:
+        return None
+    return int(value) if value == int(value) else float(value)
+
+
+def currency_of(amount: int | float, text: str) -> str | None:
+    """The currency that is written beside the amount, unless the text gives it in several."""
+    written = {
+        token.unit: token.unit_written
+        for token in tokens(plain(text))
+        if isinstance(token, Number) and _is_number(amount, token)
+        if token.unit not in (None, PERCENT, "‰")
+    }
+    return written.popitem()[1] if len(written) == 1 else None
+
+
+def values_of(result: object) -> Iterator[Scalar]:
+    """The strings and numbers in a result. Booleans and nulls are skipped: no quote has them."""
+    if isinstance(result, dict | list):
+        for value in result.values() if isinstance(result, dict) else result:
+            yield from values_of(value)
+    elif isinstance(result, Scalar) and not isinstance(result, bool):
+        yield result
+
+
+def _spellings(text: str) -> set[str]:
+    """A hyphen at a line end may split one word, or join two."""
+    text = plain(text)
+    return {_SPLIT_WORD.sub("", text), _SPLIT_WORD.sub("-", text)}
+
+
+def _is_among(ours: Sequence[Token], text: str) -> bool:
+    theirs = tokens(text)
+    rows = (theirs[at : at + len(ours)] for at in range(len(theirs) - len(ours) + 1))
+    return bool(ours) and any(all(map(_fits, ours, row)) and _is_whole(row, text) for row in rows)
+
+
+def _is_whole(row: Sequence[Token], text: str) -> bool:
+    """ "Compete" is only a piece of "non-compete", and of "not compete"."""
+    first, last = row[0], row[-1]
+    before = _JOINED_BEFORE.search(text, max(0, first.start - 12), first.start)
+    after = _JOINED_AFTER.match(text, last.end)
+    return not (before and isinstance(first, Word)) and not (after and isinstance(last, Word))
+
+
+def _are_same(ours: Sequence[Token], theirs: Sequence[Token]) -> bool:
+    return len(ours) == len(theirs) > 0 and all(
+        _fits(one, other) and _fits(other, one)
+        if isinstance(one, Date) or isinstance(other, Date)
+        else _fits(one, other) or _fits(other, one)
+        for one, other in zip(ours, theirs, strict=True)
+    )
+
+
+def _fits(ours: Token, theirs: Token) -> bool:
+    """Does our token say the same as theirs, or a part of it?"""
+    match ours, theirs:
+        case Word(), Word():
+            return ours.written == theirs.written
+        case Number(), Number():
+            return covers(ours.unit, theirs.unit) and _is_same_number(ours, theirs)
+        case Date(), Date() if ours.value and theirs.value:
+            return ours.value.is_part_of(theirs.value)
+        case Date(), Date():
+            return ours.written == theirs.written
+        case Word(), Date():
+            return re.fullmatch(ENGLISH_MONTHS, ours.written) is not None and (
+                ours.written in re.findall(r"[a-z]+", theirs.written.lower())
+            )
+        case Number(unit=None, is_negative=False, power=0), Date():
+            return any(ours.written == str(day.year) for day in theirs.readings)
+    return False
+
+
+def _is_same_number(ours: Number, theirs: Number) -> bool:
+    if ours.value is None or theirs.value is None:
+        as_written = [(one.written, one.is_negative, one.power) for one in (ours, theirs)]
+        return (
+            as_written[0] == as_written[1]
+            and ours.is_certain >= theirs.is_certain
+            and (ours.is_certain == theirs.is_certain or " " in ours.written)
+        )
+    if ours.value != int(ours.value) and not (
+        ours.unit or theirs.unit
+    ):  # Version 3.10 is not version 3.1.
+        return str(ours.value) == str(theirs.value)
+    return ours.value == theirs.value
+
+
+def _is_number(value: int | float, token: Token) -> bool:
+    return isinstance(token, Number) and token.value == Decimal(
+        value if isinstance(value, int) else str(value)
+    )
+
+
+def _only_figure(text: str) -> Token | None:
+    figures = [token for token in tokens(plain(text)) if not isinstance(token, Word)]
+    return figures[0] if len(figures) == 1 else None
+
+
+def _as_bool(value: object) -> object:
+    return _YES_OR_NO.get(value.strip(" .").casefold()) if isinstance(value, str) else value
