@@ -215,7 +215,6 @@ UNREADABLE = {
     "deep.html": (b"<div>" * 2000 + b"x", "nested too deeply"),
     "latin.html": (b"<p>Caf\xe9", "--encoding windows-1252"),
     "old.doc": (b"\xd0\xcf\x11\xe0", "Save it as PDF, DOCX"),
-    "archive.zip": (docx(words("x")), "unpack it"),
     "text.png": (b"A lease.", "not a PNG"),
 }
 

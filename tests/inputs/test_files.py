@@ -288,3 +288,22 @@ def test_too_many_files_are_refused(monkeypatch):
     assert ids("a", "b") == ["a", "b"]
     with pytest.raises(UsageError, match="over the limit of 2 files"):
         read_paths(["."])
+
+
+def test_an_encoding_applies_only_to_the_files_that_are_not_utf_8():
+    make("d/a.txt", content="Café: €900".encode())
+    make("d/b.txt", content="Café: €800".encode("cp1252"))
+    texts = [item.text for item in read_paths(["d"], "windows-1252").read]
+    assert texts == ["Café: €900", "Café: €800"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16le", "iso-2022-jp", "shift_jis"])
+def test_an_encoding_that_could_pass_for_utf_8_still_applies(encoding):
+    make("d/a.txt", content=b"Rent: 90")
+    make("d/b.txt", content="Rent: 80 あ".encode(encoding))
+    assert [item.text for item in read_paths(["d"], encoding).read] == ["Rent: 90", "Rent: 80 あ"]
+
+
+def test_what_windows_keeps_in_a_folder_is_no_item():
+    make("d/a.txt", "d/Thumbs.db", "d/desktop.ini")
+    assert ids("d") == ["d/a.txt"]

@@ -3,11 +3,11 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from signoff.core.contract import Item, Unreadable
 from signoff.core.encoding import content_hash, encode
@@ -15,15 +15,18 @@ from signoff.core.errors import UsageError
 from signoff.core.events import RunStarted, Table
 from signoff.core.state import State
 from signoff.core.stored import Values
+from signoff.inputs import limits
+from signoff.inputs.archives import Archives, temporary_file
 from signoff.inputs.discovery import base_of
-from signoff.inputs.documents import read_document
 from signoff.inputs.files import (
     Unfollowed,
     Upload,
     expanded,
+    hashes_of,
     is_search,
+    read_again,
+    read_found,
     read_paths,
-    read_upload,
     read_uploaded_rows,
 )
 from signoff.inputs.rows import read_rows
@@ -32,6 +35,7 @@ from signoff.store.location import own_files
 from signoff.store.secrets import STRUCK
 
 Place = str | os.PathLike[str]
+Change = Literal["changed", "gone"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,15 +63,18 @@ class Scope:
         def short(name: str) -> str:
             return "./" if name in (prefix, prefix[:-1]) else name.removeprefix(prefix)
 
+        return self.renamed(short)
+
+    def renamed(self, new: Callable[[str], str]) -> "Scope":
         return replace(
             self,
-            found=[one.model_copy(update={"id": short(one.id)}) for one in self.found],
-            files=[short(name) for name in self.files],
-            table=self.table and self.table.model_copy(update={"file": short(self.table.file)}),
-            originals={short(name): sha for name, sha in self.originals.items()},
-            left_out={short(name): count for name, count in self.left_out.items()},
-            searched=[*map(short, self.searched)],
-            own_files=[*map(short, self.own_files)],
+            found=[one.model_copy(update={"id": new(one.id)}) for one in self.found],
+            files=[*map(new, self.files)],
+            table=self.table and self.table.model_copy(update={"file": new(self.table.file)}),
+            originals={new(name): sha for name, sha in self.originals.items()},
+            left_out={new(name): count for name, count in self.left_out.items()},
+            searched=[*map(new, self.searched)],
+            own_files=[*map(new, self.own_files)],
         )
 
 
@@ -90,7 +97,7 @@ def of_paths(
         found,
         files(found, named),
         table(found, named, sheet),
-        originals(found, named),
+        originals(found, named, encoding),
         left_out,
         searched=[*map(name_of, searched)],
         own_files=own_files_in(searched, ours),
@@ -110,16 +117,32 @@ def own_files_in(searched: Sequence[Path], ours: Sequence[Path]) -> list[str]:
 
 def of_uploads(sent: Sequence[Upload | Item], rows: Upload | None = None) -> Scope:
     """An `Item` among them is content that was sent inline, and not as a file."""
-    found = [read_upload(one) if isinstance(one, Upload) else one for one in sent]
-    uploads = [(x, y) for x, y in zip(sent, found, strict=True) if isinstance(x, Upload)]
-    names = [one.name for one, item in uploads if isinstance(item, Item)]
-    hashes = {one.name: content_hash(one.data) for one, item in uploads if _needs_hash(item)}
+    names: list[str] = []
+    hashes: dict[str, str] = {}
+    left_out: dict[str, int] = {}
+
+    def read() -> Iterator[Item | Unreadable]:
+        for one in sent:
+            part = _of_upload(one) if isinstance(one, Upload) else Scope([one], [])
+            names.extend(part.files)
+            hashes.update(part.originals)
+            left_out.update(part.left_out)
+            yield from part.found
+
+    found = list(limits.within_total(read()))
     if rows is None:
-        return Scope(found, names, originals=hashes, uploaded=True)
+        return Scope(found, names, None, hashes, left_out, uploaded=True)
     row_items = read_uploaded_rows(rows)
     whole = Table(file=rows.name, rows=len(row_items), sha256=content_hash(rows.data))
     names = [*dict.fromkeys([*names, rows.name])]
-    return Scope([*found, *row_items], names, whole, hashes, uploaded=True)
+    return Scope([*found, *row_items], names, whole, hashes, left_out, uploaded=True)
+
+
+def _of_upload(upload: Upload) -> Scope:
+    with temporary_file(upload.name, upload.data) as file:
+        found, left_out = read_found([file], None, [])
+        read = Scope(found, files(found, []), None, originals(found, []), left_out)
+    return read.renamed(lambda name: upload.name + name.removeprefix(name_of(file)))
 
 
 def files(found: list[Item | Unreadable], named: list[Place | Item]) -> list[str]:
@@ -144,13 +167,13 @@ def _hash_of(file: Path) -> str | None:
         return None
 
 
-def originals(found: list[Item | Unreadable], named: list[Place | Item]) -> dict[str, str]:
-    made, hashes = {one.id for one in named if isinstance(one, Item)}, {}
-    for item in found:
-        if item.id not in made and _needs_hash(item):
-            with suppress(FileError):  # Its name may not be UTF-8, and its id then is no path.
-                hashes[item.id] = sha256_of(Path(item.id))
-    return hashes
+def originals(
+    found: list[Item | Unreadable], named: list[Place | Item], encoding: str | None = None
+) -> dict[str, str]:
+    """A file whose name is not UTF-8 has none, since its id is no path."""
+    made = {one.id for one in named if isinstance(one, Item)}
+    ids = {Path(one.id): one.id for one in found if one.id not in made and _needs_hash(one)}
+    return {ids[path]: sha for path, sha in hashes_of(ids, encoding).items()}
 
 
 def _needs_hash(item: Item | Unreadable) -> bool:
@@ -177,34 +200,51 @@ def paths(started: RunStarted) -> list[str]:
     return [] if started.origin.uploaded else names
 
 
-def changed(state: State, values: Values) -> Iterator[str]:
-    """The files that now differ from the run's snapshot. An upload has no file here."""
-    if state.started.origin.uploaded:
-        return
-    folder, encoding, items = Path(state.origin.folder), state.origin.encoding, state.started.items
+def changed(state: State, values: Values) -> dict[str, Change]:
+    """The files that now differ from what the run read. An upload has no file here."""
+    return {} if state.started.origin.uploaded else dict(_changes(state, values))
 
-    def differs(name: str, item: Item) -> bool:
-        if name not in items:
-            return True
-        now, then = encode(snapshot(item)), values.data(items[name])
-        return now != then and not (state.started.format == 1 and _is_masked_copy(now, then))
 
-    table = state.started.table
-    for name in state.started.files:
+def _changes(state: State, values: Values) -> Iterator[tuple[str, Change]]:
+    started, folder = state.started, Path(state.origin.folder)
+    archives = Archives(state.origin.encoding)
+    for name in started.files:
         try:
-            if table and name == table.file:
-                if table.sha256 and table.sha256 == _hash_of(folder / name):
-                    continue
-                rows = read_rows(folder / name, encoding, table.sheet)
-                same = len(rows) == table.rows and not any(map(differs, table.ids, rows))
-            else:
-                same = name not in items or not differs(
-                    name, read_document(folder / name, encoding)
-                )
-        except UsageError:
-            same = False
-        if not same:
-            yield name
+            with archives.on_disk(folder / name) as file:
+                if not os.path.exists(file):  # noqa: PTH110 (never raises)
+                    yield name, "gone"
+                elif not is_unchanged(name, file, state, values):
+                    yield name, "changed"
+        except FileNotFoundError:
+            yield name, "gone"
+        except FileError:
+            yield name, "changed"
+
+
+def is_unchanged(name: str, file: Path, state: State, values: Values) -> bool:
+    """Whether `file` is what the run read as `name`.
+
+    The same bytes are enough, since a newer converter may give another text for them.
+    """
+    started, encoding = state.started, state.origin.encoding
+
+    def is_same(name: str, item: Item) -> bool:
+        if name not in started.items:
+            return False
+        now, then = encode(snapshot(item)), values.data(started.items[name])
+        return now == then or (started.format == 1 and _is_masked_copy(now, then))
+
+    try:
+        if (table := started.table) and name == table.file:
+            if table.sha256 and table.sha256 == _hash_of(file):
+                return True
+            rows = read_rows(file, encoding, table.sheet)
+            return len(rows) == table.rows and all(map(is_same, table.ids, rows))
+        if name not in started.items or started.originals.get(name) == sha256_of(file):
+            return True
+        return is_same(name, read_again(file, encoding, partial(is_same, name)))
+    except UsageError:
+        return False
 
 
 def _is_masked_copy(now: bytes, then: bytes) -> bool:

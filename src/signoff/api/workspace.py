@@ -4,18 +4,20 @@ import errno
 import logging
 import shutil
 import stat
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from signoff.api.scope import paths, snapshot
+from signoff.api.scope import is_unchanged, paths
 from signoff.cluster import packing
 from signoff.config.command import ProgramOptions
 from signoff.config.team import Team
 from signoff.core.contract import Item
 from signoff.core.errors import LedgerError, UsageError, clip
-from signoff.core.events import RunStarted
-from signoff.inputs.documents import read_document
-from signoff.inputs.text import place_of, read_bytes
+from signoff.core.events import Origin, RunStarted
+from signoff.inputs.archives import Archives, archive_around
+from signoff.inputs.discovery import base_of
+from signoff.inputs.text import name_of, place_of, read_bytes
 from signoff.store import permissions
 from signoff.store.journal import Journal
 
@@ -44,10 +46,10 @@ def prepare(folder: Path, journal: Journal, team: Team) -> None:
         for stale in (fresh, folder):
             shutil.rmtree(stale, ignore_errors=True)
         permissions.make_folder(fresh, exist_ok=False)
-        for place, name in _places(state.started).items():
-            target = fresh / place
-            target.parent.mkdir(parents=True, exist_ok=True)
-            _copy(name, target, journal)
+        archives = Archives(origin.encoding)
+        for place, name in _places(state.started, team).items():
+            with _if_name_fits(name, journal):
+                _copy(name, fresh / place, journal, archives)
         if (origin.uploaded or origin.caller) and not _runs_on_host(team):
             _write_callers_items(fresh, journal)
         fresh.rename(folder)
@@ -55,12 +57,11 @@ def prepare(folder: Path, journal: Journal, team: Team) -> None:
         raise LedgerError(f"Cannot make the workspace {folder}: {error}.") from error
 
 
-def _places(started: RunStarted) -> dict[PurePosixPath, str]:
+def _places(started: RunStarted, team: Team) -> dict[PurePosixPath, str]:
     """Code can open a file that no model can read, such as a database."""
     places: dict[PurePosixPath, str] = {}
-    for name in paths(started):
-        if name not in started.items and name not in started.unreadable:
-            continue  # a table
+    names = (one for one in paths(started) if one in started.items or one in started.unreadable)
+    for name in _as_on_disk(names, started.origin) if _runs_tests(team) else names:
         if (other := places.setdefault(place_of(name), name)) != name:
             raise UsageError(
                 f"{other} and {name} would both be {place_of(name)} in the workspace. "
@@ -69,19 +70,51 @@ def _places(started: RunStarted) -> dict[PurePosixPath, str]:
     return places
 
 
-def _copy(name: str, target: Path, journal: Journal) -> None:
+def _as_on_disk(names: Iterable[str], origin: Origin) -> Iterator[str]:
+    """Keep a folder's archives packed, since a project's tests may open them."""
+    folder = Path(origin.folder)
+    searched = {folder / base_of(Path(one), folder) for one in origin.searched}
+    for name in names:
+        archive = archive_around(folder / name)
+        if archive and searched.intersection(archive.parents):
+            yield name_of(archive if Path(name).is_absolute() else archive.relative_to(folder))
+        else:
+            yield name
+
+
+def _runs_tests(team: Team) -> bool:
+    workers = team.workers.values()
+    checks = [*team.accept, *(check for one in workers for check in one.checks)]
+    return any(isinstance(one, ProgramOptions) and one.workspace for one in checks) or any(
+        _runs_tests(one.team) for one in workers if one.team
+    )
+
+
+@contextmanager
+def _if_name_fits(name: str, journal: Journal) -> Iterator[None]:
+    """An archive's member may have a name that is too long for this disk."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+        _warn_of_no_place(name, journal)
+
+
+def _warn_of_no_place(name: str, journal: Journal) -> None:
+    log.warning("The item %r has no place in the workspace of %s.", clip(name), journal.run)
+
+
+def _copy(name: str, target: Path, journal: Journal, archives: Archives) -> None:
     """Copy the original so that code can open it. If it has changed, write the snapshot."""
-    origin, items = journal.state.origin, journal.state.started.items
-    with suppress(UsageError):
-        target.write_bytes(read_bytes(original := Path(origin.folder, name)))
+    state = journal.state
+    target.parent.mkdir(parents=True, exist_ok=True)
+    path = Path(state.origin.folder, name)
+    with suppress(UsageError, FileNotFoundError), archives.on_disk(path) as original:
+        target.write_bytes(read_bytes(original))
         target.chmod(permissions.FILE | original.stat().st_mode & stat.S_IXUSR)
-    if name not in items:
-        return
-    stored = journal.load(items[name])
-    with suppress(UsageError):
-        if snapshot(read_document(target, origin.encoding)) == stored:
-            return
-    target.write_bytes(_content(Item(id=name, **stored)))
+    if name in state.started.items and not is_unchanged(name, target, state, journal):
+        target.write_bytes(_content(journal.item(name, state.started.items[name])))
 
 
 def _write_callers_items(folder: Path, journal: Journal) -> None:
@@ -92,7 +125,7 @@ def _write_callers_items(folder: Path, journal: Journal) -> None:
     # If two ids map to one path, such as `a` and `../a`, the exact match wins.
     for name in sorted(files, key=lambda name: str(place_of(name)) != name):
         if not _write_new(folder, journal.item(name, items[name])):
-            log.warning("The item %r has no place in the workspace of %s.", clip(name), journal.run)
+            _warn_of_no_place(name, journal)
 
 
 def _write_new(folder: Path, item: Item) -> bool:

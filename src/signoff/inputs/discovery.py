@@ -278,7 +278,7 @@ def _files_below(top: str) -> Iterator[Parts]:
     while pending:
         parts = pending.pop()
         path = os.path.join(top, *parts)  # noqa: PTH118 (a Path costs more than the listing)
-        if _is_noise(path.rpartition(os.sep)[2]):
+        if is_noise(path.rpartition(os.sep)[2]):
             continue
         if (names := _names_in(path)) is None:
             yield parts
@@ -293,7 +293,7 @@ def _names_in(path: str) -> list[str] | None:
         return None
 
 
-def _is_noise(name: str) -> bool:
+def is_noise(name: str) -> bool:
     return name in _NOISE or name.startswith(_NOISE_PREFIXES)
 
 

@@ -1,18 +1,17 @@
-"""Reads files, folders, globs and uploads into items, one for each file."""
+"""Reads files, folders, globs and uploads into items, one for each file or archive member."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import tee
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
 from signoff.inputs import limits
+from signoff.inputs.archives import Archives, archive_around, ending_of, is_archive, temporary_file
 from signoff.inputs.discovery import (
     Found,
     LeftOut,
@@ -23,10 +22,19 @@ from signoff.inputs.discovery import (
     files_at,
     files_matching,
     is_glob,
+    is_noise,
 )
 from signoff.inputs.documents import is_binary, read_document
 from signoff.inputs.rows import read_rows
-from signoff.inputs.text import FileError, check_encoding, explain, name_of, place_of
+from signoff.inputs.text import (
+    FileError,
+    check_encoding,
+    decoded_as,
+    explain,
+    name_of,
+    read_bytes,
+    sha256_of,
+)
 
 
 class Unfollowed(Unreadable):
@@ -64,8 +72,8 @@ def is_search(typed: str | os.PathLike[str]) -> bool:
 
 def read_found(found: Iterable[Found], encoding: str | None, ours: Sequence[Path]) -> Files:
     scope: dict[str, Path | FileError] = {}
-    left_out = []
-    for one in found:
+    left_out, archives = [], Archives(encoding)
+    for one in with_members(found, archives):
         if isinstance(one, LeftOut):
             left_out.append(one)
             continue
@@ -76,15 +84,65 @@ def read_found(found: Iterable[Found], encoding: str | None, ours: Sequence[Path
             )
     excluded = tuple(f"{one}{os.sep}" for one in ours)
     return Files(
-        list(limits.within_total(_read(one, encoding) for one in scope.values())),
+        list(limits.within_total(_read(one, encoding, archives) for one in scope.values())),
         count_left_out(
             left_out, lambda real: real in scope or (real + os.sep).startswith(excluded)
         ),
     )
 
 
+def with_members(found: Iterable[Found], archives: Archives) -> Iterator[Found]:
+    """Replace each archive by its members, as if it were a folder."""
+    for one in found:
+        if isinstance(one, Path) and (around := archive_around(one)):
+            yield from _members_at(one, around, archives)
+        elif isinstance(one, Path) and is_archive(one):
+            yield from _members_at(one, one, archives)
+        else:
+            yield one
+
+
+def _members_at(path: Path, archive: Path, archives: Archives) -> Iterator[Found]:
+    try:
+        members = archives.members(archive)
+    except FileError as error:
+        yield error
+        return
+    if path in members:
+        below = [members[path]]
+    elif not (below := [one for one in members.values() if path in one.path.parents]):
+        raise FileError(path, f"{archive.name} has no such file or folder. Check the path.")
+    for one in below:
+        if one.is_hidden and one.path != path:
+            yield LeftOut(one.path)
+        else:
+            yield FileError(one.path, one.refusal) if one.refusal else one.path
+
+
+def read_again(path: Path, encoding: str | None, is_same: Callable[[Item], bool]) -> Item:
+    """Read a file that a run has read. `is_same` compares an item with the run's own.
+
+    A run of format 1 took mail for plain text, and applied its encoding even to UTF-8 files. If
+    that gives the run's item, the file is unchanged, and that item is returned.
+    """
+    with suppress(FileError):
+        plain = Item(id=name_of(path), text=decoded_as(path, read_bytes(path), encoding))
+        if is_same(plain):
+            return plain
+    return read_document(path, encoding)
+
+
+def hashes_of(paths: Iterable[Path], encoding: str | None) -> dict[Path, str]:
+    """The SHA-256 of each of the files and members that can be opened."""
+    archives, hashes = Archives(encoding), {}
+    for path in paths:
+        with suppress(FileError, FileNotFoundError), archives.on_disk(path) as file:
+            hashes[path] = sha256_of(file)
+    return hashes
+
+
 def wanted(found: Iterable[Found], named: Path, ours: Sequence[Path]) -> Iterator[Found] | None:
-    """Drop `ours` and Office's lock files. Returns None if nothing is left to read."""
+    """Drop `ours` and other programs' own files. Returns None if nothing is left to read."""
     # If the user names a path inside one of ours, such as a run's workspace, read it.
     asked = os.path.realpath(os.path.expanduser(named)) + os.sep  # noqa: PTH111
     excluded = tuple(f"{one}{os.sep}" for one in ours if not asked.startswith(f"{one}{os.sep}"))
@@ -115,7 +173,7 @@ def _find(typed: str, ours: Sequence[Path], bounds: LinkBounds) -> Iterator[Foun
         files = files_matching(expanded(typed), bounds)
         if_none = "no file matches. Check the pattern; `**/` reaches into subfolders."
     else:
-        _require(path)
+        _require(archive_around(path) or path)
         files = files_at(path, bounds)
         if_none = (
             "the folder has no files but hidden ones or ones that .gitignore leaves out. "
@@ -127,8 +185,9 @@ def _find(typed: str, ours: Sequence[Path], bounds: LinkBounds) -> Iterator[Foun
 
 
 def _is_excluded(path: Path, excluded: tuple[str, ...]) -> bool:
-    """Office keeps a file such as `~$lease.docx` beside each document that is open."""
-    return path.name.startswith("~$") or (os.path.realpath(path) + os.sep).startswith(excluded)
+    """Such as Windows' `Thumbs.db`, or the `~$lease.docx` that Office keeps beside an open file."""
+    is_litter = is_noise(path.name) and not path.name.startswith(".")
+    return is_litter or (os.path.realpath(path) + os.sep).startswith(excluded)
 
 
 def _require(path: Path) -> None:
@@ -140,13 +199,17 @@ def _require(path: Path) -> None:
         raise FileError(path, explain(path, error)) from None
 
 
-def _read(found: Path | FileError, encoding: str | None) -> Item | Unreadable:
+def _read(found: Path | FileError, encoding: str | None, archives: Archives) -> Item | Unreadable:
     if isinstance(found, FileError):
         return _unreadable(found)
     try:
-        return read_document(found, encoding)
+        with archives.on_disk(found) as file:
+            item = read_document(file, encoding)
     except FileError as error:
-        return _unreadable(error)
+        return Unreadable(id=name_of(found), reason=error.reason)
+    except OSError as error:
+        return Unreadable(id=name_of(found), reason=explain(found, error))
+    return item if file == found else item.model_copy(update={"id": name_of(found)})
 
 
 def _unreadable(error: FileError) -> Unreadable:
@@ -164,13 +227,13 @@ class Upload:
 
 def of_text(name: str, text: str) -> Upload | Item:
     """Wrap named text. With a name like `lease.pdf`, it is the PDF's extracted text, not a PDF."""
-    if is_binary(_ending(name)):
+    if is_binary(ending_of(name)) or is_archive(Path(name)):
         return Item(id=name, text=text)
     return Upload(name, text.encode(errors="surrogatepass"))
 
 
 def read_upload(upload: Upload) -> Item | Unreadable:
-    with _on_disk(upload) as file:
+    with temporary_file(upload.name, upload.data) as file:
         try:
             return read_document(file, None).model_copy(update={"id": upload.name})
         except FileError as error:
@@ -178,23 +241,9 @@ def read_upload(upload: Upload) -> Item | Unreadable:
 
 
 def read_uploaded_rows(upload: Upload) -> list[Item]:
-    with _on_disk(upload) as file:
+    with temporary_file(upload.name, upload.data) as file:
         try:
             rows = read_rows(file)
         except UsageError as error:
             raise UsageError(str(error).replace(name_of(file), upload.name)) from None
     return [row.model_copy(update={"id": f"{upload.name}#{n}"}) for n, row in enumerate(rows, 1)]
-
-
-@contextmanager
-def _on_disk(upload: Upload) -> Iterator[Path]:
-    with TemporaryDirectory() as folder:
-        file = Path(folder, f"upload{_ending(upload.name)}")
-        file.write_bytes(upload.data)
-        yield file
-
-
-def _ending(name: str) -> str:
-    """The extension, which selects the reader. No other part of the name reaches the disk."""
-    ending = place_of(name).suffix
-    return ending if re.fullmatch(r"\.[A-Za-z0-9]{1,16}", ending) else ""

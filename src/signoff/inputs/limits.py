@@ -9,6 +9,11 @@ from signoff.core.errors import UsageError
 MAX_FILE_BYTES = 512 * 2**20
 MAX_IMAGE_BYTES = 20 * 2**20
 MAX_UNPACKED_BYTES = 2**30
+MAX_UNPACKED_RATIO = 200
+ALWAYS_UNPACKED_BYTES = 64 * 2**20
+"""An archive may unpack to this much, even if that is over `MAX_UNPACKED_RATIO` times its size."""
+MAX_MEMBERS = 10_000
+MAX_NESTING = 8
 MAX_PAGES = 20_000
 MAX_SHEET_CELLS = 50_000_000
 MAX_CONVERTER_BYTES = 4 * 2**30

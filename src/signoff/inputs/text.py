@@ -37,7 +37,7 @@ class FileError(UsageError):
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """The file's text, with `\\n` for each line end. A byte-order mark overrules `encoding`."""
+    """The file's text, with `\\n` for each line end. `encoding` is for a file that is not UTF-8."""
     check_encoding(encoding)
     return decoded(path, read_bytes(path), encoding)
 
@@ -45,6 +45,11 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 def decoded(path: Path, data: bytes, encoding: str | None) -> str:
     if data.startswith(_DOCUMENT_MARKS):
         raise FileError(path, _DOCUMENT)
+    return decoded_as(path, data, _encoding_of(data, encoding) if encoding else None)
+
+
+def decoded_as(path: Path, data: bytes, encoding: str | None) -> str:
+    """Only a byte-order mark overrules `encoding`."""
     try:
         text, _ = webencodings.decode(data, encoding or "utf-8", errors="strict")
     except UnicodeDecodeError as error:
@@ -54,18 +59,43 @@ def decoded(path: Path, data: bytes, encoding: str | None) -> str:
     return unix_lines(text)
 
 
+def loosely_decoded(data: bytes, codecs: list[str]) -> str:
+    """Decode by the first of Python's codecs that fits, or else by a guess. It never fails."""
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(data, known_definite_encodings=codecs).unicode_markup or ""
+
+
+def _encoding_of(data: bytes, named: str) -> str | None:
+    """None for UTF-8, which text in another encoding almost never is by chance."""
+    from bs4.dammit import UnicodeDammit
+
+    # These two would pass for UTF-8: UTF-16 has NUL bytes, and ISO-2022-JP has escapes.
+    if b"\0" in data or b"\x1b$" in data:
+        return named
+    found = UnicodeDammit(data, user_encodings=["utf-8", "latin-1"]).original_encoding
+    return None if found == "utf-8" else named
+
+
+def require_file(path: Path) -> os.stat_result:
+    """Check the type before opening a path: a pipe blocks until it has a writer."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise FileError(path, explain(path, error)) from None
+    if stat.S_ISDIR(status.st_mode):
+        raise FileError(path, "a folder, not a file. Name a file in it.")
+    if not stat.S_ISREG(status.st_mode):
+        raise FileError(path, "a pipe, socket or device. Save its content to a file.")
+    return status
+
+
 def read_bytes(
     path: Path, most: int = limits.MAX_FILE_BYTES, fix: str = "Split the file."
 ) -> bytes:
+    if require_file(path).st_size > most:
+        raise FileError(path, f"over the limit of {most // 2**20} MiB. {fix}")
     try:
-        # Check the type first: opening a pipe blocks until it has a writer.
-        status = path.stat()
-        if stat.S_ISDIR(status.st_mode):
-            raise FileError(path, "a folder, not a file. Name a file in it.")
-        if not stat.S_ISREG(status.st_mode):
-            raise FileError(path, "a pipe, socket or device. Save its content to a file.")
-        if status.st_size > most:
-            raise FileError(path, f"over the limit of {most // 2**20} MiB. {fix}")
         return path.read_bytes()
     except OSError as error:
         raise FileError(path, explain(path, error)) from None
