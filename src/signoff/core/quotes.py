@@ -7,13 +7,21 @@ is then compared gap by gap. There is no similarity threshold.
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cache, lru_cache, partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple, Protocol
 
 from signoff.core.contract import Item, Region
-from signoff.core.typography import GAP, QUOTATION, same_gaps, shape, skeleton, splits_word
+from signoff.core.skeleton import Skeleton
+from signoff.core.typography import (
+    GAP,
+    ZERO_WIDTH_SPACE,
+    same_gaps,
+    skeleton,
+    splits_word,
+    with_edges,
+)
 
 IMAGE = "image"
 """The place of a quote from an image, which code cannot search."""
@@ -23,8 +31,14 @@ LONGEST_SKIP = 1000
 
 _ELLIPSIS = re.compile(r"[\[(] ?(?:\.{3}|…|\. \. \.) ?[\])]|\.{3,}|…+|\.(?: \.){2,}")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
-_CLAUSE_END = re.compile(r"[\"'\u2019\u201d*]*(?:[.,;:]| *(?:\||\n\s*\n|\s*\Z))")
-_BLOCK = 128
+_CLAUSE_END = re.compile(r"[\"'\u2019\u201d*]*(?:[.,;:](?!\w)| *(?:\||\n\s*\n|\s*\Z))")
+_WORD = re.compile(r"[A-Za-z0-9]+")
+_MARGINS = ("header", "footer")
+_LONGEST_WORD = 40
+_SHORT = 4096
+_MOST_EFFORT = 20_000
+"""In a text such as "0 0 0 0", a quote has overlapping candidates everywhere, and comparing each
+would take quadratic time. After this many characters of those, only the exact quote is found."""
 
 Span = tuple[int, int]
 
@@ -43,181 +57,135 @@ class Aligner:
     """Finds quotes in one source, which it prepares when it is first asked."""
 
     def __init__(self, text: str, regions: Sequence[Region] = ()) -> None:
-        self._whole = _Text(text)
-        self._margins = sorted(one[:2] for one in regions if one[2] in ("header", "footer"))
+        self._text = text
+        self._margins = sorted(r[:2] for r in regions if r[2] in _MARGINS) if regions else []
+        self._skeletons: tuple[Skeleton, Skeleton] | None = None
 
     def find(self, quote: str) -> list[Match]:
         """Every place where the quote stands, in order. It needs a letter or a digit."""
-        text = self._whole.text
-        found = [Match(start, end, text[start:end]) for start, end in self._whole.find(quote)]
-        if not self._margins:
+        if not _LETTER_OR_DIGIT.search(quote := quote.strip()):
+            return []
+        whole, body = self._prepared()
+        found = [Match(*span, self._words(*span)) for span in _find(quote, body)]
+        if whole is body:
             return found
-        # A page break may split a word, so the text without margins decides what is whole.
-        body = self._body
-        matches = {span: Match(*span, self._without_margins(*span)) for span in body.find(quote)}
-        for match in found:
-            if match.words != body.text[match.start : match.end]:
-                matches[match.start, match.end] = match
+        matches = {match[:2]: match for match in found}
+        for start, end in _find(quote, whole):
+            if (words := whole.text[start:end]) != body.text[start:end]:
+                matches.setdefault((start, end), Match(start, end, words))
         return sorted(matches.values())
 
     def nearest(self, quote: str) -> str:
         """The source's words that are most like the quote, or "". It is for feedback only."""
-        span = (self._body if self._margins else self._whole).nearest(quote)
-        return " ".join(self._without_margins(*span).split()) if span else ""
+        _, body = self._prepared()
+        if not (span := body.nearest(skeleton(quote))):
+            return ""
+        start, end = span
+        for _ in range(_LONGEST_WORD):
+            start -= splits_word(body.text, start)
+            end += splits_word(body.text, end)
+        return " ".join(self._words(start, end).split())
 
-    @cached_property
-    def _body(self) -> "_Text":
-        """The text with its headers and footers blanked out, so that offsets stay the same."""
-        text, pieces, at = self._whole.text, [], 0
-        for start, end in self._margins:
-            if end > (start := max(start, at)):
-                pieces += [text[at:start], "\n".ljust(end - start, "\u200b")]
-                at = end
-        return _Text("".join(pieces) + text[at:])
+    def _prepared(self) -> tuple[Skeleton, Skeleton]:
+        """The whole text, and the text with its headers and footers blanked out."""
+        if self._skeletons is None:
+            whole = Skeleton(self._text)
+            body = Skeleton(_blanked(self._text, self._margins)) if self._margins else whole
+            self._skeletons = whole, body
+        return self._skeletons
 
-    def _without_margins(self, start: int, end: int) -> str:
-        text, pieces = self._whole.text, []
-        inside = slice(*(bisect_left(self._margins, (at,)) for at in (start, end)))
-        for since, until in self._margins[inside]:
-            pieces.append(text[start:since])
+    def _words(self, start: int, end: int) -> str:
+        """A stretch of the text, without the headers and footers in it."""
+        if not self._margins:
+            return self._text[start:end]
+        first, last = (bisect_left(self._margins, (at,)) for at in (start, end))
+        pieces = []
+        for since, until in self._margins[first:last]:
+            pieces.append(self._text[start:since])
             start = max(start, until)
-        return "\n".join(filter(None, map(str.strip, [*pieces, text[start:end]])))
+        return "\n".join(filter(None, map(str.strip, [*pieces, self._text[start:end]])))
 
 
-class _Text:
-    """A text, its skeleton, and the way back from one to the other."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self._skeleton = ""
-        self._block: tuple[int, list[int]] = (-1, [])
-
-    def find(self, quote: str) -> list[Span]:
-        quote = quote.strip()
-        if not _LETTER_OR_DIGIT.search(quote):
-            return []
-        self._skeleton = self._skeleton or skeleton(self.text)
-        return self._find(quote) or self._find_elided(quote) or self._find_closed(quote)
-
-    def _find_elided(self, quote: str) -> list[Span]:
-        """The shortest stretches that have the pieces between the quote's ellipses, in order."""
-        pieces = [piece.strip() for piece in _ELLIPSIS.split(quote)]
-        if len(pieces) == 1:
-            return []
-        *earlier, last = [piece for piece in pieces if skeleton(piece)] or [""]
-        spans = self._find(last) or self._find_closed(last)
-        for piece in reversed(earlier):
-            start_by_end = {}
-            for start, end in self._find(piece) if spans else ():
-                following = bisect_left(spans, (end,))
-                if following < len(spans) and spans[following][0] - end <= LONGEST_SKIP:
-                    start_by_end[spans[following][1]] = start
-            spans = [(start, end) for end, start in start_by_end.items()]
-        return spans
-
-    def _find_closed(self, quote: str) -> list[Span]:
-        """The quote without a full stop that it has in place of a comma, or at a cell's end."""
-        if not (quote := quote.rstrip(GAP)).endswith((".", ",", ";")):
-            return []
-        return [span for span in self._find(quote[:-1]) if _CLAUSE_END.match(self.text, span[1])]
-
-    def _find(self, quote: str) -> list[Span]:
-        text, wanted = self.text, skeleton(quote)
-        if not wanted:
-            return []
-        at = self._skeleton.find(wanted)
-        only = at >= 0 and len(text) < 4096 and self._skeleton.find(wanted, at + 1) < 0
-        if only and (start := text.find(quote)) >= 0:
-            span = start, start + len(quote)
-            return [span] if self._is_whole(*span) else []
-        spans = []
-        while at >= 0:
-            if found := self._compare(quote, at, len(wanted)):
-                spans.append(found)
-            at = self._skeleton.find(wanted, at + (len(wanted) if found else 1))
-        return spans
-
-    def _compare(self, quote: str, at: int, size: int) -> Span | None:
-        """The span of the quote, if it stands where the skeleton has its characters."""
-        text, core = self.text, quote.strip(GAP)
-        start, end = self._offset(at), self._offset(at + size - 1) + 1
-        words = text[start:end]
-        if words != core and len(skeleton(words)) != size:  # It has half of a ligature.
-            return None
-        lead, _, trail = quote.partition(core)
-        first = start - _shared(lead[::-1], text[max(0, start - len(lead)) : start][::-1])
-        last = end + _shared(trail, text[end : end + len(trail)])
-        if _is_signed(lead, core) and not _is_signed(text[first:start], core):
-            return None
-        if not self._is_whole(first, last):
-            return None
-        before = text[max(0, start - QUOTATION) : start]
-        return (first, last) if words == core or same_gaps(core, words, before) else None
-
-    def _is_whole(self, start: int, end: int) -> bool:
-        return not splits_word(self.text, start) and not splits_word(self.text, end)
-
-    def _offset(self, at: int) -> int:
-        """Where in the text the skeleton's character `at` comes from."""
-        block = bisect_right(self._block_starts, at) - 1
-        if self._block[0] != block:
-            sizes = map(len, map(skeleton, self.text[block * _BLOCK : (block + 1) * _BLOCK]))
-            self._block = block, list(accumulate(sizes, initial=self._block_starts[block]))
-        return block * _BLOCK + bisect_right(self._block[1], at) - 1
-
-    @cached_property
-    def _block_starts(self) -> list[int]:
-        blocks = (self.text[at : at + _BLOCK] for at in range(0, len(self.text), _BLOCK))
-        return list(accumulate(map(len, map(skeleton, blocks)), initial=0))
-
-    def nearest(self, quote: str) -> Span | None:
-        """The stretch that has the most pieces of the quote, if it has a third of them."""
-        wanted = skeleton(quote).lower()
-        size = max(3, min(8, len(wanted) // 4))
-        offsets = range(0, len(wanted) - size + 1, max(size // 2, len(wanted) // 32))
-        hits = sorted(
-            (at - offset, offset)
-            for offset in offsets
-            for at in _occurrences(self._lowered, wanted[offset : offset + size])
-        )
-        slack = 20 + len(wanted) // 4
-        groups = (hits[n : bisect_left(hits, (hit[0] + slack,))] for n, hit in enumerate(hits))
-        best = max(groups, key=lambda group: len({offset for _, offset in group}), default=[])
-        if not best or 3 * len({offset for _, offset in best}) < len(offsets):
-            return None
-        first, last = max(0, best[0][0]), min(best[-1][0] + len(wanted), len(self._lowered))
-        start, end = self._offset(first), self._offset(last - 1) + 1
-        for _ in range(40):
-            start -= splits_word(self.text, start)
-            end += splits_word(self.text, end)
-        return start, end
-
-    @cached_property
-    def _lowered(self) -> str:
-        return skeleton(self.text).lower()
+def _blanked(text: str, spans: Sequence[Span]) -> str:
+    """The text with a line break for each span, padded so that all offsets stay the same."""
+    pieces, at = [], 0
+    for start, end in spans:
+        if end > (start := max(start, at)):
+            pieces += [text[at:start], "\n".ljust(end - start, ZERO_WIDTH_SPACE)]
+            at = end
+    return "".join(pieces) + text[at:]
 
 
-def _occurrences(text: str, piece: str) -> Iterator[int]:
-    """The first places of `piece`. One that stands in more says little about where a quote is."""
-    at = -1
-    for _ in range(50):
-        if (at := text.find(piece, at + 1)) < 0:
-            return
-        yield at
+def _find(quote: str, source: Skeleton) -> list[Span]:
+    return _unbroken(quote, source) or _elided(quote, source) or _closed(quote, source)
 
 
-def _shared(ours: str, theirs: str) -> int:
-    """How many marks at the edge of a quote the source has too, in whatever style."""
-    count = 0
-    for size, (our, their) in enumerate(zip(ours, theirs, strict=False), 1):
-        if shape(our).replace('"', "'")[:1] != shape(their).replace('"', "'")[:1]:
-            break
-        count = count if their.isspace() else size
-    return count
+def _elided(quote: str, source: Skeleton) -> list[Span]:
+    """The shortest stretches that have the pieces between the quote's ellipses, in order."""
+    pieces = [piece.strip() for piece in _ELLIPSIS.split(quote)]
+    if len(pieces) == 1:
+        return []
+    *earlier, last = filter(skeleton, pieces)
+    spans = _unbroken(last, source) or _closed(last, source)
+    for piece in reversed(earlier):
+        start_by_end = {}
+        for start, end in _unbroken(piece, source) if spans else ():
+            following = bisect_left(spans, (end,))
+            if following < len(spans) and spans[following][0] - end <= LONGEST_SKIP:
+                start_by_end[spans[following][1]] = start
+        spans = [(start, end) for end, start in start_by_end.items()]
+    return spans
 
 
-def _is_signed(lead: str, words: str) -> bool:
-    return shape(lead).endswith("-") and shape(words[:3]).lstrip("$.").startswith("9")
+def _closed(quote: str, source: Skeleton) -> list[Span]:
+    """Where the quote ends a clause, and has a full stop for the source's comma or cell's end."""
+    quote = quote.rstrip(GAP)
+    if not quote.endswith((".", ",", ";")) or not skeleton(quote[:-1]):
+        return []
+    spans = _unbroken(quote[:-1], source)
+    return [span for span in spans if _CLAUSE_END.match(source.text, span[1])]
+
+
+def _unbroken(quote: str, source: Skeleton) -> list[Span]:
+    """Where the source has the quote in one piece. These places do not overlap."""
+    text, wanted = source.text, skeleton(quote)
+    if len(text) < _SHORT and source.characters.count(wanted) == 1 and quote in text:
+        return _literal(quote, text)
+    spans: list[Span] = []
+    free = tried = effort = 0
+    same = cache(partial(same_gaps, quote))
+    for at in source.occurrences(wanted):
+        if at < free:
+            continue
+        effort += len(wanted) * (at < tried)
+        if effort > _MOST_EFFORT:
+            return _literal(quote, text)
+        tried = at + len(wanted)
+        start, end = source.span(at, tried)
+        span = with_edges(quote, text, start, end)
+        if span and _is_whole(text, *span) and same(_with_opening_mark(text, start, end)):
+            spans.append(span)
+            free = tried
+    return spans
+
+
+def _literal(quote: str, text: str) -> list[Span]:
+    """Where the text has the quote letter for letter."""
+    spans, at = [], 0
+    while (start := text.find(quote, at)) >= 0:
+        if _is_whole(text, start, end := start + len(quote)):
+            spans.append((start, at := end))
+        else:
+            at = word.end() if (word := _WORD.match(text, start)) else start + 1
+    return spans
+
+
+def _is_whole(text: str, start: int, end: int) -> bool:
+    return not splits_word(text, start) and not splits_word(text, end)
+
+
+def _with_opening_mark(text: str, start: int, end: int) -> str:
+    return text[start - (start > 0 and text[start - 1] in GAP) : end]
 
 
 class Placed(Protocol):
@@ -242,11 +210,19 @@ def place(item: Placed, start: int, end: int) -> str | None:
 def _ends(item: Placed, start: int, end: int) -> tuple[str, str]:
     """The places of the first and the last character of a span."""
     if (places := item.places) is None:
-        line = item.text.count("\n", 0, start) + 1
-        return f"line {line}", f"line {line + item.text.count(chr(10), start, end - 1)}"
+        return f"line {_line(item.text, start)}", f"line {_line(item.text, end - 1)}"
     counts = (bisect_right(places, at, key=lambda one: one[0]) for at in (start, end - 1))
     first, last = (places[count - 1][1] if count else "" for count in counts)
     return first, last
+
+
+def _line(text: str, at: int) -> int:
+    return 1 + (text.count("\n", 0, at) if at < _SHORT else bisect_left(_line_ends(text), at))
+
+
+@lru_cache(maxsize=2)
+def _line_ends(text: str) -> list[int]:
+    return [found.start() for found in re.finditer("\n", text)]
 
 
 _NUMBERED = re.compile(r"((?:.*, )?\w+) (\d+)")

@@ -9,7 +9,7 @@ from signoff.config.command import as_seen, program_lacking, run_program
 from signoff.config.team import Worker
 from signoff.core.encoding import well_formed_json
 from signoff.core.errors import clip
-from signoff.core.quotes import folded
+from signoff.core.quotes import Aligner
 from signoff.core.stored import Citation, StoredReport
 from signoff.runtime import user_code
 from signoff.runtime.frame import Assignment
@@ -60,11 +60,11 @@ def _from_text(assignment: Assignment, program: str, text: str) -> StoredReport:
             return StoredReport(result=json.loads(well_formed_json(text)))
     if not needs_quotes(assignment):
         return StoredReport(result=text)
-    items = {item.id: folded(item.text) for item in assignment.brief.items}
+    items = {item.id: Aligner(item.text, item.regions) for item in assignment.brief.items}
     evidence = []
-    for quote in (folded(line[2:]) for line in text.splitlines() if line.startswith("> ")):
+    for quote in (line[2:].strip() for line in text.splitlines() if line.startswith("> ")):
         # A quote that is in no item is cited all the same, for the verifier to reject.
-        sources = [name for name, whole in items.items() if quote in whole] or list(items)[:1]
+        sources = [name for name, item in items.items() if item.find(quote)] or list(items)[:1]
         evidence += [
             Citation(source=source, quote=quote, where=None) for source in sources if quote
         ]
