@@ -38,6 +38,8 @@ _ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",
     # It imports numpy too, which would take memory for each core.
     "OMP_NUM_THREADS": "1",
+    # Tesseract's threads spin while they wait, which is slow when the cores are shared.
+    "OMP_THREAD_LIMIT": "1",
 }
 
 
@@ -85,7 +87,7 @@ class _ConverterProcess:
         if self._process is None or self._process.poll() is not None:
             self.stop()
             # -P: the current folder holds the user's files, none of which is a module of ours.
-            command = [sys.executable, "-P", "-m", __name__]
+            command = [sys.executable, "-P", "-c", f"import {__name__} as it; it._serve()"]
             ours = _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
             self._process = Popen(
                 command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=os.environ | ours
@@ -113,13 +115,26 @@ def _died(path: Path, seconds: float) -> FileError:
     return FileError(path, f"{why}. Split the file, or export its text.")
 
 
+class _Watchdog:
+    """Ends the subprocess when a file takes too long. In any other process it does nothing."""
+
+    seconds = 0
+
+    def restart(self) -> None:
+        if self.seconds:
+            # This timer needs no GIL, so it fires even if a native library hangs.
+            faulthandler.dump_traceback_later(self.seconds, exit=True)
+
+
+watchdog = _Watchdog()
+
+
 def _serve() -> None:
     requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     while requests.peek(1):
-        (memory, seconds), function, arguments = pickle.load(requests)
-        # This timer needs no GIL, so it fires even if a native library hangs.
-        faulthandler.dump_traceback_later(seconds, exit=True)
+        (memory, watchdog.seconds), function, arguments = pickle.load(requests)
+        watchdog.restart()
         _cap_memory(memory)
         pickle.dump(_outcome(function, *arguments), replies)
         faulthandler.cancel_dump_traceback_later()
@@ -148,7 +163,3 @@ def _outcome(function: Callable[..., Any], path: Path, *arguments: Any) -> Any:
         return FileError(path, "nested too deeply to be converted. Export its text.")
     except Exception:  # A parser can raise anything on a broken file.
         return FileError(path, DAMAGED)
-
-
-if __name__ == "__main__":
-    _serve()
