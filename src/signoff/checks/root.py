@@ -1,5 +1,6 @@
 """The root checks, which judge a team's answer against the goal, word for word."""
 
+from signoff.checks import answers
 from signoff.checks.judges import judge_answer
 from signoff.checks.user_checks import CheckCrashed, review, run_check
 from signoff.core import result
@@ -25,6 +26,10 @@ async def check_answer(frame: Frame, checking: Frame) -> Verdict:
 async def _check_answer(frame: Frame, checking: Frame) -> Verdict:
     checkers: set[Checker] = {"code"}
     task = frame.opened.instruction if frame.opened else ""
+    if frame.called_model and (failure := answers.check_flow(frame, _draft(frame).answer)):
+        return Verdict(
+            accepted=False, checked_by=["code"], feedback=failure.text, code=failure.code
+        )
     if not frame.bound_team.team.accept:
         failure = await judge_answer(checking, _draft(frame), task)
         code, feedback = failure or (None, "")

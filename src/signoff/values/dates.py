@@ -47,7 +47,7 @@ class Day(NamedTuple):
     month: int
     day: int | None
 
-    def is_part_of(self, other: "Day") -> bool:
+    def is_part_of(self, other: tuple[int | None, int, int | None]) -> bool:
         """June 2027 is part of 30 June 2027."""
         return all(ours in (None, theirs) for ours, theirs in zip(self, other, strict=True))
 

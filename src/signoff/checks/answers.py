@@ -1,0 +1,150 @@
+"""The figures of an answer that a model wrote must come from the work under it.
+
+Work with no source, such as a brief from memory, is not held to this.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from signoff.checks.figures import FEW, Grounds, find_faults, unfounded
+from signoff.core import closure, result
+from signoff.core.chat import Reply
+from signoff.core.contract import Artifact, as_text
+from signoff.core.failures import Failure
+from signoff.core.records import Step
+from signoff.runtime import tool_calls
+from signoff.runtime.frame import Frame, Submission
+from signoff.values import values_of
+from signoff.values.figures import Figure
+
+MOST_NAMED = 20
+
+
+def check(submission: Submission) -> Failure | None:
+    """Check an integrator's answer. What a function works out is itself the output of code."""
+    if not submission.worker.traits.is_model:
+        return None
+    frame, task, report = submission.frame, submission.task, submission.report
+    brief = submission.brief()
+    inputs = [*brief.inputs, *_work_of(frame, task.frame)]
+    calls = tool_calls.sources(frame, task.frame).values()
+    if not (calls or _rest_on_sources(frame, inputs)):
+        return None
+    above = (one.opened.instruction for one in task.lineage())
+    grounds = [*_grounds(frame, inputs), *above, *calls, submission.worker.job]
+    counts = _counts(brief.inputs, brief.missing)
+    return _failure(unfounded(_prose(report.result), grounds, report.formulas, counts))
+
+
+def check_flow(frame: Frame, answer: object) -> Failure | None:
+    """Check an answer that a flow made with `think`. The flow's own code may add any figure."""
+    work = [*(_artifact(frame, name) for name in frame.inputs), *_work_of(frame, frame.id)]
+    calls = tool_calls.sources(frame, frame.id).values()
+    if not (calls or _rest_on_sources(frame, work)):
+        return None
+    answers = (
+        _prose(frame.journal.report(task.report).result)
+        for task in frame.state.children.get(frame.id, ())
+        if task.opened.purpose == "answer" and task.accepted and task.report
+    )
+    task = frame.opened.instruction if frame.opened else ""
+    grounds = [*_grounds(frame, work), *calls, *answers, task]
+    faults = [*find_faults(_prose(answer), grounds, counts=_counts(work, ()))]
+    talk = [*_conversation(frame)] if faults else []
+    ours = (one.why for one in faults if one.is_wrong_sum or _model_said_first(one.figure, talk))
+    return _failure([*dict.fromkeys(ours)])
+
+
+def _failure(feedback: list[str]) -> Failure | None:
+    return Failure("no_evidence", " ".join(feedback[:MOST_NAMED])) if feedback else None
+
+
+def _prose(value: object) -> str:
+    """A value's texts and numbers, each apart from the next."""
+    leaves = values_of(value)
+    return "\n\n".join(one if isinstance(one, str) else f"{Decimal(str(one)):f}" for one in leaves)
+
+
+def _artifact(frame: Frame, name: str) -> Artifact:
+    return result.artifact(frame.state.artifacts[name], frame.journal)
+
+
+def _work_of(frame: Frame, within: str) -> list[Artifact]:
+    return [_artifact(frame, task.id) for task in closure.accepted_work(frame.state, within)]
+
+
+def _grounds(frame: Frame, work: Sequence[Artifact]) -> Iterator[str]:
+    yield from (frame.state.started.goal, *frame.state.notes)
+    for one in work:
+        yield from (_prose(one.result), *_keys(one.result))
+        yield from (evidence.quote for evidence in one.evidence)
+
+
+def _keys(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from map(str, value)
+    for part in value.values() if isinstance(value, dict) else value if type(value) is list else ():
+        yield from _keys(part)
+
+
+def _rest_on_sources(frame: Frame, work: Sequence[Artifact]) -> bool:
+    """Did any of it come from an item, a tool or code, and not only from a model's memory?"""
+    state = frame.state
+    workers = {one.account: one.worker for one in frame.run.bound_team.everyone()}
+    pending, seen = [*work], {one.id for one in work}
+    while pending:
+        one = pending.pop()
+        task, worker = state.tasks.get(one.id), workers.get(one.worker)
+        if one.items or any(cited.source not in state.artifacts for cited in one.evidence):
+            return True
+        if task and worker and not (worker.traits.is_model or worker.team):
+            return True
+        below = [*task.opened.inputs] if task else []
+        below += [own.id for own in closure.accepted_work(state, task.frame)] if task else []
+        pending += [_artifact(frame, name) for name in below if name not in seen]
+        seen.update(below)
+    return False
+
+
+def _counts(work: Sequence[Artifact], missing: Sequence[str]) -> set[int]:
+    """What code can count: the items, the results, and those that agree. Also numbers in ids."""
+    items = {item for one in work for item in one.items}
+    total, empty = len(items | {*missing}), sum(one.nothing_found for one in work)
+    counts = {len(items), len(missing), total, len(work), empty, len(work) - empty}
+    alike: Counter[tuple[str, str]] = Counter()
+    entries: Counter[str] = Counter()
+    for one in work:
+        fields = one.result if isinstance(one.result, dict) else {"": one.result}
+        alike.update((name, as_text(value).casefold()) for name, value in fields.items())
+        lengths = {name: len(value) for name, value in fields.items() if isinstance(value, list)}
+        counts.update(lengths.values())
+        entries.update(lengths)
+    counts.update(alike.values(), entries.values(), (len(work) - n for n in alike.values()))
+    in_ids = re.findall(r"\d{1,18}", " ".join([*items, *missing]))
+    return {*counts, *range(min(max(total, len(work)), FEW) + 1), *map(int, in_ids)}
+
+
+def _conversation(frame: Frame) -> Iterator[tuple[Grounds, Grounds]]:
+    """The figures of each prompt that the flow gave its model, and those of the reply."""
+    for name, step in frame.state.steps.items():
+        if name.rpartition("/")[0] == frame.id and step.started.kind == "model" and step.finished:
+            reply = Reply.model_validate(frame.journal.load(step.finished.value)).message.text
+            yield Grounds(_prompt(frame, step)), Grounds([reply.replace("\\n", "\n")])
+
+
+def _prompt(frame: Frame, step: Step) -> list[str]:
+    load = frame.journal.load
+    messages = load(step.started.request) if step.started.request else ()
+    return [load(message).get("text", "") for message in messages]
+
+
+def _model_said_first(figure: Figure, conversation: Sequence[tuple[Grounds, Grounds]]) -> bool:
+    """A later prompt may only repeat it, as feedback does."""
+    for prompt, reply in conversation:
+        if prompt.has(figure):
+            return False
+        if reply.has(figure):
+            return True
+    return False
