@@ -13,7 +13,7 @@ from signoff.core.errors import lacks_extra
 from signoff.inputs import limits
 from signoff.inputs.converter import read_archive, run_converter
 from signoff.inputs.document import Document
-from signoff.inputs.text import FileError, check_encoding, name_of, read_bytes, read_text
+from signoff.inputs.text import FileError, NoText, check_encoding, name_of, read_bytes, read_text
 
 NO_TEXT = (
     "no text was found: it is empty, scanned, or only pictures or scripts. "
@@ -58,6 +58,10 @@ def read_document(path: Path, encoding: str | None) -> Item:
         case ".pptx":
             _require(path, "markitdown", "pptx")
             return _converted(path, "office:convert_pptx", read_archive(path))
+        case ".eml" | ".emlx" | ".mbox" | ".mht" | ".mhtml" | ".msg" | ".zip":
+            from signoff.inputs.attachments import read_container
+
+            return read_container(path, encoding, read_document)
         case ending if ending in _NOT_READ:
             raise FileError(path, "this format is not read. Save it as PDF, DOCX, PPTX or XLSX.")
         case _:
@@ -73,7 +77,8 @@ def _require(path: Path, *modules: str) -> None:
 def _converted(path: Path, converter: str, *arguments: Any) -> Item:
     document = run_converter(_convert, path, converter, *arguments)
     if not document.text:
-        raise FileError(path, describe_unread(document.unread) or NO_TEXT)
+        why = describe_unread(document.unread)
+        raise FileError(path, why) if why else NoText(path, NO_TEXT)
     return document.as_item(name_of(path))
 
 

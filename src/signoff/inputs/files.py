@@ -66,8 +66,9 @@ def expanded(typed: str | os.PathLike[str]) -> Path:
 
 
 def is_search(typed: str | os.PathLike[str]) -> bool:
-    """Whether it is a folder or a glob, which may match other files later."""
-    return _is_pattern(typed) or os.path.isdir(typed)  # noqa: PTH112 (never raises)
+    """Whether it is a folder, an archive or a glob, which may give other files later."""
+    is_folder = os.path.isdir(typed)  # noqa: PTH112 (never raises)
+    return is_folder or _is_pattern(typed) or is_archive(Path(typed))
 
 
 def read_found(found: Iterable[Found], encoding: str | None, ours: Sequence[Path]) -> Files:

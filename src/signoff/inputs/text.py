@@ -36,6 +36,10 @@ class FileError(UsageError):
         return f"{name_of(self.path)}: {self.reason}"
 
 
+class NoText(FileError):
+    """A document that was read in full, and has no words."""
+
+
 def read_text(path: Path, encoding: str | None = None) -> str:
     """The file's text, with `\\n` for each line end. `encoding` is for a file that is not UTF-8."""
     check_encoding(encoding)
@@ -63,7 +67,7 @@ def loosely_decoded(data: bytes, codecs: list[str]) -> str:
     """Decode by the first of Python's codecs that fits, or else by a guess. It never fails."""
     from bs4.dammit import UnicodeDammit
 
-    return UnicodeDammit(data, known_definite_encodings=codecs).unicode_markup or ""
+    return UnicodeDammit(data, user_encodings=codecs).unicode_markup or ""
 
 
 def _encoding_of(data: bytes, named: str) -> str | None:
