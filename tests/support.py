@@ -30,6 +30,22 @@ def honest(brief):
     }
 
 
+def finds_nothing(request):
+    """A second look that agrees that each cell is empty."""
+    return {"found": dict.fromkeys(request.shape["properties"]["found"]["properties"])}
+
+
+def rereads(**answers):
+    """A second reader who gives these answers, and finds every statement borne out."""
+
+    def reply(request):
+        asked = request.shape["properties"]["answers"]["properties"]
+        met = {name: MET for name, shape in asked.items() if "met" in shape.get("properties", ())}
+        return {"answers": dict.fromkeys(asked) | met | answers}
+
+    return reply
+
+
 def safe(function, **keys):
     return Worker(python=function, effects="none", **keys)
 

@@ -19,6 +19,12 @@ __all__ = ["ScriptedModel", "call"]
 Script = Iterable[Any] | Callable[[Request], Any]
 
 _NO_REPLY = object()
+_HINTS = {
+    "reread": " A value that is not in its quote goes to a second reader. Add "
+    'reread=[{"answers": {ID: VALUE}}], where the VALUE for a statement is '
+    '{"met": true, "reason": ""}.',
+    "search": ' An empty cell gets a second look. Add search=[{"found": {ID: None}}].',
+}
 
 
 def call(name: str, /, **arguments: Any) -> Call:
@@ -27,7 +33,8 @@ def call(name: str, /, **arguments: Any) -> Call:
 
 
 class ScriptedModel(Model):
-    """Replies from a script for each purpose: work, plan, round, judge, accept, split or text.
+    """Replies from a script for each purpose: work, reread, search, plan, round, judge, accept,
+    split or text.
 
     A script is a list of replies, or a function from the request to a reply. A reply is text, data
     to send as JSON, or tool calls. A request that the script has no reply for stops the run. Used
@@ -105,5 +112,6 @@ class _Script:
         except ModelError:
             raise
         except Exception as error:
-            self._unexpected.append(f"The script has no {request.purpose} reply: {error!r}.")
+            hint = _HINTS.get(request.purpose, "")
+            self._unexpected.append(f"The script has no {request.purpose} reply: {error!r}.{hint}")
             raise ModelError(self._unexpected[-1], fatal=True) from error

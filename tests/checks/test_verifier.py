@@ -43,7 +43,11 @@ def test_a_report_with_a_true_quote_is_accepted_by_code_alone():
         ({"covered": []}, "does not cover doc1"),
         ({"result": None}, "empty"),
         ({"result": " \n"}, "empty"),
-        ({"nothing_found": True, "evidence": [QUOTE | {"quote": "never"}]}, "'never'"),
+        ({"nothing_found": True}, "and also says that it found nothing"),
+        (
+            {"nothing_found": True, "result": None, "evidence": [QUOTE | {"quote": "never"}]},
+            "'never'",
+        ),
     ],
 )
 def test_a_report_that_does_not_hold_up_is_rejected(report, reason):
@@ -61,7 +65,7 @@ def test_a_report_that_does_not_hold_up_is_rejected(report, reason):
         ("the café", "missing"),
         ("The cafe", "missing"),
         ("of 102", "missing"),
-        ("The … m", "missing"),
+        ("The … m", "accepted"),
         (" ", "missing"),
     ],
 )

@@ -38,7 +38,7 @@ def reading(request):
     text = request.messages[-1].text
     if "Write one answer" in text:
         return {"result": "They end."}
-    return {"result": "Soon.", "evidence": [{"quote": "Lease"}]}
+    return {"result": "Lease", "evidence": [{"quote": "Lease"}]}
 
 
 def scripted(**settings):
@@ -47,7 +47,10 @@ def scripted(**settings):
 
 def citing(brief):
     (earlier,) = brief.inputs
-    return {"result": f"{earlier.text}!", "evidence": [{"source": earlier.id, "quote": "20"}]}
+    return {
+        "result": f"{earlier.text}!",
+        "evidence": [{"source": earlier.id, "quote": earlier.text}],
+    }
 
 
 def test_three_changed_items_of_200_run_three_workers_the_integrator_and_the_root_check():

@@ -146,7 +146,7 @@ def test_a_model_calls_workers_as_tools_and_keeps_control():
         [call("a", task="Count."), call("b", task="Add.")],
         {"result": "15", "evidence": quotes},
     ]
-    with model(work=replies) as scripted:
+    with model(work=replies, reread=[{"answers": {"result": "15"}}]) as scripted:
         result = run(Team(topology="pipeline", workers=workers), model=scripted)
     assert (result.status, result.answer) == ("complete", "15")
     called = [task for task in opened(result).values() if task.frame == "root/boss#1"]

@@ -186,6 +186,7 @@ def test_a_tool_that_rightly_finds_nothing_causes_no_replan():
     model = ScriptedModel(
         plan=[plan(step("s1", "finder", criteria="Says if X exists."))],
         work=[call("search", query="X"), {"nothing_found": True}],
+        search=[{"found": {"result": None}}],
         round=[DONE],
         accept=[MET],
     )

@@ -24,6 +24,7 @@ def test_a_worker_cannot_say_where_its_quote_is(report, evidence):
 def test_every_field_of_a_report_is_filed_and_read_back():
     said = {"status": "partial", "result": 1, "evidence": [QUOTE], "covered": ["a"], "risk": True}
     said |= {"unresolved": ["b"], "reason": "c", "handoff": "d", "nothing_found": False}
+    said |= {"notes": {"result": "e"}, "formulas": ["1 + 1 = 2"]}
     assert said.keys() == Report.model_fields.keys()
     assert parse(bytes(as_stored(said).encoded())).as_report() == Report(**said)
 

@@ -6,7 +6,7 @@ import signoff
 from signoff import Team, Tool, Worker
 from signoff.models.base import OVERFLOW
 from signoff.testing import ScriptedModel
-from support import fanout, write
+from support import fanout, finds_nothing, rereads, write
 
 LINES = [f"Clause {n} says nothing of note." for n in range(1, 201)]
 
@@ -21,7 +21,8 @@ def read(work, lines=LINES, worker=None, nested=False):
 
     team = fanout(worker or Worker())
     team = Team(topology="pipeline", workers={"inner": Worker(team=team)}) if nested else team
-    return signoff.run("When?", ["a.txt", "b.txt"], team=team, model=ScriptedModel(work=windowed))
+    model = ScriptedModel(work=windowed, search=finds_nothing, reread=rereads(result="2"))
+    return signoff.run("When?", ["a.txt", "b.txt"], team=team, model=model)
 
 
 @pytest.mark.parametrize("nested", [False, True])

@@ -21,6 +21,7 @@ from signoff.core.errors import UsageError
 from signoff.core.events import FORMAT, ArtifactRef, Entry, Hash, Inherited, RunStarted
 from signoff.core.records import Task
 from signoff.core.result import Result
+from signoff.core.rows import not_read_whole
 from signoff.core.state import State
 from signoff.core.stored import Values
 from signoff.core.tasks import ROOT
@@ -78,6 +79,7 @@ class PreparedRun:
             goal=self.goal,
             items={name: stored for name, (stored, _) in contents.items()},
             unreadable={one.id: one.reason for one in found if isinstance(one, Unreadable)},
+            unread={one.id: one.unread for one in found if isinstance(one, Item) and one.unread},
             files=self.scope.files,
             table=self.scope.table,
             originals=self.scope.originals,
@@ -163,7 +165,7 @@ def _follow_up(store: Store, run: str | None, scope: Collection[str], folder: st
         inherited[f"{run}:caveat-{number}"] = Inherited(run=run, reason=text, is_missing=False)
     return _FollowUp(
         inputs,
-        {ref.hash: store.blob(ref.hash) for ref in inputs},
+        {name: store.blob(name) for ref in inputs for name in ref.blobs},
         {
             f"{one.run}:{name}" if name in scope else name: one
             for name, one in inherited.items()
@@ -224,4 +226,4 @@ def _caveats(state: State, values: Values, is_redone: Callable[[str], bool]) -> 
             yield from values.report(task.report).unresolved
         for name in (item for item in items if item in files and not is_redone(item)):
             if (item := values.item(name, state.started.items[name])).unread:
-                yield result.unread_part(item)
+                yield not_read_whole(name, item.unread)

@@ -1,55 +1,132 @@
-"""The checks of a report's evidence. Each returns the failure, or None."""
+"""Finding a report's quotes in the sources that its task was given, or fetched."""
 
-from collections.abc import Collection, Mapping
+import re
+from functools import cached_property
+from typing import NamedTuple
 
+from signoff.config.tools import Tool
+from signoff.core import quotes, result
+from signoff.core.contract import Evidence
 from signoff.core.errors import clip, listed
 from signoff.core.failures import Failure
-from signoff.core.quotes import folded
-from signoff.core.stored import StoredReport
+from signoff.core.quotes import Aligner, Match
+from signoff.core.stored import Citation
+from signoff.core.tasks import attempt_id
+from signoff.runtime import tool_calls
+from signoff.runtime.frame import Submission
+
+MOST_SPANS = 1000
+LONGEST_LEAD = 160
+
+_SENTENCE_END = re.compile(r"[.!?]\s|[。！？]|\n(?![a-z])")  # noqa: RUF001
 
 
-def empty_result(report: StoredReport) -> Failure | None:
-    result = report.result
-    if not report.nothing_found and (
-        result is None or (isinstance(result, str) and not result.strip())
-    ):
-        return Failure("wrong_shape", "The result is empty. Give a result, or set nothing_found.")
-    return None
+class FalseQuote(NamedTuple):
+    citation: Citation
+    failure: Failure
 
 
-def false_quote(
-    report: StoredReport, sources: Mapping[str, str], images: Collection[str] = ()
-) -> Failure | None:
-    """Every quote must be in its source. Quotes from `images` are skipped."""
-    texts: dict[str, str] = {}
-    for evidence in report.evidence:
-        source, quote = evidence.source, folded(evidence.quote)
-        if source in images:
-            continue
-        if source not in sources:
-            return Failure(
-                "false_quote",
-                f"The evidence cites {clip(source, 80)!r}, which is no item, input or recorded "
-                f"tool call of this task. Its sources are: {listed(sources) or 'none'}.",
+class Sources:
+    """The texts that one report may quote, by id."""
+
+    def __init__(self, submission: Submission) -> None:
+        self._submission = submission
+        self._aligners: dict[str, Aligner] = {}
+        self.fetched = _fetched(submission)
+        """The results of the tools and workers that it called."""
+        self.texts = {name: item.text for name, item in submission.items.items()} | self.fetched
+        if submission.task.opened.inputs or submission.task.opened.draft:
+            self.texts = self.inputs | self.texts
+
+    @property
+    def have_text(self) -> bool:
+        return any(text.strip() for text in self.texts.values())
+
+    @cached_property
+    def inputs(self) -> dict[str, str]:
+        return {one.id: one.text for one in self._submission.brief().inputs}
+
+    @cached_property
+    def computed(self) -> list[str]:
+        """What recorded code gave: the user's own functions, and programs that the model ran."""
+        tools, steps = self._submission.worker.tools or (), self._submission.frame.state.steps
+        names = {tool.name for tool in tools if isinstance(tool, Tool)}
+        names.update(*(kit.names for kit in self._submission.worker.kits if kit.use == "code"))
+        calls = ((steps.get(name), text) for name, text in self.fetched.items())
+        return [text for step, text in calls if step and step.started.name in names]
+
+    def align(self, citation: Citation) -> Evidence | FalseQuote:
+        """The source's own words for a quote, and every place that the worker may have meant."""
+        source, item = citation.source, self._submission.items.get(citation.source)
+        if item and item.image:
+            return Evidence(
+                source=source, quote=citation.quote, field=citation.field, where=quotes.IMAGE
             )
-        if source not in texts:
-            texts[source] = folded(sources[source])
-        if not quote or quote not in texts[source]:
-            why = f"The quote {clip(quote)!r} is not in {source}. Copy its words exactly."
-            return Failure("false_quote", why)
-    return None
+        if source not in self.texts or not (matches := self.aligner(source).find(citation.quote)):
+            return FalseQuote(citation, Failure("false_quote", self._why_false(citation)))
+        if len(matches) > 1:
+            matches = self._meant(citation, matches)[:MOST_SPANS]
+        is_own_call = not item and self._submission.worker.traits.is_model
+        return Evidence(
+            source=source,
+            quote=matches[0].words,
+            field=citation.field,
+            where=citation.where if is_own_call else self._places(source, matches),
+            spans=tuple([(match.start, match.end) for match in matches]),
+        )
+
+    def aligner(self, source: str) -> Aligner:
+        if source not in self._aligners:
+            item = self._submission.items.get(source)
+            self._aligners[source] = Aligner(self.texts[source], item.regions if item else ())
+        return self._aligners[source]
+
+    def lead(self, evidence: Evidence) -> str:
+        """The words of its sentence that come before a quote, since one may be a "not"."""
+        start = evidence.spans[0][0] if evidence.spans else 0
+        before = self.texts[evidence.source][max(0, start - LONGEST_LEAD) : start + 1]
+        ends = [
+            found.end() for found in _SENTENCE_END.finditer(before) if found.end() < len(before)
+        ]
+        return before[max(ends, default=0) : -1] if start else ""
+
+    def _meant(self, citation: Citation, matches: list[Match]) -> list[Match]:
+        """Those in the part that the worker was shown, and at the place that it names."""
+        matches = citation.in_its_part(matches)
+        if citation.where and (item := self._submission.items.get(citation.source)):
+            named = citation.where.strip().casefold()
+            places = ((m, quotes.place(item, m.start, m.end) or "") for m in matches[:MOST_SPANS])
+            matches = [m for m, place in places if place.partition(" (")[0] == named] or matches
+        return matches
+
+    def _places(self, source: str, matches: list[Match]) -> str | None:
+        if source not in self._submission.frame.state.files:
+            return None
+        item = self._submission.items[source]
+        places = (quotes.place(item, match.start, match.end) for match in matches)
+        return listed(dict.fromkeys(filter(None, places))) or None
+
+    def _why_false(self, citation: Citation) -> str:
+        source, quote = citation.source, quotes.folded(citation.quote)
+        if source not in self.texts:
+            return (
+                f"The evidence cites {clip(source, 80)!r}, which is no item, input or recorded "
+                f"tool call of this task. Its sources are: {listed(self.texts) or 'none'}."
+            )
+        near = self.aligner(source).nearest(quote)
+        fix = f"The nearest words there are {clip(near, 600)!r}." if near else "Copy its words."
+        return f"The quote {clip(quote)!r} is not in {source}. {fix}"
 
 
-def left_out(report: StoredReport, items: Collection[str]) -> Failure | None:
-    claimed = set(items if report.covered is None else report.covered)
-    if missing := [item for item in items if item not in claimed]:
-        return Failure("incomplete", f"The report does not cover {listed(missing)}.")
-    return None
-
-
-def unquoted(report: StoredReport, items: Collection[str]) -> Failure | None:
-    quoted = {evidence.source for evidence in report.evidence}
-    if missing := [item for item in items if item not in quoted]:
-        why = f"There is no evidence from {listed(missing)}. Quote the words that show the result."
-        return Failure("no_evidence", why)
-    return None
+def _fetched(submission: Submission) -> dict[str, str]:
+    """Cells that were accepted in an earlier attempt still rest on that attempt's calls."""
+    frame, task = submission.frame, submission.task
+    found: dict[str, str] = {}
+    earlier = range(1, task.attempts) if task.assessment else ()
+    for attempt in (*(attempt_id(task.id, number) for number in earlier), task.frame):
+        if attempt in frame.state.calls:
+            found |= tool_calls.sources(frame, attempt)
+        for child in frame.state.children.get(attempt, ()):
+            if child.accepted:
+                found[child.id] = result.artifact(child.reference(child.id), frame.journal).text
+    return found

@@ -10,6 +10,7 @@ from signoff.core.errors import clip
 from signoff.core.failures import Failure
 from signoff.core.result import Draft
 from signoff.core.schemas import FLAG, TEXT, record_of
+from signoff.models.model import Model
 from signoff.runtime.frame import Frame, Submission
 from signoff.runtime.structured_output import think
 
@@ -38,6 +39,23 @@ MOST_SHOWN = 12
 class Judgement(BaseModel):
     met: StrictBool
     reason: str
+
+
+def reader_model(submission: Submission) -> Model:
+    """The model that checks a worker's cells: the team's judge model, or else the worker's own."""
+    return submission.frame.bound_team.judge_for(submission.frame.members[-1])
+
+
+def asked_of(submission: Submission) -> list[str]:
+    """What the worker was asked, for a model that checks its cells."""
+    state, opened = submission.frame.state, submission.task.opened
+    lines = {
+        "Goal": state.started.goal,
+        "The worker's job": submission.worker.job,
+        "Task": opened.instruction,
+        "Notes from the user": " ".join(state.notes),
+    }
+    return [f"{label}: {text}" for label, text in lines.items() if text]
 
 
 async def judge_work(submission: Submission) -> Failure | None:

@@ -6,7 +6,8 @@ from signoff.checks.user_checks import CheckCrashed, review, run_check
 from signoff.core import result
 from signoff.core.contract import Checker
 from signoff.core.events import ArtifactRef, Verdict
-from signoff.core.result import Draft, item_results
+from signoff.core.result import Draft
+from signoff.core.rows import item_results
 from signoff.core.stored import StoredReport
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Refused, Stopped, Suspended

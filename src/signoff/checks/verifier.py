@@ -5,84 +5,122 @@ Any check can reject the report, and no later check can overrule it.
 
 from collections.abc import Awaitable, Callable, Iterator
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 
-from signoff.checks import built_in, evidence
+from msgspec import Raw, json
+
+from signoff.checks import answers, built_in
+from signoff.checks.cells import Cells
+from signoff.checks.evidence import Sources
 from signoff.checks.judges import judge_images, judge_work
 from signoff.checks.user_checks import CheckCrashed, review, run_check
 from signoff.config.result_type import conform
-from signoff.core import closure, result
-from signoff.core.contract import Checker, Image, Report, describe_unread
-from signoff.core.errors import describe
-from signoff.core.events import Verdict
+from signoff.core import closure
+from signoff.core.cells import RESULT, Assessment, Ruling, Support
+from signoff.core.contract import Checker, Image, Report
+from signoff.core.errors import describe, listed
+from signoff.core.events import Hash, Verdict
 from signoff.core.failures import Failure
-from signoff.runtime import tool_calls
+from signoff.core.rows import evidence_of
 from signoff.runtime.frame import Submission
 
 ModelCheck = Callable[[Submission], Awaitable[Failure | None]]
 
 
 async def verify(submission: Submission) -> Verdict:
-    frame, worker, opened = submission.frame, submission.worker, submission.task.opened
-    if failure := await check_in_code(submission):
-        return _rejected(failure, "code")
-    checkers: set[Checker] = {*submission.report.checked_by}
-    images = _images_relied_on(submission)
-    if worker.checks or not (
-        _has_nothing_to_cite(submission) or _quotes_only_images(submission, images)
-    ):
-        checkers.add("code")
-    for ask in _model_checks(submission, images):
-        if failure := await ask(submission):
-            return _rejected(failure, "model")
-        checkers.add("model")
-    if worker.reviewer:
-        task, draft = submission.brief().task, submission.task.reference(submission.task.frame)
-        verdict = await review(frame, worker.reviewer, task, draft, opened.items)
-        if not verdict.accepted:
-            return verdict
-        checkers.update(verdict.checked_by)
-    return Verdict(accepted=True, checked_by=sorted(checkers))
+    task, journal = submission.task, submission.frame.journal
+    assert task.report, "an attempt's report is stored before it is checked"
+    cells = await _checked_in_code(submission)
+    if isinstance(cells, Failure):
+        return _rejected(cells, "code")
+    by: Checker = "code" if cells.failure else "model"
+    await _decide_cells(submission, cells, task.assessment)
+    if failure := cells.failure:
+        kept = (
+            journal.put(cells.assessment(task.report, None)) if _cells_suffice(submission) else None
+        )
+        return replace(_rejected(failure, by), assessment=kept)
+    verdict = await _judge_whole(submission, cells)
+    return _with_cells(submission, verdict, cells, task.report) if verdict.accepted else verdict
 
 
-async def verify_again(submission: Submission) -> bool:
-    """Does a report from an earlier run still pass the checks in code?
+async def verify_again(submission: Submission, earlier: Verdict) -> Verdict | None:
+    """The verdict on a report from an earlier run, or None if it no longer passes.
 
-    They may read things that have changed since. Model checks are skipped, because the model would
-    get the same input as before.
+    Checks in code may read things that have changed since. A model is asked only about cells that
+    were never checked, since it would otherwise get the same input as before.
     """
     frame, worker, task = submission.frame, submission.worker, submission.task
-    if await check_in_code(submission):
-        return False
-    if not worker.reviewer or frame.bound_team.members[worker.reviewer].worker.traits.is_model:
-        return True
-    draft = task.reference(task.frame, frame.journal.put(submission.report.encoded()))
-    brief = submission.brief()
-    return (await review(frame, worker.reviewer, brief.task, draft, task.opened.items)).accepted
+    cells = await _checked_in_code(submission)
+    if isinstance(cells, Failure) or cells.failure:
+        return None
+    await _decide_cells(submission, cells, earlier.assessment)
+    if cells.failure:
+        return None
+    report = frame.journal.put(submission.report.encoded())
+    if worker.reviewer and not frame.bound_team.members[worker.reviewer].worker.traits.is_model:
+        draft, asked = task.reference(task.frame, report), submission.brief().task
+        if not (await review(frame, worker.reviewer, asked, draft, task.opened.items)).accepted:
+            return None
+    return _with_cells(submission, earlier, cells, report)
 
 
 async def check_in_code(submission: Submission) -> Failure | None:
-    """The failure of the first check in code that rejects the report."""
-    return (
-        _check_shape(submission)
-        or (await _run_built_in_checks(submission) if _is_confirmable(submission) else None)
-        or (None if submission.task.opened.team else _check_evidence(submission))
-        or (await _run_user_checks(submission) if submission.worker.checks else None)
-    )
+    """Why the checks in code reject the report, if they do."""
+    cells = await _checked_in_code(submission)
+    return cells if isinstance(cells, Failure) else cells.failure
 
 
 def _rejected(failure: Failure, by: Checker) -> Verdict:
     return Verdict(accepted=False, checked_by=[by], feedback=failure.text, code=failure.code)
 
 
-def _model_checks(submission: Submission, images: dict[str, Image]) -> Iterator[ModelCheck]:
+# Code
+
+
+async def _checked_in_code(submission: Submission) -> Cells | Failure:
+    """A failure of the whole report, or else its cells, some of which may have failed."""
+    if failure := _check_shape(submission) or await _run_built_in_checks(submission):
+        return failure
+    sources = Sources(submission)
+    cells = Cells(submission, sources)
+    if cells.failure and not (cells.claims and _cells_suffice(submission)):
+        return cells.failure
+    if not submission.task.opened.team and (failure := _check_coverage(submission, sources, cells)):
+        return cells.failure or failure
+    if submission.worker.checks and (failure := await _run_user_checks(submission)):
+        return failure
+    return cells
+
+
+def _cells_suffice(submission: Submission) -> bool:
+    """If no other check has to pass, a good cell stays accepted though another one fails."""
     worker = submission.worker
-    if images and not (worker.checks or worker.reviewer):
-        yield partial(judge_images, images=images)
-    if _is_confirmable(submission):
-        yield from (one.check for one in built_in.by_model(worker).values())
-    if _needs_judge(submission, looked=bool(images)):
-        yield judge_work
+    others = worker.checks or worker.reviewer or worker.confirm or submission.task.opened.criteria
+    return not (others or submission.images)
+
+
+def _check_shape(submission: Submission) -> Failure | None:
+    report = submission.report
+    if report.nothing_found or report.rivals:
+        return None
+    if report.result is None or (isinstance(report.result, str) and not report.result.strip()):
+        return Failure("wrong_shape", "The result is empty. Give a result, or set nothing_found.")
+    if submission.typed:
+        try:
+            conform(submission.typed, report.result)
+        except Exception as error:
+            why = describe(error).removeprefix("ValueError: ")
+            return Failure("wrong_shape", f"The result does not fit its type: {why}")
+    return None
+
+
+async def _run_built_in_checks(submission: Submission) -> Failure | None:
+    for one in built_in.in_code(submission.worker).values() if _is_confirmable(submission) else ():
+        if failure := await one.check(submission):
+            return failure
+    return None
 
 
 def _is_confirmable(submission: Submission) -> bool:
@@ -91,91 +129,42 @@ def _is_confirmable(submission: Submission) -> bool:
     return bool(submission.worker.confirm) and is_answer and not submission.images
 
 
-def _check_shape(submission: Submission) -> Failure | None:
-    if failure := evidence.empty_result(submission.report):
-        return failure
-    if submission.typed and not submission.report.nothing_found:
-        try:
-            conform(submission.typed, submission.report.result)
-        except Exception as error:
-            why = describe(error).removeprefix("ValueError: ")
-            return Failure("wrong_shape", f"The result does not fit its type: {why}")
-    return None
-
-
-async def _run_built_in_checks(submission: Submission) -> Failure | None:
-    for one in built_in.in_code(submission.worker).values():
-        if failure := await one.check(submission):
-            return failure
-    return None
-
-
-def _check_evidence(submission: Submission) -> Failure | None:
+def _check_coverage(submission: Submission, sources: Sources, cells: Cells) -> Failure | None:
     state, task, report = submission.frame.state, submission.task, submission.report
-    found = _found_sources(submission)
-    if report.evidence and (
-        failure := evidence.false_quote(
-            report, _given_sources(submission) | found, submission.images
-        )
-    ):
-        return failure
     if gaps := closure.gaps(state, task.frame, ()):
         return Failure("incomplete", f"Work that it called for is open. {closure.explain(gaps)}")
     if task.opened.purpose != "work":
-        return None
+        return answers.check(submission) if task.opened.purpose == "answer" else None
     required = [item for item in task.opened.items if item not in state.waivers]
-    if failure := evidence.left_out(report, required):
-        return failure
-    if report.nothing_found:
-        return _check_nothing_found(submission, looked=bool(found))
-    return None if submission.worker.checks else _check_support(submission, required)
+    if report.covered is not None and (missing := {*required}.difference(report.covered)):
+        return Failure("incomplete", f"The report does not cover {listed(sorted(missing))}.")
+    if report.nothing_found or (
+        submission.worker.traits.is_model and sources.texts and cells.say_nothing
+    ):
+        return _check_it_looked(submission, called=bool(sources.fetched))
+    return None if submission.worker.checks else _check_it_quotes(submission, required)
 
 
-def _check_nothing_found(submission: Submission, *, looked: bool) -> Failure | None:
+def _check_it_looked(submission: Submission, *, called: bool) -> Failure | None:
     opened, worker = submission.task.opened, submission.worker
-    if not submission.report.read_whole:
-        why = "It reports nothing found, but it did not get to read its sources whole."
-        return Failure("not_searched", why)
-    for item in submission.brief().items:
-        if item.unread:
-            return Failure(
-                "source_unread",
-                f"It reports nothing found, but {item.id} was not read whole: "
-                f"{describe_unread(item.unread)} "
-                "Run the file through OCR, or waive it.",
-            )
     was_given = opened.items or (opened.inputs and not (worker.tools or worker.calls))
-    if not (looked or was_given or worker.checks):
-        why = "It reports nothing found, but it had no source and no recorded tool call."
-        return Failure("not_searched", why)
-    return None
+    if called or was_given or worker.checks:
+        return None
+    why = "It reports nothing found, but it had no source and no recorded tool call."
+    return Failure("not_searched", why)
 
 
-def _check_support(submission: Submission, required: list[str]) -> Failure | None:
-    worker = submission.worker
-    if evidence.unquoted(submission.report, required):
-        exempt = _quoted_by_inputs(submission) | submission.images.keys()
-        if failure := evidence.unquoted(
-            submission.report, [item for item in required if item not in exempt]
-        ):
-            return failure
-    if (worker.tools or worker.calls) and not (submission.report.evidence or submission.images):
+def _check_it_quotes(submission: Submission, required: list[str]) -> Failure | None:
+    worker, evidence = submission.worker, submission.report.evidence
+    quoted = {one.source for one in evidence}
+    if not quoted.issuperset(required):
+        quoted |= _quoted_by_inputs(submission) | submission.images.keys()
+    if missing := [item for item in required if item not in quoted]:
+        why = f"There is no evidence from {listed(missing)}. Quote the words that show the result."
+        return Failure("no_evidence", why)
+    if (worker.tools or worker.calls) and not (evidence or submission.images):
         why = "There is no evidence. Call a tool, and quote the result of that recorded call."
         return Failure("no_evidence", why)
-    return None
-
-
-async def _run_user_checks(submission: Submission) -> Failure | None:
-    """Each check gets its own copy of the report."""
-    for check in submission.worker.checks:
-        given = _as_reported(submission), submission.brief()
-        try:
-            if why := await run_check(
-                submission.frame, check, *given, timeout=submission.worker.timeout
-            ):
-                return Failure("check_failed", why)
-        except CheckCrashed as crash:
-            return Failure("check_crashed", str(crash))
     return None
 
 
@@ -193,6 +182,87 @@ def _quoted_by_inputs(submission: Submission) -> set[str]:
     }
 
 
+async def _run_user_checks(submission: Submission) -> Failure | None:
+    """Each check gets its own copy of the report."""
+    for check in submission.worker.checks:
+        given = _as_reported(submission), submission.brief()
+        try:
+            if why := await run_check(
+                submission.frame, check, *given, timeout=submission.worker.timeout
+            ):
+                return Failure("check_failed", why)
+        except CheckCrashed as crash:
+            return Failure("check_crashed", str(crash))
+    return None
+
+
+def _as_reported(submission: Submission) -> Report:
+    """A copy for a user's check, with the result as its type has it."""
+    report = deepcopy(submission.report).as_report()
+    if not submission.typed or report.nothing_found:
+        return report
+    return report.model_copy(update={"result": conform(submission.typed, report.result)})
+
+
+# Models and the reviewer
+
+
+async def _decide_cells(submission: Submission, cells: Cells, earlier: Hash | None) -> None:
+    if not submission.worker.traits.is_model:
+        return
+    if earlier:
+        journal = submission.frame.journal
+        assessment = journal.assessment(earlier)
+        cells.keep(assessment, journal.report(assessment.report).result)
+    await cells.ask_models()
+
+
+async def _judge_whole(submission: Submission, cells: Cells) -> Verdict:
+    frame, worker, task = submission.frame, submission.worker, submission.task
+    checkers: set[Checker] = {*submission.report.checked_by}
+    images = _images_relied_on(submission)
+    if worker.checks or not (
+        _has_nothing_to_cite(submission, cells) or _quotes_only_images(submission, images)
+    ):
+        checkers.add("code")
+    if cells.rest_on_a_model:
+        checkers.add("model")
+    for ask in _model_checks(submission, cells, images):
+        if failure := await ask(submission):
+            return _rejected(failure, "model")
+        checkers.add("model")
+    if worker.reviewer:
+        asked, draft = submission.brief().task, task.reference(task.frame)
+        verdict = await review(frame, worker.reviewer, asked, draft, task.opened.items)
+        if not verdict.accepted:
+            return verdict
+        checkers.update(verdict.checked_by)
+    return Verdict(accepted=True, checked_by=sorted(checkers))
+
+
+def _model_checks(
+    submission: Submission, cells: Cells, images: dict[str, Image]
+) -> Iterator[ModelCheck]:
+    worker = submission.worker
+    has_own_checks = worker.checks or worker.reviewer
+    if images and (worker.traits.is_model or not has_own_checks):
+        yield partial(judge_images, images=images)
+    if _is_confirmable(submission):
+        yield from (one.check for one in built_in.by_model(worker).values())
+    if submission.task.opened.criteria:
+        yield from [] if submission.report.nothing_found else [judge_work]
+    elif _has_nothing_to_cite(submission, cells) and not (images or has_own_checks):
+        yield judge_work
+
+
+def _has_nothing_to_cite(submission: Submission, cells: Cells) -> bool:
+    """Work with no source to cite, such as a poem or a plan."""
+    opened, report = submission.task.opened, submission.report
+    if opened.team or report.evidence or report.nothing_found:
+        return False
+    return any(claim.support != "searched" for claim in cells.claims.values())
+
+
 def _images_relied_on(submission: Submission) -> dict[str, Image]:
     """The images that the report quotes, or that no accepted input or waiver covers yet."""
     opened = submission.task.opened
@@ -208,44 +278,38 @@ def _quotes_only_images(submission: Submission, images: dict[str, Image]) -> boo
     return bool(images) and all(one.source in images for one in submission.report.evidence)
 
 
-def _given_sources(submission: Submission) -> dict[str, str]:
-    opened, texts = (
-        submission.task.opened,
-        {name: item.text for name, item in submission.items.items()},
+# The cells of accepted work
+
+
+def _with_cells(submission: Submission, verdict: Verdict, cells: Cells, report: Hash) -> Verdict:
+    otherwise = _support_of_whole(submission, verdict)
+    if submission.task.opened.team:
+        found = Raw(json.encode(_of_team(submission, report, otherwise)))
+    else:
+        found = cells.assessment(report, otherwise)
+    return Verdict(True, verdict.checked_by, assessment=submission.frame.journal.put(found))
+
+
+def _support_of_whole(submission: Submission, verdict: Verdict) -> Support:
+    """What supports a cell that has no quote to agree with."""
+    if submission.worker.checks:
+        return "checked"
+    if "person" in verdict.checked_by or "model" in verdict.checked_by:
+        return "person" if "person" in verdict.checked_by else "judged"
+    return "checked" if submission.worker.reviewer else "cited"
+
+
+def _of_team(submission: Submission, report: Hash, otherwise: Support) -> Assessment:
+    """A team's result has the cells of the work that it passes on unchanged, if there is any."""
+    journal, given = submission.frame.journal, submission.report
+    work = closure.accepted_work(submission.frame.state, submission.task.frame)
+    evidence = [one for task in work for one in evidence_of(task, journal)]
+    for task in work[-1:]:
+        if task.assessment and task.report and journal.report(task.report).result == given.result:
+            inner = journal.assessment(task.assessment)
+            others = [one for one in dict.fromkeys(evidence) if one not in inner.evidence]
+            return Assessment(report, [*inner.evidence, *others], inner.cells, inner.has_fields)
+    evidence = [*dict.fromkeys(evidence)]
+    return Assessment(
+        report, evidence, {RESULT: Ruling(otherwise, quotes=(*range(len(evidence)),))}
     )
-    if opened.inputs or opened.draft:
-        return {one.id: one.text for one in submission.brief().inputs} | texts
-    return texts
-
-
-def _found_sources(submission: Submission) -> dict[str, str]:
-    """The sources that the attempt fetched itself: results of the tools and workers it called."""
-    state, attempt = submission.frame.state, submission.task.frame
-    if attempt not in state.calls and attempt not in state.children:
-        return {}
-    refs = (state.artifacts[t.id] for t in state.children.get(attempt, ()) if t.accepted)
-    return tool_calls.sources(submission.frame, attempt) | {
-        ref.id: result.artifact(ref, submission.frame.journal).text for ref in refs
-    }
-
-
-def _has_nothing_to_cite(submission: Submission) -> bool:
-    """Work with no source to cite, such as a poem or a plan."""
-    opened, report = submission.task.opened, submission.report
-    return opened.purpose == "work" and not (opened.team or report.evidence or report.nothing_found)
-
-
-def _needs_judge(submission: Submission, *, looked: bool) -> bool:
-    if submission.task.opened.criteria:
-        return not submission.report.nothing_found
-    return _has_nothing_to_cite(submission) and not (
-        looked or submission.worker.checks or submission.worker.reviewer
-    )
-
-
-def _as_reported(submission: Submission) -> Report:
-    """A copy for a user's check, with the result as its type has it."""
-    report = deepcopy(submission.report).as_report()
-    if not submission.typed or report.nothing_found:
-        return report
-    return report.model_copy(update={"result": conform(submission.typed, report.result)})

@@ -19,7 +19,8 @@ from signoff.core.contract import as_text
 from signoff.core.details import abridged
 from signoff.core.encoding import printable
 from signoff.core.errors import clip, listed
-from signoff.core.result import ItemResult, Result
+from signoff.core.result import Result
+from signoff.core.rows import ItemResult
 from signoff.outputs.summary import left_out_line
 from signoff.store import DEFAULT_LEDGER, shown
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ValidationInfo, WithJsonSchema
@@ -15,7 +16,12 @@ Typed = type[BaseModel] | Schema
 
 
 def schema_of(typed: Typed) -> Schema:
-    return typed if isinstance(typed, dict) else typed.model_json_schema()
+    return typed if isinstance(typed, dict) else _model_schema(typed)
+
+
+@lru_cache
+def _model_schema(model: type[BaseModel]) -> Schema:
+    return model.model_json_schema()
 
 
 def conform(typed: Typed, value: Any) -> Any:

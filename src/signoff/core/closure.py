@@ -1,13 +1,13 @@
 """Is the work complete? The rule that no branch goes missing, computed from the state alone.
 
-A *gap* is an item or a task that is not accepted, replaced or waived. A run with a gap cannot be
-signed off.
+A *gap* is an item or a task that is not accepted, replaced or waived, or a part of an item that
+was not read. A run with a gap cannot be signed off.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from signoff.core.contract import StopReason
+from signoff.core.contract import StopReason, UnreadPart
 from signoff.core.errors import clip, listed
 from signoff.core.events import AnswerProposed
 from signoff.core.records import Question, Task
@@ -41,7 +41,7 @@ def gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
         return own
     rejected = rejected_gaps(state, state.rejected)
     others = [gap for gap in own if gap.name not in rejected]
-    return [*rejected.values(), *others, *inherited_gaps(state)]
+    return [*rejected.values(), *others, *unread_gaps(state), *inherited_gaps(state)]
 
 
 def _own_gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
@@ -111,6 +111,21 @@ def rejected_gaps(state: State, tasks: Iterable[str]) -> dict[str, Gap]:
         for name in task.opened.items or [task.id]
         if name not in state.waivers
     }
+
+
+def unread_gaps(state: State) -> list[Gap]:
+    """The parts of items that could not be read, unless a person has waived part or item."""
+    return [
+        Gap(name, f"It could not be read: {part.reason}", "error")
+        for item, parts in state.started.unread.items()
+        for part in parts
+        if (name := part_name(item, part)) not in state.waivers and item not in state.waivers
+    ]
+
+
+def part_name(item: str, part: UnreadPart) -> str:
+    """The name under which an unread part is waived."""
+    return f"{item} ({part.where})"
 
 
 def inherited_gaps(state: State) -> list[Gap]:

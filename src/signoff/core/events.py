@@ -18,7 +18,7 @@ from pydantic import BaseModel, Field
 from pydantic_core import CoreSchema, core_schema
 
 from signoff.core.budget import Budget, Spend
-from signoff.core.contract import Checker, Record, StopReason
+from signoff.core.contract import Checker, Record, StopReason, UnreadPart
 from signoff.core.failures import Code, Limit
 from signoff.core.labels import Effects, Label
 from signoff.core.tasks import Purpose, TaskState
@@ -166,6 +166,11 @@ class ArtifactRef(Record):
     worker: str
     items: list[str]
     labels: list[Label]
+    assessment: Hash | None = None
+
+    @property
+    def blobs(self) -> list[Hash]:
+        return [self.hash, *filter(None, [self.assessment])]
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -177,6 +182,8 @@ class Verdict:
     """Why it was rejected."""
     not_retried: bool = False
     """The worker had attempts left, but its effects are unsafe to repeat."""
+    assessment: Hash | None = None
+    """The report's cells, and where its quotes stand. Format 1 has none."""
 
 
 class Reused(Record):
@@ -237,6 +244,8 @@ class RunStarted(EventBase, tag="run_started", frozen=True, kw_only=True):
     goal: str
     items: dict[str, Hash]
     unreadable: dict[str, str]
+    unread: dict[str, list[UnreadPart]] = field(default_factory=dict)
+    """By item, the parts that could not be read. Each is a gap until a person waives it."""
     files: list[str]
     """The files and tables that the items were read from."""
     table: Table | None = None

@@ -42,6 +42,8 @@ class Task(Struct):
     replaced_by: "Task | None" = None
     may_have_acted: bool = False
     """It, or a task below it, has started an unsafe step."""
+    assessment: Hash | None = None
+    """That of the latest verdict that has one, so a crash on a retry loses no accepted cell."""
     reused: Reused | None = None
     passed_checks: str | None = None
     """The digest of the checks in code that last accepted it."""
@@ -77,6 +79,7 @@ class Task(Struct):
             worker=self.opened.worker,
             items=self.opened.items,
             labels=sorted(self.labels),
+            assessment=self.assessment if self.accepted else None,
         )
 
     def move(self, to: TaskState) -> None:

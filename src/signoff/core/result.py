@@ -1,60 +1,34 @@
 """The result of a run, as users get it. It is computed from the ledger, never stored."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from signoff.core import closure, quotes
+from signoff.core import closure
 from signoff.core.budget import RUN, Spend
 from signoff.core.closure import inherited_waiver
 from signoff.core.contract import (
     Artifact,
     Checker,
-    Evidence,
-    Item,
     Record,
     StopReason,
-    as_text,
-    describe_unread,
 )
-from signoff.core.errors import clip
-from signoff.core.events import ArtifactRef, Hash, QuestionAsked, QuestionKind
-from signoff.core.records import Task
+from signoff.core.errors import clip, listed
+from signoff.core.events import ArtifactRef, QuestionAsked, QuestionKind
+from signoff.core.rows import ItemResult, item_results
 from signoff.core.state import State
-from signoff.core.stored import Citation, StoredReport, Values
+from signoff.core.stored import Values
 from signoff.core.tasks import ROOT
 
 Status = Literal["complete", "blocked", "partial", "failed", "running"]
 
 
-CACHED_REPORTS = 256
-
 STALE = {
     "changed": "{} has changed since the run began. The result is about the file as it was.",
     "gone": "{} is gone since the run began. The result is about the file as it was.",
 }
-
-
-# Not frozen, because a frozen dataclass is several times slower to construct.
-@dataclass(slots=True, kw_only=True)
-class ItemResult:
-    id: str
-    status: Literal["accepted", "waived", "missing"]
-    result: Any = None
-    nothing_found: bool = False
-    evidence: list[Evidence] = field(default_factory=list)
-    checked_by: list[Checker] = field(default_factory=list)
-    attempts: int = 0
-    parts: int = 0
-    """How many parts the accepted work read it in: 1 if it read it whole."""
-    reason: str | None = None
-
-    @property
-    def text(self) -> str:
-        return "(nothing found)" if self.nothing_found else as_text(self.result)
 
 
 class Coverage(Record):
@@ -117,8 +91,8 @@ class Draft(Record):
 
 
 def result(run: str, state: State, values: Values, workspace: str | None = None) -> Result:
-    rows = _without_rejected(state, item_results(state, ROOT, state.scope, values))
-    items, unread = _with_quote_places(state, rows, values)
+    items = item_results(state, ROOT, state.scope, values)
+    caveats = [*unresolved(state, ROOT, values)]
     verdict = state.proposals[ROOT].verdict
     return Result(
         run=run,
@@ -139,10 +113,10 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
         items=items,
         unresolved=[
             *_inherited(state),
-            *unread,
+            *_not_read_whole(items, caveats),
             *(STALE[how].format(name) for name, how in state.stale.items()),
             *_rejected_but_waived(state),
-            *unresolved(state, ROOT, values),
+            *caveats,
             *(q.asked.text for q in closure.unapproved_risks(state) if q.answer),
         ],
         questions=[OpenQuestion.of(question.asked) for question in closure.open_questions(state)],
@@ -191,100 +165,6 @@ def no_worker(queues: Sequence[str]) -> str:
     )
 
 
-def item_results(
-    state: State, frame: str, scope: Sequence[str], values: Values
-) -> list[ItemResult]:
-    """One row for each item of `scope`."""
-    deciding = cache(lambda within: closure.deciding_tasks(state, within))
-    reasons = cache(lambda: {gap.name: gap.reason for gap in closure.gaps(state, frame, scope)})
-    # One report may cover many items. Nothing here modifies a report, so rows can share it.
-    load, items = lru_cache(CACHED_REPORTS)(values.report), state.started.items
-
-    def parts(item: str, task: Task, report: StoredReport) -> int:
-        if task.opened.team and (inner := deciding(task.frame).get(item)):
-            return parts(item, inner, load(inner.report) if inner.report else StoredReport())
-        return report.parts.get(item, 1)
-
-    def evidence(item: str, task: Task, report: StoredReport) -> list[Evidence]:
-        cited = _traced_evidence(state, task, item, load) if task.opened.inputs else report.evidence
-        found = [
-            one.as_evidence() for one in cited if one.source == item or one.source not in items
-        ]
-        return list(dict.fromkeys(found)) if len(found) > 1 else found
-
-    def row(item: str, task: Task | None) -> ItemResult:
-        attempts = task.attempts if task else 0
-        if state.waivers and (reason := closure.waiver(state, item, task)):
-            return ItemResult(
-                id=item, status="waived", checked_by=["person"], attempts=attempts, reason=reason
-            )
-        if not (task and task.report and task.state in ("complete", "partial")):
-            return ItemResult(id=item, status="missing", attempts=attempts, reason=reasons()[item])
-        report, accepted = load(task.report), task.accepted
-        return ItemResult(
-            id=item,
-            status="accepted" if accepted else "missing",
-            result=report.result,
-            nothing_found=report.nothing_found,
-            evidence=evidence(item, task, report) if accepted else [],
-            checked_by=[*task.verdicts[-1].checked_by] if accepted else [],
-            attempts=attempts,
-            parts=parts(item, task, report) if accepted else 0,
-            reason=None if accepted else reasons()[item],
-        )
-
-    deciders = deciding(frame)
-    return [row(item, deciders.get(item)) for item in scope]
-
-
-def _traced_evidence(
-    state: State, task: Task, item: str, load: Callable[[Hash], StoredReport]
-) -> Iterator[Citation]:
-    """A task's evidence, then that of its inputs, back to a quote from the item itself."""
-    seen, trail = {task.id}, [task]
-    while trail:
-        task = trail.pop()
-        assert task.report, "only accepted work is followed"
-        yield from (cited := load(task.report).evidence)
-        if any(one.source == item for one in cited):
-            return
-        for earlier in map(state.tasks.get, task.opened.inputs):
-            if earlier and earlier.id not in seen and item in earlier.opened.items:
-                seen.add(earlier.id)
-                trail.append(earlier)
-
-
-def _without_rejected(state: State, rows: list[ItemResult]) -> list[ItemResult]:
-    gaps = closure.rejected_gaps(state, state.rejected)
-    return [
-        ItemResult(id=row.id, status="missing", attempts=row.attempts, reason=gaps[row.id].reason)
-        if row.id in gaps
-        else row
-        for row in rows
-    ]
-
-
-def _with_quote_places(
-    state: State, rows: list[ItemResult], values: Values
-) -> tuple[list[ItemResult], list[str]]:
-    """Add a line or page to each quote from a file, and list the files that were not read whole."""
-    files, unread = set(state.started.files), []
-
-    def placed(row: ItemResult) -> ItemResult:
-        item = values.item(row.id, state.started.items[row.id])
-        if item.unread:
-            unread.append(unread_part(item))
-        if not (item.image or item.text.strip()):
-            return replace(row, reason="The file is empty.")
-        own = [one for one in row.evidence if one.source == item.id]
-        found = dict(zip(own, quotes.of_quotes(item, [one.quote for one in own]), strict=True))
-        evidence = [replace(one, where=found.get(one, one.where)) for one in row.evidence]
-        return replace(row, evidence=evidence)
-
-    rows = [placed(row) if row.status == "accepted" and row.id in files else row for row in rows]
-    return rows, unread
-
-
 def answer(state: State, frame: str, items: Sequence[ItemResult], values: Values) -> Any:
     """The frame's latest proposed answer or, if there is none, all its accepted work."""
     if proposed := state.proposals[frame].answer:
@@ -314,11 +194,12 @@ def table(items: Sequence[ItemResult]) -> str | None:
 
 def artifact(ref: ArtifactRef, values: Values) -> Artifact:
     report = values.report(ref.hash)
+    found = values.assessment(ref.assessment) if ref.assessment else None
     return Artifact(
-        **ref.model_dump(exclude={"labels"}),
+        **ref.model_dump(exclude={"labels", "assessment"}),
         result=report.result,
         nothing_found=report.nothing_found,
-        evidence=[one.as_evidence() for one in report.evidence],
+        evidence=found.evidence if found else [one.as_evidence() for one in report.evidence],
         unresolved=report.unresolved,
     )
 
@@ -359,5 +240,9 @@ def _rejected_but_waived(state: State) -> Iterator[str]:
             yield f"{name} was waived after a changed check rejected it: {fault}"
 
 
-def unread_part(item: Item) -> str:
-    return f"{item.id} was not read whole: {describe_unread(item.unread)}"
+def _not_read_whole(rows: Sequence[ItemResult], stated: Sequence[str]) -> Iterator[str]:
+    """The rows' caveats that no worker has stated, which are about the reading."""
+    known = set(stated)
+    yield from (caveat for row in rows for caveat in row.caveats if caveat not in known)
+    if searched := [row.id for row in rows if row.by_passage]:
+        yield f"Searched by passage, and not read whole: {listed(searched)}."

@@ -7,6 +7,7 @@ Schema = dict[str, Any]
 
 TEXT: Schema = {"type": "string"}
 FLAG: Schema = {"type": "boolean"}
+NULL: Schema = {"type": "null"}
 
 _DEFINITIONS = ("$defs", "definitions")
 
@@ -48,3 +49,27 @@ def _definitions(schemas: Iterable[Schema]) -> Schema:
             if schema.get(key):
                 merged[key] = merged.get(key, {}) | schema[key]
     return merged
+
+
+def without_null(schema: Any, root: Schema) -> Schema:
+    """The schema of a value that is not null, with a `$ref` into `root` looked up."""
+    if not isinstance(schema, dict):
+        return {}
+    rest = {key: value for key, value in schema.items() if key not in ("anyOf", "$ref")}
+    options = [one for one in schema.get("anyOf", ()) if one != NULL]
+    if len(options) == 1:
+        return without_null(options[0], root) | rest
+    if name := schema.get("$ref", "").rpartition("/")[2]:
+        return (
+            next((root[key][name] for key in _DEFINITIONS if name in root.get(key, ())), {}) | rest
+        )
+    if isinstance(types := schema.get("type"), list) and len(kinds := {*types} - {"null"}) == 1:
+        return schema | {"type": kinds.pop()}
+    return schema
+
+
+def with_fields(schema: Schema, fields: dict[str, Schema]) -> Schema:
+    """An object's schema, with these fields in place of its own."""
+    kept = {key: schema[key] for key in ("description", *_DEFINITIONS) if key in schema}
+    required = [name for name in schema.get("required", ()) if name in fields]
+    return record_of(**fields) | kept | {"required": required}

@@ -51,6 +51,7 @@ class State:
         self.own_unsafe_steps: set[tuple[str, float]] = set()
         """The step id and start time of each unsafe try, which is how other branches name it."""
         self.scope = [*started.items, *started.unreadable]
+        self.files = frozenset(started.files)
         self.stopped: e.RunStopped | None = None
         self.stop_requested: e.StopRequested | None = None
         self.waits_for: list[Question] = []
@@ -140,7 +141,8 @@ class State:
     def contents(self) -> Iterator[e.Hash]:
         """The stored values that a replay may load."""
         yield from self.started.items.values()
-        yield from (ref.hash for ref in self.started.inputs)
+        yield from (name for ref in self.started.inputs for name in ref.blobs)
+        yield from (task.assessment for task in self.tasks.values() if task.assessment)
         yield from (step.finished.value for step in self.steps.values() if step.finished)
         yield from (task.reused.report for task in self.tasks.values() if task.reused)
         yield from (one.answer for one in self.proposals.values() if one.answer)
@@ -249,6 +251,7 @@ class State:
             task.reused, task.report = event.reused, event.reused.report
         task.move(event.state)
         task.verdicts.append(event.verdict)
+        task.assessment = event.verdict.assessment or task.assessment
         task.stop_reason, task.reason = event.stop_reason, event.verdict.feedback
         task.labels = shared(event.labels)
         accepted = event.state == "complete"

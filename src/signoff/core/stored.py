@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from msgspec import Raw, Struct, field, json, structs
 
+from signoff.core.cells import Assessment
 from signoff.core.contract import (
     Checker,
     Evidence,
@@ -20,6 +21,7 @@ from signoff.core.contract import (
 from signoff.core.encoding import decode, storable, well_formed
 from signoff.core.events import Hash, load_model
 from signoff.core.failures import Code
+from signoff.core.quotes import Match
 
 LARGEST = 64 * 2**20
 """The size limit of a report, in bytes."""
@@ -37,6 +39,11 @@ class Citation(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     field: str | None = None
     within: tuple[int, int] | None = None
     """The part of the source that the worker was shown, if that was not all of it."""
+
+    def in_its_part(self, matches: list[Match]) -> list[Match]:
+        """A quote from outside the part, such as its context, keeps all its places."""
+        start, end = self.within or (0, 0)
+        return [match for match in matches if start <= match.start < end] or matches
 
     def as_evidence(self) -> Evidence:
         return Evidence(source=self.source, quote=self.quote, field=self.field, where=self.where)
@@ -65,6 +72,10 @@ class StoredReport(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     """False if some of what the worker asked to read had to be cut."""
     parts: dict[str, int] = field(default_factory=dict)
     """For each item that was too long to be read at once, the number of its parts."""
+    rivals: dict[str, list[Any]] = field(default_factory=dict)
+    """For each cell on which those parts disagree, their values."""
+    by_passage: bool = False
+    """The model was shown chosen passages of its item, and did not read it whole."""
     stop_reason: StopReason | None = None
     """How the team ended, where the worker is a team."""
     checked_by: list[Checker] = field(default_factory=list)
@@ -108,6 +119,7 @@ class Snapshot(Struct, frozen=True, gc=False):
 parse: Callable[[bytes], StoredReport] = json.Decoder(StoredReport).decode
 
 
+_assessment = json.Decoder(Assessment).decode
 _snapshot = json.Decoder(Snapshot, dec_hook=load_model).decode
 
 
@@ -122,6 +134,9 @@ class Values(ABC):
 
     def report(self, name: Hash) -> StoredReport:
         return parse(self.data(name))
+
+    def assessment(self, name: Hash) -> Assessment:
+        return _assessment(self.data(name))
 
     def snapshot(self, item: Hash) -> Snapshot:
         return _snapshot(self.data(item))

@@ -22,7 +22,8 @@ from signoff.config.command import Command
 from signoff.config.references import name_of
 from signoff.core.contract import as_text
 from signoff.core.errors import UsageError, clip, describe, listed
-from signoff.core.result import ItemResult, Result
+from signoff.core.result import Result
+from signoff.core.rows import ItemResult
 from signoff.evals.matching import RULES
 from signoff.evals.report import FULL_MARKS, Mark
 from signoff.evals.state import differences, environment

@@ -122,7 +122,6 @@ _BY_CODE: dict[Code | None, Problem] = {
     "no_evidence": UNSUPPORTED,
     "incomplete": UNFINISHED,
     "not_searched": UNSEARCHED,
-    "source_unread": PART_UNREAD,
     "not_confirmed": UNCONFIRMED,
     "check_failed": FAILED_CHECK,
     "check_crashed": CHECK_CRASHED,

@@ -12,7 +12,8 @@ from signoff.core import result as results
 from signoff.core.budget import Spend
 from signoff.core.contract import Evidence, as_text
 from signoff.core.errors import clip, listed
-from signoff.core.result import ItemResult, Result
+from signoff.core.result import Result
+from signoff.core.rows import ItemResult
 
 CAVEAT = (
     "Code checked that each quote is in its source, unless that is an image. "

@@ -81,8 +81,8 @@ class CarryOver(Extension):
         frame = frame_for(parent, member, task, f"-reuse{CHECK}")
         frame.labels |= old.labels.difference(old.opened.labels)  # what its reviewer had read
         submission = submission_for(frame, parent, member, task, request, report)
-        if await verify_again(submission):
-            accepted = judged(submission, (old.verdicts[-1], "complete", None))
+        if verdict := await verify_again(submission, old.verdicts[-1]):
+            accepted = judged(submission, (verdict, "complete", None))
             source = Reused(run=reuse.run, task=old.id, report=journal.put(report.encoded()))
             journal.record(structs.replace(accepted, reused=source))
 

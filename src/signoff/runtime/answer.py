@@ -12,6 +12,7 @@ from signoff.core.encoding import digest, storable
 from signoff.core.errors import listed
 from signoff.core.events import AnswerProposed, Hash, RootChecked, Verdict
 from signoff.core.labels import in_order
+from signoff.core.tasks import ROOT
 from signoff.runtime.delegation import Outcome, TaskOptions, TaskRequest
 from signoff.runtime.dispatch import delegate, missing_before
 from signoff.runtime.frame import Frame
@@ -60,6 +61,9 @@ async def integrate(frame: Frame) -> Outcome | None:
     missing = gaps + [
         item for item in frame.scope if closure.waiver(state, item, deciding.get(item))
     ]
+    unread = state.started.unread.items() if frame.id == ROOT else ()
+    parts = (closure.part_name(item, part) for item, some in unread for part in some)
+    missing += [name for name in parts if name in state.waivers]
     refusals = [v.feedback for v in state.proposals[frame.id].history.values() if not v.accepted]
     note = f" No result was accepted for {listed(missing, 50)}: say so." if missing else ""
     options = TaskOptions(

@@ -64,6 +64,9 @@ class BoundTeam:
     def judge(self) -> Model:
         return self._judge.beside(self.model) if self._judge else self.model
 
+    def judge_for(self, member: BoundWorker) -> Model:
+        return self.judge if self._judge else member.model
+
     def _bind(self, name: str, account: str, worker: Worker) -> BoundWorker:
         own = worker.model or (worker.team.model if worker.team else None)
         model = own.beside(self.model) if own else self.model

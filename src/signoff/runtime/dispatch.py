@@ -336,7 +336,8 @@ def _retry_or_end(submission: Submission, verdict: Verdict) -> Decision:
     task = submission.task
     # An attempt that ended in a question for a person does not count towards the limit.
     used = 1 + sum("person" not in earlier.checked_by for earlier in task.verdicts)
-    if used < submission.worker.most_attempts:
+    # Reading the same parts again would not make them agree.
+    if used < submission.worker.most_attempts and verdict.code != "parts_disagree":
         if not task.may_have_acted:
             return verdict, "pending", None
         why = f"{verdict.feedback} It was not retried, as its effects are unsafe."

@@ -18,7 +18,7 @@ from signoff.core.errors import UsageError, describe
 from signoff.core.events import Entry, Event, RunStopped
 from signoff.core.failures import Limit
 from signoff.core.labels import UNLABELLED
-from signoff.core.result import item_results
+from signoff.core.rows import item_results
 from signoff.core.state import State
 from signoff.core.stored import StoredReport
 from signoff.core.tasks import ROOT

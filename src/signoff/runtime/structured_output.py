@@ -104,7 +104,7 @@ async def think(
 def content(reply: Reply, *, structured: bool = True) -> Any:
     """The reply's JSON object or text. Raises a ValueError that says what is wrong."""
     if reply.finish == "length":
-        raise ValueError("it was cut off at the model's max_tokens. Be briefer")
+        raise ValueError("it was cut off at the model's max_tokens")
     if not (text := without_reasoning(reply.message.text)):
         raise ValueError("it is empty")
     if not structured:

@@ -26,7 +26,8 @@ from signoff.core.budget import Spend
 from signoff.core.contract import Checker, Record, StopReason
 from signoff.core.errors import clip
 from signoff.core.events import Caller
-from signoff.core.result import ItemResult, OpenQuestion
+from signoff.core.result import OpenQuestion
+from signoff.core.rows import ItemResult
 from signoff.inputs.discovery import Found, LeftOut, LinkBounds, files_matching
 from signoff.inputs.files import is_search, of_text, path_of, read_found, wanted
 from signoff.inputs.text import name_of

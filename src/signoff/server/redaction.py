@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from signoff.core import closure, result
-from signoff.core.result import ItemResult, OpenQuestion, Result
+from signoff.core.result import OpenQuestion, Result
+from signoff.core.rows import ItemResult
 from signoff.core.tasks import ROOT
 from signoff.outputs.summary import left_out_line
 from signoff.server.status import ServedRun, is_taken_over

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from signoff.config.result_type import schema_of
 from signoff.config.team import Worker
+from signoff.core.cells import is_empty
 from signoff.core.contract import Brief, Report, as_text, report_fields
 from signoff.core.errors import describe
 from signoff.core.stored import Citation, StoredReport
@@ -15,6 +16,10 @@ from signoff.runtime.frame import Assignment
 QUOTE = """\
 End with the words that show your answer, copied exactly from each item. Put each quote on a line \
 of its own that starts with "> "."""
+
+CONTRADICTS_ITSELF = (
+    "It gives a result, and also says that it found nothing. Give one or the other."
+)
 
 
 class WorkerKind(Protocol):
@@ -49,8 +54,11 @@ def as_stored(returned: Any) -> StoredReport:
         )
     said = vars(report)  # safe to change: this Report is our own copy
     said["evidence"] = [
-        Citation(source=e.source, quote=e.quote, field=e.field, where=None) for e in report.evidence
+        Citation(source=e.source, quote=e.quote, field=e.field, where=e.where)
+        for e in report.evidence
     ]
+    if report.nothing_found and report.evidence and not is_empty(report.result):
+        return StoredReport.failed("wrong_shape", CONTRADICTS_ITSELF)
     if report.nothing_found:  # this needs no evidence, so it must not carry a result
         said["result"] = None
     return StoredReport(**said)

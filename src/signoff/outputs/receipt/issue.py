@@ -8,7 +8,7 @@ from signoff.core.contract import Evidence, Item, as_text
 from signoff.core.encoding import content_hash, decode
 from signoff.core.events import RunStarted
 from signoff.core.records import Task
-from signoff.core.result import ItemResult
+from signoff.core.rows import ItemResult
 from signoff.core.state import State
 from signoff.core.stored import Values
 from signoff.core.tasks import ROOT

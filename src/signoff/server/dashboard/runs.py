@@ -16,7 +16,7 @@ from signoff.core.errors import SignoffError
 from signoff.core.events import Origin
 from signoff.core.quotes import of_quotes
 from signoff.core.records import Task
-from signoff.core.result import item_results
+from signoff.core.rows import item_results
 from signoff.core.tasks import ROOT, TaskState
 from signoff.outputs.summary import left_out_names, own_answer
 from signoff.server.dashboard.schemas import AsOf, Page, Paging, Schema, page

@@ -5,12 +5,16 @@ from signoff.runtime.frame import Assignment
 from signoff.workers.base import WorkerKind
 from signoff.workers.model import parts
 from signoff.workers.model.findings import with_omitted_findings
+from signoff.workers.model.retry import Retry
 from signoff.workers.model.sources import sources_of
 
 
 class ModelKind(WorkerKind):
     async def work(self, assignment: Assignment) -> StoredReport:
-        report = await parts.read(assignment, sources_of(assignment.brief))
+        retry = Retry.of(assignment)
+        asked = retry.narrowed(assignment) if retry else assignment
+        report = await parts.read(asked, sources_of(assignment.brief), retry)
+        report = retry.completed(report) if retry else report
         if assignment.task.purpose == "answer":
             return with_omitted_findings(report, assignment.brief.inputs)
         return report

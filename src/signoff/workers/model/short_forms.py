@@ -45,6 +45,8 @@ def _only_copies(assignment: Assignment) -> bool:
 
 
 class ShortForm(FullForm):
+    goes_on = False
+
     def opening(self, sources: Sequence[Source]) -> list[Message]:
         assignment, worker = self.assignment, self.assignment.member.worker
         shown = [f"{self._heading(s)}:\n{s.text}" for s in sources]
@@ -107,6 +109,8 @@ class ShortForm(FullForm):
 
 class CopyingForm(FullForm):
     """For an answer that must stand in its source. Code finds the quote, so none is asked for."""
+
+    goes_on = False
 
     def __init__(self, assignment: Assignment, profile: Profile) -> None:
         super().__init__(assignment)

@@ -1,18 +1,16 @@
 """The texts that a model worker is shown, and may quote."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from signoff.core.cells import QUOTE_FIELDS
 from signoff.core.chat import Message
 from signoff.core.contract import Artifact, Brief, Image
 from signoff.core.errors import listed
-from signoff.core.quotes import folded
+from signoff.core.quotes import Aligner, folded
 from signoff.core.schemas import Schema
-
-QUOTE_FIELDS = ("quote", "quoted_line")
-"""In a typed result, a field with such a name is evidence, so each finding can have its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +21,8 @@ class Source:
     about: str = ""
     start: int = 0
     """Where its text starts in the whole, if it is a part."""
+    context: str = ""
+    """For a part: the earlier words that it needs to be understood."""
     image: Image | None = None
 
 
@@ -58,18 +58,8 @@ def origin(artifacts: list[Artifact], most: int = 5) -> str:
 
 def source_of(quote: str, sources: Sequence[Source]) -> Source | None:
     """The source that has the quote, or else the first, against which it will be rejected."""
-    holders = (source for source in sources if folded(quote) in folded(source.text))
+    holders = (one for one in sources if sources[1:] and Aligner(one.text).find(quote))
     return next(holders, sources[0] if sources else None)
-
-
-def quotes_in(result: Any) -> Iterator[str]:
-    if isinstance(result, dict):
-        for key, value in result.items():
-            is_quote = key in QUOTE_FIELDS and isinstance(value, str)
-            yield from [value] if is_quote else quotes_in(value)
-    elif isinstance(result, list):
-        for value in result:
-            yield from quotes_in(value)
 
 
 def has_quotes(schema: Any) -> bool:

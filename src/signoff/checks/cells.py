@@ -1,0 +1,250 @@
+"""Deciding each cell of a report: first by code, then by a second reader and a second look."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from msgspec import Raw, json
+
+from signoff.checks import figures, second_look, second_reader
+from signoff.checks.claims import Claim, Entry, Quote, is_literal, not_copied, quotes_with
+from signoff.checks.evidence import FalseQuote, Sources
+from signoff.config.result_type import schema_of
+from signoff.core.cells import (
+    RESULT,
+    Assessment,
+    Column,
+    Ruling,
+    Support,
+    columns_of,
+    has_fields,
+    is_empty,
+    leaves,
+)
+from signoff.core.contract import Evidence, as_text
+from signoff.core.errors import clip, listed
+from signoff.core.events import Hash
+from signoff.core.failures import Failure
+from signoff.runtime.frame import Submission
+from signoff.values import as_date, currency_of, stands_in
+
+MOST_NAMED = 20
+"""How many faults of one cell the feedback names."""
+
+_UNTYPED = [Column(RESULT, {})]
+
+
+class Cells:
+    """A report's cells. Constructing it runs the checks that need no model."""
+
+    def __init__(self, submission: Submission, sources: Sources) -> None:
+        self._submission, self._sources, report = submission, sources, submission.report
+        self._is_model = submission.worker.traits.is_model
+        schema = schema_of(submission.typed) if submission.typed else None
+        self._has_fields = has_fields(schema)
+        self._doubts: list[tuple[Claim, list[Entry]]] = []
+        self.evidence: list[Evidence] = []
+        self.claims = self._claims(columns_of(schema) if schema else _UNTYPED)
+        self._false: list[FalseQuote] = []
+        # A team's quotes were checked when its own workers gave them.
+        for found in map(sources.align, () if submission.task.opened.team else report.evidence):
+            if isinstance(found, FalseQuote):
+                self._false.append(found)
+            else:
+                self._add(found)
+        for false in self._false[: MOST_NAMED * len(self.claims)]:
+            for claim in self._resting_on(false):
+                claim.reject(*false.failure)
+        for claim in self.claims.values():
+            if claim.is_undecided:
+                self._check_in_code(claim)
+
+    @property
+    def failure(self) -> Failure | None:
+        """Every bad cell at once."""
+        bad = {name: claim.failure for name, claim in self.claims.items() if claim.failure}
+        if not bad:
+            return self._false[0].failure if self._false else None
+        code = min((one.code for one in bad.values()), key=lambda code: code == "parts_disagree")
+        lines = (
+            f"{name}: {one.text}" if self._has_fields else one.text for name, one in bad.items()
+        )
+        return Failure(code, "\n".join(lines))
+
+    @property
+    def say_nothing(self) -> bool:
+        return all(claim.says_nothing for claim in self.claims.values())
+
+    @property
+    def rest_on_a_model(self) -> bool:
+        supports = {claim.support for claim in self.claims.values()}
+        return "judged" in supports or ("searched" in supports and self._sources.have_text)
+
+    def keep(self, earlier: Assessment, result: Any) -> None:
+        """A cell with the value and the quotes that were accepted before needs no model again."""
+        for name, cell in earlier.as_cells(result).items():
+            claim = self.claims.get(name)
+            if not (claim and claim.is_undecided and cell.support and cell.value == claim.value):
+                continue
+            before = {one.quote for one in cell.evidence}
+            same = [one for one in claim.quotes if one.evidence.quote in before]
+            if cell.support == "searched":
+                same = [*map(Quote, cell.evidence)]
+            if len({one.evidence.quote for one in same}) == len(before):
+                claim.support, claim.note, claim.quotes = cell.support, cell.note or "", same
+
+    async def ask_models(self) -> None:
+        """One call for the values that code did not find, and one for the empty cells."""
+        if self._submission.images:
+            return
+        if doubts := [(claim, entries) for claim, entries in self._doubts if claim.is_undecided]:
+            await second_reader.read(self._submission, doubts, self._background)
+        if empty := [one for one in self.claims.values() if one.is_undecided and one.says_nothing]:
+            await second_look.look(self._submission, self._sources, empty)
+
+    def assessment(self, report: Hash, otherwise: Support | None) -> Raw:
+        """`otherwise` supports the cells that only a check of the whole report could decide."""
+        indexes = {id(one): index for index, one in enumerate(self.evidence)}
+        evidence, rulings = [*self.evidence], {}
+        for name, claim in self.claims.items():
+            for one in (quote.evidence for quote in claim.quotes):
+                if indexes.setdefault(id(one), len(evidence)) == len(evidence):
+                    evidence.append(one)
+            quotes = tuple([indexes[id(one.evidence)] for one in claim.quotes])
+            rulings[name] = self._ruling(claim, quotes, otherwise)
+        return Raw(json.encode(Assessment(report, evidence, rulings, self._has_fields)))
+
+    def _ruling(self, claim: Claim, quotes: tuple[int, ...], otherwise: Support | None) -> Ruling:
+        if claim.failure:
+            return Ruling(code=claim.failure.code, note=claim.failure.text, quotes=quotes)
+        caveat = self._submission.report.notes.get(claim.column.name, "")
+        note = claim.note if caveat in claim.note else f"{claim.note} {caveat}".strip()
+        has_amount = claim.column.is_money and not is_empty(claim.value)
+        signs = (currency_of(claim.value, one.evidence.quote) for one in claim.quotes if has_amount)
+        return Ruling(
+            claim.support or otherwise, None, note, quotes, next(filter(None, signs), None)
+        )
+
+    # Which quotes belong to which cell
+
+    def _claims(self, columns: list[Column]) -> dict[str, Claim]:
+        result = self._submission.report.result
+        if self._submission.task.opened.purpose != "work" or self._submission.task.opened.team:
+            return {}
+        if not self._has_fields:
+            return {RESULT: Claim(columns[0], result)}
+        given = result if isinstance(result, dict) else {}
+        extra = [Column(name, {}) for name in given if all(name != one.name for one in columns)]
+        return {one.name: Claim(one, given.get(one.name)) for one in (*columns, *extra)}
+
+    def _add(self, evidence: Evidence) -> None:
+        claim = self._named(evidence.field)
+        name = claim.column.name if claim and self._has_fields else None
+        if evidence.field not in (None, name):
+            evidence = replace(evidence, field=name)
+        self.evidence.append(evidence)
+        quote = Quote(evidence, self._sources.lead(evidence) if self._is_model else "")
+        for one in [claim] if claim else self.claims.values():
+            one.quotes.append(quote)
+            one.has_own_quote |= one is claim
+
+    def _named(self, field: str | None) -> Claim | None:
+        """A model may write `rent` as `result.rent`, `Rent` or `rent[0]`."""
+        if len(self.claims) == 1:
+            return next(iter(self.claims.values()))
+        if not field or field in self.claims:
+            return self.claims.get(field or "")
+        name = re.split(r"[.\[]", field.casefold().removeprefix("result."))[0]
+        return next((c for key, c in self.claims.items() if key.casefold() == name), None)
+
+    def _resting_on(self, false: FalseQuote) -> list[Claim]:
+        if claim := self._named(false.citation.field):
+            return [claim]
+        everyone, words = [*self.claims.values()], false.citation.quote
+        held = [one for one in everyone if any(stands_in(v, words) for v in leaves(one.value))]
+        return held or everyone
+
+    # Code
+
+    def _check_in_code(self, claim: Claim) -> None:
+        report, has_checks = self._submission.report, bool(self._submission.worker.checks)
+        if rivals := report.rivals.get(claim.column.name):
+            values = " and ".join(repr(clip(as_text(one))) for one in rivals)
+            claim.reject("parts_disagree", f"Parts of the source disagree. They give {values}.")
+        elif not self._is_model:
+            self._take_its_word(claim)
+        elif not is_empty(claim.value) and claim.quotes and not (missed := not_copied(claim)):
+            claim.support = "copied"
+            claim.quotes = self._relevant(claim)
+        elif claim.says_nothing:
+            claim.quotes = [one for one in claim.quotes if claim.has_own_quote and self._own(one)]
+            if not report.read_whole:
+                claim.reject("not_searched", "It is empty, but its sources were not read whole.")
+        elif claim.quotes and not self._submission.images:
+            self._doubt(claim, missed)
+        elif not claim.quotes and report.evidence and not has_checks:
+            claim.reject("no_evidence", "It has no quote. Give one that names this field.")
+        elif not report.evidence and not has_checks and self._has_cited_inputs:
+            self._check_figures(claim, [Entry(claim.value, ())])
+
+    def _take_its_word(self, claim: Claim) -> None:
+        """A function, a command or a remote agent needs a true quote, and no model."""
+        submission = self._submission
+        if is_empty(claim.value) and not claim.has_own_quote:
+            claim.quotes = []
+        if submission.worker.checks or submission.images:
+            return
+        if claim.quotes or (
+            is_empty(claim.value) and (self.evidence or submission.report.nothing_found)
+        ):
+            claim.support = "copied" if is_literal(claim) else "cited"
+            claim.note = second_look.NOT_LOOKED if is_empty(claim.value) else ""
+        elif self.evidence:
+            claim.reject("no_evidence", "It has no quote. Give one that names this field.")
+
+    def _own(self, quote: Quote) -> bool:
+        return bool(quote.evidence.field) or len(self.claims) == 1
+
+    def _relevant(self, claim: Claim) -> list[Quote]:
+        """Its own quotes, and those of no field that hold its value."""
+        if all(map(self._own, claim.quotes)):
+            return claim.quotes
+        holders = quotes_with(claim.value, claim)
+        return [one for one in claim.quotes if self._own(one) or one in holders]
+
+    def _doubt(self, claim: Claim, missed: list[Entry]) -> None:
+        is_blind = second_reader.can_be_blind(claim)
+        if self._submission.worker.checks and not (claim.has_own_quote or is_blind):
+            return
+        if not is_blind:
+            self._check_figures(claim, missed)
+        self._doubts.append((claim, missed))
+
+    def _check_figures(self, claim: Claim, entries: list[Entry]) -> None:
+        faults = dict.fromkeys(fault for entry in entries for fault in self._unfounded(entry))
+        if faults:
+            claim.reject("unfounded_figure", listed(faults, MOST_NAMED).replace("., ", ". "))
+
+    def _unfounded(self, entry: Entry) -> Iterator[str]:
+        """A date that was worked out has no formula, so it is left to the second reader."""
+        quoted = [text for one in entry.quotes for text in (one.evidence.quote, one.evidence.where)]
+        grounds = [*filter(None, quoted), *self._task_words, *self._background]
+        for part in leaves(entry.value):
+            if not (isinstance(part, bool) or (len(text := as_text(part)) < 30 and as_date(text))):
+                yield from figures.unfounded(text, grounds, self._submission.report.formulas)
+
+    @cached_property
+    def _task_words(self) -> list[str]:
+        brief, opened = self._submission.brief(), self._submission.task.opened
+        return [brief.goal, brief.task, self._submission.worker.job, opened.criteria, *brief.notes]
+
+    @cached_property
+    def _background(self) -> list[str]:
+        """What prose may rest on without a quote: accepted work, and the output of code."""
+        return [*self._sources.inputs.values(), *self._sources.computed]
+
+    @property
+    def _has_cited_inputs(self) -> bool:
+        return any(one.evidence or one.items for one in self._submission.brief().inputs)

@@ -1,0 +1,146 @@
+"""A cell while it is being checked, and what code alone can say about its value."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from signoff.core.cells import Column, Support, is_empty, leaves, quotes_in
+from signoff.core.contract import Evidence, as_text
+from signoff.core.failures import Code, Failure
+from signoff.core.quotes import Aligner
+from signoff.values import stands_in
+
+_NOT = r"(?:\b(?:not|no|never|cannot|neither|nor)|n['\u2019]t)\b"
+_AFTER_NOT = re.compile(rf"{_NOT}\s+(?:(?:be|an?|the)\s+)?(\S+)")
+_YES_OR_NO = re.compile(r"\W*(yes|no|true|false|none|n/a|unknown)\W*", re.IGNORECASE)
+
+
+class Quote(NamedTuple):
+    """A true quote."""
+
+    evidence: Evidence
+    lead: str = ""
+    """The words of its sentence that come before it."""
+
+
+@dataclass(slots=True)
+class Claim:
+    """It is undecided until it has a `support` or a `failure`."""
+
+    column: Column
+    value: Any
+    quotes: list[Quote] = field(default_factory=list)
+    """Those that name its field, then those that name none."""
+    has_own_quote: bool = False
+    support: Support | None = None
+    failure: Failure | None = None
+    note: str = ""
+
+    @property
+    def is_undecided(self) -> bool:
+        return not (self.support or self.failure)
+
+    @property
+    def says_nothing(self) -> bool:
+        """It is empty, or is the false, zero or default that a type demands in place of null."""
+        is_default = self.value == self.column.blank
+        return is_empty(self.value) or (not self.has_own_quote and (is_default or not self.value))
+
+    def reject(self, code: Code, why: str) -> None:
+        earlier = self.failure
+        self.failure = (
+            Failure(earlier.code, f"{earlier.text} {why}") if earlier else Failure(code, why)
+        )
+
+
+class Entry(NamedTuple):
+    """A cell's value, or one entry of a list, with the quotes that may support it."""
+
+    value: Any
+    quotes: Sequence[Quote]
+
+
+def is_yes_or_no(value: Any) -> bool:
+    return isinstance(value, bool) or bool(isinstance(value, str) and _YES_OR_NO.fullmatch(value))
+
+
+def not_copied(claim: Claim) -> list[Entry]:
+    """The entries of a cell that code does not find in their quotes."""
+    missed, place, uses = [], 0, Counter[str]()
+    for entry in _entries(claim):
+        # Entries mostly come in the order of their quotes, so look from the last one that fitted.
+        holder = _holder(entry, claim.column, place)
+        uses[words := as_text(entry.value)] += 1
+        if holder is None or (uses[words] > 1 and uses[words] > _places_with(entry, claim.column)):
+            missed.append(entry)
+        place = holder or place
+    return missed
+
+
+def is_literal(claim: Claim) -> bool:
+    """A quick test for `copied`, which does not know that a value can be written otherwise."""
+    value = claim.value
+    if not isinstance(value, str | int | float) or not (words := str(value).strip()):
+        return False
+    return any(
+        words in one.evidence.quote and _holds(one, value, claim.column) for one in claim.quotes
+    )
+
+
+def quotes_with(value: Any, claim: Claim) -> list[Quote]:
+    """The claim's quotes that hold some of the value."""
+    parts = [*leaves(value)]
+    return [one for one in claim.quotes if any(_holds(one, p, claim.column) for p in parts)]
+
+
+def _entries(claim: Claim) -> Iterator[Entry]:
+    if not isinstance(claim.value, list):
+        yield Entry(claim.value, claim.quotes)
+        return
+    by_words = {one.evidence.quote: one for one in claim.quotes}
+    for value in claim.value:
+        own = [by_words.get(words) or _like(words, claim.quotes) for words in quotes_in(value)]
+        yield Entry(value, [*filter(None, own)] or claim.quotes)
+
+
+def _like(words: str, quotes: Sequence[Quote]) -> Quote | None:
+    """The shortest quote that has these words, whatever their typography."""
+    found = (one for one in quotes if Aligner(one.evidence.quote).find(words))
+    return min(found, key=lambda one: len(one.evidence.quote), default=None)
+
+
+def _holder(entry: Entry, column: Column, first: int) -> int | None:
+    """The index of a quote that holds the whole entry. Each part of an object that is not in a
+    list may be in another quote."""
+    parts, count = [*leaves(entry.value)], len(entry.quotes)
+    for index in (number % count for number in range(first, first + count)):
+        if all(_holds(entry.quotes[index], part, column) for part in parts):
+            return index
+    may_spread = len(parts) > 1 and not column.is_list
+    if may_spread and all(any(_holds(q, part, column) for q in entry.quotes) for part in parts):
+        return 0
+    return None
+
+
+def _places_with(entry: Entry, column: Column) -> int:
+    """A repeated entry needs a place of its own each time."""
+    holders = (one for one in entry.quotes if _holder(Entry(entry.value, [one]), column, 0) == 0)
+    return len({(one.evidence.source, span) for one in holders for span in one.evidence.spans})
+
+
+def _holds(quote: Quote, value: str | float, column: Column) -> bool:
+    """Finding "no", or "allowed" in "not allowed", shows nothing. Nor does finding one of a
+    choice's options beside another, or beside a "not"."""
+    words = quote.evidence.quote
+    if is_yes_or_no(value) or not stands_in(value, words):
+        return False
+    if not isinstance(value, str):
+        return True
+    sentence = quote.lead + words
+    if options := column.options:
+        rivals = (one for one in options if one != value and stands_in(as_text(one), sentence))
+        return not (any(rivals) or re.search(_NOT, sentence, re.IGNORECASE))
+    first = value.split()[0].casefold()
+    return all(word.rstrip(".,;") != first for word in _AFTER_NOT.findall(sentence.casefold()))

@@ -1,0 +1,45 @@
+"""Having a model go on with a reply that was cut off at its limit of output tokens."""
+
+from signoff.core.chat import Message, Reply, Request, user
+from signoff.models.model import Model
+from signoff.runtime.frame import Frame
+from signoff.runtime.model_calls import complete
+
+MOST_PIECES = 16
+
+GO_ON = """\
+Your reply reached the length limit. Go on from exactly where it stops, and leave nothing out. \
+Repeat none of it, and add no remark or code fence: your text will be joined to it."""
+
+
+async def continued(frame: Frame, key: str, request: Request, reply: Reply, model: Model) -> Reply:
+    """The whole reply, or the cut-off one if the model does not finish it."""
+    text = reply.message.text
+    for number in range(2, MOST_PIECES + 1):
+        if not (head := _up_to_a_seam(text, is_json=request.shape is not None)):
+            break
+        messages = [*request.messages, Message(role="assistant", text=head), user(GO_ON)]
+        asked = request.model_copy(update={"messages": messages, "shape": None})
+        piece = await complete(frame, f"{key}.piece-{number}", asked, model)
+        if piece.finish == "overflow" or piece.message.calls or not piece.message.text.strip():
+            break
+        starts_again = piece.message.text.lstrip().startswith(head.lstrip()[:40])
+        text = piece.message.text if starts_again else _joined(head, piece.message.text)
+        if piece.finish == "stop":
+            return Reply(message=Message(role="assistant", text=text))
+        if starts_again:
+            break
+    return reply
+
+
+def _up_to_a_seam(text: str, *, is_json: bool) -> str:
+    """Drop the unfinished entry, line or sentence, so that no word or figure spans two pieces."""
+    for seams in (("},", '",', "\\n") if is_json else ("\n",), (". ",), (" ",)):
+        end = max(text.rfind(seam) + len(seam) if seam in text else 0 for seam in seams)
+        if end > len(text) // 2 or (end and seams == (" ",)):
+            return text[:end]
+    return ""
+
+
+def _joined(head: str, rest: str) -> str:
+    return head + (rest.lstrip(" ") if head.endswith(" ") else rest)
