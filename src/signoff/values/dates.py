@@ -17,11 +17,14 @@ ENGLISH_MONTHS = (
 )
 _LANGUAGES = "ca cs da de el es fi fr hr hu id it nb nl pl pt ro ru sk sv tr uk"
 
-_START, _END = r"(?<![^\W\u3040-\u9fff])(?<!\d[.,:/-])", r"(?![.,:/]?\d|[a-su-z%])"
+_ALSO_ENGLISH = frozenset({"ago", "led", "lip", "out", "pro", "set"})
+"""Months elsewhere, but "5 out of 2000" is no date."""
+
+_START, _END = r"(?<![a-zà-ÿ\d_])(?<!\d[.,:/-])", r"(?![.,:/]?\d|[a-su-z%])"
 _DAY = r"(?P<day>\d\d?)(?: ?(?:st|nd|rd|th)\b|er\b|\.?[º°])?"
 _SPELLED_DAY = r"(?P<day>(?:(?:twenty|thirty)[ -])?[a-z]+(?:st|nd|rd|th))(?: \(\d\d?[a-z]{2}\))?"
 _MONTH, _ENGLISH = r"(?P<month>[^\W\d]{3,})\b", rf"(?P<month>{ENGLISH_MONTHS})\b"
-_YEAR = r"(?P<year>[12]\d{3})"
+_YEAR = r"(?P<year>(?:1\d|2[01])\d\d)"
 _THE, _OF = r"(?:(?:the|this)\s+)?", r"\s+(?:day\s+)?of\s+"
 _THEN_YEAR = rf"\.?(?:\s*,\s*|\s+(?:of\s+|del?\s+)?|[/-]|(?<=\.)){_YEAR}"
 
@@ -40,6 +43,7 @@ _FORMS = (
     r"(?P<month>\d\d?)[月월]\s*(?P<day>\d\d?)[日일号]",
 )
 """The fullest first, since the first form to claim some characters keeps them."""
+_SIGN_OF_A_DATE = re.compile(rf"\d{{4}}|[月월]|(?:{ENGLISH_MONTHS})(?![a-z])")
 
 
 class Day(NamedTuple):
@@ -68,7 +72,7 @@ class Date:
 def find_dates(text: str) -> list[Date]:
     found: list[Date] = []
     taken: set[int] = set()
-    for form in _forms():
+    for form in _forms() if _SIGN_OF_A_DATE.search(text.lower()) else ():
         for match in form.finditer(text):
             span = range(*match.span())
             if taken.isdisjoint(span) and (readings := frozenset(_readings(match))):
@@ -112,7 +116,7 @@ def _month(name: str) -> int:
     for number, english in enumerate(ENGLISH_MONTHS.split("|"), 1):
         if re.fullmatch(english, name, re.IGNORECASE):
             return number
-    return _other_months().get(name.casefold(), 0)
+    return 0 if name.lower() in _ALSO_ENGLISH else _other_months().get(name.casefold(), 0)
 
 
 @cache

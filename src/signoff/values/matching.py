@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from signoff.values.dates import ENGLISH_MONTHS, Date
+from signoff.values.literal import is_plainly_in
 from signoff.values.numbers import Number
 from signoff.values.tokens import Token, Word, plain, tokens
 from signoff.values.units import PERCENT, covers
@@ -14,6 +15,8 @@ Scalar = str | int | float
 _SPLIT_WORD = re.compile(r"(?<=[^\W\d])-\s+(?=[a-zß-ÿ])")
 _JOINED_BEFORE = re.compile(r"(?:\w[-.@_']|\b(?:not|non|no|never)\s+|[不非未无無])\Z", re.I)
 _JOINED_AFTER = re.compile(r"[-.@_]\w|'t\b")
+_NUMERALS = re.compile("[零一二三四五六七八九十百千万萬亿億两]{2}")
+_VERSION = re.compile(r"\d\d?\.\d+")
 _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
 
 
@@ -23,6 +26,8 @@ def stands_in(value: Scalar, text: str) -> bool:
     Case and punctuation are ignored. A match is of whole words, and of whole figures with their
     sign and scale.
     """
+    if is_plainly_in(value, text):
+        return True
     if not isinstance(value, str):
         return any(_is_number(value, token) for token in tokens(plain(text)))
     ours, theirs = _spellings(value), _spellings(text)
@@ -92,11 +97,13 @@ def _is_among(ours: Sequence[Token], text: str) -> bool:
 
 
 def _is_whole(row: Sequence[Token], text: str) -> bool:
-    """ "Compete" is only a piece of "non-compete", and of "not compete"."""
+    """The word "compete" is only a piece of "non-compete", and of "not compete"."""
     first, last = row[0], row[-1]
     before = _JOINED_BEFORE.search(text, max(0, first.start - 12), first.start)
     after = _JOINED_AFTER.match(text, last.end)
-    return not (before and isinstance(first, Word)) and not (after and isinstance(last, Word))
+    if (before and isinstance(first, Word)) or (after and isinstance(last, Word)):
+        return False
+    return not any(_NUMERALS.match(text, at - 1) for at in (first.start, last.end) if at)
 
 
 def _are_same(ours: Sequence[Token], theirs: Sequence[Token]) -> bool:
@@ -130,17 +137,18 @@ def _fits(ours: Token, theirs: Token) -> bool:
 
 def _is_same_number(ours: Number, theirs: Number) -> bool:
     if ours.value is None or theirs.value is None:
-        as_written = [(one.written, one.is_negative, one.power) for one in (ours, theirs)]
-        return (
-            as_written[0] == as_written[1]
-            and ours.is_certain >= theirs.is_certain
-            and (ours.is_certain == theirs.is_certain or " " in ours.written)
-        )
-    if ours.value != int(ours.value) and not (
-        ours.unit or theirs.unit
-    ):  # Version 3.10 is not version 3.1.
-        return str(ours.value) == str(theirs.value)
+        return _as_written(ours) == _as_written(theirs)
+    if all(
+        _VERSION.fullmatch(one.written) and not (one.unit or one.power) for one in (ours, theirs)
+    ):
+        return str(ours.value) == str(theirs.value)  # Version 3.10 is not version 3.1.
     return ours.value == theirs.value
+
+
+def _as_written(number: Number) -> tuple[object, ...]:
+    """The "two" of "two and a half" is not "two", but "1 250" is "1 250" wherever it stands."""
+    is_whole = number.is_certain or re.search(r"\d \d", number.written) is not None
+    return number.written, number.is_negative, number.power, is_whole
 
 
 def _is_number(value: int | float, token: Token) -> bool:

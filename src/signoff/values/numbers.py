@@ -9,7 +9,8 @@ from decimal import Decimal
 from signoff.values.number_words import find_spelled
 from signoff.values.units import PERCENT, SCALES, SIGNS, UNIT_NAMES, power_of, unit_of
 
-_LETTER = r"[^\W\d\u3040-\u9fff\uac00-\ud7af]"
+_LETTER = r"[A-Za-z_¹²³À-ÖØ-öø-\u04ff\u2070-\u2089]"
+"""Of the scripts that put a space between a word and a number. Raised digits count as letters."""
 _FRACTIONS = "¼½¾\u2150-\u215e"
 _DIGITS = re.compile(
     r"(?:\d{1,3}(?:[ \u00a0\u2009\u202f]\d{3})+(?!\d)|\d+|(?<![\w.)])\.\d+)"
@@ -28,7 +29,7 @@ _NOTATIONS = {
 _DECIMAL_COMMA = re.compile(r"(?<![\d,.])\d+(?:\.\d{3})*,\d\d?(?![.,]?\d)|\d\.\d{3}\.\d{3}\b")
 _DECIMAL_POINT = re.compile(r"\d,\d{3}[.,]\d|[$£]\d+\.\d\d\b")
 
-_MINUS = r"(?<![\w)%-])-|\b(?i:minus|negative)\s"
+_MINUS = r"(?<![\w)%\0-])-|\b(?i:minus|negative)\s"
 _BEFORE = re.compile(
     rf"(?P<outer>\()?(?P<minus>{_MINUS})?"
     rf"(?:(?P<unit>(?:\b(?:U\.S\. ?|US |[A-Z]{{1,3}}))?[{SIGNS}]|\b[A-Z]{{3}}|\bRs\.?)"
@@ -53,6 +54,9 @@ _GOES_BACK = re.compile(
     r"|\bpoint (?=[a-z])|\^-?|(?<=\d)[万萬亿億兆千])",
     re.IGNORECASE,
 )
+_LENGTH = re.compile(r" (?:high|tall|long|wide|deep|thick|above|below|away)\b")
+_MEASURE = re.compile(r"[ -](?:year|month|week|day|hour|time)s?\b")
+_ANOTHER_SCALE = re.compile(r" (?:thousand|[mb]illion|mil[lhi]|crore)|\d")
 _NEAR = 24
 """How many characters before a number can belong to it."""
 
@@ -162,17 +166,18 @@ def _scaled(number: Number, before: re.Match[str], after: re.Match[str]) -> Numb
         extra = Decimal(cents) / 100 if cents.isdecimal() else 0
         readings = frozenset(one + extra for one in number.readings)
         return replace(number, end=after.end("cents") + len("/100"), readings=readings)
-    scale = after["scale"]
-    if not scale:
-        return number
+    scale = (after["scale"] or "").lower()
     is_money = any(unit and unit_of(unit) for unit in (before["unit"], after["unit"]))
-    is_measure = scale.lower() in ("mm", "b") or (after["gap"] and scale.lower() in ("m", "k"))
-    if is_measure and not is_money:  # 5mm, 5 m, flat 5B
+    is_measure = scale in ("mm", "b") or (after["gap"] and scale in ("m", "k", "mn", "md", "tn"))
+    if not scale or (is_measure and not is_money):  # 5mm, 5 m, flat 5B
         return number
-    power = power_of(scale)
+    power, end = power_of(scale), after.end("scale")
     readings = frozenset(one.scaleb(power) for one in number.readings)
-    is_certain = number.is_certain and not (scale == "mil" and before["unit"])  # "$5 mil"
-    end = after.end("scale")
+    is_length = number.written.replace(",", "").isdecimal() or _LENGTH.match(after.string, end)
+    if after["scale"] == "m" and is_length and not is_money:
+        readings |= number.readings
+    is_unclear = (scale == "mil" and before["unit"]) or _ANOTHER_SCALE.match(after.string, end)
+    is_certain = number.is_certain and not is_unclear  # "$5 mil", "5 hundred thousand"
     return replace(number, end=end, readings=readings, power=power, is_certain=is_certain)
 
 
@@ -206,17 +211,20 @@ def _signed(number: Number, before: re.Match[str], after: re.Match[str]) -> Numb
     if re.fullmatch(rf"{_YEAR}|\D+", number.written) and not number.unit:
         return replace(number, start=span.start, end=span.end)
     is_aside = (before["unit"] and not before["inner"]) or number.unit == PERCENT
+    is_aside = is_aside or _MEASURE.match(before.string, span.end)
     if is_aside or (number.written.isdecimal() and not number.unit):
         return replace(span, readings=number.readings | negated, is_negative=False)
     return span
 
 
 def _is_in_a_name(number: Number, text: str) -> bool:
-    """urllib3, COVID-19, 12A, 1e5 and 10², but not 5kg or 30th."""
+    """urllib3, COVID-19, 12A, 1e5, 10² and the 1990s, but not 5kg or 30th."""
     before, after = text[max(0, number.start - 2) : number.start], text[number.end :][:12]
     starts_a_name = text[number.start].isalnum() and re.search(rf"{_LETTER}[.-]?\Z", before)
     is_glued = text[number.end - 1].isalnum() and re.match(_LETTER, after)
-    return bool(starts_a_name or (is_glued and not re.match(r"[a-z][a-zA-Z]*[²³]?\b", after)))
+    is_unit = re.match(r"[a-z][a-zA-Z]*[²³]?\b", after)
+    is_decade = re.fullmatch(_YEAR, number.written) and re.match(r"'?s\b", after)
+    return bool(starts_a_name or is_decade or (is_glued and not is_unit))
 
 
 def _joined(first: Number, second: Number, text: str) -> list[Number]:
@@ -235,7 +243,5 @@ def _joined(first: Number, second: Number, text: str) -> list[Number]:
     if shares and first.value and second.value:
         scaled = first.value.scaleb(second.power)
         if scaled < second.value:
-            first = replace(first, readings=first.readings | {scaled})
-    if not between and first.power:  # 1億2000万
-        first = replace(first, is_certain=False)
+            first = replace(first, readings=first.readings | {scaled}, is_certain=False)
     return [first, second]

@@ -20,8 +20,9 @@ _TYPOGRAPHY = {
     },
 }
 _SIGN = r"\u3040-\u9fff"
+"""In Chinese and Japanese each sign counts as a word."""
 _MARKS = r"\u0300-\u036f\u0900-\u0963\u0966-\u0dff\u0e31-\u0e4e"
-_WORD = re.compile(
+_WORD = (
     rf"[{_SIGN}]|(?:[^\W_{_SIGN}]|[{_MARKS}])+(?:[+#]+(?!\w)|(?<=[A-Z])-(?!\s*\w))?"
     r"|[&<>≤≥≠±%$€£¥☐☑☒✓✔✗✘]"
 )
@@ -46,12 +47,12 @@ def plain(text: str) -> str:
 @lru_cache(maxsize=256)
 def tokens(text: str) -> tuple[Token, ...]:
     """Split a `plain` text. Punctuation is dropped."""
-    dates = find_dates(text) if re.search(r"\d|(?i: of )", text) else []
+    dates = find_dates(text)
     text = _without(text, dates)
     numbers = find_numbers(text)
     words = (
         Word(*match.span(), "and" if match[0] == "&" else match[0].casefold())
-        for match in _WORD.finditer(_without(text, numbers))
+        for match in re.finditer(_WORD, _without(text, numbers))
     )
     found: list[Token] = [*dates, *numbers, *words]
     return tuple(sorted(found, key=lambda token: token.start))

@@ -7,13 +7,14 @@ PERCENT = "%"
 
 _POWERS = {
     2: "hundred",
-    3: "thousand|k|tsd|mil|mille|mila|tausend|千",
+    3: "thousand|k|tsd|mil|mille|mila|tausend|тыс|千",
     4: "[万萬]",
     5: "lakhs?|lacs?",
-    6: "millions?|millionen|millones|millón|milh(?:ão|ões)|milion[ei]|miljoen|mio|mln|mn|mm|m|百万",
+    6: "millions?|millionen|millones|millón|milh(?:ão|ões)|milion[ei]|miljoen"
+    "|mio|mill|млн|mln|mn|mm|m|百万",
     7: "crores?|千万",
     8: "[亿億]",
-    9: "billions?|milliards?|milliarden?|miliard[oi]|miljard|mrd|mds?|bln|bn|b",
+    9: "billions?|milliards?|milliarden?|miliard[oi]|miljard|mrd|млрд|bil|mds?|bln|bn|b",
     12: "trillions?|billionen|tn|兆|万亿",
 }
 SCALES = "|".join(reversed(_POWERS.values()))
