@@ -20,6 +20,7 @@ from signoff.inputs.document import Box, Document
 # Distances are in ems: multiples of the font size.
 _PHRASE_GAP = 0.75
 _TAB_GAP = 2.0
+_WIDEST_SPACE = 3.2
 _TABLE_ROW_GAP = 3.6
 
 _RAISED = str.maketrans("0123456789+-\u2212()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾")
@@ -57,6 +58,10 @@ class Rect(NamedTuple):
         """Whether the middle of `other` is inside."""
         x, y = (other.left + other.right) / 2, (other.top + other.bottom) / 2
         return self.left <= x <= self.right and self.top <= y <= self.bottom
+
+    def meets(self, other: "Rect") -> bool:
+        left, top, right, bottom = other
+        return left < self.right and self.left < right and top < self.bottom and self.top < bottom
 
     def grown(self, by: float) -> "Rect":
         return Rect(self.left - by, self.top - by, self.right + by, self.bottom + by)
@@ -277,12 +282,18 @@ def _clear_runs(rows: list[_Row], edge: float, rules: Sequence[Rect]) -> Iterato
     for key, group in groupby(range(len(rows)), band):
         run = list(group)
         start, end = run[0], run[-1] + 1
-        if key is not None and len(run) > 1:
+        if key is not None and len(run) > 1 and not _is_river(rows, start, end):
             apart = [at for at in run[1:] if _drop(rows[at - 1], rows[at]) > 2.2]
             yield (
                 max((at for at in apart if at <= start + 2 < end - 2), default=start),
                 min((at for at in apart if at >= end - 2 > start + 2), default=end),
             )
+
+
+def _is_river(rows: list[_Row], start: int, end: int) -> bool:
+    """Whether a few lines within a paragraph only happen to have a wide space at one place."""
+    joints = [at for at in (start, end) if 0 < at < len(rows)]
+    return end - start < 6 and any(_drop(rows[at - 1], rows[at]) < 1.4 for at in joints)
 
 
 def _drop(upper: _Row, lower: _Row) -> float:
@@ -323,6 +334,7 @@ def _flowing(lines: _Row) -> int:
 
 def _lines(rows: list[_Row]) -> Iterator[Line]:
     rows = [_with_prefixes(row) if row[1:] else row for row in rows]
+    rows = [_closed(row) if _is_justified(rows, at) else row for at, row in enumerate(rows)]
     drops = sorted(_drop(*pair) for pair in pairwise(rows))
     spacing = min(1.25 * max(drops[len(drops) // 4], 1.1), 2.7) if drops else 0
     at = 0
@@ -334,6 +346,48 @@ def _lines(rows: list[_Row]) -> Iterator[Line]:
         yield _after("\n\n" if apart else "\n", first)
         yield from (_after("\n", line) for line in rest)
         at = end if is_table else at + 1
+
+
+def _is_justified(rows: list[_Row], at: int) -> bool:
+    """Whether a row's narrow gaps are stretched spaces. Those of a table go on above or below."""
+    gaps = [(a.right, b.left) for a, b in pairwise(rows[at]) if _is_narrow(a, b)]
+    if not gaps:
+        return False
+    above = [row for row in rows[max(at - 2, 0) : at] if _drop(row, rows[at]) < 5]
+    below = [row for row in rows[at + 1 : at + 3] if _drop(rows[at], row) < 5]
+    pairs = (above, below, above[-1:] + below[:1])
+    sides = [side for side in pairs if len(side) == max(map(len, pairs))]
+    width = 0.7 * rows[at][0].size
+    kept = max(sum(_is_clear(gap, side, width) for gap in gaps) for side in sides)
+    return kept < 0.6 * len(gaps)
+
+
+def _is_narrow(left: _Phrase, right: _Phrase) -> bool:
+    return right.left - left.right < _WIDEST_SPACE * right.size
+
+
+def _is_clear(gap: _Span, rows: list[_Row], width: float) -> bool:
+    """Whether some of the gap runs through the rows, of which one has text to its right."""
+    left, right = gap
+    if not any(row[-1].right > right for row in rows):
+        return False
+    for phrase in sorted((phrase for row in rows for phrase in row), key=_LEFT):
+        if min(phrase.left, right) - left >= width:
+            return True
+        left = max(left, phrase.right)
+    return False
+
+
+def _closed(row: _Row) -> _Row:
+    cells = row[:1]
+    for phrase in row[1:]:
+        cells.append(_chained(cells.pop(), phrase) if _is_narrow(cells[-1], phrase) else phrase)
+    return cells
+
+
+def _chained(first: _Phrase, second: _Phrase) -> _Phrase:
+    words = [*first.words, *_after(" ", second.words)]
+    return _Phrase(words, first.left, second.right, second.baseline, second.size)
 
 
 def _wraps(rows: list[_Row]) -> bool:
@@ -359,8 +413,7 @@ def _with_prefixes(row: _Row) -> _Row:
         last = cells[-1]
         numbered = len(row) == 2 and _CLAUSE.fullmatch(last.text) and _is_long(phrase)
         if numbered or (_PREFIX.fullmatch(last.text) and _takes_prefix(last, phrase)):
-            words = [*last.words, *_after(" ", phrase.words)]
-            cells[-1] = _Phrase(words, last.left, phrase.right, phrase.baseline, phrase.size)
+            cells[-1] = _chained(last, phrase)
         else:
             cells.append(phrase)
     return cells
@@ -393,19 +446,38 @@ def _in_order(words: list[Word]) -> list[Word]:
 
 
 def _table_end(rows: list[_Row], start: int) -> int:
-    """A table goes on until a wide gap, or a line of prose that runs across its columns."""
+    """A table goes on until a wide gap, a line of prose, or a gap and then other columns."""
     if len(widest := rows[start]) == 1:
         return start + 1
     end = start + 1
     for at in range(start + 1, len(rows)):
         row, drop = rows[at], _drop(rows[at - 1], rows[at])
-        under = sum(_overlap((p.left, p.right), row[0]) > 0 for p in widest)
-        if drop > _TABLE_ROW_GAP or (len(row) == 1 and under > 1):
+        is_apart = drop > 1.7 or end < at
+        if drop > _TABLE_ROW_GAP or _is_prose(row, widest) or at > end + 2:
             break
-        if row[1:] or (end == at and drop < 1.6):
+        if row[1:] and is_apart and not _fits(row, widest):
+            break
+        if row[1:] or not (is_apart or _spanned(row[0], widest) > 1):
             end = at + 1
         widest = max(row, widest, key=len)
     return end
+
+
+def _is_prose(row: _Row, cells: _Row) -> bool:
+    """Across a table of two columns any line counts. In a wider one, a short line is a heading."""
+    if row[1:] or _spanned(row[0], cells) < 2:
+        return False
+    return len(cells) == 2 or len(row[0].words) > 8
+
+
+def _fits(row: _Row, cells: _Row) -> bool:
+    """Whether the two rows have their cells in the same columns."""
+    misfits = sum(_spanned(p, b) > 1 for a, b in ((row, cells), (cells, row)) for p in a)
+    return misfits == 0 or 4 * misfits < min(len(row), len(cells))
+
+
+def _spanned(phrase: _Phrase, cells: _Row) -> int:
+    return sum(cell.left < phrase.right and phrase.left < cell.right for cell in cells)
 
 
 def _overlap(span: _Span, phrase: _Phrase) -> float:

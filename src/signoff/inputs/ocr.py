@@ -146,8 +146,9 @@ def recognise(picture: Image.Image, zoom: float, at: tuple[float, float] = (0, 0
     """Read a grey picture that has `zoom` pixels to a point, and its top left corner `at`."""
     if is_blank(picture):
         return Reading([])
-    if isinstance(engine := _engine(), str):
-        return Reading([], engine)
+    if problem := missing_step():
+        return Reading([], problem)
+    engine = _engine()
     watchdog.restart()  # The time limit is for each page, or no long scan could be read.
     turns, found = _upright(engine, picture)
     if not found:
@@ -158,6 +159,11 @@ def recognise(picture: Image.Image, zoom: float, at: tuple[float, float] = (0, 0
     found += _overlooked(engine, picture.rotate(90 * turns, expand=True), found)
     words = list(_words(found, turns, picture.size, zoom, at))
     return Reading(words, ILLEGIBLE.format(share="all") if _has_gaps(found) else None, turns > 0)
+
+
+def missing_step() -> str | None:
+    """What the user must do before OCR works, if anything."""
+    return engine if isinstance(engine := _engine(), str) else None
 
 
 @cache

@@ -1,0 +1,207 @@
+"""What a PDF page draws besides its words: pictures, lines and boxes, and how it all looks."""
+
+from collections.abc import Iterable, Iterator
+from ctypes import addressof, c_float, c_int, c_uint, c_ulong, c_ushort, sizeof
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import sqrt
+from typing import Any, NamedTuple
+
+import pypdfium2
+from PIL import Image, ImageChops
+from pypdfium2 import PdfMatrix, raw
+
+from signoff.inputs.layout import Rect, around
+from signoff.inputs.ocr import MAX_PIXELS
+
+OCR_ZOOM = 250 / 72
+
+_THIN = 2.5
+_WHITE = 235
+_OUTLINE_SEGMENTS = 300
+"""About a dozen letters, where text was converted to curves."""
+
+
+class _Fill(NamedTuple):
+    rect: Rect
+    shade: int
+    texts_before: int
+
+
+@dataclass
+class Drawing:
+    """Every rectangle is measured from the top left corner of the page, before any /Rotate."""
+
+    page: pypdfium2.PdfPage
+    images: list[Rect] = field(default_factory=list)
+    rules: list[Rect] = field(default_factory=list)
+    """Horizontal lines."""
+    squares: list[Rect] = field(default_factory=list)
+    """Outlines the size of a tick box."""
+    curves: list[tuple[Rect, int]] = field(default_factory=list)
+    """Filled shapes that may be letters, each with its number of segments."""
+    texts: list[Any] = field(default_factory=list)
+    unpainted: set[int] = field(default_factory=set)
+    """The addresses of the text objects that are set to leave no ink."""
+    suspects: list[Rect] = field(default_factory=list)
+    """Where text may be pale, covered, clipped or on a layer that is off. Only rendering tells."""
+
+    def __post_init__(self) -> None:
+        left, bottom, right, top = self.page.get_bbox()
+        self.origin = left, top
+        self.bounds = Rect(0, 0, right - left, top - bottom)
+        self._text_shades: set[int] = set()
+        self._fills: list[_Fill] = []
+        self._colour = [c_uint() for _ in range(4)]
+        page, count = self.page.raw, raw.FPDFPage_CountObjects(self.page)
+        self._survey([raw.FPDFPage_GetObject(page, at) for at in range(count)], None)
+        self.suspects += self._concealing_fills()
+
+    def rect(self, left: float, bottom: float, right: float, top: float) -> Rect:
+        """Convert from PDF's own coordinates."""
+        x, y = self.origin
+        left, right = sorted((left - x, right - x))
+        top, bottom = sorted((y - top, y - bottom))
+        return Rect(left, top, right, bottom)
+
+    def _survey(self, objects: list[Any], matrix: PdfMatrix | None) -> None:
+        for one in objects:
+            kind = raw.FPDFPageObj_GetType(one)
+            if kind == raw.FPDF_PAGEOBJ_TEXT:
+                self._add_text(one, matrix)
+            elif kind == raw.FPDF_PAGEOBJ_PATH:
+                self._add_path(one, self._bounds(one, matrix))
+            elif kind == raw.FPDF_PAGEOBJ_IMAGE:
+                self.images.append(self._bounds(one, matrix).within(self.bounds))
+            elif kind == raw.FPDF_PAGEOBJ_FORM:
+                raw.FPDFPageObj_GetMatrix(one, own := raw.FS_MATRIX())
+                count = raw.FPDFFormObj_CountObjects(one)
+                inner = [raw.FPDFFormObj_GetObject(one, at) for at in range(count)]
+                self._survey(inner, PdfMatrix.from_raw(own).multiply(matrix or PdfMatrix()))
+
+    def _add_text(self, text: Any, matrix: PdfMatrix | None) -> None:
+        self.texts.append(text)
+        self._text_shades.add(shade := self._shade(text))
+        if raw.FPDFTextObj_GetTextRenderMode(text) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
+            self.unpainted.add(addressof(text.contents))
+        elif shade > _WHITE or matrix or _is_on_a_layer(text):
+            self.suspects.append(self._bounds(text, matrix))
+
+    def _shade(self, one: Any, colour_of: Any = raw.FPDFPageObj_GetFillColor) -> int:
+        """How light an object is on white paper, from 0 to 255."""
+        red, green, blue, alpha = self._colour
+        if not colour_of(one, red, green, blue, alpha):
+            return 0
+        return 255 - (765 - red.value - green.value - blue.value) * alpha.value // 765
+
+    def _bounds(self, one: Any, matrix: PdfMatrix | None) -> Rect:
+        raw.FPDFPageObj_GetBounds(one, *(edges := [c_float() for _ in range(4)]))
+        box = [edge.value for edge in edges]
+        return self.rect(*(matrix.on_rect(*box) if matrix else box))
+
+    def _add_path(self, path: Any, rect: Rect) -> None:
+        width, height = rect.width, rect.height
+        raw.FPDFPath_GetDrawMode(path, filled := c_int(), stroked := c_int())
+        if height <= _THIN or width <= _THIN:
+            pen = raw.FPDFPageObj_GetStrokeColor if stroked.value else raw.FPDFPageObj_GetFillColor
+            if width > height and self._shade(path, pen) <= _WHITE:
+                self.rules.append(rect)
+            return
+        segments = raw.FPDFPath_CountSegments(path)
+        if stroked.value and 6 <= width <= 22 and abs(width - height) < 0.15 * width:
+            if segments >= 4 and not any(square.holds(rect) for square in self.squares[-2:]):
+                self.squares.append(rect)
+        elif filled.value and segments > 9 and (height < 30 or segments > _OUTLINE_SEGMENTS):
+            self.curves.append((rect, segments))
+        elif filled.value and height > 5:
+            self._fills.append(_Fill(rect, self._shade(path), len(self.texts)))
+
+    def _concealing_fills(self) -> Iterator[Rect]:
+        """Shapes that have the colour of some text, or that were drawn over some."""
+        earlier: list[Rect] = []
+        for rect, shade, texts_before in self._fills:
+            if any(abs(shade - other) < 12 for other in self._text_shades):
+                yield rect
+                continue
+            earlier += [self._bounds(one, None) for one in self.texts[len(earlier) : texts_before]]
+            if len(earlier) * len(self._fills) > 100_000 or any(map(rect.meets, earlier)):
+                yield rect
+
+    def pictures(self) -> list[Rect]:
+        """Where text may be shown without being text: images, and letters drawn as curves."""
+        outlines = [
+            cluster
+            for cluster in _clusters([rect for rect, _ in self.curves], 14)
+            if sum(n for rect, n in self.curves if cluster.holds(rect)) > _OUTLINE_SEGMENTS
+        ]
+        margined = [outline.grown(4).within(self.bounds) for outline in outlines]
+        return _clusters([rect for rect in [*self.images, *margined] if rect.area], 1)
+
+    @cached_property
+    def shown(self) -> "Rendering":
+        return Rendering(self, 1.5)
+
+    @cached_property
+    def wordless(self) -> "Rendering":
+        return Rendering(self, 1.5, without=self.texts)
+
+    @cached_property
+    def _lettering(self) -> Image.Image:
+        change = ImageChops.difference(self.shown.image, self.wordless.image)
+        return change.point(lambda level: 255 if level > 6 else 0)
+
+    def shows_text(self, rect: Rect) -> bool:
+        """Whether the page would look any different there without its text."""
+        left, top, right, bottom = self.shown.pixels(rect)
+        return bool(self._lettering.crop((left, top, right + 1, bottom + 1)).getbbox())
+
+    @cached_property
+    def sharp(self) -> "Rendering":
+        """Without its words, so that a stamp does not disturb the OCR of the scan below it."""
+        return Rendering(self, OCR_ZOOM, without=self.texts)
+
+
+def _is_on_a_layer(one: Any) -> bool:
+    for index in range(raw.FPDFPageObj_CountMarks(one)):
+        mark, name = raw.FPDFPageObj_GetMark(one, index), (c_ushort * 3)()
+        raw.FPDFPageObjMark_GetName(mark, name, sizeof(name), c_ulong())
+        if bytes(name) == "OC\0".encode("utf-16-le"):
+            return True
+    return False
+
+
+def _clusters(rects: list[Rect], gap: float) -> list[Rect]:
+    """Join rectangles that nearly touch, such as the strips into which a scanner cuts a page."""
+    clusters: list[Rect] = []
+    for rect in rects:
+        while near := [one for one in clusters if one.meets(rect.grown(gap))]:
+            clusters = [one for one in clusters if one not in near]
+            rect = around([rect, *near])
+        clusters.append(rect)
+    return clusters
+
+
+class Rendering:
+    """The page in grey, with up to `zoom` pixels to a point, less the objects in `without`."""
+
+    def __init__(self, drawing: Drawing, zoom: float, without: Iterable[Any] = ()) -> None:
+        self.zoom = min(zoom, sqrt(MAX_PIXELS / max(drawing.bounds.area, 1)))
+        page, left_out = drawing.page, list(without)
+        for one in left_out:
+            raw.FPDFPageObj_SetIsActive(one, False)
+        self.image: Image.Image = page.render(
+            scale=self.zoom,
+            rotation=-page.get_rotation() % 360,
+            grayscale=True,
+            may_draw_forms=False,
+            draw_annots=False,
+        ).to_pil()
+        for one in left_out:
+            raw.FPDFPageObj_SetIsActive(one, True)
+
+    def pixels(self, rect: Rect) -> Iterator[int]:
+        return (round(edge * self.zoom) for edge in rect)
+
+    def crop(self, rect: Rect) -> Image.Image:
+        left, top, right, bottom = self.pixels(rect)
+        return self.image.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
