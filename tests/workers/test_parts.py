@@ -1,12 +1,16 @@
+import json
+import random
 import re
+from functools import partial
 
 import pytest
 
 import signoff
 from signoff import Team, Tool, Worker
+from signoff.core.chat import Message, Reply
 from signoff.models.base import OVERFLOW
 from signoff.testing import ScriptedModel
-from support import fanout, finds_nothing, rereads, write
+from support import MET, fanout, finds_nothing, rereads, write
 
 LINES = [f"Clause {n} says nothing of note." for n in range(1, 201)]
 
@@ -71,3 +75,114 @@ def test_a_worker_whose_tools_have_effects_does_not_read_in_parts_and_says_why()
     result = read(lambda text: {"nothing_found": True}, worker=Worker(tools=[Tool(python=send)]))
     assert result.coverage.missing == ["a.txt"]
     assert "each part could repeat an effect" in result.items[0].reason
+
+
+# Merging by code
+
+
+def fees_in(text, *, own_quotes):
+    found = [*re.finditer(r"Fee \w+: (\d+)", text.rpartition("<item")[2])]
+    if own_quotes:
+        return {"result": [{"amount": int(one[1]), "quote": one[0]} for one in found]}
+    evidence = [{"source": "a.txt", "quote": one[0]} for one in found]
+    return {"result": [int(one[1]) for one in found], "evidence": evidence}
+
+
+def list_of_fees(own_quotes):
+    entry = {"type": "object", "properties": {"amount": {}, "quote": {}}} if own_quotes else {}
+    return Worker(result={"type": "array", "items": entry})
+
+
+@pytest.mark.parametrize("own_quotes", [True, False])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_repeated_entry_counts_twice_and_one_in_an_overlap_once(own_quotes, seed):
+    chance = random.Random(seed)
+    amounts = [chance.randrange(1, 1 + 3 * 10**seed) for _ in range(300)]
+    lines = [f"Fee due: {amount}" for amount in amounts]
+    item = read(partial(fees_in, own_quotes=own_quotes), lines, list_of_fees(own_quotes)).items[0]
+    assert item.parts > 1 and item.cells["result"].support == "copied"
+    assert [one["amount"] if own_quotes else one for one in item.result] == amounts
+
+
+def terms(text):
+    found = dict(re.findall(r"The (\w+) is (\d+)", text.rpartition("<item")[2]))
+    quotes = [{"field": name, "quote": f"The {name} is {found[name]}"} for name in found]
+    return {"result": {name: found.get(name) for name in ("rent", "fee")}, "evidence": quotes}
+
+
+TERMS = Worker(result={"type": "object", "properties": {"rent": {}, "fee": {}}})
+
+
+def test_each_field_comes_from_the_part_that_has_it():
+    item = read(
+        terms, ["The rent is 900.", *LINES, "The fee is 7.", "The rent is 900."], TERMS
+    ).items[0]
+    assert item.result == {"rent": "900", "fee": "7"}
+    assert [one.where for one in item.cells["rent"].evidence] == ["line 1", "line 203"]
+
+
+def test_parts_that_disagree_leave_the_cell_open_with_both_values_and_are_not_read_again():
+    item = read(
+        terms, ["The rent is 900.", *LINES, "The fee is 7.", "The rent is 950."], TERMS
+    ).items[0]
+    rent, fee = item.cells.values()
+    assert (item.status, item.attempts, rent.status, fee.support) == (
+        "missing",
+        1,
+        "open",
+        "copied",
+    )
+    assert "'900' and '950'" in rent.note and len(rent.evidence) == 2
+
+
+def test_a_part_is_shown_the_opening_its_heading_and_its_tables_header():
+    rows = [f"| {n} | {n * 3} |" for n in range(600)]
+    lines = [
+        "Lease of Orchard Ltd.",
+        "",
+        *LINES[:40],
+        "",
+        "Schedule 2",
+        "",
+        "| Year | Rent |",
+        *rows,
+    ]
+    shown = []
+    read(lambda text: shown.append(text) or {"nothing_found": True}, lines)
+    (last,) = (text for text in shown if rows[-1] in text)
+    assert all(words in last for words in ("Orchard Ltd", "Schedule 2", "| Year | Rent |"))
+
+
+# Replies that are too long
+
+
+def cut_off(text):
+    return Reply(message=Message(role="assistant", text=text), finish="length")
+
+
+def test_a_list_that_outgrows_the_reply_is_read_in_parts_and_nobody_asks_for_less():
+    def work(request):
+        reply = json.dumps(fees_in(request.messages[-1].text, own_quotes=True))
+        return reply if len(reply) < 4000 else cut_off(reply[:4000])
+
+    write("a.txt", "".join(f"Fee due: {n}\n" for n in range(300)))
+    model = ScriptedModel(work=work)
+    (item,) = signoff.run("List.", ["a.txt"], team=fanout(list_of_fees(True)), model=model).items
+    assert [one["amount"] for one in item.result] == list(range(300))
+    assert not any("brief" in message.text for one in model.requests for message in one.messages)
+
+
+@pytest.mark.parametrize("format", ["json", "text"])
+def test_a_reply_with_no_source_to_split_is_continued(format):
+    text = "".join(f"Line {n} of the poem.\n" for n in range(100)).strip()
+    whole = json.dumps({"result": text}) if format == "json" else text
+
+    def work(request):
+        rest = whole.removeprefix(
+            "".join(m.text for m in request.messages if m.role == "assistant")
+        )
+        return rest if len(rest) < 500 else cut_off(rest[:500])
+
+    team = Team(topology="pipeline", workers={"poet": Worker(format=format)})
+    model = ScriptedModel(work=work, judge=[MET], accept=[MET])
+    assert signoff.run("Write.", team=team, model=model).answer == text

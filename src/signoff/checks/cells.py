@@ -49,11 +49,11 @@ class Cells:
         self.claims = self._claims(columns_of(schema) if schema else _UNTYPED)
         self._false: list[FalseQuote] = []
         # A team's quotes were checked when its own workers gave them.
-        for found in map(sources.align, () if submission.task.opened.team else report.evidence):
-            if isinstance(found, FalseQuote):
+        for citation in () if submission.task.opened.team else report.evidence:
+            if isinstance(found := sources.align(citation), FalseQuote):
                 self._false.append(found)
             else:
-                self._add(found)
+                self._add(found, citation.quote)
         for false in self._false[: MOST_NAMED * len(self.claims)]:
             for claim in self._resting_on(false):
                 claim.reject(*false.failure)
@@ -91,7 +91,7 @@ class Cells:
             before = {one.quote for one in cell.evidence}
             same = [one for one in claim.quotes if one.evidence.quote in before]
             if cell.support == "searched":
-                same = [*map(Quote, cell.evidence)]
+                same = [Quote(one, one.quote) for one in cell.evidence]
             if len({one.evidence.quote for one in same}) == len(before):
                 claim.support, claim.note, claim.quotes = cell.support, cell.note or "", same
 
@@ -139,13 +139,14 @@ class Cells:
         extra = [Column(name, {}) for name in given if all(name != one.name for one in columns)]
         return {one.name: Claim(one, given.get(one.name)) for one in (*columns, *extra)}
 
-    def _add(self, evidence: Evidence) -> None:
+    def _add(self, evidence: Evidence, as_given: str) -> None:
         claim = self._named(evidence.field)
         name = claim.column.name if claim and self._has_fields else None
         if evidence.field not in (None, name):
             evidence = replace(evidence, field=name)
         self.evidence.append(evidence)
-        quote = Quote(evidence, self._sources.lead(evidence) if self._is_model else "")
+        sentence = self._sources.sentence(evidence) if self._is_model else evidence.quote
+        quote = Quote(evidence, sentence, as_given)
         for one in [claim] if claim else self.claims.values():
             one.quotes.append(quote)
             one.has_own_quote |= one is claim

@@ -1,7 +1,7 @@
 """A cell while it is being checked, and what code alone can say about its value."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from signoff.core.cells import Column, Support, is_empty, leaves, quotes_in
 from signoff.core.contract import Evidence, as_text
 from signoff.core.failures import Code, Failure
-from signoff.core.quotes import Aligner
 from signoff.values import stands_in
 
 _NOT = r"(?:\b(?:not|no|never|cannot|neither|nor)|n['\u2019]t)\b"
@@ -21,8 +20,10 @@ class Quote(NamedTuple):
     """A true quote."""
 
     evidence: Evidence
-    lead: str = ""
-    """The words of its sentence that come before it."""
+    sentence: str
+    """Its words, with those around them."""
+    as_given: str = ""
+    """As the worker typed it."""
 
 
 @dataclass(slots=True)
@@ -99,16 +100,12 @@ def _entries(claim: Claim) -> Iterator[Entry]:
     if not isinstance(claim.value, list):
         yield Entry(claim.value, claim.quotes)
         return
-    by_words = {one.evidence.quote: one for one in claim.quotes}
+    by_words: dict[str, list[Quote]] = defaultdict(list)
+    for quote in claim.quotes:
+        by_words[quote.as_given].append(quote)
     for value in claim.value:
-        own = [by_words.get(words) or _like(words, claim.quotes) for words in quotes_in(value)]
-        yield Entry(value, [*filter(None, own)] or claim.quotes)
-
-
-def _like(words: str, quotes: Sequence[Quote]) -> Quote | None:
-    """The shortest quote that has these words, whatever their typography."""
-    found = (one for one in quotes if Aligner(one.evidence.quote).find(words))
-    return min(found, key=lambda one: len(one.evidence.quote), default=None)
+        own = [quote for words in quotes_in(value) for quote in by_words[words]]
+        yield Entry(value, own or claim.quotes)
 
 
 def _holder(entry: Entry, column: Column, first: int) -> int | None:
@@ -133,12 +130,13 @@ def _places_with(entry: Entry, column: Column) -> int:
 def _holds(quote: Quote, value: str | float, column: Column) -> bool:
     """Finding "no", or "allowed" in "not allowed", shows nothing. Nor does finding one of a
     choice's options beside another, or beside a "not"."""
-    words = quote.evidence.quote
+    words, sentence = quote.evidence.quote, quote.sentence
     if is_yes_or_no(value) or not stands_in(value, words):
+        return False
+    if sentence != words and not stands_in(value, sentence):
         return False
     if not isinstance(value, str):
         return True
-    sentence = quote.lead + words
     if options := column.options:
         rivals = (one for one in options if one != value and stands_in(as_text(one), sentence))
         return not (any(rivals) or re.search(_NOT, sentence, re.IGNORECASE))

@@ -16,7 +16,8 @@ from signoff.runtime import tool_calls
 from signoff.runtime.frame import Submission
 
 MOST_SPANS = 1000
-LONGEST_LEAD = 160
+AROUND = 160
+"""How many characters of its sentence are added to each side of a quote, at most."""
 
 _SENTENCE_END = re.compile(r"[.!?]\s|[。！？]|\n(?![a-z])")  # noqa: RUF001
 
@@ -81,14 +82,17 @@ class Sources:
             self._aligners[source] = Aligner(self.texts[source], item.regions if item else ())
         return self._aligners[source]
 
-    def lead(self, evidence: Evidence) -> str:
-        """The words of its sentence that come before a quote, since one may be a "not"."""
-        start = evidence.spans[0][0] if evidence.spans else 0
-        before = self.texts[evidence.source][max(0, start - LONGEST_LEAD) : start + 1]
-        ends = [
-            found.end() for found in _SENTENCE_END.finditer(before) if found.end() < len(before)
-        ]
-        return before[max(ends, default=0) : -1] if start else ""
+    def sentence(self, evidence: Evidence) -> str:
+        """A quote with the rest of its sentence, which may hold a "not" or a "million"."""
+        if not evidence.spans:
+            return evidence.quote
+        text, (start, end) = self.texts[evidence.source], evidence.spans[0]
+        first, last = max(0, start - AROUND), end + AROUND
+        ends = _SENTENCE_END.finditer(text, first, start + 1)
+        first = max((one.end() for one in ends if one.end() <= start), default=first)
+        if closing := _SENTENCE_END.search(text, end - 1, last):
+            last = closing.end()
+        return (text[first:start] + evidence.quote + text[end:last]).strip()
 
     def _meant(self, citation: Citation, matches: list[Match]) -> list[Match]:
         """Those in the part that the worker was shown, and at the place that it names."""

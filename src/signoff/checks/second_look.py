@@ -108,7 +108,8 @@ def _decide(claim: Claim, finding: Finding | None, *, by_passage: bool) -> None:
     if finding is None:
         claim.support, claim.note = "searched", NOT_IN_PASSAGES if by_passage else NOT_STATED
         return
-    claim.quotes, words = [Quote(finding.evidence)], clip(finding.evidence.quote, 600)
+    claim.quotes = [Quote(finding.evidence, finding.evidence.quote)]
+    words = clip(finding.evidence.quote, 600)
     if finding.kind == "redacted":
         claim.support, claim.note = "searched", REDACTED
     elif finding.kind == "illegible":

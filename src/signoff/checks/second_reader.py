@@ -83,7 +83,7 @@ def _questions(claim: Claim, entries: list[Entry]) -> Iterator[Question]:
     asked = column.ask or ("The task above." if column.name == RESULT else column.name)
 
     def question(id: str, tag: str, lines: list[str], quotes: Sequence[Quote]) -> Question:
-        shown = dict.fromkeys(f"<quote>{folded(q.lead + q.evidence.quote)}</quote>" for q in quotes)
+        shown = dict.fromkeys(f"<quote>{folded(q.sentence)}</quote>" for q in quotes)
         text = "\n".join([f'<{tag} id="{id}">', f"Asked: {asked}", *lines, *shown, f"</{tag}>"])
         return Question(id, claim, text, tag == "question")
 
