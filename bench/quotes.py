@@ -14,7 +14,7 @@ import json
 import random
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from signoff import Item
@@ -24,7 +24,7 @@ from signoff.inputs.documents import read_document
 SHORTEST = 60
 OMISSION = "<omitted>"
 
-ALTERATIONS = {
+ALTERATIONS: dict[str, tuple[str, Callable[[str], str]]] = {
     "a digit changed": (r"\d", lambda digit: str((int(digit) + 1) % 10)),
     "a word changed": (r"\b[a-z]{3,}\b", lambda word: "any" if word == "all" else "all"),
     "a word dropped": (r"(?<=\w )[a-z]+ (?=\w)", lambda _: ""),

@@ -163,16 +163,22 @@ def test_a_document_that_has_changed_outside_its_text_is_named():
     assert fault.problem == "The file has changed, though its text has not."
 
 
-def test_another_converter_is_no_fault_unless_it_loses_a_quote(monkeypatch):
-    def converting_to(text):
+def test_a_quote_that_another_converter_loses_is_not_checked_except_with_the_ledger(monkeypatch):
+    def converting_to(text, **options):
         monkeypatch.setattr(sources, "read_document", lambda *_: Item(id="a", text=text, places=[]))
-        return verify_receipt(RECEIPT)
+        return verify_receipt(RECEIPT, **options)
 
     prove(write("a.html", "<p>Lease<p>Ends in 2031."))
     found = converting_to("# Lease\nEnds in 2031.")
     assert (found.holds, found.checked.converted_differently) == (True, 1)
-    (fault,) = converting_to("Lease").faults
-    assert (fault.check, "The file is unchanged" in fault.problem) == ("quote", True)
+    assert (found.checked.quotes, found.quotes_not_found_in) == (1, [])
+    found = converting_to("Lease")
+    assert (found.holds, found.quotes_not_found_in) == (True, ["a.html"])
+    assert (found.checked.quotes, found.checked.quotes_not_found) == (0, 1)
+    found = converting_to("Lease", ledger=DEFAULT_LEDGER)
+    assert (found.holds, found.checked.quotes_in_ledger, found.quotes_not_found_in) == (True, 1, [])
+    edit(lambda body: body["artifacts"][0]["evidence"][0].update(quote="Ends in 2099."))
+    assert ("quote", "a.html") in faults(ledger=DEFAULT_LEDGER)
 
 
 def test_a_converted_document_is_checked_by_its_text(monkeypatch):

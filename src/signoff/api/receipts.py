@@ -8,12 +8,26 @@ from typing import NamedTuple
 from signoff.api.targets import Target
 from signoff.core.contract import Item, Record
 from signoff.core.errors import UsageError
-from signoff.core.state import fold
+from signoff.core.state import State, fold
 from signoff.outputs import files
-from signoff.outputs.receipt.format import Head, Receipt, canonical, dump_receipt, load_receipt
+from signoff.outputs.receipt.format import (
+    Head,
+    Receipt,
+    ReceiptFile,
+    canonical,
+    dump_receipt,
+    load_receipt,
+)
 from signoff.outputs.receipt.issue import for_sharing, issue
-from signoff.outputs.receipt.sources import SourceCheck
-from signoff.outputs.receipt.verify import Checked, Fault, Verification, contradictions, fault
+from signoff.outputs.receipt.sources import LedgerCopy, SourceCheck
+from signoff.outputs.receipt.verify import (
+    Checked,
+    Fault,
+    Verification,
+    contradictions,
+    fault,
+    unread_parts,
+)
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
 from signoff.store.journal import BlobCache
@@ -32,9 +46,9 @@ class _Compared(NamedTuple):
     """The result of comparing a receipt with a ledger."""
 
     faults: list[Fault]
-    texts: dict[str, str | None]
-    """The full text of its quoted sources."""
+    copy_of: LedgerCopy = lambda _: None
     events_since: int = 0
+    table_sha256: str | None = None
 
 
 def write_receipt(run: str, path: files.Place, *, ledger: Location = DEFAULT_LEDGER) -> Written:
@@ -63,15 +77,30 @@ def verify_receipt(
     if not Path(sources).is_dir():
         raise UsageError(f"There is no folder {sources}. Name the one that the run was started in.")
     opened = load_receipt(Path(path))
-    receipt, inspection = opened.receipt, SourceCheck(opened.receipt, Path(sources), items)
-    compared = _Compared([], {}) if ledger is None else _against_ledger(receipt, ledger)
+    if ledger is None:
+        return _verified(opened, Path(path), Path(sources), items, None)
+    with closing(open_store(ledger)) as store:
+        compared = _against_ledger(opened.receipt, store)
+        return _verified(opened, Path(path), Path(sources), items, compared)
+
+
+def _verified(
+    opened: ReceiptFile,
+    path: Path,
+    sources: Path,
+    items: Iterable[Item] | None,
+    ledger: _Compared | None,
+) -> Verification:
+    receipt, compared = opened.receipt, ledger or _Compared([])
+    if compared.table_sha256:  # A receipt of format 1 lacks it, and its ledger has it.
+        receipt = receipt.model_copy(update={"table_sha256": compared.table_sha256})
+    inspection = SourceCheck(receipt, sources, items, compared.copy_of)
     faults = [
         *(fault("integrity", name, "It was edited in the receipt.") for name in opened.edited),
         *contradictions(receipt),
-        *inspection.faults(Path(path), compared.texts),
+        *inspection.faults(path),
         *compared.faults,
     ]
-    has_files = any(item.source is None or item.source.kind == "file" for item in receipt.items)
     return Verification(
         run=receipt.run,
         holds=not faults,
@@ -80,54 +109,74 @@ def verify_receipt(
         stop_reason=receipt.stop_reason,
         **receipt.coverage.model_dump(exclude={"open_tasks"}),
         not_compared=inspection.not_compared,
+        quotes_not_found_in=inspection.quotes_not_found_in,
+        unread=unread_parts(receipt),
+        by_passage=[item.id for item in receipt.items if item.by_passage],
         unresolved=receipt.unresolved,
         reused_from=sorted({one.reused_from for one in receipt.artifacts if one.reused_from}),
         sha256=opened.sha256,
-        checked=Checked(
-            sources=inspection.sources,
-            sources_not_given=len(inspection.not_compared),
-            sources_unreadable=inspection.unopened,
-            sources_recorded=sum(text.kind in ("call", "input") for text in receipt.texts),
-            converted_differently=inspection.converted_differently,
-            quotes=inspection.quotes,
-            quotes_in_receipt=inspection.quotes_in_receipt,
-            quotes_in_ledger=inspection.quotes_in_ledger,
-            quotes_withheld=inspection.quotes_withheld,
-            quotes_of_images=inspection.quotes_of_images,
-            new_files=receipt.searched is not None or not has_files,
-            ledger=ledger is not None,
-            events_since=compared.events_since,
-        ),
+        checked=_checked(receipt, inspection, ledger),
         faults=faults,
     )
 
 
-def _against_ledger(receipt: Receipt, ledger: Location) -> _Compared:
+def _checked(receipt: Receipt, inspection: SourceCheck, ledger: _Compared | None) -> Checked:
+    has_files = any(item.source is None or item.source.kind == "file" for item in receipt.items)
+    supports = [cell.support for item in receipt.items for cell in item.cells.values()]
+    quotes = inspection.quotes.counts
+    return Checked(
+        sources=inspection.sources,
+        sources_not_given=len(inspection.not_compared),
+        sources_unreadable=inspection.unopened,
+        sources_recorded=sum(text.kind in ("call", "input") for text in receipt.texts),
+        converted_differently=inspection.converted_differently,
+        quotes=quotes["source"],
+        quotes_in_receipt=quotes["receipt"],
+        quotes_in_ledger=quotes["ledger"],
+        quotes_withheld=quotes["withheld"],
+        quotes_of_images=quotes["image"],
+        quotes_not_found=quotes["converted"],
+        cells=supports.count("copied"),
+        cells_not_checked=sum(support not in ("copied", None) for support in supports),
+        new_files=receipt.searched is not None or not has_files,
+        ledger=ledger is not None,
+        events_since=ledger.events_since if ledger else 0,
+    )
+
+
+def _against_ledger(receipt: Receipt, store: Store) -> _Compared:
     run, head = receipt.run, receipt.ledger
-    with closing(open_store(ledger)) as store:
-        if run not in store.runs():
-            return _Compared([fault("ledger", run, "The ledger has no such run.")], {})
-        length, _ = store.head(run)
-        if head.events > length or store.hash_at(run, head.events) != head.sha256:
-            problem = "The ledger's hash chain is not the receipt's."
-            return _Compared([fault("ledger", run, problem)], {})
-        whole, shared = _issue(store, run, head)
-    issued = whole if receipt.signoff_receipt == 1 else shared
-    true = issued.model_dump(mode="json", exclude={"signoff_receipt"})
+    if run not in store.runs():
+        return _Compared([fault("ledger", run, "The ledger has no such run.")])
+    length, _ = store.head(run)
+    if head.events > length or store.hash_at(run, head.events) != head.sha256:
+        return _Compared([fault("ledger", run, "The ledger's hash chain is not the receipt's.")])
+    state, whole = _issue(store, run, head)
+    issued = whole if receipt.signoff_receipt == 1 else for_sharing(whole, state)
+    lacking = set() if receipt.table_sha256 else {"table_sha256"}
+    true = issued.model_dump(mode="json", exclude={"signoff_receipt", *lacking})
     said = receipt.model_dump(mode="json")
     differing = (name for name in true if canonical(true[name]) != canonical(said[name]))
     faults = [fault("ledger", name, "The ledger says otherwise.") for name in differing]
-    return _Compared(faults, {one.id: one.text for one in whole.texts}, length - head.events)
+    texts, values = {one.id: one for one in whole.texts}, BlobCache(store)
+
+    def copy_of(name: str) -> Item | None:
+        if stored := state.started.items.get(name):
+            with left_masked():
+                return values.item(name, stored)
+        return texts[name].as_item() if name in texts else None
+
+    return _Compared(faults, copy_of, length - head.events, whole.table_sha256)
 
 
 def receipt_at(store: Store, run: str, events: int, sha256: str) -> Receipt:
     """The receipt that may be shared, for the run as it stood at this head of its chain."""
-    return _issue(store, run, Head(events=events, sha256=sha256))[1]
+    state, whole = _issue(store, run, Head(events=events, sha256=sha256))
+    return for_sharing(whole, state)
 
 
-def _issue(store: Store, run: str, head: Head) -> tuple[Receipt, Receipt]:
-    """The receipt with its private texts, and the one without."""
+def _issue(store: Store, run: str, head: Head) -> tuple[State, Receipt]:
+    """The run at this head, and its receipt with the private texts."""
     with left_masked():
         state = fold(store.scan(run, until=head.events))
-        whole = issue(run, state, BlobCache(store), head)
-    return whole, for_sharing(whole, state)
+        return state, issue(run, state, BlobCache(store), head)

@@ -71,6 +71,9 @@ def _show_verdict(found: Verification) -> None:
     if found.not_compared:
         sources = _count(len(found.not_compared), "source")
         show(f"No fault was found, but {sources} could NOT be compared.", "bold yellow")
+    elif found.checked.quotes_not_found:
+        quotes = _count(found.checked.quotes_not_found, "quote")
+        show(f"No source has changed, but {quotes} could NOT be checked.", "bold yellow")
     elif found.checked.sources_recorded:
         sources = _count(found.checked.sources_recorded, "source")
         recorded = f"{sources} that a tool or an earlier run gave could NOT be read again"
@@ -103,6 +106,11 @@ def _coverage(found: Verification) -> Iterator[str]:
         gaps = {"waived": found.waived, "missing": found.missing}
         rest = "".join(f"; {word}: {listed(names)}" for word, names in gaps.items() if names)
         yield f"Coverage: {found.accepted:,} of {found.total:,} accepted{rest}"
+    if found.unread:
+        parts = (f"{name}, waived: {why}" if why else name for name, why in found.unread.items())
+        yield f"Not read: {listed(map(clip, parts))}"
+    if found.by_passage:
+        yield f"Searched by passage, and not read whole: {listed(found.by_passage)}"
     if found.left_out:
         yield left_out_line(found.left_out)
     if found.unresolved:
@@ -115,11 +123,21 @@ def _details(found: Verification) -> Iterator[str]:
     if found.reused_from:
         yield f"Some of its work was carried over from run {listed(found.reused_from)}."
     done = ["its seal", _count(checked.sources, "source"), _count(checked.quotes, "quote")]
+    done += [_count(checked.cells, "copied value")] if checked.cells else []
     yield f"Checked: {', '.join([*done, 'coverage', 'waivers', *['the ledger'] * checked.ledger])}"
     if checked.converted_differently:
         documents = _count(checked.converted_differently, "document")
-        yield f"Unchanged, but now converted to another text: {documents}"
+        yield f"Unchanged, but read here as another text than the run had: {documents}"
+    if checked.quotes_not_found:
+        quotes, names = _count(checked.quotes_not_found, "quote"), listed(found.quotes_not_found_in)
+        yield (
+            f"Not checked: {quotes} that this text lacks, from {names}. The run had another "
+            "converter, or OCR that is not set up here. --ledger checks those."
+        )
     yield from _other_quotes(checked)
+    if checked.cells_not_checked:
+        cells = _count(checked.cells_not_checked, "cell")
+        yield f"Not checked: the value of {cells} with another support than `copied`"
     if not checked.new_files:
         yield "Not checked: whether files were added. The receipt does not name the run's folders."
     if found.not_compared:

@@ -26,6 +26,9 @@ from signoff.core.typography import (
 IMAGE = "image"
 """The place of a quote from an image, which code cannot search."""
 
+MARGINS = ("header", "footer")
+"""The kinds of region that a quote may leave out."""
+
 LONGEST_SKIP = 1000
 """The most characters that one ellipsis may stand for."""
 
@@ -33,7 +36,6 @@ _ELLIPSIS = re.compile(r"[\[(] ?(?:\.{3}|…|\. \. \.) ?[\])]|\.{3,}|…+|\.(?: 
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _CLAUSE_END = re.compile(r"[\"'\u2019\u201d*]*(?:[.,;:](?!\w)| *(?:\||\n\s*\n|\s*\Z))")
 _WORD = re.compile(r"[A-Za-z0-9]+")
-_MARGINS = ("header", "footer")
 _LONGEST_WORD = 40
 _SHORT = 4096
 _MOST_EFFORT = 20_000
@@ -58,7 +60,7 @@ class Aligner:
 
     def __init__(self, text: str, regions: Sequence[Region] = ()) -> None:
         self._text = text
-        self._margins = sorted(r[:2] for r in regions if r[2] in _MARGINS) if regions else []
+        self._margins = sorted(r[:2] for r in regions if r[2] in MARGINS) if regions else []
         self._skeletons: tuple[Skeleton, Skeleton] | None = None
 
     def find(self, quote: str) -> list[Match]:
@@ -110,7 +112,7 @@ def _blanked(text: str, spans: Sequence[Span]) -> str:
     """The text with a line break for each span, padded so that all offsets stay the same."""
     pieces, at = [], 0
     for start, end in spans:
-        if end > (start := max(start, at)):
+        if (end := min(end, len(text))) > (start := max(start, at)):
             pieces += [text[at:start], "\n".ljust(end - start, ZERO_WIDTH_SPACE)]
             at = end
     return "".join(pieces) + text[at:]
@@ -262,7 +264,7 @@ def sentences(text: str) -> list[str]:
 
 
 def of_quotes(item: Item, quotes: list[str]) -> list[str | None]:
-    """The line, page, slide or sheet where each quote first occurs."""
+    """Where each quote first occurs, as format 1 said it. Its receipts must still agree."""
     if item.image:
         return [IMAGE for _ in quotes]
     pieces = [(name, words) for name, text in _pieces(item) if (words := folded(text))]
@@ -273,7 +275,9 @@ def of_quotes(item: Item, quotes: list[str]) -> list[str | None]:
         if not quote or (start := whole.find(quote)) < 0:
             return None
         first, last = (bisect_right(starts, at) - 1 for at in (start, start + len(quote) - 1))
-        return _range(pieces[first][0], pieces[last][0])
+        since, until = pieces[first][0], pieces[last][0]
+        kind, _, name = since.partition(" ")
+        return since if since == until else f"{kind}s {name}-{until.partition(' ')[2]}"
 
     return [place(folded(quote)) for quote in quotes]
 

@@ -7,19 +7,21 @@ receipt may come from anyone, so loading treats it as untrusted.
 
 import json
 import stat
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
-from signoff.core.contract import Item, Record
+from signoff.core.contract import Item, Record, Region
 from signoff.core.encoding import content_hash
 from signoff.core.errors import UsageError, describe
 
 FORMAT = 2
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+Span = Annotated[list[int], Field(min_length=2, max_length=2)]
 Checkers = list[Literal["code", "model", "person"]]
 
 MOST_BYTES = 256 * 2**20
@@ -42,11 +44,37 @@ class Source(Record):
     struck: bool
     """A key or token was redacted from it before it was hashed."""
 
+    @property
+    def hashes(self) -> tuple[str, str | None]:
+        return self.sha256, self.fields_sha256
+
 
 class Quote(Record):
     source: str
     quote: str
     where: str | None
+    field: str | None = None
+    spans: list[Span] = Field(default_factory=list)
+    """Each place where the run found it. Runs of format 1 did not align quotes, and have none."""
+
+
+class Cell(Record):
+    value: Any
+    status: Literal["accepted", "open"]
+    support: Literal["copied", "judged", "searched", "checked", "cited", "person"] | None
+    note: str | None
+    currency: str | None
+    evidence: list[Quote]
+
+
+class UnreadPart(Record):
+    where: str
+    reason: str
+    waived_as: str | None
+    """The subject of the waiver that covers it, if a person gave one."""
+
+    def name_in(self, item: str) -> str:
+        return f"{item} ({self.where})"
 
 
 class Work(Record):
@@ -67,6 +95,11 @@ class Line(Work):
     """None if it could not be read."""
     settled_by: str | None
     """The id of the artifact that covers it, or the subject of its waiver."""
+    cells: dict[str, Cell] = Field(default_factory=dict)
+    """Empty for work that was accepted in format 1, which checked quotes and not values."""
+    unread: list[UnreadPart] = Field(default_factory=list)
+    by_passage: bool = False
+    """The model was shown passages of it, and did not read it whole."""
 
 
 class Artifact(Work):
@@ -88,6 +121,12 @@ class Text(Record):
     """In full, or None if it is private."""
     sha256: Sha256 | None = None
     """Of the text of a private one."""
+    margins: list[Span] = Field(default_factory=list)
+    """Its running headers and footers, which a quote may leave out."""
+
+    def as_item(self) -> Item:
+        margins = [Region(start, end, "header") for start, end in self.margins]
+        return Item(id=self.kind, text=self.text or "", regions=margins)
 
 
 class Coverage(Record):
@@ -157,6 +196,8 @@ class Receipt(Record):
     spent: Spent
     encoding: str | None
     sheet: str | None = None
+    table_sha256: Sha256 | None = None
+    """Of the bytes of the file that the rows come from."""
     uploaded: bool | None = None
     """Its files were sent to a server. None if unknown: format 1 has uploads as `given` sources."""
     searched: list[str] | None = None
@@ -166,6 +207,18 @@ class Receipt(Record):
     unreadable: dict[str, Sha256 | None] = Field(default_factory=dict)
     """The hash of each file that the run could not read, or None if it could not even open it."""
     ledger: Head
+
+    @property
+    def is_from_format_1(self) -> bool:
+        """Whether its run began in a ledger of format 1, whatever the receipt's own format."""
+        return self.uploaded is None
+
+
+def quotes_of(work: Work) -> Iterator[Quote]:
+    """Its evidence, and that of its cells. An item that is not accepted may have only those."""
+    yield from work.evidence
+    for cell in work.cells.values() if isinstance(work, Line) else ():
+        yield from cell.evidence
 
 
 def canonical(value: Any) -> bytes:

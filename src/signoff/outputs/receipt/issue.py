@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from signoff.core import closure
 from signoff.core import result as results
+from signoff.core.cells import Cell
 from signoff.core.contract import Evidence, Item, as_text
 from signoff.core.encoding import content_hash, decode
 from signoff.core.events import RunStarted
+from signoff.core.quotes import MARGINS
 from signoff.core.records import Task
 from signoff.core.rows import ItemResult
 from signoff.core.state import State
@@ -22,7 +24,8 @@ def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
     result = results.result(run, state, values)
     sources, speakers = dict(_sources(state, values)), closure.deciding_tasks(state, ROOT)
     artifacts = _artifacts(state, values)
-    cited = dict.fromkeys(quote.source for one in artifacts for quote in one.evidence)
+    lines = [_line(state, x, sources.get(x.id), speakers.get(x.id)) for x in result.items]
+    cited = dict.fromkeys(q.source for work in (*artifacts, *lines) for q in f.quotes_of(work))
     not_copied = {name for name, one in sources.items() if one.kind != "given" or one.image}
     return f.Receipt(
         signoff_receipt=2,
@@ -31,7 +34,7 @@ def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
         answer=summary.own_answer(result),
         checked_by=result.checked_by,
         coverage=_coverage(state, result.coverage),
-        items=[_line(state, x, sources.get(x.id), speakers.get(x.id)) for x in result.items],
+        items=lines,
         artifacts=artifacts,
         texts=[_text(state, name, values) for name in cited if name not in not_copied],
         waivers=[f.Waiver(subject=name, reason=why) for name, why in state.waivers.items()],
@@ -41,6 +44,7 @@ def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
         spent=f.Spent(**{name: getattr(result.spent, name) for name in f.Spent.model_fields}),
         encoding=state.origin.encoding,
         sheet=state.started.table.sheet if state.started.table else None,
+        table_sha256=state.started.table.sha256 if state.started.table else None,
         uploaded=_uploaded(state.started),
         searched=state.started.origin.searched,
         own_files=state.started.origin.own_files,
@@ -109,7 +113,7 @@ def _sources(state: State, values: Values) -> Iterator[tuple[str, f.Source]]:
 
 def _line(state: State, item: ItemResult, source: f.Source | None, task: Task | None) -> f.Line:
     """Like an export, a receipt shows a result only if it was accepted."""
-    accepted = item.status == "accepted"
+    accepted, cells = item.status == "accepted", item.cells if task and task.assessment else {}
     by_task = task.id if task and item.status != "missing" else None
     return f.Line(
         id=item.id,
@@ -122,7 +126,28 @@ def _line(state: State, item: ItemResult, source: f.Source | None, task: Task | 
         parts=item.parts,
         source=source,
         settled_by=item.id if item.id in state.waivers else by_task,
+        cells={name: _cell(cell) for name, cell in cells.items()},
+        unread=[*_unread(state, item.id)],
+        by_passage=item.by_passage,
     )
+
+
+def _cell(cell: Cell) -> f.Cell:
+    """An open cell's note is feedback, which may have words of a private source."""
+    return f.Cell(
+        value=cell.value,
+        status=cell.status,
+        support=cell.support,
+        note=cell.note if cell.status == "accepted" else None,
+        currency=cell.currency,
+        evidence=_quotes(cell.evidence),
+    )
+
+
+def _unread(state: State, item: str) -> Iterator[f.UnreadPart]:
+    for part in state.started.unread.get(item, ()):
+        subjects = (name for name in (closure.part_name(item, part), item) if name in state.waivers)
+        yield f.UnreadPart(where=part.where, reason=part.reason, waived_as=next(subjects, None))
 
 
 def _artifacts(state: State, values: Values) -> list[f.Artifact]:
@@ -150,12 +175,23 @@ def _is_advice(task: Task) -> bool:
 
 
 def _quotes(evidence: Iterable[Evidence]) -> list[f.Quote]:
-    return [f.Quote(source=one.source, quote=one.quote, where=one.where) for one in evidence]
+    return [
+        f.Quote(
+            source=one.source,
+            quote=one.quote,
+            where=one.where,
+            field=one.field,
+            spans=[[*span] for span in one.spans],
+        )
+        for one in evidence
+    ]
 
 
 def _text(state: State, name: str, values: Values) -> f.Text:
     if stored := state.started.items.get(name):
-        return f.Text(id=name, kind="item", tool=None, text=values.load(stored)["text"])
+        item = values.item(name, stored)
+        margins = [[start, end] for start, end, kind in item.regions if kind in MARGINS]
+        return f.Text(id=name, kind="item", tool=None, text=item.text, margins=margins)
     if ref := state.artifacts.get(name):
         task, text = state.tasks.get(name), results.artifact(ref, values).text
         is_listed = task and not _is_advice(task)
@@ -167,7 +203,7 @@ def _text(state: State, name: str, values: Values) -> f.Text:
 
 
 def _coverage(state: State, coverage: results.Coverage) -> f.Coverage:
-    items = set(state.scope)
+    items = {*state.scope, *(gap.name for gap in closure.unread_gaps(state))}
     gaps = closure.gaps(state, ROOT, state.scope)
     return f.Coverage(
         **coverage.model_dump(include={"total", "accepted", "waived", "missing", "left_out"}),

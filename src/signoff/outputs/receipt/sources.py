@@ -1,4 +1,4 @@
-"""Checks a receipt against its sources: changed or new files and rows, and missing quotes.
+"""Checks a receipt against its sources: changed or new files and rows, and their quotes.
 
 A receipt can name any path, so no message repeats a file's content, or even a reader's error.
 """
@@ -7,7 +7,7 @@ import os
 import re
 import stat
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,24 +15,25 @@ from typing import TypeVar
 
 from signoff.core.contract import Item
 from signoff.core.encoding import content_hash, encode
-from signoff.core.errors import UsageError, clip, lacks_extra
-from signoff.core.quotes import folded
+from signoff.core.errors import UsageError, lacks_extra
+from signoff.inputs.archives import Archives
 from signoff.inputs.discovery import Found, LeftOut, LinkBounds, base_of, files_matching
 from signoff.inputs.documents import MissingExtra, read_document
-from signoff.inputs.files import identity_of, path_of, wanted
+from signoff.inputs.files import identity_of, path_of, read_again, wanted, with_members
 from signoff.inputs.rows import read_rows
-from signoff.inputs.text import name_of, place_of, sha256_of
+from signoff.inputs.text import FileError, name_of, place_of, sha256_of
 from signoff.outputs.export import KINDS
 from signoff.outputs.files import rank_of_file
 from signoff.outputs.receipt.format import MOST_BYTES, Receipt, Source, Text, fingerprint
+from signoff.outputs.receipt.quotes import QuoteCheck
 from signoff.outputs.receipt.verify import Fault, fault
-from signoff.store.secrets import PLACEHOLDER, STRUCK, Secrets, reveal, struck_out
+from signoff.store.secrets import Secrets, reveal, struck_out
 
 T = TypeVar("T")
 
+_EMPTY = Item(id="empty", text="")
 _CHANGED = "It has changed."
 _OPENS = "The run could not open it, and never saw what it holds now."
-_SAME_FILE = " The file is unchanged, so its converter now reads it differently."
 _STRUCK = (
     " A secret was struck from it. If it is unchanged, put that secret in a variable whose name "
     "ends in _SECRET, and verify again."
@@ -41,27 +42,34 @@ _STRUCK = (
 _PathOf = Callable[[str], Path]
 """Gives the path for a name in the receipt. A relative one starts from the sources' folder."""
 
+LedgerCopy = Callable[[str], Item | None]
+"""Gives the ledger's copy of a source, if the ledger was given."""
+
+
+class _NotInstalled(Fault):
+    """The libraries that read the file are not installed, which whoever verifies can fix."""
+
 
 class SourceCheck:
     """Reads one file at a time, and checks its quotes while it is in memory."""
 
-    def __init__(self, receipt: Receipt, folder: Path, given: Iterable[Item] | None) -> None:
-        self._receipt, self._folder = receipt, folder
+    def __init__(
+        self, receipt: Receipt, folder: Path, given: Iterable[Item] | None, in_ledger: LedgerCopy
+    ) -> None:
+        self._receipt, self._folder, self._in_ledger = receipt, folder, in_ledger
         self._given = None if given is None else {item.id: item for item in given}
         self._known = {item.id: item.source for item in receipt.items if item.source}
         self._uploaded = bool(receipt.uploaded)
-        if receipt.uploaded is None and given is None and self._looks_uploaded():
+        if receipt.is_from_format_1 and given is None and self._looks_uploaded():
             self._uploaded = True
             self._known = {name: _as_upload(name, one) for name, one in self._known.items()}
         self._secrets = Secrets.of_environment()
-        self._quotes: dict[str, dict[str, None]] = defaultdict(dict)
-        for work in (*receipt.items, *receipt.artifacts):
-            for one in work.evidence:
-                self._quotes[one.source][one.quote] = None
-        images = (item.id for item in receipt.items if item.source and item.source.image)
-        self.quotes_of_images = sum(len(self._quotes.pop(name, ())) for name in images)
-        self.sources = self.quotes = self.quotes_in_receipt = self.converted_differently = 0
-        self.quotes_in_ledger = self.quotes_withheld = self.unopened = 0
+        self._archives = Archives(receipt.encoding)
+        self.quotes = QuoteCheck(receipt)
+        for name in (name for name, source in self._known.items() if source.image):
+            self.quotes.skip(name, "image")
+        self.sources = self.converted_differently = self.unopened = 0
+        self.quotes_not_found_in: list[str] = []
         self.not_compared: list[str] = []
 
     def _looks_uploaded(self) -> bool:
@@ -71,8 +79,7 @@ class SourceCheck:
         names = {_file_of(name, _as_upload(name, one)) for name, one in self._known.items()}
         return any(os.path.isfile(self._folder / place_of(name)) for name in names)  # noqa: PTH113
 
-    def faults(self, receipt_file: Path, in_ledger: Mapping[str, str | None]) -> Iterator[Fault]:
-        """`in_ledger` has the texts of private sources, if the ledger was given."""
+    def faults(self, receipt_file: Path) -> Iterator[Fault]:
         known, fileless = self._known, {}
         tables: dict[str, dict[str, Source]] = defaultdict(dict)
         for name, source in known.items():
@@ -89,21 +96,20 @@ class SourceCheck:
             yield fault("source", name, "This file is new. The run never saw it.")
         yield from self._from_python(fileless)
         for text in self._receipt.texts:
-            yield from self._recorded(text, in_ledger.get(text.id))
-        for name in self._quotes:
+            yield from self._recorded(text)
+        for name in self.quotes.waiting:
             if name not in known or known[name].kind == "given":
                 yield fault("quote", name, "It is quoted, but the receipt has no such source.")
 
-    def _recorded(self, source: Text, in_ledger: str | None) -> Iterator[Fault]:
-        quotes = len(self._quotes.get(source.id, ()))
+    def _recorded(self, source: Text) -> Iterator[Fault]:
+        if source.id not in self.quotes.waiting:
+            return
         if source.text is not None:
-            self.quotes_in_receipt += quotes
-            yield from self._false_quotes(source.id, source.text)
-        elif in_ledger is not None:
-            self.quotes_in_ledger += quotes
-            yield from self._false_quotes(source.id, in_ledger)
+            yield from self.quotes.check(source.id, "receipt", source.as_item())
+        elif copy := self._in_ledger(source.id):
+            yield from self.quotes.check(source.id, "ledger", copy)
         else:
-            self.quotes_withheld += len(self._quotes.pop(source.id, ()))
+            self.quotes.skip(source.id, "withheld")
 
     def _unreadable(self) -> Iterator[Fault]:
         for name in (item.id for item in self._receipt.items if item.source is None):
@@ -111,7 +117,7 @@ class SourceCheck:
                 self.unopened += 1
                 continue
             then = self._receipt.unreadable[name]
-            now = self._read(name, lambda path, _: sha256_of(path), if_empty=content_hash(b""))
+            now = self._hash(name)
             self.sources += bool(then and isinstance(now, str))
             if isinstance(now, Fault):
                 self.unopened += not then
@@ -120,30 +126,44 @@ class SourceCheck:
                 yield fault("source", name, _CHANGED if then else _OPENS)
 
     def _file(self, name: str, source: Source) -> Iterator[Fault]:
-        item = self._read(name, read_document, if_empty=Item(id="empty", text=""))
         if source.file_sha256:
-            yield from self._converted(name, source, item)
-        elif isinstance(item, Fault):
-            yield item
-        else:
-            yield from self._compare(name, source, item, _CHANGED)
-
-    def _converted(self, name: str, source: Source, item: Item | Fault) -> Iterator[Fault]:
-        """Compare the file's bytes, since a newer converter may give a different text."""
-        now = self._read(name, lambda path, _: sha256_of(path), if_empty="")
-        same_file = now == source.file_sha256
-        if isinstance(item, Fault):
-            yield item if same_file or isinstance(now, Fault) else fault("source", name, _CHANGED)
+            yield from self._converted(name, source)
             return
-        item = self._counted(name, source, item)
-        same_text = fingerprint(item)[0] == source.sha256
-        if not same_file:
+        reader = partial(read_again, is_same=lambda item: self._is_same(item, source))
+        item = self._read(name, reader, if_empty=_EMPTY)
+        yield from (
+            [item] if isinstance(item, Fault) else self._compare(name, source, item, _CHANGED)
+        )
+
+    def _converted(self, name: str, source: Source) -> Iterator[Fault]:
+        """Compare the file's bytes, since another converter may give a different text."""
+        if isinstance(now := self._hash(name), Fault):
+            yield now
+            return
+        self.sources += 1
+        item = self._read(name, read_document, if_empty=_EMPTY)
+        copies = () if isinstance(item, Fault) else self._copies(item, source)
+        same_text = bool(copies) and fingerprint(copies[-1])[0] == source.sha256
+        if now != source.file_sha256:
             problem = "The file has changed, though its text has not." if same_text else _CHANGED
             yield fault("source", name, problem)
-        differently = same_file and not same_text
-        self.converted_differently += differently
-        why = (_STRUCK if source.struck else _SAME_FILE) * differently
-        yield from self._false_quotes(name, item.text, why)
+            yield from self.quotes.check(name, "source", *copies) if copies else ()
+        elif same_text:
+            yield from self.quotes.check(name, "source", *copies)
+        elif isinstance(item, _NotInstalled):
+            yield item
+        else:
+            self.converted_differently += 1
+            yield from self._read_differently(name, *copies)
+
+    def _read_differently(self, name: str, *copies: Item) -> Iterator[Fault]:
+        """The file is unchanged, and this is not the text that the run had. If a quote is not in
+        it, that shows nothing: it may have a new order of columns, or lack what OCR read."""
+        self.quotes.find(name, "source", *copies)
+        if self.quotes.waiting.get(name) and (copy := self._in_ledger(name)):
+            yield from self.quotes.check(name, "ledger", copy)
+        elif self.quotes.skip(name, "converted"):
+            self.quotes_not_found_in.append(name)
 
     def _table(self, table: str, sources: dict[str, Source]) -> Iterator[Fault]:
         reader = partial(read_rows, sheet=self._receipt.sheet)
@@ -151,11 +171,14 @@ class SourceCheck:
         if isinstance(rows, Fault):
             yield rows
             return
-        names, old = list(sources), [(s.sha256, s.fields_sha256) for s in sources.values()]
+        names, old = list(sources), [source.hashes for source in sources.values()]
         if names != [f"{table}#{number}" for number in range(1, len(names) + 1)]:
             yield fault("coverage", table, "The receipt does not list its rows one by one from 1.")
         hashes = set(old)
         new = [fingerprint(self._as_stored(row, hashes)) for row in rows]
+        if new[: len(old)] != old and self._hash(table) == self._receipt.table_sha256:
+            yield from self._unchanged_table(table, names, rows)
+            return
         for then, now in align_rows(old, new):
             if then is None:
                 assert now is not None
@@ -168,6 +191,16 @@ class SourceCheck:
                 moved = new[now] in hashes
                 problem = "Another row is in its place." if moved else "This row has changed."
                 yield from self._compare(names[then], sources[names[then]], rows[now], problem)
+
+    def _unchanged_table(self, table: str, names: list[str], rows: list[Item]) -> Iterator[Fault]:
+        """Its bytes are the same, and it gives other rows than it gave the run."""
+        self.sources += len(names)
+        self.converted_differently += 1
+        if len(rows) > len(names):
+            problem = f"It is unchanged, but has {len(rows):,} rows. The run saw {len(names):,}."
+            yield fault("coverage", table, problem)
+        for number, name in enumerate(names):
+            yield from self._read_differently(name, *rows[number : number + 1])
 
     def _from_python(self, sources: dict[str, Source]) -> Iterator[Fault]:
         if self._given is None:
@@ -183,16 +216,20 @@ class SourceCheck:
             yield fault("source", name, "This item is new. The run never saw it.")
 
     def _compare(self, name: str, source: Source, item: Item, problem: str) -> Iterator[Fault]:
-        hashes = source.sha256, source.fields_sha256
-        item = self._counted(name, source, item)
-        if fingerprint(item) != hashes or source.image != (item.image is not None):
-            yield fault("source", name, problem + _STRUCK * source.struck)
-        yield from self._false_quotes(name, item.text)
-
-    def _counted(self, name: str, source: Source, item: Item) -> Item:
         self.sources += 1
-        self.quotes += len(self._quotes.get(name, ()))
-        return self._as_stored(item, {(source.sha256, source.fields_sha256)})
+        copies = self._copies(item, source)
+        hashes, is_image = fingerprint(copies[-1]), item.image is not None
+        if (hashes, is_image) != (source.hashes, source.image):
+            yield fault("source", name, problem + _STRUCK * source.struck)
+        yield from self.quotes.check(name, "source", *copies)
+
+    def _is_same(self, item: Item, source: Source) -> bool:
+        return not source.image and fingerprint(self._copies(item, source)[-1]) == source.hashes
+
+    def _copies(self, item: Item, source: Source) -> tuple[Item, ...]:
+        """The item as it is, which its regions fit, and lastly as the run would have stored it."""
+        stored = self._as_stored(item, {source.hashes})
+        return (item,) if stored is item else (item, stored)
 
     def _as_stored(self, item: Item, hashes: set[tuple[str, str | None]]) -> Item:
         """Redact credentials as the run did before hashing, unless it already matches."""
@@ -200,32 +237,28 @@ class SourceCheck:
             return item
         return Item.model_validate_json(struck_out(self._secrets.mask(encode(item))))
 
-    def _false_quotes(self, name: str, text: str, why: str = "") -> Iterator[Fault]:
-        quotes = self._quotes.pop(name, {})
-        whole = folded(PLACEHOLDER.sub(STRUCK, text)) if quotes else ""
-        for quote in quotes:
-            if not (words := folded(PLACEHOLDER.sub(STRUCK, quote))) or words not in whole:
-                yield fault("quote", name, f"The quote {clip(quote, 120)!r} is not in it.{why}")
-
     def _place(self, name: str) -> Path:
         """A caller chose an upload's name, so it must not lead out of the folder."""
         return Path(place_of(reveal(name)) if self._uploaded else reveal(name))
 
+    def _hash(self, name: str) -> str | Fault:
+        return self._read(name, lambda path, _: sha256_of(path), if_empty=content_hash(b""))
+
     def _read(self, name: str, reader: Callable[[Path, str | None], T], if_empty: T) -> T | Fault:
-        path = self._folder / self._place(name)
         try:
-            status = path.stat()
-            if not stat.S_ISREG(status.st_mode):
-                return fault("source", name, "It is not a regular file, so it was not opened.")
-            # The kernel's files claim to be empty, and some of them never end.
-            return reader(path, self._receipt.encoding) if status.st_size else if_empty
+            with self._archives.on_disk(self._folder / self._place(name)) as path:
+                status = path.stat()
+                if not stat.S_ISREG(status.st_mode):
+                    return fault("source", name, "It is not a regular file, so it was not opened.")
+                # The kernel's files claim to be empty, and some of them never end.
+                return reader(path, self._receipt.encoding) if status.st_size else if_empty
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return Fault(
                 check="source", subject=name, problem="The file is not there.", missing=True
             )
         except MissingExtra:
             why = f"It was not checked: this format {lacks_extra('documents')}"
-            return fault("source", name, why)
+            return _NotInstalled(check="source", subject=name, problem=why)
         except (OSError, UsageError):
             return fault("source", name, "It can no longer be read as the run read it.")
 
@@ -260,11 +293,19 @@ def _found(receipt: Receipt, folder: Path, place: _PathOf) -> Iterator[tuple[str
     own = (folder / place(name) for name in receipt.own_files if "\0" not in name)
     ours = [Path(os.path.realpath(path)) for path in own]
     bounds = LinkBounds([folder, *(folder / base_of(pattern, folder) for pattern in patterns)])
+    archives, items = Archives(receipt.encoding), {item.id for item in receipt.items}
+
+    def name(found: Found, pattern: Path) -> str:
+        path = path_of(found)
+        return name_of(path if pattern.is_absolute() else path.relative_to(folder))
+
     for pattern in patterns:
-        for found in wanted(files_matching(pattern, bounds, folder), folder / pattern, ours) or ():
-            if not isinstance(found, LeftOut):
-                path = path_of(found)
-                yield name_of(path if pattern.is_absolute() else path.relative_to(folder)), found
+        files = wanted(files_matching(pattern, bounds, folder), folder / pattern, ours) or ()
+        # An archive that is itself an item is one that the run could not open.
+        others = (one for one in files if name(one, pattern) not in items)
+        with suppress(FileError):  # The pattern leads into an archive, to a folder that is gone.
+            members = with_members(others, archives)
+            yield from ((name(x, pattern), x) for x in members if not isinstance(x, LeftOut))
 
 
 def _left_out_whole(receipt: Receipt) -> tuple[str, ...]:

@@ -4,16 +4,19 @@ These checks catch an edit even if the seal was recomputed. `sources` has the ch
 """
 
 import json
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
-from signoff.core.contract import Record
+from signoff.core.cells import RESULT, leaves
+from signoff.core.contract import Record, as_text
 from signoff.core.encoding import content_hash
-from signoff.core.errors import listed
-from signoff.outputs.receipt.format import Artifact, Line, Receipt, Text, Work, canonical
+from signoff.core.errors import clip, listed
+from signoff.outputs.receipt.format import Artifact, Cell, Line, Receipt, Text, Work, canonical
+from signoff.store.secrets import PLACEHOLDER
+from signoff.values import stands_in
 
-Check = Literal["integrity", "source", "quote", "coverage", "waiver", "ledger"]
+Check = Literal["integrity", "source", "quote", "cell", "coverage", "waiver", "ledger"]
 
 CANNOT_PROVE = (
     "A receipt is not signed. Whoever can edit it can write another that agrees with itself, so "
@@ -42,7 +45,7 @@ class Checked(Record):
     sources_recorded: int
     """Tools' replies and earlier runs' results, which cannot be read again."""
     converted_differently: int
-    """Documents whose bytes are the same, and whose converter now gives another text."""
+    """Files whose bytes are the same, and which give another text here, or none."""
     quotes: int
     """Looked for in those sources."""
     quotes_in_receipt: int
@@ -53,6 +56,13 @@ class Checked(Record):
     """Not looked for, since their source is private, and neither it nor the ledger was given."""
     quotes_of_images: int
     """Not looked for, since code cannot read an image."""
+    quotes_not_found: int
+    """Not checked: they are not in the text that such a file gives here, and the ledger, which has
+    the run's own text, was not given."""
+    cells: int
+    """Accepted as `copied`. Each value was looked for in its quotes."""
+    cells_not_checked: int
+    """Accepted with another support, which only a model, a check or a person could give again."""
     new_files: bool
     """False if the run read files, and the receipt does not say which folders it searched."""
     ledger: bool
@@ -76,6 +86,12 @@ class Verification(Record):
     unresolved: list[str]
     not_compared: list[str]
     """Items that have no file and were not given again. `holds` says nothing of their sources."""
+    quotes_not_found_in: list[str]
+    """The unchanged sources that `checked.quotes_not_found` are from."""
+    unread: dict[str, str | None]
+    """Each part of an item that the run could not read, with the reason of its waiver, if any."""
+    by_passage: list[str]
+    """Items of which the model saw only passages."""
     reused_from: list[str]
     """The runs from which work was carried over."""
     sha256: str
@@ -93,7 +109,9 @@ def contradictions(receipt: Receipt) -> Iterator[Fault]:
     yield from _coverage(receipt)
     yield from (fault("coverage", "status", problem) for problem in _status(receipt))
     yield from _items(receipt)
+    yield from _cells(receipt)
     yield from _waivers(receipt)
+    yield from _unread(receipt)
     yield from _texts(receipt)
 
 
@@ -151,7 +169,7 @@ def _items(receipt: Receipt) -> Iterator[Fault]:
             continue
         if item.source is None or (by, item.id) not in covered:
             yield fault("coverage", item.id, "It is marked accepted, but no artifact covers it.")
-        elif _result_json(item) != _result_json(artifacts[by]):
+        elif not _is_result_of(item, artifacts[by]):
             yield fault("coverage", item.id, f"Its result or its checks are not those of {by}.")
         if any((quote.source, quote.quote) not in quoted for quote in item.evidence):
             yield fault("quote", item.id, "It shows a quote that no accepted artifact gave.")
@@ -159,9 +177,56 @@ def _items(receipt: Receipt) -> Iterator[Fault]:
         yield fault("coverage", name, "An artifact covers it, but it is not among the items.")
 
 
-def _result_json(work: Work) -> bytes:
+def _is_result_of(item: Line, artifact: Artifact) -> bool:
+    """A person who waives an unread part is one more checker of the item."""
+    checkers = sorted({*artifact.checked_by, "person"}) if item.unread else artifact.checked_by
+    said = [item.result, item.nothing_found, item.checked_by]
+    return _same(said, [artifact.result, artifact.nothing_found, checkers])
+
+
+def _same(one: Any, other: Any) -> bool:
     """Compare as JSON, because in Python 1 equals True."""
-    return canonical([work.result, work.nothing_found, work.checked_by])
+    return canonical(one) == canonical(other)
+
+
+def _cells(receipt: Receipt) -> Iterator[Fault]:
+    for item in receipt.items:
+        for name, cell in item.cells.items():
+            for problem in _cell_problems(item, name, cell):
+                yield fault("cell", item.id, f"The cell {name!r} {problem}.")
+        fields = item.result if isinstance(item.result, dict) and _has_fields(item) else {}
+        if lacking := [name for name in fields if name not in item.cells]:
+            yield fault("cell", item.id, f"Its result has no cell for {listed(lacking)}.")
+
+
+def _has_fields(item: Line) -> bool:
+    """Whether it has a cell for each field, and not one for its whole result."""
+    whole = item.cells.get(RESULT)
+    return bool(item.cells) and not (whole and _same(whole.value, item.result))
+
+
+def _cell_problems(item: Line, name: str, cell: Cell) -> Iterator[str]:
+    if (cell.status == "accepted") != bool(cell.support):
+        yield f"is {cell.status}, and its support is {cell.support or 'none'}"
+    if item.status == "accepted":
+        fields = item.result if isinstance(item.result, dict) else {}
+        if cell.status == "open":
+            yield "is open, but its item is marked accepted"
+        if not _same(cell.value, fields.get(name) if _has_fields(item) else item.result):
+            yield "has another value than the item's result"
+    if cell.support == "copied" and (lost := next(_not_in_quotes(cell), None)) is not None:
+        yield f"is marked copied, but {clip(as_text(lost), 120)!r} is not in its quotes"
+
+
+def _not_in_quotes(cell: Cell) -> Iterator[str | float]:
+    """A list's entries mostly follow its quotes, so look from the last quote that fitted."""
+    quotes = deque(one.quote for one in cell.evidence)
+    for value in leaves(cell.value):
+        passed = next((n for n, quote in enumerate(quotes) if stands_in(value, quote)), None)
+        if passed is not None:
+            quotes.rotate(-passed)
+        elif not any(map(PLACEHOLDER.search, quotes)):  # It may be part of a redacted secret.
+            yield value
 
 
 def _waivers(receipt: Receipt) -> Iterator[Fault]:
@@ -175,6 +240,25 @@ def _waivers(receipt: Receipt) -> Iterator[Fault]:
                 yield fault("waiver", item.id, f"A person waived it, but it is {item.status}.")
         elif is_anothers or not item.reason or reasons.get(by) != item.reason:
             yield fault("waiver", item.id, "It is marked waived, but no waiver gives its reason.")
+
+
+def _unread(receipt: Receipt) -> Iterator[Fault]:
+    waived = {waiver.subject for waiver in receipt.waivers}
+    for item in receipt.items:
+        for part in item.unread:
+            name = part.name_in(item.id)
+            if part.waived_as is None and item.status == "accepted":
+                yield fault(
+                    "coverage", name, "It was not read or waived, but its item is accepted."
+                )
+            elif part.waived_as is not None and part.waived_as not in waived & {name, item.id}:
+                yield fault("waiver", name, "It is marked waived, but it has no waiver.")
+
+
+def unread_parts(receipt: Receipt) -> dict[str, str | None]:
+    reasons: dict[str | None, str] = {one.subject: one.reason for one in receipt.waivers}
+    parts = ((item.id, part) for item in receipt.items for part in item.unread)
+    return {part.name_in(item): reasons.get(part.waived_as) for item, part in parts}
 
 
 def _texts(receipt: Receipt) -> Iterator[Fault]:
