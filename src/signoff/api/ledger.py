@@ -1,14 +1,16 @@
 """Reads and controls runs, from any process."""
 
 import asyncio
+import shlex
 from collections.abc import AsyncIterator, Mapping
 from contextlib import closing
 from typing import Any, Literal
 
+from signoff.api.scope import unread_parts
 from signoff.core import closure, result
 from signoff.core import events as e
 from signoff.core.details import Details, details
-from signoff.core.errors import UsageError, suggest
+from signoff.core.errors import UsageError, listed, suggest
 from signoff.core.questions import answered, said
 from signoff.core.result import Result
 from signoff.core.state import State, fold
@@ -84,23 +86,39 @@ class Ledger:
     def waive(self, run: str, item: str, reason: str) -> None:
         """Let the run be signed off without this item, or without the task that has this id.
 
-        In a follow-up, the earlier run's id stands for all that it left open.
+        A part that could not be read is named as in "lease.pdf (page 3)". In a follow-up, the
+        earlier run's id stands for all that it left open.
         """
         with self._store() as store:
             state = self._unfinished(store, run)
             task = state.tasks.get(item) if item not in state.scope else None
-            known = [*state.scope, *state.started.inherited]
+            parts = unread_parts(state)
+            known = [*state.scope, *parts, *state.started.inherited]
             if state.started.inherited:
                 known.append(state.started.follows or "")
             if task is None and item not in known:
                 raise UsageError(f"Run {run} has no item {item!r}. {suggest(item, known)}")
             task = task or closure.deciding_tasks(state, ROOT).get(item)
-            rejected = [*state.rejected, *closure.rejected_gaps(state, state.rejected)]
-            if item in state.waivers or (task and task.accepted and item not in rejected):
+            still_open = {*state.rejected, *closure.rejected_gaps(state, state.rejected)}
+            still_open |= {parts[gap.name] for gap in closure.unread_gaps(state)}
+            if item in state.waivers or (task and task.accepted and item not in still_open):
                 raise UsageError(
                     f"{item} is already {'waived' if item in state.waivers else 'accepted'}."
                 )
             self._write(store, run, [e.Waived(subject=item, reason=said(reason, "reason"))])
+
+    def waive_unread(self, run: str, reason: str) -> list[str]:
+        """Waive each part that could not be read, such as a scanned page, and return their names.
+
+        A file of which nothing was read is a missing item, and is waived only by its name.
+        """
+        with self._store() as store:
+            state, reason = self._unfinished(store, run), said(reason, "reason")
+            if not (names := [gap.name for gap in closure.unread_gaps(state)]):
+                left = f"Run {run} has no unread part that is not waived."
+                raise UsageError(f"{left} {unreadable_hint(state, store.argument(run))}".strip())
+            self._write(store, run, [e.Waived(subject=name, reason=reason) for name in names])
+            return names
 
     def note(self, run: str, text: str) -> None:
         """Tell the supervisor, and every worker that starts from now on."""
@@ -177,3 +195,13 @@ class Ledger:
 
     def _store(self) -> closing[Store]:
         return closing(open_store(self.location))
+
+
+def unreadable_hint(state: State, run: str) -> str:
+    """How to waive the files that were not read at all. Empty if there are none."""
+    if not (names := [name for name in state.started.unreadable if name not in state.waivers]):
+        return ""
+    return (
+        f"Nothing was read of {listed(names)}. To do without such a file, waive it by name: "
+        f"signoff waive {run} {shlex.quote(names[0])} REASON"
+    )

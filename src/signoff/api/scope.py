@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from signoff.core.closure import part_name
 from signoff.core.contract import Item, Unreadable
 from signoff.core.encoding import content_hash, encode
 from signoff.core.errors import UsageError
@@ -198,6 +199,12 @@ def paths(started: RunStarted) -> list[str]:
     unfollowed = set(started.origin.unfollowed)
     names = [*started.files, *(name for name in started.unreadable if name not in unfollowed)]
     return [] if started.origin.uploaded else names
+
+
+def unread_parts(state: State) -> dict[str, str]:
+    """The name of each part of an item that could not be read, with its item."""
+    unread = state.started.unread.items()
+    return {part_name(item, part): item for item, parts in unread for part in parts}
 
 
 def changed(state: State, values: Values) -> dict[str, Change]:

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple, Self
 
 from msgspec import structs
@@ -14,7 +15,7 @@ from signoff import cluster
 from signoff.api import fingerprints
 from signoff.api.driver import announcer, open_driver
 from signoff.api.prepare import RunOptions, Setup, resolve_setup
-from signoff.api.scope import Place, Scope, of_paths, snapshot
+from signoff.api.scope import Place, Scope, of_paths, snapshot, unread_parts
 from signoff.core import closure, result
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
@@ -26,7 +27,10 @@ from signoff.core.state import State
 from signoff.core.stored import Values
 from signoff.core.tasks import ROOT
 from signoff.forks import branches
+from signoff.inputs.archives import archive_around
+from signoff.inputs.discovery import base_of
 from signoff.inputs.files import Unfollowed
+from signoff.inputs.text import name_of
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store, check_run_id
 from signoff.store.journal import BlobCache, Journal, blob, row
@@ -66,7 +70,7 @@ class PreparedRun:
         if reuse:
             store.head(reuse)
         secrets, found, setup = Secrets.of_environment(), self.scope.found, self.setup
-        before = _follow_up(store, after, {one.id for one in found}, setup.origin.folder)
+        before = _follow_up(store, after, self.scope, setup.origin.folder)
         contents = {one.id: blob(snapshot(one), secrets) for one in found if isinstance(one, Item)}
         sources = {
             "uploaded": self.scope.uploaded,
@@ -142,8 +146,8 @@ class _FollowUp(NamedTuple):
     left_out: dict[str, int]
 
 
-def _follow_up(store: Store, run: str | None, scope: Collection[str], folder: str) -> _FollowUp:
-    """An item in the new run's own `scope` is done again, so its gaps are not inherited."""
+def _follow_up(store: Store, run: str | None, new: Scope, folder: str) -> _FollowUp:
+    """An item in the `new` run's own scope is done again, so its gaps are not inherited."""
     if not run:
         return _FollowUp([], {}, {}, {})
     state = read_whole(store, run, contents := BlobCache(store))
@@ -155,10 +159,12 @@ def _follow_up(store: Store, run: str | None, scope: Collection[str], folder: st
     if not tasks:
         raise UsageError(f"Run {run} has no accepted work to build on.")
     inputs = [_as_input(run, state, task) for task in tasks]
-    paths = {_path(folder, name) for name in scope}
+    scope = {one.id for one in new.found}
+    paths = {_path(folder, name) for name in (*scope, *_whole_archives(new))}
+    parts = unread_parts(state)
 
     def is_redone(name: str) -> bool:
-        return _path(state.origin.folder, name) in paths
+        return _path(state.origin.folder, parts.get(name, name)) in paths
 
     inherited = _passed_on(state) | _missing(run, state)
     for number, text in enumerate(dict.fromkeys(_caveats(state, contents, is_redone)), 1):
@@ -173,6 +179,14 @@ def _follow_up(store: Store, run: str | None, scope: Collection[str], folder: st
         },
         {name: files for name, files in state.started.left_out.items() if not is_redone(name)},
     )
+
+
+def _whole_archives(scope: Scope) -> Iterator[str]:
+    """The archives that the scope has unpacked, which an earlier run may have found damaged."""
+    searched = {base_of(Path(one)) for one in scope.searched}
+    for archive in {archive_around(Path(name)) for name in scope.files}:
+        if archive and searched.intersection((archive, *archive.parents)):
+            yield name_of(archive)
 
 
 def _path(folder: str, name: str) -> str:
@@ -199,12 +213,14 @@ def _waived(one: Inherited, reason: str) -> Inherited:
 
 
 def _missing(run: str, state: State) -> dict[str, Inherited]:
-    found, items, deciding = {}, set(state.scope), closure.deciding_tasks(state, ROOT)
+    found, deciding, parts = {}, closure.deciding_tasks(state, ROOT), unread_parts(state)
+    items = {*state.scope, *parts}
     for gap in closure.gaps(state, ROOT, state.scope):
         if gap.name not in state.started.inherited:
             name = gap.name if gap.name in items else f"{run}:{gap.name}"
             found[name] = Inherited(run=run, reason=gap.reason)
     waivers = {item: closure.waiver(state, item, deciding.get(item)) for item in state.scope}
+    waivers |= {name: state.waivers.get(name) for name in parts}
     for task in closure.live(state, ROOT):
         if not task.opened.items:
             waivers[f"{run}:{task.id}"] = state.waivers.get(task.id)
@@ -219,7 +235,8 @@ def _caveats(state: State, values: Values, is_redone: Callable[[str], bool]) -> 
         yield f"It was not signed off. {result.stated_reason(state) or ''}".strip()
     yield from (risk.asked.text for risk in closure.unapproved_risks(state))
     yield from state.proposals[ROOT].left_open.values()
-    files = set(state.started.files)
+    # In format 1, an unread part was a caveat and no gap.
+    files = set(state.started.files) - state.started.unread.keys()
     for task in closure.accepted_work(state, ROOT):
         items = task.opened.items
         if task.report and not (items and all(map(is_redone, items))):

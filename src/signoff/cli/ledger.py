@@ -3,11 +3,12 @@
 import re
 import time
 from collections.abc import Callable
+from contextlib import closing
 from typing import Annotated
 
 from typer import Argument, Option
 
-from signoff.api.ledger import Ledger
+from signoff.api.ledger import Ledger, unreadable_hint
 from signoff.cli.options import LEDGER, Json, LedgerPath, Run
 from signoff.cli.terminal import COLOURS, command, say, show, show_json, take_over
 from signoff.core import events as e
@@ -15,8 +16,8 @@ from signoff.core.contract import StopReason
 from signoff.core.errors import UsageError, listed
 from signoff.explain import Explanation, Finding
 from signoff.explain.findings import MOST_EVENTS
-from signoff.store import shown
-from signoff.store.runs import start_of
+from signoff.store import open_store, shown
+from signoff.store.runs import start_of, state_of
 
 _BEFORE_A_RESUME: dict[StopReason | None, str] = {
     "root_check_failed": "Raise the team's `attempts` or fix its root check, then resume with",
@@ -63,12 +64,36 @@ def answer(
 
 def waive(
     run: Run,
-    item: Annotated[str, Argument(metavar="ITEM", help="An item's id, or a task's.")],
-    reason: Annotated[str, Argument(metavar="REASON", help="Why the run can do without it.")],
+    item: Annotated[
+        str | None,
+        Argument(
+            metavar="ITEM", help='An item, a task, or an unread part, as in "a.pdf (page 3)".'
+        ),
+    ] = None,
+    reason: Annotated[
+        str | None, Argument(metavar="REASON", help="Why the run can do without it.")
+    ] = None,
+    unread: Annotated[
+        str | None,
+        Option(metavar="REASON", help="Waive all unread parts of files, and not one ITEM."),
+    ] = None,
     ledger: LedgerPath = LEDGER,
     as_json: Json = False,
 ) -> None:
-    _steer(run, ledger, as_json, lambda book: book.waive(run, item, reason), "Waived.")
+    book = Ledger(ledger)
+    if unread is not None and item is None:
+        _report(run, ledger, as_json, f"Waived {listed(book.waive_unread(run, unread))}.")
+        with closing(open_store(ledger)) as store:
+            if hint := unreadable_hint(state_of(store, run), store.argument(run)):
+                say(hint)
+    elif unread is None and item is not None and reason is not None:
+        book.waive(run, item, reason)
+        _report(run, ledger, as_json, "Waived.")
+    else:
+        raise UsageError(
+            f'Give what to waive and why, as in `signoff waive {run} ITEM "REASON"`, '
+            f'or `signoff waive {run} --unread "REASON"` for all unread parts.'
+        )
 
 
 def note(
@@ -182,8 +207,13 @@ def _steer(
     done: str,
     final: bool = False,
 ) -> None:
+    act(Ledger(location))
+    _report(run, location, as_json, done, final)
+
+
+def _report(run: str, location: str, as_json: bool, done: str, final: bool = False) -> None:
+    """Say what was done, and how the run goes on."""
     ledger = Ledger(location)
-    act(ledger)
     result = ledger.result(run)
     if as_json:
         show_json(result)

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from signoff.config.result_type import schema_of
 from signoff.config.team import Worker
 from signoff.core.cells import is_empty
+from signoff.core.closure import part_name
 from signoff.core.contract import Brief, Report, as_text, report_fields
 from signoff.core.errors import describe
 from signoff.core.stored import Citation, StoredReport
@@ -70,6 +71,8 @@ def sections(assignment: Assignment, brief: Brief) -> Iterator[tuple[str, str]]:
     yield "Your task", "" if brief.task == brief.goal else brief.task
     yield "Stop when", brief.stop_when
     yield from ((f"Item {item.id}", item.text) for item in brief.items)
+    unread = (part_name(item.id, part) for item in brief.items for part in item.unread)
+    yield "Parts that could not be read, and that you are not shown", "\n".join(unread)
     yield from ((f"Input {one.id}, from {one.worker}", one.text) for one in brief.inputs)
     yield "Work that gave no result", "\n".join(brief.missing)
     yield "Notes from people", "\n".join(brief.notes)
