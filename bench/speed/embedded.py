@@ -5,16 +5,17 @@ Run as a program, it makes the calls that are timed, in a process of its own.
 
 import json
 import sys
+import threading
 import time
-from collections.abc import Sequence
 from typing import Any
+
+from signoff.models import local
 
 from .figures import Figures, Row, costs
 from .lab import HERE, Lab, require
 
 LEASE = " ".join(f"Clause {n} lets the tenant use room {n} on weekdays." for n in range(1, 17))
 REPLY_TOKENS = 24
-BATCH = 4
 
 
 def waiting(repo: str, lab: Lab) -> Figures:
@@ -34,69 +35,41 @@ def row(repo: str) -> Row:
     return Row(f"The embedded model {repo}", lambda lab: waiting(repo, lab), [], warms_up=False)
 
 
-def _request(prompt: str, tokens: int, *, stream: bool = False) -> Any:
-    from mistralrs import ChatCompletionRequest
+def _rates(repo: str) -> Figures:
+    engine = local.shared_engine(repo)
 
-    return ChatCompletionRequest(
-        messages=[{"role": "user", "content": prompt}],
-        model="default",
-        max_tokens=tokens,
-        temperature=0.0,
-        stream=stream,
-    )
-
-
-def _rates(runner: Any) -> Figures:
-    def call(prompt: str, tokens: int) -> tuple[float, Any]:
+    def call(text: str, tokens: int) -> tuple[float, int, int]:
+        """The seconds that it took, and the tokens read and written."""
+        prompt = engine.prompt([{"role": "user", "content": text}])
         start = time.perf_counter()
-        usage = runner.send_chat_completion_request(_request(prompt, tokens)).usage
-        return time.perf_counter() - start, usage
+        written = engine.complete(prompt, None, tokens, 0, threading.Event()).tokens
+        return time.perf_counter() - start, len(prompt), written
 
-    call("Hello.", 1)
-    alone, read = call(f"{LEASE} Who may use room 3?", 1)
-    shared, _ = call(f"{LEASE} When is room 9 free?", 1)
-    _, written = call("Tell a long story about a ferry.", REPLY_TOKENS)
+    def output_rate(text: str) -> float:
+        call(text, 1)
+        seconds, _, written = call(text, REPLY_TOKENS)
+        require(written, "The model wrote nothing.")
+        return written / seconds
+
+    alone, read, _ = call(f"{LEASE} Who may use room 3?", 1)
+    shared, _, _ = call(f"{LEASE} When is room 9 free?", 1)
     return {
-        "prompt tokens": read.prompt_tokens,
+        "prompt tokens": read,
         "first token, new prompt s": alone,
         "first token, shared prefix s": shared,
-        "prompt tokens a second": read.prompt_tokens / alone,
-        "output tokens a second": written.avg_compl_tok_per_sec,
-    }
-
-
-def _streamed(runner: Any, prompts: Sequence[str]) -> int:
-    """Only streamed calls can overlap. It gives the tokens written."""
-    asked = [_request(prompt, REPLY_TOKENS, stream=True) for prompt in prompts]
-    streams = [runner.send_chat_completion_request(one) for one in asked]
-    return sum(list(stream)[-1].usage.completion_tokens for stream in streams)
-
-
-def _batching(runner: Any) -> Figures:
-    """The prompts' lengths differ, since mistralrs fails those that it reads as one batch."""
-
-    def rate(subject: str, size: int) -> float:
-        prompts = [f"{n} {subject}: tell a {'very ' * n}long story." for n in range(BATCH)]
-        start = time.perf_counter()
-        tokens = sum(_streamed(runner, prompts[n : n + size]) for n in range(0, BATCH, size))
-        require(tokens, "The model wrote nothing.")
-        return tokens / (time.perf_counter() - start)
-
-    return {
-        "1 call at once, tokens a second": rate("dogs", 1),
-        f"{BATCH} calls at once, tokens a second": rate("cats", BATCH),
+        "prompt tokens a second": read / alone,
+        "output tokens a second": output_rate("Tell a long story about a ferry."),
+        "copied tokens a second": output_rate(f"{LEASE} Repeat that text word for word."),
     }
 
 
 def main(job: str, repo: str) -> None:
-    from signoff.models import local
-
     if job == "download":
         local.download(repo)
-        return
-    runner = local.load_weights(repo)
-    if job == "call":
-        print(json.dumps(_rates(runner) | _batching(runner)))
+    elif job == "start":
+        local.shared_engine(repo)
+    else:
+        print(json.dumps(_rates(repo)))
 
 
 if __name__ == "__main__":

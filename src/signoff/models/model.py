@@ -9,7 +9,7 @@ from signoff.core.chat import Usage
 from signoff.core.contract import Record
 from signoff.models import profiles
 
-EMBEDDED = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+EMBEDDED = "local:HuggingFaceTB/SmolLM3-3B"
 
 Mode = Literal["native", "schema", "text"]
 
