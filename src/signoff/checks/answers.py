@@ -7,17 +7,28 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from functools import cache
 
-from signoff.checks.figures import FEW, Grounds, find_faults, unfounded
+from signoff.checks.figures import (
+    FEW,
+    Fault,
+    Grounds,
+    claims_in,
+    find_faults,
+    sentences_of,
+    unfounded,
+)
 from signoff.core import closure, result
 from signoff.core.chat import Reply
+from signoff.core.citations import in_brackets
 from signoff.core.contract import Artifact, as_text
+from signoff.core.errors import listed
 from signoff.core.failures import Failure
 from signoff.core.records import Step
+from signoff.core.tasks import ROOT
 from signoff.runtime import tool_calls
 from signoff.runtime.frame import Frame, Submission
 from signoff.values import values_of
-from signoff.values.figures import Figure
 
 MOST_NAMED = 20
 
@@ -32,10 +43,16 @@ def check(submission: Submission) -> Failure | None:
     calls = tool_calls.sources(frame, task.frame).values()
     if not (calls or _rest_on_sources(frame, inputs)):
         return None
-    above = (one.opened.instruction for one in task.lineage())
-    grounds = [*_grounds(frame, inputs), *above, *calls, submission.worker.job]
-    counts = _counts(brief.inputs, brief.missing)
-    return _failure(unfounded(_prose(report.result), grounds, report.formulas, counts))
+    tasks = (one.opened.instruction for one in task.lineage())
+    general = [brief.goal, *brief.notes, *tasks, submission.worker.job, *calls]
+    text, counts = _prose(report.result), _counts(brief.inputs, brief.missing)
+    if unknown := _unknown_ids(frame, text):
+        why = f"The answer cites {listed(unknown)}. Cite only the ids of your inputs."
+        return Failure("false_quote", why)
+    return _failure(
+        unfounded(text, [*general, *_texts(inputs)], report.formulas, counts)
+        or [*_miscited(text, inputs, Grounds(general, counts))]
+    )
 
 
 def check_flow(frame: Frame, answer: object) -> Failure | None:
@@ -50,15 +67,36 @@ def check_flow(frame: Frame, answer: object) -> Failure | None:
         if task.opened.purpose == "answer" and task.accepted and task.report
     )
     task = frame.opened.instruction if frame.opened else ""
-    grounds = [*_grounds(frame, work), *calls, *answers, task]
+    grounds = [frame.state.started.goal, *frame.state.notes, task, *calls, *answers, *_texts(work)]
     faults = [*find_faults(_prose(answer), grounds, counts=_counts(work, ()))]
     talk = [*_conversation(frame)] if faults else []
-    ours = (one.why for one in faults if one.is_wrong_sum or _model_said_first(one.figure, talk))
-    return _failure([*dict.fromkeys(ours)])
+    return _failure([*dict.fromkeys(one.why for one in faults if _is_the_models(one, talk))])
+
+
+def _unknown_ids(frame: Frame, text: str) -> list[str]:
+    state = frame.state
+    cited = dict.fromkeys(in_brackets(text, state.tasks))
+    ours = (name for name in cited if name.startswith(f"{ROOT}/") and name not in state.scope)
+    return [f"[{name}]" for name in ours if name not in state.tasks and name not in state.steps]
+
+
+def _miscited(text: str, inputs: Sequence[Artifact], general: Grounds) -> Iterator[str]:
+    """Sentences that cite one input and have only figures of others, as when two are swapped."""
+    by_id = {one.id: one for one in inputs}
+    everything = cache(lambda: Grounds(_texts(inputs)))
+    for sentence in sentences_of(text):
+        cited = [by_id[name] for name in in_brackets(sentence, by_id) if name in by_id]
+        if not any(claims_in(_prose(one.result)) for one in cited):
+            continue
+        own, figures = Grounds(_texts(cited)), claims_in(sentence)
+        foreign = [one for one in figures if not general.has(one) and everything().has(one)]
+        if foreign and not any(map(own.has, figures)):
+            names = listed(f"[{one.id}]" for one in cited)
+            yield f"{foreign[0].written} is not in {names}: cite the input that has it."
 
 
 def _failure(feedback: list[str]) -> Failure | None:
-    return Failure("no_evidence", " ".join(feedback[:MOST_NAMED])) if feedback else None
+    return Failure("unfounded_figure", " ".join(feedback[:MOST_NAMED])) if feedback else None
 
 
 def _prose(value: object) -> str:
@@ -75,8 +113,7 @@ def _work_of(frame: Frame, within: str) -> list[Artifact]:
     return [_artifact(frame, task.id) for task in closure.accepted_work(frame.state, within)]
 
 
-def _grounds(frame: Frame, work: Sequence[Artifact]) -> Iterator[str]:
-    yield from (frame.state.started.goal, *frame.state.notes)
+def _texts(work: Sequence[Artifact]) -> Iterator[str]:
     for one in work:
         yield from (_prose(one.result), *_keys(one.result))
         yield from (evidence.quote for evidence in one.evidence)
@@ -85,7 +122,8 @@ def _grounds(frame: Frame, work: Sequence[Artifact]) -> Iterator[str]:
 def _keys(value: object) -> Iterator[str]:
     if isinstance(value, dict):
         yield from map(str, value)
-    for part in value.values() if isinstance(value, dict) else value if type(value) is list else ():
+        value = [*value.values()]
+    for part in value if isinstance(value, list) else ():
         yield from _keys(part)
 
 
@@ -140,11 +178,11 @@ def _prompt(frame: Frame, step: Step) -> list[str]:
     return [load(message).get("text", "") for message in messages]
 
 
-def _model_said_first(figure: Figure, conversation: Sequence[tuple[Grounds, Grounds]]) -> bool:
-    """A later prompt may only repeat it, as feedback does."""
+def _is_the_models(fault: Fault, conversation: Sequence[tuple[Grounds, Grounds]]) -> bool:
+    """Did the model give the figure before any prompt did? A later one may only be feedback."""
     for prompt, reply in conversation:
-        if prompt.has(figure):
+        if prompt.has(fault.figure) and not fault.is_wrong_sum:
             return False
-        if reply.has(figure):
+        if reply.has(fault.figure):
             return True
     return False

@@ -28,6 +28,7 @@ _PERIODS = {"year": (12, "month"), "week": (7, "day"), "day": (24, "hour"), "hou
 _TABLE_SCALES = {"thousands": 3, "millions": 6, "billions": 9}
 
 _CITATION = r"\[(?:\^?\d{1,3}(?:[,-] ?\d{1,3})*|[^\s\[\]=]*[a-z][/:][^\[\]\n=]*)\]"
+_FOOTNOTE = r"(?m)^\[(\d{1,4})\](?= )"
 _NOT_FIGURES = re.compile(
     rf"^```(?s:.*?)^```|{_CITATION}|\bhttps?://\S+"
     r"|(?<![\w./-])[\w./-]*\w\.[a-z][a-z\d]{1,4}\b(?:[:#]\d+(?:-\d+)?)?"  # a file name
@@ -74,6 +75,16 @@ def find_faults(
             yield Fault(figure, _miscalculated(wrong[figure]), is_wrong_sum=True)
         elif _is_claim(figure) and figure not in constants and not known.has(figure):
             yield Fault(figure, _feedback(figure, unproven, known))
+
+
+def claims_in(text: str) -> list[Figure]:
+    """The figures that need a ground."""
+    return [one for one in _read(text)[0] if _is_claim(one)]
+
+
+def sentences_of(text: str) -> list[str]:
+    """A citation after a full stop stays with its sentence."""
+    return re.split(r"(?<=[.;])\s+(?=[A-Z])|\n", text)
 
 
 class Grounds:
@@ -136,7 +147,8 @@ class Grounds:
 
     def _add_text(self, text: str) -> None:
         powers = [power for word, power in _TABLE_SCALES.items() if f"in {word}" in text.lower()]
-        for figure in figures_in(text):
+        self._bare.update(map(Decimal, re.findall(_FOOTNOTE, text)))
+        for figure in figures_in(text := re.sub(_FOOTNOTE, "[]", text)):
             self._add(figure)
             for value in (one.scaleb(power) for one in figure.readings for power in powers):
                 self._units[abs(value)].add(figure.unit)
@@ -207,7 +219,7 @@ def _own_counts(text: str) -> Iterator[int]:
         elif line.strip() and entries:
             yield entries
             entries = 0
-    for sentence in re.split(r"(?<=[.;])\s+(?!\[)|\n", text):
+    for sentence in sentences_of(text):
         if cited := set(re.findall(_CITATION, sentence)):
             yield len(cited)
 
