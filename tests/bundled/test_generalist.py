@@ -1,12 +1,13 @@
 from pathlib import Path
 
+import pytest
 from confined import needs_sandbox
 from tools.sites import page, serving
 
 import signoff
 from signoff.programs import sandbox
 from signoff.testing import ScriptedModel, call
-from support import DONE, MET, write
+from support import DONE, MET, rereads, write
 
 
 def step(name, worker, *needs, **more):
@@ -18,7 +19,9 @@ def cite(result, quote, source="call-1"):
 
 
 def generalist(steps, work, items=(), public=False, **settings):
-    model = ScriptedModel(plan=[{"steps": steps}], work=work, round=[DONE], accept=[MET])
+    model = ScriptedModel(
+        plan=[{"steps": steps}], work=work, round=[DONE], accept=[MET], reread=rereads()
+    )
     options = {"team": "generalist", "settings": settings, "model": model, "public": public}
     return signoff.run("How much?", items, **options), model
 
@@ -57,11 +60,22 @@ def test_all_four_work_on_one_goal_and_with_public_files_nobody_is_asked():
 
 
 def test_a_figure_that_no_source_has_is_sent_back():
-    work = [cite("2,000 in all", "12,3.456", "a.csv"), cite("12 at 3.46", "12,3.456", "a.csv")]
+    wrong, right = "It is 2,000 in all.", "It is 12 units at 3.46."
+    work = [cite(wrong, "12,3.456", "a.csv"), cite(right, "12,3.456", "a.csv")]
     steps = [step("a", "file_reader", items=["*"])]
     result, model = generalist(steps, work, [write("a.csv", "units,price\n12,3.456")])
-    assert (result.status, result.items[0].result) == ("complete", "12 at 3.46")
-    assert "has the figure 2,000" in model.requests[2].messages[-1].text
+    assert (result.status, result.items[0].result) == ("complete", right)
+    assert "2,000 is not in the evidence" in model.requests[2].messages[-1].text
+
+
+@pytest.mark.parametrize(
+    "said", ["The total is $100 + $250 = $350.", "Both fall due by 30 September, in Q3."]
+)
+def test_a_right_sum_and_a_date_from_the_task_need_no_code(said):
+    steps = [step("a", "file_reader", items=["*"], task="What is due by 30 September?")]
+    bill = "Pay $100 and $250."
+    result, _ = generalist(steps, [cite(said, bill, "a.txt")], [write("a.txt", bill)])
+    assert (result.status, result.items[0].result) == ("complete", said)
 
 
 @needs_sandbox

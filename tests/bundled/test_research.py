@@ -6,14 +6,14 @@ from tools.sites import page, serving
 
 import signoff
 from signoff.testing import ScriptedModel, call
-from support import MET, events, write
+from support import MET, events, finds_nothing, write
 
 TREES, PRESS = "The orchard has 340 trees.", "The press takes 800 kg an hour."
 QUESTIONS = {"questions": ["How many trees?", "How fast is the press?"]}
 CLAIMS = [{"cites": [1], "text": "It has 340 trees."}, {"cites": [2], "text": PRESS}]
 
 
-def searching(look, claims=CLAIMS):
+def searching(look, claims=CLAIMS, verdict=MET):
     """Each searcher makes one call for its own question, and quotes what it needs from that."""
 
     def work(request):
@@ -25,7 +25,13 @@ def searching(look, claims=CLAIMS):
             return look(topic)
         return {"result": [{"quote": fact}] * (fact in last.text)}
 
-    return ScriptedModel(questions=[QUESTIONS], work=work, accept=lambda _: MET)
+    return ScriptedModel(
+        questions=[QUESTIONS],
+        work=work,
+        search=finds_nothing,
+        judge=lambda _: verdict,
+        accept=lambda _: MET,
+    )
 
 
 def research(model, items=(), **settings):
@@ -79,25 +85,45 @@ def test_given_files_are_each_read_once_for_all_the_questions(notes):
             return {"result": [{"quote": found[1]}]}
         return {"result": [{"cites": [2], "text": TREES}]}
 
-    result = research(ScriptedModel(questions=[QUESTIONS], work=work, accept=[MET]), [notes])
+    result = research(
+        ScriptedModel(questions=[QUESTIONS], work=work, judge=[MET], accept=[MET]), [notes]
+    )
     assert (result.status, result.coverage.accepted) == ("complete", 2)
-    assert result.answer == f'- {TREES} [1]\n\nSources:\n\n1. notes/trees.md: "{TREES}"'
+    assert result.answer == f'- {TREES} [1]\n\nSources:\n\n1. notes/trees.md, line 1: "{TREES}"'
 
 
 @pytest.mark.parametrize(
-    "claim",
+    ("claim", "verdict"),
     [
-        {"cites": [1], "text": "The orchard has 430 trees."},
-        {"cites": [1], "text": "Cider is healthy."},
-        {"cites": [1], "text": "It has many trees."},
-        {"cites": [3], "text": TREES},
-        {"cites": [], "text": TREES},
+        ({"cites": [1], "text": "The orchard has 430 trees."}, MET),
+        ({"cites": [1], "text": "A tree costs $2."}, MET),
+        ({"cites": [3], "text": TREES}, MET),
+        ({"cites": [], "text": TREES}, MET),
+        (
+            {"cites": [1], "text": "Cider is healthy."},
+            {"met": False, "reason": "No quote says so."},
+        ),
     ],
 )
-def test_a_claim_that_its_citation_does_not_bear_out_stays_out_of_the_report(notes, claim):
-    result = research(searching(in_notes, [claim]), folder=notes)
+def test_a_claim_that_its_citation_does_not_bear_out_stays_out_of_the_report(notes, claim, verdict):
+    result = research(searching(in_notes, [claim], verdict), folder=notes)
     assert result.status == "partial"
     assert result.answer.startswith(f'- "{TREES}" [1]\n- "{PRESS}" [2]\n')
+
+
+def test_the_judge_of_the_claims_sees_the_quotes_by_their_numbers(notes):
+    model = searching(in_notes)
+    research(model, folder=notes)
+    [asked] = [one.messages[-1].text for one in model.requests if one.purpose == "judge"]
+    assert f"[1] {TREES}\n[2] {PRESS}" in asked
+    assert "borne out by the numbered quotes" in asked
+
+
+def test_a_claim_in_other_words_keeps_its_citations(notes):
+    claim = {"cites": [2, 1], "text": "Juicing is quick, says urllib3: 800 * 24 = 19,200 a day."}
+    result = research(searching(in_notes, [claim]), folder=notes)
+    assert result.status == "complete"
+    assert result.answer.startswith(f"- {claim['text']} [1][2]\n")
 
 
 def test_a_question_that_no_source_answers_is_left_open(notes):

@@ -5,7 +5,7 @@ from pathlib import Path
 import signoff
 from signoff.core.chat import Reply
 from signoff.testing import ScriptedModel
-from support import write
+from support import finds_nothing, rereads, write
 
 GUIDE = "Never use a bare except."
 
@@ -21,6 +21,10 @@ def pick(request):
     return {"number": int(re.search(r"^(\d)\. except:", request.messages[-1].text, re.M)[1])}
 
 
+def scripted(work, pick=pick, **settings):
+    return ScriptedModel(settings, work=work, reread=rereads(), search=finds_nothing, pick=pick)
+
+
 def review(paths, model, guide=GUIDE):
     return signoff.run("Review.", paths, team="review", settings={"guide": guide}, model=model)
 
@@ -28,7 +32,7 @@ def review(paths, model, guide=GUIDE):
 def test_200_real_source_files_give_one_report_by_file_and_line():
     library = Path(sysconfig.get_path("stdlib"))
     files = [*sorted(library.glob("*.py")), *sorted(library.glob("[a-e]*/*.py"))][:200]
-    result = review(files, ScriptedModel(work=bare_excepts, pick=pick))
+    result = review(files, scripted(bare_excepts))
     assert (result.status, result.coverage.accepted) == ("complete", 200)
     firsts = {
         f"{file}:{lines.index(line) + 1}"
@@ -45,7 +49,7 @@ def test_200_real_source_files_give_one_report_by_file_and_line():
 def test_an_invented_line_is_rejected_and_its_file_is_named_as_not_reviewed():
     write("a.py", "x = 1\n")
     invented = {"result": [{"quoted_line": "except:", "rule": GUIDE, "problem": "Bare."}]}
-    result = review(["a.py"], ScriptedModel(work=lambda _: invented))
+    result = review(["a.py"], scripted(lambda _: invented))
     assert result.coverage.missing == ["a.py"]
     assert "## Not reviewed\n\n- a.py" in result.answer and "Bare." not in result.answer
 
@@ -55,7 +59,7 @@ def test_findings_that_a_second_reader_cannot_pick_out_are_not_signed_off():
         return {"number": pick(request)["number"] % 4 + 1}
 
     write("a.py", "import os\ntry:\n    f()\nexcept: pass\n")
-    result = review(["a.py"], ScriptedModel(work=bare_excepts, pick=other))
+    result = review(["a.py"], scripted(bare_excepts, pick=other))
     assert (result.status, result.stop_reason) == ("partial", "root_check_failed")
     assert "## Not confirmed\n\n- a.py:4" in result.answer and "## Findings" not in result.answer
 
@@ -67,15 +71,15 @@ def test_a_line_with_two_verdicts_is_pointed_out():
     def uneven(request):
         return bare_excepts(request) if "a.py" in request.messages[-1].text else {"result": []}
 
-    result = review(["a.py", "b.py"], ScriptedModel(work=uneven, pick=pick))
+    result = review(["a.py", "b.py"], scripted(uneven))
     assert "- b.py:2: as a.py:2" in result.answer
     assert [item.nothing_found for item in result.items] == [False, True]
 
 
 def test_a_small_model_can_only_quote_lines_of_the_file_and_is_given_the_guide():
-    model = ScriptedModel({"small": True}, work=bare_excepts, pick=pick)
+    model = scripted(bare_excepts, small=True)
     review([write("a.py", "try:\n    f()\nexcept: pass\n")], model, write("STYLE.md", GUIDE))
-    request, _ = model.requests
+    request = model.requests[0]
     line = request.shape["$defs"]["ShortFinding"]["properties"]["quoted_line"]
     assert line["enum"] == ["try:", "f()", "except: pass"]
     assert GUIDE in request.messages[0].text
@@ -87,6 +91,14 @@ def test_the_findings_of_a_long_file_are_all_kept():
         return Reply(finish="overflow") if too_long else bare_excepts(request)
 
     write("a.py", "".join("x = 1\n" * 300 + f"except: f{n}()\n" for n in range(4)))
-    result = review(["a.py"], ScriptedModel(work=short_sighted, pick=pick))
+    result = review(["a.py"], scripted(short_sighted))
     assert result.items[0].parts > 1
     assert re.findall(r"^- a.py:(\d+)", result.answer, re.M) == ["301", "602", "903", "1204"]
+
+
+def test_a_line_is_found_though_its_quote_marks_were_retyped():
+    write("a.py", "x = 1\nexcept: log(\u201coops\u201d)\n")
+    finding = {"quoted_line": 'except: log("oops")', "rule": GUIDE, "problem": "Bare."}
+    result = review(["a.py"], scripted(lambda _: {"result": [finding]}))
+    assert result.status == "complete"
+    assert f"- a.py:2: Bare. ({GUIDE})\n\n      except: log(\u201coops\u201d)" in result.answer

@@ -11,13 +11,11 @@ topology: supervisor
 workers:
   file_reader:
     job: Reads local files, and reports what they say. It cannot open a URL.
-    checks: [checks.py:has_a_source_for_each_figure]
     tools:
       - {use: files, read: "${folder}", only: [list_files, search_files, read_file], optional: true}
 
   web_reader:
     job: Opens a URL or searches the web, and reports what it says.
-    checks: [checks.py:has_a_source_for_each_figure]
     tools:
       - {use: search, url: "${search}", optional: true}
       - {use: web, allow: ["${allow}"]}
@@ -26,7 +24,7 @@ workers:
   coder:
     job: Writes and runs Python, to calculate or to make a file. The code prints its answer.
     optional: true
-    checks: [checks.py:shows_what_ran, checks.py:has_a_source_for_each_figure]
+    checks: [checks.py:shows_what_ran]
     tools:
       - {use: code, only: [run_python]}
       - {use: files, only: [write_file, edit_file]}
@@ -34,6 +32,6 @@ workers:
   executor:
     job: Runs a shell command or an existing script, and reports what it printed.
     optional: true
-    checks: [checks.py:shows_what_ran, checks.py:has_a_source_for_each_figure]
+    checks: [checks.py:shows_what_ran]
     tools:
       - {use: code, only: [run_shell]}

@@ -7,8 +7,7 @@ from pydantic import BaseModel, Field, RootModel
 
 from signoff import Context, Outcome
 
-from . import claims
-from .claims import Claim
+from .report import Claim, claims_shape, quotes_of, read_claims, report
 
 MOST_QUESTIONS = 6
 
@@ -22,6 +21,8 @@ Write the claims that answer: {question}
 {quotes}
 A claim has "text", one sentence, and "cites", the numbers of the quotes that show it. Leave out \
 whatever does not answer this: {question}"""
+
+CITED = "claims that answer the question, each borne out by the numbered quotes that it cites"
 
 
 class Questions(BaseModel, extra="forbid"):
@@ -53,7 +54,7 @@ async def research(ctx: Context) -> str:
     found = [
         (task, one)
         for (_, task, _), one in zip(searches, outcomes, strict=True)
-        if one.artifact and claims.quotes_of([one.artifact])
+        if one.artifact and quotes_of([one.artifact], ctx.items)
     ]
     if not found:
         ctx.stop("attempts_exhausted", "No source gave anything that could be verified.")
@@ -68,35 +69,38 @@ async def research(ctx: Context) -> str:
     feedback = ""
     for number in range(1, ctx.team.attempts + 1):
         parts = await ctx.gather([one.write(number, feedback) for one in sections if one.quotes])
-        report = claims.report([claim for part in parts for claim in part], gaps)
-        if not (feedback := await ctx.propose(f"done {number}", report)):
+        answer = report([claim for part in parts for claim in part], gaps, ctx.items)
+        if not (feedback := await ctx.propose(f"done {number}", answer)):
             break
-    return report
+    return answer
 
 
 class Section:
     def __init__(self, ctx: Context, place: int, topic: str, found: list[Outcome]) -> None:
         self.ctx, self.place, self.topic, self.found = ctx, place, topic, found
-        self.quotes = claims.quotes_of(one.artifact for one in found if one.artifact)
+        self.quotes = quotes_of((one.artifact for one in found if one.artifact), ctx.items)
         self._drafts: list[Outcome] = []
 
     async def write(self, number: int, feedback: str) -> list[Claim]:
         """With no accepted claims, the report lists only the quotes, and the run is partial."""
         quotes = self.quotes
-        listing = "\n".join(f"[{n}] {one.quote}" for n, one in enumerate(quotes, 1))
+        listing = "\n".join(
+            f"[{n}] {' '.join(one.quote.split())}" for n, one in enumerate(quotes, 1)
+        )
         draft = await self.ctx.delegate(
             f"claims {self.place}.{number}",
             "writer",
             task=WRITE.format(question=self.topic, quotes=listing),
+            criteria=CITED,
             inputs=self.found,
-            result=claims.shape(len(quotes), self.ctx.model.profile.most_claims or 2 * len(quotes)),
+            result=claims_shape(len(quotes), self.ctx.model.profile.most_claims or 2 * len(quotes)),
             reason=f"{len(quotes)} quotes have been verified.",
             feedback=feedback,
             replaces=self._drafts[-1:],
         )
         self._drafts.append(draft)
         if draft.result:
-            return list(claims.read(draft.result, quotes))
+            return list(read_claims(draft.result, quotes))
         return [Claim(f'"{one.quote}"', [one]) for one in quotes]
 
 

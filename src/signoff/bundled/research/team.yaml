@@ -31,4 +31,3 @@ workers:
 
   writer:
     job: You write the claims of a report. Each says only what the quotes that it cites say.
-    checks: [claims.py:says_what_it_cites]

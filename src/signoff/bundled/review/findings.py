@@ -1,11 +1,14 @@
 """What a reviewer gives, and where in the file that is."""
 
 import unicodedata
+from bisect import bisect_right
+from difflib import SequenceMatcher
+from itertools import accumulate
 from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, Field, RootModel
 
-from signoff import Brief, Report
+from signoff import Evidence
 
 FEW = 3
 
@@ -36,25 +39,30 @@ class Located(NamedTuple):
     finding: Finding
 
 
-def quotes_the_file(report: Report, brief: Brief) -> None:
-    for finding in report.result.root if report.result else ():
-        assert _lines_with(finding.quoted_line, brief.items[0].text), (
-            f"No line reads {finding.quoted_line!r}. Quote one line, exactly."
-        )
-
-
-def located(file: str, text: str, findings: list[Finding]) -> list[Located]:
+def located(
+    file: str, text: str, findings: list[Finding], evidence: list[Evidence]
+) -> list[Located]:
     """In the order of the file. A line is reported once for each rule."""
-    distinct = {(plain(one.quoted_line), rule_of(one)): one for one in findings}
-    found = (Located(file, _lines_with(one.quoted_line, text), one) for one in distinct.values())
-    return sorted(found, key=lambda one: one.lines)
+    lines = text.split("\n")
+    starts = [*accumulate((len(line) + 1 for line in lines), initial=0)]
+    found = {}
+    for finding in findings:
+        quote = _evidence_for(finding, evidence)
+        words = plain(quote.quote.partition("\n")[0])
+        holders = [*dict.fromkeys(bisect_right(starts, start) for start, _ in quote.spans)]
+        whole = [number for number in holders if plain(lines[number - 1]) == words]
+        as_in_file = finding.model_copy(update={"quoted_line": words})
+        found[words, rule_of(finding)] = Located(file, whole or holders, as_in_file)
+    return sorted(found.values(), key=lambda one: one.lines)
 
 
-def _lines_with(quote: str, text: str) -> list[int]:
-    """Those that are the quote, or failing that, those that hold it."""
-    wanted, lines = plain(quote), list(enumerate(map(plain, text.split("\n")), 1))
-    whole = [number for number, line in lines if line == wanted]
-    return whole or [number for number, line in lines if wanted in line]
+def _evidence_for(finding: Finding, evidence: list[Evidence]) -> Evidence:
+    """The verifier's copy of its quote, which has the file's own typography."""
+    wanted = plain(finding.quoted_line)
+    same = (one for one in evidence if plain(one.quote) == wanted)
+    return next(same, None) or max(
+        evidence, key=lambda one: SequenceMatcher(None, wanted, plain(one.quote)).ratio()
+    )
 
 
 def rule_of(finding: Finding) -> str:

@@ -43,12 +43,12 @@ async def _review(ctx: Context, file: str) -> list[tuple[Located, bool]] | None:
     """Each finding, and whether it was confirmed. None if the file got no accepted review."""
     typed = FewFindings if ctx.model.profile.few_findings else Findings
     outcome = await ctx.delegate(file, "reviewer", items=[file], result=typed)
-    if not outcome.accepted:
+    if not outcome.artifact:
         return None
     text, findings = ctx.read(file).text, Findings(outcome.result or []).root
     if typed is FewFindings and len(findings) == FEW:
         ctx.leave_open(f"{file} is full", f"{file} may have more than the {FEW} findings given.")
-    found = located(file, text, findings)
+    found = located(file, text, findings, outcome.artifact.evidence)
     faulted = {line for one in found for line in one.lines}
     passed = [plain(line) for n, line in enumerate(text.split("\n"), 1) if n not in faulted]
     return [

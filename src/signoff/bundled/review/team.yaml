@@ -11,8 +11,7 @@ workers:
   reviewer:
     job: |-
       You review one file against the guide below. Report each line that breaks one of its rules,
-      and nothing else. A file may well have no such line.
+      and nothing else. A file may well have no such line. Say what is wrong without counts or sizes.
 
       The guide:
       ${guide}
-    checks: [findings.py:quotes_the_file]
