@@ -81,6 +81,7 @@ def test_a_message_reads_as_a_mail_program_shows_it(cte, charset):
         ("Content-Type: text/plain; charset=iso-2022-jp\n\n契約".encode("iso-2022-jp"), "契約"),
         ("\r\nSubject: Größe\r\n\r\nx".encode("utf-8-sig"), "Subject: Größe\n\nx"),
         ("Subject: Größe\nX-Spam: no\n\nx".encode("utf-16"), "Subject: Größe\n\nx"),
+        (b"Subject: x\nContent-Transfer-Encoding: Base64 \n\nUmVudA==\n", "Rent"),
         (b"To: Smith, Al <al@>; bo\n\nx", "To: Smith, Al <al@>; bo"),
         (b"Content-Type: text/plain; format=flowed; delsp=yes\n\nman \nagement", "management"),
     ],

@@ -50,6 +50,7 @@ _NEVER_SHOWN = {
 }
 _MAIL_HEADERS = {*map(str.lower, HEADERS), "content-type", "message-id", "received"}
 _TEXT_ENDINGS = ("", ".txt", ".csv", ".tsv", ".md", ".log", ".htm", ".html", ".ics", ".vcf", ".xml")
+_TRANSFER = "Content-Transfer-Encoding"
 _IMG = re.compile(rb"(?i)<img\b[^<>]*")
 _WIDTH = re.compile(rb"""(?i)[\s"';]width\s*[=:]\s*["']?([0-9]{1,5})(?:px)?(?![0-9.%a-z])""")
 _UUENCODED = re.compile(r"^begin [0-7]{3,4} (.+)\n(?:[ -`]*+\n)*+end$", re.MULTILINE)
@@ -247,7 +248,7 @@ def _attachment(part: EmailMessage, encoding: str | None) -> Attachment:
 def _attached_message(part: EmailMessage, encoding: str | None) -> Attachment:
     inner = cast("EmailMessage", part.get_payload(0))
     # The standard forbids Base64 here, so the parser does not decode it. Some programs use it.
-    if str(part["Content-Transfer-Encoding"]).lower() != "base64":
+    if _transfer_encoding(part) != "base64":
         message = _message(inner, encoding)
     else:
         try:
@@ -268,7 +269,15 @@ def _payload(part: EmailMessage) -> bytes:
     if part.is_multipart():  # such as the blocks of headers in a delivery report
         blocks = cast("list[EmailMessage]", part.get_payload())
         return b"".join(block.as_bytes() for block in blocks)
+    # The parser decodes nothing if a space or a comment follows the encoding's name.
+    if part[_TRANSFER]:
+        part.replace_header(_TRANSFER, _transfer_encoding(part))
     return cast("bytes | None", part.get_payload(decode=True)) or b""
+
+
+def _transfer_encoding(part: EmailMessage) -> str:
+    name = re.search(r"[a-z0-9-]+", str(part[_TRANSFER] or "").lower())
+    return name[0] if name else "7bit"
 
 
 def _has_defect(part: EmailMessage, *kinds: type[Exception]) -> bool:
