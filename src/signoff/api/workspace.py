@@ -73,7 +73,7 @@ def _places(started: RunStarted, team: Team) -> dict[PurePosixPath, str]:
 def _as_on_disk(names: Iterable[str], origin: Origin) -> Iterator[str]:
     """Keep a folder's archives packed, since a project's tests may open them."""
     folder = Path(origin.folder)
-    searched = {folder / base_of(Path(one), folder) for one in origin.searched}
+    searched = {folder / base_of(Path(one), folder) for one in origin.searched or ()}
     for name in names:
         archive = archive_around(folder / name)
         if archive and searched.intersection(archive.parents):

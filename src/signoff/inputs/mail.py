@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from email import errors, message_from_bytes, policy
-from email.message import EmailMessage
+from email.message import MIMEPart
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -139,7 +139,7 @@ def from_mime(source: bytes, encoding: str | None) -> Message:
     return _message(message_from_bytes(source, policy=policy.default), encoding)
 
 
-def _message(mime: EmailMessage, encoding: str | None) -> Message:
+def _message(mime: MIMEPart, encoding: str | None) -> Message:
     message = Message(dict(_headers(mime, encoding)))
     _add(mime, message, encoding)
     cuts = errors.CloseBoundaryNotFoundDefect, errors.StartBoundaryNotFoundDefect
@@ -148,7 +148,7 @@ def _message(mime: EmailMessage, encoding: str | None) -> Message:
     return message
 
 
-def _headers(mime: EmailMessage, encoding: str | None) -> Iterator[tuple[str, str]]:
+def _headers(mime: MIMEPart, encoding: str | None) -> Iterator[tuple[str, str]]:
     """As free text: the parser of addresses and dates drops what it finds malformed."""
     for name in HEADERS:
         values = (value for key, value in mime.raw_items() if key.lower() == name.lower())
@@ -157,7 +157,7 @@ def _headers(mime: EmailMessage, encoding: str | None) -> Iterator[tuple[str, st
         yield name, ", ".join(words)
 
 
-def _add(part: EmailMessage, message: Message, encoding: str | None) -> None:
+def _add(part: MIMEPart, message: Message, encoding: str | None) -> None:
     kind = part.get_content_type()
     if kind in _NEVER_SHOWN:
         return
@@ -174,16 +174,16 @@ def _add(part: EmailMessage, message: Message, encoding: str | None) -> None:
                 _add(inner, message, encoding)
 
 
-def _is_styling(part: EmailMessage) -> bool:
+def _is_styling(part: MIMEPart) -> bool:
     return part.get_content_type() == "text/css" or part.get_content_maintype() == "font"
 
 
-def _is_body(part: EmailMessage) -> bool:
+def _is_body(part: MIMEPart) -> bool:
     is_text = part.get_content_type() in ("text/plain", "text/html")
     return is_text and not (part.is_attachment() or part.get_filename())
 
 
-def _add_body(part: EmailMessage, message: Message, encoding: str | None) -> None:
+def _add_body(part: MIMEPart, message: Message, encoding: str | None) -> None:
     text = unix_lines(text_of(_payload(part), part.get_content_charset(), encoding))
     if _has_defect(part, errors.InvalidBase64LengthDefect):
         message.unread.append(UnreadPart(where="body", reason=_DAMAGED))
@@ -196,7 +196,7 @@ def _add_body(part: EmailMessage, message: Message, encoding: str | None) -> Non
         message.bodies.append(Body(plain=_unwrapped(_UUENCODED.sub("", text), part)))
 
 
-def _add_alternatives(part: EmailMessage, message: Message, encoding: str | None) -> None:
+def _add_alternatives(part: MIMEPart, message: Message, encoding: str | None) -> None:
     """A mail program shows the HTML. Other forms, such as an invitation, are attachments."""
     forms = Message({}, [], message.attachments, message.unread)
     choices: list[list[Body]] = []
@@ -210,7 +210,7 @@ def _add_alternatives(part: EmailMessage, message: Message, encoding: str | None
     message.bodies.extend([best[0]._replace(plain=plain)] if len(best) == 1 else best)
 
 
-def _unwrapped(text: str, part: EmailMessage) -> str:
+def _unwrapped(text: str, part: MIMEPart) -> str:
     """In flowed text (RFC 3676), a line that ends in a space goes on in the next."""
     if str(part.get_param("format")).lower() != "flowed":
         return text
@@ -225,7 +225,7 @@ def _uuencoded(block: re.Match[str]) -> Attachment:
         return Attachment(block[1], problem=_DAMAGED)
 
 
-def _attachment(part: EmailMessage, encoding: str | None) -> Attachment:
+def _attachment(part: MIMEPart, encoding: str | None) -> Attachment:
     kind = part.get_content_type()
     name = file_name(part.get_filename() or "", kind)
     if kind in _UNREADABLE:
@@ -245,8 +245,8 @@ def _attachment(part: EmailMessage, encoding: str | None) -> Attachment:
     return Attachment(name, data, is_inline=is_inline, content_id=content_id)
 
 
-def _attached_message(part: EmailMessage, encoding: str | None) -> Attachment:
-    inner = cast("EmailMessage", part.get_payload(0))
+def _attached_message(part: MIMEPart, encoding: str | None) -> Attachment:
+    inner = cast("MIMEPart", part.get_payload(0))
     # The standard forbids Base64 here, so the parser does not decode it. Some programs use it.
     if _transfer_encoding(part) != "base64":
         message = _message(inner, encoding)
@@ -265,9 +265,9 @@ def file_name(name: str, media_type: str) -> str:
     return (name or "unnamed") + ("" if is_typed else usual)
 
 
-def _payload(part: EmailMessage) -> bytes:
+def _payload(part: MIMEPart) -> bytes:
     if part.is_multipart():  # such as the blocks of headers in a delivery report
-        blocks = cast("list[EmailMessage]", part.get_payload())
+        blocks = cast("list[MIMEPart]", part.get_payload())
         return b"".join(block.as_bytes() for block in blocks)
     # The parser decodes nothing if a space or a comment follows the encoding's name.
     if part[_TRANSFER]:
@@ -275,12 +275,12 @@ def _payload(part: EmailMessage) -> bytes:
     return cast("bytes | None", part.get_payload(decode=True)) or b""
 
 
-def _transfer_encoding(part: EmailMessage) -> str:
+def _transfer_encoding(part: MIMEPart) -> str:
     name = re.search(r"[a-z0-9-]+", str(part[_TRANSFER] or "").lower())
     return name[0] if name else "7bit"
 
 
-def _has_defect(part: EmailMessage, *kinds: type[Exception]) -> bool:
+def _has_defect(part: MIMEPart, *kinds: type[Exception]) -> bool:
     return any(isinstance(one, kinds) for one in part.defects)
 
 
