@@ -31,6 +31,7 @@ _RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\ufb1d-\ufdff\ufe70-\ufe
 _PREFIX = re.compile(
     r"[^\w\s%–—-]|o|\(?(\d{1,3}|[a-zA-Z]{1,2}|[ivxIVX]+)[.)]|\[\d+\]|(\d{1,2}\.)+\d{1,2}\."  # noqa: RUF001
 )
+_BLANK = re.compile(r"__|\.\.|…|^_$")
 _CLAUSE = re.compile(r"((?i:section|article) )?\d{1,2}(\.\d{1,2})*\.?|[–—-]")  # noqa: RUF001
 
 
@@ -99,7 +100,7 @@ class Word(NamedTuple):
 Line = list[Word]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Phrase:
     words: list[Word]
     left: float
@@ -169,20 +170,34 @@ def _phrases(words: Sequence[Word]) -> Iterator[_Phrase]:
 
 
 def _rows(phrases: Iterable[_Phrase]) -> list[_Row]:
+    """While a row grows, its first phrase is its largest."""
     rows: list[_Row] = []
-    main = None
     for phrase in sorted(phrases, key=attrgetter("baseline")):
-        if main and _are_level(main, phrase):
-            rows[-1].append(phrase)
-            main = phrase if phrase.size > main.size else main
+        for row in rows[:-3:-1]:
+            if _are_level(row[0], phrase) and not any(_collide(one, phrase) for one in row):
+                row.insert(0 if phrase.size > row[0].size else len(row), phrase)
+                break
         else:
-            rows.append([main := phrase])
+            rows.append([phrase])
     return [_merged(row) if row[1:] else row for row in rows]
 
 
 def _are_level(upper: _Phrase, lower: _Phrase) -> bool:
     small, large = sorted((upper.size, lower.size))
     return lower.baseline - upper.baseline < min(0.6 * large, 0.95 * small)
+
+
+def _collide(upper: _Phrase, lower: _Phrase) -> bool:
+    """Whether one stands above the other or is printed over it, so that they are two lines."""
+    if upper.right <= lower.left or lower.right <= upper.left:
+        return False
+    least = 0.6 * min(upper.size, lower.size)
+    return any(
+        min(a.right, b.right) - max(a.left, b.left) > least
+        and not (_is_overprint(a, b) or _BLANK.search(a.text) or _BLANK.search(b.text))
+        for a in upper.words
+        for b in lower.words
+    )
 
 
 def _merged(row: _Row) -> _Row:
@@ -209,7 +224,9 @@ def _joined(phrases: _Row) -> _Phrase:
 
 
 def _is_overprint(last: Word, word: Word) -> bool:
-    return word.text == last.text and word.left - last.left < 0.3 * (last.right - last.left)
+    """Some programs make bold by drawing a word twice."""
+    apart = abs(word.left - last.left) + abs(word.baseline - last.baseline)
+    return word.text == last.text and apart < 0.3 * min(last.right - last.left, last.size)
 
 
 def _with_scripts(first: Word, second: Word) -> tuple[Word, Word]:
@@ -264,7 +281,16 @@ def _column_edges(rows: list[_Row]) -> list[float]:
     phrases = [phrase for row in rows for phrase in row]
     margin = min(map(_LEFT, phrases), default=0)
     starts = Counter(p.left // 4 for p in phrases if p.left > margin + 6 * p.size and _is_long(p))
-    return [4 * start - 1.5 for start, count in starts.most_common(4) if count > 1]
+
+    def crossings(edge: float) -> int:
+        return sum(phrase.left <= edge <= phrase.right for phrase in phrases)
+
+    # The numbers of a list hang to the left of its text.
+    return [
+        min((4 * start - shift for shift in (1.5, 12, 24)), key=crossings)
+        for start, count in starts.most_common(4)
+        if count > 1
+    ]
 
 
 def _is_long(phrase: _Phrase) -> bool:
@@ -334,7 +360,7 @@ def _flowing(lines: _Row) -> int:
 
 def _lines(rows: list[_Row]) -> Iterator[Line]:
     rows = [_with_prefixes(row) if row[1:] else row for row in rows]
-    rows = [_closed(row) if _is_justified(rows, at) else row for at, row in enumerate(rows)]
+    rows = [_unstretched(rows, at) if row[1:] else row for at, row in enumerate(rows)]
     drops = sorted(_drop(*pair) for pair in pairwise(rows))
     spacing = min(1.25 * max(drops[len(drops) // 4], 1.1), 2.7) if drops else 0
     at = 0
@@ -348,22 +374,28 @@ def _lines(rows: list[_Row]) -> Iterator[Line]:
         at = end if is_table else at + 1
 
 
-def _is_justified(rows: list[_Row], at: int) -> bool:
-    """Whether a row's narrow gaps are stretched spaces. Those of a table go on above or below."""
-    gaps = [(a.right, b.left) for a, b in pairwise(rows[at]) if _is_narrow(a, b)]
-    if not gaps:
-        return False
-    above = [row for row in rows[max(at - 2, 0) : at] if _drop(row, rows[at]) < 5]
-    below = [row for row in rows[at + 1 : at + 3] if _drop(rows[at], row) < 5]
+def _unstretched(rows: list[_Row], at: int) -> _Row:
+    """Close the gaps that are only wide spaces. Those of a table go on above or below."""
+    row = rows[at]
+    above = [one for one in rows[max(at - 2, 0) : at] if _drop(one, row) < 5]
+    below = [one for one in rows[at + 1 : at + 3] if _drop(row, one) < 5]
     pairs = (above, below, above[-1:] + below[:1])
-    sides = [side for side in pairs if len(side) == max(map(len, pairs))]
-    width = 0.7 * rows[at][0].size
-    kept = max(sum(_is_clear(gap, side, width) for gap in gaps) for side in sides)
-    return kept < 0.6 * len(gaps)
-
-
-def _is_narrow(left: _Phrase, right: _Phrase) -> bool:
-    return right.left - left.right < _WIDEST_SPACE * right.size
+    gaps = [(a.right, b.left) for a, b in pairwise(row)]
+    size = max(phrase.size for phrase in row)
+    clear = max(
+        ([_is_clear(gap, side, 0.7 * size) for gap in gaps] for side in pairs if side[1:]),
+        key=sum,
+        default=[_is_clear(gap, above + below, 0.7 * size) for gap in gaps],
+    )
+    widths = [(right - left) / size for left, right in gaps]
+    is_wordy = sum(word.text.islower() for phrase in row for word in phrase.words) >= 3
+    is_justified = max(widths) < (_WIDEST_SPACE if is_wordy else _TAB_GAP)
+    is_justified &= sum(clear) < 0.6 * len(gaps)
+    cells = row[:1]
+    for phrase, width, is_clear in zip(row[1:], widths, clear, strict=True):
+        is_space = is_justified or (is_wordy and width < 1.5 and not is_clear)
+        cells.append(_chained(cells.pop(), phrase) if is_space else phrase)
+    return cells
 
 
 def _is_clear(gap: _Span, rows: list[_Row], width: float) -> bool:
@@ -376,13 +408,6 @@ def _is_clear(gap: _Span, rows: list[_Row], width: float) -> bool:
             return True
         left = max(left, phrase.right)
     return False
-
-
-def _closed(row: _Row) -> _Row:
-    cells = row[:1]
-    for phrase in row[1:]:
-        cells.append(_chained(cells.pop(), phrase) if _is_narrow(cells[-1], phrase) else phrase)
-    return cells
 
 
 def _chained(first: _Phrase, second: _Phrase) -> _Phrase:
@@ -453,9 +478,9 @@ def _table_end(rows: list[_Row], start: int) -> int:
     for at in range(start + 1, len(rows)):
         row, drop = rows[at], _drop(rows[at - 1], rows[at])
         is_apart = drop > 1.7 or end < at
-        if drop > _TABLE_ROW_GAP or _is_prose(row, widest) or at > end + 2:
+        if drop > _TABLE_ROW_GAP or _is_prose(row, widest) or at > end + 6:
             break
-        if row[1:] and is_apart and not _fits(row, widest):
+        if row[1:] and is_apart and not _fits(row, widest, strictly=start + 1 < end < at):
             break
         if row[1:] or not (is_apart or _spanned(row[0], widest) > 1):
             end = at + 1
@@ -470,10 +495,12 @@ def _is_prose(row: _Row, cells: _Row) -> bool:
     return len(cells) == 2 or len(row[0].words) > 8
 
 
-def _fits(row: _Row, cells: _Row) -> bool:
+def _fits(row: _Row, cells: _Row, *, strictly: bool) -> bool:
     """Whether the two rows have their cells in the same columns."""
     misfits = sum(_spanned(p, b) > 1 for a, b in ((row, cells), (cells, row)) for p in a)
-    return misfits == 0 or 4 * misfits < min(len(row), len(cells))
+    if strictly and len(row) >= len(cells):
+        misfits += sum(not _spanned(phrase, cells) for phrase in row)
+    return 4 * misfits < min(len(row), len(cells))
 
 
 def _spanned(phrase: _Phrase, cells: _Row) -> int:
@@ -488,17 +515,18 @@ def _table(rows: list[_Row]) -> list[Line]:
     """Tabs separate the cells. Where one is empty, bars do, since those can be counted."""
     columns = _columns(rows)
     table = _unwrapped([_cells(row, columns) for row in rows], columns)
-    if all(len(cells) == max(cells) + 1 for cells in table):
-        return [[w for _, p in sorted(c.items()) for w in _after("\t", p.words)] for c in table]
-    return [_barred(cells) for cells in table]
+    # A title with a page number at its right is no reason for bars.
+    if 0 in table[0] and all(len(cells) == max(cells) + 1 for cells in table[1:]):
+        return [_separated(cells, "", "\t") for cells in table]
+    return [_separated(cells, "| ", " | ") if max(cells) else cells[0].words for cells in table]
 
 
-def _barred(cells: _Cells) -> Line:
+def _separated(cells: _Cells, opening: str, separator: str) -> Line:
     line: Line = []
-    last = -1
+    last = 0
     for column, phrase in sorted(cells.items()):
-        bars = "| " * (column - last)
-        line += _after(f" {bars}" if line else bars, phrase.words)
+        before = ("" if line else opening) + separator * (column - last)
+        line += _after(before.replace("  ", " "), phrase.words)
         last = column
     return line
 
@@ -515,25 +543,33 @@ def _columns(rows: list[_Row]) -> list[_Span]:
                 min(met[0][0], phrase.left),
                 max(met[0][1], phrase.right),
             )
-    return _under_headings(sorted(columns), rows)
+    return _without_splits(sorted(columns), [row for row in rows if row[1:]])
 
 
-def _under_headings(columns: list[_Span], rows: list[_Row]) -> list[_Span]:
-    """Join a column that has only a heading with the nearest one that has none."""
-    used = [
-        {at for at, row in enumerate(rows) if any(_overlap(column, p) > 0 for p in row)}
-        for column in columns
-    ]
-    pairs = [
-        (columns[at + 1][0] - columns[at][1], at)
-        for at, (left, right) in enumerate(pairwise(used))
-        if {0} in (left, right) and not left & right
-    ]
-    if not pairs:
-        return columns
-    _, at = min(pairs)
-    both = (columns[at][0], columns[at + 1][1])
-    return _under_headings([*columns[:at], both, *columns[at + 2 :]], rows)
+def _without_splits(columns: list[_Span], rows: list[_Row]) -> list[_Span]:
+    """Join what only seem to be two columns, as when a heading is centred and its cells are not."""
+    while splits := [pair for pair in pairwise(columns) if _is_split(*pair, rows)]:
+        left, right = min(splits, key=lambda pair: pair[1][0] - pair[0][1])
+        at = columns.index(left)
+        columns[at : at + 2] = [(left[0], right[1])]
+    return columns
+
+
+def _is_split(left: _Span, right: _Span, rows: list[_Row]) -> bool:
+    firsts: _Row = []
+    seconds: _Row = []
+    for row in rows:
+        first, second = ([p for p in row if _overlap(span, p) > 0] for span in (left, right))
+        if first and second and first != second:
+            return False
+        firsts += first
+        seconds += second
+    if set(firsts) & set(seconds):
+        return True
+    headings = [p for row in rows[:2] for p in row if not any(map(str.isdigit, p.text))]
+    return any(
+        0 < len(cells) <= 2 and all(p in headings for p in cells) for cells in (firsts, seconds)
+    )
 
 
 def _cells(row: _Row, columns: list[_Span]) -> _Cells:

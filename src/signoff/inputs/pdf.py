@@ -175,6 +175,8 @@ def _attachments(files: list[pypdfium2.PdfAttachment]) -> Iterator[tuple[str, Do
     names: Counter[str] = Counter()
     for file in files:
         name = " ".join(file.get_name().split())
+        if name.endswith(".joboptions"):
+            continue  # The settings of the program that made the PDF.
         names[name] += 1
         where = f"attachment {name}" + (f" ({names[name]})" if names[name] > 1 else "")
         if text := _plain_text(file):

@@ -17,8 +17,8 @@ from signoff.inputs.pdf_words import PageWords
 
 _UNMAPPED = "its font does not say which letters it draws, so "
 _TINY = 1.5
-_TURNED_SCAN = 360
-"""The direction of words that OCR had to turn, which line up with no others."""
+_TURNED = 360
+"""The direction of turned words that line up with no others."""
 
 Readings = dict[tuple[bytes, Rect], ocr.Reading]
 """What OCR made of each picture so far, since a letterhead comes back on every page."""
@@ -90,6 +90,10 @@ class _PageReader:
     def _read_unmapped(self, pictures: list[Rect]) -> None:
         """A lone glyph with no name is a symbol. Several in a row are text, which OCR may read."""
         pieces = [word for words in self.unmapped.values() for word in words]
+        if _reads_as_words(" ".join(word.text for word in pieces)):
+            for word in pieces:
+                self.seen[_TURNED if word.turned else 0].append(word)
+            return
         longest = max((len(set(word.text)) for word in pieces), default=0)
         if longest < 2 and len(pieces) < max(20, sum(map(len, self.seen.values())) / 3):
             self.seen[0] += [word._replace(text="\ufffd") for word in pieces if not word.turned]
@@ -166,7 +170,7 @@ class _PageReader:
         """Add the words that OCR read, but for those that the page has as text already."""
         there = [word.rect for words in self.seen.values() for word in words if not word.ocr]
         known = {word.text for words in self.seen.values() for word in words}
-        self.seen[_TURNED_SCAN if reading.turned else 0] += [
+        self.seen[_TURNED if reading.turned else 0] += [
             word
             for word in reading.words
             if word.text not in known or not any(rect.holds(word.rect) for rect in there)
@@ -204,13 +208,26 @@ class _PageReader:
                 self.seen[0] += _placed(TICKED if dark > 0.04 or inside else UNTICKED, square)
 
 
+def _reads_as_words(text: str) -> bool:
+    """Many fonts with no map, such as TeX's bitmap fonts, number their glyphs as ASCII does.
+
+    Any other numbering gives control characters, capitals or too few vowels.
+    """
+    letters = sum(map(str.isalpha, text))
+    if letters < 20 or not (text.isascii() and text.isprintable()):
+        return False
+    vowels = sum(map(text.lower().count, "aeiou"))
+    is_lower = sum(map(str.islower, text)) > 0.6 * letters
+    return is_lower and 0.32 < vowels / letters < 0.5 and text.count(" ") > letters / 12
+
+
 def _has_label(square: Rect, words: list[Word]) -> bool:
     beside = square._replace(left=square.left - 25, right=square.right + 25)
     return any(
         beside.top < word.baseline - 0.3 * word.size < beside.bottom
         and word.left < beside.right
         and word.right > beside.left
-        and not square.holds(word.rect)
+        and sum(map(str.isalnum, word.text)) > 1
         for word in words
     )
 

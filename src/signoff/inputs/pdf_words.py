@@ -29,6 +29,7 @@ _TYPOGRAPHY = str.maketrans(
 # Symbol fonts put their glyphs at the codes of letters and digits, or 0xF000 above those.
 _SYMBOLS = {
     "wingdings2": dict(zip("OPQRST£*", "✗✓☒☑☒☒☐☐", strict=True)),
+    "wingdings3": {},
     "wingdings": dict(zip("þýx¨opqrüû§Øln", "☑☒☒☐☐☐☐☐✓✗▪➢●■", strict=True)),
     "dingbats": dict(zip("345678lnoq", "✓✔✕✖✗✘●■☐☐", strict=True)),
     "symbol": dict(zip("·-+=<>£³±\xb4°", "•\u2212+=<>≤≥±\xd7°", strict=True)),
@@ -93,7 +94,7 @@ class PageWords:
             if (
                 is_plain
                 and abs(last.bottom - bottom) <= 0.1 * size
-                and 0.15 * size < (right - left) / (end - start) < 1.1 * size
+                and 0.15 * size < (right - left) / (end - start) < 0.9 * size
                 and _PLAIN.fullmatch(word)
                 and not is_unmapped(page, start)
             ):
@@ -102,14 +103,14 @@ class PageWords:
                 self._spell(word, start)
 
     def _spell(self, word: str, start: int) -> None:
-        before = " "
+        last = None
         for style, at, text, rect in self._pieces(word, start):
-            piece = self._word(text, rect, style, before)
+            before = "" if last and last.grown(0.4 * style.size).meets(rect) else " "
+            piece, last = self._word(text, rect, style, before), rect
             if style.unmapped and not style.unpainted:
                 self.unmapped[self._object(at)].append(piece)
             else:
                 (self.unpainted if style.unpainted else self.painted)[style.angle].append(piece)
-            before = ""
 
     def _pieces(self, word: str, start: int) -> Iterator[tuple[_Style, int, str, Rect]]:
         """Split a word where its style changes. The letters of one text object share theirs."""
@@ -117,23 +118,17 @@ class PageWords:
             indices = list(group)
             style, family = self._style(indices[0]), self._symbol_family(indices[0])
             text = word[indices[0] - start : indices[-1] + 1 - start]
-            if self._is_vertical(style, indices):
-                middle = self._rect(indices[0]).left + style.size / 2
-                style = style._replace(angle=270, baseline=round(0.3 * style.size - middle))
-            if not (family or style.unmapped or _NO_LETTER.search(text) or self._across(style)):
-                yield style, indices[0], text, self._rect(indices[0], indices[-1])
-                continue
-            letters = [self._letter(word[at - start], at, style, family) for at in indices]
-            for own, run in groupby(letters, lambda letter: letter[0]):
-                _, texts, rects = zip(*run, strict=True)
-                yield own, indices[0], "".join(texts), around(rects)
-
-    def _is_vertical(self, style: _Style, indices: list[int]) -> bool:
-        """Whether upright letters stand one below the other, as Japanese often does."""
-        if style.angle or len(indices) < 3:
-            return False
-        rect = self._rect(indices[0], indices[-1])
-        return rect.width < 1.5 * style.size and rect.height > 2.5 * style.size
+            rect = self._rect(indices[0], indices[-1])
+            if not style.angle and rect.width < 1.5 * style.size < 0.6 * rect.height and text[2:]:
+                # Upright letters that stand one below the other, as in much Japanese.
+                style = style._replace(angle=270, baseline=-round(rect.left + 0.2 * style.size))
+            is_spread = text[1:] and rect.width > 0.65 * style.size * len(text)
+            is_odd = family or style.unmapped or _NO_LETTER.search(text) or self._across(style)
+            if is_spread or is_odd:
+                letters = [self._letter(word[at - start], at, style, family) for at in indices]
+                yield from ((own, indices[0], text, rect) for own, text, rect in _runs(letters))
+            else:
+                yield style, indices[0], text, rect
 
     def _rect(self, first: int, last: int | None = None) -> Rect:
         raw.FPDFText_GetLooseCharBox(self._raw, first, a := raw.FS_RECTF())
@@ -221,6 +216,18 @@ class PageWords:
         return Word(
             text, left, right, style.baseline, style.size, before, style.struck, turned=turned
         )
+
+
+def _runs(letters: list[tuple[_Style, str, Rect]]) -> Iterator[tuple[_Style, str, Rect]]:
+    """PDFium puts no space between letters that character spacing moves to different columns."""
+    style, text, rect = letters[0]
+    for own, letter, box in letters[1:]:
+        if own == style and rect.grown(0.5 * style.size).meets(box):
+            text, rect = text + letter, around((rect, box))
+        else:
+            yield style, text, rect
+            style, text, rect = own, letter, box
+    yield style, text, rect
 
 
 @cache
