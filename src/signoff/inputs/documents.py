@@ -50,8 +50,11 @@ def read_document(path: Path, encoding: str | None) -> Item:
         case ".xlsx" | ".xlsm":
             return _converted(path, "workbook:convert", read_archive(path))
         case ".pdf":
-            _require(path, "pypdfium2")
+            _require(path, "pypdfium2", "PIL")
             return _converted(path, "pdf:convert", read_bytes(path))
+        case ".tif" | ".tiff" | ".bmp":
+            _require(path, "PIL")
+            return _converted(path, "ocr:convert", read_bytes(path))
         case ".docx":
             _require(path, "markitdown", "mammoth")
             return _converted(path, "office:convert_docx", read_archive(path))

@@ -9,8 +9,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import groupby, pairwise
-from operator import attrgetter
+from operator import attrgetter, or_
 from statistics import median_low
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ _PHRASE_GAP = 0.75
 _TAB_GAP = 2.0
 _WIDEST_SPACE = 3.2
 _TABLE_ROW_GAP = 3.6
+
+_WIDEST_PAGE = 14_400
 
 _RAISED = str.maketrans("0123456789+-\u2212()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾")
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -360,7 +363,8 @@ def _flowing(lines: _Row) -> int:
 
 def _lines(rows: list[_Row]) -> Iterator[Line]:
     rows = [_with_prefixes(row) if row[1:] else row for row in rows]
-    rows = [_unstretched(rows, at) if row[1:] else row for at, row in enumerate(rows)]
+    inked = [sum(_bits(phrase.left, phrase.right) for phrase in row) for row in rows]
+    rows = [_unstretched(rows, at, inked) if row[1:] else row for at, row in enumerate(rows)]
     drops = sorted(_drop(*pair) for pair in pairwise(rows))
     spacing = min(1.25 * max(drops[len(drops) // 4], 1.1), 2.7) if drops else 0
     at = 0
@@ -374,19 +378,16 @@ def _lines(rows: list[_Row]) -> Iterator[Line]:
         at = end if is_table else at + 1
 
 
-def _unstretched(rows: list[_Row], at: int) -> _Row:
+def _unstretched(rows: list[_Row], at: int, inked: list[int]) -> _Row:
     """Close the gaps that are only wide spaces. Those of a table go on above or below."""
     row = rows[at]
-    above = [one for one in rows[max(at - 2, 0) : at] if _drop(one, row) < 5]
-    below = [one for one in rows[at + 1 : at + 3] if _drop(row, one) < 5]
-    pairs = (above, below, above[-1:] + below[:1])
+    above = [inked[n] for n in range(max(at - 2, 0), at) if _drop(rows[n], row) < 5]
+    below = [inked[n] for n in range(at + 1, min(at + 3, len(rows))) if _drop(row, rows[n]) < 5]
+    pairs = [side for side in (above, below, above[-1:] + below[:1]) if side[1:]] or [above + below]
+    sides = [reduce(or_, side, 0) for side in pairs]
     gaps = [(a.right, b.left) for a, b in pairwise(row)]
     size = max(phrase.size for phrase in row)
-    clear = max(
-        ([_is_clear(gap, side, 0.7 * size) for gap in gaps] for side in pairs if side[1:]),
-        key=sum,
-        default=[_is_clear(gap, above + below, 0.7 * size) for gap in gaps],
-    )
+    clear = max(([_is_clear(gap, side, 0.7 * size) for gap in gaps] for side in sides), key=sum)
     widths = [(right - left) / size for left, right in gaps]
     is_wordy = sum(word.text.islower() for phrase in row for word in phrase.words) >= 3
     is_justified = max(widths) < (_WIDEST_SPACE if is_wordy else _TAB_GAP)
@@ -398,16 +399,16 @@ def _unstretched(rows: list[_Row], at: int) -> _Row:
     return cells
 
 
-def _is_clear(gap: _Span, rows: list[_Row], width: float) -> bool:
-    """Whether some of the gap runs through the rows, of which one has text to its right."""
-    left, right = gap
-    if not any(row[-1].right > right for row in rows):
-        return False
-    for phrase in sorted((phrase for row in rows for phrase in row), key=_LEFT):
-        if min(phrase.left, right) - left >= width:
-            return True
-        left = max(left, phrase.right)
-    return False
+def _bits(left: float, right: float) -> int:
+    """A bit for each whole point between the two."""
+    start, end = max(int(left), 0), min(int(right), _WIDEST_PAGE)
+    return (1 << end) - (1 << start) if end > start else 0
+
+
+def _is_clear(gap: _Span, inked: int, width: float) -> bool:
+    """Whether `width` of the gap runs through other rows, which have text to its right."""
+    free = _bits(*gap) & ~inked
+    return inked.bit_length() > gap[1] and "1" * int(width) in bin(free)
 
 
 def _chained(first: _Phrase, second: _Phrase) -> _Phrase:

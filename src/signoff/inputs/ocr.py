@@ -72,6 +72,11 @@ class _Found(NamedTuple):
     size: float
 
 
+def convert(path: Path, data: bytes) -> Document:
+    """Read a TIFF or BMP file. Models take neither as an image."""
+    return read_picture(data, "")
+
+
 def read_picture(data: bytes, where: str) -> Document:
     """Read an image file of any common format. Call it in the converter's process.
 

@@ -23,6 +23,7 @@ from signoff.inputs.text import FileError, unix_lines
 
 _ATTACHED = "an attached file. Save it from a PDF viewer, and add it to the run."
 _BROKEN_PAGE = "it is damaged. Open the file, and save it again."
+_LAYERS = re.compile(rb"/OC(?: \d+ 0 R|\s*<<)")
 _TEXT_ENDINGS = (".txt", ".xml", ".csv", ".json", ".md")
 
 _MARGIN = 0.11
@@ -53,7 +54,7 @@ def convert(path: Path, data: bytes, *, boxes: bool = False) -> Document:
         pdf.init_forms()
         if len(pdf) > limits.MAX_PAGES:
             raise FileError(path, f"over the limit of {limits.MAX_PAGES:,} pages. Split the file.")
-        reader = _Reader(pdf, boxes)
+        reader = _Reader(pdf, boxes, has_layers=bool(_LAYERS.search(data)))
         pages = [reader.page(number) for number in range(1, len(pdf) + 1)]
         _mark_running_lines(pages)
         parts = [(f"page {number}", page) for number, (page, _) in enumerate(pages, 1)]
@@ -73,8 +74,8 @@ def _opened(path: Path, data: bytes) -> pypdfium2.PdfDocument:
 
 
 class _Reader:
-    def __init__(self, pdf: pypdfium2.PdfDocument, boxes: bool) -> None:
-        self.pdf, self.boxes = pdf, boxes
+    def __init__(self, pdf: pypdfium2.PdfDocument, boxes: bool, has_layers: bool) -> None:
+        self.pdf, self.boxes, self.has_layers = pdf, boxes, has_layers
         self.files = [pdf.get_attachment(index) for index in range(pdf.count_attachments())]
         self.readings: Readings = {}
 
@@ -89,7 +90,7 @@ class _Reader:
         if annotations.drawn and raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY):
             page.close()
             page = self.pdf[number - 1]
-        drawing, rotation = Drawing(page), page.get_rotation()
+        drawing, rotation = Drawing(page, self.has_layers), page.get_rotation()
         read = read_page(drawing, annotations, self.readings)
         page.close()
         document = _written(read, annotations.comments, self.boxes)

@@ -1,7 +1,19 @@
 """What a PDF page draws besides its words: pictures, lines and boxes, and how it all looks."""
 
 from collections.abc import Iterable, Iterator
-from ctypes import addressof, c_float, c_int, c_uint, c_ulong, c_ushort, sizeof
+from ctypes import (
+    PYFUNCTYPE,
+    addressof,
+    byref,
+    c_float,
+    c_int,
+    c_uint,
+    c_ulong,
+    c_ushort,
+    c_void_p,
+    cast,
+    sizeof,
+)
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import sqrt
@@ -22,6 +34,24 @@ _OUTLINE_SEGMENTS = 300
 """About a dozen letters, where text was converted to curves."""
 
 
+def unchecked(function: Any) -> Any:
+    """A PDFium function without ctypes' checks of its arguments, which take most of a call's time.
+
+    It is for those called for each word or object, and takes only integers and pointers.
+    """
+    bare = PYFUNCTYPE(function.restype)(cast(function, c_void_p).value or 0)
+    bare.argtypes = None  # type: ignore[assignment]
+    return bare
+
+
+_object_at = unchecked(raw.FPDFPage_GetObject)
+_type_of = unchecked(raw.FPDFPageObj_GetType)
+_fill_colour = unchecked(raw.FPDFPageObj_GetFillColor)
+_stroke_colour = unchecked(raw.FPDFPageObj_GetStrokeColor)
+_render_mode = unchecked(raw.FPDFTextObj_GetTextRenderMode)
+_count_marks = unchecked(raw.FPDFPageObj_CountMarks)
+
+
 class _Fill(NamedTuple):
     rect: Rect
     shade: int
@@ -33,6 +63,8 @@ class Drawing:
     """Every rectangle is measured from the top left corner of the page, before any /Rotate."""
 
     page: pypdfium2.PdfPage
+    has_layers: bool
+    """Whether the file has forms that can be switched off. PDFium does not say which."""
     images: list[Rect] = field(default_factory=list)
     rules: list[Rect] = field(default_factory=list)
     """Horizontal lines."""
@@ -52,10 +84,18 @@ class Drawing:
         self.bounds = Rect(0, 0, right - left, top - bottom)
         self._text_shades: set[int] = set()
         self._fills: list[_Fill] = []
-        self._colour = [c_uint() for _ in range(4)]
+        self._forms: list[tuple[Rect, int]] = []
+        self._matrices: list[PdfMatrix | None] = []
+        self._colour = (c_uint * 4)()
+        self._channels = [byref(self._colour, at * sizeof(c_uint)) for at in range(4)]
         page, count = self.page.raw, raw.FPDFPage_CountObjects(self.page)
-        self._survey([raw.FPDFPage_GetObject(page, at) for at in range(count)], None)
+        self._survey([_object_at(page, at) for at in range(count)], None)
         self.suspects += self._concealing_fills()
+        # A figure may clip its text. Some programs put a stamp in a form, or the whole page.
+        figures = range(5, len(self.texts) * 9 // 10)
+        self.suspects += [
+            rect for rect, texts in self._forms if texts in figures or (texts and self.has_layers)
+        ]
 
     def rect(self, left: float, bottom: float, right: float, top: float) -> Rect:
         """Convert from PDF's own coordinates."""
@@ -66,7 +106,7 @@ class Drawing:
 
     def _survey(self, objects: list[Any], matrix: PdfMatrix | None) -> None:
         for one in objects:
-            kind = raw.FPDFPageObj_GetType(one)
+            kind = _type_of(one)
             if kind == raw.FPDF_PAGEOBJ_TEXT:
                 self._add_text(one, matrix)
             elif kind == raw.FPDF_PAGEOBJ_PATH:
@@ -74,25 +114,30 @@ class Drawing:
             elif kind == raw.FPDF_PAGEOBJ_IMAGE:
                 self.images.append(self._bounds(one, matrix).within(self.bounds))
             elif kind == raw.FPDF_PAGEOBJ_FORM:
-                raw.FPDFPageObj_GetMatrix(one, own := raw.FS_MATRIX())
-                count = raw.FPDFFormObj_CountObjects(one)
-                inner = [raw.FPDFFormObj_GetObject(one, at) for at in range(count)]
-                self._survey(inner, PdfMatrix.from_raw(own).multiply(matrix or PdfMatrix()))
+                self._add_form(one, matrix)
+
+    def _add_form(self, form: Any, matrix: PdfMatrix | None) -> None:
+        raw.FPDFPageObj_GetMatrix(form, own := raw.FS_MATRIX())
+        count, before = raw.FPDFFormObj_CountObjects(form), len(self.texts)
+        inner = [raw.FPDFFormObj_GetObject(form, at) for at in range(count)]
+        self._survey(inner, PdfMatrix.from_raw(own).multiply(matrix or PdfMatrix()))
+        self._forms.append((self._bounds(form, matrix), len(self.texts) - before))
 
     def _add_text(self, text: Any, matrix: PdfMatrix | None) -> None:
         self.texts.append(text)
+        self._matrices.append(matrix)
         self._text_shades.add(shade := self._shade(text))
-        if raw.FPDFTextObj_GetTextRenderMode(text) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
+        if _render_mode(text) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
             self.unpainted.add(addressof(text.contents))
-        elif shade > _WHITE or matrix or _is_on_a_layer(text):
+        elif shade > _WHITE or (_count_marks(text) and _is_on_a_layer(text)):
             self.suspects.append(self._bounds(text, matrix))
 
-    def _shade(self, one: Any, colour_of: Any = raw.FPDFPageObj_GetFillColor) -> int:
+    def _shade(self, one: Any, colour_of: Any = _fill_colour) -> int:
         """How light an object is on white paper, from 0 to 255."""
-        red, green, blue, alpha = self._colour
-        if not colour_of(one, red, green, blue, alpha):
+        if not colour_of(one, *self._channels):
             return 0
-        return 255 - (765 - red.value - green.value - blue.value) * alpha.value // 765
+        red, green, blue, alpha = self._colour[:]
+        return int(255 - (765 - red - green - blue) * alpha // 765)
 
     def _bounds(self, one: Any, matrix: PdfMatrix | None) -> Rect:
         raw.FPDFPageObj_GetBounds(one, *(edges := [c_float() for _ in range(4)]))
@@ -103,7 +148,7 @@ class Drawing:
         width, height = rect.width, rect.height
         raw.FPDFPath_GetDrawMode(path, filled := c_int(), stroked := c_int())
         if height <= _THIN or width <= _THIN:
-            pen = raw.FPDFPageObj_GetStrokeColor if stroked.value else raw.FPDFPageObj_GetFillColor
+            pen = _stroke_colour if stroked.value else _fill_colour
             if width > height and self._shade(path, pen) <= _WHITE:
                 self.rules.append(rect)
             return
@@ -123,7 +168,8 @@ class Drawing:
             if any(abs(shade - other) < 12 for other in self._text_shades):
                 yield rect
                 continue
-            earlier += [self._bounds(one, None) for one in self.texts[len(earlier) : texts_before]]
+            new = slice(len(earlier), texts_before)
+            earlier += map(self._bounds, self.texts[new], self._matrices[new])
             if len(earlier) * len(self._fills) > 100_000 or any(map(rect.meets, earlier)):
                 yield rect
 
@@ -162,7 +208,7 @@ class Drawing:
 
 
 def _is_on_a_layer(one: Any) -> bool:
-    for index in range(raw.FPDFPageObj_CountMarks(one)):
+    for index in range(_count_marks(one)):
         mark, name = raw.FPDFPageObj_GetMark(one, index), (c_ushort * 3)()
         raw.FPDFPageObjMark_GetName(mark, name, sizeof(name), c_ulong())
         if bytes(name) == "OC\0".encode("utf-16-le"):

@@ -66,17 +66,22 @@ class _PageReader:
         right, bottom = self.drawing.bounds[2:]
         suspects = [*self.drawing.suspects, *pictures]
         suspect = around(suspects) if suspects else None
+        low, high = (suspect.top - 20, suspect.bottom + 20) if suspect else (0, 0)
         for angle, words in self.seen.items():
-            if not (angle or suspect) and all(
-                word.size > _TINY and 0 < word.right < right and 0 < word.baseline < bottom
+            doubted = {
+                word
                 for word in words
-            ):
+                if angle
+                or low < word.baseline < high
+                or not (word.size > _TINY and 0 < word.right < right and 0 < word.baseline < bottom)
+            }
+            if not doubted:
                 continue
             shown, self.seen[angle] = True, []
             for word in words:
                 # A dash or a dot leaves too little ink to go by, so it goes with the word before.
                 if word.text.strip(punctuation):
-                    shown = self._is_shown(word, suspect)
+                    shown = word not in doubted or self._is_shown(word, suspect)
                 (self.seen if shown else self.unseen)[angle].append(word)
 
     def _is_shown(self, word: Word, suspect: Rect | None) -> bool:

@@ -7,7 +7,7 @@ two ends, and only a word with a digit, a symbol or a change of style is looked 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from ctypes import addressof, c_double, create_string_buffer
+from ctypes import addressof, byref, c_double, create_string_buffer
 from functools import cache
 from itertools import groupby
 from math import atan2, cos, degrees, hypot, inf, radians, sin
@@ -16,7 +16,7 @@ from typing import NamedTuple
 from pypdfium2 import raw
 
 from signoff.inputs.layout import Rect, Word, around
-from signoff.inputs.pdf_drawing import Drawing
+from signoff.inputs.pdf_drawing import Drawing, unchecked
 
 # PDFium marks a hyphen at the end of a line as U+FFFE, and leaves out the line break.
 _WORD = re.compile(r"[^ \r\n\t\xa0\0\ufffe]+\ufffe?|\ufffe")
@@ -34,6 +34,10 @@ _SYMBOLS = {
     "dingbats": dict(zip("345678lnoq", "✓✔✕✖✗✘●■☐☐", strict=True)),
     "symbol": dict(zip("·-+=<>£³±\xb4°", "•\u2212+=<>≤≥±\xd7°", strict=True)),
 }
+
+_measure = unchecked(raw.FPDFText_GetLooseCharBox)
+_is_unmapped = unchecked(raw.FPDFText_HasUnicodeMapError)
+_object_of = unchecked(raw.FPDFText_GetTextObject)
 
 
 class _Style(NamedTuple):
@@ -68,7 +72,7 @@ class PageWords:
         """One for each of PDFium's indices. Its own string leaves some out, or doubles them."""
         count = self._textpage.count_chars()
         text: str = self._textpage.get_text_range(errors="replace")
-        if len(text) == count and max(text, default="") <= "\uffff":
+        if len(text) == count and len(text.encode("utf-16-le")) == 2 * count:
             return text
         codes = (raw.FPDFText_GetUnicode(self._raw, at) for at in range(count))
         return "".join(
@@ -78,14 +82,14 @@ class PageWords:
 
     def _read(self, text: str) -> None:
         page, first, last = self._raw, raw.FS_RECTF(), raw.FS_RECTF()
-        measure, is_unmapped = raw.FPDFText_GetLooseCharBox, raw.FPDFText_HasUnicodeMapError
+        into_first, into_last = byref(first), byref(last)
         x, upright = self._drawing.origin[0], self.painted[0]
         bottom, baseline, size = -inf, 0.0, 0.0
         is_plain = False
         for match in _WORD.finditer(text):
             start, end = match.span()
-            measure(page, start, first)
-            measure(page, end - 1, last)
+            _measure(page, start, into_first)
+            _measure(page, end - 1, into_last)
             if abs(first.bottom - bottom) > 0.1 * size:
                 bottom, style = first.bottom, self._style(start)
                 baseline, size = style.baseline, style.size
@@ -96,7 +100,7 @@ class PageWords:
                 and abs(last.bottom - bottom) <= 0.1 * size
                 and 0.15 * size < (right - left) / (end - start) < 0.9 * size
                 and _PLAIN.fullmatch(word)
-                and not is_unmapped(page, start)
+                and not _is_unmapped(page, start)
             ):
                 upright.append(Word(word, left, right, baseline, size))
             else:
@@ -141,7 +145,7 @@ class PageWords:
         self, letter: str, at: int, style: _Style, family: str | None
     ) -> tuple[_Style, str, Rect]:
         rect, symbol = self._rect(at), _symbol(letter, family)
-        unmapped = raw.FPDFText_HasUnicodeMapError(self._raw, at) == 1 or _NO_LETTER.match(letter)
+        unmapped = _is_unmapped(self._raw, at) == 1 or _NO_LETTER.match(letter)
         middle = (rect.left + rect.right) / 2
         struck = any(one.left <= middle <= one.right for one in self._across(style))
         own = style._replace(unmapped=bool(unmapped and not symbol), struck=struck)
@@ -162,7 +166,7 @@ class PageWords:
             round(_turned(x.value - left, top - y.value, direction)[1], 1),
             self._size(at, abs(size) * hypot(matrix.c, matrix.d)),
             bool(unpainted) and self._object(at) in unpainted,
-            raw.FPDFText_HasUnicodeMapError(self._raw, at) == 1,
+            _is_unmapped(self._raw, at) == 1,
             struck=False,
         )
 
@@ -176,7 +180,7 @@ class PageWords:
         return max(round(stated, 1), 0.1)
 
     def _object(self, at: int) -> int:
-        one = raw.FPDFText_GetTextObject(self._raw, at)
+        one = _object_of(self._raw, at)
         return addressof(one.contents) if one else 0
 
     def _symbol_family(self, at: int) -> str | None:
