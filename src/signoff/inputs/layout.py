@@ -424,7 +424,9 @@ def _wraps(rows: list[_Row]) -> bool:
 def _starts_paragraph(above: _Row, row: _Row, spacing: float) -> bool:
     if _drop(above, row) > spacing:
         return True
-    indented = row[0].left - above[0].left > row[0].size
+    opening = above[0].words[0].text
+    hangs = _PREFIX.fullmatch(opening) or _CLAUSE.fullmatch(opening)
+    indented = row[0].left - above[0].left > row[0].size and not hangs
     return indented and above[-1].words[-1].text.endswith((".", ":"))
 
 

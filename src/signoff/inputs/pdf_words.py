@@ -19,8 +19,15 @@ from signoff.inputs.layout import Rect, Word, around
 from signoff.inputs.pdf_drawing import Drawing, unchecked
 
 # PDFium marks a hyphen at the end of a line as U+FFFE, and leaves out the line break.
-_WORD = re.compile(r"[^ \r\n\t\xa0\0\ufffe]+\ufffe?|\ufffe")
-_PLAIN = re.compile(r"[(\"“\[]*[A-Za-z][A-Za-z'’/.-]*[.,;:)\"”\]]*(?<!^[A-Za-z])|[aAI]|[_-]+")  # noqa: RUF001
+# A plain word has no digit. A single letter is not plain, since in Wingdings it is a symbol.
+_WORD = re.compile(
+    r"""
+    (?P<plain> (?: [("“\[]* [A-Za-z] [A-Za-z'\u2019/.-]*+ [.,;:)"”\]]*+ (?<=\S\S)
+                 | [aAI] | [_-]++ ) (?= [ \r] ))
+    | [^ \r\n\t\xa0\0\ufffe]+ \ufffe? | \ufffe
+    """,
+    re.VERBOSE,
+)
 _NO_LETTER = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f\x80-\x9f\ue000-\uf8ff\ufffd]")
 _TYPOGRAPHY = str.maketrans(
     {"\ufffe": "-", "\xad": "-", "\u037e": ";"}
@@ -35,6 +42,8 @@ _SYMBOLS = {
     "symbol": dict(zip("·-+=<>£³±\xb4°", "•\u2212+=<>≤≥±\xd7°", strict=True)),
 }
 
+# This is twice as fast as calling the class.
+_new, _USUAL = tuple.__new__, tuple(Word._field_defaults.values())
 _measure = unchecked(raw.FPDFText_GetLooseCharBox)
 _is_unmapped = unchecked(raw.FPDFText_HasUnicodeMapError)
 _object_of = unchecked(raw.FPDFText_GetTextObject)
@@ -97,12 +106,12 @@ class PageWords:
             word, left, right = match[0], first.left - x, last.right - x
             if (
                 is_plain
+                and match.lastgroup == "plain"
                 and abs(last.bottom - bottom) <= 0.1 * size
                 and 0.15 * size < (right - left) / (end - start) < 0.9 * size
-                and _PLAIN.fullmatch(word)
                 and not _is_unmapped(page, start)
             ):
-                upright.append(Word(word, left, right, baseline, size))
+                upright.append(_new(Word, (word, left, right, baseline, size, *_USUAL)))
             else:
                 self._spell(word, start)
 
