@@ -82,6 +82,11 @@ def test_results_that_agree_may_be_counted():
     assert integrated(editor("Of 23, 15 are paid [A] and 8 open [B]."), many).status == "partial"
 
 
+def test_an_item_whose_id_is_a_date_may_be_named():
+    days = [Item(id="2024-05-01", text="Paid."), Item(id="2024-05-02", text="Open.")]
+    assert integrated(editor("1 May 2024 is paid [A], and not [B]."), days).status == "complete"
+
+
 def test_an_integrator_that_is_a_function_may_work_out_any_figure():
     result = integrated(ScriptedModel(), integrator=safe(lambda brief: {"result": "It is $350."}))
     assert (result.status, result.answer) == ("complete", "It is $350.")

@@ -84,5 +84,5 @@ def test_a_run_of_format_1_in_schema_mode_resumes_with_the_tasks_that_it_began_w
         stopped = signoff.run("Tell me.", notes, team="research", model=model, budget=budget)
     assert stopped.stop_reason == "budget_exhausted"
 
-    model = ScriptedModel({"mode": "schema"}, work=work, accept=[MET])
+    model = ScriptedModel({"mode": "schema"}, work=work, judge=lambda _: MET, accept=[MET])
     assert signoff.resume(stopped.run, model=model, budget={"dispatches": 9}).status == "complete"

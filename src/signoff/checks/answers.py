@@ -44,7 +44,7 @@ def check(submission: Submission) -> Failure | None:
     if not (calls or _rest_on_sources(frame, inputs)):
         return None
     tasks = (one.opened.instruction for one in task.lineage())
-    general = [brief.goal, *brief.notes, *tasks, submission.worker.job, *calls]
+    general = [brief.goal, *brief.notes, *tasks, submission.worker.job, *calls, *_ids(inputs)]
     text, counts = _prose(report.result), _counts(brief.inputs, brief.missing)
     if unknown := _unknown_ids(frame, text):
         why = f"The answer cites {listed(unknown)}. Cite only the ids of your inputs."
@@ -67,7 +67,8 @@ def check_flow(frame: Frame, answer: object) -> Failure | None:
         if task.opened.purpose == "answer" and task.accepted and task.report
     )
     task = frame.opened.instruction if frame.opened else ""
-    grounds = [frame.state.started.goal, *frame.state.notes, task, *calls, *answers, *_texts(work)]
+    general = [frame.state.started.goal, *frame.state.notes, task, *calls, *_ids(work)]
+    grounds = [*general, *answers, *_texts(work)]
     faults = [*find_faults(_prose(answer), grounds, counts=_counts(work, ()))]
     talk = [*_conversation(frame)] if faults else []
     return _failure([*dict.fromkeys(one.why for one in faults if _is_the_models(one, talk))])
@@ -117,6 +118,12 @@ def _texts(work: Sequence[Artifact]) -> Iterator[str]:
     for one in work:
         yield from (_prose(one.result), *_keys(one.result))
         yield from (evidence.quote for evidence in one.evidence)
+
+
+def _ids(work: Sequence[Artifact]) -> Iterator[str]:
+    """Ids that read as dates or amounts. One that is a row's number grounds only a count."""
+    items = (item for one in work for item in one.items)
+    return (item for item in items if not item.isdecimal() and claims_in(item))
 
 
 def _keys(value: object) -> Iterator[str]:

@@ -33,6 +33,7 @@ _NOT_FIGURES = re.compile(
     rf"^```(?s:.*?)^```|{_CITATION}|\bhttps?://\S+"
     r"|(?<![\w./-])[\w./-]*\w\.[a-z][a-z\d]{1,4}\b(?:[:#]\d+(?:-\d+)?)?"  # a file name
     r"|^[ \t>#*]*\d{1,3}(?:\.\d+)*[.)](?=\**\s+\S)|^#+ \d+(?:\.\d+)+|(?<![^\s])\(\d\)(?= \w)"
+    r"|(?<![\w.,])\d(?:st|nd|rd|th)(?= (?!of\b|day\b)[a-z])"  # "the 2nd lease"
     r"|(?i:\b(?:version|step|option|phase|round|table|figure|item|point|page|line|row|slide|part"
     r"|section|clause|article|paragraph|chapter|note|finding|question)s?|§|#) ?"
     r"\d{1,4}(?:[.-]\d+)*(?![\d%]|,\d)",
@@ -164,6 +165,8 @@ class Grounds:
             self._bare.update(Decimal(part) for part in parts if part)
         for value in map(abs, figure.readings):
             self._units[value].add(figure.unit)
+            if figure.unit == PERCENT:  # A formula may have 3% as 0.03, 1.03 or 0.97.
+                self._bare.update((value / 100, 1 + value / 100, 1 - value / 100))
             for longer, (factor, shorter) in _PERIODS.items():
                 if figure.measure == longer:
                     self._periods.add((value * factor, shorter))

@@ -25,7 +25,7 @@ _SYMBOLS = {
     "": r"\*\*|[`\\]|/ ?[^\W\d]+|\([^()=]+\)|\[\]",  # Markup, and labels.
     "*": r"[*\u00d7·]|\b(?:x|times|multiplied by)\b",
     "/": r"[/÷]|\bdivided by\b",
-    "=": r"(?<![<>!])[=≈]+|\bequals\b",
+    "=": r"(?<![<>!])[=≈]+|\n\s*[=≈] |\bequals\b",
     "(": r"\(",
     ")": r"\)",
     "w": r"[^\W\d][\w']*(?:-\w+)*|~",
@@ -33,6 +33,7 @@ _SYMBOLS = {
 }
 _SYMBOL = re.compile("|".join(f"({pattern})" for pattern in _SYMBOLS.values()))
 _LABELS = re.compile(r"(?<=[n)])w{1,4}(?=[-+*/^=)])|(?<=[-+*/=(])w{1,3}(?=[n(])")
+_IMPLIED_EQUALS = re.compile(r"(?<=n)w{0,4}(?=\(+n[-+*/])|(?<=[-+*/]n)\.?w{1,4}(?=n)")
 _SIDE = r"\(*n\)*(?:[-+*/^]\(*n\)*)*"
 _CHAIN = re.compile(rf"{_SIDE}(?:={_SIDE})*")
 _MOST_READINGS = 64
@@ -61,7 +62,7 @@ class Formula:
         """What the work comes to, the likeliest first: 5% may be meant as 0.05 or as 5."""
         if any(isinstance(one.token, Date) for one in self.work.figures):
             return _with_dates(self.work, self.result)
-        found = []
+        found = _with_a_rate(self.work)
         for numbers in islice(product(*map(_meanings, self.work.figures)), _MOST_READINGS):
             with suppress(ArithmeticError, RecursionError):
                 found.append(_Arithmetic(self.work.symbols, numbers).sum())
@@ -73,8 +74,15 @@ class Formula:
 
 
 def find_formulas(text: str, figures: Sequence[Figure]) -> Iterator[Formula]:
-    """In a chain, each side is held to the next single figure, or to the start of the next side."""
-    symbols, rest = _LABELS.sub("", _symbols(text, figures)), iter(figures)
+    """One with no equals sign, as in "$350 ($100 + $250)", may be no formula unless it is right."""
+    symbols = _LABELS.sub("", _symbols(text, figures))
+    yield from _in_chains(text, symbols, figures)
+    if (implied := _IMPLIED_EQUALS.sub("=", symbols)) != symbols:
+        yield from (one for one in _in_chains(text, implied, figures) if one.is_right)
+
+
+def _in_chains(text: str, symbols: str, figures: Sequence[Figure]) -> Iterator[Formula]:
+    rest = iter(figures)
     for chain in _CHAIN.finditer(symbols):
         sides = [
             Side(_balanced(one), [*islice(rest, one.count("n"))]) for one in chain[0].split("=")
@@ -134,6 +142,15 @@ def _balanced(symbols: str) -> str:
         depth += (symbol == "(") - (symbol == ")")
         lowest = min(lowest, depth)
     return "(" * -lowest + symbols + ")" * (depth - lowest)
+
+
+def _with_a_rate(work: Side) -> list[Decimal]:
+    """As on a calculator, "$200 + 5%" is $210."""
+    symbols, (base, rate) = work.symbols.strip("()"), work.figures[:2]
+    if symbols not in ("n+n", "n-n") or base.unit == PERCENT or rate.unit != PERCENT:
+        return []
+    sign = 1 if "+" in symbols else -1
+    return [one * (1 + sign * part / 100) for one, part in product(base.readings, rate.readings)]
 
 
 def _meanings(figure: Figure) -> list[Decimal]:

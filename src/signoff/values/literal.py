@@ -8,12 +8,13 @@ from functools import lru_cache
 
 from signoff.values.dates import ENGLISH_MONTHS
 from signoff.values.number_words import ENGLISH_NUMBERS
-from signoff.values.units import SCALES
+from signoff.values.units import REFERENCES, SCALES
 
 _IN_A_FIGURE = (
     rf"{ENGLISH_NUMBERS}|{ENGLISH_MONTHS}|{SCALES}|half|halves|quarters?|dozen|point|minus|negative"
     r"|(?:first|second|third|\w*(?:four|fif|six|seven|eigh|nin|ten|teen|tie)th)s?|st|nd|rd|th|x"
     r"|dollars?|euros?|pounds?|rupees?|yen|yuan|rmb|rs|percent|pct|cent|not?|non|never"
+    f"|{REFERENCES}"
 )
 _LINKS = frozenset({"and", "or", "to", "of", "de", "del", "the", "day"})
 """These may join a number to the rest of a figure."""

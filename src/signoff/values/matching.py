@@ -8,13 +8,14 @@ from signoff.values.dates import ENGLISH_MONTHS, Date
 from signoff.values.literal import is_plainly_in
 from signoff.values.numbers import Number
 from signoff.values.tokens import Token, Word, plain, tokens
-from signoff.values.units import PERCENT, covers
+from signoff.values.units import PERCENT, REFERENCES, covers
 
 Scalar = str | int | float
 
 _SPLIT_WORD = re.compile(r"(?<=[^\W\d])-\s+(?=[a-zß-ÿ])")
 _JOINED_BEFORE = re.compile(r"(?:\w[-.@_']|\b(?:not|non|no|never)\s+|[不非未无無])\Z", re.I)
 _JOINED_AFTER = re.compile(r"[-.@_]\w|'t\b")
+_REFERENCE = re.compile(rf"(?:{REFERENCES})\s*\Z", re.IGNORECASE)
 _NUMERALS = re.compile("[零一二三四五六七八九十百千万萬亿億两]{2}")
 _VERSION = re.compile(r"\d\d?\.\d+")
 _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
@@ -29,7 +30,9 @@ def stands_in(value: Scalar, text: str) -> bool:
     if is_plainly_in(value, text):
         return True
     if not isinstance(value, str):
-        return any(_is_number(value, token) for token in tokens(plain(text)))
+        text = plain(text)
+        starts = (token.start for token in tokens(text) if _is_number(value, token))
+        return any(not _REFERENCE.search(text, max(0, start - 16), start) for start in starts)
     ours, theirs = _spellings(value), _spellings(text)
     return any(_is_among(tokens(one), other) for one in ours for other in theirs)
 

@@ -45,7 +45,7 @@ _PARTS = r"(?:half|halves|(?:third|quarter|fourth|fifth|sixth|eighth|tenth|hundr
 _ORDINALS = r"(?:first|second|third|fourth|fifth|sixth|seventh|eighth|ninth)\b"
 _GOES_ON = re.compile(
     rf"(?:\s+and\s+(?:an?|one|three))?[\s-]+{_PARTS}|(?<=ty)[ -]{_ORDINALS}|\s+dozen|\s+point\s"
-    r"|(?<=one)\s+(?:another|of)\b|\s?[x\u00d7]\s?10[\^⁻⁰¹²³⁴-⁹]|\^|-(?=\s*$)",
+    r"|(?<=one)\s+(?:another|of)\b|\s?[x\u00d7]\s?10[\^⁻⁰¹²³⁴-⁹]|\^|-(?=\s*$)|, 0\d\d",
     re.IGNORECASE,
 )
 _GOES_BACK = re.compile(

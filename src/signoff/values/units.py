@@ -34,6 +34,9 @@ UNIT_NAMES = "|".join(_NAMES.values())
 SIGNS = "$¢£¥฿\u20a0-\u20bf"
 """The currency signs, for a character class."""
 
+REFERENCES = "sections?|articles?|clauses?|paragraphs?|schedules?|exhibits?|§"
+"""A number after one of these names a place, and is no quantity."""
+
 _ALSO_WORDS = frozenset({"ALL", "BOB", "CUP", "GEL", "MAD", "MOP", "PEN", "SOS", "TOP"})
 
 

@@ -84,9 +84,7 @@ class Section:
     async def write(self, number: int, feedback: str) -> list[Claim]:
         """With no accepted claims, the report lists only the quotes, and the run is partial."""
         quotes = self.quotes
-        listing = "\n".join(
-            f"[{n}] {' '.join(one.quote.split())}" for n, one in enumerate(quotes, 1)
-        )
+        listing = "\n".join(f"[{n}] {one.quote}" for n, one in enumerate(quotes, 1))
         draft = await self.ctx.delegate(
             f"claims {self.place}.{number}",
             "writer",

@@ -1,9 +1,7 @@
 """What a reviewer gives, and where in the file that is."""
 
 import unicodedata
-from bisect import bisect_right
 from difflib import SequenceMatcher
-from itertools import accumulate
 from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, Field, RootModel
@@ -43,26 +41,26 @@ def located(
     file: str, text: str, findings: list[Finding], evidence: list[Evidence]
 ) -> list[Located]:
     """In the order of the file. A line is reported once for each rule."""
-    lines = text.split("\n")
-    starts = [*accumulate((len(line) + 1 for line in lines), initial=0)]
-    found = {}
-    for finding in findings:
-        quote = _evidence_for(finding, evidence)
-        words = plain(quote.quote.partition("\n")[0])
-        holders = [*dict.fromkeys(bisect_right(starts, start) for start, _ in quote.spans)]
-        whole = [number for number in holders if plain(lines[number - 1]) == words]
-        as_in_file = finding.model_copy(update={"quoted_line": words})
-        found[words, rule_of(finding)] = Located(file, whole or holders, as_in_file)
-    return sorted(found.values(), key=lambda one: one.lines)
+    exact = (_as_in_the_file(one, [quoted.quote for quoted in evidence]) for one in findings)
+    distinct = {(one.quoted_line, rule_of(one)): one for one in exact}
+    found = (Located(file, _lines_with(one.quoted_line, text), one) for one in distinct.values())
+    return sorted(found, key=lambda one: one.lines)
 
 
-def _evidence_for(finding: Finding, evidence: list[Evidence]) -> Evidence:
-    """The verifier's copy of its quote, which has the file's own typography."""
+def _as_in_the_file(finding: Finding, quotes: list[str]) -> Finding:
+    """The verifier's copy of a quote has the file's own typography. Its first line is reported."""
     wanted = plain(finding.quoted_line)
-    same = (one for one in evidence if plain(one.quote) == wanted)
-    return next(same, None) or max(
-        evidence, key=lambda one: SequenceMatcher(None, wanted, plain(one.quote)).ratio()
+    quote = next((one for one in quotes if plain(one) == wanted), None) or max(
+        quotes, key=lambda one: SequenceMatcher(None, wanted, plain(one)).ratio()
     )
+    return finding.model_copy(update={"quoted_line": plain(quote.strip().partition("\n")[0])})
+
+
+def _lines_with(quote: str, text: str) -> list[int]:
+    """Those that are the quote, or failing that, those that hold it."""
+    lines = list(enumerate(map(plain, text.split("\n")), 1))
+    whole = [number for number, line in lines if line == quote]
+    return whole or [number for number, line in lines if quote in line]
 
 
 def rule_of(finding: Finding) -> str:
