@@ -211,8 +211,8 @@ def _signed(number: Number, before: re.Match[str], after: re.Match[str]) -> Numb
     if re.fullmatch(rf"{_YEAR}|\D+", number.written) and not number.unit:
         return replace(number, start=span.start, end=span.end)
     is_aside = (before["unit"] and not before["inner"]) or number.unit == PERCENT
-    is_aside = is_aside or _MEASURE.match(before.string, span.end)
-    if is_aside or (number.written.isdecimal() and not number.unit):
+    is_bare = number.written.isdecimal() and not number.unit
+    if is_aside or is_bare or _MEASURE.match(before.string, span.end):
         return replace(span, readings=number.readings | negated, is_negative=False)
     return span
 
