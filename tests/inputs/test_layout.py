@@ -4,7 +4,6 @@ import random
 from textwrap import wrap
 
 import pytest
-
 from pdfs import LEASE, at, lines, pdf, read, row
 
 PROSE = " ".join(LEASE)

@@ -4,9 +4,9 @@ import os
 import random
 
 import pytest
+from pdfs import LEASE, at, encoded, lines, pdf, placed, read, regions, row, scan
 from PIL import Image, ImageDraw
 
-from pdfs import LEASE, at, encoded, lines, pdf, placed, read, regions, row, scan
 from signoff.inputs import ocr
 from signoff.inputs.converter import run_converter, watchdog
 from signoff.inputs.text import FileError

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
-
 from pdfs import LEASE, at, lines, pdf, read, regions, stream
+
 from signoff.inputs.pdf import convert
 
 BODY = lines(LEASE)
@@ -93,7 +93,17 @@ LAYER = {
         pdf(BODY + at(72, 400, SECRET, before="/G gs"), resources="/ExtGState<</G<</ca 0>>>>"),
         pdf(BODY + f"/OC /L BDC {at(72, 400, SECRET)} EMC", **LAYER),
     ],
-    ids="unpainted white tiny outside blacked-out whited-out black-on-black clear layer".split(),
+    ids=[
+        "unpainted",
+        "white",
+        "tiny",
+        "outside",
+        "blacked-out",
+        "whited-out",
+        "black-on-black",
+        "clear",
+        "layer",
+    ],
 )
 def test_text_that_a_person_does_not_see_is_marked_hidden(data):
     item = read(data)
