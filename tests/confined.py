@@ -31,7 +31,8 @@ def pipeline(**workers):
 
 def shown(worker):
     """What the model was shown of each call, less the heading."""
-    texts = [one.text for one in worker.model.requests[-1].messages if one.role == "tool"]
+    *_, last = (request for request in worker.model.requests if request.purpose == "work")
+    texts = [one.text for one in last.messages if one.role == "tool"]
     return [text.partition(":\n")[2] if text.startswith("Result of") else text for text in texts]
 
 

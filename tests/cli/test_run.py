@@ -197,7 +197,7 @@ def test_help_loads_no_model_library():
     command = [sys.executable, "-X", "importtime", "-m", "signoff", "run", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--base-url" in done.stdout
-    assert not [name for name in ("pydantic_ai", "mistralrs", "openai") if name in done.stderr]
+    assert not [name for name in ("pydantic_ai", "onnxruntime", "openai") if name in done.stderr]
 
 
 def test_garbage_that_a_worker_leaves_is_collected_while_the_run_goes_on():

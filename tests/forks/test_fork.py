@@ -29,17 +29,17 @@ def sender(sent, **keys):
 
 def test_a_fork_goes_on_with_another_model_and_leaves_the_original_as_it_was():
     def model(word):
-        return ScriptedModel(work=lambda _: {"result": word, "evidence": [{"quote": "Lease"}]})
+        return ScriptedModel(work=lambda _: {"result": word, "evidence": [{"quote": word}]})
 
     team = fanout(Worker(), concurrency=1)
-    first = signoff.run(GOAL, items(2), team=team, model=model("old"))
+    first = signoff.run(GOAL, items(2), team=team, model=model("Lease"))
     before, at = Ledger().events("r1"), point("r1", "attempt_judged")
     then = Ledger().result("r1", at=at)
     assert (then.status, then.coverage.missing) == ("running", ["doc2"])
     assert len(Ledger().details("r1", at=at).tasks) == 1
 
-    result = signoff.resume(Ledger().fork("r1", at=at), team=team, model=model("new"))
-    assert (result.run, [item.result for item in result.items]) == ("r2", ["old", "new"])
+    result = signoff.resume(Ledger().fork("r1", at=at), team=team, model=model("ends"))
+    assert (result.run, [item.result for item in result.items]) == ("r2", ["Lease", "ends"])
     assert dict(Ledger().details("r2").forked_from) == {"run": "r1", "at": at}
     assert (Ledger().events("r1"), Ledger().result("r1")) == (before, first)
 

@@ -225,7 +225,8 @@ def test_a_module_that_the_code_imports_counts_and_another_beside_it_does_not(ki
     code = """
         import json, wording_of_reuse
         def read(brief):
-            return {"result": wording_of_reuse.WORD, "evidence": [{"source": "doc1", "quote": "L"}]}
+            evidence = [{"source": "doc1", "quote": "Lease"}]
+            return {"result": wording_of_reuse.WORD, "evidence": evidence}
         if __name__ == "__main__":
             print(json.dumps(read(None)))
     """

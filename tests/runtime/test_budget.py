@@ -9,7 +9,7 @@ from signoff.testing import ScriptedModel, call
 from support import MET, fanout, honest, items, safe
 
 PRICE = {"input": 2, "output": 10}
-ABSENT = '{"nothing_found": true}'
+COPIED = '{"result": "Lease", "evidence": [{"quote": "Lease"}]}'
 
 
 class Meter:
@@ -27,7 +27,7 @@ class Meter:
         self.most_at_once = max(self.most_at_once, self.running)
         await asyncio.sleep(0.01)
         self.running -= 1
-        return Reply(message=Message(role="assistant", text=ABSENT), usage=usage)
+        return Reply(message=Message(role="assistant", text=COPIED), usage=usage)
 
 
 def capped(where, cap, worker=None):
@@ -119,14 +119,14 @@ def test_depth_is_capped_before_anything_runs(where):
 
 
 def test_a_call_short_of_funds_waits_for_its_siblings_to_settle():
-    model = ScriptedModel(work=lambda _: ABSENT)
+    model = ScriptedModel(work=lambda _: COPIED)
     options = {"model": model, "budget": {"tokens": 20_000}}
     assert run("When?", items(16), team=fanout(Worker()), **options).status == "complete"
 
 
 def test_a_reply_that_the_budget_cut_short_is_asked_for_again_with_a_larger_one():
     cut = Reply(finish="length", usage=Usage(input=400, output=300))
-    team = fanout(Worker(), model=ScriptedModel(work=[cut, ABSENT]))
+    team = fanout(Worker(), model=ScriptedModel(work=[cut, COPIED]))
     assert run("When?", items(1), team=team, budget={"tokens": 3000}).stop_reason == (
         "budget_exhausted"
     )
@@ -136,13 +136,13 @@ def test_a_reply_that_the_budget_cut_short_is_asked_for_again_with_a_larger_one(
 
 @pytest.mark.parametrize("budget", [{"tokens": 20_000}, {"usd": 0.06}, {"dispatches": 6}])
 def test_enough_is_kept_back_to_integrate_what_was_accepted(budget):
-    writer = ScriptedModel({"price": PRICE}, work=lambda _: {"result": "None of them says."})
+    writer = ScriptedModel({"price": PRICE}, work=lambda _: {"result": "Each says Lease [root/1]."})
     workers = {"reader": Worker(model=Meter().model), "writer": Worker(model=writer)}
     judge = ScriptedModel({"price": PRICE}, accept=[MET])
     team = Team(topology="fanout", workers=workers, integrator="writer", model=judge)
     result = run("When?", items(30), team=team, budget=budget)
     assert (result.status, result.stop_reason) == ("partial", "budget_exhausted")
-    assert result.answer == "None of them says."
+    assert result.answer == "Each says Lease [root/1]."
     assert resume("r1", team=team, budget=dict.fromkeys(budget, 10**6)).status == "complete"
     assert len(writer.requests) == 2
 

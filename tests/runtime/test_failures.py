@@ -59,7 +59,7 @@ def test_a_model_is_told_of_the_unsafe_calls_that_were_trimmed_from_its_history(
     def page():
         return "A page."
 
-    report = {"result": "Done.", "evidence": [{"quote": "Sent."}]}
+    report = {"result": "Sent", "evidence": [{"quote": "Sent."}]}
     script = [call("send", to="bob"), call("page"), Reply(finish="overflow"), report]
     worker = Worker(tools=[send, Tool(python=page, effects="none")])
     with ScriptedModel(work=script, accept=[MET]) as model:

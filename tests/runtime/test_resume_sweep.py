@@ -49,7 +49,7 @@ def work(request):
     brief, turn = request.messages[1].text, len(request.messages) // 2
     if request.tools[0].name == "send":
         quote = request.messages[-1].text.splitlines()[-1]
-        sent = {"result": "Mailed.", "evidence": [{"source": "call-1", "quote": quote}]}
+        sent = {"result": "Sent", "evidence": [{"source": "call-1", "quote": quote}]}
         return call("send", text="2031 2032") if turn == 1 else sent
     n = 1 if "Lease 1" in brief else 2
     read = {"result": f"203{n}", "evidence": [{"source": f"doc{n}", "quote": f"203{n}"}]}

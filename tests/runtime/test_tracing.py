@@ -184,7 +184,7 @@ def callers_of(service, received):
 WORK = """
     import sys, types
 
-    sys.modules["mistralrs"] = types.ModuleType("mistralrs")  # so the command leaves by os._exit
+    sys.modules["onnxruntime"] = types.ModuleType("onnxruntime")  # so it leaves by os._exit
 
     def read(brief):
         return {"result": "2031", "evidence": [{"source": "a.txt", "quote": "2031"}]}

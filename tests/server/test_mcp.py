@@ -218,13 +218,11 @@ def test_no_client_waits_for_the_embedded_model_and_one_run_loads_it(tmp_path, m
     more = "  spare: {job: Wait., model: 'local:made/up'}\nroute: {'*': reader}"
     team, how = team_file(tmp_path, more=more), {"protocol": "mcp", "app": app, "lazy_model": True}
     monkeypatch.setattr("signoff.models.local.find_spec", lambda _: None)
-    monkeypatch.setattr("signoff.server.host.find_spec", lambda _: None)
     with (
         pytest.raises(UsageError, match="needs the extra `local`"),
         in_thread(team, tmp_path, **how),
     ):
         pass
-    monkeypatch.setattr("signoff.server.host.find_spec", lambda name: name)
     monkeypatch.setattr(Local, "open", load)
     with in_thread(team, tmp_path, **how) as server:
         assert not loads

@@ -12,6 +12,7 @@ import pytest
 import signoff
 from signoff import Team, Worker
 from signoff.testing import ScriptedModel
+from support import finds_nothing
 
 NOTHING = {"nothing_found": True}
 
@@ -32,18 +33,19 @@ def team_with(*tools, **keys):
 
 def told(model):
     """What the model was told of each call, less the line that names the call."""
-    texts = [message.text for message in model.requests[-1].messages if message.role == "tool"]
+    *_, last = (request for request in model.requests if request.purpose == "work")
+    texts = [message.text for message in last.messages if message.role == "tool"]
     return [text.partition("\n")[2] if text.startswith("Result of") else text for text in texts]
 
 
 def use(kit, *calls, **keys):
-    model = ScriptedModel(work=[*calls, NOTHING])
+    model = ScriptedModel(search=finds_nothing, work=[*calls, NOTHING])
     signoff.run("Look.", team=team_with(kit, **keys), model=model)
     return told(model)
 
 
 def accepts_nothing_found(kit, *calls, **keys):
-    model = ScriptedModel(work=[*calls, NOTHING])
+    model = ScriptedModel(search=finds_nothing, work=[*calls, NOTHING])
     return signoff.run("Look.", team=team_with(kit, **keys), model=model).status == "complete"
 
 

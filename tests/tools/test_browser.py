@@ -25,6 +25,7 @@ from signoff import Team, Worker
 from signoff.core.errors import UsageError
 from signoff.testing import ScriptedModel, call
 from signoff.tools import http
+from support import finds_nothing
 
 __all__ = ["forbidden", "lookups", "site"]
 
@@ -144,7 +145,9 @@ def test_attempts_share_one_browser_but_no_cookie_and_it_ends_with_the_run(site)
 
     site.pages["/"] = visit
     workers = {name: Worker(tools=[browser(site)], attempts=1) for name in "ab"}
-    model = ScriptedModel(work=[*[call("open_page", url=site.url)] * 2, NOTHING] * 2)
+    model = ScriptedModel(
+        search=finds_nothing, work=[*[call("open_page", url=site.url)] * 2, NOTHING] * 2
+    )
     signoff.run("Look.", team=Team(topology=both, workers=workers, accept=[bool]), model=model)
     cookies = [headers["Cookie"] for path, headers in site.requests if path == "/"]
     assert cookies == [None, "seen=1"] * 2
@@ -158,7 +161,7 @@ def test_after_a_resume_no_click_is_repeated_to_get_the_page_back(site):
     start, onward = call("open_page", url=site.url), call("click", name="Next")
     team = team_with(browser(site))
     later = [call("click", name="Back"), call("read_page"), start, NOTHING]
-    model = ScriptedModel(work=[start, onward, *later])
+    model = ScriptedModel(search=finds_nothing, work=[start, onward, *later])
     stopped = signoff.run("Look.", team=team, model=model, budget={"tool_calls": 2})
     signoff.resume(stopped.run, team=team, model=model, budget={"tool_calls": 9})
     _, _, clicked, read, last = told(model)
@@ -172,7 +175,8 @@ def test_an_approved_click_is_made_if_the_page_still_reads_the_same(site, price,
     site.pages = {"/": page("It costs 4. <a href=/buy>Buy</a>"), "/buy": page("<p>Sold.")}
     team = team_with(browser(site) | {"labels": ["private"]})
     model = ScriptedModel(
-        work=[call("open_page", url=site.url), call("click", name="Buy"), NOTHING]
+        search=finds_nothing,
+        work=[call("open_page", url=site.url), call("click", name="Buy"), NOTHING],
     )
     result = signoff.run("Buy.", team=team, model=model)
     for shown in (4, price):
@@ -188,7 +192,9 @@ def test_a_later_attempt_does_not_send_a_form_that_only_the_earlier_one_filled(s
     site.pages = {"/": page("<form action=/send><input name=who><button>Send</button></form>")}
     fill = [call("open_page", url=site.url), call("type_text", name="who", text="Me")]
     asks = {"status": "blocked", "reason": "Shall I send it?"}
-    model = ScriptedModel(work=[*fill, asks, *fill, call("click", name="Send"), NOTHING])
+    model = ScriptedModel(
+        search=finds_nothing, work=[*fill, asks, *fill, call("click", name="Send"), NOTHING]
+    )
     team = team_with(browser(site))
     asked = signoff.run("Send.", team=team, model=model)
     signoff.Ledger().answer(asked.run, {asked.questions[0].id: "Yes."})
@@ -209,7 +215,7 @@ def test_a_page_that_hangs_is_closed_and_the_browser_goes_on(site, monkeypatch):
             NOTHING,
         ][turn]
 
-    model = ScriptedModel(work=script)
+    model = ScriptedModel(search=finds_nothing, work=script)
     signoff.run("Look.", team=team_with(browser(site)), model=model)
     hung, fine = told(model)
     assert "took more than 0.5 s, and was closed" in hung and fine.endswith("Fine.")
@@ -218,7 +224,7 @@ def test_a_page_that_hangs_is_closed_and_the_browser_goes_on(site, monkeypatch):
 @needs("chromium")
 def test_a_run_that_is_interrupted_during_the_launch_leaves_no_process(site):
     async def interrupt():
-        model = ScriptedModel(work=[call("open_page", url=site.url), NOTHING])
+        model = ScriptedModel(search=finds_nothing, work=[call("open_page", url=site.url), NOTHING])
         run = asyncio.create_task(signoff.arun("Look.", team=team_with(browser(site)), model=model))
         while not (run.done() or browsing()):
             await asyncio.sleep(0.02)
@@ -232,7 +238,7 @@ def test_a_run_that_is_interrupted_during_the_launch_leaves_no_process(site):
 @needs("chromium")
 def test_the_browser_starts_only_for_a_page(site):
     seen = []
-    model = ScriptedModel(work=lambda _: seen.append(browsing()) or NOTHING)
+    model = ScriptedModel(search=finds_nothing, work=lambda _: seen.append(browsing()) or NOTHING)
     signoff.run("Look.", team=team_with(browser(site)), model=model)
     assert seen[0] == {}
 

@@ -45,7 +45,7 @@ def test_code_shares_the_workspace_with_the_files_kit():
     ],
 )
 def test_a_failure_is_a_result_that_can_be_cited(code, limits, quote):
-    report = {"result": "It fails.", "evidence": [{"source": "call-1", "quote": quote}]}
+    report = {"result": quote, "evidence": [{"source": "call-1", "quote": quote}]}
     coder = Worker(
         model=ScriptedModel(work=[python(code), report]), tools=[{"use": "code"} | limits]
     )
@@ -89,7 +89,7 @@ def test_labels_cannot_be_laundered_through_the_workspace(way):
         await ctx.delegate("second", "second")
 
     tools = [Tool(python=look, effects="none", labels=both), "files", "code"]
-    cited = {"result": "Read.", "evidence": [{"source": "call-1", "quote": "A secret."}]}
+    cited = {"result": "A secret", "evidence": [{"source": "call-1", "quote": "A secret."}]}
     keep = {"command": ["tee", "kept"], "workspace": True}
     first = {
         "none": Worker(tools=tools, model=ScriptedModel(work=[call("look"), cited])),

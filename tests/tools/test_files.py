@@ -9,7 +9,7 @@ from signoff import Item, Ledger, SignoffError, Worker, resume, run
 from signoff.testing import ScriptedModel, call
 from signoff.tools import files
 from signoff.tools.files.folders import Folders
-from support import events, write
+from support import events, finds_nothing, write
 
 READ = [{"use": "files", "read": "docs"}]
 WRITE = [{"use": "files", "write": "docs"}]
@@ -201,7 +201,8 @@ def test_a_call_is_recorded_and_can_be_cited(quote, status):
 def test_nothing_found_needs_every_page_of_a_long_file(pages):
     write("docs/long.txt", "Nothing of note here.\n" * 1000 + "The end.")
     more = [call("read_more", result="call-1", page=2)] * (pages - 1)
-    model = ScriptedModel(work=[read("long.txt"), *more, {"result": None, "nothing_found": True}])
+    script = [read("long.txt"), *more, {"result": None, "nothing_found": True}]
+    model = ScriptedModel(work=script, search=finds_nothing)
     reader = Worker(model=model, tools=READ, attempts=1)
     result = run("Any pets?", team=pipeline(reader=reader))
     assert (result.status == "complete") == ("The end." in shown(reader)[-1]) == (pages == 2)

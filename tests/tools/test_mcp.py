@@ -18,7 +18,7 @@ import signoff
 from signoff import Team, Worker
 from signoff.core.errors import UsageError
 from signoff.testing import ScriptedModel, call
-from support import events, write
+from support import events, finds_nothing, write
 
 SERVER = str(Path(__file__).with_name("mcp_server.py"))
 KEY = "k3y-0f-the-t3st"
@@ -70,7 +70,9 @@ def test_the_reference_servers_work_from_a_team_file_and_can_be_cited(tmp_path, 
         call("disk__read_text_file", path=f"{notes}/coffee.txt"),
         {"result": "42", "evidence": evidence},
     ]
-    model = ScriptedModel(work=script, accept=[{"met": True, "reason": "It does."}])
+    model = ScriptedModel(
+        search=finds_nothing, work=script, accept=[{"met": True, "reason": "It does."}]
+    )
     result = signoff.run("Price?", team=write("team.yaml", team), model=model)
     assert result.status == "complete"
     offered = [tool.name for tool in model.requests[0].tools]
@@ -82,7 +84,9 @@ def test_the_reference_servers_work_from_a_team_file_and_can_be_cited(tmp_path, 
 
 def test_names_are_distinct_valid_and_the_same_whatever_else_is_offered(caplog):
     def offered(*kits):
-        model = ScriptedModel(work=[call("b__search"), call("a__search"), NOTHING])
+        model = ScriptedModel(
+            search=finds_nothing, work=[call("b__search"), call("a__search"), NOTHING]
+        )
         servers = {name: stdio(name) for name in ("a", "b", "1_")}
         signoff.run("Look.", team=team_with(*kits, mcpServers=servers), model=model)
         return [tool.name for tool in model.requests[0].tools], told(model)
@@ -109,7 +113,11 @@ def test_workers_share_one_quiet_server_which_ends_with_the_run(capfd):
     tools = {"a": "s", "b": {"use": "s", "only": ["look"]}}
     workers = {name: Worker(tools=[kit], attempts=1) for name, kit in tools.items()}
     team = Team(topology=both, workers=workers, accept=[bool], mcpServers={"s": stdio()})
-    signoff.run("Look.", team=team, model=ScriptedModel(work=[call("s__look"), NOTHING] * 2))
+    signoff.run(
+        "Look.",
+        team=team,
+        model=ScriptedModel(search=finds_nothing, work=[call("s__look"), NOTHING] * 2),
+    )
     assert (logged("start"), logged("call"), alive()) == (["start"], ["call look"] * 2, [])
     assert "Chatter" not in capfd.readouterr().err
 
@@ -124,7 +132,9 @@ def test_workers_share_one_quiet_server_which_ends_with_the_run(capfd):
 def test_hints_count_only_from_a_trusted_server(trusted, effects, labels):
     calls = [call(f"s__{name}") for name in ("look", "put", "search", "send", "media")]
     team = team_with("s", mcpServers={"s": stdio(trusted=trusted)})
-    result = signoff.run("Look.", team=team, model=ScriptedModel(work=[*calls, NOTHING]))
+    result = signoff.run(
+        "Look.", team=team, model=ScriptedModel(search=finds_nothing, work=[*calls, NOTHING])
+    )
     started = {one.step: one for one in events(result, "step_started") if one.kind == "tool"}
     assert [one.effects for one in started.values()] == effects
     finished = [one for one in events(result, "step_finished") if one.step in started]
@@ -155,7 +165,9 @@ def test_a_call_that_times_out_is_cancelled_and_not_made_again():
         vars(team.mcpServers["s"])["timeout"] = 60 if turn else 0.2  # once it has started
         return [call("s__hang"), call("s__hang"), call("s__look"), NOTHING][turn]
 
-    signoff.run("Look.", team=team, model=(model := ScriptedModel(work=script)))
+    signoff.run(
+        "Look.", team=team, model=(model := ScriptedModel(search=finds_nothing, work=script))
+    )
     late, again, other = told(model)
     assert "`timeout` of 0.2 s. The call may have taken effect." in late
     assert "was not run" in again and other == "look of []"

@@ -10,7 +10,7 @@ import signoff
 from signoff import Team, Worker
 from signoff.config.rule_of_two import all_three
 from signoff.testing import ScriptedModel, call
-from support import fanout
+from support import fanout, finds_nothing
 
 SERVER = {
     "command": sys.executable,
@@ -31,7 +31,8 @@ def test_a_result_is_private_beside_the_web_unless_the_tool_has_labels(tool, nam
         site.pages["/"] = page("Rates.")
         address = f"127.0.0.1:{site.server_port}"
         model = ScriptedModel(
-            work=[call(name), call("fetch_page", url=f"http://{address}/"), NOTHING]
+            search=finds_nothing,
+            work=[call(name), call("fetch_page", url=f"http://{address}/"), NOTHING],
         )
         worker = Worker(tools=[tool | labels, {"use": "web", "allow": address}], model=model)
         keys = {"mcpServers": {"hr": SERVER}, "input_labels": []}
@@ -44,7 +45,7 @@ def test_a_result_is_private_beside_the_web_unless_the_tool_has_labels(tool, nam
 
 @pytest.mark.parametrize("online", [False, True])
 def test_a_web_kit_counts_wherever_it_is_in_the_team(online):
-    model = ScriptedModel(work=[call("salary"), call("salary"), NOTHING])
+    model = ScriptedModel(search=finds_nothing, work=[call("salary"), call("salary"), NOTHING])
     clerk = Worker(tools=[salary], labels=["untrusted"], model=model)
     other = Worker(team=fanout(Worker(tools=["web"] * online, model=model)))
 

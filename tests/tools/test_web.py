@@ -56,7 +56,7 @@ def test_a_page_is_text_with_its_title_its_final_url_and_its_links(site):
 @pytest.mark.parametrize(("quote", "accepted"), [(SENTENCE, True), ("costs 43", False)])
 def test_a_page_can_be_cited_for_what_it_says_and_no_more(site, quote, accepted):
     site.pages["/"] = page(ARTICLE)
-    report = {"result": "42", "evidence": [{"source": "call-1", "quote": quote}]}
+    report = {"result": "green tea", "evidence": [{"source": "call-1", "quote": quote}]}
     model = ScriptedModel(work=[call("fetch_page", url=site.url), report, report, report])
     result = signoff.run("Price?", team=team_with(web(site.host)), model=model)
     assert (result.status == "complete") == accepted

@@ -46,7 +46,7 @@ def exit_silently_on_interrupt() -> None:
 
 
 def exit_with(status: int) -> NoReturn:
-    if "mistralrs" not in sys.modules:
+    if "onnxruntime" not in sys.modules:
         sys.exit(status)
     # Its threads may still be writing a reply, and would crash an orderly shutdown.
     os._exit(exit_status(status))

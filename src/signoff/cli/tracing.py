@@ -43,7 +43,7 @@ def _export() -> None:
                 # In a thread, or a slow collector would hold up a server's other runs.
                 flush = threading.Thread(target=self.force_flush)
                 flush.start()
-                if "mistralrs" in sys.modules:  # the command will leave with no orderly shutdown
+                if "onnxruntime" in sys.modules:  # the command will leave with no orderly shutdown
                     flush.join()
 
     if not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):

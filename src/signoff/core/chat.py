@@ -75,6 +75,8 @@ class Reply(Record):
     finish: Literal["stop", "length", "overflow"] = "stop"
     """`length`: the output was cut off. `overflow`: the model did not get the whole request."""
     usage: Usage | None = None
+    confidence: float | None = None
+    """The probability that the model gave to its least likely token, where that is known."""
 
 
 def system(text: str) -> Message:

@@ -74,6 +74,8 @@ class StoredReport(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     """For each item that was too long to be read at once, the number of its parts."""
     rivals: dict[str, list[Any]] = field(default_factory=dict)
     """For each cell on which those parts disagree, their values."""
+    doubts: dict[str, str] = field(default_factory=dict)
+    """For each cell that a small model's reading does not settle, why. It stays open."""
     by_passage: bool = False
     """The model was shown chosen passages of its item, and did not read it whole."""
     stop_reason: StopReason | None = None

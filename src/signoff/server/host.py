@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
@@ -25,6 +24,7 @@ from signoff.core.events import Caller, QuestionKind, RunStarted
 from signoff.core.questions import answered
 from signoff.core.result import OpenQuestion, Result
 from signoff.core.stored import Values
+from signoff.models import local
 from signoff.models.model import Model
 from signoff.runtime.bound_team import BoundTeam
 from signoff.server.errors import Conflict, InvalidRequest, NotFound, log
@@ -260,7 +260,7 @@ async def _check_team(setup: Setup, store: Store, *, lazy_model: bool) -> bool:
     """Check the team's settings, tools and models. True if the embedded model was skipped."""
     embeds = any(model.is_local for model in setup.bound_team.models())
     # If the extra is missing, check the model now, so that the error names the extra.
-    if cold := lazy_model and embeds and find_spec("mistralrs") is not None:
+    if cold := lazy_model and embeds and local.is_installed():
         setup = replace(
             setup, bound_team=_WithoutEmbedded(setup.bound_team.team, setup.bound_team.model)
         )
