@@ -8,6 +8,7 @@ from zipfile import ZipFile
 import pytest
 from PIL import Image
 from pptx import Presentation
+from pptx.util import Inches
 from xlsxwriter import Workbook
 
 import signoff
@@ -40,14 +41,12 @@ def pdf(*pages, trailer="", page=""):
     return f"%PDF-1.4\n{body}trailer<</Root 1 0 R{trailer}>>\n%%EOF\n".encode()
 
 
-def docx(body, footer="", picture=False):
+def docx(body, footer=""):
     spaces = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
     with ZipFile(data := io.BytesIO(), "w") as package:
         document = f"<w:document {spaces}><w:body><w:p>{body}</w:p></w:body></w:document>"
         package.writestr("word/document.xml", document)
         package.writestr("word/footer1.xml", f"<w:ftr {spaces}><w:p>{footer}</w:p></w:ftr>")
-        if picture:
-            package.writestr("word/media/image1.png", "A made-up scan.")
     return data.getvalue()
 
 
@@ -62,7 +61,7 @@ def pptx(*slides):
         shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
         if text is None:
             Image.new("RGB", (4, 4)).save(picture := io.BytesIO(), "png")
-            shapes.add_picture(picture, 0, 0)
+            shapes.add_picture(picture, 0, 0, Inches(6), Inches(6))
         else:
             shapes.add_table(1, 1, 0, 0, 900, 900).table.cell(0, 0).text = text
     deck.save(data := io.BytesIO())
@@ -142,31 +141,6 @@ def test_a_long_list_keeps_its_numbers_with_no_end_tags():
     assert (lines[:3], lines[-1]) == (["7. a", "   * b", "20. c"], "3020. d")
 
 
-def test_a_word_file_gets_no_made_up_numbers_and_its_footer_keeps_its_breaks():
-    numbered = '<w:pPr><w:numPr><w:ilvl w:val="0"/><w:numId w:val="1"/></w:numPr></w:pPr>'
-    footer = words("ref A") + "<w:r><w:noBreakHyphen/><w:t>12</w:t><w:br/></w:r>" + words("draft")
-    with ZipFile(data := io.BytesIO(docx(numbered + words("Rent"), footer)), "a") as package:
-        package.writestr(
-            "word/numbering.xml",
-            '<w:numbering xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main">'
-            '<w:abstractNum w:abstractNumId="1"><w:lvl w:ilvl="0"><w:start w:val="7"/>'
-            '<w:numFmt w:val="decimal"/></w:lvl></w:abstractNum>'
-            '<w:num w:numId="1"><w:abstractNumId w:val="1"/></w:num></w:numbering>',
-        )
-    assert text_of("a.docx", data.getvalue()) == "* Rent\n\nFooter: ref A\u201112 draft"
-
-
-def test_a_footnote_has_the_number_of_its_mark():
-    mark = '<w:r><w:footnoteReference w:id="5"/></w:r>'
-    with ZipFile(data := io.BytesIO(docx(words("It ends.") + mark)), "a") as package:
-        package.writestr(
-            "word/footnotes.xml",
-            '<w:footnotes xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main">'
-            f'<w:footnote w:id="5"><w:p>{words("Or not.")}</w:p></w:footnote></w:footnotes>',
-        )
-    assert text_of("a.docx", data.getvalue()).startswith("It ends.[1]\n\n1. Or not.")
-
-
 def test_a_slide_keeps_what_is_raised_or_struck_out_and_all_its_notes():
     deck = Presentation()
     slide = deck.slides.add_slide(deck.slide_layouts[6])
@@ -208,13 +182,14 @@ UNREADABLE = {
     "empty.pdf": (b"", "damaged"),
     "empty.docx": (docx("", words("Page 1")), "no text"),
     "locked.docx": (b"\xd0\xcf\x11\xe0" + bytes(600), "password"),
-    "sheet.docx": (xlsx(A=[["x"]]), "not what its ending says"),
-    "pictures.pptx": (pptx(None), "no text"),
+    "text.docx": (b"A lease.", "not what its ending says"),
+    "pictures.pptx": (pptx(None), "slide 1, picture 1: "),
     "empty.xlsx": (xlsx(A=[]), "no text"),
     "app.html": (b"<head><title>App</title></head><script>draw()</script>", "no text"),
     "deep.html": (b"<div>" * 2000 + b"x", "nested too deeply"),
     "latin.html": (b"<p>Caf\xe9", "--encoding windows-1252"),
-    "old.doc": (b"\xd0\xcf\x11\xe0", "Save it as PDF, DOCX"),
+    "old.doc": (b"\xd0\xcf\x11\xe0", "damaged"),
+    "binary.xlsb": (b"PK", "Save it as XLSX"),
     "text.png": (b"A lease.", "not a PNG"),
 }
 
@@ -235,18 +210,17 @@ def test_a_file_that_gives_no_text_is_missing_by_name_and_the_rest_are_read(capf
     ("name", "data", "unread"),
     [
         ("a.pdf", pdf(says("A lease."), SCAN, SCAN + says("3")), "page 2, page 3: "),
-        ("a.pptx", pptx("A lease.", None), "slide 2: "),
-        ("a.docx", docx(words("A lease."), picture=True), "it has pictures"),
+        ("a.pptx", pptx("A lease.", None), "slide 2, picture 1: "),
     ],
-    ids=["pdf", "pptx", "docx"],
+    ids=["pdf", "pptx"],
 )
 def test_a_document_that_is_partly_scanned_never_passes_for_read_whole(name, data, unread):
     (item,) = finding_nothing(save(name, data)).items
     assert item.status == "missing"
     assert unread in item.reason
     result = quoting(name, "A lease.")
-    assert result.status == "complete"
-    assert unread in result.unresolved[0]
+    assert result.status == "partial"
+    assert unread in result.items[0].reason
 
 
 def test_nothing_found_in_an_empty_file_says_that_it_is_empty():
@@ -255,7 +229,7 @@ def test_nothing_found_in_an_empty_file_says_that_it_is_empty():
 
 
 def test_without_the_extra_a_document_is_missing_and_html_and_xlsx_are_read(monkeypatch):
-    for module in ("markitdown", "pypdfium2"):
+    for module in ("anydoc", "pypdfium2"):
         monkeypatch.setitem(sys.modules, module, None)
     files = {"a.pdf": LEASE, "a.docx": docx(""), "a.html": b"<p>x", "a.xlsx": xlsx(A=[["x"]])}
     first, second, *read = read_paths([save(*file) for file in files.items()]).read

@@ -225,7 +225,7 @@ def test_a_document_is_no_table():
 
 def test_a_file_that_is_no_workbook_is_refused():
     assert "not what its ending says" in refusal(save(CLEAN, "t.xlsx"))
-    assert "Save the table as XLSX or CSV" in refusal(save(CLEAN, "t.ods"))
+    assert "Save the table as XLSX or CSV" in refusal(save(CLEAN, "t.xlsb"))
 
 
 @pytest.mark.parametrize("table", [GRID, []])
@@ -241,3 +241,35 @@ def test_a_cell_far_from_the_table_does_not_fill_the_memory(table):
 def test_a_workbook_that_unpacks_too_large_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 100)
     assert "once unpacked" in refusal(workbook(GRID))
+
+
+def test_a_json_list_gives_a_row_for_each_object():
+    assert fields(save('[\n {"n": 1},\n {},\n {"n": [2]}\n]', "t.json")) == [{"n": 1}, {"n": [2]}]
+    assert "entry 2 is not a JSON object" in refusal(save('[{"n": 1}, 2]', "t.json"))
+    assert "line 2 column" in refusal(save('[{"n": 1},\n]', "t.json"))
+
+
+@pytest.mark.parametrize(
+    ("grid", "message"),
+    [
+        ([["name", ""], ["Al", "urgent"], ["Bo", ""], ["Cy", ""]], "line 1: this may be a title"),
+        ([["name", "", ""], ["Al", "a", "b"], ["Bo", "c", "d"]], "line 1: this may be a title"),
+        ([["name", ""], ["Al", ""], ["Bo", "urgent"], ["Cy", ""]], "line 2: this may be a title"),
+        ([["Al", "900"], ["Bo", "1200.50"]], "line 1: '900' is like the values below it"),
+        ([["Al", "2027-06-30"], ["Bo", "2028-01-31"]], "line 1: '2027-06-30' is like"),
+        ([["al@example.com"], ["bo@example.com"]], "line 1: 'al@example.com' is like"),
+        ([["T-1", "A leak"], ["T-2", "No heat"]], "line 1: 'T-1' is like"),
+        ([["Al", "urgent"], ["Bo", "late"], ["Cy", "urgent"]], "line 1: 'urgent' is like"),
+        ([["Rents", ""], ["", ""], ["Al", "900"], ["Bo", "800"]], "line 3: '900' is like"),
+    ],
+)
+def test_a_data_row_never_becomes_the_header(grid, message):
+    assert message in refusal(save("\n".join(map(",".join, grid))))
+    assert message in refusal(workbook(grid))
+
+
+@pytest.mark.parametrize(
+    "header", ["unit,2025,2026,2027", "unit,1,2,3", "unit,Q1,Q2,Q3", "unit,1/1/26,1/2/26,1/3/26"]
+)
+def test_years_months_and_dates_may_name_columns(header):
+    assert list(fields(save(f"{header}\nA,900,950,990\nB,1,2,3\n"))[0]) == header.split(",")

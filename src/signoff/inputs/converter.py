@@ -34,18 +34,15 @@ DAMAGED = (
 )
 
 _ENVIRONMENT = {
-    # markitdown imports ONNX Runtime, which sends telemetry by default.
-    "ORT_DISABLE_TELEMETRY": "1",
-    # It imports numpy too, which would take memory for each core.
-    "OMP_NUM_THREADS": "1",
     # Tesseract's threads spin while they wait, which is slow when the cores are shared.
     "OMP_THREAD_LIMIT": "1",
 }
 
 
 def read_archive(path: Path) -> bytes:
-    """Read an Office file, which is a ZIP archive, if its unpacked size is within the limit."""
-    data = read_bytes(path)
+    """Read an Office file. One that is a ZIP archive must be within the limit once unpacked."""
+    if not (data := read_bytes(path)).startswith(b"PK"):
+        return data
     try:
         unpacked = sum(part.file_size for part in ZipFile(io.BytesIO(data)).infolist())
     except (BadZipFile, NotImplementedError, ValueError):

@@ -21,7 +21,11 @@ NO_TEXT = (
 )
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
-_NOT_READ = (".doc", ".xls", ".xlsb", ".ppt", ".odt", ".ods", ".odp", ".rtf")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xltx", ".xls", ".ods")
+_OFFICE = (
+    *(".docx", ".docm", ".dotx", ".doc", ".odt", ".rtf"),
+    *(".pptx", ".pptm", ".ppsx", ".ppt", ".pps", ".odp"),
+)
 
 # Providers go by the content, and a picture saved from the web often has the wrong ending.
 _IMAGE_SIGNATURES = re.compile(
@@ -36,7 +40,7 @@ class MissingExtra(FileError):
 
 def is_binary(ending: str) -> bool:
     """Whether files with this extension are in a binary format."""
-    return ending.lower() in (".pdf", ".docx", ".pptx", ".xlsx", ".xlsm", *_IMAGES, *_NOT_READ)
+    return ending.lower() in (".pdf", ".xlsb", *_OFFICE, *_WORKBOOKS, *_IMAGES)
 
 
 def read_document(path: Path, encoding: str | None) -> Item:
@@ -47,7 +51,7 @@ def read_document(path: Path, encoding: str | None) -> Item:
             return Item(id=name_of(path), text="", image=_read_image(path))
         case ".html" | ".htm" | ".xhtml":
             return _converted(path, "markup:convert", read_bytes(path), encoding)
-        case ".xlsx" | ".xlsm":
+        case ending if ending in _WORKBOOKS:
             return _converted(path, "workbook:convert", read_archive(path))
         case ".pdf":
             _require(path, "pypdfium2", "PIL")
@@ -55,18 +59,15 @@ def read_document(path: Path, encoding: str | None) -> Item:
         case ".tif" | ".tiff" | ".bmp":
             _require(path, "PIL")
             return _converted(path, "ocr:convert", read_bytes(path))
-        case ".docx":
-            _require(path, "markitdown", "mammoth")
-            return _converted(path, "office:convert_docx", read_archive(path))
-        case ".pptx":
-            _require(path, "markitdown", "pptx")
-            return _converted(path, "office:convert_pptx", read_archive(path))
+        case ending if ending in _OFFICE:
+            _require(path, "anydoc")
+            return _converted(path, "office.formats:convert", read_archive(path))
         case ".eml" | ".emlx" | ".mbox" | ".mht" | ".mhtml" | ".msg" | ".zip":
             from signoff.inputs.attachments import read_container
 
             return read_container(path, encoding, read_document)
-        case ending if ending in _NOT_READ:
-            raise FileError(path, "this format is not read. Save it as PDF, DOCX, PPTX or XLSX.")
+        case ".xlsb":
+            raise FileError(path, "this format is not read. Save it as XLSX.")
         case _:
             return Item(id=name_of(path), text=read_text(path, encoding))
 

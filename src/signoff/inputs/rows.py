@@ -1,7 +1,7 @@
-"""Reads a CSV, TSV, XLSX or JSON Lines file into items, one for each data row.
+"""Reads a CSV, TSV or JSON file, or a sheet of a workbook, into items, one for each data row.
 
-Title rows above the header are skipped. A data row mistaken for a title would silently drop out of
-the run, so a table is refused if it is unclear which row is the header.
+Title rows above the header are skipped. A data row mistaken for a title or for the header would
+silently drop out of the run, so a table is refused if it is unclear which row is the header.
 """
 
 import csv
@@ -10,7 +10,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,15 +19,33 @@ from pydantic_core import from_json
 from signoff.core.contract import Item, as_text
 from signoff.core.errors import clip
 from signoff.inputs import limits
+from signoff.inputs.converter import read_archive, run_converter
+from signoff.inputs.document import Document
+from signoff.inputs.styled import as_document
 from signoff.inputs.text import FileError, check_encoding, name_of, read_text
-from signoff.inputs.workbook import read_workbook
 
 _MAX_TITLE_ROWS = 10
+
+# What a cell of data often is, and a column's name seldom is.
+_VALUES = {
+    "year": re.compile(r"(19|20)\d\d"),
+    "date": re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T][\d:.+Z-]+)?"),
+    "number": re.compile(r"[-+(]?[$€£¥]? ?\d[\d.,' ]*[%$€£¥)]?"),
+    "address": re.compile(r"[\w.+-]+@[\w.-]+|https?://\S+"),
+    "code": re.compile(r"[A-Za-z]{1,5}[-_]?\d[\d-]*"),
+}
 
 _SEP_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t ]*\n', re.IGNORECASE)
 _SAMPLE_CHARS = 16_000
 
-_JSONL_FIX = 'Write one whole object on each line, such as {"name": "Ann"}.'
+_JSONL_FIX = 'Write one whole object on each line, such as {"name": "Ann"}, or a list of objects.'
+_LIST_FIX = 'Write a list of objects, such as [{"name": "Ann"}, {"name": "Bo"}].'
+
+
+class _Record(NamedTuple):
+    fields: dict[str, Any]
+    shown: Document | None = None
+    """For a sheet's row, whose cells may show something other than their values."""
 
 
 class _Row(NamedTuple):
@@ -48,7 +66,7 @@ class _Row(NamedTuple):
 def read_rows(
     path: str | os.PathLike[str], encoding: str | None = None, sheet: str | None = None
 ) -> list[Item]:
-    """The data rows of a CSV, TSV, XLSX or JSON Lines file, with the ids `FILE#1`, `FILE#2`..."""
+    """The data rows of a table, with the ids `FILE#1`, `FILE#2`..."""
     check_encoding(encoding)
     file = Path(path)
     rows = list(islice(_records(file, encoding, sheet), limits.MAX_ITEMS + 1))
@@ -57,28 +75,56 @@ def read_rows(
     if len(rows) > limits.MAX_ITEMS:
         raise FileError(file, f"over the limit of {limits.MAX_ITEMS:,} rows. Split the file.")
     name = name_of(file)
-    items = (
-        Item(id=f"{name}#{number}", text="\n".join(_pairs(fields)), fields=fields)
-        for number, fields in enumerate(rows, 1)
-    )
+    items = (_item(f"{name}#{number}", row) for number, row in enumerate(rows, 1))
     return list(limits.within_total(items))
 
 
-def _records(file: Path, encoding: str | None, sheet: str | None) -> Iterator[dict[str, Any]]:
+def text_of(fields: dict[str, Any]) -> str:
+    return "\n".join(_pairs(fields))
+
+
+def _item(id: str, record: _Record) -> Item:
+    if record.shown is None:
+        return Item(id=id, text=text_of(record.fields), fields=record.fields)
+    return record.shown.as_item(id).model_copy(update={"fields": record.fields, "places": None})
+
+
+def _records(file: Path, encoding: str | None, sheet: str | None) -> Iterable[_Record]:
     match file.suffix.lower():
-        case ".xlsx" | ".xlsm":
-            lines = enumerate(read_workbook(file, sheet), 1)
-            return _table_records(file, (_Row(line, cells) for line, cells in lines))
-        case ".xls" | ".xlsb" | ".ods" | ".numbers" | ".parquet":
+        case ".xlsx" | ".xlsm" | ".xls" | ".ods":
+            return run_converter(_sheet_records, file, read_archive(file), sheet)
+        case ".xlsb" | ".numbers" | ".parquet":
             raise FileError(file, "this format is not read. Save the table as XLSX or CSV.")
-        case ".pdf" | ".docx" | ".pptx":
+        case ".pdf" | ".docx" | ".pptx" | ".doc" | ".ppt" | ".odt" | ".odp" | ".rtf":
             raise FileError(file, "a document, not a table. Name it without --rows.")
         case _ if sheet is not None:
             raise FileError(file, "only a workbook has sheets. Leave out --sheet.")
         case ".jsonl" | ".ndjson" | ".json":
-            return read_jsonl(file, encoding)
+            return map(_Record, _read_json(file, encoding))
         case _:
-            return _table_records(file, _read_delimited(file, encoding))
+            rows = _data_rows(file, _read_delimited(file, encoding))
+            return (
+                _Record({name: row.cells[n] for name, n in names.items()}) for names, row in rows
+            )
+
+
+def _sheet_records(path: Path, data: bytes, sheet: str | None) -> list[_Record]:
+    from signoff.inputs import workbook  # Only the converter's process needs its libraries.
+
+    grid = workbook.read_table(path, data, sheet)
+    lines = (_Row(line, [cell.value for cell in row]) for line, row in enumerate(grid, 1))
+    records = []
+    for columns, row in _data_rows(path, lines):
+        cells = {name: grid[row.line - 1][n] for name, n in columns.items()}
+        unread = [
+            workbook.uncalculated(f"column {name}", ["its formula"])
+            for name, cell in cells.items()
+            if cell.uncalculated
+        ]
+        text = text_of({name: cell.text for name, cell in cells.items()})
+        fields = {name: cell.value for name, cell in cells.items()}
+        records.append(_Record(fields, as_document(text, unread)))
+    return records
 
 
 def _pairs(fields: dict[str, Any]) -> list[str]:
@@ -94,14 +140,15 @@ def _quotable(value: Any) -> str:
     return as_text(value)
 
 
-def _table_records(path: Path, rows: Iterable[_Row]) -> Iterator[dict[str, str]]:
-    """Each data row, as a map from the header's names to its cells."""
+def _data_rows(path: Path, rows: Iterable[_Row]) -> Iterator[tuple[dict[str, int], _Row]]:
+    """Each data row, with the position of each of the header's names."""
     rest = _without_empty(rows)
     top = list(islice(rest, 2 * _MAX_TITLE_ROWS))
     if not top:
         return
     start = _header_index(path, top)
     header = top[start]
+    _check_is_header(path, header, top[start + 1 :])
     columns = _columns(path, header)
     width = max(columns.values()) + 1
     unnamed = set(range(len(header.cells))) - set(columns.values())
@@ -114,7 +161,7 @@ def _table_records(path: Path, rows: Iterable[_Row]) -> Iterator[dict[str, str]]
                 "Name the column, or remove it; if this line is a title, remove the line."
             )
             raise FileError(path, reason, header.line)
-        yield {name: row.cells[n] for name, n in columns.items()}
+        yield columns, row
 
 
 def _without_empty(rows: Iterable[_Row]) -> Iterator[_Row]:
@@ -136,10 +183,18 @@ def _header_index(path: Path, top: list[_Row]) -> int:
         raise FileError(path, reason, top[0].line)
     # The first of the widest rows: all above it is narrower, as a title is.
     start = widths.index(max(widths[: _MAX_TITLE_ROWS + 1]))
-    return start if start and _is_title(top[:start], top[start:]) else 0
+    if not start or not _may_be_title(top[:start], top[start:]):
+        return 0
+    if not _is_surely_title(top[:start], top[start:]):
+        reason = (
+            "this may be a title, or a header that lacks a name for a value on line "
+            f"{top[start].line}. Remove the line if it is a title, or else name every column."
+        )
+        raise FileError(path, reason, top[start - 1].line)
+    return start
 
 
-def _is_title(above: list[_Row], table: list[_Row]) -> bool:
+def _may_be_title(above: list[_Row], table: list[_Row]) -> bool:
     header = table[0]
     # Data tends to hold numbers, and prose that was split at a comma goes on with a space.
     named = not any(cell[0].isdigit() or cell[0].isspace() for cell in header.filled)
@@ -149,6 +204,60 @@ def _is_title(above: list[_Row], table: list[_Row]) -> bool:
         return named or len(table) > 1
     # A title starts at the left edge. A lone name further right heads a column beside an index.
     return named and len(above) <= len(table) and above[0].indent <= header.indent
+
+
+def _is_surely_title(above: list[_Row], table: list[_Row]) -> bool:
+    """Whether anything but its width says that the first row of `table` is the header."""
+    header, *data = table
+    set_apart = header.after_gap and not any(row.after_gap for row in data[:1])
+    if set_apart:
+        return True
+    if len(header.filled) > 2 and len(above[0].filled[0].split()) > 2:
+        return True
+    return any(
+        not _kind(name) and 2 * sum(map(_has_digit, below)) > len(data)
+        for name, below in _columns_below(header, data)
+    )
+
+
+def _check_is_header(path: Path, header: _Row, data: list[_Row]) -> None:
+    """Refuse a table whose first row is like the rows below it."""
+    names = [cell.strip() for cell in header.filled if _kind(cell.strip()) == "number"]
+    if names[2:] and all(a.isdecimal() and b == str(int(a) + 1) for a, b in pairwise(names)):
+        return  # The columns are numbered, as months or weeks are.
+    others = [row for row in data if row.cells != header.cells]
+    for name, below in _columns_below(header, others):
+        if _is_like(name, below) or (name in below and len(header.filled) > 1):
+            reason = (
+                f"{clip(name, 60)!r} is like the values below it, so this line may be data. "
+                "Add a header above it, or give that column a name with words in it."
+            )
+            raise FileError(path, reason, header.line)
+
+
+def _is_like(name: str, below: list[str]) -> bool:
+    kind = _kind(name)
+    if kind == "code":  # "Q1" may well head "A7", but "T-1" does not head "T-2".
+        alike = [re.sub(r"\d", "", cell) == re.sub(r"\d", "", name) for cell in below]
+    else:
+        alike = [kind == _kind(cell) or (kind, _kind(cell)) == ("number", "year") for cell in below]
+    return bool(kind) and 2 * sum(alike) > len(below)
+
+
+def _columns_below(header: _Row, data: list[_Row]) -> Iterator[tuple[str, list[str]]]:
+    """Each name in the header, with the filled cells below it."""
+    for n, name in enumerate(map(str.strip, header.cells)):
+        cells = (cell.strip() for row in data for cell in row.cells[n : n + 1])
+        if name:
+            yield name, list(filter(None, cells))
+
+
+def _kind(cell: str) -> str | None:
+    return next((kind for kind, form in _VALUES.items() if form.fullmatch(cell)), None)
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
 
 
 def _columns(path: Path, header: _Row) -> dict[str, int]:
@@ -183,7 +292,7 @@ def _ragged(path: Path, header: _Row, row: _Row) -> FileError:
 def _read_delimited(path: Path, encoding: str | None) -> Iterator[_Row]:
     text = read_text(path, encoding)
     if text.lstrip().startswith(('{"', '[{"')):
-        raise FileError(path, "this is JSON. Give a JSON Lines file the ending .jsonl.")
+        raise FileError(path, "this is JSON. Give it the ending .json or .jsonl.")
     if declared := _SEP_LINE.match(text):
         # The line end stays, so that messages count lines as an editor does.
         return _split(path, text[declared.end() - 1 :], declared[1])
@@ -238,9 +347,30 @@ def _split(path: Path, text: str, delimiter: str) -> Iterator[_Row]:
         raise FileError(path, reason, line) from None
 
 
+def _read_json(path: Path, encoding: str | None) -> Iterator[dict[str, Any]]:
+    """The objects of a JSON list, or of JSON Lines."""
+    text = read_text(path, encoding)
+    if not text.lstrip().startswith("["):
+        yield from _json_lines(path, text)
+        return
+    try:
+        entries = from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        raise FileError(path, f"not valid JSON ({error}). {_LIST_FIX}") from None
+    for number, entry in enumerate(entries, 1):
+        if not isinstance(entry, dict):
+            raise FileError(path, f"entry {number} is not a JSON object. {_LIST_FIX}")
+        if entry:
+            yield entry
+
+
 def read_jsonl(path: Path, encoding: str | None) -> Iterator[dict[str, Any]]:
+    return _json_lines(path, read_text(path, encoding))
+
+
+def _json_lines(path: Path, text: str) -> Iterator[dict[str, Any]]:
     # Not `splitlines`, which also splits at characters that a JSON string may hold.
-    for number, line in enumerate(io.StringIO(read_text(path, encoding)), 1):
+    for number, line in enumerate(io.StringIO(text), 1):
         if not line.strip():
             continue
         try:

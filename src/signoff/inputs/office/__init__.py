@@ -1,0 +1,1 @@
+"""Converters for Microsoft Office, OpenDocument and RTF files, one module for each format."""
