@@ -42,7 +42,6 @@ class Cost(NamedTuple):
 def measure(source: Path, files: list[Path], scratch: Path) -> Cost:
     settings = {
         "PYTHONPATH": str(source),
-        "PYTHONPYCACHEPREFIX": str(scratch / "bytecode"),
         "PYTHONDONTWRITEBYTECODE": "",
         "TESSDATA_PREFIX": str(scratch / "no-ocr"),
     }

@@ -151,3 +151,13 @@ def test_a_language_that_is_not_installed_is_named(settings):
 def test_a_damaged_picture_is_an_unread_part(data):
     (part,) = ocr.read_picture(data, "picture 2").unread
     assert (part.where, part.reason) == ("picture 2", ocr.NO_PICTURE)
+
+
+@needs_ocr
+def test_an_illegible_line_among_legible_ones_is_marked_and_leaves_the_page_unread():
+    page = PAGE.copy()
+    page.paste(PAGE.crop((120, 296, 760, 326)).transpose(Image.Transpose.ROTATE_180), (140, 412))
+    item = read(encoded(page), "a.tif")
+    assert item.text.startswith(TEXT)
+    assert set(item.text.removeprefix(TEXT).split()) == {"[illegible]"}
+    assert "part of it" in item.unread[0].reason

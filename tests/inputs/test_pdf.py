@@ -167,3 +167,18 @@ def test_each_word_has_its_box_on_the_page_as_shown(page, corner):
 
 def test_a_page_that_is_set_sideways_reads_like_any_other():
     assert read(pdf(f"0 1 -1 0 780 0 cm {BODY}", page="/Rotate 90")).text == TEXT
+
+
+def test_a_field_stays_with_its_label_on_a_sideways_page():
+    labels = "0 1 -1 0 780 0 cm " + lines(["Rent:", "Deposit:"], y=700)
+    assert read(form(labels, "/FT/Tx/V(900)/Rect[83 150 97 250]")).text == "Rent:\nDeposit:\t900"
+
+
+def test_handwriting_on_a_page_is_unread():
+    item = read(pdf(BODY, page="/Annots[<</Subtype/Ink/InkList[[1 1 9 9]]/Rect[0 0 9 9]>>]"))
+    assert (item.text, [one.where for one in item.unread]) == (TEXT, ["page 1"])
+
+
+def test_a_damaged_page_costs_only_itself():
+    item = read(pdf(BODY, BODY).replace(b"3 0 R 5 0 R]", b"3 0 R 99 0 R]"))
+    assert (item.text, [one.where for one in item.unread]) == (TEXT, ["page 2"])

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
-from itertools import groupby
+from itertools import groupby, islice, repeat
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageOps, ImageSequence
 
 from signoff.core.contract import UnreadPart
+from signoff.inputs import limits
 from signoff.inputs.converter import watchdog
 from signoff.inputs.document import Document, join
 from signoff.inputs.layout import Rect, Word, arrange, write
@@ -40,6 +41,8 @@ NO_PICTURE = "a picture that is damaged, too large or in a format that is not re
 MAX_PIXELS = 12_000_000
 """A larger picture is scaled down. A4 at 300 dots an inch has 8.7 million."""
 
+# Pillow knows more, but would start Ghostscript for one of them.
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "JPEG2000")
 _DATA_FOLDERS = (
     "/usr/share/tesseract-ocr/5/tessdata",
     "/usr/share/tesseract-ocr/4.00/tessdata",
@@ -50,8 +53,8 @@ _DATA_FOLDERS = (
     f"{sys.prefix}/share/tessdata",
 )
 # Tesseract's confidence, from 0 to 100. On clean print it is about 95.
-_SURE, _LEGIBLE, _GUESS = 85, 70, 30
-_GAP_MARK = "[illegible]"
+_SURE, _LEGIBLE, _DOUBT, _GUESS = 85, 70, 55, 30
+GAP_MARK = "[illegible]"
 
 
 class Reading(NamedTuple):
@@ -94,14 +97,16 @@ def read_picture(data: bytes, where: str) -> Document:
 
 def _pages(data: bytes) -> Iterator[tuple[Image.Image | None, int]]:
     """Each page with the number of pages. None stands for one that does not decode."""
-    count = 1
+    count, done = 1, 0
     try:
-        with Image.open(io.BytesIO(data)) as file:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as file:
             count = getattr(file, "n_frames", 1) if file.format == "TIFF" else 1
-            for _, frame in zip(range(count), ImageSequence.Iterator(file), strict=False):
+            for frame in islice(ImageSequence.Iterator(file), min(count, limits.MAX_PAGES)):
                 yield _on_white(ImageOps.exif_transpose(frame)), count
+                done += 1
     except (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError):
-        yield None, count
+        pass
+    yield from repeat((None, count), count - done)
 
 
 def _on_white(picture: Image.Image) -> Image.Image:
@@ -147,23 +152,30 @@ def _inset(picture: Image.Image, share: float) -> tuple[int, int, int, int]:
     return x, y, picture.width - x, picture.height - y
 
 
-def recognise(picture: Image.Image, zoom: float, at: tuple[float, float] = (0, 0)) -> Reading:
-    """Read a grey picture that has `zoom` pixels to a point, and its top left corner `at`."""
+def recognise(
+    picture: Image.Image, zoom: float, at: tuple[float, float] = (0, 0), turns: int = 0
+) -> Reading:
+    """Read a grey picture that has `zoom` pixels to a point, and its top left corner `at`.
+
+    `turns` is the number of quarter turns to the left that it most likely needs.
+    """
     if is_blank(picture):
         return Reading([])
     if problem := missing_step():
         return Reading([], problem)
     engine = _engine()
     watchdog.restart()  # The time limit is for each page, or no long scan could be read.
-    turns, found = _upright(engine, picture)
-    if not found:
-        return Reading([], NO_WORDS)
-    if _confidence(found) < _LEGIBLE:
+    more, found = _upright(engine, picture.rotate(90 * turns, expand=True))
+    turns = (turns + more) % 4
+    if found and _confidence(found) < _LEGIBLE:
         is_writing = sum(len(one.text) for one in found) >= 30
         return Reading([], ILLEGIBLE.format(share="any") if is_writing else NO_WORDS)
     found += _overlooked(engine, picture.rotate(90 * turns, expand=True), found)
+    if not found:
+        return Reading([], NO_WORDS)
+    found = _without_illegible_lines(found)
     words = list(_words(found, turns, picture.size, zoom, at))
-    return Reading(words, ILLEGIBLE.format(share="all") if _has_gaps(found) else None, turns > 0)
+    return Reading(words, ILLEGIBLE.format(share="part") if _has_gaps(found) else None, turns > 0)
 
 
 def missing_step() -> str | None:
@@ -238,11 +250,21 @@ def _confidence(found: list[_Found]) -> float:
     return sum(one.confidence * len(one.text) for one in found) / letters if found else 0
 
 
+def _without_illegible_lines(found: list[_Found]) -> list[_Found]:
+    """In a line of another script, even the words that Tesseract is sure of are wrong."""
+    kept: list[_Found] = []
+    for _, group in groupby(found, lambda one: one.line):
+        line = list(group)
+        is_illegible = len(line) >= 4 and _confidence(line) < _LEGIBLE
+        kept += [one._replace(confidence=0) for one in line] if is_illegible else line
+    return kept
+
+
 def _has_gaps(found: list[_Found]) -> bool:
     """Whether more is in doubt than a signature or a smudge would explain."""
-    doubted = [one.confidence < 60 for one in found if sum(map(str.isalnum, one.text)) > 1]
+    doubted = [one.confidence < _DOUBT for one in found if sum(map(str.isalnum, one.text)) > 1]
     longest = max((len(list(run)) for doubt, run in groupby(doubted) if doubt), default=0)
-    return longest >= 5 or sum(doubted) > max(3, 0.1 * len(doubted))
+    return longest >= 4 or sum(doubted) > max(3, 0.1 * len(doubted))
 
 
 def _words(
@@ -253,13 +275,13 @@ def _words(
     slope = median([line.height / line.width for line in lines] or [0])
     x, y = at
     for one in found:
-        guessed = one.confidence < _GUESS
+        guessed = one.confidence < (_DOUBT if any(map(str.isdigit, one.text)) else _GUESS)
         if one.text == "|" or (guessed and not any(map(str.isalnum, one.text))):
             continue  # A table's border, or a speck.
         level = (one.line.top + one.line.bottom - slope * (one.line.left + one.line.right)) / 2
         left, right = (x + (edge + slope * level) / zoom for edge in one.rect[::2])
         a, b, c, d = (edge / zoom for edge in _turned_back(one.rect, turns, size))
-        text, rect = _GAP_MARK if guessed else one.text, Rect(x + a, y + b, x + c, y + d)
+        text, rect = GAP_MARK if guessed else one.text, Rect(x + a, y + b, x + c, y + d)
         yield Word(text, left, right, y + level / zoom, one.size / zoom, ocr=True, turned=rect)
 
 

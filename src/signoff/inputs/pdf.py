@@ -80,11 +80,15 @@ class _Reader:
         self.readings: Readings = {}
 
     def page(self, number: int) -> tuple[Document, list[_Margin]]:
-        where = f"page {number}"
         try:
-            page = self.pdf[number - 1]
-        except pypdfium2.PdfiumError:
-            return Document("", unread=[UnreadPart(where=where, reason=_BROKEN_PAGE)]), []
+            return self._page(number)
+        except (pypdfium2.PdfiumError, ArithmeticError, ValueError):  # Such as a size of NaN.
+            return Document(
+                "", unread=[UnreadPart(where=f"page {number}", reason=_BROKEN_PAGE)]
+            ), []
+
+    def _page(self, number: int) -> tuple[Document, list[_Margin]]:
+        page = self.pdf[number - 1]
         annotations = take_annotations(page)
         self.files += annotations.files
         if annotations.drawn and raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY):
@@ -96,7 +100,9 @@ class _Reader:
         document = _written(read, annotations.comments, self.boxes)
         document.boxes[:] = [_as_shown(box, drawing.bounds, rotation) for box in document.boxes]
         if read.problems:
-            document.unread.append(UnreadPart(where=where, reason=" ".join(read.problems)))
+            document.unread.append(
+                UnreadPart(where=f"page {number}", reason=" ".join(read.problems))
+            )
         return document, list(_margins(read.lines, number, drawing.bounds))
 
 

@@ -16,6 +16,12 @@ TICKED, UNTICKED = "☒", "☐"
 _NOT_SHOWN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _PART_OF_THE_PAGE = (raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_WATERMARK)
 _WITHOUT_COMMENT = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
+_NOT_READ = (
+    raw.FPDF_ANNOT_INK,
+    raw.FPDF_ANNOT_SOUND,
+    raw.FPDF_ANNOT_MOVIE,
+    raw.FPDF_ANNOT_RICHMEDIA,
+)
 _BOXES = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _PASSWORD = 1 << 13
 _COMB = 1 << 24
@@ -28,6 +34,8 @@ class Annotations:
     strikes: list[Edges] = field(default_factory=list)
     comments: list[str] = field(default_factory=list)
     files: list[pypdfium2.PdfAttachment] = field(default_factory=list)
+    has_unread: bool = False
+    """Whether there is handwriting, sound or film."""
     drawn: bool = False
     """Whether some are read from what they draw, for which the page must be flattened."""
 
@@ -61,6 +69,7 @@ def _take(page: pypdfium2.PdfPage, annotation: Any, found: Annotations) -> bool:
         if comment and not is_drawn:
             found.values.append((_edges(annotation), comment))
         return is_drawn
+    found.has_unread |= kind in _NOT_READ
     if kind == raw.FPDF_ANNOT_STRIKEOUT:
         found.strikes += _marked(annotation)
     if kind == raw.FPDF_ANNOT_FILEATTACHMENT:

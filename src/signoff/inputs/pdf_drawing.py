@@ -30,6 +30,9 @@ OCR_ZOOM = 250 / 72
 
 _THIN = 2.5
 _WHITE = 235
+_MOST_CLUSTERS = 100
+_DRAWING_SEGMENTS = 20
+"""More than a border and a background have."""
 _OUTLINE_SEGMENTS = 300
 """About a dozen letters, where text was converted to curves."""
 
@@ -83,6 +86,7 @@ class Drawing:
         self.origin = left, top
         self.bounds = Rect(0, 0, right - left, top - bottom)
         self._text_shades: set[int] = set()
+        self._segments = 0
         self._fills: list[_Fill] = []
         self._forms: list[tuple[Rect, int]] = []
         self._matrices: list[PdfMatrix | None] = []
@@ -153,6 +157,7 @@ class Drawing:
                 self.rules.append(rect)
             return
         segments = raw.FPDFPath_CountSegments(path)
+        self._segments += segments
         if stroked.value and 6 <= width <= 22 and abs(width - height) < 0.15 * width:
             if segments >= 4 and not any(square.holds(rect) for square in self.squares[-2:]):
                 self.squares.append(rect)
@@ -181,6 +186,8 @@ class Drawing:
             if sum(n for rect, n in self.curves if cluster.holds(rect)) > _OUTLINE_SEGMENTS
         ]
         margined = [outline.grown(4).within(self.bounds) for outline in outlines]
+        if self._segments > _DRAWING_SEGMENTS and not self.texts:
+            return [self.bounds]
         return _clusters([rect for rect in [*self.images, *margined] if rect.area], 1)
 
     @cached_property
@@ -224,6 +231,8 @@ def _clusters(rects: list[Rect], gap: float) -> list[Rect]:
             clusters = [one for one in clusters if one not in near]
             rect = around([rect, *near])
         clusters.append(rect)
+        if len(clusters) > _MOST_CLUSTERS:  # A map or a scatter plot.
+            return [around(rects)]
     return clusters
 
 

@@ -13,9 +13,10 @@ from signoff.inputs import ocr
 from signoff.inputs.layout import Line, Rect, Word, around, arrange
 from signoff.inputs.pdf_annotations import TICKED, UNTICKED, Annotations
 from signoff.inputs.pdf_drawing import OCR_ZOOM, Drawing, Rendering
-from signoff.inputs.pdf_words import PageWords
+from signoff.inputs.pdf_words import PageWords, levelled
 
 _UNMAPPED = "its font does not say which letters it draws, so "
+_HANDWRITING = "it has handwriting or a recording on it. Look at the page."
 _TINY = 1.5
 _TURNED = 360
 """The direction of turned words that line up with no others."""
@@ -42,7 +43,7 @@ class _PageReader:
         strikes = [_middle_line(drawing.rect(*edges)) for edges in annotations.strikes]
         words = PageWords(drawing, strikes)
         self.seen, self.unseen, self.unmapped = words.painted, words.unpainted, words.unmapped
-        self.problems: list[str] = []
+        self.problems = [_HANDWRITING] if annotations.has_unread else []
 
     def read(self) -> Page:
         pictures = [one for one in self.drawing.pictures() if one.width > 50 and one.height > 7]
@@ -51,9 +52,9 @@ class _PageReader:
         for picture in pictures:
             self._read_picture(picture)
         self._add_drawn_ticks()
-        for edges, value in self.annotations.values:
-            self.seen[0] += _placed(value, self.drawing.rect(*edges))
         main, *others = sorted(self.seen, key=lambda angle: -len(self.seen[angle]))
+        for edges, value in self.annotations.values:
+            self.seen[main] += _placed(value, self.drawing.rect(*edges), main)
         return Page(
             arrange(self.seen[main], () if main else self.drawing.rules),
             [line for angle in others for line in arrange(self.seen[angle])],
@@ -132,6 +133,8 @@ class _PageReader:
             self._add_layer(layer)
         if reading.problem and self._matters(picture, reading.problem):
             self.problems.append(reading.problem)
+        elif not self._matters(picture, ""):  # Of a logo, only what is certain.
+            reading = reading._replace(words=[w for w in reading.words if w.text != ocr.GAP_MARK])
         return self._add(reading)
 
     def _take_layer(self, picture: Rect) -> dict[int, list[Word]]:
@@ -168,7 +171,8 @@ class _PageReader:
         key = sha256(view.tobytes()).digest(), picture
         if key not in self.readings:
             sharp = self.drawing.sharp
-            self.readings[key] = ocr.recognise(sharp.crop(picture), sharp.zoom, picture[:2])
+            turns = -self.drawing.page.get_rotation() // 90 % 4
+            self.readings[key] = ocr.recognise(sharp.crop(picture), sharp.zoom, picture[:2], turns)
         return self.readings[key]
 
     def _add(self, reading: ocr.Reading) -> None:
@@ -246,13 +250,14 @@ def _middle_line(rect: Rect) -> Rect:
     return rect._replace(top=middle, bottom=middle)
 
 
-def _placed(value: str, field: Rect) -> Iterator[Word]:
+def _placed(value: str, rect: Rect, angle: int = 0) -> Iterator[Word]:
     """Spread a field's value over its first line, however long it is."""
+    field, turned = levelled(rect, angle), rect if angle else None
     size = max(min(field.height, 10), 4)
     baseline = field.top + (field.height / 2 + 0.3 * size if field.height < 30 else size)
     letter = max(min(size / 2, (field.width - 2) / len(value)), 0.01)
     left = field.left + 1
     for text in value.split():
-        right = left + letter * len(text)
-        yield Word(text, left, field.right if text in (TICKED, UNTICKED) else right, baseline, size)
+        right = field.right if value in (TICKED, UNTICKED) else left + letter * len(text)
+        yield Word(text, left, right, baseline, size, turned=turned)
         left = right + letter

@@ -224,8 +224,7 @@ class PageWords:
         if not style.angle:
             left, right, turned = rect.left, rect.right, None
         else:
-            ends = [_turned(x, y, style.angle)[0] for x in rect[::2] for y in rect[1::2]]
-            left, right, turned = min(ends), max(ends), rect
+            (left, _, right, _), turned = levelled(rect, style.angle), rect
         return Word(
             text, left, right, style.baseline, style.size, before, style.struck, turned=turned
         )
@@ -258,8 +257,13 @@ def _symbol(letter: str, family: str | None) -> str | None:
     return _SYMBOLS[family].get(chr(code), None if family == "symbol" else "•")
 
 
+def levelled(rect: Rect, angle: int) -> Rect:
+    """Where a rectangle lands once the page is turned so that text at `angle` is level."""
+    corners = (_turned(x, y, angle) for x in rect[::2] for y in rect[1::2])
+    return around(Rect(x, y, x, y) for x, y in corners)
+
+
 def _turned(x: float, y: float, angle: int) -> tuple[float, float]:
-    """Where a point lands once the page is turned so that text at `angle` is level."""
     if not angle:
         return x, y
     across, up = cos(radians(angle)), sin(radians(angle))
