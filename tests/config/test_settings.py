@@ -10,7 +10,7 @@ import signoff
 from signoff import SignoffError, load_team
 from signoff.config import loader
 from signoff.testing import ScriptedModel
-from support import cli, items, write
+from support import cli, finds_nothing, items, write
 
 TEAM = """
     settings:
@@ -74,7 +74,7 @@ def test_an_included_team_gets_the_settings_that_it_declares():
 
 
 def test_a_resume_keeps_the_settings_and_the_bundled_team_though_their_files_change():
-    model = ScriptedModel(work=[{"result": []}])
+    model = ScriptedModel(work=[{"result": []}], search=finds_nothing)
     options = {"team": "review", "settings": {"guide": write("STYLE.md", "No tabs.")}}
     stopped = signoff.run("Review.", items(1), model=model, budget={"tokens": 1}, **options)
     os.rename("STYLE.md", "review")  # noqa: PTH104

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
@@ -12,9 +12,10 @@ from pydantic import ValidationError
 from signoff.api import fingerprints
 from signoff.api.scope import Place
 from signoff.config.command import Command, program_lacking
+from signoff.config.fields import Columns, FieldsLike, read_fields
 from signoff.config.loader import Loader, lasting_name
-from signoff.config.result_type import columns
 from signoff.config.team import Team, Worker
+from signoff.config.team_columns import with_columns
 from signoff.config.tools import Kit
 from signoff.core.budget import Budget
 from signoff.core.errors import UsageError, describe, suggest
@@ -58,8 +59,8 @@ class RunOptions(ResumeOptions, total=False):
     """A table, each row of which is an item."""
     sheet: str | None
     """Which sheet, where `rows` is a workbook with several."""
-    fields: Sequence[str] | None
-    """With no team: the columns of each item's result, as in "rent:number"."""
+    fields: FieldsLike | None
+    """The columns of each item's result: a list as in ["rent:money"], a fields file, or a dict."""
     id: str | None
     after: str | None
     """An earlier run, whose accepted work this one builds on."""
@@ -84,15 +85,19 @@ def resolve_setup(
     was = before or Origin(flow="", folder=str(Path.cwd()), encoding=options.get("encoding"))
     named = _earlier_team(before) if before and options.get("team") is None else options.get("team")
     loader = Loader(was.encoding, options.get("settings") or {}, dict(was.settings))
-    fields = list(options.get("fields") or was.fields)
-    own = _team(named, loader, fields, has_items=items > 0)
+    fields = read_fields(options.get("fields") or was.fields, was.encoding)
+    if fields and not items:
+        raise UsageError("Columns are filled in for each item. Name files, or give --rows.")
+    own = _team(named, loader)
     chosen = Model.model_validate(was.model) if was.model else None
     default = (own and own.model) or Model(name=os.environ.get("SIGNOFF_MODEL") or EMBEDDED)
     if asked := options.get("model"):
         chosen = _model(asked, chosen or default)
     model = (chosen or default).in_format_1() if in_format_1 else chosen or default
-    typed = columns(fields) if fields else None
+    typed = Columns(fields) if fields else None
     team = ready(own or default_team(model, has_items=items > 0, result=typed))
+    if own and typed:
+        team = with_columns(team, typed, items)
     given = was.budget.overridden(_budget(options.get("budget")))
     dispatches = BASE_DISPATCHES + DISPATCHES_PER_ITEM_AND_WORKER * items * team.size
     caps = (
@@ -113,7 +118,7 @@ def resolve_setup(
         model=chosen.model_dump(exclude_defaults=True) if chosen else None,
         budget=given,
         settings=loader.values,
-        fields=fields,
+        fields=[one.stored for one in fields],
         folder=was.folder,
         encoding=was.encoding,
         public=options.get("public") or was.public,
@@ -124,14 +129,7 @@ def resolve_setup(
     return Setup(bound_team, caps, origin)
 
 
-def _team(
-    named: TeamLike | None, loader: Loader, fields: list[str], *, has_items: bool
-) -> Team | None:
-    if fields and (named is not None or not has_items):
-        raise UsageError(
-            "--field gives columns to a run with files or rows and no --team. "
-            "In a team file, give the worker a `result`."
-        )
+def _team(named: TeamLike | None, loader: Loader) -> Team | None:
     if not isinstance(named, Team | None):
         return loader.team(named)
     if loader.typed:

@@ -1,5 +1,6 @@
 """The arguments and options that several commands share, and how their values are parsed."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from typer import Argument, Option
@@ -25,6 +26,12 @@ TeamFile = Annotated[
 ]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="A value that the team declares.")
+]
+Field = Annotated[
+    list[str] | None, Option(metavar="NAME:TYPE", help="A column to fill in for each item.")
+]
+FieldsFile = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="Columns with their questions, as YAML.")
 ]
 Out = Annotated[
     str | None, Option(metavar="FILE", help="Write the result as .md, .html, .json, .csv or .xlsx.")
@@ -72,6 +79,10 @@ def parse_pairs(given: list[str] | None, example: str) -> dict[str, str]:
 
 def parse_settings(given: list[str] | None) -> dict[str, str]:
     return parse_pairs(given, "--set guide=STYLE.md")
+
+
+def parse_fields(files: list[Path] | None, named: list[str] | None) -> list[Path | str] | None:
+    return [*(files or ()), *(named or ())] or None
 
 
 class Output(NamedTuple):

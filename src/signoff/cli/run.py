@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 from typer import Argument, Option
@@ -15,12 +16,15 @@ from signoff.api.prepare import RunOptions
 from signoff.api.resume import resume_run
 from signoff.api.run import wait
 from signoff.api.start import PreparedRun, start_run
+from signoff.api.targets import Target
 from signoff.cli import process, targets
 from signoff.cli.options import (
     LEDGER,
     BaseUrl,
     Caps,
     Encoding,
+    Field,
+    FieldsFile,
     Json,
     LedgerPath,
     Mode,
@@ -34,6 +38,7 @@ from signoff.cli.options import (
     Small,
     TeamFile,
     Temporal,
+    parse_fields,
     parse_pairs,
     run_options,
 )
@@ -72,9 +77,8 @@ def run(
     ] = None,
     team: TeamFile = None,
     settings: Settings = None,
-    field: Annotated[
-        list[str] | None, Option(metavar="NAME:TYPE", help="A column to fill in for each item.")
-    ] = None,
+    field: Field = None,
+    fields: FieldsFile = None,
     id: Annotated[str | None, Option(metavar="RUN", help="An id for the run.")] = None,
     after: Annotated[str | None, Option(metavar="RUN", help="Build on an earlier run.")] = None,
     reuse: Annotated[
@@ -97,12 +101,15 @@ def run(
     as_json: Json = False,
 ) -> None:
     options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
-    options |= RunOptions(rows=rows, sheet=sheet, encoding=encoding, public=public, fields=field)
+    options |= RunOptions(rows=rows, sheet=sheet, encoding=encoding, public=public)
+    options |= RunOptions(fields=parse_fields(fields, field))
     options |= RunOptions(id=id, after=after, reuse=reuse, temporal=temporal)
     take_over()
     prepared = PreparedRun.of(goal, paths or [], options)
     if out is not None:
         targets.check(out, prepared)
+        for file in fields or ():
+            Target(out, ledger).check_definition(file, Path())
     if dry_run:
         (show_json if as_json else _print_dry_run)(estimate(prepared))
     else:

@@ -3,7 +3,6 @@
 import ast
 import inspect
 import os
-import re
 import shutil
 from collections import ChainMap
 from collections.abc import Mapping
@@ -17,9 +16,6 @@ from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import ErrorDetails
 from pydantic_core.core_schema import ModelSchema
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from signoff.config.command import Command
 from signoff.config.references import InvalidTeam
@@ -27,10 +23,10 @@ from signoff.config.remotes import McpServer, Remote
 from signoff.config.settings import Setting, filled
 from signoff.config.team import Team, Worker
 from signoff.config.tools import BUILT_IN_KITS, Browser, Code, Files, Kit, Search, Tool, Web
+from signoff.config.yaml_file import Keys, YamlFile
 from signoff.core.budget import Budget
 from signoff.core.contract import Record
 from signoff.core.errors import UsageError, clip, suggest
-from signoff.inputs.text import read_text
 from signoff.models.model import Model, Price
 from signoff.programs.process import Limits
 
@@ -40,17 +36,7 @@ PREFIX = "bundled:"
 """`bundled:review` means the bundled team, even if a file or folder is named `review`."""
 
 
-MOST_CHARACTERS = 1_000_000
-MOST_VALUES = 200_000
-"""With every YAML alias expanded."""
-MOST_NESTING = 50
 MOST_INCLUDES = 16
-
-_NO_BREAK = "[\u00a0\u202f]"
-_PASTED_SPACE = re.compile(rf"^(?: |- |-?{_NO_BREAK})+|[:,](?: |{_NO_BREAK})+", re.MULTILINE)
-"""Text copied from a page has no-break spaces where YAML needs plain ones."""
-
-Keys = tuple[str | int, ...]
 
 _NAMED: dict[str | int, type[BaseModel]] = {
     "workers": Worker,
@@ -99,10 +85,12 @@ class Loader:
 
     def _load(self, path: Path, above: tuple[Path, ...]) -> Team:
         chain = (*above, path.resolve())
-        tree, data = _parse(path, read_text(path, self.encoding))
+        file = YamlFile(path, self.encoding, "a team file")
+        if not isinstance(data := file.tree and file.data(), dict):
+            raise UsageError(f"{path}:1: a team file is a YAML mapping with a `workers` key.")
         context = {"folder": path.parent, "include": partial(self._include, path.parent, chain)}
         try:
-            settings = self._settings(data.pop("settings", None) or {}, path, tree)
+            settings = self._settings(data.pop("settings", None) or {}, file)
             team = Team.model_validate(
                 filled(data, settings) | {"settings": settings}, context=context
             )
@@ -110,7 +98,7 @@ class Loader:
             # A misspelt key also makes the right one go missing, so it is named first.
             fault = min(error.errors(), key=_rank)
             keys, message = _explain(fault)
-            line, found = _locate(tree, keys)
+            line, found = file.locate(keys)  # the rest are pydantic's names for types
             where = ".".join(map(str, (*found, keys[-1]) if fault["type"] == "missing" else found))
             raise UsageError(f"{path}:{line}: {where + ': ' if where else ''}{message}") from None
         self._seen[chain[-1]] = team
@@ -130,8 +118,8 @@ class Loader:
             raise ValueError(f"there is no file {inner}")
         return self._seen.get(inner.resolve()) or self._load(inner, chain)
 
-    def _settings(self, declared: Any, path: Path, tree: Node) -> dict[str, Setting]:
-        settings = _Declared(settings=declared).settings
+    def _settings(self, declared: Any, file: YamlFile) -> dict[str, Setting]:
+        settings, path = _Declared(settings=declared).settings, file.path
         self._declared.update(settings)
         for name in settings.keys() & self.typed.keys():
             self.values[name] = settings[name].given(name, str(self.typed[name]), self.encoding)
@@ -141,7 +129,7 @@ class Loader:
                 try:
                     value = one.given(name, value, self.encoding, path.parent)
                 except UsageError as error:
-                    line, _ = _locate(tree, ("settings", name, "value"))
+                    line, _ = file.locate(("settings", name, "value"))
                     raise UsageError(f"{path}:{line}: the default of {name}: {error}") from None
             settings[name] = one.model_copy(update={"value": value})
         return settings
@@ -199,64 +187,6 @@ def _home(name: str) -> Path:
             f"There is no team file or bundled team {name!r}. {suggest(name, names())}"
         )
     return HOME / name
-
-
-def _parse(path: Path, text: str) -> tuple[Node, Any]:
-    if len(text) > MOST_CHARACTERS:
-        raise UsageError(f"{path}: a team file may have {MOST_CHARACTERS:,} characters.")
-    yaml, text = YAML(typ="safe", pure=True), _PASTED_SPACE.sub(_plain_spaces, text)
-    try:
-        tree = yaml.compose(text)
-        if not isinstance(tree, MappingNode):
-            raise UsageError(f"{path}:1: a team file is a YAML mapping with a `workers` key.")
-        _measure(path, tree)
-        return tree, yaml.constructor.construct_document(tree)
-    except (YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = clip(getattr(error, "problem", None) or str(error))
-        raise UsageError(
-            f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}"
-        ) from None
-    except RecursionError:
-        raise UsageError(f"{path}: a team file may nest {MOST_NESTING} deep.") from None
-
-
-def _plain_spaces(found: re.Match[str]) -> str:
-    return re.sub(_NO_BREAK, " ", found[0])
-
-
-def _measure(path: Path, tree: Node) -> None:
-    waiting, count = [(tree, 1)], 0
-    while waiting:
-        node, depth = waiting.pop()
-        count += 1
-        if count > MOST_VALUES or depth > MOST_NESTING:
-            raise UsageError(
-                f"{path}:{node.start_mark.line + 1}: with its aliases expanded, a team file may "
-                f"hold {MOST_VALUES:,} values and nest {MOST_NESTING} deep."
-            )
-        waiting += [(child, depth + 1) for _, _, child in _children(node)]
-
-
-def _children(node: Node) -> list[tuple[Any, Node, Node]]:
-    """Each child's key, the node that marks its line, and the child."""
-    if isinstance(node, MappingNode):
-        return [(key.value, key, value) for key, value in node.value]
-    if isinstance(node, SequenceNode):
-        return [(index, value, value) for index, value in enumerate(node.value)]
-    return []
-
-
-def _locate(node: Node, keys: Keys) -> tuple[int, Keys]:
-    """The line of the deepest key that the file has. Others are pydantic's names for types."""
-    line, found = node.start_mark.line, []
-    for key in keys:
-        for name, marker, child in _children(node):
-            if name == key:
-                line, node = marker.start_mark.line, child
-                found.append(key)
-                break
-    return line + 1, tuple(found)
 
 
 def _rank(fault: ErrorDetails) -> int:

@@ -14,6 +14,8 @@ class Traits:
     """A model decides who does what. Otherwise the workers' order does, so a resume checks it."""
     in_stages: bool = False
     """Each worker gets all items, and the results of the workers before it."""
+    shares_items: bool = False
+    """Each task has all the items, and the last worker's result is the team's."""
     independent: bool = False
     """No worker sees another's result."""
     takes_turns: bool = False
@@ -33,9 +35,13 @@ TOPOLOGIES = {
         unpredictable="the supervisor's plan and rounds",
     ),
     "fanout": Traits(keys=("route", "quorum", "hedge"), independent=True, takes_turns=True),
-    "pipeline": Traits(keys=("handoffs",), in_stages=True),
+    "pipeline": Traits(keys=("handoffs",), in_stages=True, shares_items=True),
     "handoff": Traits(keys=("handoffs",), hands_off=True, unpredictable="handoffs"),
-    "debate": Traits(keys=("speakers", "judge", "stance"), unpredictable="the debate's rounds"),
-    "blackboard": Traits(keys=("writes", "watches"), unpredictable="the blackboard's wake-ups"),
+    "debate": Traits(
+        keys=("speakers", "judge", "stance"), shares_items=True, unpredictable="the debate's rounds"
+    ),
+    "blackboard": Traits(
+        keys=("writes", "watches"), shares_items=True, unpredictable="the blackboard's wake-ups"
+    ),
     "auction": Traits(keys=("bid",), independent=True, unpredictable="bids and runners-up"),
 }
