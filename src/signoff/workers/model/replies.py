@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, StrictBool
 
+from signoff.config.conversion import converted
 from signoff.config.result_type import conform
 from signoff.core.cells import has_fields, is_empty, leaves, quotes_in
 from signoff.core.contract import ReportStatus
@@ -55,6 +56,7 @@ def read_report(
     assignment, has_findings = form.assignment, has_quotes(form.result)
     said = _Said.model_validate({key: value for key, value in data.items() if value is not None})
     result = _unwrapped(said.result, form.result)
+    result = converted(result, form.result) if assignment.result else result
     if form.retry and form.retry.kept and isinstance(result, dict):
         result = form.retry.open(result)
     rest = said.model_dump(exclude={"result", "evidence", "nothing_found", "notes"})
