@@ -17,6 +17,13 @@ TWO = '{"firm": "Heron", "price": "20"}\n{"firm": "Stork", "price": "10"}'
     [
         ("equal", "The  Hague.", "hague", 1),
         ("equal", "$1,200.50", 1200.5, 1),
+        ("equal", "2027-06-30", "the 30th day of June, 2027", 1),
+        ("equal", "June 2027", "2027-06-30", 0),
+        ("equal", "two (2) years", "2 years", 1),
+        ("equal", 4200000, "$4.2 million", 1),
+        ("equal", "Heron & Stork, L.P.", "heron and stork LP", 1),
+        ("equal", "1 2", "12", 0),
+        ("contains", "for two (2) years from now", "2 years", 1),
         ("equal", "-5", "5", 0),
         ("equal", "1.5", "15", 0),
         ("equal", "A", "the", 0),

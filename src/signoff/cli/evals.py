@@ -17,6 +17,8 @@ from signoff.cli.options import (
     BaseUrl,
     Caps,
     Encoding,
+    Field,
+    FieldsFile,
     Json,
     LedgerPath,
     Mode,
@@ -27,6 +29,7 @@ from signoff.cli.options import (
     Settings,
     Small,
     TeamFile,
+    parse_fields,
     parse_pairs,
     run_options,
 )
@@ -39,7 +42,7 @@ from signoff.outputs import files
 
 MISSED, UNFINISHED = 1, 3
 MOST_NAMED = 10
-_FOR_TASKS = ("team", "settings", "k", "limit", "baseline", "model", "budget")
+_FOR_TASKS = ("team", "settings", "fields", "k", "limit", "baseline", "model", "budget")
 _REPORT = re.compile(rb'\n<title>Eval: |\n  "total_spent": \{')
 
 
@@ -52,6 +55,8 @@ def run_eval(
     ] = None,
     team: TeamFile = None,
     settings: Settings = None,
+    field: Field = None,
+    fields: FieldsFile = None,
     k: Annotated[
         int | None, Option("-k", metavar="N", help="Trials of each task: 1 by default.")
     ] = None,
@@ -87,6 +92,7 @@ def run_eval(
     options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
     more = {"k": k, "limit": limit, "baseline": baseline or None, "trials": trials, "id": id}
     given = {**options, **more, "encoding": encoding, "public": public}
+    given["fields"] = parse_fields(fields, field)
     _measure(tasks, threshold or [], given, Output(as_json, out))
 
 
@@ -141,7 +147,8 @@ def _checked_target(out: str, tasks: str | None, given: dict[str, Any]) -> Targe
         raise UsageError(f"Cannot write {out}: an eval's report ends in .html or .json.")
     target = Target(out, given["ledger"], is_ours=_is_a_report(out))
     target.check_settings(given.get("settings", {}).values(), Path())
-    for name in filter(None, [tasks, given.get("trials"), given.get("team")]):
+    fields = (one for one in given.get("fields", ()) if isinstance(one, Path))
+    for name in filter(None, [tasks, given.get("trials"), given.get("team"), *fields]):
         target.check_definition(Path(name), Path())
     return target
 
@@ -176,6 +183,9 @@ def _print(report: Evaluation, ledger: str) -> None:
     show()
     print_table(["", *report.sides], ([label, *cells] for label, cells in summary.rows(report)))
     show(summary.CAVEAT, "dim")
+    if cells := summary.cell_rows(report):
+        show()
+        print_table([*summary.CELL_HEADINGS], ([label, *rest] for label, rest in cells))
     if false := [t for t in report.trials if t.side == "team" and t.is_false_sign_off]:
         show(f"\nSigned off, but wrong (`{command(ledger, 'show', 'RUN')}` has each):", "bold")
         for trial in false[:MOST_NAMED]:

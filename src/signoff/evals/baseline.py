@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from signoff.api.prepare import Setup
+from signoff.config.fields import Columns, read_fields
 from signoff.config.result_type import Typed
 from signoff.config.team import Team, Worker
 from signoff.config.tools import Kit, Tool
@@ -26,11 +27,13 @@ def baseline_team(setup: Setup, loaded: LoadedTask) -> Team:
     teams = [team, *(worker.team for worker in workers if worker.team)]
     models = [worker for worker in workers if worker.traits.is_model]
     by_item, is_code = bool(loaded.expected_items), bool(loaded.task.program)
-    is_text = is_code or (not by_item and any(one.format == "text" for one in models))
+    fields = read_fields(setup.origin.fields)
+    writes_text = not by_item and any(one.format == "text" for one in models)
+    is_text = not fields and (is_code or writes_text)
     agent = Worker(
         job=CODE_JOB if is_code else JOB,
         format="text" if is_text else "json",
-        result=None if is_text else _result_type(team),
+        result=Columns(fields) if fields else None if is_text else _result_type(team),
         tools=_merged(tool for worker in models for tool in worker.tools or ()) or None,
         labels=sorted({label for worker in models for label in worker.labels}),
         approval=any(worker.approval for worker in models),

@@ -12,15 +12,16 @@ from pydantic_core import from_json
 
 from signoff.core.contract import as_text
 from signoff.evals import assistantbench
+from signoff.values import same, stands_in
 
 _WORD = re.compile(r"(?<![\w.])(-?(?:\d+(?:,\d{3})*(?:\.\d+)?|\.\d+))(?!\w)|(\w+[+#]*)")
 _ARTICLES = ("a", "an", "the")
 
 
 def equal(answer: Any, expected: Any) -> bool:
-    """The same words and numbers. A list or an object is compared part by part."""
+    """The same words, numbers and dates. A list or an object is compared part by part."""
     if not isinstance(expected, list | dict):
-        return _words(answer) == _words(expected)
+        return _letters(answer) == _letters(expected) or same(answer, expected)
     if isinstance(answer, str):
         with suppress(ValueError):
             answer = from_json(answer)
@@ -34,13 +35,24 @@ def equal(answer: Any, expected: Any) -> bool:
 def contains(answer: Any, expected: Any) -> bool:
     """The expected words, whole and in a row. Of a list, each entry."""
     wanted = expected if isinstance(expected, list) else [expected]
-    return all(f" {_words(one)} " in f" {_words(answer)} " for one in wanted)
+    return all(_has(answer, one) for one in wanted)
+
+
+def _has(answer: Any, part: Any) -> bool:
+    if f" {_words(part)} " in f" {_words(answer)} " or equal(answer, part):
+        return True
+    return isinstance(part, str) and stands_in(part, as_text(answer))
 
 
 def overlaps(answer: Any, expected: Any) -> bool:
     """The answer contains the expected words, or is a part of them at least half as long."""
     is_most = 2 * len(_words(answer)) >= len(_words(expected))
     return contains(answer, expected) or (is_most and contains(expected, as_text(answer)))
+
+
+def _letters(value: Any) -> str:
+    """So that "L.L.C." is "LLC", and "R.J. Smith & Co" is "R. J. Smith and Co."."""
+    return re.sub(r"(?<=[^\W\d]) (?=[^\W\d])", "", _words(as_text(value).replace("&", " and ")))
 
 
 def _words(value: Any) -> str:

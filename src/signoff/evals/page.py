@@ -52,6 +52,9 @@ def _blocks(report: Evaluation) -> Iterator[str]:
     yield "<h2>Figures</h2>"
     rows = ([label, *map(_text, cells)] for label, cells in summary.rows(report))
     yield _table("figures", ["", *report.sides], rows)
+    if cells := [[*map(_text, [label, *rest])] for label, rest in summary.cell_rows(report)]:
+        yield "<h2>Cells</h2>"
+        yield _table("figures", summary.CELL_HEADINGS, cells)
     yield from _tasks(report)
 
 

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from pydantic import Field, field_serializer
 
 from signoff.core.budget import NOTHING, Spend
+from signoff.core.cells import Support
 from signoff.core.contract import Record
 from signoff.core.errors import UsageError, suggest
 
@@ -27,12 +28,16 @@ TAIL = 0.025
 
 Thresholds = Mapping[str, float | str]
 
-_CEILING = "false_sign_off"
+_CEILINGS = ("false_sign_off", "cells.open")
 _SHARES = {
-    _CEILING: "false_sign_off",
+    "false_sign_off": "false_sign_off",
     "precision": "precision",
     "yield": "yield_",
     "absence_precision": "absence_precision",
+    "cells.precision": "cells.precision",
+    "cells.yield": "cells.yield_",
+    "cells.absence_precision": "cells.absence_precision",
+    "cells.open": "cells.open",
 }
 _PASS = re.compile(r"pass\^([1-9]\d{0,5})")
 _ROUNDING = 1e-9
@@ -44,6 +49,32 @@ class Mark(Record):
     answerable: bool
     accepted: Literal["answer", "absence"] | None
     right: bool
+
+
+class CellMark(Record):
+    """How one cell came out. Each entry of a list counts as a value."""
+
+    item: str
+    column: str
+    status: Literal["accepted", "open"]
+    support: Support | None
+    value: Any
+    """For an open cell, what the worker proposed."""
+    expected: Any
+    given: int
+    """How many values it has."""
+    labelled: int
+    """How many are expected."""
+    right: int
+    """How many of its values are expected ones, even if it is open."""
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.status == "accepted"
+
+    @property
+    def is_right(self) -> bool:
+        return self.is_accepted and self.given == self.right == self.labelled
 
 
 class Trial(Record):
@@ -61,6 +92,7 @@ class Trial(Record):
     user_spent: Spend = NOTHING
     """By a model that played the user."""
     items: dict[str, Mark] = Field(default_factory=dict)
+    cells: list[CellMark] = Field(default_factory=list)
 
     @property
     def succeeded(self) -> bool:
@@ -89,6 +121,22 @@ class Cost(Record):
     seconds: float
 
 
+class CellFigures(Record, serialize_by_alias=True):
+    precision: Share | None
+    """Of the accepted values, those that are right."""
+    yield_: Share | None = Field(serialization_alias="yield")
+    """Of the labelled values, those that were accepted."""
+    absence_precision: Share | None
+    """Of the accepted empty cells, those that have no labelled value."""
+    open: Share | None
+
+
+class CellReport(CellFigures):
+    by_column: dict[str, CellFigures]
+    by_support: dict[str, CellFigures]
+    """Each yield is of all the labelled values, so they add up."""
+
+
 class Figures(Record):
     """The statistics of one side. A figure is None if there is no data for it."""
 
@@ -110,6 +158,7 @@ class Figures(Record):
     """Of the items that have an answer, those that were accepted and right."""
     absence_precision: Share | None
     """Of the items accepted as nothing found, those that have no answer."""
+    cells: CellReport | None
     stop_reasons: dict[str, int]
     spent: Spend
     per_success: Cost | None
@@ -191,9 +240,40 @@ def _figures(trials: Sequence[Trial]) -> Figures:
         precision=_share((item, m.right) for item, m in marks if m.accepted == "answer"),
         yield_=_share((item, m.right) for item, m in marks if m.answerable),
         absence_precision=_share((item, m.right) for item, m in marks if m.accepted == "absence"),
+        cells=_cell_report([((t.task, cell.item), cell) for t in scored for cell in t.cells]),
         stop_reasons=dict(Counter(t.stop_reason for t in scored if t.stop_reason).most_common()),
         spent=spent,
         per_success=_each(spent, successes) if successes and scored[0].run else None,
+    )
+
+
+_Cells = Sequence[tuple[object, CellMark]]
+"""Each with its cluster, which is its item."""
+
+
+def _cell_report(cells: _Cells) -> CellReport | None:
+    if not cells:
+        return None
+    columns = defaultdict(list)
+    for item, cell in cells:
+        columns[cell.column].append((item, cell))
+    supports = Counter(cell.support for _, cell in cells if cell.support)
+    return CellReport(
+        **dict(_cell_figures(cells)),
+        by_column={name: _cell_figures(same) for name, same in columns.items()},
+        by_support={name: _cell_figures(cells, name) for name, _ in supports.most_common()},
+    )
+
+
+def _cell_figures(cells: _Cells, support: Support | None = None) -> CellFigures:
+    accepted = [(item, c) for item, c in cells if c.is_accepted and support in (None, c.support)]
+    found = [(item, c.right, 0) for item, c in accepted]
+    has_yield = not support or any(c.given for _, c in accepted)
+    return CellFigures(
+        precision=_ratio((item, c.right, c.given) for item, c in accepted),
+        yield_=_ratio([*found, *((i, 0, c.labelled) for i, c in cells)]) if has_yield else None,
+        absence_precision=_share((item, not c.labelled) for item, c in accepted if not c.given),
+        open=None if support else _share((item, not c.is_accepted) for item, c in cells),
     )
 
 
@@ -207,12 +287,17 @@ def _by_task(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
 
 def _share(observations: Iterable[tuple[object, bool]]) -> Share | None:
     """Each observation names the cluster that it belongs to."""
-    clusters = defaultdict(list)
-    for cluster, holds in observations:
-        clusters[cluster].append(holds)
-    if not clusters:
+    return _ratio((cluster, holds, 1) for cluster, holds in observations)
+
+
+def _ratio(observations: Iterable[tuple[object, int, int]]) -> Share | None:
+    """Each observation is a cluster, a count, and what that count is out of."""
+    hits, sizes = Counter[object](), Counter[object]()
+    for cluster, count, of in observations:
+        hits[cluster] += count
+        sizes[cluster] += of
+    if not (counts := [(hits[cluster], size) for cluster, size in sizes.items() if size]):
         return None
-    counts = [(sum(values), len(values)) for values in clusters.values()]
     count, of = map(sum, zip(*counts, strict=True))
     return Share(count=count, of=of, rate=count / of, interval=interval(counts))
 
@@ -293,11 +378,13 @@ def _misses(evaluation: Evaluation, bounds: Mapping[str, float]) -> Iterator[str
         if power := _PASS.fullmatch(name):
             value = evaluation.pass_k.get(int(power[1]))
         else:
-            share = getattr(evaluation, _SHARES[name])
+            of_cells, _, figure = _SHARES[name].rpartition(".")
+            figures = evaluation.cells if of_cells else evaluation
+            share = getattr(figures, figure) if figures else None
             value = share and share.rate
         if value is None:
             yield f"{name} has a threshold of {bound:g}, and there was nothing to measure it on."
-        elif name == _CEILING and value > bound + _ROUNDING:
+        elif name in _CEILINGS and value > bound + _ROUNDING:
             yield f"{name} is {value:.4g}, above the threshold of {bound:g}."
-        elif name != _CEILING and value < bound - _ROUNDING:
+        elif name not in _CEILINGS and value < bound - _ROUNDING:
             yield f"{name} is {value:.4g}, below the threshold of {bound:g}."

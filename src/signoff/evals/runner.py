@@ -8,6 +8,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TypedDict, Unpack, cast
@@ -16,10 +17,11 @@ from signoff.api import fingerprints
 from signoff.api.prepare import BudgetLike, ModelLike, RunOptions, Setup, TeamLike, resolve_setup
 from signoff.api.run import wait
 from signoff.api.scope import Place
+from signoff.config.fields import FieldsLike, read_fields
 from signoff.core.budget import Budget
 from signoff.core.contract import as_text
 from signoff.core.errors import UsageError, clip, listed, suggest
-from signoff.evals import records, report
+from signoff.evals import answers, records, report
 from signoff.evals.baseline import model_of
 from signoff.evals.records import EvalFolder, Plan
 from signoff.evals.report import Evaluation, Trial
@@ -54,6 +56,7 @@ class EvalOptions(TypedDict, total=False):
     """In place of tasks: a table of rewards from trials that were run elsewhere."""
     team: TeamLike | None
     settings: Mapping[str, str] | None
+    fields: FieldsLike | None
     model: ModelLike | None
     k: int
     """Trials of each task."""
@@ -103,9 +106,12 @@ async def _of_tasks(tasks: Tasks, options: EvalOptions) -> Evaluation:
         raise UsageError(f"An eval may have {MOST_TRIALS:,} trials. Give a lower -k or --limit.")
     if any(loaded.task.program for loaded in loaded_tasks) and (lack := sandbox.lacking()):
         raise UsageError(f"These tasks are scored in the sandbox. {lack}")
-    total = resolve_setup(shared, items=len(loaded_tasks[0].found)).origin.budget
+    origin = resolve_setup(shared, items=len(loaded_tasks[0].found)).origin
+    total, columns = origin.budget, [one.name for one in read_fields(origin.fields)]
+    if columns or origin.default_team:
+        loaded_tasks = _for_columns(loaded_tasks, columns)
     # Depth is a limit on each run, not a total to share.
-    own = shared | RunOptions(budget=Budget(depth=total.depth))
+    own = shared | RunOptions(budget=Budget(depth=total.depth), fields=origin.fields)
     setup_for = cache(lambda items: resolve_setup(own, items=items))
     source = name_of(Path(tasks)) if isinstance(tasks, str | os.PathLike) else "a list of tasks"
     plan = _plan(source, loaded_tasks, setup_for, total, options)
@@ -121,6 +127,23 @@ async def _of_tasks(tasks: Tasks, options: EvalOptions) -> Evaluation:
         )
         await _run_trials(runner, trials, loaded_tasks, setup_for, options.get("on_trial"))
         return folder.report(plan)
+
+
+def _for_columns(loaded_tasks: list[LoadedTask], columns: list[str]) -> list[LoadedTask]:
+    """The tasks with the answers for these columns only. Warns of answers that are left out."""
+    narrowed, unasked = [], dict[str, None]()
+    for loaded in loaded_tasks:
+        expected = loaded.expected_items
+        if columns or loaded.task.answers:
+            try:
+                expected, rest = answers.for_columns(expected, columns)
+            except ValueError as error:
+                raise UsageError(f"Task {loaded.task.id}: {error}") from None
+            unasked |= dict.fromkeys(rest)
+        narrowed.append(replace(loaded, expected_items=expected))
+    if unasked:
+        log.warning("Not scored, since no column has that name: %s.", clip(listed(unasked, 10)))
+    return narrowed
 
 
 def _plan(

@@ -24,8 +24,9 @@ from signoff.core.contract import as_text
 from signoff.core.errors import UsageError, clip, describe, listed
 from signoff.core.result import Result
 from signoff.core.rows import ItemResult
+from signoff.evals import cells
 from signoff.evals.matching import RULES
-from signoff.evals.report import FULL_MARKS, Mark
+from signoff.evals.report import FULL_MARKS, CellMark, Mark
 from signoff.evals.state import differences, environment
 from signoff.evals.tasks import LoadedTask, Program, Task
 from signoff.outputs.summary import own_answer
@@ -43,15 +44,17 @@ class Score(NamedTuple):
     reason: str | None
 
 
-async def score(loaded: LoadedTask, result: Result) -> tuple[Score, dict[str, Mark]]:
+async def score(
+    loaded: LoadedTask, result: Result
+) -> tuple[Score, dict[str, Mark], list[CellMark]]:
     rows = {item.id: item for item in result.items}
-    marks = {
-        name: await _mark(loaded.task, rows[name], expected)
-        for name, expected in loaded.expected_items.items()
-    }
+    marks, cell_marks = {}, []
+    for name, expected in loaded.expected_items.items():
+        marks[name], its_cells = await _mark(loaded.task, rows[name], expected)
+        cell_marks += its_cells
     scores = [one async for one in _scores(loaded.task, result, marks)]
     worst = min(scores, key=lambda one: one.value)
-    return Score(worst.value, None) if worst.value >= FULL_MARKS else worst, marks
+    return Score(worst.value, None) if worst.value >= FULL_MARKS else worst, marks, cell_marks
 
 
 async def _scores(task: Task, result: Result, marks: dict[str, Mark]) -> AsyncIterator[Score]:
@@ -99,14 +102,27 @@ def _quoted(value: Any) -> str:
     return f"“{clip(as_text(value), 120)}”"
 
 
-async def _mark(task: Task, item: ItemResult, expected: Any) -> Mark:
-    answerable = expected is not None
+async def _mark(task: Task, item: ItemResult, expected: Any) -> tuple[Mark, list[CellMark]]:
+    """A benchmark's rule, or a user's, judges a result whole."""
+    marks = cells.marks(item, expected, task.match)
+    answerable = any(one.labelled for one in marks)
     if item.status != "accepted":
-        return Mark(answerable=answerable, accepted=None, right=False)
-    if item.nothing_found:
-        return Mark(answerable=answerable, accepted="absence", right=not answerable)
-    value = (await _judged(task, task.match, item.result, expected)).value if answerable else 0
-    return Mark(answerable=answerable, accepted="answer", right=value >= FULL_MARKS)
+        return Mark(answerable=answerable, accepted=None, right=False), marks
+    is_by_cell = task.match in cells.RULES and cells.has_columns(item, expected)
+    if item.nothing_found or (is_by_cell and not any(one.given for one in marks)):
+        return Mark(answerable=answerable, accepted="absence", right=not answerable), marks
+    if is_by_cell:
+        right = all(one.is_right for one in marks)
+    else:
+        wanted = cells.whole(item, expected)
+        right = wanted is not None and await _is_right(task, item.result, wanted)
+        if len(marks) == 1 and marks[0].given == marks[0].labelled == 1:
+            marks = [marks[0].model_copy(update={"right": int(right)})]
+    return Mark(answerable=answerable or right, accepted="answer", right=right), marks
+
+
+async def _is_right(task: Task, answer: Any, expected: Any) -> bool:
+    return (await _judged(task, task.match, answer, expected)).value >= FULL_MARKS
 
 
 def _of_state(task: Task, result: Result) -> Score:

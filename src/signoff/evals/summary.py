@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 
-from signoff.evals.report import Evaluation, Figures, Interval, Share, Trial
+from signoff.evals.report import CellFigures, Evaluation, Figures, Interval, Share, Trial
 
 NONE = "n/a"
 MOST_KS = 10
 CAVEAT = "Ranges are 95% intervals. The trials of one task, or of one item, count as one sample."
+
+CELL_HEADINGS = ("", "accepted values right", "labelled values found", "truly empty", "open")
 
 Row = tuple[str, list[str]]
 
@@ -67,6 +69,28 @@ def rows(report: Evaluation) -> list[Row]:
         *row("time per success", lambda s: (c := s.per_success) and _time(c.seconds)),
         *row("stop reasons", lambda s: "\n".join(f"{k} {n:,}" for k, n in s.stop_reasons.items())),
     ]
+
+
+def cell_rows(report: Evaluation) -> list[Row]:
+    """The figures of all cells, then of each column and each kind of support."""
+    if not (cells := report.cells):
+        return []
+    columns = cells.by_column if len(cells.by_column) > 1 else {}
+    theirs = report.baseline and report.baseline.cells
+    groups: list[tuple[str, CellFigures]] = [
+        ("all cells", cells),
+        *((f"column {name}", one) for name, one in columns.items()),
+        *((f"support {name}", one) for name, one in cells.by_support.items()),
+        *([("baseline, all cells", theirs)] if theirs else []),
+    ]
+    return [
+        (label, [*map(_count, (one.precision, one.yield_, one.absence_precision, one.open))])
+        for label, one in groups
+    ]
+
+
+def _count(share: Share | None) -> str:
+    return f"{share.rate:.0%}, {share.count:,} of {share.of:,}" if share else ""
 
 
 def _pass(side: Figures, k: int) -> str:

@@ -28,6 +28,7 @@ from signoff.core.contract import Item, Record, Unreadable
 from signoff.core.encoding import digest
 from signoff.core.errors import UsageError, clip, describe, suggest
 from signoff.core.events import Table
+from signoff.evals.answers import AnswersFile
 from signoff.evals.matching import RULES
 from signoff.inputs import limits
 from signoff.inputs.rows import read_jsonl, read_rows
@@ -91,6 +92,8 @@ class Task(Record, coerce_numbers_to_str=True):
     """An explicit None means that nothing should be found."""
     expected_items: dict[str, Any] | list[Any] | None = Field(None, min_length=1)
     """By id, or one for each item in order."""
+    answers: Path | None = None
+    """In place of `expected_items`: a table with a row for each item, and a key for each column."""
     match: Annotated[Callable[..., Any], BeforeValidator(_rule)] = RULES["equal"]
     scorer: Function | None = None
     """Called with (result, task). If it is set, `expected` is only data for it."""
@@ -105,9 +108,13 @@ class Task(Record, coerce_numbers_to_str=True):
 
     @model_validator(mode="after")
     def _can_be_scored(self) -> Self:
-        others = (self.expected_items, self.scorer, self.program, self.goal_state)
+        others = (self.expected_items, self.answers, self.scorer, self.program, self.goal_state)
         if not self.expects_an_answer and all(one is None for one in others):
-            raise ValueError("give `expected`, `expected_items`, `goal_state` or `scorer`")
+            raise ValueError(
+                "give `expected`, `expected_items`, `answers`, `goal_state` or `scorer`"
+            )
+        if self.answers and self.expected_items:
+            raise ValueError("give `answers` or `expected_items`, not both")
         if self.expects_an_answer and isinstance(self.expected, str) and not self.expected.strip():
             raise ValueError("`expected` is empty. To expect that nothing is found, give null")
         if self.goal_state is not None and self.state is None:
@@ -137,7 +144,8 @@ class LoadedTask:
     @property
     def fingerprint(self) -> str:
         keys = {name: references.name_of(v) if callable(v) else v for name, v in self.task}
-        return digest(keys, self.found)
+        # Evals of format 1 had no such key.
+        return digest(keys, self.found, *([self.expected_items] if keys.pop("answers") else []))
 
 
 _KEYS = [key for key in Task.model_fields if key != "program"]
@@ -212,16 +220,23 @@ def _load(task: Task, file: Path | None, encoding: str | None, ledger: Location)
     """Read a task's files. They keep their names, so its goal and answers can refer to them."""
     folder = file.parent if file else Path()
     paths = [folder / name for name in task.files]
+    answers = task.answers and AnswersFile(folder / task.answers, encoding)
+    if answers and not (paths or task.rows or task.items or task.text is not None):
+        paths = answers.files()
     read = scope.of_paths([*paths], task.rows and folder / task.rows, encoding, ledger)
-    if file and file.resolve() in {Path(name).resolve() for name in read.files}:
+    shown = {Path(name).resolve() for name in read.files}
+    if file and file.resolve() in shown:
         raise ValueError("its files include the tasks file, which has the answers. Name fewer")
+    if answers and answers.path.resolve() in shown:
+        raise ValueError("its files include its `answers`. Name fewer")
     read = read.relative_to(folder)
     inline = [] if task.text is None else [Item(id="text", text=task.text)]
     found = [*read.found, *inline, *task.items]
     for name, times in Counter(one.id for one in found).most_common(1):
         if times > 1:
             raise ValueError(f"{times} items have the id {name!r}. Give each its own")
-    expected = _expected_items(task, found)
+    ids = [one.id for one in found]
+    expected = answers.by_item(ids, folder) if answers else _expected_items(task, found)
     return LoadedTask(
         task,
         folder.absolute(),

@@ -103,16 +103,17 @@ class TrialRunner:
         options = self.options
         if trial.side == "baseline":
             team = baseline.baseline_team(setup, loaded)
-            options = options | RunOptions(team=team, model=None, settings=None)
+            options = options | RunOptions(team=team, model=None, settings=None, fields=None)
         state, fresh = self.folder.path / f"{run}.state.json", not self.budget.knows(run)
         with trial_state(state, loaded.task.state, fresh=fresh):
             try:
                 result = await self._converse(run, loaded, options, setup)
                 if not fresh:
                     _check_no_unknown_effects(result, self.ledger)
-                (value, reason), marks = await scoring.score(loaded, result)
+                (value, reason), marks, cells = await scoring.score(loaded, result)
                 ending = result.model_dump(include={"status", "stop_reason"})
-                fields: dict[str, Any] = {"score": value, "reason": reason, "items": marks} | ending
+                fields: dict[str, Any] = {"score": value, "reason": reason, **ending}
+                fields |= {"items": marks, "cells": cells}
             except Unfinished as error:
                 fields, stop = {"reason": str(error)}, error
         fields["spent"] = self.budget.spent_on(run)
