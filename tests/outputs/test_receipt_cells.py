@@ -9,12 +9,12 @@ import pytest
 from outputs.test_receipts import FIXTURES, RECEIPT, edit, faults, prove
 
 import signoff
-from signoff import Item
+from signoff import Item, Ledger
 from signoff.api.receipts import verify_receipt, write_receipt
 from signoff.core.contract import Region, UnreadPart
 from signoff.store import DEFAULT_LEDGER
 from signoff.testing import ScriptedModel
-from support import MET, write
+from support import MET, cli, fanout, safe, write
 
 LEASE = "The tenant\u2019s rent is $2,400.\nIt ends on the 30th day of June, 2027.\n"
 
@@ -123,9 +123,19 @@ def test_an_unread_part_is_named_with_its_waiver():
     item = Item(
         id="a", text="Pets are welcome.", unread=[UnreadPart(where="page 2", reason="Torn.")]
     )
-    prove(item, worker=citing("Pets"))
+    run = prove(item, worker=citing("Pets")).run
     found = verify_receipt(RECEIPT)
     assert (found.holds, found.signed_off, found.unread) == (True, False, {"a (page 2)": None})
+    Ledger().waive(run, "a (page 2)", "It is blank.")
+    signoff.resume(run, team=fanout(safe(citing("Pets"), attempts=1)))
+    write_receipt(run, RECEIPT)
+    shown = cli("verify", str(RECEIPT), "--ledger", str(DEFAULT_LEDGER))
+    assert shown.returncode == 0
+    assert "Not read: a (page 2), waived: It is blank." in shown.stdout
+    edit(lambda body: body.update(waivers=[]))
+    assert faults() == [("waiver", "a (page 2)")]
+    edit(lambda body: body["items"][0]["unread"][0].update(waived_as=None))
+    assert faults() == [("coverage", "a (page 2)")]
 
 
 def test_the_members_of_an_archive_are_checked_one_by_one():
@@ -170,6 +180,7 @@ def first_release(request):
 def test_documents_that_the_first_release_converted_are_unchanged(first_release):
     found = verify_receipt(RECEIPT)
     assert (found.faults, found.signed_off, found.checked.sources) == ([], True, 7)
+    assert found.checked.converted_differently
     assert found.checked.quotes + found.checked.quotes_not_found == 50
     assert found.checked.quotes > 30
     found = verify_receipt(RECEIPT, ledger="ledger.db")
