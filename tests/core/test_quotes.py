@@ -8,7 +8,7 @@ import pytest
 
 from signoff import Item
 from signoff.core.contract import Region
-from signoff.core.quotes import LONGEST_SKIP, Aligner, Match, place
+from signoff.core.quotes import LONGEST_SENTENCE, LONGEST_SKIP, Aligner, Match, place, sentences
 
 SEEDS = range(8)
 
@@ -269,6 +269,15 @@ def test_a_repetitive_source_is_not_compared_at_every_offset():
     text, quote = "0 " * 500_000 + "00", "0 " * 5000 + "00"
     assert found(text, quote) == [quote]
     assert found("a" * 1_000_000, "a" * 5000) == []
+
+
+@pytest.mark.parametrize("words", ["from $25 million ", "to 1 200 000 ", "租金为2400元"])
+def test_each_piece_of_a_long_sentence_is_a_true_quote(words):
+    for lead in range(1, 20):
+        text = f"{'a' * lead} {words * 60}"
+        pieces = sentences(text)
+        assert "".join(pieces).replace(" ", "") == text.replace(" ", "")
+        assert all(len(piece) <= LONGEST_SENTENCE and found(text, piece) for piece in pieces)
 
 
 WORDS = (  # noqa: SIM905

@@ -6,7 +6,9 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
+from inputs.test_ocr import needs_ocr
 from outputs.test_receipts import FIXTURES, RECEIPT, edit, faults, prove
+from PIL import Image, ImageDraw, ImageFont
 
 import signoff
 from signoff import Item, Ledger
@@ -163,6 +165,19 @@ def test_an_unchanged_table_that_reads_differently_is_not_called_changed():
     assert (found.faults, found.checked.converted_differently, found.checked.quotes) == ([], 1, 1)
     write("t.csv", "name\ncafé\n\n")
     assert faults() == [("source", "t.csv#1")]
+
+
+@needs_ocr
+def test_a_scan_is_not_called_changed_on_a_machine_without_ocr(monkeypatch):
+    page = Image.new("L", (900, 200), 255)
+    ImageDraw.Draw(page).text((50, 70), "The lease ends in 2031.", 0, ImageFont.load_default(44))
+    page.save("scan.pdf", resolution=200)
+    assert prove("scan.pdf").status == "complete"
+    monkeypatch.setenv("SIGNOFF_OCR_LANGUAGES", "none")
+    shown = cli("verify", str(RECEIPT))
+    assert shown.returncode == 0
+    assert shown.stdout.startswith("No fault was found, but 1 quote could NOT be checked.")
+    assert "from scan.pdf" in shown.stdout
 
 
 @pytest.fixture(params=["its own receipt", "a new receipt"])

@@ -73,7 +73,7 @@ def _show_verdict(found: Verification) -> None:
         show(f"No fault was found, but {sources} could NOT be compared.", "bold yellow")
     elif found.checked.quotes_not_found:
         quotes = _count(found.checked.quotes_not_found, "quote")
-        show(f"No source has changed, but {quotes} could NOT be checked.", "bold yellow")
+        show(f"No fault was found, but {quotes} could NOT be checked.", "bold yellow")
     elif found.checked.sources_recorded:
         sources = _count(found.checked.sources_recorded, "source")
         recorded = f"{sources} that a tool or an earlier run gave could NOT be read again"

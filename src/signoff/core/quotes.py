@@ -7,9 +7,9 @@ is then compared gap by gap. There is no similarity threshold.
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache, partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple, Protocol
 
 from signoff.core.contract import Item, Region
@@ -249,18 +249,26 @@ _BREAK = re.compile(
 
 
 def folded(text: str) -> str:
-    """Normalise text for matching quotes. It must be no looser: NFKC would let 102 match 10²."""
+    """The text on one line, with its accents composed. NFKC would make 102 of 10²."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def sentences(text: str) -> list[str]:
     """Split a text into sentences, each of which is a valid quote from it."""
-    pieces = (folded(piece) for piece in _BREAK.split(text))
-    return [
-        part.strip()
-        for piece in pieces
-        for part in re.findall(rf".{{1,{LONGEST_SENTENCE}}}(?:\s|$)|.{{{LONGEST_SENTENCE}}}", piece)
-    ]
+    return [part for piece in _BREAK.split(text) for part in _shortened(folded(piece))]
+
+
+def _shortened(sentence: str) -> Iterator[str]:
+    """Cut a long sentence between whole words and figures, and at a space if it has one."""
+    start = 0
+    while (limit := start + LONGEST_SENTENCE) < len(sentence):
+        cuts = range(limit, start, -1)
+        best_first = chain((at for at in cuts if sentence[at] == " "), cuts)
+        end = next((at for at in best_first if not splits_word(sentence, at)), limit)
+        yield sentence[start:end]
+        start = end + (sentence[end] == " ")
+    if start < len(sentence):
+        yield sentence[start:]
 
 
 def of_quotes(item: Item, quotes: list[str]) -> list[str | None]:
