@@ -167,6 +167,13 @@ def test_an_unchanged_table_that_reads_differently_is_not_called_changed():
     assert faults() == [("source", "t.csv#1")]
 
 
+def test_an_unchanged_table_that_cannot_be_read_here_has_its_quotes_counted():
+    prove(rows=write("t.csv", "name\nshop\n"))
+    edit(lambda body: body.update(sheet="Only a workbook has one"))
+    found = verify_receipt(RECEIPT)
+    assert (found.faults, found.quotes_not_found_in) == ([], ["t.csv#1"])
+
+
 @needs_ocr
 def test_a_scan_is_not_called_changed_on_a_machine_without_ocr(monkeypatch):
     page = Image.new("L", (900, 200), 255)

@@ -158,7 +158,7 @@ def test_a_document_that_has_changed_outside_its_text_is_named():
     prove("a.pdf")
     source = json.loads(RECEIPT.read_text())["items"][0]["source"]
     assert source["file_sha256"] == content_hash(Path("a.pdf").read_bytes())
-    Path("a.pdf").write_bytes(pdf("0 0 600 800 re f " + says("Ends in 2031.")))
+    Path("a.pdf").write_bytes(pdf("300 100 50 50 re f " + says("Ends in 2031.")))
     (fault,) = verify_receipt(RECEIPT).faults
     assert fault.problem == "The file has changed, though its text has not."
 

@@ -20,7 +20,7 @@ from signoff.inputs.archives import Archives
 from signoff.inputs.discovery import Found, LeftOut, LinkBounds, base_of, files_matching
 from signoff.inputs.documents import MissingExtra, read_document
 from signoff.inputs.files import identity_of, path_of, read_again, wanted, with_members
-from signoff.inputs.rows import read_rows
+from signoff.inputs.rows import read_rows, text_of
 from signoff.inputs.text import FileError, name_of, place_of, sha256_of
 from signoff.outputs.export import KINDS
 from signoff.outputs.files import rank_of_file
@@ -169,12 +169,15 @@ class SourceCheck:
         reader = partial(read_rows, sheet=self._receipt.sheet)
         rows = self._read(table, reader, if_empty=list[Item]())
         if isinstance(rows, Fault):
-            yield rows
+            is_unchanged = self._hash(table) == self._receipt.table_sha256
+            yield from self._unchanged_table(table, [*sources], []) if is_unchanged else [rows]
             return
         names, old = list(sources), [source.hashes for source in sources.values()]
         if names != [f"{table}#{number}" for number in range(1, len(names) + 1)]:
             yield fault("coverage", table, "The receipt does not list its rows one by one from 1.")
         hashes = set(old)
+        if self._receipt.is_from_format_1:  # It gave a sheet's values, not what the sheet shows.
+            rows = [Item(id=row.id, text=text_of(row.fields), fields=row.fields) for row in rows]
         new = [fingerprint(self._as_stored(row, hashes)) for row in rows]
         if new[: len(old)] != old and self._hash(table) == self._receipt.table_sha256:
             yield from self._unchanged_table(table, names, rows)
@@ -193,7 +196,7 @@ class SourceCheck:
                 yield from self._compare(names[then], sources[names[then]], rows[now], problem)
 
     def _unchanged_table(self, table: str, names: list[str], rows: list[Item]) -> Iterator[Fault]:
-        """Its bytes are the same, and it gives other rows than it gave the run."""
+        """Its bytes are the same, and it gives other rows than it gave the run, or none."""
         self.sources += len(names)
         self.converted_differently += 1
         if len(rows) > len(names):
