@@ -140,6 +140,10 @@ def _lease():
   <text:list-item><text:p>It is due.</text:p></text:list-item>
   <text:list-item><text:p>It rises.</text:p></text:list-item>
 </text:list></text:list-item></text:list>
+<text:p>By the index.</text:p>
+<text:list text:style-name="clauses" text:continue-numbering="true"><text:list-item><text:list>
+  <text:list-item><text:p>It never falls.</text:p></text:list-item>
+</text:list></text:list-item><text:list-item><text:p>Notice</text:p></text:list-item></text:list>
 <text:p>The keys {_box("Words in a box.", floating)}are returned.</text:p>
 {_TABLE}<text:p>{_frame(_SCAN, more=floating)}</text:p>
 <text:p>{_frame(_SCAN, more='text:anchor-type="as-char"')}</text:p>"""

@@ -90,7 +90,7 @@ def tick(checked: bool) -> str:
 
 def numeral(number: int, style: str) -> str:
     """A list's number in a style such as "decimal", "lower_alpha" or "upper_roman"."""
-    text = str(number)
+    text = str(number).zfill(2 if style == "two_digits" else 0)
     if style.endswith("alpha") and 0 < number < 1000:
         text = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
     elif style.endswith("roman") and 0 < number < 4000:

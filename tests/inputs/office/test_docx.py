@@ -101,6 +101,28 @@ def test_a_deleted_clause_has_no_number_and_a_deleted_row_is_gone():
     assert read(body, {"numbering.xml": root("w:numbering", numbering)}).text == "7. Rent"
 
 
+def test_clauses_are_counted_as_word_counts_them():
+    level = '<w:lvl w:ilvl="{}"><w:numFmt w:val="{}"/><w:lvlText w:val="{}"/>{}</w:lvl>'.format
+    uses = '<w:num w:numId="{}"><w:abstractNumId w:val="0"/>{}</w:num>'.format
+    numbering = (
+        '<w:abstractNum w:abstractNumId="0">'
+        + level(0, "upperRoman", "Article %1", "")
+        + level(1, "decimalZero", "%1.%2", "<w:isLgl/>")
+        + level(2, "lowerLetter", "(%3)", "")
+        + f"</w:abstractNum>{uses(1, '')}{uses(2, '')}"
+        + uses(3, '<w:lvlOverride w:ilvl="0"><w:startOverride w:val="9"/></w:lvlOverride>')
+    )
+    entry = '<w:pPr><w:numPr><w:ilvl w:val="{}"/><w:numId w:val="{}"/></w:numPr></w:pPr>'.format
+    styles = f'<w:style w:styleId="Section">{entry(1, 1)}</w:style>'
+    by_style = '<w:pPr><w:pStyle w:val="Section"/></w:pPr>'
+    settings = [entry(0, 1), by_style, entry(0, 2), entry(2, 1), by_style, entry(0, 3), entry(0, 3)]
+    parts = {"numbering.xml": root("w:numbering", numbering), "styles.xml": root("s", styles)}
+    text = read("".join(p(one, r(";")) for one in settings), parts).text
+    assert " ".join(text.split()) == (
+        "Article I ; 1.01 ; Article II ; (a) ; 2.02 ; Article IX ; Article X ;"
+    )
+
+
 def test_cells_keep_their_columns_after_a_gap_a_control_and_a_table_inside():
     a, b = (f"<w:tc>{p(r(text))}</w:tc>" for text in "ab")
     rows = [

@@ -33,6 +33,7 @@ def test_a_lease_reads_as_it_looks(name):
         "It ends in ~~2030~~ 2031.\n",
         "It is paid yearly.",
         "3.2 It rises.",
+        "3.3 It never falls.\n\n4 Notice",
         "The keys are returned.",
         "Words in a box.",
         "Comment: Ask Bo.",

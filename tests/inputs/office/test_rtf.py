@@ -33,6 +33,16 @@ def test_a_sentence_has_what_it_shows(source, text):
     assert read(f"It is {source}.").text == f"It is {text}."
 
 
+def test_a_list_has_its_numbers_whether_or_not_the_file_spells_them_out():
+    spelled = r"{\listtext (c)\tab}\ls1 Rent\par{\listtext\f1 \'a7\tab}\ls2 Pets\par"
+    assert read(spelled).text == "(c) Rent\n\n* Pets"
+    lists = (
+        r"{\*\listtable{\list{\listlevel\levelnfc0\levelstartat7}\listid1}}"
+        r"{\*\listoverridetable{\listoverride\listid1\ls1}}"
+    )
+    assert read(rf"{lists}\ls1 Rent\par Pets\par\pard").text == "7. Rent\n8. Pets"
+
+
 def test_an_embedded_object_is_an_unread_part():
     item = read(r"Terms{\object\objemb{\*\objdata 0105}{\result{\pict\wmetafile8 00}}}")
     assert (item.text, [part.where for part in item.unread]) == ("Terms", ["embedded object 1"])

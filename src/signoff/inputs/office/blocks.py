@@ -1,7 +1,7 @@
 """Writes out the paragraphs, lists, tables and notes that anydoc finds in a file.
 
-anydoc counts clause numbers and lays out tables, but leaves out or misreads much else, such as
-hidden text, ticks and headers. So each format's module first rewrites those as ordinary text.
+anydoc lays out tables and reads fields, notes and equations. It leaves out or misreads hidden text,
+ticks, clause numbers and headers, so each format's module first rewrites those as ordinary text.
 """
 
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ from signoff.inputs.styled import Look, comment, margin, numeral, paragraphs, ta
 BREAK = "\ufde0"
 """A paragraph of only this character ends a story: the body, a header, a comment or a slide."""
 
-_NEWLINE = "\ufde1"
+_NEWLINE, _INDENT = "\ufde1", "\ufde2"
 
 
 def verbatim(text: str) -> str:
@@ -22,10 +22,18 @@ def verbatim(text: str) -> str:
     return text.replace("\n", _NEWLINE)
 
 
-def read_stories(data: bytes, kind: anydoc.Format) -> list[str]:
-    """The text between the breaks. Footnotes and endnotes follow the first story."""
+def entry_label(label: str, depth: int) -> str:
+    """What goes before the text of a list's entry."""
+    return label and f"{_INDENT * depth}{label} "
+
+
+def read_stories(data: bytes, kind: anydoc.Format, *, has_labels: bool = True) -> list[str]:
+    """The text between the breaks. Footnotes and endnotes follow the first story.
+
+    `has_labels` says that the numbers and bullets of lists are in the text already.
+    """
     document = anydoc.to_document(data, kind)
-    writer = _Writer()
+    writer = _Writer(has_labels)
     body, *others = writer.blocks(document.blocks).split(BREAK)
     notes = [f"{writer.mark(note.id)} {writer.blocks(note.blocks)}" for note in document.notes]
     return [paragraphs([body.strip(), *notes]), *map(str.strip, others)]
@@ -47,7 +55,8 @@ def _labelled(text: str, kind: str) -> str:
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, has_labels: bool) -> None:
+        self._has_labels = has_labels
         self._notes: dict[str | None, int] = {}
         self._in_table = False
 
@@ -58,6 +67,8 @@ class _Writer:
         return paragraphs(map(self._block, blocks), gap)
 
     def _block(self, block: anydoc.Block) -> str:
+        if block.list and self._has_labels:
+            return self.blocks(one for entry in block.list.items for one in entry.blocks)
         if block.list:
             return paragraphs(self._entries(block.list), "\n")
         if block.table:
@@ -65,8 +76,11 @@ class _Writer:
         if block.blocks:
             return self.blocks(block.blocks)
         text = (block.text or self._inlines(block.content)).replace(_NEWLINE, "\n").strip()
-        is_heading = block.level and text and not self._in_table
-        return f"{'#' * (block.level or 0)} {text}" if is_heading else text
+        if (bare := text.replace(_INDENT, "")) in ("", "*"):
+            return ""
+        if block.level and not self._in_table:
+            return f"{'#' * block.level} {bare}"
+        return bare if self._in_table else text.replace(_INDENT, "  ")
 
     def _entries(self, entries: anydoc.List) -> Iterator[str]:
         for number, entry in enumerate(entries.items, entries.start):

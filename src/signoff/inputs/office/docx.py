@@ -1,6 +1,7 @@
 """Word documents. What anydoc would lose is first rewritten as plain runs of text."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -10,8 +11,9 @@ from lxml import etree
 from signoff.inputs import markup
 from signoff.inputs.embedded import Embedded, Size
 from signoff.inputs.office import formats
-from signoff.inputs.office.blocks import BREAK, read_stories, verbatim, with_margins
+from signoff.inputs.office.blocks import BREAK, entry_label, read_stories, verbatim, with_margins
 from signoff.inputs.office.drawing import A, Drawing, W, size_of, text_of
+from signoff.inputs.office.numbering import Level, Numbering
 from signoff.inputs.office.package import Element, Package, R, attribute, is_on, local_name, pack
 from signoff.inputs.styled import Look, in_font, styled, tick
 from signoff.inputs.text import decoded
@@ -20,6 +22,13 @@ _VAL = f"{W}val"
 _MARGINS = re.compile(r"word/(header|footer|comment)s?\d*\.xml")
 _DRAWINGS = (f"{W}drawing", f"{W}pict", f"{W}object")
 _OBJECTS = ("{*}OLEObject", f"{W}control", f"{W}objectEmbed", f"{W}objectLink", "{*}contentPart")
+_NUMERALS = {
+    "lowerLetter": "lower_alpha",
+    "upperLetter": "upper_alpha",
+    "lowerRoman": "lower_roman",
+    "upperRoman": "upper_roman",
+    "decimalZero": "two_digits",
+}
 _LENGTH = re.compile(r"(?:^|;)\s*(?:width|height):\s*(\d*\.?\d+)(pt|in|cm|mm|px|)")
 _PER_INCH = {"pt": 72, "in": 1, "cm": 2.54, "mm": 25.4, "px": 96, "": 96}
 
@@ -28,13 +37,17 @@ def read_text(path: Path, data: bytes, embedded: Embedded) -> str:
     package = Package(data)
     main = package.main("word/document.xml")
     styles = _Styles(package.optional_xml(_part(package, main, "styles")))
+    lists = _Lists(package.optional_xml(_part(package, main, "numbering")), styles)
 
     def rewritten(part: str) -> Element:
-        return _rewrite(path, Drawing(package, part, embedded), styles)
+        root = _rewrite(path, Drawing(package, part, embedded), styles)
+        for paragraph in root.iter(f"{W}p"):
+            if label := lists.label(paragraph):
+                paragraph.insert(0, _paragraph(label)[0])
+        return root
 
     document = rewritten(main)
     parts = {"word/document.xml": document, "word/styles.xml": styles.root}
-    parts["word/numbering.xml"] = package.optional_xml(_part(package, main, "numbering"))
     for notes in ("footnotes", "endnotes"):
         parts[f"word/{notes}.xml"] = rewritten(_part(package, main, notes))
     (body,), kinds = document.findall(f"{W}body"), []
@@ -65,12 +78,74 @@ class _Styles:
             | _properties(run)
         )
 
-    def _read(self, name: str) -> dict[str, str]:
+    def chain(self, name: str) -> list[Element]:
+        """A style, and then those that it is based on."""
         chain: list[Element] = []
         while (style := self._styles.get(name)) is not None and style not in chain:
             chain.append(style)
             name = attribute(style, f"{W}basedOn", _VAL)
-        return {key: value for one in reversed(chain) for key, value in _properties(one).items()}
+        return chain
+
+    def _read(self, name: str) -> dict[str, str]:
+        layers = map(_properties, reversed(self.chain(name)))
+        return {key: value for layer in layers for key, value in layer.items()}
+
+
+class _Lists:
+    """Lists that share a definition share their counts, unless one says to start again."""
+
+    def __init__(self, root: Element, styles: _Styles) -> None:
+        self._styles = styles
+        self._lists = {one.get(f"{W}numId", ""): one for one in root.iterfind(f"{W}num")}
+        definitions = root.iterfind(f"{W}abstractNum")
+        self._definitions = {one.get(f"{W}abstractNumId", ""): one for one in definitions}
+        self._counts = defaultdict[Element, Numbering](Numbering)
+        self._begun: set[tuple[Element, int]] = set()
+        self._levels = cache(_levels)
+
+    def label(self, paragraph: Element) -> str:
+        owners = [paragraph, *self._styles.chain(attribute(paragraph, f"{W}pPr/{W}pStyle", _VAL))]
+        entries = self._lists.get(_list_setting(owners, "numId"))
+        if entries is None or (definition := self._definition(entries)) is None:
+            return ""
+        depth = min(int(_list_setting(owners, "ilvl") or _bound_level(owners, definition)), 8)
+        start = attribute(entries, f"{W}lvlOverride[@{W}ilvl='{depth}']/{W}startOverride", _VAL)
+        restart = int(start) if start and (entries, depth) not in self._begun else None
+        self._begun.add((entries, depth))
+        label = self._counts[definition].next(self._levels(definition, entries), depth, restart)
+        return entry_label(label, depth)
+
+    def _definition(self, entries: Element) -> Element | None:
+        found = self._definitions.get(attribute(entries, f"{W}abstractNumId", _VAL))
+        if found is not None and (style := attribute(found, f"{W}numStyleLink", _VAL)):
+            entries = self._lists.get(_list_setting(self._styles.chain(style), "numId"), entries)
+        return self._definitions.get(attribute(entries, f"{W}abstractNumId", _VAL))
+
+
+def _list_setting(owners: list[Element], name: str) -> str:
+    values = (attribute(one, f"{W}pPr/{W}numPr/{W}{name}", _VAL) for one in owners)
+    return next(filter(None, values), "")
+
+
+def _bound_level(owners: list[Element], definition: Element) -> str:
+    """The level that names one of these styles as its own."""
+    levels = {attribute(one, f"{W}pStyle", _VAL): one for one in definition.iterfind(f"{W}lvl")}
+    found = (levels.get(one.get(f"{W}styleId", "")) for one in owners[1:])
+    return next((one.get(f"{W}ilvl", "0") for one in found if one is not None), "0")
+
+
+def _levels(definition: Element, entries: Element) -> dict[int, Level]:
+    levels = {}
+    for one in [*definition.iter(f"{W}lvl"), *entries.iter(f"{W}lvl")]:
+        depth, style = int(one.get(f"{W}ilvl", "0")), attribute(one, f"{W}numFmt", _VAL)
+        levels[depth] = Level(
+            pattern=attribute(one, f"{W}lvlText", _VAL, f"%{depth + 1}."),
+            style=_NUMERALS.get(style, style),
+            start=int(attribute(one, f"{W}start", _VAL, "1")),
+            restarted_by=int(attribute(one, f"{W}lvlRestart", _VAL, "9")),
+            all_decimal=any(is_on(flag.get(_VAL, "on")) for flag in one.iterfind(f"{W}isLgl")),
+        )
+    return levels
 
 
 def _properties(owner: Element) -> dict[str, str]:

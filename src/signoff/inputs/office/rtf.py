@@ -24,18 +24,22 @@ _TWIPS_PER_INCH = 1440
 _LOOKS = {"v": Look.HIDDEN, "strike": Look.STRUCK, "striked": Look.STRUCK, "super": Look.RAISED}
 _ENDS_RAISED = ("nosupersub", "sub")
 # These hold no text of the document, and stay as they are.
-_SETTINGS = ("fonttbl", "colortbl", "stylesheet", "listtable", "listoverridetable", "listtext")
+_SETTINGS = ("fonttbl", "colortbl", "stylesheet", "listtable", "listoverridetable")
+# A list's entry has its number as the writer counted it, which is safer than counting again.
+_LABELS, _LIST_WORDS = ("listtext", "pntext"), ("ls", "pnlvlbody", "pnlvlblt", "pndec")
+_DRAWINGS = ("shp", "shpgrp", "do", "shppict", "pict", "object")
 # Copies for programs that cannot read shapes, and LibreOffice's copy of the headers.
 _COPIES = ("nonshppict", "shprslt", "pgdsctbl")
 
 
 def read_text(path: Path, data: bytes, embedded: Embedded) -> str:
-    rewriter = _Rewriter(embedded)
+    rewriter = _Rewriter(embedded, has_labels=any(f"\\{n}".encode() in data for n in _LABELS))
     body = rewriter.content(_parse(data.decode("latin-1")), _State())
     stories = "".join(rf"\pard\plain\par{_text(BREAK)}\par{text}" for _, text in rewriter.stories)
     copy = rf"{{{body}\par{rewriter.take_floating()}{stories}}}"
     kinds = (kind for kind, _ in rewriter.stories)
-    return with_margins(read_stories(copy.encode("latin-1"), "rtf"), kinds)
+    texts = read_stories(copy.encode("latin-1"), "rtf", has_labels=rewriter.has_labels)
+    return with_margins(texts, kinds)
 
 
 def _parse(source: str) -> Group:
@@ -80,6 +84,7 @@ class _State:
 @dataclass
 class _Rewriter:
     embedded: Embedded
+    has_labels: bool
     stories: list[tuple[str, str]] = field(default_factory=list)
     _floating: list[str] = field(default_factory=list)
     """Text boxes and pictures that wait for the end of their paragraph."""
@@ -106,7 +111,7 @@ class _Rewriter:
     def _control(self, token: str, word: str, state: _State) -> str:
         if word in ("intbl", "pard"):
             self._in_table = word == "intbl"
-        if word == "par" and state.deleted:
+        if (word == "par" and state.deleted) or (word in _LIST_WORDS and self.has_labels):
             return "{}"
         return token + self.take_floating() if word == "par" and not self._in_table else token
 
@@ -125,22 +130,34 @@ class _Rewriter:
             self._fonts = {int(number): font for number, font in _FONT.findall(_source(group))}
         if name in _SETTINGS:
             return _source(group)
-        if name in _COPIES or (state.deleted and name in ("pict", "shp", "object", "footnote")):
+        if name in _COPIES or (
+            state.deleted and name in (*_DRAWINGS, *_LABELS, "footnote", "field")
+        ):
             return "{}"
-        if name in ("shp", "shpgrp", "do", "shppict", "pict", "object"):
+        if name in _DRAWINGS:
             self._drawing(group, state)
             return "{}"
         if story := _STORY.fullmatch(name):
             text = self._apart(group, in_margin=True)
             self.stories.append((story[1] or "comment", text))
             return "{}"
+        if name in _LABELS:
+            return self._label(group)
         if name == "field" and (answer := _answer(group)):
-            return "{}" if state.deleted else self._words(answer, replace(state, font=None))
+            return self._words(answer, replace(state, font=None))
         return f"{{{self.content(group, state)}}}"
+
+    def _label(self, group: Group) -> str:
+        tokens = [token for token in group if isinstance(token, str)]
+        words = "".join(token for token in tokens if not _control(token)[0]).strip()
+        in_symbols = any(word == "f" and n in self._fonts for word, n in map(_control, tokens))
+        if in_symbols or _decode(words) in ("o", "\xb7") or _decode(words) >= "\uf000":
+            return "{* }"
+        return f"{{{words}}}{{ }}" if words else "{}"
 
     def _apart(self, group: Group, *, in_margin: bool) -> str:
         """A group's content as paragraphs of their own, without its name."""
-        inner = _Rewriter(self.embedded, self.stories, _fonts=self._fonts, _in_margin=in_margin)
+        inner = replace(self, _floating=[], _in_table=False, _in_margin=in_margin)
         start = next(n for n, token in enumerate(group) if _control(token)[0] == _name(group))
         return rf"{{{inner.content(group[start + 1 :], _State())}\par{inner.take_floating()}}}"
 
