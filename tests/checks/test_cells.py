@@ -1,4 +1,5 @@
 import enum
+from pathlib import Path
 
 import pytest
 from pydantic import BaseModel
@@ -99,6 +100,34 @@ def test_a_figure_cut_from_its_scale_is_not_copied():
         work=always(said({"price": 4.2}, "costs $4.2")), reread=rereads(price=4200000)
     )
     assert read(model, "price:number", text="It costs $4.2 million.").status == "missing"
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "quote", "value", "support"),
+    [
+        ("choice=shop,office", "Use as an office is prohibited.", None, "office", None),
+        ("text", "Risk: ☐ high ☑ low", "high", "high", None),
+        ("text", "Risk: ☐ high ☑ low", "low", "low", "copied"),
+        ("money", "The rent is $1,000, not $900.", None, 900, None),
+        ("money", "The rent is $1,000, not $900.", None, 1000, "copied"),
+        ("money", "The rent rises by 5% to $900.", None, 5, None),
+        ("money", "The rent is $900 for 12 months.", None, 12, None),
+        ("money", "The fee is 50 cents.", None, 50, None),
+        ("money", "One Thousand Dollars ($1,000.00) is due", "($1,000.00)", 1000, "copied"),
+        ("date", "It does not end on 1 May 2027.", None, "2027-05-01", None),
+        ("date", "It ends 30 days after 1 May 2027.", None, "2027-05-01", None),
+        ("date", "It is not renewed. It ends on 1 May 2027.", None, "2027-05-01", "copied"),
+        ("text", "Subletting is not currently permitted.", None, "permitted", None),
+        ("text", "Subletting is not\nPermitted.", "Permitted", "Permitted", None),
+        ("text", "Invoice No. A17", None, "A17", "copied"),
+        ("list", "Ann lets to Bo.", None, ["Ann", "Bo", "bo"], None),
+    ],
+)
+def test_code_accepts_no_value_that_its_sentence_may_go_against(kind, text, quote, value, support):
+    no = {"met": False, "reason": "It does not."}
+    reply = said({"x": value}, ("x", quote or text))
+    model = ScriptedModel(work=always(reply), reread=rereads(**{"x.1": no}))
+    assert read(model, f"x:{kind}", text=text).cells["x"].support == support
 
 
 # The second reader
@@ -379,3 +408,24 @@ def test_an_unread_part_keeps_the_item_and_its_empty_cells_open_and_the_model_is
     assert supports(result.items[0]) == {"rent": "copied", "pets": None}
     assert "Could not read page 2" in result.items[0].cells["pets"].note
     assert "a.txt (page 2)" in prompts(model, "work")[0]
+
+
+@pytest.mark.parametrize("met", [True, False])
+def test_a_tools_user_is_not_refused_for_other_words_than_the_readers(met):
+    def send():
+        return "Sent."
+
+    work = [call("send"), {"result": "Done", "evidence": [{"quote": "Sent."}]}]
+    answers = [{"answers": {"result": one}} for one in ("It was sent", {"met": met, "reason": ""})]
+    team = Team(topology="pipeline", workers={"w": Worker(tools=[send])})
+    model = ScriptedModel(work=work, reread=answers, accept=[MET])
+    assert (signoff.run("Tell him.", team=team, model=model).status == "complete") == met
+
+
+def test_the_sources_words_reach_the_worker_and_the_cell_but_no_reason_or_receipt():
+    model = ScriptedModel(work=always(said("$4,242", "The rent is $4,242 a month")))
+    result = signoff.run("Rent?", [Item(id="a.txt", text=LEASE)], model=model)
+    assert "1,014" in model.requests[-1].messages[-1].text
+    assert "1,014" in result.items[0].cells["result"].note
+    signoff.write_receipt(result.run, "receipt.json")
+    assert "1,014" not in result.reason + result.items[0].reason + Path("receipt.json").read_text()

@@ -7,7 +7,7 @@ from signoff import Team, Worker
 from signoff.api.prepare import resolve_setup
 from signoff.core.errors import UsageError
 from signoff.testing import ScriptedModel
-from support import fanout, honest, items, safe
+from support import DONE, MET, fanout, honest, items, rereads, safe
 
 OWN = {"type": "object", "properties": {"own": {"type": "string"}}}
 
@@ -76,3 +76,20 @@ def test_a_team_fills_them_in_and_its_work_is_reused_only_for_the_same_question(
     assert len(model.requests) == 1
     run("Which is its last year?", reuse=first.run)
     assert len(model.requests) == 2
+
+
+def test_a_supervisors_step_with_no_items_is_not_asked_for_them():
+    read = {"id": "read", "worker": "reader", "task": "Read it.", "items": ["*"]}
+    tell = {"id": "tell", "worker": "reader", "task": "Sum up.", "needs": ["read"]}
+    row = {"result": {"end": 2031}, "evidence": [{"quote": "ends in 2031"}]}
+    model = ScriptedModel(
+        plan=[{"steps": [read, tell]}],
+        work=[row, {"result": "It ends in 2031."}],
+        round=[DONE],
+        reread=rereads(),
+        judge=lambda _: MET,
+        accept=[MET],
+    )
+    given = team("supervisor", reader=Worker())
+    result = signoff.run("When?", items(1), team=given, fields=["end:integer"], model=model)
+    assert (result.answer, result.items[0].result) == ("It ends in 2031.", {"end": 2031})

@@ -68,10 +68,10 @@ class Cells:
         if not bad:
             return self._false[0].failure if self._false else None
         code = min((one.code for one in bad.values()), key=lambda code: code == "parts_disagree")
-        lines = (
-            f"{name}: {one.text}" if self._has_fields else one.text for name, one in bad.items()
-        )
-        return Failure(code, "\n".join(lines))
+        labels = {name: f"{name}: " * self._has_fields for name in bad}
+        text = "\n".join(labels[name] + one.text for name, one in bad.items())
+        detail = "\n".join(labels[name] + one.in_full for name, one in bad.items())
+        return Failure(code, text, detail if detail != text else "")
 
     @property
     def say_nothing(self) -> bool:
@@ -118,7 +118,7 @@ class Cells:
 
     def _ruling(self, claim: Claim, quotes: tuple[int, ...], otherwise: Support | None) -> Ruling:
         if claim.failure:
-            return Ruling(code=claim.failure.code, note=claim.failure.text, quotes=quotes)
+            return Ruling(code=claim.failure.code, note=claim.failure.in_full, quotes=quotes)
         caveat = self._submission.report.notes.get(claim.column.name, "")
         note = claim.note if caveat in claim.note else f"{claim.note} {caveat}".strip()
         has_amount = claim.column.is_money and not is_empty(claim.value)
@@ -173,7 +173,8 @@ class Cells:
         report, has_checks = self._submission.report, bool(self._submission.worker.checks)
         if rivals := report.rivals.get(claim.column.name):
             values = " and ".join(repr(clip(as_text(one))) for one in rivals)
-            claim.reject("parts_disagree", f"Parts of the source disagree. They give {values}.")
+            why = "Parts of the source disagree."
+            claim.reject("parts_disagree", why, f"{why} They give {values}.")
         elif not self._is_model:
             self._take_its_word(claim)
         elif not is_empty(claim.value) and claim.quotes and not (missed := not_copied(claim)):

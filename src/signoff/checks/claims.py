@@ -6,13 +6,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from signoff.core.cells import Column, Support, is_empty, leaves, quotes_in
+from signoff.core.cells import RESULT, Column, Support, is_empty, leaves, quotes_in
 from signoff.core.contract import Evidence, as_text
 from signoff.core.failures import Code, Failure
-from signoff.values import stands_in
+from signoff.values import currency_of, stands_in
 
-_NOT = r"(?:\b(?:not|no|never|cannot|neither|nor)|n['\u2019]t)\b"
-_AFTER_NOT = re.compile(rf"{_NOT}\s+(?:(?:be|an?|the)\s+)?(\S+)")
+LONG_TEXT = 80
+"""A copied text that is longer than this is a clause of its own, and speaks for itself."""
+
+_QUALIFIER = re.compile(
+    r"\b(?:not|no(?= +[^\W\d])|never|cannot|neither|nor|except|nicht|keine?|pas)\b|n['\u2019]t\b"
+    r"|\b(?:day|week|month|year)s? (?:after|before|from|following|prior to)\b|☐",
+    re.IGNORECASE,
+)
+_CLAUSE_END = re.compile(r"[.;]\s+(?=[^\sa-z\d])|[;。|]|\n\s*\n|(?=[☑☒])")
+_NOT_MONEY = re.compile(r"%|\b(?:per ?cent|cents?|pence|days?|months?|years?)\b", re.IGNORECASE)
 _YES_OR_NO = re.compile(r"\W*(yes|no|true|false|none|n/a|unknown)\W*", re.IGNORECASE)
 
 
@@ -40,6 +48,12 @@ class Claim:
     note: str = ""
 
     @property
+    def question(self) -> str:
+        """What it answers, for a model that has been told the task."""
+        column = self.column
+        return column.ask or ("The task above." if column.name == RESULT else column.name)
+
+    @property
     def is_undecided(self) -> bool:
         return not (self.support or self.failure)
 
@@ -49,11 +63,14 @@ class Claim:
         is_default = self.value == self.column.blank
         return is_empty(self.value) or (not self.has_own_quote and (is_default or not self.value))
 
-    def reject(self, code: Code, why: str) -> None:
-        earlier = self.failure
-        self.failure = (
-            Failure(earlier.code, f"{earlier.text} {why}") if earlier else Failure(code, why)
-        )
+    def reject(self, code: Code, why: str, detail: str = "") -> None:
+        if earlier := self.failure:
+            code, why, detail = (
+                earlier.code,
+                f"{earlier.text} {why}",
+                f"{earlier.in_full} {detail or why}",
+            )
+        self.failure = Failure(code, why, detail)
 
 
 class Entry(NamedTuple):
@@ -73,7 +90,7 @@ def not_copied(claim: Claim) -> list[Entry]:
     for entry in _entries(claim):
         # Entries mostly come in the order of their quotes, so look from the last one that fitted.
         holder = _holder(entry, claim.column, place)
-        uses[words := as_text(entry.value)] += 1
+        uses[words := as_text(entry.value).casefold()] += 1
         if holder is None or (uses[words] > 1 and uses[words] > _places_with(entry, claim.column)):
             missed.append(entry)
         place = holder or place
@@ -128,17 +145,24 @@ def _places_with(entry: Entry, column: Column) -> int:
 
 
 def _holds(quote: Quote, value: str | float, column: Column) -> bool:
-    """Finding "no", or "allowed" in "not allowed", shows nothing. Nor does finding one of a
-    choice's options beside another, or beside a "not"."""
-    words, sentence = quote.evidence.quote, quote.sentence
-    if is_yes_or_no(value) or not stands_in(value, words):
+    """A yes or a class is a judgement, even where its word is in the quote."""
+    words, sentence = quote.evidence.quote.strip("()"), quote.sentence
+    if is_yes_or_no(value) or column.options:
+        return False
+    if not (stands_in(value, words) or stands_in(value, quote.evidence.quote)):
         return False
     if sentence != words and not stands_in(value, sentence):
         return False
-    if not isinstance(value, str):
-        return True
-    if options := column.options:
-        rivals = (one for one in options if one != value and stands_in(as_text(one), sentence))
-        return not (any(rivals) or re.search(_NOT, sentence, re.IGNORECASE))
-    first = value.split()[0].casefold()
-    return all(word.rstrip(".,;") != first for word in _AFTER_NOT.findall(sentence.casefold()))
+    if column.is_money and not isinstance(value, str) and _NOT_MONEY.search(sentence):
+        return bool(currency_of(value, sentence)) and not _is_qualified(value, sentence)
+    return not _is_qualified(value, sentence)
+
+
+def _is_qualified(value: str | float, sentence: str) -> bool:
+    """Does it stand only behind words that may change its sense, as in "not allowed"?"""
+    if not _QUALIFIER.search(sentence):
+        return False
+    if isinstance(value, str) and (len(value) > LONG_TEXT or _QUALIFIER.search(value)):
+        return False
+    heads = (_QUALIFIER.split(clause, 1)[0] for clause in _CLAUSE_END.split(sentence))
+    return not any(stands_in(value, head) for head in heads)

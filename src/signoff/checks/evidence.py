@@ -19,7 +19,7 @@ MOST_SPANS = 1000
 AROUND = 160
 """How many characters of its sentence are added to each side of a quote, at most."""
 
-_SENTENCE_END = re.compile(r"[.!?]\s|[。！？]|\n(?![a-z])")  # noqa: RUF001
+_SENTENCE_END = re.compile(r"[.!?]\s|[。！？]|\n\s*\n|\n(?=[^\n:]{1,40}: |[|*•-] )")  # noqa: RUF001
 
 
 class FalseQuote(NamedTuple):
@@ -64,7 +64,7 @@ class Sources:
                 source=source, quote=citation.quote, field=citation.field, where=quotes.IMAGE
             )
         if source not in self.texts or not (matches := self.aligner(source).find(citation.quote)):
-            return FalseQuote(citation, Failure("false_quote", self._why_false(citation)))
+            return FalseQuote(citation, self._why_false(citation))
         if len(matches) > 1:
             matches = self._meant(citation, matches)[:MOST_SPANS]
         is_own_call = not item and self._submission.worker.traits.is_model
@@ -110,16 +110,22 @@ class Sources:
         places = (quotes.place(item, match.start, match.end) for match in matches)
         return listed(dict.fromkeys(filter(None, places))) or None
 
-    def _why_false(self, citation: Citation) -> str:
+    def _why_false(self, citation: Citation) -> Failure:
         source, quote = citation.source, quotes.folded(citation.quote)
         if source not in self.texts:
-            return (
+            return Failure(
+                "false_quote",
                 f"The evidence cites {clip(source, 80)!r}, which is no item, input or recorded "
-                f"tool call of this task. Its sources are: {listed(self.texts) or 'none'}."
+                f"tool call of this task. Its sources are: {listed(self.texts) or 'none'}.",
             )
+        why = f"The quote {clip(quote)!r} is not in {source}."
         near = self.aligner(source).nearest(quote)
-        fix = f"The nearest words there are {clip(near, 600)!r}." if near else "Copy its words."
-        return f"The quote {clip(quote)!r} is not in {source}. {fix}"
+        if near == quote:
+            why = f"{why} It cuts a word or a figure there."
+        detail = (
+            f"{why} The nearest words are {clip(near, 600)!r}." if near not in ("", quote) else ""
+        )
+        return Failure("false_quote", f"{why} Copy whole words exactly.", detail)
 
 
 def _fetched(submission: Submission) -> dict[str, str]:

@@ -33,7 +33,7 @@ async def _check_answer(frame: Frame, checking: Frame) -> Verdict:
         )
     if not frame.bound_team.team.accept:
         failure = await judge_answer(checking, _draft(frame), task)
-        code, feedback = failure or (None, "")
+        code, feedback = (failure.code, failure.text) if failure else (None, "")
         return Verdict(
             accepted=not failure, checked_by=["code", "model"], feedback=feedback, code=code
         )

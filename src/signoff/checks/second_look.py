@@ -77,7 +77,7 @@ async def _ask(
 
 def _question(claim: Claim, submission: Submission) -> str:
     column = claim.column
-    lines = [column.ask or ("The task above." if column.name == RESULT else column.name)]
+    lines = [claim.question]
     if not is_empty(claim.value):
         lines += [f"They gave {as_text(claim.value)}. Find only words that show otherwise."]
     if note := submission.report.notes.get(column.name):
@@ -113,7 +113,9 @@ def _decide(claim: Claim, finding: Finding | None, *, by_passage: bool) -> None:
     if finding.kind == "redacted":
         claim.support, claim.note = "searched", REDACTED
     elif finding.kind == "illegible":
-        claim.reject("missed_value", f"Could not read it. The source has {words!r}.")
+        why = "Could not read it."
+        claim.reject("missed_value", why, f"{why} The source has {words!r}.")
     else:
+        why = "It gives nothing, but a second look found"
         fix = "Give the value, or say in its note why that is no answer."
-        claim.reject("missed_value", f"It gives nothing, but a second look found {words!r}. {fix}")
+        claim.reject("missed_value", f"{why} an answer.", f"{why} {words!r}. {fix}")

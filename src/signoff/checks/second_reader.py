@@ -7,11 +7,12 @@ the reader gets only the question. Prose cannot be compared, so there it checks 
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 from signoff.checks.claims import Claim, Entry, Quote, is_yes_or_no
 from signoff.checks.judges import SHAPE, Judgement, asked_of, reader_model
-from signoff.core.cells import RESULT, quotes_in
+from signoff.core.cells import quotes_in
 from signoff.core.chat import Request, system, user
 from signoff.core.contract import Item, as_text
 from signoff.core.errors import clip
@@ -65,39 +66,69 @@ async def read(
     if background and not all(one.is_blind for one in questions):
         room = LONGEST_BACKGROUND // len(background)
         opening += [f"<quote>{clip(text, room)}</quote>" for text in background]
-    for number, batch in enumerate(_batches(questions), 1):
-        text = "\n".join(filter(None, [*opening, *(one.text for one in batch)]))
-        shape = record_of(answers=record_of(**{one.id: _answer_shape(one) for one in batch}))
-        request = Request(purpose="reread", messages=[system(RULES), user(text)], shape=shape)
-        model, parse = reader_model(submission), partial(_answers, batch)
-        answers = await think(submission.frame, f"reread-{number}", request, parse, model)
-        for question, answer in zip(batch, answers, strict=True):
-            _decide(question, answer, is_checked=bool(submission.worker.checks))
+    numbers, is_checked = count(1), bool(submission.worker.checks)
+    while questions:
+        batches, questions = [*_batches(questions)], []
+        for batch in batches:
+            answers = await _ask(submission, f"reread-{next(numbers)}", opening, batch)
+            for question, answer in zip(batch, answers, strict=True):
+                if _may_be_reworded(question, answer, submission):
+                    questions.append(_statement(question.claim))
+                else:
+                    _decide(question, answer, is_checked=is_checked)
     for claim, _ in doubts:
         if claim.is_undecided:
             claim.support = "judged"
 
 
+async def _ask(
+    submission: Submission, key: str, opening: list[str], batch: list[Question]
+) -> list[Any]:
+    text = "\n".join(filter(None, [*opening, *(one.text for one in batch)]))
+    shape = record_of(answers=record_of(**{one.id: _answer_shape(one) for one in batch}))
+    request = Request(purpose="reread", messages=[system(RULES), user(text)], shape=shape)
+    parse = partial(_answers, batch)
+    return await think(submission.frame, key, request, parse, reader_model(submission))
+
+
+def _may_be_reworded(question: Question, answer: Any, submission: Submission) -> bool:
+    """A tool's user may say "Done" where the reader says "Sent". Code cannot compare those, and
+    a retry could repeat the effect, so the reader is then shown the words."""
+    ours = question.claim.value
+    if not (question.is_blind and isinstance(ours, str)) or submission.typed:
+        return False
+    has_facts = is_yes_or_no(ours) or any(map(str.isdigit, ours))
+    return bool(submission.worker.tools) and not has_facts and not agree(ours, answer)
+
+
 def _questions(claim: Claim, entries: list[Entry]) -> Iterator[Question]:
     column = claim.column
-    asked = column.ask or ("The task above." if column.name == RESULT else column.name)
-
-    def question(id: str, tag: str, lines: list[str], quotes: Sequence[Quote]) -> Question:
-        shown = dict.fromkeys(f"<quote>{folded(q.sentence)}</quote>" for q in quotes)
-        text = "\n".join([f'<{tag} id="{id}">', f"Asked: {asked}", *lines, *shown, f"</{tag}>"])
-        return Question(id, claim, text, tag == "question")
-
     if can_be_blind(claim):
         options = [f"Options: {as_text(column.options)}"] if column.options else []
-        yield question(column.name, "question", options, claim.quotes)
+        yield _question(column.name, claim, "question", options, claim.quotes)
     elif not isinstance(claim.value, list):
-        yield question(column.name, "statement", [f"Given: {as_text(claim.value)}"], claim.quotes)
+        yield _statement(claim)
     else:
         apart = [one for one in entries if any(quotes_in(one.value))]
         rest = [one.value for one in entries if not any(quotes_in(one.value))]
         for number, one in enumerate([*apart, *([Entry(rest, claim.quotes)] if rest else [])], 1):
             given = f"Given, as a part of the list: {as_text(one.value)}"
-            yield question(f"{column.name}.{number}", "statement", [given], one.quotes)
+            yield _question(f"{column.name}.{number}", claim, "statement", [given], one.quotes)
+
+
+def _statement(claim: Claim) -> Question:
+    given = f"Given: {as_text(claim.value)}"
+    return _question(claim.column.name, claim, "statement", [given], claim.quotes)
+
+
+def _question(
+    id: str, claim: Claim, tag: str, lines: list[str], quotes: Sequence[Quote]
+) -> Question:
+    shown = dict.fromkeys(f"<quote>{folded(one.sentence)}</quote>" for one in quotes)
+    inside = [f"Asked: {claim.question}", *lines, *shown]
+    return Question(
+        id, claim, "\n".join([f'<{tag} id="{id}">', *inside, f"</{tag}>"]), tag == "question"
+    )
 
 
 def _row_context(item: Item) -> str:
@@ -158,7 +189,7 @@ def _decide(question: Question, answer: Any, *, is_checked: bool) -> None:
 
 def agree(ours: Any, theirs: Any, *, exactly: bool = False) -> bool:
     """The reader may say more than the worker, as in "the Tenant", but may not add a "not"."""
-    if isinstance(theirs, list | dict):
+    if isinstance(theirs, list | dict | None):
         return False
     if isinstance(ours, bool) or isinstance(theirs, bool) or is_yes_or_no(ours):
         return _first_word(ours) == _first_word(theirs)

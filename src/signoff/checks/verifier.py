@@ -73,7 +73,13 @@ async def check_in_code(submission: Submission) -> Failure | None:
 
 
 def _rejected(failure: Failure, by: Checker) -> Verdict:
-    return Verdict(accepted=False, checked_by=[by], feedback=failure.text, code=failure.code)
+    return Verdict(
+        accepted=False,
+        checked_by=[by],
+        feedback=failure.text,
+        code=failure.code,
+        detail=failure.detail,
+    )
 
 
 # Code

@@ -182,6 +182,8 @@ class Verdict:
     """Why it was rejected."""
     not_retried: bool = False
     """The worker had attempts left, but its effects are unsafe to repeat."""
+    detail: str = ""
+    """The feedback as the worker gets it, if that has words of a source."""
     assessment: Hash | None = None
     """The report's cells, and where its quotes stand. Format 1 has none."""
 

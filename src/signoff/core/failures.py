@@ -56,6 +56,13 @@ class Failure(NamedTuple):
 
     code: Code
     text: str
+    detail: str = ""
+    """The text with words of the source, if it has any. Only the worker and the cell get it,
+    since `text` becomes a reason, which reaches logs, receipts and callers."""
+
+    @property
+    def in_full(self) -> str:
+        return self.detail or self.text
 
 
 class Limit(Record):

@@ -182,7 +182,9 @@ def brief_for(parent: Frame, member: BoundWorker, task: Task) -> Brief:
     refs = state.artifacts.given(opened)
     # A person's answer goes to every later attempt. A rejection goes only to the next one.
     feedback = [
-        v.feedback for v in task.verdicts if "person" in v.checked_by or v is task.verdicts[-1]
+        v.detail or v.feedback
+        for v in task.verdicts
+        if "person" in v.checked_by or v is task.verdicts[-1]
     ]
     return Brief(
         goal=state.started.goal,

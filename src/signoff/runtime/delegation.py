@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from msgspec import Struct
 
+from signoff.config.fields import Columns
 from signoff.config.result_type import Typed
 from signoff.config.team import Worker
 from signoff.core import closure, result
@@ -53,7 +54,10 @@ class TaskRequest(Struct, frozen=True):
     missing: Sequence[str] = ()
 
     def result_type(self, worker: Worker) -> Typed | None:
-        return self.options.get("result") or worker.result
+        """The run's columns are an item's row, so a step that sums up or advises has none."""
+        is_row = self.options.get("items") and self.options.get("purpose", "work") == "work"
+        own = None if isinstance(worker.result, Columns) and not is_row else worker.result
+        return self.options.get("result") or own
 
 
 class Outcome:

@@ -196,7 +196,9 @@ def _redacted(event: Event) -> Event:
             )
         case events.AttemptJudged(verdict=verdict) | events.RootChecked(verdict=verdict):
             if verdict.feedback and "person" not in verdict.checked_by:
-                redacted = dataclasses.replace(verdict, feedback=strike(verdict.feedback))
+                redacted = dataclasses.replace(
+                    verdict, feedback=strike(verdict.feedback), detail=strike(verdict.detail)
+                )
                 return replace(event, verdict=redacted)
     return event
 

@@ -20,6 +20,8 @@ class Retry:
     rejected: StoredReport
     kept: dict[str, Cell]
     """Its accepted cells."""
+    faults: dict[str, str]
+    """Why each of the others is open."""
 
     @classmethod
     def of(cls, assignment: Assignment) -> Self | None:
@@ -29,14 +31,15 @@ class Retry:
             found = journal.assessment(task.assessment)
             report = journal.report(found.report)
             cells = found.as_cells(report.result) if found.has_fields else {}
-            return cls(report, {name: cell for name, cell in cells.items() if cell.support})
-        if (
-            task.verdicts
-            and task.report
-            and (report := journal.report(task.report)).status == "complete"
-        ):
-            return None if report.handoff else cls(report, {})
-        return None
+            kept = {name: cell for name, cell in cells.items() if cell.support}
+            faults = {
+                name: cell.note for name, cell in cells.items() if cell.note and name not in kept
+            }
+            return cls(report, kept, faults)
+        if not (task.verdicts and task.report):
+            return None
+        report = journal.report(task.report)
+        return cls(report, {}, {}) if report.status == "complete" and not report.handoff else None
 
     def narrowed(self, assignment: Assignment) -> Assignment:
         """The assignment, with a result type that has only the open fields."""
@@ -53,6 +56,10 @@ class Retry:
     def exchange(self, feedback: str) -> list[Message]:
         """The rejected reply, and what to do about it."""
         report = self.rejected
+        # The feedback may be on a later attempt, which gave no report.
+        feedback += "".join(
+            f"\n{x}: {why}" for x, why in self.faults.items() if why not in feedback
+        )
         evidence = [
             {"source": one.source, "quote": one.quote} | ({"field": one.field} if one.field else {})
             for one in report.evidence
