@@ -8,6 +8,7 @@ from email.message import EmailMessage
 from pathlib import Path
 from zipfile import ZipFile
 
+import compressed_rtf
 import pytest
 from PIL import Image, ImageDraw
 from xlsxwriter import Workbook
@@ -118,6 +119,15 @@ def test_each_attachment_is_read_by_its_own_reader_and_has_its_own_places():
         "attachment ../notes.txt",
     ]
     assert [*unread(item)] == ["attachment all.zip, torn.xlsx"]
+
+
+def test_regions_and_unread_parts_of_an_attachment_are_carried_over():
+    page = b'<p>Rent: 900</p><p hidden>Secret</p><object data="plan.svg"></object>'
+    item = read(attach(message(), "a.html", page))
+    assert [(one.kind, "Secret" in item.text[one.start : one.end]) for one in item.regions] == [
+        ("hidden", True)
+    ]
+    assert [*unread(item)] == ["attachment a.html, frame 1"]
 
 
 def test_a_forwarded_message_is_read_however_it_is_attached():
@@ -284,6 +294,11 @@ def test_an_outlook_message_with_its_recipients_and_attachments():
 def test_an_outlook_message_in_a_code_page():
     data = outlook({0x1000001E: "Договор\r\n2027\0".encode("cp1251"), 0x3FFD0003: 1251})
     assert read(data, "a.msg").text == "Договор\n2027"
+
+
+def test_an_outlook_message_whose_only_body_is_rtf():
+    body = compressed_rtf.compress(rb"{\rtf1\ansi The rent is {\b 900}.\par}")
+    assert read(outlook({0x10090102: body}), "a.msg").text == "The rent is 900."
 
 
 def test_a_signed_outlook_message_is_read_from_its_attachment():

@@ -16,11 +16,12 @@ from signoff.inputs.document import Document
 from signoff.inputs.text import FileError, NoText, check_encoding, name_of, read_bytes, read_text
 
 NO_TEXT = (
-    "no text was found: it is empty, scanned, or only pictures or scripts. "
-    "Run it through OCR, or give its pages as images."
+    "no text was found: it is empty, or has only small pictures or scripts. "
+    "Print it to PDF, or give its pages as images."
 )
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+_SCANS = (".tif", ".tiff", ".bmp")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xltx", ".xls", ".ods")
 _OFFICE = (
     *(".docx", ".docm", ".dotx", ".doc", ".odt", ".rtf"),
@@ -40,7 +41,7 @@ class MissingExtra(FileError):
 
 def is_binary(ending: str) -> bool:
     """Whether files with this extension are in a binary format."""
-    return ending.lower() in (".pdf", ".xlsb", *_OFFICE, *_WORKBOOKS, *_IMAGES)
+    return ending.lower() in (".pdf", ".xlsb", *_OFFICE, *_WORKBOOKS, *_SCANS, *_IMAGES)
 
 
 def read_document(path: Path, encoding: str | None) -> Item:
@@ -56,7 +57,7 @@ def read_document(path: Path, encoding: str | None) -> Item:
         case ".pdf":
             _require(path, "pypdfium2", "PIL")
             return _converted(path, "pdf:convert", read_bytes(path))
-        case ".tif" | ".tiff" | ".bmp":
+        case ending if ending in _SCANS:
             _require(path, "PIL")
             return _converted(path, "ocr:convert", read_bytes(path))
         case ending if ending in _OFFICE:
