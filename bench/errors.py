@@ -2,10 +2,11 @@
 
     python bench/errors.py --items 2000 --rate 0.3 --seed 1
 
-A scripted worker reads made-up leases. Each attempt errs with the chance `rate`, in one of six
-ways, whatever went before. The seed fixes each attempt, so every arm meets the same errors. With no
-verification, the first report is taken at its word. The other arms are real runs, with up to three
-attempts. Errors are counted by comparing answers with the truth, which no arm is shown.
+A scripted model fills in the columns of made-up leases, and then a function reads others. Each
+attempt errs with the chance `rate`, whatever went before. The seed fixes each attempt, so every arm
+meets the same errors. With no verification, the first report is taken at its word. The other arms
+are real runs, with up to three attempts. Errors are counted by comparing answers with the truth,
+which no arm is shown.
 """
 
 import argparse
@@ -17,7 +18,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, get_args
 
+import cell_errors
+
 from signoff import Brief, Evidence, Item, Report, Team, Worker, run
+from signoff.testing import ScriptedModel
 
 Error = Literal[
     "invented quote",
@@ -29,6 +33,8 @@ Error = Literal[
 ]
 ERRORS: tuple[Error, ...] = get_args(Error)
 RIGHT, MISSING = "right", "reported as missing"
+REFUSED = "right at first, yet refused"
+UNCHECKED = FIRST, UNVERIFIED = "First reports", "Accepted, unverified"
 
 
 @dataclass(frozen=True)
@@ -119,24 +125,49 @@ def verified(reader: Reader, checks: Sequence[Callable[[Report, Brief], bool]]) 
 def measure(items: int, rate: float, seed: int) -> dict[str, Counter[str]]:
     reader = Reader(items, rate, seed)
     return {
-        "First reports": Counter(reader.error(item, 1) or RIGHT for item in reader.leases),
-        "Accepted, unverified": unverified(reader),
+        FIRST: Counter(reader.error(item, 1) or RIGHT for item in reader.leases),
+        UNVERIFIED: unverified(reader),
         "Accepted, verified": verified(reader, []),
         "Verified, with the check": verified(reader, [stands_in_its_quote]),
     }
 
 
-def table(arms: dict[str, Counter[str]]) -> str:
+def measure_model(items: int, rate: float, seed: int) -> dict[str, Counter[str]]:
+    """A wrong cell that is accepted counts, even if its item is missing."""
+    worker = cell_errors.Worker(items, rate, seed)
+    model = ScriptedModel(
+        work=worker, reread=cell_errors.second_reader, search=cell_errors.second_look
+    )
+    with model, TemporaryDirectory() as folder:
+        result = run(
+            "What are the terms of each lease?",
+            [lease.item for lease in worker.leases.values()],
+            fields=cell_errors.FIELDS,
+            model=model,
+            ledger=Path(folder) / "ledger.db",
+        )
+    counts: Counter[str] = Counter()
+    for row in result.items:
+        accepted = {name: one.value for name, one in row.cells.items() if one.status == "accepted"}
+        is_whole = row.status == "accepted"
+        is_refused = not worker.error(row.id, 1) and (worker.replies[row.id] > 1 or not is_whole)
+        ending = REFUSED if is_refused else RIGHT if is_whole else MISSING
+        counts[worker.error_in(row.id, accepted) or ending] += 1
+    first = Counter[str](worker.error(item, 1) or RIGHT for item in worker.leases)
+    return {FIRST: first, "Accepted, verified": counts}
+
+
+def table(arms: dict[str, Counter[str]], errors: Sequence[str], *more: str) -> str:
     counts = list(arms.values())
-    rows = {error: [one[error] for one in counts] for error in map(str, ERRORS)}
-    rows["all errors"] = [one.total() - one[RIGHT] - one[MISSING] for one in counts]
-    rows |= {name: [one[name] for one in counts] for name in (RIGHT, MISSING)}
+    rows = {error: [one[error] for one in counts] for error in errors}
+    rows["all errors"] = [one.total() - one[RIGHT] - one[MISSING] - one[REFUSED] for one in counts]
+    rows |= {name: [one[name] for one in counts] for name in (RIGHT, MISSING, *more)}
     lines = [f"| Items | {' | '.join(arms)} |", "|---" * (len(arms) + 1) + "|"]
     for name, row in rows.items():
         lines.append(f"| {name.capitalize()} | {' | '.join(f'{n:,}' for n in row)} |")
     lines.append("")
-    for arm, one in list(arms.items())[2:]:
-        passed = "; ".join(error for error in ERRORS if one[error]) or "none"
+    for arm, one in (pair for pair in arms.items() if pair[0] not in UNCHECKED):
+        passed = "; ".join(error for error in errors if one[error]) or "none"
         lines.append(f"{arm}, and not caught: {passed}.")
     return "\n".join(lines)
 
@@ -149,7 +180,9 @@ def main() -> None:
     options = parser.parse_args()
     if options.items < 1 or not 0 <= options.rate <= 1:
         parser.error("--items is 1 or more, and --rate is from 0 to 1")
-    print(table(measure(options.items, options.rate, options.seed)))
+    given = options.items, options.rate, options.seed
+    print(f"A model:\n\n{table(measure_model(*given), cell_errors.ERRORS, REFUSED)}\n")
+    print(f"A function:\n\n{table(measure(*given), ERRORS)}")
 
 
 if __name__ == "__main__":
