@@ -8,9 +8,10 @@ from typing import Literal, NamedTuple, Unpack, cast
 
 from signoff.api.run import wait
 from signoff.api.start import PreparedRun
-from signoff.checks import built_in
+from signoff.checks import built_in, passages
 from signoff.config.result_type import schema_of
 from signoff.config.team import Team
+from signoff.core.cells import columns_of
 from signoff.core.chat import Usage
 from signoff.core.contract import Item, Record, Unreadable, as_text
 from signoff.core.state import State
@@ -32,6 +33,8 @@ REPLY_TOKENS = 100
 RESULT_TOKENS = 30
 """What an accepted result adds to a later prompt."""
 IMAGE_TOKENS = 1500
+CELL_TOKENS = 60
+"""What one cell's quotes or question add to a second reader's or a second look's prompt."""
 
 METHOD = (
     f"One attempt for each task, with {BYTES_PER_TOKEN} bytes to a token (high for English), "
@@ -46,11 +49,16 @@ class Listed(Record):
     reason: str | None = None
 
 
-class Estimate(Record):
+class Cost(Record):
     model_calls: int
     tokens: int
     usd: float | None
     """None if a model has no known price."""
+
+
+class Estimate(Cost):
+    with_all_checks: Cost
+    """The same, if every task that may need a second reader or a second look gets both."""
     method: str
     not_estimated: list[str]
 
@@ -67,15 +75,10 @@ def estimate(prepared: PreparedRun) -> DryRun:
     forecast = _Forecast(prepared.goal, reused)
     readable = [one for one in prepared.scope.found if isinstance(one, Item)]
     calls = list(forecast.team(prepared.setup.bound_team, readable, inputs))
-    by_model: dict[str, list[_Call]] = defaultdict(list)
-    for call in calls:
-        by_model[call.model.name].append(call)
-    prices = {name: _cost(same) for name, same in by_model.items()}
-    unpriced = [name for name, price in prices.items() if price is None]
+    unpriced = [name for name, price in _prices(calls).items() if price is None]
     cost = Estimate(
-        model_calls=len(calls),
-        tokens=sum(call.input + REPLY_TOKENS for call in calls),
-        usd=None if unpriced else sum(price or 0.0 for price in prices.values()),
+        **dict(_total([call for call in calls if call.is_expected])),
+        with_all_checks=_total(calls),
         method=METHOD,
         not_estimated=[
             *forecast.unknown,
@@ -89,6 +92,24 @@ def estimate(prepared: PreparedRun) -> DryRun:
 class _Call(NamedTuple):
     model: Model
     input: int
+    is_expected: bool = True
+    """False if only some replies lead to it."""
+
+
+def _total(calls: Sequence[_Call]) -> Cost:
+    prices = _prices(calls).values()
+    return Cost(
+        model_calls=len(calls),
+        tokens=sum(call.input + REPLY_TOKENS for call in calls),
+        usd=None if None in prices else sum(price or 0.0 for price in prices),
+    )
+
+
+def _prices(calls: Sequence[_Call]) -> dict[str, float | None]:
+    by_model: dict[str, list[_Call]] = defaultdict(list)
+    for call in calls:
+        by_model[call.model.name].append(call)
+    return {name: _cost(same) for name, same in by_model.items()}
 
 
 def size(item: Item) -> int:
@@ -175,6 +196,8 @@ class _Forecast:
             yield from self.team(member.bound_team, items, inputs)
         elif worker.traits.is_model:
             yield self._prompt(member, items, inputs)
+            if is_work and (items or inputs or worker.tools or worker.calls):
+                yield from self._cell_checks(bound_team.judge_for(member), member, items)
         elif worker.traits.spends_outside:
             self.unknown[f"what {member.account} spends outside signoff"] = None
         for _ in range(built_in.model_calls(worker) if is_work else 0):
@@ -187,6 +210,22 @@ class _Forecast:
             items or inputs or member.bound_team or worker.checks or worker.tools
         ):
             yield _Call(bound_team.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
+
+    def _cell_checks(
+        self, model: Model, member: BoundWorker, items: Sequence[Item]
+    ) -> Iterator[_Call]:
+        """A yes or no, or a class, is seldom in its quote. Any other value may be."""
+        worker = member.worker
+        fixed = SHORT_PROMPT_TOKENS + self._goal + _tokens(worker.job)
+        if any(item.image for item in items):
+            yield _Call(model, fixed + sum(size(item) for item in items if item.image))
+            return
+        columns = columns_of(schema_of(worker.result) if worker.result else None)
+        judged = [one for one in columns if one.options or one.schema.get("type") == "boolean"]
+        yield _Call(model, fixed + CELL_TOKENS * len(judged or columns), is_expected=bool(judged))
+        longest = max(passages.SHORT, passages.LENGTH * (len(columns) + 1)) // BYTES_PER_TOKEN
+        shown = min(sum(map(size, items)), longest) if items else longest
+        yield _Call(model, fixed + CELL_TOKENS + shown, is_expected=False)
 
     def _prompt(self, member: BoundWorker, items: Sequence[Item], inputs: int) -> _Call:
         worker, model = member.worker, member.model

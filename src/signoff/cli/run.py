@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 from typer import Argument, Option
 
-from signoff.api.dry_run import DryRun, estimate
+from signoff.api.dry_run import Cost, DryRun, estimate
 from signoff.api.ledger import Ledger
 from signoff.api.prepare import RunOptions
 from signoff.api.resume import resume_run
@@ -275,10 +275,17 @@ def _print_dry_run(found: DryRun) -> None:
         show(f"Items: {totals}.{rest}")
     if found.left_out:
         show(left_out_line(found.left_out), "yellow")
-    calls = f"{cost.model_calls:,} model call{'s' * (cost.model_calls != 1)}"
-    dollars = f", ${cost.usd:,.4f}" if cost.usd else ""
-    show(f"Estimate: {calls}, about {cost.tokens:,} tokens{dollars}", "bold")
+    show(f"Estimate: {_in_words(cost)}", "bold")
+    if cost.with_all_checks.model_calls > cost.model_calls:
+        most = _in_words(cost.with_all_checks)
+        show(f"If every task needs a second reader and a second look: {most}")
     show(f"Method: {cost.method}")
     for what in cost.not_estimated:
         show(f"Not estimated: {what}")
     show("This was a dry run. Nothing was spent or recorded.")
+
+
+def _in_words(cost: Cost) -> str:
+    calls = f"{cost.model_calls:,} model call{'s' * (cost.model_calls != 1)}"
+    dollars = f", ${cost.usd:,.4f}" if cost.usd else ""
+    return f"{calls}, about {cost.tokens:,} tokens{dollars}"
