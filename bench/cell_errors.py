@@ -202,7 +202,7 @@ PATTERNS = {
 
 
 def second_reader(request: Request) -> dict[str, Any]:
-    answers = {}
+    answers: dict[str, Any] = {}
     asked = re.findall(
         r'<(question|statement) id="(.*?)">(.*?)</\1>', request.messages[-1].text, re.S
     )
