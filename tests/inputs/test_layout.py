@@ -53,6 +53,11 @@ def test_figures_aligned_to_the_right_stay_under_a_heading_aligned_to_the_left()
     ).splitlines() == ["| Item | Out | In", "| Rent | 500", "| Refund | | 90"]
 
 
+def test_tall_rows_keep_their_columns():
+    head = row(700, (72, "Item"), (250, "Out"), (400, "In"))
+    assert text_of(head, row(645, (72, "Refund"), (400, "90"))).endswith("| Refund | | 90")
+
+
 def test_a_sentence_that_wraps_in_its_cell_stays_whole():
     text = text_of(
         row(654, (72, "Term"), (200, "Meaning"), (520, "Days")),

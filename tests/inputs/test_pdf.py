@@ -47,7 +47,9 @@ def test_a_tick_stands_before_its_label(flags):
     assert read(data).text == "☐ I agree\n☒ I refuse"
 
 
-@pytest.mark.parametrize("tick", ["74 690 m 76 686 l 81 694 l S ", at(74, 686, "X", 9)])
+@pytest.mark.parametrize(
+    "tick", ["74 690 m 76 686 l 81 694 l S ", at(74, 686, "X", 9), "74 687 6 6 re f "]
+)
 def test_a_tick_that_is_only_drawn_is_read(tick):
     boxes = "72 699 10 10 re S 72 685 10 10 re S "
     assert read(pdf(boxes + tick + lines(["Yes", "No"], 88, 700))).text == "☐ Yes\n☒ No"
@@ -147,6 +149,11 @@ def test_running_headers_and_page_numbers_are_regions():
     item = read(pdf(*pages))
     assert regions(item, "header") == ["Acme lease"] * 3
     assert regions(item, "footer") == ["A-7", "A-8", "A-9"]
+
+
+def test_a_clause_that_opens_a_few_pages_is_no_header():
+    clause = at(72, 770, f"{LEASE[0]} {LEASE[1]}", 8)
+    assert read(pdf(*[clause + BODY] * 3, *[BODY] * 7)).regions == []
 
 
 def test_a_figure_that_differs_from_page_to_page_is_no_footer():

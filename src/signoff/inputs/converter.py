@@ -23,9 +23,6 @@ from zipfile import BadZipFile, ZipFile
 from signoff.inputs import limits
 from signoff.inputs.text import FileError, read_bytes
 
-MAX_SCAN_TEXT = 200
-"""Characters of real text that a scan may have, such as a page number, date or scanner's name."""
-
 T = TypeVar("T")
 
 DAMAGED = (
@@ -33,10 +30,8 @@ DAMAGED = (
     "Open it, and save it again without a password."
 )
 
-_ENVIRONMENT = {
-    # Tesseract's threads spin while they wait, which is slow when the cores are shared.
-    "OMP_THREAD_LIMIT": "1",
-}
+# Tesseract's threads spin while they wait, which is slow when the cores are shared.
+_ENVIRONMENT = {"OMP_THREAD_LIMIT": "1"}
 
 
 def read_archive(path: Path) -> bytes:

@@ -169,9 +169,11 @@ def _keys(text: str, page: int) -> frozenset[str]:
 
 def _mark_running_lines(pages: list[tuple[Document, list[_Margin]]]) -> None:
     counts = Counter(key for _, lines in pages for key in {k for one in lines for k in one.keys})
-    enough = 2 if len(pages) < 6 else 3
     for document, lines in pages:
         for line in lines:
+            # A chapter's title heads only a few pages. A sentence that does may be a coincidence.
+            few = 2 if len(pages) < 6 else 3
+            enough = max(few, len(pages) // 2) if line.end - line.start > 70 else few
             if line.is_page_number or any(counts[key] >= enough for key in line.keys):
                 document.regions.append(Region(line.start, line.end, line.kind))
         document.regions.sort()

@@ -205,16 +205,22 @@ class _PageReader:
     def _add_drawn_ticks(self) -> None:
         """Read the boxes of a form that was printed or flattened, by the ink inside them."""
         fields = [self.drawing.rect(*edges) for edges, _ in self.annotations.values]
-        for square in self.drawing.squares:
-            words = self.seen[0]
-            if any(one.holds(square) for one in fields) or not _has_label(square, words):
-                continue
-            inside = [word for word in words if square.holds(word.rect)]
-            levels = self.drawing.shown.crop(square.grown(-0.25 * square.width)).histogram()
-            dark = sum(levels[:170]) / sum(levels)
-            if dark < 0.95 and all(word.text in "xX✓✔✕✖✗✘●■•\ufffd" for word in inside):
-                self.seen[0] = [word for word in words if word not in inside]
+        boxes = {
+            square: _dark_share(self.drawing.shown.crop(square.grown(-0.25 * square.width)))
+            for square in self.drawing.squares
+            if not any(one.holds(square) for one in fields) and _has_label(square, self.seen[0])
+        }
+        if min(boxes.values(), default=1) > 0.95:
+            return  # The key of a chart.
+        for square, dark in boxes.items():
+            inside = [word for word in self.seen[0] if square.holds(word.rect)]
+            if all(word.text in "xX✓✔✕✖✗✘●■•\ufffd" for word in inside):
+                self.seen[0] = [word for word in self.seen[0] if word not in inside]
                 self.seen[0] += _placed(TICKED if dark > 0.04 or inside else UNTICKED, square)
+
+
+def _dark_share(view: Image.Image) -> float:
+    return sum(view.histogram()[:170]) / (view.width * view.height)
 
 
 def _reads_as_words(text: str) -> bool:

@@ -23,7 +23,9 @@ def table_end(rows: list[Row], start: int) -> int:
     for at in range(start + 1, len(rows)):
         row, drop = rows[at], drop_between(rows[at - 1], rows[at])
         is_apart = drop > 1.7 or end < at
-        if drop > _TABLE_ROW_GAP or _is_prose(row, widest) or at > end + 6:
+        lines_up = row[1:] and widest[2:] and all(_spanned(p, widest) == 1 for p in row)
+        most = 2 * _TABLE_ROW_GAP if lines_up else _TABLE_ROW_GAP
+        if drop > most or _is_prose(row, widest) or at > end + 6:
             break
         if row[1:] and is_apart and not _fits(row, widest, strictly=start + 1 < end < at):
             break
