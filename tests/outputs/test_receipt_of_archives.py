@@ -4,6 +4,7 @@ from pathlib import Path
 
 from inputs.test_archives import zipped
 from inputs.test_mail import attach, message, workbook
+from server.test_uploads import to_dashboard
 
 from signoff import Item, Ledger, resume, run, verify_receipt, write_receipt
 from signoff.inputs import files
@@ -38,6 +39,15 @@ def test_it_holds_until_a_member_changes_goes_or_is_added():
     assert sorted(faults()) == [
         ("source", f"room.zip/{name}") for name in ("old.zip/b.xlsx", "old.zip/new.txt", "plan.dwg")
     ]
+
+
+def test_it_holds_for_an_archive_that_was_uploaded(tmp_path):
+    data = zipped({name: ROOM[name] for name in ("a.txt", "old.zip")})
+    result = to_dashboard(READER, tmp_path, {"room.zip": data})
+    assert [item.id for item in result.items] == ["room.zip/a.txt", "room.zip/old.zip/b.xlsx"]
+    write_receipt(result.run, "r.json", ledger="ledger.db")
+    Path("room.zip").write_bytes(data)
+    assert verify_receipt("r.json").signed_off
 
 
 def test_mail_that_a_run_took_for_plain_text_is_unchanged(monkeypatch):
