@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import closing
 from typing import Any, Literal
 
+from signoff.api import marks
+from signoff.api.marks import Marking
 from signoff.api.scope import unread_parts
 from signoff.core import closure, result
 from signoff.core import events as e
@@ -119,6 +121,34 @@ class Ledger:
                 raise UsageError(f"{left} {unreadable_hint(state, store.argument(run))}".strip())
             self._write(store, run, [e.Waived(subject=name, reason=reason) for name in names])
             return names
+
+    def mark(
+        self,
+        run: str,
+        item: str,
+        *,
+        field: str | None = None,
+        right: bool = False,
+        wrong: str | None = None,
+        value: Any = ...,
+        by: str | None = None,
+    ) -> int:
+        """Say that a cell is `right`, give its `value`, or send it back as `wrong`, with a reason.
+
+        `item` may be "answer". With no `field`, the mark is for each of its cells. `by` is by
+        default your user name. Returns how many cells were marked.
+        """
+        if right + (wrong is not None) + (value is not ...) != 1:
+            raise UsageError("Give one of right=True, wrong=REASON and value=VALUE.")
+        marking = Marking(item, field, "right")
+        if not right:
+            marking = (
+                Marking(item, field, "value", value)
+                if wrong is None
+                else Marking(item, field, "wrong", reason=wrong)
+            )
+        with self._store() as store:
+            return marks.record(store, run, [marking], by)
 
     def note(self, run: str, text: str) -> None:
         """Tell the supervisor, and every worker that starts from now on."""

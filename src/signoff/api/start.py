@@ -16,6 +16,7 @@ from signoff.api import fingerprints
 from signoff.api.driver import announcer, open_driver
 from signoff.api.prepare import RunOptions, Setup, resolve_setup
 from signoff.api.scope import Place, Scope, of_paths, snapshot, unread_parts
+from signoff.config.result_type import schema_of
 from signoff.core import closure, result
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
@@ -95,6 +96,11 @@ class PreparedRun:
             origin=setup.origin.model_copy(update=sources),
             workers=fingerprints.for_reuse(setup.bound_team),
             checks=fingerprints.of_checks(setup.bound_team),
+            result_types={
+                one.account: schema_of(typed)
+                for one in setup.bound_team.everyone()
+                if (typed := one.worker.result)
+            },
             reuses=reuse,
         )
         keys = branches.keys_to_keep(store, started, setup.bound_team.team)

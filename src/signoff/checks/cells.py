@@ -57,6 +57,8 @@ class Cells:
         for false in self._false[: MOST_NAMED * len(self.claims)]:
             for claim in self._resting_on(false):
                 claim.reject(*false.failure)
+        if submission.frame.state.marks.entered:
+            self._heed_marks()
         for claim in self.claims.values():
             if claim.is_undecided:
                 self._check_in_code(claim)
@@ -75,7 +77,7 @@ class Cells:
 
     @property
     def say_nothing(self) -> bool:
-        return all(claim.says_nothing for claim in self.claims.values())
+        return all(one.says_nothing or one.support == "person" for one in self.claims.values())
 
     @property
     def rest_on_a_model(self) -> bool:
@@ -168,6 +170,18 @@ class Cells:
         return held or everyone
 
     # Code
+
+    def _heed_marks(self) -> None:
+        """A person's value stands whatever the worker gives, and one that they sent back fails."""
+        frame = self._submission.frame
+        for name, mark in frame.state.marks.standing(self._submission.task.id).items():
+            if not ((claim := self.claims.get(name)) and claim.is_undecided):
+                continue
+            if mark.verdict != "wrong":
+                claim.support = "person"
+                claim.quotes = [one for one in claim.quotes if self._own(one)]
+            elif claim.value == frame.journal.load(mark.value):
+                claim.reject("unsupported", f"{mark.by} sent this value back: {mark.reason}")
 
     def _check_in_code(self, claim: Claim) -> None:
         report, has_checks = self._submission.report, bool(self._submission.worker.checks)

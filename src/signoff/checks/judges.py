@@ -11,6 +11,7 @@ from signoff.core.failures import Failure
 from signoff.core.result import Draft
 from signoff.core.schemas import FLAG, TEXT, record_of
 from signoff.models.model import Model
+from signoff.runtime.corrections import key_for_prompt
 from signoff.runtime.frame import Frame, Submission
 from signoff.runtime.structured_output import think
 
@@ -107,6 +108,7 @@ async def _judge(
         return Judgement.model_validate(reply)
 
     shorter = request(minimal) if minimal else None
-    found = await think(frame, purpose, request(full), parse, frame.bound_team.judge, shorter)
+    key = key_for_prompt(frame, purpose, request(full))
+    found = await think(frame, key, request(full), parse, frame.bound_team.judge, shorter)
     why = found.reason or "A judge found that it falls short."
     return None if found.met else Failure("judge_rejected", why)

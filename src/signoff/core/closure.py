@@ -31,6 +31,7 @@ def is_signed_off(state: State) -> bool:
         and not gaps(state, ROOT, state.scope)
         and not open_questions(state)
         and not unapproved_risks(state)
+        and not any(state.marks.waiting())
     )
 
 
@@ -62,7 +63,7 @@ def _own_gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
     found = [
         _item_gap(state, item, deciding.get(item))
         for item in scope
-        if item not in covered and item not in state.waivers
+        if item not in covered and item not in state.waivers and not state.marks.fill(item)
     ]
     named = {gap.name for gap in found}
     return found + [
@@ -97,7 +98,9 @@ def _task_gap(state: State, name: str, task: Task) -> Gap:
         return Gap(name, "Its gaps are waived, but it never reached its own checks. Waive it too.")
     if task.state == "blocked":
         return Gap(name, "It waits for a person's answer, and a resume.", "needs_input")
-    reason = task.reason if task.ended else "It was not finished."
+    reason = (
+        task.reason if task.ended or (task.awaits_redo and task.reason) else "It was not finished."
+    )
     return Gap(name, reason, task.stop_reason or "attempts_exhausted")
 
 
@@ -270,6 +273,19 @@ def unapproved_risks(state: State) -> list[Question]:
 def lacks_only_a_resume(state: State) -> bool:
     """Did it stop because of gaps that a person has since waived?"""
     return bool(state.waivers) and stopped_for_gaps(state) and not gaps(state, ROOT, state.scope)
+
+
+def has_marks_to_act_on(state: State) -> bool:
+    """Has a person changed a cell since it stopped, so that a resume has something to do?"""
+    if state.stopped is None or state.canceled:
+        return False
+    if any(state.marks.waiting()) or any(task.awaits_redo for task in state.tasks.values()):
+        return True
+    return (
+        state.is_corrected_since_stop
+        and state.proposals[ROOT].verdict is None
+        and (state.stopped.stop_reason == "satisfied" or not gaps(state, ROOT, state.scope))
+    )
 
 
 def stopped_for_gaps(state: State) -> bool:

@@ -108,7 +108,7 @@ class Origin(Record):
     """The caps that were given over the team's own."""
     settings: dict[str, str] = Field(default_factory=dict)
     fields: list[str] = Field(default_factory=list)
-    """The columns that were asked of the default team."""
+    """The columns that were asked for, each as NAME:TYPE or as JSON."""
     folder: str = ""
     encoding: str | None = None
     public: bool = False
@@ -265,6 +265,8 @@ class RunStarted(EventBase, tag="run_started", frozen=True, kw_only=True):
     workers: Fingerprints = field(default_factory=dict)
     checks: dict[str, str] = field(default_factory=dict)
     """For each worker that has checks in code, a digest of them."""
+    result_types: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The JSON Schema of each worker that has one, which a person's value must fit too."""
     reuses: str | None = None
     """The run whose accepted work is carried over wherever its inputs have not changed."""
     keys: Keys | None = None
@@ -334,12 +336,20 @@ class TaskOpened(EventBase, tag="task_opened", frozen=True, kw_only=True):
     feedback: str = ""
     form: str = ""
     """A digest of the flow's `result` and `talk_only` options, if it gave either."""
+    result_type: Hash | None = None
+    """The JSON Schema that the flow gave in place of the worker's own."""
     items: list[str] = field(default_factory=list)
     inputs: tuple[str, ...] = ()
     draft: ArtifactRef | None = None
     """For a review: the work to be reviewed, which nobody has accepted yet."""
     missing: tuple[str, ...] = ()
     labels: tuple[Label, ...] = ()
+
+
+class TaskReopened(EventBase, tag="task_reopened", frozen=True, kw_only=True):
+    """A person has changed something that the task was built on, so it is done again."""
+
+    opened: TaskOpened
 
 
 class TaskReplaced(EventBase, tag="task_replaced", frozen=True, kw_only=True):
@@ -449,6 +459,17 @@ class CheckedAgain(EventBase, tag="checked_again", frozen=True, kw_only=True):
     fault: str | None = None
 
 
+class MarksApplied(EventBase, tag="marks_applied", frozen=True, kw_only=True):
+    """The first `marks` marks on a subject are now in its report, and replace its last verdict."""
+
+    subject: str
+    marks: int
+    report: Hash | None = None
+    verdict: Verdict | None = None
+    """None where no task gave the cells."""
+    state: TaskState = "complete"
+
+
 # Events of the answer
 
 
@@ -525,6 +546,36 @@ class Waived(EventBase, tag="waived", frozen=True, kw_only=True):
     reason: str
 
 
+class Marked(EventBase, tag="marked", frozen=True, kw_only=True):
+    """A person said that a cell is right, gave its value, or sent it back."""
+
+    item: str
+    """An item, a task that has none, or "answer"."""
+    field: str
+    verdict: Literal["right", "wrong", "value"]
+    value: Hash
+    """The value that they gave, or else the one that they judged."""
+    was: Hash
+    was_open: bool = False
+    reason: str = ""
+    by: str
+    task: str | None = None
+    """The task that gave the cell, if one did."""
+    columns: tuple[str, ...]
+    """The names of all the cells beside it, and its own."""
+    has_fields: bool = False
+    made_at: float | None = None
+    """Set if it was made in an earlier run, and carried over."""
+
+    @property
+    def subject(self) -> str:
+        return self.task or self.item
+
+    @property
+    def is_a_change(self) -> bool:
+        return self.verdict == "wrong" or self.was_open or self.value != self.was
+
+
 class NoteLeft(EventBase, tag="note_left", frozen=True, kw_only=True):
     text: str
 
@@ -541,6 +592,7 @@ Event = (
     | BranchesActed
     | RunStopped
     | TaskOpened
+    | TaskReopened
     | TaskReplaced
     | TaskEnded
     | RemoteAttemptSent
@@ -552,19 +604,21 @@ Event = (
     | WorkspacePacked
     | AttemptJudged
     | CheckedAgain
+    | MarksApplied
     | AnswerProposed
     | RootChecked
     | LeftOpen
     | QuestionAsked
     | QuestionAnswered
     | Waived
+    | Marked
     | NoteLeft
     | StopRequested
 )
 
 # A person may write these while another process coordinates the run. They commute with that
 # process's own events, so it does not matter that it learns of them a little late.
-FROM_PEOPLE = (QuestionAnswered, Waived, NoteLeft, StopRequested)
+FROM_PEOPLE = (QuestionAnswered, Waived, Marked, NoteLeft, StopRequested)
 
 
 class Entry(Struct, frozen=True, gc=False):

@@ -30,6 +30,7 @@ Code = Literal[
     "check_crashed",
     "judge_rejected",
     "reviewer_rejected",
+    "sent_back",
     # A task was refused.
     "unsafe_repeat",
     "images_unsupported",

@@ -44,6 +44,8 @@ class Task(Struct):
     """It, or a task below it, has started an unsafe step."""
     assessment: Hash | None = None
     """That of the latest verdict that has one, so a crash on a retry loses no accepted cell."""
+    redone_from: int = 0
+    """How many verdicts it had when a person's mark last had it done again."""
     reused: Reused | None = None
     passed_checks: str | None = None
     """The digest of the checks in code that last accepted it."""
@@ -60,6 +62,11 @@ class Task(Struct):
     @property
     def ended(self) -> bool:
         return not TRANSITIONS[self.state]
+
+    @property
+    def awaits_redo(self) -> bool:
+        """A person's mark has reopened it, and its next attempt has not begun."""
+        return not self.ended and self.attempts <= self.redone_from == len(self.verdicts) > 0
 
     def lineage(self) -> Iterator["Task"]:
         """This task, then its ancestors."""
@@ -100,7 +107,11 @@ class Artifacts(Mapping[str, ArtifactRef]):
 
     def given(self, task: TaskOpened) -> list[ArtifactRef]:
         """What the task works from: the draft that it reviews, and its inputs."""
-        inputs = [*map(self.__getitem__, task.inputs)]
+        # An input that a person has since sent back is no longer among the accepted results.
+        inputs = [
+            one.reference(name) if (one := self._tasks.get(name)) else self._given[name]
+            for name in task.inputs
+        ]
         return [task.draft, *inputs] if task.draft else inputs
 
     def __iter__(self) -> Iterator[str]:
@@ -155,3 +166,9 @@ class Proposal(Struct):
     labels: Labels = UNLABELLED
     """The labels of the root checks' feedback."""
     left_open: dict[str, str] = field(default_factory=dict)
+
+    def withdraw_verdict(self) -> None:
+        """What the root checks last judged has changed, so they must run again."""
+        if self.verdict is not None:
+            key, _ = self.history.popitem()
+            self.refusals, self.verdict = [one for one in self.refusals if one != key], None

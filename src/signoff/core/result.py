@@ -16,7 +16,7 @@ from signoff.core.contract import (
     StopReason,
 )
 from signoff.core.errors import clip, listed
-from signoff.core.events import ArtifactRef, QuestionAsked, QuestionKind
+from signoff.core.events import ArtifactRef, Marked, QuestionAsked, QuestionKind
 from signoff.core.rows import ItemResult, item_results
 from signoff.core.state import State
 from signoff.core.stored import Values
@@ -62,6 +62,21 @@ class OpenQuestion(Record):
         )
 
 
+class Mark(Record):
+    """What a person said of a cell."""
+
+    item: str
+    field: str
+    verdict: Literal["right", "wrong", "value"]
+    value: Any
+    """The value that they gave, or else the one that they judged."""
+    was: Any
+    reason: str | None
+    by: str
+    at: float
+    """In seconds since the epoch."""
+
+
 class Result(Record):
     run: str
     goal: str
@@ -79,6 +94,8 @@ class Result(Record):
     spent: Spend
     workspace: str | None = None
     """The folder with the files that the run made, if its team works in one."""
+    marks: list[Mark] = Field(default_factory=list)
+    """Every mark, oldest first."""
 
 
 class Draft(Record):
@@ -98,7 +115,7 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
         run=run,
         goal=state.started.goal,
         status=status(state),
-        stop_reason=state.stopped.stop_reason if state.stopped else None,
+        stop_reason=stop_reason(state),
         reason=stated_reason(state),
         answer=answer(state, ROOT, items, values),
         checked_by=checkers(state, ROOT) if verdict and verdict.accepted else [],
@@ -122,6 +139,32 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
         questions=[OpenQuestion.of(question.asked) for question in closure.open_questions(state)],
         spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
         workspace=workspace,
+        marks=[_mark(event, at, values) for event, at in state.marks.entered],
+    )
+
+
+def _mark(event: Marked, at: float, values: Values) -> Mark:
+    return Mark(
+        item=event.item,
+        field=event.field,
+        verdict=event.verdict,
+        value=values.load(event.value),
+        was=values.load(event.was),
+        reason=event.reason or None,
+        by=event.by,
+        at=at,
+    )
+
+
+def stop_reason(state: State) -> StopReason | None:
+    """A mark that takes a sign-off away leaves the run in a person's hands, until a resume."""
+    if state.stopped is None:
+        return None
+    was_signed_off = state.stopped.stop_reason == "satisfied"
+    return (
+        "human_takeover"
+        if was_signed_off and closure.has_marks_to_act_on(state)
+        else state.stopped.stop_reason
     )
 
 
@@ -132,7 +175,7 @@ def status(state: State) -> Status:
         return "complete"
     if closure.open_questions(state) or _stopped_for_questions(state):
         return "blocked"
-    return "partial" if closure.accepted_work(state, ROOT) else "failed"
+    return "partial" if closure.accepted_work(state, ROOT) or state.marks.entered else "failed"
 
 
 def _stopped_for_questions(state: State) -> bool:
@@ -142,6 +185,8 @@ def _stopped_for_questions(state: State) -> bool:
 def stated_reason(state: State) -> str | None:
     if _stopped_for_questions(state) and not closure.open_questions(state):
         return "Its questions are settled, and it waits to be resumed."
+    if closure.has_marks_to_act_on(state) and not closure.open_questions(state):
+        return "A person has marked a cell, and it waits to be resumed."
     if closure.lacks_only_a_resume(state):
         return "All that it lacked is waived, and it waits to be resumed."
     return (state.stopped.reason or None) if state.stopped else holdup(state)
@@ -207,7 +252,8 @@ def artifact(ref: ArtifactRef, values: Values) -> Artifact:
 def checkers(state: State, frame: str) -> list[Checker]:
     verdicts = [task.verdicts[-1] for task in closure.accepted_work(state, frame)]
     verdicts += filter(None, [state.proposals[frame].verdict])
-    return sorted({checker for verdict in verdicts for checker in verdict.checked_by})
+    by_hand: set[Checker] = {"person"} if frame == ROOT and state.marks.entered else set()
+    return sorted(by_hand.union(*(verdict.checked_by for verdict in verdicts)))
 
 
 def unresolved(state: State, frame: str, values: Values) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from signoff.core import closure, quotes
 from signoff.core.cells import RESULT, Cell, is_empty
 from signoff.core.contract import Checker, Evidence, UnreadPart, as_text, describe_unread
+from signoff.core.corrections import marked_cell
 from signoff.core.errors import listed
 from signoff.core.records import Task
 from signoff.core.state import State
@@ -48,7 +49,7 @@ def item_results(
     state: State, frame: str, scope: Sequence[str], values: Values
 ) -> list[ItemResult]:
     """One row for each item of `scope`."""
-    rows = _Rows(state, frame, scope, values)
+    rows = Rows(state, frame, scope, values)
     return [rows.row(item) for item in scope]
 
 
@@ -59,7 +60,7 @@ def evidence_of(task: Task, values: Values) -> list[Evidence]:
     return [one.as_evidence() for one in values.report(task.report).evidence] if task.report else []
 
 
-class _Rows:
+class Rows:
     def __init__(self, state: State, frame: str, scope: Sequence[str], values: Values) -> None:
         self._state, self._frame, self._scope, self._values = state, frame, scope, values
         self._deciding = lru_cache(None)(lambda within: closure.deciding_tasks(state, within))
@@ -87,14 +88,46 @@ class _Rows:
         elif task and task.accepted:
             self._accept(row, task)
         else:
-            row.reason = self._reasons[item]
+            row.reason = self._reasons.get(item)
             if task and task.report and task.state == "partial":
                 report = self._report(task.report)
                 row.result, row.nothing_found = report.result, report.nothing_found
                 row.caveats = [*report.unresolved]
+        if item in state.marks.by_item and row.status != "waived":
+            self._show_marks(row, task)
         if self._frame == ROOT and (parts := state.started.unread.get(item)):
             self._note_unread(row, parts)
         return row
+
+    def cells_of(self, task: Task) -> dict[str, Cell]:
+        """For a task that has no item, and so no row."""
+        if not task.assessment:
+            return {}
+        assessment = self._assessment(task.assessment)
+        return assessment.as_cells(self._report(assessment.report).result)
+
+    def _show_marks(self, row: ItemResult, task: Task | None) -> None:
+        """A mark shows at once, though it may not be in its task's report yet."""
+        marks = self._state.marks
+        for name, mark in marks.by_item[row.id].items():
+            if mark.task and all(one is not task for one in self._state.lineage(mark.task)):
+                if task and self._state.tasks[mark.task].replaced_by:
+                    row.caveats.append(f"{row.id} was redone after {mark.by} marked its {name}.")
+            elif mark.verdict != "wrong" or mark in marks.unapplied(mark.subject):
+                row.cells = {one: Cell(status="open") for one in mark.columns} | row.cells
+                row.cells[name] = marked_cell(row.cells[name], mark, self._values)
+                self._from_cells(row, is_settled=not task or task.ended, has_fields=mark.has_fields)
+
+    def _from_cells(self, row: ItemResult, *, is_settled: bool, has_fields: bool) -> None:
+        values = {name: cell.value for name, cell in row.cells.items()}
+        if left := [name for name, cell in row.cells.items() if cell.status == "open"]:
+            row.status, row.result, row.checked_by = "missing", None, []
+            row.reason = row.reason or row.cells[left[0]].note
+        elif is_settled:
+            row.status, row.reason = "accepted", None
+            row.nothing_found = row.nothing_found and all(map(is_empty, values.values()))
+            row.result = None if row.nothing_found else values if has_fields else values[RESULT]
+            row.checked_by = sorted({*row.checked_by, "person"})
 
     def _accept(self, row: ItemResult, task: Task) -> None:
         assert task.report, "accepted work has a report"
@@ -154,7 +187,7 @@ class _Rows:
         waived = self._state.waivers
         left = [part for part in parts if closure.part_name(row.id, part) not in waived]
         for cell in row.cells.values():
-            if cell.support and is_empty(cell.value) and not cell.evidence:
+            if cell.support not in (None, "person") and is_empty(cell.value) and not cell.evidence:
                 cell.note = f"Could not read {listed(part.where for part in parts)}."
                 cell.note += " It is not stated in the rest."
                 cell.status, cell.support = ("open", None) if left else ("accepted", cell.support)

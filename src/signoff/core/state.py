@@ -7,17 +7,18 @@ from typing import Any
 from signoff.core import events as e
 from signoff.core.budget import NOTHING, RUN, Accounts, Spend, forfeit
 from signoff.core.labels import UNLABELLED, shared
+from signoff.core.marks import ANSWER, Marks
 from signoff.core.records import Artifacts, Proposal, Question, RemoteAttempt, Step, Task
 from signoff.core.tasks import CHECK, ROOT, TaskState, owner
 
 _TOOL_CALL = Spend(tool_calls=1)
-_UNTIMED = {e.RunResumed, e.RunTaken, e.RunForked, e.BranchesActed, *e.FROM_PEOPLE}
+_UNTIMED = {e.MarksApplied, e.RunResumed, e.RunTaken, e.RunForked, e.BranchesActed, *e.FROM_PEOPLE}
 _UNTIMED_AFTER_A_REQUEST = {*_UNTIMED, e.RunStopped, e.TaskEnded}
 """Events that add nothing to the run's seconds. A stop that a person asked for may be written
 long after the last process died."""
 
 
-_NOT_ACTS = frozenset({e.RunStopped, *e.FROM_PEOPLE})
+_NOT_ACTS = frozenset({e.RunStopped, e.MarksApplied, *e.FROM_PEOPLE})
 
 
 def fold(entries: Iterable[e.Entry]) -> "State":
@@ -59,6 +60,7 @@ class State:
         self.last_act: e.Event = started
         """The latest event that is neither a stop nor from a person."""
         self.waivers_at_stop = 0
+        self.is_corrected_since_stop = False
 
         self.tasks: dict[str, Task] = {}
         self.children: dict[str, list[Task]] = defaultdict(list)
@@ -75,6 +77,7 @@ class State:
         self.grants: set[str] = set()
         """The hosts, tools and servers that a person has approved for the rest of the run."""
         self.waivers: dict[str, str] = {}
+        self.marks = Marks()
         self.notes: list[str] = []
         self.workspace_labels = UNLABELLED
         """The labels of everything written to the workspace. Whoever reads it inherits them."""
@@ -145,6 +148,7 @@ class State:
         yield from (task.assessment for task in self.tasks.values() if task.assessment)
         yield from (step.finished.value for step in self.steps.values() if step.finished)
         yield from (task.reused.report for task in self.tasks.values() if task.reused)
+        yield from (name for one, _ in self.marks.entered for name in (one.value, one.was))
         yield from (one.answer for one in self.proposals.values() if one.answer)
 
     @property
@@ -191,6 +195,7 @@ class State:
     def _run_stopped(self, event: e.RunStopped, at: float) -> None:
         self._abandon_steps()
         self.stopped, self.waivers_at_stop = event, len(self.waivers)
+        self.is_corrected_since_stop = False
         names = self._blocking_questions() if event.waits_for is None else event.waits_for
         self.waits_for = [self.questions[name] for name in names]
 
@@ -252,6 +257,7 @@ class State:
         task.move(event.state)
         task.verdicts.append(event.verdict)
         task.assessment = event.verdict.assessment or task.assessment
+        self.marks.note_report(task.id)
         task.stop_reason, task.reason = event.stop_reason, event.verdict.feedback
         task.labels = shared(event.labels)
         accepted = event.state == "complete"
@@ -269,6 +275,54 @@ class State:
             task.passed_checks = self.checks.get(task.opened.worker)
         else:
             self.rejected[task.id] = event.fault
+
+    # Corrections
+
+    def _marked(self, event: e.Marked, at: float) -> None:
+        self.marks.add(event, at)
+
+    def _marks_applied(self, event: e.MarksApplied, at: float) -> None:
+        marks, task = self.marks.by_subject[event.subject], self.tasks.get(event.subject)
+        self.marks.note_applied(event.subject, event.marks)
+        if task and not event.verdict:
+            return
+        self.marks.have_changed_work = self.is_corrected_since_stop = True
+        if task and event.verdict:
+            task.verdicts[-1:], task.state = [event.verdict], event.state
+            task.report, task.assessment = event.report, event.verdict.assessment
+            task.reason, task.redone_from = event.verdict.feedback, len(task.verdicts)
+            task.stop_reason = "attempts_exhausted" if event.state == "failed" else None
+            self.rejected.pop(task.id, None)
+            for team in task.parent.lineage() if task.parent else ():
+                self._enter_again(team)
+        root, last = self.proposals[ROOT], marks[event.marks - 1]
+        if last.item == ANSWER not in self.scope and not last.has_fields:
+            root.answer = last.value
+        # Nothing is built on a row of a plain table, so a new value needs no resume.
+        is_plain = self.origin.flow == "fanout" and root.needs_no_check and root.answer is None
+        if not is_plain or event.state != "complete" or (task and task.parent):
+            root.withdraw_verdict()
+
+    def _task_reopened(self, event: e.TaskReopened, at: float) -> None:
+        task = self.tasks[event.opened.task]
+        task.opened, task.labels = event.opened, task.labels.union(event.opened.labels)
+        self.marks.forget(task.id)
+        self.rejected.pop(task.id, None)
+        if task.opened.team:
+            self._enter_again(task)
+            return
+        if task.attempts > len(task.verdicts):  # that attempt has read the old inputs
+            task.verdicts.append(e.Verdict(accepted=False))
+        task.state, task.stop_reason, task.reason = "pending", None, ""
+        task.assessment, task.redone_from = None, len(task.verdicts)
+
+    def _enter_again(self, team: Task) -> None:
+        """Take back the outcome of a team's attempt, so that a replay goes through its tasks."""
+        self.proposals[team.frame].withdraw_verdict()
+        if team.state != "canceled" and (step := self.steps.get(team.frame)) and step.finished:
+            del team.verdicts[team.attempts - 1 :]
+            step.finished, team.assessment = None, None
+            team.state, team.stop_reason, team.reason = "pending", None, ""
 
     # Remote attempts
 
@@ -404,6 +458,9 @@ _FOLDS: dict[type, Callable[[State, Any, float], None]] = {
     e.BranchesActed: State._branches_acted,
     e.RunStopped: State._run_stopped,
     e.TaskOpened: State._task_opened,
+    e.TaskReopened: State._task_reopened,
+    e.MarksApplied: State._marks_applied,
+    e.Marked: State._marked,
     e.TaskReplaced: State._task_replaced,
     e.TaskEnded: State._task_ended,
     e.RemoteAttemptSent: State._remote_attempt_sent,

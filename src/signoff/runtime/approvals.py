@@ -58,6 +58,8 @@ async def before_attempt(
     about, gated = f"{task.id} {task.opened.work}", worker.approval or bool(failure)
     warned, target = partial(_with_warning, action, failure), f"the worker {member.account}"
     permit(frame, about, warned, member.labels, target, gated)
+    if task.awaits_redo and task.may_have_acted and (member.effects == "unsafe" or worker.calls):
+        await confirm_rerun(frame, member, brief, "a person marked its result or an input")
     if task.attempts and not (
         worker.traits.reattaches and remote_tasks.is_accounted_for(frame, frame.id)
     ):
@@ -159,8 +161,13 @@ async def clear_doubt(
         raise WorkWaived(reason)
 
 
-async def confirm_rerun(frame: Frame, member: BoundWorker, brief: Callable[[], Brief]) -> None:
-    """An unsafe worker that asked a question restarts from the top. Check that it may."""
+async def confirm_rerun(
+    frame: Frame,
+    member: BoundWorker,
+    brief: Callable[[], Brief],
+    event: str = "it asked its question",
+) -> None:
+    """An unsafe worker restarts from the top after a question or a mark. Check that it may."""
     about, found, probe = f"{frame.id} again", "", _probe(frame, member, brief)
     if probe and about not in frame.state.asked_about:
         if (probed := await _run_probe(probe)) is None:
@@ -168,8 +175,8 @@ async def confirm_rerun(frame: Frame, member: BoundWorker, brief: Callable[[], B
         found = probed
     name, given, _ = _action(member, brief)
     text = (
-        f"This is unsafe to repeat, and may have acted before it asked its question: {name}."
-        f"{found} `retry` runs it again from the start, with the answer."
+        f"This is unsafe to repeat, and may have acted before {event}: {name}."
+        f"{found} `retry` runs it again from the start."
     )
     if reason := refusal_to_repeat(frame, about, text, given):
         raise WorkWaived(reason)

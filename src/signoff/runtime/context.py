@@ -16,7 +16,7 @@ from signoff.core.events import LeftOpen, QuestionKind
 from signoff.core.failures import Code
 from signoff.core.tasks import step_id
 from signoff.models.model import Model
-from signoff.runtime import approvals, concurrency, dispatch, gate, steps, tool_calls
+from signoff.runtime import approvals, concurrency, corrections, dispatch, gate, steps, tool_calls
 from signoff.runtime.answer import propose
 from signoff.runtime.delegation import Outcome, TaskOptions, TaskRequest
 from signoff.runtime.frame import Frame
@@ -138,6 +138,7 @@ class Context:
     async def call(self, key: str, tool: Tool | Callable[..., Any], /, **arguments: Any) -> Any:
         """Call a function once, and return its value as JSON data. Raises if it fails."""
         tool = tool if isinstance(tool, Tool) else Tool(python=tool)
+        key, tool = corrections.call_again(self._frame, key, tool, arguments)
         called = await tool_calls.call(self._frame, key, tool, arguments)
         if called.error is not None:
             raise RuntimeError(called.error)

@@ -15,6 +15,7 @@ from functools import partial
 from msgspec import Struct, structs
 
 from signoff.config import code_digests
+from signoff.config.result_type import schema_of
 from signoff.config.team import Worker
 from signoff.core import closure
 from signoff.core.contract import StopReason
@@ -25,6 +26,7 @@ from signoff.core.events import (
     AttemptJudged,
     TaskEnded,
     TaskOpened,
+    TaskReopened,
     TaskReplaced,
     Verdict,
     Waived,
@@ -36,6 +38,7 @@ from signoff.core.stored import StoredReport
 from signoff.core.tasks import CHECK, TaskState
 from signoff.runtime import approvals, attempts
 from signoff.runtime.bound_team import BoundWorker
+from signoff.runtime.corrections import apply_marks
 from signoff.runtime.delegation import Outcome, TaskRequest
 from signoff.runtime.frame import Frame, Submission
 from signoff.runtime.signals import Refused, WorkWaived
@@ -63,7 +66,7 @@ async def delegate(frame: Frame, key: str, request: TaskRequest) -> Outcome:
     if task.opened.worker != member.account:  # an extension chose another worker
         member = frame.bound_team.member(task.opened.worker.rpartition(".")[2])
         request = structs.replace(request, worker=member.name)
-    while not task.ended:
+    while not _has_ended(frame, task):
         try:
             await _attempt_and_judge(frame, member, task, request)
         except WorkWaived as waiver:
@@ -80,6 +83,13 @@ async def delegate(frame: Frame, key: str, request: TaskRequest) -> Outcome:
         await extension.after_task(frame, member, task, request)
     frame.labels |= task.labels
     return Outcome(task, request, frame.journal)
+
+
+def _has_ended(frame: Frame, task: Task) -> bool:
+    """A mark that came while it was at work may still send it back."""
+    if task.ended and frame.state.marks.entered and frame.state.marks.unapplied(task.id):
+        apply_marks(frame.journal, [task.id])
+    return task.ended
 
 
 # Opening a task
@@ -111,7 +121,11 @@ def open_task(frame: Frame, key: str, member: BoundWorker, request: TaskRequest)
         task = state.tasks[name]
     purpose = request.options.get("purpose", "work")
     if (task.opened.work, task.opened.purpose) != (work.digest, purpose):
-        raise mismatch(name, f"a task for {task.opened.worker}", f"a task for {member.account}")
+        if not (state.marks.have_changed_work and task.opened.worker == member.account):
+            raise mismatch(name, f"a task for {task.opened.worker}", f"a task for {member.account}")
+        if not (task.replaced_by or closure.is_waived(state, task)):
+            opened = _task_opened(frame, name, member, request, work)
+            frame.journal.record(TaskReopened(opened=opened))
     for outcome in request.options.get("replaces", ()):
         replace_task(frame, state.tasks[outcome.id], by=task)
     return task
@@ -175,7 +189,7 @@ def missing_before(state: State) -> list[str]:
 def _task_opened(
     frame: Frame, name: str, member: BoundWorker, request: TaskRequest, work: _Resolved
 ) -> TaskOpened:
-    options, items = request.options, work.items
+    options, items, typed = request.options, work.items, request.options.get("result")
     # Text that the flow wrote may repeat anything that it has read, so it takes all its labels.
     labels = frame.labels if any(map(options.get, _FREE_TEXT_OPTIONS)) else frame.given
     labels = labels.union(member.worker.labels, frame.item_labels if items else ())
@@ -195,6 +209,7 @@ def _task_opened(
         criteria=options.get("criteria", ""),
         feedback="\n".join(filter(None, [frame.feedback, options.get("feedback")])),
         form=_form_digest(request),
+        result_type=frame.journal.put(schema_of(typed)) if typed and items else None,
         items=items,
         inputs=work.inputs,
         draft=work.draft,
@@ -335,7 +350,9 @@ def _retry_or_end(submission: Submission, verdict: Verdict) -> Decision:
     """Retry a rejected task, unless it is out of attempts or may have had an unsafe effect."""
     task = submission.task
     # An attempt that ended in a question for a person does not count towards the limit.
-    used = 1 + sum("person" not in earlier.checked_by for earlier in task.verdicts)
+    used = 1 + sum(
+        "person" not in earlier.checked_by for earlier in task.verdicts[task.redone_from :]
+    )
     # Reading the same parts again would not make them agree.
     if used < submission.worker.most_attempts and verdict.code != "parts_disagree":
         if not task.may_have_acted:

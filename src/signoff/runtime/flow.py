@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec import structs
 
-from signoff.core import closure, result
+from signoff.core import closure, corrections, result
 from signoff.core.closure import open_question_ids
 from signoff.core.errors import UsageError, describe
 from signoff.core.events import Entry, Event, RunStopped
@@ -25,6 +25,7 @@ from signoff.core.tasks import ROOT
 from signoff.runtime import attempts, concurrency, remote_tasks, tracing
 from signoff.runtime.answer import integrate, offer, propose, refusal
 from signoff.runtime.context import Context
+from signoff.runtime.corrections import apply_marks
 from signoff.runtime.delegation import Outcome
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame, Run
@@ -112,21 +113,31 @@ async def _run_within_time(run: Run, flow: Flow) -> Signal | None:
 
 
 async def _rerun_on_new_answers(run: Run, flow: Flow) -> None:
-    """If a person answered while the flow was still running, replay it rather than stop."""
-    state = run.journal.state
+    """If a person answered or marked while the flow was running, replay it rather than stop."""
+    journal, state = run.journal, run.journal.state
 
     def replies() -> int:
         return len(state.waivers) + sum(q.answer is not None for q in state.questions.values())
 
+    async def has_new_marks() -> bool:
+        await journal.flush()
+        return bool(corrections.due(state))
+
     while True:
+        apply_marks(journal, corrections.due(state))
         before = replies()
         try:
-            return await run_flow(_root_frame(run), flow)
+            await run_flow(_root_frame(run), flow)
         except Waiting as waiting:
-            await run.journal.flush()
-            if replies() == before:
+            if not await has_new_marks() and replies() == before:
                 waiting.questions = open_question_ids(state)
                 raise
+        except Stopped:
+            if not await has_new_marks():
+                raise
+        else:
+            if not await has_new_marks():
+                return
 
 
 async def _integrate_what_there_is(run: Run, seconds: float | None) -> None:

@@ -12,6 +12,7 @@ from signoff.core.schemas import Schema
 from signoff.core.tasks import step_id
 from signoff.models.json_replies import last_object, without_reasoning
 from signoff.models.model import Model
+from signoff.runtime.corrections import key_for_prompt
 from signoff.runtime.frame import Frame
 from signoff.runtime.model_calls import complete
 from signoff.runtime.signals import Suspended
@@ -58,6 +59,9 @@ async def ask_model(
         return value
 
     smaller = request(shorter) if shorter and shorter != prompt else None
+    # A built-in topology only steers by its model, so what that said before still holds.
+    if frame.bound_team.team.traits.is_users:
+        key = key_for_prompt(frame, key, request(prompt))
     return await think(frame, key, request(prompt), parse, frame.bound_team.model, smaller)
 
 

@@ -20,7 +20,7 @@ from signoff.store import Location, open_store, secrets
 from signoff.store.base import Store
 from signoff.store.journal import BlobCache
 
-SHAPE = 3
+SHAPE = 4
 """The cache's version. Raise it whenever the same events would give another Result or Overview."""
 LARGE = 2000
 """In events. A smaller run is not cached, so each read folds and checks it."""
@@ -60,7 +60,13 @@ def check_point(store: Store, run: str, at: int) -> int:
 
 def result_of(store: Store, run: str, state: State, contents: BlobCache | None = None) -> Result:
     contents = contents or BlobCache(store)
-    contents.fetch(task.report for task in state.tasks.values() if task.accepted and task.report)
+    contents.fetch(
+        name
+        for task in state.tasks.values()
+        if task.accepted
+        for name in (task.report, task.assessment)
+        if name
+    )
     return result.result(run, state, contents, workspace_of(store, run))
 
 

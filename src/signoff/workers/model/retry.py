@@ -36,7 +36,7 @@ class Retry:
                 name: cell.note for name, cell in cells.items() if cell.note and name not in kept
             }
             return cls(report, kept, faults)
-        if not (task.verdicts and task.report):
+        if not (task.verdicts and task.verdicts[-1].feedback and task.report):
             return None
         report = journal.report(task.report)
         return cls(report, {}, {}) if report.status == "complete" and not report.handoff else None

@@ -1,0 +1,261 @@
+"""Checking a person's marks against a run, and recording them."""
+
+import getpass
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from signoff.config.conversion import converted
+from signoff.config.fields import Columns, read_fields
+from signoff.config.result_type import conform
+from signoff.core import closure, corrections
+from signoff.core.cells import RESULT, Cell, columns_of, has_fields
+from signoff.core.contract import as_text
+from signoff.core.encoding import storable
+from signoff.core.errors import UsageError, clip, listed, suggest
+from signoff.core.events import Event, Hash, Marked
+from signoff.core.marks import ANSWER
+from signoff.core.questions import said
+from signoff.core.records import Task
+from signoff.core.rows import Rows
+from signoff.core.schemas import Schema, with_fields
+from signoff.core.state import State, fold
+from signoff.core.stored import Values
+from signoff.core.tasks import ROOT
+from signoff.store.base import Store
+from signoff.store.journal import BlobCache, blob, row
+from signoff.store.secrets import Secrets, unmask
+
+
+@dataclass(frozen=True, slots=True)
+class Marking:
+    """What a person says of one cell or, with no `field`, of each cell of an item."""
+
+    item: str
+    field: str | None
+    verdict: Literal["right", "wrong", "value"]
+    value: Any = None
+    """Text is converted to the column's type."""
+    reason: str = ""
+
+
+class _Target(NamedTuple):
+    task: Task | None
+    cells: dict[str, Cell]
+    schema: Schema | None
+    has_fields: bool
+
+
+class _Blobs(Values):
+    """The ledger's blobs, and new ones that are still to be written."""
+
+    def __init__(self, store: Store) -> None:
+        self._stored, self._secrets = BlobCache(store), Secrets.of_environment()
+        self.new: dict[Hash, bytes] = {}
+
+    def put(self, value: Any) -> Hash:
+        name, self.new[name] = blob(value, self._secrets)
+        return name
+
+    def data(self, name: Hash) -> bytes:
+        return unmask(self.new[name]) if name in self.new else self._stored.data(name)
+
+
+def record(store: Store, run: str, markings: Iterable[Marking], by: str | None = None) -> int:
+    """Record all of these marks or none, and return how many cells they are about."""
+    state, blobs = fold(store.scan(run)), _Blobs(store)
+    cells = _Cells(run, state, blobs, said(by or getpass.getuser(), "name"))
+    events: list[Event] = [mark for one in markings for mark in cells.marks(one)]
+    if events:
+        store.append(run, [*map(row, events)], blobs.new, None)
+        _apply(store, run)
+    return len(events)
+
+
+def _apply(store: Store, run: str) -> None:
+    """If a process is driving the run, that process applies them."""
+    if not (lease := store.claim(run)):
+        return
+    try:
+        state, blobs = fold(store.scan(run)), _Blobs(store)
+        due = corrections.due(state)
+        if events := [corrections.applied(state, one, blobs, blobs.put) for one in due]:
+            store.append(run, [*map(row, events)], blobs.new, lease.epoch)
+    finally:
+        lease.release()
+
+
+class _Cells:
+    """Finds the cells that a person names."""
+
+    def __init__(self, run: str, state: State, blobs: _Blobs, by: str) -> None:
+        self._run, self._state, self._blobs, self._by = run, state, blobs, by
+        self._scope, self._deciding = set(state.scope), closure.deciding_tasks(state, ROOT)
+        self._rows = Rows(state, ROOT, state.scope, blobs)
+        self._types = state.started.result_types
+        if state.origin.default_team and state.origin.fields and not self._types:  # format 1
+            self._types = {"reader": Columns(read_fields(state.origin.fields))}
+
+    def marks(self, marking: Marking) -> Iterator[Marked]:
+        target = self._target(marking.item)
+        if marking.verdict == "wrong":
+            self._check_can_be_redone(marking.item, target)
+        for name, value in self._values(marking, target).items():
+            cell = target.cells[name]
+            yield Marked(
+                item=marking.item,
+                field=name,
+                verdict=marking.verdict,
+                value=self._blobs.put(storable(value)),
+                was=self._blobs.put(storable(cell.value)),
+                was_open=cell.status == "open",
+                reason=said(marking.reason, "reason") if marking.verdict == "wrong" else "",
+                by=self._by,
+                task=target.task.id if target.task else None,
+                columns=(*target.cells,),
+                has_fields=target.has_fields,
+            )
+
+    def _check_can_be_redone(self, name: str, target: _Target) -> None:
+        fix = "Give its value with --value."
+        if self._state.canceled:
+            raise UsageError(f"Run {self._run} is canceled, so nothing can be redone. {fix}")
+        if target.task is None or target.task.opened.team:
+            raise UsageError(f"No one worker gave {name}, so none can redo it. {fix}")
+
+    # Which cells
+
+    def _target(self, name: str) -> _Target:
+        state = self._state
+        if name in state.waivers:
+            raise UsageError(f"{name} is waived, so it has no result to mark.")
+        if name in self._scope:
+            return self._of_item(name)
+        if name == ANSWER:
+            return self._of_answer()
+        task = state.tasks.get(name)
+        if task is None or task.opened.items or task.opened.purpose != "work" or task.replaced_by:
+            known = [*state.scope, ANSWER]
+            raise UsageError(f"Run {self._run} has no item {name!r}. {suggest(name, known)}")
+        return self._of_task(name, task, self._rows.cells_of(task))
+
+    def _of_item(self, item: str) -> _Target:
+        cells = self._rows.row(item).cells
+        if task := self._deciding.get(item):
+            if task.id in self._state.waivers:
+                raise UsageError(f"{item} is waived, so it has no result to mark.")
+            return self._of_task(item, task, cells)
+        if item not in self._state.started.unreadable:
+            raise UsageError(f"No worker has been given {item} yet. Mark it once it has a result.")
+        return _with_columns(None, cells, [None, *self._types.values()][-1])
+
+    def _of_answer(self) -> _Target:
+        state = self._state
+        if (stored := state.proposals[ROOT].answer) is None:
+            raise UsageError(f"Run {self._run} has no written answer. Mark one of its items.")
+        answer = self._blobs.load(stored)
+        for task in reversed(state.children.get(ROOT, ())):
+            is_live = task.opened.purpose != "advice" and not task.replaced_by and task.report
+            if is_live and self._blobs.report(task.report or "").result == answer:
+                cells = self._rows.cells_of(task) if task.opened.purpose == "work" else {}
+                return self._of_task(ANSWER, task, cells or _one_cell(answer, task.accepted))
+        return _Target(None, _one_cell(answer, accepted=True), None, has_fields=False)
+
+    def _of_task(self, name: str, task: Task, cells: dict[str, Cell]) -> _Target:
+        if not (task.ended or cells):
+            raise UsageError(f"{name} is still being worked on. Mark it once it has a result.")
+        task = self._author(task)
+        own = task.opened.result_type
+        schema = self._blobs.load(own) if own else self._types.get(task.opened.worker)
+        if not cells:
+            return _with_columns(task, cells, schema)
+        is_record = [*cells] != [RESULT] or RESULT in (schema or {}).get("properties", ())
+        return _Target(task, cells, schema if has_fields(schema) == is_record else None, is_record)
+
+    def _author(self, task: Task) -> Task:
+        """Within a team, the worker whose result the team passed on."""
+        if not (task.opened.team and task.report):
+            return task
+        given = self._blobs.report(task.report).result
+        for inner in reversed(self._state.children.get(task.frame, ())):
+            is_live = inner.opened.purpose != "advice" and not inner.replaced_by
+            if is_live and inner.report and self._blobs.report(inner.report).result == given:
+                return self._author(inner)
+        return task
+
+    # Which values
+
+    def _values(self, marking: Marking, target: _Target) -> dict[str, Any]:
+        names = [_field(marking, target)] if marking.field else [*target.cells]
+        is_blank = target.task is None and any(target.cells[x].status == "open" for x in names)
+        if marking.verdict == "right" and is_blank:
+            raise UsageError(f"{marking.item} has no value yet. Give one with --value.")
+        if marking.verdict != "value":
+            return {name: target.cells[name].value for name in names}
+        given = _of_object(marking, target) if names[1:] else {names[0]: marking.value}
+        return {name: _fitted(marking.item, name, value, target) for name, value in given.items()}
+
+
+def _one_cell(value: Any, accepted: bool) -> dict[str, Cell]:
+    return {RESULT: Cell(value=value, status="accepted" if accepted else "open")}
+
+
+def _with_columns(task: Task | None, cells: dict[str, Cell], schema: Schema | None) -> _Target:
+    """For an item with no usable report, the columns are those of the result's type."""
+    blank = {column.name: Cell(status="open") for column in columns_of(schema)}
+    return _Target(task, blank | cells, schema, has_fields(schema))
+
+
+def _field(marking: Marking, target: _Target) -> str:
+    name = marking.field or ""
+    alike = (one for one in target.cells if one.casefold() == name.strip().casefold())
+    if found := name if name in target.cells else next(alike, None):
+        return found
+    raise UsageError(f"{marking.item} has no field {name!r}. {suggest(name, target.cells)}")
+
+
+def _of_object(marking: Marking, target: _Target) -> dict[str, Any]:
+    given = _parsed(marking.value)
+    if not isinstance(given, dict):
+        raise UsageError(
+            f"{marking.item} has the fields {listed(target.cells, 20)}. Name one with --field, or "
+            "give the value as a JSON object."
+        )
+    return {_field(Marking(marking.item, key, "value"), target): one for key, one in given.items()}
+
+
+def _parsed(value: Any) -> Any:
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value, parse_constant=lambda word: word)
+    return value
+
+
+def _fitted(item: str, name: str, value: Any, target: _Target) -> Any:
+    """The value as its column's type has it. No text at all empties the cell."""
+    if isinstance(value, str) and not value.strip():
+        value = None
+    if not target.schema:
+        return value if isinstance(target.cells[name].value, str | None) else _parsed(value)
+    fields = target.schema["properties"] if target.has_fields else {name: target.schema}
+    schema = with_fields(target.schema, {name: fields.get(name, {})})
+    if columns_of(schema)[0].is_list and isinstance(value, str):
+        listed_ = _parsed(value)
+        value = listed_ if isinstance(listed_, list) else _entries(value)
+    faults = []
+    for reading in (value, _parsed(value)):
+        try:
+            return conform(schema, converted({name: reading}, schema))[name]
+        except ValueError as error:
+            faults.append(str(error))
+    if value is None and not target.has_fields:
+        return None
+    raise UsageError(f"{clip(as_text(value))!r} does not fit the type of {item}'s {faults[0]}.")
+
+
+def _entries(text: str) -> list[str]:
+    """A list as a person types it: an entry to a line, or else with semicolons between."""
+    pieces = text.splitlines() if "\n" in text.strip() else text.split(";")
+    return [piece.strip() for piece in pieces if piece.strip()]

@@ -1,0 +1,127 @@
+"""Applying people's marks to a task: its corrected report, and whether it must be redone.
+
+The worker's own report stays in the ledger, as the outcome of its attempt.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from msgspec import Raw, json, structs
+
+from signoff.core.cells import RESULT, Assessment, Cell, Ruling, is_empty
+from signoff.core.contract import as_text
+from signoff.core.errors import clip
+from signoff.core.events import Hash, Marked, MarksApplied, Verdict
+from signoff.core.records import Task
+from signoff.core.state import State
+from signoff.core.stored import StoredReport, Values
+from signoff.core.tasks import TaskState
+
+Put = Callable[[Any], Hash]
+
+
+def due(state: State) -> list[str]:
+    """The subjects whose marks can be applied now. A task that is at work must end first."""
+    tasks = ((name, state.tasks.get(name)) for name in state.marks.waiting())
+    return [name for name, task in tasks if not task or task.ended or task.awaits_redo]
+
+
+def applied(state: State, subject: str, values: Values, put: Put) -> MarksApplied:
+    count, task = len(state.marks.by_subject[subject]), state.tasks.get(subject)
+    if task is None or task.replaced_by:
+        return MarksApplied(subject=subject, marks=count)
+    marks = state.marks.unapplied(subject)
+    before = _assessment(task, marks[0], values)
+    report = values.report(before.report) if before.report else StoredReport()
+    rulings, result = dict(before.cells), report.result
+    for mark in marks:
+        old, given = before.value(mark.field, result), values.load(mark.value)
+        if mark.verdict != "wrong":
+            result = {**(result or {}), mark.field: given} if before.has_fields else given
+        if mark.verdict != "wrong" or given == old:  # or it has been redone since
+            rulings[mark.field] = _ruling(
+                mark, rulings.get(mark.field), is_same=given == old, values=values
+            )
+    stored = put(_corrected(report, result, rulings).encoded())
+    assessment = put(Raw(json.encode(structs.replace(before, report=stored, cells=rulings))))
+    verdict, next_state = _verdict(task, rulings, has_fields=before.has_fields)
+    verdict = replace(verdict, assessment=assessment)
+    return MarksApplied(
+        subject=subject, marks=count, report=stored, verdict=verdict, state=next_state
+    )
+
+
+def marked_cell(cell: Cell, mark: Marked, values: Values) -> Cell:
+    """A cell as it is with the mark on it."""
+    given = values.load(mark.value)
+    if mark.verdict == "wrong":
+        return replace(cell, status="open", support=None, note=_sent_back(mark))
+    if given == cell.value:
+        note = cell.note if cell.status == "accepted" else None
+        return replace(cell, status="accepted", support="person", note=note)
+    note = _corrected_note(mark, values)
+    return Cell(value=given, status="accepted", support="person", note=note, currency=cell.currency)
+
+
+def _assessment(task: Task, mark: Marked, values: Values) -> Assessment:
+    """A task that never gave a usable report, or one of format 1, has none yet."""
+    found = values.assessment(task.assessment) if task.assessment else None
+    if found and found.cells:
+        return found
+    report = task.report if task.accepted and task.report else ""
+    evidence = found.evidence if found else []
+    if report and not found:
+        evidence = [one.as_evidence() for one in values.report(report).evidence]
+    quotes = (*range(len(evidence)),)
+    ruling = Ruling("cited", quotes=quotes) if report else Ruling(note=task.reason)
+    return Assessment(report, evidence, dict.fromkeys(mark.columns, ruling), mark.has_fields)
+
+
+def _ruling(mark: Marked, old: Ruling | None, *, is_same: bool, values: Values) -> Ruling:
+    old = old or Ruling()
+    if mark.verdict == "wrong":
+        return Ruling(code="sent_back", note=_sent_back(mark), quotes=old.quotes)
+    if is_same:
+        return Ruling("person", None, old.note if old.support else "", old.quotes, old.currency)
+    return Ruling("person", note=_corrected_note(mark, values), currency=old.currency)
+
+
+def _sent_back(mark: Marked) -> str:
+    return f"{mark.by} sent it back: {mark.reason}"
+
+
+def _corrected_note(mark: Marked, values: Values) -> str:
+    was = values.load(mark.was)
+    return f"Given by {mark.by}" + (
+        "." if is_empty(was) else f", in place of {clip(as_text(was))}."
+    )
+
+
+def _corrected(report: StoredReport, result: Any, rulings: Mapping[str, Ruling]) -> StoredReport:
+    """Without the quotes that stood for a value that a person has replaced."""
+    replaced = {name for name, one in rulings.items() if one.support == "person" and not one.quotes}
+    evidence = [one for one in report.evidence if (one.field or RESULT) not in replaced]
+    return structs.replace(
+        report,
+        status="complete",
+        result=result,
+        nothing_found=result is None,
+        evidence=evidence,
+        rivals={name: both for name, both in report.rivals.items() if name not in replaced},
+    )
+
+
+def _verdict(
+    task: Task, rulings: Mapping[str, Ruling], *, has_fields: bool
+) -> tuple[Verdict, TaskState]:
+    bad = {name: one for name, one in rulings.items() if not one.support}
+    if not bad:
+        earlier = task.verdicts[-1].checked_by if task.accepted else []
+        return Verdict(True, sorted({*earlier, "person"})), "complete"
+    back = [
+        f"{name}: " * has_fields + one.note for name, one in bad.items() if one.code == "sent_back"
+    ]
+    if back:
+        return Verdict(False, ["person"], "\n".join(back), "sent_back"), "pending"
+    return Verdict(False, feedback=f"These are still open: {', '.join(bad)}."), "failed"
