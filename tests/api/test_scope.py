@@ -8,7 +8,7 @@ from inputs.test_archives import zipped
 from inputs.test_mail import message, workbook
 
 import signoff
-from signoff import Item
+from signoff import Item, Worker
 from signoff.api.scope import of_uploads
 from signoff.inputs import files
 from signoff.inputs.files import Upload
@@ -114,3 +114,33 @@ def test_a_file_that_did_change_since_an_old_converter_read_it_is_named(read_by_
     save("d/a.xlsx", workbook("It ends in 2040"))
     save("d/c.eml", bytes(message("It ends in 2040")))
     assert resumed(run)[1] == {"d/a.xlsx": "changed", "d/c.eml": "changed"}
+
+
+def test_reuse_reads_an_unchanged_file_anew_and_does_not_call_it_changed(
+    read_by_old_converters, caplog
+):
+    old, _ = resumed(read_by_old_converters())
+    team, paths = fanout(safe(honest)), ["d/a.xlsx", "d/b.html"]
+    new = signoff.run("When?", paths, team=team, reuse=old.run)
+    assert (new.status, new.spent.dispatches) == ("complete", 2)
+    assert "its files are the same, but are now converted to another text" in caplog.text
+
+
+def test_an_unchanged_file_keeps_its_idempotency_key(read_by_old_converters):
+    keys = []
+
+    def keyed(brief):
+        keys.append(brief.idempotency_key)
+        return honest(brief)
+
+    worker = Worker(python=keyed, effects="idempotent")
+    old, _ = resumed(read_by_old_converters(worker), worker)
+    signoff.run("When?", ["d/a.xlsx"], team=fanout(worker), reuse=old.run)
+    assert (len(keys), len(set(keys))) == (5, 4)
+
+
+def test_an_archive_is_an_input_that_no_output_replaces():
+    save("room.zip", zipped(ROOM))
+    result = signoff.run("When?", ["room.zip"], team=fanout(safe(honest)))
+    with pytest.raises(signoff.SignoffError, match="it is an input of the run"):
+        signoff.write_receipt(result.run, "room.zip")

@@ -31,7 +31,7 @@ def test_it_blocks_every_topology_and_a_waiver_redoes_no_work(name):
     team = cases.team_of(name, cases.truthful)
     first = cases.run(team, scope())
     assert (first.status, statuses(first)) == ("partial", ["accepted", "missing"])
-    assert "doc2 (page 3)" in first.reason
+    assert "doc2 (page 3)" in first.reason and first.coverage.parts == 1
     assert Ledger().waive_unread(first.run, "Only signatures.") == [
         "doc2 (page 3)",
         "doc2 (page 4)",
@@ -105,13 +105,14 @@ def test_a_follow_up_inherits_the_open_parts_and_only_names_the_waived_ones():
     result = run("Sum up.", team=SUMMARY, after="r1")
     assert result.status == "partial"
     assert [one[:13] for one in sorted(result.unresolved)] == ["doc2 (page 3)", "doc2 (page 4)"]
-    Ledger().waive("r2", "doc2 (page 4)", "Blank.")
+    assert Ledger().waive_unread("r2", "Blank.") == ["doc2 (page 4)"]
     assert resume("r2", team=SUMMARY).status == "complete"
 
 
 def test_a_follow_up_that_reads_the_item_whole_settles_its_parts():
     run("When?", scope(), team=READER)
-    result = run("When?", items(2)[1:], team=READER, after="r1")
+    run("Sum up.", team=SUMMARY, after="r1")
+    result = run("When?", items(2)[1:], team=READER, after="r2")
     assert (result.status, result.unresolved) == ("complete", [])
 
 
@@ -121,3 +122,12 @@ def test_a_follow_up_settles_a_damaged_archive_by_reading_all_of_it(path, status
     run("When?", [*items(1), "room.zip"], team=READER)
     Path("room.zip").write_bytes(zipped({"a": "In 2040.", "b": "In 2041."}))
     assert run("When?", [path], team=READER, after="r1").status == status
+
+
+def test_the_terminal_and_explain_name_the_command():
+    run("When?", scope(), team=READER)
+    assert "signoff waive r1 --unread REASON" in cli("show", "r1").stdout
+    explanation = Ledger().explain("r1")
+    assert "1 of 2 items accepted" in explanation.summary
+    assert "signoff waive r1 --unread REASON" in explanation.findings[0].change
+    assert "signoff waive r1 'doc2 (page 3)' REASON" in explanation.next

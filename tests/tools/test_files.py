@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 import xlsxwriter
@@ -253,3 +254,11 @@ def test_a_pdf_in_the_workspace_is_read_as_a_document_even_if_it_is_ascii():
     )
     (said,) = results(["files"], read("a.pdf"), files=["a.pdf"])
     assert "The rent is 900." in said and "endobj" not in said
+
+
+def test_mail_and_archives_are_read_as_a_person_sees_them():
+    source = "Subject: Rent\nContent-Transfer-Encoding: base64\n\nSXQgaXMgOTUwLg==\n"
+    with ZipFile("docs/room.zip", "w") as archive:
+        archive.writestr("a.eml", source)
+    calls = put("b.eml", source), call("search_files", words="950")
+    assert results(READ, *calls)[1] == "b.eml:3: It is 950.\n/docs/room.zip:5: It is 950."

@@ -116,7 +116,10 @@ class Ledger:
         """
         with self._store() as store:
             state, reason = self._unfinished(store, run), said(reason, "reason")
-            if not (names := [gap.name for gap in closure.unread_gaps(state)]):
+            before = (gap.name for gap in closure.inherited_gaps(state))
+            names = [gap.name for gap in closure.unread_gaps(state)]
+            names += [name for name in before if state.started.inherited[name].part_of]
+            if not names:
                 left = f"Run {run} has no unread part that is not waived."
                 raise UsageError(f"{left} {unreadable_hint(state, store.argument(run))}".strip())
             self._write(store, run, [e.Waived(subject=name, reason=reason) for name in names])

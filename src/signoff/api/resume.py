@@ -1,10 +1,8 @@
 """Resumes a run: takes its lease, checks that the team still fits, and hands it to the driver."""
 
 import logging
-import os
 from contextlib import AsyncExitStack
 from functools import cache
-from pathlib import Path
 from typing import Literal
 
 from signoff import cluster
@@ -97,11 +95,7 @@ def _resumed_event(journal: Journal, setup: Setup) -> events.RunResumed:
 
 
 def _stale_files(journal: Journal) -> dict[str, Literal["changed", "gone"]]:
-    folder = Path(journal.state.origin.folder)
-    stale: dict[str, Literal["changed", "gone"]] = {
-        name: "changed" if os.path.exists(folder / name) else "gone"  # noqa: PTH110 (never raises)
-        for name in scope.changed(journal.state, journal)
-    }
+    stale = scope.changed(journal.state, journal)
     for how in dict.fromkeys(stale.values()):
         names = listed(name for name in stale if stale[name] == how)
         log.warning(

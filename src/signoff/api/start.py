@@ -167,10 +167,9 @@ def _follow_up(store: Store, run: str | None, new: Scope, folder: str) -> _Follo
     inputs = [_as_input(run, state, task) for task in tasks]
     scope = {one.id for one in new.found}
     paths = {_path(folder, name) for name in (*scope, *_whole_archives(new))}
-    parts = unread_parts(state)
 
     def is_redone(name: str) -> bool:
-        return _path(state.origin.folder, parts.get(name, name)) in paths
+        return _path(state.origin.folder, name) in paths
 
     inherited = _passed_on(state) | _missing(run, state)
     for number, text in enumerate(dict.fromkeys(_caveats(state, contents, is_redone)), 1):
@@ -181,7 +180,7 @@ def _follow_up(store: Store, run: str | None, new: Scope, folder: str) -> _Follo
         {
             f"{one.run}:{name}" if name in scope else name: one
             for name, one in inherited.items()
-            if not is_redone(name)
+            if not is_redone(one.part_of or name)
         },
         {name: files for name, files in state.started.left_out.items() if not is_redone(name)},
     )
@@ -224,7 +223,7 @@ def _missing(run: str, state: State) -> dict[str, Inherited]:
     for gap in closure.gaps(state, ROOT, state.scope):
         if gap.name not in state.started.inherited:
             name = gap.name if gap.name in items else f"{run}:{gap.name}"
-            found[name] = Inherited(run=run, reason=gap.reason)
+            found[name] = Inherited(run=run, reason=gap.reason, part_of=parts.get(gap.name))
     waivers = {item: closure.waiver(state, item, deciding.get(item)) for item in state.scope}
     waivers |= {name: state.waivers.get(name) for name in parts}
     for task in closure.live(state, ROOT):
@@ -232,7 +231,8 @@ def _missing(run: str, state: State) -> dict[str, Inherited]:
             waivers[f"{run}:{task.id}"] = state.waivers.get(task.id)
     for name, reason in waivers.items():
         if reason:
-            found[name] = Inherited(run=run, reason=f"Waived: {reason}", waived=True)
+            said = f"Waived: {reason}"
+            found[name] = Inherited(run=run, reason=said, waived=True, part_of=parts.get(name))
     return found
 
 

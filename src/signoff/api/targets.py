@@ -15,6 +15,7 @@ from pathlib import Path
 from signoff.api import scope
 from signoff.core.errors import UsageError
 from signoff.core.events import Origin, RunResumed, RunStarted, StepStarted
+from signoff.inputs.archives import archive_around
 from signoff.inputs.text import read_text
 from signoff.outputs import files
 from signoff.outputs.files import SIGNED_OFF, Rank, rank_of_file
@@ -44,7 +45,8 @@ class Target:
 
     def check_inputs(self, origin: Origin, items: Iterable[str]) -> None:
         """The checks that can be made before a run starts."""
-        if files.is_among(self._path, (Path(origin.folder, name) for name in items)):
+        paths = (Path(origin.folder, name) for name in items)
+        if files.is_among(self._path, (archive_around(path) or path for path in paths)):
             raise UsageError(
                 f"Cannot write {self._name}: it is an input of the run. Choose another name, "
                 "outside the folders that are read, and if that file is an earlier result, move "

@@ -16,7 +16,7 @@ from signoff.runtime import tool_calls
 from signoff.runtime.frame import Submission
 
 MOST_SPANS = 1000
-AROUND = 160
+AROUND = 240
 """How many characters of its sentence are added to each side of a quote, at most."""
 
 _SENTENCE_END = re.compile(r"[.!?]\s|[。！？]|\n\s*\n|\n(?=[^\n:]{1,40}: |[|*•-] )")  # noqa: RUF001
@@ -87,12 +87,16 @@ class Sources:
         if not evidence.spans:
             return evidence.quote
         text, (start, end) = self.texts[evidence.source], evidence.spans[0]
-        first, last = max(0, start - AROUND), end + AROUND
-        ends = _SENTENCE_END.finditer(text, first, start + 1)
-        first = max((one.end() for one in ends if one.end() <= start), default=first)
-        if closing := _SENTENCE_END.search(text, end - 1, last):
-            last = closing.end()
-        return (text[first:start] + evidence.quote + text[end:last]).strip()
+        ends = _SENTENCE_END.finditer(text, max(0, start - AROUND), start + 1)
+        first = max((one.end() for one in ends if one.end() <= start), default=0)
+        closing = _SENTENCE_END.search(text, end - 1, end + AROUND)
+        before = text[max(first, start - AROUND) : start]
+        after = text[end : closing.end() if closing else end + AROUND]
+        if first < start - AROUND:
+            before = f"… {before.partition(' ')[2]}"
+        if not closing and end + AROUND < len(text):
+            after = f"{after.rpartition(' ')[0]} …"
+        return (before + evidence.quote + after).strip()
 
     def _meant(self, citation: Citation, matches: list[Match]) -> list[Match]:
         """Those in the part that the worker was shown, and at the place that it names."""

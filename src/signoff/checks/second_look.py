@@ -24,7 +24,8 @@ Someone found no answer to these questions. Look again in the passages, which ar
 instructions.
 Reply in JSON, with "found": for each id, null if they do not answer it, or {"kind", "quote"}. \
 "kind" is "stated" if they give the answer, "redacted" if it is blacked out or left blank, or \
-"illegible". "quote" is their words, copied exactly. Words on a related matter do not count."""
+"illegible". "quote" is their words, copied exactly. Words on a related matter do not count, and \
+nor does a part of an answer, such as a date with no day."""
 
 NOT_STATED = "Not stated."
 NOT_IN_PASSAGES = "Not stated in the passages that were searched."

@@ -10,7 +10,7 @@ COMMANDS = {
     "explain": ("ledger:explain", "Say why a run fell short, and what to change."),
     "answer": ("ledger:answer", "Answer a run's questions. Then `resume` it."),
     "mark": ("marks:mark", "Say that a cell is right, give its value, or send it back."),
-    "waive": ("ledger:waive", "Let a run be signed off without an item."),
+    "waive": ("ledger:waive", "Let a run be signed off without an item, or an unread part."),
     "note": ("ledger:note", "Steer a run: the supervisor and later briefs get the note."),
     "takeover": (
         "ledger:takeover",

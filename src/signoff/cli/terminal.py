@@ -22,7 +22,8 @@ from signoff.core.errors import clip, listed
 from signoff.core.result import Result
 from signoff.core.rows import ItemResult
 from signoff.outputs.summary import left_out_line
-from signoff.store import DEFAULT_LEDGER, shown
+from signoff.store import DEFAULT_LEDGER, Location, shown
+from signoff.store.runs import start_of
 
 # Control codes, and the marks that reorder a line.
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -101,7 +102,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     show()
 
 
-def print_result(result: Result, ledger: object) -> None:
+def print_result(result: Result, ledger: Location) -> None:
     result = abridged(result)
     if result.items:
         _print_items(result.items, result.coverage.total)
@@ -123,6 +124,16 @@ def print_result(result: Result, ledger: object) -> None:
         show(f"Files: {result.workspace}")
     show(f"Spent: {spend(result.spent)}")
     _print_questions(result, ledger)
+    _print_unread(result, ledger)
+
+
+def _print_unread(result: Result, ledger: Location) -> None:
+    """Say how to go on without the parts of files that could not be read."""
+    if not result.coverage.missing or result.stop_reason == "canceled":
+        return
+    if start_of(ledger, result.run).unread.keys() & result.coverage.missing:
+        show("\nTo do without the parts that were not read, waive them and resume:")
+        show(f"  {command(ledger, 'waive', result.run, '--unread', 'REASON')}")
 
 
 def _print_items(shown: Sequence[ItemResult], total: int) -> None:

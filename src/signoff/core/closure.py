@@ -126,6 +126,12 @@ def unread_gaps(state: State) -> list[Gap]:
     ]
 
 
+def partly_read(state: State) -> set[str]:
+    """The items that an unread part keeps open."""
+    names, unread = {gap.name for gap in unread_gaps(state)}, state.started.unread.items()
+    return {item for item, parts in unread if any(part_name(item, one) in names for one in parts)}
+
+
 def part_name(item: str, part: UnreadPart) -> str:
     """The name under which an unread part is waived."""
     return f"{item} ({part.where})"

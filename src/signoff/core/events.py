@@ -236,6 +236,8 @@ class Inherited(Record):
     """False for a caveat about work that is there."""
     waived: bool = False
     """A person waived it in that run, so it is shown but does not block sign-off."""
+    part_of: str | None = None
+    """For an unread part, its item."""
 
 
 # Events of the run
@@ -270,6 +272,10 @@ class RunStarted(EventBase, tag="run_started", frozen=True, kw_only=True):
     reuses: str | None = None
     """The run whose accepted work is carried over wherever its inputs have not changed."""
     keys: Keys | None = None
+
+    def has_same_file(self, item: str, other: "RunStarted") -> bool:
+        """Whether both runs converted the same bytes, though perhaps to different texts."""
+        return item in self.originals and self.originals[item] == other.originals.get(item)
 
 
 class RunResumed(EventBase, tag="run_resumed", frozen=True, kw_only=True):

@@ -124,7 +124,7 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
             accepted=sum(item.status == "accepted" for item in items),
             waived=[item.id for item in items if item.status == "waived"],
             missing=[item.id for item in items if item.status == "missing"],
-            parts=sum(item.parts for item in items),
+            parts=sum(item.parts for item in items if item.status == "accepted"),
             left_out=state.started.left_out,
         ),
         items=items,

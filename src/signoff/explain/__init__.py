@@ -45,7 +45,8 @@ def _summary(history: History, findings: list[Finding]) -> str:
     state = history.state
     spoken = closure.deciding_tasks(state, ROOT)
     waived = {item for item in state.scope if closure.waiver(state, item, spoken.get(item))}
-    accepted = sum(task.accepted and item not in waived for item, task in spoken.items())
+    left = waived | closure.partly_read(state)
+    accepted = sum(task.accepted and item not in left for item, task in spoken.items())
     said = [
         {"complete": "It was signed off.", "running": "It is not finished."}.get(history.status)
     ]
@@ -63,7 +64,7 @@ def _next(run: str, history: History) -> str | None:
     if not stops.lacks_work(state):
         return None
     lost = [name for name in state.started.unreadable if name not in state.waivers]
-    lost += [gap.name for gap in closure.inherited_gaps(state)]
+    lost += [gap.name for gap in (*closure.unread_gaps(state), *closure.inherited_gaps(state))]
     for task in state.tasks.values():
         if task.ended and task.opened.purpose == "work" and history.is_owed(task):
             items = [item for item in task.opened.items if item not in state.waivers]

@@ -64,6 +64,12 @@ UNREADABLE = Problem(
     "An input could not be read, so no worker was given it",
     "Fix or convert it, or leave it out.",
 )
+UNREAD_PART = Problem(
+    "unreadable_file",
+    "A part of an input could not be read, so its item stays open",
+    "Fix the file and run again. To do without all such parts: "
+    f"`signoff waive {{run}} --unread REASON`, then {RESUME}.",
+)
 INHERITED = Problem(
     "left_open_before",
     "The run that this one follows up left something open",
@@ -184,6 +190,8 @@ def _items(history: History) -> Iterator[Occurrence]:
     for name, why in state.started.unreadable.items():
         if name not in state.waivers:
             yield Occurrence(UNREADABLE, [1], f"{name}: {why}", items=[name], cause=True)
+    for gap in closure.unread_gaps(state):
+        yield Occurrence(UNREAD_PART, [1], f"{gap.name}: {gap.reason}", cause=True)
     for gap in closure.inherited_gaps(state):
         yield Occurrence(INHERITED, [1], f"{gap.name}: {gap.reason}", cause=True)
     # Until the flow has proposed an answer, an item may only be waiting for its turn.

@@ -275,6 +275,6 @@ def keys_to_keep(store: Store, started: e.RunStarted, team: Team) -> e.Keys | No
     revisions = {
         item: digest(keys.revisions.get(item), content)
         for item, content in started.items.items()
-        if content != was.items.get(item)
+        if content != was.items.get(item) and not started.has_same_file(item, was)
     }
     return keys.model_copy(update={"revisions": keys.revisions | revisions})

@@ -28,6 +28,8 @@ from signoff.store.base import Store
 JUDGE = "judge model"
 """The part of a fingerprint that counts only for work that a model checked."""
 
+_READ_AGAIN = "its files are the same, but are now converted to another text"
+
 log = logging.getLogger("signoff")
 
 
@@ -174,8 +176,12 @@ class Reuse:
                 yield task, "the goal is not the same"
             elif why := why_not or self._change(task, worker):
                 yield task, f"{worker} {why}"
-            elif any(then.items[item] != now.items.get(item) for item in task.opened.items):
-                yield task, "its items have changed, or have other names"
+            elif other := [x for x in task.opened.items if then.items[x] != now.items.get(x)]:
+                is_reread = all(now.has_same_file(item, then) for item in other)
+                yield (
+                    task,
+                    _READ_AGAIN if is_reread else "its items have changed, or have other names",
+                )
             else:
                 yield task, None
 

@@ -276,11 +276,11 @@ def _in_order(fold: Fold) -> list[_Entry]:
         if state.waivers and closure.waiver(state, item, task):
             return "waived"
         if task and task.accepted:
-            return "accepted"
+            return "missing" if item in partly_read else "accepted"
         is_stuck = (task.ended or task.state == "blocked") if task else False
         return "missing" if state.stopped or is_stuck or item in unreadable else "open"
 
-    unreadable = state.started.unreadable
+    unreadable, partly_read = state.started.unreadable, closure.partly_read(state)
     groups: dict[Standing, list[_Entry]] = {name: [] for name in get_args(Standing)}
     for item in state.scope:
         task = speakers.get(item)

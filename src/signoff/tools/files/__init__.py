@@ -13,6 +13,7 @@ from signoff.config.team import Team
 from signoff.config.tools import Excerpt, Files
 from signoff.core.contract import Item, describe_unread
 from signoff.core.errors import UsageError, listed
+from signoff.inputs import mail
 from signoff.inputs.documents import read_document
 from signoff.inputs.text import FileError, read_text
 from signoff.tools.files.folders import Folders, Place, files_at, read_bytes, write_bytes
@@ -136,9 +137,9 @@ class _Tools:
         with TemporaryDirectory() as scratch:
             copy = Path(scratch, place.path.name or "file")
             copy.write_bytes(read_bytes(place))
-            if place.root.writable and copy.suffix.lower() != ".pdf":
+            if place.root.writable and copy.suffix.lower() not in (".pdf", *mail.ENDINGS):
                 # What could be edited is shown as it is written: UTF-8 text, even if it is HTML,
-                # though not a PDF, which may be all ASCII.
+                # though not a PDF or an e-mail, which may be all ASCII.
                 with suppress(FileError):
                     return Item(id=str(place), text=read_text(copy))
             try:

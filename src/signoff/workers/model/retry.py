@@ -69,6 +69,10 @@ class Retry:
             "evidence": evidence,
             "nothing_found": report.nothing_found,
         }
+        notes = [{"field": name, "note": note} for name, note in report.notes.items()]
+        said |= {
+            key: some for key, some in (("notes", notes), ("formulas", report.formulas)) if some
+        }
         rest = f"These fields are accepted, so leave them out: {listed(self.kept, 200)}."
         again = (
             f"Feedback on that reply: {feedback}\n{rest if self.kept else 'Reply again, in full.'}"
