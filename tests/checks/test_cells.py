@@ -119,6 +119,8 @@ def test_a_figure_cut_from_its_scale_is_not_copied():
         ("date", "It is not renewed. It ends on 1 May 2027.", None, "2027-05-01", "copied"),
         ("text", "Subletting is not currently permitted.", None, "permitted", None),
         ("text", "Subletting is not\nPermitted.", "Permitted", "Permitted", None),
+        ("integer", "Notice is ~~30~~ 60 days.", "30", 30, None),
+        ("integer", "Notice is [hidden: 30 ]60 days.", "30", 30, None),
         ("text", "Invoice No. A17", None, "A17", "copied"),
         ("list", "Ann lets to Bo.", None, ["Ann", "Bo", "bo"], None),
     ],

@@ -16,7 +16,7 @@ LONG_TEXT = 80
 
 _QUALIFIER = re.compile(
     r"\b(?:not|no(?= +[^\W\d])|never|cannot|neither|nor|except|nicht|keine?|pas)\b|n['\u2019]t\b"
-    r"|\b(?:day|week|month|year)s? (?:after|before|from|following|prior to)\b|☐",
+    r"|\b(?:day|week|month|year)s? (?:after|before|from|following|prior to)\b|☐|~~|\[hidden:",
     re.IGNORECASE,
 )
 _CLAUSE_END = re.compile(r"[.;]\s+(?=[^\sa-z\d])|[;。|]|\n\s*\n|(?=[☑☒])")
