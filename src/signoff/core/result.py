@@ -8,10 +8,12 @@ from pydantic import Field
 
 from signoff.core import closure
 from signoff.core.budget import RUN, Spend
+from signoff.core.citations import citations
 from signoff.core.closure import inherited_waiver
 from signoff.core.contract import (
     Artifact,
     Checker,
+    Evidence,
     Record,
     StopReason,
 )
@@ -85,6 +87,8 @@ class Result(Record):
     reason: str | None
     """The stop reason in words, with what to do about it."""
     answer: Any
+    citations: dict[str, list[Evidence]] = Field(default_factory=dict)
+    """For each [id] that the answer cites, the evidence of that work."""
     checked_by: list[Checker]
     """What checked the answer and the work under it. Empty unless the root check passed."""
     coverage: Coverage
@@ -110,14 +114,15 @@ class Draft(Record):
 def result(run: str, state: State, values: Values, workspace: str | None = None) -> Result:
     items = item_results(state, ROOT, state.scope, values)
     caveats = [*unresolved(state, ROOT, values)]
-    verdict = state.proposals[ROOT].verdict
+    verdict, written = state.proposals[ROOT].verdict, answer(state, ROOT, items, values)
     return Result(
         run=run,
         goal=state.started.goal,
         status=status(state),
         stop_reason=stop_reason(state),
         reason=stated_reason(state),
-        answer=answer(state, ROOT, items, values),
+        answer=written,
+        citations=citations(written, state, values) if state.proposals[ROOT].answer else {},
         checked_by=checkers(state, ROOT) if verdict and verdict.accepted else [],
         coverage=Coverage(
             total=len(items),

@@ -23,7 +23,7 @@ from starlette.types import ASGIApp
 from signoff.api import scope
 from signoff.api.scope import Scope, of_uploads
 from signoff.core.budget import Spend
-from signoff.core.contract import Checker, Record, StopReason
+from signoff.core.contract import Checker, Evidence, Record, StopReason
 from signoff.core.errors import clip
 from signoff.core.events import Caller
 from signoff.core.result import OpenQuestion
@@ -114,12 +114,18 @@ class RunStatus(Record):
 class RunResult(RunStatus):
     answer: Any = Field(description="Null unless the run is signed off.")
     accepted_so_far: Any = Field(description="Without sign-off: the work that passed its checks.")
+    citations: dict[str, list[Evidence]] = Field(
+        description="The quotes behind each [id] that the answer cites."
+    )
     checked_by: list[Checker]
     unresolved: list[str]
     left_out: dict[str, int] = Field(
         description="Hidden or ignored files that were not read, or folders with their number."
     )
-    items: list[ItemResult] = Field(description="Those that are not accepted come first.")
+    items: list[ItemResult] = Field(
+        description="Those that are not accepted come first. Each has `cells`, with evidence. "
+        "A cell whose status is `open` has no accepted value, and is not known to be empty."
+    )
     next_offset: int | None = Field(description="Where the next page of items starts, if any.")
     spent: Spend
 
@@ -242,6 +248,7 @@ def _run_result(host: Host, served: ServedRun, offset: int) -> RunResult:
         **dict(head),
         answer=result.answer if head.signed_off else None,
         accepted_so_far=None if head.signed_off else result.answer,
+        citations=result.citations,
         checked_by=result.checked_by,
         unresolved=result.unresolved,
         left_out=result.coverage.left_out,

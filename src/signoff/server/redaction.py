@@ -2,11 +2,14 @@
 
 import re
 import sys
+from collections.abc import Container
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from signoff.core import closure, result
+from signoff.core.cells import Cell
+from signoff.core.contract import Evidence
 from signoff.core.result import OpenQuestion, Result
 from signoff.core.rows import ItemResult
 from signoff.core.tasks import ROOT
@@ -53,34 +56,60 @@ class Redactor:
         is_table = answer == result.table(whole.items)
         redacted = {
             "answer": result.table(items) if is_table else self._value(answer),
+            "citations": self._citations(whole) if served.phase == "complete" else {},
             "reason": whole.reason and self.error_text(whole.reason),
             "items": items,
             "unresolved": [self.error_text(text) for text in whole.unresolved],
             "questions": questions,
             "workspace": None,
+            "marks": [],  # they name the operator's people, and hold values that were not accepted
         }
         return whole.model_copy(update=redacted)
 
     def _accepted(self, served: ServedRun, whole: Result) -> Any:
         """The accepted work. Not the last answer, which the root check may have rejected."""
-        state = served.state
-        refs = (state.artifacts[task.id] for task in closure.accepted_work(state, ROOT))
+        state, held = served.state, closure.partly_read(served.state)
+        work = closure.accepted_work(state, ROOT)
+        refs = (state.artifacts[task.id] for task in work if held.isdisjoint(task.opened.items))
         return result.table(whole.items) or result.joined(
             [result.artifact(ref, BlobCache(self._store)) for ref in refs]
         )
 
+    def _citations(self, whole: Result) -> dict[str, list[Evidence]]:
+        """By the ids as they stand in the redacted answer."""
+        items = {item.id for item in whole.items}
+        return {
+            self.text(name): [self._evidence(one, items) for one in evidence]
+            for name, evidence in whole.citations.items()
+        }
+
     def _item(self, item: ItemResult) -> ItemResult:
-        # Quotes from the caller's own item are not redacted, or it could not verify them.
-        evidence = [
-            one if one.source == item.id else replace(one, quote=self.text(one.quote))
-            for one in item.evidence
-        ]
         return replace(
             item,
             result=self._value(item.result) if item.status == "accepted" else None,
-            evidence=evidence,
+            evidence=[self._evidence(one, [item.id]) for one in item.evidence],
             reason=item.reason and self.error_text(item.reason),
+            cells={self.text(name): self._cell(cell, item.id) for name, cell in item.cells.items()},
+            caveats=[self.error_text(text) for text in item.caveats],
         )
+
+    def _cell(self, cell: Cell, item: str) -> Cell:
+        """What a worker proposed for an open cell, and quoted for it, is not accepted work."""
+        note = cell.note and self.error_text(cell.note)
+        if cell.status == "open":
+            return Cell(status="open", note=note)
+        evidence = [self._evidence(one, [item]) for one in cell.evidence]
+        return replace(cell, value=self._value(cell.value), note=note, evidence=evidence)
+
+    def _evidence(self, evidence: Evidence, items: Container[str]) -> Evidence:
+        """Quotes from the caller's own items are not redacted, or it could not verify them. The
+        place of another quote may be the path or the URL that a tool was called with."""
+        field = evidence.field and self.text(evidence.field)
+        if evidence.source in items:
+            return replace(evidence, field=field)
+        where = evidence.where and self.text(evidence.where)
+        source, quote = self.text(evidence.source), self.text(evidence.quote)
+        return replace(evidence, source=source, quote=quote, field=field, where=where)
 
     def summary(self, served: ServedRun) -> str:
         """The run's status in words, which never let partial work pass for a finished job."""

@@ -92,8 +92,10 @@ class ServedRun(Fold):
         """The accepted items and the total. With no items: the accepted tasks, and no total."""
         if not self.state.scope:
             return len(closure.accepted_work(self.state, ROOT)), None
-        speakers = closure.deciding_tasks(self.state, ROOT).values()
-        return sum(task.accepted for task in speakers), len(self.state.scope)
+        deciding = closure.deciding_tasks(self.state, ROOT).items()
+        left_out = closure.partly_read(self.state) | self.state.waivers.keys()
+        accepted = sum(task.accepted and item not in left_out for item, task in deciding)
+        return accepted, len(self.state.scope)
 
     def _apply(self, entry: Entry) -> None:
         super()._apply(entry)

@@ -10,7 +10,7 @@ from server.serving import eventually
 import signoff
 from signoff import Item, Team, Tool, Worker
 from signoff.testing import ScriptedModel, call
-from support import MET, write
+from support import MET, rereads, write
 
 SHOP = Path(__file__).with_name("shop.py")
 MARKUP = "<img src=x onerror=alert(1)><script>alert(1)</script>"
@@ -82,6 +82,7 @@ class Desk:
                 "next": [first],
             },
             judge=lambda _: MET,
+            reread=rereads(),
             work=_work,
         )
         workers = {

@@ -5,6 +5,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from outputs import leases
 from playwright.sync_api import expect, sync_playwright
 from server.dashboard.desks import BIG, MARKUP, SHOP, gated_team
 from server.serving import PATIENCE, TOKEN
@@ -337,3 +338,24 @@ def test_a_button_allows_a_worker_for_the_rest_of_the_run(page, desk, tmp_path):
     expect(always).to_be_in_viewport(ratio=1)
     always.click()
     expect(page.locator(".verdict strong")).to_have_text("Signed off")
+
+
+def test_open_cells_and_unread_parts_are_shown_and_a_part_can_be_waived(page, desk):
+    run = apart(leases.run, ledger=desk.ledger.location, id="cells").run
+    page.goto(f"/#/runs/{run}")
+    wrong, scan = (page.get_by_role("listitem").filter(has_text=n).first for n in ("wrong", "scan"))
+    expect(wrong).to_contain_text("Open: rent")
+    expect(scan).to_contain_text("Missing")
+    page.get_by_role("button", name="Waive scan.pdf").click()
+    expect(page.get_by_label("What to do without")).to_have_value("Only scan.pdf (page 2)")
+    page.get_by_label("Why can the run").fill("It is blank.")
+    page.keyboard.press("Enter")
+    page.mouse.move(0, 0)  # the list holds still under the pointer
+    expect(scan).to_contain_text("Accepted")
+    expect(scan).to_contain_text("scan.pdf was not read whole: page 2")
+    page.get_by_role("link", name="scan.pdf", exact=True).click()
+    expect(page.get_by_role("row").filter(has_text="page 2")).to_contain_text("It is blank.")
+    page.go_back()
+    page.get_by_role("link", name="wrong.txt", exact=True).click()
+    rent = page.get_by_role("row").filter(has_text="Proposed: 4242")
+    expect(rent.get_by_role("cell").nth(1)).to_have_text("Open")

@@ -4,6 +4,7 @@ import json
 from urllib.parse import quote
 
 import pytest
+from outputs import leases
 from server.dashboard.desks import BIG, MARKUP, team_file
 from server.dashboard.shop import read
 
@@ -204,3 +205,38 @@ def test_an_eval_is_reported_and_a_damaged_one_breaks_no_list(bare, tmp_path):
     torn, listed = bare.rows("/evals")
     assert (listed, torn["report"], "damaged" in torn["warnings"][0]) == (shown, None, True)
     assert bare.refusal("GET", "/evals/none")[0] == 404
+
+
+def test_a_quote_is_shown_at_the_place_where_the_verifier_aligned_it(desk):
+    def read(brief):
+        true = {"source": "a.txt", "quote": "Tenant's fee", "where": "line 3"}
+        false = [{"source": "a.txt", "quote": "Made up."}] * (brief.attempt == 1)
+        return {"result": "fee", "evidence": [true, *false]}
+
+    path = write("a.txt", "Tenant\u2019s fee\nRent\nTenant\u2019s  fee is due")
+    run = signoff.run("Fee?", [path], team=fanout(safe(read)), ledger=desk.ledger.location).run
+    first, second = desk.get(f"/runs/{run}/tasks/root%2F1")["attempts"]
+    assert [one["match"] for one in first["passages"]] == [None, "Tenant\u2019s  fee"]
+    (passage,) = second["passages"]
+    assert (passage["where"], passage["after"]) == ("line 3", " is due")
+    assert desk.rows(f"/runs/{run}/items")[0]["evidence"][0]["where"] == "line 3"
+
+
+def test_an_item_with_an_unread_part_is_missing_until_the_part_is_waived(desk):
+    run = leases.run(ledger=desk.ledger.location).run
+    assert desk.get(f"/runs/{run}")["items"]["missing"] == 2
+    (scan,) = desk.rows(f"/runs/{run}/items", search="scan")
+    assert (scan["standing"], scan["cells"]["pets"]["status"]) == ("missing", "open")
+    now = desk.post(f"/runs/{run}/waivers", subject=scan["unread"][0]["name"], reason="Blank.")
+    (scan,) = desk.rows(f"/runs/{run}/items", search="scan")
+    assert (now["items"]["missing"], scan["unread"][0]["waiver"]) == (1, "Blank.")
+
+
+def test_an_item_stands_as_its_marks_leave_it(desk):
+    run = desk.run("ends in 2031", "ends in 2032")
+    desk.ledger.mark(run, "doc2", wrong="It was extended.")
+    rows = desk.rows(f"/runs/{run}/items")
+    assert [(row["id"], row["standing"]) for row in rows] == [
+        ("doc2", "missing"),
+        ("doc1", "accepted"),
+    ]

@@ -149,5 +149,9 @@ def report(result: Result) -> dict[str, Any]:
         covered=[item.id for item in accepted],
         unresolved=result.unresolved,
     )
+    if is_table and len(result.items) == 1:
+        cells = accepted[0].cells.items()
+        notes = {name: cell.note for name, cell in cells if cell.note and cell.support}
+        reply = reply.model_copy(update={"notes": notes} if notes else {})
     spent = {"tokens": result.spent.tokens, "usd": result.spent.usd}
     return reply.model_dump(mode="json", exclude_unset=True) | {"spent": spent}

@@ -64,7 +64,7 @@ class Answers(Schema):
 
 class Waiver(Schema):
     subject: str
-    """An item's id, or a task's."""
+    """An item's id, a task's, or the `name` of a part that could not be read."""
     reason: str
 
 
@@ -247,7 +247,7 @@ def answer_questions(state: App, run: RunId, body: Answers) -> Run:
 
 @router.post("/runs/{run}/waivers", dependencies=[NO_QUERY])
 def waive(state: App, run: RunId, body: Waiver) -> Run:
-    """Let the run be signed off without an item or a task."""
+    """Let the run be signed off without an item, a task or an unread part."""
     state.ledger.waive(run, body.subject, body.reason)
     return _current(state, run)
 

@@ -10,11 +10,11 @@ from typing import Any, Literal, NamedTuple, get_args
 from signoff.config import loader
 from signoff.core import closure, result
 from signoff.core.budget import RUN, Budget, Spend
+from signoff.core.cells import Cell
 from signoff.core.contract import Checker, Evidence, Item, StopReason
 from signoff.core.details import Fork
 from signoff.core.errors import SignoffError
 from signoff.core.events import Origin
-from signoff.core.quotes import of_quotes
 from signoff.core.records import Task
 from signoff.core.rows import item_results
 from signoff.core.tasks import ROOT, TaskState
@@ -99,6 +99,8 @@ class RunQuery(Paging):
 class Answer(Schema):
     answer: Any
     """Null if there is none, or it only repeats the items' results."""
+    citations: dict[str, list[Evidence]]
+    """The quotes behind each [id] that the answer cites."""
     signed_off: bool
     checked_by: list[Checker]
     refusals: list[str]
@@ -107,6 +109,15 @@ class Answer(Schema):
     """The first 200. The export has them all."""
     left_out: list[str]
     """The hidden and ignored files that a folder or a glob left out. A folder has its count."""
+
+
+class Unread(Schema):
+    """A part of an item that could not be read. It keeps the item missing until it is waived."""
+
+    name: str
+    """Such as `lease.pdf (page 3)`. It is the `subject` of its waiver."""
+    reason: str
+    waiver: str | None
 
 
 class ItemRow(Schema):
@@ -122,6 +133,12 @@ class ItemRow(Schema):
     checked_by: list[Checker]
     attempts: int
     reason: str | None
+    cells: dict[str, Cell]
+    """An open cell's `value` is only what the worker proposed."""
+    caveats: list[str]
+    by_passage: bool
+    """The model was shown passages of it, and did not read it whole."""
+    unread: list[Unread]
 
 
 class ItemQuery(Paging, AsOf):
@@ -174,6 +191,7 @@ def answer(fold: Fold) -> Answer:
     checks = fold.state.proposals[ROOT].history.values()
     return Answer(
         answer=own_answer(whole),
+        citations=whole.citations,
         signed_off=whole.status == "complete",
         checked_by=whole.checked_by,
         refusals=[check.feedback for check in checks if not check.accepted],
@@ -275,12 +293,22 @@ def _in_order(fold: Fold) -> list[_Entry]:
     def standing(item: str, task: Task | None) -> Standing:
         if state.waivers and closure.waiver(state, item, task):
             return "waived"
+        if item in marked:
+            return marked[item]
+        if item in held_up:
+            return "missing"
         if task and task.accepted:
-            return "missing" if item in partly_read else "accepted"
+            return "accepted"
         is_stuck = (task.ended or task.state == "blocked") if task else False
-        return "missing" if state.stopped or is_stuck or item in unreadable else "open"
+        return "missing" if state.stopped or is_stuck else "open"
 
-    unreadable, partly_read = state.started.unreadable, closure.partly_read(state)
+    rows = item_results(
+        state, ROOT, [one for one in state.scope if one in state.marks.by_item], fold
+    )
+    marked = {row.id: row.status for row in rows}
+    held_up = closure.partly_read(state).union(
+        state.started.unreadable, closure.rejected_gaps(state, state.rejected)
+    )
     groups: dict[Standing, list[_Entry]] = {name: [] for name in get_args(Standing)}
     for item in state.scope:
         task = speakers.get(item)
@@ -291,7 +319,6 @@ def _in_order(fold: Fold) -> list[_Entry]:
 
 def _item_rows(fold: Fold, some: Sequence[_Entry]) -> list[ItemRow]:
     results = item_results(fold.state, ROOT, [one.id for one in some], fold)
-    files = set(fold.state.started.files)
     return [
         ItemRow(
             id=one.id,
@@ -300,24 +327,24 @@ def _item_rows(fold: Fold, some: Sequence[_Entry]) -> list[ItemRow]:
             state=one.task.state if one.task else None,
             result=row.result,
             nothing_found=row.nothing_found,
-            evidence=_with_locations(fold, one.id, row.evidence)
-            if one.id in files
-            else row.evidence,
+            evidence=row.evidence,
             checked_by=row.checked_by,
             attempts=row.attempts,
             reason=None if one.standing == "open" else row.reason,
+            cells=row.cells,
+            caveats=row.caveats,
+            by_passage=row.by_passage,
+            unread=unread_parts(fold, [one.id]),
         )
         for one, row in zip(some, results, strict=True)
     ]
 
 
-def _with_locations(fold: Fold, name: str, evidence: list[Evidence]) -> list[Evidence]:
-    if not (quotes := [one.quote for one in evidence if one.source == name]):
-        return evidence
-    where = dict(zip(quotes, of_quotes(load_item(fold, name), quotes), strict=True))
+def unread_parts(fold: Fold, items: Sequence[str]) -> list[Unread]:
+    waivers = fold.state.waivers
     return [
-        Evidence(source=name, quote=one.quote, where=where[one.quote])
-        if one.source == name
-        else one
-        for one in evidence
+        Unread(name=name, reason=part.reason, waiver=waivers.get(name) or waivers.get(item))
+        for item in items
+        for part in fold.state.started.unread.get(item, ())
+        for name in [closure.part_name(item, part)]
     ]

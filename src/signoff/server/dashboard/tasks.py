@@ -1,25 +1,25 @@
 """A run's task tree, and one task with its attempts, quotes, and model and tool calls."""
 
-import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain, islice
 from typing import Any, Literal
 
 from signoff.core import closure, quotes
 from signoff.core.budget import Spend
+from signoff.core.cells import Assessment, Cell
 from signoff.core.chat import Message, Reply
 from signoff.core.contract import Evidence, Item, Report, as_text
 from signoff.core.details import TaskDetail, details
 from signoff.core.errors import clip
 from signoff.core.events import TaskOpened, Verdict
-from signoff.core.quotes import folded
+from signoff.core.quotes import Aligner, Match
 from signoff.core.records import Step
 from signoff.core.records import Task as TaskRecord
 from signoff.core.result import artifact
 from signoff.core.tasks import ROOT, Purpose, TaskState, attempt_id
-from signoff.server.dashboard.runs import load_item
+from signoff.server.dashboard.runs import Unread, load_item, unread_parts
 from signoff.server.dashboard.schemas import AsOf, Page, Paging, Schema, page
 from signoff.server.run_cache import Fold
 
@@ -62,6 +62,7 @@ class Passage(Schema):
 
     source: str
     quote: str
+    field: str | None
     where: str | None
     """Its line, page, slide or sheet, or `image` if code could not look for it."""
     before: str
@@ -82,7 +83,9 @@ class Attempt(Schema):
     """Why each interrupted try ended."""
     report: Report | None
     passages: list[Passage]
-    """The report's first 50 quotes, each in its source."""
+    """Up to 50 quotes, each in its source. They include any that a second look found."""
+    cells: dict[str, Cell]
+    """What the verifier made of each cell. Empty if it rejected the report as a whole."""
     verdict: Verdict | None
 
 
@@ -92,6 +95,8 @@ class Task(TaskDetail):
     feedback: str
     waiver: str | None
     """Why it, or else each of its items, was waived."""
+    unread: list[Unread]
+    """The parts of its items that could not be read."""
     children: list[str]
     attempts: list[Attempt]
 
@@ -165,6 +170,7 @@ def task(fold: Fold, name: str) -> Task:
         criteria=record.opened.criteria,
         feedback=record.opened.feedback,
         waiver=_waiver(fold, record),
+        unread=unread_parts(fold, record.opened.items),
         children=[one.id for one in everything if one.parent == name],
         attempts=[
             _attempt(fold, record, number)
@@ -218,6 +224,8 @@ def _attempt(fold: Fold, of: TaskRecord, number: int) -> Attempt:
     if of.reused and number == len(of.verdicts):
         stored = of.reused.report
     report = fold.report(stored).as_report() if stored else None
+    verdict = of.verdicts[number - 1] if number <= len(of.verdicts) else None
+    found = fold.assessment(verdict.assessment) if verdict and verdict.assessment else None
     tries = (span for span in fold.spans if span.started.step == name)
     return Attempt(
         id=name,
@@ -226,20 +234,39 @@ def _attempt(fold: Fold, of: TaskRecord, number: int) -> Attempt:
         by=str(step.by) if step and step.by else None,
         interruptions=[span.interruption for span in tries if span.interruption],
         report=report,
-        passages=_passages(fold, of, report.evidence) if report else [],
-        verdict=of.verdicts[number - 1] if number <= len(of.verdicts) else None,
+        passages=_passages(fold, of, report, found) if report else [],
+        cells=found.as_cells(report.result) if report and found else {},
+        verdict=verdict,
     )
 
 
-def _passages(fold: Fold, task: TaskRecord, evidence: list[Evidence]) -> list[Passage]:
+def _passages(
+    fold: Fold, task: TaskRecord, report: Report, found: Assessment | None
+) -> list[Passage]:
+    """The quotes that the verifier refused, then those that it found, at the places it found."""
     source = cache(lambda name: _source(fold, task, name))
-    return [_passage(one, source(one.source)) for one in evidence[:MAX_QUOTES]]
+    aligner = cache(lambda name: Aligner(source(name).text, source(name).regions))
+
+    def passages(evidence: Iterable[Evidence]) -> Iterator[Passage]:
+        for one in evidence:
+            yield _passage(one, source(one.source), aligner(one.source).find(one.quote))
+
+    if not found:
+        return [*islice(passages(report.evidence), MAX_QUOTES)]
+    true = {(one.source, one.quote) for one in found.evidence}
+    others = passages(one for one in report.evidence if (one.source, one.quote) not in true)
+    false = (one for one in others if not one.match)
+    return [*islice(chain(false, passages(found.evidence)), MAX_QUOTES)]
 
 
-def _source(fold: Fold, task: TaskRecord, name: str) -> Item | str:
-    state, draft = fold.state, task.opened.draft
-    if name in state.started.items:
+def _source(fold: Fold, task: TaskRecord, name: str) -> Item:
+    if name in fold.state.started.items:
         return load_item(fold, name)
+    return Item(id="source", text=_text_of(fold, task, name), places=[])
+
+
+def _text_of(fold: Fold, task: TaskRecord, name: str) -> str:
+    state, draft = fold.state, task.opened.draft
     if ref := draft if draft and draft.id == name else state.artifacts.get(name):
         return artifact(ref, fold).text
     if (step := state.steps.get(name)) and step.finished and step.started.kind == "tool":
@@ -247,20 +274,18 @@ def _source(fold: Fold, task: TaskRecord, name: str) -> Item | str:
     return ""
 
 
-def _passage(evidence: Evidence, source: Item | str) -> Passage:
-    where = evidence.where
-    if isinstance(source, Item):
-        where = None if source.fields else quotes.of_quotes(source, [evidence.quote])[0]
-    text = unicodedata.normalize("NFC", source if isinstance(source, str) else source.text)
-    if found := _find(evidence.quote, text):
-        start, end = found
+def _passage(evidence: Evidence, source: Item, matches: list[Match]) -> Passage:
+    text, where = source.text, quotes.IMAGE if source.image else evidence.where
+    before, match, after = _opening(text), None, ""
+    if matches:
+        start, end, _ = min(matches, key=lambda one: one[:2] not in evidence.spans)
         before = "…" * (start > CONTEXT_CHARS) + text[max(0, start - CONTEXT_CHARS) : start]
         match, after = text[start:end], _opening(text[end : end + CONTEXT_CHARS + 1])
-    else:
-        before, match, after = _opening(text), None, ""
+        where = None if source.fields else quotes.place(source, start, end) or where
     return Passage(
         source=evidence.source,
         quote=evidence.quote,
+        field=evidence.field,
         where=where,
         before=before,
         match=match,
@@ -270,14 +295,6 @@ def _passage(evidence: Evidence, source: Item | str) -> Passage:
 
 def _opening(text: str) -> str:
     return text[:CONTEXT_CHARS] + "…" * (len(text) > CONTEXT_CHARS)
-
-
-def _find(quote: str, text: str) -> tuple[int, int] | None:
-    """Find the quote by the same rule as the verifier."""
-    if not (words := folded(quote)) or words not in folded(text):
-        return None
-    found = re.search(r"\s+".join(map(re.escape, words.split(" "))), text)
-    return found.span() if found else None
 
 
 def calls(fold: Fold, query: CallQuery) -> Page[CallRow]:

@@ -10,6 +10,7 @@ import { waive } from "./steering.js";
 import { taskList } from "./tasks.js";
 
 const LONGEST_ANSWER = 50_000;
+const MOST_CITATIONS = 200;
 
 export function overviewTab(run) {
   const { screen } = run;
@@ -95,18 +96,26 @@ function coverage(run) {
   );
 }
 
+function resultOf(item) {
+  if (item.standing === "accepted")
+    return item.nothing_found ? "Nothing found" : asText(item.result ?? "").slice(0, 300);
+  const cells = Object.entries(item.cells);
+  const open = cells.filter(([, cell]) => cell.status === "open").map(([name]) => name);
+  return cells.length > 1 && open.length > 0 && `Open: ${open.join(", ")}`;
+}
+
+/** A caveat matters more than a quote, and there is room for only one line. */
+function aboutItem({ reason, caveats, by_passage, evidence: [quote] }) {
+  const searched = by_passage && "Searched by passage, and not read whole.";
+  const quoted = quote && `“${quote.quote.slice(0, 300)}”${quote.where ? ` · ${quote.where}` : ""}`;
+  return reason ?? [...caveats, searched, quoted].filter(Boolean).join(" ");
+}
+
 function itemRow(run, item) {
   const look =
     item.standing === "open" ? (item.state === "running" ? "running" : "pending") : item.standing;
-  const [quote] = item.evidence;
-  const result = item.nothing_found
-    ? "Nothing found"
-    : item.result == null
-      ? ""
-      : asText(item.result).slice(0, 300);
-  const said =
-    item.reason ??
-    (quote ? `“${quote.quote.slice(0, 300)}”${quote.where ? ` · ${quote.where}` : ""}` : "");
+  const [result, said] = [resultOf(item), aboutItem(item)];
+  const unread = item.unread.filter((part) => !part.waiver);
   const name = { "data-row": true, title: item.id };
   const canWaive = item.standing === "missing" && run.canSteer;
   return [
@@ -118,7 +127,7 @@ function itemRow(run, item) {
         item.task
           ? h("a.stretched.name", { ...name, href: taskLink(run.name, item.task, run.at) }, item.id)
           : h("span.name", { ...name, tabindex: 0 }, item.id),
-        item.standing === "accepted" && h("strong.result", result),
+        result && h("strong.result", result),
       ),
       h(
         ".line",
@@ -134,7 +143,7 @@ function itemRow(run, item) {
           "aria-label": `Waive ${item.id}`,
           "data-key": item.id,
           "data-hold": true,
-          onclick: () => waive(run.name, item.id, item.reason),
+          onclick: () => waive(run.name, item.id, item.reason, unread),
         },
         "Waive",
       ),
@@ -159,6 +168,11 @@ function answerText(answer) {
   ];
 }
 
+const cited = ([name, evidence]) =>
+  evidence.map(
+    ({ source, where, quote }) => `[${name}] ${source}${where ? `, ${where}` : ""}: “${quote}”`,
+  );
+
 function answerCards(found) {
   if (!found) return null;
   const list = (title, lines) =>
@@ -179,6 +193,7 @@ function answerCards(found) {
         found.signed_off ? "Answer" : "Answer so far (not signed off)",
         h(".body", text, checked),
       ),
+    list("Citations", Object.entries(found.citations).flatMap(cited).slice(0, MOST_CITATIONS)),
     list("Refused by the root check", found.refusals),
     list("Unresolved", found.unresolved),
     list("Left out (hidden, or in .gitignore)", found.left_out),

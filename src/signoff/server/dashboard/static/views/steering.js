@@ -105,20 +105,35 @@ function note(run) {
   );
 }
 
-export function waive(run, subject, why) {
+/** `parts` are the unread parts of an item, which can be waived in its place. */
+export function waive(run, subject, why, parts = []) {
+  const names = parts.map(({ name }) => name);
+  const options = [
+    ...(names.length > 1 ? [[`All ${number(names.length)} parts that were not read`, names]] : []),
+    ...names.map((name) => [`Only ${name}`, [name]]),
+    [`The whole item ${subject}`, [subject]],
+  ];
   async function act(form) {
-    const now = await steer(run, "waivers", { subject, reason: form.reason.value });
+    let now;
+    for (const subject of options[form.what?.selectedIndex ?? 0][1])
+      now = await steer(run, "waivers", { subject, reason: form.reason.value });
     const left = now.items.missing ? ` ${number(now.items.missing)} more missing.` : "";
     toast(`Waived.${left || (now.driven || now.eval ? "" : " Resume the run to have it signed off.")}`);
   }
+  const choice = h(
+    "select",
+    { name: "what" },
+    options.map(([label]) => h("option", label)),
+  );
   const body = [
     h(
       "p",
       "The run can then be signed off without ",
-      h("code", subject),
+      parts.length ? "what you choose" : h("code", subject),
       ". Its result and its receipt say so.",
     ),
     why && h("blockquote", why),
+    parts.length > 0 && field("What to do without", choice),
     field(
       "Why can the run do without it?",
       h("input", { name: "reason", required: true, autocomplete: "off" }),

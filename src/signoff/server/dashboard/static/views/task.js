@@ -11,7 +11,7 @@ import {
   sentence,
   taskLink,
 } from "../lib/format.js";
-import { badge, card, facts, paged } from "../lib/marks.js";
+import { badge, card, facts, paged, table } from "../lib/marks.js";
 import { questionList } from "./questions.js";
 import { waive } from "./steering.js";
 
@@ -26,7 +26,7 @@ export function taskTab(run, name) {
   const load = () => run.get(`tasks/${encodeURIComponent(name)}`);
   const draw = (task) => [
     heading(run, task),
-    h(".columns", h(".stack", attempts(task)), brief(run, task)),
+    h(".columns", h(".stack", unread(run, task), attempts(task)), brief(run, task)),
   ];
   const back = () =>
     h("a.button", { href: runLink(run.name, "tasks", { at: run.at }) }, "All tasks");
@@ -98,9 +98,28 @@ function brief(run, task) {
   );
 }
 
+function unread(run, { unread: parts }) {
+  const action = ({ name, reason }) =>
+    run.canSteer &&
+    h(
+      "button.small",
+      {
+        "aria-label": `Waive ${name}`,
+        "data-hold": true,
+        onclick: () => waive(run.name, name, reason),
+      },
+      "Waive",
+    );
+  const row = (part) => [part.name, part.reason, part.waiver ?? action(part)];
+  const names = parts.map(({ name }) => name);
+  return (
+    parts.length > 0 && card("Not read", table(["Part", "Why", "Waiver"], parts.map(row), names))
+  );
+}
+
 const attempts = (task) =>
   task.attempts.length
-    ? task.attempts.toReversed().map(attempt)
+    ? task.attempts.toReversed().map((one) => attempt(one, task.unread.length > 0))
     : card("Attempts", h(".body", h("p.muted", task.ending || "None has begun.")));
 
 function lookOf({ verdict, report, seconds }) {
@@ -113,7 +132,7 @@ function lookOf({ verdict, report, seconds }) {
   return badge(seconds == null ? "running" : "interrupted");
 }
 
-function attempt(one) {
+function attempt(one, isPartlyRead) {
   const { verdict, report, passages } = one;
   const about = [
     verdict?.checked_by.length && `checked by ${verdict.checked_by.join(", ")}`,
@@ -140,6 +159,7 @@ function attempt(one) {
             Result: report.nothing_found
               ? "Nothing found"
               : report.result != null &&
+                Object.keys(one.cells).length < 2 &&
                 h(
                   typeof report.result === "string" ? "strong.text" : "pre",
                   asText(report.result, 2),
@@ -150,13 +170,26 @@ function attempt(one) {
               report.unresolved.length > 0 && report.unresolved.map((line) => h("div", line)),
           })
         : h("p.muted", "It has not reported."),
+      cellTable(one.cells, isPartlyRead),
       passages.map(passage),
       unseen > 0 && h("small", `and ${counted(unseen, "more quote")}`),
     ),
   );
 }
 
-function passage({ source, quote, where, before, match, after }) {
+/** What an open cell holds is only a proposal. */
+function cellTable(cells, isPartlyRead) {
+  const row = ([name, { value, status, support, note, currency }]) => {
+    const text = value == null ? "" : `${asText(value)} ${currency ?? ""}`.slice(0, 600);
+    return status === "open"
+      ? [name, badge("missing", "Open"), "", [note, text && h("div.muted", `Proposed: ${text}`)]]
+      : [name, text || h("em.muted", isPartlyRead ? "Empty in what was read" : "Empty"), support, note];
+  };
+  const rows = Object.entries(cells).map(row);
+  return rows.length > 0 && table(["Cell", "Value", "Support", "Note"], rows, Object.keys(cells));
+}
+
+function passage({ source, quote, field, where, before, match, after }) {
   const isImage = where === "image";
   const found = isImage
     ? badge("waived", "An image: code cannot check it")
@@ -167,7 +200,11 @@ function passage({ source, quote, where, before, match, after }) {
     "figure.passage",
     h(
       "figcaption",
-      h("span", h("span.mono", source), where && !isImage && h("span.muted", ` · ${where}`)),
+      h(
+        "span",
+        h("span.mono", source),
+        [!isImage && where, field].map((text) => text && h("span.muted", ` · ${text}`)),
+      ),
       found,
     ),
     !match && h("p", h("span.muted", "It quoted "), h("q", quote)),
