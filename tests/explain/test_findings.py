@@ -8,9 +8,10 @@ from itertools import count, repeat
 import pytest
 from compatibility.fixtures import FIXTURES
 from compatibility.scenarios import RUN
+from outputs import leases
 
 import signoff
-from signoff import Ledger, Team, Tool, Worker
+from signoff import Item, Ledger, Team, Tool, Worker
 from signoff.core.chat import Reply
 from signoff.models.base import ModelError
 from signoff.testing import ScriptedModel, call
@@ -565,3 +566,45 @@ def test_the_command_prints_text_as_text_and_json():
     assert json.loads(done.stdout) == Ledger("other.db").explain("r").model_dump()
     with pytest.raises(signoff.SignoffError, match="no run 'x'"):
         Ledger("other.db").explain("x")
+
+
+def test_a_value_that_its_quote_does_not_show_and_an_unread_page_are_each_a_cause():
+    said = Ledger().explain(leases.run().run)
+    assert said.summary == "1 of 3 items accepted."
+    assert [one.name for one in said.findings if one.cause] == ["unsupported", "unreadable_file"]
+    assert "scan.pdf (page 2)" in found(said, "unreadable_file").facts
+    assert "waive r1 --unread REASON" in found(said, "unreadable_file").change
+    Ledger().waive_unread("r1", "It is blank.")
+    said = Ledger().explain("r1")
+    assert (said.summary, "unreadable_file" in names(said)) == ("2 of 3 items accepted.", False)
+
+
+def test_an_answer_that_a_second_look_finds_was_missed():
+    stated = {"found": {"result": {"kind": "stated", "quote": "ends in 2031"}}}
+    model = ScriptedModel(work=[{"nothing_found": True}], search=[stated])
+    said = explained(fanout(Worker(attempts=1)), items(1), model=model)
+    assert names(said)[0] == "missed_value"
+    assert "ends in 2031" in said.findings[0].facts
+
+
+def test_a_figure_that_no_quote_has_is_unfounded():
+    report = QUOTED | {"result": "The lease, at $530 a month, ends in 2031."}
+    said = explained(fanout(Worker(attempts=1)), items(1), model=ScriptedModel(work=[report]))
+    assert names(said)[0] == "unfounded_figure"
+
+
+def test_parts_that_give_different_values_disagree():
+    def read(request):
+        shown = request.messages[1].text.rpartition("<item")[2]
+        if len(shown) > 2500:
+            return Reply(finish="overflow")
+        year = next((y for y in (2031, 2032) if f"ends in {y}" in shown), None)
+        evidence = [{"source": "long", "field": "end", "quote": f"It ends in {year}."}]
+        return {"result": {"end": year}, "evidence": evidence} if year else {"nothing_found": True}
+
+    long = Item(
+        id="long", text=f"It ends in 2031.\n{'The walls are white. ' * 200}\nIt ends in 2032."
+    )
+    model = ScriptedModel(work=read)
+    result = signoff.run("When?", [long], fields=["end:integer"], model=model)
+    assert names(Ledger().explain(result.run))[0] == "parts_disagree"

@@ -24,7 +24,7 @@ WRONG_SHAPE = Problem(
     "Say in the `job` of {who} what to give, or loosen its `result` type. A model is held to the "
     "shape with `--model-mode schema`.",
 )
-UNSUPPORTED = Problem(
+NO_EVIDENCE = Problem(
     DISOBEYED,
     "{who} gave a result with no evidence",
     "Have {who} quote each item or tool result in `evidence`. If its work has nothing to quote, "
@@ -40,10 +40,28 @@ UNSEARCHED = Problem(
     "{who} reported nothing found, without having looked at all that it could",
     f"Tell {{who}} in its `job` where to look, and to read to the end. {STRONGER}",
 )
-PART_UNREAD = Problem(
-    "unreadable_file",
-    "{who} found nothing in a file of which a part cannot be read",
-    "Run the file through OCR.",
+UNSUPPORTED = Problem(
+    "unsupported",
+    "{who} gave a value that its quotes do not show",
+    "Say in that column's `ask`, or in the `job` of {who}, what counts as an answer. If the value "
+    f"is right, set a stronger `judge_model` to read the quotes. {STRONGER}",
+)
+MISSED = Problem(
+    "missed_value",
+    "{who} left a cell empty, where a second look found an answer or words that it could not read",
+    "Read the words that were found. If they are no answer, say in that column's `ask` what is. "
+    f"If they are illegible, give a better copy of the file. {STRONGER}",
+)
+PARTS_DISAGREE = Problem(
+    "parts_disagree",
+    "{who} read a long document in parts, and they gave different values for one cell",
+    "Say in that column's `ask` which value counts, such as the latest. To keep them all, make it "
+    "a `list`. A `model` with a larger window reads the document whole.",
+)
+UNFOUNDED = Problem(
+    "unfounded_figure",
+    "{who} gave a figure that is in none of its evidence, and that no formula works out",
+    f"Have {{who}} quote each figure, and give its arithmetic in `formulas`. {STRONGER}",
 )
 ENDLESS = Problem(
     "unaware_of_termination_conditions",
@@ -119,9 +137,13 @@ _BY_CODE: dict[Code | None, Problem] = {
     "reply_cut_off": CUT_OFF,
     "wrong_shape": WRONG_SHAPE,
     "false_quote": FALSE_QUOTE,
-    "no_evidence": UNSUPPORTED,
+    "no_evidence": NO_EVIDENCE,
     "incomplete": UNFINISHED,
     "not_searched": UNSEARCHED,
+    "unsupported": UNSUPPORTED,
+    "missed_value": MISSED,
+    "parts_disagree": PARTS_DISAGREE,
+    "unfounded_figure": UNFOUNDED,
     "not_confirmed": UNCONFIRMED,
     "check_failed": FAILED_CHECK,
     "check_crashed": CHECK_CRASHED,

@@ -67,7 +67,7 @@ UNREADABLE = Problem(
 UNREAD_PART = Problem(
     "unreadable_file",
     "A part of an input could not be read, so its item stays open",
-    "Fix the file and run again. To do without all such parts: "
+    "Fix what it names, and run again with `--reuse {run}`. To do without all such parts: "
     f"`signoff waive {{run}} --unread REASON`, then {RESUME}.",
 )
 INHERITED = Problem(
@@ -191,7 +191,9 @@ def _items(history: History) -> Iterator[Occurrence]:
         if name not in state.waivers:
             yield Occurrence(UNREADABLE, [1], f"{name}: {why}", items=[name], cause=True)
     for gap in closure.unread_gaps(state):
-        yield Occurrence(UNREAD_PART, [1], f"{gap.name}: {gap.reason}", cause=True)
+        yield Occurrence(
+            UNREAD_PART, [1], f"{gap.name}: {gap.reason}", items=[gap.name], cause=True
+        )
     for gap in closure.inherited_gaps(state):
         yield Occurrence(INHERITED, [1], f"{gap.name}: {gap.reason}", cause=True)
     # Until the flow has proposed an answer, an item may only be waiting for its turn.
