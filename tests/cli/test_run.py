@@ -37,10 +37,10 @@ def run(*more, **options):
 def test_prints_a_table_then_coverage_stop_reason_and_spend():
     done = run()
     assert done.returncode == 0
-    rows = [line.split(maxsplit=2) for line in done.stdout.splitlines() if line.startswith("docs/")]
+    rows = [line.split(maxsplit=3) for line in done.stdout.splitlines() if line.startswith("docs/")]
     assert rows == [
-        ["docs/a.txt", "2031", "line 1: It ends in 2031"],
-        ["docs/b.txt", "2032", "line 1: It ends in 2032"],
+        ["docs/a.txt", "2031", "copied", "line 1: It ends in 2031"],
+        ["docs/b.txt", "2032", "copied", "line 1: It ends in 2032"],
     ]
     for said in ("complete (satisfied)", "2 of 2 accepted", "2 dispatches"):
         assert said in done.stdout

@@ -100,10 +100,14 @@ def test_each_item_is_a_row_with_its_fields_its_quote_and_its_reason():
         "status": "accepted",
         "rent": "12",
         "é": "",
+        "result:status": "accepted",
+        "result:support": "cited",
+        "result:note": "",
         "quote": "Rent is 12",
         "where": "line 2",
         "checked_by": "code",
         "reason": "",
+        "item_caveats": "",
         "run_status": "partial",
     }
     assert (b["status"], b["rent"]) == ("missing", "")
@@ -111,7 +115,8 @@ def test_each_item_is_a_row_with_its_fields_its_quote_and_its_reason():
     assert (c["status"], c["reason"]) == ("accepted", "Nothing found.")
     assert (d["status"], d["reason"], d["checked_by"]) == ("waived", "Sold.", "person")
     assert render(result, "csv").startswith(b"\xef\xbb\xbfitem,status,rent,")
-    assert sheet_rows(result) == [a | {"rent": 12}, b, c, d]
+    for ours, theirs in zip(sheet_rows(result), [a | {"rent": 12}, b, c, d], strict=True):
+        assert ours.items() - theirs.items() <= {("item_caveats", theirs["result:note"])}
     assert Result.model_validate_json(render(result, "json")) == result
 
 
@@ -134,7 +139,7 @@ def test_a_workbook_has_real_numbers_and_dates_and_leaves_other_text_alone():
     one, two, _ = sheet_rows(result)
     assert {key: one[key] for key in first} == first | {"end": date(2027, 6, 30)}
     assert {key: two[key] for key in second} == second | {"rent": str(2**63)}
-    assert two["tags"] == '["a"]'
+    assert two["tags"] == "• a"
     xml = zipfile.ZipFile(io.BytesIO(render(result, "xlsx"))).read("xl/worksheets/sheet1.xml")
     assert b'ySplit="1"' in xml
     assert b'state="frozen"' in xml
@@ -184,7 +189,7 @@ def test_text_from_users_and_models_stays_text_on_a_page(kind):
     page = Page(result, kind)
     assert not page.tags & {"script", "img", "a", "em", "code", "s", "ol"}
     for text in NASTY:
-        # As an id, a heading, a value, a quote, and something unresolved.
+        # As an id, a heading, a value, a quote, and a caveat.
         assert page.texts.count(text) >= 5
     assert [row["item"] for row in sheet_rows(result)] == NASTY
 

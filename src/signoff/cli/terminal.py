@@ -4,7 +4,7 @@ import logging
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, TextIO
 
@@ -15,19 +15,22 @@ from rich.text import Text
 
 from signoff.cli import process
 from signoff.core.budget import Spend
+from signoff.core.cells import Cell
 from signoff.core.contract import as_text
 from signoff.core.details import abridged
 from signoff.core.encoding import printable
 from signoff.core.errors import clip, listed
 from signoff.core.result import Result
 from signoff.core.rows import ItemResult
-from signoff.outputs.summary import left_out_line
-from signoff.store import DEFAULT_LEDGER, Location, shown
-from signoff.store.runs import start_of
+from signoff.outputs import summary, table
+from signoff.store import DEFAULT_LEDGER, shown
 
 # Control codes, and the marks that reorder a line.
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNWRAPPED = 10_000
+
+MOST_CELLS = 600
+MOST_CITATIONS = 50
 
 COLOURS = {"complete": "green", "partial": "yellow", "blocked": "cyan", "failed": "red"}
 
@@ -93,22 +96,26 @@ def command(ledger: object, *words: str) -> str:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for heading in headings:
-        table.add_column(heading, overflow="fold")
+        grid.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*map(plain, row))
-    out().print(table)
+        grid.add_row(*map(plain, row))
+    out().print(grid)
     show()
 
 
-def print_result(result: Result, ledger: Location) -> None:
+def print_result(result: Result, ledger: object) -> None:
     result = abridged(result)
+    result = result.model_copy(update={"items": _that_fit(result.items)})
     if result.items:
         _print_items(result.items, result.coverage.total)
-    if result.answer not in [None, *(_row(one)[1] for one in result.items[:1])]:
+    if result.answer is not None and not _repeats_its_item(result):
+        if result.items and result.status != "complete":
+            show(f"{summary.answer_heading(result)}:", "bold")
         show(f"{as_text(result.answer)}\n")
-    for text in result.unresolved:
+    _print_citations(summary.citations(result))
+    for text in summary.unresolved(result):
         show(f"Unresolved: {text}")
     ending = f"{result.status} ({result.stop_reason})" if result.stop_reason else result.status
     show(f"Run {result.run}: {ending}", f"bold {COLOURS.get(result.status, '')}")
@@ -117,7 +124,7 @@ def print_result(result: Result, ledger: Location) -> None:
     if result.items:
         show(f"Coverage: {_coverage(result)}")
     if result.coverage.left_out:
-        show(left_out_line(result.coverage.left_out), "yellow")
+        show(summary.left_out_line(result.coverage.left_out), "yellow")
     if result.checked_by:
         show(f"Checked by: {', '.join(result.checked_by)}")
     if result.workspace:
@@ -127,29 +134,72 @@ def print_result(result: Result, ledger: Location) -> None:
     _print_unread(result, ledger)
 
 
-def _print_unread(result: Result, ledger: Location) -> None:
-    """Say how to go on without the parts of files that could not be read."""
-    if not result.coverage.missing or result.stop_reason == "canceled":
-        return
-    if start_of(ledger, result.run).unread.keys() & result.coverage.missing:
+def _print_unread(result: Result, ledger: object) -> None:
+    """An item that passed its checks is missing only if a part of it was not read."""
+    is_held_up = any(item.status == "missing" and item.checked_by for item in result.items)
+    if is_held_up and result.stop_reason != "canceled":
         show("\nTo do without the parts that were not read, waive them and resume:")
         show(f"  {command(ledger, 'waive', result.run, '--unread', 'REASON')}")
 
 
-def _print_items(shown: Sequence[ItemResult], total: int) -> None:
-    whole = all(item.status == "accepted" for item in shown)
-    print_table(["item", "answer", "quote" if whole else "quote, or reason"], map(_row, shown))
-    if len(shown) < total:
-        show(f"These are {len(shown)} of {total:,} items, missing ones first. --json has all.")
+def _print_citations(lines: list[str]) -> None:
+    for line in lines[:MOST_CITATIONS]:
+        show(clip(line, 400))
+    if more := len(lines[MOST_CITATIONS:]):
+        show(f"--json has {more:,} more quotes.")
+    if lines:
+        show()
 
 
-def _row(item: ItemResult) -> tuple[str, str, str]:
-    said = clip(item.text, 300)
-    if item.status == "accepted":
-        quotes = (f"{e.where}: {e.quote}" if e.where else e.quote for e in item.evidence)
-        return item.id, said, clip(" … ".join(quotes) or item.reason or "", 300)
-    so_far = "" if item.result is None else f", so far: {said}"
-    return item.id, item.status.upper() + so_far, clip(item.reason or "", 400)
+def _repeats_its_item(result: Result) -> bool:
+    """Is the answer the first item's result, which the table shows in full?"""
+    texts = (clip(one.text, 300) for one in result.items[:1] if one.checked_by)
+    return as_text(result.answer) in texts
+
+
+def _print_items(items: Sequence[ItemResult], total: int) -> None:
+    """A result with fields has a line for each cell, under its item."""
+    rows = table.Table(items).rows
+    is_whole = all(item.status == "accepted" for item in items)
+    headings = ["item", "answer", "support", "quote" if is_whole else "quote, or reason"]
+    print_table(headings, (line for row in rows for line in _lines(row)))
+    if len(items) < total:
+        show(f"These are {len(items)} of {total:,} items, missing ones first. --json has all.")
+
+
+def _that_fit(items: list[ItemResult]) -> list[ItemResult]:
+    most = max(1, MOST_CELLS // max([1, *(len(item.cells) for item in items)]))
+    if len(items) <= most:
+        return items
+    return sorted(items, key=lambda item: item.status == "accepted")[:most]
+
+
+def _lines(row: table.Row) -> Iterator[Sequence[str]]:
+    item, caveats = row.item, [f"Caveat: {clip(one, 400)}" for one in row.caveats]
+    if row.is_accepted and row.whole:
+        said, support, about = _cell(row, row.whole)
+        said = item.text if item.nothing_found else said
+        yield item.id, said, support, _join(about, item.reason, *caveats)
+        return
+    status = "" if row.is_accepted else item.status.upper()
+    status += f", so far: {clip(item.text, 300)}" if row.is_unchecked else ""
+    reason = "" if row.cells_give_reason else clip(item.reason or "", 400)
+    yield item.id, status, "", _join(reason, *caveats)
+    yield from ((f"  {name}", *_cell(row, cell)) for name, cell in row.named_cells())
+
+
+def _cell(row: table.Row, cell: Cell) -> tuple[str, str, str]:
+    """Its value, its support, and its quotes and note."""
+    quotes = (": ".join(filter(None, [row.place(one), one.quote])) for one in cell.evidence)
+    quoted, note = clip(" … ".join(quotes), 300), clip(cell.note or "", 400)
+    if cell.status == "open":
+        return table.OPEN, "", _join(note, clip(table.proposal(cell), 300), quoted)
+    value = clip(table.readable(cell.value, cell), 300) or "(empty)"
+    return value, cell.support or "", _join(quoted, note)
+
+
+def _join(*lines: str | None) -> str:
+    return "\n".join(filter(None, lines))
 
 
 def _coverage(result: Result) -> str:

@@ -29,6 +29,7 @@ _VERDICT = re.compile(
     rf"(?:{_NOT_SIGNED_OFF}|Signed off(?:, with [^<\n]* waived)?[<\n])"
 )
 _COVERAGE = re.compile(r"(?:\*\*Coverage:\*\* |Coverage</dt><dd>|<t>)([\d,]+) of [\d,]+ accepted")
+_SHARED_STRINGS = "xl/sharedStrings.xml"
 _LONG_CELL = re.compile(r'(?:"[^"]*")+|[^",\n]{100,}')
 """Quoted or long cells. A status is never one, and `csv` refuses a cell over 128 KiB."""
 
@@ -146,7 +147,12 @@ def _in_page(file: Path) -> Rank:
 
 def _in_workbook(file: Path) -> Rank:
     with ZipFile(file) as workbook:
-        text = workbook.read("xl/sharedStrings.xml").decode()
+        # A large workbook has no shared strings. Its headings and facts open their sheets.
+        sheets = (name for name in workbook.namelist() if name.startswith("xl/worksheets/sheet"))
+        if _SHARED_STRINGS in workbook.namelist():
+            text = workbook.read(_SHARED_STRINGS).decode()
+        else:
+            text = b"".join(workbook.open(name).read(2**20) for name in sheets).decode("latin-1")
     if "<t>run_status</t>" not in text or "<t>Verdict</t>" not in text:
         raise ValueError("it has no verdict")
     verdict = re.search(f"<t>{_NOT_SIGNED_OFF}</t>", text)

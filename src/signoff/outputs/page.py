@@ -1,25 +1,31 @@
 """Renders a result as one HTML file, with no scripts and no external resources."""
 
+import io
 import re
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
+from itertools import chain, starmap
 from typing import Any
 
 from markdown_it import MarkdownIt
 from pydantic_core import to_json
 
-from signoff.core.errors import clip
+from signoff.core.cells import Cell, is_empty
+from signoff.core.contract import Evidence
+from signoff.core.errors import clip, listed
 from signoff.core.result import Result
 from signoff.outputs import summary
+from signoff.outputs.table import OPEN, Row, Table, one_line, proposal, readable
 
-# Columns on a printed page.
-_FITS_UPRIGHT, _FITS_SIDEWAYS = 9, 12
+_FITS = 4
+"""How many columns fit on a page with their quotes."""
+_SAMPLE = 500
 
-_PAGE = """\
+_HEAD = """\
 <!doctype html>
 <html lang="en">
 <head>
@@ -30,21 +36,20 @@ _PAGE = """\
 <style>{style}</style>
 </head>
 <body>
-{body}
-</body>
-</html>
 """
 
 
 def render(result: Result) -> bytes:
     style = files("signoff.outputs").joinpath("page.css").read_text("utf-8")
     only_ours = f"'sha256-{b64encode(sha256(style.encode()).digest()).decode()}'"
-    return _PAGE.format(
+    head = _HEAD.format(
         policy=f"default-src 'none'; style-src {only_ours}; base-uri 'none'; form-action 'none'",
         title=_text(f"{summary.verdict(result)} · {clip(result.goal, 80)}"),
         style=style,
-        body="\n".join(_blocks(result)),
-    ).encode()
+    )
+    out, blocks = io.BytesIO(), chain([head], _blocks(result), ["</body>\n</html>"])
+    out.writelines(f"{block}\n".encode() for block in blocks)
+    return out.getvalue()
 
 
 def _blocks(result: Result) -> Iterator[str]:
@@ -57,46 +62,99 @@ def _blocks(result: Result) -> Iterator[str]:
     if (answer := summary.own_answer(result)) is not None:
         yield f"<h2>{summary.answer_heading(result)}</h2>"
         yield f'<div class="answer">{_answer(answer)}</div>'
+    if cited := summary.citations(result):
+        yield _list("Citations", cited)
     if result.items:
         yield "<h2>Items</h2>"
-        yield from _table(summary.item_table(result.items).trimmed())
-    for heading, lines in summary.open_points(result).items():
-        yield f"<h2>{heading}</h2>"
-        yield f'<ul class="open">{"".join(f"<li>{_text(line)}</li>" for line in lines)}</ul>'
-    if any(item.evidence for item in result.items):
-        yield f"<footer>{summary.CAVEAT}</footer>"
+        yield from _table(Table(result.items))
+    yield from starmap(_list, summary.open_points(result).items())
+    if legend := summary.legend(result):
+        terms = "".join(f"<p><b>{name}</b>: {means}</p>" for name, means in legend.items())
+        yield f"<footer>{terms}<p>{summary.CAVEAT}</p></footer>"
 
 
-def _table(items: summary.Table) -> Iterator[str]:
-    """If it can, show a reason across its row's empty cells, which saves a column."""
-    found = [name for name in items.headings[2:] if name not in ("checked_by", "reason")]
-    explained = [row for row in items.rows if row["reason"]]
-    spans = bool(found) and not any(
-        summary.cell_text(r.get(name)) for r in explained for name in found
-    )
-    shown = [name for name in items.headings if not (spans and name == "reason")]
-    classes = {name: _class(name, items.column(name)) for name in shown}
-    heads = "".join(f'<th class="{kind}">{_text(name)}</th>' for name, kind in classes.items())
-    width = " wide" * (len(shown) > _FITS_UPRIGHT) + " crowded" * (len(shown) > _FITS_SIDEWAYS)
-    yield f'<div class="items{width}"><table><thead><tr>{heads}</tr></thead><tbody>'
-    for row in items.rows:
+def _list(heading: str, lines: list[str]) -> str:
+    points = "".join(f"<li>{_text(line)}</li>" for line in lines)
+    return f'<h2>{heading}</h2>\n<ul class="points">{points}</ul>'
+
+
+def _table(table: Table) -> Iterator[str]:
+    """A few columns show their quotes. More fold them away, except in print."""
+    is_wide = len(table.columns) > _FITS
+    heads = [f'<th class="{_kind(table, name)}">{_text(name)}</th>' for name in table.columns]
+    heads += ["<th>evidence</th>"] * table.has_whole_cells
+    yield f'<div class="items{" wide" * is_wide}" tabindex="0"><table>'
+    yield f"<thead><tr><th>item</th>{''.join(heads)}</tr></thead>"
+    labels = {name: f'data-label="{_text(name)}"' for name in table.columns}
+    for row in table.rows:
         cells = [
-            f'<td class="{k}">{_text(summary.cell_text(row.get(n)))}</td>'
-            for n, k in classes.items()
+            _cell(row, name, label, is_wide) for name, label in labels.items() if row.item.cells
         ]
-        if spans and row["reason"]:
-            reason = _text(summary.cell_text(row["reason"]))
-            cells[2 : 2 + len(found)] = [f'<td class="reason" colspan="{len(found)}">{reason}</td>']
-        yield f'<tr class="{row["status"]}">{"".join(cells)}</tr>'
-    yield "</tbody></table></div>"
+        if row.item.cells and table.has_whole_cells:
+            cells += [f"<td>{_about(row, row.whole, is_wide) if row.whole else ''}</td>"]
+        yield _item(row, "".join(cells), len(heads), is_wide)
+    yield "</table></div>"
 
 
-def _class(heading: str, cells: list[summary.Cell]) -> str:
-    if heading in summary.OWN_COLUMNS:
-        return heading
-    if all(type(cell) in (int, float) for cell in cells if cell is not None):
-        return "number"
-    return "short" if all(len(summary.cell_text(cell)) <= 20 for cell in cells) else "long"
+def _item(row: Row, cells: str, width: int, is_wide: bool) -> str:
+    """One item: its cells, and what is said of it as a whole. In a tall row, that comes first."""
+    item, remarks = row.item, _remarks(row)
+    lines = [cells] if cells else []
+    lines += [f'<td class="remarks" colspan="{width}"><div>{remarks}</div></td>'] * bool(remarks)
+    lines = lines[::-1] if is_wide else lines
+    checked = f"<small>checked by {', '.join(item.checked_by)}</small>" * bool(item.checked_by)
+    head = f'<th rowspan="{len(lines)}"><p>{_text(item.id)}</p><b>{item.status}</b> {checked}</th>'
+    return f'<tbody class="{item.status}"><tr>{head}{"</tr><tr>".join(lines)}</tr></tbody>'
+
+
+def _remarks(row: Row) -> str:
+    is_news = row.reason and not row.cells_give_reason
+    reason = f'<p class="reason">{_text(row.reason)}</p>' if is_news else ""
+    caveats = (f'<p class="caveat">{_text(one)}</p>' for one in row.caveats)
+    others = _quotes(row, row.other_evidence) if row.cells else ""
+    more = others and f"<details><summary>Other quotes</summary>{others}</details>"
+    return "".join([reason, *caveats, more])
+
+
+def _cell(row: Row, column: str, label: str, is_folded: bool) -> str:
+    value, cell = row.values.get(column), row.cell(column)
+    about = _about(row, cell, is_folded) if cell and column in row.cells else ""
+    if cell and cell.status == "open":
+        return f'<td class="open" {label}><p><strong>{OPEN}</strong></p>{about}</td>'
+    if is_empty(value):
+        why = cell.note if cell and is_empty(cell.value) else None
+        return f'<td {label}><p class="empty">{_text(why or "Empty")}</p>{about}</td>'
+    return f"<td {label}><p>{_text(readable(value, cell))}</p>{about}</td>"
+
+
+def _about(row: Row, cell: Cell, is_folded: bool) -> str:
+    """A cell's note, support, places and quotes."""
+    if cell.status == "open":
+        notes = [cell.note, proposal(cell)]
+    else:
+        notes = [None if is_empty(cell.value) else cell.note]
+    said = "".join([f'<p class="note">{_text(note)}</p>' for note in notes if note])
+    places = listed(dict.fromkeys(filter(None, map(row.place, cell.evidence))), 3)
+    brief = _text(" · ".join(filter(None, [cell.support, places])))
+    if not cell.evidence:
+        return f"<div>{said}<small>{brief}</small></div>"
+    quotes = f"<summary>{brief or 'quote'}</summary>{_quotes(row, cell.evidence, places)}"
+    return f"<div>{said}<details{'' if is_folded else ' open'}>{quotes}</details></div>"
+
+
+def _quotes(row: Row, evidence: Sequence[Evidence], known_place: str = "") -> str:
+    def quote(one: Evidence) -> str:
+        place = row.place(one)
+        cite = f" <cite>{_text(place)}</cite>" if place not in ("", known_place) else ""
+        return f"<blockquote>{_text(one_line(one.quote))}{cite}</blockquote>"
+
+    return "".join(map(quote, evidence))
+
+
+def _kind(table: Table, column: str) -> str:
+    """How much width the column needs."""
+    texts = (readable(row.values.get(column)) for row in table.rows[:_SAMPLE])
+    return "short" if all(len(text) <= 30 for text in texts) else "long"
 
 
 def _answer(answer: Any) -> str:
