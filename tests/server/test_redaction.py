@@ -11,8 +11,10 @@ from server.serving import artifacts, in_thread, message, said, team_file
 from server.test_mcp import finish, start, talk
 
 from signoff.server import mcp
+from signoff.testing import ScriptedModel, call
 from support import write
 
+OWN = {"source": "doc1", "quote": "Until 2031"}
 WORKERS = """
 def read(brief):
     item = brief.items[0]
@@ -110,3 +112,19 @@ def test_a_caller_gets_a_corrected_value_and_not_the_marks(tmp_path):
         agent.ledger.mark(task["id"], "doc1", value="2035")
         result = artifacts(agent.get(task))["result"]
     assert (result["items"][0]["cells"]["result"]["value"], result["marks"]) == ("2035", [])
+
+
+def test_the_place_of_a_tools_quote_has_no_folder_of_the_server(tmp_path):
+    def work(request):
+        if request.messages[-1].role != "tool":
+            return call("look_up", path=str(tmp_path / "books.txt"))
+        return {"result": "2031", "evidence": [{"source": "call-1", "quote": "Ends in 2031"}, OWN]}
+
+    write("t.py", 'def look_up(path: str) -> str:\n    "Read."\n    return "Ends in 2031"')
+    reader = "{tools: [{python: 't.py:look_up', effects: none}]}"
+    team = str(write(tmp_path / "t.yaml", f"topology: fanout\nworkers:\n  reader: {reader}"))
+    with in_thread(team, tmp_path, options={"model": ScriptedModel(work=work)}) as agent:
+        task = agent.send(message("Until 2031"))
+    (item,) = artifacts(task)["result"]["items"]
+    assert "…/books.txt" in item["cells"]["result"]["evidence"][0]["where"]
+    assert is_clean(task)
