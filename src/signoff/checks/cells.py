@@ -181,7 +181,7 @@ class Cells:
                 claim.support = "person"
                 claim.quotes = [one for one in claim.quotes if self._own(one)]
             elif claim.value == frame.journal.load(mark.value):
-                claim.reject("unsupported", f"{mark.by} sent this value back: {mark.reason}")
+                claim.reject("unsupported", f"A person sent this value back: {mark.reason}")
 
     def _check_in_code(self, claim: Claim) -> None:
         report, has_checks = self._submission.report, bool(self._submission.worker.checks)

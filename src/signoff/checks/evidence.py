@@ -108,9 +108,9 @@ class Sources:
         return matches
 
     def _places(self, source: str, matches: list[Match]) -> str | None:
-        if source not in self._submission.frame.state.files:
+        item = self._submission.items.get(source)
+        if not (item and (item.places or source in self._submission.frame.state.files)):
             return None
-        item = self._submission.items[source]
         places = (quotes.place(item, match.start, match.end) for match in matches)
         return listed(dict.fromkeys(filter(None, places))) or None
 

@@ -88,14 +88,12 @@ def _ruling(mark: Marked, old: Ruling | None, *, is_same: bool, values: Values) 
 
 
 def _sent_back(mark: Marked) -> str:
-    return f"{mark.by} sent it back: {mark.reason}"
+    return f"A person sent it back: {mark.reason}"
 
 
 def _corrected_note(mark: Marked, values: Values) -> str:
     was = values.load(mark.was)
-    return f"Given by {mark.by}" + (
-        "." if is_empty(was) else f", in place of {clip(as_text(was))}."
-    )
+    return "Given by a person" + ("." if is_empty(was) else f", in place of {clip(as_text(was))}.")
 
 
 def _corrected(report: StoredReport, result: Any, rulings: Mapping[str, Ruling]) -> StoredReport:

@@ -112,7 +112,7 @@ class Rows:
         for name, mark in marks.by_item[row.id].items():
             if mark.task and all(one is not task for one in self._state.lineage(mark.task)):
                 if task and self._state.tasks[mark.task].replaced_by:
-                    row.caveats.append(f"{row.id} was redone after {mark.by} marked its {name}.")
+                    row.caveats.append(f"{row.id} was redone after a person marked its {name}.")
             elif mark.verdict != "wrong" or mark in marks.unapplied(mark.subject):
                 row.cells = {one: Cell(status="open") for one in mark.columns} | row.cells
                 row.cells[name] = marked_cell(row.cells[name], mark, self._values)
