@@ -22,7 +22,8 @@ from signoff.core.state import State
 from signoff.forks import branches
 from signoff.forks.branches import RepeatGuard
 from signoff.models.pool import ModelPool
-from signoff.reuse.carry_over import CarryOver, Reuse, reusable
+from signoff.reuse.carry_over import CarryOver
+from signoff.reuse.matching import Reuse, reusable
 from signoff.runtime.bound_team import BoundTeam
 from signoff.runtime.flow import drive
 from signoff.runtime.frame import Extension, Run
@@ -97,7 +98,8 @@ class Driver:
             resume = f"signoff resume {self.store.argument(journal.run)}"
             raise LedgerError(f"{error} What was recorded is safe: `{resume}` goes on.") from error
         tasks = journal.state.tasks.values()
-        if reuse and any(t.attempts for t in tasks) and not any(t.reused for t in tasks):
+        has_reused = any(task.reused or task.carried for task in tasks)
+        if reuse and any(task.attempts for task in tasks) and not has_reused:
             log.warning(
                 "No work of run %s was reused: its tasks had other instructions or inputs, "
                 "or its results no longer pass their checks.",

@@ -1,8 +1,9 @@
 """A dry run: the items, and what a run on them would cost. Nothing is called or written."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Literal, NamedTuple, Unpack, cast
 
@@ -11,12 +12,16 @@ from signoff.api.start import PreparedRun
 from signoff.checks import built_in, passages
 from signoff.config.result_type import schema_of
 from signoff.config.team import Team
-from signoff.core.cells import columns_of
+from signoff.core.cells import columns_of, has_fields
 from signoff.core.chat import Usage
 from signoff.core.contract import Item, Record, Unreadable, as_text
+from signoff.core.errors import listed
+from signoff.core.events import Decisions
+from signoff.core.schemas import with_fields
 from signoff.core.state import State
 from signoff.models.model import Model
-from signoff.reuse.carry_over import reusable
+from signoff.reuse.columns import column_digests, same_columns
+from signoff.reuse.matching import reusable
 from signoff.runtime.bound_team import BoundTeam, BoundWorker
 from signoff.runtime.context import Context
 from signoff.runtime.delegation import TaskOptions
@@ -85,7 +90,7 @@ def estimate(prepared: PreparedRun) -> DryRun:
             *(f"the cost of {name}, whose price is not known: give --price" for name in unpriced),
         ],
     )
-    items = [_listed(one, reused) for one in prepared.scope.found]
+    items = [_listed(one, forecast) for one in prepared.scope.found]
     return DryRun(items=items, left_out=prepared.scope.left_out, estimate=cost)
 
 
@@ -146,16 +151,18 @@ class _StubContext:
 class _Forecast:
     """The model calls that a team is expected to make, and what cannot be known in advance."""
 
-    def __init__(self, goal: str, reused: Collection[str]) -> None:
+    def __init__(self, goal: str, reused: Mapping[str, set[str] | None]) -> None:
         self._goal, self._reused = _tokens(goal), reused
+        self.asked: dict[str, list[str]] = {}
+        """For each item that has a task: the columns that are asked for, unless that is all."""
         self.unknown: dict[str, None] = {}
         """What the estimate leaves out, as an ordered set."""
 
     def team(self, bound_team: BoundTeam, items: Sequence[Item], inputs: int) -> Iterator[_Call]:
         team, tasks = bound_team.team, self._tasks(bound_team, items)
         for member, given, earlier in tasks:
-            if not given or any(item.id not in self._reused for item in given):
-                yield from self._task(bound_team, member, given, inputs + earlier)
+            if asked := self._still_to_ask(member, given):
+                yield from self._task(bound_team, asked, given, inputs + earlier)
         writer = tasks[-1].member if tasks and (team.traits.in_stages or not items) else None
         if team.integrator:
             writer = bound_team.members[team.integrator]
@@ -166,6 +173,27 @@ class _Forecast:
             )
         if not team.accept and writer and writer.worker.traits.is_model:
             yield _Call(bound_team.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
+
+    def is_reused(self, item: str) -> bool:
+        return item in self._reused and item not in self.asked
+
+    def _still_to_ask(self, member: BoundWorker, items: Sequence[Item]) -> BoundWorker | None:
+        """The worker, with only the columns that are not carried over. None if there are none."""
+        reused = [self._reused.get(item.id, set()) for item in items]
+        if items and all(one is None for one in reused):
+            return None
+        if member.bound_team or not items:
+            return member
+        worker, known = member.worker, set.intersection(*(x for x in reused if x is not None))
+        schema = schema_of(worker.result) if worker.result else None
+        if not (left := [one.name for one in columns_of(schema) if one.name not in known]):
+            return None
+        is_partly = bool(known and worker.traits.is_model and has_fields(schema))
+        self.asked |= {item.id: left * is_partly for item in items}
+        if not (schema and is_partly):
+            return member
+        typed = with_fields(schema, {name: schema["properties"][name] for name in left})
+        return replace(member, worker=worker.model_copy(update={"result": typed}))
 
     def _tasks(self, bound_team: BoundTeam, items: Sequence[Item]) -> list[_Task]:
         team, traits = bound_team.team, bound_team.team.traits
@@ -240,21 +268,36 @@ class _Forecast:
         return _Call(model, tokens)
 
 
-def _from_earlier_runs(prepared: PreparedRun) -> tuple[int, set[str]]:
-    """The number of inputs that `--after` gives, and the items that `--reuse` should cover."""
+def _from_earlier_runs(prepared: PreparedRun) -> tuple[int, dict[str, set[str] | None]]:
+    """The number of inputs that `--after` gives, and by item the columns that `--reuse` should
+    cover, or None for all."""
     if not prepared.builds_on_earlier:
-        return 0, set()
+        return 0, {}
     with closing(open_store(prepared.ledger)) as store:
         started, _ = prepared.first_event(store)
         state, bound_team = State(started, 0.0), prepared.setup.bound_team
         reuse = reusable(store, state, bound_team, BlobCache(store))
-        return len(started.inputs), reuse.likely_items(bound_team) if reuse else set()
+        cells = reuse.likely_cells(bound_team) if reuse else {}
+    decisions = started.decisions or Decisions()
+    types = [None, *started.result_types.values()]
+    columns = {name: known for one in types for name, known in column_digests(one).items()}
+    for kept in decisions.kept:
+        names, last = same_columns(kept.columns, columns), {x.field: x for x in kept.marks}
+        given = {new for old, new in names.items() if last[old].verdict != "wrong"}
+        for item in kept.items:
+            if (known := cells.get(item, set())) is not None:
+                cells[item] = known | given
+    return len(started.inputs), cells | dict.fromkeys(decisions.waivers)
 
 
-def _listed(one: Item | Unreadable, reused: set[str]) -> Listed:
+def _listed(one: Item | Unreadable, forecast: _Forecast) -> Listed:
     if isinstance(one, Unreadable):
         return Listed(id=one.id, status="unreadable", tokens=0, reason=one.reason)
-    return Listed(id=one.id, status="reused" if one.id in reused else "to_do", tokens=size(one))
+    if forecast.is_reused(one.id):
+        return Listed(id=one.id, status="reused", tokens=size(one))
+    columns = forecast.asked.get(one.id)
+    reason = f"only {listed(columns)}" if columns else None
+    return Listed(id=one.id, status="to_do", tokens=size(one), reason=reason)
 
 
 def _cost(calls: list[_Call]) -> float | None:

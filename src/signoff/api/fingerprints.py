@@ -33,7 +33,7 @@ from signoff.core.encoding import digest
 from signoff.core.errors import listed
 from signoff.core.events import Fingerprints
 from signoff.models.model import Model
-from signoff.reuse.carry_over import JUDGE, obstacle
+from signoff.reuse.matching import JUDGE, MODEL, RESULT_TYPE, obstacle
 from signoff.runtime.bound_team import BoundTeam, BoundWorker
 
 _MODEL_LIMITS = {"api_key_env", "timeout", "retries", "concurrency", "rpm", "price", "fallback"}
@@ -160,13 +160,13 @@ def _worker(bound_team: BoundTeam, member: BoundWorker, nested: bool) -> dict[st
     keys = _keys(worker, _WORKER_LIMITS | _REUSE_SEPARATE) | {"reviewer": None}
     found = {
         "job": digest(worker.job),
-        "result type": code_digests.of_type(worker.result),
+        RESULT_TYPE: code_digests.of_type(worker.result),
         "checks": code_digests.of(worker.checks),
         "configuration": code_digests.of([keys, *_handoffs(bound_team, worker, nested)]),
         "version of signoff": _version(),
     }
     if worker.traits.is_model:
-        found["model"] = digest([_model(one) for one in (member.model, member.stronger) if one])
+        found[MODEL] = digest([_model(one) for one in (member.model, member.stronger) if one])
     else:
         program = worker.command and Command(command=worker.command, cwd=worker.cwd)
         found["code"] = code_digests.of(program or worker.python)

@@ -32,10 +32,11 @@ from signoff.inputs.archives import archive_around
 from signoff.inputs.discovery import base_of
 from signoff.inputs.files import Unfollowed
 from signoff.inputs.text import name_of
+from signoff.reuse.decisions import decisions_to_keep
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store, check_run_id
 from signoff.store.journal import BlobCache, Journal, blob, row
-from signoff.store.runs import read_whole, state_of
+from signoff.store.runs import read_whole, start_of, state_of
 from signoff.store.secrets import Secrets
 
 
@@ -55,7 +56,8 @@ class PreparedRun:
         _check_goal(goal)
         check_run_id(options.get("id"))
         read = items if isinstance(items, Scope) else _read(items, options)
-        return cls(goal, read, resolve_setup(options, items=len(read.found)), options)
+        asked = _with_earlier_columns(goal, options) if read.found else options
+        return cls(goal, read, resolve_setup(asked, items=len(read.found)), options)
 
     @property
     def ledger(self) -> Location:
@@ -104,7 +106,9 @@ class PreparedRun:
             reuses=reuse,
         )
         keys = branches.keys_to_keep(store, started, setup.bound_team.team)
-        return structs.replace(started, keys=keys), dict(contents.values()) | before.reports
+        decisions, marked = decisions_to_keep(store, started)
+        blobs = dict(contents.values()) | before.reports | marked
+        return structs.replace(started, keys=keys, decisions=decisions), blobs
 
 
 async def start_run(prepared: PreparedRun) -> Result:
@@ -133,6 +137,14 @@ def _read(items: Iterable[Place | Item] | Place, options: RunOptions) -> Scope:
     named: list[Place | Item] = [items] if isinstance(items, str | os.PathLike) else [*items]
     rows, sheet, encoding = options.get("rows"), options.get("sheet"), options.get("encoding")
     return of_paths(named, rows, encoding, options.get("ledger", DEFAULT_LEDGER), sheet)
+
+
+def _with_earlier_columns(goal: str, options: RunOptions) -> RunOptions:
+    """A run that names no columns has those of the run that it reuses, if its goal is the same."""
+    if not (run := options.get("reuse")) or options.get("fields") is not None:
+        return options
+    earlier = start_of(options.get("ledger", DEFAULT_LEDGER), run)
+    return options | {"fields": earlier.origin.fields} if earlier.goal == goal else options
 
 
 def _check_goal(goal: str) -> None:

@@ -240,6 +240,45 @@ class Inherited(Record):
     """For an unread part, its item."""
 
 
+class KeptMarks(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """People's marks on one task of a reused run, which wait for the same task in this run."""
+
+    marks: "list[Marked]"
+    cells: Hash
+    """The cells that they gave or found right, by field."""
+    columns: dict[str, str]
+    """A digest of each marked column's name, type and question."""
+    task: str = ""
+    """Its id in the reused run. Empty for an item that no worker could be given."""
+    worker: str = ""
+    instruction: str = ""
+    is_team: bool = False
+    items: tuple[str, ...] = ()
+    brief: str = ""
+    """For a task with no items, a digest of all that it was given."""
+
+
+class Decisions(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What people decided in a reused run. It is copied here, since that run may be deleted."""
+
+    waivers: dict[str, str] = field(default_factory=dict)
+    given: "list[Marked]" = field(default_factory=list)
+    """The marks on unreadable items, which no task will take up."""
+    kept: list[KeptMarks] = field(default_factory=list)
+    voided: list[str] = field(default_factory=list)
+    """Sentences that name the marks and waivers that no longer hold, and say why."""
+
+    @staticmethod
+    def notice(run: str, why: str, names: list[str]) -> str:
+        return f"Not carried over from run {run}, because {why}: {'; '.join(dict.fromkeys(names))}."
+
+    @property
+    def blobs(self) -> list[Hash]:
+        marks = [*self.given, *(mark for one in self.kept for mark in one.marks)]
+        values = (name for mark in marks for name in (mark.value, mark.was))
+        return [*values, *(one.cells for one in self.kept)]
+
+
 # Events of the run
 
 
@@ -272,6 +311,7 @@ class RunStarted(EventBase, tag="run_started", frozen=True, kw_only=True):
     reuses: str | None = None
     """The run whose accepted work is carried over wherever its inputs have not changed."""
     keys: Keys | None = None
+    decisions: Decisions | None = None
 
     def has_same_file(self, item: str, other: "RunStarted") -> bool:
         """Whether both runs converted the same bytes, though perhaps to different texts."""
@@ -458,6 +498,16 @@ class AttemptJudged(EventBase, tag="attempt_judged", frozen=True, kw_only=True):
     reused: Reused | None = None
 
 
+class CellsCarried(EventBase, tag="cells_carried", frozen=True, kw_only=True):
+    """A task starts with some cells from a reused run, so its worker is asked for the rest."""
+
+    task: str
+    run: str
+    assessment: Hash
+    feedback: str = ""
+    """Why people sent cells back."""
+
+
 class CheckedAgain(EventBase, tag="checked_again", frozen=True, kw_only=True):
     """A worker's checks have changed, and were run again on work that was already accepted."""
 
@@ -578,6 +628,10 @@ class Marked(EventBase, tag="marked", frozen=True, kw_only=True):
         return self.task or self.item
 
     @property
+    def name(self) -> str:
+        return f"the mark on {self.item}" + f" ({self.field})" * self.has_fields
+
+    @property
     def is_a_change(self) -> bool:
         return self.verdict == "wrong" or self.was_open or self.value != self.was
 
@@ -609,6 +663,7 @@ Event = (
     | StepInterrupted
     | WorkspacePacked
     | AttemptJudged
+    | CellsCarried
     | CheckedAgain
     | MarksApplied
     | AnswerProposed

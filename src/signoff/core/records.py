@@ -47,6 +47,8 @@ class Task(Struct):
     redone_from: int = 0
     """How many verdicts it had when a person's mark last had it done again."""
     reused: Reused | None = None
+    carried: Hash | None = None
+    """The assessment of the cells that it started with, from a reused run."""
     passed_checks: str | None = None
     """The digest of the checks in code that last accepted it."""
 

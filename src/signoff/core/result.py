@@ -18,7 +18,7 @@ from signoff.core.contract import (
     StopReason,
 )
 from signoff.core.errors import clip, listed
-from signoff.core.events import ArtifactRef, Marked, QuestionAsked, QuestionKind
+from signoff.core.events import ArtifactRef, Decisions, Marked, QuestionAsked, QuestionKind
 from signoff.core.rows import ItemResult, item_results
 from signoff.core.state import State
 from signoff.core.stored import Values
@@ -135,6 +135,7 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
         items=items,
         unresolved=[
             *_inherited(state),
+            *_not_carried_over(state),
             *_not_read_whole(items, caveats),
             *(STALE[how].format(name) for name, how in state.stale.items()),
             *_rejected_but_waived(state),
@@ -282,6 +283,19 @@ def _inherited(state: State) -> Iterator[str]:
         what = "has no result in" if one.is_missing else "was left open by"
         said, waiver = f"{name} {what} run {one.run}: {one.reason}", inherited_waiver(state, name)
         yield f"{said} Waived: {waiver}" if waiver else said
+
+
+def _not_carried_over(state: State) -> Iterator[str]:
+    """The marks and waivers of a reused run that do not hold in this one."""
+    if not (decisions := state.started.decisions):
+        return
+    yield from decisions.voided
+    kept = (mark for one in decisions.kept for mark in one.marks)
+    entered = {(mark.item, mark.field.casefold(), at) for mark, at in state.marks.entered}
+    lost = [x.name for x in kept if (x.item, x.field.casefold(), x.made_at) not in entered]
+    is_over = state.stopped and (state.stopped.final or state.stopped.stop_reason == "satisfied")
+    if is_over and lost:
+        yield Decisions.notice(str(state.started.reuses), "no task had the same brief", lost)
 
 
 def _rejected_but_waived(state: State) -> Iterator[str]:

@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from msgspec import structs
+
 from signoff.core import events as e
 from signoff.core.budget import NOTHING, RUN, Accounts, Spend, forfeit
 from signoff.core.labels import UNLABELLED, shared
@@ -110,6 +112,10 @@ class State:
         self.seconds = 0.0
         """Time during which a process drove the run, not counting waits for a person."""
         self._clock = at
+        if decisions := started.decisions:
+            self.waivers |= decisions.waivers
+            for mark in decisions.given:
+                self.marks.add(mark, at)
 
     def apply(self, event: e.Event, at: float) -> None:
         self.length += 1
@@ -145,6 +151,7 @@ class State:
         """The stored values that a replay may load."""
         yield from self.started.items.values()
         yield from (name for ref in self.started.inputs for name in ref.blobs)
+        yield from self.started.decisions.blobs if self.started.decisions else ()
         yield from (task.assessment for task in self.tasks.values() if task.assessment)
         yield from (step.finished.value for step in self.steps.values() if step.finished)
         yield from (task.reused.report for task in self.tasks.values() if task.reused)
@@ -267,6 +274,15 @@ class State:
         if accepted:
             self.accepted_size += event.size
             task.passed_checks = self.checks.get(task.opened.worker)
+
+    def _cells_carried(self, event: e.CellsCarried, at: float) -> None:
+        task = self.tasks[event.task]
+        task.assessment = task.carried = event.assessment
+        feedback = "\n".join(filter(None, [task.opened.feedback, event.feedback]))
+        task.opened = structs.replace(task.opened, feedback=feedback)
+        # The verifier heeds marks only on work. Those on an answer are applied once it is written.
+        if task.opened.purpose == "work" and task.id in self.marks.by_subject:
+            self.marks.note_applied(task.id, len(self.marks.by_subject[task.id]))
 
     def _checked_again(self, event: e.CheckedAgain, at: float) -> None:
         task = self.tasks[event.task]
@@ -471,6 +487,7 @@ _FOLDS: dict[type, Callable[[State, Any, float], None]] = {
     e.StepInterrupted: State._step_interrupted,
     e.WorkspacePacked: State._workspace_packed,
     e.AttemptJudged: State._attempt_judged,
+    e.CellsCarried: State._cells_carried,
     e.CheckedAgain: State._checked_again,
     e.AnswerProposed: State._answer_proposed,
     e.RootChecked: State._root_checked,

@@ -1,57 +1,45 @@
-"""`--reuse`: accepts a task on an earlier run's report, if nothing that it depends on changed."""
+"""`--reuse`: starts a task with the cells of an earlier run, and accepts it if that is all of them.
+
+A model's cell is carried over if nothing that it depends on has changed: see `matching.py`. A
+person's needs only the same source and the same column: see `decisions.py`.
+"""
 
 import asyncio
-import logging
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache, cached_property
 
 from msgspec import structs
 
 from signoff.checks.verifier import verify_again
-from signoff.config.code_digests import UNKNOWN
 from signoff.core import closure
-from signoff.core.errors import LedgerError
-from signoff.core.events import Hash, Reused, RootChecked, TaskOpened, Verdict
+from signoff.core.cells import Cell, Support, has_fields
+from signoff.core.contract import Checker, as_text
+from signoff.core.errors import clip
+from signoff.core.events import CellsCarried, Hash, KeptMarks, Marked, Reused, RootChecked, Verdict
 from signoff.core.records import Task
-from signoff.core.state import State
-from signoff.core.stored import StoredReport, Values
-from signoff.core.tasks import CHECK, ROOT
-from signoff.reuse.earlier_run import EarlierRun, TaskDigests, read_earlier, with_new_ids
+from signoff.core.schemas import with_fields
+from signoff.core.stored import StoredReport
+from signoff.core.tasks import CHECK
+from signoff.reuse.columns import column_digests, same_columns, schema_for
+from signoff.reuse.decisions import cells_of, in_columns
+from signoff.reuse.earlier_run import TaskDigests
+from signoff.reuse.matching import Match, Reuse, obstacle
+from signoff.reuse.work import Work, of_cells, renamed
 from signoff.runtime.attempts import frame_for
 from signoff.runtime.bound_team import BoundTeam, BoundWorker
 from signoff.runtime.delegation import TaskRequest
 from signoff.runtime.dispatch import judged, submission_for
-from signoff.runtime.frame import Extension, Frame
-from signoff.store.base import Store
-
-JUDGE = "judge model"
-"""The part of a fingerprint that counts only for work that a model checked."""
-
-_READ_AGAIN = "its files are the same, but are now converted to another text"
-
-log = logging.getLogger("signoff")
-
-
-def reusable(store: Store, state: State, bound_team: BoundTeam, values: Values) -> "Reuse | None":
-    """What this run can still reuse. If that is nothing, log why and return None."""
-    if (run := state.started.reuses) is None:
-        return None
-    if run not in store.runs():
-        log.warning("Run %s has been deleted, so no more of its work is reused.", run)
-        return None
-    reuse = Reuse(run, read_earlier(store.read(run)), state, values)
-    if why := reuse.why_none(bound_team):
-        log.warning("No work of run %s can be reused: %s.", run, why)
-        return None
-    return reuse
+from signoff.runtime.frame import Extension, Frame, Submission
 
 
 class CarryOver(Extension):
-    """Accepts tasks on an earlier run's reports. `reuse` is None if none can be reused."""
+    """`reuse` is None if no model's work can be reused. People's marks are kept all the same."""
 
-    def __init__(self, reuse: "Reuse | None") -> None:
+    def __init__(self, reuse: Reuse | None) -> None:
         self._reuse = reuse
+        self._kept: dict[tuple[str, ...], list[KeptMarks]] | None = None
 
     def choose_worker(
         self, frame: Frame, task: str, member: BoundWorker, request: TaskRequest
@@ -71,22 +59,24 @@ class CarryOver(Extension):
     async def before_attempt(
         self, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
     ) -> None:
-        """Accept the task on an earlier report, if one still passes the code checks."""
-        journal, reuse = parent.journal, self._reuse
         is_check_in_code = task.opened.draft and not member.worker.traits.is_model
-        if not reuse or task.attempts or task.id in parent.state.remote_by_task or is_check_in_code:
+        has_begun = task.attempts or task.verdicts or task.id in parent.state.remote_by_task
+        if has_begun or task.carried or is_check_in_code:
             return
         await asyncio.sleep(0)  # let the journal write, and read a stop request, between tasks
-        if task.ended or parent.state.stop_requested or not (carried := reuse.take(task.opened)):
+        if task.ended or parent.state.stop_requested:
             return
-        old, report = carried
-        frame = frame_for(parent, member, task, f"-reuse{CHECK}")
-        frame.labels |= old.labels.difference(old.opened.labels)  # what its reviewer had read
-        submission = submission_for(frame, parent, member, task, request, report)
-        if verdict := await verify_again(submission, old.verdicts[-1]):
-            accepted = judged(submission, (verdict, "complete", None))
-            source = Reused(run=reuse.run, task=old.id, report=journal.put(report.encoded()))
-            journal.record(structs.replace(accepted, reused=source))
+        if start := self._start(parent, member, task, request):
+            await start.carry()
+
+    async def after_task(
+        self, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
+    ) -> None:
+        """A waived item gets no attempt, and keeps the cells that it had."""
+        is_untouched = not (task.attempts or task.verdicts or task.carried)
+        is_waived = is_untouched and closure.is_waived(parent.state, task)
+        if is_waived and (start := self._start(parent, member, task, request)):
+            start.record_cells()
 
     def known_verdict(self, frame: Frame, key: str, answer: Hash | None) -> RootChecked | None:
         reuse = self._reuse
@@ -94,130 +84,193 @@ class CarryOver(Extension):
             return RootChecked(frame=frame.id, key=key, verdict=verdict, reused_from=reuse.run)
         return None
 
-
-class Carried(NamedTuple):
-    task: Task
-    report: StoredReport
-
-
-class Reuse:
-    """Matches this run's tasks with the accepted tasks of an earlier run."""
-
-    def __init__(self, run: str, earlier: EarlierRun, state: State, values: Values) -> None:
-        self.run, self._earlier, self._state, self._values = run, earlier, state, values
-        self._then, self._now = TaskDigests(earlier.state, values), TaskDigests(state, values)
-        self._candidates: dict[str, list[Task]] = defaultdict(list)
-        self._workers: dict[tuple[str, ...], str] = {}
-        # Each old task is used once, so that five samples of one task stay five different samples.
-        taken = {task.reused.task for task in state.tasks.values() if task.reused}
-        for task in earlier.work():
-            if task.id not in earlier.unusable and task.id not in taken:
-                self._candidates[self._then.of(task.opened)].append(task)
-                for above in (one.opened for one in task.lineage() if one.opened.purpose == "work"):
-                    self._workers[above.worker.rpartition(".")[0], *above.items] = above.worker
-        self._verdicts: dict[tuple[str, str | None], Verdict | None] = {}
-        for task in earlier.judged_teams():
-            proposal, judge = earlier.state.proposals[task.frame], earlier.workers[task.id]
-            if judge and task.id not in earlier.unusable:
-                shown = self._then.of_answer(task.opened, proposal.answer)
-                self._verdicts[shown, judge[JUDGE]] = proposal.verdict
-
-    def take(self, task: TaskOpened) -> Carried | None:
-        if task.team or self._state.notes:
+    def _start(
+        self, parent: Frame, member: BoundWorker, task: Task, request: TaskRequest
+    ) -> "_Start | None":
+        kept = next(self._marks_for(parent, task), None)
+        match = self._reuse.take(task.opened) if self._reuse else None
+        if not (kept or match):
             return None
-        candidates = self._candidates.get(self._now.of(task), [])
-        for place, old in enumerate(candidates):
-            if not self._change(old, task.worker) and (report := self._report(old, task)):
-                del candidates[place]
-                return Carried(old, report)
-        return None
+        start = _Start(parent, member, task, request, match, kept)
+        start.record_marks()
+        return None if task.opened.team else start
 
-    def _report(self, old: Task, task: TaskOpened) -> StoredReport | None:
-        assert old.report, "accepted work has a report"
-        try:
-            report = self._values.report(old.report)
-        except LedgerError:
-            return None  # its run has just been deleted
-        pairs = zip(self._then.inputs(old.opened), self._now.inputs(task), strict=True)
-        return with_new_ids(report, {then.id: now.id for then, now in pairs})
+    def _marks_for(self, parent: Frame, task: Task) -> Iterator[KeptMarks]:
+        state, opened = parent.state, task.opened
+        if not state.started.decisions or opened.purpose == "advice":
+            return
+        if self._kept is None:
+            self._kept = defaultdict(list)
+            for one in state.started.decisions.kept:
+                self._kept[one.items].append(one)
+        brief = cache(lambda: TaskDigests(state, parent.journal).of(opened))
+        for kept in reversed(self._kept.get((*opened.items,), ())):
+            if kept.is_team == opened.team and (
+                _has_same_role(kept, task, parent) if kept.items else kept.brief == brief()
+            ):
+                yield kept
 
-    def verdict(self, team: TaskOpened, answer: Hash | None) -> Verdict | None:
-        """The same judge's earlier verdict on the same answer of a nested team."""
-        judge = self._state.workers.get(team.worker, {}).get(JUDGE)
-        return self._verdicts.get((self._now.of_answer(team, answer), judge))
 
-    def earlier_worker(self, worker: str, items: list[str]) -> str | None:
-        """Which worker of this worker's team had these items in the earlier run."""
-        return self._workers.get((worker.rpartition(".")[0], *items))
+def _has_same_role(kept: KeptMarks, task: Task, parent: Frame) -> bool:
+    """An item may go through several tasks, and the marks are on the result of one of them."""
+    traits, opened = parent.bound_team.team.traits, task.opened
+    # A supervisor words the same step differently each time.
+    is_same_question = kept.instruction == opened.instruction or traits.plans or not kept.task
+    if opened.purpose != "work" or not is_same_question:
+        return False
+    workers = {one.account for one in parent.run.bound_team.everyone()}
+    peers = {one.account for one in parent.bound_team.members.values()}
+    is_anyones = (traits.takes_turns or traits.plans) and kept.worker in peers
+    return kept.worker == opened.worker or is_anyones or kept.worker not in workers
 
-    def _change(self, old: Task, worker: str) -> str | None:
-        then, now = self._earlier.workers[old.id], self._state.workers.get(worker)
-        if not (then and now):
-            return "is gone" if then else "was of a kind whose work is not carried over"
-        judged = "model" in old.verdicts[-1].checked_by
-        for name in then | now:
-            if UNKNOWN in (then.get(name), now.get(name)):
-                return f"holds something in its {name} that cannot be compared, such as a lock"
-            if then.get(name) != now.get(name) and (judged or name != JUDGE):
-                return f"has changed in its {name}"
-        return None
 
-    def _outlook(self, bound_team: BoundTeam) -> Iterator[tuple[Task, str | None]]:
-        """Each earlier task, with the reason that it cannot be reused, if that is already known."""
-        obstacles = {
-            member.account: obstacle(team, member)
-            for team, member in bound_team.members_with_teams()
-        }
-        then, now = self._earlier.state.started, self._state.started
-        for task in self._earlier.work():
-            worker = task.opened.worker
-            why_not = obstacles.get(worker) or self._earlier.unusable.get(task.id)
-            if then.goal != now.goal:
-                yield task, "the goal is not the same"
-            elif why := why_not or self._change(task, worker):
-                yield task, f"{worker} {why}"
-            elif other := [x for x in task.opened.items if then.items[x] != now.items.get(x)]:
-                is_reread = all(now.has_same_file(item, then) for item in other)
-                yield (
-                    task,
-                    _READ_AGAIN if is_reread else "its items have changed, or have other names",
+class _Start:
+    """What one task starts with: an earlier task's work, people's marks, or both."""
+
+    def __init__(
+        self,
+        parent: Frame,
+        member: BoundWorker,
+        task: Task,
+        request: TaskRequest,
+        match: Match | None,
+        kept: KeptMarks | None,
+    ) -> None:
+        self._parent, self._member, self._task, self._request = parent, member, task, request
+        self._journal, self._match, self._kept = parent.journal, match, kept
+        self._run = str(parent.state.started.reuses)
+        self._schema = schema_for(task.opened, parent.state.started, parent.journal)
+
+    @cached_property
+    def _columns(self) -> dict[str, str]:
+        return column_digests(self._schema)
+
+    @cached_property
+    def _marks(self) -> list[Marked]:
+        return in_columns(self._kept, self._columns) if self._kept else []
+
+    def record_marks(self) -> None:
+        """A crash may have come between two of them, and a person may have marked it since."""
+        known = self._parent.state.marks.by_subject.get(self._task.id, ())
+        for mark in self._marks[len(known) :]:
+            self._journal.record(structs.replace(mark, task=self._task.id))
+
+    async def carry(self) -> None:
+        """Accept the task if it has every cell and still passes its checks. If not, it starts with
+        the cells that it has."""
+        if self._match and self._match.columns and not self._match.work.assessment:
+            self._match = await self._assessed(self._match, self._match.columns)
+        work = self._work()
+        if work and all(cell.status == "accepted" for cell in work.cells.values()):
+            if await self._accept(work):
+                return
+            self._match = None
+        self.record_cells()
+
+    def record_cells(self) -> None:
+        work = self._work()
+        if not (work and (self._marks or any(cell.support for cell in work.cells.values()))):
+            return
+        _, assessment = work.stored(self._journal.put)
+        if assessment:
+            notes = (cell.note for cell in work.cells.values() if cell.status == "open")
+            feedback = "\n".join(filter(None, notes))
+            self._journal.record(
+                CellsCarried(
+                    task=self._task.id, run=self._run, assessment=assessment, feedback=feedback
                 )
-            else:
-                yield task, None
+            )
 
-    def likely_items(self, bound_team: BoundTeam) -> set[str]:
-        """The accepted items whose work all looks reusable before the run starts."""
-        deciding = closure.deciding_tasks(self._earlier.state, ROOT)
-        redone = {
-            item for task, why in self._outlook(bound_team) if why for item in task.opened.items
-        }
-        return {item for item, task in deciding.items() if task.accepted} - redone
+    # Its cells
 
-    def why_none(self, bound_team: BoundTeam) -> str | None:
-        """Why nothing can be carried over, if that is known at the start."""
-        outlook = self._outlook(bound_team)
-        reasons = Counter(why for task, why in outlook if task.opened.purpose == "work")
-        if None in reasons:
+    def _work(self) -> Work | None:
+        """The earlier work as it was, unless a mark or a column makes a difference."""
+        match = self._match
+        if match and match.task.accepted and match.columns is None and self._agrees(match.work):
+            return match.work
+        if not (self._marks or (match and match.work.assessment)):
             return None
-        return "; ".join(str(why) for why, _ in reasons.most_common(3)) or "it has no accepted work"
+        cells = {name: Cell(status="open") for name in self._columns} | self._workers_cells()
+        cells |= self._marked_cells(cells)
+        report = match.work.report if match else StoredReport()
+        return of_cells(cells, report, has_fields=has_fields(self._schema))
 
+    def _agrees(self, work: Work) -> bool:
+        """Does it have each value that a person stands behind, and none that they sent back?"""
+        cells = work.cells if self._marks else {}
+        return all(
+            name in cells
+            and (cells[name].value == self._journal.load(mark.value)) != (mark.verdict == "wrong")
+            for name, mark in {mark.field: mark for mark in self._marks}.items()
+        )
 
-def obstacle(bound_team: BoundTeam, member: BoundWorker) -> str | None:
-    """Why no work of this worker can be carried over."""
-    worker = member.worker
-    if worker.traits.is_remote:
-        return "is a remote agent"
-    if worker.uses_workspace:
-        return "uses the workspace"
-    if worker.calls or worker.team:
-        return "gives work to others"
-    if not worker.is_harmless:
-        return "has effects. If it changes nothing, declare `effects: none` on it or its tools"
-    if worker.approval:
-        return "needs a person's approval"
-    if worker.reviewer and (why := obstacle(bound_team, bound_team.members[worker.reviewer])):
-        return f"has a reviewer that {why}"
-    return None
+    def _workers_cells(self) -> dict[str, Cell]:
+        """A person's cell is left to their mark, which may be void."""
+        if not (self._match and self._match.work.assessment):
+            return {}
+        cells = self._match.work.cells
+        cells = renamed(cells, self._match.columns or {name: name for name in cells})
+        return {name: cell for name, cell in cells.items() if cell.support not in (None, "person")}
+
+    def _marked_cells(self, cells: Mapping[str, Cell]) -> dict[str, Cell]:
+        if not self._kept:
+            return {}
+        names = same_columns(self._kept.columns, self._columns)
+        marked = renamed(cells_of(self._kept, self._journal), names)
+        for name, mark in {mark.field: mark for mark in self._marks}.items():
+            value = self._journal.load(mark.value)
+            if mark.verdict == "wrong" and (not cells[name].support or cells[name].value == value):
+                note = f"A person sent back {clip(as_text(value))!r}: {mark.reason}"
+                marked[name] = Cell(status="open", note=f"{name}: " * mark.has_fields + note)
+        return marked
+
+    # Its verdict
+
+    def _submission(self, report: StoredReport) -> Submission:
+        parent, member, task = self._parent, self._member, self._task
+        frame = frame_for(parent, member, task, f"-reuse{CHECK}")
+        if self._match:  # what its reviewer had read
+            old = self._match.task
+            frame.labels |= old.labels.difference(old.opened.labels)
+        return submission_for(frame, parent, member, task, self._request, report)
+
+    async def _accept(self, work: Work) -> bool:
+        submission = self._submission(work.report)
+        report, assessment = work.stored(self._journal.put)
+        supports = {cell.support for cell in work.cells.values()}
+        if supports == {"person"} and not obstacle(self._parent.bound_team, self._member):
+            verdict: Verdict | None = Verdict(True, ["person"])
+        elif self._match:
+            by = self._checkers(self._match.task, supports)
+            verdict = await verify_again(submission, Verdict(True, by, assessment=assessment))
+        else:
+            return False
+        if not verdict:
+            return False
+        verdict = replace(verdict, assessment=assessment or verdict.assessment)
+        old = self._match.task.id if self._match else self._kept.task if self._kept else ""
+        accepted = judged(submission, (verdict, "complete", None))
+        source = Reused(run=self._run, task=old, report=report)
+        self._journal.record(structs.replace(accepted, reused=source))
+        return True
+
+    def _checkers(self, old: Task, supports: set[Support | None]) -> list[Checker]:
+        if old.accepted:
+            return [x for x in old.verdicts[-1].checked_by if x != "person" or self._marks]
+        return ["code", "model"] if supports & {"judged", "searched"} else ["code"]
+
+    async def _assessed(self, match: Match, columns: Mapping[str, str]) -> Match | None:
+        """Format 1 has no cells, so check those of its report that are still asked for."""
+        report, schema = match.work.report, self._schema or {}
+        values = {new: (report.result or {}).get(old) for old, new in columns.items()}
+        report = structs.replace(report, result=None if report.nothing_found else values)
+        typed = with_fields(schema, {name: schema["properties"][name] for name in values})
+        submission = structs.replace(self._submission(report), typed=typed)
+        verdict = await verify_again(submission, match.task.verdicts[-1])
+        if not (verdict and verdict.assessment):
+            return None
+        work = Work(report, self._journal.assessment(verdict.assessment))
+        return Match(match.task, work, {name: name for name in values})
 
 
 def _peers(bound_team: BoundTeam, member: BoundWorker) -> dict[str, BoundWorker]:

@@ -1,7 +1,7 @@
 """Which tasks of an earlier run can be reused, and digests to match them with new tasks."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec import structs
@@ -11,8 +11,11 @@ from signoff.core.encoding import digest
 from signoff.core.events import ArtifactRef, Hash, TaskOpened
 from signoff.core.records import Task
 from signoff.core.state import State, fold
-from signoff.core.stored import StoredReport, Values
+from signoff.core.stored import Values
 from signoff.core.tasks import ROOT
+from signoff.reuse.work import without_ids
+
+_Work = e.StepStarted | e.AttemptJudged | e.CellsCarried | e.QuestionAsked | e.RootChecked
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +27,10 @@ class EarlierRun:
     """By task: why no later run can reuse its work."""
 
     def work(self) -> list[Task]:
-        tasks = self.state.tasks.values()
-        return [t for t in tasks if t.accepted and not t.opened.team and self._is_upheld(t)]
+        """The accepted tasks, and the rows that have only some of their cells."""
+        tasks = (t for t in self.state.tasks.values() if not t.opened.team)
+        done = (t for t in tasks if t.accepted or (t.assessment and t.opened.items))
+        return [*filter(self._is_upheld, done)]
 
     def judged_teams(self) -> list[Task]:
         """The teams whose answer a model accepted."""
@@ -50,7 +55,9 @@ class EarlierRun:
         if parent is None:
             return True
         in_last_attempt = f"{opened.frame}-".startswith(f"{parent.frame}-")
-        upheld = parent.accepted if opened.draft else parent.state != "failed"
+        # A team fails for want of a row that is not accepted, which says nothing of its cells.
+        has_failed = parent.state == "failed" and task.accepted
+        upheld = parent.accepted if opened.draft else not has_failed
         return in_last_attempt and upheld and self._is_upheld(parent)
 
 
@@ -59,8 +66,11 @@ def read_earlier(entries: Sequence[e.Entry]) -> EarlierRun:
     workers: dict[str, dict[str, str]] = defaultdict(dict)
     unusable: dict[str, str] = {}
     for entry in entries[1:]:
-        state.apply(event := entry.event, entry.at)
-        if not isinstance(event, e.StepStarted | e.AttemptJudged | e.QuestionAsked | e.RootChecked):
+        event = entry.event
+        if isinstance(event, e.CellsCarried):  # its feedback is no part of what the flow asked for
+            event = structs.replace(event, feedback="")
+        state.apply(event, entry.at)
+        if not isinstance(event, _Work):
             continue
         name = event.frame.rpartition("#")[0] if isinstance(event, e.RootChecked) else event.task
         for task in state.lineage(name or ROOT):
@@ -73,6 +83,8 @@ def read_earlier(entries: Sequence[e.Entry]) -> EarlierRun:
 
 
 def _why_unusable(state: State, task: Task, event: e.Event) -> str | None:
+    if isinstance(event, e.CellsCarried):
+        return None
     if isinstance(event, e.QuestionAsked):
         return "asked a person"
     if isinstance(event, e.StepStarted) and event.kind == "tool":
@@ -88,8 +100,9 @@ def _why_unusable(state: State, task: Task, event: e.Event) -> str | None:
 class TaskDigests:
     """Digests of what tasks were given. They cover content, since ids differ between runs."""
 
-    def __init__(self, state: State, values: Values) -> None:
-        self._state, self._values = state, values
+    def __init__(self, state: State, values: Values, ids: Mapping[str, str] | None = None) -> None:
+        """For an earlier run, `ids` has the id that each unchanged item has in the later one."""
+        self._state, self._values, self._ids = state, values, ids
         self._reports: dict[Hash, str] = {}
 
     def of(self, task: TaskOpened) -> str:
@@ -109,30 +122,18 @@ class TaskDigests:
     def inputs(self, task: TaskOpened) -> list[ArtifactRef]:
         return self._state.artifacts.given(task)
 
-    def _items(self, names: list[str]) -> list[tuple[str, Hash | None]]:
-        return [(name, self._state.started.items.get(name)) for name in names]
+    def _items(self, names: list[str]) -> list[tuple[str | None, Hash | None]]:
+        return [(self._id(name), self._state.started.items.get(name)) for name in names]
+
+    def _id(self, name: str) -> str | None:
+        is_earlier = self._ids is not None and name in self._state.started.items
+        return (self._ids or {}).get(name) if is_earlier else name
 
     def _input(self, ref: ArtifactRef) -> str:
         if ref.hash not in self._reports:
             report, items = self._values.report(ref.hash), self._state.started.items
-            quotes = [(one.source in items and one.source, one.quote) for one in report.evidence]
-            self._reports[ref.hash] = digest(_without_evidence(report), quotes)
+            quotes = [(x.source in items and self._id(x.source), x.quote) for x in report.evidence]
+            self._reports[ref.hash] = digest(without_ids(report), quotes)
         producer = self._state.tasks.get(ref.id)
         purpose = producer and producer.opened.purpose
         return digest(self._reports[ref.hash], ref.worker, purpose, self._items(ref.items))
-
-
-def _without_evidence(report: StoredReport) -> str:
-    return bytes(structs.replace(report, evidence=[]).encoded()).decode()
-
-
-def with_new_ids(report: StoredReport, ids: dict[str, str]) -> StoredReport | None:
-    """The report, citing its inputs by their new ids. None if its text may mention an old id."""
-    if all(old == new for old, new in ids.items()):
-        return report
-    if f"{ROOT}/" in _without_evidence(report):
-        return None
-    evidence = [
-        structs.replace(one, source=ids.get(one.source, one.source)) for one in report.evidence
-    ]
-    return structs.replace(report, evidence=evidence)

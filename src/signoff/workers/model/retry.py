@@ -1,5 +1,6 @@
 """A retry goes on from the worker's own reply, and asks only for the cells that failed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,6 +15,9 @@ from signoff.core.schemas import with_fields
 from signoff.core.stored import Citation, StoredReport
 from signoff.runtime.frame import Assignment
 
+_OF_THE_WHOLE = ("check_failed", "not_confirmed", "judge_rejected", "reviewer_rejected")
+"""These rejections name no cell, so the fault may be in one that was carried over."""
+
 
 @dataclass(frozen=True, slots=True)
 class Retry:
@@ -22,6 +26,9 @@ class Retry:
     """Its accepted cells."""
     faults: dict[str, str]
     """Why each of the others is open."""
+    carried: frozenset[str] = frozenset()
+    """The kept cells that came from a reused run, and so were in no reply."""
+    has_replied: bool = True
 
     @classmethod
     def of(cls, assignment: Assignment) -> Self | None:
@@ -35,7 +42,14 @@ class Retry:
             faults = {
                 name: cell.note for name, cell in cells.items() if cell.note and name not in kept
             }
-            return cls(report, kept, faults)
+            if task.assessment == task.carried:
+                is_doubted = any(one.code in _OF_THE_WHOLE for one in task.verdicts)
+                if is_doubted or len(kept) == len(cells):
+                    return None
+                return cls(report, kept, faults, frozenset(kept), has_replied=False)
+            given = journal.assessment(task.carried).cells if task.carried else {}
+            carried = frozenset(name for name in kept if name in given and given[name].support)
+            return cls(report, kept, faults, carried)
         if not (task.verdicts and task.verdicts[-1].feedback and task.report):
             return None
         report = journal.report(task.report)
@@ -55,7 +69,9 @@ class Retry:
 
     def exchange(self, feedback: str) -> list[Message]:
         """The rejected reply, and what to do about it."""
-        report = self.rejected
+        if not self.has_replied:
+            return []
+        report = self._as_replied()
         # The feedback may be on a later attempt, which gave no report.
         feedback += "".join(
             f"\n{x}: {why}" for x, why in self.faults.items() if why not in feedback
@@ -79,6 +95,17 @@ class Retry:
         )
         return [Message(role="assistant", text=as_text(said)), user(again)]
 
+    def _as_replied(self) -> StoredReport:
+        report, carried = self.rejected, self.carried
+        if not carried:
+            return report
+        return structs.replace(
+            report,
+            result={name: one for name, one in report.result.items() if name not in carried},
+            evidence=[one for one in report.evidence if one.field not in carried],
+            notes={name: note for name, note in report.notes.items() if name not in carried},
+        )
+
     def completed(self, report: StoredReport) -> StoredReport:
         """A report on the open cells, with the accepted ones put back."""
         if not self.kept or report.status != "complete":
@@ -88,17 +115,7 @@ class Retry:
         result = (
             dict.fromkeys(earlier) | now | {name: cell.value for name, cell in self.kept.items()}
         )
-        evidence = [
-            Citation(
-                source=one.source,
-                quote=one.quote,
-                field=name,
-                where=one.where,
-                within=_extent(one.spans),
-            )
-            for name, cell in self.kept.items()
-            for one in (cell.evidence if cell.support != "searched" else ())
-        ]
+        evidence = citations(self.kept)
         notes = {name: note for name, note in self.rejected.notes.items() if name in self.kept}
         return structs.replace(
             report,
@@ -108,8 +125,20 @@ class Retry:
             unresolved=[*dict.fromkeys([*self.rejected.unresolved, *report.unresolved])],
             notes=report.notes | notes,
             formulas=[*dict.fromkeys([*self.rejected.formulas, *report.formulas])],
+            by_passage=report.by_passage or self.rejected.by_passage,
         )
 
 
-def _extent(spans: tuple[tuple[int, int], ...]) -> tuple[int, int] | None:
-    return (spans[0][0], spans[-1][1]) if spans else None
+def citations(cells: Mapping[str, Cell]) -> list[Citation]:
+    """The quotes with which a report would get these cells accepted again."""
+    return [
+        Citation(
+            source=one.source,
+            quote=one.quote,
+            field=name,
+            where=one.where,
+            within=(one.spans[0][0], one.spans[-1][1]) if one.spans else None,
+        )
+        for name, cell in cells.items()
+        for one in (cell.evidence if cell.support != "searched" else ())
+    ]
