@@ -268,3 +268,86 @@ def test_the_command_says_what_the_run_needs():
     assert "signoff resume r1" in cli("mark", "r1", "a.txt", "--wrong", "Look again.").stdout
     refused = cli("mark", "r1", "a.txt", "--right", "--value", "1")
     assert refused.returncode == 2 and "Give one of" in refused.stderr
+
+
+# A value that was sent back
+
+
+@pytest.mark.parametrize("name", ["fanout", "supervisor", "auction", "hierarchy"])
+def test_no_worker_can_give_it_again(name):
+    team = cases.team_of(name, cases.truthful)
+    cases.run(team, items(2))
+    result = cases.resume(mark("doc2", wrong="No."), team)
+    assert result.status != "complete" and result.coverage.missing == ["doc2"]
+
+
+def test_nor_after_another_one_or_in_another_spelling():
+    table()
+    mark(field="rent", wrong="No.")
+    signoff.resume("r1", model=ScriptedModel(work=[said({"rent": 900})]))
+    mark(field="rent", wrong="Nor that.")
+    mark(field="tenants", wrong="No.")
+    model = ScriptedModel(work=lambda _: said({"rent": 1800, "tenants": ["orchard ltd"]}))
+    assert supports(signoff.resume("r1", model=model)) == [None, "copied", None]
+
+
+def test_of_a_whole_row_only_one_cell_has_to_change():
+    table()
+    mark(wrong="Look again.")
+    with ScriptedModel(work=[said(ROW), said(ROW | {"rent": 900})]) as model:
+        assert signoff.resume("r1", model=model).status == "complete"
+
+
+def test_an_answer_that_was_sent_back_must_change():
+    workers = {"reader": safe(honest), "writer": safe(lambda brief: {"result": "Soon."})}
+    team = Team(topology="fanout", workers=workers, integrator="writer")
+    signoff.run("When?", items(1), team=team)
+    mark("answer", wrong="When?")
+    assert signoff.resume("r1", team=team).status != "complete"
+
+
+def test_the_run_can_be_shown_while_an_input_of_its_answer_is_sent_back():
+    signoff.run("When?", items(2), team=with_integrator())
+    mark("doc1", wrong="No.")
+    assert len(Ledger().details("r1").tasks[-1].inputs) == 2
+    signoff.write_receipt("r1", "receipt.json")
+    with pytest.raises(SignoffError, match="Resume first"):
+        mark("answer", value="Soon.")
+
+
+# Other rows
+
+
+def test_right_accepts_what_a_check_rejected_and_needs_something_to_accept():
+    def read(brief):
+        return honest(brief) if brief.items[0].id == "doc1" else {"status": "failed"}
+
+    signoff.run("When?", items(2), team=fanout(safe(read, checks=[lambda *_: False])))
+    assert mark("doc1", right=True).items[0].result == "2031"
+    with pytest.raises(SignoffError, match="has no value yet"):
+        mark("doc2", right=True)
+
+
+def test_a_mark_on_a_result_that_items_share_is_for_them_all():
+    signoff.run("When?", items(2), team=Team(topology="pipeline", workers={"a": safe(honest)}))
+    assert Ledger().mark("r1", "doc1", value="A") == 2
+    assert [row.result for row in mark("doc2", value="B").items] == ["B", "B"]
+
+
+def test_the_quote_of_a_replaced_value_goes_with_it():
+    signoff.run("When?", items(1), team=fanout(safe(honest)))
+    assert mark("doc1", value="2099").items[0].evidence == []
+
+
+def test_the_work_of_a_branch_that_a_flow_no_longer_takes_stops_counting():
+    async def flow(ctx):
+        year = (await ctx.delegate("read", "reader", items=ctx.items)).result
+        await ctx.delegate(f"note {year}", "writer", task=f"Note.\n{year}")
+
+    workers = {"reader": safe(honest), "writer": safe(summed, checks=[lambda *_: True])}
+    signoff.run("When?", items(1), team=(team := Team(topology=flow, workers=workers)))
+    for year in ("2040", "2031"):
+        mark("doc1", value=year)
+        assert signoff.resume("r1", team=team).status == "complete"
+        live = [task.id for task in Ledger().details("r1").tasks if not task.replaced_by]
+        assert live == ["root/read", f"root/note {year}"]

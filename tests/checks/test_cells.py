@@ -227,7 +227,46 @@ def test_a_worker_with_a_model_of_its_own_is_reread_by_it_unless_there_is_a_judg
         assert signoff.run("Sublet?", ["a.txt"], team=team(own, judge)).status == "complete"
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs", "status"),
+    [
+        ("Lessee", "the lessee", "accepted"),
+        ("2 years", "2 years and 6 months", "missing"),
+        ("No", "No way to tell", "missing"),
+    ],
+)
+def test_a_reader_who_says_more_does_not_agree(ours, theirs, status):
+    model = ScriptedModel(work=always(said(ours, SUBLET)), reread=rereads(result=theirs))
+    assert read(model).status == status
+
+
+def test_an_entry_that_the_source_has_once_is_not_accepted_twice_whatever_the_reader_says():
+    model = ScriptedModel(work=always(said([5, 5], "Fee: 5")), reread=rereads())
+    assert read(model, text="Fee: 5", result={"type": "array"}).status == "missing"
+    model = ScriptedModel(work=[said([5, 5], "Fees: 5 and 5")])
+    assert read(model, text="Fees: 5 and 5", result={"type": "array"}).status == "accepted"
+
+
+def test_a_long_list_in_any_order_is_copied():
+    fees = [*range(100, 400)]
+    lines = [f"Fee: {fee}" for fee in fees]
+    model = ScriptedModel(work=[said({"fees": fees[::-1], "last": 399}, *lines)])
+    typed = {"type": "object", "properties": {"fees": {"type": "array"}, "last": {}}}
+    assert [*supports(read(model, text="\n".join(lines), result=typed)).values()] == ["copied"] * 2
+
+
+def test_a_list_of_choices_is_not_copied():
+    typed = {"type": "array", "items": {"enum": ["sublet", "assign"]}}
+    model = ScriptedModel(work=[said(["sublet"], "to sublet")], reread=rereads())
+    assert supports(read(model, text="It is free to sublet.", result=typed)) == {"result": "judged"}
+
+
 # Empty cells
+
+
+def test_a_zero_needs_a_quote_where_null_would_do():
+    model = ScriptedModel(work=always(said({"rent": 0})), search=finds_nothing)
+    assert read(model, "rent:number").status == "missing"
 
 
 def found(kind, quote):
@@ -240,6 +279,7 @@ def found(kind, quote):
         (finds_nothing, "accepted", "Not stated."),
         (found("redacted", "deposit is [***]"), "accepted", "Redacted"),
         (found("illegible", "deposit is [***]"), "open", "Could not read"),
+        (found("stated", "It is about a thousand"), "open", "misquoted"),
         (found("stated", RENT), "open", f"a second look found '{RENT}'"),
     ],
 )

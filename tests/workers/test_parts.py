@@ -186,3 +186,17 @@ def test_a_reply_with_no_source_to_split_is_continued(format):
     team = Team(topology="pipeline", workers={"poet": Worker(format=format)})
     model = ScriptedModel(work=work, judge=[MET], accept=[MET])
     assert signoff.run("Write.", team=team, model=model).answer == text
+
+
+@pytest.mark.parametrize("left", [["Ann", "Bo"], ["Ann"]])
+def test_entries_that_share_a_quote_in_the_overlap_are_each_kept_once(left):
+    quote = "Ann and Bo both signed."
+
+    def work(text):
+        names = ["Bo", "ANN"] if "<context" in text else left
+        return {"result": [{"name": name, "quote": quote} for name in names if quote in text]}
+
+    entry = {"type": "object", "properties": {"name": {}, "quote": {}}}
+    worker = Worker(result={"type": "array", "items": entry})
+    item = read(work, [*LINES[:40], quote, *LINES[40:80]], worker).items[0]
+    assert (item.parts, [one["name"] for one in item.result]) == (2, ["Ann", "Bo"])

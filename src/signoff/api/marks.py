@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Literal, NamedTuple
 
 from signoff.config.conversion import converted
@@ -39,6 +40,10 @@ class Marking:
     value: Any = None
     """Text is converted to the column's type."""
     reason: str = ""
+
+
+_BLANK = Cell(status="open")
+"""A cell for which nobody has proposed anything, not even that it is empty."""
 
 
 class _Target(NamedTuple):
@@ -102,10 +107,11 @@ class _Cells:
         target = self._target(marking.item)
         if marking.verdict == "wrong":
             self._check_can_be_redone(marking.item, target)
-        for name, value in self._values(marking, target).items():
+        given = self._values(marking, target).items()
+        for item, (name, value) in product(self._sharing(marking.item), given):
             cell = target.cells[name]
             yield Marked(
-                item=marking.item,
+                item=item,
                 field=name,
                 verdict=marking.verdict,
                 value=self._blobs.put(storable(value)),
@@ -116,7 +122,13 @@ class _Cells:
                 task=target.task.id if target.task else None,
                 columns=(*target.cells,),
                 has_fields=target.has_fields,
+                is_for_row=len(given) > 1,
             )
+
+    def _sharing(self, item: str) -> list[str]:
+        """A task that covers several items gives them one result, so a mark is for them all."""
+        task = self._deciding.get(item)
+        return [one for one in task.opened.items if self._deciding[one] is task] if task else [item]
 
     def _check_can_be_redone(self, name: str, target: _Target) -> None:
         fix = "Give its value with --value."
@@ -136,7 +148,7 @@ class _Cells:
         if name == ANSWER:
             return self._of_answer()
         task = state.tasks.get(name)
-        if task is None or task.opened.items or task.opened.purpose != "work" or task.replaced_by:
+        if task is None or task.opened.purpose != "work" or task.replaced_by:
             known = [*state.scope, ANSWER]
             raise UsageError(f"Run {self._run} has no item {name!r}. {suggest(name, known)}")
         return self._of_task(name, task, self._rows.cells_of(task))
@@ -155,6 +167,11 @@ class _Cells:
         state = self._state
         if (stored := state.proposals[ROOT].answer) is None:
             raise UsageError(f"Run {self._run} has no written answer. Mark one of its items.")
+        last = next((one for one, _ in reversed(state.marks.entered) if one.is_a_change), None)
+        if last and last.item != ANSWER and closure.has_marks_to_act_on(state):
+            raise UsageError(
+                "A cell has changed, so the answer will be written again. Resume first."
+            )
         answer = self._blobs.load(stored)
         for task in reversed(state.children.get(ROOT, ())):
             is_live = task.opened.purpose != "advice" and not task.replaced_by and task.report
@@ -170,9 +187,21 @@ class _Cells:
         own = task.opened.result_type
         schema = self._blobs.load(own) if own else self._types.get(task.opened.worker)
         if not cells:
-            return _with_columns(task, cells, schema)
+            return _with_columns(task, self._proposed(task, schema), schema)
         is_record = [*cells] != [RESULT] or RESULT in (schema or {}).get("properties", ())
-        return _Target(task, cells, schema if has_fields(schema) == is_record else None, is_record)
+        return _Target(
+            task, cells, None if is_record and not has_fields(schema) else schema, is_record
+        )
+
+    def _proposed(self, task: Task, schema: Schema | None) -> dict[str, Cell]:
+        """The values of a report that was rejected as a whole, as by a user's check."""
+        stored = corrections.proposed_report(task, self._blobs)
+        if (given := self._blobs.report(stored).result if stored else None) is None:
+            return {}
+        if not has_fields(schema):
+            return _one_cell(given, accepted=False)
+        fields = given.items() if isinstance(given, dict) else ()
+        return {name: Cell(value=value, status="open", note=task.reason) for name, value in fields}
 
     def _author(self, task: Task) -> Task:
         """Within a team, the worker whose result the team passed on."""
@@ -189,7 +218,7 @@ class _Cells:
 
     def _values(self, marking: Marking, target: _Target) -> dict[str, Any]:
         names = [_field(marking, target)] if marking.field else [*target.cells]
-        is_blank = target.task is None and any(target.cells[x].status == "open" for x in names)
+        is_blank = any(target.cells[name] == _BLANK for name in names)
         if marking.verdict == "right" and is_blank:
             raise UsageError(f"{marking.item} has no value yet. Give one with --value.")
         if marking.verdict != "value":
@@ -204,7 +233,7 @@ def _one_cell(value: Any, accepted: bool) -> dict[str, Cell]:
 
 def _with_columns(task: Task | None, cells: dict[str, Cell], schema: Schema | None) -> _Target:
     """For an item with no usable report, the columns are those of the result's type."""
-    blank = {column.name: Cell(status="open") for column in columns_of(schema)}
+    blank = {column.name: _BLANK for column in columns_of(schema)}
     return _Target(task, blank | cells, schema, has_fields(schema))
 
 

@@ -1,16 +1,15 @@
 """Deciding each cell of a report: first by code, then by a second reader and a second look."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from msgspec import Raw, json
 
-from signoff.checks import figures, second_look, second_reader
-from signoff.checks.claims import Claim, Entry, Quote, is_literal, not_copied, quotes_with
+from signoff.checks import copied, figures, second_look, second_reader
+from signoff.checks.claims import Claim, Entry, Quote
 from signoff.checks.evidence import FalseQuote, Sources
+from signoff.checks.sent_back import sent_back
 from signoff.config.result_type import schema_of
 from signoff.core.cells import (
     RESULT,
@@ -19,6 +18,7 @@ from signoff.core.cells import (
     Ruling,
     Support,
     columns_of,
+    field_named,
     has_fields,
     is_empty,
     leaves,
@@ -154,13 +154,9 @@ class Cells:
             one.has_own_quote |= one is claim
 
     def _named(self, field: str | None) -> Claim | None:
-        """A model may write `rent` as `result.rent`, `Rent` or `rent[0]`."""
         if len(self.claims) == 1:
             return next(iter(self.claims.values()))
-        if not field or field in self.claims:
-            return self.claims.get(field or "")
-        name = re.split(r"[.\[]", field.casefold().removeprefix("result."))[0]
-        return next((c for key, c in self.claims.items() if key.casefold() == name), None)
+        return self.claims.get(field_named(field, self.claims) or "") if field else None
 
     def _resting_on(self, false: FalseQuote) -> list[Claim]:
         if claim := self._named(false.citation.field):
@@ -173,15 +169,15 @@ class Cells:
 
     def _heed_marks(self) -> None:
         """A person's value stands whatever the worker gives, and one that they sent back fails."""
-        frame = self._submission.frame
-        for name, mark in frame.state.marks.standing(self._submission.task.id).items():
-            if not ((claim := self.claims.get(name)) and claim.is_undecided):
-                continue
-            if mark.verdict != "wrong":
+        submission = self._submission
+        for name, mark in submission.frame.state.marks.standing(submission.task.id).items():
+            if (claim := self.claims.get(name)) and claim.is_undecided and mark.verdict != "wrong":
                 claim.support = "person"
                 claim.quotes = [one for one in claim.quotes if self._own(one)]
-            elif claim.value == frame.journal.load(mark.value):
-                claim.reject("unsupported", f"A person sent this value back: {mark.reason}")
+        given = {name: claim.value for name, claim in self.claims.items()}
+        for name, failure in sent_back(submission, given).items():
+            if self.claims[name].is_undecided:
+                self.claims[name].reject(*failure)
 
     def _check_in_code(self, claim: Claim) -> None:
         report, has_checks = self._submission.report, bool(self._submission.worker.checks)
@@ -191,15 +187,19 @@ class Cells:
             claim.reject("parts_disagree", why, f"{why} They give {values}.")
         elif not self._is_model:
             self._take_its_word(claim)
-        elif not is_empty(claim.value) and claim.quotes and not (missed := not_copied(claim)):
+        elif (found := copied.find(claim)).repeated:
+            named = listed((repr(clip(as_text(one), 80)) for one in found.repeated), MOST_NAMED)
+            claim.reject("unsupported", f"It lists these more often than its quotes show: {named}.")
+        elif found.holders and not found.missed:
+            held = {id(one) for one in found.holders}
             claim.support = "copied"
-            claim.quotes = self._relevant(claim)
+            claim.quotes = [one for one in claim.quotes if self._own(one) or id(one) in held]
         elif claim.says_nothing:
             claim.quotes = [one for one in claim.quotes if claim.has_own_quote and self._own(one)]
             if not report.read_whole:
                 claim.reject("not_searched", "It is empty, but its sources were not read whole.")
         elif claim.quotes and not self._submission.images:
-            self._doubt(claim, missed)
+            self._doubt(claim, found.missed)
         elif not claim.quotes and report.evidence and not has_checks:
             claim.reject("no_evidence", "It has no quote. Give one that names this field.")
         elif not report.evidence and not has_checks and self._has_cited_inputs:
@@ -215,20 +215,13 @@ class Cells:
         if claim.quotes or (
             is_empty(claim.value) and (self.evidence or submission.report.nothing_found)
         ):
-            claim.support = "copied" if is_literal(claim) else "cited"
+            claim.support = "copied" if copied.is_literal(claim) else "cited"
             claim.note = second_look.NOT_LOOKED if is_empty(claim.value) else ""
         elif self.evidence:
             claim.reject("no_evidence", "It has no quote. Give one that names this field.")
 
     def _own(self, quote: Quote) -> bool:
         return bool(quote.evidence.field) or len(self.claims) == 1
-
-    def _relevant(self, claim: Claim) -> list[Quote]:
-        """Its own quotes, and those of no field that hold its value."""
-        if all(map(self._own, claim.quotes)):
-            return claim.quotes
-        holders = quotes_with(claim.value, claim)
-        return [one for one in claim.quotes if self._own(one) or one in holders]
 
     def _doubt(self, claim: Claim, missed: list[Entry]) -> None:
         is_blind = second_reader.can_be_blind(claim)
@@ -239,17 +232,22 @@ class Cells:
         self._doubts.append((claim, missed))
 
     def _check_figures(self, claim: Claim, entries: list[Entry]) -> None:
-        faults = dict.fromkeys(fault for entry in entries for fault in self._unfounded(entry))
-        if faults:
-            claim.reject("unfounded_figure", listed(faults, MOST_NAMED).replace("., ", ". "))
+        shared = [one.value for one in entries if one.quotes is claim.quotes]
+        entries = [
+            *(one for one in entries if one.quotes is not claim.quotes),
+            Entry(shared, claim.quotes),
+        ]
+        if faults := dict.fromkeys(fault for entry in entries for fault in self._unfounded(entry)):
+            claim.reject("unfounded_figure", " ".join([*faults][:MOST_NAMED]))
 
-    def _unfounded(self, entry: Entry) -> Iterator[str]:
+    def _unfounded(self, entry: Entry) -> list[str]:
         """A date that was worked out has no formula, so it is left to the second reader."""
+        texts = (as_text(part) for part in leaves(entry.value) if not isinstance(part, bool))
+        if not (prose := "\n\n".join(one for one in texts if len(one) > 30 or not as_date(one))):
+            return []
         quoted = [text for one in entry.quotes for text in (one.evidence.quote, one.evidence.where)]
         grounds = [*filter(None, quoted), *self._task_words, *self._background]
-        for part in leaves(entry.value):
-            if not (isinstance(part, bool) or (len(text := as_text(part)) < 30 and as_date(text))):
-                yield from figures.unfounded(text, grounds, self._submission.report.formulas)
+        return figures.unfounded(prose, grounds, self._submission.report.formulas)
 
     @cached_property
     def _task_words(self) -> list[str]:

@@ -42,7 +42,8 @@ class _Said(BaseModel):
 
 class Finding(NamedTuple):
     kind: Literal["stated", "redacted", "illegible"]
-    evidence: Evidence
+    evidence: Evidence | None
+    """None if the model misquoted what it found."""
 
 
 async def look(submission: Submission, sources: Sources, claims: Sequence[Claim]) -> None:
@@ -102,16 +103,21 @@ def _finding(name: str, reply: Any, sources: Sources) -> Finding:
         found = sources.align(Citation(source=source, quote=said.quote, field=field, where=None))
         if not isinstance(found, FalseQuote):
             return Finding(said.kind, found)
-    raise ValueError(f"the quote {clip(said.quote)!r} is in no passage")
+    return Finding(said.kind, None)
 
 
 def _decide(claim: Claim, finding: Finding | None, *, by_passage: bool) -> None:
     if finding is None:
         claim.support, claim.note = "searched", NOT_IN_PASSAGES if by_passage else NOT_STATED
         return
+    if finding.evidence is None:
+        claim.reject("missed_value", "A second look saw an answer, but misquoted it. Look again.")
+        return
     claim.quotes = [Quote(finding.evidence, finding.evidence.quote)]
     words = clip(finding.evidence.quote, 600)
-    if finding.kind == "redacted":
+    if finding.kind == "redacted" and not is_empty(claim.value):
+        claim.reject("unsupported", "It is redacted or left blank in the source, so give null.")
+    elif finding.kind == "redacted":
         claim.support, claim.note = "searched", REDACTED
     elif finding.kind == "illegible":
         why = "Could not read it."

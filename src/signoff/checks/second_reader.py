@@ -36,7 +36,7 @@ BATCH = 24_000
 """Characters of questions in one call. Only a long list needs a second."""
 LONGEST_BACKGROUND = 24_000
 
-_NEGATION = re.compile(r"\b(?:not|no|never|non|without)\b|n['\u2019]t\b", re.IGNORECASE)
+_ARTICLE = re.compile(r"^(?:the|an?) +(?=\S)", re.IGNORECASE)
 
 
 class Question(NamedTuple):
@@ -92,13 +92,14 @@ async def _ask(
 
 
 def _may_be_reworded(question: Question, answer: Any, submission: Submission) -> bool:
-    """A tool's user may say "Done" where the reader says "Sent". Code cannot compare those, and
-    a retry could repeat the effect, so the reader is then shown the words."""
+    """Code cannot tell whether "Ohio" says what "State of Ohio" does, or a tool's user's "Done"
+    what "Sent" does. The reader is then shown the words."""
     ours = question.claim.value
-    if not (question.is_blind and isinstance(ours, str)) or submission.typed:
+    is_text = isinstance(ours, str) and not (is_yes_or_no(ours) or question.claim.column.options)
+    if not (question.is_blind and is_text) or agree(ours, answer) or any(map(str.isdigit, ours)):
         return False
-    has_facts = is_yes_or_no(ours) or any(map(str.isdigit, ours))
-    return bool(submission.worker.tools) and not has_facts and not agree(ours, answer)
+    says_more = isinstance(answer, str) and stands_in(ours, answer)
+    return says_more or (bool(submission.worker.tools) and not submission.typed)
 
 
 def _questions(claim: Claim, entries: list[Entry]) -> Iterator[Question]:
@@ -171,9 +172,8 @@ def _decide(question: Question, answer: Any, *, is_checked: bool) -> None:
     ours = clip(as_text(claim.value))
     if not question.is_blind:
         if not answer.met:
-            claim.reject(
-                "unsupported", f"A second reader did not find it in its quotes: {answer.reason}"
-            )
+            why = "A second reader did not find it in its quotes."
+            claim.reject("unsupported", why, f"{why} {answer.reason}")
     elif answer is None and is_checked and not claim.has_own_quote:
         claim.support, claim.quotes = "checked", []
     elif answer is None:
@@ -181,26 +181,27 @@ def _decide(question: Question, answer: Any, *, is_checked: bool) -> None:
         claim.reject(
             "unsupported", f"Its quotes do not show {ours!r}, a second reader found. {fix}"
         )
-    elif not agree(claim.value, answer, exactly=bool(claim.column.options)):
+    elif not agree(claim.value, answer):
         theirs = clip(as_text(answer))
-        why = f"From its quotes alone, a second reader gave {theirs!r}, and not {ours!r}."
-        claim.reject("unsupported", why)
+        why = "From its quotes alone, a second reader gave"
+        claim.reject(
+            "unsupported",
+            f"{why} another value than {ours!r}.",
+            f"{why} {theirs!r}, and not {ours!r}.",
+        )
 
 
-def agree(ours: Any, theirs: Any, *, exactly: bool = False) -> bool:
-    """The reader may say more than the worker, as in "the Tenant", but may not add a "not"."""
+def agree(ours: Any, theirs: Any) -> bool:
+    """The reader may add an article, as in "the Tenant", but no more."""
     if isinstance(theirs, list | dict | None):
         return False
     if isinstance(ours, bool) or isinstance(theirs, bool) or is_yes_or_no(ours):
         return _first_word(ours) == _first_word(theirs)
-    if same(ours, theirs):
-        return True
-    if exactly or not (isinstance(ours, str) and isinstance(theirs, str)):
-        return False
-    is_as_negative = len(_NEGATION.findall(ours)) == len(_NEGATION.findall(theirs))
-    return is_as_negative and stands_in(ours, theirs)
+    if isinstance(ours, str) and isinstance(theirs, str):
+        return same(ours, theirs) or same(_ARTICLE.sub("", ours), _ARTICLE.sub("", theirs))
+    return same(ours, theirs)
 
 
 def _first_word(answer: Any) -> str:
-    word = re.split(r"[\s,.;:!]", as_text(answer).strip().casefold())[0]
-    return {"true": "yes", "false": "no"}.get(word, word)
+    word = re.split(r"[,.;:!(]| [-\u2014]", as_text(answer).strip().casefold())[0]
+    return {"true": "yes", "false": "no"}.get(word.strip(), word.strip())

@@ -14,6 +14,7 @@ from signoff.checks import answers, built_in
 from signoff.checks.cells import Cells
 from signoff.checks.evidence import Sources
 from signoff.checks.judges import judge_images, judge_work
+from signoff.checks.sent_back import sent_back
 from signoff.checks.user_checks import CheckCrashed, review, run_check
 from signoff.config.result_type import conform
 from signoff.core import closure
@@ -140,7 +141,7 @@ def _check_coverage(submission: Submission, sources: Sources, cells: Cells) -> F
     if gaps := closure.gaps(state, task.frame, ()):
         return Failure("incomplete", f"Work that it called for is open. {closure.explain(gaps)}")
     if task.opened.purpose != "work":
-        return answers.check(submission) if task.opened.purpose == "answer" else None
+        return _check_answer(submission) if task.opened.purpose == "answer" else None
     required = [item for item in task.opened.items if item not in state.waivers]
     if report.covered is not None and (missing := {*required}.difference(report.covered)):
         return Failure("incomplete", f"The report does not cover {listed(sorted(missing))}.")
@@ -149,6 +150,11 @@ def _check_coverage(submission: Submission, sources: Sources, cells: Cells) -> F
     ):
         return _check_it_looked(submission, called=bool(sources.fetched))
     return None if submission.worker.checks else _check_it_quotes(submission, required)
+
+
+def _check_answer(submission: Submission) -> Failure | None:
+    repeated = sent_back(submission, {RESULT: submission.report.result})
+    return repeated.get(RESULT) or answers.check(submission)
 
 
 def _check_it_looked(submission: Submission, *, called: bool) -> Failure | None:

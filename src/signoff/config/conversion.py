@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from signoff.core.schemas import NULL, Schema, without_null
+from signoff.core.schemas import Schema, allows_null, without_null
 from signoff.values import as_date, as_number, same
 
 _NOTHING = ("", "null", "not stated")
@@ -32,7 +32,7 @@ def _converted(value: Any, given: Any, root: Schema) -> Any:
         return value
     if (found := _read(value, schema)) is not None:
         return found
-    return None if value.strip(" .").casefold() in _NOTHING and _may_be_null(given) else value
+    return None if value.strip(" .").casefold() in _NOTHING and allows_null(given) else value
 
 
 def _read(text: str, schema: Schema) -> Any:
@@ -51,9 +51,3 @@ def _read(text: str, schema: Schema) -> Any:
         case _:
             return None
     return next((one for one in meanings if one is not None and same(one, text)), None)
-
-
-def _may_be_null(schema: Any) -> bool:
-    if not isinstance(schema, dict):
-        return False
-    return NULL in schema.get("anyOf", ()) or "null" in schema.get("type", ())

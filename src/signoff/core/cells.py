@@ -4,7 +4,8 @@ The cell is the unit of evidence and of retry. A report is only the worker's cla
 verifier made of it is an `Assessment`, which is stored beside the verdict.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -13,7 +14,7 @@ from msgspec import Struct
 from signoff.core.contract import Evidence
 from signoff.core.events import Hash
 from signoff.core.failures import Code
-from signoff.core.schemas import Schema, without_null
+from signoff.core.schemas import Schema, allows_null, without_null
 
 RESULT = "result"
 
@@ -50,6 +51,8 @@ class Ruling(Struct, frozen=True, omit_defaults=True, gc=False):
     quotes: tuple[int, ...] = ()
     """Indexes into the assessment's evidence."""
     currency: str | None = None
+    is_unchecked: bool = False
+    """Format 1 accepted it, with no support."""
 
 
 class Assessment(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -67,7 +70,7 @@ class Assessment(Struct, frozen=True, omit_defaults=True, gc=False):
         return {
             name: Cell(
                 value=self.value(name, result),
-                status="accepted" if ruling.support else "open",
+                status="accepted" if ruling.support or ruling.is_unchecked else "open",
                 support=ruling.support,
                 note=ruling.note or None,
                 evidence=[self.evidence[index] for index in ruling.quotes],
@@ -87,6 +90,9 @@ class Column(NamedTuple):
     """The question that it answers, if its name does not say it all."""
     blank: Any = None
     """What it holds when the source says nothing: null, if its type allows that."""
+    may_be_null: bool = True
+    labels: frozenset[Any] = frozenset()
+    """The options of each choice in it, at any depth."""
 
     @property
     def options(self) -> list[Any]:
@@ -108,19 +114,41 @@ def has_fields(schema: Schema | None) -> bool:
 def columns_of(schema: Schema | None) -> list[Column]:
     """The columns of a result with this type, or with none."""
     if not (schema and has_fields(schema)):
-        return [Column(RESULT, without_null(schema, schema) if schema else {})]
+        whole = without_null(schema, schema or {})
+        return [Column(RESULT, whole, labels=frozenset(_options(schema)))]
     return [_column(name, part, schema) for name, part in schema["properties"].items()]
 
 
 def _column(name: str, given: Any, root: Schema) -> Column:
     schema = without_null(given, root)
-    blanks = {"array": [], "boolean": False, "string": ""} if schema == given else {}
+    may_be_null = allows_null(given) or "type" not in schema
+    blanks = {} if may_be_null else {"array": [], "boolean": False, "string": ""}
+    labels = frozenset(_options([schema, root.get("$defs") if "$ref" in str(schema) else None]))
     blank = schema.get("default", blanks.get(str(schema.get("type"))))
-    return Column(name, schema, schema.get("description", ""), blank)
+    return Column(name, schema, schema.get("description", ""), blank, may_be_null, labels)
+
+
+def _options(schema: Any) -> Iterator[Any]:
+    if isinstance(schema, dict):
+        yield from (one for one in schema.get("enum", ()) if isinstance(one, str | int))
+    parts = schema.values() if isinstance(schema, dict) else schema
+    for part in parts if isinstance(schema, dict | list) else ():
+        yield from _options(part)
+
+
+def field_named(field: str, names: Collection[str]) -> str | None:
+    """A model may write `rent` as `result.rent`, `Rent` or `rent[0]`."""
+    if field in names:
+        return field
+    whole = field.casefold().removeprefix("result.")
+    by_case = {name.casefold(): name for name in names}
+    return by_case.get(whole) or by_case.get(re.split(r"[.\[]", whole)[0])
 
 
 def is_empty(value: Any) -> bool:
-    return not value.strip() if isinstance(value, str) else value in (None, [], {})
+    if isinstance(value, list):
+        return all(map(is_empty, value))
+    return not value.strip() if isinstance(value, str) else value in (None, {})
 
 
 def quotes_in(value: Any) -> Iterator[str]:
@@ -144,3 +172,10 @@ def leaves(value: Any) -> Iterator[str | float | bool]:
             yield from leaves(part)
     elif not is_empty(value):
         yield value
+
+
+def wording(value: Any) -> str:
+    """Equal for values that state the same, whatever their letter case."""
+    return "\n".join(
+        " ".join(str(one).removesuffix(".0").casefold().split()) for one in leaves(value)
+    )

@@ -29,7 +29,7 @@ def in_brackets(text: str, known: Container[str]) -> Iterator[str]:
 
 def _traced(name: str, state: State, values: Values, seen: set[str]) -> Iterator[Evidence]:
     """A quote from other accepted work is followed by that work's evidence, back to the sources."""
-    ref = state.artifacts[name]
+    ref = state.artifacts.input(name)
     if ref.assessment:
         evidence = values.assessment(ref.assessment).evidence
     else:

@@ -18,6 +18,8 @@ from signoff.core.state import State
 from signoff.core.stored import StoredReport, Values
 from signoff.core.tasks import TaskState
 
+UNCHECKED = "Accepted by an earlier version, which checked its quotes but not its value."
+
 Put = Callable[[Any], Hash]
 
 
@@ -35,16 +37,18 @@ def applied(state: State, subject: str, values: Values, put: Put) -> MarksApplie
     before = _assessment(task, marks[0], values)
     report = values.report(before.report) if before.report else StoredReport()
     rulings, result = dict(before.cells), report.result
+    if before.has_fields:
+        result = dict.fromkeys(rulings) | (result or {})
     for mark in marks:
         old, given = before.value(mark.field, result), values.load(mark.value)
         if mark.verdict != "wrong":
-            result = {**(result or {}), mark.field: given} if before.has_fields else given
+            result = result | {mark.field: given} if before.has_fields else given
         if mark.verdict != "wrong" or given == old:  # or it has been redone since
             rulings[mark.field] = _ruling(
                 mark, rulings.get(mark.field), is_same=given == old, values=values
             )
     stored = put(_corrected(report, result, rulings).encoded())
-    assessment = put(Raw(json.encode(structs.replace(before, report=stored, cells=rulings))))
+    assessment = put(Raw(json.encode(_with_rulings(before, rulings, stored))))
     verdict, next_state = _verdict(task, rulings, has_fields=before.has_fields)
     verdict = replace(verdict, assessment=assessment)
     return MarksApplied(
@@ -64,18 +68,40 @@ def marked_cell(cell: Cell, mark: Marked, values: Values) -> Cell:
     return Cell(value=given, status="accepted", support="person", note=note, currency=cell.currency)
 
 
+def proposed_report(task: Task, values: Values) -> Hash | None:
+    """Its latest report, if that has a result."""
+    return task.report if task.report and values.report(task.report).status != "failed" else None
+
+
 def _assessment(task: Task, mark: Marked, values: Values) -> Assessment:
-    """A task that never gave a usable report, or one of format 1, has none yet."""
+    """An answer has no cells yet, and nor has a task of format 1 or one that failed as a whole."""
     found = values.assessment(task.assessment) if task.assessment else None
     if found and found.cells:
         return found
-    report = task.report if task.accepted and task.report else ""
+    report = proposed_report(task, values) or ""
     evidence = found.evidence if found else []
-    if report and not found:
+    if task.accepted and not found:
         evidence = [one.as_evidence() for one in values.report(report).evidence]
-    quotes = (*range(len(evidence)),)
-    ruling = Ruling("cited", quotes=quotes) if report else Ruling(note=task.reason)
+    ruling = Ruling(note=task.reason if report else "")
+    if task.accepted:
+        ruling = Ruling(
+            note="" if found else UNCHECKED, quotes=(*range(len(evidence)),), is_unchecked=True
+        )
     return Assessment(report, evidence, dict.fromkeys(mark.columns, ruling), mark.has_fields)
+
+
+def _with_rulings(before: Assessment, rulings: Mapping[str, Ruling], report: Hash) -> Assessment:
+    """Without the quotes that stood only for a value that a person has replaced."""
+    cited, still = (
+        {n for one in some.values() for n in one.quotes} for some in (before.cells, rulings)
+    )
+    kept = [index for index in range(len(before.evidence)) if index in still or index not in cited]
+    moved = {old: new for new, old in enumerate(kept)}
+    cells = {
+        name: structs.replace(one, quotes=tuple(moved[index] for index in one.quotes))
+        for name, one in rulings.items()
+    }
+    return Assessment(report, [before.evidence[index] for index in kept], cells, before.has_fields)
 
 
 def _ruling(mark: Marked, old: Ruling | None, *, is_same: bool, values: Values) -> Ruling:
@@ -105,6 +131,7 @@ def _corrected(report: StoredReport, result: Any, rulings: Mapping[str, Ruling])
         status="complete",
         result=result,
         nothing_found=result is None,
+        read_whole=True,
         evidence=evidence,
         rivals={name: both for name, both in report.rivals.items() if name not in replaced},
     )
@@ -113,7 +140,7 @@ def _corrected(report: StoredReport, result: Any, rulings: Mapping[str, Ruling])
 def _verdict(
     task: Task, rulings: Mapping[str, Ruling], *, has_fields: bool
 ) -> tuple[Verdict, TaskState]:
-    bad = {name: one for name, one in rulings.items() if not one.support}
+    bad = {name: one for name, one in rulings.items() if not (one.support or one.is_unchecked)}
     if not bad:
         earlier = task.verdicts[-1].checked_by if task.accepted else []
         return Verdict(True, sorted({*earlier, "person"})), "complete"

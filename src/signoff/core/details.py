@@ -91,7 +91,7 @@ def details(
                 reason=task.opened.reason,
                 stop_when=task.opened.stop_when,
                 items=task.opened.items,
-                inputs=[state.artifacts[name] for name in task.opened.inputs],
+                inputs=[*map(state.artifacts.input, task.opened.inputs)],
                 verdicts=task.verdicts,
                 ending=task.reason,
                 replaced_by=task.replaced_by.id if task.replaced_by else None,

@@ -399,7 +399,10 @@ class TaskReopened(EventBase, tag="task_reopened", frozen=True, kw_only=True):
 
 
 class TaskReplaced(EventBase, tag="task_replaced", frozen=True, kw_only=True):
-    """`by`, a task of the same frame, must now be accepted in place of `task`."""
+    """`by`, a task of the same frame, must now be accepted in place of `task`.
+
+    If it is `task` itself, the flow no longer asks for it, since a person changed a cell.
+    """
 
     task: str
     by: str
@@ -620,6 +623,8 @@ class Marked(EventBase, tag="marked", frozen=True, kw_only=True):
     columns: tuple[str, ...]
     """The names of all the cells beside it, and its own."""
     has_fields: bool = False
+    is_for_row: bool = False
+    """It is one of several, made for all the cells of a row at once."""
     made_at: float | None = None
     """Set if it was made in an earlier run, and carried over."""
 

@@ -3,7 +3,7 @@
 A mark that changes a cell counts for sign-off only once it is applied: see `corrections.py`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from signoff.core.events import Marked
@@ -25,6 +25,7 @@ class Marks:
         """The latest mark on each field."""
         self.have_changed_work = False
         """From then on, a replay may ask for a recorded step with other inputs."""
+        self._on_item: dict[str, list[Marked]] = {}
         self._applied: dict[str, int] = {}
         self._overwritten: set[str] = set()
         """The tasks whose worker has reported again since their marks were applied."""
@@ -32,6 +33,7 @@ class Marks:
     def add(self, mark: Marked, at: float) -> None:
         self.entered.append(Entered(mark, mark.made_at or at))
         self.by_subject.setdefault(mark.subject, []).append(mark)
+        self._on_item.setdefault(mark.item, []).append(mark)
         self.by_item.setdefault(mark.item, {})[mark.field] = mark
 
     def note_applied(self, subject: str, count: int) -> None:
@@ -52,6 +54,14 @@ class Marks:
         """The latest mark on each of its fields."""
         marks = self.by_subject.get(subject, ())
         return {one.field: one for one in marks if self.by_item[one.item].get(one.field) is one}
+
+    def refusals(self, task: str, items: Iterable[str]) -> list[Marked]:
+        """The values that were sent back for this task or its items, and not settled since."""
+        found: dict[str, list[Marked]] = {}
+        on_items = [mark for item in items for mark in self._on_item.get(item, ())]
+        for mark in on_items or self.by_subject.get(task, []):
+            found[mark.field] = [*found.get(mark.field, ()), mark] * (mark.verdict == "wrong")
+        return [mark for marks in found.values() for mark in marks]
 
     def unapplied(self, subject: str) -> list[Marked]:
         """Its standing marks whose change has not been made yet."""

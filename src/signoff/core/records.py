@@ -66,6 +66,10 @@ class Task(Struct):
         return not TRANSITIONS[self.state]
 
     @property
+    def is_dropped(self) -> bool:
+        return self.replaced_by is self
+
+    @property
     def awaits_redo(self) -> bool:
         """A person's mark has reopened it, and its next attempt has not begun."""
         return not self.ended and self.attempts <= self.redone_from == len(self.verdicts) > 0
@@ -107,13 +111,13 @@ class Artifacts(Mapping[str, ArtifactRef]):
         task = self._tasks.get(name)
         return task.reference(name) if task and task.accepted else self._given[name]
 
+    def input(self, name: str) -> ArtifactRef:
+        """One that a task has read. A person may have sent it back since."""
+        return task.reference(name) if (task := self._tasks.get(name)) else self._given[name]
+
     def given(self, task: TaskOpened) -> list[ArtifactRef]:
         """What the task works from: the draft that it reviews, and its inputs."""
-        # An input that a person has since sent back is no longer among the accepted results.
-        inputs = [
-            one.reference(name) if (one := self._tasks.get(name)) else self._given[name]
-            for name in task.inputs
-        ]
+        inputs = [*map(self.input, task.inputs)]
         return [task.draft, *inputs] if task.draft else inputs
 
     def __iter__(self) -> Iterator[str]:

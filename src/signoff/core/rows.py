@@ -8,7 +8,7 @@ from typing import Any, Literal
 from signoff.core import closure, quotes
 from signoff.core.cells import RESULT, Cell, is_empty
 from signoff.core.contract import Checker, Evidence, UnreadPart, as_text, describe_unread
-from signoff.core.corrections import marked_cell
+from signoff.core.corrections import UNCHECKED, marked_cell
 from signoff.core.errors import listed
 from signoff.core.records import Task
 from signoff.core.state import State
@@ -16,8 +16,6 @@ from signoff.core.stored import StoredReport, Values
 from signoff.core.tasks import ROOT
 
 CACHED_REPORTS = 256
-
-UNASSESSED = "Accepted by an earlier version, which checked its quotes but not its value."
 
 
 # Not frozen, because a frozen dataclass is several times slower to construct.
@@ -111,7 +109,7 @@ class Rows:
         marks = self._state.marks
         for name, mark in marks.by_item[row.id].items():
             if mark.task and all(one is not task for one in self._state.lineage(mark.task)):
-                if task and self._state.tasks[mark.task].replaced_by:
+                if task and any(one.replaced_by for one in self._state.lineage(mark.task)):
                     row.caveats.append(f"{row.id} was redone after a person marked its {name}.")
             elif mark.verdict != "wrong" or mark in marks.unapplied(mark.subject):
                 row.cells = {one: Cell(status="open") for one in mark.columns} | row.cells
@@ -141,7 +139,7 @@ class Rows:
         if row.id in self._state.files and not (task.assessment and row.evidence):
             self._look_in_file(row, places_quotes=not task.assessment)
         if not task.assessment:
-            cell = Cell(value=row.result, status="accepted", note=UNASSESSED, evidence=row.evidence)
+            cell = Cell(value=row.result, status="accepted", note=UNCHECKED, evidence=row.evidence)
             fields = row.result.items() if isinstance(row.result, dict) else ()
             row.cells = {name: replace(cell, value=v) for name, v in fields} or {RESULT: cell}
 

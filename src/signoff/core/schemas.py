@@ -73,3 +73,9 @@ def with_fields(schema: Schema, fields: dict[str, Schema]) -> Schema:
     kept = {key: schema[key] for key in ("description", *_DEFINITIONS) if key in schema}
     required = [name for name in schema.get("required", ()) if name in fields]
     return record_of(**fields) | kept | {"required": required}
+
+
+def allows_null(schema: Any) -> bool:
+    if not isinstance(schema, dict):
+        return False
+    return NULL in schema.get("anyOf", ()) or "null" in schema.get("type", ())

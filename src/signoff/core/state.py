@@ -247,6 +247,8 @@ class State:
     def _task_replaced(self, event: e.TaskReplaced, at: float) -> None:
         old, new = self.tasks[event.task], self.tasks[event.by]
         old.replaced_by = new
+        if new is old:
+            return
         new.replaces += (old,)
         if not new.ended:
             new.version = max(new.version, old.version + old.accepted)
@@ -312,7 +314,7 @@ class State:
             for team in task.parent.lineage() if task.parent else ():
                 self._enter_again(team)
         root, last = self.proposals[ROOT], marks[event.marks - 1]
-        if last.item == ANSWER not in self.scope and not last.has_fields:
+        if last.item == ANSWER and ANSWER not in self.scope and not last.has_fields:
             root.answer = last.value
         # Nothing is built on a row of a plain table, so a new value needs no resume.
         is_plain = self.origin.flow == "fanout" and root.needs_no_check and root.answer is None
@@ -322,6 +324,7 @@ class State:
     def _task_reopened(self, event: e.TaskReopened, at: float) -> None:
         task = self.tasks[event.opened.task]
         task.opened, task.labels = event.opened, task.labels.union(event.opened.labels)
+        task.replaced_by = None
         self.marks.forget(task.id)
         self.rejected.pop(task.id, None)
         if task.opened.team:

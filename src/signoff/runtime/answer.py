@@ -13,7 +13,6 @@ from signoff.core.errors import listed
 from signoff.core.events import AnswerProposed, Hash, RootChecked, Verdict
 from signoff.core.labels import in_order
 from signoff.core.marks import ANSWER
-from signoff.core.rows import item_results
 from signoff.core.tasks import ROOT
 from signoff.runtime.delegation import Outcome, TaskOptions, TaskRequest
 from signoff.runtime.dispatch import delegate, missing_before
@@ -69,7 +68,7 @@ async def integrate(frame: Frame) -> Outcome | None:
     refusals = [v.feedback for v in state.proposals[frame.id].history.values() if not v.accepted]
     note = f" No result was accepted for {listed(missing, 50)}: say so." if missing else ""
     options = TaskOptions(
-        task=INTEGRATE + note + _given_by_people(frame),
+        task=INTEGRATE + note,
         purpose="answer",
         reason=f"{len(inputs)} accepted results are to become one answer.",
         stop_when="The root check accepts the answer.",
@@ -80,14 +79,6 @@ async def integrate(frame: Frame) -> Outcome | None:
     if refusals and not outcome.accepted:
         raise refusal(f"{refusals[-1]} {name} gave no other: {outcome.reason}")
     return outcome
-
-
-def _given_by_people(frame: Frame) -> str:
-    """An unreadable item has no task, so its values cannot be among the integrator's inputs."""
-    state = frame.state
-    filled = [item for item in state.started.unreadable if state.marks.fill(item)]
-    rows = item_results(state, ROOT, filled, frame.journal) if frame.id == ROOT else ()
-    return "".join(f"\nA person gave this result for {row.id}: {row.text}" for row in rows)
 
 
 async def _check(frame: Frame, key: str, answer: Any) -> RootChecked:

@@ -8,10 +8,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from signoff.config.tools import Tool
-from signoff.core import corrections
+from signoff.core import closure, corrections
 from signoff.core.chat import Request
 from signoff.core.encoding import digest
-from signoff.core.tasks import step_id
+from signoff.core.events import TaskReplaced
+from signoff.core.rows import item_results
+from signoff.core.tasks import ROOT, step_id
 from signoff.runtime.frame import Frame
 from signoff.store.journal import Journal
 
@@ -38,3 +40,23 @@ def call_again(frame: Frame, key: str, tool: Tool, arguments: dict[str, Any]) ->
         return key, tool
     approval = tool.approval or tool.effects == "unsafe"
     return f"{key}~{identity[:8]}", tool.model_copy(update={"approval": approval})
+
+
+def given_by_people(frame: Frame) -> str:
+    """For a task that sums up. An unreadable item has no task, so it cannot be among the inputs."""
+    state = frame.state
+    if frame.id != ROOT or not state.marks.entered:
+        return ""
+    filled = [item for item in state.started.unreadable if state.marks.fill(item)]
+    rows = item_results(state, ROOT, filled, frame.journal)
+    return "".join(f"\nA person gave this result for {row.id}: {row.text}" for row in rows)
+
+
+def drop_unreached(frame: Frame) -> None:
+    """A user's flow may take another branch now. The work of the old one then stops counting."""
+    if not (frame.state.marks.have_changed_work and frame.bound_team.team.traits.is_users):
+        return
+    reached = {step_id(frame.id, key) for key in frame.keys}
+    for task in closure.live(frame.state, frame.id):
+        if task.id not in reached and not task.id.startswith(step_id(frame.id, "~")):
+            frame.journal.record(TaskReplaced(task=task.id, by=task.id))

@@ -38,7 +38,7 @@ from signoff.core.stored import StoredReport
 from signoff.core.tasks import CHECK, TaskState
 from signoff.runtime import approvals, attempts
 from signoff.runtime.bound_team import BoundWorker
-from signoff.runtime.corrections import apply_marks
+from signoff.runtime.corrections import apply_marks, given_by_people
 from signoff.runtime.delegation import Outcome, TaskRequest
 from signoff.runtime.frame import Frame, Submission
 from signoff.runtime.signals import Refused, WorkWaived
@@ -120,10 +120,10 @@ def open_task(frame: Frame, key: str, member: BoundWorker, request: TaskRequest)
         frame.journal.record(_task_opened(frame, name, member, request, work))
         task = state.tasks[name]
     purpose = request.options.get("purpose", "work")
-    if (task.opened.work, task.opened.purpose) != (work.digest, purpose):
+    if (task.opened.work, task.opened.purpose) != (work.digest, purpose) or task.is_dropped:
         if not (state.marks.have_changed_work and task.opened.worker == member.account):
             raise mismatch(name, f"a task for {task.opened.worker}", f"a task for {member.account}")
-        if not (task.replaced_by or closure.is_waived(state, task)):
+        if task.is_dropped or not (task.replaced_by or closure.is_waived(state, task)):
             opened = _task_opened(frame, name, member, request, work)
             frame.journal.record(TaskReopened(opened=opened))
     for outcome in request.options.get("replaces", ()):
@@ -141,6 +141,8 @@ def _resolve(frame: Frame, member: BoundWorker, request: TaskRequest) -> _Resolv
     draft = request.draft or (above.draft if above else None)
     missing = tuple(request.missing or (above.missing if above else missing_before(frame.state)))
     instruction = options.get("task") or (above.instruction if above else "")
+    if inputs and not items:
+        instruction += given_by_people(frame)
     refs: Sequence[ArtifactRef] = ()
     read: Sequence[str] = ()
     if inputs or draft:

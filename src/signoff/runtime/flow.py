@@ -25,7 +25,7 @@ from signoff.core.tasks import ROOT
 from signoff.runtime import attempts, concurrency, remote_tasks, tracing
 from signoff.runtime.answer import integrate, offer, propose, refusal
 from signoff.runtime.context import Context
-from signoff.runtime.corrections import apply_marks
+from signoff.runtime.corrections import apply_marks, drop_unreached
 from signoff.runtime.delegation import Outcome
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame, Run
@@ -169,6 +169,7 @@ async def run_flow(frame: Frame, flow: Flow) -> None:
     try:
         nothing_to_read = frame.scope and not frame.readable
         answer = None if nothing_to_read else await _call_flow(frame, flow)
+        drop_unreached(frame)
         if frame.signed_at != len(frame.keys):
             await _propose_until_accepted(frame, answer)
     except Exception as error:

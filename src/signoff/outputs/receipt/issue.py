@@ -70,7 +70,7 @@ def _private(state: State, texts: list[f.Text]) -> set[str]:
         if text.kind == "item":
             return items
         if text.kind == "input":
-            return "private" in state.artifacts[text.id].labels
+            return "private" in state.artifacts.input(text.id).labels
         outcome = state.steps[text.id].finished
         return outcome is not None and "private" in outcome.labels
 

@@ -82,6 +82,6 @@ def _dispatch(fold: Fold, task: Task) -> Action:
     given = {
         "task": opened.instruction,
         "items": opened.items,
-        "inputs": {name: artifact(artifacts[name], fold).result for name in opened.inputs},
+        "inputs": {name: artifact(artifacts.input(name), fold).result for name in opened.inputs},
     }
     return Action(name=opened.worker, arguments={k: v for k, v in given.items() if v})

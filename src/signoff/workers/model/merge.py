@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from signoff.checks.claims import is_yes_or_no
-from signoff.core.cells import Column, is_empty, leaves, quotes_in
+from signoff.core.cells import Column, is_empty, leaves, quotes_in, wording
 from signoff.core.contract import as_text
 from signoff.core.quotes import Aligner
 from signoff.core.stored import Citation, StoredReport
@@ -96,24 +96,26 @@ def _distinct(values: Sequence[Any]) -> list[Any]:
 
 def _joined(left: Answer, right: Answer, aligners: Mapping[str, Aligner]) -> list[Any]:
     """An entry that both parts have counts once for each place in which both found it."""
-    both = Counter(map(_identity, left.value)) & Counter(map(_identity, right.value))
-    shared = [*_shared_quotes(left, right, aligners)] if both else []
+    shared = [*_shared_quotes(left, right, aligners)]
+    ours, theirs = {*map(wording, left.value)}, {*map(wording, right.value)}
+
+    def identity(entry: Any) -> str:
+        """Two parts may word one entry differently. With a quote, its figures then name it."""
+        figures = [leaf for leaf in leaves(entry) if not isinstance(leaf, str | bool)]
+        is_reworded = (words := wording(entry)) not in ours or words not in theirs
+        return f"figures {figures}" if is_reworded and figures and any(quotes_in(entry)) else words
+
+    both = Counter(map(identity, left.value)) & Counter(map(identity, right.value))
     dropped: Counter[str] = Counter()
     joined = [*left.value]
     for entry in right.value:
-        identity = _identity(entry)
-        places = {place for quote, place in shared if both[identity] and _rests_on(entry, quote)}
-        if dropped[identity] < min(both[identity], len(places)):
-            dropped[identity] += 1
+        name = identity(entry)
+        places = {place for quote, place in shared if both[name] and _rests_on(entry, quote)}
+        if dropped[name] < min(both[name], len(places)):
+            dropped[name] += 1
         else:
             joined.append(entry)
     return joined
-
-
-def _identity(entry: Any) -> str:
-    """Two parts may word one entry differently. With a quote of its own, its figures name it."""
-    figures = [leaf for leaf in leaves(entry) if not isinstance(leaf, str)]
-    return as_text(figures if any(quotes_in(entry)) else [*leaves(entry)])
 
 
 def _rests_on(entry: Any, quote: str) -> bool:

@@ -16,7 +16,7 @@ from signoff.core.cells import RESULT, Column, columns_of, has_fields, is_empty
 from signoff.core.contract import Item, as_text
 from signoff.core.errors import listed
 from signoff.core.quotes import Aligner, of_span
-from signoff.core.schemas import NULL, Schema, one_of, with_fields
+from signoff.core.schemas import NULL, Schema, allows_null, one_of, with_fields
 from signoff.core.stored import StoredReport
 from signoff.runtime.frame import Assignment
 from signoff.workers.model.loop import run_loop
@@ -167,7 +167,7 @@ class _Reading:
 
 
 def _nullable(schema: Schema) -> Schema:
-    return schema if NULL in schema.get("anyOf", ()) else one_of(schema, NULL)
+    return schema if allows_null(schema) else one_of(schema, NULL)
 
 
 def _or_blank(value: Any, column: Column) -> Any:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, StrictBool
 
 from signoff.config.conversion import converted
 from signoff.config.result_type import conform
-from signoff.core.cells import has_fields, is_empty, leaves, quotes_in
+from signoff.core.cells import field_named, has_fields, is_empty, leaves, quotes_in
 from signoff.core.contract import ReportStatus
 from signoff.core.schemas import Schema, without_null
 from signoff.core.stored import Citation, StoredReport
@@ -76,6 +76,8 @@ def read_report(
     cited = cited or [
         _Cited(source=e.source, quote=e.quote) for e in found_quotes(result, assignment)
     ]
+    for one in cited if has_fields(form.result) else ():
+        one.field = one.field and (field_named(one.field, form.result["properties"]) or one.field)
     evidence = (_citation(one, assignment.frame.id, sources) for one in cited)
     return StoredReport(**rest, result=result, evidence=[*dict.fromkeys(evidence)])
 
