@@ -102,6 +102,8 @@ class Origin(Record):
     """The workers of each team in which their order matters."""
     team_file: str | None = None
     default_team: bool = False
+    follow_up: bool = False
+    """It decides the default team. Format 1 had one for all runs with no items."""
     model: dict[str, Any] | None = None
     """The settings of a model that was given over the team's own."""
     budget: Budget = Budget()
@@ -279,6 +281,17 @@ class Decisions(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return [*values, *(one.cells for one in self.kept)]
 
 
+class EarlierTable(Record):
+    """The cells and documents of the run before a follow-up, as they were when it started."""
+
+    run: str
+    table: Hash
+    documents: dict[str, Hash]
+    labels: list[Label]
+    shown: list[str]
+    """The inputs that a model is shown whole. It has to query the table for the others."""
+
+
 # Events of the run
 
 
@@ -301,6 +314,7 @@ class RunStarted(EventBase, tag="run_started", frozen=True, kw_only=True):
     follows: str | None = None
     inherited: dict[str, Inherited] = field(default_factory=dict)
     """What that run left open, by the name under which it is waived."""
+    earlier: EarlierTable | None = None
     budget: Budget
     origin: Origin
     workers: Fingerprints = field(default_factory=dict)

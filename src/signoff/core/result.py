@@ -19,6 +19,7 @@ from signoff.core.contract import (
 )
 from signoff.core.errors import clip, listed
 from signoff.core.events import ArtifactRef, Decisions, Marked, QuestionAsked, QuestionKind
+from signoff.core.follow_up import Covers, covers, table_citations
 from signoff.core.rows import ItemResult, item_results
 from signoff.core.state import State
 from signoff.core.stored import Values
@@ -89,6 +90,8 @@ class Result(Record):
     answer: Any
     citations: dict[str, list[Evidence]] = Field(default_factory=dict)
     """For each [id] that the answer cites, the evidence of that work."""
+    covers: list[Covers] = Field(default_factory=list)
+    """For a follow-up: how many of the earlier run's items its work rests on."""
     checked_by: list[Checker]
     """What checked the answer and the work under it. Empty unless the root check passed."""
     coverage: Coverage
@@ -122,7 +125,10 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
         stop_reason=stop_reason(state),
         reason=stated_reason(state),
         answer=written,
-        citations=citations(written, state, values) if state.proposals[ROOT].answer else {},
+        citations=citations(written, state, values) | table_citations(written, state, values)
+        if state.proposals[ROOT].answer
+        else {},
+        covers=covers(state, values),
         checked_by=checkers(state, ROOT) if verdict and verdict.accepted else [],
         coverage=Coverage(
             total=len(items),

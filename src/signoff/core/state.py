@@ -152,6 +152,8 @@ class State:
         yield from self.started.items.values()
         yield from (name for ref in self.started.inputs for name in ref.blobs)
         yield from self.started.decisions.blobs if self.started.decisions else ()
+        if earlier := self.started.earlier:
+            yield from (earlier.table, *earlier.documents.values())
         yield from (task.assessment for task in self.tasks.values() if task.assessment)
         yield from (step.finished.value for step in self.steps.values() if step.finished)
         yield from (task.reused.report for task in self.tasks.values() if task.reused)

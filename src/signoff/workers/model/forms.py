@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from signoff.config.input_tools import InputTool
 from signoff.config.result_type import schema_of
 from signoff.core.cells import has_fields
 from signoff.core.chat import Message, system, user
@@ -83,6 +84,7 @@ class FullForm:
         handoffs = "; ".join(f"{name}: {job}" for name, job in brief.handoffs.items())
         missing = brief.missing if task.purpose != "answer" else []  # an integrator's task has them
         lines = {
+            "The earlier run": self._about_inputs(),
             "Your task": task.instruction,
             "The result must be": task.criteria,
             SCHEMA: schema,
@@ -95,14 +97,22 @@ class FullForm:
         }
         return "\n".join(f"{label}: {text}" for label, text in lines.items() if text)
 
+    def _about_inputs(self) -> str:
+        tools = (tool for tool in self.assignment.tools if isinstance(tool, InputTool))
+        return next((tool.about for tool in tools if self.assignment.may_act), "")
+
     def _unread(self) -> str:
         items = self.assignment.brief.items
         return listed((part_name(one.id, part) for one in items for part in one.unread), MOST_GAPS)
 
     def _inherited_caveats(self) -> list[str]:
-        tasks = self.assignment.frame.state.tasks
-        earlier = (one for one in self.assignment.brief.inputs if one.id not in tasks)
-        return [*dict.fromkeys(clip(text, 400) for one in earlier for text in one.unresolved)]
+        """Those of the rows that it has to query are among the run's inherited caveats."""
+        state = self.assignment.frame.state
+        earlier = (one for one in self.assignment.brief.inputs if one.id not in state.tasks)
+        texts = [text for one in earlier for text in one.unresolved]
+        if self._about_inputs():
+            texts += (one.reason for one in state.started.inherited.values() if not one.is_missing)
+        return [*dict.fromkeys(clip(text, 400) for text in texts)]
 
     def shape(self, sources: Sequence[Source]) -> Schema | None:
         handoffs = self.assignment.brief.handoffs

@@ -1,0 +1,18 @@
+"""Tools that signoff itself gives a model, to read inputs that are too large for a prompt."""
+
+from typing import Any
+
+from signoff.config.tools import Tool
+
+
+class InputTool(Tool):
+    """It reads only the run's own inputs, so it needs no permission. No team names one."""
+
+    about: str
+    """What the prompt says of those inputs."""
+
+
+class Traced(str):
+    """A tool's result, with a record of what it read that the ledger keeps beside it."""
+
+    trace: dict[str, Any]
