@@ -9,6 +9,7 @@ from typing import Self
 
 from signoff import cluster
 from signoff.api import workspace
+from signoff.api.audit import KeepAudit
 from signoff.api.prepare import RunOptions, Setup
 from signoff.checks.recheck import Recheck
 from signoff.checks.root import check_answer
@@ -89,7 +90,7 @@ class Driver:
             workspace.prepare(kits.workspace, journal, bound_team.team)
         reuse = reusable(self.store, journal.state, bound_team, journal)
         run = new_run(journal, bound_team, self.models, kits)
-        run.extensions = [*_extensions(journal.state, reuse)]
+        run.extensions = [*_extensions(self.store, journal.state, reuse)]
         run.cluster = ClusterMember(run, transport) if transport else None
         flow = branches.guarded(flow_of(bound_team.team), journal.state, bound_team.team)
         try:
@@ -116,7 +117,7 @@ def new_run(journal: Journal, bound_team: BoundTeam, models: ModelPool, kits: Op
     return Run(journal, bound_team, models, perform, verify, check_answer, kits.workspace)
 
 
-def _extensions(state: State, reuse: Reuse | None) -> Iterator[Extension]:
+def _extensions(store: Store, state: State, reuse: Reuse | None) -> Iterator[Extension]:
     """The extensions that this run needs, in the order in which the engine calls them."""
     if state.branch_steps:
         yield RepeatGuard()
@@ -124,6 +125,8 @@ def _extensions(state: State, reuse: Reuse | None) -> Iterator[Extension]:
         yield CarryOver(reuse)
     if state.checks_changed:
         yield Recheck()
+    if state.audits.latest or state.forks or state.started.reuses:
+        yield KeepAudit(store)
 
 
 def check_settings(team: Team) -> None:

@@ -128,7 +128,9 @@ class _Walk:
 
 
 def _keys(record: BaseModel, skip: Collection[str]) -> dict[str, Any]:
-    return {name: value for name, value in record if name not in skip}
+    keys = {name: value for name, value in record if name not in skip}
+    keys.pop("max_wrong", None)  # it shapes no work
+    return keys
 
 
 def _scripts(runner: Worker | Command) -> dict[Path, Path]:

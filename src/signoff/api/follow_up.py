@@ -53,7 +53,7 @@ def follow_up(store: Store, run: str | None, new: Scope, folder: str) -> FollowU
         return _path(state.origin.folder, name) in paths
 
     inherited = _passed_on(state) | _missing(run, state)
-    for number, text in enumerate(dict.fromkeys(_caveats(state, contents, is_redone)), 1):
+    for number, text in enumerate(dict.fromkeys(_caveats(run, state, contents, is_redone)), 1):
         inherited[f"{run}:caveat-{number}"] = Inherited(run=run, reason=text, is_missing=False)
     blobs, earlier = dict(store.blobs(name for ref in inputs for name in ref.blobs)), None
     if copy:
@@ -123,9 +123,11 @@ def _missing(run: str, state: State) -> dict[str, Inherited]:
     return found
 
 
-def _caveats(state: State, values: Values, is_redone: Callable[[str], bool]) -> Iterator[str]:
+def _caveats(
+    run: str, state: State, values: Values, is_redone: Callable[[str], bool]
+) -> Iterator[str]:
     if result.status(state) != "complete" and not closure.gaps(state, ROOT, state.scope):
-        yield f"It was not signed off. {result.stated_reason(state) or ''}".strip()
+        yield f"It was not signed off. {result.stated_reason(run, state) or ''}".strip()
     yield from (risk.asked.text for risk in closure.unapproved_risks(state))
     yield from state.proposals[ROOT].left_open.values()
     # In format 1, an unread part was a caveat and no gap.

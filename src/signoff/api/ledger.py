@@ -6,8 +6,9 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import closing
 from typing import Any, Literal
 
-from signoff.api import marks
+from signoff.api import audit, marks
 from signoff.api.marks import Marking
+from signoff.api.prepare import BudgetLike, ModelLike, read_budget
 from signoff.api.scope import unread_parts
 from signoff.core import closure, result
 from signoff.core import events as e
@@ -152,6 +153,33 @@ class Ledger:
             )
         with self._store() as store:
             return marks.record(store, run, [marking], by)
+
+    def audit(
+        self,
+        run: str,
+        *,
+        max_wrong: float | None = None,
+        confidence: float | None = None,
+        model: ModelLike | None = None,
+        budget: BudgetLike | None = None,
+    ) -> Result:
+        """Draw a sample of the run's cells, or take its audit up again.
+
+        The cells in the result's `audit.waiting` then need a `mark`, unless a `model` checks them.
+        `budget` raises the run's caps, which that model is held to.
+        """
+        if budget and not model:
+            raise UsageError("A budget is for a model's audit. Name one with --model.")
+        caps = read_budget(budget) if budget else None
+        audit.check(asked := audit.Asked(max_wrong, confidence, budget=caps))
+        with self._store() as store:
+            if model:
+                from signoff.api import model_audit  # it imports the whole engine
+
+                model_audit.run(store, run, asked, model)
+            else:
+                audit.begin(store, run, asked)
+        return self.result(run)
 
     def note(self, run: str, text: str) -> None:
         """Tell the supervisor, and every worker that starts from now on."""

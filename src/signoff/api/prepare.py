@@ -69,6 +69,8 @@ class RunOptions(ResumeOptions, total=False):
     encoding: str | None
     public: bool
     """The items are not `private`, so they may be sent outward without approval."""
+    max_wrong: float | None
+    """Sign-off waits for an audit to show that at most this share of the cells is wrong."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,13 +94,13 @@ def resolve_setup(
     chosen = Model.model_validate(was.model) if was.model else None
     default = (own and own.model) or Model(name=os.environ.get("SIGNOFF_MODEL") or EMBEDDED)
     if asked := options.get("model"):
-        chosen = _model(asked, chosen or default)
+        chosen = named_model(asked, chosen or default)
     model = (chosen or default).in_format_1() if in_format_1 else chosen or default
     typed = Columns(fields) if fields else None
     team = ready(own or default_team(model, has_items=items > 0, result=typed))
     if own and typed:
         team = with_columns(team, typed, items)
-    given = was.budget.overridden(_budget(options.get("budget")))
+    given = was.budget.overridden(read_budget(options.get("budget")))
     dispatches = BASE_DISPATCHES + DISPATCHES_PER_ITEM_AND_WORKER * items * team.size
     caps = (
         Budget(depth=DEFAULT_DEPTH, dispatches=dispatches).overridden(team.budget).overridden(given)
@@ -122,11 +124,26 @@ def resolve_setup(
         folder=was.folder,
         encoding=was.encoding,
         public=options.get("public") or was.public,
+        max_wrong=_max_wrong(options.get("max_wrong"), was.max_wrong, team),
         temporal=temporal,
         queue=bound_team.queue if temporal else None,
         definition=fingerprints.for_cluster(team) if temporal else {},
     )
     return Setup(bound_team, caps, origin)
+
+
+def _max_wrong(given: float | None, before: float | None, team: Team) -> float | None:
+    """A resume keeps the limit. Of nested teams' limits, the strictest holds for the table."""
+    check_max_wrong(given)
+    if given is not None or before is not None:
+        return before if given is None else given
+    inner = (_max_wrong(None, None, one.team) for one in team.workers.values() if one.team)
+    return min((one for one in (team.max_wrong, *inner) if one is not None), default=None)
+
+
+def check_max_wrong(share: float | None) -> None:
+    if share is not None and not (isinstance(share, int | float) and 0 <= share < 1):
+        raise UsageError(f"--max-wrong is a share from 0 to under 1, such as 0.05, not {share!r}.")
 
 
 def _team(named: TeamLike | None, loader: Loader) -> Team | None:
@@ -143,7 +160,7 @@ def _earlier_team(before: Origin) -> str | None:
     return before.team_file
 
 
-def _model(given: ModelLike, default: Model) -> Model:
+def named_model(given: ModelLike, default: Model) -> Model:
     """Settings without a name adjust the default model."""
     if isinstance(given, Model):
         return given
@@ -158,7 +175,7 @@ def _model(given: ModelLike, default: Model) -> Model:
         raise UsageError(f"The model's settings are wrong: {describe(error)}.") from None
 
 
-def _budget(budget: BudgetLike | None) -> Budget:
+def read_budget(budget: BudgetLike | None) -> Budget:
     if isinstance(budget, Budget):
         return budget
     for name in (budget or {}).keys() - Budget.model_fields.keys():

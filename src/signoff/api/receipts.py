@@ -10,6 +10,7 @@ from signoff.core.contract import Item, Record
 from signoff.core.errors import UsageError
 from signoff.core.state import State, fold
 from signoff.outputs import files
+from signoff.outputs.receipt.audit import AuditCheck
 from signoff.outputs.receipt.format import (
     Head,
     Receipt,
@@ -95,9 +96,10 @@ def _verified(
     if compared.table_sha256:  # A receipt of format 1 lacks it, and its ledger has it.
         receipt = receipt.model_copy(update={"table_sha256": compared.table_sha256})
     inspection = SourceCheck(receipt, sources, items, compared.copy_of)
+    audit = AuditCheck(receipt, receipt.audit) if receipt.audit else None
     faults = [
         *(fault("integrity", name, "It was edited in the receipt.") for name in opened.edited),
-        *contradictions(receipt),
+        *contradictions(receipt, audit),
         *inspection.faults(path),
         *compared.faults,
     ]
@@ -114,6 +116,8 @@ def _verified(
         by_passage=[item.id for item in receipt.items if item.by_passage],
         unresolved=receipt.unresolved,
         reused_from=sorted({one.reused_from for one in receipt.artifacts if one.reused_from}),
+        marks=len(receipt.marks),
+        audit=audit.found if audit else None,
         sha256=opened.sha256,
         checked=_checked(receipt, inspection, ledger),
         faults=faults,

@@ -9,7 +9,7 @@ from signoff import cluster
 from signoff.api import fingerprints, scope
 from signoff.api.driver import announcer, open_driver
 from signoff.api.prepare import RunOptions, Setup, resolve_setup
-from signoff.core import events, result
+from signoff.core import closure, events
 from signoff.core.errors import LedgerError, UsageError, listed
 from signoff.core.result import Result
 from signoff.core.state import State
@@ -34,7 +34,7 @@ async def resume_run(run: str, options: RunOptions, *, as_trial: bool = False) -
             )
         held.callback(release := cache(lease.release))
         journal = Journal(store, run, lease.epoch, state, contents)
-        if result.status(state) == "complete" or (state.canceled and state.stopped):
+        if closure.has_finished_its_work(state) or (state.canceled and state.stopped):
             return result_of(store, run, state, contents)
         if state.eval and not as_trial:
             raise UsageError(

@@ -48,7 +48,10 @@ class PreparedRun:
         check_run_id(options.get("id"))
         read = items if isinstance(items, Scope) else _read(items, options)
         asked = _with_earlier_columns(goal, options) if read.found else options
-        return cls(goal, read, resolve_setup(asked, items=len(read.found)), options)
+        setup = resolve_setup(asked, items=len(read.found))
+        if setup.origin.max_wrong is not None and not read.found:
+            raise UsageError("max_wrong needs a table to audit. Name files, or give --rows.")
+        return cls(goal, read, setup, options)
 
     @property
     def ledger(self) -> Location:

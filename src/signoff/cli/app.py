@@ -10,6 +10,7 @@ COMMANDS = {
     "explain": ("ledger:explain", "Say why a run fell short, and what to change."),
     "answer": ("ledger:answer", "Answer a run's questions. Then `resume` it."),
     "mark": ("marks:mark", "Say that a cell is right, give its value, or send it back."),
+    "audit": ("audit:audit", "Check a sample of the cells, to bound the share that is wrong."),
     "waive": ("ledger:waive", "Let a run be signed off without an item, or an unread part."),
     "note": ("ledger:note", "Steer a run: the supervisor and later briefs get the note."),
     "takeover": (
@@ -43,6 +44,8 @@ COMMANDS = {
 EPILOGS = {
     "verify": "Exit: 0 it holds and the run was signed off, 1 it does not hold, "
     "2 it cannot be read as a receipt, 3 it holds but the run was not signed off.",
+    "audit": "Exit: 0 it passed and the run is signed off, 3 it failed or the run is partial, "
+    "4 cells wait.",
     "eval": "Exit: 0 finished, 1 a threshold was missed, 3 some trials were not run.",
 }
 

@@ -49,6 +49,8 @@ def report(run: str, location: str, count: int, *, as_json: bool) -> None:
         show(f"{done} Run {run} is not signed off until: {command(location, 'resume', run)}")
     else:
         show(f"{done} Run {run} is {result.status}.")
+    if result.audit and not as_json:
+        show(f"Audit: {result.audit.summary}")
 
 
 def _needs_a_resume(run: str, location: str) -> bool:

@@ -106,6 +106,8 @@ def _coverage(found: Verification) -> Iterator[str]:
         gaps = {"waived": found.waived, "missing": found.missing}
         rest = "".join(f"; {word}: {listed(names)}" for word, names in gaps.items() if names)
         yield f"Coverage: {found.accepted:,} of {found.total:,} accepted{rest}"
+    if found.audit:
+        yield f"Audit: {found.audit.summary}"
     if found.unread:
         parts = (f"{name}, waived: {why}" if why else name for name, why in found.unread.items())
         yield f"Not read: {listed(map(clip, parts))}"
@@ -124,6 +126,8 @@ def _details(found: Verification) -> Iterator[str]:
         yield f"Some of its work was carried over from run {listed(found.reused_from)}."
     done = ["its seal", _count(checked.sources, "source"), _count(checked.quotes, "quote")]
     done += [_count(checked.cells, "copied value")] if checked.cells else []
+    done += [_count(found.marks, "mark")] if found.marks else []
+    done += ["the audit's sample and bound"] if found.audit else []
     yield f"Checked: {', '.join([*done, 'coverage', 'waivers', *['the ledger'] * checked.ledger])}"
     if checked.converted_differently:
         documents = _count(checked.converted_differently, "document")

@@ -95,6 +95,10 @@ def run(
     budget: Caps = None,
     encoding: Encoding = None,
     public: Public = False,
+    max_wrong: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Sign off only after an audit with this limit, such as 0.05."),
+    ] = None,
     out: Out = None,
     ledger: LedgerPath = LEDGER,
     temporal: Temporal = None,
@@ -102,7 +106,7 @@ def run(
 ) -> None:
     options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
     options |= RunOptions(rows=rows, sheet=sheet, encoding=encoding, public=public)
-    options |= RunOptions(fields=parse_fields(fields, field))
+    options |= RunOptions(fields=parse_fields(fields, field), max_wrong=max_wrong)
     options |= RunOptions(id=id, after=after, reuse=reuse, temporal=temporal)
     take_over()
     prepared = PreparedRun.of(goal, paths or [], options)

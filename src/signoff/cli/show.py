@@ -40,6 +40,8 @@ from signoff.core.tasks import ROOT
 from signoff.store import DEFAULT_LEDGER, open_store, runs
 from signoff.store.runs import start_of
 
+_OF_CELLS = ("item", "field", "verdict", "finding", "max_wrong", "model")
+
 
 def list_runs(ledger: LedgerPath = LEDGER, as_json: Json = False) -> None:
     results: list[Result] = []
@@ -227,7 +229,7 @@ def _words(event: e.Event) -> list[Any]:
         case e.QuestionAnswered():
             return [event.question, event.answer]
     telling = ("question", "step", "task", "frame", "subject", "stop_reason", "reason", "text")
-    return [getattr(event, name, None) for name in (*telling, "fault")]
+    return [getattr(event, name, None) for name in (*telling, "fault", *_OF_CELLS)]
 
 
 def _unsafe_step(one: e.UnsafeStep) -> str:

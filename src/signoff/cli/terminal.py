@@ -130,8 +130,21 @@ def print_result(result: Result, ledger: object) -> None:
     if result.workspace:
         show(f"Files: {result.workspace}")
     show(f"Spent: {spend(result.spent)}")
+    _print_audit(result, ledger)
     _print_questions(result, ledger)
     _print_unread(result, ledger)
+
+
+def _print_audit(result: Result, ledger: object) -> None:
+    if result.audit:
+        show(f"Audit: {result.audit.summary}")
+    if _waits_for_audit(result):
+        show(f"\nNext: {command(ledger, 'audit', result.run)}")
+
+
+def _waits_for_audit(result: Result) -> bool:
+    """It is blocked, though its root check has passed and it has no question."""
+    return result.status == "blocked" and bool(result.checked_by) and not result.questions
 
 
 def _print_unread(result: Result, ledger: object) -> None:
@@ -232,5 +245,5 @@ def _print_questions(result: Result, ledger: object) -> None:
         show(f"\n{question.id} ({question.kind}): {question.text}", "bold")
         choices = f"    # or {', or '.join(others)}" if others else ""
         show(f"  {command(ledger, 'answer', result.run, question.id, first)}{choices}")
-    if result.status == "blocked":
+    if result.status == "blocked" and not _waits_for_audit(result):
         show(f"\nThen: {command(ledger, 'resume', result.run)}")

@@ -274,6 +274,8 @@ class Team(Record):
     """Root checks: functions of the draft, commands, or names of reviewing workers."""
     attempts: int = Field(3, ge=1)
     """How many answers the root checks may reject before the run stops."""
+    max_wrong: float | None = Field(None, ge=0, lt=1)
+    """Sign-off waits for an audit to show that at most this share of the cells is wrong."""
 
     settings: dict[str, Setting] = Field(default_factory=dict)
     """Values that `--set` gives, and that `${NAME}` stands for in this file."""

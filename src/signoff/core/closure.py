@@ -7,6 +7,7 @@ was not read. A run with a gap cannot be signed off.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from signoff.core.audit.progress import Hold
 from signoff.core.contract import StopReason, UnreadPart
 from signoff.core.errors import clip, listed
 from signoff.core.events import AnswerProposed
@@ -24,6 +25,20 @@ class Gap:
 
 def is_signed_off(state: State) -> bool:
     """The only place that decides that a run is complete."""
+    return has_passed_its_checks(state) and audit_hold(state) is None
+
+
+def audit_hold(state: State) -> Hold | None:
+    return state.audits.hold(state.origin.max_wrong)
+
+
+def has_finished_its_work(state: State) -> bool:
+    """Only an audit can still keep it from sign-off, so a resume would have nothing to do."""
+    stop_reason = state.stopped.stop_reason if state.stopped else None
+    return stop_reason == "satisfied" and has_passed_its_checks(state)
+
+
+def has_passed_its_checks(state: State) -> bool:
     verdict = state.proposals[ROOT].verdict
     return (
         verdict is not None
@@ -313,6 +328,8 @@ def stopped_for_gaps(state: State) -> bool:
 
 def may_do_more(state: State) -> bool:
     """Could a resume still give a brief to any worker, or a prompt to a supervisor?"""
+    if has_finished_its_work(state):
+        return False
     if not (state.stopped and state.stopped.final):
         return True
     tasks = state.tasks.values()

@@ -17,6 +17,7 @@ StopReason = Literal[
     "satisfied",
     "attempts_exhausted",
     "root_check_failed",
+    "audit_failed",
     "budget_exhausted",
     "timeout",
     "stalled",

@@ -10,7 +10,7 @@ that is usually empty is a tuple, because an empty tuple takes no memory.
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct, field, json
@@ -31,6 +31,8 @@ StepKind = Literal["attempt", "model", "tool", "value"]
 Fingerprints = dict[str, dict[str, str]]
 """For each worker, a digest of each thing that shapes its work, such as its job and its code."""
 Branch = Literal["fork", "reuse", "copy"]
+Finding = Literal["right", "wrong", "corrected"]
+"""Of an audited cell. A corrected one was wrong, and a person has given its value."""
 QuestionKind = Literal["approval", "plan", "unknown_effect", "clarification"]
 
 ANSWERS: dict[QuestionKind, tuple[str, ...]] = {
@@ -115,6 +117,8 @@ class Origin(Record):
     encoding: str | None = None
     public: bool = False
     """Its items do not carry the label `private`, whatever the team says."""
+    max_wrong: float | None = None
+    """Sign-off waits for an audit to show that at most this share of the cells is wrong."""
     temporal: str | None = None
     """The server through which worker processes carry it out."""
     queue: str | None = None
@@ -290,6 +294,22 @@ class EarlierTable(Record):
     labels: list[Label]
     shown: list[str]
     """The inputs that a model is shown whole. It has to query the table for the others."""
+
+
+class Drawn(NamedTuple):
+    item: str
+    field: str
+    value: Hash
+
+
+class Sample(Record):
+    """What an audit drew from a table's filled cells, or from its empty ones."""
+
+    cells: int
+    marked: int
+    """Those that a person had marked already. They count as right, and are not drawn."""
+    order: list[Drawn]
+    """As far as the last stage."""
 
 
 # Events of the run
@@ -576,6 +596,44 @@ class LeftOpen(EventBase, tag="left_open", frozen=True, kw_only=True):
     text: str
 
 
+# Events of audits
+
+
+class AuditStarted(EventBase, tag="audit_started", frozen=True, kw_only=True):
+    """A sample was drawn. With an earlier audit's seed, it is that draw under other terms."""
+
+    seed: str
+    number: int
+    """Which draw it is, among those of the run and its branches."""
+    max_wrong: float
+    confidence: float
+    model: str | None = None
+    """The auditor, if that is not a person."""
+    table: Hash
+    """Each accepted cell as its item, field and value, and whether a person had marked it."""
+    filled: Sample
+    empty: Sample
+    carried_from: str | None = None
+    """The run in which the same table was drawn from."""
+    budget: Budget | None = None
+    """New caps for the run, so that the model can be paid for."""
+
+
+class CellAudited(EventBase, tag="cell_audited", frozen=True, kw_only=True):
+    """A verdict on a cell of the latest audit. Unlike a mark, it does not change the cell."""
+
+    item: str
+    field: str
+    finding: Finding
+    model: str | None = None
+    """None for a person's verdict in the run that the audit was carried over from."""
+    note: str = ""
+
+
+class AuditKept(EventBase, tag="audit_kept", frozen=True, kw_only=True):
+    """Workers have been at work since the latest audit, and the table is still the audited one."""
+
+
 # Events to and from people
 
 
@@ -688,6 +746,9 @@ Event = (
     | AnswerProposed
     | RootChecked
     | LeftOpen
+    | AuditStarted
+    | CellAudited
+    | AuditKept
     | QuestionAsked
     | QuestionAnswered
     | Waived

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from signoff.core import closure
+from signoff.core.audit import report as audits
 from signoff.core.budget import RUN, Spend
 from signoff.core.citations import citations
 from signoff.core.closure import inherited_waiver
@@ -103,6 +104,8 @@ class Result(Record):
     """The folder with the files that the run made, if its team works in one."""
     marks: list[Mark] = Field(default_factory=list)
     """Every mark, oldest first."""
+    audit: audits.Audit | None = None
+    """The latest audit."""
 
 
 class Draft(Record):
@@ -123,7 +126,7 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
         goal=state.started.goal,
         status=status(state),
         stop_reason=stop_reason(state),
-        reason=stated_reason(state),
+        reason=stated_reason(run, state),
         answer=written,
         citations=citations(written, state, values) | table_citations(written, state, values)
         if state.proposals[ROOT].answer
@@ -152,6 +155,7 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
         spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
         workspace=workspace,
         marks=[_mark(event, at, values) for event, at in state.marks.entered],
+        audit=audits.report(state.audits),
     )
 
 
@@ -172,6 +176,10 @@ def stop_reason(state: State) -> StopReason | None:
     """A mark that takes a sign-off away leaves the run in a person's hands, until a resume."""
     if state.stopped is None:
         return None
+    if _has_failed_its_audit(state):
+        return "audit_failed"
+    if waits_for_audit(state):
+        return "needs_input"
     was_signed_off = state.stopped.stop_reason == "satisfied"
     return (
         "human_takeover"
@@ -185,16 +193,31 @@ def status(state: State) -> Status:
         return "running"
     if state.stopped.stop_reason == "satisfied" and closure.is_signed_off(state):
         return "complete"
-    if closure.open_questions(state) or _stopped_for_questions(state):
+    if closure.open_questions(state) or _stopped_for_questions(state) or waits_for_audit(state):
         return "blocked"
     return "partial" if closure.accepted_work(state, ROOT) or state.marks.entered else "failed"
+
+
+def waits_for_audit(state: State) -> bool:
+    return closure.audit_hold(state) == "needed" and closure.has_finished_its_work(state)
+
+
+def _has_failed_its_audit(state: State) -> bool:
+    return bool(state.stopped) and not state.canceled and closure.audit_hold(state) == "failed"
 
 
 def _stopped_for_questions(state: State) -> bool:
     return bool(state.waits_for) and not state.canceled
 
 
-def stated_reason(state: State) -> str | None:
+def stated_reason(run: str, state: State) -> str | None:
+    reasons = [_reason_of_the_work(state)]
+    if _has_failed_its_audit(state) or waits_for_audit(state):
+        reasons.insert(0, audits.reason(state.audits, state.origin.max_wrong, run))
+    return " ".join(filter(None, reasons)) or None
+
+
+def _reason_of_the_work(state: State) -> str | None:
     if _stopped_for_questions(state) and not closure.open_questions(state):
         return "Its questions are settled, and it waits to be resumed."
     if closure.has_marks_to_act_on(state) and not closure.open_questions(state):

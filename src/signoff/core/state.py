@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import structs
 
 from signoff.core import events as e
+from signoff.core.audit.progress import Audits
 from signoff.core.budget import NOTHING, RUN, Accounts, Spend, forfeit
 from signoff.core.labels import UNLABELLED, shared
 from signoff.core.marks import ANSWER, Marks
@@ -20,7 +21,10 @@ _UNTIMED_AFTER_A_REQUEST = {*_UNTIMED, e.RunStopped, e.TaskEnded}
 long after the last process died."""
 
 
-_NOT_ACTS = frozenset({e.RunStopped, e.MarksApplied, *e.FROM_PEOPLE})
+_OF_AUDITS = (e.AuditStarted, e.CellAudited, e.AuditKept)
+_NOT_ACTS = frozenset({e.RunStopped, e.MarksApplied, *_OF_AUDITS, *e.FROM_PEOPLE})
+_STEPS = frozenset({e.StepStarted, e.StepFinished, e.StepInterrupted})
+"""In a run that has stopped, these are an auditing model's calls."""
 
 
 def fold(entries: Iterable[e.Entry]) -> "State":
@@ -80,6 +84,7 @@ class State:
         """The hosts, tools and servers that a person has approved for the rest of the run."""
         self.waivers: dict[str, str] = {}
         self.marks = Marks()
+        self.audits = Audits(self.marks)
         self.notes: list[str] = []
         self.workspace_labels = UNLABELLED
         """The labels of everything written to the workspace. Whoever reads it inherits them."""
@@ -124,7 +129,7 @@ class State:
         if at > self._clock and not (self.stopped or kind in untimed):
             self.seconds += at - self._clock
             self._clock = at
-        if kind not in _NOT_ACTS:
+        if kind not in _NOT_ACTS and not (self.stopped and kind in _STEPS):
             self.last_act = event
         _FOLDS[kind](self, event, at)
 
@@ -158,6 +163,7 @@ class State:
         yield from (step.finished.value for step in self.steps.values() if step.finished)
         yield from (task.reused.report for task in self.tasks.values() if task.reused)
         yield from (name for one, _ in self.marks.entered for name in (one.value, one.was))
+        yield from (one.table for one in [self.audits.latest] if one)
         yield from (one.answer for one in self.proposals.values() if one.answer)
 
     @property
@@ -269,6 +275,7 @@ class State:
         task.verdicts.append(event.verdict)
         task.assessment = event.verdict.assessment or task.assessment
         self.marks.note_report(task.id)
+        self.audits.is_stale = True
         task.stop_reason, task.reason = event.stop_reason, event.verdict.feedback
         task.labels = shared(event.labels)
         accepted = event.state == "complete"
@@ -290,6 +297,7 @@ class State:
 
     def _checked_again(self, event: e.CheckedAgain, at: float) -> None:
         task = self.tasks[event.task]
+        self.audits.is_stale = True
         if event.fault is None:
             self.rejected.pop(task.id, None)
             task.passed_checks = self.checks.get(task.opened.worker)
@@ -344,6 +352,21 @@ class State:
             del team.verdicts[team.attempts - 1 :]
             step.finished, team.assessment = None, None
             team.state, team.stop_reason, team.reason = "pending", None, ""
+
+    # Audits
+
+    def _audit_started(self, event: e.AuditStarted, at: float) -> None:
+        self.audits.start(event)
+        if caps := event.budget:
+            self.budget = self.budget.overridden(caps)
+            given = self.origin.budget.overridden(caps)
+            self.origin = self.origin.model_copy(update={"budget": given})
+
+    def _cell_audited(self, event: e.CellAudited, at: float) -> None:
+        self.audits.add(event)
+
+    def _audit_kept(self, event: e.AuditKept, at: float) -> None:
+        self.audits.is_stale = False
 
     # Remote attempts
 
@@ -463,6 +486,7 @@ class State:
     def _waived(self, event: e.Waived, at: float) -> None:
         self.waivers.setdefault(event.subject, event.reason)
         self.unsettled.discard(event.subject)
+        self.audits.is_stale = True
 
     def _note_left(self, event: e.NoteLeft, at: float) -> None:
         self.notes.append(event.text)
@@ -482,6 +506,9 @@ _FOLDS: dict[type, Callable[[State, Any, float], None]] = {
     e.TaskReopened: State._task_reopened,
     e.MarksApplied: State._marks_applied,
     e.Marked: State._marked,
+    e.AuditStarted: State._audit_started,
+    e.CellAudited: State._cell_audited,
+    e.AuditKept: State._audit_kept,
     e.TaskReplaced: State._task_replaced,
     e.TaskEnded: State._task_ended,
     e.RemoteAttemptSent: State._remote_attempt_sent,

@@ -6,7 +6,7 @@ occurrence names the events that show it, and `findings` groups those of one pro
 
 from shlex import quote
 
-from signoff.core import closure
+from signoff.core import closure, result
 from signoff.core.events import StepFinished
 from signoff.core.tasks import ROOT
 from signoff.explain import patterns, rejections, stops, verification
@@ -30,11 +30,10 @@ def explain(store: Store, run: str, at: int | None = None, *, driven: bool) -> E
         *verification.find(history),
     ]
     findings = grouped(argument, stops.with_the_stop(history, found, driven=driven))
-    stopped = history.state.stopped
     return Explanation(
         run=run,
         status=history.status,
-        stop_reason=stopped.stop_reason if stopped else None,
+        stop_reason=result.stop_reason(history.state),
         summary=_summary(history, findings),
         next=_next(argument, history),
         findings=findings,

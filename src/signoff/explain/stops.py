@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from signoff.core import closure
+from signoff.core import closure, result
 from signoff.core import events as e
+from signoff.core.audit.report import report
 from signoff.core.contract import StopReason
 from signoff.core.failures import Code, Limit
 from signoff.core.state import State
@@ -80,6 +81,13 @@ UNASSIGNED = Problem(
     "An item was given to no worker",
     "Have the `route`, or the flow, give every item to a worker.",
 )
+AUDIT_FAILED = Problem(
+    "audit_failed",
+    "The audit found too many wrong cells",
+    "Redo or check the columns with errors, then `signoff audit {run}`. Or check every cell: "
+    "`signoff audit {run} --max-wrong 0`.",
+)
+AUDIT_NEEDED = Problem("awaits_audit", "Sign-off waits for an audit", "`signoff audit {run}`.")
 STOPPED = Problem("stopped", "The work of {who} was stopped", "Fix what it names, and run again.")
 SPENT = Problem("budget", "A budget ran out", f"Raise the budget that it names, then {RESUME}.")
 
@@ -140,7 +148,8 @@ def with_the_stop(history: History, others: list[Occurrence], *, driven: bool) -
     first, rest = list(_people(history)), [*others, *_items(history)]
     if stopped is None:
         return [Occurrence(INTERRUPTED, [last], cause=True)] * (not driven) + first + rest
-    if history.status == "complete":
+    first = [*_audit(history), *first]
+    if closure.has_finished_its_work(history.state):
         return first + rest
     seq = max(seq for seq, _ in history.each(e.RunStopped))
     problem = _of_run(history.state, stopped)
@@ -153,6 +162,15 @@ def with_the_stop(history: History, others: list[Occurrence], *, driven: bool) -
         said = "" if problem in (TAKEN_OVER, CANCELED, INTERRUPTED) else stopped.reason
         found.insert(0, Occurrence(problem or STOPPED, [seq], said, cause=True))
     return found
+
+
+def _audit(history: History) -> Iterator[Occurrence]:
+    state, audit = history.state, report(history.state.audits)
+    events = [seq for seq, _ in history.each(e.AuditStarted)][-1:] or [1]
+    if result.stop_reason(state) == "audit_failed":
+        yield Occurrence(AUDIT_FAILED, events, audit.summary if audit else "", cause=True)
+    elif result.waits_for_audit(state):
+        yield Occurrence(AUDIT_NEEDED, events, audit.summary if audit else "", cause=True)
 
 
 def _is_cleared(history: History, stop: int) -> bool:

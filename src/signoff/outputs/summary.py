@@ -49,6 +49,7 @@ def facts(result: Result) -> dict[str, str]:
         "Run": result.run,
         "Status": result.status + stop,
         "Coverage": _coverage(result.coverage) if result.items else None,
+        "Audit": result.audit.summary if result.audit else None,
         "Checked by": ", ".join(result.checked_by),
         "Spent": _spend(result.spent),
         "Files": result.workspace,

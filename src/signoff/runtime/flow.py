@@ -82,6 +82,8 @@ async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> Non
                 writer.cancel()  # as in a crash: another process takes over its remote attempts
             await concurrency.stop([work, *watching, *cancels.jobs.values()])
             ending = INTERRUPTED if work.cancelled() else work.result()
+            for extension in run.extensions:
+                extension.before_stop(journal)
             await _record_stop(journal, ending, writer)
         finally:
             await concurrency.stop([writer])
@@ -292,7 +294,7 @@ def _run_stopped(state: State, ending: Signal | None) -> RunStopped:
 
 
 def _after_the_root_check(state: State) -> Signal:
-    if closure.is_signed_off(state):
+    if closure.has_passed_its_checks(state):  # an audit is no work of the flow's
         return Signal("satisfied", "")
     if risks := closure.unapproved_risks(state):
         return Stopped("risk_blocked", f"A reported risk was not approved. {risks[0].asked.text}")

@@ -226,6 +226,9 @@ class Extension:
         """An earlier verdict on this answer, to use in place of the root checks."""
         return None
 
+    def before_stop(self, journal: Journal) -> None:
+        """Runs once all work has ended, before the run's stop is recorded."""
+
 
 class Cluster(Protocol):
     """This process's part in a run that several processes write to."""

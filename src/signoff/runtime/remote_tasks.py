@@ -152,7 +152,7 @@ class Cancels:
         """Wait until nothing is left to cancel. That holds until the caller's next await."""
         if NOTED not in self._state.value_steps:
             return
-        everything = closure.is_signed_off(self._state)
+        everything = closure.has_passed_its_checks(self._state)
         while True:
             self.sweep(everything=everything)
             if all(job.done() for job in self.jobs.values()):

@@ -26,7 +26,7 @@ from signoff.core.budget import Spend
 from signoff.core.contract import Checker, Evidence, Record, StopReason
 from signoff.core.errors import clip
 from signoff.core.events import Caller
-from signoff.core.result import OpenQuestion
+from signoff.core.result import OpenQuestion, stop_reason
 from signoff.core.rows import ItemResult
 from signoff.inputs.discovery import Found, LeftOut, LinkBounds, files_matching
 from signoff.inputs.files import is_search, of_text, path_of, read_found, wanted
@@ -226,14 +226,14 @@ def _as_tool_errors() -> Iterator[None]:
 
 
 def _run_status(host: Host, served: ServedRun) -> RunStatus:
-    questions, stopped = host.questions(served), served.state.stopped
+    questions = host.questions(served)
     return RunStatus(
         status=served.phase,
         signed_off=served.phase == "complete",
         summary=host.summary(served),
         next_step=_next_step(served.phase, [host.may_answer(one.kind) for one in questions]),
         run=served.run,
-        stop_reason=stopped.stop_reason if stopped and served.phase not in ACTIVE else None,
+        stop_reason=None if served.phase in ACTIVE else stop_reason(served.state),
         questions=questions,
     )
 

@@ -62,6 +62,7 @@ class Redactor:
             "unresolved": [self.error_text(text) for text in whole.unresolved],
             "questions": questions,
             "workspace": None,
+            "audit": whole.audit and whole.audit.model_copy(update={"errors": []}),
             "marks": [],  # they name the operator's people, and hold values that were not accepted
         }
         return whole.model_copy(update=redacted)
@@ -131,9 +132,8 @@ class Redactor:
                 return f"Still running. {work}"
             case "blocked":
                 return f"Not finished: {_why_blocked(served)} {work}"
-        assert served.state.stopped, "a run that has ended has stopped"
-        stopped = served.state.stopped
-        return f"NOT signed off ({stopped.stop_reason}). {work} {self.error_text(stopped.reason)}"
+        why = self.error_text(result.stated_reason(served.run, served.state) or "")
+        return f"NOT signed off ({result.stop_reason(served.state)}). {work} {why}"
 
 
 def _why_blocked(served: ServedRun) -> str:
@@ -141,4 +141,6 @@ def _why_blocked(served: ServedRun) -> str:
         return "the server cannot continue it. Its log has the reason."
     if is_taken_over(served.state):
         return "the server's operator has taken it over."
+    if result.waits_for_audit(served.state):
+        return "it waits for the server's operator to audit it."
     return "it waits for an answer."

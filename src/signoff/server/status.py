@@ -42,6 +42,8 @@ def need(state: State) -> Need | None:
         return "answer"
     if (status := result.status(state)) == "running":
         return None
+    if result.waits_for_audit(state):
+        return "decision"
     is_paused = status == "blocked" or is_interrupted(state) or is_taken_over(state)
     return "resume" if is_paused or closure.lacks_only_a_resume(state) else "decision"
 
@@ -117,6 +119,8 @@ class ServedRun(Fold):
         state = self.state
         if state.stopped is None or is_interrupted(state):
             return True
+        if closure.has_finished_its_work(state):
+            return False
         asked = result.status(state) == "blocked" or state.stopped.stop_reason == "risk_blocked"
         settled = state.awaits_resume or not closure.open_questions(state)
         return asked and settled and self._has_new_input and not is_taken_over(state)

@@ -84,6 +84,11 @@ class Journal(Values):
         self._wake.set()
         await done
 
+    def commit(self) -> None:
+        """Write the queue at once, where nothing runs `write_forever`."""
+        self._commit([written for _, written in self._queue], self._blobs, [])
+        self._queue = []
+
     async def contest(self, event: Event, once: str) -> bool:
         """Write an event with a `once` key. False if another process used the key first.
 

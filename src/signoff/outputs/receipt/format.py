@@ -152,6 +152,70 @@ class Question(Record):
     answer: str | None
 
 
+class Mark(Record):
+    item: str
+    field: str
+    verdict: Literal["right", "wrong", "value"]
+    value: Any
+    was: Any
+    reason: str | None
+    by: str
+    at: float
+
+
+class Figures(Record):
+    cells: int
+    checked: int
+    wrong: int
+    at_most_wrong: float | None
+    passed: bool | None
+    marked_before: int
+    wrong_by_column: dict[str, int]
+
+
+class AuditedCell(Record):
+    item: str
+    field: str
+    value: Any
+    marked: bool
+
+
+class Verdict(Record):
+    """A model's or, in an audit that was carried over, a person's."""
+
+    item: str
+    field: str
+    finding: Literal["right", "wrong", "corrected"]
+    model: str | None
+
+
+class AuditTerms(Record):
+    number: int = Field(ge=1, le=10**6)
+    max_wrong: float = Field(ge=0, lt=1)
+    confidence: float = Field(ge=0.5, lt=1)
+    model: str | None
+
+
+class EarlierAudit(AuditTerms):
+    passed: bool | None
+
+
+class Audit(Figures, AuditTerms):
+    """The figures are as in the result. The rest is what it takes to work them out again."""
+
+    by: Literal["person", "model"]
+    empty: Figures
+    stale: bool
+    seed: Sha256
+    carried_from: str | None
+    marks_before: int = Field(ge=0)
+    """How many of the receipt's marks were made before the draw."""
+    table: list[AuditedCell]
+    """The accepted cells at the time of the draw."""
+    verdicts: list[Verdict]
+    earlier: list[EarlierAudit]
+
+
 class Spent(Record):
     tokens: int
     usd: float | None
@@ -206,6 +270,10 @@ class Receipt(Record):
     """The ledger's files and folders within those, which are no sources."""
     unreadable: dict[str, Sha256 | None] = Field(default_factory=dict)
     """The hash of each file that the run could not read, or None if it could not even open it."""
+    marks: list[Mark] = Field(default_factory=list)
+    max_wrong: float | None = None
+    """The limit that its sign-off waits for."""
+    audit: Audit | None = None
     ledger: Head
 
     @property

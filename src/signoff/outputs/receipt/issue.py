@@ -16,6 +16,7 @@ from signoff.core.stored import Values
 from signoff.core.tasks import ROOT
 from signoff.outputs import summary
 from signoff.outputs.receipt import format as f
+from signoff.outputs.receipt.audit import audit_of
 from signoff.store.secrets import STRUCK, struck_out
 
 
@@ -49,6 +50,9 @@ def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
         searched=state.started.origin.searched,
         own_files=state.started.origin.own_files,
         unreadable=_unreadable(state.started),
+        marks=[f.Mark(**dict(mark)) for mark in result.marks],
+        max_wrong=state.origin.max_wrong,
+        audit=audit_of(state, values),
         ledger=head,
     )
 
@@ -113,7 +117,8 @@ def _sources(state: State, values: Values) -> Iterator[tuple[str, f.Source]]:
 
 def _line(state: State, item: ItemResult, source: f.Source | None, task: Task | None) -> f.Line:
     """Like an export, a receipt shows a result only if it was accepted."""
-    accepted, cells = item.status == "accepted", item.cells if task and task.assessment else {}
+    has_cells = (task and task.assessment) or item.id in state.marks.by_item
+    accepted, cells = item.status == "accepted", item.cells if has_cells else {}
     by_task = task.id if task and item.status != "missing" else None
     return f.Line(
         id=item.id,

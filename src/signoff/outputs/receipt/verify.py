@@ -8,15 +8,19 @@ from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
+from signoff.core.audit.report import Audit
 from signoff.core.cells import RESULT, leaves
 from signoff.core.contract import Record, as_text
 from signoff.core.encoding import content_hash
 from signoff.core.errors import clip, listed
+from signoff.outputs.receipt.audit import AuditCheck, people_gave
 from signoff.outputs.receipt.format import Artifact, Cell, Line, Receipt, Text, Work, canonical
 from signoff.store.secrets import PLACEHOLDER
 from signoff.values import stands_in
 
-Check = Literal["integrity", "source", "quote", "cell", "coverage", "waiver", "ledger"]
+Check = Literal[
+    "integrity", "source", "quote", "cell", "coverage", "waiver", "mark", "audit", "ledger"
+]
 
 CANNOT_PROVE = (
     "A receipt is not signed. Whoever can edit it can write another that agrees with itself, so "
@@ -94,6 +98,9 @@ class Verification(Record):
     """Items of which the model saw only passages."""
     reused_from: list[str]
     """The runs from which work was carried over."""
+    marks: int
+    audit: Audit | None
+    """As it was worked out again from the receipt's seed, table and marks."""
     sha256: str
     checked: Checked
     faults: list[Fault]
@@ -104,7 +111,7 @@ def fault(check: Check, subject: str, problem: str) -> Fault:
     return Fault(check=check, subject=subject, problem=problem)
 
 
-def contradictions(receipt: Receipt) -> Iterator[Fault]:
+def contradictions(receipt: Receipt, audit: AuditCheck | None) -> Iterator[Fault]:
     yield from _repeats(receipt)
     yield from _coverage(receipt)
     yield from (fault("coverage", "status", problem) for problem in _status(receipt))
@@ -113,6 +120,8 @@ def contradictions(receipt: Receipt) -> Iterator[Fault]:
     yield from _waivers(receipt)
     yield from _unread(receipt)
     yield from _texts(receipt)
+    yield from _marks(receipt)
+    yield from (fault("audit", "audit", problem) for problem in _audit(receipt, audit))
 
 
 def _repeats(receipt: Receipt) -> Iterator[Fault]:
@@ -165,7 +174,7 @@ def _items(receipt: Receipt) -> Iterator[Fault]:
     quoted = {(q.source, q.quote) for one in receipt.artifacts for q in one.evidence}
     for item in receipt.items:
         by = item.settled_by or ""
-        if item.status != "accepted":
+        if item.status != "accepted" or _is_all_by_people(item):
             continue
         if item.source is None or (by, item.id) not in covered:
             yield fault("coverage", item.id, "It is marked accepted, but no artifact covers it.")
@@ -177,8 +186,22 @@ def _items(receipt: Receipt) -> Iterator[Fault]:
         yield fault("coverage", name, "An artifact covers it, but it is not among the items.")
 
 
+def _is_all_by_people(item: Line) -> bool:
+    """Then its marks vouch for it. A file that could not be read has no artifact."""
+    return bool(item.cells) and all(cell.support == "person" for cell in item.cells.values())
+
+
 def _is_result_of(item: Line, artifact: Artifact) -> bool:
-    """A person who waives an unread part is one more checker of the item."""
+    """A person who waives an unread part, or marks a cell, is one more checker of the item.
+
+    A value that they gave may not be in the artifact yet.
+    """
+    if marked := {name for name, cell in item.cells.items() if cell.support == "person"}:
+        fields = artifact.result if isinstance(artifact.result, dict) else {}
+        others = item.cells.keys() - marked
+        return {*item.checked_by} == {*artifact.checked_by, "person"} and all(
+            _same(item.cells[name].value, fields.get(name)) for name in others
+        )
     checkers = sorted({*artifact.checked_by, "person"}) if item.unread else artifact.checked_by
     said = [item.result, item.nothing_found, item.checked_by]
     return _same(said, [artifact.result, artifact.nothing_found, checkers])
@@ -227,6 +250,21 @@ def _not_in_quotes(cell: Cell) -> Iterator[str | float]:
             quotes.rotate(-passed)
         elif not any(map(PLACEHOLDER.search, quotes)):  # It may be part of a redacted secret.
             yield value
+
+
+def _marks(receipt: Receipt) -> Iterator[Fault]:
+    given = people_gave(receipt, receipt.marks)
+    for item in receipt.items:
+        for name, cell in item.cells.items():
+            if cell.support == "person" and canonical(cell.value) not in given[item.id, name]:
+                yield fault("mark", item.id, f"No mark gives the value of the cell {name!r}.")
+
+
+def _audit(receipt: Receipt, audit: AuditCheck | None) -> Iterator[str]:
+    yield from audit.problems() if audit else ()
+    is_held_back = audit.holds_it_back() if audit else receipt.max_wrong is not None
+    if receipt.status == "complete" and is_held_back:
+        yield "It says complete, but it has not passed the audit that it needs."
 
 
 def _waivers(receipt: Receipt) -> Iterator[Fault]:
