@@ -106,6 +106,8 @@ class Result(Record):
     """Every mark, oldest first."""
     audit: audits.Audit | None = None
     """The latest audit."""
+    started_at: float = 0.0
+    """In seconds since the epoch. It tells the run from another ledger's run of the same id."""
 
 
 class Draft(Record):
@@ -154,6 +156,7 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
         questions=[OpenQuestion.of(question.asked) for question in closure.open_questions(state)],
         spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
         workspace=workspace,
+        started_at=state.started_at,
         marks=[_mark(event, at, values) for event, at in state.marks.entered],
         audit=audits.report(state.audits),
     )
