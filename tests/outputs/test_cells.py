@@ -164,7 +164,7 @@ def test_a_workbook_has_a_clean_table_and_a_row_of_evidence_for_each_cell(result
     second_row = re.findall("<row .*?>", part(result, "worksheets/sheet1"))[1]
     assert ('ht="30"' in second_row, "customHeight" in second_row) == (True, False)
     headings, *rows = sheets(result)["Evidence"]
-    assert headings == [*workbook.EVIDENCE]
+    assert headings == [*workbook.EVIDENCE, *workbook.REVIEW]
     assert [row[:2] for row in rows] == [
         [i.id, name] for i in result.items for name in leases.TYPES
     ]

@@ -116,6 +116,7 @@ def test_each_item_is_a_row_with_its_fields_its_quote_and_its_reason():
     assert (d["status"], d["reason"], d["checked_by"]) == ("waived", "Sold.", "person")
     assert render(result, "csv").startswith(b"\xef\xbb\xbfitem,status,rent,")
     for ours, theirs in zip(sheet_rows(result), [a | {"rent": 12}, b, c, d], strict=True):
+        assert [ours.pop(name) for name in workbook.REVIEW] == ["", ""]
         assert ours.items() - theirs.items() <= {("item_caveats", theirs["result:note"])}
     assert Result.model_validate_json(render(result, "json")) == result
 

@@ -1,22 +1,25 @@
 """`signoff mark`: a person says that a cell is right, gives its value, or sends it back."""
 
 from contextlib import closing
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from signoff.api.ledger import Ledger
 from signoff.cli.options import LEDGER, Json, LedgerPath, Run
-from signoff.cli.terminal import command, show, show_json
+from signoff.cli.terminal import command, print_table, say, show, show_json
 from signoff.core import closure
-from signoff.core.errors import UsageError
+from signoff.core.contract import as_text
+from signoff.core.errors import UsageError, clip, listed
+from signoff.core.result import Mark
 from signoff.store import open_store
 from signoff.store.runs import state_of
 
 
 def mark(
     run: Run,
-    item: Annotated[str, Argument(metavar="ITEM", help="An item, or `answer`.")],
+    item: Annotated[str | None, Argument(metavar="ITEM", help="An item, or `answer`.")] = None,
     field: Annotated[
         str | None, Option(metavar="NAME", help="Its column. Without one, each of its cells.")
     ] = None,
@@ -27,14 +30,47 @@ def mark(
     value: Annotated[
         str | None, Option("--value", metavar="VALUE", help='The right value, or "" for none.')
     ] = None,
+    workbook: Annotated[
+        Path | None,
+        Option("--from", metavar="FILE.xlsx", help="Take the marks from an exported workbook."),
+    ] = None,
     ledger: LedgerPath = LEDGER,
     as_json: Json = False,
 ) -> None:
+    if workbook is not None:
+        if right or any(one is not None for one in (item, field, wrong, value)):
+            raise UsageError("--from takes all marks from the workbook. Give only RUN with it.")
+        _mark_from(run, workbook, ledger, as_json=as_json)
+        return
+    if item is None:
+        raise UsageError("Name the ITEM to mark, or give --from FILE.xlsx.")
     if right + (wrong is not None) + (value is not None) != 1:
         raise UsageError("Give one of --right, --wrong REASON and --value VALUE.")
     given = ... if value is None else value
     count = Ledger(ledger).mark(run, item, field=field, right=right, wrong=wrong, value=given)
     report(run, ledger, count, as_json=as_json)
+
+
+def _mark_from(run: str, file: Path, location: str, *, as_json: bool) -> None:
+    from signoff.api import workbook_marks  # Its libraries are slow to import.
+
+    with closing(open_store(location)) as store:
+        changes, notes = workbook_marks.record_from(store, run, file)
+    for note in notes:
+        say(note, "yellow")
+    if not as_json:
+        if edits := [_described(one) for one in changes if one.verdict != "right"]:
+            print_table(["item", "field", "was", "now"], edits)
+        if right := [f"{one.item} ({one.field})" for one in changes if one.verdict == "right"]:
+            show(f"Right: {listed(right, 20)}")
+    report(run, location, len(changes), as_json=as_json)
+
+
+def _described(change: Mark) -> list[str]:
+    was, now = (
+        clip(as_text(x)) if x is not None else "(empty)" for x in (change.was, change.value)
+    )
+    return [change.item, change.field, was, f"sent back: {change.reason}" if change.reason else now]
 
 
 def report(run: str, location: str, count: int, *, as_json: bool) -> None:

@@ -1,7 +1,8 @@
 """Renders a result as an Excel workbook, with typed numbers and dates and no formulas.
 
 `Results` is the table, and `Evidence` has a row for each of its cells. Neither refers to the other
-by position, only by item and column name, so both can be sorted and filtered.
+by position, only by item and column name, so both can be sorted and filtered. `workbook_edits.py`
+reads a reviewer's changes back from them.
 """
 
 import io
@@ -18,6 +19,7 @@ from xlsxwriter.worksheet import Worksheet
 
 from signoff.core.cells import RESULT, Cell, is_empty
 from signoff.core.contract import as_text
+from signoff.core.encoding import digest
 from signoff.core.errors import clip
 from signoff.core.result import Result
 from signoff.outputs import summary
@@ -55,6 +57,13 @@ SAMPLE = 2000
 
 EVIDENCE = ("item", "field", "value", "currency", "status", "support", "quote", "where", "note")
 
+VERDICT, REASON = REVIEW = ("your_verdict", "your_reason")
+"""The columns that are left for a reviewer."""
+EXPORT = "Export"
+"""A hidden sheet. It has the run's `identity`, then the `fingerprint` of each row."""
+OPEN_CELL = f"[{OPEN}]"
+TOO_LONG = "[Too long for a cell."
+
 
 class Look(NamedTuple):
     shade: str | None = None
@@ -73,6 +82,9 @@ class Styled(NamedTuple):
 
 _PLAIN, _ONE_LINE = Look(), Look(wraps=False)
 _HEADING, _OPEN = Look("#E9EDF1", is_bold=True), Look("#FFD1CC", is_bold=True)
+_YOURS = Look("#D5EBD3", is_bold=True)
+_HIDDEN_COLUMNS = 4
+"""So that the hidden sheet has room for more items than a sheet has rows."""
 _ROWS = {"missing": Look("#FFE3E0"), "waived": Look("#FFF2CC")}
 
 
@@ -84,21 +96,60 @@ def render(result: Result) -> bytes:
         name = "Results" if result.status == "complete" else "Results (NOT signed off)"
         headings = ["item", "status", *table.columns, *ROW_COLUMNS, "run_status"]
         rows = _results(table, result, has_notes=size <= LARGE)
+        review = () if {*REVIEW} & {*table.columns} else REVIEW
         # For people, these only repeat the evidence of the cells.
         repeats = ("quote", "where") if table.fields else ()
         if not result.items:
             book.add(name, *_answer(result))
         elif size <= MOST_EVIDENCE:
-            book.add(name, headings, rows, hidden=repeats)
-            book.add("Evidence", EVIDENCE, (one for row in table.rows for one in _evidence(row)))
+            book.add(name, headings, rows, hidden=repeats, review=review)
+            cells = (one for row in table.rows for one in _evidence(row))
+            book.add("Evidence", EVIDENCE, cells, review=REVIEW)
         else:
             both = zip(rows, map(_evidence_in_brief, table.rows), strict=True)
             rows = ([*row, evidence] for row, evidence in both)
-            book.add(name, [*headings, "cell_evidence"], rows, hidden=repeats)
+            book.add(name, [*headings, "cell_evidence"], rows, hidden=repeats, review=review)
         book.add("Citations", ["citation", "source", "where", "quote"], _citations(result))
         book.add("Run", ["about", "value"], _about(result), widest=100)
         book.add("Long text", ["cell", "part", "text"], book.overflow())
+        book.add_hidden(EXPORT, _fingerprints(result))
     return out.getvalue()
+
+
+# What tells whether a workbook that comes back is of this run, and is up to date
+
+
+def identity(result: Result) -> str:
+    return f"{result.run} {digest(result.started_at)}"
+
+
+def key_of(item: str) -> str:
+    return f"#{digest(item)}"
+
+
+def fingerprint(name: str, value: Any, status: str) -> str:
+    return digest(name, value, status)[:8]
+
+
+def _fingerprints(result: Result) -> Iterator[str]:
+    yield identity(result)
+    yield f"{key_of('')} {fingerprint(RESULT, summary.own_answer(result), 'accepted')}"
+    for item in result.items:
+        cells = (fingerprint(name, one.value, one.status) for name, one in item.cells.items())
+        yield " ".join([key_of(item.id), *cells])
+
+
+def shown(row: Row, column: str) -> Any:
+    """What the sheet `Results` has for a cell. A date is its text."""
+    return _bare(_value(row, column, is_date=False))
+
+
+def shown_as_evidence(cell: Cell) -> Any:
+    return _bare(_value_and_note(cell)[0])
+
+
+def _bare(value: Any) -> Any:
+    return value.value if isinstance(value, Styled) else value
 
 
 # What the sheets hold
@@ -133,7 +184,7 @@ def _value(row: Row, column: str, *, is_date: bool) -> Any:
     if cell is None:
         return Styled(value, _ROWS.get(row.item.status, _PLAIN))
     if cell.status == "open":
-        return Styled(f"[{OPEN}]", _OPEN)
+        return Styled(OPEN_CELL, _OPEN)
     if column == RESULT and row.whole and isinstance(value, dict):
         return as_text(value)  # it has too many keys for columns
     if isinstance(value, list | dict):
@@ -190,7 +241,7 @@ def _evidence_in_brief(row: Row) -> Styled:
 
 def _value_and_note(cell: Cell) -> tuple[Any, str | None]:
     if cell.status == "open":
-        return Styled(f"[{OPEN}]", _OPEN), "\n".join(filter(None, [cell.note, proposal(cell)]))
+        return Styled(OPEN_CELL, _OPEN), "\n".join(filter(None, [cell.note, proposal(cell)]))
     return None if is_empty(cell.value) else scalar(cell.value), cell.note
 
 
@@ -269,8 +320,12 @@ class _Book:
         rows: Iterable[Sequence[Any]],
         widest: int = 50,
         hidden: Sequence[str] = (),
+        review: Sequence[str] = (),
     ) -> None:
-        """No rows make no sheet. Rows that a sheet has no room for go on to the next."""
+        """No rows make no sheet. Rows that a sheet has no room for go on to the next.
+
+        `review` has the headings of the empty columns at the end, which are for a reviewer.
+        """
         rows, number = iter(rows), 0
         while first := [*islice(rows, min(SAMPLE, MOST_ROWS - 1))]:
             number += 1
@@ -282,11 +337,22 @@ class _Book:
                     column, column, width, None, {"hidden": headings[column] in hidden}
                 )
             sheet.heights = [_height(values, widths) for values in (headings, *first)]
-            self._fill(sheet, headings, islice(chain(first, rows), MOST_ROWS - 1))
+            last = self._fill(
+                sheet, [*headings, *review], islice(chain(first, rows), MOST_ROWS - 1)
+            )
+            if review:
+                _ask_for_verdicts(sheet, len(headings), last)
 
-    def _fill(self, sheet: Any, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    def add_hidden(self, name: str, lines: Iterable[str]) -> None:
+        sheet = self._workbook.add_worksheet(name)
+        sheet.hide()
+        for number, line in enumerate(lines):
+            sheet.write_string(*divmod(number, _HIDDEN_COLUMNS), line)
+
+    def _fill(self, sheet: Any, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> int:
+        """Returns the number of its last row."""
         for column, heading in enumerate(headings):
-            self._cell(sheet, 0, column, heading, _HEADING)
+            self._cell(sheet, 0, column, heading, _YOURS if heading in REVIEW else _HEADING)
         for row, values in enumerate(rows, 1):
             for column, value in enumerate(values):
                 if type(value) is Styled:
@@ -300,6 +366,7 @@ class _Book:
         sheet.set_landscape()
         sheet.repeat_rows(0)
         sheet.repeat_columns(0)
+        return row
 
     def _cell(self, sheet: Any, row: int, column: int, value: Any, look: Look) -> None:
         if value is None or value == "":
@@ -329,7 +396,7 @@ class _Book:
 
     def _set_aside(self, cell: str, text: str) -> str:
         cell = self._long_texts.setdefault(text, cell)
-        return f"[Too long for a cell. The sheet Long text has it all, under {cell}.] {text[:500]}…"
+        return f"{TOO_LONG} The sheet Long text has it all, under {cell}.] {text[:500]}…"
 
     def _new_format(self, look: Look, kind: str | None = None) -> Any:
         """`kind` is "text", or the number format of the value's type."""
@@ -339,6 +406,16 @@ class _Book:
         else:
             settings |= {"num_format": look.number or kind}
         return self._workbook.add_format({key: one for key, one in settings.items() if one})
+
+
+def _ask_for_verdicts(sheet: Any, column: int, last_row: int) -> None:
+    sheet.set_column(column, column, 16)
+    sheet.set_column(column + 1, column + 1, 40)
+    hint = (
+        "Type right, or wrong with a reason beside it. To correct a value, type over it. "
+        "Then save, and run: signoff mark RUN --from FILE.xlsx"
+    )
+    sheet.data_validation(0, column, last_row, column, {"validate": "any", "input_message": hint})
 
 
 def _width(value: Any) -> int:
