@@ -180,6 +180,15 @@ def test_a_value_that_was_sent_back_is_never_signed_off_again(name):
     assert run(model=reader("third", rent="deposit"), reuse="r4").coverage.missing == ["a.txt"]
 
 
+def test_a_row_that_was_sent_back_and_redone_is_not_asked_for_again():
+    run(model=reader(rent="deposit"))
+    mark(wrong="Look again.")
+    assert run(model=reader(rent="deposit"), reuse="r1").coverage.missing == ["a.txt"]
+    assert signoff.resume("r1", model=reader()).status == "complete"
+    for fields in (FIELDS, ["tenant"]):
+        assert run(fields, ScriptedModel(), reuse="r1").status == "complete"
+
+
 def test_a_changed_source_or_goal_voids_marks_by_name(caplog):
     run()
     mark(field="rent", value=950)

@@ -158,7 +158,7 @@ class _Start:
     async def carry(self) -> None:
         """Accept the task if it has every cell and still passes its checks. If not, it starts with
         the cells that it has."""
-        if self._match and self._match.columns and not self._match.work.assessment:
+        if self._match and self._match.columns and self._match.work.is_unchecked:
             self._match = await self._assessed(self._match, self._match.columns)
         work = self._work()
         if work and all(cell.status == "accepted" for cell in work.cells.values()):
@@ -247,7 +247,7 @@ class _Start:
             return False
         if not verdict:
             return False
-        verdict = replace(verdict, assessment=assessment or verdict.assessment)
+        verdict = verdict if work.is_unchecked else replace(verdict, assessment=assessment)
         old = self._match.task.id if self._match else self._kept.task if self._kept else ""
         accepted = judged(submission, (verdict, "complete", None))
         source = Reused(run=self._run, task=old, report=report)

@@ -149,12 +149,19 @@ class _Review:
         marks, history = self._state.marks, defaultdict(list)
         for mark, at in marks.entered:
             latest = marks.by_item[mark.item].get(mark.field)
-            if latest and latest.subject == mark.subject:
+            if latest and latest.subject == mark.subject and not self._has_passed(latest):
                 history[mark.subject].append(structs.replace(mark, made_at=at, task=None))
         for subject, own in history.items():
             task = self._state.tasks.get(subject)
             if not (task and any(one.replaced_by for one in task.lineage())):
                 yield self._kept(task, own), self._cells(task, own)
+
+    def _has_passed(self, mark: Marked) -> bool:
+        """Was it sent back with its whole row, of which the redo changed only other cells?"""
+        if not (mark.verdict == "wrong" and mark.is_for_row and mark.item in self._then.items):
+            return False
+        cell = self._rows.row(mark.item).cells.get(mark.field)
+        return bool(cell and cell.support and cell.value == self._values.load(mark.value))
 
     def _kept(self, task: Task | None, marks: list[Marked]) -> KeptMarks:
         """Its cells are stored once they have their new ids."""

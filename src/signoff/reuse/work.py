@@ -28,6 +28,11 @@ class Work(NamedTuple):
         found = self.assessment.as_cells(self.report.result) if self.assessment else {}
         return found or {RESULT: Cell(value=self.report.result, status="accepted")}
 
+    @property
+    def is_unchecked(self) -> bool:
+        """Has it a value that was accepted with no support of its own, as in format 1?"""
+        return any(one.status == "accepted" and not one.support for one in self.cells.values())
+
     def stored(self, put: Put) -> tuple[Hash, Hash | None]:
         report = put(self.report.encoded())
         found = self.assessment and structs.replace(self.assessment, report=report)
