@@ -75,6 +75,14 @@ def scan():
     return data.getvalue()
 
 
+def illegible_scan():
+    """Three lines in mirror writing, about the size of a banner."""
+    page = Image.new("L", (600, 130), "white")
+    ImageDraw.Draw(page).text((20, 15), f"{SCANNED}\n" * 3, font=ImageFont.load_default(28))
+    page.transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(data := io.BytesIO(), "png")
+    return data.getvalue()
+
+
 def _open_document(kind, body, styles=""):
     media = f"application/vnd.oasis.opendocument.{kind}"
     files = {"/": media, "content.xml": "text/xml", "styles.xml": "text/xml"}

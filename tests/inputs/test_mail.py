@@ -13,6 +13,7 @@ import pytest
 from PIL import Image, ImageDraw
 from xlsxwriter import Workbook
 
+from office_samples import illegible_scan
 from signoff.core.contract import Item
 from signoff.inputs import limits
 from signoff.inputs.documents import read_document
@@ -184,6 +185,12 @@ def test_a_logo_is_no_unread_part_but_a_pasted_picture_is(size, width, is_unread
     mail = message(f'<p>Regards</p><img {width} src="cid:p1">', subtype="html")
     mail.add_related(picture(*size), "image", "png", cid="<p1>", filename="image001.png")
     assert [*unread(read(mail))] == ["attachment image001.png"] * is_unread
+
+
+def test_a_small_pasted_picture_of_illegible_writing_is_unread():
+    mail = message('<p>See below.</p><img src="cid:p1">', subtype="html")
+    mail.add_related(illegible_scan(), "image", "png", cid="<p1>", filename="image001.png")
+    assert [*unread(read(mail))] == ["attachment image001.png"]
 
 
 def test_a_uuencoded_file_is_an_attachment():

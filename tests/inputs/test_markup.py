@@ -62,3 +62,45 @@ def test_a_linked_scan_or_frame_is_unread_and_a_linked_logo_is_not():
         "<p>Terms<img src=logo.png><img src=scan.png width=800 height=1100><embed src=lease.pdf>"
     )
     assert [part.where for part in item.unread] == ["picture 1", "frame 1"]
+
+
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ("900<sup>a</sup> 1,200<sub>2</sub> 1<sup>st</sup>", "900^a 1,200₂ 1st"),
+        ('<span style="display:block">12</span><span>34</span>', "12 34"),
+        ('<p style="display:flex"><b>5</b><b>600</b>', "5 600"),
+        ("<center>7</center><center>8</center>", "7 8"),
+        ("<svg><text>2026</text><text>450</text></svg>", "2026 450"),
+        ("<math><mfrac><mn>1</mn><mn>2</mn></mfrac></math>", "1/2"),
+        ("<math><msup><mn>10</mn><mn>2</mn></msup></math>", "10²"),
+    ],
+)
+def test_figures_that_stand_apart_do_not_merge(page, text):
+    assert read(page).text.split() == text.split()
+
+
+@pytest.mark.parametrize(
+    ("page", "hidden"),
+    [
+        ('<p style="font-size:1px">', True),
+        ('<p style="color:#FFF">', True),
+        ('<body bgcolor="#ffffff"><font color=white>', True),
+        ('<div style="background:navy"><p style="color:#fff">', False),
+        ('<table bgcolor=navy><tr><td style="color:white">', False),
+        ('<link rel=stylesheet href=a.css><p style="color:#fff">', False),
+        ("<style>@media (prefers-color-scheme: dark) { p { color: #fff } }</style><p>", False),
+    ],
+)
+def test_tiny_words_and_white_on_white_are_hidden(page, hidden):
+    assert ("[hidden: Approve it]" in read(f"{page}Approve it").text) == hidden
+
+
+def test_a_table_inside_a_layout_table_keeps_its_rows():
+    inner = "<table><tr><td>Item<td>Net<td>Gross<tr><td>Pen<td><td>12</table>"
+    assert "| Pen |  | 12 |" in read(f"<table><tr><td>{inner}<td>Aside</table>").text.splitlines()
+
+
+def test_an_icon_that_fills_a_cell_reads_as_its_alternative_text():
+    item = read("<table><tr><td><img alt=Logo><td>Pets<td><img src=a.png alt=No></table>")
+    assert item.text.splitlines()[0] == "|  | Pets | [picture: No] |"

@@ -1,5 +1,6 @@
 """Every scan here is a rendering of a made-up page."""
 
+import io
 import os
 import random
 
@@ -7,6 +8,7 @@ import pytest
 from pdfs import LEASE, at, encoded, lines, pdf, placed, read, regions, row, scan
 from PIL import Image, ImageDraw
 
+from office_samples import illegible_scan
 from signoff.inputs import ocr
 from signoff.inputs.converter import run_converter, watchdog
 from signoff.inputs.text import FileError
@@ -161,3 +163,10 @@ def test_an_illegible_line_among_legible_ones_is_marked_and_leaves_the_page_unre
     assert item.text.startswith(TEXT)
     assert set(item.text.removeprefix(TEXT).split()) == {"[illegible]"}
     assert "part of it" in item.unread[0].reason
+
+
+@needs_ocr
+def test_a_small_picture_of_illegible_writing_is_no_logo():
+    writing = Image.open(io.BytesIO(illegible_scan()))
+    item = read(pdf(LETTER + placed(writing, 72, 400, 240, 52)))
+    assert [one.where for one in item.unread] == ["page 1"]

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import pytest
-from pdfs import LEASE, at, lines, pdf, read, regions, stream
+from pdfs import LEASE, at, lines, pdf, placed, read, regions, row, stream
+from PIL import Image, ImageDraw, ImageOps
 
 from signoff.inputs.pdf import convert
 
@@ -189,3 +190,34 @@ def test_handwriting_on_a_page_is_unread():
 def test_a_damaged_page_costs_only_itself():
     item = read(pdf(BODY, BODY).replace(b"3 0 R 5 0 R]", b"3 0 R 99 0 R]"))
     assert (item.text, [one.where for one in item.unread]) == (TEXT, ["page 2"])
+
+
+def test_a_tick_box_of_four_lines_is_read():
+    sides = "72 {0} m 82 {0} l S 72 {1} m 82 {1} l S 72 {0} m 72 {1} l S 82 {0} m 82 {1} l S "
+    boxes = sides.format(699, 709) + sides.format(685, 695) + "74 690 m 76 686 l 81 694 l S "
+    assert read(pdf(boxes + lines(["Yes", "No"], 88, 700))).text == "☐ Yes\n☒ No"
+
+
+def test_a_tick_box_that_is_a_picture_is_read_and_an_icon_is_not():
+    empty, icon = ImageOps.expand(Image.new("L", (34, 34), "white"), 3), Image.new("L", (40, 40))
+    ImageDraw.Draw(ticked := empty.copy()).line((5, 20, 16, 33, 35, 6), width=5)
+    boxes = (placed(one, 72, 699 - 14 * n, 10, 10) for n, one in enumerate([empty, ticked, icon]))
+    text = read(pdf("".join(boxes) + lines(["Yes", "No", "Note"], 88, 700))).text
+    assert text == "☐ Yes\n☒ No\nNote"
+
+
+def test_a_figure_that_is_only_slightly_lowered_stays_out_of_the_number():
+    assert read(pdf(at(72, 700, "900", 10) + at(88.7, 699.2, "2", 6))).text == "900₂"
+
+
+def test_a_narrow_cell_that_wraps_stays_whole():
+    table = row(700, (72, "A"), (150, "Ground floor"), (300, "900")) + at(150, 687, "with a yard")
+    table += row(670, (72, "B"), (150, "Flat"), (300, "800"))
+    assert read(pdf(table)).text == "A\tGround floor with a yard\t900\nB\tFlat\t800"
+
+
+def test_justified_lines_with_wide_spaces_keep_their_order():
+    page = row(700, (72, "The two banks"), (170, "have both been"), (270, "registered"))
+    page += row(687, (72, "and are in good"), (170, "standing as loan"), (270, "companies"))
+    text = read(pdf(page + at(72, 674, "under the Act."))).text
+    assert " ".join(text.split()).endswith("in good standing as loan companies under the Act.")

@@ -21,14 +21,22 @@ from signoff.inputs.archives import (
     too_deep,
 )
 from signoff.inputs.converter import run_converter
-from signoff.inputs.document import Document, join
+from signoff.inputs.document import UNREAD_WRITING, Document, join
 from signoff.inputs.mail import Attachment, Body, Message
-from signoff.inputs.text import FileError, NoText, decoded, name_of, read_bytes, unix_lines
+from signoff.inputs.text import (
+    AllUnread,
+    FileError,
+    NoText,
+    decoded,
+    name_of,
+    read_bytes,
+    unix_lines,
+)
 
 MAX_ICON_PIXELS = 5_000
 """A picture in a message's body of up to this area, such as 70 by 70, is skipped."""
 MAX_LOGO_PIXELS = 130_000
-"""One of up to this area, such as 650 by 200, is read if OCR finds words, but is never unread."""
+"""One of up to this area, such as 650 by 200, is unread only if OCR finds illegible writing."""
 MAX_NAME = 200
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp")
@@ -59,12 +67,16 @@ class _Unpacker:
             return _joined([self._member(one, path, depth + 1) for one in members])
         if ending in mail.ENDINGS:
             return self._mail(path, data, depth)
-        if ending in _PICTURES:
-            # A model is shown no picture inside a document, so it is read as a scan is.
+        return self._picture(data) if ending in _PICTURES else self._document(ending, data)
+
+    def _picture(self, data: bytes) -> Document:
+        """A model is shown no picture inside a document, so it is read as a scan is."""
+        try:
             scan = self._document(".tiff", data)
-            unread = [UnreadPart(where="", reason=one.reason) for one in scan.unread[:1]]
-            return replace(scan, places=[], unread=unread)
-        return self._document(ending, data)
+        except AllUnread as error:
+            scan = Document("", unread=error.parts)
+        unread = [UnreadPart(where="", reason=one.reason) for one in scan.unread[:1]]
+        return replace(scan, places=[], unread=unread)
 
     def _document(self, ending: str, data: bytes) -> Document:
         with temporary_file(f"file{ending}", data) as file:
@@ -124,13 +136,16 @@ class _Unpacker:
             area = message.area_of(one)
             if area is None or area > MAX_LOGO_PIXELS:
                 document = self._attachment(one, depth)
-            elif area <= MAX_ICON_PIXELS or not (document := self._logo(one, depth)).text:
-                continue
+            else:
+                document = self._logo(one, depth) if area > MAX_ICON_PIXELS else Document("")
+                if not (document.text or document.unread):
+                    continue
             name = unique(printable(one.name)[-MAX_NAME:])
             yield _under(f"attachment {name}", f"Attachment: {name}", document)
 
     def _logo(self, picture: Attachment, depth: int) -> Document:
-        return replace(self._attachment(picture, depth), unread=[])
+        read = self._attachment(picture, depth)
+        return replace(read, unread=[one for one in read.unread if one.reason in UNREAD_WRITING])
 
     def _attachment(self, attachment: Attachment, depth: int) -> Document:
         path = Path(f"attachment{ending_of(attachment.name)}")

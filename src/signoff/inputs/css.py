@@ -1,49 +1,82 @@
-"""The part of CSS that changes what a page says: what is hidden, struck out or raised.
+"""The part of CSS that changes what a page says: what is hidden, struck out, raised or apart.
 
 Only the page's own `<style>` elements and `style` attributes count, since nothing is fetched.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, SubElement
 
 import tinycss2
 from bs4 import BeautifulSoup, Tag
 from cssselect2 import ElementWrapper, Matcher, SelectorError, compile_selector_list
 
-from signoff.inputs.styled import Look
+from signoff.inputs.styled import TINY, Look
 
 _Declarations = list[tuple[bool, str, str]]
 """For each: whether it is `!important`, its property, and its value."""
 
 _PROPERTIES = (
-    *("display", "visibility", "opacity", "font-size", "font"),
+    *("display", "visibility", "opacity", "font-size", "font", "color", "position"),
+    *("background", "background-color", "background-image"),
     *("text-decoration", "text-decoration-line", "vertical-align"),
 )
 _SAME_AS = {"font": "font-size", "text-decoration-line": "text-decoration"}
+_INHERITED = ("visibility", "font-size", "color")
+_WHITE = re.compile(r"white|#fff|#ffffff|rgb\(255, ?255, ?255\)")
+_HIDING = re.compile(f"none|hidden|0|{_WHITE.pattern}")
+_BLOCKS = ("block", "list-item", "table", "table-row", "table-cell", "flex", "grid")
 
 
-def looks_of_text(soup: BeautifulSoup) -> Iterator[tuple[Tag, list[Look]]]:
-    """Each element whose own text does not look ordinary."""
+class Appearance(NamedTuple):
+    looks: list[Look]
+    """Those of the element's own text."""
+    is_apart: bool
+    """Whether it has a box of its own, so that its words do not touch those beside it."""
+
+
+def appearances(soup: BeautifulSoup) -> Iterator[tuple[Tag, Appearance]]:
+    """Each element that does not look like ordinary running text."""
     sheets = dict(_matching_rules(soup))
-    stack: list[tuple[Tag, dict[str, str], set[Look]]] = [(soup, {}, set())]
+    # A linked style sheet may give any element a background.
+    page = {} if soup.find("link", rel="stylesheet") else {"paper": "white"}
+    stack: list[tuple[Tag, dict[str, str], set[Look], str]] = [(soup, page, set(), "")]
     while stack:
-        tag, inherited, looks = stack.pop()
+        tag, inherited, looks, layout = stack.pop()
         inline = _declarations(str(tag["style"])) if tag.has_attr("style") else []
         declared = sorted([*sheets.get(id(tag), ()), *inline], key=lambda one: one[0])
         style = _default_style(tag) | {name: value for _, name, value in declared}
-        looks = looks | _looks(tag, style)
-        # A child can undo these two, but not the others.
-        inherited = inherited | {k: style[k] for k in ("visibility", "font-size") if k in style}
-        unseen = inherited.get("visibility") in ("hidden", "collapse")
-        if (
-            all_looks := looks | {Look.HIDDEN}
-            if unseen or _is_zero(inherited, "font-size")
-            else looks
-        ):
-            yield tag, list(all_looks)
-        stack += ((child, inherited, looks) for child in tag.children if isinstance(child, Tag))
+        looks, display = looks | _looks(tag, style), style.get("display", "")
+        # A child can undo these, but not the others.
+        inherited = inherited | {name: style[name] for name in _INHERITED if name in style}
+        if _has_backdrop(tag, style):
+            inherited["paper"] = "unknown"
+        own = looks | {Look.HIDDEN} if _is_unseen(inherited) else looks
+        is_apart = display in _BLOCKS or layout.endswith(("flex", "grid"))
+        if own or is_apart:
+            yield tag, Appearance(list(own), is_apart)
+        children = (child for child in tag.children if isinstance(child, Tag))
+        stack += ((child, inherited, looks, display) for child in children)
+
+
+def _has_backdrop(tag: Tag, style: dict[str, str]) -> bool:
+    """Whether anything but white paper may lie behind the element's text."""
+    fills = [value for name, value in style.items() if name.startswith("background")]
+    fills += [str(tag[name]).lower() for name in ("bgcolor", "background") if tag.has_attr(name)]
+    floats = style.get("position") in ("absolute", "fixed") or tag.name.startswith("v:")
+    return floats or not all(map(_WHITE.fullmatch, fills))
+
+
+def _is_unseen(style: dict[str, str]) -> bool:
+    size = re.fullmatch(r"(\d*\.?\d+)p[tx]", style.get("font-size", ""))
+    return bool(
+        style.get("visibility") in ("hidden", "collapse")
+        or _is_zero(style, "font-size")
+        or (size and float(size[1]) <= TINY)
+        or (style.get("paper") == "white" and _WHITE.fullmatch(style.get("color", "")))
+    )
 
 
 def _default_style(tag: Tag) -> dict[str, str]:
@@ -51,6 +84,8 @@ def _default_style(tag: Tag) -> dict[str, str]:
         return {"display": "none"}
     if tag.name in ("s", "del", "strike"):
         return {"text-decoration": "line-through"}
+    if tag.name == "a" or (tag.name == "font" and tag.has_attr("color")):
+        return {"color": str(tag.get("color", "blue")).lower()}
     return {}
 
 
@@ -61,6 +96,7 @@ def _looks(tag: Tag, style: dict[str, str]) -> set[Look]:
         Look.HIDDEN: unseen and tag.name not in ("html", "body"),
         Look.STRUCK: "line-through" in style.get("text-decoration", ""),
         Look.RAISED: tag.name == "sup" or style.get("vertical-align") == "super",
+        Look.LOWERED: tag.name == "sub" or style.get("vertical-align") == "sub",
     }
     return {look for look, has in looks.items() if has}
 
@@ -105,7 +141,7 @@ def _rules(nodes: Iterable[Any], *, may_hide: bool = True) -> Iterator[tuple[Any
     for node in nodes:
         if node.type == "qualified-rule":
             found = _declarations(node.content)
-            if found := [one for one in found if may_hide or one[2] not in ("none", "hidden", "0")]:
+            if found := [one for one in found if may_hide or not _HIDING.fullmatch(one[2])]:
                 yield node.prelude, found
         elif node.type == "at-rule" and node.lower_at_keyword == "media":
             media = _text(node.prelude)

@@ -8,6 +8,13 @@ from signoff.core.contract import Item, Region, UnreadPart
 
 _GAP = "\n\n"
 
+_OCR_FAILED = (
+    "OCR could not read {} of it. It may be handwritten, blurred or in another language. "
+    "Scan it again, or name its language in SIGNOFF_OCR_LANGUAGES, as in eng+deu."
+)
+ILLEGIBLE, PARTLY_ILLEGIBLE = UNREAD_WRITING = _OCR_FAILED.format("any"), _OCR_FAILED.format("part")
+"""The reasons that show a picture to hold lines of writing, so that it is no logo."""
+
 
 class Box(NamedTuple):
     """Where the word `text[start:end]` is on its page, in points from the top left corner."""

@@ -8,12 +8,20 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from signoff.core.contract import Image, Item, describe_unread
+from signoff.core.contract import Image, Item
 from signoff.core.errors import lacks_extra
 from signoff.inputs import limits
 from signoff.inputs.converter import read_archive, run_converter
 from signoff.inputs.document import Document
-from signoff.inputs.text import FileError, NoText, check_encoding, name_of, read_bytes, read_text
+from signoff.inputs.text import (
+    AllUnread,
+    FileError,
+    NoText,
+    check_encoding,
+    name_of,
+    read_bytes,
+    read_text,
+)
 
 NO_TEXT = (
     "no text was found: it is empty, or has only small pictures or scripts. "
@@ -82,8 +90,7 @@ def _require(path: Path, *modules: str) -> None:
 def _converted(path: Path, converter: str, *arguments: Any) -> Item:
     document = run_converter(_convert, path, converter, *arguments)
     if not document.text:
-        why = describe_unread(document.unread)
-        raise FileError(path, why) if why else NoText(path, NO_TEXT)
+        raise AllUnread(path, document.unread) if document.unread else NoText(path, NO_TEXT)
     return document.as_item(name_of(path))
 
 

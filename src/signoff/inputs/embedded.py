@@ -11,17 +11,19 @@ import imagesize
 
 from signoff.core.contract import UnreadPart
 from signoff.core.errors import lacks_extra
-from signoff.inputs.document import Document
+from signoff.inputs.document import UNREAD_WRITING, Document
 from signoff.inputs.styled import Look, as_document, styled
 
-# A pasted table or a scan is content. A smaller picture is read if it can be, but is never an
-# unread part, since it may be a logo. An icon is smaller still.
+# A pasted table or a scan is content. A smaller picture may be a logo, so it is an unread part only
+# if OCR finds illegible writing in it. An icon or a divider is smaller than one pasted line.
 # Each bound is an area and a shortest side, in inches.
-_CONTENT, _ABOVE_ICON = (8, 0.9), (2, 0.4)
+_CONTENT, _ABOVE_ICON = (8, 0.9), (0.6, 0.15)
+_ICON_INCHES = 1.4
 _PIXELS_PER_INCH = 150
 
 Size = tuple[float, float]
 """Width and height, in inches."""
+PER_INCH = {"pt": 72, "in": 1, "cm": 2.54, "mm": 25.4, "px": 96, "pc": 6}
 
 _SAVE_AS_PDF = "Save the file as PDF to have it read."
 
@@ -44,6 +46,9 @@ class Embedded:
         reason = "a file or a control inside the document. Save its content as a file of its own."
         self.skip("embedded object", reason)
 
+    def skip_recording(self) -> None:
+        self.skip("recording", "a film or a sound. Play it, and write down what it says.")
+
     def attempt(self, kind: str, read: Callable[[], str]) -> str:
         """The text of one part. If the part is damaged, it is unread and the rest goes on."""
         try:
@@ -57,19 +62,17 @@ class Embedded:
     def picture(self, data: bytes | None, size: Size | None) -> str:
         """The words in a picture that is shown at this size."""
         size = size or _measure(data or b"")
-        if not _reaches(size, *_ABOVE_ICON):
+        if not _reaches(size, *_ABOVE_ICON) or max(size) < _ICON_INCHES:
             return ""
         read = _recognized(data)
         if data and not (read.text or read.unread) and _is_stretched(data, size):
             read = _unread("too coarse to be read. Put in a sharper picture.")
-        if _reaches(size, *_CONTENT):
+        if _reaches(size, *_CONTENT) or any(one.reason in UNREAD_WRITING for one in read.unread):
             name = self._name("picture")
             self.unread += (
                 UnreadPart(where=name + part.where.removeprefix("picture"), reason=part.reason)
                 for part in read.unread
             )
-        elif read.unread:
-            return ""
         return styled(read.text, Look.OCR)
 
     def _name(self, kind: str) -> str:

@@ -19,10 +19,11 @@ from bs4.dammit import EncodingDetector
 from bs4.element import Comment, NavigableString, PreformattedString
 from markdownify import MarkdownConverter
 
-from signoff.inputs.css import looks_of_text
+from signoff.inputs.css import appearances
 from signoff.inputs.document import Document
-from signoff.inputs.embedded import Embedded
-from signoff.inputs.styled import in_font, numeral, styled, tick
+from signoff.inputs.embedded import PER_INCH, Embedded
+from signoff.inputs.styled import numeral, styled, tick
+from signoff.inputs.symbols import in_font
 from signoff.inputs.text import decoded
 
 _INLINE = ["a", "b", "strong", "i", "em", "u", "code", "kbd", "samp", "img", "video", "s", "del"]
@@ -36,15 +37,15 @@ _PLAIN: dict[str, Any] = {
 
 # markdownify runs the words of these together with those beside them.
 _BLOCKS = (
-    "address aside blockquote details fieldset figure footer form header legend main nav "
-    "summary title"
+    "address aside blockquote center details fieldset figure footer form header legend main nav "
+    "summary text title"
 )
+_SPANS = ("span", "label", "font", "small", "time")
 _PAGE = re.compile(
     rb"MIME-Version:|\W*(<.*)?<(html|(?-i:table|TABLE)|!doctype html)[ >\r\n]", re.I | re.S
 )
 _WIDEST_CELL = 1000  # as in a browser
 _NUMERALS = {"a": "lower_alpha", "A": "upper_alpha", "i": "lower_roman", "I": "upper_roman"}
-_PIXELS_PER_INCH = 96
 _LINKED = "not in the file, and nothing is fetched. Save it as a file of its own."
 
 
@@ -71,6 +72,7 @@ def read_page(path: Path, data: bytes, encoding: str | None, embedded: Embedded)
     for unseen in [*soup.find_all(string=_is_for_parsers), *soup.find_all("template")]:
         unseen.extract()
     _fill_in(soup)
+    _write_formulas(soup)
     _read_embedded(path, soup, pictures, embedded)
     _style(soup)
     return _words(soup)
@@ -82,6 +84,7 @@ def _words(soup: BeautifulSoup) -> str:
         block.name = "div"
     for entries in soup.find_all("ol"):
         _number(entries)
+    _undo_layout_tables(soup)
     for rows in soup.find_all(["table", "thead", "tbody", "tfoot"]):
         _keep_columns(soup, rows)
     text = _Markdown(**_PLAIN).convert_soup(soup)
@@ -95,12 +98,36 @@ def _style(soup: BeautifulSoup) -> None:
     for font in soup.find_all("font", face=True):
         if font.string:
             font.string = in_font(font.string, str(font["face"]))
-    for tag, looks in list(looks_of_text(soup)):
+    for tag, (looks, is_apart) in list(appearances(soup)):
         for text in [one for one in tag.children if type(one) is NavigableString]:
             # The spaces stay outside the marks, where markdownify can still merge them.
-            if words := text.strip():
+            if looks and (words := text.strip()):
                 lines = words if tag.name == "pre" else " ".join(words.split())
                 text.replace_with(text.replace(words, styled(lines, *looks)))
+        if is_apart and tag.name in (*_INLINE, *_SPANS):
+            tag.insert(0, " ")
+            tag.append(" ")
+
+
+def _write_formulas(soup: BeautifulSoup) -> None:
+    """Keep the parts of a MathML fraction, power or index apart: a half is not 12."""
+    for formula in soup.find_all(["mfrac", "msup", "msub"]):
+        for second in formula.find_all(recursive=False)[1:2]:
+            if formula.name != "mfrac":
+                second.wrap(soup.new_tag(formula.name.removeprefix("m")))
+                continue
+            for part in formula.find_all("mrow", recursive=False):
+                part.insert(0, "(")
+                part.append(")")
+            second.insert_before("/")
+
+
+def _undo_layout_tables(soup: BeautifulSoup) -> None:
+    """A row that holds a table lays out the page, as in most e-mail. The inner one has the data."""
+    for inner in soup.find_all("table"):
+        if row := inner.find_parent("tr"):
+            for part in [row, *row.find_all(["td", "th"], recursive=False)]:
+                part.name = "div"
 
 
 def _fill_in(soup: BeautifulSoup) -> None:
@@ -134,6 +161,7 @@ def _read_embedded(
         source = str(tag.get("src") or tag.get("data") or "")
         if tag.name == "img":
             text = embedded.attempt("picture", partial(_picture, tag, source, files, embedded))
+            text = text or _icon_in_cell(tag)
         elif tag.has_attr("srcdoc"):
             text = read_page(path, str(tag["srcdoc"]).encode(), "utf-8", embedded)
         else:
@@ -146,7 +174,7 @@ def _read_embedded(
 
 
 def _picture(tag: Tag, source: str, files: dict[str, bytes], embedded: Embedded) -> str:
-    width, height = (_count(tag, side, 0) / _PIXELS_PER_INCH for side in ("width", "height"))
+    width, height = (_count(tag, side, 0) / PER_INCH["px"] for side in ("width", "height"))
     head, _, content = source.partition(";base64,")
     data = b64decode(f"{content}==") if content else files.get(_file_name(source))
     if data and "svg" not in head:
@@ -155,6 +183,15 @@ def _picture(tag: Tag, source: str, files: dict[str, bytes], embedded: Embedded)
     if height > width > 6 and not source.startswith("cid:"):
         embedded.skip("picture", _LINKED)
     return ""
+
+
+def _icon_in_cell(tag: Tag) -> str:
+    """The alternative text of a picture that is all that a table's cell says, such as a tick."""
+    cell, words = tag.find_parent("td"), " ".join(str(tag.get("alt", "")).split())
+    if not (words and cell) or any(cell.stripped_strings):
+        return ""
+    has_label = any(any(one.stripped_strings) for one in cell.find_previous_siblings(["td", "th"]))
+    return f"[picture: {words}]" if has_label else ""
 
 
 def _file_name(location: object) -> str:

@@ -22,7 +22,7 @@ from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageOps, ImageSequen
 from signoff.core.contract import UnreadPart
 from signoff.inputs import limits
 from signoff.inputs.converter import watchdog
-from signoff.inputs.document import Document, join
+from signoff.inputs.document import ILLEGIBLE, PARTLY_ILLEGIBLE, Document, join
 from signoff.inputs.layout import Rect, Word, arrange, write
 
 NOT_SET_UP = (
@@ -32,10 +32,6 @@ NOT_SET_UP = (
 )
 NO_ENGINE = "it needs OCR, and the package tesserocr is not installed. Install it."
 NO_WORDS = "a picture in which OCR found no text. To have a model look at it, save it as PNG."
-ILLEGIBLE = (
-    "OCR could not read {share} of it. It may be handwritten, blurred or in another language. "
-    "Scan it again, or name its language in SIGNOFF_OCR_LANGUAGES, as in eng+deu."
-)
 NO_PICTURE = "a picture that is damaged, too large or in a format that is not read. Save it as PNG."
 
 MAX_PIXELS = 12_000_000
@@ -169,13 +165,13 @@ def recognise(
     turns = (turns + more) % 4
     if found and _confidence(found) < _LEGIBLE:
         is_writing = sum(len(one.text) for one in found) >= 30
-        return Reading([], ILLEGIBLE.format(share="any") if is_writing else NO_WORDS)
+        return Reading([], ILLEGIBLE if is_writing else NO_WORDS)
     found += _overlooked(engine, picture.rotate(90 * turns, expand=True), found)
     if not found:
         return Reading([], NO_WORDS)
     found = _without_illegible_lines(found)
     words = list(_words(found, turns, picture.size, zoom, at))
-    return Reading(words, ILLEGIBLE.format(share="part") if _has_gaps(found) else None, turns > 0)
+    return Reading(words, PARTLY_ILLEGIBLE if _has_gaps(found) else None, turns > 0)
 
 
 def missing_step() -> str | None:

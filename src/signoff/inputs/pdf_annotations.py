@@ -8,10 +8,10 @@ from typing import Any
 import pypdfium2
 from pypdfium2 import raw
 
+from signoff.inputs.styled import tick
+
 Edges = tuple[float, float, float, float]
 """Left, bottom, right and top, in PDF's own coordinates."""
-
-TICKED, UNTICKED = "☒", "☐"
 
 _NOT_SHOWN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _PART_OF_THE_PAGE = (raw.FPDF_ANNOT_FREETEXT, raw.FPDF_ANNOT_STAMP, raw.FPDF_ANNOT_WATERMARK)
@@ -94,8 +94,7 @@ def _value(form: Any, widget: Any, is_drawn: bool) -> str | None:
         kind, flags = raw.FPDF_FORMFIELD_UNKNOWN, 0
     state, is_loose = _entry(widget, b"AS"), kind <= raw.FPDF_FORMFIELD_UNKNOWN
     if kind in _BOXES or (state and is_loose):
-        ticked = state != "Off" if state else raw.FPDFAnnot_IsChecked(form, widget)
-        return TICKED if ticked else UNTICKED
+        return tick(state != "Off" if state else raw.FPDFAnnot_IsChecked(form, widget))
     if kind in (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX):
         return ", ".join(_chosen(form, widget)) or _typed(form, widget)
     if kind == raw.FPDF_FORMFIELD_TEXTFIELD and flags & _PASSWORD:

@@ -16,6 +16,7 @@ from ctypes import (
 )
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from math import sqrt
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ OCR_ZOOM = 250 / 72
 
 _THIN = 2.5
 _WHITE = 235
+_WIDEST_BOX = 22
 _MOST_CLUSTERS = 100
 _DRAWING_SEGMENTS = 20
 """More than a border and a background have."""
@@ -158,7 +160,7 @@ class Drawing:
             return
         segments = raw.FPDFPath_CountSegments(path)
         self._segments += segments
-        if stroked.value and 6 <= width <= 22 and abs(width - height) < 0.15 * width:
+        if stroked.value and _is_tick_box(rect):
             if segments >= 4 and not any(square.holds(rect) for square in self.squares[-2:]):
                 self.squares.append(rect)
         elif filled.value and segments > 9 and (height < 30 or segments > _OUTLINE_SEGMENTS):
@@ -190,6 +192,26 @@ class Drawing:
             return [self.bounds]
         return _clusters([rect for rect in [*self.images, *margined] if rect.area], 1)
 
+    def tick_boxes(self) -> list[Rect]:
+        """Small squares: outlines, and those that are put together from lines or are pictures."""
+        short = sorted((round(r.left), r.top, r) for r in self.rules if r.width <= _WIDEST_BOX)
+        pairs = [around((upper[2], lower[2])) for upper, lower in pairwise(short)]
+        boxes = list(self.squares)
+        for rect in filter(_is_tick_box, [*pairs, *self.images]):
+            if self._is_frame(rect) and not any(box.meets(rect.grown(-1)) for box in boxes):
+                boxes.append(rect)
+        return boxes
+
+    def _is_frame(self, square: Rect) -> bool:
+        """Whether ink runs along all four sides, around paper that is mostly blank."""
+        view = self.shown.crop(square.grown(0.7)).point(lambda level: 255 * (level < _WHITE))
+        for _ in range(4):
+            side = view.crop((2, 0, view.width - 2, 3))
+            if not all(side.getprojection()[0]):
+                return False
+            view = view.rotate(90, expand=True)
+        return dark_share(self.shown.crop(square.grown(-0.2 * square.width))) < 0.6
+
     @cached_property
     def shown(self) -> "Rendering":
         return Rendering(self, 1.5)
@@ -212,6 +234,14 @@ class Drawing:
     def sharp(self) -> "Rendering":
         """Without its words, so that a stamp does not disturb the OCR of the scan below it."""
         return Rendering(self, OCR_ZOOM, without=self.texts)
+
+
+def _is_tick_box(rect: Rect) -> bool:
+    return 6 <= rect.width <= _WIDEST_BOX and abs(rect.width - rect.height) < 0.15 * rect.width
+
+
+def dark_share(view: Image.Image) -> float:
+    return sum(view.histogram()[:170]) / (view.width * view.height)
 
 
 def _is_on_a_layer(one: Any) -> bool:

@@ -10,14 +10,15 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw
 
 from signoff.inputs import ocr
+from signoff.inputs.document import UNREAD_WRITING
 from signoff.inputs.layout import Line, Rect, Word, around, arrange
-from signoff.inputs.pdf_annotations import TICKED, UNTICKED, Annotations
-from signoff.inputs.pdf_drawing import OCR_ZOOM, Drawing, Rendering
+from signoff.inputs.pdf_annotations import Annotations
+from signoff.inputs.pdf_drawing import OCR_ZOOM, Drawing, Rendering, dark_share
 from signoff.inputs.pdf_words import PageWords, levelled
+from signoff.inputs.styled import TICKED, TINY, UNTICKED, tick
 
 _UNMAPPED = "its font does not say which letters it draws, so "
 _HANDWRITING = "it has handwriting or a recording on it. Look at the page."
-_TINY = 1.5
 _TURNED = 360
 """The direction of turned words that line up with no others."""
 
@@ -74,7 +75,7 @@ class _PageReader:
                 for word in words
                 if angle
                 or low < word.baseline < high
-                or not (word.size > _TINY and 0 < word.right < right and 0 < word.baseline < bottom)
+                or not (word.size > TINY and 0 < word.right < right and 0 < word.baseline < bottom)
             }
             if not doubted:
                 continue
@@ -87,7 +88,7 @@ class _PageReader:
 
     def _is_shown(self, word: Word, suspect: Rect | None) -> bool:
         rect = word.rect
-        if word.size <= _TINY or not rect.meets(self.drawing.bounds):
+        if word.size <= TINY or not rect.meets(self.drawing.bounds):
             return False
         if not (suspect and suspect.meets(rect)):
             return True
@@ -199,6 +200,8 @@ class _PageReader:
             return False
         if problem == ocr.NO_WORDS:
             return picture.area > page.area / 4
+        if problem in UNREAD_WRITING and body.height > picture.height / 2:
+            return True
         is_wide = picture.width > 0.45 * page.width
         return body.area > 0.06 * page.area or (is_wide and body.height > picture.height / 2)
 
@@ -206,8 +209,8 @@ class _PageReader:
         """Read the boxes of a form that was printed or flattened, by the ink inside them."""
         fields = [self.drawing.rect(*edges) for edges, _ in self.annotations.values]
         boxes = {
-            square: _dark_share(self.drawing.shown.crop(square.grown(-0.25 * square.width)))
-            for square in self.drawing.squares
+            square: dark_share(self.drawing.shown.crop(square.grown(-0.25 * square.width)))
+            for square in self.drawing.tick_boxes()
             if not any(one.holds(square) for one in fields) and _has_label(square, self.seen[0])
         }
         if min(boxes.values(), default=1) > 0.95:
@@ -216,11 +219,7 @@ class _PageReader:
             inside = [word for word in self.seen[0] if square.holds(word.rect)]
             if all(word.text in "xX✓✔✕✖✗✘●■•\ufffd" for word in inside):
                 self.seen[0] = [word for word in self.seen[0] if word not in inside]
-                self.seen[0] += _placed(TICKED if dark > 0.04 or inside else UNTICKED, square)
-
-
-def _dark_share(view: Image.Image) -> float:
-    return sum(view.histogram()[:170]) / (view.width * view.height)
+                self.seen[0] += _placed(tick(dark > 0.04 or bool(inside)), square)
 
 
 def _reads_as_words(text: str) -> bool:

@@ -17,6 +17,7 @@ from pypdfium2 import raw
 
 from signoff.inputs.layout import Rect, Word, around
 from signoff.inputs.pdf_drawing import Drawing, unchecked
+from signoff.inputs.symbols import SYMBOL_FONTS, unshifted
 
 # PDFium marks a hyphen at the end of a line as U+FFFE, and leaves out the line break.
 # A plain word has no digit. A single letter is not plain, since in Wingdings it is a symbol.
@@ -33,14 +34,6 @@ _TYPOGRAPHY = str.maketrans(
     {"\ufffe": "-", "\xad": "-", "\u037e": ";"}
     | {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
 )
-# Symbol fonts put their glyphs at the codes of letters and digits, or 0xF000 above those.
-_SYMBOLS = {
-    "wingdings2": dict(zip("OPQRST£*", "✗✓☒☑☒☒☐☐", strict=True)),
-    "wingdings3": {},
-    "wingdings": dict(zip("þýx¨opqrüû§Øln", "☑☒☒☐☐☐☐☐✓✗▪➢●■", strict=True)),
-    "dingbats": dict(zip("345678lnoq", "✓✔✕✖✗✘●■☐☐", strict=True)),
-    "symbol": dict(zip("·-+=<>£³±\xb4°", "•\u2212+=<>≤≥±\xd7°", strict=True)),
-}
 
 # This is twice as fast as calling the class.
 _new, _USUAL = tuple.__new__, tuple(Word._field_defaults.values())
@@ -245,16 +238,15 @@ def _runs(letters: list[tuple[_Style, str, Rect]]) -> Iterator[tuple[_Style, str
 @cache
 def _family(font: bytes) -> str | None:
     name = re.sub(r"[\W_]", "", font.decode("latin-1").lower())
-    return next((family for family in _SYMBOLS if family in name), None)
+    return next((family for family in SYMBOL_FONTS if family in name), None)
 
 
 def _symbol(letter: str, family: str | None) -> str | None:
     """What a symbol font shows for a letter. A 4 in Zapf Dingbats is a tick, and no digit."""
-    shifted = "\uf000" <= letter <= "\uf0ff"
-    code = ord(letter) - 0xF000 if shifted else ord(letter)
-    if not family or code > 0xFF or (family == "symbol" and not shifted):
+    code = unshifted(letter)
+    if not family or code > "\xff" or (family == "symbol" and code == letter):
         return None
-    return _SYMBOLS[family].get(chr(code), None if family == "symbol" else "•")
+    return SYMBOL_FONTS[family].get(code, None if family == "symbol" else "•")
 
 
 def levelled(rect: Rect, angle: int) -> Rect:

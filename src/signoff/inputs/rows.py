@@ -117,9 +117,9 @@ def _sheet_records(path: Path, data: bytes, sheet: str | None) -> list[_Record]:
     for columns, row in _data_rows(path, lines):
         cells = {name: grid[row.line - 1][n] for name, n in columns.items()}
         unread = [
-            workbook.uncalculated(f"column {name}", ["its formula"])
+            workbook.unread_cells(f"column {name}", cell.unread, ["this cell"])
             for name, cell in cells.items()
-            if cell.uncalculated
+            if cell.unread
         ]
         text = text_of({name: cell.text for name, cell in cells.items()})
         fields = {name: cell.value for name, cell in cells.items()}

@@ -12,6 +12,7 @@ from typing import Literal
 
 from signoff.core.contract import Region, UnreadPart
 from signoff.inputs.document import Document
+from signoff.inputs.superscripts import lowered, raised
 
 
 class Look(Enum):
@@ -23,6 +24,13 @@ class Look(Enum):
     OCR = "\ufdd6\ufdd7"
     STRUCK = "\ufdd8\ufdd9"
     RAISED = "\ufdda\ufddb"
+    LOWERED = "\ufddc\ufddd"
+
+
+TICKED, UNTICKED = "☒", "☐"
+
+TINY = 1.5
+"""Text of this many points or fewer is as good as hidden."""
 
 
 _REGIONS: dict[str, Literal["header", "footer", "hidden", "ocr"]] = {
@@ -33,9 +41,10 @@ _REGIONS: dict[str, Literal["header", "footer", "hidden", "ocr"]] = {
 }
 _WRITTEN = {Look.HIDDEN.value[0]: ("[hidden: ", "]"), Look.STRUCK.value[0]: ("~~", "~~")}
 _OPENERS = {look.value[1]: look.value[0] for look in Look}
-_MARKS = re.compile("([\ufdd0-\ufddb])")
-_RAISED = re.compile("{0}([^{1}\n]*){1}".format(*Look.RAISED.value))
-_SUPERSCRIPTS = str.maketrans("0123456789+-\u2212()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾")
+_MARKS = re.compile("([\ufdd0-\ufddd])")
+_RAISED, _LOWERED = (
+    re.compile("{0}([^{1}\n]*){1}".format(*look.value)) for look in (Look.RAISED, Look.LOWERED)
+)
 _ROMAN = dict(
     zip(
         (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1),
@@ -43,20 +52,6 @@ _ROMAN = dict(
         strict=True,
     )
 )
-
-# Symbol fonts draw these in place of Latin letters.
-_SYMBOLS = {
-    "wingdings": dict(zip("opqr\xa8x\xfd\xfe\xfb\xfc\xa1\xa4l", "☐☐☐☐☐☒☒☑✗✓○◉●", strict=True)),
-    "wingdings 2": dict(zip("\xa3*QSTROP", "☐☐☒☒☒☑✗✓", strict=True)),
-    "symbol": dict(
-        zip(
-            "abcdefghiklmnpqrstuwxyzDFGLPQSW\xa3\xb3\xb1\xb4\xb8\xb9\xbb\xb0\xb7\xa5\xae\xd6\xa0",
-            "αβχδεφγηικλμνπθρστυωξψζΔΦΓΛΠΘΣΩ≤≥±\xd7÷≠≈°•∞→√€",
-            strict=True,
-        )
-    )
-    | {same: same for same in " 0123456789+-=<>%.,()/"},
-}
 
 
 def styled(text: str, *looks: Look) -> str:
@@ -85,7 +80,7 @@ def comment(text: str, on: str = "") -> str:
 
 
 def tick(checked: bool) -> str:
-    return "☒" if checked else "☐"
+    return TICKED if checked else UNTICKED
 
 
 def numeral(number: int, style: str) -> str:
@@ -99,14 +94,6 @@ def numeral(number: int, style: str) -> str:
             count, number = divmod(number, value)
             text += letters * count
     return text.upper() if style.startswith("upper") else text
-
-
-def in_font(text: str, font: str) -> str:
-    """The characters that a font draws. Office keeps those of a symbol font at U+F000 and up."""
-    if not (symbols := _SYMBOLS.get(font.lower())):
-        return text
-    codes = (chr(ord(c) - 0xF000) if "\uf020" <= c <= "\uf0ff" else c for c in text)
-    return "".join(symbols.get(code, c) for code, c in zip(codes, text, strict=True))
 
 
 def table_row(cells: Iterable[str]) -> str:
@@ -129,7 +116,7 @@ def as_document(text: str, unread: Iterable[UnreadPart] = ()) -> Document:
     for look in Look:
         start, end = look.value[0], look.value[1]
         text = re.sub(f"{end}([^\\S\n]*){start}", r"\1", text)
-    text = _RAISED.sub(lambda match: _raised(match[1]), text)
+    text = _RAISED.sub(_raised, _LOWERED.sub(lambda match: lowered(match[1]), text))
     pieces: list[str] = []
     regions: list[Region] = []
     length, opened = 0, dict[str, int]()
@@ -148,6 +135,6 @@ def as_document(text: str, unread: Iterable[UnreadPart] = ()) -> Document:
     return Document("".join(pieces), regions=sorted(regions), unread=list(unread))
 
 
-def _raised(text: str) -> str:
-    """Write digits as superscripts, so that ten squared does not read as 102."""
-    return text.translate(_SUPERSCRIPTS) if re.search(r"\d|^[-+\u2212]$", text) else text
+def _raised(match: re.Match[str]) -> str:
+    before = match.string[max(match.start() - len(Look), 0) : match.start()]
+    return raised(match[1], after=plain(before)[-1:])

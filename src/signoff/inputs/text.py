@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 import webencodings
 
+from signoff.core.contract import UnreadPart, describe_unread
 from signoff.core.encoding import content_hash
 from signoff.core.errors import UsageError, suggest
 from signoff.inputs import limits
@@ -38,6 +39,14 @@ class FileError(UsageError):
 
 class NoText(FileError):
     """A document that was read in full, and has no words."""
+
+
+class AllUnread(FileError):
+    """A document that has nothing but unread parts."""
+
+    def __init__(self, path: Path, parts: list[UnreadPart]) -> None:
+        super().__init__(path, describe_unread(parts))
+        self.parts = parts
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:

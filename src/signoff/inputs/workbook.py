@@ -1,5 +1,6 @@
 """Reads an XLSX, XLS or ODS workbook: whole as a document, or one sheet of it as a table."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
@@ -14,6 +15,12 @@ from signoff.inputs.office.ole import SIGNATURE
 from signoff.inputs.office.package import Package
 from signoff.inputs.styled import Look, paragraphs, styled, table_row
 from signoff.inputs.text import FileError
+
+_UNREAD = {
+    "formula": "the file holds no value for {}. "
+    "Open it in a spreadsheet program, recalculate it, and save it.",
+    "picture": "a picture or linked data fills {}. Place it over the cells, or paste its value.",
+}
 
 
 def convert(path: Path, data: bytes) -> Document:
@@ -37,12 +44,8 @@ def read_table(path: Path, data: bytes, name: str | None) -> list[list[Cell]]:
     return next(iter(sheets.values()), [])
 
 
-def uncalculated(where: str, cells: Iterable[str]) -> UnreadPart:
-    reason = (
-        f"the file holds no value for {listed(list(cells))}. "
-        "Open it in a spreadsheet program, recalculate it, and save it."
-    )
-    return UnreadPart(where=where, reason=reason)
+def unread_cells(where: str, kind: str, cells: Iterable[str]) -> UnreadPart:
+    return UnreadPart(where=where, reason=_UNREAD[kind].format(listed(list(cells))))
 
 
 def _sheets(path: Path, data: bytes, wanted: Wanted) -> list[Sheet]:
@@ -65,13 +68,11 @@ def _as_document(sheet: Sheet) -> Document:
     rows = ([cell.text for cell in row] for row in sheet.rows)
     grid = "\n".join(table_row(row) for row in rows if any(map(str.strip, row)))
     text = paragraphs([grid, *dict.fromkeys(sheet.floating(embedded))])
-    formulas = [
-        cell_name(y, x)
-        for y, row in enumerate(sheet.rows)
-        for x, cell in enumerate(row)
-        if cell.uncalculated
-    ]
-    if formulas:
-        embedded.unread.append(uncalculated(f"{place}, formulas", formulas))
+    unread = defaultdict(list)
+    for y, row in enumerate(sheet.rows):
+        for x, cell in enumerate(row):
+            if cell.unread:
+                unread[cell.unread].append(cell_name(y, x))
+    embedded.unread += (unread_cells(f"{place}, {kind}s", kind, at) for kind, at in unread.items())
     shown = styled(text, Look.HIDDEN) if sheet.hidden else text
     return embedded.document(text and f"## {sheet.name}\n{shown}")

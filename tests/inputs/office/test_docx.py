@@ -4,7 +4,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from office_samples import scan
+from office_samples import SCANNED, illegible_scan, scan
 from signoff.inputs.documents import read_document
 
 OOXML = "http://schemas.openxmlformats.org"
@@ -54,6 +54,7 @@ def picture(width, height):
     return p(f"<w:r><w:pict>{shape}</v:shape></w:pict></w:r>")
 
 
+WHITE = '<w:color w:val="FFFFFF"/>'
 BOX = '<w:sdtPr><w14:checkbox><w14:checked w14:val="1"/></w14:checkbox></w:sdtPr>'
 
 
@@ -69,6 +70,12 @@ BOX = '<w:sdtPr><w14:checkbox><w14:checked w14:val="1"/></w14:checkbox></w:sdtPr
         (r("9", "<w:dstrike/>") + r("00", "<w:strike/>"), "~~900~~"),
         (r("900", '<w:vanish w:val="0"/>'), "900"),
         (f"<w:moveFrom>{r('8')}</w:moveFrom><w:ins>{r('9')}</w:ins>", "9"),
+        (r("900") + r("a", '<w:vertAlign w:val="superscript"/>'), "900^a"),
+        (r("900") + r("2", '<w:vertAlign w:val="subscript"/>'), "900₂"),
+        (r("900") + r("3", '<w:position w:val="8"/>'), "900³"),
+        (r("900", '<w:sz w:val="2"/>'), "[hidden: 900]"),
+        (r("900", WHITE), "[hidden: 900]"),
+        (r("900", f'{WHITE}<w:highlight w:val="black"/>'), "900"),
         (r("*a_b* [c]", "<w:b/>"), "*a_b* [c]"),
     ],
 )
@@ -174,3 +181,18 @@ def test_a_logo_is_no_unread_part():
 
 def test_the_words_of_a_small_picture_are_read_too():
     assert "nine hundred" in read(picture(3, 1.5), {"i.png": scan()}).text
+
+
+def test_one_pasted_line_is_read():
+    assert read(picture(6, 0.3), {"i.png": scan()}).text == SCANNED
+
+
+def test_a_small_picture_of_illegible_writing_is_no_logo():
+    item = read(p(r("Terms")) + picture(4, 1), {"i.png": illegible_scan()})
+    assert [part.where for part in item.unread] == ["picture 1"]
+
+
+def test_white_text_that_may_have_a_colour_behind_it_is_not_hidden():
+    white = p(r("Rent", WHITE))
+    assert read(f"<w:tbl><w:tr><w:tc>{white}</w:tc></w:tr></w:tbl>").text == "Rent"
+    assert read(picture(0.1, 0.1) + white).text == "Rent"

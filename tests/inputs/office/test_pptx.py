@@ -6,6 +6,7 @@ from lxml import etree
 from pptx import Presentation
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
+from pptx.util import Inches
 
 from signoff.inputs.documents import read_document
 
@@ -64,3 +65,15 @@ def test_one_odd_shape_does_not_cost_the_deck(deck, shapes):
     item = read(deck)
     assert item.text == "No geometry"
     assert [one.where for one in item.unread] == ["slide 1, shape 1", "slide 1, embedded object 1"]
+
+
+def test_boxes_that_were_lined_up_by_eye_are_read_from_left_to_right(deck, shapes):
+    box(shapes, "10 euros", top=Inches(2.05))
+    box(shapes, "90 euros", top=Inches(2)).left = Inches(5)
+    assert read(deck).text == "10 euros\n\n90 euros"
+
+
+def test_a_film_is_an_unread_part(deck, shapes):
+    shapes.title.text = "Tour"
+    shapes.add_movie(io.BytesIO(b"A made-up film."), 0, 0, 9, 9, mime_type="video/mp4")
+    assert [one.where for one in read(deck).unread] == ["slide 1, recording 1"]

@@ -10,11 +10,9 @@ from itertools import groupby, pairwise
 from operator import attrgetter
 
 from signoff.inputs.layout.words import Word
+from signoff.inputs.superscripts import lowered, raised
 
 _PHRASE_GAP = 0.75
-_RAISED = str.maketrans("0123456789+-\u2212()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾")
-_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-_ORDINALS = ("st", "nd", "rd", "th", "e", "er", "re", "ème", "o")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\ufb1d-\ufdff\ufe70-\ufefc]")
 _BLANK = re.compile(r"__|\.\.|…|^_$")
 
@@ -122,26 +120,20 @@ def _with_scripts(first: Word, second: Word) -> tuple[Word, Word]:
     """Write a raised or lowered mark so that it cannot be read as part of a number."""
     gap, rise = second.left - first.right, first.baseline - second.baseline
     size = max(first.size, second.size)
-    if gap > 0.4 * size or abs(rise) < 0.12 * size or first.ocr or second.ocr or gap < -size:
+    is_level = abs(rise) < (0.04 if second.size < 0.75 * first.size else 0.12) * size
+    if gap > 0.4 * size or is_level or first.ocr or second.ocr or gap < -size:
         return first, second._replace(before=" ") if gap > 0.4 * size else second
     if gap < 0.12 * size:
         second = second._replace(before="")
     if rise > 0 and first.size >= second.size and (first.size > second.size or not second.before):
-        return first, second._replace(text=_raised(second.text, first.text))
+        return first, second._replace(text=raised(second.text, first.text))
     if rise < 0 and first.size < 0.9 * second.size:
-        return first._replace(text=_raised(first.text, "")), second
+        return first._replace(text=raised(first.text, "")), second
     if rise < 0 and second.size < 0.9 * first.size:
-        return first, second._replace(text=second.text.translate(_LOWERED))
+        return first, second._replace(text=lowered(second.text))
     if first.text[-1].isdecimal() and second.text[0].isdecimal():
         second = second._replace(before=" ")
     return first, second
-
-
-def _raised(mark: str, after: str) -> str:
-    if re.fullmatch(r"[\d+\-\u2212(),*]+", mark):
-        return mark.translate(_RAISED)
-    merges = after[-1:].isdecimal() and mark[0].isalnum() and mark.lower() not in _ORDINALS
-    return f"^{mark}" if merges else mark
 
 
 def drop_between(upper: Row, lower: Row) -> float:

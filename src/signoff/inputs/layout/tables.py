@@ -147,6 +147,8 @@ def _unwrapped(rows: list[_Cells], columns: list[Span]) -> list[_Cells]:
 
 
 def _continues(above: _Cells, cells: _Cells, columns: list[Span]) -> bool:
+    if len(above) > 2 and all(cell.words[0].text.islower() for cell in above.values()):
+        return False  # A justified line, whose wide spaces only look like columns.
     wrapped = [at for at in cells if at in above and _wraps_to(above[at], cells[at], columns[at])]
     if any(cells[at].text[0].islower() for at in wrapped):
         others = [cells[at].text for at in cells if at not in wrapped]
@@ -160,7 +162,7 @@ def _wraps_to(upper: Phrase, lower: Phrase, column: Span) -> bool:
     first = lower.words[0]
     room = column[1] - column[0] - (upper.right - upper.left)
     return (
-        len(upper.words) >= 3
+        len(upper.words) >= (2 if first.text.islower() else 3)
         and lower.baseline - upper.baseline < 1.6 * lower.size
         and room < first.right - first.left + 3 * lower.size
     )

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from math import isclose
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from xlfmt import format_value
 from xlsxwriter.utility import xl_rowcol_to_cell
@@ -16,6 +17,7 @@ from signoff.inputs.embedded import Embedded
 from signoff.inputs.styled import Look, styled
 
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]|General', re.IGNORECASE)
+_FIGURE = re.compile(r"(#,##)?0(?:\.(0{1,9}))?(%)?")
 _DAY_ZERO = date(1899, 12, 30)
 
 
@@ -28,7 +30,8 @@ class Cell(NamedTuple):
     """What a CSV of the sheet would hold if no format were applied, such as "0.045"."""
     text: str
     """What the sheet shows, such as "4.5%", as styled text."""
-    uncalculated: bool = False
+    unread: Literal["formula", "picture"] | None = None
+    """A formula that was never calculated, or a picture that stands in the cell."""
 
 
 Wanted = Callable[[str, bool], bool]
@@ -60,6 +63,8 @@ def shown_number(value: str, code: str | None) -> str:
         number = float(value)
         if not code or code.lower() in ("general", "@"):
             return as_typed(number)
+        if figure := _FIGURE.fullmatch(code):
+            return with_exact(_as_figure(number, *figure.groups("")), as_typed(number))
         if re.search("[dy]", symbols := _LITERALS.sub("", code).lower()):
             return str(_DAY_ZERO + timedelta(int(number)))
         if not (text := " ".join(format_value(number, code).split())):
@@ -68,15 +73,23 @@ def shown_number(value: str, code: str | None) -> str:
     return value
 
 
+def _as_figure(number: float, groups: str, decimals: str, percent: str) -> str:
+    """The commonest formats, such as "#,##0.00". xlfmt takes ten times as long."""
+    exact = Decimal(as_typed(number)).scaleb(2 if percent else 0)
+    with localcontext(rounding=ROUND_HALF_UP):
+        return f"{exact:z{groups and ','}.{len(decimals)}f}{percent}"
+
+
 def with_exact(text: str, value: str) -> str:
-    """Add the value where the text has rounded it, so that no digit is lost."""
+    """Add the value where the text has rounded it, or shows its sign only by a colour."""
     number = abs(float(value))
     digits = "".join(re.findall(r"\d", text))
     # Comparing digits alone works whichever of "." and "," is the decimal mark.
     scaled = number * 100 if "%" in text else number
     places = range(len(digits) + 1)
     exact = any(isclose(float(digits or 0), scaled * 10**n, rel_tol=1e-13) for n in places[:30])
-    return text if exact else f"{text} [exact: {value}]"
+    is_signed = not value.startswith("-") or re.search("[-\u2212\u2013(]", text)
+    return text if exact and is_signed else f"{text} [exact: {value}]"
 
 
 def as_typed(value: object) -> str:

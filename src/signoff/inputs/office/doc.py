@@ -15,13 +15,14 @@ from signoff.inputs.embedded import Embedded
 from signoff.inputs.office.blocks import BREAK, entry_label, read_stories, verbatim, with_margins
 from signoff.inputs.office.doc_file import Character, Properties, WordFile
 from signoff.inputs.office.numbering import Numbering
-from signoff.inputs.styled import Look, in_font, styled
+from signoff.inputs.styled import TINY, Look, styled
+from signoff.inputs.symbols import in_font
 
 # Properties of characters and paragraphs.
 _LIST, _DEPTH = 0x460B, 0x260A
 _DELETED, _IS_FORM, _STRUCK, _HIDDEN = 0x800, 0x806, 0x837, 0x83C
 _IS_OBJECT, _SCRIPT, _STRUCK_TWICE = 0x80A, 0x2A48, 0x2A53
-_FONT, _DATA, _SYMBOL = 0x4A4F, 0x6A03, 0x6A09
+_SIZE, _FONT, _DATA, _SYMBOL = 0x4A43, 0x4A4F, 0x6A03, 0x6A09
 
 _INLINE, _FLOATING = "\x01", "\x08"
 _ENDS = "\r\x07\x0c"
@@ -133,8 +134,9 @@ class _Copy:
 
 def _looks(properties: Properties) -> list[Look]:
     looks = {
-        Look.HIDDEN: properties.get(_HIDDEN),
+        Look.HIDDEN: properties.get(_HIDDEN) or properties.get(_SIZE, 20) <= 2 * TINY,
         Look.STRUCK: properties.get(_STRUCK) or properties.get(_STRUCK_TWICE),
         Look.RAISED: properties.get(_SCRIPT) == 1,
+        Look.LOWERED: properties.get(_SCRIPT) == 2,
     }
     return [look for look, has in looks.items() if has]

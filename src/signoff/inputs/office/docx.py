@@ -9,17 +9,20 @@ from pathlib import Path
 from lxml import etree
 
 from signoff.inputs import markup
-from signoff.inputs.embedded import Embedded, Size
+from signoff.inputs.embedded import PER_INCH, Embedded, Size
 from signoff.inputs.office import formats
 from signoff.inputs.office.blocks import BREAK, entry_label, read_stories, verbatim, with_margins
 from signoff.inputs.office.drawing import A, Drawing, W, size_of, text_of
 from signoff.inputs.office.numbering import Level, Numbering
 from signoff.inputs.office.package import Element, Package, R, attribute, is_on, local_name, pack
-from signoff.inputs.styled import Look, in_font, styled, tick
+from signoff.inputs.styled import TINY, Look, styled, tick
+from signoff.inputs.symbols import in_font
 from signoff.inputs.text import decoded
 
 _VAL = f"{W}val"
 _MARGINS = re.compile(r"word/(header|footer|comment)s?\d*\.xml")
+# A page colour, or a shape that may lie behind text.
+_BACKDROP = re.compile(rb"<\w+:(?:background|anchor|pict|txbxContent)\b")
 _DRAWINGS = (f"{W}drawing", f"{W}pict", f"{W}object")
 _OBJECTS = ("{*}OLEObject", f"{W}control", f"{W}objectEmbed", f"{W}objectLink", "{*}contentPart")
 _NUMERALS = {
@@ -30,13 +33,14 @@ _NUMERALS = {
     "decimalZero": "two_digits",
 }
 _LENGTH = re.compile(r"(?:^|;)\s*(?:width|height):\s*(\d*\.?\d+)(pt|in|cm|mm|px|)")
-_PER_INCH = {"pt": 72, "in": 1, "cm": 2.54, "mm": 25.4, "px": 96, "": 96}
 
 
 def read_text(path: Path, data: bytes, embedded: Embedded) -> str:
     package = Package(data)
     main = package.main("word/document.xml")
-    styles = _Styles(package.optional_xml(_part(package, main, "styles")))
+    pages = [main, *filter(_MARGINS.fullmatch, package.names)]
+    on_white = not any(_BACKDROP.search(package.read(part) or b"") for part in pages)
+    styles = _Styles(package.optional_xml(_part(package, main, "styles")), on_white=on_white)
     lists = _Lists(package.optional_xml(_part(package, main, "numbering")), styles)
 
     def rewritten(part: str) -> Element:
@@ -64,19 +68,29 @@ def _part(package: Package, main: str, kind: str) -> str:
 
 
 class _Styles:
-    def __init__(self, root: Element) -> None:
-        self.root = root
+    def __init__(self, root: Element, *, on_white: bool) -> None:
+        self.root, self._on_white = root, on_white
         self._styles = {one.get(f"{W}styleId"): one for one in root.iterfind(f"{W}style")}
         self._inherited = cache(self._read)
 
     def of(self, run: Element) -> dict[str, str]:
         """The run's properties: those of its paragraph's style, of its own style, and its own."""
         paragraph = next(run.iterancestors(f"{W}p"), run)
-        return (
+        properties = (
             self._inherited(attribute(paragraph, f"{W}pPr/{W}pStyle", _VAL))
             | self._inherited(attribute(run, f"{W}rPr/{W}rStyle", _VAL))
             | _properties(run)
         )
+        is_white = self._on_white and properties.get("color", "").upper() == "FFFFFF"
+        if is_white and not ({"shd", "highlight"} & {*properties} or self._is_shaded(paragraph)):
+            return properties | {"vanish": "on"}
+        return properties
+
+    def _is_shaded(self, paragraph: Element) -> bool:
+        """Any cell counts, since a table's style may shade it."""
+        owners = [paragraph, *self.chain(attribute(paragraph, f"{W}pPr/{W}pStyle", _VAL))]
+        shades = (one.find(f"{W}pPr/{W}shd") for one in owners)
+        return any(one is not None for one in (*shades, *paragraph.iterancestors(f"{W}tc")))
 
     def chain(self, name: str) -> list[Element]:
         """A style, and then those that it is based on."""
@@ -154,12 +168,18 @@ def _properties(owner: Element) -> dict[str, str]:
 
 
 def _looks(properties: dict[str, str]) -> list[Look]:
+    lift = _half_points(properties, "position", 0)
     looks = {
-        Look.HIDDEN: is_on(properties.get("vanish")),
+        Look.HIDDEN: is_on(properties.get("vanish")) or _half_points(properties, "sz") <= 2 * TINY,
         Look.STRUCK: is_on(properties.get("strike")) or is_on(properties.get("dstrike")),
-        Look.RAISED: properties.get("vertAlign") == "superscript",
+        Look.RAISED: properties.get("vertAlign") == "superscript" or lift >= 6,
+        Look.LOWERED: properties.get("vertAlign") == "subscript",
     }
     return [look for look, has in looks.items() if has]
+
+
+def _half_points(properties: dict[str, str], name: str, usual: int = 20) -> int:
+    return int(value) if (value := properties.get(name, "")).isdecimal() else usual
 
 
 def _rewrite(path: Path, drawing: Drawing, styles: _Styles) -> Element:
@@ -274,7 +294,7 @@ def _vml_size(image: Element) -> Size | None:
     """A shape in a group has units of the group's own, so the group's size is used."""
     styles = [one.get("style", "") for one in image.iterancestors() if one.get("style")]
     found = _LENGTH.findall(styles[-1]) if styles else []
-    sides = [float(length) / _PER_INCH[unit] for length, unit in found]
+    sides = [float(length) / PER_INCH[unit or "px"] for length, unit in found]
     return (sides[0], sides[1]) if sides[1:] else None
 
 

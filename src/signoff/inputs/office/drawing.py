@@ -8,14 +8,17 @@ from lxml import etree
 
 from signoff.inputs.embedded import Embedded, Size
 from signoff.inputs.office.cells import shown_number
+from signoff.inputs.office.order import in_rows
 from signoff.inputs.office.package import Element, Package, R, attribute, is_on, local_name, pack
-from signoff.inputs.styled import Look, in_font, numeral, paragraphs, styled, table
+from signoff.inputs.styled import TINY, Look, numeral, paragraphs, styled, table
+from signoff.inputs.symbols import in_font
 
 A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 EMU_PER_INCH = 914_400
 
 _SHAPES = ("sp", "cxnSp", "pic", "grpSp", "graphicFrame", "contentPart")
+_RECORDINGS = (f"{A}videoFile", f"{A}audioFile", f"{A}quickTimeFile", f"{A}wavAudioFile")
 _NUMERALS = {
     "alphaLc": "lower_alpha",
     "alphaUc": "upper_alpha",
@@ -46,11 +49,14 @@ class Drawing:
     def _shape(self, shape: Element, size: Size | None) -> str:
         match local_name(shape):
             case "grpSp":
-                return paragraphs(self.shapes(sorted(shape, key=position)))
+                return paragraphs(self.shapes(in_rows(shape, position)))
             case "graphicFrame":
                 return self.graphic(shape.findall(f".//{A}graphicData")[0])
             case "contentPart":
                 self.embedded.skip("handwriting", "drawn with a pen. Type what it says.")
+                return ""
+            case "pic" if any(one is not None for one in shape.iter(*_RECORDINGS)):
+                self.embedded.skip_recording()
                 return ""
         return paragraphs([self.picture(shape, size), *map(text_of, shape.iterfind("{*}txBody"))])
 
@@ -82,10 +88,12 @@ def size_of(shape: Element, path: str) -> Size | None:
     return (width / EMU_PER_INCH, height / EMU_PER_INCH) if width and height else None
 
 
-def position(shape: Element) -> tuple[int, int]:
-    """Sorts shapes from top to bottom, then from left to right."""
+def position(shape: Element) -> tuple[float, float]:
+    """Its top and left edges, in inches."""
     top, left = (attribute(shape, f".//{A}off", axis) for axis in "yx")
-    return (int(top), int(left)) if f"{top}{left}".replace("-", "").isdecimal() else (0, 0)
+    if not f"{top}{left}".replace("-", "").isdecimal():
+        return 0, 0
+    return int(top) / EMU_PER_INCH, int(left) / EMU_PER_INCH
 
 
 def text_of(body: Element) -> str:
@@ -106,8 +114,10 @@ def _run(run: Element) -> str:
     looks = []
     if attribute(run, f"{A}rPr", "strike", "noStrike") != "noStrike":
         looks.append(Look.STRUCK)
-    if float(attribute(run, f"{A}rPr", "baseline", "0").removesuffix("%")) > 0:
-        looks.append(Look.RAISED)
+    if lift := float(attribute(run, f"{A}rPr", "baseline", "0").removesuffix("%")):
+        looks.append(Look.RAISED if lift > 0 else Look.LOWERED)
+    if float(attribute(run, f"{A}rPr", "sz", "1000")) <= 100 * TINY:
+        looks.append(Look.HIDDEN)
     text = in_font(run.findtext(f"{A}t", ""), attribute(run, f"{A}rPr/{A}latin", "typeface"))
     font = attribute(run, f"{A}rPr/{A}sym", "typeface")
     return styled("".join(in_font(c, font) if c >= "\uf000" else c for c in text), *looks)

@@ -7,9 +7,19 @@ from functools import cache, partial
 
 from lxml import etree
 
-from signoff.inputs.embedded import Embedded
+from signoff.inputs.embedded import PER_INCH, Embedded
 from signoff.inputs.office.package import Element, Package, drop, is_on, local_name
-from signoff.inputs.styled import Look, comment, in_font, margin, paragraphs, styled, table, tick
+from signoff.inputs.styled import (
+    TINY,
+    Look,
+    comment,
+    margin,
+    paragraphs,
+    styled,
+    table,
+    tick,
+)
+from signoff.inputs.symbols import in_font
 
 _NAMESPACE = "{{urn:oasis:names:tc:opendocument:xmlns:{}:1.0}}".format
 OFFICE, TEXT, TABLE, DRAW, STYLE, FORM, PRESENTATION, SVG = map(
@@ -21,7 +31,6 @@ PARAGRAPHS = (f"{TEXT}p", f"{TEXT}h")
 _HREF = "{http://www.w3.org/1999/xlink}href"
 _SPACES = {f"{TEXT}s": " ", f"{TEXT}tab": " ", f"{TEXT}line-break": "\n"}
 _OBJECTS = ("object", "object-ole", "plugin", "applet", "floating-frame")
-_PER_INCH = {"pt": 72, "in": 1, "cm": 2.54, "mm": 25.4, "px": 96, "pc": 6}
 
 
 class OpenDocument:
@@ -111,10 +120,12 @@ class OpenDocument:
 
 
 def _looks(properties: dict[str, str]) -> list[Look]:
+    size = re.fullmatch(r"(\d*\.?\d+)pt", properties.get("font-size", ""))
     looks = {
-        Look.HIDDEN: properties.get("display") == "none",
+        Look.HIDDEN: properties.get("display") == "none" or (size and float(size[1]) <= TINY),
         Look.STRUCK: properties.get("text-line-through-style", "none") != "none",
         Look.RAISED: re.match("super|[1-9]", properties.get("text-position", "")),
+        Look.LOWERED: re.match("sub|-[1-9]", properties.get("text-position", "")),
     }
     return [look for look, has in looks.items() if has]
 
@@ -162,13 +173,14 @@ def _object(root: Element, embedded: Embedded) -> str:
         embedded.skip_object()
         return ""
     titles = paragraphs(map(text_of, root.iter("{*}title", "{*}subtitle", "{*}footer")), "; ")
-    rows = [[text_of(cell) for cell in row] for row in root.iter(f"{TABLE}table-row")]
+    lines = root.iter(f"{TABLE}table-row")
+    rows = [[text_of(cell).removesuffix("NaN") for cell in row] for row in lines]  # NaN is a gap.
     return paragraphs([f"Chart: {titles}".removesuffix(": "), table(rows)], "\n")
 
 
 def inches(shape: Element, measure: str) -> float:
     found = re.fullmatch(r"(-?\d*\.?\d+)(pt|in|cm|mm|px|pc)", shape.get(SVG + measure, ""))
-    return float(found[1]) / _PER_INCH[found[2]] if found else 0
+    return float(found[1]) / PER_INCH[found[2]] if found else 0
 
 
 def take_comments(parent: Element, on: str = "") -> list[str]:

@@ -7,6 +7,7 @@ from signoff.inputs.embedded import Embedded
 from signoff.inputs.office.blocks import BREAK
 from signoff.inputs.office.odf import DRAW, PRESENTATION, OpenDocument, take_comments, text_of
 from signoff.inputs.office.odt import blocks_of, paragraph, position, stories
+from signoff.inputs.office.order import in_rows
 from signoff.inputs.office.package import Element
 from signoff.inputs.styled import Look, margin, paragraphs, styled
 
@@ -34,7 +35,7 @@ def read_slides(data: bytes) -> Document:
 
 def _blocks(file: OpenDocument, page: Element, embedded: Embedded) -> Iterator[Element]:
     comments = take_comments(page)
-    shapes = sorted(page.iterfind(f"{DRAW}*"), key=position)
+    shapes = in_rows(page.iterfind(f"{DRAW}*"), position)
     for shape in sorted(shapes, key=lambda one: one.get(_ROLE) != "title"):
         if shape.get(_ROLE) in _MARGINS:
             yield paragraph(margin(text_of(shape), Look.FOOTER))

@@ -91,7 +91,7 @@ def _cell(cell: Element) -> Cell:
     shown = plain(text)
     if (formula := cell.get(f"{TABLE}formula")) and kind is None and not shown:
         formula = "=" + formula.partition("=")[2]
-        return Cell(formula, formula, uncalculated=True)
+        return Cell(formula, formula, "formula")
     match kind:
         case "float" | "percentage" | "currency" if not shown.startswith(("#", "Err:")):
             value = as_typed(float(cell.get(f"{OFFICE}value", "0")))

@@ -20,6 +20,7 @@ from signoff.inputs.office.odf import (
     inches,
     take_comments,
 )
+from signoff.inputs.office.order import in_rows
 from signoff.inputs.office.package import Element, drop, is_on, local_name, pack
 from signoff.inputs.styled import paragraphs
 
@@ -54,7 +55,7 @@ def blocks_of(file: OpenDocument, shape: Element, embedded: Embedded) -> Iterato
     """The paragraphs, lists and tables of a shape or a group of shapes."""
     if text := file.drawn(shape, embedded):
         yield paragraph(text)
-    for child in sorted(shape, key=position):
+    for child in in_rows(shape, position):
         if child.tag in _BLOCKS:
             yield child
         elif str(child.tag).startswith(DRAW):

@@ -177,16 +177,17 @@ def _text(page: _Page, shape: Record) -> str:
     bodies = {one.kind: one.body for one in reversed(parts)}
     narrow = bodies.get(_NARROW_TEXT, b"").decode("latin-1").encode("utf-16-le")
     wide, text, at = bodies.get(_WIDE_TEXT, narrow), "", 0
-    for length, raised in [*_runs(bodies.get(_STYLES, b""), len(wide) // 2), (len(wide), False)]:
+    for length, lift in [*_runs(bodies.get(_STYLES, b""), len(wide) // 2), (len(wide), 0)]:
+        looks = [Look.RAISED if lift > 0 else Look.LOWERED] if lift else []
         run = wide[at : at + 2 * length].decode("utf-16-le", "replace")
-        text += styled(run.replace("\r", "\n").replace("\v", "\n"), *[Look.RAISED] * raised)
+        text += styled(run.replace("\r", "\n").replace("\v", "\n"), *looks)
         at += 2 * length
     is_title = any(kind in _TITLES for kind in bodies.get(_TEXT, b"")[:1])
     return f"# {text.strip()}" if is_title and text.strip() else text.strip()
 
 
-def _runs(styles: bytes, length: int) -> Iterator[tuple[int, bool]]:
-    """The length of each run of characters, and whether it is raised."""
+def _runs(styles: bytes, length: int) -> Iterator[tuple[int, int]]:
+    """The length of each run of characters, and how far it is raised."""
     at = covered = 0
     while covered <= length and at + 10 <= len(styles):  # The paragraphs' styles come first.
         count, mask = unpack_from("<I2xI", styles, at)
@@ -200,7 +201,7 @@ def _runs(styles: bytes, length: int) -> Iterator[tuple[int, bool]]:
         at += 8 + _present(_CHARACTER_FIELDS, mask)
         baseline = styles[at : at + 2] if mask & _BASELINE else b""
         at += len(baseline)
-        yield count, int.from_bytes(baseline, "little", signed=True) > 0
+        yield count, int.from_bytes(baseline, "little", signed=True)
 
 
 def _present(fields: dict[int, int], mask: int) -> int:

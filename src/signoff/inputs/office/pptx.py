@@ -7,6 +7,7 @@ from itertools import pairwise
 from signoff.inputs.document import Document, join
 from signoff.inputs.embedded import Embedded
 from signoff.inputs.office.drawing import A, Drawing, position, size_of, text_of
+from signoff.inputs.office.order import in_rows
 from signoff.inputs.office.package import Element, Package, R, attribute, is_on
 from signoff.inputs.styled import Look, comment, margin, paragraphs, styled
 
@@ -48,8 +49,8 @@ def _slide(slide: Drawing) -> str:
 
 def _shapes(slide: Drawing, root: Element, templates: list[Element]) -> Iterator[str]:
     placed = [(shape, _frame(shape, templates)) for shape in root.iterfind(_TREE)]
-    placed.sort(key=lambda pair: (_role(pair[0]) not in _TITLES, position(pair[1])))
-    for shape, frame in placed:
+    placed = in_rows(placed, lambda pair: position(pair[1]))
+    for shape, frame in sorted(placed, key=lambda pair: _role(pair[0]) not in _TITLES):
         text = slide.shape(shape, size_of(frame, f".//{A}xfrm/{A}ext"))
         if look := _MARGINS.get(_role(shape)):
             text = margin(text, look)

@@ -8,7 +8,8 @@ from typing import TypeAlias
 
 from signoff.inputs.embedded import Embedded
 from signoff.inputs.office.blocks import BREAK, read_stories, verbatim, with_margins
-from signoff.inputs.styled import Look, in_font, styled, tick
+from signoff.inputs.styled import TINY, Look, styled, tick
+from signoff.inputs.symbols import in_font
 
 Group: TypeAlias = "list[str | Group]"
 
@@ -21,8 +22,8 @@ _SYMBOL_FIELD = re.compile(r'SYMBOL (\d+) .*?"([^"]+)"')
 _STORY = re.compile(r"(header|footer)[lrf]?|annotation")
 _TWIPS_PER_INCH = 1440
 
-_LOOKS = {"v": Look.HIDDEN, "strike": Look.STRUCK, "striked": Look.STRUCK, "super": Look.RAISED}
-_ENDS_RAISED = ("nosupersub", "sub")
+_LOOKS = {"v": Look.HIDDEN, "strike": Look.STRUCK, "striked": Look.STRUCK}
+_SCRIPTS = {"super": {Look.RAISED}, "sub": {Look.LOWERED}, "nosupersub": set()}
 # These hold no text of the document, and stay as they are.
 _SETTINGS = ("fonttbl", "colortbl", "stylesheet", "listtable", "listoverridetable")
 # A list's entry has its number as the writer counted it, which is safer than counting again.
@@ -66,6 +67,7 @@ def _parse(source: str) -> Group:
 @dataclass(frozen=True)
 class _State:
     looks: frozenset[Look] = frozenset()
+    is_tiny: bool = False
     deleted: bool = False
     font: int | None = None
 
@@ -74,8 +76,13 @@ class _State:
             return _State()
         if word in _LOOKS and number:
             return replace(self, looks=self.looks | {_LOOKS[word]})
-        if word in _LOOKS or word in _ENDS_RAISED:
-            return replace(self, looks=self.looks - {_LOOKS.get(word, Look.RAISED)})
+        if word in _LOOKS:
+            return replace(self, looks=self.looks - {_LOOKS[word]})
+        if word in _SCRIPTS:
+            level = self.looks - {Look.RAISED, Look.LOWERED}
+            return replace(self, looks=level | _SCRIPTS[word] if number else level)
+        if word == "fs":
+            return replace(self, is_tiny=0 < number <= 2 * TINY)
         if word == "deleted":
             return replace(self, deleted=bool(number))
         return replace(self, font=number) if word == "f" else self
@@ -119,9 +126,10 @@ class _Rewriter:
         source = source.replace("\r", "").replace("\n", "")
         if font := self._fonts.get(state.font):
             source = _text(in_font(_decode(source), font))
-        if not state.looks or not source.strip():
+        looks = state.looks | {Look.HIDDEN} if state.is_tiny else state.looks
+        if not looks or not source.strip():
             return f"{{}}{source}"
-        start, end = styled("x", *state.looks).split("x")
+        start, end = styled("x", *looks).split("x")
         return _text(start) + source + _text(end)
 
     def _group(self, group: Group, state: _State) -> str:

@@ -14,7 +14,7 @@ from signoff.inputs.office.cells import Cell, Sheet, Wanted, as_rows, cell_name
 from signoff.inputs.office.excel import Values, cell_of, open_book, page_margin, size_of_cells
 from signoff.inputs.office.officeart import ANCHOR, SHAPE, Pictures, container
 from signoff.inputs.office.ole import read_streams
-from signoff.inputs.styled import Look, comment, paragraphs, styled, tick
+from signoff.inputs.styled import TINY, Look, comment, paragraphs, styled, tick
 
 # Records and kinds of object, from [MS-XLS].
 _EOF, _HEADER, _FOOTER, _OBJ, _SHEET = 0x0A, 0x14, 0x15, 0x5D, 0x85
@@ -75,9 +75,17 @@ def _rich(book: Any, text: str, runs: list[tuple[int, int]]) -> str:
 
 
 def _looks(book: Any, font: int) -> list[Look]:
-    found = book.font_list[font : font + 1]
-    struck = any(one.struck_out for one in found)
-    return [Look.STRUCK] * struck + [Look.RAISED] * any(one.escapement == 1 for one in found)
+    return [
+        look
+        for one in book.font_list[font : font + 1]
+        for look, has in {
+            Look.HIDDEN: one.height <= 20 * TINY,
+            Look.STRUCK: one.struck_out,
+            Look.RAISED: one.escapement == 1,
+            Look.LOWERED: one.escapement == 2,
+        }.items()
+        if has
+    ]
 
 
 def _records(stream: bytes, at: int = 0) -> Iterator[tuple[int, bytes]]:

@@ -8,16 +8,18 @@ from bs4 import BeautifulSoup
 from xlrd.formatting import std_format_strings
 from xlsxwriter.utility import xl_cell_to_rowcol
 
+from signoff.inputs.converter import watchdog
 from signoff.inputs.embedded import Embedded, Size
 from signoff.inputs.office.cells import Cell, Sheet, Wanted, as_rows, cell_name
 from signoff.inputs.office.drawing import Drawing, size_of
 from signoff.inputs.office.excel import Values, cell_of, open_book, page_margin, size_of_cells
 from signoff.inputs.office.package import Element, Package, R, attribute, is_on, local_name
-from signoff.inputs.styled import Look, comment, styled, tick
+from signoff.inputs.styled import TINY, Look, comment, styled, tick
 
 S = "{*}"  # Strict and ordinary files have different namespaces.
 
 _COLUMNS = 16_384
+_ROWS_PER_STEP = 10_000
 _CONTROLS = ("Checkbox", "Radio", "Label", "GBox")
 
 
@@ -67,6 +69,8 @@ class _CellReader:
                 if len(one) and (cell := self._cell(one, values.at(y, x), unseen)).value:
                     yield y, x, cell
             line.clear()
+            if y % _ROWS_PER_STEP == _ROWS_PER_STEP - 1:
+                watchdog.restart()  # A large sheet is slow, but its file's size bounds the time.
 
     def _cell(self, cell: Element, value: object, hidden: bool) -> Cell:
         code, looks = self._styles.get(cell.get("s", "0"), (None, []))
@@ -76,12 +80,14 @@ class _CellReader:
                 return cell_of(value, code, looks, self._rich.get(cell[0].text or "", ""))
             case "inlineStr" if len(cell[0]) > 1:
                 return cell_of(value, code, looks, _rich(cell[0]))
+            case "e" if cell.get("vm") and cell.findtext(f"{S}v") == "#VALUE!":
+                return Cell("[picture]", styled("[picture]", *looks), "picture")
             case "e":
                 value = cell.findtext(f"{S}v", "")
             case "n" if local_name(cell[0]) == "f":
                 if cell.findtext(f"{S}v", "") in self._placeholders:
                     formula = f"={cell[0].text or ''}"
-                    return Cell(formula, styled(formula, *looks), uncalculated=True)
+                    return Cell(formula, styled(formula, *looks), "formula")
         return cell_of(value, code, looks)
 
 
@@ -102,9 +108,14 @@ def _styles(root: Element) -> Iterator[tuple[str, tuple[str | None, list[Look]]]
 
 
 def _looks(font: Element) -> list[Look]:
-    struck = any(is_on(one.get("val", "1")) for one in font.iterfind(f"{S}strike"))
-    raised = attribute(font, f"{S}vertAlign", "val") == "superscript"
-    return [Look.STRUCK] * struck + [Look.RAISED] * raised
+    script = attribute(font, f"{S}vertAlign", "val")
+    looks = {
+        Look.HIDDEN: float(attribute(font, f"{S}sz", "val", "10")) <= TINY,
+        Look.STRUCK: any(is_on(one.get("val", "1")) for one in font.iterfind(f"{S}strike")),
+        Look.RAISED: script == "superscript",
+        Look.LOWERED: script == "subscript",
+    }
+    return [look for look, has in looks.items() if has]
 
 
 def _rich(string: Element) -> str:
