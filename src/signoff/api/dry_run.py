@@ -287,7 +287,8 @@ def _from_earlier_runs(prepared: PreparedRun) -> tuple[int, dict[str, set[str] |
         for item in kept.items:
             if (known := cells.get(item, set())) is not None:
                 cells[item] = known | given
-    return len(started.inputs), cells | dict.fromkeys(decisions.waivers)
+    shown = started.earlier.shown if started.earlier else started.inputs
+    return len(shown), cells | dict.fromkeys(decisions.waivers)
 
 
 def _listed(one: Item | Unreadable, forecast: _Forecast) -> Listed:

@@ -97,7 +97,10 @@ def resolve_setup(
         chosen = named_model(asked, chosen or default)
     model = (chosen or default).in_format_1() if in_format_1 else chosen or default
     typed = Columns(fields) if fields else None
-    team = ready(own or default_team(model, has_items=items > 0, result=typed))
+    follow_up = before.follow_up if before else bool(options.get("after"))
+    team = ready(
+        own or default_team(model, has_items=items > 0, is_follow_up=follow_up, result=typed)
+    )
     if own and typed:
         team = with_columns(team, typed, items)
     given = was.budget.overridden(read_budget(options.get("budget")))
@@ -117,6 +120,7 @@ def resolve_setup(
         lineups=list(bound_team.lineups()),
         team_file=None if isinstance(named, Team | None) else lasting_name(os.fspath(named)),
         default_team=named is None,
+        follow_up=follow_up,
         model=chosen.model_dump(exclude_defaults=True) if chosen else None,
         budget=given,
         settings=loader.values,

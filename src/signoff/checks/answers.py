@@ -24,6 +24,7 @@ from signoff.core.citations import in_brackets
 from signoff.core.contract import Artifact, as_text
 from signoff.core.errors import listed
 from signoff.core.failures import Failure
+from signoff.core.follow_up import shown_inputs
 from signoff.core.records import Step
 from signoff.core.tasks import ROOT
 from signoff.runtime import tool_calls
@@ -39,9 +40,10 @@ def check(submission: Submission) -> Failure | None:
         return None
     frame, task, report = submission.frame, submission.task, submission.report
     brief = submission.brief()
-    inputs = [*brief.inputs, *_work_of(frame, task.frame)]
+    shown = shown_inputs(frame.state, brief.inputs, task.opened.items)
+    inputs = [*shown, *_work_of(frame, task.frame)]
     calls = tool_calls.sources(frame, task.frame).values()
-    if not (calls or _rest_on_sources(frame, inputs)):
+    if not (calls or frame.state.started.earlier or _rest_on_sources(frame, inputs)):
         return None
     tasks = (one.opened.instruction for one in task.lineage())
     general = [brief.goal, *brief.notes, *tasks, submission.worker.job, *calls, *_ids(inputs)]

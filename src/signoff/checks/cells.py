@@ -102,7 +102,8 @@ class Cells:
         if self._submission.images:
             return
         if doubts := [(claim, entries) for claim, entries in self._doubts if claim.is_undecided]:
-            await second_reader.read(self._submission, doubts, self._background)
+            background = [*self._background, *self._sources.queries]
+            await second_reader.read(self._submission, doubts, background)
         if empty := [one for one in self.claims.values() if one.is_undecided and one.says_nothing]:
             await second_look.look(self._submission, self._sources, empty)
 

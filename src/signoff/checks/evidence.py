@@ -9,6 +9,7 @@ from signoff.core import quotes, result
 from signoff.core.contract import Evidence
 from signoff.core.errors import clip, listed
 from signoff.core.failures import Failure
+from signoff.core.follow_up import Trace, shown_inputs, trace_of
 from signoff.core.quotes import Aligner, Match
 from signoff.core.stored import Citation
 from signoff.core.tasks import attempt_id
@@ -45,16 +46,34 @@ class Sources:
 
     @cached_property
     def inputs(self) -> dict[str, str]:
-        return {one.id: one.text for one in self._submission.brief().inputs}
+        """A model does not see an earlier run's whole table, so that grounds nothing."""
+        submission = self._submission
+        given, items = submission.brief().inputs, submission.task.opened.items
+        if submission.worker.traits.is_model:
+            given = shown_inputs(submission.frame.state, given, items)
+        return {one.id: one.text for one in given}
+
+    @cached_property
+    def traces(self) -> dict[str, Trace]:
+        """Of its calls on an earlier run's table and documents."""
+        frame = self._submission.frame
+        found = ((name, trace_of(frame.state, frame.journal, name)) for name in self.fetched)
+        return {name: trace for name, trace in found if trace}
+
+    @property
+    def queries(self) -> list[str]:
+        """They say what their results mean. A model wrote them, so they ground no figure."""
+        return [f"The SQL that was run: {one.sql}" for one in self.traces.values() if one.sql]
 
     @cached_property
     def computed(self) -> list[str]:
-        """What recorded code gave: the user's own functions, and programs that the model ran."""
+        """What recorded code gave: the user's own functions, and a model's programs and SQL."""
         tools, steps = self._submission.worker.tools or (), self._submission.frame.state.steps
         names = {tool.name for tool in tools if isinstance(tool, Tool)}
         names.update(*(kit.names for kit in self._submission.worker.kits if kit.use == "code"))
         calls = ((steps.get(name), text) for name, text in self.fetched.items())
-        return [text for step, text in calls if step and step.started.name in names]
+        queried = [self.fetched[name] for name, trace in self.traces.items() if trace.sql]
+        return [*(text for step, text in calls if step and step.started.name in names), *queried]
 
     def align(self, citation: Citation) -> Evidence | FalseQuote:
         """The source's own words for a quote, and every place that the worker may have meant."""
@@ -68,11 +87,12 @@ class Sources:
         if len(matches) > 1:
             matches = self._meant(citation, matches)[:MOST_SPANS]
         is_own_call = not item and self._submission.worker.traits.is_model
+        asked = self.traces[source].where if source in self.traces else citation.where
         return Evidence(
             source=source,
             quote=matches[0].words,
             field=citation.field,
-            where=citation.where if is_own_call else self._places(source, matches),
+            where=asked if is_own_call else self._places(source, matches),
             spans=tuple([(match.start, match.end) for match in matches]),
         )
 

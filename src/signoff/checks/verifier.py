@@ -10,7 +10,7 @@ from functools import partial
 
 from msgspec import Raw, json
 
-from signoff.checks import answers, built_in
+from signoff.checks import answers, built_in, cited_cells
 from signoff.checks.cells import Cells
 from signoff.checks.evidence import Sources
 from signoff.checks.judges import judge_images, judge_work
@@ -90,6 +90,8 @@ async def _checked_in_code(submission: Submission) -> Cells | Failure:
     """A failure of the whole report, or else its cells, some of which may have failed."""
     if failure := _check_shape(submission) or await _run_built_in_checks(submission):
         return failure
+    if failure := cited_cells.check(submission):
+        return failure
     sources = Sources(submission)
     cells = Cells(submission, sources)
     if cells.failure and not (cells.claims and _cells_suffice(submission)):
@@ -148,7 +150,7 @@ def _check_coverage(submission: Submission, sources: Sources, cells: Cells) -> F
     if report.nothing_found or (
         submission.worker.traits.is_model and sources.texts and cells.say_nothing
     ):
-        return _check_it_looked(submission, called=bool(sources.fetched))
+        return _check_it_looked(submission, sources)
     return None if submission.worker.checks else _check_it_quotes(submission, required)
 
 
@@ -157,10 +159,10 @@ def _check_answer(submission: Submission) -> Failure | None:
     return repeated.get(RESULT) or answers.check(submission)
 
 
-def _check_it_looked(submission: Submission, *, called: bool) -> Failure | None:
+def _check_it_looked(submission: Submission, sources: Sources) -> Failure | None:
     opened, worker = submission.task.opened, submission.worker
-    was_given = opened.items or (opened.inputs and not (worker.tools or worker.calls))
-    if called or was_given or worker.checks:
+    was_given = opened.items or (sources.inputs and not (worker.tools or worker.calls))
+    if sources.fetched or was_given or worker.checks:
         return None
     why = "It reports nothing found, but it had no source and no recorded tool call."
     return Failure("not_searched", why)

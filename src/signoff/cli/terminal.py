@@ -121,10 +121,7 @@ def print_result(result: Result, ledger: object) -> None:
     show(f"Run {result.run}: {ending}", f"bold {COLOURS.get(result.status, '')}")
     if result.reason:
         show(result.reason)
-    if result.items:
-        show(f"Coverage: {_coverage(result)}")
-    if result.coverage.left_out:
-        show(summary.left_out_line(result.coverage.left_out), "yellow")
+    _print_coverage(result)
     if result.checked_by:
         show(f"Checked by: {', '.join(result.checked_by)}")
     if result.workspace:
@@ -133,6 +130,15 @@ def print_result(result: Result, ledger: object) -> None:
     _print_audit(result, ledger)
     _print_questions(result, ledger)
     _print_unread(result, ledger)
+
+
+def _print_coverage(result: Result) -> None:
+    if result.items:
+        show(f"Coverage: {_coverage(result)}")
+    for line in summary.covers(result):
+        show(f"Earlier run: {line}")
+    if result.coverage.left_out:
+        show(summary.left_out_line(result.coverage.left_out), "yellow")
 
 
 def _print_audit(result: Result, ledger: object) -> None:

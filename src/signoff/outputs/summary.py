@@ -27,6 +27,7 @@ CAVEAT = (
 )
 
 LEFT_OUT = "Left out (hidden, or in .gitignore)"
+MOST_QUERIES = 10
 
 # Control codes, and the marks that reorder a line.
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -50,6 +51,7 @@ def facts(result: Result) -> dict[str, str]:
         "Status": result.status + stop,
         "Coverage": _coverage(result.coverage) if result.items else None,
         "Audit": result.audit.summary if result.audit else None,
+        "Earlier run": "\n".join(covers(result)),
         "Checked by": ", ".join(result.checked_by),
         "Spent": _spend(result.spent),
         "Files": result.workspace,
@@ -80,6 +82,13 @@ def citations(result: Result) -> list[str]:
         for name, evidence in result.citations.items()
         for said in [*map(_quoted, evidence)] or ["It has no quote."]
     ]
+
+
+def covers(result: Result) -> list[str]:
+    """For a follow-up: how many items each query behind the answer went through."""
+    lines = [f"[{one.query}] {one.text}" if one.query else one.text for one in result.covers]
+    more = len(lines[MOST_QUERIES:])
+    return lines[:MOST_QUERIES] + [f"JSON has {more:,} more, under covers."] * bool(more)
 
 
 def _quoted(evidence: Evidence) -> str:

@@ -23,7 +23,8 @@ Scalar = str | int | float | bool | None
 ROW_COLUMNS = ("quote", "where", "checked_by", "reason", "item_caveats")
 OWN_COLUMNS = (
     *("item", "status", *ROW_COLUMNS, "cell_evidence"),
-    *("run_status", "run_answer", "run_audit", "run_citations", "run_left_out", "run_unresolved"),
+    *("run_status", "run_answer", "run_audit", "run_citations", "run_covers"),
+    *("run_left_out", "run_unresolved"),
 )
 
 MOST_FIELDS = 500

@@ -82,6 +82,11 @@ class Context:
         state, journal = self._frame.state, self._frame.journal
         return [result.artifact(state.artifacts[name], journal) for name in self._frame.inputs]
 
+    @property
+    def has_table(self) -> bool:
+        """In a follow-up: can its model workers query an earlier run's table?"""
+        return self._frame.state.started.earlier is not None
+
     def read(self, item: str) -> Item:
         dispatch.check_items(self._frame, [item])
         self._frame.labels |= self._frame.item_labels

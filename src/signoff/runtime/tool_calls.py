@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from signoff.config.input_tools import InputTool, Traced
 from signoff.config.tools import Excerpt, Kit, Tool, keyed, presumed
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import as_text
@@ -41,6 +42,7 @@ class Called:
     error: str | None = None
     is_excerpt: bool = False
     did_nothing: bool = False
+    trace: dict[str, Any] | None = None
 
 
 async def call(frame: Frame, key: str, tool: Tool, arguments: dict[str, Any]) -> Called:
@@ -128,7 +130,8 @@ async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]
         value = await invoke(frame, partial(tool.python, **arguments), step)
         kinds = {"is_excerpt": Excerpt, "did_nothing": NothingDone}
         marks = {mark: True for mark, kind in kinds.items() if isinstance(value, kind)}
-        return storable({"value": value} | marks)
+        trace = {"trace": value.trace} if isinstance(value, Traced) else {}
+        return storable({"value": value} | marks | trace)
     except Exception as error:
         return {"error": secrets.strike(describe(error))}
 
@@ -136,7 +139,7 @@ async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]
 def _as_granted(frame: Frame, tool: Tool) -> Tool:
     """The tool, with the approval and labels that this worker and those above have set on it."""
     grants: list[Tool | Kit] = [tool]
-    for member in frame.members:
+    for member in () if isinstance(tool, InputTool) else frame.members:
         granted = member.worker.tools
         same = [one for one in granted or () if one.grants(tool)]
         if (granted is not None and not same) or exceeds(tool.effects, member.worker.effects):

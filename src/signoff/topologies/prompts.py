@@ -7,6 +7,10 @@ from signoff.core.errors import clip
 from signoff.runtime.context import Context
 
 MOST_INPUTS = 8
+TABLE = (
+    "Each model worker can query the earlier run's whole table with SQL, and open its documents. "
+    "One task is enough to filter, count or add up all of it."
+)
 
 
 def describe_workers(workers: Mapping[str, Worker]) -> str:
@@ -20,6 +24,8 @@ def describe_goal(ctx: Context) -> str:
     lines = [f"Known already: {clip(one.text, 300)}" for one in inputs[:MOST_INPUTS]]
     if len(inputs) > MOST_INPUTS:
         lines.append(f"Every worker gets these, and {len(inputs) - MOST_INPUTS} more.")
+    if ctx.has_table:
+        lines.append(TABLE)
     lines.append(f"Goal: {ctx.goal}")
     return "\n".join([*lines, f"Your part of it: {ctx.task}"] if ctx.task else lines)
 

@@ -54,7 +54,12 @@ async def _with_tools(kits: OpenKits, assignment: Assignment) -> StoredReport:
         return await kind_of(worker).work(structs.replace(assignment, tools=tools))
 
 
-def default_team(model: Model, *, has_items: bool, result: Schema | None = None) -> Team:
+def default_team(
+    model: Model, *, has_items: bool, is_follow_up: bool = False, result: Schema | None = None
+) -> Team:
+    if is_follow_up and not has_items:
+        analyst = Worker(job="You answer from the results of an earlier run.")
+        return Team(topology="pipeline", workers={"analyst": analyst})
     if not has_items:
         return Team(workers={"generalist": Worker(job="You do any task from your own knowledge.")})
     reader = Worker(job=READER_JOB, result=result)

@@ -7,10 +7,12 @@ from signoff.workers.model import parts
 from signoff.workers.model.findings import with_omitted_findings
 from signoff.workers.model.retry import Retry
 from signoff.workers.model.sources import sources_of
+from signoff.workers.model.table import with_table
 
 
 class ModelKind(WorkerKind):
     async def work(self, assignment: Assignment) -> StoredReport:
+        assignment = with_table(assignment)
         retry = Retry.of(assignment)
         asked = retry.narrowed(assignment) if retry else assignment
         report = await parts.read(asked, sources_of(assignment.brief), retry)
