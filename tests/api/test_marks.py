@@ -256,10 +256,12 @@ def test_a_live_run_acts_on_a_mark_before_it_signs_off(what):
 
 
 def test_a_follow_up_gets_the_corrected_value():
-    signoff.run("When?", [Item(id="doc1", text="In 2031.")], team=fanout(safe(honest)))
+    Path("b.pdf").write_bytes(b"not a PDF")
+    signoff.run("When?", [Item(id="doc1", text="In 2031."), "b.pdf"], team=fanout(safe(honest)))
     mark("doc1", value="2040")
+    mark("b.pdf", value="2050")
     team = Team(topology="pipeline", workers={"w": safe(summed, checks=[lambda *_: True])})
-    assert signoff.run("Sum up.", team=team, after="r1").answer == "2040"
+    assert signoff.run("Sum up.", team=team, after="r1").answer == "2040 2050"
 
 
 def test_the_command_says_what_the_run_needs():

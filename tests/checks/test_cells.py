@@ -356,6 +356,19 @@ def test_a_retry_names_every_bad_cell_and_asks_only_for_those():
     assert [*retry.shape["properties"]["result"]["anyOf"][0]["properties"]] == ["end", "landlord"]
 
 
+@pytest.mark.parametrize("is_field", [True, False])
+def test_a_retry_that_gives_only_the_entry_it_fixed_loses_no_other(is_field):
+    def reply(names, *quotes):
+        return said({"names": names} if is_field else names, *quotes)
+
+    first = reply(["Ann", "Bo", "Cy"], "Ann signed", "Bo signed", "Cy has signed")
+    typed = {"type": "object", "properties": {"names": {}}} if is_field else {"type": "array"}
+    model = ScriptedModel(work=[first, reply(["Cy"], "Cy signed")])
+    item = read(model, text="Ann signed. Bo signed. Cy signed.", result=typed)
+    assert [cell.value for cell in item.cells.values()] == [["Ann", "Bo", "Cy"]]
+    assert item.status == "accepted"
+
+
 def test_a_retry_cannot_change_an_accepted_cell():
     second = said(FIRST["result"] | {"rent": 1200000, "landlord": "Orchard Ltd"}, LEASE)
     model = ScriptedModel(work=[FIRST, second], reread=rereads(), search=finds_nothing)

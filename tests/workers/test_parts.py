@@ -21,7 +21,7 @@ def read(work, lines=LINES, worker=None, nested=False):
 
     def windowed(request):
         text = request.messages[-1].text
-        return OVERFLOW if len(text) > 2500 else work(text)
+        return OVERFLOW if len(request.messages[1].text) > 2500 else work(text)
 
     team = fanout(worker or Worker())
     team = Team(topology="pipeline", workers={"inner": Worker(team=team)}) if nested else team
@@ -133,6 +133,23 @@ def test_parts_that_disagree_leave_the_cell_open_with_both_values_and_are_not_re
         "copied",
     )
     assert "'900' and '950'" in rent.note and len(rent.evidence) == 2
+
+
+def test_a_disagreement_outlasts_the_retry_of_another_cell():
+    def work(text):
+        said = terms(text)
+        if "Feedback" in text:
+            return {
+                "result": {"fee": said["result"]["fee"]},
+                "evidence": [one for one in said["evidence"] if one["field"] == "fee"],
+            }
+        return said | {"evidence": [*said["evidence"], {"field": "fee", "quote": "No such words"}]}
+
+    item = read(
+        work, ["The rent is 900.", *LINES, "The fee is 7.", "The rent is 950."], TERMS
+    ).items[0]
+    assert (item.attempts, item.cells["fee"].support) == (2, "copied")
+    assert "'900' and '950'" in item.cells["rent"].note
 
 
 def test_a_part_is_shown_the_opening_its_heading_and_its_tables_header():

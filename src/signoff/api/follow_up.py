@@ -11,16 +11,17 @@ from signoff.core import closure, result
 from signoff.core.errors import UsageError
 from signoff.core.events import ArtifactRef, EarlierTable, Hash, Inherited
 from signoff.core.records import Task
-from signoff.core.rows import not_read_whole
+from signoff.core.rows import item_results, not_read_whole
 from signoff.core.state import State
-from signoff.core.stored import Values
+from signoff.core.stored import StoredReport, Values
 from signoff.core.tasks import ROOT
 from signoff.inputs.archives import archive_around
 from signoff.inputs.discovery import base_of
 from signoff.inputs.text import name_of
 from signoff.store.base import Store
-from signoff.store.journal import BlobCache
+from signoff.store.journal import BlobCache, blob
 from signoff.store.runs import read_whole
+from signoff.store.secrets import Secrets
 
 
 class FollowUp(NamedTuple):
@@ -56,6 +57,9 @@ def follow_up(store: Store, run: str | None, new: Scope, folder: str) -> FollowU
     for number, text in enumerate(dict.fromkeys(_caveats(run, state, contents, is_redone)), 1):
         inherited[f"{run}:caveat-{number}"] = Inherited(run=run, reason=text, is_missing=False)
     blobs, earlier = dict(store.blobs(name for ref in inputs for name in ref.blobs)), None
+    for ref, data in _given_by_people(run, state, contents):
+        inputs.append(ref)
+        blobs[ref.hash] = data
     if copy:
         shown = [f"{run}:{task.id}" for task in shown_whole(tasks, copy.table, state, contents)]
         earlier, more = copy.stored(store, shown)
@@ -90,6 +94,22 @@ def _as_input(run: str, state: State, task: Task) -> ArtifactRef:
     unlabelled = state.started.format == 1 and state.scope  # format 1 had no private default
     labels = sorted({*ref.labels, "private"}) if unlabelled else ref.labels
     return ref.model_copy(update={"id": f"{run}:{task.id}", "labels": labels})
+
+
+def _given_by_people(run: str, state: State, values: Values) -> Iterator[tuple[ArtifactRef, bytes]]:
+    """An unreadable item whose cells a person gave has a result, and yet no task."""
+    filled = [item for item in state.started.unreadable if state.marks.fill(item)]
+    for row in item_results(state, ROOT, filled, values):
+        name, data = blob(StoredReport(result=row.result).encoded(), Secrets.of_environment())
+        ref = ArtifactRef(
+            id=f"{run}:{row.id}",
+            version=1,
+            hash=name,
+            worker="a person",
+            items=[row.id],
+            labels=["private"] * (not state.origin.public),
+        )
+        yield ref, data
 
 
 def _passed_on(state: State) -> dict[str, Inherited]:

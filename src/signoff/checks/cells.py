@@ -121,7 +121,12 @@ class Cells:
 
     def _ruling(self, claim: Claim, quotes: tuple[int, ...], otherwise: Support | None) -> Ruling:
         if claim.failure:
-            return Ruling(code=claim.failure.code, note=claim.failure.in_full, quotes=quotes)
+            # A person who sent the list back may have meant any entry.
+            is_marked = self._submission.frame.state.marks.by_subject.get(self._submission.task.id)
+            good = copied.good_entries(claim) if self._is_model and not is_marked else ()
+            return Ruling(
+                None, claim.failure.code, claim.failure.in_full, quotes, good_entries=good
+            )
         caveat = self._submission.report.notes.get(claim.column.name, "")
         note = claim.note if caveat in claim.note else f"{claim.note} {caveat}".strip()
         has_amount = claim.column.is_money and not is_empty(claim.value)

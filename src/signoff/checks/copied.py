@@ -54,6 +54,21 @@ def find(claim: Claim) -> Found:
     return found
 
 
+def good_entries(claim: Claim) -> tuple[int, ...]:
+    """The indexes of a list's entries that are copied, though others are not."""
+    if not isinstance(claim.value, list):
+        return ()
+    missed, given = (
+        {wording(one.value) for one in find(claim).missed},
+        {q.as_given for q in claim.quotes},
+    )
+    return tuple(
+        index
+        for index, entry in enumerate(claim.value)
+        if wording(entry) not in missed and given.issuperset(quotes_in(entry))
+    )
+
+
 def is_literal(claim: Claim) -> bool:
     """A quick test for `copied`, which does not know that a value can be written otherwise."""
     value = claim.value

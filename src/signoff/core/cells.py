@@ -51,6 +51,8 @@ class Ruling(Struct, frozen=True, omit_defaults=True, gc=False):
     quotes: tuple[int, ...] = ()
     """Indexes into the assessment's evidence."""
     currency: str | None = None
+    good_entries: tuple[int, ...] = ()
+    """For a list that is open: the indexes of the entries that code found in their quotes."""
     is_unchecked: bool = False
     """Format 1 accepted it, with no support."""
 

@@ -133,7 +133,11 @@ def _corrected(report: StoredReport, result: Any, rulings: Mapping[str, Ruling])
         nothing_found=result is None,
         read_whole=True,
         evidence=evidence,
-        rivals={name: both for name, both in report.rivals.items() if name not in replaced},
+        rivals={
+            name: both
+            for name, both in report.rivals.items()
+            if rulings.get(name, Ruling()).code == "parts_disagree"
+        },
     )
 
 

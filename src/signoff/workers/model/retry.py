@@ -1,13 +1,13 @@
 """A retry goes on from the worker's own reply, and asks only for the cells that failed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from msgspec import structs
 
 from signoff.config.result_type import schema_of
-from signoff.core.cells import Cell
+from signoff.core.cells import RESULT, Assessment, Cell, wording
 from signoff.core.chat import Message, user
 from signoff.core.contract import as_text
 from signoff.core.errors import listed
@@ -22,10 +22,12 @@ _OF_THE_WHOLE = ("check_failed", "not_confirmed", "judge_rejected", "reviewer_re
 @dataclass(frozen=True, slots=True)
 class Retry:
     rejected: StoredReport
-    kept: dict[str, Cell]
-    """Its accepted cells."""
-    faults: dict[str, str]
+    kept: dict[str, Cell] = field(default_factory=dict)
+    """Its accepted cells, and those on which parts disagree, which a retry would not settle."""
+    faults: dict[str, str] = field(default_factory=dict)
     """Why each of the others is open."""
+    good_entries: dict[str, Cell] = field(default_factory=dict)
+    """What passed of each list that is open."""
     carried: frozenset[str] = frozenset()
     """The kept cells that came from a reused run, and so were in no reply."""
     has_replied: bool = True
@@ -34,26 +36,38 @@ class Retry:
     def of(cls, assignment: Assignment) -> Self | None:
         """None if there is no earlier reply to go on from."""
         journal, task = assignment.frame.journal, assignment.frame.state.tasks[assignment.task.task]
-        if task.assessment:
-            found = journal.assessment(task.assessment)
-            report = journal.report(found.report)
-            cells = found.as_cells(report.result) if found.has_fields else {}
-            kept = {name: cell for name, cell in cells.items() if cell.support}
-            faults = {
-                name: cell.note for name, cell in cells.items() if cell.note and name not in kept
-            }
-            if task.assessment == task.carried:
-                is_doubted = any(one.code in _OF_THE_WHOLE for one in task.verdicts)
-                if is_doubted or len(kept) == len(cells):
-                    return None
-                return cls(report, kept, faults, frozenset(kept), has_replied=False)
-            given = journal.assessment(task.carried).cells if task.carried else {}
-            carried = frozenset(name for name in kept if name in given and given[name].support)
-            return cls(report, kept, faults, carried)
-        if not (task.verdicts and task.verdicts[-1].feedback and task.report):
-            return None
-        report = journal.report(task.report)
-        return cls(report, {}, {}) if report.status == "complete" and not report.handoff else None
+        if not task.assessment:
+            was_rejected = task.verdicts and task.verdicts[-1].feedback
+            report = journal.report(task.report) if was_rejected and task.report else None
+            is_usable = report and report.status == "complete" and not report.handoff
+            return cls(report) if report and is_usable else None
+        found = journal.assessment(task.assessment)
+        retry = cls._from(found, journal.report(found.report))
+        if task.assessment == task.carried:
+            is_doubted = any(one.code in _OF_THE_WHOLE for one in task.verdicts)
+            if is_doubted or len(retry.kept) == len(found.cells) * found.has_fields:
+                return None
+            return replace(retry, carried=frozenset(retry.kept), has_replied=False)
+        given = journal.assessment(task.carried).cells if task.carried else {}
+        return replace(
+            retry, carried=frozenset(x for x in retry.kept if x in given and given[x].support)
+        )
+
+    @classmethod
+    def _from(cls, found: Assessment, report: StoredReport) -> Self:
+        retry = cls(report)
+        for name, cell in found.as_cells(report.result).items():
+            ruling = found.cells[name]
+            if ruling.good_entries:
+                entries = [cell.value[index] for index in ruling.good_entries]
+                retry.good_entries[name] = replace(cell, value=entries)
+            if found.has_fields and (
+                cell.support or (name in report.rivals and ruling.code == "parts_disagree")
+            ):
+                retry.kept[name] = cell
+            elif found.has_fields and cell.note:
+                retry.faults[name] = cell.note
+        return retry
 
     def narrowed(self, assignment: Assignment) -> Assignment:
         """The assignment, with a result type that has only the open fields."""
@@ -89,7 +103,7 @@ class Retry:
         said |= {
             key: some for key, some in (("notes", notes), ("formulas", report.formulas)) if some
         }
-        rest = f"These fields are accepted, so leave them out: {listed(self.kept, 200)}."
+        rest = f"These fields are settled, so leave them out: {listed(self.kept, 200)}."
         again = (
             f"Feedback on that reply: {feedback}\n{rest if self.kept else 'Reply again, in full.'}"
         )
@@ -107,26 +121,49 @@ class Retry:
         )
 
     def completed(self, report: StoredReport) -> StoredReport:
-        """A report on the open cells, with the accepted ones put back."""
-        if not self.kept or report.status != "complete":
+        """A report on the open cells, with all that had passed put back."""
+        if report.status != "complete":
             return report
-        earlier = self.rejected.result or dict.fromkeys(self.kept)
+        if self.kept:
+            report = self._with_kept(report)
+        for name, cell in self.good_entries.items():
+            report = _with_entries(
+                report, name if isinstance(self.rejected.result, dict) else None, cell
+            )
+        return report
+
+    def _with_kept(self, report: StoredReport) -> StoredReport:
+        earlier, kept = self.rejected, self.kept
         now = report.result if isinstance(report.result, dict) else {}
-        result = (
-            dict.fromkeys(earlier) | now | {name: cell.value for name, cell in self.kept.items()}
-        )
-        evidence = citations(self.kept)
-        notes = {name: note for name, note in self.rejected.notes.items() if name in self.kept}
+        values = {name: cell.value for name, cell in kept.items()}
         return structs.replace(
             report,
-            result=result,
+            result=dict.fromkeys(earlier.result or kept) | now | values,
             nothing_found=False,
-            evidence=[*evidence, *(one for one in report.evidence if one.field not in self.kept)],
-            unresolved=[*dict.fromkeys([*self.rejected.unresolved, *report.unresolved])],
-            notes=report.notes | notes,
-            formulas=[*dict.fromkeys([*self.rejected.formulas, *report.formulas])],
-            by_passage=report.by_passage or self.rejected.by_passage,
+            evidence=[*citations(kept), *(one for one in report.evidence if one.field not in kept)],
+            unresolved=[*dict.fromkeys([*earlier.unresolved, *report.unresolved])],
+            notes=report.notes
+            | {name: earlier.notes[name] for name in kept.keys() & earlier.notes},
+            rivals=report.rivals
+            | {name: earlier.rivals[name] for name in kept.keys() & earlier.rivals},
+            formulas=[*dict.fromkeys([*earlier.formulas, *report.formulas])],
+            by_passage=report.by_passage or earlier.by_passage,
         )
+
+
+def _with_entries(report: StoredReport, name: str | None, good: Cell) -> StoredReport:
+    """Asked to fix one entry, a model may give that entry alone."""
+    now = ((report.result or {}).get(name) if name else report.result) or []
+    given = {*map(wording, now)} if isinstance(now, list) else None
+    if given is None or not (lost := [one for one in good.value if wording(one) not in given]):
+        return report
+    quotes = (structs.replace(one, field=name) for one in citations({RESULT: good}))
+    return structs.replace(
+        report,
+        result=(report.result or {}) | {name: [*lost, *now]} if name else [*lost, *now],
+        nothing_found=False,
+        evidence=[*dict.fromkeys([*quotes, *report.evidence])],
+    )
 
 
 def citations(cells: Mapping[str, Cell]) -> list[Citation]:
