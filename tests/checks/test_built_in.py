@@ -50,7 +50,7 @@ def test_with_no_team_a_small_models_answers_are_quoted_by_code_and_confirmed():
     items = [LEASE.model_copy(update={"id": name}) for name in "abcd"]
     answers = [{"result": one} for one in ("30 June 2027", "1999", "May 2021", "not stated")]
     seconds = [{"result": "30 June 2027"}, {"result": "not stated"}]
-    with ScriptedModel(SMALL, work=answers, confirm=seconds) as model:
+    with ScriptedModel(SMALL, work=answers, confirm=seconds, search=seconds[1:]) as model:
         right, invented, doubted, absent = signoff.run(
             "When does it end?", items, model=model
         ).items
@@ -64,22 +64,10 @@ def test_with_no_team_a_small_models_answers_are_quoted_by_code_and_confirmed():
 
 
 def test_a_rows_long_cell_is_cut_to_the_quote_and_its_short_ones_stay():
-    write("t.csv", "ask,note\nIs Oslo the port?,We fly to Oslo. The port is Oslo. It rains.\n")
+    write("t.csv", "ship,note\nAda,We fly to Oslo. The port is Oslo. It rains.\n")
     with ScriptedModel(SMALL, work=[{"result": "Oslo"}], confirm=[{"result": "Oslo"}]) as model:
-        signoff.run("Answer.", rows="t.csv", model=model)
-    assert (
-        "ask: Is Oslo the port?\nnote: The port is Oslo.\n" in model.requests[1].messages[-1].text
-    )
-
-
-def test_a_small_model_must_fill_in_columns_and_each_gets_its_own_quote():
-    reply = {"result": {"end": "2027-06-30", "rent": 2400.5}, "quote": "It began in May 2021."}
-    model = ScriptedModel(SMALL, work=[reply])
-    lease = Item(id="a", text=LEASE.text.replace(".50", ".5"))
-    result = signoff.run("Fill in.", [lease], fields=["end:date", "rent:number"], model=model)
-    quotes = [one.quote for one in result.items[0].evidence]
-    assert quotes == ["It ends on 30 June 2027.", "Rent is $2,400.5."]
-    assert model.requests[0].shape["properties"]["result"]["type"] == "object"
+        signoff.run("Which port?", rows="t.csv", model=model)
+    assert "ship: Ada\nnote: The port is Oslo.\n" in model.requests[1].messages[-1].text
 
 
 def test_a_capable_model_is_not_held_to_the_words_of_its_source():

@@ -14,8 +14,9 @@ import pytest
 import signoff
 from signoff import Item, Model, Team, Worker
 from signoff.core.errors import UsageError
-from signoff.core.schemas import TEXT, record_of
+from signoff.core.schemas import TEXT, choice, record_of
 from signoff.models import local
+from signoff.models.profiles import SMALL
 from support import PROJECT, events, fanout
 
 pytestmark = pytest.mark.skipif(
@@ -29,8 +30,8 @@ TINY = Model(name=f"local:{REPO}", max_tokens=96)
 
 def test_a_fan_out_accepts_only_true_quotes_and_counts_every_item():
     leases = sorted(PROJECT.glob("examples/leases/*.txt"))[:2]
-    team = fanout(Worker(result={"type": "string", "maxLength": 40}, attempts=1), model=TINY)
-    result = signoff.run("When does each lease end?", leases, team=team, budget={"tokens": 6000})
+    fields, budget = ["end_date:date"], {"tokens": 6000}
+    result = signoff.run("Fill in.", leases, fields=fields, model=TINY, budget=budget)
 
     accepted = [item for item in result.items if item.status == "accepted"]
     assert accepted, "no reply was even read as a report"
@@ -38,7 +39,7 @@ def test_a_fan_out_accepts_only_true_quotes_and_counts_every_item():
     assert (result.status == "complete") == (len(accepted) == 2)
     for item in accepted:
         text = " ".join(Path(item.id).read_text().split())
-        assert item.nothing_found or item.evidence
+        assert item.evidence or item.cells["end_date"].value is None
         assert all(evidence.quote in text for evidence in item.evidence)
 
     calls = {e.step: e.reserved for e in events(result, "step_started") if e.kind == "model"}
@@ -89,6 +90,19 @@ def test_a_reply_follows_its_schema_or_is_marked_as_cut_off():
     assert list(json.loads(whole.text)) == ["city", "size"] and not whole.is_cut_off
     cut = complete("Name a city.", shape, max_tokens=3)
     assert (cut.tokens, cut.is_cut_off) == (3, True)
+
+
+def test_a_reply_says_how_near_the_model_came_to_not_stated():
+    messages = SMALL.question("The ferry is red.", "What colour is the ferry?")
+    engine = local.shared_engine(REPO)
+    prompt = engine.prompt([{"role": one.role, "content": one.text} for one in messages])
+
+    def answer(result):
+        return engine.complete(prompt, record_of(result=result), 16, 0, threading.Event())
+
+    free, forced = answer(TEXT), answer(choice(["red", "blue"]))
+    assert "red" in free.text and 0 < free.abstention < 0.5
+    assert forced.abstention == 0
 
 
 def test_an_abandoned_call_writes_nothing():

@@ -53,7 +53,7 @@ def test_only_a_small_model_gets_a_short_reply_limit_and_no_optional_arguments(s
     assert (sent["max_tokens"], "room" in str(sent)) == ((512, False) if small else (4096, True))
 
 
-@pytest.mark.parametrize(("small", "examples"), [(True, 4), (False, 0)])
+@pytest.mark.parametrize(("small", "examples"), [(True, 6), (False, 0)])
 def test_only_a_small_second_reader_is_shown_examples(small, examples):
     judge = ScriptedModel({"small": small}, confirm=[{"result": "2031"}])
     team = fanout(Worker(confirm=["second_reader"]), judge_model=judge)

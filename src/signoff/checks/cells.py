@@ -60,7 +60,9 @@ class Cells:
         if submission.frame.state.marks.entered:
             self._heed_marks()
         for claim in self.claims.values():
-            if claim.is_undecided:
+            if doubt := report.doubts.get(claim.column.name):
+                claim.reject("unsupported", doubt)
+            elif claim.is_undecided:
                 self._check_in_code(claim)
 
     @property

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from signoff.checks import short_checks
 from signoff.checks.claims import Claim, Quote
 from signoff.checks.evidence import FalseQuote, Sources
 from signoff.checks.judges import asked_of, reader_model
@@ -50,10 +51,23 @@ async def look(submission: Submission, sources: Sources, claims: Sequence[Claim]
     """Decide each claim, unless there is no source at all."""
     if not sources.texts:
         return
+    ask = _ask_one_at_a_time if reader_model(submission).profile.reads_by_column else _ask
     nothing = [None] * len(claims)
-    findings = await _ask(submission, sources, claims) if sources.have_text else nothing
+    findings = await ask(submission, sources, claims) if sources.have_text else nothing
     for claim, finding in zip(claims, findings, strict=True):
         _decide(claim, finding, by_passage=submission.report.by_passage)
+
+
+async def _ask_one_at_a_time(
+    submission: Submission, sources: Sources, claims: Sequence[Claim]
+) -> list[Finding | None]:
+    async def finding(number: int, claim: Claim) -> Finding | None:
+        if blank := short_checks.blank_in(claim):
+            return Finding("redacted", blank)
+        found = await short_checks.look(submission, sources, claim, f"search-{number}")
+        return Finding("stated", found) if found else None
+
+    return [await finding(number, claim) for number, claim in enumerate(claims, 1)]
 
 
 async def _ask(

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
 
+from signoff.checks import short_checks
 from signoff.checks.claims import Claim, Entry, Quote, is_yes_or_no
 from signoff.checks.judges import SHAPE, Judgement, asked_of, reader_model
 from signoff.core.cells import quotes_in
@@ -62,6 +63,8 @@ async def read(
 ) -> None:
     """Decide each claim. With it come the entries of its value that code did not find."""
     questions = [one for claim, entries in doubts for one in _questions(claim, entries)]
+    if reader_model(submission).profile.reads_by_column:
+        questions = await _one_at_a_time(submission, questions)
     opening = [*asked_of(submission), *map(_row_context, submission.brief().items)]
     if background and not all(one.is_blind for one in questions):
         room = LONGEST_BACKGROUND // len(background)
@@ -100,6 +103,15 @@ def _may_be_reworded(question: Question, answer: Any, submission: Submission) ->
         return False
     says_more = isinstance(answer, str) and stands_in(ours, answer)
     return says_more or (bool(submission.worker.tools) and not submission.typed)
+
+
+async def _one_at_a_time(submission: Submission, questions: list[Question]) -> list[Question]:
+    """A small model takes each blind question alone. The other questions are returned."""
+    for number, question in enumerate(questions, 1):
+        if question.is_blind:
+            answer = await short_checks.reread(submission, question.claim, f"reread.{number}")
+            _decide(question, answer, is_checked=bool(submission.worker.checks))
+    return [one for one in questions if not one.is_blind]
 
 
 def _questions(claim: Claim, entries: list[Entry]) -> Iterator[Question]:
@@ -146,7 +158,8 @@ def _batches(questions: Sequence[Question]) -> Iterator[list[Question]]:
             yield batch
             batch = []
         batch.append(question)
-    yield batch
+    if batch:
+        yield batch
 
 
 def _answer_shape(question: Question) -> Schema:

@@ -2,17 +2,17 @@
 
 signoff is designed for capable models, so `CAPABLE` has each concession turned off and `SMALL` has
 them all on. Other code reads a field of `Model.profile`, and never asks what kind of model it has.
-The short forms themselves are in `workers/model/short_forms.py`.
+The forms themselves are in `workers/model/short_forms.py` and `workers/model/copying.py`.
 """
 
+import json
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from signoff.core.chat import Message, Request, Signature, system, user
-from signoff.core.contract import as_text
-from signoff.core.schemas import TEXT, Schema, record_of
 
 NOT_STATED = "not stated"
+ABSTENTION = json.dumps({"result": NOT_STATED})
 READER_JOB = "You answer from the document alone."
 _READER_RULES = f"""\
 Reply in JSON. "result": the answer in a few words, copied from the document, or "{NOT_STATED}" if \
@@ -20,13 +20,26 @@ the document does not give it."""
 
 _FERRY = """\
 The ferry to Skarra leaves at 7:40 on weekdays. It is run by Nordlys Lines, which bought the route \
-from the council in 2011 because repairs had become too costly."""
-_KILN = "The kiln was rebuilt in brick after the fire. Its two chambers hold up to 900 pots."
+from the council in 2011."""
+_BOILER = """\
+The warranty starts on the day of delivery. The boiler must be serviced within six months of that \
+day."""
+_KILN = """\
+The kiln was rebuilt in the town of Aldmoor after the fire. Its two chambers hold up to 900 pots."""
+_HALL = """\
+The hall was restored by Okafor & Daughters Ltd., of Leeds (the "Builder"), and Mira Solberg (the \
+"Architect"). It is let to the county choir."""
 _PERMIT = "Market stall permit, row C. It is valid until 4 May 2019, and is not transferable."
-_EXAMPLES = (
+
+Example = tuple[str, str, str | tuple[str, ...]]
+"""A document, a question and the answer."""
+
+_EXAMPLES: tuple[Example, ...] = (
     (_FERRY, "Who runs the ferry?", "Nordlys Lines"),
+    (_BOILER, "How long does the warranty last?", NOT_STATED),
+    (_KILN, "In which town is the kiln?", "Aldmoor"),
+    (_HALL, "Who restored the hall? List each.", ("Okafor & Daughters Ltd.", "Mira Solberg")),
     (_KILN, "Which river flows past the stadium?", NOT_STATED),
-    (_KILN, "How many pots fit in the kiln?", "up to 900"),
     (_PERMIT, "When does each permit expire?", "4 May 2019"),
 )
 """Made up. They are the same in every request, so a prefix cache pays for them once."""
@@ -75,9 +88,14 @@ class Profile:
     """It would fill in every argument that it is shown."""
 
     # One question about one document
-    examples: tuple[tuple[str, str, str], ...] = ()
-    """Each is a document, a question and the answer."""
+    reads_by_column: bool = False
+    """It gets one call for each column, over chosen passages if the document is long."""
+    examples: tuple[Example, ...] = ()
     answer_length: int | None = None
+    least_confidence: float = 0
+    """A copied answer stays open if the model was less sure that the document has one."""
+    least_confidence_by_passage: float = 0
+    """Passages are chosen for looking like an answer, so an answer from them must be surer."""
 
     # The supervisor
     plan_limits: PlanLimits | None = None
@@ -109,12 +127,6 @@ class Profile:
         ]
         return [system(f"{job} {_READER_RULES}"), *examples, _question(document, question)]
 
-    @property
-    def answer_shape(self) -> Schema:
-        """The schema of the reply to `question`."""
-        limit = {"maxLength": self.answer_length} if self.answer_length else {}
-        return record_of(result=TEXT | limit)
-
 
 CAPABLE = Profile()
 
@@ -126,8 +138,11 @@ SMALL = Profile(
     must_call_first=True,
     withdraws_tools=True,
     hides_optional_arguments=True,
+    reads_by_column=True,
     examples=_EXAMPLES,
-    answer_length=120,
+    answer_length=300,
+    least_confidence=0.8,
+    least_confidence_by_passage=0.99,
     plan_limits=PlanLimits(),
     most_questions=3,
     one_question_at_a_time=True,
@@ -143,6 +158,7 @@ FORMAT_1_SCHEMA_MODE = replace(
     SMALL,
     max_tokens=CAPABLE.max_tokens,
     hides_optional_arguments=False,
+    reads_by_column=False,
     most_claims=None,
     few_findings=False,
 )
@@ -156,8 +172,8 @@ def _question(document: str, question: str) -> Message:
     return user(f"Document:\n{document}\n\nQuestion: {question}")
 
 
-def _answer(answer: str) -> Message:
-    return Message(role="assistant", text=f'{{"result": {as_text([answer])[1:-1]}}}')
+def _answer(answer: str | tuple[str, ...]) -> Message:
+    return Message(role="assistant", text=json.dumps({"result": answer}))
 
 
 def _required_only(tool: Signature) -> Signature:

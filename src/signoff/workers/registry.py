@@ -65,4 +65,8 @@ def default_team(
     reader = Worker(job=READER_JOB, result=result)
     if (checks := model.profile.default_checks) and result is None:
         reader = Worker(job=READER_JOB, confirm=list(checks), attempts=1)
-    return Team(topology="fanout", workers={"reader": reader})
+    elif model.profile.reads_by_column:
+        reader = Worker(job=READER_JOB, result=result, attempts=1)
+    team = Team(topology="fanout", workers={"reader": reader})
+    # Its calls take turns anyway, and those on one document can share the work on its opening.
+    return team.model_copy(update={"concurrency": 1}) if model.is_local else team

@@ -99,6 +99,7 @@ class Local:
             message=Message(role="assistant", text=written.text),
             finish="length" if written.is_cut_off else "stop",
             usage=Usage(input=len(prompt), output=written.tokens),
+            confidence=round(1 - written.abstention, 4),
         )
         return with_tool_calls(request, reply)
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from signoff.core.schemas import Schema
 from signoff.models.local.architecture import Architecture, CannotLoadError
 from signoff.models.local.network import Context, Network
+from signoff.models.profiles import ABSTENTION
 
 TOKENS_AT_ONCE = 192
 """Of a prompt. This bounds the memory of one step, and the wait for a call to be cancelled."""
@@ -32,7 +33,8 @@ class Completion:
     text: str
     tokens: int
     is_cut_off: bool
-    probabilities: list[float]
+    abstention: float
+    """The probability that the model would have begun to say "not stated" instead."""
 
 
 class Engine:
@@ -75,7 +77,7 @@ class Engine:
                     break
             self._network.keep(context)
         text = self._tokenizer.decode_str(sampler.tokens)
-        return Completion(text, len(sampler.tokens), not sampler.is_done, sampler.probabilities)
+        return Completion(text, len(sampler.tokens), not sampler.is_done, sampler.abstention)
 
     def _steps(
         self, context: Context, prompt: list[int], sampler: "_Sampler", longest: int
@@ -120,7 +122,8 @@ class _Sampler:
             self._matcher = LLMatcher(tokenizer, grammar, log_level=0)
             self._raise_any_error()
         self.tokens: list[int] = []
-        self.probabilities: list[float] = []
+        self._abstaining = tokenizer.tokenize_str(ABSTENTION)
+        self.abstention = 0.0
         self.is_done = False
 
     def forced(self) -> list[int]:
@@ -133,15 +136,22 @@ class _Sampler:
         # The largest after Gumbel noise is a draw from the softmax.
         noise = self._temperature and np.random.default_rng().gumbel(size=len(logits))
         token = int(np.argmax(logits + self._temperature * noise))
+        self._weigh_abstention(logits, token)
         self.is_done = token in self._ends
         if not self.is_done:
             self.tokens.append(token)
-            self.probabilities.append(1 / float(np.exp(logits - logits[token]).sum()))
             if self._matcher:
                 self._matcher.consume_token(token)
                 self.is_done = self._matcher.is_stopped()
         self._raise_any_error()
         return token
+
+    def _weigh_abstention(self, logits: NDArray[np.float32], chosen: int) -> None:
+        """It counts at the token where the reply parts from "not stated"."""
+        so_far, rest = self._abstaining[: len(self.tokens)], self._abstaining[len(self.tokens) :]
+        if rest and self.tokens == so_far and chosen != rest[0]:
+            weights = np.exp(logits - logits.max())
+            self.abstention = float(weights[rest[0]] / weights.sum())
 
     def _raise_any_error(self) -> None:
         if self._matcher and self._matcher.is_error():

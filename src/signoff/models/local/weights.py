@@ -104,7 +104,7 @@ class _Transformer(_Graph):
 
     def _signature(self) -> tuple[list[onnx.ValueInfoProto], list[onnx.ValueInfoProto]]:
         value, shape = helper.make_tensor_value_info, self._shape
-        cache = [1, shape.key_heads, "capacity", shape.head_size]
+        cache: list[int | str] = [1, shape.key_heads, "capacity", shape.head_size]
         caches = range(2 * shape.num_hidden_layers)
         inputs = [
             value("tokens", TensorProto.INT64, [1, "new"]),
@@ -187,7 +187,7 @@ class _Transformer(_Graph):
 
 
 def _files_by_tensor(source: Path) -> dict[str, Path]:
-    files = {}
+    files: dict[str, Path] = {}
     for path in source.glob("model*.safetensors"):
         with safe_open(path, "numpy") as file:
             files |= dict.fromkeys(file.keys(), path)

@@ -3,8 +3,9 @@
 from signoff.core.stored import StoredReport
 from signoff.runtime.frame import Assignment
 from signoff.workers.base import WorkerKind
-from signoff.workers.model import parts
+from signoff.workers.model import copying, parts
 from signoff.workers.model.findings import with_omitted_findings
+from signoff.workers.model.loop import model_for
 from signoff.workers.model.retry import Retry
 from signoff.workers.model.sources import sources_of
 from signoff.workers.model.table import with_table
@@ -15,7 +16,10 @@ class ModelKind(WorkerKind):
         assignment = with_table(assignment)
         retry = Retry.of(assignment)
         asked = retry.narrowed(assignment) if retry else assignment
-        report = await parts.read(asked, sources_of(assignment.brief), retry)
+        if copying.suits(assignment, model := model_for(assignment)):
+            report = await copying.read(asked, model)
+        else:
+            report = await parts.read(asked, sources_of(assignment.brief), retry)
         report = retry.completed(report) if retry else report
         if assignment.task.purpose == "answer":
             return with_omitted_findings(report, assignment.brief.inputs)

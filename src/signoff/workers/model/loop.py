@@ -8,6 +8,7 @@ from signoff.core.chat import Call, Message, Reply, Request, user
 from signoff.core.errors import clip
 from signoff.core.stored import StoredReport
 from signoff.models.json_replies import without_reasoning
+from signoff.models.model import Model
 from signoff.models.profiles import Profile
 from signoff.runtime import structured_output
 from signoff.runtime.frame import Assignment
@@ -16,7 +17,7 @@ from signoff.workers.model.continuation import continued
 from signoff.workers.model.forms import FullForm, TextForm
 from signoff.workers.model.replies import read_report
 from signoff.workers.model.retry import Retry
-from signoff.workers.model.short_forms import short_form
+from signoff.workers.model.short_forms import ShortForm
 from signoff.workers.model.sources import Source, with_images
 from signoff.workers.model.toolbox import Toolbox
 
@@ -36,8 +37,7 @@ async def run_loop(
 
     None if the sources overflow its window or, with `may_split`, its reply is cut off.
     """
-    member, worker, frame = assignment.member, assignment.member.worker, assignment.frame
-    model = member.stronger if member.stronger and assignment.brief.attempt > 1 else member.model
+    worker, frame, model = assignment.member.worker, assignment.frame, model_for(assignment)
     profile = model.profile
     form = _form(assignment, profile)
     form.retry, form.is_part = retry, bool(prefix)
@@ -84,6 +84,11 @@ async def run_loop(
     )
 
 
+def model_for(assignment: Assignment) -> Model:
+    member = assignment.member
+    return member.stronger if member.stronger and assignment.brief.attempt > 1 else member.model
+
+
 def _ran_out_of_room(request: Request, reply: Reply) -> bool:
     """Was it cut off in the middle of its report, and not of a tool call or a thought?"""
     if reply.finish != "length" or reply.message.calls:
@@ -102,7 +107,7 @@ def _unusable(reply: Reply, error: ValueError) -> StoredReport:
 def _form(assignment: Assignment, profile: Profile) -> FullForm:
     if assignment.member.worker.format == "text" and not assignment.result:
         return TextForm(assignment)
-    return short_form(assignment, profile) if profile.short_forms else FullForm(assignment)
+    return ShortForm(assignment) if profile.short_forms else FullForm(assignment)
 
 
 class History:

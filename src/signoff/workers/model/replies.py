@@ -15,7 +15,7 @@ from signoff.core.schemas import Schema, without_null
 from signoff.core.stored import Citation, StoredReport
 from signoff.models.profiles import is_not_stated
 from signoff.workers.model.forms import FullForm
-from signoff.workers.model.short_forms import found_quotes, picked_quotes
+from signoff.workers.model.short_forms import picked_quotes
 from signoff.workers.model.sources import Source, has_quotes, source_of
 
 
@@ -73,9 +73,6 @@ def read_report(
     cited = [*said.evidence, *(_inner_quotes(result, form.result) if has_findings else ())]
     picked = picked_quotes(data, assignment, sources)
     cited += [_Cited(source=one.source, quote=one.quote) for one in picked]
-    cited = cited or [
-        _Cited(source=e.source, quote=e.quote) for e in found_quotes(result, assignment)
-    ]
     for one in cited if has_fields(form.result) else ():
         one.field = one.field and (field_named(one.field, form.result["properties"]) or one.field)
     evidence = (_citation(one, assignment.frame.id, sources) for one in cited)

@@ -1,6 +1,6 @@
 """A small model's forms: the shortest prompt and reply that will do for each task.
 
-The model does not write quotes. It picks them from the sources' own sentences, or code finds them.
+The model does not write quotes. It picks them from the sources' own sentences.
 `models/profiles.py` decides which models get these forms.
 """
 
@@ -9,13 +9,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from signoff.core.chat import Message, system, user
-from signoff.core.contract import Evidence, Item, as_text
+from signoff.core.contract import Evidence, as_text
 from signoff.core.quotes import folded, sentences
 from signoff.core.schemas import TEXT, Schema, choice, one_of, record_of
 from signoff.inputs.text import place_of
-from signoff.models.profiles import NOT_STATED, READER_JOB, Profile
+from signoff.models.profiles import NOT_STATED
 from signoff.runtime.frame import Assignment
-from signoff.values import stands_in
 from signoff.workers.model.forms import FullForm, paragraphs
 from signoff.workers.model.sources import Source, has_quotes, quote_fields, source_of
 
@@ -30,18 +29,6 @@ SHORT_FIELDS = """\
 "quote": a sentence that shows it."""
 SHORT_PLAIN = '"result": your answer.'
 SHORT_ADVICE = '"result": your decision. "reason": why, in one sentence.'
-
-
-def short_form(assignment: Assignment, profile: Profile) -> FullForm:
-    return CopyingForm(assignment, profile) if _only_copies(assignment) else ShortForm(assignment)
-
-
-def _only_copies(assignment: Assignment) -> bool:
-    """Is its task no more than to find some words in one text?"""
-    worker, task, brief = assignment.member.worker, assignment.task, assignment.brief
-    has_more = assignment.result or worker.tools or worker.calls or brief.inputs or brief.handoffs
-    one_text = len(task.items) == 1 and task.purpose == "work" and not brief.items[0].image
-    return "in_quote" in worker.confirm and one_text and not has_more
 
 
 class ShortForm(FullForm):
@@ -107,24 +94,6 @@ class ShortForm(FullForm):
         return [options for options in (*items, calls) if options]
 
 
-class CopyingForm(FullForm):
-    """For an answer that must stand in its source. Code finds the quote, so none is asked for."""
-
-    goes_on = False
-
-    def __init__(self, assignment: Assignment, profile: Profile) -> None:
-        super().__init__(assignment)
-        self.profile = profile
-
-    def opening(self, sources: Sequence[Source]) -> list[Message]:
-        asked = f"{self.assignment.brief.goal}\n{self.orders()}".strip()
-        job = self.assignment.member.worker.job or READER_JOB
-        return self.profile.question(sources[0].text, asked, job)
-
-    def shape(self, sources: Sequence[Source]) -> Schema:
-        return self.profile.answer_shape
-
-
 # A tool mostly gives one thing on each line, unless the line goes on with a wrapped sentence.
 _NEXT_THING = re.compile(r"\n(?![a-z][^\s:]*(?:\s|$))")
 
@@ -173,15 +142,6 @@ def picked_quotes(
             yield Evidence(source=source.id, quote=best)
 
 
-def found_quotes(result: Any, assignment: Assignment) -> list[Evidence]:
-    """The copying form's quote, which the model was not asked for."""
-    if not _only_copies(assignment):
-        return []
-    item = assignment.brief.items[0]
-    found = _sentence_with(as_text(result), item, assignment.brief.goal)
-    return [Evidence(source=item.id, quote=found)] if found else []
-
-
 def _best_quote(chosen: str, result: Any, task: str, text: str) -> str:
     """A small model often gives the right words and then points at the wrong sentence.
 
@@ -211,16 +171,3 @@ def _closest(candidates: Iterable[str], task: str) -> str | None:
 
 def _plainly(text: str) -> str:
     return re.sub(r"(?<=\d),(?=\d{3})", "", folded(text).casefold())
-
-
-def _sentence_with(answer: str, item: Item, task: str) -> str | None:
-    """The sentence that holds the answer, and is closest to the task and to the rest of its row.
-
-    In a row the longest cell comes first, or an answer would be found in the question to it.
-    """
-    cells = sorted(map(as_text, item.fields.values()), key=len, reverse=True) or [item.text]
-    for cell in cells:
-        if holders := [one for one in sentences(cell) if stands_in(answer, one)]:
-            around = " ".join([task, *(other for other in cells if other is not cell)])
-            return _closest(holders, around)
-    return None
