@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from audits import SHAPE, audited, check, leases, read, table, team, waiting
+from outputs.test_export import sheets
 
 import signoff
 from signoff import Ledger, SignoffError, Team, Worker
@@ -199,8 +200,10 @@ def test_a_run_that_reuses_the_same_table_has_the_same_audit(bad, status):
     first = audited()
     again = table(200, bad, max_wrong=0.05, reuse="r1")
     assert (again.status, again.audit.summary) == (status, first.audit.summary)
+    Ledger().delete("r1")
+    Ledger().copy("r2", to="other.db")
     signoff.write_receipt("r2", "receipt.json")
-    assert signoff.verify_receipt("receipt.json", ledger=Ledger().location).faults == []
+    assert signoff.verify_receipt("receipt.json", ledger="other.db").faults == []
 
 
 def test_runs_that_reuse_one_table_share_a_draw_whichever_is_audited_first():
@@ -247,6 +250,13 @@ def test_no_sample_is_drawn_from_a_table_that_is_about_to_change_or_from_none():
         Ledger().audit("r1")
     with pytest.raises(SignoffError, match="needs a table"):
         signoff.run("Hello?", team=team(max_wrong=0.05))
+
+
+def test_a_workbook_says_which_cells_wait():
+    table(30)
+    headings, *rows = sheets(result := Ledger().audit("r1"))["Evidence"]
+    marked = {(row[0], row[1]) for row in rows if row[headings.index("audit")] == "waiting"}
+    assert marked == set(waiting(result))
 
 
 def test_every_export_has_the_sentence():

@@ -168,7 +168,7 @@ def test_a_workbook_has_a_clean_table_and_a_row_of_evidence_for_each_cell(result
     assert [row[:2] for row in rows] == [
         [i.id, name] for i in result.items for name in leases.TYPES
     ]
-    assert rows[0][2:] == [1014.5, "$", "accepted", "copied", leases.RENT, "line 2", ""]
+    assert rows[0][2:9] == [1014.5, "$", "accepted", "copied", leases.RENT, "line 2", ""]
 
 
 def test_a_large_workbook_has_the_same_sheets_and_is_known_as_a_result(result, monkeypatch):

@@ -1,5 +1,6 @@
 """`signoff audit`: draws the sample and, on a terminal, takes a key for each cell's verdict."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -81,6 +82,8 @@ def audit(
     take_over()
     stop_gracefully()
     book = Ledger(ledger)
+    if model and not as_json:
+        say(f"{model} is checking the sample. Ctrl-C keeps its verdicts so far.", "dim")
     try:
         result = book.audit(
             run,
@@ -118,7 +121,7 @@ def _print_outcome(result: Result, found: Audit, ledger: str) -> None:
         show(f"Spent by the run and its audits: {spend(result.spent)}")
     ending = f"{result.status} ({result.stop_reason})" if result.stop_reason else result.status
     show(f"Run {result.run}: {ending}", COLOURS.get(result.status, ""))
-    if result.reason and not found.waiting:
+    if result.reason and not (found.waiting and result.status == "blocked"):
         show(result.reason)
     if found.waiting:
         first, marking = found.waiting[0], ["mark", result.run]
@@ -206,17 +209,18 @@ class _Review:
         question = column.ask or (self._questions.task(item.id) if field == RESULT else "")
         show()
         out().rule(plain(f"{left:,} to go"), align="left", style="dim")
+        if item.image:
+            show("The source is an image. Open the file to check it.")
+        for heading, text in _passages(item, cell.evidence, question or field):
+            show(heading, "dim")
+            _indented(text)
+        show()  # the value comes last, so that no passage pushes it off the screen
         show(clip(item.id if field == RESULT else f"{item.id}: {field}", 300), "bold")
         show(f"Asked: {clip(question or self._questions.task(item.id), 600)}")
         value = "(empty)" if is_empty(cell.value) else readable(cell.value, cell)
         _indented(plain(value, "bold yellow"))
         if cell.note:
             show(f"Note: {clip(cell.note, 600)}")
-        if item.image:
-            show("The source is an image. Open the file to check it.")
-        for heading, text in _passages(item, cell.evidence, question or field):
-            show(heading, "dim")
-            _indented(text)
 
 
 def _passages(item: Item, evidence: Sequence[Evidence], asked: str) -> Iterator[tuple[str, Text]]:
@@ -230,22 +234,26 @@ def _passages(item: Item, evidence: Sequence[Evidence], asked: str) -> Iterator[
             yield f"{heading}:", plain(one.quote, "reverse")
             continue
         (start, end), others = one.spans[0], len(one.spans) - 1
-        before, after = item.text[max(0, start - AROUND) : start], item.text[end : end + AROUND]
-        before, after = (
-            "…" * (start > AROUND) + before,
-            after + "…" * (end + AROUND < len(item.text)),
-        )
-        text = (
-            plain(before.lstrip()) + plain(item.text[start:end], "reverse") + plain(after.rstrip())
-        )
-        yield f"{heading}{f', and {others} more' * bool(others)}:", text
+        yield f"{heading}{f', and {others} more' * bool(others)}:", _in_place(item.text, start, end)
     if not evidence:
         pieces = [*passages.split(item.id, item.text)]
         for index in sorted(passages.ranked(pieces, [asked], 2)[0] or range(len(pieces[:1]))):
             piece = pieces[index]
             where = quotes.place(item, piece.start, piece.start + len(piece.text))
             part = "the whole source" if len(pieces) == 1 else "a likely passage; [s] shows all"
-            yield f"{where or 'Source'} ({part}):", plain(piece.text.strip())
+            yield f"{where or 'Source'} ({part}):", plain(_close(piece.text.strip()))
+
+
+def _in_place(source: str, start: int, end: int) -> Text:
+    before = "…" * (start > AROUND) + source[max(0, start - AROUND) : start]
+    after = source[end : end + AROUND] + "…" * (end + AROUND < len(source))
+    quote = plain(_close(source[start:end]), "reverse")
+    return Text.assemble(plain(_close(before.lstrip())), quote, plain(_close(after.rstrip())))
+
+
+def _close(text: str) -> str:
+    """Without blank lines."""
+    return re.sub(r"\n\s*\n", "\n", text)
 
 
 def _indented(text: Text) -> None:

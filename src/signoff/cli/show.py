@@ -30,16 +30,19 @@ from signoff.cli.terminal import (
     show_printable,
     spend,
 )
+from signoff.core import doubts
 from signoff.core import events as e
+from signoff.core.cells import is_empty
 from signoff.core.contract import as_text
 from signoff.core.details import Overview, TaskDetail
-from signoff.core.errors import clip, listed
+from signoff.core.errors import UsageError, clip, listed
 from signoff.core.events import Verdict
 from signoff.core.result import Result
 from signoff.core.tasks import ROOT
 from signoff.store import DEFAULT_LEDGER, open_store, runs
 from signoff.store.runs import start_of
 
+MOST_DOUBTS = 30
 _OF_CELLS = ("item", "field", "verdict", "finding", "max_wrong", "model")
 
 
@@ -65,11 +68,21 @@ def show_run(
         bool, Option("--all", help="Leave out no task. With --json, add the tasks and their costs.")
     ] = False,
     events: Annotated[bool, Option("--events", help="List its events, by number.")] = False,
+    doubtful: Annotated[
+        bool, Option("--doubtful", help="List its cells in the order to review them.")
+    ] = False,
     at: Annotated[int | None, Option(metavar="N", help="As it stood after this event.")] = None,
     out: Out = None,
     ledger: LedgerPath = LEDGER,
     as_json: Json = False,
 ) -> None:
+    if doubtful:
+        if events or out is not None:
+            raise UsageError(
+                "Give --doubtful without --events and --out. A workbook has the order."
+            )
+        _show_doubtful(run, ledger, at, as_json=as_json, everything=everything)
+        return
     if events or out is not None or (as_json and (everything or at is not None)):
         _show_in_full(run, ledger, as_json, everything, events, at, out)
         return
@@ -123,6 +136,31 @@ def _show_in_full(
         _print_events(ledger.events(run)[:at], as_json)
     elif as_json:
         show_json({**dict(result), **dict(ledger.details(run, at=at))} if everything else result)
+
+
+def _show_doubtful(
+    run: str, ledger: str, at: int | None, *, as_json: bool, everything: bool
+) -> None:
+    with closing(open_store(ledger)) as store:
+        found = doubts.doubtful(runs.result_of(store, run, runs.state_of(store, run, at)).items)
+    if as_json:
+        show_json(found)
+        return
+    if not found:
+        show(f"Run {run} has no cell that a person has not checked.")
+        return
+    shown = found if everything else found[:MOST_DOUBTS]
+    print_table(["item", "field", "value", "why"], map(_doubt, shown))
+    if len(shown) < len(found):
+        show(f"These are the first {len(shown)} of {len(found):,} cells. --all lists the rest.")
+    first = ["mark", run, found[0].item, "--field", found[0].field, "--right"]
+    show("Mark what you check, as in:")
+    show(f"  {command(ledger, *first)}")
+
+
+def _doubt(one: doubts.Doubt) -> list[str]:
+    value = "" if is_empty(one.value) else clip(as_text(one.value))
+    return [one.item, one.field, value, "; ".join(one.reasons)]
 
 
 def _print_run(overview: Overview, location: str, everything: bool) -> None:

@@ -199,7 +199,8 @@ class Placed(Protocol):
     def regions(self) -> Sequence[Region]: ...
 
 
-_REMARKS = {"ocr": " (OCR)", "hidden": " (hidden text)"}
+OCR = " (OCR)"
+_REMARKS = {"ocr": OCR, "hidden": " (hidden text)"}
 
 
 def place(item: Placed, start: int, end: int) -> str | None:

@@ -10,6 +10,7 @@ from signoff.core.cells import RESULT, Cell, is_empty
 from signoff.core.contract import Checker, Evidence, UnreadPart, as_text, describe_unread
 from signoff.core.corrections import UNCHECKED, marked_cell
 from signoff.core.errors import listed
+from signoff.core.failures import Code
 from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.core.stored import StoredReport, Values
@@ -37,6 +38,8 @@ class ItemResult:
     """What its worker left unresolved, and what of it was not read."""
     by_passage: bool = False
     """The model was shown passages of it, and did not read it whole."""
+    rejected_before: dict[str, Code] = field(default_factory=dict)
+    """For each cell that an earlier attempt got wrong, why it was first rejected."""
 
     @property
     def text(self) -> str:
@@ -81,6 +84,7 @@ class Rows:
             assessment = self._assessment(task.assessment)
             report = self._report(assessment.report)
             row.cells, row.by_passage = assessment.as_cells(report.result), report.by_passage
+            row.rejected_before = self._rejected_before(task)
         if state.waivers and (reason := closure.waiver(state, item, task)):
             row.status, row.checked_by, row.reason = "waived", ["person"], reason
         elif task and task.accepted:
@@ -103,6 +107,13 @@ class Rows:
             return {}
         assessment = self._assessment(task.assessment)
         return assessment.as_cells(self._report(assessment.report).result)
+
+    def _rejected_before(self, task: Task) -> dict[str, Code]:
+        found: dict[str, Code] = {}
+        for verdict in task.verdicts[-2::-1]:
+            cells = self._assessment(verdict.assessment).cells if verdict.assessment else {}
+            found |= {name: one.code for name, one in cells.items() if one.code}
+        return found
 
     def _show_marks(self, row: ItemResult, task: Task | None) -> None:
         """A mark shows at once, though it may not be in its task's report yet."""

@@ -19,6 +19,7 @@ from xlsxwriter.worksheet import Worksheet
 
 from signoff.core.cells import RESULT, Cell, is_empty
 from signoff.core.contract import as_text
+from signoff.core.doubts import doubtful
 from signoff.core.encoding import digest
 from signoff.core.errors import clip
 from signoff.core.result import Result
@@ -55,7 +56,10 @@ LONGEST_NOTE = 1200
 SAMPLE = 2000
 """How many rows of a sheet are measured, for its columns' widths and their own heights."""
 
-EVIDENCE = ("item", "field", "value", "currency", "status", "support", "quote", "where", "note")
+EVIDENCE = (
+    *("item", "field", "value", "currency", "status", "support", "quote", "where", "note"),
+    *("review_order", "doubts", "audit"),
+)
 
 VERDICT, REASON = REVIEW = ("your_verdict", "your_reason")
 """The columns that are left for a reviewer."""
@@ -103,8 +107,7 @@ def render(result: Result) -> bytes:
             book.add(name, *_answer(result))
         elif size <= MOST_EVIDENCE:
             book.add(name, headings, rows, hidden=repeats, review=review)
-            cells = (one for row in table.rows for one in _evidence(row))
-            book.add("Evidence", EVIDENCE, cells, review=REVIEW)
+            book.add("Evidence", EVIDENCE, _evidence(table, result), review=REVIEW)
         else:
             both = zip(rows, map(_evidence_in_brief, table.rows), strict=True)
             rows = ([*row, evidence] for row, evidence in both)
@@ -221,12 +224,19 @@ def _notes(row: Row) -> list[str]:
     return [note if row.whole else f"{', '.join(some)}: {note}" for note, some in columns.items()]
 
 
-def _evidence(row: Row) -> Iterator[list[Any]]:
-    for name, cell in row.named_cells():
-        value, note = _value_and_note(cell)
-        quotes, places = row.quotes_and_places(cell.evidence)
-        about = (cell.currency, cell.status, cell.support, quotes, places, note)
-        yield [row.item.id, name, value, *about]
+def _evidence(table: Table, result: Result) -> Iterator[list[Any]]:
+    ranked = enumerate(doubtful(result.items), 1)
+    review = {(one.item, one.field): (rank, "; ".join(one.reasons)) for rank, one in ranked}
+    waiting = {(one.item, one.field) for one in result.audit.waiting} if result.audit else ()
+    for row in table.rows:
+        # A field may have another name as a column.
+        for field, (name, cell) in zip(row.item.cells, row.named_cells(), strict=False):
+            value, note = _value_and_note(cell)
+            quotes, places = row.quotes_and_places(cell.evidence)
+            about = (cell.currency, cell.status, cell.support, quotes, places, note)
+            key = row.item.id, field
+            order, audit = review.get(key, (None, None)), "waiting" * (key in waiting)
+            yield [row.item.id, name, value, *about, *order, audit]
 
 
 def _evidence_in_brief(row: Row) -> Styled:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from signoff.core import closure, result
+from signoff.core.audit.report import report
 from signoff.core.cells import Cell
 from signoff.core.contract import Evidence
 from signoff.core.result import OpenQuestion, Result
@@ -114,8 +115,9 @@ class Redactor:
 
     def summary(self, served: ServedRun) -> str:
         """The run's status in words, which never let partial work pass for a finished job."""
-        left_out = served.state.started.left_out
-        return self._status(served) + (f" {left_out_line(left_out)}" if left_out else "")
+        left_out, audit = served.state.started.left_out, report(served.state.audits)
+        audited = f" Audit: {self.text(audit.summary)}" if audit else ""
+        return self._status(served) + audited + (f" {left_out_line(left_out)}" if left_out else "")
 
     def _status(self, served: ServedRun) -> str:
         accepted, total = served.progress

@@ -59,11 +59,13 @@ def most_wrong(population: int, checked: int, errors: int, risk: Fraction) -> in
 def _is_rare(errors: int, population: int, wrong: int, checked: int, level: Fraction) -> bool:
     """Is the hypergeometric chance of at most this many errors no more than `level`?"""
     few, many = sorted((wrong, checked))  # it is symmetric in these, and quicker this way round
-    ways = sum(
-        comb(few, found) * perm(many, found) * perm(population - many, few - found)
-        for found in range(min(errors, few) + 1)
-    )
-    return ways * level.denominator <= level.numerator * perm(population, few)
+    rest, total = population - many, 0
+    least = max(0, few - rest)
+    ways = comb(few, least) * perm(many, least) * perm(rest, few - least)
+    for found in range(least, min(errors, few) + 1):
+        total += ways
+        ways = ways * (few - found) * (many - found) // ((found + 1) * (rest - few + found + 1))
+    return total * level.denominator <= level.numerator * perm(population, few)
 
 
 def _least(holds: Callable[[int], bool], most: int) -> int:
