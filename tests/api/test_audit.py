@@ -165,6 +165,7 @@ def test_a_passed_audit_outlasts_the_redoing_of_a_cell_that_was_sent_back():
     spare = next(row.id for row in audited().items if row.cells["rent"].support != "person")
     Ledger().mark("r1", spare, field="rent", wrong="Look again.")
     assert Ledger().result("r1").status == "partial"
+    assert Ledger().explain("r1").findings[0].name == "awaits_resume"
 
     def other(brief):
         return read(brief) | {"result": {"rent": 5, "pet": None}}

@@ -166,7 +166,7 @@ class _Question:
             return None if judged.met else clip(judged.reason, 300) or "The model disagrees."
         if is_empty(answer):
             return None if self._is_blank else "The model found no value."
-        is_same = agree(self._claim.value, answer, exactly=bool(self.column.options))
+        is_same = agree(self._claim.value, answer)
         return None if is_same else f"The model found {clip(as_text(answer), 300)}"
 
     @property

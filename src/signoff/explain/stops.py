@@ -81,6 +81,7 @@ UNASSIGNED = Problem(
     "An item was given to no worker",
     "Have the `route`, or the flow, give every item to a worker.",
 )
+MARKED = Problem("awaits_resume", "A person has changed a cell or sent one back", f"{RESUME}.")
 AUDIT_FAILED = Problem(
     "audit_failed",
     "The audit found too many wrong cells",
@@ -152,6 +153,9 @@ def with_the_stop(history: History, others: list[Occurrence], *, driven: bool) -
     if closure.has_finished_its_work(history.state):
         return first + rest
     seq = max(seq for seq, _ in history.each(e.RunStopped))
+    if stopped.stop_reason == "satisfied" and closure.has_marks_to_act_on(history.state):
+        marked = [seq for seq, event in history.each(e.Marked) if event.is_a_change]
+        return [*first, Occurrence(MARKED, marked[-1:], cause=True), *rest]
     problem = _of_run(history.state, stopped)
     if not problem and _is_cleared(history, seq):
         return [Occurrence(ANSWERED, [seq, last], cause=True), *first, *rest]

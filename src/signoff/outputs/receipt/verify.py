@@ -215,7 +215,7 @@ def _same(one: Any, other: Any) -> bool:
 def _cells(receipt: Receipt) -> Iterator[Fault]:
     for item in receipt.items:
         for name, cell in item.cells.items():
-            for problem in _cell_problems(item, name, cell):
+            for problem in _cell_problems(item, name, cell, receipt.is_from_format_1):
                 yield fault("cell", item.id, f"The cell {name!r} {problem}.")
         fields = item.result if isinstance(item.result, dict) and _has_fields(item) else {}
         if lacking := [name for name in fields if name not in item.cells]:
@@ -228,8 +228,9 @@ def _has_fields(item: Line) -> bool:
     return bool(item.cells) and not (whole and _same(whole.value, item.result))
 
 
-def _cell_problems(item: Line, name: str, cell: Cell) -> Iterator[str]:
-    if (cell.status == "accepted") != bool(cell.support):
+def _cell_problems(item: Line, name: str, cell: Cell, in_format_1: bool) -> Iterator[str]:
+    """Format 1 accepted values with no support. They are listed beside a cell that is marked."""
+    if (cell.status == "accepted") != bool(cell.support) and (cell.support or not in_format_1):
         yield f"is {cell.status}, and its support is {cell.support or 'none'}"
     if item.status == "accepted":
         fields = item.result if isinstance(item.result, dict) else {}
