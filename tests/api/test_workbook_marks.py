@@ -138,6 +138,15 @@ def test_verdicts_are_for_a_row_or_a_cell_and_a_second_import_adds_nothing():
     assert take(save(book)) == {("doc2", "sum"): 6}
 
 
+def test_headings_may_be_tidied_and_a_reviewers_own_may_resemble_one():
+    book = exported(ROW)
+    row = book["Results"][0] | {"your_verdict": "right", "text": "Bo"}
+    book["Results"] = [{name.replace("_", " ").title(): one for name, one in row.items()}]
+    book["Results"][0] |= {"sum": 900, "Sum": 1}
+    found = take(save(book))
+    assert (found["doc1", "text"], found["doc1", "sum"]) == ("Bo", "right")
+
+
 def test_a_row_that_is_sent_back_need_change_only_one_cell():
     team = fanout(safe(lambda b: honest(b) | {"result": ROW | {"sum": b.attempt}}, result=SHAPE))
     book = opened(signoff.run("Terms?", items(1), team=team))

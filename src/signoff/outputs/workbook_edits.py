@@ -6,7 +6,6 @@ changes values that nobody touched, such as a number's last digits, and those ar
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -125,10 +124,12 @@ class Edits:
         """The rows below the headings. A title may have been put above those."""
         grid, unknown = self._book.sheets[sheet], []
         texts = ([_plain(cell.value) for cell in cells] for cells in grid)
-        top, headings = next(((n, one) for n, one in enumerate(texts) if "item" in one), (0, []))
-        ours = {_plain(name): name for name in ("item", *needed, VERDICT, REASON)}
-        columns = {ours[text]: n for n, text in enumerate(headings) if text in ours}
-        if twice := [x for x, count in Counter(headings).items() if count > 1 and x in ours]:
+        rows = (row for row in enumerate(texts) if "item" in map(_loosely, row[1]))
+        top, headings = next(rows, (0, []))
+        ours = ("item", *needed, VERDICT, REASON)
+        places = {name: _places(name, headings, ours) for name in ours}
+        columns = {name: found[0] for name, found in places.items() if found}
+        if twice := [name for name, found in places.items() if found[1:]]:
             self.faults.append(f"sheet {sheet} has two columns named {twice[0]}. Rename yours.")
         elif not headings:
             self.faults.append(f"sheet {sheet} has no column item. Put it back.")
@@ -255,6 +256,17 @@ class Edits:
         elif reason and not has_edit:
             self.faults.append(f"{line.where(REASON)}: write right or wrong, in {VERDICT}.")
         return None
+
+
+def _places(name: str, headings: Sequence[str], ours: Sequence[str]) -> list[int]:
+    """The columns with this heading or, if there are none, with one such as "End Date" for it."""
+    exact = [n for n, one in enumerate(headings) if one == _plain(name)]
+    alike = (n for n, one in enumerate(headings) if _loosely(one) == _loosely(name))
+    return exact or [n for n in alike if headings[n] not in ours]
+
+
+def _loosely(heading: str) -> str:
+    return re.sub(r"[\s_-]", "", heading).casefold()
 
 
 def _keys(row: Row) -> dict[str, str]:
