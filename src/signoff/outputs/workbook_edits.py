@@ -225,7 +225,9 @@ class Edits:
         cell = line.cell(heading)
         if _is_same(shown, cell.value):
             return False
-        if cell.uncalculated:
+        if cell.unread == "picture":
+            fault = "it holds a picture. Type its value."
+        elif cell.unread:
             fault = "its formula has no value. Open the file in a spreadsheet program, and save it."
         elif _ERROR.fullmatch(cell.value):
             fault = f"it holds the error {cell.value}. Type its value."
