@@ -201,6 +201,7 @@ def test_a_run_that_reuses_the_same_table_has_the_same_audit(bad, status):
     first = audited()
     again = table(200, bad, max_wrong=0.05, reuse="r1")
     assert (again.status, again.audit.summary) == (status, first.audit.summary)
+    Ledger().audit("r2", max_wrong=0.04)
     Ledger().delete("r1")
     Ledger().copy("r2", to="other.db")
     signoff.write_receipt("r2", "receipt.json")

@@ -164,7 +164,8 @@ def _again(earlier: _Earlier, journal: Journal, asked: Asked) -> list[Event]:
         terms, asked = terms_of(last), Asked(model=last.model)  # a looser one would undo it
     if (terms, asked.model, asked.budget) == (terms_of(last), last.model, None):
         return [AuditKept()] * state.audits.is_stale
-    return [_started(last.seed, terms, earlier.audited.table, journal, asked)]
+    started = _started(last.seed, terms, earlier.audited.table, journal, asked)
+    return [structs.replace(started, carried_from=last.carried_from)]
 
 
 def _drawn(
