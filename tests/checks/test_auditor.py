@@ -63,8 +63,8 @@ def test_a_models_verdicts_do_not_count_in_a_persons_audit_but_a_persons_overrid
     table(3, bad=1)
     assert Ledger().audit("r1", model=auditor()).audit.passed is False
     Ledger().mark("r1", "doc0", field="rent", right=True)
-    assert Ledger().result("r1").audit.passed
-    result = Ledger().audit("r1")
+    assert Ledger().audit("r1").audit.passed
+    result = Ledger().audit("r1", max_wrong=0.05)
     assert (result.audit.by, len(waiting(result))) == ("person", 5)
 
 

@@ -30,7 +30,7 @@ MAX_WRONG = 0.05
 
 
 class Asked(NamedTuple):
-    """What a user asked for. What they left out is as in the run's last audit."""
+    """What a user asked for. With nothing given, that is the run's last audit, whoever did it."""
 
     max_wrong: float | None = None
     confidence: float | None = None
@@ -160,9 +160,9 @@ def _again(earlier: _Earlier, journal: Journal, asked: Asked) -> list[Event]:
     assert last, "it is the run's own, or has been carried over"
     terms, required = _terms(state, asked, last.number), state.origin.max_wrong
     is_met = required is not None and outcome(state.audits.tallies())
-    if is_met and terms_of(last).satisfy(required) and not terms.satisfy(required):
-        terms, asked = terms_of(last), Asked(model=last.model)  # a looser one would undo it
-    if (terms, asked.model, asked.budget) == (terms_of(last), last.model, None):
+    would_undo_it = is_met and terms_of(last).satisfy(required) and not terms.satisfy(required)
+    is_same_auditor = asked == Asked() or (asked.model, asked.budget) == (last.model, None)
+    if would_undo_it or (is_same_auditor and terms == terms_of(last)):
         return [AuditKept()] * state.audits.is_stale
     started = _started(last.seed, terms, earlier.audited.table, journal, asked)
     return [structs.replace(started, carried_from=last.carried_from)]
