@@ -5,10 +5,10 @@ from contextlib import closing
 import pytest
 
 import signoff
-from signoff import Item, Ledger, SignoffError, Tool, Worker
+from signoff import Item, Ledger, SignoffError, Team, Tool, Worker
 from signoff.store import DEFAULT_LEDGER, open_store
 from signoff.testing import ScriptedModel, call
-from support import cli, fanout, honest, items, safe
+from support import cli, fanout, honest, items, safe, write
 
 GOAL = "Pay each bill."
 ONE, ALL = {"dispatches": 1}, {"dispatches": 9}
@@ -89,6 +89,33 @@ def test_reuse_keeps_an_idempotency_key_only_while_the_goal_and_the_item_stay(by
     for goal, amount in [*((GOAL, amount) for amount in (1, 1, 2, 2, 1)), ("Pay again.", 1)]:
         last = signoff.run(goal, [Item(id="a", text=f"Pay {amount}")], team=team, reuse=last).run
     assert [keys.index(key) for key in keys] == [0, 0, 2, 2, 4, 5]
+
+
+def pay_rows(team, *names, reuse=None):
+    table = write("bills.csv", "\n".join(["name,sum", *(f"{name},5" for name in names)]))
+    return signoff.run(GOAL, rows=table, team=team, reuse=reuse)
+
+
+@pytest.mark.parametrize("has_inputs", [False, True])
+def test_an_idempotency_key_follows_its_row(has_inputs):
+    keys = {}
+
+    def pay(brief):
+        keys.setdefault(brief.idempotency_key, set()).add(brief.items[0].fields["name"])
+        return honest(brief)
+
+    team, last = fanout(worker := Worker(python=pay, effects="idempotent")), None
+    if has_inputs:
+        stages = Team(topology="pipeline", workers={"read": safe(honest), "pay": worker})
+        team = fanout(Worker(team=stages))
+    for names in ("a", "ba", "ab", "cab", "bcab"):
+        last = pay_rows(team, *names, reuse=last).run
+    assert sorted("".join(names) for names in keys.values()) == ["a", "b", "b", "c"]
+
+
+def test_a_row_that_was_paid_is_asked_about_under_its_new_id(till, paid):
+    result = pay_rows(till, "new", "a", reuse=pay_rows(till, "a").run)
+    assert (paid, result.coverage.missing) == (["bills.csv#1"] * 2, ["bills.csv#2"])
 
 
 def test_a_fork_is_not_deleted_while_a_run_that_must_be_told_is_driven(till, half_paid):

@@ -53,7 +53,7 @@ class _Target(NamedTuple):
     has_fields: bool
 
 
-class _Blobs(Values):
+class Blobs(Values):
     """The ledger's blobs, and new ones that are still to be written."""
 
     def __init__(self, store: Store) -> None:
@@ -70,8 +70,8 @@ class _Blobs(Values):
 
 def record(store: Store, run: str, markings: Iterable[Marking], by: str | None = None) -> int:
     """Record all of these marks or none, and return how many cells they are about."""
-    state, blobs = fold(store.scan(run)), _Blobs(store)
-    cells = _Cells(run, state, blobs, said(by or getpass.getuser(), "name"))
+    state, blobs = fold(store.scan(run)), Blobs(store)
+    cells = CellFinder(run, state, blobs, said(by or getpass.getuser(), "name"))
     events: list[Event] = [mark for one in markings for mark in cells.marks(one)]
     if events:
         store.append(run, [*map(row, events)], blobs.new, None)
@@ -84,7 +84,7 @@ def _apply(store: Store, run: str) -> None:
     if not (lease := store.claim(run)):
         return
     try:
-        state, blobs = fold(store.scan(run)), _Blobs(store)
+        state, blobs = fold(store.scan(run)), Blobs(store)
         due = corrections.due(state)
         if events := [corrections.applied(state, one, blobs, blobs.put) for one in due]:
             store.append(run, [*map(row, events)], blobs.new, lease.epoch)
@@ -92,10 +92,10 @@ def _apply(store: Store, run: str) -> None:
         lease.release()
 
 
-class _Cells:
+class CellFinder:
     """Finds the cells that a person names."""
 
-    def __init__(self, run: str, state: State, blobs: _Blobs, by: str) -> None:
+    def __init__(self, run: str, state: State, blobs: Blobs, by: str) -> None:
         self._run, self._state, self._blobs, self._by = run, state, blobs, by
         self._scope, self._deciding = set(state.scope), closure.deciding_tasks(state, ROOT)
         self._rows = Rows(state, ROOT, state.scope, blobs)

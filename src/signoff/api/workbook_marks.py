@@ -77,8 +77,8 @@ class _Wanted:
     """The marks that the workbook asks for, each checked against its column's type."""
 
     def __init__(self, run: str, state: State, store: Store) -> None:
-        self._blobs = marks._Blobs(store)
-        self._cells = marks._Cells(run, state, self._blobs, "")
+        self._blobs = marks.Blobs(store)
+        self._cells = marks.CellFinder(run, state, self._blobs, "")
         self._edits: dict[Place, Edit] = {}
         self.marks: dict[Place, Mark] = {}
         self.faults: list[str] = []

@@ -14,6 +14,7 @@ from signoff.config.result_type import schema_of
 from signoff.core.cells import (
     RESULT,
     Assessment,
+    Cell,
     Column,
     Ruling,
     Support,
@@ -45,6 +46,7 @@ class Cells:
         schema = schema_of(submission.typed) if submission.typed else None
         self._has_fields = has_fields(schema)
         self._doubts: list[tuple[Claim, list[Entry]]] = []
+        self._kept: dict[str, Cell] = {}
         self.evidence: list[Evidence] = []
         self.claims = self._claims(columns_of(schema) if schema else _UNTYPED)
         self._false: list[FalseQuote] = []
@@ -99,6 +101,17 @@ class Cells:
             if len({one.evidence.quote for one in same}) == len(before):
                 claim.support, claim.note, claim.quotes = cell.support, cell.note or "", same
 
+    def keep_carried(self, earlier: Assessment, result: Any) -> None:
+        """A cell from a reused run stays as it was, whatever the reply about the others quotes."""
+        marked = self._submission.frame.state.marks.standing(self._submission.task.id)
+        for name, cell in earlier.as_cells(result).items():
+            claim = self.claims.get(name)
+            if not (claim and cell.support and cell.value == claim.value):
+                continue
+            if name not in marked or claim.support == cell.support:
+                claim.support, claim.failure, self._kept[name] = cell.support, None, cell
+                claim.quotes = [Quote(one, one.quote) for one in cell.evidence]
+
     async def ask_models(self) -> None:
         """One call for the values that code did not find, and one for the empty cells."""
         if self._submission.images:
@@ -129,6 +142,8 @@ class Cells:
             return Ruling(
                 None, claim.failure.code, claim.failure.in_full, quotes, good_entries=good
             )
+        if kept := self._kept.get(claim.column.name):
+            return Ruling(kept.support, None, kept.note or "", quotes, kept.currency)
         caveat = self._submission.report.notes.get(claim.column.name, "")
         note = claim.note if caveat in claim.note else f"{claim.note} {caveat}".strip()
         has_amount = claim.column.is_money and not is_empty(claim.value)

@@ -94,6 +94,9 @@ async def _checked_in_code(submission: Submission) -> Cells | Failure:
         return failure
     sources = Sources(submission)
     cells = Cells(submission, sources)
+    if submission.task.carried and submission.worker.traits.is_model:
+        carried = submission.frame.journal.assessment(submission.task.carried)
+        cells.keep_carried(carried, submission.frame.journal.report(carried.report).result)
     if cells.failure and not (cells.claims and _cells_suffice(submission)):
         return cells.failure
     if not submission.task.opened.team and (failure := _check_coverage(submission, sources, cells)):

@@ -226,6 +226,10 @@ class Keys(Record):
     """When that run started."""
     revisions: dict[str, str] = Field(default_factory=dict)
     """For each item that has changed along the chain, a digest of its history."""
+    first_ids: dict[str, str] = Field(default_factory=dict)
+    """For each row that has moved along the chain, the id that it had at first."""
+    work: dict[str, str] = Field(default_factory=dict)
+    """The `work` digests that rows' tasks with inputs had at first, by `steps.work_by_content`."""
 
 
 class ToolCall(Record):

@@ -18,7 +18,9 @@ from signoff.core.encoding import digest
 from signoff.core.errors import LedgerError, UsageError, listed
 from signoff.core.events import UnsafeStep, Waived
 from signoff.core.records import Task
+from signoff.core.same_items import same_source, same_text
 from signoff.core.state import State
+from signoff.core.stored import Values
 from signoff.runtime import approvals, attempts
 from signoff.runtime.bound_team import BoundWorker
 from signoff.runtime.context import Context
@@ -26,9 +28,10 @@ from signoff.runtime.delegation import TaskRequest
 from signoff.runtime.flow import Flow
 from signoff.runtime.frame import Extension, Frame
 from signoff.runtime.signals import WorkWaived
+from signoff.runtime.steps import first_work, work_by_content
 from signoff.store import base
 from signoff.store.base import Store
-from signoff.store.journal import row
+from signoff.store.journal import BlobCache, row
 from signoff.store.runs import state_of
 
 
@@ -105,10 +108,19 @@ def new_steps(store: Store, others: Sequence[str], state: State) -> list[e.Branc
     found = {
         (one.step, one.at): one
         for run in reversed(others)
-        for one in _unsafe_steps(run, store.read(run), state)
+        for one in _on_our_rows(run, store.read(run), state)
         if (one.step, one.at) not in known
     }
     return [e.BranchesActed(deeds=list(found.values()))] if found else []
+
+
+def _on_our_rows(run: str, entries: Sequence[e.Entry], state: State) -> Iterator[e.UnsafeStep]:
+    """Another branch's unsafe steps. A row that has moved has the id that this run gives it."""
+    started = entries[0].event
+    assert isinstance(started, e.RunStarted), "a run begins with its start"
+    ids = same_text(started, state.started)
+    for step in _unsafe_steps(run, entries, state):
+        yield step.model_copy(update={"items": [ids.get(item, item) for item in step.items]})
 
 
 def _unsafe_steps(run: str, entries: Sequence[e.Entry], state: State) -> Iterator[e.UnsafeStep]:
@@ -272,9 +284,34 @@ def keys_to_keep(store: Store, started: e.RunStarted, team: Team) -> e.Keys | No
         return None
     line = before.forks[-1].line if before.forks else started.reuses
     keys = was.keys or e.Keys(line=line, at=before.started_at)
+    same = {new: old for old, new in same_source(was, started).items()}
+    gone = {f"{old} (gone)": old for old in sorted(was.items.keys() - same.values())}
     revisions = {
-        item: digest(keys.revisions.get(item), content)
-        for item, content in started.items.items()
-        if content != was.items.get(item) and not started.has_same_file(item, was)
+        item: keys.revisions.get(same[item])
+        if item in same
+        else digest(keys.revisions.get(item), content, before.started_at)
+        for item, content in (started.items | gone).items()
     }
-    return keys.model_copy(update={"revisions": keys.revisions | revisions})
+    first_ids = {new: keys.first_ids.get(old, old) for new, old in same.items()}
+    return e.Keys(
+        line=keys.line,
+        at=keys.at,
+        revisions=_of_gone_items(keys, was) | {x: known for x, known in revisions.items() if known},
+        first_ids={new: first for new, first in first_ids.items() if new != first},
+        work=keys.work | _work_on_rows(before, BlobCache(store)),
+    )
+
+
+def _of_gone_items(keys: e.Keys, was: e.RunStarted) -> dict[str, str]:
+    """They still count for the tasks that name no item."""
+    return {name: known for name, known in keys.revisions.items() if name not in was.items}
+
+
+def _work_on_rows(state: State, values: Values) -> dict[str, str]:
+    """An input's hash depends on the ids that it cites, so these cannot be worked out again."""
+    tasks = (task.opened for task in state.tasks.values() if state.started.table)
+    return {
+        work_by_content(task, state, values): first_work(task, state, values)
+        for task in tasks
+        if task.items and task.inputs
+    }

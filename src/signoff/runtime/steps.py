@@ -14,6 +14,8 @@ from signoff.core.errors import clip, describe
 from signoff.core.events import StepFinished, StepInterrupted, StepKind, StepStarted, TaskOpened
 from signoff.core.failures import Code
 from signoff.core.labels import UNLABELLED, Labels, in_order
+from signoff.core.state import State
+from signoff.core.stored import Values
 from signoff.models.base import ModelError
 from signoff.runtime import tracing
 from signoff.runtime.frame import Frame
@@ -136,7 +138,26 @@ def idempotency_key(frame: Frame, task: TaskOpened | None, *call: str) -> str:
         return digest(frame.journal.first_run, frame.state.started_at, work, *call)
     items = task.items if task and task.items else keys.revisions
     revisions = filter(None, map(keys.revisions.get, items))
+    work = first_work(task, frame.state, frame.journal) if task else ""
     return digest(keys.line, keys.at, work, *call, *revisions)
+
+
+def first_work(task: TaskOpened, state: State, values: Values) -> str:
+    """The task's `work` digest, as it was before its rows moved."""
+    keys = state.started.keys
+    if not (keys and (keys.work or keys.first_ids)):
+        return task.work
+    content = work_by_content(task, state, values)
+    has_moved = any(item in keys.first_ids for item in task.items)
+    return keys.work.get(content, content if has_moved else task.work)
+
+
+def work_by_content(task: TaskOpened, state: State, values: Values) -> str:
+    """It stays the same when a row moves. With no inputs, it equals the first `work` digest."""
+    first_ids = state.started.keys.first_ids if state.started.keys else {}
+    items = [first_ids.get(item, item) for item in task.items]
+    read = [values.report(ref.hash).result for ref in state.artifacts.given(task)]
+    return digest(task.worker, task.instruction, items, read, task.missing)
 
 
 def mismatch(step: str, recorded: str, asked: str) -> ReplayMismatch:
