@@ -6,6 +6,7 @@ import subprocess
 from contextlib import closing
 from datetime import date
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 from outputs import leases
@@ -235,3 +236,13 @@ def test_the_command_shows_what_changed():
     assert ["doc1", "sum", "900", "950"] in [line.split() for line in done.stdout.splitlines()]
     again = cli("mark", "r1", "--from", "in.xlsx", "--json")
     assert (again.returncode, len(json.loads(again.stdout)["marks"])) == (0, 1)
+
+
+def test_an_export_does_not_replace_a_workbook_that_a_reviewer_has_saved():
+    signoff.run("When?", items(1), team=fanout(safe(honest)))
+    assert [cli("show", "r1", "--out", "a.xlsx").returncode for _ in range(2)] == [0, 0]
+    with ZipFile("a.xlsx") as ours, ZipFile("saved.xlsx", "w") as saved:
+        for name in ours.namelist():
+            saved.writestr(name, ours.read(name).replace(b"2031", b"2040"))
+    before, refused = Path("saved.xlsx").read_bytes(), cli("show", "r1", "--out", "saved.xlsx")
+    assert "someone has edited" in refused.stderr and Path("saved.xlsx").read_bytes() == before

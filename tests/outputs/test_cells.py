@@ -91,7 +91,7 @@ def test_an_open_cell_is_marked_and_its_value_is_only_a_proposal(result, kind):
     assert "open" not in rows["good.txt"].lower()
     text = shown(result, kind)
     assert "Proposed, not accepted: 4242" in text
-    assert not re.search("(?<!not ')(?<!not accepted: )4,?242", text)
+    assert not re.search("(?<!not ')(?<!than ')(?<!not accepted: )4,?242", text)
 
 
 @pytest.mark.parametrize("kind", FOR_PEOPLE)

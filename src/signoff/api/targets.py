@@ -1,8 +1,9 @@
 """Checks that writing to `--out` will not overwrite a file that matters.
 
-An input of the run and the ledger are never replaced. An earlier result is replaced only by one
-that is at least as good. Any other file is replaced only by a signed-off result, and only if the
-run cannot have used it. What a tool has read cannot be known, so any tool call rules that out.
+An input of the run, the ledger and a workbook that a reviewer has saved are never replaced. An
+earlier result is replaced only by one that is at least as good. Any other file is replaced only by
+a signed-off result, and only if the run cannot have used it. What a tool has read cannot be known,
+so any tool call rules that out.
 """
 
 import glob
@@ -39,6 +40,8 @@ class Target:
         self._name, self._path, self._ledger = path, files.real(path), ledger
         if self._is_in(own_files(ledger)) or self._is_a_database():
             raise self._refusal("it is a ledger, or a file of one")
+        if files.is_reviewed(self._path):
+            raise self._refusal("someone has edited that workbook, and their work would be lost")
         self._holds_data = self._path.exists() and self._path.stat().st_size > 0
         self._earlier = rank_of_file(self._path) if self._holds_data else None
         self._is_foreign = self._holds_data and not (self._earlier or is_ours)

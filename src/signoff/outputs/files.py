@@ -17,6 +17,7 @@ from secrets import token_hex
 from typing import NamedTuple
 from zipfile import ZipFile
 
+from signoff.core.encoding import digest
 from signoff.core.errors import UsageError
 from signoff.core.result import Result
 from signoff.store import permissions
@@ -131,6 +132,25 @@ def rank_of_file(file: Path) -> Rank | None:
         with suppress(Exception):  # A parser can raise anything on a file of another format.
             return read(file)
     return None
+
+
+def sealed(workbook: io.BytesIO) -> bytes:
+    """A workbook with a digest of its parts as its ZIP comment, which no edit preserves."""
+    with ZipFile(workbook, "a") as archive:
+        archive.comment = _seal(archive)
+    return workbook.getvalue()
+
+
+def is_reviewed(file: Path) -> bool:
+    """Is it one of our workbooks, that someone has saved since?"""
+    with suppress(Exception), ZipFile(file) as archive:  # It may be any kind of file.
+        is_ours = b'name="Export"' in archive.read("xl/workbook.xml")
+        return is_ours and archive.comment != _seal(archive)
+    return False
+
+
+def _seal(archive: ZipFile) -> bytes:
+    return digest([part.CRC for part in archive.infolist()]).encode()
 
 
 def _in_json(file: Path) -> Rank:

@@ -24,6 +24,7 @@ from signoff.core.encoding import digest
 from signoff.core.errors import clip
 from signoff.core.result import Result
 from signoff.outputs import summary
+from signoff.outputs.files import sealed
 from signoff.outputs.table import (
     OPEN,
     ROW_COLUMNS,
@@ -116,7 +117,7 @@ def render(result: Result) -> bytes:
         book.add("Run", ["about", "value"], _about(result), widest=100)
         book.add("Long text", ["cell", "part", "text"], book.overflow())
         book.add_hidden(EXPORT, _fingerprints(result))
-    return out.getvalue()
+    return sealed(out)
 
 
 # What tells whether a workbook that comes back is of this run, and is up to date
