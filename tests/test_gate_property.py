@@ -11,13 +11,15 @@ from itertools import count
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from signoff import Ledger, Team, Tool, Worker, aresume, arun
+from signoff import Ledger, Team, Tool, Worker, aresume, arun, run
 from signoff.core.chat import Message, Reply, Usage
 from signoff.models.base import byte_bound
 from signoff.testing import ScriptedModel, call
+from support import fanout, items
 
 MARKS = {"untrusted": "RUMOUR", "private": "SECRET"}
 LEDGERS = count()
+THINKING = 120
 
 moves = st.sampled_from(["untrusted", "private", "send", "fail", "agent", "think", "post"])
 leaves = st.tuples(moves, st.sampled_from(["words", "inputs", "nothing"]))
@@ -53,7 +55,7 @@ class World:
     def __init__(self):
         self.spent, self.effects, self.seen_by_actors = Counter(), Counter(), []
         self.attempts = set()
-        settings = {"max_tokens": 50, "price": {"input": 1, "output": 5}}
+        settings = {"max_tokens": THINKING, "price": {"input": 1, "output": 5}}
         self.model = ScriptedModel(settings, work=self.reply, text=self.reply)
 
     async def act(self, name, seen):
@@ -67,13 +69,16 @@ class World:
         return "Posted."
 
     def reply(self, request):
-        usage = Usage(input=byte_bound(request), output=50)
-        self.spent.update(tokens=usage.input + 50, usd=self.model.price.of(usage))
+        # Thinking comes back sealed in a few bytes, and is billed again at its full length.
+        sealed = sum(THINKING for message in request.messages if message.original)
+        usage = Usage(input=byte_bound(request) + sealed, output=THINKING)
+        self.spent.update(tokens=usage.input + usage.output, usd=self.model.price.of(usage))
         said = marks_in(" ".join(message.text for message in request.messages))
         message = Message(role="assistant", text=f'{{"result": "{said}."}}')
         if request.tools and len(request.messages) == 2:
             posting = call("post", name=request.messages[0].text[-40:], text=said)
-            message = Message(role="assistant", calls=[posting])
+            thought = {"provider": "made-up", "original": {"thinking": "sealed"}}
+            message = Message(role="assistant", calls=[posting], **thought)
         return Reply(message=message, usage=usage)
 
     def worker(self, move, path):
@@ -204,3 +209,26 @@ def test_no_flow_gets_past_the_gate(tree, budget, cuts):
         assert world.spent[name] <= cap
     assert set(world.effects.values()) <= {1}
     assert "RUMOUR SECRET" not in world.seen_by_actors
+
+
+@settings(max_examples=25)
+@given(cap=st.integers(2000, 40_000), thinking=st.integers(1, 128), width=st.integers(1, 3))
+def test_no_tool_loop_gets_past_a_cap_with_its_thinking(cap, thinking, width):
+    billed = []
+
+    def look():
+        return "Nothing."
+
+    def reply(request):
+        sealed = sum(thinking for message in request.messages if message.original)
+        billed.append(usage := Usage(input=byte_bound(request) + sealed, output=thinking))
+        thought = {"provider": "made-up", "original": {"thinking": "sealed"}}
+        message = Message(role="assistant", calls=[call("look")], **thought)
+        return Reply(message=message, usage=usage)
+
+    model = ScriptedModel({"max_tokens": thinking}, work=reply)
+    team = fanout(Worker(tools=[Tool(python=look, effects="none")]))
+    ledger = f"{next(LEDGERS)}.db"
+    result = run("Go.", items(width), team=team, model=model, budget={"tokens": cap}, ledger=ledger)
+    assert result.stop_reason == "budget_exhausted"
+    assert sum(usage.input + usage.output for usage in billed) <= cap

@@ -5,7 +5,7 @@ from signoff import Team, Worker, run
 from signoff.testing import ScriptedModel
 from support import fanout, items
 
-ABSENT = {"nothing_found": True}
+FOUND = {"result": "Lease", "evidence": [{"quote": "Lease"}]}
 
 
 def test_workers_that_name_one_model_share_its_concurrency():
@@ -20,7 +20,7 @@ def test_workers_that_name_one_model_share_its_concurrency():
         await full.wait()
         await asyncio.sleep(0.01)
         running -= 1
-        return ABSENT
+        return FOUND
 
     model = ScriptedModel({"concurrency": 3}, work=work)
     team = Team(topology="fanout", workers={"a": Worker(model=model), "b": Worker(model=model)})
@@ -28,7 +28,7 @@ def test_workers_that_name_one_model_share_its_concurrency():
 
 
 def test_calls_keep_to_the_rate():
-    model = ScriptedModel({"rpm": 1200}, work=lambda _: ABSENT)
+    model = ScriptedModel({"rpm": 1200}, work=lambda _: FOUND)
     began = time.monotonic()
     assert run("When?", items(7), team=fanout(Worker()), model=model).status == "complete"
     assert time.monotonic() - began >= 6 * 0.05

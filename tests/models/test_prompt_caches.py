@@ -12,7 +12,7 @@ from support import DONE, MET, completion, fanout, items, model_server
 
 CLAUDE = "claude-sonnet-5-5"
 OWN_PRICE = {"input": 2, "output": 10, "cache_read": 0.5, "cache_write": 3}
-REPORT = {"result": "2031", "evidence": [{"source": "doc1", "quote": "Lease 1"}]}
+REPORT = {"result": "2031", "evidence": [{"source": "doc1", "quote": "Lease 1 ends in 2031"}]}
 
 
 class Year(BaseModel):
@@ -27,9 +27,10 @@ def test_a_workers_job_result_type_and_goal_come_before_its_item():
     with model_server(lambda body: completion({"nothing_found": True})) as server:
         team = fanout(Worker(job="Read one lease.", result=Year), model=server.model())
         run("When does it end?", items(2), team=team)
-    assert len(server.requests) == 2
+    work = [body for body in server.requests if "<item" in body["messages"][1]["content"]]
+    assert len(work) == 2
     for stable in ("Read one lease.", "last_year", "When does it end?"):
-        assert stable in shared_start(server.requests)
+        assert stable in shared_start(work)
 
 
 def test_a_supervisors_goal_workers_and_facts_come_before_what_changes():

@@ -1,6 +1,6 @@
 import pytest
 
-from signoff.models.provider import GAP, LONGEST_DELAY, Stagger
+from signoff.models.pacing import GAP, LONGEST_DELAY, Stagger
 
 
 def test_calls_that_are_ready_together_leave_apart():

@@ -91,8 +91,8 @@ def resolve_setup(
     if fields and not items:
         raise UsageError("Columns are filled in for each item. Name files, or give --rows.")
     own = _team(named, loader)
-    chosen = Model.model_validate(was.model) if was.model else None
     default = (own and own.model) or Model(name=os.environ.get("SIGNOFF_MODEL") or EMBEDDED)
+    chosen = Model.model_validate(was.model).with_headers_of(default) if was.model else None
     if asked := options.get("model"):
         chosen = named_model(asked, chosen or default)
     model = (chosen or default).in_format_1() if in_format_1 else chosen or default
@@ -121,7 +121,7 @@ def resolve_setup(
         team_file=None if isinstance(named, Team | None) else lasting_name(os.fspath(named)),
         default_team=named is None,
         follow_up=follow_up,
-        model=chosen.model_dump(exclude_defaults=True) if chosen else None,
+        model=chosen.stored() if chosen else None,
         budget=given,
         settings=loader.values,
         fields=[one.stored for one in fields],
@@ -192,10 +192,11 @@ def read_budget(budget: BudgetLike | None) -> Budget:
 
 def _key_variables(bound_team: BoundTeam) -> set[str]:
     """The names of the variables that hold its servers' keys."""
+    models = [model for first in bound_team.named_models() for model in first.chain()]
     members = list(bound_team.everyone())
     teams = [bound_team.team, *(member.bound_team.team for member in members if member.bound_team)]
     return {
-        *(model.api_key_env for first in bound_team.named_models() for model in first.chain()),
+        *(name for model in models for name in model.key_variables),
         *(name for t in teams for server in t.mcpServers.values() for name in server.secrets),
         *(name for one in members for name in kind_of(one.worker).key_variables(one.worker)),
     }

@@ -21,6 +21,7 @@ from signoff.cli.options import (
     FieldsFile,
     Json,
     LedgerPath,
+    MaxTokens,
     Mode,
     ModelName,
     Output,
@@ -29,6 +30,8 @@ from signoff.cli.options import (
     Settings,
     Small,
     TeamFile,
+    Thinking,
+    Window,
     parse_fields,
     parse_pairs,
     run_options,
@@ -79,6 +82,9 @@ def run_eval(
     base_url: BaseUrl = None,
     model_mode: Mode = None,
     small: Small = False,
+    max_tokens: MaxTokens = None,
+    thinking: Thinking = None,
+    window: Window = None,
     price: Price = None,
     budget: Caps = None,
     encoding: Encoding = None,
@@ -89,7 +95,10 @@ def run_eval(
     ledger: LedgerPath = LEDGER,
     as_json: Json = False,
 ) -> None:
-    options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
+    limits = {"max_tokens": max_tokens, "thinking": thinking, "window": window}
+    options = run_options(
+        team, settings, ledger, budget, model, base_url, model_mode, small, price, **limits
+    )
     more = {"k": k, "limit": limit, "baseline": baseline or None, "trials": trials, "id": id}
     given = {**options, **more, "encoding": encoding, "public": public}
     given["fields"] = parse_fields(fields, field)

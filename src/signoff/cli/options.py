@@ -53,6 +53,14 @@ Mode = Annotated[
 Small = Annotated[
     bool, Option("--small-model", help="The model is small: give it short forms and tight limits.")
 ]
+MaxTokens = Annotated[
+    int | None, Option(metavar="N", help="The model's longest reply, thinking included.")
+]
+Thinking = Annotated[
+    str | None,
+    Option(metavar="LEVEL", help="off, on, minimal, low, medium, high, xhigh or max."),
+]
+Window = Annotated[int | None, Option(metavar="N", help="The model's context window, in tokens.")]
 Price = Annotated[
     str | None,
     Option(
@@ -100,10 +108,12 @@ def run_options(
     mode: str | None,
     small: bool,
     price: str | None,
+    **limits: int | str | None,
 ) -> "RunOptions":
     budget = {key.lower(): cap for key, cap in parse_pairs(caps, "--budget tokens=50000").items()}
     values = parse_settings(settings)
     prices = price and dict(zip(PRICES, price.split(",", len(PRICES) - 1), strict=False))
     given = {"name": name, "base_url": base_url, "mode": mode, "small": small, "price": prices}
-    model = {setting: value for setting, value in given.items() if value}
+    model: dict[str, object] = {setting: value for setting, value in given.items() if value}
+    model |= {setting: value for setting, value in limits.items() if value is not None}
     return {"team": team, "settings": values, "ledger": ledger, "budget": budget, "model": model}

@@ -27,6 +27,7 @@ from signoff.cli.options import (
     FieldsFile,
     Json,
     LedgerPath,
+    MaxTokens,
     Mode,
     ModelName,
     Out,
@@ -38,6 +39,8 @@ from signoff.cli.options import (
     Small,
     TeamFile,
     Temporal,
+    Thinking,
+    Window,
     parse_fields,
     parse_pairs,
     run_options,
@@ -91,6 +94,9 @@ def run(
     base_url: BaseUrl = None,
     model_mode: Mode = None,
     small: Small = False,
+    max_tokens: MaxTokens = None,
+    thinking: Thinking = None,
+    window: Window = None,
     price: Price = None,
     budget: Caps = None,
     encoding: Encoding = None,
@@ -104,7 +110,10 @@ def run(
     temporal: Temporal = None,
     as_json: Json = False,
 ) -> None:
-    options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
+    limits = {"max_tokens": max_tokens, "thinking": thinking, "window": window}
+    options = run_options(
+        team, settings, ledger, budget, model, base_url, model_mode, small, price, **limits
+    )
     options |= RunOptions(rows=rows, sheet=sheet, encoding=encoding, public=public)
     options |= RunOptions(fields=parse_fields(fields, field), max_wrong=max_wrong)
     options |= RunOptions(id=id, after=after, reuse=reuse, temporal=temporal)
@@ -128,6 +137,9 @@ def resume(
     base_url: BaseUrl = None,
     model_mode: Mode = None,
     small: Small = False,
+    max_tokens: MaxTokens = None,
+    thinking: Thinking = None,
+    window: Window = None,
     price: Price = None,
     budget: Caps = None,
     out: Out = None,
@@ -135,7 +147,10 @@ def resume(
     temporal: Temporal = None,
     as_json: Json = False,
 ) -> None:
-    options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
+    limits = {"max_tokens": max_tokens, "thinking": thinking, "window": window}
+    options = run_options(
+        team, settings, ledger, budget, model, base_url, model_mode, small, price, **limits
+    )
     options["temporal"] = temporal
     if out is not None:
         targets.check_for(out, ledger, run, options["settings"])
@@ -159,13 +174,19 @@ def fork(
     base_url: BaseUrl = None,
     model_mode: Mode = None,
     small: Small = False,
+    max_tokens: MaxTokens = None,
+    thinking: Thinking = None,
+    window: Window = None,
     price: Price = None,
     budget: Caps = None,
     out: Out = None,
     ledger: LedgerPath = LEDGER,
     as_json: Json = False,
 ) -> None:
-    options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
+    limits = {"max_tokens": max_tokens, "thinking": thinking, "window": window}
+    options = run_options(
+        team, settings, ledger, budget, model, base_url, model_mode, small, price, **limits
+    )
     if out is not None:
         targets.check_for(out, ledger, run, options["settings"])
     book = Ledger(ledger)

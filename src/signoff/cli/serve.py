@@ -17,6 +17,7 @@ from signoff.cli.options import (
     BaseUrl,
     Caps,
     LedgerPath,
+    MaxTokens,
     Mode,
     ModelName,
     Price,
@@ -24,6 +25,8 @@ from signoff.cli.options import (
     Small,
     TeamFile,
     Temporal,
+    Thinking,
+    Window,
     run_options,
 )
 from signoff.cli.process import INTERRUPTED, exit_with, stop_gracefully
@@ -59,12 +62,18 @@ def serve(
     base_url: BaseUrl = None,
     model_mode: Mode = None,
     small: Small = False,
+    max_tokens: MaxTokens = None,
+    thinking: Thinking = None,
+    window: Window = None,
     price: Price = None,
     budget: Caps = None,
     ledger: LedgerPath = LEDGER,
     temporal: Temporal = None,
 ) -> None:
-    options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
+    limits = {"max_tokens": max_tokens, "thinking": thinking, "window": window}
+    options = run_options(
+        team, settings, ledger, budget, model, base_url, model_mode, small, price, **limits
+    )
     options["temporal"] = temporal
     without_sdk_spans()
     # The A2A SDK logs a traceback for each bad request, though the caller gets the error too.
@@ -87,11 +96,17 @@ def mcp(
     base_url: BaseUrl = None,
     model_mode: Mode = None,
     small: Small = False,
+    max_tokens: MaxTokens = None,
+    thinking: Thinking = None,
+    window: Window = None,
     price: Price = None,
     budget: Caps = None,
     ledger: LedgerPath = LEDGER,
 ) -> None:
-    options = run_options(team, settings, ledger, budget, model, base_url, model_mode, small, price)
+    limits = {"max_tokens": max_tokens, "thinking": thinking, "window": window}
+    options = run_options(
+        team, settings, ledger, budget, model, base_url, model_mode, small, price, **limits
+    )
     config = HostOptions("mcp", _team(options), options, max_runs, lazy_model=port is None)
     folder = None if files is None else Path(os.path.realpath(files))
     if folder and not folder.is_dir():

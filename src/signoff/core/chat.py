@@ -15,15 +15,31 @@ class Call(Record):
     name: str
     arguments: str
     details: dict[str, Any] | None = None
-    """What the provider wants sent back with the call, such as a signature."""
+    """Only in ledgers of format 1: what the provider wants sent back with the call."""
 
 
 class Thought(Record):
-    """Reasoning that a provider wants sent back with the tool calls that followed it."""
+    """Only in ledgers of format 1: reasoning that goes back with the calls that followed it."""
 
     text: str
     id: str | None = None
     signature: str | None = None
+
+
+class Usage(Record):
+    input: int
+    output: int
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+class Turn(Record):
+    """What a model reported for the call in which it wrote a message."""
+
+    model: str
+    input: int | None
+    """None once an earlier part of the conversation has been dropped."""
+    output: int
 
 
 class Message(Record):
@@ -34,8 +50,17 @@ class Message(Record):
     calls: list[Call] = Field(default_factory=list)
     thoughts: list[Thought] = Field(default_factory=list)
     provider: str | None = None
+    """Set if a model on a server wrote it."""
     answers: Call | None = None
     """The call whose result a tool message holds."""
+    original: dict[str, Any] | None = None
+    """A turn with calls, as its provider gave it. Only the connection looks inside."""
+    turn: Turn | None = None
+
+    @property
+    def thinking_tokens(self) -> int:
+        """The most that its thinking costs when it is sent back, however short that looks."""
+        return self.turn.output if self.turn and (self.original or self.thoughts) else 0
 
 
 class Signature(Record):
@@ -57,17 +82,12 @@ class Request(Record):
     """There is nothing yet to answer from, so a schema-constrained model is offered only tools."""
     redraft: bool = False
     """An earlier reply was refused, so a model that would repeat it word for word should not."""
+    continues: bool = False
+    """The reply is the rest of one that was cut off, so it cannot be held to the shape."""
 
     @property
     def images(self) -> list[str]:
         return [name for message in self.messages for name in message.images]
-
-
-class Usage(Record):
-    input: int
-    output: int
-    cache_read: int = 0
-    cache_write: int = 0
 
 
 class Reply(Record):

@@ -34,6 +34,7 @@ Code = Literal[
     # A task was refused.
     "unsafe_repeat",
     "images_unsupported",
+    "model_refused",
     # One try at a model call failed.
     "model_error",
     # A team stopped.

@@ -1,10 +1,8 @@
 """The interface of a connection to a model, its errors, and bounds on a request's tokens."""
 
-import re
-from collections.abc import Iterable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from signoff.core.chat import Reply, Request, Usage
+from signoff.core.chat import Message, Reply, Request, Usage
 from signoff.core.encoding import encode
 
 FRAMING_TOKENS = 16
@@ -25,16 +23,22 @@ class ModelError(Exception):
         message: str,
         *,
         retryable: bool = False,
+        busy: bool = False,
         fatal: bool = False,
         billed: bool = False,
+        usage: Usage | None = None,
         retry_after: float | None = None,
     ) -> None:
         super().__init__(message)
         self.retryable = retryable
         """The same request may work later: a rate limit, an outage."""
+        self.busy = busy
+        """The server has too much to do, so fewer calls should go at once."""
         self.fatal = fatal
         """No other request will work either: a wrong key, an unknown model."""
         self.billed = billed
+        """It may have been billed, so without `usage` it is charged at its worst."""
+        self.usage = usage
         self.retry_after = retry_after
 
 
@@ -42,9 +46,46 @@ class ImagesUnsupportedError(ModelError):
     """The model rejected a request's images. Requests without images may still work."""
 
 
+class RefusalError(ModelError):
+    """The model refused this request, or a filter stopped it. Other requests may still work."""
+
+
+class ForbiddenError(ModelError):
+    """A 403 with no reason, which may be about the key or only about this request."""
+
+
+class ReplyLimitError(ModelError):
+    """The server does not allow as long a reply as was asked for."""
+
+
+class WindowError(ModelError):
+    """The request and its longest reply do not fit the window together."""
+
+    def __init__(self, message: str, window: int, input: int | None) -> None:
+        super().__init__(message)
+        self.window, self.input = window, input
+
+
+class Resend(ModelError):
+    """The cause has been dealt with, so the request goes again at once. That is no retry."""
+
+
+class Traits(NamedTuple):
+    """What is known beforehand of a model on a server."""
+
+    room_to_think: int | None
+    """The reply limit to start with, if the model thinks."""
+    longest_reply: int | None
+    has_known_window: bool
+    """Then its provider rejects a longer request, and does not cut it in silence."""
+
+
 class Connection(Protocol):
-    async def open(self) -> None:
-        """Get ready, or raise UsageError if a key, an extra or the model is missing."""
+    async def open(self) -> Traits | None:
+        """Get ready, or raise UsageError if a key, an extra or the model is missing.
+
+        A model in this process has no traits.
+        """
 
     async def close(self) -> None: ...
 
@@ -64,25 +105,23 @@ def byte_bound(request: Request) -> int:
 
 def text_bound(request: Request) -> int:
     """No tokenizer in common use makes more than one token of a byte."""
-    text = sum(
+    return sum(map(message_bound, request.messages)) + len(encode((request.shape, request.tools)))
+
+
+def message_bound(message: Message) -> int:
+    return (
         len(message.text.encode())
         + sum(len(call.name) + len(call.arguments.encode()) for call in message.calls)
         + sum(len(thought.text.encode()) for thought in message.thoughts)
         + FRAMING_TOKENS * (1 + len(message.calls))
-        for message in request.messages
     )
-    return text + len(encode((request.shape, request.tools)))
 
 
-def was_truncated(request: Request, usage: Usage, cuts: Iterable[int]) -> bool:
-    """Did the server count fewer tokens than there were words, and so drop some in silence?
-
-    A smaller loss shows only in a count close to one of the `cuts`, at which it has cut before.
-    A count below any real window is a server's placeholder, and shows nothing.
-    """
-    if usage.input < 500:
-        return False
-    if any(abs(usage.input - cut) <= cut / 50 for cut in cuts):
-        return True
-    words = sum(len(re.findall(r"\w{1,12}", message.text)) for message in request.messages)
-    return usage.input < 0.8 * words
+def reported_bound(request: Request) -> int:
+    """What the provider counted for the conversation so far, and a bound on what is new."""
+    new = 0
+    for message in reversed(request.messages):
+        new += message_bound(message)
+        if message.turn and message.turn.input:
+            return message.turn.input + message.thinking_tokens + new
+    return 0

@@ -12,7 +12,7 @@ from typing import Any
 from signoff.core.chat import Call, Message, Reply, Request, Signature, system, user
 from signoff.core.contract import as_text
 from signoff.core.encoding import well_formed_json
-from signoff.core.schemas import Schema, one_of, record_of
+from signoff.core.schemas import Schema, choice, one_of, record_of
 
 _OPENING = re.compile(r'\{\s*"')
 _TOOL_MARKUP = re.compile(r"<(tool_call|function|invoke)\b|\[TOOL_CALLS\]|<\|python_tag\|>")
@@ -96,6 +96,7 @@ def flatten(request: Request) -> Request:
         messages.insert(1, system(TOOLS.format(tools=lines)))
         answers = [shape] if shape and not request.must_call else []
         shape = one_of(*map(_action, request.tools), *answers)
+    shape = None if request.continues else shape
     return request.model_copy(
         update={"messages": _merged(messages), "shape": shape, "tools": [], "must_call": False}
     )
@@ -108,7 +109,9 @@ def with_tool_calls(request: Request, reply: Reply) -> Reply:
         for action in (_last_objects(reply.message.text) if request.tools else ())
         if isinstance(action.get("tool"), str)
     ]
-    message = Message(role="assistant", calls=calls) if calls else reply.message
+    if not calls:
+        return reply
+    message = Message(role="assistant", calls=calls, provider=reply.message.provider)
     return reply.model_copy(update={"message": message})
 
 
@@ -117,7 +120,7 @@ def _describe(tool: Signature) -> str:
 
 
 def _action(tool: Signature) -> Schema:
-    return record_of(tool={"enum": [tool.name]}, arguments=tool.parameters)
+    return record_of(tool=choice([tool.name]), arguments=tool.parameters)
 
 
 def _as_text(message: Message) -> Message:

@@ -5,13 +5,15 @@ part says what share of that run's CPU time it saves.
 """
 
 import json
+import re
 from contextlib import AsyncExitStack, suppress
 from types import SimpleNamespace
 from typing import Any
 
 import httpx2
-from openai import AsyncOpenAI, NotGiven, Omit
+from openai import APIError, AsyncOpenAI, NotGiven, Omit
 from openai.types.chat import ChatCompletion
+from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import ModelRequestParameters, get_user_agent
 from pydantic_ai.models.openai import LenientChatCompletion, OpenAIChatModel
 from pydantic_ai.profiles.openai import OpenAIModelProfile
@@ -30,7 +32,10 @@ _PROFILE = OpenAIModelProfile(
     supports_json_schema_output=True,
     supports_json_object_output=False,
     supports_forced_tool_choice=False,
+    # True of OpenAI's own chat completions, but a gateway may translate the request.
+    openai_chat_function_tools_require_reasoning_off=False,
 )
+_ADDED = "as_it_came"
 
 
 class ChatModel(OpenAIChatModel):
@@ -60,6 +65,28 @@ class ChatModel(OpenAIChatModel):
                     function.arguments = as_text(function.arguments or "")
         return super().validate_completion(response)
 
+    def _process_provider_details(self, response: ChatCompletion) -> dict[str, Any] | None:
+        """Keep what this server adds to a turn with calls, such as signed reasoning."""
+        details, turn = super()._process_provider_details(response), response.choices[0].message
+        if not turn.tool_calls:
+            return details
+        fields = _added(turn.model_extra) | {"content": turn.content}
+        calls = [_added(call.model_extra) for call in turn.tool_calls]
+        return (details or {}) | {_ADDED: {"fields": fields, "calls": calls}}
+
+    def _map_model_response(self, message: ModelResponse) -> Any:
+        turn: Any = super()._map_model_response(message)
+        added = (message.provider_details or {}).get(_ADDED)
+        if not (added and message.provider_url == self._provider.base_url):
+            return turn
+        calls = zip(turn["tool_calls"], added["calls"], strict=True)
+        return turn | added["fields"] | {"tool_calls": [call | more for call, more in calls]}
+
+
+def _added(fields: dict[str, Any] | None) -> dict[str, Any]:
+    named = (fields or {}).items()
+    return {name: value for name, value in named if value is not None and name != "index"}
+
 
 class Client(AsyncOpenAI):
     """OpenAI's client, with a `chat.completions.create` that posts straight through httpx2.
@@ -69,13 +96,13 @@ class Client(AsyncOpenAI):
     OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS.
     """
 
-    def __init__(self, url: str, key: str) -> None:
+    def __init__(self, url: str, key: str, headers: dict[str, str]) -> None:
+        self.limit_field = "max_tokens"
         self._url = httpx2.URL(f"{url.rstrip('/')}/chat/completions")
-        self._headers = {
-            "Authorization": f"Bearer {key}",
-            "Content-Type": "application/json",
-            "User-Agent": get_user_agent(),
-        }
+        usual = {"Content-Type": "application/json", "User-Agent": get_user_agent()}
+        self._headers = httpx2.Headers({"Authorization": f"Bearer {key}", **usual})
+        self._headers.update(headers)
+        self._own_headers = list(headers)
         self._tls = httpx2.create_ssl_context()
         self._opened = AsyncExitStack()
         self._idle = [self._new_http_client()]
@@ -92,8 +119,11 @@ class Client(AsyncOpenAI):
             for name, value in arguments.items()
             if not (isinstance(value, NotGiven | Omit) or name in _SDK_OPTIONS)
         }
-        response = await self._post_json(body)
+        body[self.limit_field] = body.pop("max_tokens")
+        response = await self._post_json(body | (arguments.get("extra_body") or {}))
         response.raise_for_status()
+        if b'"error"' in response.content:
+            _raise_for_body(response)
         with suppress(ValueError):
             return LenientChatCompletion.model_validate_json(response.content)
         with suppress(ValueError, TypeError):  # unvalidated, for `validate_completion` to repair
@@ -113,10 +143,37 @@ class Client(AsyncOpenAI):
 
     def _new_http_client(self) -> httpx2.AsyncClient:
         http = httpx2.AsyncClient(
-            headers=self._headers, timeout=_TIMEOUT, verify=self._tls, follow_redirects=True
+            headers=self._headers,
+            timeout=_TIMEOUT,
+            verify=self._tls,
+            follow_redirects=True,
+            event_hooks={"request": [self._keep_headers_at_home] if self._own_headers else []},
         )
         self._opened.push_async_callback(http.aclose)
         return http
 
+    async def _keep_headers_at_home(self, request: httpx2.Request) -> None:
+        """After a redirect to another server, httpx2 itself drops only Authorization."""
+        if (request.url.scheme, request.url.netloc) != (self._url.scheme, self._url.netloc):
+            for name in self._own_headers:
+                request.headers.pop(name, None)
+
     async def close(self) -> None:
         await self._opened.aclose()
+
+
+def _raise_for_body(response: httpx2.Response) -> None:
+    """A gateway that has already sent its 200 reports a failure in the body."""
+    try:
+        body = response.json()
+        choices = body.get("choices") or []
+        error = body.get("error") or choices[0]["error"]
+    except (ValueError, LookupError, AttributeError, TypeError):
+        return
+    if not error:
+        return
+    error = error if isinstance(error, dict) else {"message": str(error)}
+    if not choices and re.fullmatch(r"[45]\d\d", code := str(error.get("code"))):
+        again = httpx2.Response(int(code), content=response.content, request=response.request)
+        again.raise_for_status()
+    raise APIError(str(error.get("message")), response.request, body=error)

@@ -1,18 +1,17 @@
 """A pool with one connection to each model, which enforces its limits and notices an outage."""
 
 import asyncio
-import time
 from collections import defaultdict
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
 from functools import singledispatch
 
-from signoff.core.chat import Reply, Request, Usage
-from signoff.core.encoding import digest
+from signoff.core.chat import Request, Usage
 from signoff.core.errors import UsageError
-from signoff.models.base import OVERFLOW, Connection, ModelError, was_truncated
+from signoff.models.base import Connection, ForbiddenError, ModelError, Traits, reported_bound
+from signoff.models.limits import Limits
 from signoff.models.model import Model
+from signoff.models.pacing import Pace, Stagger
 from signoff.models.threads import in_thread
+from signoff.models.truncation import Truncation
 
 MAX_FAILURES = 3
 """After this many steps in a row have run out of retries, a model is marked as down."""
@@ -32,24 +31,27 @@ def connect(model: Model) -> Connection:
 
 
 class PooledModel:
-    """A connection to one model, with its rate limit, its concurrency limit and its health."""
+    """An open connection to one model, with what this run has learned of it."""
 
-    def __init__(self, model: Model, cuts: set[int]) -> None:
-        self.model, self._cuts = model, cuts
-        self.connection = connect(model)
+    def __init__(
+        self, model: Model, connection: Connection, traits: Traits | None, cuts: set[int]
+    ) -> None:
+        self.model, self.connection, self.traits = model, connection, traits
+        self.limits = Limits(model, traits)
+        self.truncation = Truncation(model.name, cuts)
+        self.pace = Pace(1 if model.is_local else model.concurrency, model.rpm)
+        self.stagger = Stagger()
+        self.too_long: set[str] = set()
+        """The digests of the requests that overflowed, which are never sent again."""
         self.down: ModelError | None = None
         """The error that marked the model as down. Later calls fail with it at once."""
         self._failures = 0
-        self._too_long: set[str] = set()
-        self._not_before = 0.0
-        self._queue = asyncio.Lock()
-        at_once = 1 if model.is_local else model.concurrency
-        self._slots = asyncio.Semaphore(at_once) if at_once else nullcontext()
 
     async def input_bound(self, request: Request) -> int:
         if self.model.is_local:  # counting tokens blocks while the model is in any run's call
             return await in_thread(lambda: self.connection.input_bound(request))
-        return self.connection.input_bound(request)
+        thinking = sum(message.thinking_tokens for message in request.messages)
+        return max(self.connection.input_bound(request) + thinking, reported_bound(request))
 
     def price(self, usage: Usage) -> float | None:
         return self.model.price.of(usage) if self.model.price else self.connection.price(usage)
@@ -62,37 +64,14 @@ class PooledModel:
                 "model's name, or as --price 1,5. Or cap tokens instead."
             )
 
-    @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
-        """Wait until the model's concurrency, its rate, and any Retry-After allow one more call."""
-        async with self._slots:
-            async with self._queue:
-                while (wait := self._not_before - time.monotonic()) > 0 and not self.down:
-                    await asyncio.sleep(wait)
-                self.pause(60 / self.model.rpm if self.model.rpm else 0)
-            yield
-
-    async def complete(self, request: Request, max_tokens: int) -> Reply:
-        """If the server rejects or truncates a request as too long, never send it again."""
-        if self._too_long and digest(request) in self._too_long:
-            return OVERFLOW
-        reply = await self.connection.complete(request, max_tokens)
-        if reply.usage and was_truncated(request, reply.usage, self._cuts):
-            reply = Reply(finish="overflow", usage=reply.usage)
-        if reply.finish == "overflow":
-            self._too_long.add(digest(request))
-        return reply
-
-    def pause(self, seconds: float) -> None:
-        self._not_before = max(self._not_before, time.monotonic() + seconds)
-
     def record_success(self) -> None:
         self._failures = 0
 
     def record_failure(self, error: ModelError) -> None:
-        self._failures += error.retryable
+        self._failures += error.retryable or isinstance(error, ForbiddenError)
         if error.fatal or self._failures >= MAX_FAILURES:
             self.down = error
+            self.pace.stop_waiting()
 
 
 class ModelPool:
@@ -110,8 +89,8 @@ class ModelPool:
                 if pooled.model is model or pooled.model == model:
                     return pooled
             # In a thread, because importing its library takes seconds and heartbeats must go on.
-            pooled = await asyncio.to_thread(PooledModel, model, self.cuts[model.name])
-            await pooled.connection.open()
+            connection = await asyncio.to_thread(connect, model)
+            pooled = PooledModel(model, connection, await connection.open(), self.cuts[model.name])
             self._open.append(pooled)
             return pooled
 

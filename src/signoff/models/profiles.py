@@ -68,6 +68,8 @@ class Profile:
 
     max_tokens: int = 4096
     """The longest reply, unless the model's settings give one."""
+    keeps_reply_limit: bool = False
+    """A reply that reaches the limit is going round in circles, so the limit is never raised."""
 
     # Workers
     short_forms: bool = False
@@ -132,6 +134,7 @@ CAPABLE = Profile()
 
 SMALL = Profile(
     max_tokens=512,
+    keeps_reply_limit=True,
     short_forms=True,
     default_checks=("in_quote", "second_reader"),
     page_size=2_000,

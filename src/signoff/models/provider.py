@@ -1,55 +1,82 @@
 """A connection to a remote model: a provider of pydantic-ai, or an OpenAI-compatible server."""
 
 import asyncio
+import logging
 import os
-import time
 from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING, Any, cast
+from urllib.parse import urlsplit
 
 import genai_prices
 import pydantic_ai
 from pydantic_ai import exceptions as faults
-from pydantic_ai import messages as wire
-from pydantic_ai.direct import model_request
+from pydantic_ai.direct import model_request, model_request_stream
+from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import Model as WireModel
 from pydantic_ai.models import ModelRequestParameters, infer_model
-from pydantic_ai.output import OutputMode, OutputObjectDefinition
 
-from signoff.core.chat import Call, Message, Reply, Request, Thought, Usage
-from signoff.core.contract import as_text
-from signoff.core.encoding import well_formed
+from signoff.core.chat import Reply, Request, Usage
 from signoff.core.errors import UsageError
 from signoff.models import provider_errors
-from signoff.models.base import OVERFLOW, byte_bound, text_bound
+from signoff.models.base import OVERFLOW, ModelError, Resend, Traits, byte_bound
 from signoff.models.json_replies import flatten, with_tool_calls
+from signoff.models.messages import from_wire, to_wire
 from signoff.models.model import Model
+from signoff.models.output_modes import OutputModes, unwrapped
+
+if TYPE_CHECKING:
+    from signoff.models.openai_compatible import Client
 
 # The banner starts an online version check.
 pydantic_ai.BANNER_ENABLED = False
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 
-ANSWER_TOOL = "final_answer"
-GAP = 0.003
-"""Seconds between calls: about the CPU time that one call and its task take."""
-LONGEST_DELAY = 0.25
-"""Calls that would wait longer go between the earlier ones, so the gap is no rate limit."""
+ROOM_TO_THINK = 25_000
+"""Tokens. OpenAI's guide to reasoning models advises this much to start with."""
+SLOWEST_OUTPUT = 128_000 / 3600
+"""Tokens a second, as Anthropic's SDK assumes."""
+LONGEST_UNSTREAMED = 21_333
+"""Anthropic demands a stream for a reply that may take over ten minutes."""
+
+_SELF_HOSTED = ("ollama", "vllm")
+_OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com")
+
+log = logging.getLogger("signoff")
 
 
 class Provider:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._resources = AsyncExitStack()
-        self._stagger = Stagger()
+        self._client: Client | None = None
 
-    async def open(self) -> None:
+    async def open(self) -> Traits:
+        model = self._model
+        headers = {
+            name: _sendable(model.header(name), f"The header {name}") for name in model.headers
+        }
         try:
-            built = await asyncio.to_thread(self._build)  # which imports the provider's SDK
+            built = await asyncio.to_thread(self._build, headers)  # which imports the SDK
+            self._settings = _settings(model, built, headers)
             self._wire = await self._resources.enter_async_context(built)
         except Exception as error:
-            if reason := provider_errors.setup_problem(self._model, error):
+            if reason := provider_errors.setup_problem(model, error):
                 raise UsageError(reason) from None
             raise
+        is_hosted = not (model.base_url or built.system in _SELF_HOSTED)
+        self._modes = OutputModes(model, built, self._settings, is_hosted=is_hosted)
+        profile: Any = built.profile
+        by_default = model.thinking is None and profile.get("thinking_enabled_by_default")
+        asked = model.thinking not in (None, "off")
+        thinks = asked or by_default or profile.get("thinking_always_enabled")
+        room = LONGEST_UNSTREAMED if built.system == "anthropic" else ROOM_TO_THINK
+        return Traits(
+            room_to_think=room if thinks else None,
+            longest_reply=profile.get("anthropic_max_output_tokens"),
+            has_known_window=is_hosted and bool(profile.get("context_window")),
+        )
 
-    def _build(self) -> WireModel:
+    def _build(self, headers: dict[str, str]) -> WireModel:
         model = self._model
         if model.base_url is None:
             named = infer_model(model.name)
@@ -61,9 +88,9 @@ class Provider:
 
         # Always given, or the SDK would look for the user's OPENAI_API_KEY.
         key = _sendable(os.environ.get(model.api_key_env, ""), model.api_key_env) or "none"
-        client = openai_compatible.Client(model.base_url, key)
-        self._resources.push_async_callback(client.close)
-        return openai_compatible.ChatModel(model.name, client)
+        self._client = openai_compatible.Client(model.base_url, key, headers)
+        self._resources.push_async_callback(self._client.close)
+        return openai_compatible.ChatModel(model.name, self._client)
 
     async def close(self) -> None:
         await self._resources.aclose()
@@ -96,88 +123,99 @@ class Provider:
         return request if self._model.mode == "native" else flatten(request)
 
     async def complete(self, request: Request, max_tokens: int) -> Reply:
-        sent, window = self._sent(request), self._model.window
-        if window and text_bound(sent) // 3 + min(max_tokens, window // 4) > window:
-            return OVERFLOW
-        settings = pydantic_ai.ModelSettings(
-            max_tokens=max_tokens,
-            timeout=self._model.timeout,
-            request_timeout=self._model.timeout,
-            # Writing to a cache costs extra, and only a tool loop sends its messages again.
-            cache={"messages": bool(request.tools)},
-        )
-        if not self._model.base_url:
-            settings["max_retries"] = 0  # so that the ledger sees every request
-        if self._model.temperature is not None:
-            settings["temperature"] = self._model.temperature
-        await self._stagger.wait()
+        sent = self._sent(request)
+        messages, parameters = to_wire(sent.messages), self._modes.parameters(sent)
+        limit_field = self._client and self._client.limit_field
         try:
-            response = await model_request(
-                self._wire,
-                [_to_wire(message) for message in sent.messages],
-                model_settings=settings,
-                model_request_parameters=self._parameters(sent),
-            )
+            response = await self._request(messages, parameters, max_tokens)
         except faults.ModelEmptyResponseError:
             return Reply()
         except (faults.AgentRunError, faults.UserError) as error:
-            if provider_errors.is_overflow(error):
+            cause = provider_errors.cause_of(self._model, error)
+            if cause == "overflow":
                 return OVERFLOW
-            raise provider_errors.classify(
-                self._model, error, has_images=bool(sent.images)
-            ) from error
+            if cause == "limit_field" and self._client and limit_field == "max_tokens":
+                self._client.limit_field = "max_completion_tokens"
+                raise Resend("The server wants max_completion_tokens.") from error
+            if cause == "schema" and self._modes.loosen(sent, parameters):
+                raise Resend("The provider cannot enforce the reply's schema.") from error
+            has_images = bool(sent.images)
+            raise provider_errors.classify(self._model, error, has_images=has_images) from error
         except (TypeError, AttributeError, ValueError, RuntimeError) as error:
             # The SDKs do not validate a 200 response, so a malformed one fails later.
             raise provider_errors.unreadable(self._model, error) from error
-        reply = _from_wire(response)
-        return reply if self._model.mode == "native" else with_tool_calls(request, reply)
+        reply = from_wire(self._model.name, response)
+        if self._model.mode == "native":
+            return reply
+        return with_tool_calls(request, unwrapped(reply) if request.tools else reply)
 
-    def _parameters(self, request: Request) -> ModelRequestParameters:
-        tools = [
-            pydantic_ai.ToolDefinition(
-                name=tool.name, description=tool.description, parameters_json_schema=tool.parameters
+    async def _request(
+        self, messages: list[ModelMessage], parameters: ModelRequestParameters, max_tokens: int
+    ) -> ModelResponse:
+        model, longest = self._model, max_tokens / SLOWEST_OUTPUT
+        given = "timeout" in model.model_fields_set
+        timeout = model.timeout if given else max(model.timeout, round(longest))
+        settings = self._settings | pydantic_ai.ModelSettings(
+            max_tokens=max_tokens,
+            timeout=timeout,
+            request_timeout=timeout,
+            # Writing to a cache costs extra, and only a tool loop sends its messages again.
+            cache={"messages": bool(parameters.function_tools)},
+        )
+        if self._wire.system != "anthropic" or max_tokens <= LONGEST_UNSTREAMED:
+            return await model_request(
+                self._wire, messages, model_settings=settings, model_request_parameters=parameters
             )
-            for tool in request.tools
-        ]
-        if request.shape is None:
-            return ModelRequestParameters(function_tools=tools)
-        answer = pydantic_ai.ToolDefinition(
-            name=ANSWER_TOOL,
-            description="Give the final answer.",
-            parameters_json_schema=request.shape,
-            kind="output",
-        )
-        mode: OutputMode = "tool" if tools else "native" if self._model.base_url else "auto"
-        if self._model.mode != "native":
-            mode = "native" if self._model.mode == "schema" else "prompted"
-        return ModelRequestParameters(
-            function_tools=tools,
-            output_mode=mode,
-            output_object=OutputObjectDefinition(request.shape, name=request.purpose),
-            output_tools=[answer] if mode in ("tool", "auto") else [],
-        )
+        async with model_request_stream(
+            self._wire, messages, model_settings=settings, model_request_parameters=parameters
+        ) as stream:
+            async for _ in stream:
+                pass
+        if (response := stream.get()).finish_reason is None:
+            raise ModelError(f"The reply of {model.name} broke off.", retryable=True, billed=True)
+        return response
 
 
-class Stagger:
-    """Spreads out the calls of a fan-out, so that one reply is handled while others are awaited.
+def _settings(model: Model, wire: WireModel, headers: dict[str, str]) -> pydantic_ai.ModelSettings:
+    """Those that are the same for every call."""
+    settings = _thinking(model, wire) | _extra_body(model, wire)
+    if model.temperature is not None:
+        settings["temperature"] = model.temperature
+    if not model.base_url:
+        settings["max_retries"] = 0  # so that the ledger sees every request
+        settings |= {"extra_headers": headers} if headers else {}
+    if is_at_openai(model, wire.system):
+        settings["openai_store"] = False
+    return cast(pydantic_ai.ModelSettings, settings)
 
-    Calls that leave together come back together, and the ledger's group commit then releases the
-    next ones together. The process would alternate between idling and working with no call out.
-    Without this, the benchmark's 1,000 calls would only tie with its peers.
-    """
 
-    def __init__(self) -> None:
-        self._next = 0.0
+def is_at_openai(model: Model, system: str) -> bool:
+    """Other servers that speak its API may reject the field `store`."""
+    if model.base_url:
+        return (urlsplit(model.base_url).hostname or "").endswith(_OPENAI_HOSTS)
+    return system in ("openai", "azure", "bedrock-mantle")
 
-    def delay(self, now: float) -> float:
-        """How long a call that is ready now must wait."""
-        delay = max(0.0, self._next - now) % LONGEST_DELAY
-        self._next = now + delay + GAP
-        return delay
 
-    async def wait(self) -> None:
-        if delay := self.delay(time.monotonic()):
-            await asyncio.sleep(delay)
+def _thinking(model: Model, wire: WireModel) -> dict[str, Any]:
+    if (level := model.thinking) is None:
+        return {}
+    if wire.profile.get("supports_thinking") or wire.profile.get("thinking_always_enabled"):
+        return {"thinking": {"off": False, "on": True}.get(level, level)}
+    if model.base_url or wire.system in _SELF_HOSTED:  # whose models pydantic-ai cannot know
+        return {"openai_reasoning_effort": {"off": "none", "on": "medium"}.get(level, level)}
+    if level != "off":
+        log.warning("The model %s has no setting for thinking, so that is left out.", model.name)
+    return {}
+
+
+def _extra_body(model: Model, wire: WireModel) -> dict[str, Any]:
+    if not model.extra_body:
+        return {}
+    if "extra_body" not in wire.unsupported_settings:
+        return {"extra_body": model.extra_body}
+    if wire.system == "bedrock":
+        return {"bedrock_additional_model_requests_fields": model.extra_body}
+    raise UsageError(f"The model {model.name} takes no `extra_body`. Remove it.")
 
 
 def _sendable(key: str, name: str) -> str:
@@ -189,71 +227,3 @@ def _sendable(key: str, name: str) -> str:
             "Copy the key again."
         )
     return key
-
-
-# Between signoff's messages and pydantic-ai's
-
-
-def _to_wire(message: Message) -> wire.ModelMessage:
-    if message.role == "system":
-        return wire.ModelRequest([wire.SystemPromptPart(message.text)])
-    if message.answers:
-        call = message.answers
-        return wire.ModelRequest([wire.ToolReturnPart(call.name, message.text, call.id)])
-    if message.role == "user":
-        images = [
-            wire.BinaryContent(i.data, media_type=i.media_type) for i in message.images.values()
-        ]
-        content: list[wire.UserContent] = [message.text, *images]
-        return wire.ModelRequest([wire.UserPromptPart(content if images else message.text)])
-    provider = message.provider
-    parts: list[wire.ModelResponsePart] = [
-        wire.ThinkingPart(t.text, id=t.id, signature=t.signature, provider_name=provider)
-        for t in message.thoughts
-    ]
-    parts += [wire.TextPart(message.text)] if message.text else []
-    parts += [
-        wire.ToolCallPart(
-            c.name, c.arguments, c.id, provider_name=provider, provider_details=c.details
-        )
-        for c in message.calls
-    ]
-    return wire.ModelResponse(parts, provider_name=provider)
-
-
-def _from_wire(response: wire.ModelResponse) -> Reply:
-    calls = [
-        Call(
-            id=part.tool_call_id,
-            name=part.tool_name,
-            arguments=as_text(well_formed(part.args or "")),
-            details=part.provider_details,
-        )
-        for part in response.tool_calls
-    ]
-    # An answer given beside other calls came before their results, so it is dropped.
-    work = [call for call in calls if call.name != ANSWER_TOOL]
-    thoughts = [
-        Thought(text=well_formed(part.content), id=part.id, signature=part.signature)
-        for part in response.parts
-        if isinstance(part, wire.ThinkingPart) and work
-    ]
-    used = response.usage
-    usage = Usage(
-        # Cached tokens are part of the input, though some servers leave them out of its count.
-        input=max(used.input_tokens, used.cache_read_tokens + used.cache_write_tokens),
-        output=used.output_tokens,
-        cache_read=used.cache_read_tokens,
-        cache_write=used.cache_write_tokens,
-    )
-    return Reply(
-        message=Message(
-            role="assistant",
-            text=calls[-1].arguments if calls and not work else well_formed(response.text or ""),
-            calls=work,
-            thoughts=thoughts,
-            provider=response.provider_name,
-        ),
-        finish="length" if response.finish_reason == "length" else "stop",
-        usage=usage if usage.input else None,
-    )

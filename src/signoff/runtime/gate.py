@@ -1,6 +1,6 @@
 """The gate: before a step runs, reserve its worst-case cost from every budget that applies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from signoff.core.budget import NOTHING, RUN, Budget, Spend, shortage
@@ -21,19 +21,26 @@ class _Shortage(NamedTuple):
     wanted: Spend
 
 
-async def admit(frame: Frame, wanted: Spend, or_less: Iterable[Spend] = ()) -> Spend:
+async def admit(
+    frame: Frame,
+    wanted: Spend,
+    or_less: Iterable[Spend] = (),
+    share: Callable[[], Spend | None] = lambda: None,
+) -> Spend:
     """Return the amount to reserve. The caller must record it before its next await.
 
     If the budget is short, first wait for the calls in flight, which usually cost less than they
-    reserved. Then try the smaller amounts in `or_less`, and raise if none fits.
+    reserved. Then try the smaller amounts in `or_less`, and raise if none fits. Whenever `share`
+    gives a smaller amount, that is reserved instead.
     """
     smaller = iter(or_less)
     while True:
         reserve = await _integrator_reserve(frame)
         if request := frame.state.stop_requested:
             raise RunSuspended(request.stop_reason, "A person stopped the run.", "stop_requested")
-        if not (short := _shortage(frame, wanted, reserve)):
-            return wanted
+        asked = part if (part := share()) and part.tokens < wanted.tokens else wanted
+        if not (short := _shortage(frame, asked, reserve)):
+            return asked
         if short.name in ("tokens", "usd") and frame.state.held(short.account).model_calls:
             await frame.run.settled.wait()
         elif less := next(smaller, None):
@@ -42,11 +49,10 @@ async def admit(frame: Frame, wanted: Spend, or_less: Iterable[Spend] = ()) -> S
             raise _out_of_funds(frame, short, reserve)
 
 
-async def exhausted(frame: Frame, wanted: Spend) -> Suspended | None:
-    """The signal to raise for a step that ran with a smaller reservation, which was too small."""
-    reserve = await _integrator_reserve(frame)
-    short = _shortage(frame, wanted, reserve)
-    return _out_of_funds(frame, short, reserve) if short else None
+def has_room(frame: Frame, each: Spend, calls: int) -> bool:
+    """Could this many more calls each reserve this much?"""
+    wanted = Spend(tokens=each.tokens * calls, usd=each.usd and each.usd * calls)
+    return not _shortage(frame, wanted, NOTHING)
 
 
 def caps(frame: Frame) -> Iterator[tuple[str, Budget]]:

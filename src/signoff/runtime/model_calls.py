@@ -2,28 +2,29 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from signoff.core.budget import Spend, forfeit
-from signoff.core.chat import Message, Reply, Request, Usage
+from signoff.core.chat import Message, Reply, Request, Turn, Usage
 from signoff.core.encoding import encode
 from signoff.core.errors import UsageError, listed
 from signoff.core.events import StepFinished, StepStarted
-from signoff.models.base import ImagesUnsupportedError, ModelError
+from signoff.models.base import ImagesUnsupportedError, ModelError, RefusalError, Resend
 from signoff.models.model import Model
+from signoff.models.model_call import ModelCall
 from signoff.models.pool import PooledModel
 from signoff.runtime import gate, steps
 from signoff.runtime.frame import Frame
-from signoff.runtime.signals import Refused, RunSuspended, Suspended
+from signoff.runtime.signals import Refused, RunSuspended, Signal, Suspended
 from signoff.store.secrets import Secrets
 
 FIRST_BACKOFF = 0.5
 LONGEST_WAIT = 300
 """Seconds. If a server asks for a longer wait, the run stops and can be resumed."""
-SHORTEST_REPLY = 128
-"""Tokens. If the budget cannot cover the longest reply, the limit is lowered, down to this."""
+MOST_TURNED_AWAY = 30
+"""How often a busy server may turn one call away, while it serves others, with no retry counted."""
 
 
 async def complete(frame: Frame, key: str, request: Request, model: Model) -> Reply:
@@ -32,15 +33,22 @@ async def complete(frame: Frame, key: str, request: Request, model: Model) -> Re
     outcome = steps.recorded(frame, step, "model", request.purpose)
     outcome = outcome or await _with_fallbacks(frame, step, request, model)
     reply = Reply.model_validate(frame.journal.load(outcome.value))
-    if reply.finish == "overflow" and reply.usage:
-        # Noted here and not in the pool, so that a replayed step notes it too.
-        frame.run.models.cuts[frame.state.steps[step].started.model].add(reply.usage.input)
-    return reply
+    name, usage = frame.state.steps[step].started.model, reply.usage
+    # What follows is done here and not in the pool, so that a replayed step does it too.
+    if reply.finish == "overflow" and usage:
+        frame.run.models.cuts[name].add(usage.input)
+    if not (reply.message.calls and reply.message.provider and outcome.spent):
+        return reply
+    output = usage.output if usage else outcome.spent.tokens
+    turn = Turn(model=name or "", input=usage.input if usage else None, output=output)
+    return reply.model_copy(update={"message": reply.message.model_copy(update={"turn": turn})})
 
 
 async def _with_fallbacks(frame: Frame, step: str, request: Request, model: Model) -> StepFinished:
-    failures, refusals, all_down = [], [], True
+    errors: list[Exception] = []
+    all_down = True
     for candidate in model.chain():
+        pooled = None
         try:
             if request.images and candidate.is_local:
                 raise ImagesUnsupportedError(f"The model {candidate.name} reads only text.")
@@ -49,44 +57,53 @@ async def _with_fallbacks(frame: Frame, step: str, request: Request, model: Mode
                 pooled.require_price()
             return await _with_retries(frame, step, request, pooled)
         except UsageError as error:
-            failures.append(str(error))
-        except ImagesUnsupportedError as error:
-            refusals.append(str(error))
-            all_down = False
+            errors.append(error)
         except ModelError as error:
-            failures.append(str(error))
-            all_down &= pooled.down is not None
-    if not failures:
-        # A retry would fail in the same way, so this task ends and the rest of the run goes on.
+            errors.append(error)
+            all_down &= bool(pooled and pooled.down)
+    raise _no_reply(frame, request, errors, all_down=all_down)
+
+
+def _no_reply(frame: Frame, request: Request, errors: list[Exception], *, all_down: bool) -> Signal:
+    """Where a retry would fail in the same way, this task ends and the rest of the run goes on."""
+    said = " ".join(map(str, errors))
+    if all(isinstance(error, ImagesUnsupportedError) for error in errors):
         fix = "Use a model that takes images, or export the text."
-        raise Refused(
-            "error",
-            f"No model took the image {listed(request.images)}. {fix} {' '.join(refusals)}",
-            "images_unsupported",
-        )
-    why = f"{' '.join(failures)} Resume once that is fixed."
-    raise (RunSuspended if all_down else Suspended)("error", why, "outage")
+        why = f"No model took the image {listed(request.images)}. {fix} {said}"
+        return Refused("error", why, "images_unsupported")
+    if all(isinstance(error, ImagesUnsupportedError | RefusalError) for error in errors):
+        if frame.opened:
+            return Refused("error", said, "model_refused")
+        return Suspended("error", f"{said} Resume with another --model.", "model_refused")
+    why = f"{said} Resume once that is fixed."
+    return (RunSuspended if all_down else Suspended)("error", why, "outage")
 
 
 async def _with_retries(
     frame: Frame, step: str, request: Request, pooled: PooledModel
 ) -> StepFinished:
-    retry = 0
+    request, restore = _without_keys(request, frame.journal.secrets.keys)
+    call, pace = ModelCall(pooled, request), pooled.pace
+    retry, turned_away, served = 0, 0, pace.served
     while True:
         try:
-            async with pooled.turn():
+            async with pace.turn():
                 if pooled.down:
                     raise pooled.down
-                outcome = await _once(frame, step, request, pooled)
+                outcome = await _once(frame, step, call, restore)
+        except Resend:
+            continue
         except ModelError as error:
+            serves_others = error.busy and (pace.active or pace.served > served)
+            is_free = bool(serves_others) and turned_away < MOST_TURNED_AWAY
             wait = error.retry_after or FIRST_BACKOFF * 2**retry * random.uniform(0.75, 1.25)
             give_up = not error.retryable or wait > min(LONGEST_WAIT, _seconds_left(frame))
-            if pooled.down or give_up or retry == pooled.model.retries:
+            if pooled.down or give_up or (retry == pooled.model.retries and not is_free):
                 pooled.record_failure(error)
                 raise
-            pooled.pause(error.retry_after or 0)
+            retry, turned_away, served = retry + (not is_free), turned_away + is_free, pace.served
+            pace.pause(error.retry_after or 0)
             await asyncio.sleep(wait)
-            retry += 1
         else:
             pooled.record_success()
             return outcome
@@ -97,39 +114,60 @@ def _seconds_left(frame: Frame) -> float:
     return float("inf") if cap is None else cap - frame.state.seconds
 
 
-async def _once(frame: Frame, step: str, request: Request, pooled: PooledModel) -> StepFinished:
-    request, restore = _without_keys(request, frame.journal.secrets.keys)
-    bound = await pooled.input_bound(request)
-    full, put = next(_worst_cases(pooled, bound)), frame.journal.put
+async def _once(
+    frame: Frame, step: str, call: ModelCall, restore: Callable[[Reply], Reply]
+) -> StepFinished:
+    pooled, put = call.pooled, frame.journal.put
+    bound = await pooled.input_bound(call.request)
 
     async def admitted() -> StepStarted:
-        reserved = await gate.admit(frame, full, islice(_worst_cases(pooled, bound), 1, None))
+        reserved = await _reserve(frame, call, bound)
         return StepStarted(
             step=step,
             task=frame.task,
             kind="model",
-            name=request.purpose,
+            name=call.request.purpose,
             model=pooled.model.name,
             # Stored by message, so that a long conversation keeps each of them once.
-            request=put([put(_stored(message)) for message in request.messages]),
+            request=put([put(_stored(message)) for message in call.request.messages]),
             reserved=reserved,
         )
 
     async with steps.OpenStep(frame, step, admitted) as intent:
-        reserved = intent.reserved or full
-        longest = reserved.tokens - bound
+        assert intent.reserved, "every model call has a reservation"
+        longest = intent.reserved.tokens - bound
         try:
-            reply = restore(await pooled.complete(request, longest))
+            reply = restore(await call.send(longest))
         except ModelError as error:
-            steps.interrupt(frame, step, error, forfeit(reserved) if error.billed else None)
+            spent = forfeit(intent.reserved) if error.billed else None
+            steps.interrupt(
+                frame, step, error, _cost(pooled, error.usage) if error.usage else spent
+            )
             raise
-        spent = _cost(pooled, reply, bound, longest)
-        if reply.finish != "length" or reserved == full:
-            return steps.finish(frame, step, reply.model_dump(exclude_defaults=True), spent)
-        # The budget cut this reply short, not the model, so the step is left unfinished.
-        short = Suspended("budget_exhausted", "The budget left no room for the whole reply.")
-        steps.interrupt(frame, step, short, spent)
-    raise await gate.exhausted(frame, full) or short
+        except asyncio.CancelledError as error:
+            if not call.was_sent:
+                steps.interrupt(frame, step, error)
+            raise
+        usage = reply.usage or _estimate(reply, bound, longest)
+        spent = _cost(pooled, usage, estimated=reply.usage is None)
+        return steps.finish(frame, step, reply.model_dump(exclude_defaults=True), spent)
+
+
+async def _reserve(frame: Frame, call: ModelCall, bound: int) -> Spend:
+    """Reserve for the longest reply, or for a usual one if that would hold up other calls."""
+    limits = call.reply_limits()
+    if all(cap.tokens is None and cap.usd is None for _, cap in gate.caps(frame)):
+        return await gate.admit(frame, _worst_case(call.pooled, bound, next(limits)))
+    worst_case = cache(partial(_worst_case, call.pooled, bound))
+    full = worst_case(next(limits))
+
+    def share() -> Spend | None:
+        usual, calls = call.usual_reply, call.pooled.pace.active
+        if not usual or calls == 1 or gate.has_room(frame, full, calls):
+            return None
+        return worst_case(usual)
+
+    return await gate.admit(frame, full, map(worst_case, limits), share)
 
 
 def _without_keys(request: Request, keys: Secrets) -> tuple[Request, Callable[[Reply], Reply]]:
@@ -144,28 +182,25 @@ def _without_keys(request: Request, keys: Secrets) -> tuple[Request, Callable[[R
 
 
 def _stored(message: Message) -> dict[str, Any]:
-    """Leave out the images: the ledger already has them as items, and the text names them."""
-    return message.model_dump(exclude={"images"}, exclude_defaults=True)
+    """Leave out what the ledger already has: images as items, and the rest with a reply."""
+    return message.model_dump(exclude={"images", "original", "turn"}, exclude_defaults=True)
 
 
-def _worst_cases(pooled: PooledModel, bound: int) -> Iterator[Spend]:
-    """The most that the call can cost, for each limit on the reply from longest to shortest."""
-    output = pooled.model.longest_reply
-    while True:
-        usd = pooled.price(Usage(input=bound, output=output, cache_write=bound))
-        yield Spend(tokens=bound + output, usd=usd, model_calls=1)
-        if output <= SHORTEST_REPLY:
-            return
-        output = max(SHORTEST_REPLY, output * 3 // 4)
+def _worst_case(pooled: PooledModel, bound: int, output: int) -> Spend:
+    usd = pooled.price(Usage(input=bound, output=output, cache_write=bound))
+    return Spend(tokens=bound + output, usd=usd, model_calls=1)
 
 
-def _cost(pooled: PooledModel, reply: Reply, bound: int, longest: int) -> Spend:
+def _estimate(reply: Reply, bound: int, longest: int) -> Usage:
+    """English runs at about four bytes a token. Assuming three overestimates, which is safer."""
     written = len(reply.message.text) + sum(len(call.arguments) for call in reply.message.calls)
-    # English runs at about four bytes a token. Assuming three overestimates, which is safer.
-    usage = reply.usage or Usage(input=bound // 3 + 1, output=min(longest, written // 3 + 1))
+    return Usage(input=bound // 3 + 1, output=min(longest, written // 3 + 1))
+
+
+def _cost(pooled: PooledModel, usage: Usage, *, estimated: bool = False) -> Spend:
     return Spend(
         tokens=usage.input + usage.output,
         usd=pooled.price(usage),
         model_calls=1 if usage.input else 0,
-        estimated=reply.usage is None,
+        estimated=estimated,
     )

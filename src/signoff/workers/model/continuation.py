@@ -1,6 +1,9 @@
 """Having a model go on with a reply that was cut off at its limit of output tokens."""
 
+import json
+
 from signoff.core.chat import Message, Reply, Request, user
+from signoff.models.json_replies import without_reasoning
 from signoff.models.model import Model
 from signoff.runtime.frame import Frame
 from signoff.runtime.model_calls import complete
@@ -9,7 +12,8 @@ MOST_PIECES = 16
 
 GO_ON = """\
 Your reply reached the length limit. Go on from exactly where it stops, and leave nothing out. \
-Repeat none of it, and add no remark or code fence: your text will be joined to it."""
+Repeat none of it, call no tool, and add no remark or code fence: your text will be \
+joined to it."""
 
 
 async def continued(frame: Frame, key: str, request: Request, reply: Reply, model: Model) -> Reply:
@@ -19,17 +23,31 @@ async def continued(frame: Frame, key: str, request: Request, reply: Reply, mode
         if not (head := _up_to_a_seam(text, is_json=request.shape is not None)):
             break
         messages = [*request.messages, Message(role="assistant", text=head), user(GO_ON)]
-        asked = request.model_copy(update={"messages": messages, "shape": None})
+        asked = request.model_copy(update={"messages": messages, "continues": True})
         piece = await complete(frame, f"{key}.piece-{number}", asked, model)
         if piece.finish == "overflow" or piece.message.calls or not piece.message.text.strip():
             break
-        starts_again = piece.message.text.lstrip().startswith(head.lstrip()[:40])
+        old, new = "".join(head.split()), "".join(piece.message.text.split())
+        starts_again = new.startswith(old[:40])
         text = piece.message.text if starts_again else _joined(head, piece.message.text)
         if piece.finish == "stop":
-            return Reply(message=Message(role="assistant", text=text))
+            # A model may wrap only the rest in a new object, which must not pass for the whole.
+            keeps_head = not starts_again or new.startswith(old[: len(old) // 2])
+            if not request.shape or (keeps_head and _is_one_object(text)):
+                return Reply(message=Message(role="assistant", text=text))
+            break
         if starts_again:
             break
     return reply
+
+
+def _is_one_object(text: str) -> bool:
+    text = without_reasoning(text)
+    try:
+        json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _up_to_a_seam(text: str, *, is_json: bool) -> str:

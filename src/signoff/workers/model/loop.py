@@ -42,7 +42,7 @@ async def run_loop(
     form = _form(assignment, profile)
     form.retry, form.is_part = retry, bool(prefix)
     opening, history = form.opening(given), History()
-    toolbox = Toolbox(assignment, prefix, profile.page_size)
+    toolbox = Toolbox(assignment, prefix, profile)
     needs_a_source = assignment.task.purpose == "work" and (
         bool(worker.kits) or not assignment.task.items
     )
@@ -130,6 +130,7 @@ class History:
 
     def shrink(self) -> bool:
         """Drop the older half. Failing that, cut the results that are left. False if it cannot."""
+        self.exchanges = [[*map(_uncounted, exchange)] for exchange in self.exchanges]
         if len(self.exchanges) > 1:
             half = len(self.exchanges) // 2
             self.dropped += [call for asking, *_ in self.exchanges[:half] for call in asking.calls]
@@ -140,6 +141,12 @@ class History:
             return False
         self.exchanges, self.whole = [shorter], False
         return True
+
+
+def _uncounted(message: Message) -> Message:
+    """Its turn's count of the input no longer holds once the history is shorter."""
+    turn = message.turn and message.turn.model_copy(update={"input": None})
+    return message.model_copy(update={"turn": turn})
 
 
 def _halved(message: Message) -> Message:

@@ -13,7 +13,8 @@ from signoff.core.chat import Call, Message, Signature
 from signoff.core.contract import as_text
 from signoff.core.encoding import well_formed_json
 from signoff.core.errors import clip, suggest
-from signoff.core.schemas import TEXT, choice, record_of
+from signoff.core.schemas import TEXT, Schema, choice, record_of
+from signoff.models.profiles import Profile
 from signoff.runtime import concurrency, tool_calls
 from signoff.runtime.delegation import Outcome, TaskOptions, TaskRequest
 from signoff.runtime.dispatch import delegate
@@ -43,7 +44,7 @@ class _Result(NamedTuple):
 
 
 class Toolbox:
-    def __init__(self, assignment: Assignment, prefix: str, page: int) -> None:
+    def __init__(self, assignment: Assignment, prefix: str, profile: Profile) -> None:
         self._frame, self._items, self._prefix = assignment.frame, assignment.task.items, prefix
         worker, team = assignment.member.worker, assignment.frame.bound_team.team
         self._tools = {tool.name: tool for tool in assignment.tools if assignment.may_act}
@@ -52,21 +53,23 @@ class Toolbox:
         self._ids: set[str] = set()
         self._numbers = count(1)
         self._failed: dict[str, list[Outcome]] = {name: [] for name in self._workers}
-        self.pages = Pages(page)
+        self._offers_pages_late = profile.withdraws_tools
+        self.pages = Pages(profile.page_size)
         self.sources: list[Source] = []
         """What the model has been shown of each result."""
 
     @property
     def signatures(self) -> list[Signature]:
+        """The same in every turn, since a change voids the prompt cache and any signed thinking."""
         workers = (
             Signature(name=name, description=other.job, parameters=record_of(task=TEXT))
             for name, other in self._workers.items()
         )
-        return [
-            *(tool.signature for tool in self._tools.values()),
-            *workers,
-            *self.pages.signatures,
-        ]
+        own = [*(tool.signature for tool in self._tools.values()), *workers]
+        if self._offers_pages_late:
+            return [*own, _read_more(choice(self.pages.results))] if self.pages.results else own
+        is_taken = any(one.name == READ_MORE for one in own)
+        return [*own, _read_more(TEXT)] if own and not is_taken else own
 
     def with_effects(self, calls: list[Call]) -> list[Call]:
         """The calls that may have had side effects."""
@@ -159,6 +162,12 @@ class Toolbox:
         return _Result(f"{name}'s work was not accepted: {outcome.reason}", None, outcome)
 
 
+def _read_more(result: Schema) -> Signature:
+    parameters = record_of(result=result, page={"type": "integer", "minimum": 1})
+    about = "Read another page of a result that says it has more pages."
+    return Signature(name=READ_MORE, description=about, parameters=parameters)
+
+
 def _arguments(call: Call) -> Any:
     parsed = json.loads(call.arguments.strip() or "{}")
     return {} if parsed is None else parsed
@@ -187,13 +196,9 @@ class Pages:
         return not (self._unread or self.has_excerpt)
 
     @property
-    def signatures(self) -> list[Signature]:
-        """The tool is offered only once there is something to read."""
-        if not self._pages:
-            return []
-        parameters = record_of(result=choice(self._pages), page={"type": "integer", "minimum": 1})
-        about = "Read another page of a long result."
-        return [Signature(name=READ_MORE, description=about, parameters=parameters)]
+    def results(self) -> list[str]:
+        """Those that have more than one page."""
+        return list(self._pages)
 
     def first(self, key: str, source: str, text: str) -> tuple[str, str]:
         """The first page, and a line about the others."""

@@ -1,0 +1,125 @@
+"""One request to one model, which is sent again for as long as its limits need adjusting."""
+
+from collections.abc import Iterator
+
+from signoff.core.chat import Reply, Request
+from signoff.core.encoding import digest
+from signoff.models import truncation
+from signoff.models.base import OVERFLOW, ModelError, ReplyLimitError, Resend, WindowError
+from signoff.models.json_replies import without_reasoning
+from signoff.models.pool import PooledModel
+
+SHORTEST_REPLY = 128
+"""Tokens. If the budget cannot cover the longest reply, the limit is lowered, down to this."""
+LEAST_ALLOWED = 1024
+"""Any server allows a reply this long, so one that rejects it has another reason."""
+
+
+class ModelCall:
+    def __init__(self, pooled: PooledModel, request: Request) -> None:
+        self.pooled, self.request = pooled, request
+        self.was_sent = False
+        """Whether the latest try got as far as the connection."""
+        self._limits, self._asked = pooled.limits, request
+        self._cut_at = 0
+        self._rejected_at: int | None = None
+        self._counted: int | None = None
+        """The server's count of the request's tokens."""
+        self._doubted: int | None = None
+
+    def reply_limits(self) -> Iterator[int]:
+        """The limits that are worth a try, from the longest to the shortest."""
+        limit = self._longest
+        least = min(limit, max(SHORTEST_REPLY, self._cut_at * 5 // 4))
+        while limit > least:
+            yield limit
+            limit = limit * 3 // 4
+        yield least
+
+    @property
+    def usual_reply(self) -> int | None:
+        """A limit that will probably do, if one is known."""
+        return None if self._cut_at else self._limits.usual_reply
+
+    @property
+    def _longest(self) -> int:
+        limit = self._limits.reply_to(self.request, self._counted)
+        return limit // 3 if self._rejected_at and limit >= self._rejected_at else limit
+
+    async def send(self, max_tokens: int) -> Reply:
+        """Make at most one request. Raises Resend if another is to follow."""
+        pooled, self.was_sent = self.pooled, False
+        was_too_long = pooled.too_long and digest(self._asked) in pooled.too_long
+        if was_too_long or not self._limits.fits(self.request):
+            return OVERFLOW
+        if pooled.traits:
+            await pooled.stagger.wait()
+        self.was_sent, was_lowered = True, max_tokens < self._longest
+        reply = await self._complete(max_tokens)
+        if reply.finish != "overflow" and self._was_truncated(reply):
+            reply = Reply(finish="overflow", usage=reply.usage)
+        if reply.finish == "overflow":
+            pooled.too_long.add(digest(self._asked))
+        elif reply.finish == "length":
+            self._make_room(reply, max_tokens, was_lowered=was_lowered)
+        elif reply.usage:
+            self._limits.note_reply(reply.usage.output)
+        return reply
+
+    async def _complete(self, max_tokens: int) -> Reply:
+        try:
+            return await self.pooled.connection.complete(self.request, max_tokens)
+        except ReplyLimitError as error:
+            if max_tokens <= LEAST_ALLOWED:
+                raise
+            self._limits.lower_below(max_tokens)
+            raise Resend(f"{error} The limit is lowered.") from error
+        except WindowError as error:
+            self._limits.window, self._counted = error.window, error.input or self._counted
+            self._rejected_at = max_tokens
+            if not min(LEAST_ALLOWED, error.window // 8) <= self._longest < max_tokens:
+                return OVERFLOW
+            raise Resend(f"{error} The limit is lowered.") from error
+
+    def _was_truncated(self, reply: Reply) -> bool:
+        traits, signs = self.pooled.traits, self.pooled.truncation
+        may_cut = traits is not None and not traits.has_known_window
+        if reply.usage is None:
+            if may_cut and (reply.message.text or reply.message.calls):
+                self._limits.assume_small_window()
+            return not self._limits.fits(self.request)
+        counted = reply.usage.input
+        if self._doubted:
+            if counted < self._doubted + truncation.LEAST_RISE:
+                return True
+            signs.note_whole(self.request, counted)
+        elif signs.is_certain(self.request, counted):
+            return True
+        elif may_cut and signs.is_possible(self.request, counted):
+            self._doubted, self.request = counted, truncation.padded(self.request)
+            why = f"The server counted {counted:,} tokens, so it may have cut the prompt."
+            raise Resend(f"{why} A longer one will show if it did.", usage=reply.usage)
+        return False
+
+    def _make_room(self, reply: Reply, max_tokens: int, *, was_lowered: bool) -> None:
+        """Raise Resend if a higher limit is allowed, and may help."""
+        usage, traits = reply.usage, self.pooled.traits
+        only_thought = not (reply.message.calls or without_reasoning(reply.message.text))
+        # A reply that stops well short of our limit has met the server's own.
+        if not (was_lowered or only_thought or not usage or usage.output >= 0.9 * max_tokens):
+            return
+        self._cut_at = max_tokens
+        self._counted = usage.input if usage and not self._rejected_at else self._counted
+        self._limits.note_reply(max_tokens)
+        self._limits.raise_past(max_tokens)
+        if self._longest > max_tokens:
+            why = f"The reply was cut off at {max_tokens:,} tokens, so the limit is raised."
+            raise Resend(why, billed=True, usage=usage)
+        if only_thought and traits:
+            raise ModelError(
+                f"The model {self.pooled.model.name} was still thinking when its reply was cut "
+                f"off, with a limit of {max_tokens:,} tokens. Give a higher --max-tokens, or a "
+                "lower --thinking.",
+                billed=True,
+                usage=usage,
+            )

@@ -1,0 +1,87 @@
+"""A prompt that a server cut in silence never counts as read."""
+
+import pytest
+
+import providers
+from signoff import Item, Tool, Worker, run
+from support import completion, fanout, model_server
+
+LINES = {
+    "English": "The tenant shall maintain the premises in reasonable condition throughout. ",
+    "Chinese": "承租人应当在整个租赁期间保持房屋处于良好状态。",
+    "Thai": "ผู้เช่าต้องดูแลรักษาสถานที่ให้อยู่ในสภาพดีตลอดระยะเวลาการเช่า",
+    "Russian": "Арендатор обязан содержать помещение в надлежащем состоянии. ",
+}
+
+
+def read(model, language, tokens):
+    line = LINES[language]
+    text = line * (4 * tokens // len(line.encode())) + " The rent is $900."
+    return run("Rent?", [Item(id="lease", text=text)], team=fanout(Worker()), model=model)
+
+
+class CutsAtTheWindow(providers.Ollama):
+    @property
+    def cut_to(self):
+        return self.window
+
+
+@pytest.mark.parametrize("language", LINES)
+@pytest.mark.parametrize(
+    ("kind", "window", "tokens"),
+    [
+        (providers.Ollama, 4096, 4200),
+        (providers.Ollama, 5300, 6000),
+        (CutsAtTheWindow, 4096, 4000),
+        (CutsAtTheWindow, 4096, 9000),
+    ],
+)
+def test_a_cut_is_caught_in_any_script_with_no_setting(monkeypatch, language, kind, window, tokens):
+    with kind(window=window).serving(monkeypatch) as api:
+        result = read(api.model(), language, tokens)
+    assert (result.items[0].result, result.spent.tokens) == ("900", api.billed)
+
+
+def test_a_tokenizer_that_makes_few_tokens_is_doubted_once_and_nothing_is_split(monkeypatch):
+    with providers.Chat().serving(monkeypatch) as api:
+        api.tokens = lambda asked: len(asked.text.encode()) // 9
+        results = [
+            Item(id=f"doc{n}", text=LINES["Thai"] * 99 + "The rent is $9.") for n in range(3)
+        ]
+        result = run("Rent?", results, team=fanout(Worker(), concurrency=1), model=api.model())
+    assert (result.status, len(api.asked)) == ("complete", 4)
+
+
+def test_a_server_that_reports_no_usage_is_assumed_to_have_a_small_window(monkeypatch, caplog):
+    with providers.Ollama(window=4096).serving(monkeypatch) as api:
+        write = api.write
+        api.write = lambda said, body: write(said, body) | {"usage": None}
+        assert read(api.model(), "English", 9000).items[0].result == "900"
+    assert caplog.text.count("Assuming a window of 4,096 tokens") == 1
+
+
+def test_a_window_that_is_given_is_believed_without_usage(monkeypatch, caplog):
+    with providers.Chat().serving(monkeypatch) as api:
+        write = api.write
+        api.write = lambda said, body: write(said, body) | {"usage": None}
+        assert read(api.model(window=30_000), "English", 9000).items[0].result == "900"
+    assert (len(api.asked), caplog.text) == (1, "")
+
+
+def test_a_server_that_drops_the_oldest_message_of_a_tool_loop_is_caught():
+    def look():
+        """Look it up."""
+        return "Nothing about it here. " * 100
+
+    def respond(body):
+        call = {"id": "1", "type": "function", "function": {"name": "look", "arguments": "{}"}}
+        if len(body["messages"]) == 2:
+            return completion(calls=[call], usage=(1300, 9))
+        if len(body["messages"][-1]["content"]) > 2000:
+            return completion({"nothing_found": True}, usage=(1250, 9))
+        return completion({"result": "900", "evidence": [{"quote": "$900"}]}, usage=(1700, 9))
+
+    team = fanout(Worker(tools=[Tool(python=look, effects="none")], attempts=1))
+    with model_server(respond) as server:
+        lease = Item(id="lease", text="The rent is $900.")
+        assert run("Rent?", [lease], team=team, model=server.model()).items[0].result == "900"
