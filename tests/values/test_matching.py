@@ -238,3 +238,11 @@ def test_the_currency_is_the_one_beside_the_amount():
 
 def test_the_values_of_a_result_keep_their_types():
     assert list(values_of({"a": [1, 2.5, "x"], "b": True, "c": None})) == [1, 2.5, "x"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["its share (US$5,000,000) is due", "US$5,000,000 (five million United States dollars) is due"],
+)
+def test_an_amount_that_a_second_reader_has_to_confirm_still_has_its_currency(text):
+    assert currency_of(5_000_000, text) == "US$"

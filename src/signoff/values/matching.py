@@ -72,7 +72,7 @@ def currency_of(amount: int | float, text: str) -> str | None:
     written = {
         token.unit: token.unit_written
         for token in tokens(plain(text))
-        if isinstance(token, Number) and _is_number(amount, token)
+        if isinstance(token, Number) and Decimal(str(amount)) in token.readings
         if token.unit not in (None, PERCENT, "‰")
     }
     return written.popitem()[1] if len(written) == 1 else None
