@@ -83,6 +83,11 @@ def test_a_good_cell_is_kept_beside_a_doubtful_one_and_no_grammar_forces_a_date(
     assert "format" not in model.requests[0].shape["properties"]["result"]
 
 
+def test_a_no_from_a_sentence_about_something_else_stays_open():
+    found = cell("renews:boolean", "no", "Animals may not be kept.")
+    assert found.status == "open" and "none of the question's words" in found.note
+
+
 def test_a_class_is_cited_by_the_sentence_with_its_word_and_then_read_again():
     found = cell("use:choice=shop,office", "shop", reread=[says("shop")])
     assert (found.value, found.support) == ("shop", "judged")
@@ -104,7 +109,7 @@ def test_a_list_of_names_loses_what_is_invented_a_description_or_a_short_form():
 
 @pytest.mark.parametrize(("second", "status"), [("no", "accepted"), ("yes", "open")])
 def test_a_yes_or_no_needs_a_sentence_from_which_a_second_reader_agrees(second, status):
-    found = cell("pets:boolean", "no", "Animals may not be kept.", reread=[says(second)])
+    found = cell("animals_allowed:boolean", "no", "Animals may not be kept.", reread=[says(second)])
     assert (found.value, found.status) == (False, status)
     assert found.evidence[0].quote == "Animals may not be kept."
 
@@ -130,6 +135,12 @@ def test_a_long_document_is_searched_by_passage_and_the_result_says_so(fields):
 def test_an_answer_from_chosen_passages_must_be_surer_than_one_from_the_whole_text():
     assert cell("rent:money", says("$2,400.50", confidence=0.9)).status == "accepted"
     assert cell("rent:money", says("$950", confidence=0.9), text=LONG).status == "open"
+
+
+def test_a_figure_in_a_long_document_needs_a_word_of_the_question_in_its_sentence():
+    text, field = f"Notice takes 3 months.\n\n{LONG}", {"stay": {"ask": "How many months to stay?"}}
+    assert "none of the question's words" in cell(field, "3 months", text=text).note
+    assert cell(field, "3 months", text=text.replace("Notice", "Staying")).status == "accepted"
 
 
 def test_names_from_elsewhere_in_a_long_document_do_not_join_those_given_together():

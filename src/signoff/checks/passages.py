@@ -112,6 +112,12 @@ def likeliest_first(passages: Sequence[Passage], query: Query) -> Iterator[int]:
     yield from without
 
 
+def shares_a_word(question: str, text: str, *, apart_from: str) -> bool:
+    """Does the text have one of the question's words, in any form, that `apart_from` has not?"""
+    with _index([Passage("", 0, text), Passage("", 0, apart_from)]) as index:
+        return any(_matches(index, word) == [0] for word in _words(question))
+
+
 class Search:
     """The passages of some texts in the order that a small model is shown them, for one query."""
 
@@ -169,10 +175,14 @@ def _index(passages: Sequence[Passage]) -> Iterator[sqlite3.Connection]:
 
 def _matches(index: sqlite3.Connection, question: str) -> list[int]:
     """The passages that have any of the question's words, the best first."""
-    words = dict.fromkeys(_WORD.findall(_spaced(question).casefold())[:200])
-    query = " OR ".join(f'"{word}"' for word in words if not _STOP_WORD.fullmatch(word)) or '""'
+    query = " OR ".join(f'"{word}"' for word in _words(question)) or '""'
     search = "SELECT rowid FROM passage WHERE passage MATCH ? ORDER BY rank"
     return [number for (number,) in index.execute(search, (query,))]
+
+
+def _words(question: str) -> list[str]:
+    words = dict.fromkeys(_WORD.findall(_spaced(question).casefold())[:200])
+    return [word for word in words if not _STOP_WORD.fullmatch(word)]
 
 
 def _spaced(text: str) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
 
-from signoff.checks.passages import Passage, Query, likeliest_first
+from signoff.checks.passages import Passage, Query, likeliest_first, shares_a_word
 from signoff.core.cells import RESULT, Column
 from signoff.core.chat import Request
 from signoff.core.contract import Item, as_text
@@ -77,7 +77,8 @@ class Question:
     def _request(
         self, purpose: str, profile: Profile, text: str, asked: str, result: Schema, job: str
     ) -> Request:
-        messages = profile.question(text, asked, f"{job or READER_JOB} {self.instruction}".strip())
+        job = f"{job or READER_JOB} {self.instruction}".strip()
+        messages = profile.question(text, asked, job, has_options=bool(self.options))
         return Request(purpose=purpose, messages=messages, shape=record_of(result=result))
 
     def quote_for(self, words: str | None, passages: Sequence[Passage]) -> Citation | None:
@@ -93,6 +94,15 @@ class Question:
                 texts = [passage._replace(text=text) for passage, text in holders]
                 return self._citation(*holders[next(likeliest_first(texts, Query(self.text)))])
         return None
+
+    def is_off_topic(self, words: str, quote: Citation, *, by_passage: bool) -> bool:
+        """Does the quote lack all the question's words, where the answer alone shows too little?
+
+        A small model takes silence for a no, and a long text has many dates and amounts.
+        """
+        is_figure = as_date(words) is not None or as_number(words) is not None
+        needs_a_word = _is_flag(self.column) or (by_passage and is_figure)
+        return needs_a_word and not shares_a_word(self.text, quote.quote, apart_from=words)
 
     def _citation(self, passage: Passage, quote: str) -> Citation:
         field = None if self.column.name == RESULT else self.column.name

@@ -43,7 +43,9 @@ async def look(submission: Submission, sources: Sources, claim: Claim, key: str)
         return None
     for one in words if isinstance(words, list) else [words]:
         quote = question.quote_for(None if question.options else one, passages)
-        if quote and not isinstance(found := sources.align(quote), FalseQuote):
+        if not quote or question.is_off_topic(one, quote, by_passage=bool(unread)):
+            continue
+        if not isinstance(found := sources.align(quote), FalseQuote):
             return found
     return None
 

@@ -44,6 +44,14 @@ _EXAMPLES: tuple[Example, ...] = (
 )
 """Made up. They are the same in every request, so a prefix cache pays for them once."""
 
+_OPTION_EXAMPLES: tuple[Example, ...] = (
+    (_FERRY, "Does the ferry take cars? Answer yes or no.", NOT_STATED),
+    (_PERMIT, "Can the permit be transferred? Answer yes or no.", "no"),
+    (_KILN, "Was there a fire? Answer yes or no.", "yes"),
+    (_HALL, "Heated? Answer yes or no.", NOT_STATED),
+)
+"""Without these, a small model takes silence for a no."""
+
 
 @dataclass(frozen=True, slots=True)
 class PlanLimits:
@@ -93,6 +101,8 @@ class Profile:
     reads_by_column: bool = False
     """It gets one call for each column, over chosen passages if the document is long."""
     examples: tuple[Example, ...] = ()
+    option_examples: tuple[Example, ...] = ()
+    """They follow the others, for a yes, a no or a choice."""
     answer_length: int | None = None
     least_confidence: float = 0
     """A copied answer stays open if the model was less sure that the document has one."""
@@ -120,11 +130,13 @@ class Profile:
             return request
         return request.model_copy(update={"tools": [*map(_required_only, request.tools)]})
 
-    def question(self, document: str, question: str, job: str = READER_JOB) -> list[Message]:
+    def question(
+        self, document: str, question: str, job: str = READER_JOB, *, has_options: bool = False
+    ) -> list[Message]:
         """The prompt for copying one answer out of one document."""
         examples = [
             message
-            for text, asked, answer in self.examples
+            for text, asked, answer in self.examples + self.option_examples * has_options
             for message in (_question(text, asked), _answer(answer))
         ]
         return [system(f"{job} {_READER_RULES}"), *examples, _question(document, question)]
@@ -143,6 +155,7 @@ SMALL = Profile(
     hides_optional_arguments=True,
     reads_by_column=True,
     examples=_EXAMPLES,
+    option_examples=_OPTION_EXAMPLES,
     answer_length=300,
     least_confidence=0.8,
     least_confidence_by_passage=0.99,

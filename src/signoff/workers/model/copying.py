@@ -127,14 +127,21 @@ class _Reader:
             return _Reading()
         if isinstance(words, list) or self.column.is_list:
             return self._entries(words if isinstance(words, list) else [words])
-        if question.options:
-            return await self._chosen_option(words)
-        reading = self._copied(words)
-        least = profile.least_confidence_by_passage if self._is_long else profile.least_confidence
-        if confidence >= least or reading.value is None or reading.doubt:
+        reading = await self._chosen_option(words) if question.options else self._copied(words)
+        if reading.value is None or reading.doubt:
             return reading
-        why = f"The model gave {clip(words)!r}, but was unsure that it answers the question."
-        return reading._replace(doubt=why)
+        return reading._replace(doubt=self._doubt(words, reading.quotes[0], confidence))
+
+    def _doubt(self, words: str, quote: Citation, confidence: float) -> str:
+        """Why an answer that has a quote may still be wrong."""
+        profile, gave = self._model.profile, f"The model gave {clip(words)!r}"
+        is_strict = self._is_long and not self._question.options
+        least = profile.least_confidence_by_passage if is_strict else profile.least_confidence
+        if confidence < least:
+            return f"{gave}, but was unsure that it answers the question."
+        if self._question.is_off_topic(words, quote, by_passage=self._is_long):
+            return f"{gave}, but its sentence has none of the question's words."
+        return ""
 
     async def _ask(self, key: str, request: Request) -> tuple[str | list[str] | None, float]:
         reply = await complete(self._assignment.frame, key, request, self._model)
@@ -160,8 +167,10 @@ class _Reader:
             kind = self.column.schema.get("format") or self.column.schema["type"]
             why = f"The model chose {clip(words)!r}, which does not read as exactly one {kind}."
             return _Reading(quotes=[quote], doubt=why)
-        if len(words) + 1 >= (self._model.profile.answer_length or len(words) + 2):
-            return _Reading(value, [quote], "It may go on, but a small model copies no more.")
+        if (longest := self._model.profile.answer_length) and len(words) >= longest - 1:
+            return _Reading(
+                value, [quote], "The words may go on, but a small model copies no more."
+            )
         return _Reading(value, [quote])
 
     async def _chosen_option(self, words: str) -> _Reading:
