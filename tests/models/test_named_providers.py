@@ -203,3 +203,12 @@ def test_a_proxy_whose_password_breaks_its_url_is_refused_without_showing_it(
     monkeypatch.setenv("HTTPS_PROXY", f"http://me:hunter22#x@127.0.0.1:{server.server_port}")
     reason = think(api.name).reason
     assert "write # as %23" in reason and "hunter22" not in reason
+
+
+@pytest.mark.parametrize("small", [True, False])
+def test_a_plan_is_asked_for_in_schema_mode_whatever_the_sdk_can_express(api, server, small):
+    server.replies = [error(401, "authentication_error", "No.")]
+    team = Team(workers={"one": Worker(job="One."), "two": Worker(job="Two.")})
+    result = run("A city?", team=team, model=Model(name=api.name, mode="schema", small=small))
+    assert (len(server.requests), result.spent.tokens) == (1, 0)
+    assert "criteria" in json.dumps(server.requests[0])

@@ -64,6 +64,7 @@ TOLD = {
     "tools param requires --jinja flag": "--model-mode schema",
     "No endpoints found that support tool use.": "--model-mode schema",
 }
+OVER_THE_RATE = "Request too large for gpt-6 in organization o on tokens per min (TPM)."
 NO_IMAGES = "image input is not supported - hint: you may need to provide the mmproj"
 
 
@@ -89,7 +90,7 @@ def test_each_row_of_wordings_is_the_first_to_match_one_of_these_messages():
     def first(message):
         return next(row for row in WORDINGS if re.search(row.pattern, message, re.IGNORECASE))
 
-    messages = [*WINDOW, *REPLY_LIMIT, *OVERFLOW, NEW_FIELD, *TOLD, NO_IMAGES]
+    messages = [*WINDOW, *REPLY_LIMIT, *OVERFLOW, NEW_FIELD, *TOLD, OVER_THE_RATE, NO_IMAGES]
     assert set(map(first, messages)) == set(WORDINGS)
 
 
@@ -109,7 +110,7 @@ def test_a_limit_that_is_too_high_is_lowered_at_no_cost(message):
         (400, {"message": OVERFLOW[1]}, {}),
         error(400, "Provider returned error", metadata={"raw": OVERFLOW[0]}),
         error(413, "Too much."),
-        error(429, "Request too large for gpt-6 in organization o on tokens per min (TPM)."),
+        error(429, OVER_THE_RATE),
         error(200, OVERFLOW[0], code=400),
         error(200, "No.", code="context_length_exceeded"),
     ],
@@ -129,11 +130,11 @@ def test_a_source_that_overflows_is_read_in_halves(reply):
     ],
 )
 def test_a_server_that_refuses_max_tokens_gets_the_newer_field_from_then_on(reply):
-    result, (_, *later) = read(reply, scope=items(1), retries=0)
-    assert (result.status, result.spent.tokens) == ("complete", 120)
+    result, (_, *later) = read(reply, scope=[*items(1), Item(id="b", text=items(1)[0].text)])
+    assert (result.status, result.spent.tokens) == ("complete", 240)
     assert [(one.get("max_tokens"), one["max_completion_tokens"]) for one in later] == [
         (None, 4096)
-    ]
+    ] * 2
 
 
 @pytest.mark.parametrize(("message", "told"), TOLD.items())

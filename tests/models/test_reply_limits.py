@@ -186,13 +186,13 @@ def test_a_level_of_thinking_reaches_each_provider(serve, kind, field):
 POEM = json.dumps({"result": "".join(f"Line {n} of the poem.\n" for n in range(40)).strip()})
 
 
-def continue_a_poem(rest):
+def continue_a_poem(rest, finish="stop"):
     def look():
         """Look around."""
 
     def respond(body):
         if "Go on from" in body["messages"][-1]["content"]:
-            return completion(rest(body["messages"][2]["content"]))
+            return completion(rest(body["messages"][2]["content"]), finish=finish)
         answer = {"name": "final_answer", "arguments": POEM[:500]}
         calls = [{"id": "1", "type": "function", "function": answer}]
         return completion(calls=calls, finish="length", usage=(100, body["max_tokens"]))
@@ -213,3 +213,9 @@ def test_a_reply_is_continued_only_at_the_highest_limit_and_with_the_same_tools(
 def test_the_rest_of_a_reply_in_a_new_object_does_not_pass_for_the_whole():
     result, _ = continue_a_poem(lambda head: '{"result": "' + POEM.removeprefix(head))
     assert result.status != "complete"
+
+
+def test_a_reply_that_gets_no_further_is_not_continued_again():
+    _, requests = continue_a_poem(lambda head: "Li", finish="length")
+    went_on = [one for one in requests if "Go on from" in one["messages"][-1]["content"]]
+    assert len(went_on) == 3  # once for each time that the reply is asked for

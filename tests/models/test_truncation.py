@@ -10,6 +10,7 @@ LINES = {
     "English": "The tenant shall maintain the premises in reasonable condition throughout. ",
     "Chinese": "承租人应当在整个租赁期间保持房屋处于良好状态。",
     "Thai": "ผู้เช่าต้องดูแลรักษาสถานที่ให้อยู่ในสภาพดีตลอดระยะเวลาการเช่า",
+    "Hindi": "किरायेदार पूरी अवधि के दौरान परिसर को अच्छी स्थिति में रखेगा। ",
     "Russian": "Арендатор обязан содержать помещение в надлежащем состоянии. ",
 }
 
@@ -42,14 +43,24 @@ def test_a_cut_is_caught_in_any_script_with_no_setting(monkeypatch, language, ki
     assert (result.items[0].result, result.spent.tokens) == ("900", api.billed)
 
 
-def test_a_tokenizer_that_makes_few_tokens_is_doubted_once_and_nothing_is_split(monkeypatch):
+@pytest.mark.parametrize("language", ["Thai", "Hindi"])
+def test_a_thrifty_tokenizer_is_doubted_once_and_nothing_is_split(monkeypatch, language):
     with providers.Chat().serving(monkeypatch) as api:
-        api.tokens = lambda asked: len(asked.text.encode()) // 9
-        results = [
-            Item(id=f"doc{n}", text=LINES["Thai"] * 99 + "The rent is $9.") for n in range(3)
+        api.tokens = lambda asked: len(asked.text.encode()) // 10
+        leases = [
+            Item(id=f"doc{n}", text=LINES[language] * 99 + "The rent is $9.") for n in range(3)
         ]
-        result = run("Rent?", results, team=fanout(Worker(), concurrency=1), model=api.model())
+        result = run("Rent?", leases, team=fanout(Worker(), concurrency=1), model=api.model())
     assert (result.status, len(api.asked)) == ("complete", 4)
+
+
+def test_a_round_count_is_not_doubted_once_the_server_has_read_twice_as_much(monkeypatch):
+    with providers.Chat().serving(monkeypatch) as api:
+        api.tokens = lambda asked: 2300 if "first" in asked.text else 1000
+        text = LINES["English"] * 40 + "The rent is $9."
+        leases = [Item(id="first", text=text), Item(id="next", text=text)]
+        run("Rent?", leases, team=fanout(Worker(), concurrency=1), model=api.model())
+    assert len(api.asked) == 2
 
 
 def test_a_server_that_reports_no_usage_is_assumed_to_have_a_small_window(monkeypatch, caplog):

@@ -46,6 +46,8 @@ class Wording(NamedTuple):
     cause: Cause
     server: str
     pattern: str
+    status: int | None = None
+    """Set if it comes with a status that otherwise means something else."""
 
 
 _WINDOW = r"maximum context length (?:is|of) (?P<window>\d+) tokens"
@@ -59,6 +61,7 @@ WORDINGS = (
     Wording("window", "Anthropic", r"context limit: (?P<input>\d+) \+ \d+ > (?P<window>\d+)"),
     Wording("window", "TGI", r"max_new_tokens` must be <= (?P<window>\d+). Given: (?P<input>\d+)"),
     Wording("overflow", "Anthropic", r"prompt is too long"),
+    Wording("overflow", "OpenAI", r"^request too large for .* on tokens per min", 429),
     Wording("overflow", "Bedrock", r"input is too long"),
     Wording("overflow", "Gemini", r"input token count.*exceeds the maximum"),
     Wording("overflow", "xAI", r"maximum prompt length is \d+"),
@@ -87,9 +90,6 @@ WORDINGS = (
     Wording("images", "llama.cpp and others", r"\b(image|vision|multi-?modal)"),
 )
 """For servers that say why in words alone. The first row that matches counts."""
-
-_TOO_LARGE_FOR_THE_RATE = re.compile(r"^Request too large for .* on tokens per min")
-"""OpenAI's 429 for a request that no wait would get through."""
 
 _TRANSIENT = (
     faults.ModelServerError,
@@ -130,14 +130,14 @@ def setup_problem(model: Model, error: Exception) -> str | None:
 def cause_of(model: Model, error: Exception) -> Cause | None:
     """Why the request itself was rejected, by the error's fields or else by its words."""
     status, words = _status(error), _words(error)
-    if _TOO_LARGE_FOR_THE_RATE.search(words):
-        return "overflow"
+    row, _ = _wording(re.sub(rf"(?<!\w){re.escape(model.name)}(?!\w)", "", words))
+    if row and status and row.status == status:
+        return row.cause
     if status == 403:  # pydantic-ai tells a flagged input from a bad key
         return None if isinstance(error, faults.ModelAuthenticationError) else "refusal"
     # Some servers reject what they do not support with a 404, a 500 or a 501.
     if status in (401, 402, 408, 429) or (status or 0) > 501:
         return None
-    row, _ = _wording(re.sub(rf"(?<!\w){re.escape(model.name)}(?!\w)", "", words))
     worded = row.cause if row and not (row.cause == "overflow" and status == 500) else None
     return worded if worded in ("window", "limit_field") else _by_fields(error) or worded
 

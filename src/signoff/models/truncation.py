@@ -19,6 +19,8 @@ _PLACEHOLDER = 500
 """A count below any real window is a server's placeholder, and shows nothing."""
 _NEAR = 4
 _BYTES_PER_TOKEN = 4.5
+_WORD = re.compile(r"[\w\u0300-\u036f\u0591-\u065f\u0900-\u109f\u1780-\u17ff]{1,12}")
+"""At least a token each. `\\w` alone would end a word at each accent or vowel sign."""
 
 
 class Truncation:
@@ -26,6 +28,7 @@ class Truncation:
         self._model, self._cuts = model, cuts
         self._least_share = 0.75
         """Of the expected count. It falls when a lower count proves to be of a whole prompt."""
+        self._highest = 0
 
     def is_certain(self, request: Request, counted: int) -> bool:
         if counted < _PLACEHOLDER:
@@ -39,6 +42,9 @@ class Truncation:
     def is_possible(self, request: Request, counted: int) -> bool:
         """Is the count low for this much text, or where a window would end?"""
         if counted < _PLACEHOLDER:
+            return False
+        self._highest = max(self._highest, counted)
+        if self._highest > 2 * counted + _NEAR:  # no server cuts to under half of its window
             return False
         expected = _expected(request)
         is_round = any((counted + _NEAR) % unit <= 2 * _NEAR for unit in (1000, 1024))
@@ -69,7 +75,7 @@ def digits_in(text: str) -> int:
 
 
 def _words(messages: Iterable[Message]) -> int:
-    return sum(len(re.findall(r"\w{1,12}", message.text)) for message in messages)
+    return sum(len(_WORD.findall(message.text)) for message in messages)
 
 
 def _expected(request: Request) -> float:

@@ -18,9 +18,10 @@ joined to it."""
 
 async def continued(frame: Frame, key: str, request: Request, reply: Reply, model: Model) -> Reply:
     """The whole reply, or the cut-off one if the model does not finish it."""
-    text = reply.message.text
+    text, head = reply.message.text, ""
     for number in range(2, MOST_PIECES + 1):
-        if not (head := _up_to_a_seam(text, is_json=request.shape is not None)):
+        before, head = head, _up_to_a_seam(text, is_json=request.shape is not None)
+        if len(head) <= len(before):  # as when the window leaves room for only a few words
             break
         messages = [*request.messages, Message(role="assistant", text=head), user(GO_ON)]
         asked = request.model_copy(update={"messages": messages, "continues": True})
