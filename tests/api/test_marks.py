@@ -44,6 +44,12 @@ def test_right_changes_only_the_support():
     assert supports(mark(right=True)) == ["person"] * 3
 
 
+def test_the_same_value_written_otherwise_keeps_its_quote():
+    table(ROW | {"rent": 1800.0})
+    assert mark(field="rent", value="1,800").items[0].cells["rent"].evidence
+    assert not events(Ledger().result("r1"), "marks_applied")
+
+
 def test_a_value_in_a_plain_table_needs_no_resume_and_the_models_stays_in_the_history():
     table()
     result = mark(field="Rent", value="$900")

@@ -110,6 +110,8 @@ class CellFinder:
         given = self._values(marking, target).items()
         for item, (name, value) in product(self._sharing(marking.item), given):
             cell = target.cells[name]
+            if value == cell.value and isinstance(value, bool) == isinstance(cell.value, bool):
+                value = cell.value  # 2400 for 2400.0 is no change, though it has another hash
             yield Marked(
                 item=item,
                 field=name,
