@@ -36,7 +36,16 @@ from signoff.models.model import Model
 from signoff.reuse.matching import JUDGE, MODEL, RESULT_TYPE, obstacle
 from signoff.runtime.bound_team import BoundTeam, BoundWorker
 
-_MODEL_LIMITS = {"api_key_env", "timeout", "retries", "concurrency", "rpm", "price", "fallback"}
+_MODEL_LIMITS = {
+    "api_key_env",
+    "headers",
+    "timeout",
+    "retries",
+    "concurrency",
+    "rpm",
+    "price",
+    "fallback",
+}
 _WORKER_LIMITS = {"attempts", "timeout", "budget", "instances", "optional", "probe", "bid", "queue"}
 _ADDRESSES = {"a2a", "mcpServers", "url", "cwd", "queue"}
 _CONCURRENCY = {"concurrency", "instances"}
@@ -44,7 +53,16 @@ _CONCURRENCY = {"concurrency", "instances"}
 # These count, but each has a digest of its own.
 _REUSE_SEPARATE = {"job", "model", "escalate", "python", "command", "cwd", "result", "checks"}
 _EVAL_SEPARATE = {"model", "judge_model", "escalate", "settings"}
-_EVAL_MODEL_KEYS = {"name", "mode", "small", "temperature", "max_tokens", "window"}
+_EVAL_MODEL_KEYS = {
+    "name",
+    "mode",
+    "small",
+    "temperature",
+    "max_tokens",
+    "window",
+    "thinking",
+    "extra_body",
+}
 
 _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".R")
 

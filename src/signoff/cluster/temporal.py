@@ -118,7 +118,8 @@ class Temporal:
         if error.status in _PERMANENT:
             raise UsageError(
                 f"Temporal refused the work: {clip(error.message)}. It must be 1.31 or later, with "
-                "standalone activities on, and let this key start them."
+                "standalone activities on (`activity.enableStandalone` in its dynamic config), and "
+                "let this key start them."
             )
         if not (self.is_down or (error.status in _TRANSIENT and tries < _QUIET_TRIES)):
             log.warning(

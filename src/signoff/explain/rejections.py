@@ -119,6 +119,11 @@ NO_IMAGES = Problem(
     "The model of {who} does not take images",
     "Use a `--model` that does, or give the text instead.",
 )
+MODEL_REFUSED = Problem(
+    "model_refused",
+    "The model of {who} refused the work, or its provider filtered it",
+    "Read the provider's reason. Give {who} another `model` or a `fallback`, or waive the item.",
+)
 CALLED_OFF = Problem(
     "called_off",
     "The work of {who} was ended before it had a verdict",
@@ -151,6 +156,7 @@ _BY_CODE: dict[Code | None, Problem] = {
     "reviewer_rejected": JUDGED_SHORT,
     "unsafe_repeat": NOT_RETRIED,
     "images_unsupported": NO_IMAGES,
+    "model_refused": MODEL_REFUSED,
 }
 
 

@@ -30,7 +30,10 @@ _INSTALL = (
 )
 _ALLOW = (
     "It must be allowed to make user namespaces, which AppArmor, the sysctl "
-    "user.max_user_namespaces or a container's seccomp profile may forbid."
+    "user.max_user_namespaces or a container's seccomp profile may forbid. On Ubuntu 24.04 or "
+    "later: sudo apt install apparmor-profiles && sudo cp "
+    "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && sudo "
+    "apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict."
 )
 
 _IS_TAKEN = any(Path(one).is_relative_to("/workspace") for one in (sys.prefix, sys.base_prefix))

@@ -63,7 +63,7 @@ class OpenStep:
                 span.__enter__()
                 self._span = span
         except BaseException as error:
-            self._end(error)
+            self._end(error, has_run=False)
             raise
         return intent
 
@@ -74,10 +74,10 @@ class OpenStep:
         finally:
             self._end(error)
 
-    def _end(self, error: BaseException | None) -> None:
+    def _end(self, error: BaseException | None, *, has_run: bool = True) -> None:
         frame = self._frame
         if error is not None and (cut := frame.state.in_flight.get(self._step)):
-            interrupt(frame, self._step, error, forfeit(cut.started.reserved))
+            interrupt(frame, self._step, error, forfeit(cut.started.reserved) if has_run else None)
         if (known := frame.state.steps.get(self._step)) and known.started.reserved:
             frame.run.wake_waiters()
 
