@@ -118,7 +118,7 @@ def test_what_was_waived_before_is_named_and_holds_nothing_up():
 @pytest.mark.parametrize(
     ("team", "said"),
     [
-        (fanout(safe(lambda b: honest(b) | {"unresolved": ["Page 2 is smudged."]})), "smudged"),
+        (fanout(safe(lambda b: honest(b) | {"unresolved": ["Smudged."]})), "doc1, doc2: Smudged"),
         (fanout(safe(honest), accept=[lambda draft: False]), "The root check refused"),
     ],
 )

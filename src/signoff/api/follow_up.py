@@ -8,7 +8,8 @@ from typing import NamedTuple
 from signoff.api.earlier_table import copy_table, shown_whole
 from signoff.api.scope import Scope, unread_parts
 from signoff.core import closure, result
-from signoff.core.errors import UsageError
+from signoff.core.audit import report as audits
+from signoff.core.errors import UsageError, listed
 from signoff.core.events import ArtifactRef, EarlierTable, Hash, Inherited
 from signoff.core.records import Task
 from signoff.core.rows import item_results, not_read_whole
@@ -148,14 +149,20 @@ def _caveats(
 ) -> Iterator[str]:
     if result.status(state) != "complete" and not closure.gaps(state, ROOT, state.scope):
         yield f"It was not signed off. {result.stated_reason(run, state) or ''}".strip()
+    elif audit := audits.reason(state.audits, state.origin.max_wrong, run):
+        yield f"It was not signed off. {audit}"
     yield from (risk.asked.text for risk in closure.unapproved_risks(state))
     yield from state.proposals[ROOT].left_open.values()
     # In format 1, an unread part was a caveat and no gap.
     files = set(state.started.files) - state.started.unread.keys()
+    about: dict[str, list[str]] = {}
     for task in closure.accepted_work(state, ROOT):
         items = task.opened.items
         if task.report and not (items and all(map(is_redone, items))):
-            yield from values.report(task.report).unresolved
+            for text in values.report(task.report).unresolved:
+                about.setdefault(text, []).extend(items)
         for name in (item for item in items if item in files and not is_redone(item)):
             if (item := values.item(name, state.started.items[name])).unread:
-                yield not_read_whole(name, item.unread)
+                about[not_read_whole(name, item.unread)] = []
+    for text, names in about.items():
+        yield f"{listed(dict.fromkeys(names))}: {text}" if names else text
