@@ -221,6 +221,41 @@ def test_a_reuse_with_more_items_is_a_new_table_that_shares_the_risk():
     assert Ledger().audit("r2").audit.number == 2
 
 
+def test_a_reuse_keeps_the_limit_unless_it_has_its_own_or_another_goal():
+    table(3, max_wrong=0.05)
+    assert ending(table(4, reuse="r1")) == ("blocked", "needs_input")
+    assert Ledger().audit("r2").audit.max_wrong == 0.05
+    assert "at most 20%" in table(5, reuse="r1", team=team(max_wrong=0.2)).reason
+    assert signoff.run("Other?", leases(3), team=team(), reuse="r1").status == "complete"
+
+
+def test_adding_an_item_does_not_get_a_failed_table_signed_off():
+    table(60, bad=30)
+    assert audited(max_wrong=0.1).audit.passed is False
+    again = table(61, bad=30, reuse="r1")
+    assert ending(again) == ("blocked", "needs_input") and "at most 10%" in again.reason
+    audited(max_wrong=0)
+    assert table(61, bad=30, reuse="r1").status == "complete"
+
+
+@pytest.mark.parametrize("count", [10, 200])
+def test_a_fork_from_before_a_failed_table_was_repaired_waits_for_an_audit(count):
+    before = len(events(table(count, bad=count // 2)))
+    audited()
+    check(rents(count))
+    assert audited().status == "complete"
+    result = signoff.resume(Ledger().fork("r1", at=before - 1), team=team())
+    assert ending(result) == ("blocked", "needs_input")
+
+
+def test_waiving_a_follow_ups_missing_item_does_not_hide_a_failed_audit():
+    write("broken.pdf", "It is no PDF.")
+    signoff.run("Terms?", [*leases(5, bad=5), "broken.pdf"], team=team())
+    assert audited(send_back=True).audit.passed is False
+    later = signoff.run("More?", leases(1), team=team(), after="r1")
+    assert any("The audit failed" in line for line in later.unresolved)
+
+
 def test_a_copy_draws_the_same_sample_and_another_run_does_not():
     table(200), table(200)
     Ledger().copy("r1", to="other.db")

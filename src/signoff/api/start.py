@@ -17,10 +17,12 @@ from signoff.api.follow_up import follow_up
 from signoff.api.prepare import RunOptions, Setup, resolve_setup
 from signoff.api.scope import Place, Scope, of_paths, snapshot
 from signoff.config.result_type import schema_of
+from signoff.core import closure
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
 from signoff.core.events import FORMAT, Entry, Hash, RunStarted
 from signoff.core.result import Result
+from signoff.core.state import State
 from signoff.forks import branches
 from signoff.inputs.files import Unfollowed
 from signoff.reuse.decisions import decisions_to_keep
@@ -75,6 +77,10 @@ class PreparedRun:
             "own_files": self.scope.own_files,
             "unfollowed": [one.id for one in found if isinstance(one, Unfollowed)],
         }
+        origin = setup.origin.model_copy(update=sources)
+        if reuse and found and origin.max_wrong is None:
+            limit = _earlier_limit(state_of(store, reuse), self.goal)
+            origin = origin.model_copy(update={"max_wrong": limit})
         started = RunStarted(
             format=FORMAT,
             goal=self.goal,
@@ -90,7 +96,7 @@ class PreparedRun:
             inherited=before.inherited,
             earlier=before.earlier,
             budget=setup.budget,
-            origin=setup.origin.model_copy(update=sources),
+            origin=origin,
             workers=fingerprints.for_reuse(setup.bound_team),
             checks=fingerprints.of_checks(setup.bound_team),
             result_types={
@@ -140,6 +146,15 @@ def _with_earlier_columns(goal: str, options: RunOptions) -> RunOptions:
         return options
     earlier = start_of(options.get("ledger", DEFAULT_LEDGER), run)
     return options | {"fields": earlier.origin.fields} if earlier.goal == goal else options
+
+
+def _earlier_limit(earlier: State, goal: str) -> float | None:
+    """Reusing a run's cells is no way round the audit that it needs, or that it failed."""
+    if earlier.started.goal != goal:
+        return None
+    if earlier.origin.max_wrong is None and closure.audit_hold(earlier):
+        return earlier.audits.failed_limit
+    return earlier.origin.max_wrong
 
 
 def _check_goal(goal: str) -> None:

@@ -378,6 +378,8 @@ class RunForked(EventBase, tag="run_forked", frozen=True, kw_only=True):
     at: int
     line: str
     """The original run in the chain of forks. A fork keeps its idempotency keys."""
+    max_wrong: float | None = None
+    """The limit of an audit that the other run failed. A fork with no limit waits for this one."""
 
 
 class BranchesActed(EventBase, tag="kin_acted", frozen=True, kw_only=True):

@@ -200,6 +200,8 @@ class State:
         self.remote_by_task.clear()
         self._abandon_steps()
         self.forks.append(event)
+        if self.origin.max_wrong is None:
+            self.origin = self.origin.model_copy(update={"max_wrong": event.max_wrong})
 
     def _branches_acted(self, event: e.BranchesActed, at: float) -> None:
         for step in event.deeds:

@@ -32,7 +32,8 @@ def fork(
         )
     folder = _workspace(store, run, entries, at)
     line = next((one.event.line for one in entries if isinstance(one.event, e.RunForked)), run)
-    events: list[e.Event] = [e.RunForked(run=run, at=at, line=line)]
+    limit = fold(entries).audits.failed_limit
+    events: list[e.Event] = [e.RunForked(run=run, at=at, line=line, max_wrong=limit)]
     events += branches.new_steps(store, [run, *branches.Branches(store).of(run)], state)
     events += answered(state, answers)
     lease = store.fork(run, at, name, [row(event) for event in events])

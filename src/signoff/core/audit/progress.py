@@ -167,6 +167,19 @@ class Audits:
     def passed(self) -> bool | None:
         return None if self.is_stale or not self.latest else outcome(self.tallies())
 
+    @property
+    def failed_limit(self) -> float | None:
+        """The loosest limit that a table of the run has failed, before it was corrected."""
+        limits = [one.max_wrong for one, passed in self.earlier if passed is False]
+        if latest := self.latest:
+            limits += [
+                latest.max_wrong
+                for one in self.tallies()
+                if one.passed is False
+                or len(one.errors) > statistics.allowed(one.cells, latest.max_wrong)
+            ]
+        return max(limits, default=None)
+
     def hold(self, max_wrong: float | None) -> Hold | None:
         """What keeps a run with this limit from sign-off."""
         if self.latest is None:
