@@ -106,11 +106,12 @@ def test_no_source_goes_to_a_fallback_and_an_outage_loses_nothing():
 
 def test_the_command_audits_through_a_server():
     def respond(body):
+        assert body.get("max_tokens", body.get("max_completion_tokens")) == 777
         return completion(json.dumps(answers(body["messages"][-1]["content"])))
 
     table(3, bad=1)
     with model_server(respond) as server:
-        ran = cli("audit", "r1", "--model", "big", "--base-url", server.url)
+        ran = cli("audit", "r1", "--model", "big", "--base-url", server.url, "--max-tokens", "777")
     assert ran.returncode == 3, ran.stderr
     assert "doc0, rent: The model found 1000" in ran.stdout
     assert "only agreement with that model" in ran.stdout

@@ -20,9 +20,12 @@ from signoff.cli.options import (
     Caps,
     Json,
     LedgerPath,
+    MaxTokens,
     Mode,
     Price,
     Run,
+    Thinking,
+    Window,
     run_options,
 )
 from signoff.cli.process import INTERRUPTED, exit_with, stop_gracefully
@@ -73,12 +76,18 @@ def audit(
     ] = None,
     base_url: BaseUrl = None,
     model_mode: Mode = None,
+    max_tokens: MaxTokens = None,
+    thinking: Thinking = None,
+    window: Window = None,
     price: Price = None,
     budget: Caps = None,
     ledger: LedgerPath = LEDGER,
     as_json: Json = False,
 ) -> None:
-    options = run_options(None, None, ledger, budget, model, base_url, model_mode, False, price)
+    limits = {"max_tokens": max_tokens, "thinking": thinking, "window": window}
+    options = run_options(
+        None, None, ledger, budget, model, base_url, model_mode, False, price, **limits
+    )
     take_over()
     stop_gracefully()
     book = Ledger(ledger)
