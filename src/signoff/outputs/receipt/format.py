@@ -228,6 +228,16 @@ class Spent(Record):
     self_reported: int
 
 
+class Covers(Record):
+    """How much of an earlier run's table is behind a follow-up's answer."""
+
+    query: str | None
+    items: int | None
+    total: int
+    left_out: list[str]
+    text: str
+
+
 class Head(Record):
     events: int = Field(ge=1)
     sha256: Sha256
@@ -274,6 +284,7 @@ class Receipt(Record):
     max_wrong: float | None = None
     """The limit that its sign-off waits for."""
     audit: Audit | None = None
+    covers: list[Covers] = Field(default_factory=list)
     ledger: Head
 
     @property

@@ -53,6 +53,7 @@ def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
         marks=[f.Mark(**dict(mark)) for mark in result.marks],
         max_wrong=state.origin.max_wrong,
         audit=audit_of(state, values),
+        covers=[f.Covers(**dict(one)) for one in result.covers],
         ledger=head,
     )
 
