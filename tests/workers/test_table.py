@@ -1,5 +1,6 @@
 """A follow-up's model asks the earlier run's table, and opens its documents."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -178,6 +179,9 @@ def test_currencies_are_not_added_together():
         TOTAL,
         "SELECT sum(rent), rent_currency FROM items",
         "SELECT city, max(rent * 12) FROM items GROUP BY city",
+        "SELECT sum(rent), rent_currency FROM items ORDER BY rent_currency",
+        "SELECT sum(rent) FROM items WHERE rent_currency IS NOT NULL",
+        "SELECT city IS NULL, sum(rent), rent_currency FROM items GROUP BY 1",
         "SELECT rent_currency AS c, sum(rent) AS s FROM items WHERE rent > 0 GROUP BY c",
         f"{TOTAL} WHERE city = 'Bonn'",
         "SELECT count(*) AS n FROM items WHERE rent > 600",
@@ -185,6 +189,11 @@ def test_currencies_are_not_added_together():
     assert all("rent is in several currencies: $, EUR" in text for text in mixed)
     assert (rows(grouped), rows(one)) == (["c: $ | s: 4100.3", "c: EUR | s: 500"], ["total: 500"])
     assert "3 in $, 1 in EUR" in counted
+    (by_place,) = query(
+        "SELECT round(sum(rent), 1) AS s, coalesce(rent_currency, 'none') AS c FROM items "
+        "WHERE rent > 0 GROUP BY 2 ORDER BY 1"
+    )
+    assert rows(by_place) == ["s: 500 | c: EUR", "s: 4100.3 | c: $"]
 
 
 def test_an_amount_in_text_is_converted_or_refused():
@@ -205,6 +214,34 @@ def test_an_amount_in_text_is_converted_or_refused():
     assert "Use to_number(result)" in plain and "Use to_number(result)" in cast
     assert "'3 or 4' is not one clear number" in unclear and "several currencies" in mixed
     assert rows(right) == ["s: 1502400"]
+
+
+def test_no_expression_gets_text_added_up_as_if_it_were_a_number():
+    def copy(brief):
+        (item,) = brief.items
+        return {"result": item.text, "evidence": [{"source": item.id, "quote": item.text}]}
+
+    run("Rent?", [Item(id="a", text="$2,400"), Item(id="b", text="$30")], team=fanout(safe(copy)))
+    *refused, cleaned, running = query(
+        "SELECT sum(coalesce(result, 0)) FROM items",
+        "SELECT total(replace(result, '$', '')) FROM items",
+        "SELECT avg(x) FROM (SELECT result AS x FROM items)",
+        "SELECT sum(value) FROM items, json_each(json_array(result))",
+        "SELECT sum(12 * i.result) FROM items i",
+        "SELECT sum(result * 12) FROM items",
+        "SELECT sum(replace(replace(result, '$', ''), ',', '')) AS s FROM items",
+        "SELECT sum(to_number(result)) OVER (ORDER BY item) AS s FROM items",
+    )
+    assert ["Use to_number(" in text for text in refused] == [True] * 6
+    assert (rows(cleaned), rows(running)) == (["s: 2430"], ["s: 2400", "s: 2430"])
+
+
+def test_a_receipt_says_what_the_answer_covers():
+    extract()
+    result = run("What do we pay?", model=analyst(TOTAL), after="r1")
+    write_receipt("r2", "receipt.json")
+    (covers,) = json.loads(Path("receipt.json").read_text())["covers"]
+    assert covers == result.covers[0].model_dump() and covers["items"] == 4
 
 
 def test_a_query_cannot_launder_a_figure():

@@ -8,9 +8,13 @@ import re
 import sqlite3
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
+from math import fsum
+from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
 import psutil
@@ -19,13 +23,14 @@ from signoff.core.contract import as_text
 from signoff.core.errors import UsageError, clip
 from signoff.core.table import Table, TableColumn
 from signoff.values import as_date, as_number
-from signoff.workers.model.table.sql_text import quoted
+from signoff.workers.model.table.sql_text import quoted, tokens
 
 SECONDS = 10
 MEMORY_MB = 256
 MOST_ROWS = 200
 LONGEST_VALUE = 2**18
 
+SUMS: dict[str, Callable[[list[float]], Any]] = {"sum": sum, "total": fsum, "avg": fmean}
 DETAILS = ("status", "support", "note", "quote", "place")
 READ_ONLY = "Only one SELECT on items, cells and other_work is allowed, with no recursion."
 
@@ -105,6 +110,20 @@ def run_query(table: Table, columns: list[SqlColumn], sql: str) -> Answer:
         return _Query(table, columns, connection).run(sql)
 
 
+class _Sum:
+    """In place of SQLite's own, which reads '$2,400' as 0 and '2,400' as 2."""
+
+    def __init__(self, of: Callable[[list[float]], Any], number: Callable[[Any], float]) -> None:
+        self._of, self._number, self._numbers = of, number, list[float]()
+
+    def step(self, value: Any) -> None:
+        if value is not None:
+            self._numbers.append(self._number(value))
+
+    def finalize(self) -> Any:
+        return self._of(self._numbers) if self._numbers else None
+
+
 class _Query:
     def __init__(self, table: Table, columns: list[SqlColumn], db: sqlite3.Connection) -> None:
         self._rows, self._columns, self._db = table.rows, columns, db
@@ -113,6 +132,9 @@ class _Query:
         self._set_limits()
 
     def run(self, sql: str) -> Answer:
+        if not any(token.word == "over" for token in tokens(sql)):  # ours are no window functions
+            for name, of in SUMS.items():
+                self._db.create_aggregate(name, 1, partial(_Sum, of, self._addend))
         unknown: dict[int, set[int]] = defaultdict(set)
         while (answer := self._run_once(sql)).unknown:
             for column, rows in answer.unknown.items():
@@ -203,6 +225,14 @@ class _Query:
 
     def _to_number(self, text: Any) -> Any:
         return self._converted(as_number(text), text, "number") if isinstance(text, str) else text
+
+    def _addend(self, value: Any) -> Any:
+        if isinstance(value, int | float):
+            return value
+        if not re.fullmatch(r"-?\d+(\.\d+)?", text := str(value).strip()):
+            self._fault = f"{clip(text)!r} is text, and cannot be added up. Use to_number(text)."
+            raise QueryError(self._fault)
+        return float(text)
 
     def _to_date(self, text: Any) -> Any:
         return None if text is None else self._converted(as_date(str(text)), str(text), "date")

@@ -14,6 +14,7 @@ from signoff.values import as_number, currency_of
 from signoff.values.units import unit_of
 from signoff.workers.model.table import sql_text
 from signoff.workers.model.table.database import (
+    SUMS,
     Answer,
     QueryError,
     SqlColumn,
@@ -25,8 +26,7 @@ LONGEST_RESULT = 48_000
 MOST_CITED = 20
 """Of the cells that a query read, how many its citation quotes."""
 
-_SUMS = frozenset({"sum", "total", "avg"})
-_AGGREGATES = _SUMS | {"min", "max"}
+_AGGREGATES = frozenset({*SUMS, "min", "max"})
 
 
 class Query:
@@ -76,9 +76,8 @@ class Query:
                 start = at - 2 if words[at - 1] == "." else at
                 function, after = words[max(0, start - 2) : start], words[at + 1 : at + 3]
                 is_cast = function == ["cast", "("] and after != ["as", "text"]
-                if is_cast or (
-                    function[1:] == ["("] and function[0] in _SUMS and after[:1] == [")"]
-                ):
+                is_sum = function[1:] == ["("] and function[0] in SUMS and after[:1] == [")"]
+                if is_cast or is_sum or sql_text.is_operand(self._tokens, start, at):
                     fix = "json_each" if column.kind == "list" else "to_number"
                     raise QueryError(f"{column.name} is {column.kind}. Use {fix}({column.name}).")
 
@@ -94,15 +93,9 @@ class Query:
                 )
 
     def _tells_apart(self, column: SqlColumn) -> bool:
-        """Is its currency in a condition or a GROUP BY, by name, alias or position?"""
         if not column.currency:
             return bool({"like", "glob", "instr"}.intersection(self._words))
-        words, currency = self._words, column.currency.lower()
-        at_names = [at for at, word in enumerate(words) if word == currency]
-        aliases = {words[at + 2] for at in at_names if words[at + 1 : at + 3][:-1] == ["as"]}
-        conditions = {token.word for token in self._tokens if not token.is_output}
-        by_position = re.search(r"\bgroup by (?:\S+ , )*\d", " ".join(words))
-        return bool(at_names and (by_position or conditions & {currency, *aliases}))
+        return sql_text.groups_or_filters(self._tokens, column.currency.lower())
 
     # What it covers
 

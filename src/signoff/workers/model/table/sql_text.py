@@ -18,6 +18,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _CLAUSES = frozenset({"where", "on", "having", "by", "limit", "window", "when"})
+_STARTS = frozenset({"select", "from", "where", "group", "having", "partition", "order"})
 _COMPARISONS = frozenset({"=", "==", "!=", "<>", "<", "<=", ">", ">="})
 _TESTS = _COMPARISONS | {"like", "glob", "between", "in", "is"}
 _TAKE_POSITIONS = frozenset({"round", "substr", "substring", "lag", "lead", "nth_value"})
@@ -84,6 +85,43 @@ def with_strict_names(sql: str) -> str:
 
 def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
+
+
+def is_operand(query: list[Token], first: int, last: int) -> bool:
+    """Is the name that these tokens spell used in arithmetic?"""
+    beside = (*query[max(0, first - 1) : first], *query[last + 1 : last + 2])
+    is_keyword = query[last].text.lower() in ("end", "from")  # though a column has that name
+    return not is_keyword and any(token.text in ("+", "-", "*", "/") for token in beside)
+
+
+def groups_or_filters(query: list[Token], column: str) -> bool:
+    """Is the column in a condition or a GROUP BY, by name, alias or position?"""
+    words = [token.word for token in query]
+    places = [at for at, word in enumerate(words) if word == column]
+    names = {column, *(words[at + 2] for at in places if words[at + 1 : at + 3][:-1] == ["as"])}
+    positions = {str(_position(words, at)) for at in places if query[at].is_output}
+    clause = ""
+    for at, token in enumerate(query):
+        clause = token.word if token.word in _STARTS else clause
+        is_named = token.word in names and words[at + 1 : at + 4] != ["is", "not", "null"]
+        if is_named and not token.is_output and clause != "order":
+            return True
+        if clause == "group" and token.word in positions and words[at - 1] in ("by", ","):
+            return True
+    return False
+
+
+def _position(words: list[str], at: int) -> int:
+    """Which term of its SELECT a word is in, from 1."""
+    depth, commas = 0, 0
+    for word in reversed(words[:at]):
+        if word == "select" and not depth:
+            break
+        depth += (word == ")") - (word == "(")
+        if depth < 0:  # the word is an argument, and the commas so far were its function's
+            depth, commas = 0, 0
+        commas += word == "," and not depth
+    return commas + 1
 
 
 def made_up(query: list[Token], is_known: Callable[[str], bool]) -> Iterator[str]:
