@@ -122,6 +122,19 @@ def test_edits_are_found_after_sorting_moving_hiding_adding_and_deleting():
     assert (result.status, result.items[0].result["sum"]) == ("complete", 1200)
 
 
+def test_a_row_that_is_right_says_nothing_of_a_column_that_was_deleted():
+    book = exported(ROW)
+    book["Results"][0]["your_verdict"] = "right"
+    del book["Results"][0]["sum"]
+    assert {field for _, field in take(save(book))} == ROW.keys() - {"sum"}
+
+
+def test_a_renamed_sheet_of_evidence_is_not_passed_over_in_silence():
+    book = exported(ROW)
+    book["Mine"] = book.pop("Evidence")
+    assert "Sheet Mine was not read" in cli("mark", "r1", "--from", str(save(book))).stderr
+
+
 def test_verdicts_are_for_a_row_or_a_cell_and_a_second_import_adds_nothing():
     book = exported(ROW, ROW)
     book["Results"][0] |= {"your_verdict": "Right", "sum": 5}

@@ -118,6 +118,9 @@ class Edits:
         for name in filter(_EVIDENCE.fullmatch, sheets):
             for line, row in self._lines(name, ["field", "value"]) if name not in results else ():
                 yield from self._of_evidence(line, row)
+        for name in (one for one in sheets if one not in results and not _EVIDENCE.fullmatch(one)):
+            if any(cell.value == VERDICT for cells in sheets[name] for cell in cells):
+                self.notes.append(f"Sheet {name} was not read: only Results and Evidence are.")
         yield from self._of_run_sheet()
 
     def _lines(self, sheet: str, needed: Sequence[str]) -> Iterator[tuple[_Line, Row]]:
@@ -181,11 +184,14 @@ class Edits:
         if edit.verdict == "wrong":
             yield edit
             return
+        keys = {name: self._keys.get(name, name) for name in self._table.columns}
+        deleted = {key for name, key in keys.items() if name not in line.columns}
         for name, cell in row.item.cells.items():
-            yield from [edit._replace(field=name)] if cell.status == "accepted" else ()
+            if cell.status == "accepted" and name not in deleted:
+                yield edit._replace(field=name)
         if changed and not row.item.cells:  # it was filled in by hand, and its blanks are right
-            keys = (self._keys.get(name, name) for name in self._table.columns)
-            yield from (edit._replace(field=key, verdict="value") for key in keys)
+            shown = (key for key in keys.values() if key not in deleted)
+            yield from (edit._replace(field=key, verdict="value") for key in shown)
 
     def _of_evidence(self, line: _Line, row: Row) -> Iterator[Edit]:
         cells = {_plain(name): (name, cell) for name, cell in row.named_cells()}
