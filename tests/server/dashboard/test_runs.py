@@ -68,6 +68,13 @@ def test_a_partial_run_says_so_and_has_its_missing_items_first(desk):
     assert desk.get(f"/runs/{run}/explanation") == desk.ledger.explain(run).model_dump(mode="json")
 
 
+def test_the_answer_has_the_sentence_of_the_audit(desk):
+    run = desk.run("ends in 2031")
+    assert desk.get(f"/runs/{run}/answer")["audit"] is None
+    desk.ledger.audit(run)
+    assert desk.get(f"/runs/{run}/answer")["audit"] == "0 of 1 cell checked, 0 wrong, 1 waiting."
+
+
 def test_a_run_is_shown_as_it_stood_after_any_event(desk):
     run = desk.run("ends in 2031", "slip in 2032")
     last = len(desk.ledger.events(run))

@@ -109,6 +109,8 @@ class Answer(Schema):
     """The first 200. The export has them all."""
     left_out: list[str]
     """The hidden and ignored files that a folder or a glob left out. A folder has its count."""
+    audit: str | None
+    """What the latest audit found, in words."""
 
 
 class Unread(Schema):
@@ -197,6 +199,7 @@ def answer(fold: Fold) -> Answer:
         refusals=[check.feedback for check in checks if not check.accepted],
         unresolved=whole.unresolved[:MAX_UNRESOLVED],
         left_out=left_out_names(whole.coverage.left_out),
+        audit=whole.audit.summary if whole.audit else None,
     )
 
 

@@ -193,6 +193,7 @@ function answerCards(found) {
         found.signed_off ? "Answer" : "Answer so far (not signed off)",
         h(".body", text, checked),
       ),
+    found.audit && card("Audit", h(".body", h("p", found.audit))),
     list("Citations", Object.entries(found.citations).flatMap(cited).slice(0, MOST_CITATIONS)),
     list("Refused by the root check", found.refusals),
     list("Unresolved", found.unresolved),
