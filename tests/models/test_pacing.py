@@ -72,3 +72,15 @@ def test_each_way_of_saying_busy_slows_a_run_down(status):
     with model_server(respond) as server:
         result = run("When?", items(16), team=fanout(Worker()), model=server.model(retries=0))
     assert (result.status, len(server.requests)) == ("complete", 18)
+
+
+def test_a_limit_per_minute_with_no_retry_after_is_waited_out():
+    calls = iter(range(1000))
+
+    def respond(body):
+        limited = 429, {"error": {"message": "Rate limit reached."}}, {}
+        return limited if 2 <= next(calls) < 10 else completion(FOUND)
+
+    with model_server(respond) as server:
+        result = run("When?", items(4), team=fanout(Worker(), concurrency=1), model=server.model())
+    assert result.status == "complete"

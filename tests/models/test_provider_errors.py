@@ -204,3 +204,33 @@ def test_a_flow_whose_model_refuses_can_be_resumed_with_another():
         stopped = run("Write.", team=team, model=server.model())
         assert stopped.answer is None and "refused" in stopped.reason
         assert resume(stopped.run, team=team, model="other").answer == "Done."
+
+
+def finished_by(reason):
+    return completion({"result": "Lease", "evidence": [{"quote": "Lease"}]}, finish=reason)
+
+
+@pytest.mark.parametrize(
+    "reason", ["content_filtered", "guardrail_intervened", "PROHIBITED_CONTENT", "SPII"]
+)
+def test_a_filter_that_a_gateway_names_in_its_providers_words_is_a_refusal(reason):
+    result, requests = read(finished_by(reason))
+    assert (result.coverage.accepted, len(requests)) == (0, 1) and reason in result.reason
+
+
+@pytest.mark.parametrize(
+    "reason", ["max_output_tokens", "model_context_window_exceeded", "repetition", "timeout"]
+)
+def test_a_reply_that_ended_for_any_other_reason_is_not_used(reason):
+    assert read(finished_by(reason))[0].items[0].result == "2031"
+
+
+@pytest.mark.parametrize("reason", ["eos", "eos_token", "end_turn", "STOP", "COMPLETE", "", None])
+def test_each_way_of_saying_that_a_reply_is_whole_is_believed(reason):
+    assert read(finished_by(reason))[0].items[0].result == "Lease"
+
+
+def test_a_reply_that_fills_its_limit_and_gives_no_reason_was_cut_off():
+    full = completion({"result": "Lease"}, finish=None, usage=(100, 4096))
+    _, (first, second) = read(full)
+    assert second == first | {"max_tokens": 16_384}

@@ -219,3 +219,41 @@ def test_a_reply_that_gets_no_further_is_not_continued_again():
     _, requests = continue_a_poem(lambda head: "Li", finish="length")
     went_on = [one for one in requests if "Go on from" in one["messages"][-1]["content"]]
     assert len(went_on) == 3  # once for each time that the reply is asked for
+
+
+def continue_a_text(head, rest):
+    def respond(body):
+        if "Go on from" in body["messages"][-1]["content"]:
+            return completion(rest)
+        return completion(f"{head}The fol", finish="length")
+
+    writer = Worker(format="text", checks=[lambda *_: True], attempts=1)
+    team = Team(topology="pipeline", workers={"writer": writer}, accept=[lambda draft: True])
+    with model_server(respond) as server:
+        return run("List.", team=team, model=server.model())
+
+
+def checked(names):
+    return "".join(f"The following item was checked and found in good order: {n}\n" for n in names)
+
+
+@pytest.mark.parametrize("rest", ["CD", "ABCD"])
+def test_lines_that_begin_alike_are_told_from_a_reply_that_starts_again(rest):
+    assert continue_a_text(checked("AB"), checked(rest)).answer == checked("ABCD").strip()
+
+
+def test_a_piece_that_may_or_may_not_start_again_does_not_pass_for_the_whole():
+    assert continue_a_text(checked("A"), checked("BC")).status != "complete"
+
+
+def test_thinking_that_is_counted_only_in_the_total_is_charged(serve):
+    api = serve(providers.Chat, thinking=3000)
+
+    def write(said, body):
+        reply = providers.Chat.write(api, said, body)
+        reply["usage"]["completion_tokens"] -= api.thinking
+        return reply
+
+    api.write = write
+    result = read(api.model(), count=9, budget={"tokens": 12_000})
+    assert result.spent.tokens == api.billed <= 12_000

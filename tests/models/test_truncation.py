@@ -96,3 +96,72 @@ def test_a_server_that_drops_the_oldest_message_of_a_tool_loop_is_caught():
     with model_server(respond) as server:
         lease = Item(id="lease", text="The rent is $900.")
         assert run("Rent?", [lease], team=team, model=server.model()).items[0].result == "900"
+
+
+@pytest.mark.parametrize("count", [600, 1000, 1200, 4096])
+def test_a_count_that_never_changes_is_not_taken_for_a_window(monkeypatch, count):
+    with providers.Chat().serving(monkeypatch) as api:
+        api.tokens = lambda asked: count
+        text = LINES["English"] * 400 + "The rent is $9."
+        leases = [Item(id=f"doc{n}", text=f"Lease {n}. {text}") for n in range(2)]
+        result = run("Rent?", leases, team=fanout(Worker(), concurrency=1), model=api.model())
+    assert result.status == "complete"
+    assert sum('id="doc1"' in asked.text for asked in api.asked) == 1
+
+
+def test_a_cut_is_caught_in_text_of_many_tokens_a_byte(monkeypatch):
+    with CutsAtTheWindow(window=4096).serving(monkeypatch) as api:
+        api.tokens = lambda asked: len(asked.text.encode()) * 2 // 3
+        assert read(api.model(), "Thai", 1400).items[0].result == "900"
+
+
+@pytest.mark.parametrize("cached", [0.45, 0.7])
+@pytest.mark.parametrize("in_total", [True, False])
+def test_cached_tokens_that_are_counted_apart_are_no_sign_of_a_cut(monkeypatch, cached, in_total):
+    def write(said, body):
+        reply, hit = providers.Chat.write(api, said, body), int(cached * 9000)
+        reply["usage"]["prompt_tokens"] -= hit
+        reply["usage"]["total_tokens"] -= 0 if in_total else hit
+        reply["usage"]["prompt_tokens_details"] = {"cached_tokens": hit}
+        return reply
+
+    with providers.Chat().serving(monkeypatch) as api:
+        api.write = write
+        result = read(api.model(), "English", 9000)
+    assert result.status == "complete" and all("$900" in asked.text for asked in api.asked)
+    if in_total or cached > 0.5:
+        assert (len(api.asked), result.spent.tokens) == (1, api.billed)
+
+
+def test_a_server_that_drops_the_item_from_a_corrected_request_is_caught():
+    def respond(body):
+        if len(body["messages"]) > 2:
+            return completion({"nothing_found": True}, usage=(430, 9))
+        tokens = len(str(body["messages"])) // 4
+        if tokens > 3000:
+            return completion("Let me see.", usage=(tokens, 9))
+        found = {"result": "900", "evidence": [{"quote": "$900"}]}
+        return completion(
+            found if "$900" in str(body) else {"nothing_found": True}, usage=(tokens, 9)
+        )
+
+    with model_server(respond) as server:
+        assert read(server.model(), "English", 3500).items[0].result == "900"
+
+
+def test_taking_a_small_models_tools_away_is_no_sign_of_a_cut():
+    def look():
+        """Look it up."""
+        return "The rent is $900."
+
+    def respond(body):
+        call = {"id": "", "type": "function", "function": {"name": "look", "arguments": "{}"}}
+        tokens = 700 + 20 * len(body["messages"])
+        if body.get("tools"):
+            return completion(calls=[call], usage=(tokens + 200, 9))
+        return completion({"result": "900"}, usage=(tokens, 9))
+
+    team = fanout(Worker(tools=[Tool(python=look, effects="none")], attempts=1))
+    with model_server(respond) as server:
+        run("Rent?", [Item(id="a", text="Rent: $900.")], team=team, model=server.model(small=True))
+    assert sum("look" in str(body.get("tools")) for body in server.requests) == 2

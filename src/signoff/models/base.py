@@ -24,6 +24,7 @@ class ModelError(Exception):
         *,
         retryable: bool = False,
         busy: bool = False,
+        rate_limited: bool = False,
         fatal: bool = False,
         billed: bool = False,
         usage: Usage | None = None,
@@ -34,6 +35,8 @@ class ModelError(Exception):
         """The same request may work later: a rate limit, an outage."""
         self.busy = busy
         """The server has too much to do, so fewer calls should go at once."""
+        self.rate_limited = rate_limited
+        """It is busy by a quota, which may take a minute to refill."""
         self.fatal = fatal
         """No other request will work either: a wrong key, an unknown model."""
         self.billed = billed

@@ -1,5 +1,6 @@
 """Between signoff's messages and pydantic-ai's."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -17,20 +18,13 @@ ANSWER_TOOL = "final_answer"
 TOO_EARLY = "This answer was not used, since it came before the results of your other calls."
 
 _FINISHES = {
-    "model_length": "length",  # Mistral
-    "max_tokens": "length",
-    "sensitive": "content_filter",  # Z.ai
-    "refusal": "content_filter",
-    "recitation": "content_filter",
-    "safety": "content_filter",
-    "error": "error",
-    "abort": "error",  # vLLM
-    "insufficient_system_resource": "error",  # DeepSeek
-    "network_error": "error",  # Z.ai
-    "other": "error",  # Gemini
-    "incomplete": "error",  # OpenAI
+    "stop": "stop|stop_sequence|eos|eos_token|end|end_turn|completed?|finish|finished|done|normal|"
+    "tool_calls?|tool_use|function_call|finish_reason_unspecified|unknown|null|",
+    "length": r"(model_)?length|max_(\w+_)?tokens|model_context_window_exceeded",
+    "content_filter": r"\w*(filter|safety|guardrail|prohibited|block|refus|toxic)\w*|sensitive|"
+    "recitation|spii",
 }
-"""The reasons for an unfinished reply that pydantic-ai passes on without a meaning."""
+"""The reasons that pydantic-ai passes on without a meaning. With any other, a reply broke off."""
 
 
 def to_wire(messages: Sequence[Message]) -> list[wire.ModelMessage]:
@@ -91,11 +85,11 @@ def _rebuilt(message: Message) -> wire.ModelResponse:
     return wire.ModelResponse(parts, provider_name=provider)
 
 
-def from_wire(model: str, response: wire.ModelResponse) -> Reply:
+def from_wire(model: str, response: wire.ModelResponse, max_tokens: int) -> Reply:
     """Raises ModelError if the provider stopped the reply, however much of it there is."""
     details, usage = response.provider_details or {}, _usage(response)
     reason = str(details.get("finish_reason") or details.get("block_reason") or "refusal")
-    finish = response.finish_reason or _FINISHES.get(str(details.get("finish_reason")).lower())
+    finish = response.finish_reason or _finish(str(details.get("finish_reason") or ""))
     if finish == "content_filter":
         why = f": {clip(str(said), 300).rstrip('.')}" if (said := details.get("refusal")) else ""
         raise RefusalError(
@@ -106,8 +100,14 @@ def from_wire(model: str, response: wire.ModelResponse) -> Reply:
     if finish == "error":
         said = f"The reply of {model} broke off ({details.get('finish_reason', 'error')})."
         raise ModelError(said, retryable=True, billed=True, usage=usage)
-    finish = "length" if finish == "length" else "stop"
+    stops_at_the_limit = "finish_reason" not in details and usage and usage.output >= max_tokens
+    finish = "length" if finish == "length" or stops_at_the_limit else "stop"
     return Reply(message=_message(response), finish=finish, usage=usage)
+
+
+def _finish(reason: str) -> str:
+    known = (name for name, words in _FINISHES.items() if re.fullmatch(words, reason.lower()))
+    return next(known, "error")
 
 
 def _message(response: wire.ModelResponse) -> Message:
@@ -138,9 +138,10 @@ def _original(response: wire.ModelResponse) -> dict[str, Any]:
 
 def _usage(response: wire.ModelResponse) -> Usage | None:
     used = response.usage
+    cached = used.cache_read_tokens + used.cache_write_tokens
     usage = Usage(
         # Cached tokens are part of the input, though some servers leave them out of its count.
-        input=max(used.input_tokens, used.cache_read_tokens + used.cache_write_tokens),
+        input=used.input_tokens + (cached if cached > used.input_tokens else 0),
         output=used.output_tokens,
         cache_read=used.cache_read_tokens,
         cache_write=used.cache_write_tokens,

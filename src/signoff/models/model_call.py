@@ -89,13 +89,14 @@ class ModelCall:
                 self._limits.assume_small_window()
             return not self._limits.fits(self.request)
         counted = reply.usage.input
+        signs.note(self.request, counted)
         if self._doubted:
             if counted < self._doubted + truncation.LEAST_RISE:
                 return True
             signs.note_whole(self.request, counted)
-        elif signs.is_certain(self.request, counted):
+        elif signs.is_certain(self.request, reply.usage):
             return True
-        elif may_cut and signs.is_possible(self.request, counted):
+        elif signs.is_possible(self.request, counted, may_cut=may_cut):
             self._doubted, self.request = counted, truncation.padded(self.request)
             why = f"The server counted {counted:,} tokens, so it may have cut the prompt."
             raise Resend(f"{why} A longer one will show if it did.", usage=reply.usage)

@@ -58,12 +58,13 @@ class ChatModel(OpenAIChatModel):
     def validate_completion(self, response: ChatCompletion) -> LenientChatCompletion:
         """Some servers send a call's arguments as an object or as null, and not as text."""
         if isinstance(response, LenientChatCompletion):
-            return response
+            return _counted_in_full(response)
         for choice in response.choices or ():
+            choice.finish_reason = choice.finish_reason or "stop"  # Snowflake's is empty
             for call in getattr(choice.message, "tool_calls", None) or ():
                 if function := getattr(call, "function", None):
                     function.arguments = as_text(function.arguments or "")
-        return super().validate_completion(response)
+        return _counted_in_full(super().validate_completion(response))
 
     def _process_provider_details(self, response: ChatCompletion) -> dict[str, Any] | None:
         """Keep what this server adds to a turn with calls, such as signed reasoning."""
@@ -81,6 +82,18 @@ class ChatModel(OpenAIChatModel):
             return turn
         calls = zip(turn["tool_calls"], added["calls"], strict=True)
         return turn | added["fields"] | {"tool_calls": [call | more for call, more in calls]}
+
+
+def _counted_in_full(response: LenientChatCompletion) -> LenientChatCompletion:
+    """Some servers count cached input, or thinking, only in the total."""
+    if (usage := response.usage) and usage.prompt_tokens and usage.total_tokens:
+        written = usage.completion_tokens or 0
+        rest = max(0, usage.total_tokens - usage.prompt_tokens - written)
+        cached = getattr(usage.prompt_tokens_details, "cached_tokens", None) or 0
+        cached = cached if cached == rest else 0
+        usage.prompt_tokens += cached
+        usage.completion_tokens = written + rest - cached
+    return response
 
 
 def _added(fields: dict[str, Any] | None) -> dict[str, Any]:

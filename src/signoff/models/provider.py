@@ -144,7 +144,7 @@ class Provider:
         except (TypeError, AttributeError, ValueError, RuntimeError) as error:
             # The SDKs do not validate a 200 response, so a malformed one fails later.
             raise provider_errors.unreadable(self._model, error) from error
-        reply = from_wire(self._model.name, response)
+        reply = from_wire(self._model.name, response, max_tokens)
         if self._model.mode == "native":
             return reply
         return with_tool_calls(request, unwrapped(reply) if request.tools else reply)

@@ -188,8 +188,10 @@ def _by_status(model: Model, error: Exception, said: str) -> ModelError:
     # A failure inside a 200 may have come after the model wrote something.
     began, wait = getattr(error, "in_stream", False), _retry_after(error)
     if isinstance(error, _BUSY):
-        billed = began and status != 429
-        return ModelError(said, retryable=True, busy=True, billed=billed, retry_after=wait)
+        limited, billed = status == 429, began and status != 429
+        return ModelError(
+            said, retryable=True, busy=True, rate_limited=limited, billed=billed, retry_after=wait
+        )
     if isinstance(error, _TRANSIENT) or (began and status is None):
         unsent = status is not None or getattr(error, "phase", None) in ("pool", "connect")
         return ModelError(said, retryable=True, billed=began or not unsent, retry_after=wait)

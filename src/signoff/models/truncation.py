@@ -9,7 +9,8 @@ import re
 from collections.abc import Iterable
 from itertools import takewhile
 
-from signoff.core.chat import Message, Request
+from signoff.core.chat import Message, Request, Usage
+from signoff.models.base import text_bound
 
 PADDING = "\n" + " ." * 48
 LEAST_RISE = 8
@@ -17,6 +18,8 @@ LEAST_RISE = 8
 
 _PLACEHOLDER = 500
 """A count below any real window is a server's placeholder, and shows nothing."""
+_SHORT = 800
+"""Expected tokens. A prompt this short fits any window that a model can work in."""
 _NEAR = 4
 _BYTES_PER_TOKEN = 4.5
 _WORD = re.compile(r"[\w\u0300-\u036f\u0591-\u065f\u0900-\u109f\u1780-\u17ff]{1,12}")
@@ -28,40 +31,63 @@ class Truncation:
         self._model, self._cuts = model, cuts
         self._least_share = 0.75
         """Of the expected count. It falls when a lower count proves to be of a whole prompt."""
+        self._counts: set[int] = set()
         self._highest = 0
+        self._has_seen_short = False
 
-    def is_certain(self, request: Request, counted: int) -> bool:
-        if counted < _PLACEHOLDER:
+    def note(self, request: Request, counted: int) -> None:
+        if counted >= _PLACEHOLDER:
+            self._counts.add(counted)
+            self._highest = max(self._highest, counted)
+            if len(self._counts) == 1:
+                self._has_seen_short |= _expected(request) < _SHORT
+
+    def is_certain(self, request: Request, usage: Usage) -> bool:
+        counted = usage.input
+        if not self._counts_tokens:
             return False
-        return (
-            any(abs(counted - cut) <= _NEAR for cut in self._cuts)
-            or self._lost_earlier_turns(request, counted)
-            or counted < 0.8 * _words(request.messages)
-        )
+        # Ollama drops a conversation's oldest messages whole, which padding would not show.
+        if any(message.role == "assistant" for message in request.messages) and (
+            _is_too_few(request, counted) or self._lost_earlier_turns(request, usage)
+        ):
+            return True
+        is_at_a_cut = any(abs(counted - cut) <= _NEAR for cut in self._cuts)
+        return counted >= _PLACEHOLDER and is_at_a_cut and self._is_low(request, counted)
 
-    def is_possible(self, request: Request, counted: int) -> bool:
+    def is_possible(self, request: Request, counted: int, *, may_cut: bool) -> bool:
         """Is the count low for this much text, or where a window would end?"""
-        if counted < _PLACEHOLDER:
+        if counted < _PLACEHOLDER or not self._counts_tokens:
             return False
-        self._highest = max(self._highest, counted)
-        if self._highest > 2 * counted + _NEAR:  # no server cuts to under half of its window
+        if _is_too_few(request, counted):
+            return True
+        # No server cuts to under half of its window.
+        if not may_cut or self._highest > 2 * counted + _NEAR:
             return False
-        expected = _expected(request)
         is_round = any((counted + _NEAR) % unit <= 2 * _NEAR for unit in (1000, 1024))
         is_at_a_cut = any(abs(counted - cut) <= cut / 50 for cut in self._cuts)
-        is_low = counted < self._least_share * expected
-        return is_low or ((is_round or is_at_a_cut) and counted < 2 * expected)
+        could_be_cut = (is_round or is_at_a_cut) and counted < text_bound(request)
+        return could_be_cut or self._is_low(request, counted)
 
     def note_whole(self, request: Request, counted: int) -> None:
         self._least_share = min(self._least_share, 0.9 * counted / _expected(request))
 
-    def _lost_earlier_turns(self, request: Request, counted: int) -> bool:
-        """Ollama drops a conversation's oldest messages, so its count grows by too little."""
+    @property
+    def _counts_tokens(self) -> bool:
+        """A server that gives a short prompt the same count as every other does not."""
+        return len(self._counts) > 1 or bool(self._counts and not self._has_seen_short)
+
+    def _is_low(self, request: Request, counted: int) -> bool:
+        return counted < self._least_share * _expected(request)
+
+    def _lost_earlier_turns(self, request: Request, usage: Usage) -> bool:
+        """Did the count grow by too little for the tools' new results?"""
         results = [*takewhile(lambda one: one.role == "tool", reversed(request.messages))]
-        turn = request.messages[-len(results) - 1].turn if results else None
-        if not (turn and turn.input and turn.model == self._model) or counted == turn.input:
+        # The count also falls when a small model's tools are taken away.
+        turn = request.messages[-len(results) - 1].turn if results and request.tools else None
+        if not (turn and turn.input and turn.model == self._model) or usage.input == turn.input:
             return False
-        return counted < turn.input + _words(results) // 2
+        earlier = turn.input - PADDING.count(".")  # that request may have been padded
+        return usage.cache_read < 0.9 * earlier and usage.input < earlier + _words(results) // 2
 
 
 def padded(request: Request) -> Request:
@@ -72,6 +98,10 @@ def padded(request: Request) -> Request:
 
 def digits_in(text: str) -> int:
     return sum(map(text.count, "0123456789"))
+
+
+def _is_too_few(request: Request, counted: int) -> bool:
+    return counted < 0.8 * _words(request.messages)
 
 
 def _words(messages: Iterable[Message]) -> int:

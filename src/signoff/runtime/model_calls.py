@@ -21,6 +21,7 @@ from signoff.runtime.signals import Refused, RunSuspended, Signal, Suspended
 from signoff.store.secrets import Secrets
 
 FIRST_BACKOFF = 0.5
+LONGEST_BACKOFF = 30
 LONGEST_WAIT = 300
 """Seconds. If a server asks for a longer wait, the run stops and can be resumed."""
 MOST_TURNED_AWAY = 30
@@ -96,9 +97,9 @@ async def _with_retries(
         except ModelError as error:
             serves_others = error.busy and (pace.active or pace.served > served)
             is_free = bool(serves_others) and turned_away < MOST_TURNED_AWAY
-            wait = error.retry_after or FIRST_BACKOFF * 2**retry * random.uniform(0.75, 1.25)
+            wait = error.retry_after or _backoff(retry)
             give_up = not error.retryable or wait > min(LONGEST_WAIT, _seconds_left(frame))
-            if pooled.down or give_up or (retry == pooled.model.retries and not is_free):
+            if pooled.down or give_up or (retry >= _retries(pooled, error) and not is_free):
                 pooled.record_failure(error)
                 raise
             retry, turned_away, served = retry + (not is_free), turned_away + is_free, pace.served
@@ -107,6 +108,16 @@ async def _with_retries(
         else:
             pooled.record_success()
             return outcome
+
+
+def _backoff(retry: int) -> float:
+    return min(LONGEST_BACKOFF, FIRST_BACKOFF * 2.0**retry) * random.uniform(0.75, 1.25)
+
+
+def _retries(pooled: PooledModel, error: ModelError) -> int:
+    """Twice the default outlasts a limit per minute, at a server that does not say how long."""
+    may_refill = error.rate_limited and pooled.pace.served and not error.retry_after
+    return pooled.model.retries * (2 if may_refill else 1)
 
 
 def _seconds_left(frame: Frame) -> float:

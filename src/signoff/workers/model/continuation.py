@@ -29,17 +29,25 @@ async def continued(frame: Frame, key: str, request: Request, reply: Reply, mode
         if piece.finish == "overflow" or piece.message.calls or not piece.message.text.strip():
             break
         old, new = "".join(head.split()), "".join(piece.message.text.split())
-        starts_again = new.startswith(old[:40])
+        starts_again = new.startswith(_opening(old))
         text = piece.message.text if starts_again else _joined(head, piece.message.text)
         if piece.finish == "stop":
             # A model may wrap only the rest in a new object, which must not pass for the whole.
-            keeps_head = not starts_again or new.startswith(old[: len(old) // 2])
-            if not request.shape or (keeps_head and _is_one_object(text)):
+            keeps_head = not starts_again or new.startswith(old[: max(200, len(old) // 2)])
+            if keeps_head and (not request.shape or _is_one_object(text)):
                 return Reply(message=Message(role="assistant", text=text))
             break
         if starts_again:
             break
     return reply
+
+
+def _opening(text: str) -> str:
+    """Enough of its start to tell that from its later lines, which may begin in the same way."""
+    length = 40
+    while length < len(text) and text[:length] in text[1:]:
+        length *= 2
+    return text[:length]
 
 
 def _is_one_object(text: str) -> bool:
