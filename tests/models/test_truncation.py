@@ -165,3 +165,21 @@ def test_taking_a_small_models_tools_away_is_no_sign_of_a_cut():
     with model_server(respond) as server:
         run("Rent?", [Item(id="a", text="Rent: $900.")], team=team, model=server.model(small=True))
     assert sum("look" in str(body.get("tools")) for body in server.requests) == 2
+
+
+def test_a_server_that_counts_only_what_is_new_in_a_loop_has_dropped_nothing():
+    def look():
+        """Look it up."""
+        return "Nothing about it here."
+
+    def respond(body):
+        call = {"id": "1", "type": "function", "function": {"name": "look", "arguments": "{}"}}
+        if len(body["messages"]) == 2:
+            return completion(calls=[call], usage=(1300, 9))
+        return completion({"result": "900", "evidence": [{"quote": "$900"}]}, usage=(30, 9))
+
+    team = fanout(Worker(tools=[Tool(python=look, effects="none")], attempts=1))
+    with model_server(respond) as server:
+        lease = Item(id="lease", text=LINES["English"] * 50 + "The rent is $900.")
+        result = run("Rent?", [lease], team=team, model=server.model())
+    assert (result.status, len(server.requests)) == ("complete", 2)

@@ -44,7 +44,8 @@ class Truncation:
 
     def is_certain(self, request: Request, usage: Usage) -> bool:
         counted = usage.input
-        if not self._counts_tokens:
+        # A cut keeps the first message, so a count too low even for that is of uncached tokens.
+        if not self._counts_tokens or counted < min(_PLACEHOLDER, _words(request.messages[:1])):
             return False
         # Ollama drops a conversation's oldest messages whole, which padding would not show.
         if any(message.role == "assistant" for message in request.messages) and (
