@@ -74,7 +74,7 @@ class World:
         turn = 1 + sum(message.role == "assistant" for message in request.messages)
         self.log(f"turn-{turn} {order}")
         await asyncio.sleep(self.pause(f"{turn} {order}"))
-        return call("ship", order=order) if turn == 1 else report("shipped", order)
+        return call("ship", order=order) if turn == 1 else report(order, order)
 
     def team(self) -> Team:
         model = ScriptedModel(work=self.reply)

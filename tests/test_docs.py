@@ -17,9 +17,8 @@ from signoff import Model, Team, Tool, Worker, load_team
 from signoff.config.loader import team_schema
 from signoff.core.budget import Budget
 from signoff.models.pool import connect
-from signoff.models.profiles import SMALL
 from signoff.testing import ScriptedModel, call
-from support import DONE, MET, PROJECT, fanout, honest, items, safe, write
+from support import DONE, MET, PROJECT, fanout, honest, items, rereads, safe, write
 
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
 EXAMPLES = sorted(PROJECT.glob("examples/*/team.yaml"))
@@ -42,14 +41,24 @@ def work(request):
         known = {"number": 1042, "name": "Heron Freight", "task": "Look up order 1042."}
         tool = request.tools[0]
         return call(tool.name, **{name: known[name] for name in tool.parameters["properties"]})
-    fields = request.shape["properties"]
-    if request.shape == SMALL.answer_shape:
-        return {"result": re.search(r"\d+ [A-Z]\w+ 20\d\d", request.messages[-1].text)[0]}
+    fields, text = request.shape["properties"], request.messages[-1].text
+    if text.startswith("Document:") and [*fields] == ["result"] and len(request.messages) > 2:
+        return {"result": copied(text.rpartition("Question:")[0])}
     if "quote" not in fields:
         return {"result": "Bread, fresh each day."}
-    quote = fields["quote"]["enum"][0]
-    date = re.search(r"\d+ [A-Z]\w+ 20\d\d|E42|7731", " ".join(fields["quote"]["enum"]))
-    return {"result": date[0] if date else quote, "quote": quote}
+    return {
+        "result": copied(" ".join(fields["quote"]["enum"]), fields["quote"]["enum"][0]),
+        "quote": fields["quote"]["enum"][0],
+    }
+
+
+def copied(text, otherwise="not stated"):
+    found = re.search(r"\d+ [A-Z]\w+ 20\d\d|E42|7731", text)
+    return found[0] if found else otherwise
+
+
+def reread(request):
+    return rereads()(request) if "answers" in request.shape["properties"] else work(request)
 
 
 def plan(request):
@@ -71,6 +80,7 @@ def as_in_a_clone(monkeypatch):
     scripted = ScriptedModel(
         work=work,
         confirm=work,
+        reread=reread,
         plan=plan,
         split=[{"effort": "comparison", "subtasks": parts}],
         round=lambda _: DONE,

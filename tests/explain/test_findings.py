@@ -584,7 +584,7 @@ def test_an_answer_that_a_second_look_finds_was_missed():
     model = ScriptedModel(work=[{"nothing_found": True}], search=[stated])
     said = explained(fanout(Worker(attempts=1)), items(1), model=model)
     assert names(said)[0] == "missed_value"
-    assert "ends in 2031" in said.findings[0].facts
+    assert "a second look found an answer" in said.findings[0].facts
 
 
 def test_a_figure_that_no_quote_has_is_unfounded():

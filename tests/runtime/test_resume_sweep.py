@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+from topologies.cases import outcome
 
 from signoff import Ledger, Team, Tool, Worker, resume, run
 from signoff.store.sqlite import SqliteStore
@@ -115,7 +116,7 @@ def test_the_outcome_is_that_of_the_run_that_was_not_killed(tmp_path, monkeypatc
             assert was_sent("")
             Ledger().answer("r1", {"q1": "applied"})
             result = resume("r1", team=team())
-        assert result.model_dump(exclude={"spent"}) == whole.model_dump(exclude={"spent"}), last
+        assert outcome(result) == outcome(whole), last
         assert world()["tool send"] == 1
         since = Counter(line.split()[0] for line in (world() - before).elements())
         assert since["model"] == needed["model"] - recorded["model"], last

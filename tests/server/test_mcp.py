@@ -223,6 +223,7 @@ def test_no_client_waits_for_the_embedded_model_and_one_run_loads_it(tmp_path, m
         in_thread(team, tmp_path, **how),
     ):
         pass
+    monkeypatch.setattr("signoff.models.local.find_spec", lambda name: name)
     monkeypatch.setattr(Local, "open", load)
     with in_thread(team, tmp_path, **how) as server:
         assert not loads

@@ -20,7 +20,7 @@ def year(lease: str):
 
 def asking():
     def work(request):
-        report = {"result": "2031", "evidence": [{"quote": "Lease"}]}
+        report = {"result": "Lease", "evidence": [{"quote": "Lease"}]}
         return report if request.messages[-1].role == "tool" else call("year", lease="a")
 
     worker = Worker(tools=[Tool(python=year, approval=True)])

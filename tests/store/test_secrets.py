@@ -146,7 +146,7 @@ def editing():
             case [read]:
                 text = read[read.index("port =") :].replace("= 80", "= 8080")
                 return call("write_file", path="/proj/app.cfg", text=text)
-        return {"result": "Done.", "evidence": [{"source": "call-1", "quote": "port = 80"}]}
+        return {"result": "port", "evidence": [{"source": "call-1", "quote": "port = 80"}]}
 
     write("proj/app.cfg", f"port = 80\npassword = {KEY}")
     model = ScriptedModel(work=work, accept=lambda _: MET)

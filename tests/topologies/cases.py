@@ -152,4 +152,4 @@ def crashes(result):
 
 
 def outcome(result):
-    return result.model_dump(exclude={"run", "spent"})
+    return result.model_dump(exclude={"run", "spent", "started_at"})

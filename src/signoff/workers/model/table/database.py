@@ -17,8 +17,6 @@ from math import fsum
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
-import psutil
-
 from signoff.core.contract import as_text
 from signoff.core.errors import UsageError, clip
 from signoff.core.table import Table, TableColumn
@@ -246,6 +244,8 @@ class _Query:
     # Limits
 
     def _set_limits(self) -> None:
+        import psutil
+
         process = psutil.Process()
         deadline = time.monotonic() + SECONDS
         most_memory = process.memory_info().rss + MEMORY_MB * 2**20
