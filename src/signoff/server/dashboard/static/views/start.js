@@ -44,7 +44,7 @@ export async function startRun() {
         " does it.",
         Object.entries(team.workers).map(([name, job]) => h("small.name", name, job && `: ${job}`)),
       ]
-    : "The default team does it. If the server was given no model, the first run downloads the embedded one (3.4 GB).";
+    : "The default team does it. If the server was given no model, the first run downloads the embedded one (6.2 GB).";
   const body = [
     h("p", about),
     field(
