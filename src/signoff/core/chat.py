@@ -96,7 +96,7 @@ class Reply(Record):
     """`length`: the output was cut off. `overflow`: the model did not get the whole request."""
     usage: Usage | None = None
     confidence: float | None = None
-    """The probability that the model gave to its least likely token, where that is known."""
+    """How sure a local model was that it should answer at all: 1 - P("not stated")."""
 
 
 def system(text: str) -> Message:
