@@ -35,6 +35,7 @@ MOST_NAMED = 20
 """How many faults of one cell the feedback names."""
 
 _UNTYPED = [Column(RESULT, {})]
+_NO_QUOTE = "It has no quote. Give one that names this field."
 
 
 class Cells:
@@ -224,7 +225,7 @@ class Cells:
         elif claim.quotes and not self._submission.images:
             self._doubt(claim, found.missed)
         elif not claim.quotes and report.evidence and not has_checks:
-            claim.reject("no_evidence", "It has no quote. Give one that names this field.")
+            claim.reject("no_evidence", _NO_QUOTE)
         elif not report.evidence and not has_checks and self._has_cited_inputs:
             self._check_figures(claim, [Entry(claim.value, ())])
 
@@ -241,7 +242,7 @@ class Cells:
             claim.support = "copied" if copied.is_literal(claim) else "cited"
             claim.note = second_look.NOT_LOOKED if is_empty(claim.value) else ""
         elif self.evidence:
-            claim.reject("no_evidence", "It has no quote. Give one that names this field.")
+            claim.reject("no_evidence", _NO_QUOTE)
 
     def _own(self, quote: Quote) -> bool:
         return bool(quote.evidence.field) or len(self.claims) == 1
