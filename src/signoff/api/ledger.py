@@ -2,7 +2,7 @@
 
 import asyncio
 import shlex
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import closing
 from typing import Any, Literal
 
@@ -14,7 +14,6 @@ from signoff.core import closure, result
 from signoff.core import events as e
 from signoff.core.details import Details, details
 from signoff.core.errors import UsageError, listed, suggest
-from signoff.core.questions import answered, said
 from signoff.core.result import Result
 from signoff.core.state import State, fold
 from signoff.core.tasks import ROOT
@@ -22,6 +21,7 @@ from signoff.explain import Explanation, explain
 from signoff.forks import branches, copy, fork
 from signoff.runtime import remote_tasks
 from signoff.runtime.flow import stopping_events
+from signoff.runtime.questions import Answers, answered, said
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store
 from signoff.store.journal import POLL_SECONDS, BlobCache, row
@@ -81,10 +81,14 @@ class Ledger:
         with self._store() as store:
             return BlobCache(store).load(name)
 
-    def answer(self, run: str, answers: Mapping[str, str]) -> None:
-        """Answer questions by their ids: all of them, or none. An answer is final."""
+    def answer(self, run: str, answers: Answers) -> None:
+        """Answer questions by their ids: all of them, or none. An answer is final.
+
+        One is text, or a mapping: `{"answer": "deny", "reason": …}`, or
+        `{"answer": "approve", "arguments": {…}}` to change some of a tool call's arguments.
+        """
         with self._store() as store:
-            self._write(store, run, answered(fold(store.scan(run)), answers))
+            self._write(store, run, answered(fold(store.scan(run)), BlobCache(store), answers))
 
     def waive(self, run: str, item: str, reason: str) -> None:
         """Let the run be signed off without this item, or without the task that has this id.
@@ -206,7 +210,7 @@ class Ledger:
         *,
         at: int | None = None,
         id: str | None = None,
-        answers: Mapping[str, str] | None = None,
+        answers: Answers | None = None,
     ) -> str:
         """Copy a run up to an event, and return the copy's id. `resume` continues from there."""
         with self._store() as store:

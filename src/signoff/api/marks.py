@@ -18,13 +18,13 @@ from signoff.core.encoding import storable
 from signoff.core.errors import UsageError, clip, listed, suggest
 from signoff.core.events import Event, Hash, Marked
 from signoff.core.marks import ANSWER
-from signoff.core.questions import said
 from signoff.core.records import Task
 from signoff.core.rows import Rows
 from signoff.core.schemas import Schema, with_fields
 from signoff.core.state import State, fold
 from signoff.core.stored import Values
 from signoff.core.tasks import ROOT
+from signoff.runtime.questions import said
 from signoff.store.base import Store
 from signoff.store.journal import BlobCache, blob, row
 from signoff.store.secrets import Secrets, unmask

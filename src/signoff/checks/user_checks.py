@@ -120,6 +120,7 @@ async def review(
         )
     shown = clip(str(frame.journal.report(draft.hash).result), 1000)
     text = f"{reviewer} escalates the work of {draft.worker}: {why} Accept this result? {shown}"
-    if approvals.ask(frame, outcome.id, "approval", text) == "deny":
-        raise Refused("risk_blocked", f"{reviewer} escalated it, and a person denied it: {why}")
+    if (answer := approvals.ask(frame, outcome.id, "approval", text)) == "deny":
+        denied = f"{reviewer} escalated it, and a person denied it: {why}{answer.why}"
+        raise Refused("risk_blocked", denied)
     return Verdict(accepted=True, checked_by=["person"])

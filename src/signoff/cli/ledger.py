@@ -40,7 +40,11 @@ def answer(
     run: Run,
     pairs: Annotated[
         list[str],
-        Argument(metavar="QUESTION TEXT", help="QUESTION is an id, ids with commas, or `all`."),
+        Argument(
+            metavar="QUESTION TEXT",
+            help="QUESTION is an id, ids with commas, or `all`. For an approval, TEXT may also be "
+            """'deny: REASON', or 'approve {"NAME": VALUE}' to change a call's arguments.""",
+        ),
     ],
     ledger: LedgerPath = LEDGER,
     as_json: Json = False,

@@ -50,6 +50,7 @@ from signoff.cli.progress import Progress
 from signoff.cli.terminal import (
     command,
     err,
+    other_answers,
     print_result,
     print_table,
     say,
@@ -263,6 +264,8 @@ def _ask_in_place(result: Result, ledger: Ledger) -> bool:
     answered = False
     for question in result.questions:
         say(f"\n{question.id}: {question.text}", "bold")
+        if more := other_answers(question):
+            say(more.replace("'", ""), "dim")
         choices = " / ".join(question.choices or ["your answer"])
         while text := _input(f"{choices} (Enter leaves it open): "):
             try:

@@ -34,7 +34,7 @@ from signoff.core import doubts
 from signoff.core import events as e
 from signoff.core.cells import is_empty
 from signoff.core.contract import as_text
-from signoff.core.details import Overview, TaskDetail
+from signoff.core.details import Answered, Overview, TaskDetail
 from signoff.core.errors import UsageError, clip, listed
 from signoff.core.events import Verdict
 from signoff.core.result import Result
@@ -172,6 +172,9 @@ def _print_run(overview: Overview, location: str, everything: bool) -> None:
         show(f"{step}: {as_text(value) if everything else clip(as_text(value), 1000)}\n", "dim")
     out().print(_tree(overview))
     show()
+    for one in details.answers:
+        show(f"{one.id} ({one.task}): {one.text if everything else clip(one.text, 600)}")
+        show(f"  A person answered: {_answer(one)}\n", "bold")
     costs = [("worker", *pair) for pair in details.by_worker.items()]
     costs += [("model", *pair) for pair in details.by_model.items()]
     if costs:
@@ -225,6 +228,12 @@ def _task(task: TaskDetail) -> Group:
     )
 
 
+def _answer(one: Answered | e.QuestionAnswered) -> str:
+    if one.arguments is not None:
+        return f"{one.answer}, with the arguments changed to {as_text(one.arguments)}"
+    return ": ".join(filter(None, [one.answer, one.reason]))
+
+
 def _verdict(verdict: Verdict) -> str:
     by = f" by {' and '.join(verdict.checked_by)}" if verdict.checked_by else ""
     return f"accepted{by}" if verdict.accepted else f"not accepted{by}: {verdict.feedback}"
@@ -265,7 +274,7 @@ def _words(event: e.Event) -> list[Any]:
         case e.RootChecked(verdict=verdict):
             return [event.frame, "accepted" if verdict.accepted else "refused:", verdict.feedback]
         case e.QuestionAnswered():
-            return [event.question, event.answer]
+            return [event.question, _answer(event)]
     telling = ("question", "step", "task", "frame", "subject", "stop_reason", "reason", "text")
     return [getattr(event, name, None) for name in (*telling, "fault", *_OF_CELLS)]
 

@@ -20,7 +20,7 @@ from signoff.core.contract import as_text
 from signoff.core.details import abridged
 from signoff.core.encoding import printable
 from signoff.core.errors import clip, listed
-from signoff.core.result import Result
+from signoff.core.result import OpenQuestion, Result
 from signoff.core.rows import ItemResult
 from signoff.outputs import summary, table
 from signoff.store import DEFAULT_LEDGER, shown
@@ -245,11 +245,21 @@ def spend(spent: Spend) -> str:
     return ", ".join([*parts, f"{spent.seconds:,.1f} s"] if spent.seconds else parts)
 
 
+def other_answers(question: OpenQuestion) -> str:
+    """How to say more than one of its choices."""
+    if "deny" not in question.choices:
+        return ""
+    change = """ To change an argument: 'approve {"NAME": VALUE}'.""" * bool(question.arguments)
+    return f"To say why not: 'deny: REASON'.{change}"
+
+
 def _print_questions(result: Result, ledger: object) -> None:
     for question in result.questions:
         first, *others = question.choices or ["YOUR ANSWER"]
         show(f"\n{question.id} ({question.kind}): {question.text}", "bold")
         choices = f"    # or {', or '.join(others)}" if others else ""
         show(f"  {command(ledger, 'answer', result.run, question.id, first)}{choices}")
+        if more := other_answers(question):
+            show(f"  {more}", "dim")
     if result.status == "blocked" and not _waits_for_audit(result):
         show(f"\nThen: {command(ledger, 'resume', result.run)}")

@@ -22,7 +22,7 @@ def _model_schema(model: type[BaseModel]) -> Schema:
     return model.model_json_schema()
 
 
-def conform(typed: Typed, value: Any) -> Any:
+def conform(typed: Typed, value: Any, whole: str = "result") -> Any:
     """The value as the type has it, or ValueError with the field that is wrong."""
     if not isinstance(typed, dict):
         return typed.model_validate_json(encode(value))
@@ -34,7 +34,7 @@ def conform(typed: Typed, value: Any) -> Any:
     validator = Validator(typed, format_checker=Validator.FORMAT_CHECKER, registry=Registry())
     if fault := best_match(validator.iter_errors(value)):
         raise ValueError(
-            f"{'.'.join(map(str, fault.absolute_path)) or 'result'}: {clip(fault.message)}"
+            f"{'.'.join(map(str, fault.absolute_path)) or whole}: {clip(fault.message)}"
         )
     return value
 

@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+from pydantic import Field
+
 from signoff.core.budget import NOTHING, RUN, Spend
 from signoff.core.contract import Record
 from signoff.core.events import ArtifactRef, Verdict
@@ -46,6 +48,18 @@ class Fork(Record):
     at: int
 
 
+class Answered(Record):
+    """A question, and what a person said to it."""
+
+    id: str
+    task: str
+    text: str
+    answer: str
+    reason: str
+    arguments: dict[str, Any] | None
+    """What the call ran with, if the person changed that."""
+
+
 class Details(Record):
     tasks: list[TaskDetail]
     records: dict[str, Any]
@@ -54,6 +68,7 @@ class Details(Record):
     by_worker: dict[str, Spend]
     by_model: dict[str, Spend]
     forked_from: Fork | None
+    answers: list[Answered] = Field(default_factory=list)
 
 
 class Overview(Record):
@@ -107,7 +122,21 @@ def details(
         },
         by_model=dict(state.by_model),
         forked_from=next((Fork(run=f.run, at=f.at) for f in reversed(state.forks)), None),
+        answers=[*islice(_answers(state), most_records)],
     )
+
+
+def _answers(state: State) -> Iterator[Answered]:
+    for name, one in state.questions.items():
+        if one.answer is not None:
+            yield Answered(
+                id=name,
+                task=one.asked.task,
+                text=one.asked.text,
+                answer=one.answer,
+                reason=one.reason,
+                arguments=one.arguments,
+            )
 
 
 def _costs(state: State, tasks: Iterable[Task]) -> dict[str, Spend]:

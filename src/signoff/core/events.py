@@ -235,6 +235,8 @@ class Keys(Record):
 class ToolCall(Record):
     name: str
     arguments: Hash
+    parameters: Hash | None = None
+    """The tool's JSON Schema, if a person may change the arguments."""
 
 
 class Inherited(Record):
@@ -675,6 +677,10 @@ class QuestionAnswered(EventBase, tag="question_answered", frozen=True, kw_only=
     answer: str
     message: str | None = None
     """The id of the server request that gave the answer, so a repeated request is recognised."""
+    reason: str = ""
+    """Why the person denied it."""
+    arguments: dict[str, Any] | None = None
+    """All the arguments of the approved call, if the person changed any."""
 
 
 class Waived(EventBase, tag="waived", frozen=True, kw_only=True):

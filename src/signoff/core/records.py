@@ -1,6 +1,7 @@
 """What `State` keeps for each task, step, question and proposed answer."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -157,6 +158,8 @@ class Question(Struct):
     asked: QuestionAsked
     answer: str | None = None
     message: str | None = None
+    reason: str = ""
+    arguments: dict[str, Any] | None = None
 
 
 class Proposal(Struct):

@@ -54,15 +54,21 @@ class OpenQuestion(Record):
     """The answers that it takes. With none, it takes any text."""
     grant: str | None = None
     """What the answer `always` allows for the rest of the run."""
+    tool: str | None = None
+    arguments: dict[str, Any] | None = None
+    """With `tool`, the call that waits for approval, if a person may change its arguments."""
 
     @classmethod
-    def of(cls, asked: QuestionAsked) -> Self:
+    def of(cls, asked: QuestionAsked, values: Values) -> Self:
+        call = asked.call if asked.call and asked.call.parameters else None
         return cls(
             id=asked.question,
             kind=asked.kind,
             text=asked.full_text,
             choices=asked.choices,
             grant=asked.grant,
+            tool=call.name if call else None,
+            arguments=values.load(call.arguments) if call else None,
         )
 
 
@@ -153,7 +159,7 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
             *caveats,
             *(q.asked.text for q in closure.unapproved_risks(state) if q.answer),
         ],
-        questions=[OpenQuestion.of(question.asked) for question in closure.open_questions(state)],
+        questions=[OpenQuestion.of(one.asked, values) for one in closure.open_questions(state)],
         spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
         workspace=workspace,
         started_at=state.started_at,

@@ -482,6 +482,7 @@ class State:
     def _question_answered(self, event: e.QuestionAnswered, at: float) -> None:
         question = self.questions[event.question]
         question.answer, question.message = event.answer, event.message
+        question.reason, question.arguments = event.reason, event.arguments
         if question.asked.grant and event.answer == e.ALWAYS:
             self.grants.add(question.asked.grant)
 

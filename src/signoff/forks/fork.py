@@ -1,24 +1,22 @@
 """Forks a run: a new run that starts with a copy of its events up to some point."""
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from signoff.core import events as e
 from signoff.core import result
 from signoff.core.errors import LedgerError, UsageError, suggest
-from signoff.core.questions import answered
 from signoff.core.state import fold
 from signoff.forks import branches
+from signoff.runtime.questions import Answers, answered
 from signoff.store import permissions
 from signoff.store.base import Store, check_run_id
 from signoff.store.journal import BlobCache, row
 from signoff.store.runs import check_point
 
 
-def fork(
-    store: Store, run: str, at: int | None, name: str | None, answers: Mapping[str, str]
-) -> str:
+def fork(store: Store, run: str, at: int | None, name: str | None, answers: Answers) -> str:
     check_run_id(name)
     entries = store.read(run)
     at = _point(run, entries, at if at is None else check_point(store, run, at), answers)
@@ -35,7 +33,7 @@ def fork(
     limit = fold(entries).audits.failed_limit
     events: list[e.Event] = [e.RunForked(run=run, at=at, line=line, max_wrong=limit)]
     events += branches.new_steps(store, [run, *branches.Branches(store).of(run)], state)
-    events += answered(state, answers)
+    events += answered(state, BlobCache(store), answers)
     lease = store.fork(run, at, name, [row(event) for event in events])
     try:
         _copy(folder, store.workspace(lease.run))
@@ -48,7 +46,7 @@ def fork(
     return lease.run
 
 
-def _point(run: str, entries: Sequence[e.Entry], at: int | None, answers: Mapping[str, str]) -> int:
+def _point(run: str, entries: Sequence[e.Entry], at: int | None, answers: Answers) -> int:
     """By default the last event, but before any cancel and any answer that is being changed."""
     latest, final = len(entries), ""
     asked: dict[str, int] = {}

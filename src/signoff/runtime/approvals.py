@@ -6,7 +6,7 @@ became of an unsafe step that started and never finished. Both end in `ask`.
 
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from msgspec import structs
 
@@ -15,7 +15,7 @@ from signoff.core.contract import Brief, StopReason, as_text
 from signoff.core.errors import clip, describe, listed
 from signoff.core.events import ALWAYS, QuestionAsked, QuestionKind, ToolCall, Waived
 from signoff.core.labels import Labels
-from signoff.core.records import Task
+from signoff.core.records import Question, Task
 from signoff.runtime import remote_tasks, user_code
 from signoff.runtime.bound_team import BoundWorker
 from signoff.runtime.frame import Frame
@@ -40,6 +40,23 @@ class Action(NamedTuple):
     given: str = ""
     """Its items and inputs, shown below the question."""
     call: ToolCall | None = None
+
+
+class Said(str):
+    """A person's answer. For `deny`, it has the reason that they gave, if any."""
+
+    reason: str = ""
+
+    @classmethod
+    def of(cls, question: Question) -> Self:
+        said = cls(question.answer)
+        said.reason = question.reason
+        return said
+
+    @property
+    def why(self) -> str:
+        """A sentence to put after the news of a denial, or nothing."""
+        return f" Their reason: {self.reason}" if self.reason else ""
 
 
 async def before_attempt(
@@ -114,20 +131,18 @@ def permit(
     offer = f" To allow {grant} for the rest of this run, answer `{ALWAYS}`." if grant else ""
     text = f"Allow {name}?{why}{offer}"
     stop_reason: StopReason = "risk_blocked" if all_three else "needs_input"
-    if (
-        ask(
-            frame,
-            about,
-            "approval",
-            text,
-            stop_reason=stop_reason,
-            grant=grant,
-            call=call,
-            sources=given,
-        )
-        == "deny"
-    ):
-        raise Refused("risk_blocked", "A person denied it.")
+    answer = ask(
+        frame,
+        about,
+        "approval",
+        text,
+        stop_reason=stop_reason,
+        grant=grant,
+        call=call,
+        sources=given,
+    )
+    if answer == "deny":
+        raise Refused("risk_blocked", f"A person denied it.{answer.why}")
 
 
 async def clear_doubt(
@@ -237,7 +252,7 @@ def ask(
     grant: str | None = None,
     call: ToolCall | None = None,
     sources: str = "",
-) -> str:
+) -> Said:
     """Return a person's answer. If there is none yet, record the question and raise Waiting."""
     state = frame.state
     if about not in state.asked_about:
@@ -256,8 +271,8 @@ def ask(
             frame.run.questions[frame.task].append(asked)
         else:
             record_question(frame, asked)
-    elif (answer := state.asked_about[about].answer) is not None:
-        return answer
+    elif (question := state.asked_about[about]).answer is not None:
+        return Said.of(question)
     raise Waiting(stop_reason, "The run waits for a person.")
 
 

@@ -336,7 +336,9 @@ async def _ask_a_person(submission: Submission, member: BoundWorker) -> Verdict:
             frame, frame.id, "approval", text, stop_reason="risk_blocked", risk=True
         )
         if answer == "deny":
-            raise Refused("risk_blocked", f"A person would not take this risk: {reason}")
+            raise Refused(
+                "risk_blocked", f"A person would not take this risk: {reason}{answer.why}"
+            )
         feedback = f"You reported a risk: {reason} A person approved going on."
     return Verdict(accepted=False, checked_by=["person"], feedback=feedback)
 

@@ -1,15 +1,17 @@
 """One tool call as a recorded step: check permission, get approval, pass the gate, call it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
+
+from msgspec import Raw
 
 from signoff.config.input_tools import InputTool, Traced
 from signoff.config.tools import Excerpt, Kit, Tool, keyed, presumed
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import as_text
-from signoff.core.encoding import digest, storable
+from signoff.core.encoding import decode, digest, storable
 from signoff.core.errors import describe
 from signoff.core.events import StepFinished, StepStarted, ToolCall
 from signoff.core.labels import UNLABELLED, carried, exceeds
@@ -18,6 +20,7 @@ from signoff.core.tasks import attempt_id
 from signoff.runtime import approvals, gate, steps
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Refused, Suspended
+from signoff.runtime.structured_output import fault
 from signoff.runtime.user_code import invoke
 from signoff.store import secrets
 
@@ -38,6 +41,8 @@ class Called:
 
     source: str
     """The id by which evidence cites this call."""
+    arguments: dict[str, Any]
+    """What it ran with, which a person may have changed."""
     value: Any = None
     error: str | None = None
     is_excerpt: bool = False
@@ -45,20 +50,43 @@ class Called:
     trace: dict[str, Any] | None = None
 
 
-async def call(frame: Frame, key: str, tool: Tool, arguments: dict[str, Any]) -> Called:
-    """Call the tool, or replay the call. If it raises or is refused, the result has an `error`."""
+@dataclass(frozen=True, slots=True)
+class _Request:
+    """A call, as a person's answers so far have left it."""
+
+    arguments: dict[str, Any]
+    about: str
+    """The subject of the question that approves it."""
+    may_change: bool
+    notice: str = ""
+    """If a person changed the arguments, a line that says so. It starts the call's result, so the
+    worker, its judges and a receipt all see it."""
+    bad_change: str = ""
+    """Why the tool did not take a person's arguments, so that they are asked again."""
+
+
+async def call(
+    frame: Frame, key: str, tool: Tool, arguments: dict[str, Any], *, may_change: bool = False
+) -> Called:
+    """Call the tool, or replay the call. If it raises or is refused, the result has an `error`.
+
+    With `may_change`, a person who approves it may change its arguments. That is for a model, which
+    reads what ran. A flow's code would go on as if its own arguments had been used.
+    """
     step = frame.step(key)
-    identity = digest(sorted(arguments.items()))
+    request = _as_answered(frame, step, tool, arguments, may_change)
+    arguments, identity = request.arguments, _identity(request.arguments)
     if not (outcome := steps.recorded(frame, step, "tool", tool.name, identity)):
         try:
-            outcome = await _run(frame, step, tool, arguments, identity)
+            outcome = await _run(frame, step, tool, request, identity)
         except Refused as refusal:
             if not approvals.was_applied(frame, step):
-                return Called(step, error=f"{tool.name} was not run. {refusal.reason}")
+                error = f"{request.notice}{tool.name} was not run. {refusal.reason}"
+                return Called(step, arguments, error=error)
             # The call's result is lost, so the person's answer becomes what a report can cite.
-            outcome = steps.finish(frame, step, {"value": refusal.reason})
+            outcome = steps.finish(frame, step, {"value": request.notice + refusal.reason})
     frame.labels = frame.labels.union(outcome.labels)
-    return Called(step, **frame.journal.load(outcome.value))
+    return Called(step, arguments, **frame.journal.load(outcome.value))
 
 
 def sources(frame: Frame, attempt: str) -> dict[str, str]:
@@ -68,15 +96,45 @@ def sources(frame: Frame, attempt: str) -> dict[str, str]:
     return {step: as_text(result["value"]) for step, result in results.items() if "value" in result}
 
 
+def _identity(arguments: dict[str, Any]) -> str:
+    return digest(sorted(arguments.items()))
+
+
+def _as_answered(
+    frame: Frame, step: str, tool: Tool, proposed: dict[str, Any], may_change: bool
+) -> _Request:
+    """Changed arguments replace the proposed ones before any guard looks at the call."""
+    identity, started = _identity(proposed), frame.state.steps.get(step)
+    request = _Request(proposed, f"{step} {tool.name} {identity}", may_change)
+    if started and started.started.identity == identity:
+        return request  # a change may land just after an `always` has let the call start
+    while (question := frame.state.asked_about.get(request.about)) and (
+        question.arguments is not None
+    ):
+        try:
+            changed = tool.parse(question.arguments)
+        except ValueError as error:  # a validator in code, which the schema does not show
+            why = f"{question.asked.question} changed its arguments, but {fault(error)}"
+            request = replace(request, about=f"{request.about} again", bad_change=why)
+        else:
+            notice = f"A person changed this call to {tool.name}({as_text(changed)}).\n"
+            return replace(request, arguments=changed, notice=notice, bad_change="")
+    return request
+
+
 async def _run(
-    frame: Frame, step: str, tool: Tool, arguments: dict[str, Any], identity: str
+    frame: Frame, step: str, tool: Tool, request: _Request, identity: str
 ) -> StepFinished:
+    arguments = request.arguments
     presumption = presumed(tool, frame.run.bound_team.team.reaches_the_web)
     tool, was_cut_off = _as_granted(frame, tool), step in frame.state.steps
 
     def action() -> approvals.Action:
-        asked = ToolCall(name=tool.name, arguments=frame.journal.put(arguments))
-        return approvals.Action(f"{tool.name}({as_text(arguments)})", call=asked)
+        put = frame.journal.put
+        schema = put(tool.signature.parameters) if request.may_change else None
+        asked = ToolCall(name=tool.name, arguments=put(arguments), parameters=schema)
+        again = f" (asked again: {request.bad_change})" * bool(request.bad_change)
+        return approvals.Action(f"{tool.name}({as_text(arguments)}){again}", call=asked)
 
     if lack := secrets.lacking(arguments):
         raise Suspended("error", lack)
@@ -86,13 +144,11 @@ async def _run(
     )
     _check_not_a_retry(frame, step, tool, identity)
     if not _same_call_by_other_attempt(frame, tool, identity):
-        about = f"{step} {tool.name} {identity}"
         target = tool.target(arguments, frame.opened.worker if frame.opened else "")
         before = _earlier_attempts_call(frame, tool)
         asked = partial(_with_warning, frame, action, before) if before else action
-        approvals.permit(
-            frame, about, asked, tool.all_labels, target, tool.approval or bool(before)
-        )
+        gated = tool.approval or bool(before or request.bad_change)
+        approvals.permit(frame, request.about, asked, tool.all_labels, target, gated)
     await approvals.clear_doubt(frame, step, action, probe)
 
     async def admitted() -> StepStarted:
@@ -122,7 +178,16 @@ async def _run(
             await frame.run.workspace_changed()
         read = frame.workspace_labels if tool.in_workspace else UNLABELLED
         labels = carried(tool.labels) | presumption | read
-        return steps.finish(frame, step, result, labels=labels)
+        return steps.finish(frame, step, _with_notice(result, request.notice), labels=labels)
+
+
+def _with_notice(result: object, notice: str) -> object:
+    if not notice:
+        return result
+    fields = decode(bytes(result)) if isinstance(result, Raw) else result
+    assert isinstance(fields, dict)
+    said = "error" if "error" in fields else "value"
+    return fields | {said: notice + as_text(fields[said])}
 
 
 async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]) -> object:

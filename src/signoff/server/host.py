@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,12 +21,12 @@ from signoff.core.contract import Item, Unreadable
 from signoff.core.encoding import digest
 from signoff.core.errors import SignoffError, UsageError, clip
 from signoff.core.events import Caller, QuestionKind, RunStarted
-from signoff.core.questions import answered
 from signoff.core.result import OpenQuestion, Result
 from signoff.core.stored import Values
 from signoff.models import local
 from signoff.models.model import Model
 from signoff.runtime.bound_team import BoundTeam
+from signoff.runtime.questions import Answers, answer_to, answered
 from signoff.server.errors import Conflict, InvalidRequest, NotFound, log
 from signoff.server.redaction import Redactor
 from signoff.server.run_cache import Summaries
@@ -222,9 +222,7 @@ class Host:
             raise id_taken(caller.message)
         return run
 
-    def answer(
-        self, served: ServedRun, answers: Mapping[str, str], message: str | None = None
-    ) -> None:
+    def answer(self, served: ServedRun, answers: Answers, message: str | None = None) -> None:
         """Record all of the answers or none. `answers_from` finds them by the `message` id."""
         waiting = {question.id: question.kind for question in self.questions(served)}
         for name in answers:
@@ -233,17 +231,29 @@ class Host:
             if not self.may_answer(waiting[name]):
                 raise Conflict(f"{name} is for the server's operator to answer, not for a caller.")
         try:
-            events = answered(served.state, answers, message and digest(message))
+            events = answered(
+                served.state, BlobCache(self._store), answers, message and digest(message)
+            )
             self._store.append(served.run, [row(one) for one in events], {}, None)
         except UsageError as error:
             raise InvalidRequest(self._redactor.text(str(error))) from None
         self._scheduler.adopt_trace(served.run)
         self._scheduler.wake()
 
-    def answers_from(self, served: ServedRun, message: str) -> dict[str, str]:
-        """The answers already recorded from this message, so that a retry answers nothing new."""
+    def answers_from(self, served: ServedRun, message: str) -> list[str]:
+        """The questions that this message has answered, so that a retry answers nothing new."""
         questions, mark = served.state.questions.items(), digest(message)
-        return {name: one.answer or "" for name, one in questions if one.message == mark}
+        return [name for name, one in questions if one.message == mark]
+
+    def has_answer(self, served: ServedRun, name: str, given: object) -> bool:
+        """Is this the answer that the question already has?"""
+        question = served.state.questions[name]
+        try:
+            again = answer_to(question.asked, BlobCache(self._store), given)
+        except UsageError:
+            return False
+        had = (question.answer, question.reason, question.arguments)
+        return (again.answer, again.reason, again.arguments) == had
 
     async def cancel(self, served: ServedRun) -> None:
         """Returns once the run has stopped."""

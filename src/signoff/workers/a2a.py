@@ -272,7 +272,8 @@ def _check_not_denied(frame: Frame) -> None:
     """A person's denial fails the attempt, even if the agent carried on without the answer."""
     for about, question in frame.state.asked_about.items():
         if about.startswith(f"{frame.id} ") and (question.asked.kind, question.answer) == _DENIED:
-            raise Refused("risk_blocked", "A person denied it the authorization that it asked for.")
+            denied = "A person denied it the authorization that it asked for."
+            raise Refused("risk_blocked", denied + approvals.Said.of(question).why)
 
 
 class _Spent(BaseModel):

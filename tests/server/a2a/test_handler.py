@@ -79,6 +79,15 @@ def test_the_operator_can_let_callers_approve(tmp_path):
         assert state(agent.send(reply(task, "approve"))) == "COMPLETED"
 
 
+def test_a_caller_can_say_why_it_denies_and_a_repeat_must_say_the_same(tmp_path):
+    with in_thread(team_file(tmp_path), tmp_path, callers_approve=True) as agent:
+        denial = reply(agent.send(message("risk 2031")), "deny: Not in March.")
+        assert "Not in March." in said(agent.send(denial))
+        assert state(agent.send(denial)) == "FAILED"
+        with pytest.raises(Refused):
+            agent.send(denial | {"parts": [{"text": "deny: Never."}]})
+
+
 def test_a_denial_fails_the_task(shared):
     task = shared.send(message("in 2031", "risk 2032"))
     shared.ledger.answer(task["id"], {"q1": "deny"})

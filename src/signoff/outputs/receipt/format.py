@@ -150,6 +150,10 @@ class Question(Record):
     kind: str
     text: str
     answer: str | None
+    reason: str | None = None
+    """Why a person denied it."""
+    arguments: dict[str, Any] | None = None
+    """What the call ran with, if a person changed the arguments that `text` shows."""
 
 
 class Mark(Record):

@@ -221,7 +221,14 @@ def _questions(state: State) -> list[f.Question]:
     """Those that a person answered, and those that still wait for one."""
     waiting = {question.asked.question for question in closure.open_questions(state)}
     return [
-        f.Question(id=name, kind=one.asked.kind, text=one.asked.text, answer=one.answer)
+        f.Question(
+            id=name,
+            kind=one.asked.kind,
+            text=one.asked.text,
+            answer=one.answer,
+            reason=one.reason or None,
+            arguments=one.arguments,
+        )
         for name, one in state.questions.items()
         if one.answer is not None or name in waiting
     ]

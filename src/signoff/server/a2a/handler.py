@@ -111,8 +111,9 @@ class Handler(RequestHandler):
     def _answer(self, served: ServedRun, message: a2a.Message) -> None:
         host = self._host
         if recorded := host.answers_from(served, message.message_id):
-            if _normalized(messages.answers(message, next(iter(recorded)))) != _normalized(
-                recorded
+            again = messages.answers(message, recorded[0])
+            if again.keys() != set(recorded) or not all(
+                host.has_answer(served, name, given) for name, given in again.items()
             ):
                 raise id_taken(message.message_id)
             return
@@ -164,8 +165,3 @@ def _as_a2a_errors(params: Message) -> Iterator[None]:
             yield
     except RequestError as error:
         raise _ERRORS[type(error)](str(error)) from None
-
-
-def _normalized(answers: dict[str, str]) -> dict[str, str]:
-    """A choice is recorded in lower case and stripped, so compare answers that way."""
-    return {name: text.strip().lower() for name, text in answers.items()}

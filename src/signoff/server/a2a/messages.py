@@ -23,6 +23,7 @@ from signoff.core.events import Caller
 from signoff.core.result import Result, table
 from signoff.inputs.files import Upload, of_text
 from signoff.programs.a2a.client import JSON
+from signoff.runtime.questions import Answers
 from signoff.server.errors import InvalidRequest
 
 _OFFICE = "application/vnd.openxmlformats-officedocument"
@@ -47,12 +48,14 @@ def request(message: a2a.Message) -> tuple[Caller, str, Callable[[], Scope]]:
     return caller, goal, lambda: of_uploads(items)
 
 
-def answers(message: a2a.Message, next_question: str) -> dict[str, str]:
+def answers(message: a2a.Message, next_question: str) -> Answers:
     """A data part can name the questions that it answers. Anything else answers the next."""
     for data in (_data(part) for part in message.parts if part.HasField("data")):
         if isinstance(data, dict) and "answers" in data:
             named = data["answers"]
-            if not (named and isinstance(named, dict) and {*map(type, named.values())} == {str}):
+            if not (
+                named and isinstance(named, dict) and {*map(type, named.values())} <= {str, dict}
+            ):
                 raise InvalidRequest('Give answers as text, by question: {"answers": {"q1": "…"}}.')
             return named
     return {next_question: "\n\n".join(map(_text, message.parts))}

@@ -17,6 +17,7 @@ from signoff.core.budget import Budget
 from signoff.core.errors import UsageError
 from signoff.explain import Explanation
 from signoff.inputs.files import Upload as UploadedFile
+from signoff.runtime.questions import Answer
 from signoff.server.dashboard import history, plans, questions, reports, runs, tasks, timeline
 from signoff.server.dashboard.routing import NO_QUERY, App, JsonRoute, LastEventId, RunId
 from signoff.server.dashboard.runs import Run
@@ -58,7 +59,7 @@ class NewRun(Schema):
 
 
 class Answers(Schema):
-    answers: dict[str, str] = Field(min_length=1)
+    answers: dict[str, str | Answer] = Field(min_length=1)
     """By the questions' ids. All are recorded, or none."""
 
 

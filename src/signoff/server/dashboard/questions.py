@@ -31,6 +31,8 @@ class Question(Schema):
     task: str | None
     worker: str | None
     action: Action | None
+    parameters: dict[str, Any] | None
+    """The JSON Schema of the action's arguments, if an answer may change them."""
 
 
 class QuestionQuery(Paging, AsOf):
@@ -61,6 +63,9 @@ def _question(fold: Fold, asked: QuestionAsked) -> Question:
         task=task.id if task else None,
         worker=task.opened.worker if task else None,
         action=action,
+        parameters=fold.load(asked.call.parameters)
+        if asked.call and asked.call.parameters
+        else None,
     )
 
 

@@ -157,7 +157,7 @@ class Tab:
                 await self.open_page(lost)
         if not self._page:
             return _declined(_NO_PAGE)
-        if self._read_last != self._seen_last:
+        if not self._seen_last.endswith(self._read_last):  # a notice may come before the page
             return _declined("The page is not as you last saw it. Call read_page.")
         alike = (one for known, one in self._controls.items() if known.lower() == name.lower())
         if not (control := self._controls.get(name) or next(alike, None)):

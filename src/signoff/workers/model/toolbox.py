@@ -139,7 +139,8 @@ class Toolbox:
             return _Result(f"{call.name} was not run. Its arguments are wrong: {fault(error)}.")
         if tool is None:
             return await self._call_worker(key, call.name, request, replaces)
-        called = await tool_calls.call(self._frame, key, tool, arguments)
+        called = await tool_calls.call(self._frame, key, tool, arguments, may_change=True)
+        arguments = called.arguments
         if isinstance(tool, KitTool) and tool.witness and not called.did_nothing:
             tool.witness(tool.name, arguments, called.value)
         if called.error is not None:
