@@ -25,6 +25,7 @@ Error = Literal[
     'the quote "."',
     "one true quote for an invented row",
     "invented list entry",
+    "dropped list entry",
     "false empty",
     "wrong arithmetic in prose",
     "wrong arithmetic with a formula",
@@ -150,6 +151,7 @@ class Lease:
             'the quote "."': (rent, {"rent": ["."]}),
             "one true quote for an invented row": (rent | ends | pets | use | cost, {}),
             "invented list entry": ({"parties": [*self.truth["parties"], "Fir Inc."]}, {}),
+            "dropped list entry": ({"parties": self.truth["parties"][:1]}, {}),
             "false empty": ({"rent": None}, {"rent": []}),
             "wrong arithmetic in prose": (cost, {}),
             "wrong arithmetic with a formula": (cost, {}),
@@ -240,4 +242,11 @@ def second_look(request: Request) -> dict[str, Any]:
     found = {
         id: re.search(PATTERNS[id], passages) for id in re.findall(r'<question id="(\w+)"', text)
     }
-    return {"found": {id: one and {"kind": "stated", "quote": one[0]} for id, one in found.items()}}
+    said: dict[str, Any] = {
+        id: one and {"kind": "stated", "quote": one[0]} for id, one in found.items()
+    }
+    # It names every entry, so code has to tell which of them the list lacks.
+    for id in re.findall(r'<list id="(\w+)"', text):
+        clauses = re.finditer(PATTERNS[id], passages)
+        said[id] = [{"entry": name, "quote": one[0]} for one in clauses for name in one.groups()]
+    return {"found": said}

@@ -23,8 +23,8 @@ _HINTS = {
     "reread": " A value that is not in its quote goes to a second reader. Add "
     'reread=[{"answers": {ID: VALUE}}], where the VALUE for a statement is '
     '{"met": true, "reason": ""}.',
-    "search": ' An empty cell gets a second look. Add search=[{"found": {ID: None}}]. For a small '
-    'model, add {"result": "not stated"} for each such cell.',
+    "search": ' An empty cell and a list get a second look. Add search=[{"found": {ID: None}}]. '
+    'For a small model, add {"result": "not stated"} for each such cell.',
 }
 
 

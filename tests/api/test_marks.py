@@ -302,7 +302,7 @@ def test_nor_after_another_one_or_in_another_spelling():
 def test_of_a_whole_row_only_one_cell_has_to_change():
     table()
     mark(wrong="Look again.")
-    with ScriptedModel(work=[said(ROW), said(ROW | {"rent": 900})]) as model:
+    with ScriptedModel(work=[said(ROW), said(ROW | {"rent": 900})], search=finds_nothing) as model:
         assert signoff.resume("r1", model=model).status == "complete"
 
 

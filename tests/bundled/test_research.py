@@ -85,9 +85,8 @@ def test_given_files_are_each_read_once_for_all_the_questions(notes):
             return {"result": [{"quote": found[1]}]}
         return {"result": [{"cites": [2], "text": TREES}]}
 
-    result = research(
-        ScriptedModel(questions=[QUESTIONS], work=work, judge=[MET], accept=[MET]), [notes]
-    )
+    checks = {"search": finds_nothing, "judge": [MET], "accept": [MET]}
+    result = research(ScriptedModel(questions=[QUESTIONS], work=work, **checks), [notes])
     assert (result.status, result.coverage.accepted) == ("complete", 2)
     assert result.answer == f'- {TREES} [1]\n\nSources:\n\n1. notes/trees.md, line 1: "{TREES}"'
 

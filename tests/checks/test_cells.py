@@ -191,7 +191,9 @@ def test_a_figure_in_prose_needs_a_quote_or_a_right_formula_whatever_the_reader_
 def test_each_entry_of_a_list_needs_a_place_of_its_own(fees, support):
     no = {"met": False, "reason": "It is there once."}
     model = ScriptedModel(
-        work=always(said(fees, "Fee: 5", "Fee: 7")), reread=always({"answers": {"result.1": no}})
+        work=always(said(fees, "Fee: 5", "Fee: 7")),
+        reread=always({"answers": {"result.1": no}}),
+        search=finds_nothing,
     )
     item = read(model, text="Fee: 5\nFee: 7\nFee: 5\n", result={"type": "array"})
     assert supports(item) == {"result": support}
@@ -243,21 +245,25 @@ def test_a_reader_who_says_more_does_not_agree(ours, theirs, status):
 def test_an_entry_that_the_source_has_once_is_not_accepted_twice_whatever_the_reader_says():
     model = ScriptedModel(work=always(said([5, 5], "Fee: 5")), reread=rereads())
     assert read(model, text="Fee: 5", result={"type": "array"}).status == "missing"
-    model = ScriptedModel(work=[said([5, 5], "Fees: 5 and 5")])
+    model = ScriptedModel(work=[said([5, 5], "Fees: 5 and 5")], search=finds_nothing)
     assert read(model, text="Fees: 5 and 5", result={"type": "array"}).status == "accepted"
 
 
 def test_a_long_list_in_any_order_is_copied():
     fees = [*range(100, 400)]
     lines = [f"Fee: {fee}" for fee in fees]
-    model = ScriptedModel(work=[said({"fees": fees[::-1], "last": 399}, *lines)])
+    model = ScriptedModel(
+        work=[said({"fees": fees[::-1], "last": 399}, *lines)], search=finds_nothing
+    )
     typed = {"type": "object", "properties": {"fees": {"type": "array"}, "last": {}}}
     assert [*supports(read(model, text="\n".join(lines), result=typed)).values()] == ["copied"] * 2
 
 
 def test_a_list_of_choices_is_not_copied():
     typed = {"type": "array", "items": {"enum": ["sublet", "assign"]}}
-    model = ScriptedModel(work=[said(["sublet"], "to sublet")], reread=rereads())
+    model = ScriptedModel(
+        work=[said(["sublet"], "to sublet")], reread=rereads(), search=finds_nothing
+    )
     assert supports(read(model, text="It is free to sublet.", result=typed)) == {"result": "judged"}
 
 
@@ -363,7 +369,7 @@ def test_a_retry_that_gives_only_the_entry_it_fixed_loses_no_other(is_field):
 
     first = reply(["Ann", "Bo", "Cy"], "Ann signed", "Bo signed", "Cy has signed")
     typed = {"type": "object", "properties": {"names": {}}} if is_field else {"type": "array"}
-    model = ScriptedModel(work=[first, reply(["Cy"], "Cy signed")])
+    model = ScriptedModel(work=[first, reply(["Cy"], "Cy signed")], search=finds_nothing)
     item = read(model, text="Ann signed. Bo signed. Cy signed.", result=typed)
     assert [cell.value for cell in item.cells.values()] == [["Ann", "Bo", "Cy"]]
     assert item.status == "accepted"

@@ -12,7 +12,7 @@ from signoff.config.result_type import conform
 from signoff.core.cells import columns_of
 from signoff.core.errors import UsageError
 from signoff.testing import ScriptedModel
-from support import cli, completion, model_server, write
+from support import cli, completion, finds_nothing, model_server, write
 
 FIELDS = ["tenant", "rent:number", "floor:integer", "end:date", "pets:boolean", "use:choice=A,B"]
 RIGHT = {"tenant": "Ltd", "rent": -1.5, "floor": 2, "end": "2028-02-29", "pets": False, "use": "B"}
@@ -155,14 +155,18 @@ def test_a_column_is_asked_its_question_and_nothing_else():
 
 
 def test_code_converts_what_a_model_copied_and_reads_the_currency():
-    with ScriptedModel(work=[reply(FOUND | {"rent": "$2,400", "end": "30 June 2027"})]) as model:
+    with ScriptedModel(
+        work=[reply(FOUND | {"rent": "$2,400", "end": "30 June 2027"})], search=finds_nothing
+    ) as model:
         (row,) = signoff.run("Terms?", [LEASE], fields=TERMS, model=model).items
     assert (row.status, row.result, row.cells["rent"].currency) == ("accepted", FOUND, "$")
     assert "The monthly rent" in model.requests[0].messages[0].text
 
 
 def test_a_model_that_gives_an_impossible_date_is_asked_again():
-    with ScriptedModel(work=[reply(FOUND | {"end": "2027-02-30"}), reply(FOUND)]) as model:
+    with ScriptedModel(
+        work=[reply(FOUND | {"end": "2027-02-30"}), reply(FOUND)], search=finds_nothing
+    ) as model:
         result = signoff.run("Terms?", [LEASE], fields=TERMS, model=model)
     assert (result.status, result.items[0].result) == ("complete", FOUND)
     assert "2027-02-30' is not a 'date'" in model.requests[1].messages[-1].text
@@ -170,7 +174,7 @@ def test_a_model_that_gives_an_impossible_date_is_asked_again():
 
 def test_a_resume_needs_no_fields_file():
     file = Path(write("terms.json", json.dumps(TERMS)))
-    with ScriptedModel(work=[reply(FOUND)]) as model:
+    with ScriptedModel(work=[reply(FOUND)], search=finds_nothing) as model:
         first = signoff.run("Terms?", [LEASE], fields=file, model=model, budget={"tokens": 1})
         file.unlink()
         result = signoff.resume(first.run, model=model, budget={"tokens": 10**6})
@@ -182,11 +186,12 @@ def test_the_command_takes_a_file_and_more_fields_and_does_not_write_over_the_fi
     write("lease", LEASE.text)
     write("terms.json", json.dumps({"rent": TERMS["rent"], "end": "date"}))
     words = ["run", "Terms?", "lease", "--fields", "terms.json", "--field", "parties:list"]
-    with model_server(lambda _: completion(reply(FOUND))) as server:
+    replies = iter([reply(FOUND), {"found": {"parties": []}}])
+    with model_server(lambda _: completion(next(replies))) as server:
         words += ["--model", "served", "--base-url", server.url]
         done, refused = cli(*words, "--json"), cli(*words, "--out", "terms.json")
     assert json.loads(done.stdout)["items"][0]["result"] == FOUND
-    assert (refused.returncode, len(server.requests)) == (2, 1)
+    assert (refused.returncode, len(server.requests)) == (2, 2)
 
 
 def test_the_schema_reaches_a_server_in_a_form_that_strict_mode_takes():

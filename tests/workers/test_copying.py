@@ -101,10 +101,10 @@ def test_a_gap_in_a_form_is_an_empty_cell_that_says_so():
 
 def test_a_list_of_names_loses_what_is_invented_a_description_or_a_short_form():
     given = ["Okafor Bros. Ltd.", "Mira Solberg", "Landlord", "the shop", "Okafor", "Jo Bloggs"]
-    found = cell({"names": {"type": "list", "ask": "Who signs?"}}, given)
+    found = cell({"names": {"type": "list", "ask": "Who signs?"}}, given, search=[says(given)])
     assert (found.value, found.support) == (given[:2], "copied")
     assert all(one in found.note for one in given[2:])
-    assert cell("things:list", ["shop", "rent"]).value == ["shop", "rent"]
+    assert cell("things:list", ["shop", "rent"], search=[says([])]).value == ["shop", "rent"]
 
 
 @pytest.mark.parametrize(("second", "status"), [("no", "accepted"), ("yes", "open")])
@@ -146,10 +146,18 @@ def test_a_figure_in_a_long_document_needs_a_word_of_the_question_in_its_sentenc
 def test_names_from_elsewhere_in_a_long_document_do_not_join_those_given_together():
     text = f"Ana Ruiz lets the shop to Bo Lind.\n\nSend the keys to Cy Park.\n\n{LONG}"
     field = {"names": {"type": "list", "ask": "Who signs?"}}
-    assert cell(field, ["Ana Ruiz", "Bo Lind", "Cy Park"], text=text).value == [
-        "Ana Ruiz",
-        "Bo Lind",
-    ]
+    given = ["Ana Ruiz", "Bo Lind", "Cy Park"]
+    found = cell(field, given, text=text, search=[says(given)])
+    assert (found.value, found.status) == (given[:2], "accepted")
+
+
+def test_a_name_that_a_second_reading_finds_beside_the_others_leaves_the_list_open():
+    field = {"names": {"type": "list", "ask": "Who signs?"}}
+    again = says(["Okafor", "Landlord", "Jo Bloggs", "Mira Solberg"])
+    found = cell(field, ["Okafor Bros. Ltd."], search=[again])
+    assert found.status == "open"
+    assert "lacks: 'Mira Solberg', in" in found.note
+    assert "Bloggs" not in found.note
 
 
 def test_a_short_document_is_read_whole():

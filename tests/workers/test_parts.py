@@ -183,7 +183,7 @@ def test_a_list_that_outgrows_the_reply_is_read_in_parts_and_nobody_asks_for_les
         return reply if len(reply) < 4000 else cut_off(reply[:4000])
 
     write("a.txt", "".join(f"Fee due: {n}\n" for n in range(300)))
-    model = ScriptedModel(work=work)
+    model = ScriptedModel(work=work, search=finds_nothing)
     (item,) = signoff.run("List.", ["a.txt"], team=fanout(list_of_fees(True)), model=model).items
     assert [one["amount"] for one in item.result] == list(range(300))
     assert not any("brief" in message.text for one in model.requests for message in one.messages)

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, Unpack, cast
 
 from signoff.api.run import wait
 from signoff.api.start import PreparedRun
-from signoff.checks import built_in, passages
+from signoff.checks import built_in, lists, passages
 from signoff.config.result_type import schema_of
 from signoff.config.team import Team
 from signoff.core.cells import columns_of, has_fields
@@ -152,7 +152,7 @@ class _Forecast:
     """The model calls that a team is expected to make, and what cannot be known in advance."""
 
     def __init__(self, goal: str, reused: Mapping[str, set[str] | None]) -> None:
-        self._goal, self._reused = _tokens(goal), reused
+        self._goal, self._goal_words, self._reused = _tokens(goal), goal, reused
         self.asked: dict[str, list[str]] = {}
         """For each item that has a task: the columns that are asked for, unless that is all."""
         self.unknown: dict[str, None] = {}
@@ -242,7 +242,7 @@ class _Forecast:
     def _cell_checks(
         self, model: Model, member: BoundWorker, items: Sequence[Item]
     ) -> Iterator[_Call]:
-        """A yes or no, or a class, is seldom in its quote. Any other value may be."""
+        """A yes or no, or a class, is seldom in its quote. A list always gets a second look."""
         worker = member.worker
         fixed = SHORT_PROMPT_TOKENS + self._goal + _tokens(worker.job)
         if any(item.image for item in items):
@@ -253,7 +253,8 @@ class _Forecast:
         yield _Call(model, fixed + CELL_TOKENS * len(judged or columns), is_expected=bool(judged))
         longest = max(passages.SHORT, passages.LENGTH * (len(columns) + 1)) // BYTES_PER_TOKEN
         shown = min(sum(map(size, items)), longest) if items else longest
-        yield _Call(model, fixed + CELL_TOKENS + shown, is_expected=False)
+        has_list = any(lists.is_asked_for(one, self._goal_words) for one in columns)
+        yield _Call(model, fixed + CELL_TOKENS + shown, is_expected=has_list)
 
     def _prompt(self, member: BoundWorker, items: Sequence[Item], inputs: int) -> _Call:
         worker, model = member.worker, member.model

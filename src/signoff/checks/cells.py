@@ -1,5 +1,6 @@
 """Deciding each cell of a report: first by code, then by a second reader and a second look."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -91,37 +92,38 @@ class Cells:
 
     def keep(self, earlier: Assessment, result: Any) -> None:
         """A cell with the value and the quotes that were accepted before needs no model again."""
-        for name, cell in earlier.as_cells(result).items():
-            claim = self.claims.get(name)
-            if not (claim and claim.is_undecided and cell.support and cell.value == claim.value):
-                continue
+        for claim, cell in self._unchanged(earlier, result):
             before = {one.quote for one in cell.evidence}
             same = [one for one in claim.quotes if one.evidence.quote in before]
             if cell.support == "searched":
-                same = [Quote(one, one.quote) for one in cell.evidence]
-            if len({one.evidence.quote for one in same}) == len(before):
-                claim.support, claim.note, claim.quotes = cell.support, cell.note or "", same
+                same = _quotes_of(cell)
+            if claim.is_undecided and len({one.evidence.quote for one in same}) == len(before):
+                claim.support, claim.quotes = cell.support, same
+            if claim.support and not claim.is_settled:
+                claim.note, claim.is_settled = cell.note or "", True
 
     def keep_carried(self, earlier: Assessment, result: Any) -> None:
         """A cell from a reused run stays as it was, whatever the reply about the others quotes."""
         marked = self._submission.frame.state.marks.standing(self._submission.task.id)
+        for claim, cell in self._unchanged(earlier, result):
+            if (name := claim.column.name) not in marked or claim.support == cell.support:
+                claim.support, claim.failure, claim.quotes = cell.support, None, _quotes_of(cell)
+                claim.is_settled, self._kept[name] = True, cell
+
+    def _unchanged(self, earlier: Assessment, result: Any) -> Iterator[tuple[Claim, Cell]]:
+        """Each claim whose value was accepted before, with that cell."""
         for name, cell in earlier.as_cells(result).items():
-            claim = self.claims.get(name)
-            if not (claim and cell.support and cell.value == claim.value):
-                continue
-            if name not in marked or claim.support == cell.support:
-                claim.support, claim.failure, self._kept[name] = cell.support, None, cell
-                claim.quotes = [Quote(one, one.quote) for one in cell.evidence]
+            if (claim := self.claims.get(name)) and cell.support and cell.value == claim.value:
+                yield claim, cell
 
     async def ask_models(self) -> None:
-        """One call for the values that code did not find, and one for the empty cells."""
+        """One call for the values that code did not find, and one for the empty cells and lists."""
         if self._submission.images:
             return
         if doubts := [(claim, entries) for claim, entries in self._doubts if claim.is_undecided]:
             background = [*self._background, *self._sources.queries]
             await second_reader.read(self._submission, doubts, background)
-        if empty := [one for one in self.claims.values() if one.is_undecided and one.says_nothing]:
-            await second_look.look(self._submission, self._sources, empty)
+        await second_look.look(self._submission, self._sources, self.claims.values())
 
     def assessment(self, report: Hash, otherwise: Support | None) -> Raw:
         """`otherwise` supports the cells that only a check of the whole report could decide."""
@@ -196,7 +198,7 @@ class Cells:
         submission = self._submission
         for name, mark in submission.frame.state.marks.standing(submission.task.id).items():
             if (claim := self.claims.get(name)) and claim.is_undecided and mark.verdict != "wrong":
-                claim.support = "person"
+                claim.support, claim.is_settled = "person", True
                 claim.quotes = [one for one in claim.quotes if self._own(one)]
         given = {name: claim.value for name, claim in self.claims.items()}
         for name, failure in sent_back(submission, given).items():
@@ -286,3 +288,7 @@ class Cells:
     @property
     def _has_cited_inputs(self) -> bool:
         return any(one.evidence or one.items for one in self._submission.brief().inputs)
+
+
+def _quotes_of(cell: Cell) -> list[Quote]:
+    return [Quote(one, one.quote) for one in cell.evidence]

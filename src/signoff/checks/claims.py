@@ -34,6 +34,8 @@ class Claim:
     support: Support | None = None
     failure: Failure | None = None
     note: str = ""
+    is_settled: bool = False
+    """A person stands behind it, or it was accepted before. No model looks at it again."""
 
     @property
     def question(self) -> str:

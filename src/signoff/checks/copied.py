@@ -69,6 +69,18 @@ def good_entries(claim: Claim) -> tuple[int, ...]:
     )
 
 
+def placed(claim: Claim) -> list[Entry]:
+    """Each entry of a list with the quotes that hold it, or else the whole value with all."""
+    if not isinstance(claim.value, list):
+        return [Entry(claim.value, claim.quotes)]
+    found, search = list[Entry](), _Search(claim)
+    for entry, times in _entries(claim):
+        own = () if entry.quotes is claim.quotes else entry.quotes
+        holding = own or [*islice(search.holders(entry), 1 if times == 1 else None)]
+        found += [Entry(entry.value, holding)] * times
+    return found
+
+
 def is_literal(claim: Claim) -> bool:
     """A quick test for `copied`, which does not know that a value can be written otherwise."""
     value = claim.value

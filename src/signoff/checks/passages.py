@@ -2,11 +2,14 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice, zip_longest
 from typing import Literal, NamedTuple
 
+from signoff.core.contract import Evidence
 from signoff.values.dates import Date
 from signoff.values.numbers import Number
 from signoff.values.tokens import plain, tokens
@@ -17,6 +20,8 @@ SHORT = 6000
 """Texts of no more characters than this are given whole."""
 ENOUGH = 10
 """Each question gets its best passage. Others are added only up to this many in all."""
+BESIDE = 200
+"""Characters on each side of a list's quote, in which the list may go on."""
 
 # Chinese and Japanese have no spaces, so each of their characters is indexed as a word.
 _IDEOGRAPH = re.compile(r"[\u3040-\u9fff]")
@@ -47,8 +52,10 @@ class Query(NamedTuple):
     wants: Literal["date", "number"] | None = None
 
 
-def likeliest(texts: Mapping[str, str], questions: Sequence[str], each: int) -> list[Passage]:
-    """The opening, and up to `each` passages for each question, in the order of the texts."""
+def likeliest(
+    texts: Mapping[str, str], questions: Sequence[str], each: int, also: Collection[Passage] = ()
+) -> list[Passage]:
+    """The opening, `also`, and up to `each` for each question, in the order of the texts."""
     if each > 1 and sum(map(len, texts.values())) <= SHORT:
         return [Passage(source, 0, text) for source, text in texts.items() if text.strip()]
     passages = [one for source, text in texts.items() for one in split(source, text)]
@@ -56,7 +63,60 @@ def likeliest(texts: Mapping[str, str], questions: Sequence[str], each: int) -> 
     chosen = {0, *best}
     for number in (number for rank in others for number in rank):
         chosen |= {number} if len(chosen) < ENOUGH else set()
-    return [passages[number] for number in sorted(chosen)]
+    return [one for number, one in enumerate(passages) if number in chosen or one in also]
+
+
+def for_a_list(texts: Mapping[str, str], question: str, quotes: Sequence[Evidence]) -> set[Passage]:
+    """Where a list's other entries would be: beside its quotes, and in passages like them.
+
+    A list that is scattered over many passages gets as many more.
+    """
+    passages = [one for source, text in texts.items() for one in split(source, text)]
+    chosen = {*around(passages, quotes, BESIDE)}
+    scattered = len(around(passages, quotes, 0))
+    others = [one for one in passages if one not in chosen]
+    like_them = " ".join(one.quote for one in quotes)
+    by_question, by_likeness = ranked(others, [question, like_them], max(2, scattered))
+    return chosen.union(others[number] for number in (*by_question[:2], *by_likeness))
+
+
+def around(passages: Sequence[Passage], quotes: Sequence[Evidence], margin: int) -> list[Passage]:
+    """Those with any part of a quote, or of the `margin` characters on each side of it."""
+    found = set[int]()
+    starts: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    for number, one in enumerate(passages):
+        starts[one.source].append((one.start, number))
+    for quote in quotes:
+        within = starts[quote.source]
+        for start, end in quote.spans:
+            first = max(0, bisect_right(within, (start - margin, len(passages))) - 1)
+            found.update(n for _, n in within[first : bisect_left(within, (end + margin, 0))])
+    return [passages[number] for number in sorted(found)]
+
+
+def are_all_of(passages: Iterable[Passage], texts: Mapping[str, str]) -> bool:
+    shown = sum(len("".join(one.text.split())) for one in passages)
+    return shown == sum(len("".join(text.split())) for text in texts.values())
+
+
+def halves(passages: Sequence[Passage]) -> list[Sequence[Passage]]:
+    """For passages that overflow a window. Empty if they can be cut no further."""
+    if len(passages) == 1 and len((one := passages[0]).text) > LENGTH // 2:
+        pieces = split(one.source, one.text, len(one.text) * 2 // 3)
+        passages = [piece._replace(start=one.start + piece.start) for piece in pieces]
+    middle = len(passages) // 2
+    return [passages[:middle], passages[middle:]] if middle else []
+
+
+def joined(passages: Iterable[Passage]) -> list[Passage]:
+    """With neighbours as one passage."""
+    found: list[Passage] = []
+    for passage in passages:
+        if found and (last := found[-1]).source == passage.source and last.end == passage.start:
+            found[-1] = last._replace(text=last.text + passage.text)
+        else:
+            found.append(passage)
+    return found
 
 
 def split(source: str, text: str, length: int = LENGTH) -> Iterator[Passage]:
@@ -146,6 +206,12 @@ class Search:
     def best(self) -> list[Passage]:
         return self._joined([*islice(likeliest_first(self._passages, self._query), self.STEP)])
 
+    @classmethod
+    def around(cls, texts: Mapping[str, str], quotes: Sequence[Evidence]) -> list[Passage]:
+        """The last passages beside a list's quotes, since a list is most often cut short."""
+        passages = cls(texts, Query(""))._passages
+        return joined(around(passages, quotes, BESIDE // 2)[-2 * cls.STEP :])
+
     def _after_opening(self) -> Iterator[int]:
         return (
             number
@@ -154,14 +220,7 @@ class Search:
         )
 
     def _joined(self, numbers: Sequence[int]) -> list[Passage]:
-        """In the order of the texts, with neighbours as one passage."""
-        joined: list[Passage] = []
-        for passage in (self._passages[number] for number in sorted(numbers)):
-            if joined and (last := joined[-1])[:1] == passage[:1] and last.end == passage.start:
-                joined[-1] = last._replace(text=last.text + passage.text)
-            else:
-                joined.append(passage)
-        return joined
+        return joined(self._passages[number] for number in sorted(numbers))
 
 
 @contextmanager

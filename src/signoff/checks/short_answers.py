@@ -23,6 +23,7 @@ from signoff.values import as_date, as_number, same, stands_in
 MOST_ENTRIES = 20
 
 _BLANK = re.compile(r"_{2,}|\*{3,}|\[[\s*•●.]*\]|\[(?:redacted|omitted)\]|█", re.IGNORECASE)
+_ASKS_FOR_NAMES = re.compile(r"\b(?:whom?|people|persons|companies|organi[sz]ations)\b", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,10 +105,39 @@ class Question:
         needs_a_word = _is_flag(self.column) or (by_passage and is_figure)
         return needs_a_word and not shares_a_word(self.text, quote.quote, apart_from=words)
 
+    def fitting(
+        self, entries: Sequence[str], passages: Sequence[Passage], *, by_passage: bool
+    ) -> list[str]:
+        """A small model pads a list. These are the entries that can belong in it."""
+        kept = [one for one in entries if not is_blank(one)]
+        if not _ASKS_FOR_NAMES.search(self.text):
+            return kept
+        kept = _names(kept, text := shown(passages))
+        return _named_together(kept, text) if by_passage else kept
+
     def _citation(self, passage: Passage, quote: str) -> Citation:
         field = None if self.column.name == RESULT else self.column.name
         within = passage.start, passage.end
         return Citation(source=passage.source, quote=quote, field=field, where=None, within=within)
+
+
+def _names(entries: list[str], text: str) -> list[str]:
+    """Those that are names: not a description, and not a short form of a name."""
+
+    def is_name(entry: str) -> bool:
+        words = entry.split()
+        defined = rf"\([^()]*[\"\u201c]{re.escape(entry.removeprefix('the '))}[,.]?[\"\u201d]"
+        is_short_form = any(one != entry and stands_in(entry, one) for one in entries)
+        is_description = 2 * sum(word.islower() for word in words) > len(words)
+        return not (is_description or is_short_form or re.search(defined, text, re.IGNORECASE))
+
+    return [*filter(is_name, entries)]
+
+
+def _named_together(names: list[str], text: str) -> list[str]:
+    """If one paragraph gives the first name with others, the rest are only mentioned elsewhere."""
+    groups = ([one for one in names if stands_in(one, part)] for part in text.split("\n\n"))
+    return next((group for group in groups if group[1:] and names[0] in group), names)
 
 
 def _from_name(column: Column) -> str:

@@ -1,18 +1,22 @@
 """The second reader and the second look as a small model does them: one question for each call."""
 
+from dataclasses import replace
 from typing import Any
 
-from signoff.checks import short_answers
+from signoff.checks import lists, short_answers
 from signoff.checks.claims import Claim
 from signoff.checks.evidence import FalseQuote, Sources
 from signoff.checks.judges import reader_model
-from signoff.checks.passages import Search
+from signoff.checks.lists import Listing, Missed
+from signoff.checks.passages import Search, are_all_of
 from signoff.checks.short_answers import Question, converted, is_blank, words_in
 from signoff.core.cells import is_empty
 from signoff.core.contract import Evidence
 from signoff.core.quotes import folded
+from signoff.core.schemas import TEXT, list_of
 from signoff.runtime.frame import Submission
 from signoff.runtime.structured_output import think
+from signoff.values import stands_in
 
 
 async def reread(submission: Submission, claim: Claim, key: str) -> Any:
@@ -48,6 +52,33 @@ async def look(submission: Submission, sources: Sources, claim: Claim, key: str)
         if not isinstance(found := sources.align(quote), FalseQuote):
             return found
     return None
+
+
+async def look_for_entries(
+    submission: Submission, sources: Sources, listing: Listing, key: str
+) -> None:
+    """The passages around a list's quotes are read again, with nothing else to distract.
+
+    In any other passage a small model finds entries that do not belong. It can only copy words, so
+    it is not asked about a list of records.
+    """
+    claim, texts = listing.claim, sources.texts
+    given = claim.value if isinstance(claim.value, list) else [claim.value]
+    if not all(isinstance(one, str) for one in given):
+        claim.note = lists.NOT_LOOKED
+        return
+    as_list = replace(claim, column=claim.column._replace(schema=list_of(TEXT)))
+    question, near = _question(submission, as_list), Search.around(texts, listing.evidence)
+    words = await _ask(submission, key, "search", question, short_answers.shown(near)) or []
+    saw_all = are_all_of(near, texts)
+    said = [words] if isinstance(words, str) else words
+    new = [one for one in said if not any(stands_in(old, one) for old in given)]
+    fitting = question.fitting([*given, *new], near, by_passage=not saw_all)
+    quotes = ((one, question.quote_for(one, near)) for one in new if one in fitting)
+    found = ((one, sources.align(quote)) for one, quote in quotes if quote)
+    listing.decide(
+        (Missed(one, at) for one, at in found if isinstance(at, Evidence)), saw_all=saw_all
+    )
 
 
 def _question(submission: Submission, claim: Claim) -> Question:

@@ -48,7 +48,7 @@ UNSUPPORTED = Problem(
 )
 MISSED = Problem(
     "missed_value",
-    "{who} left a cell empty, where a second look found an answer or words that it could not read",
+    "{who} left out a value or an entry, which a second look found or could not read",
     "Read the words that were found. If they are no answer, say in that column's `ask` what is. "
     f"If they are illegible, give a better copy of the file. {STRONGER}",
 )

@@ -25,6 +25,10 @@ M = TypeVar("M", bound=BaseModel)
 TRIES = 3
 
 
+class WindowOverflowError(Exception):
+    """The request does not fit the model's window, and its caller can ask in parts."""
+
+
 class ThinkOptions(TypedDict, Generic[M], total=False):
     """The keyword arguments of `Context.think`."""
 
@@ -72,11 +76,13 @@ async def think(
     parse: Callable[[Any], T],
     model: Model,
     shorter: Request | None = None,
+    *,
+    may_split: bool = False,
 ) -> T:
     """Ask until `parse` accepts a reply. After TRIES failures, suspend the step.
 
     Replayed replies do not count as failures, so a resume gets new tries, perhaps with a better
-    model.
+    model. With `may_split`, a request that is too long raises WindowOverflowError.
     """
     requests, corrections, failures = [request, *filter(None, [shorter])], list[Message](), 0
     for number in count(1):
@@ -86,6 +92,8 @@ async def think(
         asked = requests[0].model_copy(update={"messages": [*requests[0].messages, *corrections]})
         reply = await complete(frame, name, asked, model)
         if reply.finish == "overflow":
+            if may_split and not corrections:
+                raise WindowOverflowError
             problem = "the request does not fit its context window"
             failures += fresh * (1 if corrections or requests[1:] else TRIES)
             requests, corrections = requests if corrections else requests[-1:], []

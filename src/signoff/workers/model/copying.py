@@ -5,7 +5,6 @@ to answer it. Code converts the words to the column's type and finds their quote
 come through that stays open, with the reason.
 """
 
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,20 +13,17 @@ from signoff.checks.short_answers import Question, converted, is_blank, shown, w
 from signoff.config.result_type import schema_of
 from signoff.core.cells import RESULT, Column, columns_of, has_fields
 from signoff.core.chat import Request
-from signoff.core.contract import as_text
 from signoff.core.errors import clip, listed
+from signoff.core.schemas import allows_null
 from signoff.core.stored import Citation, StoredReport
 from signoff.models.model import Model
 from signoff.runtime import structured_output
 from signoff.runtime.frame import Assignment
 from signoff.runtime.model_calls import complete
-from signoff.values import stands_in
 from signoff.workers.model.sources import has_quotes
 
 WHOLE = 3000
 """A text of no more characters than this is read whole."""
-
-_ASKS_FOR_NAMES = re.compile(r"\b(?:whom?|people|persons|companies|organi[sz]ations)\b", re.I)
 
 
 def suits(assignment: Assignment, model: Model) -> bool:
@@ -44,7 +40,7 @@ def suits(assignment: Assignment, model: Model) -> bool:
     if not model.profile.reads_by_column or not has_fields(schema) or has_quotes(schema):
         return False
     # A field that cannot be null may be something to write, such as a reply to a ticket.
-    is_a_table = all('"null"' in as_text(one) for one in schema["properties"].values())
+    is_a_table = all(map(allows_null, schema["properties"].values()))
     is_long = len(brief.items[0].text) > WHOLE
     return (is_a_table or is_long) and all(map(_is_flat, columns_of(schema)))
 
@@ -187,34 +183,13 @@ class _Reader:
         return _Reading(value, [quote])
 
     def _entries(self, given: list[str]) -> _Reading:
-        """A small model pads a list, so code leaves out what cannot belong, and says so."""
+        """Code leaves out what cannot belong, and says so."""
         given = [*dict.fromkeys(given)]
         quotes = {one: self._question.quote_for(one, self._passages) for one in given}
-        kept = [one for one in given if quotes[one] and not is_blank(one)]
-        if _ASKS_FOR_NAMES.search(self._question.text):
-            kept = _names(kept, text := shown(self._passages))
-            kept = _named_together(kept, text) if self._is_long else kept
+        quoted = [one for one in given if quotes[one]]
+        kept = self._question.fitting(quoted, self._passages, by_passage=self._is_long)
         left_out = clip(listed(repr(one) for one in given if one not in kept), 400)
         if not kept:
             return _Reading(doubt=f"The model gave {left_out}, and code found none that fits.")
         note = left_out and f"The model also gave {left_out}, which code left out."
         return _Reading(kept, [quote for one in kept if (quote := quotes[one])], note=note)
-
-
-def _names(entries: list[str], text: str) -> list[str]:
-    """Those that are names: not a description, and not a short form of a name."""
-
-    def is_name(entry: str) -> bool:
-        words = entry.split()
-        defined = rf"\([^()]*[\"\u201c]{re.escape(entry.removeprefix('the '))}[,.]?[\"\u201d]"
-        is_short_form = any(one != entry and stands_in(entry, one) for one in entries)
-        is_description = 2 * sum(word.islower() for word in words) > len(words)
-        return not (is_description or is_short_form or re.search(defined, text, re.IGNORECASE))
-
-    return [*filter(is_name, entries)]
-
-
-def _named_together(names: list[str], text: str) -> list[str]:
-    """If one paragraph gives the first name with others, the rest are only mentioned elsewhere."""
-    groups = ([one for one in names if stands_in(one, part)] for part in text.split("\n\n"))
-    return next((group for group in groups if group[1:] and names[0] in group), names)

@@ -11,7 +11,7 @@ from typing import Any
 from signoff.core.chat import Message, system, user
 from signoff.core.contract import Evidence, as_text
 from signoff.core.quotes import folded, sentences
-from signoff.core.schemas import TEXT, Schema, choice, one_of, record_of
+from signoff.core.schemas import TEXT, Schema, allows_null, choice, one_of, record_of
 from signoff.inputs.text import place_of
 from signoff.models.profiles import NOT_STATED
 from signoff.runtime.frame import Assignment
@@ -78,7 +78,7 @@ class ShortForm(FullForm):
     def _optional_fields(self) -> list[str]:
         """Its fields, if each can be null. Offered "not stated" too, a small model gives that."""
         fields = self.result.get("properties", {})
-        return list(fields) if all('"null"' in as_text(one) for one in fields.values()) else []
+        return list(fields) if all(map(allows_null, fields.values())) else []
 
     def _heading(self, source: Source) -> str:
         if source.kind != "item":
