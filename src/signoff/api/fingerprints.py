@@ -23,7 +23,7 @@ from uuid import uuid4
 from pydantic import BaseModel
 
 from signoff.checks import built_in
-from signoff.config import code_digests
+from signoff.config import code_digests, skills
 from signoff.config.code_digests import UNKNOWN
 from signoff.config.command import Command
 from signoff.config.references import name_of
@@ -51,7 +51,17 @@ _ADDRESSES = {"a2a", "mcpServers", "url", "cwd", "queue"}
 _CONCURRENCY = {"concurrency", "instances"}
 
 # These count, but each has a digest of its own.
-_REUSE_SEPARATE = {"job", "model", "escalate", "python", "command", "cwd", "result", "checks"}
+_REUSE_SEPARATE = {
+    "job",
+    "skills",
+    "model",
+    "escalate",
+    "python",
+    "command",
+    "cwd",
+    "result",
+    "checks",
+}
 _EVAL_SEPARATE = {"model", "judge_model", "escalate", "settings"}
 _EVAL_MODEL_KEYS = {
     "name",
@@ -148,6 +158,8 @@ class _Walk:
 def _keys(record: BaseModel, skip: Collection[str]) -> dict[str, Any]:
     keys = {name: value for name, value in record if name not in skip}
     keys.pop("max_wrong", None)  # it shapes no work
+    if folders := keys.pop("skills", None):
+        keys["skills"] = skills.fingerprint(folders)
     return keys
 
 
@@ -190,6 +202,8 @@ def _worker(bound_team: BoundTeam, member: BoundWorker, nested: bool) -> dict[st
     else:
         program = worker.command and Command(command=worker.command, cwd=worker.cwd)
         found["code"] = code_digests.of(program or worker.python)
+    if worker.skills:
+        found["skills"] = skills.fingerprint(worker.skills)
     if worker.reviewer:
         reviewer = _worker(bound_team, bound_team.members[worker.reviewer], nested)
         found["reviewer"] = UNKNOWN if UNKNOWN in reviewer.values() else digest(reviewer)

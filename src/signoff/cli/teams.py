@@ -18,7 +18,7 @@ from signoff.cli.options import (
     parse_settings,
 )
 from signoff.cli.terminal import out, plain, print_table, show, show_json, take_over
-from signoff.config import loader
+from signoff.config import loader, skills
 from signoff.config.loader import team_schema
 from signoff.config.references import name_of
 from signoff.config.rule_of_two import all_three
@@ -101,6 +101,7 @@ def _worker(team: Team, name: str, worker: Worker) -> dict[str, Any]:
         "effects": worker.own_effects if worker.traits.has_own_effects else worker.effects,
         "labels": sorted(worker.all_labels),
         "tools": [f"{_name(tool)} ({tool.effects})" for tool in worker.tools or ()],
+        "skills": [one.name for one in skills.load(worker.skills)],
         "calls": worker.calls,
         "handoffs": worker.handoffs,
         "checks": [name_of(check) for check in worker.checks],

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from signoff.config.tools import Tool
+from signoff.config.tools import OwnTool
 
 
-class InputTool(Tool):
-    """It reads only the run's own inputs, so it needs no permission. No team names one."""
+class InputTool(OwnTool):
+    """It reads only the run's own inputs."""
 
     about: str
     """What the prompt says of those inputs."""

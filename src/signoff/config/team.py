@@ -15,6 +15,7 @@ from signoff.config.references import Function, InvalidTeam, name_of
 from signoff.config.remotes import McpServer, RemoteAgent
 from signoff.config.result_type import ResultType
 from signoff.config.settings import Setting
+from signoff.config.skills import SKILL_TOOLS, SkillFolders
 from signoff.config.tools import BUILT_IN_KITS, AnyTool, Kit, Tool
 from signoff.config.topology import TOPOLOGIES, Traits
 from signoff.core.budget import Budget
@@ -56,7 +57,7 @@ class KindTraits:
 
 KINDS = {
     "model": KindTraits(
-        keys=("model", "escalate", "calls", "tools"),
+        keys=("model", "escalate", "calls", "tools", "skills"),
         is_model=True,
         has_own_effects=False,
         has_text_format=True,
@@ -134,6 +135,8 @@ class Worker(ProgramOptions):
     """The model for attempts after a rejected one."""
     tools: list[AnyTool] | None = None
     """What a model may call. For a team, the most that its workers may call."""
+    skills: SkillFolders = Field(default_factory=list)
+    """Folders with a SKILL.md, or folders of those. A model loads one when its task needs it."""
     calls: list[str] = Field(default_factory=list)
     """Other workers of this team, which a model may call as tools."""
     max_turns: int = Field(100, ge=1)
@@ -382,7 +385,7 @@ def _check_worker(worker: Worker) -> None:
 
 
 def _check_tools(worker: Worker) -> None:
-    names = list(worker.calls)
+    names = [*worker.calls, *(SKILL_TOOLS if worker.skills else ())]
     for kit in worker.kits:
         if twice := set(names).intersection(kit.names):
             raise InvalidTeam(

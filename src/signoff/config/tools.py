@@ -107,6 +107,10 @@ class Tool(Record):
         return Signature(name=self.name, description=description, parameters=parameters)
 
 
+class OwnTool(Tool):
+    """A tool that signoff itself gives a model. No team names it, and it needs no permission."""
+
+
 def keyed(function: Callable[..., Any], arguments: dict[str, Any], key: str) -> dict[str, Any]:
     """The arguments, with the idempotency key if the function asks for one."""
     wants_key = KEY_PARAMETER in inspect.signature(function).parameters
@@ -133,11 +137,11 @@ ASKS_THE_WEB = ToolTraits("none", frozenset({"untrusted", "acts"}))
 UNKNOWN = ASKS_THE_WEB._replace(effects="unsafe")
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple | None) else [value]
 
 
-def _existing(folders: list[Path] | None) -> list[Path] | None:
+def existing(folders: list[Path] | None) -> list[Path] | None:
     for folder in folders or ():
         if not folder.is_dir():
             raise ValueError(f"there is no folder {folder}")
@@ -146,12 +150,12 @@ def _existing(folders: list[Path] | None) -> list[Path] | None:
 
 Folders = Annotated[
     list[Located] | None,
-    BeforeValidator(_as_list, json_schema_input_type=str | list[str] | None),
-    AfterValidator(_existing),
+    BeforeValidator(as_list, json_schema_input_type=str | list[str] | None),
+    AfterValidator(existing),
 ]
 Hosts = Annotated[
     list[str],
-    BeforeValidator(lambda value: _as_list(value) or [], json_schema_input_type=str | list[str]),
+    BeforeValidator(lambda value: as_list(value) or [], json_schema_input_type=str | list[str]),
 ]
 
 

@@ -28,9 +28,13 @@ Keys = tuple[str | int, ...]
 class YamlFile:
     """`kind` is what errors call it, as in "a team file". `fix` ends an error about its syntax."""
 
-    def __init__(self, path: Path, encoding: str | None, kind: str, fix: str = "") -> None:
+    def __init__(
+        self, path: Path, encoding: str | None, kind: str, fix: str = "", text: str | None = None
+    ) -> None:
+        """`text` is for a file of which only a part is YAML."""
         self.path, self._kind, self._fix = path, kind, fix
-        if len(text := read_text(path, encoding)) > MOST_CHARACTERS:
+        text = read_text(path, encoding) if text is None else text
+        if len(text) > MOST_CHARACTERS:
             raise UsageError(f"{path}: {kind} may have {MOST_CHARACTERS:,} characters.")
         self.text = _PASTED_SPACE.sub(_plain_spaces, text)
         self._yaml = YAML(typ="safe", pure=True)

@@ -35,6 +35,7 @@ def baseline_team(setup: Setup, loaded: LoadedTask) -> Team:
         format="text" if is_text else "json",
         result=Columns(fields) if fields else None if is_text else _result_type(team),
         tools=_merged(tool for worker in models for tool in worker.tools or ()) or None,
+        skills=[*dict.fromkeys(folder for worker in models for folder in worker.skills)],
         labels=sorted({label for worker in models for label in worker.labels}),
         approval=any(worker.approval for worker in models),
         checks=[has_replied],

@@ -10,7 +10,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -81,10 +81,14 @@ async def run(
     limits: Limits,
     stdin: str = "",
     on_start: OnStart = untracked,
+    mounts: Mapping[str, Path] | None = None,
 ) -> ProcessResult:
-    """Raises NotStarted if there is no sandbox, or no such program in it."""
+    """`mounts` are more folders to read, by their paths in the sandbox.
+
+    Raises NotStarted if there is no sandbox, or no such program in it.
+    """
     with TemporaryFile() as progress:
-        with _launch(arguments, folder, limits, progress.fileno()) as launch:
+        with _launch(arguments, folder, limits, progress.fileno(), mounts or {}) as launch:
             ran = await process.run(launch, stdin, on_start)
         progress.seek(0)
         said = progress.read().decode()
@@ -98,7 +102,11 @@ async def run(
 
 @contextmanager
 def _launch(
-    arguments: Sequence[str], folder: Path, limits: Limits, progress: int
+    arguments: Sequence[str],
+    folder: Path,
+    limits: Limits,
+    progress: int,
+    mounts: Mapping[str, Path],
 ) -> Iterator[Launch]:
     if lack := lacking():
         raise NotStarted(lack)
@@ -111,7 +119,8 @@ def _launch(
             yield Launch(inner, folder, limits, _environment(scratch), [progress])
     else:
         # bubblewrap gets the clean environment too, since the program can read bubblewrap's.
-        outer = [str(shutil.which("bwrap")), *_bwrap_arguments(folder, limits), "--", *inner]
+        options = _bwrap_arguments(folder, limits, mounts)
+        outer = [str(shutil.which("bwrap")), *options, "--", *inner]
         yield Launch(outer, folder, limits, _environment("/tmp"), [progress], WRAPPERS)
 
 
@@ -128,7 +137,7 @@ def _process_ceiling(limits: Limits) -> int:
 @cache
 def _probe(bwrap: str) -> str | None:
     with TemporaryDirectory() as folder:
-        command = [bwrap, *_bwrap_arguments(Path(folder), Limits()), sys.executable, "-ISc", ""]
+        command = [bwrap, *_bwrap_arguments(Path(folder), Limits(), {}), sys.executable, "-ISc", ""]
         try:
             ran = subprocess.run(command, input=b"", capture_output=True, env={}, timeout=60)
         except (OSError, subprocess.TimeoutExpired) as error:
@@ -144,7 +153,7 @@ def _warn_once() -> None:
     )
 
 
-def _bwrap_arguments(folder: Path, limits: Limits) -> list[str]:
+def _bwrap_arguments(folder: Path, limits: Limits, mounts: Mapping[str, Path]) -> list[str]:
     size = str(limits.file_mb * 2**20)
     return [
         *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
@@ -152,6 +161,7 @@ def _bwrap_arguments(folder: Path, limits: Limits) -> list[str]:
         *("--size", size, "--tmpfs", "/tmp", "--size", size, "--tmpfs", "/dev/shm"),
         *("--bind", str(folder), WORKSPACE, "--chdir", WORKSPACE),
         *(word for path in _visible_paths() for word in ("--ro-bind-try", str(path), str(path))),
+        *(word for at, path in mounts.items() for word in ("--ro-bind", str(path), at)),
         # Both are held in memory, and have no size.
         *("--remount-ro", "/dev", "--remount-ro", "/"),
     ]

@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec import Raw
 
-from signoff.config.input_tools import InputTool, Traced
-from signoff.config.tools import Excerpt, Kit, Tool, keyed, presumed
+from signoff.config.input_tools import Traced
+from signoff.config.tools import Excerpt, Kit, OwnTool, Tool, keyed, presumed
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import as_text
 from signoff.core.encoding import decode, digest, storable
@@ -204,7 +204,7 @@ async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]
 def _as_granted(frame: Frame, tool: Tool) -> Tool:
     """The tool, with the approval and labels that this worker and those above have set on it."""
     grants: list[Tool | Kit] = [tool]
-    for member in () if isinstance(tool, InputTool) else frame.members:
+    for member in () if isinstance(tool, OwnTool) else frame.members:
         granted = member.worker.tools
         same = [one for one in granted or () if one.grants(tool)]
         if (granted is not None and not same) or exceeds(tool.effects, member.worker.effects):

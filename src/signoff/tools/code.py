@@ -24,14 +24,18 @@ def lacking(kit: Code, team: Team) -> str | None:
 
 @asynccontextmanager
 async def opened(kit: Code, context: KitContext) -> AsyncIterator[ToolFactory]:
+    async def run(command: list[str], stdin: str = "") -> str:
+        folder = context.workspace()
+        return _describe(await sandbox.run(command, folder, kit, stdin, mounts=context.mounts))
+
     async def run_python(code: str) -> str:
         """Run a Python program. Print what you want to see."""
-        return _describe(await sandbox.run([sys.executable, "-"], context.workspace(), kit, code))
+        return await run([sys.executable, "-"], code)
 
     async def run_shell(command: str) -> str:
         """Run a shell command. There is no network."""
         shell = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
-        return _describe(await sandbox.run([shell, "-c", command], context.workspace(), kit))
+        return await run([shell, "-c", command])
 
     yield same_tools([kit.tool(run_python), kit.tool(run_shell)])
 

@@ -14,8 +14,9 @@ from typing import Any, Protocol, TypeVar, cast
 
 from signoff.config.remotes import McpServer
 from signoff.config.team import Team, Worker
-from signoff.config.tools import Kit, KitTool, Tool
+from signoff.config.tools import Code, Kit, KitTool, Tool
 from signoff.core.errors import UsageError
+from signoff.tools import skills
 
 ToolFactory = Callable[[], AbstractAsyncContextManager[Sequence[KitTool]]]
 """Entered once for each attempt, so that each can have its own state, such as a browser tab."""
@@ -33,6 +34,8 @@ class KitContext:
     """A function, since kits are opened before the run has an id, and so a workspace."""
     servers: Mapping[str, McpServer]
     encoding: str | None
+    mounts: Mapping[str, Path]
+    """Folders that the worker's code may read, by their paths in the sandbox."""
 
 
 def same_tools(tools: Sequence[KitTool]) -> ToolFactory:
@@ -58,20 +61,21 @@ class OpenKits:
     """The kits that are open for one run."""
 
     def __init__(self, held: AsyncExitStack, encoding: str | None) -> None:
+        self.skills: dict[int, skills.Skills] = {}
+        """By the `id` of each worker that has any."""
         self.workspace: Path | None = None
         self._held, self._encoding = held, encoding
-        self._factories: dict[int, ToolFactory] = {}
+        self._factories: dict[Hashable, ToolFactory] = {}
 
     async def open_for(self, team: Team, name: str) -> None:
         """Open a worker's kits. Those of a nested team only limit its workers, so skip them."""
-        context, worker = (
-            KitContext(self._workspace, team.mcpServers, self._encoding),
-            team.workers[name],
-        )
+        worker = team.workers[name]
+        mounts = self._open_skills(worker).mounts if worker.skills else {}
+        context = KitContext(self._workspace, team.mcpServers, self._encoding, mounts)
         kits = [] if worker.team else worker.kits
-        for kit in (kit for kit in kits if id(kit) not in self._factories):
+        for kit in (kit for kit in kits if _key(kit, worker) not in self._factories):
             opened = module_of(kit).opened(kit, context)
-            self._factories[id(kit)] = await self._held.enter_async_context(opened)
+            self._factories[_key(kit, worker)] = await self._held.enter_async_context(opened)
         if any(not kit.tool_traits for kit in kits):
             async with self.lend(worker) as tools:
                 _check_names(name, tools)
@@ -84,14 +88,26 @@ class OpenKits:
                 if isinstance(one, Tool):
                     tools.append(one)
                     continue
-                supplied = await lent.enter_async_context(self._factories[id(one)]())
+                supplied = await lent.enter_async_context(self._factories[_key(one, worker)]())
                 # A server's tools are renamed, so its own code chooses among them.
                 tools += [tool for tool in supplied if tool.declared or one.offers(tool.name)]
             yield tools
 
+    def _open_skills(self, worker: Worker) -> skills.Skills:
+        if id(worker) not in self.skills:
+            runs_code = any(isinstance(kit, Code) for kit in worker.kits)
+            opened = skills.opened(worker.skills, runs_code=runs_code)
+            self.skills[id(worker)] = self._held.enter_context(opened)
+        return self.skills[id(worker)]
+
     def _workspace(self) -> Path:
         assert self.workspace, "a run whose team works in a workspace has one"
         return self.workspace
+
+
+def _key(kit: Kit, worker: Worker) -> Hashable:
+    """Workers may share a kit, but the code of each sees its own skills."""
+    return id(kit), *worker.skills
 
 
 def _check_names(worker: str, tools: list[Tool]) -> None:

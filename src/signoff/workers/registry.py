@@ -1,6 +1,7 @@
 """The code for each kind of worker, and the team to use when the user gives none."""
 
 from collections.abc import Awaitable
+from dataclasses import replace
 
 from msgspec import structs
 
@@ -12,6 +13,7 @@ from signoff.models.profiles import READER_JOB
 from signoff.runtime.flow import report_of
 from signoff.runtime.frame import Assignment
 from signoff.tools.kits import OpenKits
+from signoff.tools.skills import Skills
 from signoff.topologies import flow_of
 from signoff.workers.a2a import A2aKind
 from signoff.workers.base import WorkerKind
@@ -43,7 +45,7 @@ def kind_of(worker: Worker) -> WorkerKind:
 def perform(kits: OpenKits, assignment: Assignment) -> Awaitable[StoredReport]:
     """Carry out one attempt. A team's `tools` only limit its workers', so none are opened."""
     worker = assignment.member.worker
-    if worker.tools and not worker.team:
+    if (worker.tools or worker.skills) and not worker.team:
         return _with_tools(kits, assignment)
     return kind_of(worker).work(assignment)
 
@@ -51,7 +53,19 @@ def perform(kits: OpenKits, assignment: Assignment) -> Awaitable[StoredReport]:
 async def _with_tools(kits: OpenKits, assignment: Assignment) -> StoredReport:
     worker = assignment.member.worker
     async with kits.lend(worker) as tools:
-        return await kind_of(worker).work(structs.replace(assignment, tools=tools))
+        assignment = structs.replace(assignment, tools=tools)
+        if worker.skills and assignment.may_act:
+            assignment = _with_skills(assignment, kits.skills[id(worker)])
+        return await kind_of(worker).work(assignment)
+
+
+def _with_skills(assignment: Assignment, skills: Skills) -> Assignment:
+    """Their list becomes part of the worker's job, which every form of prompt shows."""
+    member, tools = assignment.member, [*assignment.tools, *skills.tools]
+    worker = member.worker.model_copy(
+        update={"job": f"{member.worker.job}\n\n{skills.catalog}".strip()}
+    )
+    return structs.replace(assignment, member=replace(member, worker=worker), tools=tools)
 
 
 def default_team(

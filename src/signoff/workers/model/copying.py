@@ -29,7 +29,7 @@ WHOLE = 3000
 def suits(assignment: Assignment, model: Model) -> bool:
     """Is the task no more than to find some values in one text?"""
     worker, task, brief = assignment.member.worker, assignment.task, assignment.brief
-    has_more = worker.tools or worker.calls or brief.inputs or brief.handoffs
+    has_more = worker.tools or worker.skills or worker.calls or brief.inputs or brief.handoffs
     if not model.profile.short_forms or has_more or task.purpose != "work":
         return False
     if len(brief.items) != 1 or brief.items[0].image:
