@@ -13,12 +13,13 @@ from msgspec import structs
 
 from signoff.api.prepare import check_max_wrong
 from signoff.core import closure
-from signoff.core.audit.progress import CONFIDENCE, Terms, outcome, terms_of
+from signoff.core.audit.progress import CONFIDENCE, Key, Terms, outcome, terms_of
 from signoff.core.audit.table import AuditedTable, Table
 from signoff.core.budget import Budget
 from signoff.core.encoding import content_hash, encode, storable
 from signoff.core.errors import LedgerError, UsageError
 from signoff.core.events import AuditKept, AuditStarted, CellAudited, Event, Hash
+from signoff.core.rows import Rows
 from signoff.core.state import State
 from signoff.forks.branches import Branches
 from signoff.runtime.frame import Extension
@@ -88,6 +89,25 @@ def start(store: Store, journal: Journal, asked: Asked) -> None:
             events = [_drawn(store, journal, table, asked, history)]
     for event in events:
         journal.record(event)
+
+
+def cells_to_check(state: State, rows: Rows) -> list[Key]:
+    """Where every cell is checked, that includes those that were sent back and redone."""
+
+    def is_accepted(key: Key) -> bool:
+        cell = rows.row(key[0]).cells.get(key[1])
+        return cell is not None and cell.status == "accepted"
+
+    audits, keys = state.audits, list[Key]()
+    for tally in () if audits.is_stale or audits.passed or not audits.latest else audits.tallies():
+        if tally.is_census and not tally.passed:
+            redone = (key for key, found in tally.asked.items() if found == "wrong")
+            keys += [*tally.unchecked, *filter(is_accepted, redone)]
+        elif audits.passed is None:
+            keys += tally.unchecked
+    # The cells of one item come together, so that its source is read once.
+    first = {item: place for place, (item, _) in reversed([*enumerate(keys)])}
+    return sorted(keys, key=lambda key: first[key[0]])
 
 
 class KeepAudit(Extension):

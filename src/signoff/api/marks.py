@@ -42,15 +42,19 @@ class Marking:
     reason: str = ""
 
 
-_BLANK = Cell(status="open")
+BLANK = Cell(status="open")
 """A cell for which nobody has proposed anything, not even that it is empty."""
 
 
-class _Target(NamedTuple):
+class Target(NamedTuple):
     task: Task | None
     cells: dict[str, Cell]
     schema: Schema | None
     has_fields: bool
+
+    @property
+    def has_one_worker(self) -> bool:
+        return self.task is not None and not self.task.opened.team
 
 
 class Blobs(Values):
@@ -92,23 +96,111 @@ def _apply(store: Store, run: str) -> None:
         lease.release()
 
 
-class CellFinder:
+class Targets:
     """Finds the cells that a person names."""
 
-    def __init__(self, run: str, state: State, blobs: Blobs, by: str) -> None:
-        self._run, self._state, self._blobs, self._by = run, state, blobs, by
+    def __init__(self, run: str, state: State, values: Values) -> None:
+        self._run, self._state, self._values = run, state, values
         self._scope, self._deciding = set(state.scope), closure.deciding_tasks(state, ROOT)
-        self._rows = Rows(state, ROOT, state.scope, blobs)
+        self._rows = Rows(state, ROOT, state.scope, values)
         self._types = state.started.result_types
         if state.origin.default_team and state.origin.fields and not self._types:  # format 1
             self._types = {"reader": Columns(read_fields(state.origin.fields))}
 
+    def sharing(self, item: str) -> list[str]:
+        """A task that covers several items gives them one result, so a mark is for them all."""
+        task = self._deciding.get(item)
+        return [one for one in task.opened.items if self._deciding[one] is task] if task else [item]
+
+    def of(self, name: str) -> Target:
+        state = self._state
+        if name in state.waivers:
+            raise UsageError(f"{name} is waived, so it has no result to mark.")
+        if name in self._scope:
+            return self._of_item(name)
+        if name == ANSWER:
+            return self._of_answer()
+        task = state.tasks.get(name)
+        if task is None or task.opened.purpose != "work" or task.replaced_by:
+            known = [*state.scope, ANSWER]
+            raise UsageError(f"Run {self._run} has no item {name!r}. {suggest(name, known)}")
+        return self._of_task(name, task, self._rows.cells_of(task))
+
+    def _of_item(self, item: str) -> Target:
+        cells = self._rows.row(item).cells
+        if task := self._deciding.get(item):
+            if task.id in self._state.waivers:
+                raise UsageError(f"{item} is waived, so it has no result to mark.")
+            return self._of_task(item, task, cells)
+        if item not in self._state.started.unreadable:
+            raise UsageError(f"No worker has been given {item} yet. Mark it once it has a result.")
+        return _with_columns(None, cells, [None, *self._types.values()][-1])
+
+    def _of_answer(self) -> Target:
+        state = self._state
+        if (stored := state.proposals[ROOT].answer) is None:
+            raise UsageError(f"Run {self._run} has no written answer. Mark one of its items.")
+        last = next((one for one, _ in reversed(state.marks.entered) if one.is_a_change), None)
+        if last and last.item != ANSWER and closure.has_marks_to_act_on(state):
+            raise UsageError(
+                "A cell has changed, so the answer will be written again. Resume first."
+            )
+        answer = self._values.load(stored)
+        for task in reversed(state.children.get(ROOT, ())):
+            is_live = task.opened.purpose != "advice" and not task.replaced_by and task.report
+            if is_live and self._values.report(task.report or "").result == answer:
+                cells = self._rows.cells_of(task) if task.opened.purpose == "work" else {}
+                return self._of_task(ANSWER, task, cells or _one_cell(answer, task.accepted))
+        return Target(None, _one_cell(answer, accepted=True), None, has_fields=False)
+
+    def _of_task(self, name: str, task: Task, cells: dict[str, Cell]) -> Target:
+        if not (task.ended or cells):
+            raise UsageError(f"{name} is still being worked on. Mark it once it has a result.")
+        task = self._author(task)
+        own = task.opened.result_type
+        schema = self._values.load(own) if own else self._types.get(task.opened.worker)
+        if not cells:
+            return _with_columns(task, self._proposed(task, schema), schema)
+        is_record = [*cells] != [RESULT] or RESULT in (schema or {}).get("properties", ())
+        return Target(
+            task, cells, None if is_record and not has_fields(schema) else schema, is_record
+        )
+
+    def _proposed(self, task: Task, schema: Schema | None) -> dict[str, Cell]:
+        """The values of a report that was rejected as a whole, as by a user's check."""
+        stored = corrections.proposed_report(task, self._values)
+        if (given := self._values.report(stored).result if stored else None) is None:
+            return {}
+        if not has_fields(schema):
+            return _one_cell(given, accepted=False)
+        fields = given.items() if isinstance(given, dict) else ()
+        return {name: Cell(value=value, status="open", note=task.reason) for name, value in fields}
+
+    def _author(self, task: Task) -> Task:
+        """Within a team, the worker whose result the team passed on."""
+        if not (task.opened.team and task.report):
+            return task
+        given = self._values.report(task.report).result
+        for inner in reversed(self._state.children.get(task.frame, ())):
+            is_live = inner.opened.purpose != "advice" and not inner.replaced_by
+            if is_live and inner.report and self._values.report(inner.report).result == given:
+                return self._author(inner)
+        return task
+
+
+class CellFinder:
+    """Turns what a person says of cells into marks."""
+
+    def __init__(self, run: str, state: State, blobs: Blobs, by: str) -> None:
+        self._run, self._state, self._blobs, self._by = run, state, blobs, by
+        self._targets = Targets(run, state, blobs)
+
     def marks(self, marking: Marking) -> Iterator[Marked]:
-        target = self._target(marking.item)
+        target = self._targets.of(marking.item)
         if marking.verdict == "wrong":
             self._check_can_be_redone(marking.item, target)
         given = self._values(marking, target).items()
-        for item, (name, value) in product(self._sharing(marking.item), given):
+        for item, (name, value) in product(self._targets.sharing(marking.item), given):
             cell = target.cells[name]
             if value == cell.value and isinstance(value, bool) == isinstance(cell.value, bool):
                 value = cell.value  # 2400 for 2400.0 is no change, though it has another hash
@@ -127,100 +219,16 @@ class CellFinder:
                 is_for_row=len(given) > 1,
             )
 
-    def _sharing(self, item: str) -> list[str]:
-        """A task that covers several items gives them one result, so a mark is for them all."""
-        task = self._deciding.get(item)
-        return [one for one in task.opened.items if self._deciding[one] is task] if task else [item]
-
-    def _check_can_be_redone(self, name: str, target: _Target) -> None:
+    def _check_can_be_redone(self, name: str, target: Target) -> None:
         fix = "Give its value with --value."
         if self._state.canceled:
             raise UsageError(f"Run {self._run} is canceled, so nothing can be redone. {fix}")
-        if target.task is None or target.task.opened.team:
+        if not target.has_one_worker:
             raise UsageError(f"No one worker gave {name}, so none can redo it. {fix}")
 
-    # Which cells
-
-    def _target(self, name: str) -> _Target:
-        state = self._state
-        if name in state.waivers:
-            raise UsageError(f"{name} is waived, so it has no result to mark.")
-        if name in self._scope:
-            return self._of_item(name)
-        if name == ANSWER:
-            return self._of_answer()
-        task = state.tasks.get(name)
-        if task is None or task.opened.purpose != "work" or task.replaced_by:
-            known = [*state.scope, ANSWER]
-            raise UsageError(f"Run {self._run} has no item {name!r}. {suggest(name, known)}")
-        return self._of_task(name, task, self._rows.cells_of(task))
-
-    def _of_item(self, item: str) -> _Target:
-        cells = self._rows.row(item).cells
-        if task := self._deciding.get(item):
-            if task.id in self._state.waivers:
-                raise UsageError(f"{item} is waived, so it has no result to mark.")
-            return self._of_task(item, task, cells)
-        if item not in self._state.started.unreadable:
-            raise UsageError(f"No worker has been given {item} yet. Mark it once it has a result.")
-        return _with_columns(None, cells, [None, *self._types.values()][-1])
-
-    def _of_answer(self) -> _Target:
-        state = self._state
-        if (stored := state.proposals[ROOT].answer) is None:
-            raise UsageError(f"Run {self._run} has no written answer. Mark one of its items.")
-        last = next((one for one, _ in reversed(state.marks.entered) if one.is_a_change), None)
-        if last and last.item != ANSWER and closure.has_marks_to_act_on(state):
-            raise UsageError(
-                "A cell has changed, so the answer will be written again. Resume first."
-            )
-        answer = self._blobs.load(stored)
-        for task in reversed(state.children.get(ROOT, ())):
-            is_live = task.opened.purpose != "advice" and not task.replaced_by and task.report
-            if is_live and self._blobs.report(task.report or "").result == answer:
-                cells = self._rows.cells_of(task) if task.opened.purpose == "work" else {}
-                return self._of_task(ANSWER, task, cells or _one_cell(answer, task.accepted))
-        return _Target(None, _one_cell(answer, accepted=True), None, has_fields=False)
-
-    def _of_task(self, name: str, task: Task, cells: dict[str, Cell]) -> _Target:
-        if not (task.ended or cells):
-            raise UsageError(f"{name} is still being worked on. Mark it once it has a result.")
-        task = self._author(task)
-        own = task.opened.result_type
-        schema = self._blobs.load(own) if own else self._types.get(task.opened.worker)
-        if not cells:
-            return _with_columns(task, self._proposed(task, schema), schema)
-        is_record = [*cells] != [RESULT] or RESULT in (schema or {}).get("properties", ())
-        return _Target(
-            task, cells, None if is_record and not has_fields(schema) else schema, is_record
-        )
-
-    def _proposed(self, task: Task, schema: Schema | None) -> dict[str, Cell]:
-        """The values of a report that was rejected as a whole, as by a user's check."""
-        stored = corrections.proposed_report(task, self._blobs)
-        if (given := self._blobs.report(stored).result if stored else None) is None:
-            return {}
-        if not has_fields(schema):
-            return _one_cell(given, accepted=False)
-        fields = given.items() if isinstance(given, dict) else ()
-        return {name: Cell(value=value, status="open", note=task.reason) for name, value in fields}
-
-    def _author(self, task: Task) -> Task:
-        """Within a team, the worker whose result the team passed on."""
-        if not (task.opened.team and task.report):
-            return task
-        given = self._blobs.report(task.report).result
-        for inner in reversed(self._state.children.get(task.frame, ())):
-            is_live = inner.opened.purpose != "advice" and not inner.replaced_by
-            if is_live and inner.report and self._blobs.report(inner.report).result == given:
-                return self._author(inner)
-        return task
-
-    # Which values
-
-    def _values(self, marking: Marking, target: _Target) -> dict[str, Any]:
+    def _values(self, marking: Marking, target: Target) -> dict[str, Any]:
         names = [_field(marking, target)] if marking.field else [*target.cells]
-        is_blank = any(target.cells[name] == _BLANK for name in names)
+        is_blank = any(target.cells[name] == BLANK for name in names)
         if marking.verdict == "right" and is_blank:
             raise UsageError(f"{marking.item} has no value yet. Give one with --value.")
         if marking.verdict != "value":
@@ -233,13 +241,13 @@ def _one_cell(value: Any, accepted: bool) -> dict[str, Cell]:
     return {RESULT: Cell(value=value, status="accepted" if accepted else "open")}
 
 
-def _with_columns(task: Task | None, cells: dict[str, Cell], schema: Schema | None) -> _Target:
+def _with_columns(task: Task | None, cells: dict[str, Cell], schema: Schema | None) -> Target:
     """For an item with no usable report, the columns are those of the result's type."""
-    blank = {column.name: _BLANK for column in columns_of(schema)}
-    return _Target(task, blank | cells, schema, has_fields(schema))
+    blank = {column.name: BLANK for column in columns_of(schema)}
+    return Target(task, blank | cells, schema, has_fields(schema))
 
 
-def _field(marking: Marking, target: _Target) -> str:
+def _field(marking: Marking, target: Target) -> str:
     name = marking.field or ""
     alike = (one for one in target.cells if one.casefold() == name.strip().casefold())
     if found := name if name in target.cells else next(alike, None):
@@ -247,7 +255,7 @@ def _field(marking: Marking, target: _Target) -> str:
     raise UsageError(f"{marking.item} has no field {name!r}. {suggest(name, target.cells)}")
 
 
-def _of_object(marking: Marking, target: _Target) -> dict[str, Any]:
+def _of_object(marking: Marking, target: Target) -> dict[str, Any]:
     given = _parsed(marking.value)
     if not isinstance(given, dict):
         raise UsageError(
@@ -264,7 +272,7 @@ def _parsed(value: Any) -> Any:
     return value
 
 
-def _fitted(item: str, name: str, value: Any, target: _Target) -> Any:
+def _fitted(item: str, name: str, value: Any, target: Target) -> Any:
     """The value as its column's type has it. No text at all empties the cell."""
     if isinstance(value, str) and not value.strip():
         value = None

@@ -146,6 +146,28 @@ def _of_upload(upload: Upload) -> Scope:
     return read.renamed(lambda name: upload.name + name.removeprefix(name_of(file)))
 
 
+def of_run(state: State, values: Values) -> Scope:
+    """The items of an earlier run, as it read them."""
+    started, origin = state.started, state.started.origin
+
+    def found(name: str) -> Item | Unreadable:
+        if name in started.items:
+            return values.item(name, started.items[name])
+        kind = Unfollowed if name in origin.unfollowed else Unreadable
+        return kind(id=name, reason=started.unreadable[name])
+
+    return Scope(
+        [*map(found, state.scope)],
+        [*started.files],
+        started.table,
+        started.originals,
+        started.left_out,
+        origin.uploaded,
+        origin.searched or [],
+        origin.own_files,
+    )
+
+
 def files(found: list[Item | Unreadable], named: list[Place | Item]) -> list[str]:
     read = _from_files(found, named)
     return list(dict.fromkeys(one.id.rpartition("#")[0] if one.fields else one.id for one in read))

@@ -11,6 +11,7 @@ from rich.text import Text
 from typer import Exit, Option, getchar
 
 from signoff.api import marks
+from signoff.api.audit import cells_to_check
 from signoff.api.ledger import Ledger
 from signoff.api.marks import Marking
 from signoff.checks import passages
@@ -163,24 +164,10 @@ class _Review:
         show()
 
     def _left(self) -> list[Key]:
-        """Where every cell is checked, that includes those that were sent back and redone."""
         for entry in self._store.scan(self._run, after=self._state.length):
             self._state.apply(entry.event, entry.at)
         self._rows = Rows(self._state, ROOT, self._state.scope, self._values)
-        audits, keys = self._state.audits, list[Key]()
-        for tally in () if audits.is_stale or audits.passed else audits.tallies():
-            if tally.is_census and not tally.passed:
-                redone = (key for key, found in tally.asked.items() if found == "wrong")
-                keys += [*tally.unchecked, *filter(self._is_accepted, redone)]
-            elif audits.passed is None:
-                keys += tally.unchecked
-        # The cells of one item come together, so that its source is read once.
-        first = {item: place for place, (item, _) in reversed([*enumerate(keys)])}
-        return sorted(keys, key=lambda key: first[key[0]])
-
-    def _is_accepted(self, key: Key) -> bool:
-        cell = self._rows.row(key[0]).cells.get(key[1])
-        return cell is not None and cell.status == "accepted"
+        return cells_to_check(self._state, self._rows)
 
     def _ask(self, key: Key, left: int, *, can_go_back: bool) -> str:
         name, field = key

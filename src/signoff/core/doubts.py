@@ -17,7 +17,7 @@ class Signal(NamedTuple):
     text: str
 
 
-_OPEN = Signal(100, "it is open")
+OPEN = Signal(100, "it is open")
 _RIVALS = Signal(3, "parts of the source gave rival values")
 _RETRIED = Signal(2, "an earlier attempt was rejected")
 _OCR = Signal(2, "its quote rests on OCR")
@@ -64,7 +64,7 @@ def _doubt(row: ItemResult, name: str, cell: Cell) -> Doubt:
 
 def _signals(row: ItemResult, name: str, cell: Cell) -> Iterator[Signal]:
     if cell.status == "open":
-        yield _OPEN
+        yield OPEN
         return
     is_filled, rejected = not is_empty(cell.value), row.rejected_before.get(name)
     present = {

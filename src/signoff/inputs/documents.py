@@ -29,7 +29,7 @@ NO_TEXT = (
 )
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
-_SCANS = (".tif", ".tiff", ".bmp")
+SCANS = (".tif", ".tiff", ".bmp")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xltx", ".xls", ".ods")
 _OFFICE = (
     *(".docx", ".docm", ".dotx", ".doc", ".odt", ".rtf"),
@@ -49,7 +49,7 @@ class MissingExtra(FileError):
 
 def is_binary(ending: str) -> bool:
     """Whether files with this extension are in a binary format."""
-    return ending.lower() in (".pdf", ".xlsb", *_OFFICE, *_WORKBOOKS, *_SCANS, *_IMAGES)
+    return ending.lower() in (".pdf", ".xlsb", *_OFFICE, *_WORKBOOKS, *SCANS, *_IMAGES)
 
 
 def read_document(path: Path, encoding: str | None) -> Item:
@@ -65,7 +65,7 @@ def read_document(path: Path, encoding: str | None) -> Item:
         case ".pdf":
             _require(path, "pypdfium2", "PIL")
             return _converted(path, "pdf:convert", read_bytes(path))
-        case ending if ending in _SCANS:
+        case ending if ending in SCANS:
             _require(path, "PIL")
             return _converted(path, "ocr:convert", read_bytes(path))
         case ending if ending in _OFFICE:

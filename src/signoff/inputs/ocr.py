@@ -82,22 +82,28 @@ def read_picture(data: bytes, where: str) -> Document:
     An unread part is named `where`, or "WHERE, page 2" in a TIFF file with several pages. With an
     empty `where` the picture is a file of its own, and its pages are the document's places.
     """
-    pages: list[tuple[str, Document]] = []
-    for number, (picture, count) in enumerate(_pages(data), 1):
+    read: list[tuple[str, Document]] = []
+    for number, (picture, count) in enumerate(pages(data), 1):
         place = f"page {number}"
         name = where if where and count == 1 else ", ".join(filter(None, (where, place)))
-        pages.append((place, _read_page(picture, name)))
-    document = join(pages)
+        read.append((place, read_page(picture, name)))
+    document = join(read)
     return replace(document, places=[]) if where else document
 
 
-def _pages(data: bytes) -> Iterator[tuple[Image.Image | None, int]]:
+def page_sizes(data: bytes) -> list[tuple[float, float]]:
+    """In pixels, as stored. No page is decoded."""
+    with Image.open(io.BytesIO(data), formats=_FORMATS) as file:
+        return [frame.size for frame in islice(ImageSequence.Iterator(file), limits.MAX_PAGES)]
+
+
+def pages(data: bytes, skip: int = 0) -> Iterator[tuple[Image.Image | None, int]]:
     """Each page with the number of pages. None stands for one that does not decode."""
-    count, done = 1, 0
+    count, done = 1, skip
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as file:
             count = getattr(file, "n_frames", 1) if file.format == "TIFF" else 1
-            for frame in islice(ImageSequence.Iterator(file), min(count, limits.MAX_PAGES)):
+            for frame in islice(ImageSequence.Iterator(file), skip, min(count, limits.MAX_PAGES)):
                 yield _on_white(ImageOps.exif_transpose(frame)), count
                 done += 1
     except (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError):
@@ -120,7 +126,7 @@ def _on_white(picture: Image.Image) -> Image.Image:
     return grey
 
 
-def _read_page(picture: Image.Image | None, where: str) -> Document:
+def read_page(picture: Image.Image | None, where: str) -> Document:
     reading = recognise(picture, picture.info["zoom"]) if picture else Reading([], NO_PICTURE)
     document = write(arrange(reading.words), boxes=True)
     if reading.problem:

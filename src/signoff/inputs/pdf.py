@@ -50,7 +50,7 @@ def convert(path: Path, data: bytes, *, boxes: bool = False) -> Document:
     # PDFium would give the first pages of a download that was cut short, and no error.
     if b"%%EOF" not in data.rstrip(b"\0")[-4096:]:
         raise FileError(path, DAMAGED)
-    with _opened(path, data) as pdf:
+    with opened(path, data) as pdf:
         pdf.init_forms()
         if len(pdf) > limits.MAX_PAGES:
             raise FileError(path, f"over the limit of {limits.MAX_PAGES:,} pages. Split the file.")
@@ -61,7 +61,11 @@ def convert(path: Path, data: bytes, *, boxes: bool = False) -> Document:
         return join([*parts, *_attachments(reader.files)])
 
 
-def _opened(path: Path, data: bytes) -> pypdfium2.PdfDocument:
+def page_with_boxes(pdf: pypdfium2.PdfDocument, data: bytes, number: int) -> Document:
+    return _Reader(pdf, True, has_layers=bool(_LAYERS.search(data))).page(number)[0]
+
+
+def opened(path: Path, data: bytes) -> pypdfium2.PdfDocument:
     try:
         pdf = pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:

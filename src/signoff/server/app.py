@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 
 from signoff import cluster
 from signoff.api.prepare import RunOptions, resolve_setup
-from signoff.server.dashboard import api, page
+from signoff.server.dashboard import api, new_runs, page, review
 from signoff.server.dashboard.state import AppState
 from signoff.server.host import Host, HostOptions
 from signoff.server.http import Guard, error_response
@@ -20,6 +20,7 @@ from signoff.store import DEFAULT_LEDGER
 
 CARD = "/.well-known/agent-card.json"
 A2A = "/a2a/"
+ROUTERS = (api.router, review.router, new_runs.router)
 
 
 def has_a2a() -> bool:
@@ -43,14 +44,16 @@ class Site:
             exception_handlers={HTTPException: _routing_error},
         )
         app.state.dashboard = self.state
-        app.include_router(api.router)
+        for router in ROUTERS:
+            app.include_router(router)
         app.routes.extend(page.routes())
         if self.host and has_a2a():
             from signoff.server import a2a
 
             app.routes.extend(a2a.routes(self.host))
         tokens = {callers_token: A2A, token: "/"}
-        return page.with_security_headers(Guard(app, tokens, public={CARD, *page.files()}))
+        guard = Guard(app, tokens, public={CARD, *page.files()}, streamed=("/api/uploads/",))
+        return page.with_security_headers(guard)
 
     async def close(self) -> None:
         await self.state.scheduler.close()

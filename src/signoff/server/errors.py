@@ -25,6 +25,10 @@ class Conflict(RequestError):
     """The run's current status does not allow the request."""
 
 
+class TooLarge(RequestError):
+    """The request is over a limit of size."""
+
+
 class Unavailable(RequestError):
     """The server is full, shutting down or failing. It is not the caller's fault."""
 

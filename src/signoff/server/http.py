@@ -92,16 +92,23 @@ class Guard:
     """Middleware that checks the Host, Origin, bearer token and size of every request."""
 
     def __init__(
-        self, app: ASGIApp, tokens: Mapping[str, str], public: Collection[str] = ()
+        self,
+        app: ASGIApp,
+        tokens: Mapping[str, str],
+        public: Collection[str] = (),
+        streamed: tuple[str, ...] = (),
     ) -> None:
-        """`tokens` maps each token to the path prefix that it opens. `public` paths need none."""
-        self._app, self._tokens, self._public = app, tokens, public
+        """`tokens` maps each token to the path prefix that it opens. `public` paths need none.
+        A PUT under a `streamed` prefix is passed on unread, and its route must limit its size."""
+        self._app, self._tokens, self._public, self._streamed = app, tokens, public, streamed
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         if rejection := self._rejection(scope["method"], scope["path"], Headers(scope=scope)):
             return await rejection(scope, receive, send)
+        if scope["method"] == "PUT" and scope["path"].startswith(self._streamed):
+            return await self._app(scope, receive, send)
         try:
             body = await _body(Request(scope, receive))
         except ClientDisconnect:

@@ -49,11 +49,8 @@ class Scheduler:
         self._traces: dict[str, contextvars.Context] = {}
         self._changed = asyncio.Event()
 
-    async def start(self, goal: str, items: Scope, budget: Budget) -> str:
+    async def start(self, prepared: PreparedRun) -> str:
         """Start a run now, and return its id once it is in the ledger."""
-        caps = dict(self._options.get("budget") or {}) | budget.model_dump(exclude_none=True)
-        options = self._options | RunOptions(budget=caps)
-        prepared = await asyncio.to_thread(PreparedRun.of, goal, items, options)
         return await self._launch_now(partial(_begin, prepared))
 
     async def resume(self, run: str, budget: Budget) -> None:

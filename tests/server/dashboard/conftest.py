@@ -1,6 +1,14 @@
+import shutil
+import socket
+
 import pytest
+from playwright.sync_api import expect, sync_playwright
 from server.dashboard.desks import Desk, team_file
-from server.serving import in_thread
+from server.serving import PATIENCE, TOKEN, in_thread
+
+from signoff.tools.browser.chromium import FLAGS
+
+expect.set_options(timeout=PATIENCE * 1000)
 
 
 @pytest.fixture(scope="session")
@@ -21,3 +29,33 @@ def bare(tmp_path):
 @pytest.fixture(scope="session")
 def refund(desk):
     return desk.refund()
+
+
+@pytest.fixture(scope="module")
+def browser(refund):
+    with sync_playwright() as playwright, socket.socket() as deaf:
+        # Whatever is not for the server goes to a port of ours that takes no connection.
+        deaf.bind(("127.0.0.1", 0))
+        nowhere = {"server": f"http://127.0.0.1:{deaf.getsockname()[1]}", "bypass": "127.0.0.1"}
+        program = shutil.which("chromium")
+        with playwright.chromium.launch(executable_path=program, args=FLAGS, proxy=nowhere) as made:
+            yield made
+
+
+@pytest.fixture
+def page(browser, desk):
+    """Logged in by the link. It must raise no error, break no policy and ask no other server."""
+    with browser.new_context(base_url=desk.url, reduced_motion="reduce") as context:
+        page, faults = context.new_page(), []
+        page.set_default_timeout(PATIENCE * 1000)
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda said: "Failed to load" in said.text or faults.append(said.text))
+        page.on(
+            "request", lambda r: (desk.url in r.url and TOKEN not in r.url) or faults.append(r.url)
+        )
+        page.goto(f"/#token={TOKEN}")
+        expect(page.get_by_role("heading", name="Runs", exact=True)).to_be_visible()
+        assert TOKEN not in page.url
+        yield page
+        assert faults == []

@@ -2,7 +2,9 @@
 
 import json
 from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import quote
 from uuid import uuid4
 
 from server.serving import eventually
@@ -50,6 +52,11 @@ class Desk:
         response = self.http.post(f"/api{path}", json=body)
         assert response.status_code == 200, response.text
         return response.json()
+
+    def send(self, upload, files):
+        for name, data in files.items():
+            response = self.http.put(f"/api/uploads/{upload}/{quote(name)}", content=data)
+            assert response.status_code == 200, response.text
 
     def refusal(self, method, path, **how):
         error = self.http.request(method, f"/api{path}", **how).json()["error"]
@@ -120,3 +127,9 @@ def messages(response):
         elif fields:
             yield fields
             fields = {}
+
+
+def apart(function, *arguments, **options):
+    """Playwright has this thread's event loop."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments, **options).result()

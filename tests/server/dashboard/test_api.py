@@ -16,7 +16,7 @@ from services import PASSWORD, needs_postgres, postgres
 from signoff.core.errors import UsageError
 from signoff.evals import evaluate
 from signoff.server import app, http
-from signoff.server.dashboard import api, page
+from signoff.server.dashboard import page
 from signoff.server.dashboard.history import Kind
 from signoff.store.postgres import session
 from support import PROJECT
@@ -34,13 +34,14 @@ def operations(document):
 def test_the_document_and_the_manual_have_every_route_and_no_other(document):
     served = {
         (method, route.path_format)
-        for route in api.router.routes
+        for router in app.ROUTERS
+        for route in router.routes
         for method in route.methods - {"HEAD"}
     }
     assert operations(document) == served
     served.add(("GET", "/api/openapi.json"))
     manual = (PROJECT / "docs" / "dashboard.md").read_text()
-    assert set(re.findall(r"^\| `(GET|POST) (\S+)`", manual, re.MULTILINE)) == served
+    assert set(re.findall(r"^\| `(GET|POST|PUT|DELETE) (\S+)`", manual, re.MULTILINE)) == served
     for path, ways in document["paths"].items():
         for way in ways.values():
             named = [one["name"] for one in way.get("parameters", ()) if one["in"] == "path"]
@@ -49,18 +50,26 @@ def test_the_document_and_the_manual_have_every_route_and_no_other(document):
 
 def test_every_reply_fits_its_schema(desk, document, refund):
     runs = [refund, desk.run("slip in 2031", "invent it")]
+    given = {"item": "doc2", "field": "result", "name": "doc2", "search": "it"}
     checked = set()
     for run in runs:
         task = quote(desk.rows(f"/runs/{run}/tasks")[0]["id"], safe="")
         for path, ways in document["paths"].items():
             replies = ways.get("get", {}).get("responses", {})
             if "application/json" in replies.get("200", {}).get("content", ()):
-                response = desk.http.get(path.format(run=run, task=task, id="none"))
+                names = [
+                    one["name"] for one in ways["get"].get("parameters", ()) if one["required"]
+                ]
+                query = {name: value for name, value in given.items() if name in names}
+                response = desk.http.get(
+                    path.format(run=run, task=task, id="none", page=1), params=query
+                )
                 reply = replies["200" if response.status_code == 200 else "default"]
                 schema = reply["content"]["application/json"]["schema"]
                 Draft202012Validator(document | schema).validate(response.json())
                 checked.add((path, response.status_code))
-    assert {one for one in checked if one[1] != 200} == {("/api/evals/{id}", 404)}
+    assert {path for path, _ in checked if (path, 200) not in checked} == {"/api/evals/{id}"}
+    assert {code for _, code in checked} == {200, 404}
 
 
 @pytest.mark.parametrize(
@@ -75,7 +84,7 @@ def test_every_reply_fits_its_schema(desk, document, refund):
 def test_no_route_is_open_to_a_stranger_or_a_caller(desk, document, refund, headers, code):
     before = desk.ledger.events(refund)
     for method, path in {*operations(document), ("GET", "/api/openapi.json")}:
-        filled = path.format(run=refund, task="root", kind="json", id="e1")
+        filled = path.format(run=refund, task="root", kind="json", id="e1", page=1, name="a.txt")
         assert desk.http.request(method, filled, headers=headers).status_code == code
     assert desk.ledger.events(refund) == before
 
@@ -118,7 +127,9 @@ def test_no_reply_has_the_ledgers_password_even_once_the_database_is_gone(
     def replies(run):
         for path in (path for method, path in operations(document) if method == "GET"):
             for kind in get_args(Kind) if "{kind}" in path else [""]:
-                yield agent.http.get(path.format(run=run, task="root/1", kind=kind, id="e1"))
+                yield agent.http.get(
+                    path.format(run=run, task="root/1", kind=kind, id="e1", page=1)
+                )
         yield agent.http.post(f"/api/runs/{run}/notes", json={"text": "Hurry."})
 
     team = team_file(tmp_path)

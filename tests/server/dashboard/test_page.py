@@ -1,57 +1,17 @@
 """The page, in Chromium."""
 
-import shutil
-import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from outputs import leases
-from playwright.sync_api import expect, sync_playwright
-from server.dashboard.desks import BIG, MARKUP, SHOP, gated_team
-from server.serving import PATIENCE, TOKEN
+from playwright.sync_api import expect
+from server.dashboard.desks import BIG, MARKUP, SHOP, apart, gated_team
+from server.serving import TOKEN
 from tools.sites import needs
 
-from signoff.tools.browser.chromium import FLAGS
 from support import write
 
 pytestmark = needs("chromium")
-expect.set_options(timeout=PATIENCE * 1000)
-
-
-def apart(function, *arguments, **options):
-    """Playwright has this thread's event loop."""
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(function, *arguments, **options).result()
-
-
-@pytest.fixture(scope="module")
-def browser(refund):
-    with sync_playwright() as playwright, socket.socket() as deaf:
-        # Whatever is not for the server goes to a port of ours that takes no connection.
-        deaf.bind(("127.0.0.1", 0))
-        nowhere = {"server": f"http://127.0.0.1:{deaf.getsockname()[1]}", "bypass": "127.0.0.1"}
-        program = shutil.which("chromium")
-        with playwright.chromium.launch(executable_path=program, args=FLAGS, proxy=nowhere) as made:
-            yield made
-
-
-@pytest.fixture
-def page(browser, desk):
-    """Logged in by the link. It must raise no error, break no policy and ask no other server."""
-    with browser.new_context(base_url=desk.url, reduced_motion="reduce") as context:
-        page, faults = context.new_page(), []
-        page.set_default_timeout(PATIENCE * 1000)
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda said: "Failed to load" in said.text or faults.append(said.text))
-        page.on(
-            "request", lambda r: (desk.url in r.url and TOKEN not in r.url) or faults.append(r.url)
-        )
-        page.goto(f"/#token={TOKEN}")
-        expect(page.get_by_role("heading", name="Runs", exact=True)).to_be_visible()
-        assert TOKEN not in page.url
-        yield page
-        assert faults == []
 
 
 def test_a_live_run_is_watched_approved_and_seen_to_finish(page, desk, tmp_path):

@@ -6,33 +6,22 @@ request. Each POST returns the run as it is afterwards.
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Depends, Query, Response
+from fastapi import Body, Query, Response
 from fastapi.responses import StreamingResponse
-from fastapi.security import HTTPBearer
-from pydantic import Base64Bytes, Field
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from signoff.api.scope import Scope, of_uploads
 from signoff.core.budget import Budget
-from signoff.core.errors import UsageError
 from signoff.explain import Explanation
-from signoff.inputs.files import Upload as UploadedFile
 from signoff.runtime.questions import Answer
 from signoff.server.dashboard import history, plans, questions, reports, runs, tasks, timeline
-from signoff.server.dashboard.routing import NO_QUERY, App, JsonRoute, LastEventId, RunId
+from signoff.server.dashboard.routing import NO_QUERY, App, LastEventId, RunId, api_router
 from signoff.server.dashboard.runs import Run
-from signoff.server.dashboard.schemas import AsOf, ErrorBody, Page, Paging, Schema
+from signoff.server.dashboard.schemas import AsOf, Page, Paging, Schema
 from signoff.server.dashboard.state import AppState
-from signoff.server.errors import Conflict, InvalidRequest
+from signoff.server.errors import Conflict
 
-router = APIRouter(
-    prefix="/api",
-    route_class=JsonRoute,
-    # This only declares the token in the OpenAPI document. `http.Guard` checks it.
-    dependencies=[Depends(HTTPBearer(scheme_name="token", auto_error=False))],
-    responses={"default": {"model": ErrorBody, "description": "Refused, or failed."}},
-    generate_unique_id_function=lambda route: route.name,
-)
+router = api_router()
 
 
 class ServedTeam(Schema):
@@ -40,22 +29,6 @@ class ServedTeam(Schema):
     """Null for the default team."""
     workers: dict[str, str]
     """The first line of each one's job."""
-
-
-class Upload(Schema):
-    name: str = Field(min_length=1, max_length=1024, pattern=r"^[^\x00-\x1f\x7f]+$")
-    """The item's id. Its ending chooses how the file is read."""
-    base64: Base64Bytes
-
-
-class NewRun(Schema):
-    goal: str
-    files: list[Upload] = Field(default_factory=list)
-    """Each is an item."""
-    rows: Upload | None = None
-    """A table, each row of which is an item."""
-    budget: Budget = Budget()
-    """Limits that override the team's and the server's."""
 
 
 class Answers(Schema):
@@ -231,14 +204,6 @@ def get_eval(state: App, id: str) -> reports.Eval:
     return reports.saved_eval(state.ledger.location, id)
 
 
-@router.post("/runs", dependencies=[NO_QUERY])
-async def start_run(state: App, body: NewRun) -> Run:
-    """Start a run of the served team. It runs in the server's process."""
-    items = await run_in_threadpool(_read_uploads, body.files, body.rows)
-    run = await state.scheduler.start(body.goal, items, body.budget)
-    return await run_in_threadpool(_current, state, run)
-
-
 @router.post("/runs/{run}/answers", dependencies=[NO_QUERY])
 def answer_questions(state: App, run: RunId, body: Answers) -> Run:
     """Answer questions. An answer is final."""
@@ -293,14 +258,3 @@ async def resume(
 def _current(state: AppState, run: str) -> Run:
     with state.cache.open(run) as fold:
         return runs.run(fold)
-
-
-def _read_uploads(files: list[Upload], rows: Upload | None) -> Scope:
-    try:
-        return of_uploads([*map(_decoded, files)], _decoded(rows) if rows else None)
-    except UsageError as error:
-        raise InvalidRequest(str(error)) from None
-
-
-def _decoded(upload: Upload) -> UploadedFile:
-    return UploadedFile(upload.name, upload.base64)

@@ -3,21 +3,29 @@
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
-from fastapi import Depends, Header, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
 from pydantic import BeforeValidator, NonNegativeInt, ValidationError
 from pydantic_core import InitErrorDetails, PydanticCustomError, from_json
 from starlette.datastructures import MutableHeaders
 
 from signoff.core.errors import UsageError, describe
-from signoff.server.dashboard.schemas import Schema
+from signoff.server.dashboard.schemas import ErrorBody, Schema
 from signoff.server.dashboard.state import AppState
-from signoff.server.errors import Conflict, InvalidRequest, NotFound, Unavailable, log
+from signoff.server.errors import Conflict, InvalidRequest, NotFound, TooLarge, Unavailable, log
 from signoff.server.http import error_response
 from signoff.server.run_cache import head_of
 
-_STATUS = {InvalidRequest: 400, UsageError: 400, NotFound: 404, Conflict: 409, Unavailable: 503}
+_STATUS = {
+    InvalidRequest: 400,
+    UsageError: 400,
+    NotFound: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    Unavailable: 503,
+}
 
 LastEventId = Annotated[
     NonNegativeInt | None, BeforeValidator(lambda text: text or None), Header(alias="Last-Event-ID")
@@ -44,6 +52,17 @@ async def _no_query(query: Annotated[Schema, Query()]) -> None:
 
 
 NO_QUERY = Depends(_no_query)
+
+
+def api_router() -> APIRouter:
+    return APIRouter(
+        prefix="/api",
+        route_class=JsonRoute,
+        # This only declares the token in the OpenAPI document. `http.Guard` checks it.
+        dependencies=[Depends(HTTPBearer(scheme_name="token", auto_error=False))],
+        responses={"default": {"model": ErrorBody, "description": "Refused, or failed."}},
+        generate_unique_id_function=lambda route: route.name,
+    )
 
 
 class JsonRoute(APIRoute):

@@ -12,6 +12,7 @@ from signoff.core.errors import SignoffError
 from signoff.explain import Explanation, explain
 from signoff.server.dashboard.reports import Totals
 from signoff.server.dashboard.runs import RunList
+from signoff.server.dashboard.uploads import Uploads
 from signoff.server.host import Host
 from signoff.server.run_cache import MAX_FOLDS, RunCache
 from signoff.server.scheduler import Scheduler
@@ -21,7 +22,7 @@ from signoff.store.base import Store
 
 class AppState:
     def __init__(self, store: Store, options: RunOptions, max_runs: int, host: Host | None) -> None:
-        self.host = host
+        self.host, self.options, self.uploads = host, options, Uploads()
         self.ledger = Ledger(options.get("ledger", DEFAULT_LEDGER))
         self.scheduler = Scheduler(store, options, max_runs)
         self.cache = RunCache(store)
@@ -41,6 +42,7 @@ class AppState:
             finally:
                 await state.scheduler.close()
                 await warming
+                state.uploads.close()
 
     def explanation(self, run: str, at: int | None) -> Explanation:
         """This reads the run again, so that it does not hold the cached fold's lock for long."""
