@@ -125,6 +125,57 @@ def test_coverage_is_what_the_query_read_whatever_the_model_says():
     assert covers.items is None and "rests on no query" in covers.text
 
 
+BY_TENANT = "FROM items, json_each(tenants) t"
+TWINS = LEASES | {"e.txt": ("Oslo", "$700", ["Di"])}
+
+
+def test_a_sum_that_counts_an_item_twice_is_refused():
+    extract(TWINS)
+    queries = [
+        f"SELECT sum(rent) {BY_TENANT} WHERE t.value IN ('Ann', 'Bo')",
+        f"SELECT city, avg(round(rent * 12, 2)) {BY_TENANT} GROUP BY city",
+        f"SELECT sum(rent) OVER () {BY_TENANT}",
+        f"WITH j AS MATERIALIZED (SELECT rent AS r {BY_TENANT}) SELECT total(r) FROM j",
+        f"SELECT sum(s) FROM (SELECT sum(rent) AS s {BY_TENANT} GROUP BY t.value)",
+        "SELECT sum(rent) FROM items JOIN cells USING (item)",
+        "SELECT sum(a.rent) FROM items a JOIN items b ON a.city = b.city",
+        "SELECT sum(rent) FROM (SELECT rent FROM items WHERE city = 'Oslo' "
+        "UNION ALL SELECT rent FROM items WHERE rent > 1000)",
+    ]
+    for sql in queries:
+        assert "counts an item's rent twice" in query(sql)[0], sql
+    assert "two items with the same amount" in query(f"SELECT sum(DISTINCT rent) {BY_TENANT}")[0]
+
+
+def test_a_join_that_repeats_no_item_within_a_sum_runs_though_two_amounts_are_equal():
+    extract(TWINS)
+    found = query(
+        f"SELECT t.value AS who, sum(rent) AS n {BY_TENANT} GROUP BY 1 HAVING who IN ('Bo', 'Di')",
+        "SELECT sum(rent) AS n FROM items JOIN cells USING (item) WHERE field = 'rent'",
+        "SELECT sum(rent) AS n FROM items WHERE EXISTS "
+        "(SELECT 1 FROM json_each(tenants) WHERE value IN ('Ann', 'Bo'))",
+        f"SELECT sum(CASE WHEN rent <= 700 THEN 1 ELSE 0 END) AS n, count(*) AS m {BY_TENANT}",
+    )
+    assert [*map(rows, found)] == [
+        ["who: Bo | n: 3400.3", "who: Di | n: 1400"],
+        ["n: 4800.3"],
+        ["n: 3400.3"],
+        ["n: 2 | m: 6"],
+    ]
+    assert ["count is of joined rows" in one for one in found] == [False, False, False, True]
+
+
+def test_amounts_in_texts_and_lists_are_not_counted_twice_either():
+    values = {"price": "$5", "fees": [7, 7], "tags": ["a", "b"]}
+    report = {"result": values, "evidence": [{"source": "a", "quote": "Sold"}]}
+    typed = {"type": "object", "properties": {name: {} for name in values}}
+    run("Read.", [Item(id="a", text="Sold")], team=fanout(safe(lambda _: report, result=typed)))
+    fees = "SELECT sum(f.value) AS n FROM items, json_each(fees) f"
+    assert rows(query(fees)[0]) == ["n: 14"]
+    assert "fees twice" in query(f"{fees}, json_each(tags)")[0]
+    assert "price twice" in query("SELECT sum(to_number(price)) FROM items, json_each(tags)")[0]
+
+
 def test_lists_filters_and_the_status_of_cells():
     extract()
     found = query(

@@ -24,7 +24,8 @@ An empty cell is NULL: the document does not state it. If a query needs a cell t
 accepted, it leaves that item out and says so. A list is JSON, for json_each. Text such as \
 '$2,400' needs to_number(text) or to_date(text).
 cells(item, field, {", ".join(DETAILS)}) has each cell's status, caveat and evidence.
-Have SQL do all filtering, counting and sums. Check how a text is spelt before you filter on it. \
+Have SQL do all filtering, counting and sums. A join repeats items, so filter by a list with \
+EXISTS. Check how a text is spelt before you filter on it. \
 Quote the rows that you use as evidence. In prose, cite a call as [call-1] and a cell as \
 [cell:ITEM#COLUMN], and say what was left out."""
 OTHER_WORK = "other_work(item, worker, result) has the results of other stages."

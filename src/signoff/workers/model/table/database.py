@@ -103,9 +103,20 @@ class Answer:
     """For each column, the rows in which it needed a cell that is not accepted."""
 
 
-def run_query(table: Table, columns: list[SqlColumn], sql: str) -> Answer:
+def run_query(
+    table: Table,
+    columns: list[SqlColumn],
+    sql: str,
+    add_functions: Callable[[sqlite3.Connection], None] | None = None,
+) -> Answer:
+    """`add_functions` defines the sums in place of ours, and may replace other functions."""
     with closing(sqlite3.connect(":memory:")) as connection:
-        return _Query(table, columns, connection).run(sql)
+        query = _Query(table, columns, connection)
+        if add_functions:
+            add_functions(connection)
+        elif not any(token.word == "over" for token in tokens(sql)):
+            query.add_sums()
+        return query.run(sql)
 
 
 class _Sum:
@@ -129,10 +140,12 @@ class _Query:
         self._create_views()
         self._set_limits()
 
+    def add_sums(self) -> None:
+        """They are no window functions."""
+        for name, of in SUMS.items():
+            self._db.create_aggregate(name, 1, partial(_Sum, of, self._addend))
+
     def run(self, sql: str) -> Answer:
-        if not any(token.word == "over" for token in tokens(sql)):  # ours are no window functions
-            for name, of in SUMS.items():
-                self._db.create_aggregate(name, 1, partial(_Sum, of, self._addend))
         unknown: dict[int, set[int]] = defaultdict(set)
         while (answer := self._run_once(sql)).unknown:
             for column, rows in answer.unknown.items():

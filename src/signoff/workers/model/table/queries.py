@@ -12,7 +12,7 @@ from signoff.core.follow_up import Trace
 from signoff.core.table import Table, TableCell, TableRow
 from signoff.values import as_number, currency_of
 from signoff.values.units import unit_of
-from signoff.workers.model.table import sql_text
+from signoff.workers.model.table import repeats, sql_text
 from signoff.workers.model.table.database import (
     SUMS,
     Answer,
@@ -27,6 +27,7 @@ MOST_CITED = 20
 """Of the cells that a query read, how many its citation quotes."""
 
 _AGGREGATES = frozenset({*SUMS, "min", "max"})
+_ONCE = "Take each item once: filter with EXISTS or IN, or group by item before you join."
 
 
 class Query:
@@ -38,14 +39,15 @@ class Query:
         if len(sql) > LONGEST_QUERY:
             raise QueryError(f"The query is longer than {LONGEST_QUERY:,} characters.")
         self._table, self._columns, self._sql, self._is_known = table, columns, sql, is_known
-        self._tokens = sql_text.tokens(sql)
+        self._strict_sql, self._tokens = sql_text.with_strict_names(sql), sql_text.tokens(sql)
         self._words = [token.word for token in self._tokens]
 
     def run(self) -> tuple[str, Trace]:
         self._refuse_sums_of_text()
-        answer = run_query(self._table, self._columns, sql_text.with_strict_names(self._sql))
+        answer = run_query(self._table, self._columns, self._strict_sql)
         self._refuse_constants()
         self._refuse_mixed_sums(answer)
+        self._refuse_double_counts(answer)
         left_out = [self._table.rows[n].item for n in sorted(set().union(*answer.unknown.values()))]
         trace = Trace(
             sql=self._sql,
@@ -92,6 +94,26 @@ class Query:
                     f"{column.currency or 'the sign in the text'}, and give a figure for each."
                 )
 
+    def _refuse_double_counts(self, answer: Answer) -> None:
+        calls = [(a, c) for a, b, c in self._triples if a in SUMS and b == "("]
+        if distinct := [function for function, first in calls if first == "distinct"]:
+            raise QueryError(
+                f"{distinct[0]}(DISTINCT …) takes two items with the same amount for one. {_ONCE}"
+            )
+        if not (calls and (sql_text.joins(self._tokens) or "union" in self._words)):
+            return
+        read = [self._columns[number] for number in sorted(answer.read)]
+        no_amounts = ("date",) if "to_number" in self._words else ("date", "text")
+        suspects = [one for one in read if one.kind not in no_amounts]
+        if column := repeats.counted_twice(self._table, self._columns, self._strict_sql, suspects):
+            raise QueryError(
+                f"The query repeats rows, so it counts an item's {column.name} twice. {_ONCE}"
+            )
+
+    @property
+    def _triples(self) -> Iterator[tuple[str, str, str]]:
+        return zip(self._words, self._words[1:], self._words[2:], strict=False)
+
     def _tells_apart(self, column: SqlColumn) -> bool:
         if not column.currency:
             return bool({"like", "glob", "instr"}.intersection(self._words))
@@ -123,6 +145,9 @@ class Query:
         read = [self._counts(self._columns[n], rows) for n, rows in sorted(answer.read.items())]
         if read:
             yield f"Cells read: {'; '.join(read)}."
+        counts = any(one[:2] == ("count", "(") and one[2] != "distinct" for one in self._triples)
+        if counts and sql_text.joins(self._tokens):
+            yield "Its count is of joined rows, which may repeat an item."
         rows = (table.rows[number] for number in sorted(answer.visited))
         if unfinished := [clip(row.item) for row in rows if row.status != "accepted"]:
             yield f"Included, though waived or unfinished: {listed(unfinished)}."

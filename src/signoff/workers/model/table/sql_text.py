@@ -94,6 +94,21 @@ def is_operand(query: list[Token], first: int, last: int) -> bool:
     return not is_keyword and any(token.text in ("+", "-", "*", "/") for token in beside)
 
 
+def joins(query: list[Token]) -> bool:
+    """Has it a JOIN, or a comma between the tables of a FROM?"""
+    clauses = [""]
+    for word in (token.text.lower() for token in query):
+        if word == "join" or (word == "," and clauses[-1] == "from"):
+            return True
+        if word == "(":
+            clauses.append("from" if clauses[-1] == "from" else "")
+        elif word == ")" and clauses[1:]:
+            clauses.pop()
+        elif word in _STARTS:
+            clauses[-1] = word
+    return False
+
+
 def groups_or_filters(query: list[Token], column: str) -> bool:
     """Is the column in a condition or a GROUP BY, by name, alias or position?"""
     words = [token.word for token in query]
