@@ -2,7 +2,7 @@ import json
 import re
 
 import pytest
-from audits import check, table, team, truth, waiting
+from audits import SHAPE, check, table, team, truth, waiting
 
 import signoff
 from signoff import Item, Ledger, SignoffError
@@ -84,12 +84,39 @@ def test_a_budget_in_dollars_needs_the_models_price():
     assert not events(result, "audit_started")
 
 
-def test_a_source_that_overflows_is_named_and_its_cells_wait_for_a_person(caplog):
+def in_a_small_window(request):
+    """Knows only what its request shows. The last rent counts."""
+    text = request.messages[-1].text
+    if len(text) > 4000:
+        return OVERFLOW
+    if "passages" in request.shape["properties"]:
+        shown = re.findall(r'<passage n="(\d+)">(.*?)</passage>', text, re.DOTALL)
+        return {"passages": {"rent": [int(n) for n, words in shown if "Rent" in words], "pet": []}}
+    rents = [int(one) for one in re.findall(r"Rent (\d+)", text)]
+    if given := re.search(r"Given: (\d+)", text):
+        return {"answers": {"rent": {"met": {*rents} <= {int(given[1])}, "reason": "It rose."}}}
+    return {"answers": {"rent": rents[-1], "pet": None}}
+
+
+@pytest.mark.parametrize("filler", ["Nothing of note.", "Rent is due."])
+@pytest.mark.parametrize(("end", "errors"), [("", []), ("Rent 1200.", ["rent"])])
+def test_a_source_that_overflows_is_read_in_parts(filler, end, errors):
+    text = "\n\n".join(["Rent 1000.", *[filler] * 1500, end])
+    report = {"result": {"rent": 1000, "pet": None}, "evidence": [{"source": "a", "quote": "1000"}]}
+    signoff.run(
+        "Terms?", [Item(id="a", text=text)], team=fanout(safe(lambda _: report, result=SHAPE))
+    )
+    found = Ledger().audit("r1", model=auditor(in_a_small_window)).audit
+    assert (found.passed, [one.field for one in found.errors]) == (not errors, errors)
+    assert Ledger().audit("r1", model=auditor([])).audit == found
+
+
+def test_if_no_part_of_a_source_fits_it_is_named_and_its_cells_wait_for_a_person(caplog):
     table(3)
     model = auditor(lambda asked: OVERFLOW if "1001" in asked.messages[-1].text else reads(asked))
     result = Ledger().audit("r1", model=model)
     assert waiting(result) == [("doc1", "rent"), ("doc1", "pet")]
-    assert "doc1 was not audited, so its cells wait. It does not fit" in caplog.text
+    assert "doc1 was not audited, so its cells wait. Even a part of it" in caplog.text
     assert check(waiting(result)).audit.passed
 
 
