@@ -44,7 +44,10 @@ def opened(result):
     """Each sheet, as a list of rows that are keyed by their headings."""
     signoff.export(result, "out.xlsx")
     book = CalamineWorkbook.from_path("out.xlsx")
-    grids = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    grids = {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+        for name in book.sheet_names
+    }
     return {
         name.split()[0]: grid
         if name == "Export"

@@ -57,7 +57,10 @@ def csv_rows(result):
 
 def sheets(result):
     book = CalamineWorkbook.from_filelike(io.BytesIO(render(result, "xlsx")))
-    return {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    return {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+        for name in book.sheet_names
+    }
 
 
 def sheet_rows(result):

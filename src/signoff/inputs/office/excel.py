@@ -19,7 +19,7 @@ class Values:
 
     def __init__(self, book: CalamineWorkbook, name: str) -> None:
         try:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         except CalamineError as error:
             if "Cell limit" in str(error):
                 raise TooManyCells from None
