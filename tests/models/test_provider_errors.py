@@ -34,6 +34,8 @@ REPLY_LIMIT = [
     "than the `context_window` for this model",
     "max_tokens: 4096 > 2048, which is the maximum allowed number of output tokens for claude",
     "The maximum tokens you requested exceeds the model limit of 2048.",
+    "The maximum tokens you requested exceed the model limit of 2048.",
+    "Input validation error: `max_new_tokens` must be <= 2048. Given: 4096",
     "Unable to submit request because it has a maxOutputTokens value of 4096 but the supported "
     "range is from 1 (inclusive) to 2049 (exclusive).",
 ]
@@ -45,6 +47,7 @@ OVERFLOW = [
     "Invalid request: Your request exceeded model token limit: 262144",
     "Range of input length should be [1, 30720]",
     "prompt token count of 130000 exceeds the limit of 128000",
+    "Input validation error: `inputs` must have less than 1024 tokens. Given: 2000",
     "The decoder prompt (length 5000) is longer than the maximum model length of 4096.",
     "The number of tokens to keep from the initial prompt is greater than the context length",
 ]

@@ -59,22 +59,24 @@ WORDINGS = (
     Wording("window", "vLLM, OpenRouter", rf"{_WINDOW}.*\boutput\b"),
     Wording("window", "vLLM", r"cannot be greater than max_model_len=\D*(?P<window>\d+)"),
     Wording("window", "Anthropic", r"context limit: (?P<input>\d+) \+ \d+ > (?P<window>\d+)"),
-    Wording("window", "TGI", r"max_new_tokens` must be <= (?P<window>\d+). Given: (?P<input>\d+)"),
+    Wording("window", "TGI", r"must be <= (?P<window>\d+). Given: (?P<input>\d+) `inputs`"),
     Wording("overflow", "Anthropic", r"prompt is too long"),
     Wording("overflow", "OpenAI", r"^request too large for .* on tokens per min", 429),
     Wording("overflow", "Bedrock", r"input is too long"),
-    Wording("overflow", "Gemini", r"input token count.*exceeds the maximum"),
+    Wording("overflow", "Gemini", r"exceeds the maximum number of tokens allowed"),
     Wording("overflow", "xAI", r"maximum prompt length is \d+"),
     Wording("overflow", "Moonshot", r"exceeded model token limit"),
     Wording("overflow", "Alibaba", r"range of input length should be"),
     Wording("overflow", "GitHub Copilot", r"prompt token count of \d+ exceeds the limit"),
+    Wording("overflow", "TGI", r"`inputs` must have less than \d+ tokens"),
     Wording("overflow", "vLLM's engine", r"longer than the maximum model length"),
     Wording("limit_field", "Azure, through a gateway", r"use 'max_completion_tokens' instead"),
     Wording("reply_limit", "OpenAI", r"max_tokens is too large"),
     Wording("reply_limit", "DeepSeek, Alibaba", r"range of max_tokens"),
     Wording("reply_limit", "Groq", r"max_(completion_)?tokens` must be less than"),
+    Wording("reply_limit", "TGI", r"`max_new_tokens` must be <= \d+"),
     Wording("reply_limit", "Anthropic", r"maximum allowed number of output tokens"),
-    Wording("reply_limit", "Bedrock", r"maximum tokens you requested exceeds"),
+    Wording("reply_limit", "Bedrock", r"maximum tokens you requested exceeds? the"),
     Wording("reply_limit", "Gemini", r"has a maxOutputTokens value of"),
     Wording("overflow", "LM Studio and others", r"context[ _](size|length|window)"),
     Wording("refusal", "Anthropic", r"blocked by content filtering policy"),
@@ -89,7 +91,9 @@ WORDINGS = (
     Wording("tools", "OpenRouter", r"no endpoints found that support tool use"),
     Wording("images", "llama.cpp and others", r"\b(image|vision|multi-?modal)"),
 )
-"""For servers that say why in words alone. The first row that matches counts."""
+"""For servers that say why in words alone. The first row that matches counts.
+
+Each is from the server's source, or from a reply that one of its users published."""
 
 _TRANSIENT = (
     faults.ModelServerError,
