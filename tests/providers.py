@@ -4,6 +4,7 @@ One made-up model is behind them all. It reads made-up leases, and thinks before
 """
 
 import json
+import os
 import re
 import threading
 from contextlib import contextmanager
@@ -217,10 +218,7 @@ class Anthropic(StandIn):
                 require(ids == answered, "Each tool_use needs its tool_result straight after.")
                 turns.append(blocks)
         tools = {tool["name"]: tool["input_schema"] for tool in body.get("tools", ())}
-        for schema in tools.values():
-            require("anyOf" not in schema, "input_schema does not support anyOf at the top level.")
-            for key in (key for one in subschemas(schema) for key in one.get("properties", ())):
-                require(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", key), "A bad property key.")
+        self._check_tools(tools)
         if schema := body.get("output_config", {}).get("format", {}).get("schema"):
             self._check_grammar([*subschemas(schema)])
         texts = [text_of(body.get("system")), *(text_of(one["content"]) for one in messages)]
@@ -231,6 +229,12 @@ class Anthropic(StandIn):
         if sum("anyOf" in one for one in subschemas(asked.schema or {})) > 16:
             return self.error(400, "Schemas contains too many parameters with union types.")
         return super().answer(asked, body)
+
+    def _check_tools(self, tools):
+        for schema in tools.values():
+            require("anyOf" not in schema, "input_schema does not support anyOf at the top level.")
+            for key in (key for one in subschemas(schema) for key in one.get("properties", ())):
+                require(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", key), "A bad property key.")
 
     def _check_grammar(self, schemas):
         for one in schemas:
@@ -280,6 +284,80 @@ class Anthropic(StandIn):
 
     def overflow(self, tokens, asked):
         return self.error(400, f"prompt is too long: {tokens} tokens > {self.window} maximum")
+
+
+class Bedrock(Anthropic):
+    """Claude through the Converse API, which adds rules of its own to Anthropic's."""
+
+    name = "bedrock:global.anthropic.claude-sonnet-5-6"
+
+    def point_at(self, url, monkeypatch):
+        pytest.importorskip("boto3")
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            monkeypatch.delenv(name)
+        settings = {
+            "ENDPOINT_URL": url,
+            "DEFAULT_REGION": "us-east-1",
+            "ACCESS_KEY_ID": "MADEUP0123456789",
+            "SECRET_ACCESS_KEY": "made-up-0123456789",
+            "EC2_METADATA_DISABLED": "true",
+            "CONFIG_FILE": os.devnull,
+            "SHARED_CREDENTIALS_FILE": os.devnull,
+        }
+        for name, value in settings.items():
+            monkeypatch.setenv(f"AWS_{name}", value)
+
+    def read(self, body):
+        messages, turns, texts = body["messages"], [], [text_of(body.get("system"))]
+        roles = [one["role"] for one in messages]
+        require(roles == ["user", "assistant"] * (len(roles) // 2) + ["user"], "Roles alternate.")
+        for message, after in pairwise([*messages, {"content": []}]):
+            blocks = message["content"]
+            require(blocks and all(one.get("text", "-").strip() for one in blocks), "It is blank.")
+            texts += [text_of([one.get("toolResult", one) for one in blocks])]
+            if ids := [one["toolUse"]["toolUseId"] for one in blocks if "toolUse" in one]:
+                results = [one["toolResult"] for one in after["content"] if "toolResult" in one]
+                require(ids == [one["toolUseId"] for one in results], "Expected toolResult blocks.")
+                require("toolConfig" in body, "toolConfig must be defined for toolUse blocks.")
+                turns.append(blocks)
+        require(str(body).count("'cachePoint'") <= 4, "A maximum of 4 blocks may be cached.")
+        offered = body.get("toolConfig", {}).get("tools", ())
+        specs = [one["toolSpec"] for one in offered if "toolSpec" in one]
+        tools = {spec["name"]: spec["inputSchema"]["json"] for spec in specs}
+        self._check_tools(tools)
+        form = body.get("outputConfig", {}).get("textFormat")
+        if schema := form and json.loads(form["structure"]["jsonSchema"]["schema"]):
+            self._check_grammar([*subschemas(schema)])
+        return Asked(texts, turns, tools, schema, body["inferenceConfig"]["maxTokens"])
+
+    def turn(self, said):
+        thought = {"reasoningText": {"text": f"Thought {said.id}.", "signature": f"sig{said.id}"}}
+        blocks = [{"reasoningContent": thought}]
+        for place, (name, arguments) in enumerate(said.calls):
+            use = {"toolUseId": f"tooluse_{said.id}_{place}", "name": name, "input": arguments}
+            blocks += [{"reasoningContent": {"redactedContent": "c2VhbGVk"}}] if place else []
+            blocks += [{"toolUse": use}]
+        return blocks + ([{"text": said.text}] if said.text else [])
+
+    def write(self, said, body):
+        finish = {
+            "stop": "tool_use" if said.calls else "end_turn",
+            "length": "max_tokens",
+            "refusal": "guardrail_intervened",
+        }
+        counts = {"inputTokens": said.input, "outputTokens": said.output}
+        return {
+            "output": {"message": {"role": "assistant", "content": self.turn(said)}},
+            "stopReason": finish[said.finish],
+            "usage": counts | {"totalTokens": said.input + said.output},
+            "metrics": {"latencyMs": 1},
+        }
+
+    def error(self, status, message, kind="ValidationException"):
+        return status, {"message": message}, {"x-amzn-ErrorType": kind}
+
+    def overflow(self, tokens, asked):
+        return self.error(400, "Input is too long for requested model.")
 
 
 class Responses(StandIn):

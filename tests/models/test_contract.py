@@ -16,7 +16,8 @@ from support import events, fanout
 USERS = dict(os.environ)
 """As it is before the tests take every key out of it."""
 
-STAND_INS = ["Anthropic", "Responses", "Azure", "Gemini", "Chat", "Gateway", "VLLM", "Ollama"]
+STAND_INS = ["Anthropic", "Bedrock", "Responses", "Azure", "Gemini"]
+STAND_INS += ["Chat", "Gateway", "VLLM", "Ollama"]
 REAL = ["real"] if "SIGNOFF_TEST_MODEL" in USERS else []
 
 COLUMNS = {

@@ -20,6 +20,7 @@ from signoff.core.errors import UsageError
 from signoff.models import provider_errors
 from signoff.models.base import OVERFLOW, ModelError, Resend, Traits, byte_bound
 from signoff.models.json_replies import flatten, with_tool_calls
+from signoff.models.limits import LONGEST_REPLY
 from signoff.models.messages import from_wire, to_wire
 from signoff.models.model import Model
 from signoff.models.output_modes import OutputModes, unwrapped
@@ -78,6 +79,10 @@ class Provider:
 
     def _build(self, headers: dict[str, str]) -> WireModel:
         model = self._model
+        if model.base_url is None and model.name.startswith("bedrock:"):
+            from signoff.models.bedrock import BedrockModel  # which imports boto3
+
+            return BedrockModel(model.name, _timeout(model, model.max_tokens or LONGEST_REPLY))
         if model.base_url is None:
             named = infer_model(model.name)
             sdk = getattr(named, "client", None)
@@ -152,16 +157,15 @@ class Provider:
     async def _request(
         self, messages: list[ModelMessage], parameters: ModelRequestParameters, max_tokens: int
     ) -> ModelResponse:
-        model, longest = self._model, max_tokens / SLOWEST_OUTPUT
-        given = "timeout" in model.model_fields_set
-        timeout = model.timeout if given else max(model.timeout, round(longest))
+        model, timeout = self._model, _timeout(self._model, max_tokens)
         settings = self._settings | pydantic_ai.ModelSettings(
             max_tokens=max_tokens,
-            timeout=timeout,
             request_timeout=timeout,
             # Writing to a cache costs extra, and only a tool loop sends its messages again.
             cache={"messages": bool(parameters.function_tools)},
         )
+        if "timeout" not in self._wire.unsupported_settings:
+            settings["timeout"] = timeout
         if self._wire.system != "anthropic" or max_tokens <= LONGEST_UNSTREAMED:
             return await model_request(
                 self._wire, messages, model_settings=settings, model_request_parameters=parameters
@@ -176,14 +180,21 @@ class Provider:
         return response
 
 
+def _timeout(model: Model, max_tokens: int) -> float:
+    if "timeout" in model.model_fields_set:
+        return model.timeout
+    return max(model.timeout, round(max_tokens / SLOWEST_OUTPUT))
+
+
 def _settings(model: Model, wire: WireModel, headers: dict[str, str]) -> pydantic_ai.ModelSettings:
     """Those that are the same for every call."""
     settings = _thinking(model, wire) | _extra_body(model, wire)
     if model.temperature is not None:
         settings["temperature"] = model.temperature
-    if not model.base_url:
+    if not model.base_url and "max_retries" not in wire.unsupported_settings:
         settings["max_retries"] = 0  # so that the ledger sees every request
-        settings |= {"extra_headers": headers} if headers else {}
+    if not model.base_url and headers:
+        settings["extra_headers"] = headers
     if is_at_openai(model, wire.system):
         settings["openai_store"] = False
     return cast(pydantic_ai.ModelSettings, settings)
