@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from signoff.core.cells import wording
 from signoff.core.events import Marked
 from signoff.core.failures import Failure
 from signoff.runtime.frame import Submission
-from signoff.values import same
+from signoff.values import alike
 
 
 def sent_back(submission: Submission, given: Mapping[str, Any]) -> dict[str, Failure]:
@@ -16,7 +15,7 @@ def sent_back(submission: Submission, given: Mapping[str, Any]) -> dict[str, Fai
     marks = frame.state.marks.refusals(task.id, task.opened.items)
 
     def is_repeated(mark: Marked) -> bool:
-        return mark.field in given and _alike(given[mark.field], frame.journal.load(mark.value))
+        return mark.field in given and alike(given[mark.field], frame.journal.load(mark.value))
 
     changed = {one.reason for one in marks if one.is_for_row and not is_repeated(one)}
     return {
@@ -24,10 +23,3 @@ def sent_back(submission: Submission, given: Mapping[str, Any]) -> dict[str, Fai
         for mark in marks
         if is_repeated(mark) and not (mark.is_for_row and mark.reason in changed)
     }
-
-
-def _alike(ours: Any, theirs: Any) -> bool:
-    if isinstance(ours, list) and isinstance(theirs, list):
-        return sorted(map(wording, ours)) == sorted(map(wording, theirs))
-    is_scalar = all(isinstance(one, str | int | float) for one in (ours, theirs))
-    return wording(ours) == wording(theirs) or (is_scalar and same(ours, theirs))

@@ -5,9 +5,9 @@ verifier made of it is an `Assessment`, which is stored beside the verdict.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from msgspec import Struct
 
@@ -23,6 +23,8 @@ QUOTE_FIELDS = ("quote", "quoted_line")
 
 MONEY: Schema = {"type": "number", "title": "money"}
 """An amount. Code reads its currency from the quote."""
+
+UNCHECKED = "Accepted by an earlier version, which checked its quotes but not its value."
 
 Support = Literal["copied", "judged", "searched", "checked", "cited", "person"]
 """Why a cell is accepted. docs/sign-off.md says what each proves."""
@@ -56,6 +58,21 @@ class Ruling(Struct, frozen=True, omit_defaults=True, gc=False):
     is_unchecked: bool = False
     """Format 1 accepted it, with no support."""
 
+    @classmethod
+    def unchecked(cls, evidence: Sequence[Evidence], note: str = UNCHECKED) -> Self:
+        """For accepted work that has no cells. All its quotes stand for each."""
+        return cls(note=note, quotes=(*range(len(evidence)),), is_unchecked=True)
+
+    def as_cell(self, value: Any, evidence: Sequence[Evidence]) -> Cell:
+        return Cell(
+            value=value,
+            status="accepted" if self.support or self.is_unchecked else "open",
+            support=self.support,
+            note=self.note or None,
+            evidence=[evidence[index] for index in self.quotes],
+            currency=self.currency,
+        )
+
 
 class Assessment(Struct, frozen=True, omit_defaults=True, gc=False):
     report: Hash
@@ -70,14 +87,7 @@ class Assessment(Struct, frozen=True, omit_defaults=True, gc=False):
 
     def as_cells(self, result: Any) -> dict[str, Cell]:
         return {
-            name: Cell(
-                value=self.value(name, result),
-                status="accepted" if ruling.support or ruling.is_unchecked else "open",
-                support=ruling.support,
-                note=ruling.note or None,
-                evidence=[self.evidence[index] for index in ruling.quotes],
-                currency=ruling.currency,
-            )
+            name: ruling.as_cell(self.value(name, result), self.evidence)
             for name, ruling in self.cells.items()
         }
 
@@ -166,13 +176,17 @@ def quotes_in(value: Any) -> Iterator[str]:
 
 def leaves(value: Any) -> Iterator[str | float | bool]:
     """What a value states: its texts, numbers and flags, apart from its own quotes."""
+    return (one for one in scalars(value, QUOTE_FIELDS) if not is_empty(one))
+
+
+def scalars(value: Any, without: Collection[str] = ()) -> Iterator[Any]:
+    """All that it holds at any depth, apart from what is under these keys."""
     if isinstance(value, dict):
-        for key, part in value.items():
-            yield from () if key in QUOTE_FIELDS else leaves(part)
-    elif isinstance(value, list):
+        value = [part for key, part in value.items() if key not in without]
+    if isinstance(value, list):
         for part in value:
-            yield from leaves(part)
-    elif not is_empty(value):
+            yield from scalars(part, without)
+    else:
         yield value
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Raw, json, structs
 
-from signoff.core.cells import RESULT, Assessment, Cell, Ruling, is_empty
+from signoff.core.cells import RESULT, UNCHECKED, Assessment, Cell, Ruling, is_empty
 from signoff.core.contract import as_text
 from signoff.core.errors import clip
 from signoff.core.events import Hash, Marked, MarksApplied, Verdict
@@ -17,8 +17,6 @@ from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.core.stored import StoredReport, Values
 from signoff.core.tasks import TaskState
-
-UNCHECKED = "Accepted by an earlier version, which checked its quotes but not its value."
 
 Put = Callable[[Any], Hash]
 
@@ -44,9 +42,7 @@ def applied(state: State, subject: str, values: Values, put: Put) -> MarksApplie
         if mark.verdict != "wrong":
             result = result | {mark.field: given} if before.has_fields else given
         if mark.verdict != "wrong" or given == old:  # or it has been redone since
-            rulings[mark.field] = _ruling(
-                mark, rulings.get(mark.field), is_same=given == old, values=values
-            )
+            rulings[mark.field] = _marked(rulings.get(mark.field, Ruling()), old, mark, values)
     stored = put(_corrected(report, result, rulings).encoded())
     assessment = put(Raw(json.encode(_with_rulings(before, rulings, stored))))
     verdict, next_state = _verdict(task, rulings, has_fields=before.has_fields)
@@ -58,14 +54,10 @@ def applied(state: State, subject: str, values: Values, put: Put) -> MarksApplie
 
 def marked_cell(cell: Cell, mark: Marked, values: Values) -> Cell:
     """A cell as it is with the mark on it."""
-    given = values.load(mark.value)
-    if mark.verdict == "wrong":
-        return replace(cell, status="open", support=None, note=_sent_back(mark))
-    if given == cell.value:
-        note = cell.note if cell.status == "accepted" else None
-        return replace(cell, status="accepted", support="person", note=note)
-    note = _corrected_note(mark, values)
-    return Cell(value=given, status="accepted", support="person", note=note, currency=cell.currency)
+    quotes = (*range(len(cell.evidence)),)
+    before = Ruling(cell.support, None, cell.note or "", quotes, cell.currency)
+    value = cell.value if mark.verdict == "wrong" else values.load(mark.value)
+    return _marked(before, cell.value, mark, values).as_cell(value, cell.evidence)
 
 
 def proposed_report(task: Task, values: Values) -> Hash | None:
@@ -84,9 +76,7 @@ def _assessment(task: Task, mark: Marked, values: Values) -> Assessment:
         evidence = [one.as_evidence() for one in values.report(report).evidence]
     ruling = Ruling(note=task.reason if report else "")
     if task.accepted:
-        ruling = Ruling(
-            note="" if found else UNCHECKED, quotes=(*range(len(evidence)),), is_unchecked=True
-        )
+        ruling = Ruling.unchecked(evidence, "" if found else UNCHECKED)
     return Assessment(report, evidence, dict.fromkeys(mark.columns, ruling), mark.has_fields)
 
 
@@ -104,22 +94,16 @@ def _with_rulings(before: Assessment, rulings: Mapping[str, Ruling], report: Has
     return Assessment(report, [before.evidence[index] for index in kept], cells, before.has_fields)
 
 
-def _ruling(mark: Marked, old: Ruling | None, *, is_same: bool, values: Values) -> Ruling:
-    old = old or Ruling()
+def _marked(old: Ruling, value: Any, mark: Marked, values: Values) -> Ruling:
+    """What a mark makes of the ruling on a cell with this value."""
     if mark.verdict == "wrong":
-        return Ruling(code="sent_back", note=_sent_back(mark), quotes=old.quotes)
-    if is_same:
+        note = f"A person sent it back: {mark.reason}"
+        return Ruling(None, "sent_back", note, old.quotes, old.currency)
+    if values.load(mark.value) == value:
         return Ruling("person", None, old.note if old.support else "", old.quotes, old.currency)
-    return Ruling("person", note=_corrected_note(mark, values), currency=old.currency)
-
-
-def _sent_back(mark: Marked) -> str:
-    return f"A person sent it back: {mark.reason}"
-
-
-def _corrected_note(mark: Marked, values: Values) -> str:
     was = values.load(mark.was)
-    return "Given by a person" + ("." if is_empty(was) else f", in place of {clip(as_text(was))}.")
+    in_place = "" if is_empty(was) else f", in place of {clip(as_text(was))}"
+    return Ruling("person", note=f"Given by a person{in_place}.", currency=old.currency)
 
 
 def _corrected(report: StoredReport, result: Any, rulings: Mapping[str, Ruling]) -> StoredReport:

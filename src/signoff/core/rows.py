@@ -6,9 +6,9 @@ from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from signoff.core import closure, quotes
-from signoff.core.cells import RESULT, Cell, is_empty
+from signoff.core.cells import RESULT, Cell, Ruling, is_empty
 from signoff.core.contract import Checker, Evidence, UnreadPart, as_text, describe_unread
-from signoff.core.corrections import UNCHECKED, marked_cell
+from signoff.core.corrections import marked_cell
 from signoff.core.errors import listed
 from signoff.core.failures import Code
 from signoff.core.records import Task
@@ -150,9 +150,9 @@ class Rows:
         if row.id in self._state.files and not (task.assessment and row.evidence):
             self._look_in_file(row, places_quotes=not task.assessment)
         if not task.assessment:
-            cell = Cell(value=row.result, status="accepted", note=UNCHECKED, evidence=row.evidence)
-            fields = row.result.items() if isinstance(row.result, dict) else ()
-            row.cells = {name: replace(cell, value=v) for name, v in fields} or {RESULT: cell}
+            ruling, fields = Ruling.unchecked(row.evidence), isinstance(row.result, dict)
+            values = row.result if fields and row.result else {RESULT: row.result}
+            row.cells = {name: ruling.as_cell(one, row.evidence) for name, one in values.items()}
 
     def _evidence(self, task: Task) -> list[Evidence]:
         if task.assessment:

@@ -4,6 +4,14 @@ A match is accepted with no second reader, so nothing here guesses. What can be 
 such as 01/02/2024 or 1.250, matches only the same characters.
 """
 
-from signoff.values.matching import as_date, as_number, currency_of, same, stands_in, values_of
+from signoff.values.matching import (
+    alike,
+    as_date,
+    as_number,
+    currency_of,
+    same,
+    stands_in,
+    values_of,
+)
 
-__all__ = ["as_date", "as_number", "currency_of", "same", "stands_in", "values_of"]
+__all__ = ["alike", "as_date", "as_number", "currency_of", "same", "stands_in", "values_of"]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
+from signoff.core.cells import scalars, wording
 from signoff.values.dates import ENGLISH_MONTHS, Date
 from signoff.values.literal import is_plainly_in
 from signoff.values.numbers import Number
@@ -80,11 +81,16 @@ def currency_of(amount: int | float, text: str) -> str | None:
 
 def values_of(result: object) -> Iterator[Scalar]:
     """The strings and numbers in a result. Booleans and nulls are skipped: no quote has them."""
-    if isinstance(result, dict | list):
-        for value in result.values() if isinstance(result, dict) else result:
-            yield from values_of(value)
-    elif isinstance(result, Scalar) and not isinstance(result, bool):
-        yield result
+    return (one for one in scalars(result) if not isinstance(one, bool | None))
+
+
+def alike(a: object, b: object) -> bool:
+    """As `same`, for the values of cells. The order of a list's entries does not count."""
+    if isinstance(a, list) and isinstance(b, list):
+        return sorted(map(wording, a)) == sorted(map(wording, b))
+    return wording(a) == wording(b) or (
+        isinstance(a, Scalar) and isinstance(b, Scalar) and same(a, b)
+    )
 
 
 def _spellings(text: str) -> set[str]:
