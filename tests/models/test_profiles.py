@@ -5,7 +5,7 @@ import pytest
 import signoff
 from signoff import Item, Model, Team, Tool, Worker
 from signoff.testing import ScriptedModel, call
-from support import DONE, MET, completion, fanout, items, model_server
+from support import DONE, MET, completion, fanout, finds_nothing, items, model_server
 
 YEAR = {"result": "2031", "evidence": [{"source": "doc1", "quote": "ends in 2031"}]}
 
@@ -72,7 +72,7 @@ def test_a_run_of_format_1_in_schema_mode_resumes_with_the_tasks_that_it_began_w
     fact = "The orchard has 340 trees."
 
     def work(request):
-        if "claims of a report" in request.messages[0].text:
+        if "You write a report" in request.messages[0].text:
             return {"result": [{"cites": [1], "text": fact}]}
         return {"result": [{"quote": fact}]}
 
@@ -84,5 +84,7 @@ def test_a_run_of_format_1_in_schema_mode_resumes_with_the_tasks_that_it_began_w
         stopped = signoff.run("Tell me.", notes, team="research", model=model, budget=budget)
     assert stopped.stop_reason == "budget_exhausted"
 
-    model = ScriptedModel({"mode": "schema"}, work=work, judge=lambda _: MET, accept=[MET])
+    model = ScriptedModel(
+        {"mode": "schema"}, work=work, search=finds_nothing, judge=lambda _: MET, accept=[MET]
+    )
     assert signoff.resume(stopped.run, model=model, budget={"dispatches": 9}).status == "complete"

@@ -1,54 +1,136 @@
-"""The report: claims, each with the numbered quotes that it cites."""
+"""The report. A model writes its statements and tables, and code lays them out and cites them."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from signoff import Artifact, Evidence
 
+Entry = dict[str, Any]
+"""A statement, a heading or a table, as in `shape`."""
 
-class Claim(NamedTuple):
-    text: str
-    cites: list[Evidence]
+_TEXT = {"type": "string", "minLength": 1}
+_PLACES = {
+    "fetch_page": "{}",
+    "read_file": "{}",
+    "search_web": "a web search for {}",
+    "search_files": "a search of the folder for {}",
+}
 
 
-def quotes_of(found: Iterable[Artifact], items: Collection[str]) -> list[Evidence]:
+class Source(NamedTuple):
+    """What a statement may cite: a quote, or a search that found nothing."""
+
+    place: str
+    quote: str = ""
+
+    def __str__(self) -> str:
+        return f'{self.place}: "{_line(self.quote)}"' if self.quote else self.place
+
+
+def quotes_of(found: Iterable[Artifact], items: Collection[str]) -> list[Source]:
     """What searchers found, less lists of files. Two calls may have read the same page."""
     quotes = (quote for one in found if not one.nothing_found for quote in one.evidence)
     useful = (one for one in quotes if not (one.where or "").startswith("list_files"))
-    return list({_source(one, items): one for one in useful}.values())
+    sources = (Source(_place(one, items), one.quote) for one in useful)
+    return [*{str(one): one for one in sources}.values()]
 
 
-def claims_shape(quotes: int, most: int) -> dict[str, Any]:
-    number = {"type": "integer", "minimum": 1, "maximum": quotes}
-    fields = {
-        "text": {"type": "string", "minLength": 1},
-        "cites": {"type": "array", "items": number, "minItems": 1, "maxItems": min(quotes, 5)},
-    }
-    claim = {"type": "object", "properties": fields, "required": [*fields]}
-    closed = claim | {"additionalProperties": False}
-    return {"type": "array", "items": closed, "minItems": 1, "maxItems": most}
-
-
-def read_claims(written: list[dict[str, Any]], quotes: list[Evidence]) -> Iterator[Claim]:
-    for claim in written:
-        cited = [quotes[number - 1] for number in claim["cites"]]
-        yield Claim(" ".join(claim["text"].split()), cited)
-
-
-def report(claims: list[Claim], gaps: list[str], items: Collection[str]) -> str:
-    numbers: dict[str, int] = {}
-    lines = []
-    for text, cites in claims:
-        cited = (numbers.setdefault(_source(one, items), len(numbers) + 1) for one in cites)
-        lines.append(f"- {text} {''.join(f'[{number}]' for number in dict.fromkeys(cited))}")
-    sources = (f"{number}. {source}" for source, number in numbers.items())
-    return "\n".join(
-        [*dict.fromkeys(lines), *(f"- {gap}" for gap in gaps), "\nSources:\n", *sources]
-    )
-
-
-def _source(evidence: Evidence, items: Collection[str]) -> str:
+def _place(evidence: Evidence, items: Collection[str]) -> str:
     """An item is known by its name and the place in it, and a tool call by what it asked for."""
-    is_named = evidence.source in items or not evidence.where
-    place = filter(None, [evidence.source if is_named else "", evidence.where])
-    return f'{", ".join(place)}: "{" ".join(evidence.quote.split())}"'
+    if evidence.source in items or not evidence.where:
+        return ", ".join(filter(None, [evidence.source, evidence.where]))
+    tool, _, asked = evidence.where.partition(" ")
+    return _PLACES[tool].format(asked) if tool in _PLACES else evidence.where
+
+
+def shape(sources: int, *, is_plain: bool, most: int | None) -> dict[str, Any]:
+    """No statement or row can go without a citation. A plain report has only statements."""
+    number = {"type": "integer", "minimum": 1, "maximum": sources}
+    cites = _list(number, min(sources, 5) if is_plain else None)
+    if is_plain:
+        return _list(_record(text=_TEXT, cites=cites), most or 2 * sources)
+    starts = {"type": "string", "enum": ["paragraph", "bullet", "no"]}
+    row = _record(cells=_list({"type": "string"}), cites=cites)
+    kinds = [
+        _record(text=_TEXT, cites=cites, starts=starts) | {"required": ["text", "cites"]},
+        _record(heading=_TEXT),
+        _record(columns=_list({"type": "string"}), rows=_list(row)),
+    ]
+    return _list({"anyOf": kinds})
+
+
+def _record(**fields: Any) -> dict[str, Any]:
+    closed = {"required": [*fields], "additionalProperties": False}
+    return {"type": "object", "properties": fields, **closed}
+
+
+def _list(entry: dict[str, Any], most: int | None = None) -> dict[str, Any]:
+    return {"type": "array", "items": entry, "minItems": 1} | ({"maxItems": most} if most else {})
+
+
+def only_quotes(sources: list[Source]) -> list[Entry]:
+    """What stands in for a draft that was not accepted."""
+    quoted = ((number, one.quote) for number, one in enumerate(sources, 1) if one.quote)
+    return [{"text": f'"{quote}"', "cites": [n], "starts": "bullet"} for n, quote in quoted]
+
+
+class Report:
+    """Markdown, whose sources are numbered in the order in which it cites them."""
+
+    def __init__(self) -> None:
+        self._blocks: list[str] = []
+        self._numbers: dict[Source, int] = {}
+
+    def add(self, entries: list[Entry], sources: list[Source]) -> None:
+        is_open = False
+        for entry in entries:
+            if "heading" in entry:
+                self._blocks.append(f"## {_line(entry['heading']).lstrip('# ')}")
+            elif "rows" in entry:
+                self._blocks.append("\n".join(self._table(entry, sources)))
+            else:
+                self._statement(entry, sources, is_open)
+            is_open = "text" in entry
+
+    def text(self, gaps: list[str]) -> str:
+        sources = "\n".join(f"{number}. {source}" for source, number in self._numbers.items())
+        unanswered = ["## Not answered", "\n".join(f"- {gap}" for gap in gaps)] if gaps else []
+        return "\n\n".join([*self._blocks, *unanswered, "## Sources", sources])
+
+    def _statement(self, entry: Entry, sources: list[Source], is_open: bool) -> None:
+        said = f"{_own_words(entry['text'], entry)} {self._cited(entry, sources)}"
+        starts = entry.get("starts") or "no"
+        if starts == "bullet" and is_open and self._blocks[-1].startswith("- "):
+            self._blocks[-1] += f"\n- {said}"
+        elif starts == "no" and is_open:
+            self._blocks[-1] += f" {said}"
+        else:
+            self._blocks.append(f"- {said}" if starts == "bullet" else said)
+
+    def _table(self, table: Entry, sources: list[Source]) -> Iterator[str]:
+        width = max(map(len, [table["columns"], *(row["cells"] for row in table["rows"])]))
+
+        def line(cells: Iterable[str], last: str) -> str:
+            safe = [_line(cell).replace("|", r"\|") for cell in cells]
+            return f"| {' | '.join([*safe, *[''] * (width - len(safe)), last])} |"
+
+        yield line(table["columns"], "Sources")
+        yield line(["---"] * width, "---")
+        for row in table["rows"]:
+            yield line((_own_words(cell, row) for cell in row["cells"]), self._cited(row, sources))
+
+    def _cited(self, entry: Entry, sources: list[Source]) -> str:
+        cited = (sources[number - 1] for number in entry["cites"])
+        numbers = {self._numbers.setdefault(one, len(self._numbers) + 1) for one in cited}
+        return "".join(f"[{number}]" for number in sorted(numbers))
+
+
+def _own_words(text: str, entry: Entry) -> str:
+    """A citation that the writer typed as well has its own number, and not the report's."""
+    typed = "|".join(map(str, entry["cites"]))
+    return _line(re.sub(rf" ?(?<!\w)\[(?:{typed})(?:, ?(?:{typed}))*\]", "", text))
+
+
+def _line(text: str) -> str:
+    return " ".join(text.split())

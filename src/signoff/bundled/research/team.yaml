@@ -1,4 +1,4 @@
-# Splits a question, searches the web or your files in parallel, and cites every claim.
+# Splits a question, searches the web or your files in parallel, and writes a cited report.
 #
 # The lead splits the question before anything is read, no searcher has both the web and the folder,
 # and the writer has no tools. So private data and the web never meet where something can act.
@@ -10,16 +10,18 @@ settings:
 topology: research.py:research
 workers:
   web_searcher:
-    job: You look for the answer to one question on the web, and report only what the pages say.
-    result: research.py:Findings
+    job: >-
+      You look for the answer to one question on the web, and report only what the pages say.
+      Quote a page that you fetched, and not a list of search results.
     max_turns: 20
     tools:
       - {use: search, url: "${search}", optional: true}
       - {use: web, allow: ["${allow}"]}
 
   folder_searcher:
-    job: You look for the answer to one question in a folder, and report only what the files say.
-    result: research.py:Findings
+    job: >-
+      You look for the answer to one question in a folder, and report only what the files say.
+      Quote a file that you read, and not a list of search results.
     max_turns: 20
     optional: true
     tools:
@@ -27,7 +29,6 @@ workers:
 
   reader:
     job: You report what one document says in answer to a question.
-    result: research.py:Findings
 
   writer:
-    job: You write the claims of a report. Each says only what the quotes that it cites say.
+    job: You write a report. Each statement says only what the sources that it cites say.
