@@ -72,6 +72,15 @@ def no_traffic_of_its_own(lookups):
 
 
 @needs("chromium")
+def test_controls_with_one_label_are_told_apart_by_their_rows(site):
+    rows = "".join(f"<tr><td>{tea}<td><button>Buy</button>" for tea in ("Green", "Black"))
+    site.pages = {"/": page(f"<table>{rows}</table><li><a href=/>Home</a> page")}
+    (shown,) = use(browser(site), call("open_page", url=site.url))
+    assert '"Buy" (in: Green Buy)\n- button "Buy (2)" (in: Black Buy)' in shown
+    assert shown.endswith('- link "Home"')
+
+
+@needs("chromium")
 def test_a_page_is_opened_read_filled_and_clicked(site):
     site.pages = {"/": page(SHOP), "/stock": page("Nine left."), "/help": page("<p>Ask us.")}
     site.pages["/order"] = page("<p>Thank you.")

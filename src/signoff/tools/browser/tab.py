@@ -4,6 +4,7 @@ The model sees a page as its text, followed by a list of named controls to click
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
@@ -54,7 +55,8 @@ _DESCRIBE = """elements => elements.map(e => {
   const state = e.disabled ? "disabled" : e.checked ? "checked"
     : e.options ? `${e.selectedOptions[0]?.label}; of ${choices}`
     : filled && e.type != "password" ? e.value ?? "" : "";
-  return [kind, name.toWellFormed(), state.toWellFormed()];
+  const row = e.closest("tr, li, article, fieldset, [role=row]")?.innerText ?? "";
+  return [kind, name, state, row.slice(0, 400)].map(text => text.toWellFormed());
 })"""
 
 
@@ -63,6 +65,8 @@ class Control:
     element: ElementHandle
     kind: str
     state: str
+    row: str
+    """The text around it, if another control has the same label."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +106,7 @@ class Tab:
         return await self._after(partial(asyncio.sleep, 0))
 
     async def click(self, name: str) -> str:
-        """Click a link or button, by its name."""
+        """Click a link, button or checkbox, by its name."""
         return await self._act(name, lambda control: control.element.click(timeout=_ACTION_MS))
 
     async def type_text(self, name: str, text: str, enter: bool = False) -> str:
@@ -237,7 +241,9 @@ async def _view_of(page: Page) -> View:
             with suppress(Error):  # frames come and go
                 texts.append(await _read_frame(frame, controls))
     lines = [
-        f'- {one.kind} "{name}"' + (f": {one.state}" if one.state else "")
+        f'- {one.kind} "{name}"'
+        + f": {one.state}" * bool(one.state)
+        + f" (in: {one.row})" * bool(one.row)
         for name, one in controls.items()
     ]
     if len(lines) == MAX_CONTROLS:
@@ -257,11 +263,13 @@ async def _read_frame(frame: Frame, controls: dict[str, Control]) -> str:
     visible = await frame.query_selector_all(f":is({_CONTROLS}):visible")
     elements = visible[: MAX_CONTROLS - len(controls)]
     described = await frame.evaluate(_DESCRIBE, elements)
-    for element, (kind, label, state) in zip(elements, described, strict=True):
+    times = Counter(label for _, label, *_ in described)
+    for element, (kind, label, state, row) in zip(elements, described, strict=True):
+        row = clip(row, 80) if times[label] > 1 and row.strip() != label.strip() else ""
         label = clip(label, 80)
         names = (label if n == 1 else f"{label} ({n})" for n in count(1))
         name = next(name for name in names if name not in controls)
-        controls[name] = Control(element, kind, clip(state, 400))
+        controls[name] = Control(element, kind, clip(state, 400), row)
     text = str(await frame.evaluate(_TEXT, MAX_CHARACTERS + 1))
     shown = text[:MAX_CHARACTERS].encode(errors="replace").decode().strip()
     # JavaScript cuts by UTF-16 units, of which an emoji has two.
