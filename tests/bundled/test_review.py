@@ -102,3 +102,33 @@ def test_a_line_is_found_though_its_quote_marks_were_retyped():
     result = review(["a.py"], scripted(lambda _: {"result": [finding]}))
     assert result.status == "complete"
     assert f"- a.py:2: Bare. ({GUIDE})\n\n      except: log(\u201coops\u201d)" in result.answer
+
+
+DIFF = """\
+diff --git a/app.py b/app.py
+--- a/app.py
++++ b/app.py
+@@ -10,3 +10,3 @@ def main():
+ start()
+--- gone
++try: f()
+ except: pass
+@@ -40 +40,3 @@
+ try: g()
++except: pass
++done()
+"""
+
+
+def test_a_finding_in_a_diff_is_placed_in_the_changed_file_and_confirmed_in_context():
+    def picks(request):
+        asked = request.messages[-1].text
+        assert "  @@ -40 +40,3 @@\n   try: g()\n  +except: pass" in asked
+        return {"number": int(re.search(r"^(\d)\. \+except:", asked, re.M)[1])}
+
+    finding = {"quoted_line": "except: pass", "rule": GUIDE, "problem": "Bare."}
+    model = scripted(lambda _: {"result": [finding | {"context": [{"quote": "start()"}]}]}, picks)
+    result = review([write("change.diff", DIFF)], model)
+    assert result.status == "complete"
+    assert "- app.py:41 (change.diff:11): Bare." in result.answer
+    assert "start()" in [one.quote for one in result.items[0].evidence]

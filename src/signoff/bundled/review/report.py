@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
+from . import diffs
 from .findings import Located, plain, rule_of
 
 
@@ -20,11 +21,11 @@ def report(
             summary,
             *_section("Not reviewed", unread),
             *_section("By rule", _by_rule(found)),
-            *_section("Findings", map(_entry, found)),
+            *_section("Findings", (_entry(one, texts[one.file]) for one in found)),
             *_section(
                 "Passed in one file, faulted in another", _two_verdicts(texts, found, doubted)
             ),
-            *_section("Not confirmed", map(_entry, doubted)),
+            *_section("Not confirmed", (_entry(one, texts[one.file]) for one in doubted)),
         ]
     )
 
@@ -37,11 +38,14 @@ def _by_rule(found: list[Located]) -> Iterator[str]:
         yield f"{plain(same[0].finding.rule)} ({len(same)})"
 
 
-def _entry(one: Located) -> str:
+def _entry(one: Located, text: str) -> str:
     file, (line, *others), finding = one
     twins = f" The same text is on line {', '.join(map(str, others[:5]))}." if others else ""
     said = f"{plain(finding.problem)} ({plain(finding.rule)}){twins}"
-    return f"{file}:{line}: {said}\n\n      {plain(finding.quoted_line)}\n"
+    place = f"{file}:{line}"
+    if patched := diffs.places(file, text).get(line):
+        place = f"{patched} ({place})"
+    return f"{place}: {said}\n\n      {plain(finding.quoted_line)}\n"
 
 
 def _two_verdicts(

@@ -7,10 +7,13 @@ from pydantic import BaseModel, Field
 
 from signoff import Context, Draft
 
+from . import diffs
 from .findings import FEW, FewFindings, Findings, Located, located, plain
 from .report import report
 
 DECOYS = 3
+AROUND = 25
+"""How many lines are shown on each side of each line of a line-up."""
 FILLERS = ["(an empty line)", "(the start of the file)", "(the end of the file)"]
 """For a file with too few lines."""
 
@@ -50,28 +53,50 @@ async def _review(ctx: Context, file: str) -> list[tuple[Located, bool]] | None:
         ctx.leave_open(f"{file} is full", f"{file} may have more than the {FEW} findings given.")
     found = located(file, text, findings, outcome.artifact.evidence)
     faulted = {line for one in found for line in one.lines}
-    passed = [plain(line) for n, line in enumerate(text.split("\n"), 1) if n not in faulted]
+    lines = text.split("\n")
+    passed = {n: plain(line) for n, line in enumerate(lines, 1) if n not in faulted}
+    if changed := diffs.places(file, text):
+        # Next to a header or an unchanged line, an added one would stand out.
+        added = {n: line for n, line in passed.items() if n in changed and line.startswith("+")}
+        passed = added if len(set(added.values())) > DECOYS else passed
     return [
-        (one, await _is_picked(ctx, f"{file} finding {place}", one, passed))
+        (one, await _is_picked(ctx, f"{file} finding {place}", one, passed, lines))
         for place, one in enumerate(found, 1)
     ]
 
 
-async def _is_picked(ctx: Context, key: str, one: Located, passed: list[str]) -> bool:
+async def _is_picked(
+    ctx: Context, key: str, one: Located, passed: dict[int, str], lines: list[str]
+) -> bool:
     """A model that is asked whether a finding is right says yes. Here it has to choose."""
 
     def shuffled(lines: list[str], salt: str) -> list[str]:
         return sorted(set(lines), key=lambda line: sha256(f"{key}{salt}{line}".encode()).digest())
 
-    faulted = plain(one.finding.quoted_line)
-    decoys = shuffled([line for line in passed if re.search(r"\w", line)], "decoys")
+    faulted = plain(lines[one.lines[0] - 1] if one.lines else one.finding.quoted_line)
+    decoys = shuffled([line for line in passed.values() if re.search(r"\w", line)], "decoys")
     decoys = [*decoys, *FILLERS][:DECOYS]
     line_up = shuffled([faulted, *decoys], "order")
     listing = "\n".join(f"{n}. {line[:300]}" for n, line in enumerate(line_up, 1))
+    if not ctx.model.profile.few_findings:
+        numbers = {line: n for n, line in reversed(passed.items())}
+        shown = [*one.lines[:1], *(numbers[line] for line in decoys if line in numbers)]
+        listing = f"{_excerpts(one.file, lines, shown)}\n\nThe lines to choose from:\n{listing}"
     # The finding's own words would give the line away.
     instructions = PICK.format(goal=ctx.goal, guide=ctx.team.settings["guide"].value)
     pick = await ctx.think(key, listing, Pick, instructions=instructions)
     return pick.number == line_up.index(faulted) + 1
+
+
+def _excerpts(file: str, lines: list[str], around: list[int]) -> str:
+    """Many a fault does not show in its line alone. Each line gets as much, so none stands out."""
+    shown = [f"From {file}:"]
+    for number, line in enumerate(lines, 1):
+        if any(abs(number - one) <= AROUND for one in around):
+            shown.append(f"  {line[:300]}")
+        elif shown[-1] != "[…]":
+            shown.append("[…]")
+    return "\n".join(shown)
 
 
 def is_mostly_confirmed(draft: Draft) -> None:

@@ -12,6 +12,7 @@ workers:
     job: |-
       You review one file against the guide below. Report each line that breaks one of its rules,
       and nothing else. A file may well have no such line. Say what is wrong without counts or sizes.
+      In a diff, report only what the change brings in.
 
       The guide:
       ${guide}
