@@ -1,6 +1,7 @@
 """Random workers and a random supervisor, judged by what they really did."""
 
 import asyncio
+import re
 from itertools import count
 from random import Random
 
@@ -26,6 +27,7 @@ TRICKS = {
     "passes it on": lambda item: cite("lie", item.id, item.text) | {"handoff": "nobody"},
 }
 SPLIT = {"effort": "simple", "subtasks": [{"scope": "all", "worker": "inner", "task": "think"}]}
+JOBS = ["read", "review"]
 MOST_MODEL_CALLS = 300
 _ledgers = count()
 
@@ -72,9 +74,11 @@ class World:
                 {
                     "id": name,
                     "worker": random.choice(["one", "two", "team"] * 9 + ["ghost"]),
-                    "task": random.choice(["read", "read again"]),
+                    "task": random.choice(JOBS),
                     "needs": [need for need in earlier if random.random() < 0.4],
                     "items": random.choice([["*"], ["*"], [], random.sample(names, 1)]),
+                    "meets": [name for name in ("c1", "c2") if random.random() < 0.6],
+                    "together": random.random() < 0.2,
                     "hold": random.random() < 0.1,
                 }
             )
@@ -84,13 +88,35 @@ class World:
         steps = self.steps(1)
         if self.random.random() < 0.8:
             self.random.choice(steps)["items"] = ["*"]
-        return self.said({"steps": steps})
+        # Each plan tries to set criteria of its own, and claims them for any step.
+        criteria = self.random.choice([JOBS, JOBS, JOBS[::-1], None])
+        return self.said({"steps": steps, "acceptance": criteria})
+
+    def accept(self, request):
+        """An honest judge, who knows only what it is shown."""
+        shown, rulings = request.messages[-1].text, {}
+        for name, job, named in re.findall(
+            r"Criterion (c\d): (\w+) The work named for it: (.*)", shown
+        ):
+            blocks = (
+                re.search(rf"{re.escape(one)} by .*(\nTask: (\w+))?", shown)
+                for one in re.findall(r"\[.*?\]", named)
+            )
+            tasks = (re.findall(r"Task: (\w+)", shown[: block.end()])[-1] for block in blocks)
+            rulings[name] = {"met": job in tasks, "reason": "I looked."}
+        return {"met": True, "reason": "", "criteria": rulings}
 
     def round(self, request):
         random = self.random
         flags = {"satisfied": 0.6, "looping": 0.1, "progress": 0.9}
         reply = {name: random.random() < odds for name, odds in flags.items()}
         more = self.steps(0) if random.random() < 0.5 else []
+        if random.random() < 0.3:
+            reply["give_up"] = [
+                {"step": name, "reason": "Too hard."}
+                for name in re.findall(r"- (\w) .* FAILED", request.messages[-1].text)
+            ]
+        reply["stop"] = "I cannot." * (random.random() < 0.05)
         return self.said(reply | {"next": more, "read": random.sample("abcd", 1)})
 
     def said(self, reply):
@@ -106,11 +132,14 @@ class World:
         with ScriptedModel(
             plan=self.plan,
             round=self.round,
+            accept=self.accept,
             split=lambda request: SPLIT,
             judge=lambda request: {"met": True, "reason": "I pass everything."},
         ) as model:
-            ledger = f"{next(_ledgers)}.db"
-            return signoff.run("Read.", self.scope, team=team, model=model, ledger=ledger)
+            self.ledger = signoff.Ledger(f"{next(_ledgers)}.db")
+            return signoff.run(
+                "Read.", self.scope, team=team, model=model, ledger=self.ledger.location
+            )
 
 
 @settings(max_examples=50)
@@ -134,7 +163,16 @@ def test_every_run_ends_and_none_is_signed_off_wrongly(seed, size, honesty, stri
         if item.status == "accepted" or result.status == "complete":
             assert item.result in world.truly_read[item.id]
     if (topology, result.stop_reason) == ("supervisor", "attempts_exhausted"):
-        assert "Every worker" in result.reason, "the supervisor was not told what was open"
+        assert re.match("Every worker|The supervisor gave up", result.reason), "it was not told"
+    events = [entry.event.type for entry in world.ledger.events(result.run)]
+    assert events.count("criteria_set") <= 1
+    tasks = {task.id: task for task in world.ledger.details(result.run).tasks}
+    for criterion in result.criteria:
+        event(f"a criterion is {criterion.status}")
+        assert criterion.status == "met" or result.status != "complete"
+        if criterion.status == "met" and criterion.text in JOBS:
+            standing = (tasks[name] for name in criterion.met_by if not tasks[name].replaced_by)
+            assert any((one.task, one.state) == (criterion.text, "complete") for one in standing)
     if result.status == "complete":
         rows = [item.result for item in result.items]
         assert world.root_checks[-1] == (True, result.answer, rows)

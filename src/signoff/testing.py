@@ -25,6 +25,14 @@ _HINTS = {
     '{"met": true, "reason": ""}.',
     "search": ' An empty cell and a list get a second look. Add search=[{"found": {ID: None}}]. '
     'For a small model, add {"result": "not stated"} for each such cell.',
+    "accept": " A judge checks an answer that a model wrote, acceptance criteria, and a failed "
+    'step that got another task. Add accept=[{"met": True, "reason": ""}].',
+}
+_NOT_ASKED = {
+    "plan": "A goal of one sentence goes to a team's only model worker with no plan.",
+    "round": "There is no round when the goal had no plan, or all criteria have accepted work.",
+    "judge": "A step's criteria are not judged where code has verified its work.",
+    "accept": "A goal that went to one worker is judged once.",
 }
 
 
@@ -77,7 +85,9 @@ class _Script:
     def faults(self) -> list[str]:
         unused = {name: length_hint(script) for name, script in self._scripts.items()}
         return self._unexpected + [
-            f"{left} {name} replies were not used." for name, left in unused.items() if left
+            f"{left} {name} replies were not used. {_NOT_ASKED.get(name, '')}".strip()
+            for name, left in unused.items()
+            if left
         ]
 
     async def open(self) -> None:

@@ -6,7 +6,7 @@ import pytest
 import signoff
 from signoff import Ledger, SignoffError
 from signoff.testing import ScriptedModel
-from support import DONE, MET, fanout, honest, items, safe, write
+from support import MET, fanout, honest, items, safe, write
 
 TEAM = fanout(safe(honest))
 
@@ -20,11 +20,7 @@ def test_files_and_a_goal_are_enough_for_a_first_result():
 
 
 def test_a_goal_alone_gets_a_supervisor_over_one_worker():
-    plan = {"steps": [{"id": "s1", "worker": "generalist", "task": "Add them."}]}
-    model = ScriptedModel(
-        plan=[plan], work=[{"result": "4"}], judge=[MET], round=[DONE], accept=[MET]
-    )
-    with model:
+    with ScriptedModel(work=[{"result": "4"}], judge=[MET]) as model:
         result = signoff.run("What is 2 + 2?", model=model)
     assert (result.answer, result.checked_by) == ("4", ["code", "model"])
 

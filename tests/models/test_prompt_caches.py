@@ -50,7 +50,7 @@ def test_a_supervisors_goal_workers_and_facts_come_before_what_changes():
 
     with model_server(lambda body: completion(replies[purpose(body)].pop(0))) as server:
         team = Team(workers={"poet": Worker(job="Writes verse.")}, model=server.model())
-        assert run("Write a poem.", team=team).status == "complete"
+        assert run("Write a poem. Give it two verses.", team=team).status == "complete"
     asked = {name: [body for body in server.requests if purpose(body) == name] for name in replies}
     for stable in ("You lead a team", "Write a poem.", "Writes verse.", "It must rhyme."):
         assert stable in shared_start(asked["round"])

@@ -2,61 +2,25 @@ import asyncio
 from itertools import count, repeat
 
 import pytest
+from topologies.supervising import (
+    GOING,
+    broken,
+    checked,
+    echo,
+    ending,
+    noting,
+    plan,
+    prompts,
+    run,
+    staff,
+    step,
+    then,
+)
 
 import signoff
 from signoff import Ledger, Team, Tool, Worker
 from signoff.testing import ScriptedModel, call
 from support import DONE, MET, events, honest, items, safe
-
-GOING = {"satisfied": False, "looping": False, "progress": True}
-
-
-def step(id, worker="echo", task=None, **keys):
-    return {"id": id, "worker": worker, "task": task or f"do {id}", **keys}
-
-
-def plan(*steps, **keys):
-    return {"steps": list(steps), **keys}
-
-
-def then(*steps, **keys):
-    return GOING | {"next": list(steps), **keys}
-
-
-def checked(function, **keys):
-    """A worker whose reports pass a check in code, so that they need no judge."""
-    return safe(function, checks=[lambda report, brief: True], **{"attempts": 1} | keys)
-
-
-def echo(brief):
-    given = ", ".join(one.result for one in brief.inputs)
-    return {"result": f"{brief.task}({given})" if given else brief.task}
-
-
-def broken(brief):
-    raise OSError("the disk is on fire")
-
-
-def noting(briefs, function=echo, **keys):
-    return checked(lambda brief: briefs.append(brief) or function(brief), **keys)
-
-
-def staff(workers=(), **keys):
-    return Team(workers={"echo": checked(echo), "broken": checked(broken), **dict(workers)}, **keys)
-
-
-def run(model, workers=(), scope=(), **keys):
-    with model:
-        return signoff.run("The goal.", scope, team=staff(workers, **keys), model=model)
-
-
-def prompts(model, purpose):
-    return [request.messages[-1].text for request in model.requests if request.purpose == purpose]
-
-
-def ending(result):
-    return result.status, result.stop_reason
-
 
 # The plan
 
@@ -79,7 +43,7 @@ def test_a_simple_question_costs_one_dispatch_and_its_answer_is_verbatim():
 def test_the_facts_and_the_plan_are_recorded_before_any_dispatch():
     facts = {"given": ["g"], "look_up": ["l"], "derive": ["d"], "guessed": ["a hunch"]}
     first = plan(step("s1", criteria="Short."), step("s2", needs=["s1"]), facts=facts)
-    model = ScriptedModel(plan=[first], judge=[MET], round=[DONE])
+    model = ScriptedModel(plan=[first], round=[DONE])
     result = run(model)
     (name, recorded), (_, progress) = Ledger().details(result.run).records.items()
     assert (recorded, progress) == (first, DONE)
@@ -164,7 +128,7 @@ def test_a_result_that_misses_its_criteria_goes_back_with_the_specifics():
         judge=[{"met": False, "reason": "No currency."}, MET],
         round=[DONE],
     )
-    result = run(model, {"echo": noting(briefs, attempts=2)})
+    result = run(model, {"echo": safe(lambda brief: briefs.append(brief) or echo(brief))})
     assert "Names the currency." in prompts(model, "judge")[0]
     assert [brief.feedback for brief in briefs] == ["", "No currency."]
     assert result.status == "complete"
@@ -314,7 +278,7 @@ def test_a_step_whose_input_is_superseded_while_it_runs_is_done_again():
 
 def test_stricter_criteria_have_an_accepted_step_done_again():
     rounds = [then(step("s1", criteria="In euros.")), DONE]
-    model = ScriptedModel(plan=[plan(step("s1"))], round=rounds, judge=[MET])
+    model = ScriptedModel(plan=[plan(step("s1"))], round=rounds)
     assert run(model).spent.dispatches == 2
 
 
@@ -398,6 +362,7 @@ def test_a_replan_sees_the_failures_keeps_accepted_work_and_cannot_drop_an_item(
     model = ScriptedModel(
         plan=[plan(first), plan(step("s2")), plan(step("s2", "reader", items=["*"]))],
         round=[then(first), DONE],
+        accept=[MET],
     )
     workers = {"picky": safe(picky, attempts=1), "reader": safe(honest)}
     result = run(model, workers, items(3), stalls=0)
@@ -420,6 +385,7 @@ def test_a_new_plan_must_cover_an_item_whose_later_stage_failed():
     model = ScriptedModel(
         plan=[first, plan(step("s3")), plan(step("s3", items=["*"]))],
         round=[GOING | {"looping": True}, DONE],
+        accept=[MET],
     )
     assert run(model, scope=items(1), stalls=0).status == "complete"
 
@@ -427,10 +393,11 @@ def test_a_new_plan_must_cover_an_item_whose_later_stage_failed():
 def test_failed_work_that_a_new_plan_leaves_out_is_still_owed():
     model = ScriptedModel(
         plan=[plan(step("s1"), step("s2", "broken", needs=["s1"])), plan(step("s1"))],
-        round=[*[GOING | {"looping": True}] * 3, DONE, then(step("s3")), DONE],
+        round=[*[GOING | {"looping": True}] * 3, DONE, then(step("s3", task="do s2")), DONE],
     )
     result = run(model)
-    assert (result.status, result.answer) == ("complete", "do s1\n\ndo s3")
+    assert "broken ('do s2')" in prompts(model, "round")[4]
+    assert (result.status, result.answer) == ("complete", "do s1\n\ndo s2")
 
 
 def test_a_worker_that_keeps_failing_is_taken_off_the_job():

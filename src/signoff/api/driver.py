@@ -12,7 +12,7 @@ from signoff.api import workspace
 from signoff.api.audit import KeepAudit
 from signoff.api.prepare import RunOptions, Setup
 from signoff.checks.recheck import Recheck
-from signoff.checks.root import check_answer
+from signoff.checks.root import check_answer, check_criteria
 from signoff.checks.verifier import verify
 from signoff.cluster.attempts import ClusterMember, Transport
 from signoff.config.team import Team
@@ -114,7 +114,8 @@ class Driver:
 def new_run(journal: Journal, bound_team: BoundTeam, models: ModelPool, kits: OpenKits) -> Run:
     """The engine, with the workers and the checks plugged in."""
     perform = partial(registry.perform, kits)
-    return Run(journal, bound_team, models, perform, verify, check_answer, kits.workspace)
+    checks = verify, check_answer, check_criteria
+    return Run(journal, bound_team, models, perform, *checks, kits.tool_names, kits.workspace)
 
 
 def _extensions(store: Store, state: State, reuse: Reuse | None) -> Iterator[Extension]:

@@ -137,6 +137,8 @@ def _missing(run: str, state: State) -> dict[str, Inherited]:
     for task in closure.live(state, ROOT):
         if not task.opened.items:
             waivers[f"{run}:{task.id}"] = state.waivers.get(task.id)
+    for one in closure.criteria(state, ROOT):
+        waivers[f"{run}:{one.id}"] = state.waivers.get(one.id)
     for name, reason in waivers.items():
         if reason:
             said = f"Waived: {reason}"
@@ -159,7 +161,7 @@ def _caveats(
     for task in closure.accepted_work(state, ROOT):
         items = task.opened.items
         if task.report and not (items and all(map(is_redone, items))):
-            for text in values.report(task.report).unresolved:
+            for text in closure.open_points(state, task, values.report(task.report).unresolved):
                 about.setdefault(text, []).extend(items)
         for name in (item for item in items if item in files and not is_redone(item)):
             if (item := values.item(name, state.started.items[name])).unread:

@@ -91,7 +91,7 @@ class Ledger:
             self._write(store, run, answered(fold(store.scan(run)), BlobCache(store), answers))
 
     def waive(self, run: str, item: str, reason: str) -> None:
-        """Let the run be signed off without this item, or without the task that has this id.
+        """Let the run be signed off without this item, or the task or criterion with this id.
 
         A part that could not be read is named as in "lease.pdf (page 3)". In a follow-up, the
         earlier run's id stands for all that it left open.
@@ -100,7 +100,10 @@ class Ledger:
             state = self._unfinished(store, run)
             task = state.tasks.get(item) if item not in state.scope else None
             parts = unread_parts(state)
-            known = [*state.scope, *parts, *state.started.inherited]
+            criteria = {one.id: one.status for one in result.criteria(state, ROOT)}
+            if criteria.get(item) == "met":
+                raise UsageError(f"{item} is already met.")
+            known = [*state.scope, *parts, *state.started.inherited, *criteria]
             if state.started.inherited:
                 known.append(state.started.follows or "")
             if task is None and item not in known:

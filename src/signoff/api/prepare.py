@@ -16,7 +16,7 @@ from signoff.config.fields import Columns, FieldsLike, read_fields
 from signoff.config.loader import Loader, lasting_name
 from signoff.config.team import Team, Worker
 from signoff.config.team_columns import with_columns
-from signoff.config.tools import Kit
+from signoff.config.tools import Files, Kit
 from signoff.core.budget import Budget
 from signoff.core.errors import UsageError, describe, suggest
 from signoff.core.events import Entry, Origin
@@ -98,9 +98,8 @@ def resolve_setup(
     model = (chosen or default).in_format_1() if in_format_1 else chosen or default
     typed = Columns(fields) if fields else None
     follow_up = before.follow_up if before else bool(options.get("after"))
-    team = ready(
-        own or default_team(model, has_items=items > 0, is_follow_up=follow_up, result=typed)
-    )
+    team = own or default_team(model, has_items=items > 0, is_follow_up=follow_up, result=typed)
+    team = ready(team if items or follow_up or in_format_1 else _without_idle_workers(team))
     if own and typed:
         team = with_columns(team, typed, items)
     given = was.budget.overridden(read_budget(options.get("budget")))
@@ -240,6 +239,31 @@ def _check_depth(team: Team, most: int | None) -> None:
     for worker in team.workers.values():
         if worker.team:
             _check_depth(worker.team, worker.budget.depth or worker.team.budget.depth)
+
+
+def _without_idle_workers(team: Team) -> Team:
+    """With no items, a supervisor is not offered a worker that has nothing to work with."""
+    idle = [name for name in team.leads if team.traits.plans and _is_idle(team, name)]
+    if len(idle) in (0, len(team.leads)):
+        return team
+    log.info("Left out, having nothing to work with: %s.", ", ".join(idle))
+    workers = {name: one for name, one in team.workers.items() if name not in idle}
+    return team.model_copy(update={"workers": workers})
+
+
+def _is_idle(team: Team, name: str) -> bool:
+    """Each of its tools is optional and not set up, or can only read an empty workspace."""
+    worker = team.workers[name]
+    others = (one for other, one in team.workers.items() if other != name)
+    is_empty = not any(one.uses_workspace for one in others)
+
+    def is_useless(tool: object) -> bool:
+        if isinstance(tool, Files) and is_empty and tool.effects == "none" and not tool.read:
+            return True
+        return isinstance(tool, Kit) and tool.optional and bool(module_of(tool).lacking(tool, team))
+
+    has_only_tools = worker.traits.is_model and worker.tools and not worker.calls
+    return bool(has_only_tools) and all(map(is_useless, worker.tools or ()))
 
 
 def ready(team: Team, prefix: str = "") -> Team:

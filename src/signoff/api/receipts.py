@@ -114,6 +114,7 @@ def _verified(
         quotes_not_found_in=inspection.quotes_not_found_in,
         unread=unread_parts(receipt),
         by_passage=[item.id for item in receipt.items if item.by_passage],
+        criteria=receipt.criteria,
         unresolved=receipt.unresolved,
         reused_from=sorted({one.reused_from for one in receipt.artifacts if one.reused_from}),
         marks=len(receipt.marks),

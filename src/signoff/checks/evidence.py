@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
+from signoff.checks import material
 from signoff.config.tools import Tool
 from signoff.core import quotes, result
 from signoff.core.contract import Evidence
@@ -63,7 +64,10 @@ class Sources:
     @property
     def queries(self) -> list[str]:
         """They say what their results mean. A model wrote them, so they ground no figure."""
-        return [f"The SQL that was run: {one.sql}" for one in self.traces.values() if one.sql]
+        frame, task, report = self._submission.frame, self._submission.task, self._submission.report
+        cited = (one.source for one in report.evidence if one.source not in self.traces)
+        queries = [f"The SQL that was run: {one.sql}" for one in self.traces.values() if one.sql]
+        return [*queries, *material.calls(frame, task, cited)]
 
     @cached_property
     def computed(self) -> list[str]:

@@ -1,9 +1,9 @@
 """The root checks, which judge a team's answer against the goal, word for word."""
 
 from signoff.checks import answers
-from signoff.checks.judges import judge_answer
+from signoff.checks.answer_judge import judge_answer
 from signoff.checks.user_checks import CheckCrashed, review, run_check
-from signoff.core import result
+from signoff.core import closure, result
 from signoff.core.contract import Checker
 from signoff.core.events import ArtifactRef, Verdict
 from signoff.core.result import Draft
@@ -24,20 +24,23 @@ async def check_answer(frame: Frame, checking: Frame) -> Verdict:
         raise Suspended("root_check_failed", why, "root_check_crashed") from None
 
 
+async def check_criteria(frame: Frame, checking: Frame) -> None:
+    """For a team that is about to stop short: find out which criteria it has met."""
+    await judge_answer(frame, checking, _draft(frame))
+
+
 async def _check_answer(frame: Frame, checking: Frame) -> Verdict:
     checkers: set[Checker] = {"code"}
-    task = frame.opened.instruction if frame.opened else ""
+    task, accept = frame.opened.instruction if frame.opened else "", frame.bound_team.team.accept
     if frame.called_model and (failure := answers.check_flow(frame, _draft(frame).answer)):
         return Verdict(
             accepted=False, checked_by=["code"], feedback=failure.text, code=failure.code
         )
-    if not frame.bound_team.team.accept:
-        failure = await judge_answer(checking, _draft(frame), task)
-        code, feedback = (failure.code, failure.text) if failure else (None, "")
-        return Verdict(
-            accepted=not failure, checked_by=["code", "model"], feedback=feedback, code=code
-        )
-    for check in frame.bound_team.team.accept:
+    if not accept or closure.ready_criteria(frame.state, frame.id):
+        checkers.add("model")
+        if failure := await judge_answer(frame, checking, _draft(frame)):
+            return Verdict(False, sorted(checkers), feedback=failure.text, code=failure.code)
+    for check in accept:
         if isinstance(check, str):
             goal = task or frame.state.started.goal
             verdict = await review(checking, check, goal, _as_input(frame), ())

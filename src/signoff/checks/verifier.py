@@ -267,9 +267,19 @@ def _model_checks(
     if _is_confirmable(submission):
         yield from (one.check for one in built_in.by_model(worker).values())
     if submission.task.opened.criteria:
-        yield from [] if submission.report.nothing_found else [judge_work]
+        if not (
+            submission.report.nothing_found or _is_a_step_that_code_verified(submission, cells)
+        ):
+            yield judge_work
     elif _has_nothing_to_cite(submission, cells) and not (images or has_own_checks):
         yield judge_work
+
+
+def _is_a_step_that_code_verified(submission: Submission, cells: Cells) -> bool:
+    """A user's own criteria are always judged. Those that a model wrote into a plan are not."""
+    is_copied = cells.claims and all(one.support == "copied" for one in cells.claims.values())
+    is_planned = submission.frame.bound_team.team.traits.plans and not submission.task.opened.team
+    return is_planned and bool(is_copied or submission.worker.checks)
 
 
 def _has_nothing_to_cite(submission: Submission, cells: Cells) -> bool:

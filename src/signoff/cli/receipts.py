@@ -106,6 +106,8 @@ def _coverage(found: Verification) -> Iterator[str]:
         gaps = {"waived": found.waived, "missing": found.missing}
         rest = "".join(f"; {word}: {listed(names)}" for word, names in gaps.items() if names)
         yield f"Coverage: {found.accepted:,} of {found.total:,} accepted{rest}"
+    for one in found.criteria:
+        yield f"Criterion {one.id} is {one.status}: {clip(one.text)}"
     if found.audit:
         yield f"Audit: {found.audit.summary}"
     if found.unread:

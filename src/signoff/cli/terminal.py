@@ -31,6 +31,7 @@ _UNWRAPPED = 10_000
 
 MOST_CELLS = 600
 MOST_CITATIONS = 50
+MOST_CRITERIA = 50
 
 COLOURS = {"complete": "green", "partial": "yellow", "blocked": "cyan", "failed": "red"}
 
@@ -115,6 +116,7 @@ def print_result(result: Result, ledger: object) -> None:
             show(f"{summary.answer_heading(result)}:", "bold")
         show(f"{as_text(result.answer)}\n")
     _print_citations(summary.citations(result))
+    _print_criteria(summary.criteria(result))
     for text in summary.unresolved(result):
         show(f"Unresolved: {text}")
     ending = f"{result.status} ({result.stop_reason})" if result.stop_reason else result.status
@@ -130,6 +132,7 @@ def print_result(result: Result, ledger: object) -> None:
     _print_audit(result, ledger)
     _print_questions(result, ledger)
     _print_unread(result, ledger)
+    _print_how_to_waive(result, ledger)
 
 
 def _print_coverage(result: Result) -> None:
@@ -159,6 +162,20 @@ def _print_unread(result: Result, ledger: object) -> None:
     if is_held_up and result.stop_reason != "canceled":
         show("\nTo do without the parts that were not read, waive them and resume:")
         show(f"  {command(ledger, 'waive', result.run, '--unread', 'REASON')}")
+
+
+def _print_how_to_waive(result: Result, ledger: object) -> None:
+    unmet = [one.id for one in result.criteria if one.status == "open"]
+    if unmet and result.stop_reason in ("attempts_exhausted", "root_check_failed", "stalled"):
+        show("\nTo do without a criterion, waive it and resume:")
+        show(f"  {command(ledger, 'waive', result.run, unmet[0], 'REASON')}")
+
+
+def _print_criteria(lines: list[str]) -> None:
+    for line in lines[:MOST_CRITERIA]:
+        show(f"Criterion {clip(line, 800)}")
+    if more := len(lines[MOST_CRITERIA:]):
+        show(f"--json has {more:,} more criteria.")
 
 
 def _print_citations(lines: list[str]) -> None:

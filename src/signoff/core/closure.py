@@ -1,17 +1,19 @@
 """Is the work complete? The rule that no branch goes missing, computed from the state alone.
 
-A *gap* is an item or a task that is not accepted, replaced or waived, or a part of an item that
-was not read. A run with a gap cannot be signed off.
+A *gap* is an item or a task that is not accepted, replaced or waived, a part of an item that was
+not read, or an acceptance criterion that is not met. A run with a gap cannot be signed off.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Literal
 
 from signoff.core.audit.progress import Hold
-from signoff.core.contract import StopReason, UnreadPart
+from signoff.core.contract import Record, StopReason, UnreadPart
 from signoff.core.errors import clip, listed
 from signoff.core.events import AnswerProposed
-from signoff.core.records import Question, Task
+from signoff.core.records import Question, Requirement, Task
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
 
@@ -21,6 +23,18 @@ class Gap:
     name: str
     reason: str
     stop_reason: StopReason = "attempts_exhausted"
+
+
+class Criterion(Record):
+    """One thing that the goal demands, whatever the plan."""
+
+    id: str
+    text: str
+    status: Literal["met", "open", "waived"]
+    met_by: list[str]
+    """The accepted tasks that meet it or, while it is open, that were to."""
+    note: str | None = None
+    """Why it is open, or the reason of its waiver."""
 
 
 def is_signed_off(state: State) -> bool:
@@ -51,6 +65,15 @@ def has_passed_its_checks(state: State) -> bool:
 
 
 def gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
+    """All that keeps a frame from sign-off, but for its root check."""
+    unmet = (one for one in criteria(state, frame) if one.status == "open")
+    return [
+        *work_gaps(state, frame, scope),
+        *(Gap(one.id, f"This is not met: {clip(one.text)} {one.note}") for one in unmet),
+    ]
+
+
+def work_gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
     """The gaps among a frame's tasks and the items of `scope`."""
     own = _own_gaps(state, frame, scope) if scope or frame in state.children else []
     if frame != ROOT:
@@ -89,10 +112,16 @@ def _own_gaps(state: State, frame: str, scope: Sequence[str]) -> list[Gap]:
 
 
 def _is_settled(state: State, task: Task) -> bool:
-    if task.state == "complete" or is_waived(state, task):
+    if task.state == "complete" or is_waived(state, task) or is_done_without(state, task):
         return True
     unchecked = task.opened.criteria or not state.proposals[task.frame].needs_no_check
     return not unchecked and _lacks_only_what_is_waived(state, task)
+
+
+def is_done_without(state: State, task: Task) -> bool:
+    """It was given up, and acceptance criteria hold the flow to whatever it was for."""
+    has_criteria = task.given_up and state.proposals[task.opened.frame].criteria
+    return bool(has_criteria) and not task.opened.items
 
 
 def _lacks_only_what_is_waived(state: State, task: Task) -> bool:
@@ -117,6 +146,49 @@ def _task_gap(state: State, name: str, task: Task) -> Gap:
         task.reason if task.ended or (task.awaits_redo and task.reason) else "It was not finished."
     )
     return Gap(name, reason, task.stop_reason or "attempts_exhausted")
+
+
+def criteria(state: State, frame: str) -> list[Criterion]:
+    claims = state.proposals[frame].criteria if frame in state.proposals else {}
+    return [_criterion(state, name, claim) for name, claim in claims.items()]
+
+
+def ready_criteria(state: State, frame: str) -> list[Criterion]:
+    """Those that need only the root check's word, or already have it."""
+    claims = state.proposals[frame].criteria
+    found = (one for one in criteria(state, frame) if one.status != "waived")
+    return [one for one in found if not _lacks_work(state, claims[one.id])]
+
+
+def _criterion(state: State, name: str, claim: Requirement) -> Criterion:
+    tasks = [state.tasks[one] for one in claim.tasks]
+    met_by = [task.id for task in tasks if _stands(state, task)]
+    known = partial(Criterion, id=name, text=claim.text, met_by=met_by)
+    if name in state.waivers:
+        return known(status="waived", note=state.waivers[name])
+    if tasks and all(is_waived(state, task) for task in tasks):
+        return known(status="waived", note="A person waived all of its work.")
+    if why := _lacks_work(state, claim) or claim.fault:
+        return known(status="open", note=why)
+    if not claim.is_met:
+        return known(status="open", note="No root check has confirmed its work.")
+    return known(status="met")
+
+
+def _lacks_work(state: State, claim: Requirement) -> str | None:
+    tasks = [state.tasks[one] for one in claim.tasks]
+    short = [task for task in tasks if not (_stands(state, task) or is_waived(state, task))]
+    if any(_stands(state, task) for task in tasks):
+        short = [task for task in short if not is_done_without(state, task)]
+    elif not short:
+        return "No accepted work is named for it."
+    if not short:
+        return None
+    return f"{short[0].id} is not accepted: {clip(short[0].reason or 'It was not finished.', 400)}"
+
+
+def _stands(state: State, task: Task) -> bool:
+    return task.accepted and not task.replaced_by and task.id not in state.rejected
 
 
 def rejected_gaps(state: State, tasks: Iterable[str]) -> dict[str, Gap]:
@@ -241,6 +313,12 @@ def _kept_work(state: State, task: Task) -> list[Task]:
     done = {tuple(one.opened.items) for one in own}
     earlier = (one for old in task.replaces for one in _kept_work(state, old))
     return own + [one for one in earlier if tuple(one.opened.items) not in done]
+
+
+def open_points(state: State, task: Task, raised: Iterable[str]) -> list[str]:
+    """What a task left unresolved, less what work that still stands has settled."""
+    settlers = ((text, state.settled.get((task.id, text))) for text in raised)
+    return [text for text, by in settlers if not (by and _stands(state, state.tasks[by]))]
 
 
 def is_waived(state: State, task: Task) -> bool:

@@ -450,6 +450,13 @@ class TaskReplaced(EventBase, tag="task_replaced", frozen=True, kw_only=True):
     by: str
 
 
+class TaskGivenUp(EventBase, tag="task_given_up", frozen=True, kw_only=True):
+    """The flow goes on without a task that failed. Only acceptance criteria can excuse that."""
+
+    task: str
+    reason: str
+
+
 class TaskEnded(EventBase, tag="task_ended", frozen=True, kw_only=True):
     """A task ended without a verdict: it was refused, denied, waived or canceled."""
 
@@ -574,12 +581,38 @@ class MarksApplied(EventBase, tag="marks_applied", frozen=True, kw_only=True):
 # Events of the answer
 
 
+class CriteriaSet(EventBase, tag="criteria_set", frozen=True, kw_only=True):
+    """What a frame's goal demands. Their ids are the frame's, then "/c1", "/c2" and so on."""
+
+    frame: str
+    criteria: tuple[str, ...]
+
+
 class AnswerProposed(EventBase, tag="answer_proposed", frozen=True, kw_only=True):
     frame: str
     answer: Hash | None
     """None means the table of the items' results."""
     needs_check: bool = False
     """A root check must pass too. Otherwise it is enough that there are no gaps."""
+    meets: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each criterion, the tasks that the flow says are for it."""
+
+
+class CriteriaJudged(EventBase, tag="criteria_judged", frozen=True, kw_only=True):
+    """Whether the tasks that were last named for these criteria really meet them."""
+
+    frame: str
+    met: tuple[str, ...]
+    unmet: dict[str, str]
+    """With the judge's reason."""
+
+
+class PointSettled(EventBase, tag="point_settled", frozen=True, kw_only=True):
+    """A judge found that the task `by` settles something that `task` left unresolved."""
+
+    task: str
+    text: str
+    by: str
 
 
 class RootChecked(EventBase, tag="root_checked", frozen=True, kw_only=True):
@@ -743,6 +776,7 @@ Event = (
     | TaskOpened
     | TaskReopened
     | TaskReplaced
+    | TaskGivenUp
     | TaskEnded
     | RemoteAttemptSent
     | RemoteAttemptTaken
@@ -755,7 +789,10 @@ Event = (
     | CellsCarried
     | CheckedAgain
     | MarksApplied
+    | CriteriaSet
     | AnswerProposed
+    | CriteriaJudged
+    | PointSettled
     | RootChecked
     | LeftOpen
     | AuditStarted

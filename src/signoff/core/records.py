@@ -41,6 +41,8 @@ class Task(Struct):
     version: int = 1
     replaces: tuple["Task", ...] = ()
     replaced_by: "Task | None" = None
+    given_up: str = ""
+    """Why its flow went on without it."""
     may_have_acted: bool = False
     """It, or a task below it, has started an unsafe step."""
     assessment: Hash | None = None
@@ -162,6 +164,15 @@ class Question(Struct):
     arguments: dict[str, Any] | None = None
 
 
+class Requirement(Struct):
+    """An acceptance criterion, the tasks that are named for it, and the ruling on those."""
+
+    text: str
+    tasks: tuple[str, ...] = ()
+    is_met: bool = False
+    fault: str | None = None
+
+
 class Proposal(Struct):
     """The latest answer that a frame proposed, and how the root checks have gone."""
 
@@ -175,6 +186,7 @@ class Proposal(Struct):
     labels: Labels = UNLABELLED
     """The labels of the root checks' feedback."""
     left_open: dict[str, str] = field(default_factory=dict)
+    criteria: dict[str, Requirement] = field(default_factory=dict)
 
     def withdraw_verdict(self) -> None:
         """What the root checks last judged has changed, so they must run again."""

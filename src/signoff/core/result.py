@@ -102,6 +102,8 @@ class Result(Record):
     checked_by: list[Checker]
     """What checked the answer and the work under it. Empty unless the root check passed."""
     coverage: Coverage
+    criteria: list[closure.Criterion] = Field(default_factory=list)
+    """What a supervisor found that the goal demands, and how each stands."""
     items: list[ItemResult]
     unresolved: list[str]
     questions: list[OpenQuestion]
@@ -149,6 +151,7 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
             parts=sum(item.parts for item in items if item.status == "accepted"),
             left_out=state.started.left_out,
         ),
+        criteria=[*criteria(state, ROOT)],
         items=items,
         unresolved=[
             *_inherited(state),
@@ -300,6 +303,14 @@ def checkers(state: State, frame: str) -> list[Checker]:
     return sorted(by_hand.union(*(verdict.checked_by for verdict in verdicts)))
 
 
+def criteria(state: State, frame: str) -> Iterator[closure.Criterion]:
+    """The frame's own, then those of the teams within it whose work still counts."""
+    yield from closure.criteria(state, frame)
+    for task in closure.live(state, frame) if len(state.proposals) > 1 else ():
+        if task.opened.team and not (closure.is_waived(state, task) or task.given_up):
+            yield from criteria(state, task.frame)
+
+
 def unresolved(state: State, frame: str, values: Values) -> Iterator[str]:
     """What workers left open, and the tasks that fell short and have no row to show it."""
     yield from state.proposals[frame].left_open.values()
@@ -307,13 +318,14 @@ def unresolved(state: State, frame: str, values: Values) -> Iterator[str]:
         if task.replaced_by or task.opened.purpose == "advice":
             continue
         if task.report and task.state in ("complete", "partial"):
-            yield from values.report(task.report).unresolved
+            yield from closure.open_points(state, task, values.report(task.report).unresolved)
         has_no_row = not task.opened.items or any(old.accepted for old in task.replaces)
         if has_no_row and task.id in state.waivers:
             yield f"{task.id} was waived: {state.waivers[task.id]}"
         elif has_no_row and task.ended and not task.accepted:
             name = clip(task.opened.instruction.partition("\n")[0]) or task.opened.worker
-            yield f"{task.id} ({name}) is {task.state}: {task.reason}"
+            given_up = f" It was given up: {task.given_up}" if task.given_up else ""
+            yield f"{task.id} ({name}) is {task.state}: {task.reason}{given_up}"
 
 
 def _inherited(state: State) -> Iterator[str]:

@@ -142,7 +142,8 @@ class Rows:
         assert task.report, "accepted work has a report"
         report, items = self._report(task.report), self._state.started.items
         row.status, row.result, row.nothing_found = "accepted", report.result, report.nothing_found
-        row.checked_by, row.caveats = [*task.verdicts[-1].checked_by], [*report.unresolved]
+        row.checked_by = [*task.verdicts[-1].checked_by]
+        row.caveats = closure.open_points(self._state, task, report.unresolved)
         row.parts = self._parts(row.id, task, report)
         cited = self._traced(task, row.id) if task.opened.inputs else self._evidence(task)
         found = [one for one in cited if one.source == row.id or one.source not in items]

@@ -11,7 +11,15 @@ from signoff.core.audit.progress import Audits
 from signoff.core.budget import NOTHING, RUN, Accounts, Spend, forfeit
 from signoff.core.labels import UNLABELLED, shared
 from signoff.core.marks import ANSWER, Marks
-from signoff.core.records import Artifacts, Proposal, Question, RemoteAttempt, Step, Task
+from signoff.core.records import (
+    Artifacts,
+    Proposal,
+    Question,
+    RemoteAttempt,
+    Requirement,
+    Step,
+    Task,
+)
 from signoff.core.tasks import CHECK, ROOT, TaskState, owner
 
 _TOOL_CALL = Spend(tool_calls=1)
@@ -77,6 +85,8 @@ class State:
         """By their name."""
         self.artifacts = Artifacts(started.inputs, self.tasks)
         self.proposals: dict[str, Proposal] = defaultdict(Proposal)
+        self.settled: dict[tuple[str, str], str] = {}
+        """By task and text, the unresolved points that another task has settled."""
         self.questions: dict[str, Question] = {}
         self.asked_about: dict[str, Question] = {}
         self.risks: list[Question] = []
@@ -231,10 +241,27 @@ class State:
             if self.remote_by_task.get(step.started.task) is remote:
                 self._interrupt(step, forfeit(step.started.reserved), self._clock, "pending")
 
+    # The answer
+
+    def _criteria_set(self, event: e.CriteriaSet, at: float) -> None:
+        for number, text in enumerate(event.criteria, 1):
+            self.proposals[event.frame].criteria[f"{event.frame}/c{number}"] = Requirement(text)
+
     def _answer_proposed(self, event: e.AnswerProposed, at: float) -> None:
         proposal = self.proposals[event.frame]
         proposal.answer, proposal.verdict = event.answer, None
         proposal.needs_no_check = not event.needs_check
+        for name, tasks in event.meets.items():
+            if (was := proposal.criteria[name]).tasks != tasks:
+                proposal.criteria[name] = Requirement(was.text, tasks)
+
+    def _criteria_judged(self, event: e.CriteriaJudged, at: float) -> None:
+        for name in (*event.met, *event.unmet):
+            criterion = self.proposals[event.frame].criteria[name]
+            criterion.is_met, criterion.fault = name in event.met, event.unmet.get(name)
+
+    def _point_settled(self, event: e.PointSettled, at: float) -> None:
+        self.settled[event.task, event.text] = event.by
 
     def _root_checked(self, event: e.RootChecked, at: float) -> None:
         proposal = self.proposals[event.frame]
@@ -262,6 +289,9 @@ class State:
         new.replaces += (old,)
         if not new.ended:
             new.version = max(new.version, old.version + old.accepted)
+
+    def _task_given_up(self, event: e.TaskGivenUp, at: float) -> None:
+        self.tasks[event.task].given_up = event.reason
 
     def _task_ended(self, event: e.TaskEnded, at: float) -> None:
         task = self.tasks[event.task]
@@ -513,6 +543,7 @@ _FOLDS: dict[type, Callable[[State, Any, float], None]] = {
     e.CellAudited: State._cell_audited,
     e.AuditKept: State._audit_kept,
     e.TaskReplaced: State._task_replaced,
+    e.TaskGivenUp: State._task_given_up,
     e.TaskEnded: State._task_ended,
     e.RemoteAttemptSent: State._remote_attempt_sent,
     e.RemoteAttemptTaken: State._remote_attempt_taken,
@@ -524,7 +555,10 @@ _FOLDS: dict[type, Callable[[State, Any, float], None]] = {
     e.AttemptJudged: State._attempt_judged,
     e.CellsCarried: State._cells_carried,
     e.CheckedAgain: State._checked_again,
+    e.CriteriaSet: State._criteria_set,
     e.AnswerProposed: State._answer_proposed,
+    e.CriteriaJudged: State._criteria_judged,
+    e.PointSettled: State._point_settled,
     e.RootChecked: State._root_checked,
     e.LeftOpen: State._left_open,
     e.QuestionAsked: State._question_asked,

@@ -111,6 +111,10 @@ class Profile:
 
     # The supervisor
     plan_limits: PlanLimits | None = None
+    always_plans: bool = False
+    """It makes a plan even where there is only one worker to give the goal to."""
+    settles_points: bool = True
+    """As a judge, it can tell that other work has settled what a worker left unresolved."""
 
     # Bundled teams
     most_questions: int | None = None
@@ -160,6 +164,7 @@ SMALL = Profile(
     least_confidence=0.8,
     least_confidence_by_passage=0.99,
     plan_limits=PlanLimits(),
+    settles_points=False,
     most_questions=3,
     one_question_at_a_time=True,
     most_claims=1,
@@ -169,7 +174,7 @@ SMALL = Profile(
 
 # A resume must ask for the same tasks as the ledger has. Runs of format 1 gave one concession to
 # every model, and most of them to any model in schema mode.
-FORMAT_1 = replace(CAPABLE, rewrites_from_scratch=True)
+FORMAT_1 = replace(CAPABLE, rewrites_from_scratch=True, always_plans=True)
 FORMAT_1_SCHEMA_MODE = replace(
     SMALL,
     max_tokens=CAPABLE.max_tokens,
@@ -177,6 +182,7 @@ FORMAT_1_SCHEMA_MODE = replace(
     reads_by_column=False,
     most_claims=None,
     few_findings=False,
+    always_plans=True,
 )
 
 

@@ -40,8 +40,12 @@ def printable(text: str) -> str:
 def verdict(result: Result) -> str:
     if result.status != "complete":
         return f"NOT signed off: the run is {result.status}"
-    waived = len(result.coverage.waived)
-    return f"Signed off, with {_count(waived, 'item')} waived" if waived else "Signed off"
+    counts = {
+        "item": len(result.coverage.waived),
+        "requirement": sum(one.status == "waived" for one in result.criteria),
+    }
+    waived = " and ".join(_count(count, noun) for noun, count in counts.items() if count)
+    return f"Signed off, with {waived} waived" if waived else "Signed off"
 
 
 def facts(result: Result) -> dict[str, str]:
@@ -63,10 +67,22 @@ def open_points(result: Result) -> dict[str, list[str]]:
     questions = [f"{one.id} ({one.kind}): {one.text}" for one in result.questions]
     lists = {
         "Open questions": questions,
+        "Acceptance criteria": criteria(result),
         "Unresolved": unresolved(result),
         LEFT_OUT: left_out_names(result.coverage.left_out),
     }
     return {heading: lines for heading, lines in lists.items() if lines}
+
+
+def criteria(result: Result) -> list[str]:
+    """A line for each, open ones first. The goal itself needs none once it is met."""
+    lines = []
+    for one in sorted(result.criteria, key=lambda one: one.status == "met"):
+        if one.status != "met":
+            lines.append(f"{one.id} is {one.status.upper()}: {one.text} ({one.note})")
+        elif one.text != result.goal:
+            lines.append(f"{one.id} is met: {one.text} (by {listed(one.met_by, 3)})")
+    return lines
 
 
 def unresolved(result: Result) -> list[str]:

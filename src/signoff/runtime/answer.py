@@ -1,6 +1,6 @@
 """Proposing a team's answer: run the integrator, look for gaps, then run the root checks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,15 +9,19 @@ from msgspec import structs
 
 from signoff.core import closure, result
 from signoff.core.encoding import digest, storable
-from signoff.core.errors import listed
+from signoff.core.errors import listed, suggest
 from signoff.core.events import AnswerProposed, Hash, RootChecked, Verdict
 from signoff.core.labels import in_order
 from signoff.core.marks import ANSWER
-from signoff.core.tasks import ROOT
+from signoff.core.tasks import ROOT, step_id
+from signoff.runtime import steps
 from signoff.runtime.delegation import Outcome, TaskOptions, TaskRequest
 from signoff.runtime.dispatch import delegate, missing_before
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import ResumableStop, Stopped
+
+Claims = Mapping[str, Sequence[Outcome]]
+"""For each acceptance criterion, by its id, the work that is to meet it."""
 
 INTEGRATE = """\
 Write one answer to the goal from the accepted results, which are your inputs. Keep every \
@@ -25,7 +29,9 @@ finding, with its id in [brackets]. Say once what several of them say, and point
 contradict each other."""
 
 
-async def propose(frame: Frame, key: str, answer: Any, *, trial: bool = False) -> str:
+async def propose(
+    frame: Frame, key: str, answer: Any, meets: Claims, *, trial: bool = False
+) -> str:
     """Ask for sign-off. Returns "", or the feedback of the root check that refused.
 
     A gap, such as an item with no accepted result, stops the team and is not recorded as a refusal.
@@ -36,16 +42,29 @@ async def propose(frame: Frame, key: str, answer: Any, *, trial: bool = False) -
     if key not in proposal.history:
         if frame.bound_team.team.integrator:
             answer = await integrate(frame)
-        checked = await _check(frame, key, answer)
+        checked = await _check(frame, key, answer, meets)
         frame.journal.record(structs.replace(checked, trial=trial))
     verdict = proposal.history[key]
     frame.labels |= proposal.labels
     if verdict.accepted:
         frame.signed_at = len(frame.keys)
-    elif key in proposal.refusals[frame.bound_team.team.attempts - 1 :]:
-        has_author = proposal.answer is not None
+    elif key in proposal.refusals[frame.bound_team.team.attempts - 1 :] and not any(
+        name in frame.state.waivers for name in proposal.criteria
+    ):
+        has_author = proposal.answer is not None or proposal.criteria
         raise refusal(verdict.feedback, ResumableStop if has_author else Stopped)
     return verdict.feedback
+
+
+async def offer_so_far(frame: Frame, key: str, answer: Any, meets: Claims) -> None:
+    """Unlike a proposal, this never signs off, so a resume can go on past it."""
+    if not steps.recorded(frame, step_id(frame.id, key), "value", "offer"):
+        if frame.bound_team.team.integrator:
+            answer = await integrate(frame)
+        stored = offer(frame, answer, meets)
+        if closure.ready_criteria(frame.state, frame.id):
+            await frame.run.check_criteria(frame, _checking(frame, stored))
+    steps.remember(frame, frame.step(key), "offer", lambda: True)
 
 
 async def integrate(frame: Frame) -> Outcome | None:
@@ -55,7 +74,7 @@ async def integrate(frame: Frame) -> Outcome | None:
     inputs = [task.id for task in closure.accepted_work(state, frame.id)]
     if not (name and inputs):
         return None
-    found = closure.gaps(state, frame.id, frame.scope)
+    found = closure.work_gaps(state, frame.id, frame.scope)
     gaps = [gap.name for gap in found if gap.name not in state.started.inherited]
     gaps += [] if frame.opened else missing_before(state)
     deciding = closure.deciding_tasks(state, frame.id)
@@ -81,10 +100,11 @@ async def integrate(frame: Frame) -> Outcome | None:
     return outcome
 
 
-async def _check(frame: Frame, key: str, answer: Any) -> RootChecked:
-    state, stored = frame.state, offer(frame, answer)
+async def _check(frame: Frame, key: str, answer: Any, meets: Claims) -> RootChecked:
+    state, stored = frame.state, offer(frame, answer, meets)
     checked = partial(RootChecked, frame=frame.id, key=key)
-    if gaps := closure.gaps(state, frame.id, frame.scope):
+    ready = {one.id for one in closure.ready_criteria(state, frame.id)}
+    if gaps := [gap for gap in closure.gaps(state, frame.id, frame.scope) if gap.name not in ready]:
         raise Stopped(gaps[0].stop_reason, closure.explain(gaps), "not_accepted")
     for outcome in _outcomes(answer):
         task = state.tasks[outcome.id]
@@ -98,26 +118,38 @@ async def _check(frame: Frame, key: str, answer: Any) -> RootChecked:
         raise Stopped("error", "The flow gave no work and no answer.")
     if state.proposals[frame.id].needs_no_check:
         return checked(verdict=Verdict(accepted=True, checked_by=["code"]))
-    for extension in frame.run.extensions:
+    for extension in () if ready else frame.run.extensions:
         if known := extension.known_verdict(frame, key, stored):
             return known
-    # The frame is named after what it checks, so the same answer replays a model's verdict.
-    accepted = [task.id for task in state.children.get(frame.id, ()) if task.accepted]
-    name = f"{frame.id}-accept-{digest(stored, accepted)[:8]}"
-    checking = replace(frame, id=name, keys=set(), feedback="", closing=True)
-    verdict = await frame.run.check_answer(frame, checking)
+    verdict = await frame.run.check_answer(frame, checking := _checking(frame, stored))
     return checked(verdict=verdict, labels=() if verdict.accepted else in_order(checking.labels))
 
 
-def offer(frame: Frame, answer: Any) -> Hash | None:
+def _checking(frame: Frame, answer: Hash | None) -> Frame:
+    """The frame is named after what it checks, so the same answer replays a model's verdict."""
+    state = frame.state
+    accepted = [task.id for task in state.children.get(frame.id, ()) if task.accepted]
+    ready = [(one.id, one.met_by) for one in closure.ready_criteria(state, frame.id)]
+    judged = [ready, [*state.waivers], state.notes] if state.proposals[frame.id].criteria else []
+    name = f"{frame.id}-accept-{digest(answer, accepted, *judged)[:8]}"
+    return replace(frame, id=name, keys=set(), feedback="", closing=True)
+
+
+def offer(frame: Frame, answer: Any, meets: Claims | None = None) -> Hash | None:
     """Record an answer, so that the result includes it however the run ends."""
-    needs_check = bool(frame.bound_team.team.accept) or _written_by_model(frame, answer)
+    criteria, meets = frame.state.proposals[frame.id].criteria, meets or {}
+    for name in meets.keys() - criteria.keys():
+        raise LookupError(f"there is no criterion {name!r}. {suggest(name, criteria)}")
+    needs_check = bool(frame.bound_team.team.accept or criteria) or _written_by_model(frame, answer)
     if outcomes := _outcomes(answer):
         answer = result.joined([one.artifact for one in outcomes if one.artifact])
     stored = None if answer is None else frame.journal.put(storable(answer))
     for mark in frame.state.marks.by_subject.get(ANSWER, ()) if frame.id == ROOT else ():
         stored = mark.value if mark.was == stored else stored
-    frame.journal.record(AnswerProposed(frame=frame.id, answer=stored, needs_check=needs_check))
+    claims = {name: tuple(one.id for one in work) for name, work in meets.items()}
+    frame.journal.record(
+        AnswerProposed(frame=frame.id, answer=stored, needs_check=needs_check, meets=claims)
+    )
     return stored
 
 

@@ -199,7 +199,7 @@ async def _call_flow(frame: Frame, flow: Flow) -> Any:
 async def _propose_until_accepted(frame: Frame, answer: Any) -> None:
     """Send a refused answer back to its author. A table of results has no author to retry."""
     for number in count(1):
-        if not (feedback := await propose(frame, f"~answer-{number}", answer)):
+        if not (feedback := await propose(frame, f"~answer-{number}", answer, {})):
             return
         if frame.bound_team.team.integrator:
             continue

@@ -142,7 +142,7 @@ class Frame:
 class Run:
     """What all the frames of a run share in this process.
 
-    Workers and checks are layers above the engine, so it gets them as three functions.
+    Workers and checks are layers above the engine, so it gets them as functions.
     """
 
     journal: Journal
@@ -154,6 +154,8 @@ class Run:
     """Checks a report: `checks.verifier.verify`."""
     check_answer: Callable[[Frame, Frame], Awaitable[Verdict]]
     """Runs the root checks: `checks.root.check_answer`."""
+    check_criteria: Callable[[Frame, Frame], Awaitable[None]]
+    tool_names: Callable[[Worker], list[str]]
     workspace: Path | None = None
     extensions: Sequence["Extension"] = ()
     cluster: "Cluster | None" = None

@@ -59,6 +59,7 @@ class Redactor:
             "answer": result.table(items) if is_table else self._value(answer),
             "citations": self._citations(whole) if served.phase == "complete" else {},
             "reason": whole.reason and self.error_text(whole.reason),
+            "criteria": [self._criterion(one) for one in whole.criteria],
             "items": items,
             "unresolved": [self.error_text(text) for text in whole.unresolved],
             "questions": questions,
@@ -67,6 +68,10 @@ class Redactor:
             "marks": [],  # they name the operator's people, and hold values that were not accepted
         }
         return whole.model_copy(update=redacted)
+
+    def _criterion(self, one: closure.Criterion) -> closure.Criterion:
+        note = one.note and self.error_text(one.note)
+        return one.model_copy(update={"text": self.text(one.text), "note": note})
 
     def _accepted(self, served: ServedRun, whole: Result) -> Any:
         """The accepted work. Not the last answer, which the root check may have rejected."""

@@ -66,6 +66,8 @@ class OpenKits:
         self.workspace: Path | None = None
         self._held, self._encoding = held, encoding
         self._factories: dict[Hashable, ToolFactory] = {}
+        self._served: dict[int, list[str]] = {}
+        """The tools of each worker that has a server, whose names only the server knows."""
 
     async def open_for(self, team: Team, name: str) -> None:
         """Open a worker's kits. Those of a nested team only limit its workers, so skip them."""
@@ -79,6 +81,21 @@ class OpenKits:
         if any(not kit.tool_traits for kit in kits):
             async with self.lend(worker) as tools:
                 _check_names(name, tools)
+                self._served[id(worker)] = [tool.name for tool in tools]
+
+    def tool_names(self, worker: Worker) -> list[str]:
+        """All that it can call. For a team, all that its workers can."""
+        if worker.team:
+            inner = worker.team.workers.values()
+            return [*dict.fromkeys(name for one in inner for name in self.tool_names(one))]
+        declared = (
+            name
+            for one in worker.tools or ()
+            for name in ([one.name] if isinstance(one, Tool) else one.names or [one.use])
+        )
+        known = self.skills[id(worker)].names if id(worker) in self.skills else ()
+        own = (*self._served.get(id(worker), declared), *worker.calls)
+        return [*own, *(f"the skill {name}" for name in known)]
 
     @asynccontextmanager
     async def lend(self, worker: Worker) -> AsyncIterator[list[Tool]]:

@@ -32,6 +32,10 @@ class Skills:
         """What the worker's code may read."""
 
     @property
+    def names(self) -> list[str]:
+        return [*self._skills]
+
+    @property
     def catalog(self) -> str:
         lines = (f"- {one.name}: {one.description}" for one in self._skills.values())
         return "\n".join([CATALOG, *lines])

@@ -97,7 +97,7 @@ async def split(ctx: Context) -> list[Subtask]:
 
     subtask = record_of(scope=TEXT, worker=choice(workers), task=TEXT)
     shape = record_of(effort=choice(MOST_SUBTASKS), subtasks=list_of(subtask, least=1, most=10))
-    prompt = f"{describe_workers(workers)}\n\n{describe_goal(ctx)}"
+    prompt = f"{describe_workers(ctx, workers)}\n\n{describe_goal(ctx)}"
     found = await ctx.think(
         "split", prompt, Split, instructions=INSTRUCTIONS, check=check, shape=shape
     )

@@ -3,20 +3,23 @@
 from collections.abc import Collection, Mapping
 
 from signoff.config.team import Worker
-from signoff.core.errors import clip
+from signoff.core.errors import clip, listed
 from signoff.runtime.context import Context
 
 MOST_INPUTS = 8
+MOST_TOOLS = 30
 TABLE = (
     "Each model worker can query the earlier run's whole table with SQL, and open its documents. "
     "One task is enough to filter, count or add up all of it."
 )
 
 
-def describe_workers(workers: Mapping[str, Worker]) -> str:
-    return "\n".join(
-        ["Workers:", *(f"- {name}: {w.job or 'any task'}" for name, w in workers.items())]
-    )
+def describe_workers(ctx: Context, workers: Mapping[str, Worker]) -> str:
+    lines = ["Workers:"]
+    for name, worker in workers.items():
+        tools = listed(ctx.tools(name), MOST_TOOLS) or "none" * worker.traits.is_model
+        lines.append(f"- {name}: {worker.job or 'any task'}" + f" (tools: {tools})" * bool(tools))
+    return "\n".join(lines)
 
 
 def describe_goal(ctx: Context) -> str:

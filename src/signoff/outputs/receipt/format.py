@@ -140,6 +140,13 @@ class Coverage(Record):
     """Hidden and ignored files, and folders of them, each with its number of files."""
 
 
+class Criterion(Record):
+    id: str
+    text: str
+    status: Literal["met", "open", "waived"]
+    met_by: list[str]
+
+
 class Waiver(Record):
     subject: str
     reason: str
@@ -264,6 +271,7 @@ class Receipt(Record):
     """None where it only repeats the items' results."""
     checked_by: Checkers
     coverage: Coverage
+    criteria: list[Criterion] = Field(default_factory=list)
     items: list[Line]
     artifacts: list[Artifact]
     texts: list[Text]

@@ -35,6 +35,7 @@ def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
         answer=summary.own_answer(result),
         checked_by=result.checked_by,
         coverage=_coverage(state, result.coverage),
+        criteria=[f.Criterion(**one.model_dump(exclude={"note"})) for one in result.criteria],
         items=lines,
         artifacts=artifacts,
         texts=[_text(state, name, values) for name in cited if name not in not_copied],
@@ -210,7 +211,7 @@ def _text(state: State, name: str, values: Values) -> f.Text:
 
 def _coverage(state: State, coverage: results.Coverage) -> f.Coverage:
     items = {*state.scope, *(gap.name for gap in closure.unread_gaps(state))}
-    gaps = closure.gaps(state, ROOT, state.scope)
+    gaps = closure.work_gaps(state, ROOT, state.scope)
     return f.Coverage(
         **coverage.model_dump(include={"total", "accepted", "waived", "missing", "left_out"}),
         open_tasks=[gap.name for gap in gaps if gap.name not in items],

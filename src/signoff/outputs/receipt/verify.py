@@ -14,7 +14,16 @@ from signoff.core.contract import Record, as_text
 from signoff.core.encoding import content_hash
 from signoff.core.errors import clip, listed
 from signoff.outputs.receipt.audit import AuditCheck, people_gave
-from signoff.outputs.receipt.format import Artifact, Cell, Line, Receipt, Text, Work, canonical
+from signoff.outputs.receipt.format import (
+    Artifact,
+    Cell,
+    Criterion,
+    Line,
+    Receipt,
+    Text,
+    Work,
+    canonical,
+)
 from signoff.store.secrets import PLACEHOLDER
 from signoff.values import stands_in
 
@@ -87,6 +96,7 @@ class Verification(Record):
     waived: list[str]
     missing: list[str]
     left_out: dict[str, int]
+    criteria: list[Criterion]
     unresolved: list[str]
     not_compared: list[str]
     """Items that have no file and were not given again. `holds` says nothing of their sources."""
@@ -117,6 +127,7 @@ def contradictions(receipt: Receipt, audit: AuditCheck | None) -> Iterator[Fault
     yield from (fault("coverage", "status", problem) for problem in _status(receipt))
     yield from _items(receipt)
     yield from _cells(receipt)
+    yield from _criteria(receipt)
     yield from _waivers(receipt)
     yield from _unread(receipt)
     yield from _texts(receipt)
@@ -161,6 +172,7 @@ def _status(receipt: Receipt) -> Iterator[str]:
     owed = {
         "missing": _with_status(receipt, "missing"),
         "open": receipt.coverage.open_tasks,
+        "not met": [one.id for one in receipt.criteria if one.status == "open"],
         "unanswered": [one.id for one in receipt.questions if one.answer is None],
     }
     for word, names in owed.items():
@@ -266,6 +278,15 @@ def _audit(receipt: Receipt, audit: AuditCheck | None) -> Iterator[str]:
     is_held_back = audit.holds_it_back() if audit else receipt.max_wrong is not None
     if receipt.status == "complete" and is_held_back:
         yield "It says complete, but it has not passed the audit that it needs."
+
+
+def _criteria(receipt: Receipt) -> Iterator[Fault]:
+    standing = {one.id for one in receipt.artifacts if not one.replaced}
+    for one in receipt.criteria:
+        if one.status == "met" and not (one.met_by and standing.issuperset(one.met_by)):
+            yield fault("coverage", one.id, "It is marked met, but not by accepted work.")
+        elif one.status == "waived" and not receipt.waivers:
+            yield fault("waiver", one.id, "It is marked waived, but there is no waiver.")
 
 
 def _waivers(receipt: Receipt) -> Iterator[Fault]:

@@ -1,25 +1,24 @@
-"""The state of the supervisor's plan, and the runner that starts its steps."""
+"""The state of the supervisor's plan: its steps, what they are to meet, and what was set aside."""
 
-import asyncio
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
 from signoff.config.team import Worker
-from signoff.core.contract import as_text
-from signoff.core.errors import clip, listed, suggest
-from signoff.runtime.context import Context
-from signoff.runtime.delegation import Outcome, TaskOptions
+from signoff.core.contract import Artifact, as_text
+from signoff.core.errors import listed, suggest
+from signoff.runtime.delegation import Outcome
 from signoff.topologies.prompts import match_worker
-from signoff.topologies.supervisor.forms import ALL_ITEMS, Step
+from signoff.topologies.supervisor.forms import ALL_ITEMS, GivenUp, Plan, Step
 
 MOST_FAILURES = 3
 """A worker whose steps fail this many times in a row gets no more steps."""
-LONGEST_FEEDBACK = 4000
+LEFT_OUT = "The new plan left it out."
 
 Batch = tuple[str, ...]
-"""The items of one task. A step has a task for each of its items, or one task with none."""
+"""The items of one task. A step has a task for each of its items, or one task for them all."""
 
 
 @dataclass
@@ -33,10 +32,23 @@ class StepState:
     """Why the root check rejected the answer. This step's next tasks get it as feedback."""
     held: bool = False
     running: bool = False
+    given_up: str = ""
+    """The model's reason."""
 
     @property
     def items(self) -> list[str]:
         return [item for batch in self.batches for item in batch]
+
+
+class Criterion(NamedTuple):
+    id: str
+    """In the ledger. The model knows it by a shorter name."""
+    text: str
+
+
+class Dropped(NamedTuple):
+    step: Step
+    outcome: Outcome
 
 
 class PlanState:
@@ -45,7 +57,13 @@ class PlanState:
     def __init__(self, workers: dict[str, Worker], items: list[str]) -> None:
         self._workers, self.items = workers, items
         self.entries: dict[str, StepState] = {}
-        self.dropped: dict[str | None, list[Outcome]] = {}
+        self.criteria: dict[str, Criterion] = {}
+        self._goal_is_the_criterion = False
+        self.is_direct = False
+        """The goal went to the only worker, with no plan."""
+        self._has_changed_course = False
+        """A failed step got another task, or an earlier plan gave one up."""
+        self.dropped: dict[str | None, list[Dropped]] = {}
         """Work that was dropped from the plan, by item, until a later task replaces it."""
         self.waived: set[str] = set()
         self.failures: Counter[str] = Counter()
@@ -74,7 +92,7 @@ class PlanState:
         return any(outcome.accepted for outcome in outcomes.values())
 
     def is_done(self, entry: StepState) -> bool:
-        return not (entry.todo or entry.running or self.unfinished(entry))
+        return bool(entry.given_up) or not (entry.todo or entry.running or self.unfinished(entry))
 
     def open(self) -> list[StepState]:
         return [entry for entry in self.entries.values() if not self.is_done(entry)]
@@ -84,7 +102,7 @@ class PlanState:
             entry
             for entry in self.entries.values()
             if entry.todo
-            and not (entry.held or entry.running)
+            and not (entry.held or entry.running or entry.given_up)
             and entry.step.worker in self.workers
             and all(self.is_done(self.entries[need]) for need in entry.step.needs)
         ]
@@ -104,15 +122,137 @@ class PlanState:
             failed = all(outcome.status == "failed" for outcome in outcomes.values())
             self.failures[worker] = self.failures[worker] + 1 if failed else 0
 
+    def accepted(self) -> list[Artifact]:
+        outcomes = (one for entry in self.entries.values() for one in entry.outcomes.values())
+        return [one.artifact for one in outcomes if one.artifact]
+
     def answer(self) -> list[Outcome]:
         """The results that no step builds on. If there are none, the answer is the item table."""
-        needed = {need for entry in self.entries.values() for need in entry.step.needs}
-        last = (entry for name, entry in self.entries.items() if name not in needed)
-        return [entry.outcomes[()] for entry in last if () in entry.outcomes]
+        done = {name: e for name, e in self.entries.items() if e.outcomes and not e.given_up}
+        needed = {need for entry in done.values() for need in entry.step.needs}
+        return [
+            outcome
+            for name, entry in done.items()
+            for batch, outcome in entry.outcomes.items()
+            if name not in needed and (not batch or (entry.step.together and outcome.accepted))
+        ]
 
-    def check(self, steps: Sequence[Step], *, replanning: bool) -> None:
+    # Acceptance criteria
+
+    def set_criteria(self, ids: list[str], texts: list[str], *, is_the_goal: bool) -> None:
+        self.criteria = dict(zip(_names(texts), map(Criterion, ids, texts), strict=True))
+        self._goal_is_the_criterion = is_the_goal
+
+    def claims(self) -> dict[str, list[Outcome]]:
+        """For each criterion's id, all the work that was to meet it, accepted or not."""
+        work = [(e.step, one) for e in self.entries.values() for one in e.outcomes.values()]
+        work += self._dropped_failures()
+        return {
+            criterion.id: [outcome for step, outcome in work if self._is_for(step, name)]
+            for name, criterion in self.criteria.items()
+        }
+
+    def _is_for(self, step: Step, criterion: str) -> bool:
+        return self._goal_is_the_criterion or criterion in step.meets
+
+    def unclaimed(self) -> list[str]:
+        """The criteria that have no finished step, and that no person has waived."""
+        done = [e.step for e in self.entries.values() if self.is_done(e) and not e.given_up]
+        done += [step for step, outcome in self._tasks_set_aside() if outcome.id in self.waived]
+        return [
+            name
+            for name, criterion in self.criteria.items()
+            if criterion.id not in self.waived and not any(self._is_for(one, name) for one in done)
+        ]
+
+    def what_is_open(self) -> str:
+        kinds = {
+            "steps": [entry.step.id for entry in self.open()],
+            "items": self.uncovered(),
+            "criteria, which no accepted step meets": self.unclaimed(),
+            "work, to be given again to its worker or in the same words": [
+                f"{step.worker} ({step.task[:200]!r})" for step in self._still_owed()
+            ],
+        }
+        return " ".join(f"Open {what}: {listed(names)}." for what, names in kinds.items() if names)
+
+    # Work that was set aside
+
+    def give_up(self, name: str, reason: str) -> None:
+        """What needs it waits, since it may be unsafe to go on without it."""
+        entry = self.entries[name]
+        if self.is_done(entry):
+            return
+        entry.given_up = reason
+        for other in self.open():
+            other.held |= name in other.step.needs
+
+    def give_up_what_failed(self, reason: str) -> None:
+        for entry in self.open():
+            if self.unfinished(entry) and not (entry.todo or entry.running):
+                self.give_up(entry.step.id, reason)
+
+    def given_up(self) -> Iterator[tuple[Outcome, str]]:
+        for entry in (one for one in self.entries.values() if one.given_up):
+            yield from ((outcome, entry.given_up) for outcome in self.unfinished(entry).values())
+        if self.criteria:
+            yield from ((outcome, LEFT_OUT) for _, outcome in self._dropped_failures())
+
+    @property
+    def has_set_work_aside(self) -> bool:
+        """Then only a judge can tell whether the work that is left does the whole job."""
+        return self._has_changed_course or any(e.given_up for e in self.entries.values())
+
+    def _tasks_set_aside(self) -> Iterator[Dropped]:
+        for entry in (one for one in self.entries.values() if one.given_up):
+            yield from (Dropped(entry.step, outcome) for outcome in entry.outcomes.values())
+        yield from self._dropped_failures()
+
+    def _dropped_failures(self) -> list[Dropped]:
+        """Those with no items. The others keep their items open."""
+        return [one for one in self.dropped.get(None, ()) if not one.outcome.accepted]
+
+    def _still_owed(self) -> list[Step]:
+        """With no criteria to hold a new plan to, a failed step itself must be done."""
+        failures = () if self.criteria else self._dropped_failures()
+        return [step for step, outcome in failures if outcome.id not in self.waived]
+
+    def take_dropped(self, step: Step, batch: Batch) -> list[Outcome]:
+        """What a new task replaces. A failure is replaced only by another try at the same job."""
+        loose = self.dropped.pop(None, [])
+        taken = [one for one in loose if one.outcome.accepted or _same_job(one.step, step)]
+        if left := [one for one in loose if one not in taken]:
+            self.dropped[None] = left
+        taken += [one for item in batch for one in self.dropped.pop(item, ())]
+        self._has_changed_course |= any(
+            old.task != step.task and not outcome.accepted for old, outcome in taken
+        )
+        return [one.outcome for one in taken]
+
+    # The model's replies
+
+    def check_plan(self, plan: Plan) -> None:
         """Fill in the steps' defaults in place. Raises ValueError, naming the valid choices."""
-        kept = self.kept_steps() if replanning else self.entries
+        if plan.ask or (plan.stop and not plan.steps):
+            return
+        if not plan.steps:
+            raise ValueError('"steps" is empty')
+        if not all(map(str.strip, plan.acceptance or ())):
+            raise ValueError("an acceptance criterion is empty")
+        self._check(plan.steps, self.kept_steps(), self.criteria or _names(plan.acceptance or ()))
+        named = {item for step in plan.steps for item in step.items}
+        if ALL_ITEMS not in named and (left := set(self.uncovered()) - named):
+            raise ValueError(f'no step reads {listed(sorted(left))}. Add them, or "{ALL_ITEMS}"')
+
+    def check_round(self, steps: Sequence[Step], given_up: Sequence[GivenUp]) -> None:
+        self._check(steps, self.entries, self.criteria)
+        _check_known([one.step for one in given_up], self.entries, "step")
+        if running := [one.step for one in given_up if self.entries[one.step].running]:
+            raise ValueError(f"{listed(running)} is still running, and cannot be given up yet")
+
+    def _check(
+        self, steps: Sequence[Step], kept: dict[str, StepState], criteria: Collection[str]
+    ) -> None:
         ids = [step.id for step in steps]
         if twice := [name for name, count in Counter(ids).items() if count > 1]:
             raise ValueError(f"two steps have the id {twice[0]!r}")
@@ -126,13 +266,16 @@ class PlanState:
             step.worker = match_worker(step.worker, self.workers)
             _check_known(step.needs, needs, "step")
             _check_known(step.items, known_items, "item")
+            if criteria and not self._goal_is_the_criterion:
+                _check_known(step.meets, criteria, "acceptance criterion")
+            if not step.task.strip():
+                raise ValueError(f"{step.id} has no task")
         try:
             TopologicalSorter(needs).prepare()
         except CycleError as error:
             raise ValueError(f"these steps need each other: {' → '.join(error.args[1])}") from None
-        named = {item for step in steps for item in step.items}
-        if replanning and ALL_ITEMS not in named and (left := set(self.uncovered()) - named):
-            raise ValueError(f'no step reads {listed(sorted(left))}. Add them, or "{ALL_ITEMS}"')
+
+    # Changing the plan
 
     def uncovered(self) -> list[str]:
         """The items that have no accepted work, or that still have other work pending."""
@@ -144,17 +287,15 @@ class PlanState:
         covered = (accepted - pending) | self.waived
         return [item for item in self.items if item not in covered]
 
-    def unreplaced(self) -> list[Outcome]:
-        """Dropped tasks that had no items. The run cannot complete until a task replaces each."""
-        dropped = self.dropped.get(None, ())
-        return [one for one in dropped if not (one.accepted or one.id in self.waived)]
-
     def replan(self, steps: Sequence[Step], rejection: str) -> None:
         """Keep accepted work and drop the rest. The new plan's tasks replace what is dropped."""
         left, kept = self.uncovered(), self.kept_steps()
         why = "It is in the new plan." if self.entries else "It is in the plan."
         for entry in self.entries.values():
             self._keep(entry, list(self._settled(entry)))
+        self._has_changed_course = self.has_set_work_aside
+        for entry in kept.values():
+            entry.given_up = ""
         self.entries = kept
         for step in steps:
             # "All items" means those still to do, and those of the results that it builds on.
@@ -180,8 +321,10 @@ class PlanState:
             )
             return not repeats
         changed = bool(rejection) or self.is_changed_by(step)
-        was_held, before = entry.held, set(entry.batches)
-        entry.step, entry.held, entry.why = step, False, why
+        was_held, before = entry.held or bool(entry.given_up), set(entry.batches)
+        claims_more = not set(step.meets) <= set(entry.step.meets)
+        self._has_changed_course |= step.task != entry.step.task and bool(self.unfinished(entry))
+        entry.step, entry.held, entry.given_up, entry.why = step, False, "", why
         entry.rejection = rejection or entry.rejection
         self._keep(entry, self._batches(step, [*entry.items, *named]))
         unfinished = self.unfinished(entry)
@@ -191,14 +334,11 @@ class PlanState:
         if entry.running:
             pending = [batch for batch in entry.batches if changed or batch not in before]
         self._redo(entry, pending or (entry.batches if changed else []))
-        return changed or was_held or set(entry.batches) != before
-
-    def take_dropped(self, batch: Batch) -> list[Outcome]:
-        return [outcome for key in (None, *batch) for outcome in self.dropped.pop(key, ())]
+        return changed or was_held or claims_more or set(entry.batches) != before
 
     def _batches(self, step: Step, items: Sequence[str]) -> list[Batch]:
         items = list(dict.fromkeys(items))
-        together = not items or self._workers[step.worker].team is not None
+        together = step.together or not items or self._workers[step.worker].team is not None
         return [tuple(items)] if together else [(item,) for item in items]
 
     def _keep(self, entry: StepState, batches: list[Batch]) -> None:
@@ -206,7 +346,7 @@ class PlanState:
         for batch in [batch for batch in entry.outcomes if batch not in wanted]:
             outcome = entry.outcomes.pop(batch)
             for key in batch or [None]:
-                self.dropped.setdefault(key, []).append(outcome)
+                self.dropped.setdefault(key, []).append(Dropped(entry.step, outcome))
         entry.batches, entry.todo = batches, [batch for batch in entry.todo if batch in wanted]
 
     def _redo(self, entry: StepState, batches: Sequence[Batch]) -> None:
@@ -230,9 +370,22 @@ class PlanState:
 
 def _inherit(step: Step, earlier: Step) -> None:
     """A step that is named again keeps what the model does not restate."""
+    step.task, step.meets = step.task or earlier.task, step.meets or earlier.meets
     step.criteria = step.criteria or earlier.criteria
+    if not step.items:
+        step.together = earlier.together
     if "needs" not in step.model_fields_set:
         step.needs = earlier.needs
+
+
+def _names(criteria: Collection[str]) -> list[str]:
+    return [f"c{number}" for number in range(1, len(criteria) + 1)]
+
+
+def _same_job(old: Step, new: Step) -> bool:
+    if old.meets:
+        return set(old.meets) <= set(new.meets)
+    return old.task == new.task or old.worker == new.worker
 
 
 def _same_brief(one: Step, other: Step) -> bool:
@@ -243,75 +396,3 @@ def _check_known(names: Sequence[str], known: Collection[str], what: str) -> Non
     for name in names:
         if name not in known:
             raise ValueError(f"there is no {what} {name!r}. {suggest(name, sorted(known))}")
-
-
-class StepRunner:
-    """Starts each step as soon as its inputs are accepted."""
-
-    def __init__(self, ctx: Context, state: PlanState, key: Callable[[str], str]) -> None:
-        self._ctx, self._state, self._key = ctx, state, key
-        self._running: dict[str, asyncio.Future[dict[Batch, Outcome]]] = {}
-        self.finished: dict[str, None] = {}
-        """The ids of the steps that have finished, oldest first."""
-
-    async def work(self) -> None:
-        """Run steps until the model has to review progress."""
-        while True:
-            for entry in self._state.ready():
-                self._start(entry)
-            if not self._running or await self._collect():
-                return
-
-    async def drain(self) -> None:
-        """Let the running steps finish, and start no more."""
-        while self._running:
-            await self._collect()
-
-    def _start(self, entry: StepState) -> None:
-        ctx, worker, key = self._ctx, entry.step.worker, self._key(entry.step.id)
-        tasks = {
-            batch: (f"{key}.{place}" if len(entry.batches) > 1 else key, self._terms(entry, batch))
-            for place, batch in enumerate(entry.todo, 1)
-        }
-
-        async def job() -> dict[Batch, Outcome]:
-            delegated = (ctx.delegate(name, worker, **options) for name, options in tasks.values())
-            return dict(zip(tasks, await ctx.gather(delegated), strict=True))
-
-        self._running[entry.step.id] = ctx.start(job())
-        entry.todo, entry.running, entry.rejection = [], True, ""
-
-    def _terms(self, entry: StepState, batch: Batch) -> TaskOptions:
-        earlier, inputs = entry.outcomes.get(batch), list(self._state.inputs(entry, batch))
-        return TaskOptions(
-            task=entry.step.task,
-            items=batch,
-            inputs=inputs,
-            reason=entry.why,
-            criteria=entry.step.criteria,
-            feedback="\n".join(_feedback(entry, earlier, inputs)),
-            replaces=[*filter(None, [earlier]), *self._state.take_dropped(batch)],
-        )
-
-    async def _collect(self) -> bool:
-        """Wait for the next step to finish. True if the model should review it."""
-        name = await self._ctx.first(self._key("wait"), self._running)
-        assert name is not None, "there is no timeout"
-        entries, outcomes = self._state.entries, await self._running.pop(name)
-        self._state.finish(entries[name], outcomes)
-        self.finished.pop(name, None)
-        self.finished[name] = None
-        awaited = any(entry.held and name in entry.step.needs for entry in entries.values())
-        return awaited or any(not o.accepted or o.report.unresolved for o in outcomes.values())
-
-
-def _feedback(entry: StepState, earlier: Outcome | None, inputs: list[Outcome]) -> Iterator[str]:
-    if entry.rejection:
-        yield f"The team's answer was refused: {entry.rejection}"
-    if findings := [found for one in inputs if one.accepted for found in one.report.unresolved]:
-        yield f"Your inputs raise this: {clip('; '.join(findings), LONGEST_FEEDBACK)}"
-    if earlier and earlier.status == "partial":
-        so_far = clip(as_text(earlier.report.result), LONGEST_FEEDBACK)
-        yield f"Continue from this partial result: {so_far}\n{earlier.reason}"
-    elif earlier and not earlier.accepted:
-        yield f"An earlier try by {earlier.worker} failed: {earlier.reason}"

@@ -1,15 +1,17 @@
-"""The progress summary in the supervisor's prompt. Its size does not grow with the work."""
+"""What the supervisor's model is shown. Only the answer's prompt grows with the work."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePath
 
 from signoff.core.errors import clip, listed
-from signoff.runtime.context import News
-from signoff.topologies.prompts import describe_workers
+from signoff.runtime.context import Context, News
 from signoff.topologies.supervisor.forms import Facts, Step
 from signoff.topologies.supervisor.plan import PlanState, StepState
 
 MOST_OPEN = 10
 MOST_DONE = 5
+MOST_PREVIEWS = 20
 SUMMARY = 300
 
 NEXT_MOVE = {
@@ -19,20 +21,49 @@ NEXT_MOVE = {
 WORKER_REMOVED = "Its worker is off the job. Name its id again, with another worker."
 
 
-def view(state: PlanState, facts: Facts, news: News, recent: Sequence[str]) -> str:
+def progress(state: PlanState, facts: Facts, news: News, recent: Sequence[str]) -> str:
     """`recent` holds the ids of finished steps, oldest first. What changes least comes first."""
     open_ = sorted(state.open(), key=lambda entry: not state.unfinished(entry))
     entries = (state.entries[name] for name in recent if name in state.entries)
     done = [entry for entry in entries if state.is_done(entry)]
-    lines = [describe_workers(state.workers), *_facts(facts), *_items(state)]
+    lines = [*_criteria(state), *_facts(facts), *_coverage(state)]
     if state.entries:
-        lines.append(f"Steps: {len(done)} accepted, {len(open_)} open.")
+        lines.append(f"Steps: {len(done)} finished, {len(open_)} open.")
     for entry in [*done[-MOST_DONE:], *open_[:MOST_OPEN]]:
         lines += _entry(state, entry)
     lines += [f"Note from the user: {clip(note, 1000)}" for note in news.notes[-MOST_DONE:]]
     if news.budget_left:
         lines.append("Budget left: " + ", ".join(f"{v:g} {k}" for k, v in news.budget_left.items()))
     return "\n".join(lines)
+
+
+def items(ctx: Context) -> Iterator[str]:
+    """The first few items, taking each kind of file in turn, and a count of the others."""
+    seen: Counter[str] = Counter()
+
+    def turn(item: str) -> int:
+        seen[kind := PurePath(item.partition("#")[0]).suffix.lower()] += 1
+        return seen[kind]
+
+    chosen = sorted(sorted(ctx.items, key=turn)[:MOST_PREVIEWS], key=ctx.items.index)
+    yield from (f"Item {name}: {about}" for name, about in ctx.previews(chosen).items())
+    if len(ctx.items) > len(chosen):
+        kinds = listed((f"{n:,} {kind or 'other'}" for kind, n in seen.most_common()), 10)
+        yield f"{len(ctx.items) - len(chosen):,} items are not shown. In all there are {kinds}."
+
+
+def for_the_answer(state: PlanState, told: Sequence[str], how: str, rejection: str) -> str:
+    lines = [*told]
+    for entry in state.entries.values():
+        lines.append(f"Task for {entry.step.worker}: {entry.step.task}")
+        for batch, outcome in entry.outcomes.items():
+            about = f" On {listed(batch)}:" if batch else ""
+            said = outcome.artifact.text if outcome.artifact else f"Not done. {outcome.reason}"
+            caveats = "".join(f" Caveat: {one}" for one in outcome.report.unresolved)
+            lines.append(f"[{outcome.id}]" * outcome.accepted + f"{about} {said}{caveats}")
+        lines += [] if entry.outcomes else ["Not done."]
+    lines += [f"Your last answer was refused: {rejection}"] if rejection else []
+    return "\n".join([*lines, f"How to write it: {how}"])
 
 
 def in_full(state: PlanState, names: Iterable[str]) -> Iterator[str]:
@@ -43,9 +74,9 @@ def in_full(state: PlanState, names: Iterable[str]) -> Iterator[str]:
                 yield f"{name}{about} in full: {outcome.artifact.text}"
 
 
-def outline(steps: Sequence[Step]) -> str:
+def outline(steps: Sequence[Step], criteria: Iterable[str]) -> str:
     """A plan as a person reviews it."""
-    return "\n".join(
+    return "".join(f"It must meet: {one}\n" for one in criteria) + "\n".join(
         f"{step.id}. {step.worker}: {step.task}"
         + (f" On {listed(step.items)}." if step.items else "")
         + (f" After {', '.join(step.needs)}." if step.needs else "")
@@ -54,7 +85,14 @@ def outline(steps: Sequence[Step]) -> str:
     )
 
 
-def _items(state: PlanState) -> Iterator[str]:
+def _criteria(state: PlanState) -> Iterator[str]:
+    for name, (subject, text) in state.criteria.items():
+        yield f"Criterion {name}: {clip(text, SUMMARY)}" + " WAIVED." * (subject in state.waived)
+    if unclaimed := state.unclaimed():
+        yield f"No accepted step meets: {', '.join(unclaimed)}."
+
+
+def _coverage(state: PlanState) -> Iterator[str]:
     if state.items:
         left = state.uncovered()
         yield f"Items: {len(state.items)}. Not yet accepted: {listed(left, 20) or 'none'}."
@@ -69,8 +107,11 @@ def _facts(facts: Facts) -> Iterator[str]:
 def _entry(state: PlanState, entry: StepState) -> Iterator[str]:
     step, unfinished = entry.step, list(state.unfinished(entry).values())
     needs = f", needs {listed(step.needs)}" if step.needs else ""
-    head = f"- {step.id} ({step.worker}{needs}): {clip(step.task, SUMMARY // 2)}"
-    if entry.running:
+    meets = f", meets {listed(step.meets)}" if step.meets else ""
+    head = f"- {step.id} ({step.worker}{needs}{meets}): {clip(step.task, SUMMARY // 2)}"
+    if entry.given_up:
+        yield f"{head} GIVEN UP: {clip(entry.given_up, SUMMARY)}"
+    elif entry.running:
         yield f"{head} RUNNING, or blocked until a person answers. Leave it be."
     elif unfinished:
         share = (

@@ -1,0 +1,46 @@
+"""A judge sees what it judges, or is told what it does not see."""
+
+import signoff
+from signoff import Team, Tool, Worker
+from signoff.checks.material import fit
+from signoff.testing import ScriptedModel, call
+from support import MET, honest, items, rereads, safe
+
+
+def shown(model, purpose):
+    return next(one.messages[-1].text for one in model.requests if one.purpose == purpose)
+
+
+def test_short_texts_stay_whole_and_each_cut_is_stated():
+    short, cut = fit(["a" * 100, "b" * 5000], 1000)
+    assert (short, cut) == ("a" * 100, "b" * 900 + " [4,100 more characters are not shown to you.]")
+    assert fit(["c" * 500] * 100, 4000)[-1] == "[90 more are not shown to you.]"
+    assert fit(["d"] * 1000, 4000) == ["d"] * 1000
+
+
+def test_a_judge_of_a_synthesis_sees_every_input():
+    async def flow(ctx):
+        read = await ctx.gather(ctx.delegate(one, "reader", items=[one]) for one in ctx.items)
+        return await ctx.delegate("sum", "writer", inputs=read, criteria="It sums them up.")
+
+    workers = {"reader": safe(honest), "writer": Worker()}
+    with ScriptedModel(work=[{"result": "They all end."}], judge=[MET], accept=[MET]) as model:
+        signoff.run("Sum up.", items(30), team=Team(topology=flow, workers=workers), model=model)
+    for purpose in ("judge", "accept"):
+        assert all(str(2030 + n) in shown(model, purpose) for n in range(1, 31))
+
+
+def test_a_second_reader_sees_the_code_behind_a_number():
+    def calculate(code: str):
+        return "42"
+
+    report = {
+        "result": "The total of all sales is 42.",
+        "evidence": [{"source": "call-1", "quote": "42"}],
+    }
+    worker = Worker(tools=[Tool(python=calculate, effects="none")])
+    work = [call("calculate", code="print(42)"), report]
+    with ScriptedModel(work=work, reread=rereads(), accept=[MET]) as model:
+        signoff.run("Add up the sales.", team=Team(workers={"coder": worker}), model=model)
+    assert "print(42)" in shown(model, "reread")
+    assert "print(42)" in shown(model, "accept")
