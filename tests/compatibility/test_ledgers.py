@@ -16,6 +16,11 @@ from signoff import Ledger
 RESUMABLE = [one for one in FIXTURES if SCENARIOS[one.name].made_in != "temporal"]
 
 
+def without_step_judges(lines):
+    """Format 1 had a judge check a step's criteria, even where the worker's checks had passed."""
+    return [one for one in lines if one != "model judge" and "-sum#1-check/judge" not in one]
+
+
 @pytest.fixture(autouse=True)
 def sources(isolated, monkeypatch):
     write_sources()
@@ -77,8 +82,10 @@ def test_a_run_resumes_with_the_same_keys_and_repeats_nothing_that_had_ended(old
     is_safe_to_repeat = scenario.kill_at and scenario.answer not in ("applied", "skip")
     cut_off = then["calls"][-1:] if is_safe_to_repeat else []
     assert Counter(calls) & Counter(then["calls"]) <= Counter(cut_off)
-    assert calls == then["calls_on_resume"]
-    assert as_known(result.model_dump(mode="json"), then["ending"]) == then["ending"]
+    assert without_step_judges(calls) == without_step_judges(then["calls_on_resume"])
+    ending = result.model_dump(mode="json")
+    ending["spent"]["model_calls"] += len(then["calls_on_resume"]) - len(calls)
+    assert as_known(ending, then["ending"]) == then["ending"]
     assert_receipt_holds(old, ledger)
 
 
@@ -87,7 +94,7 @@ def test_a_new_run_has_the_same_event_tags_task_ids_step_keys_and_digests(old):
     SCENARIOS[old.name].start("new.db")
     SCENARIOS[old.name].finish("new.db")
     now = identifiers(Ledger("new.db").events(RUN))
-    gone = [line for line in old.recorded["identifiers"] if line not in now]
+    gone = [line for line in without_step_judges(old.recorded["identifiers"]) if line not in now]
     assert gone in ([], ["note_left"] * (old.name == "waived"))  # which nobody would have read
 
 
@@ -99,7 +106,8 @@ def test_a_run_that_starts_at_the_same_time_has_the_same_idempotency_keys(old):
         db.execute("DELETE FROM events WHERE seq > 1")
         db.execute("UPDATE runs SET seq = 1, hash = (SELECT hash FROM events)")
     SCENARIOS[old.name].finish("old.db")
-    assert take_calls()[: len(old.recorded["calls"])] == old.recorded["calls"]
+    then = without_step_judges(old.recorded["calls"])
+    assert without_step_judges(take_calls())[: len(then)] == then
 
 
 def test_the_format_that_is_written_has_a_fixture_of_each_scenario():

@@ -263,7 +263,7 @@ def test_the_answer_is_written_from_the_accepted_work_and_held_to_its_figures():
     assert result.citations["root/4-s1.2"][0].quote == "Lease 2 ends in 2032."
 
 
-@pytest.mark.parametrize(("by", "left"), [("root/7-b", []), ("root/4-a", ["Yen or euros?"])])
+@pytest.mark.parametrize(("by", "left"), [("root/9-b", []), ("root/4-a", ["Yen or euros?"])])
 def test_a_point_that_other_work_has_settled_is_no_longer_unresolved(by, left):
     finder = checked(lambda brief: {"result": "5", "unresolved": ["Yen or euros?"]})
     first = plan(step("a", "finder"), step("b", needs=["a"]), acceptance=[])

@@ -82,10 +82,11 @@ class Supervisor:
         ctx, state = self.ctx, self.state
         state.is_direct = False
         while True:
+            prompt = self.prompt(previews=not ctx.model.profile.plan_limits)
             choices = self.choices(state.kept_steps())
             plan = await ctx.think(
                 self.key("plan"),
-                self.prompt(previews=not choices.limits),
+                prompt,
                 Plan,
                 instructions=forms.plan_instructions(choices),
                 check=state.check_plan,
