@@ -99,6 +99,22 @@ def test_seconds_are_capped_however_many_attempts_run_at_once(where, why):
     assert resume("r1", team=team, budget=budget).status == "complete"
 
 
+def test_with_its_seconds_spent_a_resume_starts_no_work_but_signs_off_after_a_waiver():
+    begun = []
+
+    async def work(brief):
+        begun.append(brief.items[0].id)
+        if brief.items[0].id == "doc2":
+            await asyncio.Event().wait()
+        return honest(brief)
+
+    team = fanout(safe(work))
+    assert run("When?", items(2), team=team, budget={"seconds": 1}).stop_reason == "timeout"
+    assert (resume("r1", team=team).stop_reason, begun) == ("timeout", ["doc1", "doc2"])
+    Ledger().waive("r1", "doc2", "It is too slow.")
+    assert (resume("r1", team=team).status, begun) == ("complete", ["doc1", "doc2"])
+
+
 def test_time_spent_waiting_for_a_person_is_not_charged(monkeypatch):
     team = fanout(safe(honest, approval=True, budget={"seconds": 60}), budget={"seconds": 60})
     run("When?", items(1), team=team)

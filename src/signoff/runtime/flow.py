@@ -16,13 +16,12 @@ from signoff.core import closure, corrections, result
 from signoff.core.closure import open_question_ids
 from signoff.core.errors import UsageError, describe
 from signoff.core.events import Entry, Event, RunStopped
-from signoff.core.failures import Limit
 from signoff.core.labels import UNLABELLED
 from signoff.core.rows import item_results
 from signoff.core.state import State
 from signoff.core.stored import StoredReport
 from signoff.core.tasks import ROOT
-from signoff.runtime import attempts, concurrency, remote_tasks, tracing
+from signoff.runtime import attempts, concurrency, gate, remote_tasks, tracing
 from signoff.runtime.answer import integrate, offer, propose, refusal
 from signoff.runtime.context import Context
 from signoff.runtime.corrections import apply_marks, drop_unreached
@@ -42,8 +41,9 @@ from signoff.store.journal import Journal
 Flow = Callable[[Context], Coroutine[Any, Any, Any]]
 
 
-TIME_TO_INTEGRATE = 0.1
-"""The share of a budget of seconds that is reserved for the integrator."""
+SECONDS_TO_REPLAY = 5
+"""For a resume whose seconds are spent. The gate lets no step start, but after a waiver the replay
+alone may reach sign-off."""
 
 INTERRUPTED = Signal("canceled", "The run was interrupted. It can be resumed.")
 
@@ -97,14 +97,16 @@ async def _run_within_time(run: Run, flow: Flow) -> Signal | None:
     """Run the root flow within the budget of seconds. Returns the signal that ended it, if any."""
     state = run.journal.state
     cap = state.budget.seconds
-    reserved = (cap or 0) * TIME_TO_INTEGRATE if run.bound_team.team.integrator else 0
+    reserved = gate.seconds_to_integrate(run)
+    left = None if cap is None else cap - reserved - state.seconds
+    if cap is not None and left is not None and left <= 0:
+        left = max(SECONDS_TO_REPLAY, cap * gate.TIME_TO_INTEGRATE)
+    ending: Signal
     try:
-        async with asyncio.timeout(None if cap is None else cap - reserved - state.seconds):
+        async with asyncio.timeout(left):
             await _rerun_on_new_answers(run, flow)
     except TimeoutError:
-        fix = "Resume with a larger --budget seconds=N."
-        why = f"The budget of seconds={cap:g} has run out. {fix}"
-        ending = Signal("timeout", why, "limit_reached", Limit(name="seconds", cap=cap))
+        ending = gate.out_of_time(cap or 0)
     except Signal as signal:
         ending = signal
     else:

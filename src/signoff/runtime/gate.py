@@ -6,12 +6,14 @@ from typing import NamedTuple
 from signoff.core.budget import NOTHING, RUN, Budget, Spend, shortage
 from signoff.core.chat import Usage
 from signoff.core.failures import Limit
-from signoff.runtime.frame import Frame
+from signoff.runtime.frame import Frame, Run
 from signoff.runtime.signals import RunSuspended, Suspended
 
 INTEGRATOR_PROMPT = 1500
 INTEGRATOR_REPLY = 512
 """Tokens reserved for an integrator, on top of the goal and the results that it will read."""
+TIME_TO_INTEGRATE = 0.1
+"""The share of a budget of seconds that is reserved for the integrator."""
 
 
 class _Shortage(NamedTuple):
@@ -38,6 +40,8 @@ async def admit(
         reserve = await _integrator_reserve(frame)
         if request := frame.state.stop_requested:
             raise RunSuspended(request.stop_reason, "A person stopped the run.", "stop_requested")
+        if _is_out_of_time(frame):
+            raise out_of_time(frame.state.budget.seconds or 0)
         asked = part if (part := share()) and part.tokens < wanted.tokens else wanted
         if not (short := _shortage(frame, asked, reserve)):
             return asked
@@ -47,6 +51,26 @@ async def admit(
             wanted = less
         else:
             raise _out_of_funds(frame, short, reserve)
+
+
+def seconds_to_integrate(run: Run) -> float:
+    cap = run.journal.state.budget.seconds
+    return (cap or 0) * TIME_TO_INTEGRATE if run.bound_team.team.integrator else 0
+
+
+def out_of_time(cap: float) -> RunSuspended:
+    why = f"The budget of seconds={cap:g} has run out. Resume with a larger --budget seconds=N."
+    return RunSuspended("timeout", why, "limit_reached", Limit(name="seconds", cap=cap))
+
+
+def _is_out_of_time(frame: Frame) -> bool:
+    """The integrator gets its whole share even if the other work was slow to stop. An audit of a
+    stopped run adds nothing to the run's seconds."""
+    state = frame.state
+    if state.budget.seconds is None or state.stopped:
+        return False
+    share = seconds_to_integrate(frame.run)
+    return state.seconds >= state.budget.seconds + (share if frame.closing else -share)
 
 
 def has_room(frame: Frame, each: Spend, calls: int) -> bool:
