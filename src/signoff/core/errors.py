@@ -56,6 +56,14 @@ def clip(text: str, most: int = 200) -> str:
     return f"{head.rpartition(' ')[0] or head}…"
 
 
+def clip_path(path: str, most: int = 80) -> str:
+    """Cut from the front, since the file's name is at the end."""
+    if len(path) <= most:
+        return clip(path, most)
+    tail = path[1 - most :]
+    return "…" + clip(tail[max(0, tail.find("/")) :], most)
+
+
 def describe(error: BaseException) -> str:
     """What went wrong, in words that a model or a person can act on."""
     if isinstance(error, ValidationError):

@@ -18,7 +18,10 @@ from signoff.store.journal import BlobCache
 __all__ = ["Explanation", "Finding", "explain"]
 
 
-def explain(store: Store, run: str, at: int | None = None, *, driven: bool) -> Explanation:
+def explain(
+    store: Store, run: str, at: int | None = None, *, driven: bool, on_page: bool = False
+) -> Explanation:
+    """With `on_page`, each fix names the dashboard's buttons rather than commands."""
     entries, contents = store.read(run, until=at), BlobCache(store)
     # Every report and tool result is looked at, so they are read in batches.
     contents.fetch(one.event.value for one in entries if isinstance(one.event, StepFinished))
@@ -29,13 +32,15 @@ def explain(store: Store, run: str, at: int | None = None, *, driven: bool) -> E
         *patterns.of_workers(history),
         *verification.find(history),
     ]
-    findings = grouped(argument, stops.with_the_stop(history, found, driven=driven))
+    findings = grouped(
+        argument, stops.with_the_stop(history, found, driven=driven), on_page=on_page
+    )
     return Explanation(
         run=run,
         status=history.status,
         stop_reason=result.stop_reason(history.state),
         summary=_summary(history, findings),
-        next=_next(argument, history),
+        next=_next(argument, history, on_page),
         findings=findings,
     )
 
@@ -57,7 +62,7 @@ def _summary(history: History, findings: list[Finding]) -> str:
     return " ".join(filter(None, said)) or "It was not signed off."
 
 
-def _next(run: str, history: History) -> str | None:
+def _next(run: str, history: History, on_page: bool) -> str | None:
     """How to go on after work has failed. It is the same whatever the cause."""
     state = history.state
     if not stops.lacks_work(state):
@@ -70,6 +75,11 @@ def _next(run: str, history: History) -> str | None:
             lost += [] if task.opened.team else items or [task.id]
     if not lost:
         return None
+    if on_page:
+        return (
+            "A resume does not redo what has failed: make the change, and start a new run. "
+            "To do without it, waive it and press Resume."
+        )
     reuse = f" with `--reuse {run}`" if closure.accepted_work(state, ROOT) else ""
     return (
         f"A resume does not redo what has failed: make the change, and run again{reuse}. "

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from signoff.core.contract import Record, StopReason
-from signoff.core.errors import clip, listed
+from signoff.core.errors import clip, clip_path, listed
 from signoff.core.records import Task
 from signoff.core.result import Status
 
@@ -54,12 +54,16 @@ class Explanation(Record):
 class Problem:
     """Something that can go wrong, and its fix. Its occurrences make one finding.
 
-    The sentences may use {who} and {run}.
+    The sentences may use {who} and {run}, and a fix may use {resume}.
     """
 
     name: str
     what: str
     change: str
+    on_page: str = ""
+    """The fix for someone in the dashboard, if `change` gives a command or an option."""
+    repeats_its_fix: bool = False
+    """The record's own words give the same option, so the dashboard leaves them out."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,41 +82,44 @@ def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
-def grouped(run: str, found: Iterable[Occurrence]) -> list[Finding]:
+def grouped(run: str, found: Iterable[Occurrence], *, on_page: bool) -> list[Finding]:
     """Causes first, and otherwise in the order in which each problem first comes."""
     problems: dict[Problem, list[Occurrence]] = defaultdict(list)
     for one in sorted(found, key=lambda one: not one.cause):
         problems[one.problem].append(one)
-    return [_finding(run, problem, alike) for problem, alike in problems.items()]
+    return [_finding(run, problem, alike, on_page) for problem, alike in problems.items()]
 
 
-def _finding(run: str, problem: Problem, found: list[Occurrence]) -> Finding:
+def _finding(run: str, problem: Problem, found: list[Occurrence], on_page: bool) -> Finding:
     workers = dict.fromkeys(one.task.opened.worker for one in found if one.task)
     words = {"who": listed(workers, 3) or "the team", "run": run}
+    words["resume"] = "press Resume" if on_page else f"`signoff resume {run}`"
+    change = (on_page and problem.on_page) or problem.change
     events = list(dict.fromkeys(number for one in found for number in one.events))
+    said = "" if on_page and problem.repeats_its_fix else found[0].said
     return Finding(
         name=problem.name,
         mast=MAST.get(problem.name),
         cause=found[0].cause,
-        facts=_facts(problem.what.format(**words), found),
-        change=problem.change.format(**words),
+        facts=_facts(problem.what.format(**words), said, found),
+        change=change.format(**words),
         count=len(found),
         events=sorted(events[:MOST_EVENTS]),
     )
 
 
-def _facts(what: str, found: list[Occurrence]) -> str:
+def _facts(what: str, said: str, found: list[Occurrence]) -> str:
     everywhere = _places(found)
     costly = _places(one for one in found if one.cause)
     facts = what + f", {len(found):,} times" * (len(found) > 1)
     facts += f" ({listed(everywhere, 3)})." if everywhere else "."
     if 0 < len(costly) < len(everywhere):
         facts += f" It still stands in the way of {listed(costly, 3)}."
-    if said := clip(found[0].said, 300):
+    if said := clip(said, 300):
         facts += f" {'For one' if len(found) > 1 else 'The record'}: {said}"
     return facts
 
 
 def _places(found: Iterable[Occurrence]) -> list[str]:
     names = ((s.task.opened.items or [s.task.id]) if s.task else s.items for s in found)
-    return [clip(name, 80) for name in dict.fromkeys(name for some in names for name in some)]
+    return [clip_path(name) for name in dict.fromkeys(name for some in names for name in some)]

@@ -52,6 +52,7 @@ UNREAD_NOTE = Problem(
     "unread_note",
     "A person's note came too late for any worker or supervisor to get it",
     "Put it in the goal of a follow-up, with `--after {run}`.",
+    "Put it in the goal of a follow-up, in a terminal: `signoff run GOAL --after {run}`.",
 )
 TOOL_FAILED = Problem(
     "tool_failed",

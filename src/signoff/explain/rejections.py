@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from signoff.core import events as e
 from signoff.core.failures import Code
+from signoff.core.records import Task
 from signoff.core.stored import StoredReport
 from signoff.explain import stops
 from signoff.explain.findings import Occurrence, Problem
@@ -17,12 +18,16 @@ FALSE_QUOTE = Problem(
     "{who} gave a quote that is not in its source",
     "Have {who} copy its quotes word for word. A model can only pick true ones with "
     "`--small-model --model-mode schema`.",
+    "Have {who} copy its quotes word for word. A model can only pick true ones with "
+    "`small: true` and `mode: schema` in the team's `model`.",
 )
 WRONG_SHAPE = Problem(
     DISOBEYED,
     "{who} gave a report of the wrong shape",
     "Say in the `job` of {who} what to give, or loosen its `result` type. A model is held to the "
     "shape with `--model-mode schema`.",
+    "Say in the `job` of {who} what to give, or loosen its `result` type. A model is held to the "
+    "shape with `mode: schema` in the team's `model`.",
 )
 NO_EVIDENCE = Problem(
     DISOBEYED,
@@ -105,7 +110,7 @@ JUDGED_SHORT = Problem(
 UNCONFIRMED = Problem(
     "not_confirmed",
     "An answer of {who} could not be confirmed from its quote",
-    "Use a stronger `--model`. If the answer is not meant to be words of the source, as a summary "
+    "Use a stronger model. If the answer is not meant to be words of the source, as a summary "
     "is not, give a team file in which {who} has no `confirm`.",
 )
 NOT_RETRIED = Problem(
@@ -117,7 +122,7 @@ NOT_RETRIED = Problem(
 NO_IMAGES = Problem(
     "unreadable_file",
     "The model of {who} does not take images",
-    "Use a `--model` that does, or give the text instead.",
+    "Use a model that does, or give the text instead.",
 )
 MODEL_REFUSED = Problem(
     "model_refused",
@@ -158,6 +163,13 @@ _BY_CODE: dict[Code | None, Problem] = {
     "images_unsupported": NO_IMAGES,
     "model_refused": MODEL_REFUSED,
 }
+
+
+def cause_of(task: Task) -> str | None:
+    """Why a task failed, in a few words. Its reason may begin with a long quote or path."""
+    verdict = task.verdicts[-1] if task.ended and task.verdicts else None
+    problem = _BY_CODE.get(verdict.code) if verdict and verdict.feedback == task.reason else None
+    return problem.what.format(who=task.opened.worker) if problem else None
 
 
 def find(history: History) -> Iterator[Occurrence]:

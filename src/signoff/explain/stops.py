@@ -12,31 +12,33 @@ from signoff.core.tasks import ROOT
 from signoff.explain.findings import Occurrence, Problem
 from signoff.explain.history import History
 
-RESUME = "`signoff resume {run}`"
-
 OUTAGE = Problem(
     "outage",
     "A model or a remote agent gave no reply",
-    f"Once it is back: {RESUME}. To use another model, add `--model NAME`. To ride out the next "
+    "Once it is back: {resume}. To use another model, add `--model NAME`. To ride out the next "
     "outage, give the model a `fallback`.",
+    "Once it is back, press Resume. To ride out the next outage, give the model a `fallback`.",
 )
 UNUSABLE = Problem(
     "disobey_task_specification",
     "The model that leads or judges gave no reply of the shape that was asked for",
     "`signoff resume {run} --model-mode schema`, or with a stronger `--model`.",
+    "Press Resume to ask again. Or, in a terminal: `signoff resume {run} --model NAME`.",
 )
 ROOT_CHECK_CRASHED = Problem(
-    "check_crashed", "A root check crashed", f"Fix that entry in `accept`, then {RESUME}."
+    "check_crashed", "A root check crashed", "Fix that entry in `accept`, then {resume}."
 )
 FLOW_CRASHED = Problem(
-    "flow_crashed", "The flow of {who} raised", f"Fix the `topology` or `route`, then {RESUME}."
+    "flow_crashed", "The flow of {who} raised", "Fix the `topology` or `route`, then {resume}."
 )
-TEAM_CHANGED = Problem("team_changed", "The team was changed", f"Undo the change, then {RESUME}.")
+TEAM_CHANGED = Problem("team_changed", "The team was changed", "Undo the change, then {resume}.")
 NEVER_DONE = Problem(
     "unaware_of_termination_conditions",
     "The team went on working, though none of its work was open",
     "Say in the goal when the work is done. A supervisor can still be told: "
-    f'`signoff note {{run}} "TEXT"`, then {RESUME}. If it needs longer, raise `rounds`.',
+    '`signoff note {run} "TEXT"`, then {resume}. If it needs longer, raise `rounds`.',
+    "Say in the goal when the work is done. A supervisor can still be told: leave a note, then "
+    "press Resume. If it needs longer, raise `rounds`.",
 )
 PASSED_AROUND = Problem(
     "step_repetition",
@@ -46,19 +48,30 @@ PASSED_AROUND = Problem(
 STALLED = Problem(
     "stalled",
     "The team stopped making progress",
-    f'A supervisor goes on after `signoff note {{run}} "WHAT TO DO INSTEAD"` and {RESUME}. '
+    'A supervisor goes on after `signoff note {run} "WHAT TO DO INSTEAD"` and {resume}. '
     "For more tries, raise `replans` or `rounds`.",
+    "Leave a note that says what to do instead, and press Resume. For more tries, raise `replans` "
+    "or `rounds`.",
 )
-TAKEN_OVER = Problem("taken_over", "A person took the run over", f"Hand it back: {RESUME}.")
+TAKEN_OVER = Problem("taken_over", "A person took the run over", "Hand it back: {resume}.")
 CANCELED = Problem(
-    "canceled", "A person canceled the run", "Run it again with `--reuse {run}` to keep its work."
+    "canceled",
+    "A person canceled the run",
+    "Run it again with `--reuse {run}` to keep its work.",
+    "Start a new run. To keep its work, do so in a terminal: `signoff run … --reuse {run}`.",
 )
-INTERRUPTED = Problem("interrupted", "The run was interrupted, or its process died", f"{RESUME}.")
-ANSWERED = Problem("awaits_resume", "A person has answered or waived what held it up", f"{RESUME}.")
+INTERRUPTED = Problem(
+    "interrupted", "The run was interrupted, or its process died", "{resume}.", "Press Resume."
+)
+ANSWERED = Problem(
+    "awaits_resume", "A person has answered or waived what held it up", "{resume}.", "Press Resume."
+)
 DENIED = Problem(
     "denied",
     "A person denied an action",
     "An answer is final. To give another: `signoff fork {run} --answer QUESTION=approve`.",
+    "An answer is final. To give another, in a terminal: "
+    "`signoff fork {run} --answer QUESTION=approve`.",
 )
 UNREADABLE = Problem(
     "unreadable_file",
@@ -69,7 +82,8 @@ UNREAD_PART = Problem(
     "unreadable_file",
     "A part of an input could not be read, so its item stays open",
     "Fix what it names, and run again with `--reuse {run}`. To do without all such parts: "
-    f"`signoff waive {{run}} --unread REASON`, then {RESUME}.",
+    "`signoff waive {run} --unread REASON`, then {resume}.",
+    "Fix what it names, and start a new run. To do without the part, waive it and press Resume.",
 )
 INHERITED = Problem(
     "left_open_before",
@@ -81,16 +95,24 @@ UNASSIGNED = Problem(
     "An item was given to no worker",
     "Have the `route`, or the flow, give every item to a worker.",
 )
-MARKED = Problem("awaits_resume", "A person has changed a cell or sent one back", f"{RESUME}.")
+MARKED = Problem(
+    "awaits_resume", "A person has changed a cell or sent one back", "{resume}.", "Press Resume."
+)
 AUDIT_FAILED = Problem(
     "audit_failed",
     "The audit found too many wrong cells",
     "Redo or check the columns with errors, then `signoff audit {run}`. Or check every cell: "
     "`signoff audit {run} --max-wrong 0`.",
+    "Correct or send back the cells of the columns with errors, then audit again under Review.",
 )
-AUDIT_NEEDED = Problem("awaits_audit", "Sign-off waits for an audit", "`signoff audit {run}`.")
+AUDIT_NEEDED = Problem(
+    "awaits_audit",
+    "Sign-off waits for an audit",
+    "`signoff audit {run}`.",
+    "Audit it under Review.",
+)
 STOPPED = Problem("stopped", "The work of {who} was stopped", "Fix what it names, and run again.")
-SPENT = Problem("budget", "A budget ran out", f"Raise the budget that it names, then {RESUME}.")
+SPENT = Problem("budget", "A budget ran out", "Raise the budget that it names, then {resume}.")
 
 _BY_CODE: dict[Code | None, Problem] = {
     "outage": OUTAGE,
@@ -137,10 +159,11 @@ def _spent(limit: Limit) -> Problem:
     name, cap = limit.name, f"{limit.cap:,.12g}"
     finding = "timeout" if name == "seconds" else "budget"
     if limit.worker:
-        change = f"Raise `{name}` above {cap} in that worker's `budget`, then {RESUME}."
+        change = f"Raise `{name}` above {cap} in that worker's `budget`, then {{resume}}."
         return Problem(finding, "A worker's own budget ran out", change)
     change = f"`signoff resume {{run}} --budget {name}=N`, with N above {cap}."
-    return Problem(finding, "The run's budget ran out", change)
+    on_page = f"Press Resume, and give a total above {cap} for {name.replace('_', ' ')}."
+    return Problem(finding, "The run's budget ran out", change, on_page, repeats_its_fix=True)
 
 
 def with_the_stop(history: History, others: list[Occurrence], *, driven: bool) -> list[Occurrence]:
@@ -190,8 +213,8 @@ def _people(history: History) -> Iterator[Occurrence]:
     asked = {event.question: seq for seq, event in history.each(e.QuestionAsked)}
     if waiting := [question.asked for question in closure.open_questions(state)]:
         answers = "|".join(waiting[0].choices or ['"TEXT"'])
-        change = f"`signoff answer {{run}} {waiting[0].question} {answers}`, then {RESUME}."
-        problem = Problem("open_question", "A question waits for a person", change)
+        change = f"`signoff answer {{run}} {waiting[0].question} {answers}`, then {{resume}}."
+        problem = Problem("open_question", "A question waits for a person", change, "Answer it.")
         for one in waiting:
             said, task = f"{one.question}: {one.text}", state.tasks.get(one.task)
             yield Occurrence(problem, [asked[one.question]], said, task, cause=True)
