@@ -223,7 +223,7 @@ def _report(run: str, location: str, as_json: bool, done: str, final: bool = Fal
         show_json(result)
     elif ledger.is_driven(run):
         show(f"{done} The process that drives run {run} has been told.")
-    elif final or _is_served(ledger, run):
+    elif final or (_is_served(ledger, run) and result.stop_reason != "human_takeover"):
         show(done)
     else:
         first = _BEFORE_A_RESUME.get(result.stop_reason, "Resume with")

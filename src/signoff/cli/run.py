@@ -258,7 +258,12 @@ def _drive(begin: Callable[[], Result], options: RunOptions, output: Output) -> 
 
 
 def _ask_in_place(result: Result, ledger: Ledger) -> bool:
-    """On a terminal, ask the user the run's open questions. True if any was answered."""
+    """On a terminal, ask the user the run's open questions. True if any was answered.
+
+    The run is then resumed, so one that a person has taken over is left alone.
+    """
+    if result.stop_reason == "human_takeover":
+        return False
     if not (sys.stdin and sys.stdin.isatty() and err().is_terminal):
         return False
     answered = False

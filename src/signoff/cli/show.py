@@ -91,12 +91,14 @@ def show_run(
             show_printable(runs.result_json(store, run))
             return
         overview = runs.overview_of(store, run, at, whole=everything)
-        _print_run(overview, ledger, everything)
+        is_running = overview.result.status == "running"
+        is_abandoned = is_running and not at and not store.is_driven(run)
+        _print_run(overview, ledger, everything, is_live=is_running and not is_abandoned)
         if at:
             fork = command(ledger, "fork", run, "--at", str(at))
             hint = f" Fork from there with: {fork}" * (overview.result.status != "complete")
             show(f"This is how it stood after event {at}.{hint}")
-        elif overview.result.status == "running" and not store.is_driven(run):
+        elif is_abandoned:
             show(f"No process is driving it. Resume with: {command(ledger, 'resume', run)}")
             if queue := start_of(ledger, run).origin.queue:
                 show(f"Or wait: a worker process on the queue {queue} will pick it up.")
@@ -163,37 +165,37 @@ def _doubt(one: doubts.Doubt) -> list[str]:
     return [one.item, one.field, value, "; ".join(one.reasons)]
 
 
-def _print_run(overview: Overview, location: str, everything: bool) -> None:
+def _print_run(overview: Overview, location: str, everything: bool, *, is_live: bool) -> None:
     result, details = overview.result, overview.details
     if fork := details.forked_from:
         show(f"Forked from run {fork.run} at event {fork.at}.")
     show(f"Goal: {result.goal}\n", "bold")
     for step, value in details.records.items():
         show(f"{step}: {as_text(value) if everything else clip(as_text(value), 1000)}\n", "dim")
-    out().print(_tree(overview))
+    out().print(_tree(overview, is_live))
     show()
     for one in details.answers:
         show(f"{one.id} ({one.task}): {one.text if everything else clip(one.text, 600)}")
         show(f"  A person answered: {_answer(one)}\n", "bold")
-    costs = [("worker", *pair) for pair in details.by_worker.items()]
-    costs += [("model", *pair) for pair in details.by_model.items()]
+    for note in details.notes:
+        show(f"A person left a note: {note}\n", "bold")
+    costs = [[one.label, spend(one.spent)] for one in details.costs]
+    costs += [[f"all calls to {name}", spend(spent)] for name, spent in details.by_model.items()]
     if costs:
-        print_table(
-            ["cost of", "spent"], ([f"{kind} {name}", spend(spent)] for kind, name, spent in costs)
-        )
+        print_table(["cost of", "spent"], costs)
     print_result(result, location)
     if overview.reused:
         show(f"Reused: {overview.reused:,} of {overview.tasks:,} tasks")
 
 
-def _tree(overview: Overview) -> Tree:
+def _tree(overview: Overview, is_live: bool) -> Tree:
     children: dict[str, list[TaskDetail]] = defaultdict(list)
     for task in overview.details.tasks:
         children[task.parent].append(task)
 
     def grow(branch: Tree, parent: str) -> None:
         for task in children[parent]:
-            grow(branch.add(_task(task)), task.id)
+            grow(branch.add(_task(task, is_live)), task.id)
         if more := overview.children.get(parent, 0) - len(children[parent]):
             branch.add(f"and {more:,} more: see --all")
 
@@ -204,10 +206,9 @@ def _tree(overview: Overview) -> Tree:
     return tree
 
 
-def _task(task: TaskDetail) -> Group:
-    head = plain(f"{task.id}  {task.worker}  ", "bold") + plain(
-        task.state, COLOURS.get(task.state, "")
-    )
+def _task(task: TaskDetail, is_live: bool) -> Group:
+    state = "interrupted" if task.state == "running" and not is_live else task.state
+    head = plain(f"{task.id}  {task.worker}  ", "bold") + plain(state, COLOURS.get(state, ""))
     told = task.verdicts and task.verdicts[-1].feedback == task.ending
     verdicts = {f"attempt {n}": _verdict(verdict) for n, verdict in enumerate(task.verdicts, 1)}
     if task.reused_from:

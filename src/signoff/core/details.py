@@ -10,6 +10,7 @@ from pydantic import Field
 
 from signoff.core.budget import NOTHING, RUN, Spend
 from signoff.core.contract import Record
+from signoff.core.costs import Cost, own_costs
 from signoff.core.events import ArtifactRef, Verdict
 from signoff.core.records import Task
 from signoff.core.result import Result, table
@@ -66,9 +67,14 @@ class Details(Record):
     """What flows recorded, such as plans and rounds, by step."""
     root_checks: list[Verdict]
     by_worker: dict[str, Spend]
+    """As budgets count it: a nested team's includes that of its workers."""
     by_model: dict[str, Spend]
     forked_from: Fork | None
     answers: list[Answered] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
+    """What people have told the run."""
+    costs: list[Cost] = Field(default_factory=list)
+    """Who spent what, with each call counted once."""
 
 
 class Overview(Record):
@@ -123,6 +129,8 @@ def details(
         by_model=dict(state.by_model),
         forked_from=next((Fork(run=f.run, at=f.at) for f in reversed(state.forks)), None),
         answers=[*islice(_answers(state), most_records)],
+        notes=state.notes[:most_records],
+        costs=own_costs(state),
     )
 
 
