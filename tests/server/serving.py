@@ -151,9 +151,9 @@ def in_thread(team, folder, max_runs=4, settings=None, options=None, **more):
 
 
 @contextmanager
-def as_command(folder, *words, token=TOKEN):
+def as_command(folder, *words, token=TOKEN, ledger=None):
     """What it logs is in the folder's file `log`."""
-    words = [*SIGNOFF, *words, "--port", "0", "--ledger", str(folder / "ledger.db")]
+    words = [*SIGNOFF, *words, "--port", "0", "--ledger", ledger or str(folder / "ledger.db")]
     env = os.environ | {"SIGNOFF_TOKEN": token}
     with (
         (folder / "log").open("a") as log,

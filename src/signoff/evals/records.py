@@ -92,7 +92,10 @@ class EvalFolder:
         return self._read("plan", Plan)
 
     def trials(self, plan: Plan) -> list[Trial]:
-        return [self._read(str(one.run), Trial) or one for one in plan.trials(self.name)]
+        return [self.trial(str(one.run)) or one for one in plan.trials(self.name)]
+
+    def trial(self, run: str) -> Trial | None:
+        return self._read(run, Trial)
 
     def save(self, record: Plan | Trial) -> None:
         name = record.run if isinstance(record, Trial) else "plan"

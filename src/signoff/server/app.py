@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 
 from signoff import cluster
 from signoff.api.prepare import RunOptions, resolve_setup
-from signoff.server.dashboard import api, new_runs, page, review
+from signoff.server.dashboard import api, new_runs, page, review, steering
 from signoff.server.dashboard.state import AppState
 from signoff.server.host import Host, HostOptions
 from signoff.server.http import Guard, error_response
@@ -20,7 +20,7 @@ from signoff.store import DEFAULT_LEDGER
 
 CARD = "/.well-known/agent-card.json"
 A2A = "/a2a/"
-ROUTERS = (api.router, review.router, new_runs.router)
+ROUTERS = (api.router, steering.router, review.router, new_runs.router)
 
 
 def has_a2a() -> bool:

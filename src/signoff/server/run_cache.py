@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, Literal, TypeVar, cast
 
 from pydantic import BaseModel, ValidationError
 
@@ -20,6 +20,7 @@ from signoff.core.errors import LedgerError, SignoffError, UsageError, clip
 from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.core.stored import Values
+from signoff.core.tasks import TaskState
 from signoff.server.errors import NotFound
 from signoff.store.base import Store
 from signoff.store.runs import check_point
@@ -27,12 +28,23 @@ from signoff.store.runs import check_point
 MAX_EVENTS = 250_000
 MAX_FOLDS = 32
 SECONDS_TO_REMEMBER_DAMAGE = 30
+ABANDONED = "Its process ended before it finished."
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 
+ShownState = Literal[TaskState, "interrupted"]
+
 _VERSION = version("signoff")
 _MAY_ABANDON = (e.RunResumed, e.RunTaken, e.RunForked, e.RunStopped, e.RemoteAttemptEnded)
+_MINOR = {
+    e.StepStarted,
+    e.StepFinished,
+    e.RemoteAttemptSent,
+    e.RemoteAttemptTaken,
+    e.RemoteAttemptEnded,
+    e.WorkspacePacked,
+}
 
 
 @dataclass(slots=True)
@@ -59,6 +71,8 @@ class Fold(Values):
     def _reset(self) -> None:
         self.seq, self.hash, self.at = 0, "", 0.0
         self.spans: list[Span] = []
+        self.milestones: list[e.Entry] = []
+        """Its events, without the start and the end of each step."""
         self._open: dict[str, Span] = {}
         self._memo: dict[Callable[[Fold], Any], Any] = {}
 
@@ -69,6 +83,20 @@ class Fold(Values):
         if name not in self.state.tasks:
             raise NotFound(f"Run {self.run} has no task {clip(name, 80)!r}{' yet' * self.is_past}.")
         return self.state.tasks[name]
+
+    def is_at_work(self, task: str) -> bool:
+        """Is there a live process for the steps that this task has in flight?"""
+        if self.is_past:
+            return self.state.stopped is None
+        remote = self.state.remote_by_task.get(task)
+        return self.driven or bool(remote and remote.by not in (None, self.state.coordinator))
+
+    def shown_state(self, task: Task) -> ShownState:
+        """No event records that a process died, so the ledger still has its tasks as running."""
+        has_begun = task.state == "running" or (
+            task.state == "pending" and task.attempts > len(task.verdicts)
+        )
+        return "interrupted" if has_begun and not self.is_at_work(task.id) else task.state
 
     def once(self, project: Callable[["Fold"], T]) -> T:
         """The result of `project`, cached until the next event."""
@@ -93,12 +121,13 @@ class Fold(Values):
 
     def _apply(self, entry: e.Entry) -> None:
         event, self.seq, self.at = entry.event, entry.seq, entry.at
+        if (kind := type(event)) not in _MINOR:
+            self.milestones.append(entry)
         if entry.seq == 1:
             assert isinstance(event, e.RunStarted), "a store only yields runs that have started"
             self.state = State(event, entry.at)
             return
         self.state.apply(event, entry.at)
-        kind = type(event)
         if kind is e.StepStarted:
             self._begin(cast(e.StepStarted, event))
         elif kind is e.StepFinished:
@@ -108,7 +137,12 @@ class Fold(Values):
             self._end(cut.step, cut.reason)
         elif kind in _MAY_ABANDON:
             for step in self._open.keys() - self.state.in_flight.keys():
-                self._end(step, "Its process ended before it finished.")
+                self._end(step, ABANDONED)
+
+    def interruption(self, span: Span) -> str | None:
+        """Why a try was cut short. None if it finished, or still runs."""
+        is_abandoned = span.end is None and not self.is_at_work(span.started.task)
+        return ABANDONED if is_abandoned else span.interruption
 
     def _begin(self, started: e.StepStarted) -> None:
         if started.kind != "value":

@@ -1,4 +1,4 @@
-"""What a run's status means for the server: its phase for a caller, and its need for a person.
+"""What a run's status means for the server: its phase for a caller, and its state for a person.
 
 Both refine `core.result.status`, which alone decides whether a run is signed off.
 """
@@ -13,6 +13,22 @@ from signoff.server.run_cache import Fold
 from signoff.store.base import Store
 
 Need = Literal["answer", "resume", "decision"]
+RunState = Literal[
+    "queued",
+    "running",
+    "stopping",
+    "abandoned",
+    "interrupted",
+    "taken_over",
+    "blocked",
+    "awaits_audit",
+    "partial",
+    "failed",
+    "canceled",
+    "complete",
+    "unreadable",
+]
+OnAnswer = Literal["continues", "resumes", "may_resume", "stays"]
 Phase = Literal["queued", "running", "blocked", "complete", "partial", "failed", "canceled"]
 ACTIVE: frozenset[Phase] = frozenset({"queued", "running"})
 ENDED: frozenset[Phase] = frozenset({"complete", "partial", "failed", "canceled"})
@@ -28,7 +44,38 @@ def is_interrupted(state: State) -> bool:
 
 
 def is_taken_over(state: State) -> bool:
-    return state.stopped is not None and state.stopped.stop_reason == "human_takeover"
+    """True from the request on, though the work in flight may not have finished."""
+    return state.stop_requested is not None and not state.canceled
+
+
+def run_state(state: State) -> RunState:
+    """As far as the events tell. Only the lease shows that a running run is queued or abandoned."""
+    status = result.status(state)
+    if status == "running":
+        return "stopping" if state.stop_requested else "running"
+    if is_final(state):
+        return "complete" if status == "complete" else "canceled"
+    if result.waits_for_audit(state):
+        return "awaits_audit"
+    if is_taken_over(state):
+        return "taken_over"
+    return "interrupted" if is_interrupted(state) else status
+
+
+def on_answer(state: State) -> OnAnswer:
+    """What an answer does to the run. It never lifts a stop that had another cause."""
+    if state.stop_requested or state.eval:
+        return "stays"
+    if state.stopped is None:
+        return "continues"
+    if not _stopped_to_ask(state):
+        return "stays"
+    return "resumes" if state.started.origin.caller else "may_resume"
+
+
+def _stopped_to_ask(state: State) -> bool:
+    stop_reason = state.stopped.stop_reason if state.stopped else None
+    return stop_reason in ("needs_input", "risk_blocked")
 
 
 def need(state: State) -> Need | None:
@@ -51,11 +98,10 @@ def need(state: State) -> Need | None:
 def only_waits(state: State) -> bool:
     """Would a resume do nothing, because the run stopped for questions that are all still open?"""
     questions = len(closure.open_questions(state))
-    if not (questions and state.stopped) or state.awaits_resume:
+    if not (questions and _stopped_to_ask(state)) or state.awaits_resume:
         return False
     # A waiver closes a question without an answer.
-    none_waived = questions == sum(one.answer is None for one in state.questions.values())
-    return none_waived and state.stopped.stop_reason in ("needs_input", "risk_blocked")
+    return questions == sum(one.answer is None for one in state.questions.values())
 
 
 class ServedRun(Fold):
@@ -115,12 +161,15 @@ class ServedRun(Fold):
         return "blocked" if is_taken_over(self.state) else status
 
     def _is_resumable(self) -> bool:
-        """It was interrupted, or it stopped to ask and a person has replied."""
+        """It was interrupted, or it stopped to ask and a person has replied. A resume would undo
+        a takeover, even one whose process died before it could stop."""
         state = self.state
+        if is_taken_over(state):
+            return False
         if state.stopped is None or is_interrupted(state):
             return True
         if closure.has_finished_its_work(state):
             return False
         asked = result.status(state) == "blocked" or state.stopped.stop_reason == "risk_blocked"
         settled = state.awaits_resume or not closure.open_questions(state)
-        return asked and settled and self._has_new_input and not is_taken_over(state)
+        return asked and settled and self._has_new_input

@@ -3,6 +3,7 @@
 import json
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 from uuid import uuid4
@@ -11,11 +12,14 @@ from server.serving import eventually
 
 import signoff
 from signoff import Item, Team, Tool, Worker
+from signoff.store import open_store
+from signoff.store.journal import row
 from signoff.testing import ScriptedModel, call
 from support import MET, rereads, write
 
 SHOP = Path(__file__).with_name("shop.py")
 MARKUP = "<img src=x onerror=alert(1)><script>alert(1)</script>"
+LONG_PATH = "contracts/2031/north-region/commercial-property/signed-and-countersigned/florist.txt"
 BIG = 10420000000000000000001
 
 
@@ -75,6 +79,11 @@ class Desk:
         items += [Item(id=name, text=text) for name, text in dict(named).items()]
         options = {"id": f"t{uuid4().hex[:8]}", "ledger": self.ledger.location} | options
         return signoff.run(goal, items, team=team or team_file(self.folder), **options).run
+
+    def append(self, run, event):
+        """As a process would have that then died."""
+        with closing(open_store(self.ledger.location)) as store:
+            store.append(run, [row(event)], {}, None)
 
     def refund(self):
         """A supervisor that stalls, plans again, and then waits for approval of a tool call."""

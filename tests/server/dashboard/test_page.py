@@ -53,7 +53,7 @@ def test_a_run_is_started_waived_resumed_and_downloaded(page, desk):
         page.get_by_role("button", name="CSV").click()
     assert "It was sold." in download.value.path().read_text()
     page.keyboard.press("5")
-    page.get_by_role("button", name="run started").click()
+    page.get_by_role("button", name="Started: When").click()
     expect(page.locator(".verdict strong")).to_have_text("After event 1: Running")
     page.keyboard.press("]")
     expect(page.locator(".stepper")).to_contain_text("Event 2 of")

@@ -34,7 +34,10 @@ def reads(monkeypatch):
 
 
 def test_the_list_is_searched_filtered_and_paged(bare):
-    assert bare.get("/runs") == {"total": 0, "next": None, "rows": [], "by_status": {}}
+    assert bare.get("/runs") == {"total": 0, "next": None, "rows": [], "trials": 0} | {
+        "by_status": {},
+        "by_state": {},
+    }
     bare.run("ends in 2031", goal="Read the Leases", id="whole")
     bare.run("ends in 2031", "invent it", goal="Read the other leases", id="short")
     bare.run("ask Which?", goal="Count the shops", id="asking")

@@ -2,7 +2,7 @@
 
 import pytest
 from server.dashboard.desks import Desk, gated_team, messages, team_file, upload
-from server.serving import in_thread, message, state
+from server.serving import eventually, in_thread, message, state
 
 from signoff import write_receipt
 from signoff.api.receipts import verify_receipt
@@ -155,3 +155,68 @@ def test_resume_loads_a_check_that_has_been_fixed(desk, tmp_path):
     check.write_text("def is_fine(draft):\n  assert 1 / 1")
     desk.post(f"/runs/{run}/resume")
     assert desk.until(run, final=True)["status"] == "complete"
+
+
+def kinds(desk, run):
+    return [one.event.type for one in desk.ledger.events(run)]
+
+
+def test_the_last_answer_resumes_a_run_that_stopped_to_ask(desk):
+    run = desk.run("ask Which year?", "ask Which shop?")
+    first = desk.post(f"/runs/{run}/answers", answers={"q1": "2031"}, resume=True)
+    assert (first["state"], first["on_answer"]) == ("blocked", "may_resume")
+    desk.post(f"/runs/{run}/answers", answers={"q2": "The bakery"}, resume=True)
+    desk.until(run, state="complete")
+    assert kinds(desk, run).count("run_resumed") == 1
+
+
+@pytest.mark.parametrize("answer", ["deny", "approve"])
+def test_no_answer_undoes_a_takeover(desk, answer):
+    run = desk.run(named={"mail": "pay 40"}, team=gated_team(desk.folder))
+    assert desk.post(f"/runs/{run}/takeover")["on_answer"] == "stays"
+    now = desk.post(f"/runs/{run}/answers", answers={"q1": answer}, resume=True)
+    assert (now["state"], now["needs"]) == ("taken_over", "resume")
+    assert "run_resumed" not in kinds(desk, run)
+
+
+def test_no_answer_resumes_a_run_that_stopped_for_its_budget(desk):
+    run = desk.run("ask Which year?", "ends in 2032", budget={"dispatches": 1})
+    now = desk.post(f"/runs/{run}/answers", answers={"q1": "2031"}, resume=True)
+    assert (now["limit"]["name"], "run_resumed" in kinds(desk, run)) == ("dispatches", False)
+
+
+def test_a_callers_run_is_held_by_an_answer_that_says_not_to_resume(tmp_path):
+    with in_thread(gated_team(tmp_path), tmp_path) as agent:
+        desk = Desk(agent, tmp_path)
+        task = agent.send(message({"text": "in 2031", "filename": "mail"}))
+        run, wrong = task["id"], {"answers": {"q1": "maybe"}, "resume": False}
+        assert desk.refusal("POST", f"/runs/{run}/answers", json=wrong)[0] == 400
+        assert desk.get(f"/runs/{run}")["on_answer"] == "resumes"
+        now = desk.post(f"/runs/{run}/answers", answers={"q1": "approve"}, resume=False)
+        assert now["state"] == "taken_over"
+        assert (
+            "operator has taken it over" in agent.get(task)["status"]["message"]["parts"][0]["text"]
+        )
+        desk.post(f"/runs/{run}/resume")
+        agent.until(task, "COMPLETED")
+
+
+def test_a_repeated_note_or_waiver_is_recorded_once(desk):
+    run = desk.run("ask Which year?", "invent it")
+    for _ in range(2):
+        desk.post(f"/runs/{run}/notes", text="Hurry.")
+        now = desk.post(f"/runs/{run}/waivers", subject="doc2", reason="Sold.")
+    assert (now["notes"], kinds(desk, run).count("waived")) == (1, 1)
+    assert [note["text"] for note in desk.rows(f"/runs/{run}/notes")] == ["Hurry."]
+
+
+def test_a_takeover_shows_from_the_request_on(desk, tmp_path):
+    gate = tmp_path / "gate"
+    run = desk.post("/runs", goal="When?", files=[upload("a.txt", f"wait {gate}")])["run"]
+    eventually(lambda: "step_started" in kinds(desk, run))
+    try:
+        now = desk.post(f"/runs/{run}/takeover")
+        assert (now["state"], now["on_answer"]) == ("stopping", "stays")
+        assert "still stopping" in desk.refusal("POST", f"/runs/{run}/resume")[1]
+    finally:
+        gate.touch()

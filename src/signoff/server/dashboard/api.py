@@ -1,25 +1,29 @@
-"""The routes of the JSON API. Each docstring is the route's description in the OpenAPI document.
+"""The API's routes that read. Each docstring is the route's description in the OpenAPI document.
 
 FastAPI runs a route that is not async in a thread, so that reading a long run blocks no other
-request. Each POST returns the run as it is afterwards.
+request.
 """
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from fastapi import Body, Query, Response
+from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import Field
-from starlette.concurrency import run_in_threadpool
 
-from signoff.core.budget import Budget
+from signoff.core.costs import Cost
 from signoff.explain import Explanation
-from signoff.runtime.questions import Answer
-from signoff.server.dashboard import history, plans, questions, reports, runs, tasks, timeline
+from signoff.server.dashboard import (
+    history,
+    narration,
+    plans,
+    questions,
+    reports,
+    runs,
+    tasks,
+    timeline,
+    trials,
+)
 from signoff.server.dashboard.routing import NO_QUERY, App, LastEventId, RunId, api_router
-from signoff.server.dashboard.runs import Run
-from signoff.server.dashboard.schemas import AsOf, Page, Paging, Schema
-from signoff.server.dashboard.state import AppState
-from signoff.server.errors import Conflict
+from signoff.server.dashboard.schemas import AsOf, Page, PageAsOf, Paging, Schema, page
 
 router = api_router()
 
@@ -31,24 +35,9 @@ class ServedTeam(Schema):
     """The first line of each one's job."""
 
 
-class Answers(Schema):
-    answers: dict[str, str | Answer] = Field(min_length=1)
-    """By the questions' ids. All are recorded, or none."""
-
-
-class Waiver(Schema):
-    subject: str
-    """An item's id, a task's, or the `name` of a part that could not be read."""
-    reason: str
-
-
-class Note(Schema):
-    text: str
-
-
-class Resumption(Schema):
-    budget: Budget = Budget()
-    """New totals."""
+class ExplanationQuery(AsOf):
+    wording: Literal["terminal", "page"] = "terminal"
+    """Whether each fix names commands, or the dashboard's buttons."""
 
 
 @router.get("/team", dependencies=[NO_QUERY])
@@ -67,8 +56,7 @@ def list_runs(state: App, query: Annotated[runs.RunQuery, Query()]) -> runs.Runs
 @router.get("/runs/{run}")
 def get_run(state: App, run: str, query: Annotated[AsOf, Query()]) -> runs.Run:
     """A run's status, counts and cost."""
-    with state.cache.open(run, query.at) as fold:
-        return runs.run(fold)
+    return state.run_list.run(run, query.at)
 
 
 @router.get("/runs/{run}/answer")
@@ -79,9 +67,11 @@ def get_answer(state: App, run: str, query: Annotated[AsOf, Query()]) -> runs.An
 
 
 @router.get("/runs/{run}/explanation")
-def get_explanation(state: App, run: str, query: Annotated[AsOf, Query()]) -> Explanation:
+def get_explanation(
+    state: App, run: str, query: Annotated[ExplanationQuery, Query()]
+) -> Explanation:
     """Why it fell short, and what to change."""
-    return state.explanation(run, query.at)
+    return state.explanation(run, query.at, on_page=query.wording == "page")
 
 
 @router.get("/runs/{run}/items")
@@ -118,6 +108,13 @@ def list_calls(
         return tasks.calls(fold, query)
 
 
+@router.get("/runs/{run}/costs")
+def list_run_costs(state: App, run: str, query: Annotated[PageAsOf, Query()]) -> Page[Cost]:
+    """Who spent what. Each call is counted once, so the rows add up to the run's total."""
+    with state.cache.open(run, query.at) as fold:
+        return page(fold.once(tasks.costs), query, list)
+
+
 @router.get("/runs/{run}/timeline")
 def get_timeline(state: App, run: str, query: Annotated[AsOf, Query()]) -> timeline.Timeline:
     """Its attempts by worker, with the stragglers and the critical path."""
@@ -126,9 +123,7 @@ def get_timeline(state: App, run: str, query: Annotated[AsOf, Query()]) -> timel
 
 
 @router.get("/runs/{run}/plans")
-def list_plans(
-    state: App, run: str, query: Annotated[plans.PlanQuery, Query()]
-) -> Page[plans.Revision]:
+def list_plans(state: App, run: str, query: Annotated[PageAsOf, Query()]) -> Page[plans.Revision]:
     """Each revision of its supervisors' plans, with its rounds."""
     with state.cache.open(run, query.at) as fold:
         return plans.plans(fold, query)
@@ -141,6 +136,22 @@ def list_questions(
     """Its open questions."""
     with state.cache.open(run, query.at) as fold:
         return questions.questions(fold, query)
+
+
+@router.get("/runs/{run}/notes")
+def list_notes(state: App, run: str, query: Annotated[PageAsOf, Query()]) -> Page[runs.Note]:
+    """The notes that people have left, oldest first."""
+    with state.cache.open(run, query.at) as fold:
+        return page(fold.once(runs.notes), query, list)
+
+
+@router.get("/runs/{run}/history")
+def get_history(
+    state: App, run: str, query: Annotated[narration.HistoryQuery, Query()]
+) -> narration.History:
+    """Its main events in words, oldest first."""
+    with state.cache.open(run) as fold:
+        return narration.history(fold, query)
 
 
 @router.get("/runs/{run}/events")
@@ -193,68 +204,12 @@ def list_costs(state: App, query: Annotated[Paging, Query()]) -> Page[reports.Co
 
 
 @router.get("/evals")
-def list_evals(state: App, query: Annotated[Paging, Query()]) -> Page[reports.Eval]:
+def list_evals(state: App, query: Annotated[Paging, Query()]) -> Page[trials.Eval]:
     """The ledger's evals, newest first."""
-    return reports.evals(state.ledger.location, query)
+    return state.trials.evals(query)
 
 
 @router.get("/evals/{id}", dependencies=[NO_QUERY])
-def get_eval(state: App, id: str) -> reports.Eval:
+def get_eval(state: App, id: str) -> trials.Eval:
     """One eval."""
-    return reports.saved_eval(state.ledger.location, id)
-
-
-@router.post("/runs/{run}/answers", dependencies=[NO_QUERY])
-def answer_questions(state: App, run: RunId, body: Answers) -> Run:
-    """Answer questions. An answer is final."""
-    state.ledger.answer(run, body.answers)
-    return _current(state, run)
-
-
-@router.post("/runs/{run}/waivers", dependencies=[NO_QUERY])
-def waive(state: App, run: RunId, body: Waiver) -> Run:
-    """Let the run be signed off without an item, a task or an unread part."""
-    state.ledger.waive(run, body.subject, body.reason)
-    return _current(state, run)
-
-
-@router.post("/runs/{run}/notes", dependencies=[NO_QUERY])
-def leave_note(state: App, run: RunId, body: Note) -> Run:
-    """Leave a note for the supervisor, and for every worker that starts from now on."""
-    state.ledger.note(run, body.text)
-    return _current(state, run)
-
-
-@router.post("/runs/{run}/takeover", dependencies=[NO_QUERY])
-def take_over(state: App, run: RunId) -> Run:
-    """Let the work in flight finish, and start no more."""
-    state.ledger.takeover(run)
-    return _current(state, run)
-
-
-@router.post("/runs/{run}/cancel", dependencies=[NO_QUERY])
-def cancel(state: App, run: RunId) -> Run:
-    """Stop the run now and permanently."""
-    state.ledger.cancel(run)
-    return _current(state, run)
-
-
-@router.post("/runs/{run}/resume", dependencies=[NO_QUERY])
-async def resume(
-    state: App, run: RunId, body: Annotated[Resumption, Body(default_factory=Resumption)]
-) -> Run:
-    """Resume the run in the server's process, unless it is already running."""
-    before = await run_in_threadpool(_current, state, run)
-    if before.final:
-        raise Conflict(f"Run {run} is signed off or canceled, and cannot change.")
-    is_running = before.driven or (state.host and state.host.is_scheduled(run))
-    if not is_running:
-        await state.scheduler.resume(run, body.budget)
-    elif body.budget != Budget():
-        raise Conflict(f"Run {run} is running. Take it over first, to change its budget.")
-    return await run_in_threadpool(_current, state, run)
-
-
-def _current(state: AppState, run: str) -> Run:
-    with state.cache.open(run) as fold:
-        return runs.run(fold)
+    return state.trials.eval(id)

@@ -154,12 +154,7 @@ async def start_run(state: App, body: NewRun | MoreColumns) -> runs.Run:
         async with _starting.setdefault(request, asyncio.Lock()):
             earlier = await run_in_threadpool(_started_by, store, request)
             run = earlier or await _start(state, body, request)
-
-    def current() -> runs.Run:
-        with state.cache.open(run) as fold:
-            return runs.run(fold)
-
-    return await run_in_threadpool(current)
+    return await run_in_threadpool(state.run_list.run, run)
 
 
 async def _start(state: AppState, body: NewRun | MoreColumns, request: str | None = None) -> str:

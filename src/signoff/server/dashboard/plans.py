@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError
 from signoff.core import closure
 from signoff.core.records import Task
 from signoff.core.tasks import TaskState, owner
-from signoff.server.dashboard.schemas import AsOf, Page, Paging, Schema, page
+from signoff.server.dashboard.schemas import Page, PageAsOf, Schema, page
 from signoff.server.run_cache import Fold
 from signoff.topologies.supervisor.forms import Facts, Plan, Round, Step
 
@@ -41,11 +41,7 @@ class Revision(Schema):
     """By the ids of the steps that have started. Only a plan's latest revision has it."""
 
 
-class PlanQuery(Paging, AsOf):
-    pass
-
-
-def plans(fold: Fold, query: PlanQuery) -> Page[Revision]:
+def plans(fold: Fold, query: PageAsOf) -> Page[Revision]:
     return page(fold.once(_revisions), query, list)
 
 

@@ -1,37 +1,46 @@
-"""Reports across runs: each worker's totals, the costliest tasks, and the saved evals."""
+"""Reports across runs: each worker's totals, and the costliest tasks."""
 
 from collections import Counter
 from heapq import nlargest
 
 from signoff.core.budget import Spend
-from signoff.core.errors import SignoffError, clip
-from signoff.evals import Evaluation, saved, saved_ids, summary
+from signoff.core.costs import Role, own_costs, rank
+from signoff.core.encoding import digest
+from signoff.core.errors import SignoffError
+from signoff.core.state import State
 from signoff.server.dashboard.runs import team_name
 from signoff.server.dashboard.schemas import Page, Paging, Schema, page
-from signoff.server.dashboard.tasks import TaskRow, by_cost, cost, rows
-from signoff.server.errors import NotFound
+from signoff.server.dashboard.tasks import TaskRow, by_cost, rows
 from signoff.server.run_cache import Fold, RunCache
-from signoff.store import Location
+from signoff.store.runs import state_of
 
 MAX_TASKS = 50
+
+_SUMMED = ("runs", "tasks", "accepted", "rejected", "spent", "run_seconds")
 
 
 class WorkerRow(Schema):
     team: str
+    team_id: str
+    """Teams may share a name. This is the team's file, or a digest for one that has none."""
+    team_file: str | None
     worker: str
+    """For the role `topology`, the topology. Empty for the root check and the audit."""
+    role: Role
+    latest_run: str
     runs: int
     tasks: int
     accepted: int
     """Accepted attempts. Bids and reviews are not counted."""
     rejected: int
     spent: Spend
-    """Its `seconds` are those in which any of its attempts was running."""
+    """Without the workers below it, so that all rows add up to what all runs cost. Its `seconds`
+    are those in which any of its attempts was running."""
     run_seconds: float
     """The total time of its runs. Its utilisation is `spent.seconds` divided by this."""
 
-    def __add__(self, other: "WorkerRow") -> "WorkerRow":
-        summed = type(self).model_fields.keys() - {"team", "worker"}
-        return self.model_copy(update={k: getattr(self, k) + getattr(other, k) for k in summed})
+    def __add__(self, later: "WorkerRow") -> "WorkerRow":
+        return later.model_copy(update={k: getattr(self, k) + getattr(later, k) for k in _SUMMED})
 
 
 class CostRow(TaskRow):
@@ -43,33 +52,32 @@ class Usage(Schema):
     costliest: list[CostRow]
 
 
-class Eval(Schema):
-    id: str
-    report: Evaluation | None
-    """What `signoff eval --json` prints. Null if it cannot be read, and a warning says why."""
-    figures: dict[str, list[str]]
-    """In words, with a cell for the team and one for any baseline."""
-    verdict: str | None
-    warnings: list[str]
-
-
 class Totals:
     def __init__(self, cache: RunCache) -> None:
-        self._store, self._summaries = cache.store, cache.summaries(Usage, _usage)
+        self._cache, self._summaries = cache, cache.summaries(Usage, _usage)
 
     def workers(self, paging: Paging) -> Page[WorkerRow]:
-        found: dict[tuple[str, str], WorkerRow] = {}
+        found: dict[tuple[str, ...], WorkerRow] = {}
         for row in (row for usage in self._each() for row in usage.workers):
-            key = row.team, row.worker
+            key = row.team, row.team_id, row.worker, row.role
             found[key] = found[key] + row if key in found else row
-        return page([found[key] for key in sorted(found)], paging, list)
+        ranked = sorted(found.values(), key=lambda row: rank(row.spent), reverse=True)
+        return page(sorted(ranked, key=lambda row: (row.team, row.team_id)), paging, list)
 
     def costs(self, paging: Paging) -> Page[CostRow]:
         rows = (row for usage in self._each() for row in usage.costliest)
-        return page(nlargest(MAX_TASKS, rows, lambda row: cost(row.spent)), paging, list)
+        costliest = nlargest(MAX_TASKS, rows, lambda row: rank(row.own))
+        return page(costliest, paging, lambda some: [*map(self._as_it_stands, some)])
+
+    def _as_it_stands(self, row: CostRow) -> CostRow:
+        """The process of a running task may have died since its run was summarized."""
+        if row.state != "running":
+            return row
+        with self._cache.open(row.run) as fold:
+            return row.model_copy(update={"state": fold.shown_state(fold.task(row.id))})
 
     def _each(self) -> list[Usage]:
-        self._summaries.forget_all_but(runs := self._store.runs())
+        self._summaries.forget_all_but(runs := self._cache.store.runs())
         found = []
         for run in runs:
             try:
@@ -80,46 +88,43 @@ class Totals:
 
 
 def _usage(fold: Fold) -> Usage:
+    """What a fork copied is left out, since the run that it came from has paid for it."""
     state = fold.state
-    counts = Counter(task.opened.worker for task in state.tasks.values())
-    costliest = rows(fold, fold.once(by_cost)[:MAX_TASKS])
+    copied = state_of(fold.store, fold.run, state.forks[-1].at if state.forks else 1)
+    done = {task.id for task in copied.tasks.values() if task.ended}
+    counts = Counter(task.opened.worker for task in state.tasks.values() if task.id not in done)
+    paid = {name for name, step in copied.steps.items() if step.finished}
+    costs = own_costs(state, (step for name, step in state.steps.items() if name not in paid))
+    rulings, team_id = state.rulings - copied.rulings, _team_id(fold.run, state)
+    costliest = [one for one in fold.once(by_cost) if one.id not in done][:MAX_TASKS]
     return Usage(
         workers=[
             WorkerRow(
                 team=team_name(state.origin),
-                worker=name,
+                team_id=team_id,
+                team_file=state.origin.team_file,
+                worker=one.name,
+                role=one.role,
+                latest_run=fold.run,
                 runs=1,
-                tasks=count,
-                accepted=state.rulings[name, True],
-                rejected=state.rulings[name, False],
-                spent=state.spent[name],
+                tasks=counts[one.name] if one.is_worker else 0,
+                accepted=rulings[one.name, True] if one.is_worker else 0,
+                rejected=rulings[one.name, False] if one.is_worker else 0,
+                spent=one.spent,
                 run_seconds=state.seconds,
             )
-            for name, count in counts.items()
+            for one in costs
         ],
-        costliest=[CostRow(run=fold.run, **dict(row)) for row in costliest],
+        costliest=[CostRow(run=fold.run, **dict(row)) for row in rows(fold, costliest)],
     )
 
 
-def evals(ledger: Location, paging: Paging) -> Page[Eval]:
-    return page(saved_ids(ledger)[::-1], paging, lambda names: [_eval(ledger, n) for n in names])
-
-
-def saved_eval(ledger: Location, name: str) -> Eval:
-    if name not in saved_ids(ledger):
-        raise NotFound(f"There is no eval {clip(name, 80)!r}.")
-    return _eval(ledger, name)
-
-
-def _eval(ledger: Location, name: str) -> Eval:
-    try:
-        report = saved(name, ledger)
-    except SignoffError as error:
-        return Eval(id=name, report=None, figures={}, verdict=None, warnings=[str(error)])
-    return Eval(
-        id=name,
-        report=report,
-        figures=dict(summary.rows(report)),
-        verdict=" ".join(summary.verdict(report) or ()) or None,
-        warnings=summary.warnings(report),
-    )
+def _team_id(run: str, state: State) -> str:
+    """A team that was made in Python is known by its workers' jobs and code. Where the ledger has
+    no digest of those, as for an unsafe worker, nothing shows that two runs had one team."""
+    origin, workers = state.origin, state.started.workers
+    if origin.team_file or origin.default_team:
+        return origin.team_file or f"default {origin.flow}"
+    if any(task.opened.worker not in workers for task in state.tasks.values()):
+        return digest(state.eval or run)
+    return digest({name: [parts.get("job"), parts.get("code")] for name, parts in workers.items()})

@@ -14,15 +14,27 @@ from signoff.core.cells import Cell
 from signoff.core.contract import Checker, Evidence, Item, StopReason
 from signoff.core.details import Fork
 from signoff.core.errors import SignoffError
-from signoff.core.events import Origin
+from signoff.core.events import NoteLeft, Origin
+from signoff.core.failures import Limit
 from signoff.core.records import Task
 from signoff.core.rows import item_results
-from signoff.core.tasks import ROOT, TaskState
+from signoff.core.tasks import ROOT
+from signoff.explain.rejections import cause_of
 from signoff.outputs.summary import left_out_names, own_answer
 from signoff.server.dashboard.schemas import AsOf, Page, Paging, Schema, page
+from signoff.server.dashboard.trials import Score, Trials
 from signoff.server.errors import NotFound
-from signoff.server.run_cache import Fold, RunCache
-from signoff.server.status import Need, is_final, need, only_waits
+from signoff.server.run_cache import Fold, RunCache, ShownState
+from signoff.server.status import (
+    Need,
+    OnAnswer,
+    RunState,
+    is_final,
+    need,
+    on_answer,
+    only_waits,
+    run_state,
+)
 from signoff.store.runs import result_of
 
 Status = Literal["complete", "blocked", "partial", "failed", "running", "unreadable"]
@@ -53,8 +65,13 @@ class Run(Schema):
     team: str
     status: Status
     """Only a list has `unreadable`. `reason` then says why, and the other fields are empty."""
+    state: RunState
+    """Its status, refined. `abandoned` is running with no process, and `stopping` is running after
+    a takeover or a cancel."""
     stop_reason: StopReason | None = None
     reason: str | None = None
+    limit: Limit | None = None
+    """The budget that ran out, if it stopped for that."""
     queued: bool = False
     """A server has received it, and has not started it yet."""
     driven: bool = False
@@ -70,6 +87,10 @@ class Run(Schema):
     """The number of open questions."""
     only_waits: bool = False
     """It stopped for its questions, and until one is settled a resume would do nothing."""
+    on_answer: OnAnswer = "stays"
+    """A running run `continues` with an answer at once. A caller's run `resumes` by itself, and one
+    that stopped to ask `may_resume` with the last answer. Any other `stays` as it is."""
+    notes: int = 0
     spent: Spend = Spend()
     budget: Budget = Budget()
     started: float | None = None
@@ -82,18 +103,32 @@ class Run(Schema):
     forked_from: Fork | None = None
     eval: str | None = None
     """The eval that it is a trial of. Only that eval can resume it."""
+    score: Score | None = None
+    """How that eval scored it."""
 
 
 class Runs(Page[Run]):
     by_status: dict[Status, int]
-    """How many runs match, ignoring the `status` filter."""
+    """How many runs match, ignoring the `status` and `state` filters."""
+    by_state: dict[RunState, int]
+    trials: int
+    """How many trials of evals match, ignoring those filters and `trials`."""
 
 
 class RunQuery(Paging):
     search: str = ""
     """Words that must all be in the id, goal, team or stop reason, in any case."""
     status: Status | None = None
+    state: RunState | None = None
     needs: Need | None = None
+    trials: bool | None = None
+    """Only the trials of evals, or none of them."""
+
+
+class Note(Schema):
+    seq: int
+    at: float
+    text: str
 
 
 class Answer(Schema):
@@ -127,13 +162,15 @@ class ItemRow(Schema):
     standing: Standing
     task: str | None
     """The task that decides whether it is accepted."""
-    state: TaskState | None
+    state: ShownState | None
     """The state of that task."""
     result: Any
     nothing_found: bool
     evidence: list[Evidence]
     checked_by: list[Checker]
     attempts: int
+    cause: str | None
+    """The kind of its last rejection, in a few words."""
     reason: str | None
     cells: dict[str, Cell]
     """An open cell's `value` is only what the worker proposed."""
@@ -150,8 +187,9 @@ class ItemQuery(Paging, AsOf):
 
 
 class RunList:
-    def __init__(self, cache: RunCache) -> None:
+    def __init__(self, cache: RunCache, trials: Trials) -> None:
         self._cache, self._summaries = cache, cache.summaries(Run, _recorded)
+        self._trials = trials
 
     def runs(self, query: RunQuery) -> Runs:
         names, words = self._cache.store.runs(), query.search.casefold().split()
@@ -161,10 +199,32 @@ class RunList:
             for run in filter(None, map(self.row, reversed(names)))
             if query.needs in (None, run.needs) and _has_words(run, words)
         ]
-        chosen = page(
-            [run for run in found if query.status in (None, run.status)], query, _with_short_goals
+        kept = [run for run in found if query.trials in (None, run.eval is not None)]
+        wanted = [
+            run
+            for run in kept
+            if query.status in (None, run.status) and query.state in (None, run.state)
+        ]
+        return Runs(
+            **dict(page(wanted, query, lambda some: [*map(self._listed, some)])),
+            by_status=Counter(run.status for run in kept),
+            by_state=Counter(run.state for run in kept),
+            trials=sum(run.eval is not None for run in found),
         )
-        return Runs(**dict(chosen), by_status=Counter(run.status for run in found))
+
+    def run(self, name: str, at: int | None = None) -> Run:
+        with self._cache.open(name, at) as fold:
+            if fold.is_past:
+                return fold.once(_recorded).model_copy(update={"needs": None})
+            run = _with_lease(fold.once(_recorded), fold.driven)
+        return self._scored(run)
+
+    def _listed(self, run: Run) -> Run:
+        return self._scored(run.model_copy(update={"goal": run.goal[:MAX_LISTED_GOAL]}))
+
+    def _scored(self, run: Run) -> Run:
+        score = self._trials.score(run.eval, run.run) if run.eval else None
+        return run.model_copy(update={"score": score})
 
     def row(self, name: str) -> Run | None:
         """None if it has just been deleted."""
@@ -178,14 +238,22 @@ class RunList:
         except NotFound:
             return None
         except SignoffError as error:
-            return Run(run=name, goal="", team="", status="unreadable", reason=str(error))
+            return Run(
+                run=name,
+                goal="",
+                team="",
+                status="unreadable",
+                state="unreadable",
+                reason=str(error),
+            )
 
 
-def run(fold: Fold) -> Run:
-    recorded = fold.once(_recorded)
-    if fold.is_past:
-        return recorded.model_copy(update={"needs": None})
-    return _with_lease(recorded, fold.driven)
+def notes(fold: Fold) -> list[Note]:
+    return [
+        Note(seq=one.seq, at=one.at, text=one.event.text)
+        for one in fold.milestones
+        if isinstance(one.event, NoteLeft)
+    ]
 
 
 def answer(fold: Fold) -> Answer:
@@ -235,7 +303,9 @@ def _recorded(fold: Fold) -> Run:
         goal=state.started.goal,
         team=team_name(state.origin),
         status=result.status(state),
+        state=run_state(state),
         stop_reason=result.stop_reason(state),
+        limit=state.stopped.limit if state.stopped else None,
         reason=_QUEUED if queued else result.stated_reason(fold.run, state),
         queued=queued,
         needs=need(state),
@@ -244,6 +314,8 @@ def _recorded(fold: Fold) -> Run:
         tasks=len(state.tasks),
         questions=len(closure.open_questions(state)),
         only_waits=only_waits(state),
+        on_answer=on_answer(state),
+        notes=len(state.notes),
         spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
         budget=state.budget,
         started=state.started_at,
@@ -264,18 +336,20 @@ def _with_lease(run: Run, driven: bool) -> Run:
         spent = replace(run.spent, seconds=round(run.spent.seconds + since, 3))
         return run.model_copy(update={"driven": True, "spent": spent})
     if run.queued:
-        return run
+        return run.model_copy(update={"state": "queued"})
     if run.queue:
-        return run.model_copy(update={"reason": run.reason or result.no_worker([run.queue])})
-    return run.model_copy(update={"needs": run.needs or "resume"})
-
-
-def _with_short_goals(some: Sequence[Run]) -> list[Run]:
-    return [one.model_copy(update={"goal": one.goal[:MAX_LISTED_GOAL]}) for one in some]
+        reason = run.reason or result.no_worker([run.queue])
+        return run.model_copy(update={"state": "queued", "reason": reason})
+    needs = run.needs or "resume"
+    return run.model_copy(update={"state": "abandoned", "needs": needs, "on_answer": "stays"})
 
 
 def _has_words(run: Run, words: list[str]) -> bool:
-    text = f"{run.run} {run.goal} {run.team} {run.stop_reason or ''}".casefold() if words else ""
+    text = (
+        f"{run.run} {run.goal} {run.team} {run.state} {run.stop_reason or ''}".casefold()
+        if words
+        else ""
+    )
     return all(word in text for word in words)
 
 
@@ -327,12 +401,13 @@ def _item_rows(fold: Fold, some: Sequence[_Entry]) -> list[ItemRow]:
             id=one.id,
             standing=one.standing,
             task=one.task.id if one.task else None,
-            state=one.task.state if one.task else None,
+            state=fold.shown_state(one.task) if one.task else None,
             result=row.result,
             nothing_found=row.nothing_found,
             evidence=row.evidence,
             checked_by=row.checked_by,
             attempts=row.attempts,
+            cause=cause_of(one.task) if one.task and one.standing == "missing" else None,
             reason=None if one.standing == "open" else row.reason,
             cells=row.cells,
             caveats=row.caveats,

@@ -28,6 +28,10 @@ class Paging(Schema):
     limit: int = Field(50, ge=1, le=500)
 
 
+class PageAsOf(Paging, AsOf):
+    pass
+
+
 class Page(Schema, Generic[T]):
     total: int
     next: int | None

@@ -12,6 +12,7 @@ from signoff.core.errors import SignoffError
 from signoff.explain import Explanation, explain
 from signoff.server.dashboard.reports import Totals
 from signoff.server.dashboard.runs import RunList
+from signoff.server.dashboard.trials import Trials
 from signoff.server.dashboard.uploads import Uploads
 from signoff.server.host import Host
 from signoff.server.run_cache import MAX_FOLDS, RunCache
@@ -26,7 +27,8 @@ class AppState:
         self.ledger = Ledger(options.get("ledger", DEFAULT_LEDGER))
         self.scheduler = Scheduler(store, options, max_runs)
         self.cache = RunCache(store)
-        self.run_list, self.totals = RunList(self.cache), Totals(self.cache)
+        self.trials = Trials(self.ledger.location)
+        self.run_list, self.totals = RunList(self.cache, self.trials), Totals(self.cache)
         self._explained = lru_cache(MAX_FOLDS)(self._explain)
 
     @classmethod
@@ -44,15 +46,15 @@ class AppState:
                 await warming
                 state.uploads.close()
 
-    def explanation(self, run: str, at: int | None) -> Explanation:
+    def explanation(self, run: str, at: int | None, *, on_page: bool) -> Explanation:
         """This reads the run again, so that it does not hold the cached fold's lock for long."""
         with self.cache.open(run, at) as fold:
             is_waiting = fold.is_past or fold.state.origin.queue is not None
             seq, head, driven = fold.seq, fold.hash, fold.driven or is_waiting
-        return self._explained(run, seq, head, driven)
+        return self._explained(run, seq, head, driven, on_page)
 
-    def _explain(self, run: str, seq: int, _head: str, driven: bool) -> Explanation:
-        return explain(self.cache.store, run, seq, driven=driven)
+    def _explain(self, run: str, seq: int, _head: str, driven: bool, on_page: bool) -> Explanation:
+        return explain(self.cache.store, run, seq, driven=driven, on_page=on_page)
 
     async def _warm_cache(self) -> None:
         """Summarize the runs in the background, so that the first listing is fast."""

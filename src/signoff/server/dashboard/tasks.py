@@ -11,6 +11,7 @@ from signoff.core.budget import Spend
 from signoff.core.cells import Assessment, Cell
 from signoff.core.chat import Message, Reply
 from signoff.core.contract import Evidence, Item, Report, as_text
+from signoff.core.costs import Cost, own_costs, own_costs_by_task, rank
 from signoff.core.details import TaskDetail, details
 from signoff.core.errors import clip
 from signoff.core.events import TaskOpened, Verdict
@@ -18,10 +19,11 @@ from signoff.core.quotes import Aligner, Match
 from signoff.core.records import Step
 from signoff.core.records import Task as TaskRecord
 from signoff.core.result import artifact
-from signoff.core.tasks import ROOT, Purpose, TaskState, attempt_id
+from signoff.core.tasks import ROOT, Purpose, attempt_id
+from signoff.explain.rejections import cause_of
 from signoff.server.dashboard.runs import Unread, load_item, unread_parts
 from signoff.server.dashboard.schemas import AsOf, Page, Paging, Schema, page
-from signoff.server.run_cache import Fold
+from signoff.server.run_cache import Fold, ShownState
 
 MAX_QUOTES = 50
 CONTEXT_CHARS = 400
@@ -36,22 +38,27 @@ class TaskRow(Schema):
     """0 for a task of the root."""
     worker: str
     purpose: Purpose
-    state: TaskState
+    state: ShownState
     waived: bool
     """A person waived it, or all of its items."""
     title: str
     """Its items, or else the start of its instruction."""
+    title_is_item: bool
+    cause: str | None
+    """The kind of its last rejection, in a few words."""
     ending: str
     """Why it is not accepted, in short."""
     attempts: int
     replaced_by: str | None
     spent: Spend
     """Includes the tasks below it."""
+    own: Spend
+    """Without them."""
 
 
 class TaskQuery(Paging, AsOf):
     order: Literal["tree", "cost"] = "tree"
-    """`tree` is depth first, in the order of dispatch. `cost` has the costliest first."""
+    """`tree` is depth first, in the order of dispatch. `cost` has the highest `own` first."""
     accepted: bool | None = None
     search: str = ""
     """A part of the id, worker or title, in any case."""
@@ -76,7 +83,8 @@ class Attempt(Schema):
     id: str
     number: int
     seconds: float | None
-    """Null while it runs, and for work that was reused from another run."""
+    """Null until it ends, and for work that was reused from another run."""
+    running: bool
     by: str | None
     """The worker process that ran it, as `pid@host`."""
     interruptions: list[str]
@@ -90,6 +98,7 @@ class Attempt(Schema):
 
 
 class Task(TaskDetail):
+    state: ShownState  # type: ignore[assignment]
     title: str
     criteria: str
     feedback: str
@@ -118,7 +127,7 @@ class CallRow(Schema):
     """The tool, or what the model was called for."""
     model: str | None
     seconds: float | None
-    """Of its last try. Null while it runs."""
+    """Of its last try. Null if that did not end."""
     tries: int
     interruption: str | None
     """Why its last try was interrupted."""
@@ -150,13 +159,16 @@ def rows(fold: Fold, some: Sequence[TaskDetail]) -> list[TaskRow]:
             depth=sum(1 for _ in fold.state.lineage(one.parent)),
             worker=one.worker,
             purpose=one.purpose,
-            state=one.state,
+            state=fold.shown_state(record),
             waived=closure.is_waived(fold.state, record),
             title=title(record.opened),
-            ending="" if one.state == "complete" else clip(one.ending),
+            title_is_item=_has_item_for_title(record.opened),
+            cause=cause_of(record),
+            ending="" if one.state == "complete" else clip(one.ending, 600),
             attempts=record.attempts,
             replaced_by=one.replaced_by,
             spent=one.spent,
+            own=fold.once(_own_costs)[one.id],
         )
         for one, record in ((one, fold.state.tasks[one.id]) for one in some)
     ]
@@ -165,7 +177,8 @@ def rows(fold: Fold, some: Sequence[TaskDetail]) -> list[TaskRow]:
 def task(fold: Fold, name: str) -> Task:
     record, everything = fold.task(name), fold.once(tree)
     return Task(
-        **dict(next(one for one in everything if one.id == name)),
+        **dict(next(one for one in everything if one.id == name))
+        | {"state": fold.shown_state(record)},
         title=title(record.opened),
         criteria=record.opened.criteria,
         feedback=record.opened.feedback,
@@ -193,15 +206,24 @@ def tree(fold: Fold) -> list[TaskDetail]:
 
 
 def by_cost(fold: Fold) -> list[TaskDetail]:
-    return sorted(fold.once(tree), key=lambda one: cost(one.spent), reverse=True)
+    own = fold.once(_own_costs)
+    return sorted(fold.once(tree), key=lambda one: rank(own[one.id]), reverse=True)
 
 
-def cost(spent: Spend) -> tuple[float, int, float]:
-    return spent.usd or 0.0, spent.tokens, spent.seconds
+def costs(fold: Fold) -> list[Cost]:
+    return own_costs(fold.state)
+
+
+def _own_costs(fold: Fold) -> dict[str, Spend]:
+    return own_costs_by_task(fold.state)
+
+
+def _has_item_for_title(one: TaskOpened) -> bool:
+    return len(one.items) == 1 or bool(one.items and not one.instruction)
 
 
 def title(one: TaskOpened) -> str:
-    if len(one.items) == 1 or (one.items and not one.instruction):
+    if _has_item_for_title(one):
         return one.items[0] + f" and {len(one.items) - 1:,} more" * (len(one.items) > 1)
     return clip(one.instruction or one.reason, 160)
 
@@ -231,8 +253,9 @@ def _attempt(fold: Fold, of: TaskRecord, number: int) -> Attempt:
         id=name,
         number=number,
         seconds=step.spent.seconds if step and name not in fold.state.in_flight else None,
+        running=name in fold.state.in_flight and fold.is_at_work(of.id),
         by=str(step.by) if step and step.by else None,
-        interruptions=[span.interruption for span in tries if span.interruption],
+        interruptions=[*filter(None, map(fold.interruption, tries))],
         report=report,
         passages=_passages(fold, of, report, found) if report else [],
         cells=found.as_cells(report.result) if report and found else {},
@@ -318,7 +341,7 @@ def calls(fold: Fold, query: CallQuery) -> Page[CallRow]:
             model=started.model,
             seconds=None if span.end is None else span.end - span.start,
             tries=step.tries,
-            interruption=span.interruption,
+            interruption=fold.interruption(span),
             spent=step.spent,
             request=_new_messages(fold, step, steps[:place])
             if is_model

@@ -78,8 +78,8 @@ class _Piece:
 
 
 def timeline(fold: Fold) -> Timeline:
-    is_live = (fold.driven or fold.state.remote_by_task) and not (
-        fold.state.stopped or fold.is_past
+    is_live = not (fold.state.stopped or fold.is_past) and any(
+        map(fold.is_at_work, [ROOT, *fold.state.remote_by_task])
     )
     seconds = fold.state.seconds + (max(0.0, time.time() - fold.at) if is_live else 0.0)
     pieces = _pieces(fold, seconds)
@@ -164,10 +164,10 @@ def _most_notable(fold: Fold, pieces: list[_Piece]) -> list[_Piece]:
 
 
 def _outcome(fold: Fold, span: Span) -> Outcome:
+    if fold.interruption(span) is not None:
+        return "interrupted"
     if span.end is None:
         return "running"
-    if span.interruption is not None:
-        return "interrupted"
     if span.started.kind != "attempt":
         return "done"
     step = span.started.step

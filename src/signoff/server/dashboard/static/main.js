@@ -1,9 +1,11 @@
 // The address chooses the view.
 
 import { token } from "./lib/api.js";
+import { setDialogsAside } from "./lib/dialog.js";
 import { h } from "./lib/dom.js";
 import { onKey } from "./lib/keys.js";
 import { empty } from "./lib/marks.js";
+import { returnToPlace } from "./lib/place.js";
 import { Screen } from "./lib/screen.js";
 import { keepSteady } from "./lib/steady.js";
 import { evalView, evalsView } from "./views/evals.js";
@@ -25,6 +27,8 @@ const ROUTES = [
 
 const main = document.getElementById("main");
 let screen = null;
+/** While the login form is on show: what brings back the view that it took the place of. */
+let afterLogin = null;
 
 function viewAt(path) {
   for (const [pattern, view] of ROUTES) {
@@ -41,27 +45,67 @@ function viewAt(path) {
   return () => empty("search", "There is no such page", h("a.button", { href: "#/" }, "All runs"));
 }
 
-function show({ wasRefused = false } = {}) {
-  if (location.hash.startsWith("#token=")) {
-    token.set(location.hash.slice("#token=".length));
-    history.replaceState(null, "", "#/");
-  }
+function showTopBar(of) {
+  document.getElementById("top").replaceChildren(topBar(of, Boolean(token.get())));
+}
+
+function show() {
   const [path, query] = (location.hash.slice(1) || "/").split("?");
   const isFirst = !screen;
   screen?.close();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.remove();
   screen = new Screen(path, Object.fromEntries(new URLSearchParams(query)));
-  const view = token.get() ? viewAt(path)() : loginView(screen, wasRefused, show);
-  main.replaceChildren(h(".view", view));
-  document.getElementById("top").replaceChildren(topBar(screen, Boolean(token.get())));
-  scrollTo(0, 0);
-  (main.querySelector("[data-focus]") ?? (isFirst ? null : main))?.focus({ preventScroll: true });
+  if (!token.get()) return askForToken(false, show);
+  main.replaceChildren(h(".view", viewAt(path)()));
+  showTopBar(screen);
+  returnToPlace(screen);
+  if (!isFirst) main.focus({ preventScroll: true });
 }
 
-addEventListener("hashchange", () => show());
+function askForToken(wasRefused, goOn) {
+  afterLogin = goOn;
+  main.replaceChildren(h(".view", loginView(screen, wasRefused, loggedIn)));
+  showTopBar(screen);
+  main.querySelector("input").focus();
+}
+
+function loggedIn() {
+  const goOn = afterLogin ?? show;
+  afterLogin = null;
+  goOn();
+}
+
+/** The view and its dialogs are only put away, so that nothing that was typed is lost. */
+function onLockedOut() {
+  if (!token.get()) return;
+  token.set("");
+  const [view, bar] = [main.firstChild, document.getElementById("top").firstChild];
+  const [title, top, showDialogs] = [document.title, scrollY, setDialogsAside()];
+  askForToken(true, () => {
+    main.replaceChildren(view);
+    document.getElementById("top").replaceChildren(bar);
+    document.title = title;
+    scrollTo(0, top);
+    showDialogs();
+    screen.refresh();
+  });
+}
+
+function onAddress() {
+  if (!location.hash.startsWith("#token=")) {
+    afterLogin = null;
+    return show();
+  }
+  token.set(location.hash.slice("#token=".length));
+  history.replaceState(null, "", afterLogin ? screen.address : "#/");
+  loggedIn();
+}
+
+addEventListener("hashchange", onAddress);
 addEventListener("keydown", onKey);
-addEventListener("locked-out", () => token.get() && (token.set(""), show({ wasRefused: true })));
+addEventListener("locked-out", onLockedOut);
 addEventListener("steered", () => screen.refresh());
 addEventListener("released", () => screen.refresh());
 document.addEventListener("visibilitychange", () => document.hidden || screen.refresh());
 keepSteady();
-show();
+onAddress();

@@ -9,6 +9,8 @@ export class Refusal extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
+    // The server is away, or wants a new token. What is on show stays, and the page says why.
+    this.isPassing = status === 0 || status === 401;
   }
 }
 
@@ -18,15 +20,16 @@ export const queryOf = (values) => {
 };
 
 async function request(path, query = {}, options = {}) {
+  const sent = token.get();
   let response;
   try {
-    const headers = { Authorization: `Bearer ${token.get()}`, "Content-Type": "application/json" };
+    const headers = { Authorization: `Bearer ${sent}`, "Content-Type": "application/json" };
     response = await fetch(`/api${path}${queryOf(query)}`, { headers, ...options });
   } catch (error) {
     if (error.name === "AbortError") throw error;
     throw new Refusal(0, "The server does not answer. Is signoff serve still running?");
   }
-  if (response.status === 401) dispatchEvent(new Event("locked-out"));
+  if (response.status === 401 && sent === token.get()) dispatchEvent(new Event("locked-out"));
   if (response.ok) return response;
   const body = await response.json().catch(() => null);
   throw new Refusal(response.status, body?.error?.message ?? response.statusText);
@@ -59,7 +62,7 @@ export async function download(path, query) {
 export async function listen(run, after, signal, heard) {
   const response = await request(`${runPath(run)}/stream`, { after }, { signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", chunk; !(chunk = await reader.read()).done;) {
+  for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
     const messages = (rest + chunk.value).split("\n\n");
     rest = messages.pop();
     const last = messages.findLast((message) => message.startsWith("id: "));

@@ -1,10 +1,12 @@
 // Asking the user, and telling them how it went.
 
 import { h, update } from "./dom.js";
-import { iconOf, prose, toneOf } from "./marks.js";
+import { iconOf, message, toneOf } from "./marks.js";
+
+const LOGGED_OUT = "That was not done, because you had to log in first. Try it again.";
 
 export function toast(text, look = "accepted") {
-  const element = h(".toast", { class: toneOf(look) }, iconOf(look), h("span", prose(text)));
+  const element = h(".toast", { class: toneOf(look) }, iconOf(look), h("span", message(text)));
   document.getElementById("toasts").append(element);
   element.onclick = () => element.remove();
   setTimeout(() => element.remove(), look === "accepted" ? 4000 : 15_000);
@@ -22,8 +24,9 @@ export const submitting = (act) => async (event) => {
   try {
     await act(form, event.submitter);
   } catch (error) {
-    if (form.closest("dialog") && form.isConnected) update(output, prose(error.message));
-    else toast(error.message, "failed");
+    const said = error.status === 401 ? LOGGED_OUT : error.message;
+    if (form.closest("dialog") && form.isConnected) update(output, message(said));
+    else toast(said, "failed");
   }
   form.isBusy = false;
   form.classList.remove("busy");
@@ -46,11 +49,26 @@ export function dialog(title, body, { verb, tone = "primary", act } = {}) {
   );
   const element = h(
     "dialog",
-    { "aria-labelledby": "dialog-title", onclose: () => element.remove() },
+    { "aria-labelledby": "dialog-title", onclose: () => element.isAside || element.remove() },
     form,
   );
   document.body.append(element);
   element.showModal();
+}
+
+/** Hide the open dialogs. The function that is returned shows them again, as they were. */
+export function setDialogsAside() {
+  const open = [...document.querySelectorAll("dialog[open]")];
+  for (const element of open) {
+    element.isAside = true;
+    element.close();
+  }
+  return () => {
+    for (const element of open) {
+      element.isAside = false;
+      element.showModal();
+    }
+  };
 }
 
 export const field = (label, control, hint) =>

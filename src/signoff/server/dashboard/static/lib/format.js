@@ -5,7 +5,8 @@ import { queryOf, runPath } from "./api.js";
 const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
 export const number = (value) => WHOLE.format(value);
-export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun, plural = `${noun}s`) =>
+  `${number(count)} ${count === 1 ? noun : plural}`;
 export const words = (name) => name.replaceAll("_", " ");
 export const sentence = (name) => words(name).replace(/^./, (first) => first.toUpperCase());
 export const dollars = (usd) => `$${usd.toFixed(usd && usd < 1 ? 4 : 2)}`;

@@ -46,7 +46,7 @@ export function onKey(event) {
     moveBy(1);
   }
   if (isTyping || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (document.querySelector("dialog")) return;
+  if (document.querySelector("dialog[open], .login")) return;
   const own = {
     "/": () => document.querySelector("[type=search]")?.focus(),
     j: () => moveBy(1),

@@ -22,27 +22,58 @@ const LOOKS = {
   waived: ["plain", "minus", "Waived"],
   canceled: ["plain", "stop", "Canceled"],
   interrupted: ["warn", "pause", "Interrupted"],
+  stopping: ["warn", "spinner", "Stopping"],
+  taken_over: ["warn", "pause", "Taken over"],
+  awaits_audit: ["ask", "question", "Needs an audit"],
+  misjudged: ["bad", "warning", "Signed off, but wrong"],
 };
 
 export const toneOf = (look) => LOOKS[look][0];
 export const iconOf = (look) => icon(LOOKS[look][1]);
-export const badge = (look, word = LOOKS[look][2]) =>
+export const wordOf = (look) => LOOKS[look][2];
+export const badge = (look, word = wordOf(look)) =>
   h("span.badge", { class: toneOf(look) }, iconOf(look), word);
 
 /** Of a task. Its waiver matters more than how it ended. */
 export const taskBadge = ({ state, waived }) => badge(waived ? "waived" : state);
 
-export function lookOf(run) {
-  if (run.status === "running" && run.needs === "resume") return "abandoned";
-  if (run.status === "running" && run.reason && !run.driven) return "queued";
-  return run.status === "complete" ? "signed" : run.status;
-}
+export const stateLook = (state) => (state === "complete" ? "signed" : state);
+
+/** An eval knows what the ledger cannot: whether the answer was right. */
+export const lookOf = (run) =>
+  run.state === "complete" && run.score?.right === false ? "misjudged" : stateLook(run.state);
 
 export const when = (at) => h("time", { title: date(at) }, age(at));
 
 /** Words of ours may hold `commands`. */
 export const prose = (text) =>
   text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h("code", part) : part));
+
+const OPTION = /(?:^|[\s(`])--[a-z]/;
+const COMMAND = /signoff [a-z]+ [^`]*/g;
+
+/** A message of the server's, which may have been written for the terminal. */
+export const message = (text) => [
+  prose(text),
+  OPTION.test(text.replace(COMMAND, "")) &&
+    h("small", prose("Options that start with `--` are for the `signoff` command, in a terminal.")),
+];
+
+/** For one line. If it does not fit, its folders are cut and its file's name stays. */
+export function pathName(path) {
+  const end = path.lastIndexOf("/", path.length - 2) + 1;
+  return h(
+    "span.path-name",
+    end > 0 && h("span.folder", path.slice(0, end - 1)),
+    h("span.file", path.slice(Math.max(0, end - 1))),
+  );
+}
+
+/** Why work was not accepted: the kind of fault first, and the item by its file's name alone. */
+export function whyNot(cause, reason, item) {
+  const short = item ? reason.replaceAll(item, () => item.split("/").at(-1) || item) : reason;
+  return cause ? `${cause}. ${short}` : short;
+}
 
 export const STANDINGS = ["missing", "open", "waived", "accepted"];
 
@@ -84,7 +115,7 @@ export const failure = (error, retry, back = allRuns) =>
     { role: "alert" },
     icon("warning"),
     h("h3", error.status === 404 ? "Not found" : "This could not be shown"),
-    h("p", prose(error.message)),
+    h("p", message(error.message)),
     [400, 404].includes(error.status) ? back() : h("button", { onclick: retry }, "Try again"),
   );
 
@@ -110,41 +141,37 @@ export function table(headings, rows, keys = []) {
   );
 }
 
-export function pager(page, offset, size, go) {
-  if (!offset && page.next == null) return null;
-  const range = page.rows.length
-    ? `${number(offset + 1)}–${number(offset + page.rows.length)}`
-    : "None";
+export function pager(page, size, go) {
+  const { offset, rows, total, next } = page;
+  if (!offset && next == null) return null;
   return h(
     "nav.pager",
     { "aria-label": "Pages" },
-    h("span", `${range} of ${number(page.total)}`),
+    h("span", `${number(offset + 1)}–${number(offset + rows.length)} of ${number(total)}`),
     h(
       "button",
       { disabled: !offset, onclick: () => go(Math.max(0, offset - size)) },
       icon("left"),
       "Previous",
     ),
-    h(
-      "button",
-      { disabled: page.next == null, onclick: () => go(page.next) },
-      "Next",
-      icon("right"),
-    ),
+    h("button", { disabled: next == null, onclick: () => go(next) }, "Next", icon("right")),
   );
 }
 
-/** A region that shows one page of a list at a time. */
+/** The page at `offset`, or the last one if the list has shrunk since. */
+export async function pageAt(offset, size, load) {
+  const page = await load({ offset, limit: size });
+  if (page.rows.length || !offset) return { ...page, offset };
+  return pageAt(Math.max(0, Math.ceil(page.total / size) - 1) * size, size, load);
+}
+
+/** A region that shows one page of a list at a time. The address has the page, for Back. */
 export function paged(screen, path, query, size, draw, options) {
-  let offset = 0;
-  const go = (to) => ((offset = to), region.refresh());
-  const load = () => screen.get(path, { ...query(), offset, limit: size });
-  const region = screen.region(
-    load,
-    (page) => [draw(page), pager(page, offset, size, go)],
-    options,
-  );
-  return region;
+  const key = `${path.split("/").at(-1)}-from`;
+  const load = () =>
+    pageAt(screen.offset(key), size, (page) => screen.get(path, { ...query(), ...page }));
+  const go = (to) => screen.set({ [key]: to || null });
+  return screen.region(load, (page) => [draw(page), pager(page, size, go)], options);
 }
 
 export const searchBox = (label, value, changed) =>

@@ -1,6 +1,6 @@
 // One view on show: its parts, how they are kept fresh, and their end when the user leaves.
 
-import { get, queryOf } from "./api.js";
+import { get, queryOf, token } from "./api.js";
 import { h, update } from "./dom.js";
 import { failure } from "./marks.js";
 import { steadily } from "./steady.js";
@@ -33,11 +33,16 @@ export class Screen {
   #ending = new AbortController();
   #parts = [];
   #first = [];
+  #drawn = [];
 
   constructor(path, query) {
     this.path = path;
     this.query = query;
     this.signal = this.#ending.signal;
+  }
+
+  get address() {
+    return `#${this.path}${queryOf(this.query)}`;
   }
 
   get(path, query) {
@@ -48,7 +53,9 @@ export class Screen {
   keep(work, { slow = false } = {}) {
     // Only its first turn is waited for. On a busy run there is always another due.
     let isShown = () => {};
-    if (!slow) this.#first.push(new Promise((resolve) => (isShown = resolve)));
+    const shown = new Promise((resolve) => (isShown = resolve));
+    this.#drawn.push(shown);
+    if (!slow) this.#first.push(shown);
     const inTurn = () =>
       Promise.all(slow ? this.#first : [])
         .then(work)
@@ -70,8 +77,7 @@ export class Screen {
         const redraw = () => update(element, draw(shown));
         isFirst ? redraw() : steadily(redraw);
       } catch (error) {
-        // What is on show stays while the server is away. The top bar says that it is.
-        if (this.signal.aborted || (shown && error.status === 0)) return;
+        if (this.signal.aborted || (shown && error.isPassing)) return;
         update(
           element,
           failure(error, () => this.refresh(), options?.back),
@@ -82,19 +88,28 @@ export class Screen {
     return element;
   }
 
+  /** Resolves once every part has been drawn for the first time. */
+  async drawn() {
+    for (let seen = 0; seen < this.#drawn.length; seen++) await this.#drawn[seen];
+  }
+
   refresh() {
     for (const again of this.#parts) again();
   }
 
   every(ms, work = () => this.refresh()) {
-    const timer = setInterval(() => document.hidden || work(), ms);
+    const timer = setInterval(() => document.hidden || !token.get() || work(), ms);
     this.signal.addEventListener("abort", () => clearInterval(timer));
+  }
+
+  offset(key) {
+    return Math.max(0, Math.floor(Number(this.query[key])) || 0);
   }
 
   /** Change the address's query, and stay on this screen. */
   set(values) {
     Object.assign(this.query, values);
-    history.replaceState(null, "", `#${this.path}${queryOf(this.query)}`);
+    history.replaceState(history.state, "", this.address);
     this.refresh();
   }
 

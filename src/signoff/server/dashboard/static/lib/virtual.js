@@ -2,6 +2,7 @@
 
 import { h, update } from "./dom.js";
 import { failure } from "./marks.js";
+import { remember, remembered } from "./place.js";
 import { paced } from "./screen.js";
 import { isHeld } from "./steady.js";
 
@@ -18,7 +19,7 @@ export function virtualList(screen, { label, look, load, draw, none }) {
   const pages = new Map();
   let [total, version, wantsFocus] = [0, 0, null];
   let drawn = new Map();
-  let leftFrom = history.state?.[label];
+  let leftFrom = remembered(label);
 
   // The style sheet sets it, by the window's width.
   let rowHeight = null;
@@ -83,11 +84,14 @@ export function virtualList(screen, { label, look, load, draw, none }) {
         total = page.total;
         paint();
       }
-      if (leftFrom != null && total) focusOn(leftFrom);
+      if (leftFrom && total) {
+        view.scrollTop = leftFrom.top;
+        focusOn(leftFrom.place);
+      }
       leftFrom = null;
       update(notice, total ? null : none());
     } catch (error) {
-      if (!screen.signal.aborted && !(total && error.status === 0))
+      if (!screen.signal.aborted && !(total && error.isPassing))
         update(
           notice,
           failure(error, () => screen.refresh()),
@@ -118,7 +122,8 @@ export function virtualList(screen, { label, look, load, draw, none }) {
 
   // So that the browser's Back returns to the row that was opened.
   view.onclick = (event) => {
-    if (event.target.closest("a")) history.replaceState({ [label]: placeOf(event) }, "");
+    if (event.target.closest("a"))
+      remember({ [label]: { place: placeOf(event), top: view.scrollTop } });
   };
 
   view.onkeydown = (event) => {

@@ -142,14 +142,13 @@ function reliability(report) {
 function outcome({ score, status }) {
   if (score == null) return badge("pending", "Not run");
   if (score >= 1 - 1e-6) return badge("accepted", "Right");
-  return status === "complete"
-    ? badge("partial", "Signed off, but wrong")
-    : badge("failed", "Wrong");
+  return status === "complete" ? badge("misjudged") : badge("failed", "Wrong");
 }
 
 function trials(screen, { trials: all }) {
-  const offset = Number(screen.query.offset) || 0;
+  const offset = screen.offset("offset") < all.length ? screen.offset("offset") : 0;
   const page = {
+    offset,
     total: all.length,
     rows: all.slice(offset, offset + TRIALS),
     next: offset + TRIALS < all.length ? offset + TRIALS : null,
@@ -168,6 +167,6 @@ function trials(screen, { trials: all }) {
   return card(
     "Trials",
     table(["Task", "Outcome", "Why", "#Cost"], page.rows.map(cells)),
-    pager(page, offset, TRIALS, (to) => screen.set({ offset: to })),
+    pager(page, TRIALS, (to) => screen.set({ offset: to })),
   );
 }

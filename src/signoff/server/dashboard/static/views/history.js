@@ -1,26 +1,17 @@
 // A run's events, and stepping back through them.
 
-import { h } from "../lib/dom.js";
-import { dialog } from "../lib/dialog.js";
-import { asText, date, duration, number, words } from "../lib/format.js";
+import { h, update } from "../lib/dom.js";
+import { dialog, toast } from "../lib/dialog.js";
+import { asText, date, duration, number } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
+import { choices, iconOf, toneOf } from "../lib/marks.js";
 import { virtualList } from "../lib/virtual.js";
 
-const TELLING = [
-  "question",
-  "step",
-  "task",
-  "frame",
-  "subject",
-  "worker",
-  "kind",
-  "name",
-  "state",
-  "stop_reason",
-  "goal",
-  "answer",
-  "reason",
-  "text",
+// The other kinds have no icon.
+const LOOKS = { accepted: "accepted", rejected: "rejected", person: "blocked" };
+const DETAIL = [
+  ["", "Main events"],
+  ["true", "Every step"],
 ];
 
 /** On every tab once the run is shown in its past, and always on the history.
@@ -74,65 +65,76 @@ export function stepper(run, always) {
 }
 
 export function historyTab(run) {
-  const list = virtualList(run.screen, {
+  const { screen } = run;
+  const load = (query) =>
+    screen.get(`${run.path}/history`, { steps: screen.query.steps, ...query });
+  const filters = h("div");
+  const list = virtualList(screen, {
     label: "Events",
     look: "events",
-    load: (page) => run.screen.get(`${run.path}/events`, page),
+    load,
     draw: (entry) => eventRow(run, entry),
     none: () => null,
   });
   let followed = null;
+  async function reveal(at) {
+    const found = await load({ find: at, limit: 1 }).catch(() => null);
+    if (found && at === run.at) list.reveal(found.place, found.total);
+  }
+  function choose(steps) {
+    followed = null;
+    list.restart();
+    screen.set({ steps });
+  }
   run.onShown = () => {
-    if (run.at && run.at !== followed)
-      requestAnimationFrame(() => list.reveal(run.at - 1, run.now.events));
+    update(filters, choices("Detail", DETAIL, screen.query.steps, choose));
+    if (run.at && run.at !== followed) reveal(run.at);
     followed = run.at;
   };
   return h(
     "section.card",
-    h(
-      "header",
-      h("h2", "Events"),
-      h("span.muted", "Choose one to see every tab as it stood then."),
-    ),
+    h("header", filters, h("span.muted", "Choose an event to see every tab as it stood then.")),
     list,
   );
 }
 
-function eventRow(run, { seq, at, event }) {
-  const { verdict, items } = event;
-  const hidden = event.type === "answer_proposed" ? "answer" : event.step && "task";
-  const said = [
-    ...TELLING.filter((name) => name !== hidden).map((name) => event[name]),
-    Array.isArray(items) && items[0],
-    verdict && (verdict.accepted ? "accepted" : verdict.feedback),
-  ];
-  const current = run.at ?? run.now.events;
-  const open = () =>
+async function showEvent(run, { seq, at, text }) {
+  try {
+    const { rows } = await run.screen.get(`${run.path}/events`, { offset: seq - 1, limit: 1 });
     dialog(`Event ${number(seq)}`, [
+      h("p", text),
       h("p.muted", date(at)),
-      h("pre", asText(event, 2).slice(0, 50_000)),
+      h("pre", asText(rows[0].event, 2).slice(0, 50_000)),
     ]);
+  } catch (error) {
+    toast(error.message, "failed");
+  }
+}
+
+function eventRow(run, entry) {
+  const { seq, at, kind, text } = entry;
+  const [current, look] = [run.at ?? run.now.events, LOOKS[kind]];
   return h(
     ".event",
     { class: seq > current ? "later" : seq === run.at ? "current" : null },
     h("span.mono.muted.seq", seq),
+    h("span.sign", { class: look && toneOf(look) }, look && iconOf(look)),
     h(
       "button.stretched.bare",
       {
+        class: kind === "step" ? "muted" : null,
+        title: text,
         "data-row": true,
         "aria-current": seq === run.at && "step",
         onclick: () => run.screen.set({ at: seq < run.now.events ? seq : null }),
       },
-      words(event.type),
-    ),
-    h(
-      "span.name.muted",
-      said
-        .filter((word) => typeof word === "string")
-        .join(" · ")
-        .slice(0, 300),
+      h("span.name", text),
     ),
     h("small.since", `+${duration(Math.max(0, at - run.now.started))}`),
-    h("button.small.quiet", { "aria-label": `Event ${seq} in full`, onclick: open }, "JSON"),
+    h(
+      "button.small.quiet",
+      { "aria-label": `Event ${seq} in full`, onclick: () => showEvent(run, entry) },
+      "Details",
+    ),
   );
 }

@@ -3,11 +3,11 @@
 
 import { runPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { counted, number, runLink, words } from "../lib/format.js";
-import { badge, empty, lookOf, prose, when } from "../lib/marks.js";
+import { counted, number, runLink } from "../lib/format.js";
+import { badge, empty, lookOf, message, when, whyNot } from "../lib/marks.js";
 import { questionCard } from "./questions.js";
-import { advice } from "./run.js";
 import { controls, waive } from "./steering.js";
+import { advice, stopReason } from "./verdict.js";
 
 const RUNS = 10;
 const MOST_RUNS = 500;
@@ -37,7 +37,9 @@ export function inboxView(screen) {
   async function section([needs, [, part, query]]) {
     const { total, rows } = await screen.get("/runs", { needs, limit: MOST_RUNS });
     const runs = rows.filter((run, place) => place < most || cardsOf(run).length);
-    const details = await Promise.all(runs.map((run) => rowsOf(run, part, query).catch(() => null)));
+    const details = await Promise.all(
+      runs.map((run) => rowsOf(run, part, query).catch(() => null)),
+    );
     return { needs, total, waiting: runs.map((run, place) => ({ run, rows: details[place] })) };
   }
 
@@ -60,7 +62,9 @@ export function inboxView(screen) {
     for (const card of cards) card.now = null;
     for (const one of sections.flatMap(({ waiting }) => waiting)) takeIn(one, isNew);
     const totals = Object.fromEntries(sections.map(({ needs, total }) => [needs, total]));
-    const hasMore = sections.some(({ total, waiting }) => waiting.length < Math.min(total, MOST_RUNS));
+    const hasMore = sections.some(
+      ({ total, waiting }) => waiting.length < Math.min(total, MOST_RUNS),
+    );
     return [
       heading(cards, () => ((wantsTidying = true), screen.refresh())),
       cards.map((card, place) => [
@@ -115,7 +119,7 @@ function entry(card, place) {
   const about = [
     h("span.mono", run.run),
     ` · ${run.team} · `,
-    run.stop_reason && `${words(run.stop_reason)} · `,
+    stopReason(run) && `${stopReason(run)} · `,
     when(run.updated),
   ];
   return h(
@@ -131,10 +135,10 @@ function entry(card, place) {
       ),
       h(".buttons", { "data-hold": true }, controls(now ?? run)),
     ),
-    !isAsking && !rows.length && h(".body", h("p", prose(advice(run)))),
+    !isAsking && !rows.length && h(".body", h("p", message(advice(run)))),
     rows.map((row) =>
       isAsking
-        ? questionCard(run.run, row, { isOpen: isOpen(card, row) })
+        ? questionCard(now ?? run, row, { isOpen: isOpen(card, row) })
         : missing(run, row, isOpen(card, row)),
     ),
     card.hasMore &&
@@ -154,7 +158,11 @@ const missing = (run, item, isOpen) =>
     ".gap",
     { "data-key": item.id, class: isOpen ? null : "settled" },
     badge("missing"),
-    h(".lines", h("span", item.id), h("small.clamp", item.reason)),
+    h(
+      ".lines",
+      h("span", item.id),
+      h("small.clamp", whyNot(item.cause, item.reason ?? "", item.id)),
+    ),
     h(
       "button.small",
       {

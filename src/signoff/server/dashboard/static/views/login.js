@@ -28,7 +28,6 @@ export function loginView(screen, wasRefused, goOn) {
         required: true,
         pattern: "\\s*[!-~]+\\s*",
         autocomplete: "off",
-        "data-focus": true,
       }),
     ),
     wasRefused &&

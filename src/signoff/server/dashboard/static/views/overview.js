@@ -2,7 +2,19 @@
 
 import { h, update } from "../lib/dom.js";
 import { asText, number, runLink, sentence, taskLink } from "../lib/format.js";
-import { badge, card, choices, empty, prose, searchBox, STANDINGS } from "../lib/marks.js";
+import {
+  badge,
+  card,
+  choices,
+  empty,
+  message,
+  pathName,
+  prose,
+  searchBox,
+  STANDINGS,
+  when,
+  whyNot,
+} from "../lib/marks.js";
 import { virtualList } from "../lib/virtual.js";
 import { grid } from "./grid.js";
 import { questionList } from "./questions.js";
@@ -11,6 +23,7 @@ import { taskList } from "./tasks.js";
 
 const LONGEST_ANSWER = 50_000;
 const MOST_CITATIONS = 200;
+const MOST_NOTES = 500;
 
 export function overviewTab(run) {
   const { screen } = run;
@@ -22,20 +35,31 @@ export function overviewTab(run) {
       );
   const answer = screen.region(() => loadAnswer(run), answerCards, { slow: true });
   const why = screen.region(
-    () => run.get("explanation"),
+    () => run.get("explanation", { wording: "page" }),
     (found) => findings(run, found),
     { slow: true },
   );
-  const questions = questionList(screen, run.name, () => run.at);
+  const questions = questionList(run);
   return h(
     ".stack",
     questions,
+    screen.region(() => run.get("notes", { limit: MOST_NOTES }), notesCard),
     h(
       ".columns",
       run.now.items.total ? [work, h(".stack", why, answer)] : [h(".stack", answer, work), why],
     ),
   );
 }
+
+const notesCard = ({ rows }) =>
+  rows.length > 0 &&
+  card(
+    "Notes to the team",
+    h(
+      "ul.points",
+      rows.map(({ at, text }) => h("li", h("span.text", text), h("small", when(at)))),
+    ),
+  );
 
 function coverage(run) {
   const { screen } = run;
@@ -105,15 +129,16 @@ function resultOf(item) {
 }
 
 /** A caveat matters more than a quote, and there is room for only one line. */
-function aboutItem({ reason, caveats, by_passage, evidence: [quote] }) {
+function aboutItem({ id, cause, reason, caveats, by_passage, evidence: [quote] }) {
   const searched = by_passage && "Searched by passage, and not read whole.";
   const quoted = quote && `“${quote.quote.slice(0, 300)}”${quote.where ? ` · ${quote.where}` : ""}`;
-  return reason ?? [...caveats, searched, quoted].filter(Boolean).join(" ");
+  if (reason != null) return whyNot(cause, reason, id);
+  return [...caveats, searched, quoted].filter(Boolean).join(" ");
 }
 
 function itemRow(run, item) {
-  const look =
-    item.standing === "open" ? (item.state === "running" ? "running" : "pending") : item.standing;
+  const isAtWork = ["running", "interrupted"].includes(item.state);
+  const look = item.standing === "open" ? (isAtWork ? item.state : "pending") : item.standing;
   const [result, said] = [resultOf(item), aboutItem(item)];
   const unread = item.unread.filter((part) => !part.waiver);
   const name = { "data-row": true, title: item.id };
@@ -125,13 +150,17 @@ function itemRow(run, item) {
       h(
         ".line",
         item.task
-          ? h("a.stretched.name", { ...name, href: taskLink(run.name, item.task, run.at) }, item.id)
-          : h("span.name", { ...name, tabindex: 0 }, item.id),
+          ? h(
+              "a.stretched.name",
+              { ...name, href: taskLink(run.name, item.task, run.at) },
+              pathName(item.id),
+            )
+          : h("span.name", { ...name, tabindex: 0 }, pathName(item.id)),
         result && h("strong.result", result),
       ),
       h(
         ".line",
-        h("small", { class: item.standing === "missing" ? "bad" : null, title: said }, said),
+        h("small", { class: item.standing === "missing" ? "bad clamp" : null, title: said }, said),
         item.standing === "accepted" &&
           h("small.checked", `checked by ${item.checked_by.join(", ")}`),
       ),
@@ -211,7 +240,7 @@ function findings(run, { summary, findings, next }) {
         one.cause && badge("partial", "Cause"),
         one.mast && h("span.tag", { title: "Its failure mode in the MAST taxonomy" }, one.mast),
       ),
-      h("p", prose(one.facts)),
+      h("p", message(one.facts)),
       h("p.change", prose(one.change)),
       one.events.length > 0 &&
         h(

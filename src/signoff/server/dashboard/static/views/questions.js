@@ -1,10 +1,10 @@
 // A run's open questions, each with the exact action and the buttons that answer it.
 
-import { runPath } from "../lib/api.js";
 import { submitting, toast } from "../lib/dialog.js";
-import { escaped, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { asText, number, sentence, taskLink } from "../lib/format.js";
 import { badge } from "../lib/marks.js";
+import { changeArguments, denyWithReason, spelledOut } from "./amend.js";
 import { steer } from "./steering.js";
 
 const KINDS = {
@@ -15,6 +15,16 @@ const KINDS = {
 };
 const LABELS = { retry: "It was not applied: retry", applied: "It was applied", skip: "Skip it" };
 
+// By the run's `on_answer`: what an answer does, and the choice that there is about it.
+const AFTERWARDS = {
+  continues: "The run acts on it at once.",
+  stays: "The run stays stopped until it is resumed.",
+};
+const RESUMES = {
+  may_resume: "Resume after the last answer",
+  resumes: "Resume after this answer (or else take the run over)",
+};
+
 const PAGE = 5;
 const MOST = 500;
 
@@ -22,21 +32,18 @@ const MOST = 500;
 const onlyByButton = (event) =>
   void (event.key === "Enter" && event.target.type === "checkbox" && event.preventDefault());
 
-/** Nothing that is approved may be invisible. */
-const spelledOut = (text) =>
-  text.replace(/\p{Default_Ignorable_Code_Point}/gu, (one) => one.split("").map(escaped).join(""));
-
 /** New questions are added at the end, and a settled one keeps its place until the user tidies up. */
-export function questionList(screen, run, at, task) {
+export function questionList(run, task) {
   const shown = new Map();
-  let [limit, shownAt, wantsTidying] = [PAGE, at(), false];
-  const load = () => screen.get(`${runPath(run)}/questions`, { at: at(), task, limit });
+  let [limit, shownAt, wantsTidying] = [PAGE, run.at, false];
+  const load = async () =>
+    (await Promise.all([run.get("questions", { task, limit }), run.load()]))[0];
   const tidy = () => ((wantsTidying = true), region.refresh());
   const showMore = () => ((limit = Math.min(MOST, limit + PAGE)), region.refresh());
 
   function draw({ total, rows }) {
-    if (wantsTidying || shownAt !== at()) shown.clear();
-    [shownAt, wantsTidying] = [at(), false];
+    if (wantsTidying || shownAt !== run.at) shown.clear();
+    [shownAt, wantsTidying] = [run.at, false];
     for (const one of rows) shown.set(one.id, one);
     if (!shown.size) return null;
     const open = new Set(rows.map((one) => one.id));
@@ -52,33 +59,48 @@ export function questionList(screen, run, at, task) {
         ),
       ),
       [...shown.values()].map((one) =>
-        questionCard(run, one, { at: at(), isOpen: open.has(one.id) }),
+        questionCard(run.now, one, { at: run.at, isOpen: open.has(one.id) }),
       ),
     ];
   }
 
-  const region = screen.region(load, draw);
+  const region = run.screen.region(load, draw);
   return region;
 }
 
-async function answer(run, question, text, goOn) {
-  const now = await steer(run, "answers", { answers: { [question.id]: text } });
+/** The server decides whether to resume, since the run may have been taken over meanwhile. */
+async function answer(run, question, given, resume) {
+  await steer(run, "answers", { answers: { [question.id]: given }, resume });
   toast(`${question.id} of run ${run} is answered.`);
-  if (goOn && !now.questions && !now.eval) {
-    await steer(run, "resume").catch((error) =>
-      toast(`The answer is recorded, but the run did not go on. ${error.message}`, "partial"),
-    );
-  }
 }
 
-export function questionCard(run, question, { at, isOpen }) {
+const afterwards = ({ on_answer: next }) =>
+  h(
+    "label.check",
+    RESUMES[next] && h("input", { type: "checkbox", name: "resume", checked: true }),
+    RESUMES[next] ?? AFTERWARDS[next],
+  );
+
+export function questionCard(now, question, { at, isOpen }) {
+  const { run } = now;
   const { id, kind, text, choices, action, task, worker, risk, grant } = question;
   const [lead, ...rest] = (choices.length ? spelledOut(text) : text).trim().split("\n");
+  function send({ elements }, given) {
+    return answer(run, question, given, elements.resume?.checked ?? now.on_answer === "continues");
+  }
   const onsubmit = submitting((form, button) => {
     form.focus({ preventScroll: true }); // its buttons are about to go
-    const { text, resume } = form.elements;
-    return answer(run, question, button.value || text.value, resume.checked);
+    return send(form, button.value || form.elements.text.value);
   });
+  const opens = (label, open) =>
+    h(
+      "button",
+      {
+        type: "button",
+        onclick: ({ currentTarget: { form } }) => open(question, (given) => send(form, given)),
+      },
+      label,
+    );
   const button = (choice) =>
     h(
       "button",
@@ -133,12 +155,10 @@ export function questionCard(run, question, { at, isOpen }) {
       h(
         "footer",
         choices.length ? choices.map(button) : h("button.primary", "Answer"),
+        question.parameters && opens("Change the arguments…", changeArguments),
+        choices.includes("deny") && opens("Say why not…", denyWithReason),
         h("p.outcome", "It no longer waits for an answer."),
-        h(
-          "label.check",
-          h("input", { type: "checkbox", name: "resume", checked: true }),
-          "Resume after the last answer",
-        ),
+        afterwards(now),
       ),
   );
 }

@@ -1,10 +1,9 @@
 // One run: where it stands, over whichever tab is open.
 
-import { listen, runPath } from "../lib/api.js";
+import { listen, runPath, token } from "../lib/api.js";
 import { h, update } from "../lib/dom.js";
-import { counted, dollars, duration, number, percent, runLink, words } from "../lib/format.js";
-import { icon } from "../lib/icons.js";
-import { coverageBar, iconOf, lookOf, meter, prose, toneOf, when } from "../lib/marks.js";
+import { dollars, duration, number, percent, runLink } from "../lib/format.js";
+import { coverageBar, meter, when } from "../lib/marks.js";
 import { sleep } from "../lib/screen.js";
 import { historyTab, stepper } from "./history.js";
 import { overviewTab } from "./overview.js";
@@ -13,6 +12,7 @@ import { controls, exportMenu } from "./steering.js";
 import { taskTab } from "./task.js";
 import { tasksTab } from "./tasks.js";
 import { timelineTab } from "./timeline.js";
+import { headline, verdict } from "./verdict.js";
 
 const TABS = {
   "": ["Overview", overviewTab],
@@ -103,7 +103,7 @@ async function follow(run) {
     const signal = AbortSignal.any([screen.signal, hidden.signal]);
     document.addEventListener("visibilitychange", () => hidden.abort(), { signal });
     const heard = (seq) => ((after = seq), screen.refresh());
-    if (!document.hidden)
+    if (token.get() && !document.hidden)
       hasEnded = await listen(run.name, after, signal, heard).catch(() => false);
     hidden.abort();
     await sleep(1000);
@@ -113,7 +113,7 @@ async function follow(run) {
 function heading(run) {
   const { goal, team, started, forked_from: fork, queue } = run.shown;
   const about = [
-    h("a", { href: "#/" }, "Runs"),
+    h("a", { href: run.now.eval ? "#/?trials=true" : "#/" }, run.now.eval ? "Trials" : "Runs"),
     " / ",
     h("span.mono", run.name),
     ` · ${team} · started `,
@@ -137,57 +137,11 @@ function heading(run) {
       h("h1.clamp", goal.trim().split("\n", 1)[0]),
       isLong && h("details.goal", h("summary", "The whole goal"), h("pre", goal)),
     ),
-    h(".buttons", { "data-hold": true }, !run.at && controls(run.now), exportMenu(run.name, run.at)),
-  );
-}
-
-function headline(run) {
-  const look = lookOf(run);
-  if (look === "signed")
-    return run.items.waived
-      ? `Signed off, with ${counted(run.items.waived, "item")} waived`
-      : "Signed off";
-  if (look === "abandoned") return "Not finished, and no process is running it";
-  if (look === "queued") return run.queue ? "Waiting for a worker" : "Waiting for its turn";
-  if (look === "running")
-    return run.questions ? `Running, with ${counted(run.questions, "open question")}` : "Running";
-  if (look === "blocked")
-    return `Not signed off: it waits for ${run.questions ? "an answer" : "a resume"}`;
-  return `Not signed off: ${run.status}`;
-}
-
-export function advice(run) {
-  if (lookOf(run) === "abandoned")
-    return run.eval
-      ? `What was recorded is safe. Run its eval again with \`--id ${run.eval}\` to go on.`
-      : "What was recorded is safe. Resume it to go on from there.";
-  if (run.status === "complete")
-    return "Every branch is accepted or waived, and the root check passed.";
-  return run.reason ?? "";
-}
-
-function verdict(run, at, tab) {
-  const look = lookOf(run);
-  return h(
-    ".verdict",
-    { class: `${toneOf(look)}${at ? " past" : ""}`, role: "status" },
-    at && look === "running" ? icon("history") : iconOf(look),
     h(
-      "div",
-      h("strong", at ? `After event ${number(at)}: ` : "", headline(run)),
-      " ",
-      run.stop_reason && h("span.tag", { title: "The stop reason" }, words(run.stop_reason)),
-      advice(run) && h("p", prose(advice(run))),
-      tab &&
-        run.questions > 0 &&
-        h(
-          "p",
-          h(
-            "a",
-            { href: runLink(run.run, "", { at }) },
-            `See ${counted(run.questions, "question")}`,
-          ),
-        ),
+      ".buttons",
+      { "data-hold": true },
+      !run.at && controls(run.now),
+      exportMenu(run.name, run.at),
     ),
   );
 }

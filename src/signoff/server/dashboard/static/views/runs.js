@@ -1,60 +1,74 @@
 // The list of runs.
 
 import { h } from "../lib/dom.js";
-import { cost, counted, duration, number, runLink, words } from "../lib/format.js";
+import { cost, counted, duration, number, runLink } from "../lib/format.js";
 import {
   badge,
   choices,
   coverageBar,
   empty,
   lookOf,
+  pageAt,
   pager,
   searchBox,
+  stateLook,
   table,
   when,
+  wordOf,
 } from "../lib/marks.js";
 import { startRun } from "./start.js";
+import { stopReason } from "./verdict.js";
 
 const SIZE = 50;
-const STATUSES = {
-  running: "Running",
-  blocked: "Blocked",
-  partial: "Partial",
-  failed: "Failed",
-  complete: "Signed off",
-  unreadable: "Unreadable",
-};
+const STATES = [
+  "running",
+  "stopping",
+  "queued",
+  "blocked",
+  "awaits_audit",
+  "taken_over",
+  "interrupted",
+  "abandoned",
+  "partial",
+  "failed",
+  "canceled",
+  "complete",
+  "unreadable",
+];
 
 export function runsView(screen) {
   screen.title("Runs");
   screen.every(2000);
   const { query } = screen;
-  const offset = () => Number(query.offset) || 0;
   const load = () =>
-    screen.get("/runs", {
-      search: query.search,
-      status: query.status,
-      offset: offset(),
-      limit: SIZE,
-    });
+    pageAt(screen.offset("offset"), SIZE, (page) =>
+      screen.get("/runs", {
+        search: query.search,
+        state: query.state,
+        trials: query.trials ?? false,
+        ...page,
+      }),
+    );
   const filter = (values) => screen.set({ offset: null, ...values });
 
   function draw(page) {
-    const all = Object.values(page.by_status).reduce((sum, count) => sum + count, 0);
-    if (!(all || query.search)) return h(".card", noRuns());
-    const some = Object.entries(STATUSES).filter(
-      ([name]) => page.by_status[name] || name === query.status,
+    const all = Object.values(page.by_state).reduce((sum, count) => sum + count, 0);
+    if (!(all || page.trials || query.search || query.trials)) return h(".card", noRuns());
+    const option = (name, label, count) => [name, label, h("small", number(count ?? 0))];
+    const states = STATES.filter((name) => page.by_state[name] || name === query.state).map(
+      (name) => option(name, wordOf(stateLook(name)), page.by_state[name]),
     );
-    const options = [
-      ["", "All", all],
-      ...some.map(([name, label]) => [name, label, page.by_status[name] ?? 0]),
-    ];
+    const kinds = [["", "Runs"], option("true", "Trials of evals", page.trials)];
     return [
-      choices(
-        "Status",
-        options.map(([name, label, count]) => [name, label, h("small", number(count))]),
-        query.status,
-        (status) => filter({ status }),
+      h(
+        ".heading",
+        choices("Status", [option("", "All", all), ...states], query.state, (state) =>
+          filter({ state }),
+        ),
+        (page.trials > 0 || query.trials) &&
+          choices("Kind", kinds, query.trials, (trials) =>
+            filter({ trials: trials || null, state: null }),
+          ),
       ),
       h(
         ".card.runs",
@@ -67,9 +81,10 @@ export function runsView(screen) {
           : empty(
               "search",
               "No run matches",
-              h("p", "The search looks in each run's goal, id, team and stop reason."),
+              h("p", "The search looks in each run's goal, id, team, status and stop reason."),
+              !query.trials && page.trials > 0 && h("p", "Trials of evals are listed apart."),
             ),
-        pager(page, offset(), SIZE, (to) => screen.set({ offset: to })),
+        pager(page, SIZE, (to) => screen.set({ offset: to })),
       ),
     ];
   }
@@ -112,10 +127,9 @@ function cells(run) {
 
 function why(run) {
   if (run.questions) return counted(run.questions, "question");
-  if (run.status === "complete")
-    return run.items.waived ? `${number(run.items.waived)} waived` : "";
-  if (lookOf(run) === "queued") return run.queue ? "waits for a worker" : "waits for its turn";
-  return run.needs === "resume" ? "needs a resume" : words(run.stop_reason ?? "");
+  if (run.state === "complete") return run.items.waived ? `${number(run.items.waived)} waived` : "";
+  if (run.state === "queued") return run.queue ? "waits for a worker" : "waits for its turn";
+  return run.needs === "resume" ? "needs a resume" : stopReason(run);
 }
 
 function coverage({ items, tasks }) {

@@ -5,6 +5,7 @@ import { dialog, field, toast } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
+import { advice, spentBudget } from "./verdict.js";
 
 const CAPS = {
   tokens: "Tokens",
@@ -53,16 +54,22 @@ export const budgetOf = (form) =>
   );
 
 function resume(run) {
+  const { limit } = run;
   const body = [
     h(
       "p",
-      "It goes on in this server's process, with its own team and model. No recorded step runs again, and neither does work that has failed.",
+      `It goes on ${run.queue ? "on a worker process" : "in this server's process"}, with its own team and model. No recorded step runs again, and neither does work that has failed.`,
     ),
+    limit &&
+      !limit.worker &&
+      h(
+        "p.note.warn",
+        `Its ${spentBudget(limit)} is spent. Unless you give a larger total, it stops again at the first step that needs more.`,
+      ),
     budgetFields("New totals (optional)", run.budget),
   ];
   const act = async (form) => (
-    await steer(run.run, "resume", { budget: budgetOf(form) }),
-    toast(`Run ${run.run} goes on.`)
+    await steer(run.run, "resume", { budget: budgetOf(form) }), toast(`Run ${run.run} is resumed.`)
   );
   dialog(`Resume run ${run.run}`, body, { verb: "Resume", act });
 }
@@ -78,8 +85,7 @@ function cancel(run) {
 
 function takeOver(run) {
   const act = async () => (
-    await steer(run.run, "takeover"),
-    toast("It stops once the work in flight is done.")
+    await steer(run.run, "takeover"), toast(`You have taken over run ${run.run}.`)
   );
   dialog(
     `Take over run ${run.run}?`,
@@ -90,8 +96,7 @@ function takeOver(run) {
 
 function note(run) {
   const act = async (form) => (
-    await steer(run.run, "notes", { text: form.text.value }),
-    toast("Noted.")
+    await steer(run.run, "notes", { text: form.text.value }), toast("Noted.")
   );
   const text = h("textarea", { name: "text", rows: 3, required: true });
   dialog(
@@ -103,6 +108,15 @@ function note(run) {
     ),
     { verb: "Leave the note", act },
   );
+}
+
+/** It promises no sign-off, since the answer has still to pass its checks within the budget. */
+function whatIsLeft(run) {
+  if (run.items.missing) return `${number(run.items.missing)} more missing.`;
+  if (run.status === "running" || run.eval) return "";
+  if (run.limit)
+    return `Resume the run next. If it has more work or checks to do, its ${spentBudget(run.limit)} must be raised.`;
+  return advice(run);
 }
 
 /** `parts` are the unread parts of an item, which can be waived in its place. */
@@ -117,8 +131,7 @@ export function waive(run, subject, why, parts = []) {
     let now;
     for (const subject of options[form.what?.selectedIndex ?? 0][1])
       now = await steer(run, "waivers", { subject, reason: form.reason.value });
-    const left = now.items.missing ? ` ${number(now.items.missing)} more missing.` : "";
-    toast(`Waived.${left || (now.driven || now.eval ? "" : " Resume the run to have it signed off.")}`);
+    toast(`Waived. ${whatIsLeft(now)}`);
   }
   const choice = h(
     "select",
@@ -146,9 +159,10 @@ export function controls(run) {
   if (run.final) return null;
   const button = (label, act, look, ...before) =>
     h("button", { "data-key": label, class: look, onclick: () => act(run) }, before, label);
-  const isGoing = run.driven || (run.status === "running" && run.queue);
+  const isGoing = ["running", "queued"].includes(run.state);
+  const hasNothingToDo = run.only_waits || run.state === "awaits_audit";
   return [
-    !(isGoing || run.only_waits || run.eval) &&
+    !(isGoing || run.state === "stopping" || hasNothingToDo || run.eval) &&
       button("Resume", resume, run.needs === "resume" ? "primary" : null, icon("play")),
     isGoing && button("Take over", takeOver),
     button("Note", note),

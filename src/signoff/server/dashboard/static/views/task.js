@@ -30,7 +30,7 @@ export function taskTab(run, name) {
   ];
   const back = () =>
     h("a.button", { href: runLink(run.name, "tasks", { at: run.at }) }, "All tasks");
-  const questions = questionList(screen, run.name, () => run.at, name);
+  const questions = questionList(run, name);
   return h(".stack.task", questions, screen.region(load, draw, { back }), calls);
 }
 
@@ -122,14 +122,14 @@ const attempts = (task) =>
     ? task.attempts.toReversed().map((one) => attempt(one, task.unread.length > 0))
     : card("Attempts", h(".body", h("p.muted", task.ending || "None has begun.")));
 
-function lookOf({ verdict, report, seconds }) {
+function lookOf({ verdict, report, running }) {
   if (verdict)
     return verdict.accepted
       ? badge("accepted")
       : badge("rejected", report?.status === "complete" ? "Rejected" : "Not accepted");
   if (report)
     return report.status === "blocked" ? badge("blocked") : badge("pending", "Not judged yet");
-  return badge(seconds == null ? "running" : "interrupted");
+  return badge(running ? "running" : "interrupted");
 }
 
 function attempt(one, isPartlyRead) {
@@ -183,7 +183,12 @@ function cellTable(cells, isPartlyRead) {
     const text = value == null ? "" : `${asText(value)} ${currency ?? ""}`.slice(0, 600);
     return status === "open"
       ? [name, badge("missing", "Open"), "", [note, text && h("div.muted", `Proposed: ${text}`)]]
-      : [name, text || h("em.muted", isPartlyRead ? "Empty in what was read" : "Empty"), support, note];
+      : [
+          name,
+          text || h("em.muted", isPartlyRead ? "Empty in what was read" : "Empty"),
+          support,
+          note,
+        ];
   };
   const rows = Object.entries(cells).map(row);
   return rows.length > 0 && table(["Cell", "Value", "Support", "Note"], rows, Object.keys(cells));
@@ -217,7 +222,7 @@ function callsCard(page, isRoot) {
     ? "The topology and the root check called no model and no tool."
     : "It called no model and no tool.";
   return card(
-    isRoot ? "The root's own calls" : "Model and tool calls",
+    isRoot ? "Calls outside any task" : "Model and tool calls",
     page.total ? page.rows.map(call) : h(".body", h("p.muted", none)),
   );
 }
@@ -245,10 +250,10 @@ function call(one) {
       h("span.tag", one.kind),
       h("strong", one.name),
       h("span.muted.name", [place, one.model].filter(Boolean).join(" · ")),
-      one.seconds == null
-        ? badge("running")
-        : one.interruption
-          ? badge("interrupted")
+      one.interruption
+        ? badge("interrupted")
+        : one.seconds == null
+          ? badge("running")
           : one.reply?.role === "error" && badge("failed", "Error"),
       h("span.muted", figures.filter(Boolean).join(" · ")),
     ),

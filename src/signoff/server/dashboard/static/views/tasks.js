@@ -2,8 +2,9 @@
 
 import { h, update } from "../lib/dom.js";
 import { cost, counted, duration, taskLink } from "../lib/format.js";
-import { choices, empty, searchBox, taskBadge } from "../lib/marks.js";
+import { choices, empty, pathName, searchBox, taskBadge, whyNot } from "../lib/marks.js";
 import { virtualList } from "../lib/virtual.js";
+import { costsCard } from "./costs.js";
 
 const VIEWS = { "": {}, open: { accepted: false }, cost: { order: "cost" } };
 
@@ -26,19 +27,15 @@ export function tasksTab(run) {
       choices("View", options, screen.query.view, (view) => filter({ view })),
     );
   draw();
-  const own = h("a", { href: taskLink(run.name, "root", run.at) }, "The root's own calls");
+  const search = searchBox("Find a task", screen.query.search, (search) => filter({ search }));
   return h(
-    "section.card",
-    h(
-      "header",
-      filters,
-      h(
-        ".buttons",
-        own,
-        searchBox("Find a task", screen.query.search, (search) => filter({ search })),
-      ),
+    ".columns",
+    h("section.card", h("header", filters, search), list),
+    screen.region(
+      () => run.get("costs", { limit: 500 }),
+      ({ rows }) => costsCard(run, rows),
+      { slow: true },
     ),
-    list,
   );
 }
 
@@ -57,6 +54,8 @@ function whyNone(run, { search, accepted }) {
   return accepted === false && !search ? "Every task is accepted" : "No task matches";
 }
 
+const taskTitle = (task) => (task.title_is_item ? pathName(task.title) : task.title || task.id);
+
 function taskRow(run, task, isTree) {
   const about = [
     task.worker,
@@ -64,7 +63,11 @@ function taskRow(run, task, isTree) {
     task.purpose !== "work" && task.purpose,
     task.attempts > 1 && counted(task.attempts, "attempt"),
   ];
-  const ending = task.replaced_by ? `Replaced by ${task.replaced_by}` : task.ending;
+  const ending = task.replaced_by
+    ? `Replaced by ${task.replaced_by}`
+    : whyNot(task.cause, task.ending, task.title_is_item && task.title);
+  // The rows of a sorted list are no tree, so each has only what is its own.
+  const spent = isTree ? task.spent : task.own;
   const isSettled = task.replaced_by || task.waived;
   return [
     isTree &&
@@ -82,13 +85,13 @@ function taskRow(run, task, isTree) {
         h(
           "a.stretched.name",
           { href: taskLink(run.name, task.id, run.at), "data-row": true, title: task.title },
-          task.title || task.id,
+          taskTitle(task),
         ),
       ),
       h(
         ".line",
         h(
-          "small",
+          "small.clamp",
           { title: ending || null },
           h("span.about", about.filter(Boolean).join(" · "), ending && " · "),
           ending && h("span", { class: isSettled ? null : "bad" }, ending),
@@ -97,8 +100,13 @@ function taskRow(run, task, isTree) {
     ),
     h(
       ".figure",
-      (task.spent.tokens > 0 || task.spent.usd > 0) && cost(task.spent),
-      h("small", task.spent.seconds ? duration(task.spent.seconds) : ""),
+      (spent.tokens > 0 || spent.usd > 0) && cost(spent),
+      h(
+        "small",
+        spent.tokens > task.own.tokens
+          ? "with subtasks"
+          : spent.seconds > 0 && duration(spent.seconds),
+      ),
     ),
   ];
 }

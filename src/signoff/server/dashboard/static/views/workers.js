@@ -1,8 +1,9 @@
 // Across runs: what each worker did, and what tasks cost.
 
 import { h } from "../lib/dom.js";
-import { cost, counted, duration, number, percent, taskLink } from "../lib/format.js";
+import { cost, counted, duration, number, percent, runLink, taskLink } from "../lib/format.js";
 import { card, empty, meter, paged, table, taskBadge } from "../lib/marks.js";
+import { aboutSpender, spenderName } from "./costs.js";
 
 export function workersView(screen) {
   screen.title("Workers");
@@ -19,6 +20,12 @@ const share = (part, whole, tone, below) => [
   h("small", below),
 ];
 
+/** Teams that share a name are told apart by their files, or else by their latest runs. */
+function teamOf({ team, team_id: id, team_file: file, latest_run: run }, all) {
+  if (all.every((other) => other.team !== team || other.team_id === id)) return team;
+  return file ?? [`${team}, as in run `, h("a", { href: runLink(run) }, run)];
+}
+
 function workers({ rows, total }) {
   if (!total)
     return h(
@@ -29,14 +36,21 @@ function workers({ rows, total }) {
         h("p", "Each worker's utilisation, acceptance rate and cost show up here."),
       ),
     );
-  const row = ({ worker, team, runs, tasks, accepted, rejected, spent, run_seconds: whole }) => {
+  const row = (one) => {
+    const { worker, role, runs, tasks, accepted, rejected, spent, run_seconds: whole } = one;
+    const name = [
+      h("strong", spenderName(worker, role)),
+      aboutSpender(role) && h("span.muted", ` ${aboutSpender(role)}`),
+      h("small", teamOf(one, rows)),
+    ];
+    if (!tasks) return [name, "", "", number(runs), "", "", cost(spent)];
     const each = {
       ...spent,
       tokens: Math.round(spent.tokens / tasks),
       usd: spent.usd == null ? null : spent.usd / tasks,
     };
     return [
-      [h("strong", worker), h("small", team)],
+      name,
       share(
         accepted,
         accepted + rejected,
@@ -68,7 +82,7 @@ function workers({ rows, total }) {
     ),
     h(
       "footer.muted",
-      "Utilisation is the share of its runs' time in which it had an attempt running.",
+      "Each call is counted once, also in a nested team or a fork. Utilisation is the share of its runs' time in which it had an attempt running.",
     ),
   );
 }
@@ -77,7 +91,7 @@ function costs({ rows, total }) {
   const row = (task) => [
     [
       h(
-        "a.stretched.clamp",
+        "a.stretched",
         { href: taskLink(task.run, task.id), "data-row": true },
         task.title || task.id,
       ),
@@ -86,14 +100,15 @@ function costs({ rows, total }) {
     task.worker,
     taskBadge(task),
     number(task.attempts),
-    duration(task.spent.seconds),
-    cost(task.spent),
+    task.own.seconds ? duration(task.own.seconds) : "–",
+    cost(task.own),
   ];
   return (
     total > 0 &&
     card(
       "Costliest tasks",
       table(["Task", "Worker", "State", "#Attempts", "#Time", "#Cost"], rows.map(row)),
+      h("footer.muted", "A task's cost and time are without those of the tasks below it."),
     )
   );
 }
