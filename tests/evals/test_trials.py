@@ -220,7 +220,7 @@ def test_the_baseline_is_one_call_with_all_the_teams_tools_and_can_sign_off_fals
             [task], team=Team(topology=flow, workers=workers), model=model, baseline=True
         )
     offered = [tool.name for tool in model.requests[0].tools]
-    assert offered == ["north", "read_file", "south", "read_more"]
+    assert offered == ["north", "read_file", "south", "read_more", "keep_notes"]
     assert "2031" not in str(model.requests[0].messages)
     assert (report.baseline.false_sign_off.rate, report.comparison.difference) == (1, 1)
     assert report.comparison.winner is None

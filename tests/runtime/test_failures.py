@@ -64,9 +64,8 @@ def test_a_model_is_told_of_the_unsafe_calls_that_were_trimmed_from_its_history(
     worker = Worker(tools=[send, Tool(python=page, effects="none")])
     with ScriptedModel(work=script, accept=[MET]) as model:
         signoff.run("Tell him.", team=Team(topology="pipeline", workers={"w": worker}), model=model)
-    trimmed = model.requests[-2].messages
-    assert [one.name for message in trimmed for one in message.calls] == ["page"]
-    assert 'send({"to":"bob"})' in trimmed[1].text
+    _, recap = model.requests[-2].messages
+    assert 'send({"to":"bob"})' in recap.text and "A page." in recap.text
 
 
 def test_no_part_of_a_key_survives_where_a_long_message_is_cut(monkeypatch):

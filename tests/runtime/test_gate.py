@@ -45,7 +45,7 @@ def test_a_model_cannot_call_another_workers_tool(refund):
     with ScriptedModel(work=[call("refund", amount=900), REPORT]) as model:
         run(GOAL, items(1), team=Team(topology="fanout", workers=workers), model=model)
     assert not refund.paid
-    assert [tool.name for tool in model.requests[0].tools] == ["look", "read_more"]
+    assert [tool.name for tool in model.requests[0].tools] == ["look", "read_more", "keep_notes"]
 
 
 @pytest.mark.parametrize("limit", [{"tools": [look]}, {"tools": []}, {"effects": "idempotent"}])

@@ -110,12 +110,6 @@ def test_nothing_found_needs_a_call_that_worked(calls, search):
     assert ask(ScriptedModel(work=[*calls, {"nothing_found": True}]), search).status == "failed"
 
 
-def test_an_attempt_keeps_nothing_from_the_one_before(search):
-    with ScriptedModel(work=[call("search", query="tea"), {"result": "42"}, PRICE]) as model:
-        assert ask(model, search, attempts=2).status == "failed"
-    assert all("tea" not in message.text for message in model.requests[-1].messages)
-
-
 def test_each_call_of_one_reply_runs_and_gets_exactly_one_result(search, searched):
     calls = [call("search", query="a"), call("helper", task="b"), call("search", query="crash")]
     helper = safe(lambda brief: {"result": f"did {brief.task}"}, checks=[lambda r, b: True])

@@ -42,7 +42,7 @@ def check(submission: Submission) -> Failure | None:
     brief = submission.brief()
     shown = shown_inputs(frame.state, brief.inputs, task.opened.items)
     inputs = [*shown, *_work_of(frame, task.frame)]
-    calls = tool_calls.sources(frame, task.frame).values()
+    calls = [text for one in task.frames for text in tool_calls.sources(frame, one).values()]
     if not (calls or frame.state.started.earlier or _rest_on_sources(frame, inputs)):
         return None
     tasks = (one.opened.instruction for one in task.lineage())

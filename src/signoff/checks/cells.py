@@ -223,7 +223,9 @@ class Cells:
         elif claim.says_nothing:
             claim.quotes = [one for one in claim.quotes if claim.has_own_quote and self._own(one)]
             if not report.read_whole:
-                claim.reject("not_searched", "It is empty, but its sources were not read whole.")
+                rest = f" Read every page of {listed(report.unread)}." * bool(report.unread)
+                why = f"It is empty, but its sources were not read whole.{rest}"
+                claim.reject("not_searched", why)
         elif claim.quotes and not self._submission.images:
             self._doubt(claim, found.missed)
         elif not claim.quotes and report.evidence and not has_checks:

@@ -157,10 +157,10 @@ class Sources:
 
 
 def _fetched(submission: Submission) -> dict[str, str]:
-    """Cells that were accepted in an earlier attempt still rest on that attempt's calls."""
+    """Its conversation may have begun in an earlier attempt, and so may its accepted cells."""
     frame, task = submission.frame, submission.task
     found: dict[str, str] = {}
-    earlier = range(1, task.attempts) if task.assessment else ()
+    earlier = range(1 if task.assessment else task.conversation_from, task.attempts)
     for attempt in (*(attempt_id(task.id, number) for number in earlier), task.frame):
         if attempt in frame.state.calls:
             found |= tool_calls.sources(frame, attempt)

@@ -172,16 +172,23 @@ def _check_it_looked(submission: Submission, sources: Sources) -> Failure | None
 
 
 def _check_it_quotes(submission: Submission, required: list[str]) -> Failure | None:
-    worker, evidence = submission.worker, submission.report.evidence
-    quoted = {one.source for one in evidence}
+    worker, report, opened = submission.worker, submission.report, submission.task.opened
+    evidence, only_previewed = report.evidence, {*report.unread}.difference(report.opened)
+    quoted = {one.source for one in evidence} - only_previewed
     if not quoted.issuperset(required):
         quoted |= _quoted_by_inputs(submission) | submission.images.keys()
+    if report.opened and any(one.source not in (*opened.items, *opened.inputs) for one in evidence):
+        quoted.update(report.opened)  # it quotes what its tools made of them
     if missing := [item for item in required if item not in quoted]:
+        if unopened := [item for item in missing if item in only_previewed]:
+            why = f"It saw only a preview of {listed(unopened)}. Name each in a call that opens it."
+            return Failure("incomplete", why)
         why = f"There is no evidence from {listed(missing)}. Quote the words that show the result."
         return Failure("no_evidence", why)
     if (worker.tools or worker.calls) and not (evidence or submission.images):
-        why = "There is no evidence. Call a tool, and quote the result of that recorded call."
-        return Failure("no_evidence", why)
+        fix = "Call a tool, and quote the result of that recorded call."
+        fix = "Quote the inputs or recorded calls that you rely on." if opened.inputs else fix
+        return Failure("no_evidence", f"There is no evidence. {fix}")
     return None
 
 

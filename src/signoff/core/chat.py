@@ -38,8 +38,9 @@ class Turn(Record):
 
     model: str
     input: int | None
-    """None once an earlier part of the conversation has been dropped."""
     output: int
+    reply: str = ""
+    """The hash of the stored reply."""
 
 
 class Message(Record):

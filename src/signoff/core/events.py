@@ -520,6 +520,8 @@ class StepFinished(EventBase, tag="step_finished", frozen=True, kw_only=True):
     value: Hash
     spent: Spend | None = None
     labels: tuple[Label, ...] = ()
+    conversation: Hash | None = None
+    """For an attempt: its tool loop, from which the next attempt goes on."""
 
 
 class StepInterrupted(EventBase, tag="step_interrupted", frozen=True, kw_only=True):

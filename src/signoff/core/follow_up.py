@@ -146,7 +146,7 @@ def _calls(state: State, values: Values) -> dict[str, _Call]:
 
 def _calls_of(task: Task, state: State, values: Values) -> dict[str, _Call]:
     """Those that it quotes or names. Prose may use any query's figures, so failing those, all."""
-    made = [step.started.step for step in state.calls.get(task.frame, ())]
+    made = [step.started.step for frame in task.frames for step in state.calls.get(frame, ())]
     evidence = evidence_of(task, values) if state.calls else []
     calls = {
         name: _Call(trace, [one for one in evidence if one.source == name])
@@ -154,7 +154,7 @@ def _calls_of(task: Task, state: State, values: Values) -> dict[str, _Call]:
         if (trace := trace_of(state, values, name))
     }
     text = as_text(values.report(task.report).result) if calls and task.report else ""
-    named = {f"{task.frame}/{key}" for key in re.findall(r"\bcall-\d+", text)}
+    named = {f"{one}/{key}" for key in re.findall(r"\bcall-\d+", text) for one in task.frames}
     used = {name: call for name, call in calls.items() if call.quotes or name in named}
     if any(call.trace.sql for call in used.values()):
         return used

@@ -49,6 +49,10 @@ class Task(Struct):
     """That of the latest verdict that has one, so a crash on a retry loses no accepted cell."""
     redone_from: int = 0
     """How many verdicts it had when a person's mark last had it done again."""
+    conversation: Hash | None = None
+    """The tool loop that its next attempt goes on from."""
+    conversation_from: int = 1
+    """The attempt that began the latest one's conversation."""
     reused: Reused | None = None
     carried: Hash | None = None
     """The assessment of the cells that it started with, from a reused run."""
@@ -59,6 +63,11 @@ class Task(Struct):
     def frame(self) -> str:
         """The frame of its latest attempt."""
         return attempt_id(self.id, self.attempts)
+
+    @property
+    def frames(self) -> list[str]:
+        """That one, after those of the attempts that it went on from."""
+        return [attempt_id(self.id, n) for n in range(self.conversation_from, self.attempts + 1)]
 
     @property
     def accepted(self) -> bool:
@@ -97,6 +106,11 @@ class Task(Struct):
             labels=sorted(self.labels),
             assessment=self.assessment if self.accepted else None,
         )
+
+    def begin_attempt(self) -> None:
+        self.attempts = len(self.verdicts) + 1
+        if not self.conversation:
+            self.conversation_from = self.attempts
 
     def move(self, to: TaskState) -> None:
         if to not in TRANSITIONS[self.state]:

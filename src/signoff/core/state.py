@@ -375,7 +375,7 @@ class State:
         if task.attempts > len(task.verdicts):  # that attempt has read the old inputs
             task.verdicts.append(e.Verdict(accepted=False))
         task.state, task.stop_reason, task.reason = "pending", None, ""
-        task.assessment, task.redone_from = None, len(task.verdicts)
+        task.assessment, task.conversation, task.redone_from = None, None, len(task.verdicts)
 
     def _enter_again(self, team: Task) -> None:
         """Take back the outcome of a team's attempt, so that a replay goes through its tasks."""
@@ -443,7 +443,7 @@ class State:
             task = self.tasks[event.task]
             if not (remote and task.ended):  # canceled just as the remote attempt began
                 task.move("running")
-            task.attempts = len(task.verdicts) + 1
+            task.begin_attempt()
             self.spent.of[task.opened.worker].clock(at, +1)
         if event.effects == "unsafe":
             self._note_unsafe(step)
@@ -469,7 +469,7 @@ class State:
         self._settle(step, event.spent, at)
         if step.started.kind == "attempt":
             task = self.tasks[step.started.task]
-            task.report = event.value
+            task.report, task.conversation = event.value, event.conversation
             if event.labels:
                 task.labels = task.labels.union(event.labels)
 

@@ -70,6 +70,10 @@ class StoredReport(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
 
     read_whole: bool = True
     """False if some of what the worker asked to read had to be cut."""
+    unread: list[str] = field(default_factory=list)
+    """Those of its results and previewed sources that have pages which it did not read."""
+    opened: list[str] = field(default_factory=list)
+    """The items that it opened with a tool."""
     parts: dict[str, int] = field(default_factory=dict)
     """For each item that was too long to be read at once, the number of its parts."""
     rivals: dict[str, list[Any]] = field(default_factory=dict)
@@ -139,6 +143,14 @@ class Values(ABC):
 
     def assessment(self, name: Hash) -> Assessment:
         return _assessment(self.data(name))
+
+    def messages(self, request: Hash) -> list[Hash]:
+        """Those of a model call. In a tool loop, each request names the one that it adds to."""
+        added = []
+        while isinstance(stored := self.load(request), dict):
+            request = stored["after"]
+            added.append(stored["messages"])
+        return [*stored, *(name for some in reversed(added) for name in some)]
 
     def snapshot(self, item: Hash) -> Snapshot:
         return _snapshot(self.data(item))

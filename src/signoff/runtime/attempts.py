@@ -95,7 +95,7 @@ async def try_once(
             frame.labels |= frame.workspace_labels
         for child in frame.state.children.get(frame.id, ()):
             frame.labels |= child.labels
-        steps.finish(frame, frame.id, report, labels=frame.labels)
+        steps.finish(frame, frame.id, report, labels=frame.labels, conversation=frame.conversation)
 
 
 async def _run_in_time(assignment: Assignment) -> Raw | None:

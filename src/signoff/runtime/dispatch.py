@@ -358,13 +358,22 @@ def _retry_or_end(submission: Submission, verdict: Verdict) -> Decision:
         "person" not in earlier.checked_by for earlier in task.verdicts[task.redone_from :]
     )
     # Reading the same parts again would not make them agree.
-    if used < submission.worker.most_attempts and verdict.code != "parts_disagree":
+    is_hopeless = verdict.code == "parts_disagree" or _has_given_up(submission)
+    if used < submission.worker.most_attempts and not is_hopeless:
         if not task.may_have_acted:
             return verdict, "pending", None
         why = f"{verdict.feedback} It was not retried, as its effects are unsafe."
         verdict = replace(verdict, feedback=f"{why} {approvals.UNSAFE_HINT}", not_retried=True)
     is_partial = submission.report.status == "partial" and not submission.report.handoff
     return verdict, "partial" if is_partial else "failed", "attempts_exhausted"
+
+
+def _has_given_up(submission: Submission) -> bool:
+    """A model that says it failed would only say so again. A stronger one may still succeed."""
+    worker, report = submission.worker, submission.report
+    has_stronger = worker.escalate and not submission.task.verdicts
+    is_own_word = report.status == "failed" and report.code is None
+    return worker.traits.is_model and is_own_word and not has_stronger
 
 
 def judged(submission: Submission, decision: Decision) -> AttemptJudged:

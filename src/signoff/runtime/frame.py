@@ -17,6 +17,7 @@ from signoff.config.result_type import Typed
 from signoff.config.team import Worker
 from signoff.config.tools import Tool
 from signoff.core import closure
+from signoff.core.chat import Message
 from signoff.core.contract import Brief, Image, Item
 from signoff.core.events import (
     Event,
@@ -64,6 +65,10 @@ class Frame:
     """Its background jobs, as an ordered set."""
     signed_at: int | None = None
     """How many keys it had used when its answer was accepted."""
+    last_request: tuple[Sequence[Message], Hash] = ((), "")
+    """The messages that its tool loop last stored, which the next request adds to."""
+    conversation: Hash | None = None
+    """What its tool loop has left for the next attempt."""
     journal: Journal = field(init=False)
     state: State = field(init=False)
 

@@ -4,13 +4,13 @@ import asyncio
 import random
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
 
 from signoff.core.budget import Spend, forfeit
 from signoff.core.chat import Message, Reply, Request, Turn, Usage
 from signoff.core.encoding import encode
 from signoff.core.errors import UsageError, listed
-from signoff.core.events import StepFinished, StepStarted
+from signoff.core.events import Hash, StepFinished, StepStarted
+from signoff.core.stored import Values
 from signoff.models.base import ImagesUnsupportedError, ModelError, RefusalError, Resend
 from signoff.models.model import Model
 from signoff.models.model_call import ModelCall
@@ -41,7 +41,8 @@ async def complete(frame: Frame, key: str, request: Request, model: Model) -> Re
     if not (reply.message.calls and reply.message.provider and outcome.spent):
         return reply
     output = usage.output if usage else outcome.spent.tokens
-    turn = Turn(model=name or "", input=usage.input if usage else None, output=output)
+    counted = usage.input if usage else None
+    turn = Turn(model=name or "", input=counted, output=output, reply=outcome.value)
     return reply.model_copy(update={"message": reply.message.model_copy(update={"turn": turn})})
 
 
@@ -128,7 +129,7 @@ def _seconds_left(frame: Frame) -> float:
 async def _once(
     frame: Frame, step: str, call: ModelCall, restore: Callable[[Reply], Reply]
 ) -> StepFinished:
-    pooled, put = call.pooled, frame.journal.put
+    pooled = call.pooled
     bound = await pooled.input_bound(call.request)
 
     async def admitted() -> StepStarted:
@@ -139,8 +140,7 @@ async def _once(
             kind="model",
             name=call.request.purpose,
             model=pooled.model.name,
-            # Stored by message, so that a long conversation keeps each of them once.
-            request=put([put(_stored(message)) for message in call.request.messages]),
+            request=put_messages(frame, call.request.messages, is_loop=bool(call.request.tools)),
             reserved=reserved,
         )
 
@@ -192,9 +192,30 @@ def _without_keys(request: Request, keys: Secrets) -> tuple[Request, Callable[[R
     )
 
 
-def _stored(message: Message) -> dict[str, Any]:
-    """Leave out what the ledger already has: images as items, and the rest with a reply."""
-    return message.model_dump(exclude={"images", "original", "turn"}, exclude_defaults=True)
+def put_messages(frame: Frame, messages: list[Message], *, is_loop: bool = True) -> Hash:
+    """Store each message once. A loop's request holds only what it adds to the one before."""
+    put, (before, name) = frame.journal.put, frame.last_request
+    goes_on = is_loop and before and messages[: len(before)] == before
+    if goes_on and len(messages) == len(before):  # another try at the same call
+        return name
+    # The ledger has the rest already: images as items, and a turn's original with its reply.
+    new = [
+        put(message.model_dump(exclude={"images", "original"}, exclude_defaults=True))
+        for message in messages[len(before) if goes_on else 0 :]
+    ]
+    name = put({"after": name, "messages": new} if goes_on else new)
+    frame.last_request = (messages, name) if is_loop else ([], "")
+    return name
+
+
+def load_messages(values: Values, request: Hash) -> list[Message]:
+    """The messages as they were sent, but for their images."""
+    messages = [Message.model_validate(values.load(name)) for name in values.messages(request)]
+    for place, message in enumerate(messages):
+        if message.turn:
+            original = Reply.model_validate(values.load(message.turn.reply)).message.original
+            messages[place] = message.model_copy(update={"original": original})
+    return messages
 
 
 def _worst_case(pooled: PooledModel, bound: int, output: int) -> Spend:

@@ -11,7 +11,14 @@ from typing import Any
 from signoff.core.budget import Spend, forfeit
 from signoff.core.encoding import digest, storable
 from signoff.core.errors import clip, describe
-from signoff.core.events import StepFinished, StepInterrupted, StepKind, StepStarted, TaskOpened
+from signoff.core.events import (
+    Hash,
+    StepFinished,
+    StepInterrupted,
+    StepKind,
+    StepStarted,
+    TaskOpened,
+)
 from signoff.core.failures import Code
 from signoff.core.labels import UNLABELLED, Labels, in_order
 from signoff.core.state import State
@@ -83,11 +90,18 @@ class OpenStep:
 
 
 def finish(
-    frame: Frame, step: str, value: Any, spent: Spend | None = None, labels: Labels = UNLABELLED
+    frame: Frame,
+    step: str,
+    value: Any,
+    spent: Spend | None = None,
+    labels: Labels = UNLABELLED,
+    conversation: Hash | None = None,
 ) -> StepFinished:
     """Record a step's outcome."""
     stored = frame.journal.put(value)
-    outcome = StepFinished(step=step, value=stored, spent=spent, labels=in_order(labels))
+    outcome = StepFinished(
+        step=step, value=stored, spent=spent, labels=in_order(labels), conversation=conversation
+    )
     frame.journal.record(outcome)
     tracing.finished(outcome, frame.journal)
     return outcome

@@ -357,20 +357,24 @@ def _frame(step: Step) -> str:
 
 
 def _stored(fold: Fold, step: Step | None) -> list[str]:
-    return fold.load(step.started.request) if step and step.started.request else []
+    return fold.messages(step.started.request) if step and step.started.request else []
 
 
 def _new_messages(fold: Fold, step: Step, earlier: list[Step]) -> list[CallText]:
     """Each call sends the whole conversation, so leave out what the previous call sent."""
-    alike = (one for one in reversed(earlier) if one.started.kind == "model")
-    sent = _stored(fold, next((one for one in alike if _frame(one) == _frame(step)), None))
-    names = _stored(fold, step)
-    new = names[len(sent) :] if names[: len(sent)] == sent and names != sent else names
+    if step.started.request and isinstance(stored := fold.load(step.started.request), dict):
+        new = stored["messages"]
+    else:
+        alike = (one for one in reversed(earlier) if one.started.kind == "model")
+        sent = _stored(fold, next((one for one in alike if _frame(one) == _frame(step)), None))
+        names = _stored(fold, step)
+        new = names[len(sent) :] if names[: len(sent)] == sent and names != sent else names
     return [_message(Message.model_validate(fold.load(name))) for name in new]
 
 
 def _arguments(fold: Fold, step: Step) -> list[CallText]:
-    return [_clipped("arguments", as_text(_stored(fold, step) or {}))]
+    given = fold.load(step.started.request) if step.started.request else {}
+    return [_clipped("arguments", as_text(given))]
 
 
 def _reply(outcome: dict[str, Any], is_model: bool) -> CallText:

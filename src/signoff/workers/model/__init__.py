@@ -3,7 +3,7 @@
 from signoff.core.stored import StoredReport
 from signoff.runtime.frame import Assignment
 from signoff.workers.base import WorkerKind
-from signoff.workers.model import copying, parts
+from signoff.workers.model import copying, excerpts, parts
 from signoff.workers.model.findings import with_omitted_findings
 from signoff.workers.model.loop import model_for
 from signoff.workers.model.retry import Retry
@@ -19,8 +19,15 @@ class ModelKind(WorkerKind):
         if copying.suits(assignment, model := model_for(assignment)):
             report = await copying.read(asked, model)
         else:
-            report = await parts.read(asked, sources_of(assignment.brief), retry)
+            report = await _read(asked, retry)
         report = retry.completed(report) if retry else report
         if assignment.task.purpose == "answer":
             return with_omitted_findings(report, assignment.brief.inputs)
         return report
+
+
+async def _read(assignment: Assignment, retry: Retry | None) -> StoredReport:
+    sources = sources_of(assignment.brief)
+    if retry and (report := await excerpts.read(assignment, sources, retry)):
+        return report
+    return await parts.read(assignment, sources, retry)

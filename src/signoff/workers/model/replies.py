@@ -11,6 +11,7 @@ from signoff.config.conversion import converted
 from signoff.config.result_type import conform
 from signoff.core.cells import field_named, has_fields, is_empty, leaves, quotes_in
 from signoff.core.contract import ReportStatus
+from signoff.core.quotes import Aligner
 from signoff.core.schemas import Schema, without_null
 from signoff.core.stored import Citation, StoredReport
 from signoff.models.profiles import is_not_stated
@@ -99,13 +100,29 @@ def _inner_quotes(result: Any, schema: Schema) -> Iterator[_Cited]:
 
 
 def _citation(cited: _Cited, frame: str, sources: Sequence[Source]) -> Citation:
-    # A model knows its own calls by their short names.
-    names = (f"{frame}/{cited.source}", cited.source)
-    source = next((one for name in names for one in sources if one.id == name), None)
-    if cited.source is None:
-        source = source_of(cited.quote, sources)
+    source = _source_meant(cited, frame, sources)
+    # Words that it read from an item's file are the item's, and so get their page or line.
+    if source and (item := _by_id(source.copy_of, sources)):
+        source = item if Aligner(item.text).find(cited.quote) else source
     where = cited.where if source and source.kind == "item" else None
     if source and source.kind == "call":
         where = source.about or None
     name = source.id if source else cited.source or ""
     return Citation(source=name, quote=cited.quote, field=cited.field or None, where=where)
+
+
+def _source_meant(cited: _Cited, frame: str, sources: Sequence[Source]) -> Source | None:
+    """A model knows its own calls by their short names."""
+    if cited.source is None:
+        return source_of(cited.quote, sources)
+    calls = [one for one in sources if one.kind == "call"]
+    named = next((one for one in calls if one.id.endswith(f"/{cited.source}")), None)
+    if named and not named.id.startswith(f"{frame}/") and cited.quote not in named.text:
+        # A retry that has made a call again may still give the name of the first.
+        again = (one for one in calls if one.id.startswith(f"{frame}/") and cited.quote in one.text)
+        return next(again, named)
+    return named or _by_id(cited.source, sources)
+
+
+def _by_id(name: str | None, sources: Sequence[Source]) -> Source | None:
+    return next((one for one in sources if one.id == name), None)

@@ -11,9 +11,12 @@ from signoff.core.cells import RESULT, Assessment, Cell, wording
 from signoff.core.chat import Message, user
 from signoff.core.contract import as_text
 from signoff.core.errors import listed
-from signoff.core.schemas import with_fields
+from signoff.core.schemas import Schema, with_fields
 from signoff.core.stored import Citation, StoredReport
 from signoff.runtime.frame import Assignment
+
+PASSAGES = "passages."
+"""The prefix of the steps of a retry that is shown only passages."""
 
 _OF_THE_WHOLE = ("check_failed", "not_confirmed", "judge_rejected", "reviewer_rejected")
 """These rejections name no cell, so the fault may be in one that was carried over."""
@@ -31,10 +34,21 @@ class Retry:
     carried: frozenset[str] = frozenset()
     """The kept cells that came from a reused run, and so were in no reply."""
     has_replied: bool = True
+    first_schema: Schema | None = None
+    """What the first attempt was asked for, if that is more than the open fields."""
 
     @classmethod
     def of(cls, assignment: Assignment) -> Self | None:
         """None if there is no earlier reply to go on from."""
+        retry = cls._of(assignment)
+        if not (retry and retry.kept and assignment.result):
+            return retry
+        schema = schema_of(assignment.result)
+        asked = {x: one for x, one in schema["properties"].items() if x not in retry.carried}
+        return replace(retry, first_schema=with_fields(schema, asked) if retry.carried else schema)
+
+    @classmethod
+    def _of(cls, assignment: Assignment) -> Self | None:
         journal, task = assignment.frame.journal, assignment.frame.state.tasks[assignment.task.task]
         if not task.assessment:
             was_rejected = task.verdicts and task.verdicts[-1].feedback
@@ -81,7 +95,7 @@ class Retry:
     def open(self, fields: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in fields.items() if name not in self.kept}
 
-    def exchange(self, feedback: str) -> list[Message]:
+    def exchange(self, feedback: str, *, same_form: bool) -> list[Message]:
         """The rejected reply, and what to do about it."""
         if not self.has_replied:
             return []
@@ -103,10 +117,7 @@ class Retry:
         said |= {
             key: some for key, some in (("notes", notes), ("formulas", report.formulas)) if some
         }
-        rest = f"These fields are settled, so leave them out: {listed(self.kept, 200)}."
-        again = (
-            f"Feedback on that reply: {feedback}\n{rest if self.kept else 'Reply again, in full.'}"
-        )
+        again = feedback_for(feedback, self, same_form=same_form)
         return [Message(role="assistant", text=as_text(said)), user(again)]
 
     def _as_replied(self) -> StoredReport:
@@ -149,6 +160,15 @@ class Retry:
             formulas=[*dict.fromkeys([*earlier.formulas, *report.formulas])],
             by_passage=report.by_passage or earlier.by_passage,
         )
+
+
+def feedback_for(feedback: str, retry: Retry | None, *, same_form: bool) -> str:
+    """What follows a rejected reply."""
+    rest = "Reply again, in full."
+    if retry and retry.kept:
+        how = "give no quote for them, and null where you can" if same_form else "leave them out"
+        rest = f"These fields are settled, so {how}: {listed(retry.kept, 200)}."
+    return f"Feedback on that reply: {feedback}\n{rest}"
 
 
 def _with_entries(report: StoredReport, name: str | None, good: Cell) -> StoredReport:

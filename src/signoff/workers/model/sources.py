@@ -24,6 +24,9 @@ class Source:
     context: str = ""
     """For a part: the earlier words that it needs to be understood."""
     image: Image | None = None
+    is_preview: bool = False
+    copy_of: str | None = None
+    """For a call that read an item's file: that item."""
 
 
 def by_wording(artifacts: Iterable[Artifact]) -> dict[str, list[Artifact]]:

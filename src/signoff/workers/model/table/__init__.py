@@ -134,7 +134,8 @@ class _TableTools:
         return bool(figures) and all(self._task.has(one) or results.has(one) for one in figures)
 
     def _results(self) -> list[str]:
-        return [*tool_calls.sources(self._frame, self._frame.id).values()]
+        attempts = self._frame.state.tasks[self._frame.task].frames
+        return [text for one in attempts for text in tool_calls.sources(self._frame, one).values()]
 
     @cached_property
     def _task(self) -> Grounds:
