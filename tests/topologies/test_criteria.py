@@ -108,6 +108,19 @@ def test_an_accepted_step_can_be_named_for_a_criterion_without_running_again():
     assert (result.status, result.spent.dispatches) == ("complete", 1)
 
 
+def test_a_written_answer_meets_a_criterion_that_no_step_was_ever_given():
+    first = plan(BUSINESS, acceptance=[CRITERIA[0], "Advice."], write="Advise.")
+    model = ScriptedModel(plan=[first], text=["Buy it."], accept=[ruling(c1=MET, c2=MET)])
+    assert standing(run(model)) == ["met", "met"]
+
+
+def test_a_written_answer_does_not_stand_in_for_a_step_that_failed():
+    plans = [FIRST, plan(BUSINESS, write="Say that it is secure.")]
+    rounds, lenient = [STUCK, DONE | {"progress": False}], repeat(ruling(c1=MET, c2=MET))
+    model = ScriptedModel(plan=plans, round=rounds, text=["It is secure."], accept=lenient)
+    assert standing(run(model, stalls=0, replans=1)) == ["met", "open"]
+
+
 def test_a_note_that_comes_while_the_steps_run_gets_a_round():
     def work(brief):
         Ledger().note("r1", "In euros, please.")

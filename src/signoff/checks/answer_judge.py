@@ -30,7 +30,8 @@ and what is missing."""
 
 CRITERIA = """
 "criteria": the same for each criterion. It is met only if the work named for it really did that \
-job. Saying that it was done, or doing another job, does not meet it."""
+job, or the answer does it from that work, as when it advises or sums up. Saying that a job was \
+done, or doing another job, does not meet it."""
 
 POINTS = """
 "settled": each open point that other work has since settled, with that work's id."""

@@ -19,7 +19,7 @@ from signoff.core.failures import Code
 from signoff.core.quotes import sentences
 from signoff.runtime.context import Context, News
 from signoff.topologies.prompts import describe_goal, describe_workers
-from signoff.topologies.supervisor import forms, view
+from signoff.topologies.supervisor import forms, validation, view
 from signoff.topologies.supervisor.forms import Facts, Plan, Round, Step
 from signoff.topologies.supervisor.plan import PlanState
 from signoff.topologies.supervisor.runner import StepRunner
@@ -37,7 +37,7 @@ async def supervisor(ctx: Context) -> None:
 class Supervisor:
     def __init__(self, ctx: Context) -> None:
         self.ctx = ctx
-        self.state = PlanState(ctx.team.leads, ctx.items)
+        self.state = PlanState(ctx.team, ctx.items)
         self.facts, self.news = Facts(), NO_NEWS
         self.runner = StepRunner(ctx, self.state, self.key)
         self.notice = ""
@@ -46,7 +46,6 @@ class Supervisor:
         """Why the root check rejected the answer. Cleared once a step has been given it."""
         self.answers: list[str] = []
         """What it asked the user, and was told."""
-        self.how_to_write = ""
         self.reading: list[str] = []
         self.has_read: set[tuple[str, int]] = set()
         self.rounds = 0
@@ -89,7 +88,7 @@ class Supervisor:
                 prompt,
                 Plan,
                 instructions=forms.plan_instructions(choices),
-                check=state.check_plan,
+                check=partial(validation.check_plan, state),
                 shape=forms.plan_shape(choices),
             )
             if plan.ask:
@@ -101,7 +100,7 @@ class Supervisor:
 
     def adopt(self, plan: Plan) -> None:
         self.facts, self.notice, self.reading = plan.facts, "", []
-        self.how_to_write = plan.write or self.how_to_write
+        self.state.how_to_write = plan.write or self.state.how_to_write
         self.ctx.record(self.key("task-ledger"), lambda: plan.model_dump(exclude_defaults=True))
         if plan.acceptance is not None:
             self.require(plan.acceptance)
@@ -155,7 +154,7 @@ class Supervisor:
             "\n".join([prompt, *view.in_full(state, self.reading)]),
             Round,
             instructions=forms.round_instructions(choices),
-            check=lambda verdict: state.check_round(self.assignments(verdict), verdict.give_up),
+            check=lambda said: validation.check_round(state, self.assignments(said), said.give_up),
             shape=forms.round_shape(choices),
             shorter=f"{prompt}\nWhat you asked to read does not fit." if self.reading else None,
         )
@@ -169,7 +168,7 @@ class Supervisor:
 
     async def act_on(self, verdict: Round) -> bool:
         """True if it gave assignments, and all of them had been given before."""
-        self.notice, self.how_to_write = "", verdict.write or self.how_to_write
+        self.notice, self.state.how_to_write = "", verdict.write or self.state.how_to_write
         steps = self.assignments(verdict)
         for one in verdict.give_up:
             self.state.give_up(one.step, one.reason)
@@ -205,8 +204,8 @@ class Supervisor:
         if still_open := self.state.what_is_open():
             self.notice = f"You said that the goal is met, and that is refused. {still_open}"
             return False
-        if self.how_to_write and not self.can_write():
-            self.how_to_write = ""
+        if self.state.how_to_write and not self.can_write():
+            self.state.how_to_write = ""
             self.notice = "The results are too long for you to write from. Give a worker that step."
             return False
         if self.state.has_set_work_aside:
@@ -219,10 +218,10 @@ class Supervisor:
 
     async def answer(self) -> Any:
         """The results of the last steps or, if the model has said how, a text written from all."""
-        if not (self.how_to_write and self.can_write() and self.state.accepted()):
+        if not (self.state.how_to_write and self.can_write() and self.state.accepted()):
             return self.state.answer() or None
         told = [*self.answers, *self.news.notes]
-        material = view.for_the_answer(self.state, told, self.how_to_write, self.rejection)
+        material = view.for_the_answer(self.state, told, self.state.how_to_write, self.rejection)
         prompt = f"{describe_goal(self.ctx)}\n{material}"
         return await self.ctx.think(self.key("answer"), prompt, instructions=forms.WRITE)
 

@@ -40,7 +40,7 @@ STEPS = """\
 it "needs", and the acceptance criteria that it "meets". A worker sees only the goal, its task, \
 its items and those results. Leave "criteria" empty unless its result needs a judge of its own. \
 Set "hold" only if you must see what it needs before it starts. Once every criterion has accepted \
-work, the answer is checked without you. It is the results of the last steps, word for word."""
+work, the answer is checked without you."""
 
 LIMITED_STEPS = """\
 "steps": each has an "id" (s1, s2, …), a "worker", its "task", the ids of the steps whose \
@@ -62,8 +62,13 @@ For a step that you name again, an empty "task" or "meets" stays as it was.
 again. Never let other work stand in for what the goal demands."""
 
 WRITING = """\
-"write": to have one answer written from all accepted results, say how. It needs no step. Else \
-leave it empty."""
+"write": to have one answer written from all accepted results, say how. It needs no step, and is \
+to meet any criterion that no step does. Leave it empty to answer with the results of the last \
+steps, word for word."""
+
+INTEGRATED = """\
+Another worker will write the answer from all accepted results. It needs no step, and is to meet \
+any criterion that no step does."""
 
 ENDINGS = """\
 "ask": a question for the user, only if you cannot go on without it. "stop": why the goal cannot \
@@ -148,7 +153,7 @@ def round_instructions(choices: Choices) -> str:
 
 
 def _more_instructions(choices: Choices) -> list[str]:
-    return [ITEMS * choices.has_items, WRITING * choices.may_write, ENDINGS]
+    return [ITEMS * choices.has_items, WRITING if choices.may_write else INTEGRATED, ENDINGS]
 
 
 def _lines(*texts: str) -> str:

@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from signoff.config.team import Worker
+from signoff.config.team import Team, Worker
 from signoff.core.contract import Artifact, as_text
-from signoff.core.errors import listed, suggest
+from signoff.core.errors import listed
 from signoff.runtime.delegation import Outcome
-from signoff.topologies.prompts import match_worker
-from signoff.topologies.supervisor.forms import ALL_ITEMS, GivenUp, Plan, Step
+from signoff.topologies.supervisor.forms import ALL_ITEMS, Step
 
 MOST_FAILURES = 3
 """A worker whose steps fail this many times in a row gets no more steps."""
@@ -54,11 +52,14 @@ class Dropped(NamedTuple):
 class PlanState:
     """What each step needs, how far it has got, and what must be done again."""
 
-    def __init__(self, workers: dict[str, Worker], items: list[str]) -> None:
-        self._workers, self.items = workers, items
+    def __init__(self, team: Team, items: list[str]) -> None:
+        self._workers, self.items = team.leads, items
+        self._has_integrator, self.how_to_write = bool(team.integrator), ""
         self.entries: dict[str, StepState] = {}
         self.criteria: dict[str, Criterion] = {}
-        self._goal_is_the_criterion = False
+        self.goal_is_the_criterion = False
+        self._ever_named: set[str] = set()
+        """The criteria that some step of any plan was to meet."""
         self.is_direct = False
         """The goal went to the only worker, with no plan."""
         self._has_changed_course = False
@@ -140,12 +141,17 @@ class PlanState:
     # Acceptance criteria
 
     def set_criteria(self, ids: list[str], texts: list[str], *, is_the_goal: bool) -> None:
-        self.criteria = dict(zip(_names(texts), map(Criterion, ids, texts), strict=True))
-        self._goal_is_the_criterion = is_the_goal
+        self.criteria = dict(zip(criterion_names(texts), map(Criterion, ids, texts), strict=True))
+        self.goal_is_the_criterion = is_the_goal
 
     def claims(self) -> dict[str, list[Outcome]]:
         """For each criterion's id, all the work that was to meet it, accepted or not."""
-        work = [(e.step, one) for e in self.entries.values() for one in e.outcomes.values()]
+        work = [
+            (entry.step, outcome)
+            for entry in self.entries.values()
+            for outcome in entry.outcomes.values()
+            if not (entry.todo and outcome.accepted)  # the step is unfinished, or is to be redone
+        ]
         work += self._dropped_failures()
         return {
             criterion.id: [outcome for step, outcome in work if self._is_for(step, name)]
@@ -153,7 +159,10 @@ class PlanState:
         }
 
     def _is_for(self, step: Step, criterion: str) -> bool:
-        return self._goal_is_the_criterion or criterion in step.meets
+        """A written answer, and so all the work behind it, is for what no step was ever given."""
+        if self.goal_is_the_criterion or criterion in step.meets:
+            return True
+        return bool(self.how_to_write or self._has_integrator) and criterion not in self._ever_named
 
     def unclaimed(self) -> list[str]:
         """The criteria that have no finished step, and that no person has waived."""
@@ -229,52 +238,6 @@ class PlanState:
         )
         return [one.outcome for one in taken]
 
-    # The model's replies
-
-    def check_plan(self, plan: Plan) -> None:
-        """Fill in the steps' defaults in place. Raises ValueError, naming the valid choices."""
-        if plan.ask or (plan.stop and not plan.steps):
-            return
-        if not plan.steps:
-            raise ValueError('"steps" is empty')
-        if not all(map(str.strip, plan.acceptance or ())):
-            raise ValueError("an acceptance criterion is empty")
-        self._check(plan.steps, self.kept_steps(), self.criteria or _names(plan.acceptance or ()))
-        named = {item for step in plan.steps for item in step.items}
-        if ALL_ITEMS not in named and (left := set(self.uncovered()) - named):
-            raise ValueError(f'no step reads {listed(sorted(left))}. Add them, or "{ALL_ITEMS}"')
-
-    def check_round(self, steps: Sequence[Step], given_up: Sequence[GivenUp]) -> None:
-        self._check(steps, self.entries, self.criteria)
-        _check_known([one.step for one in given_up], self.entries, "step")
-        if running := [one.step for one in given_up if self.entries[one.step].running]:
-            raise ValueError(f"{listed(running)} is still running, and cannot be given up yet")
-
-    def _check(
-        self, steps: Sequence[Step], kept: dict[str, StepState], criteria: Collection[str]
-    ) -> None:
-        ids = [step.id for step in steps]
-        if twice := [name for name, count in Counter(ids).items() if count > 1]:
-            raise ValueError(f"two steps have the id {twice[0]!r}")
-        for step in steps:
-            if step.id in kept:
-                _inherit(step, kept[step.id].step)
-        needs = {name: entry.step.needs for name, entry in kept.items()}
-        needs |= {step.id: step.needs for step in steps}
-        known_items = {*self.items, ALL_ITEMS}
-        for step in steps:
-            step.worker = match_worker(step.worker, self.workers)
-            _check_known(step.needs, needs, "step")
-            _check_known(step.items, known_items, "item")
-            if criteria and not self._goal_is_the_criterion:
-                _check_known(step.meets, criteria, "acceptance criterion")
-            if not step.task.strip():
-                raise ValueError(f"{step.id} has no task")
-        try:
-            TopologicalSorter(needs).prepare()
-        except CycleError as error:
-            raise ValueError(f"these steps need each other: {' → '.join(error.args[1])}") from None
-
     # Changing the plan
 
     def uncovered(self) -> list[str]:
@@ -310,6 +273,7 @@ class PlanState:
 
     def assign(self, step: Step, why: str, rejection: str, all_items: Sequence[str] = ()) -> bool:
         """Add a step, or release, change or repeat one. False if the brief is nothing new."""
+        self._ever_named.update(step.meets)
         named = list(all_items or self.items) if ALL_ITEMS in step.items else step.items
         if (entry := self.entries.get(step.id)) is None:
             batches = self._batches(step, named)
@@ -368,17 +332,7 @@ class PlanState:
         return {name: entry for name, entry in self.entries.items() if self._settled(entry)}
 
 
-def _inherit(step: Step, earlier: Step) -> None:
-    """A step that is named again keeps what the model does not restate."""
-    step.task, step.meets = step.task or earlier.task, step.meets or earlier.meets
-    step.criteria = step.criteria or earlier.criteria
-    if not step.items:
-        step.together = earlier.together
-    if "needs" not in step.model_fields_set:
-        step.needs = earlier.needs
-
-
-def _names(criteria: Collection[str]) -> list[str]:
+def criterion_names(criteria: Collection[str]) -> list[str]:
     return [f"c{number}" for number in range(1, len(criteria) + 1)]
 
 
@@ -390,9 +344,3 @@ def _same_job(old: Step, new: Step) -> bool:
 
 def _same_brief(one: Step, other: Step) -> bool:
     return (one.worker, one.task, set(one.needs)) == (other.worker, other.task, set(other.needs))
-
-
-def _check_known(names: Sequence[str], known: Collection[str], what: str) -> None:
-    for name in names:
-        if name not in known:
-            raise ValueError(f"there is no {what} {name!r}. {suggest(name, sorted(known))}")

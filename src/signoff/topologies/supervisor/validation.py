@@ -1,0 +1,78 @@
+"""Checks the model's plans and rounds. A ValueError goes back to it, naming the valid choices."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+from signoff.core.errors import listed, suggest
+from signoff.topologies.prompts import match_worker
+from signoff.topologies.supervisor.forms import ALL_ITEMS, GivenUp, Plan, Step
+from signoff.topologies.supervisor.plan import PlanState, StepState, criterion_names
+
+
+def check_plan(state: PlanState, plan: Plan) -> None:
+    if plan.ask or (plan.stop and not plan.steps):
+        return
+    if not plan.steps:
+        raise ValueError('"steps" is empty')
+    if not all(map(str.strip, plan.acceptance or ())):
+        raise ValueError("an acceptance criterion is empty")
+    _check(
+        state,
+        plan.steps,
+        state.kept_steps(),
+        state.criteria or criterion_names(plan.acceptance or ()),
+    )
+    named = {item for step in plan.steps for item in step.items}
+    if ALL_ITEMS not in named and (left := set(state.uncovered()) - named):
+        raise ValueError(f'no step reads {listed(sorted(left))}. Add them, or "{ALL_ITEMS}"')
+
+
+def check_round(state: PlanState, steps: Sequence[Step], given_up: Sequence[GivenUp]) -> None:
+    _check(state, steps, state.entries, state.criteria)
+    _check_known([one.step for one in given_up], state.entries, "step")
+    if running := [one.step for one in given_up if state.entries[one.step].running]:
+        raise ValueError(f"{listed(running)} is still running, and cannot be given up yet")
+
+
+def _check(
+    state: PlanState, steps: Sequence[Step], kept: dict[str, StepState], criteria: Collection[str]
+) -> None:
+    """It also fills in the steps' defaults, in place."""
+    ids = [step.id for step in steps]
+    if twice := [name for name, count in Counter(ids).items() if count > 1]:
+        raise ValueError(f"two steps have the id {twice[0]!r}")
+    for step in steps:
+        if step.id in kept:
+            _inherit(step, kept[step.id].step)
+    needs = {name: entry.step.needs for name, entry in kept.items()}
+    needs |= {step.id: step.needs for step in steps}
+    known_items = {*state.items, ALL_ITEMS}
+    for step in steps:
+        step.worker = match_worker(step.worker, state.workers)
+        _check_known(step.needs, needs, "step")
+        _check_known(step.items, known_items, "item")
+        if criteria and not state.goal_is_the_criterion:
+            _check_known(step.meets, criteria, "acceptance criterion")
+        if not step.task.strip():
+            raise ValueError(f"{step.id} has no task")
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        raise ValueError(f"these steps need each other: {' → '.join(error.args[1])}") from None
+
+
+def _inherit(step: Step, earlier: Step) -> None:
+    """A step that is named again keeps what the model does not restate."""
+    step.task, step.meets = step.task or earlier.task, step.meets or earlier.meets
+    step.criteria = step.criteria or earlier.criteria
+    if not step.items:
+        step.together = earlier.together
+    if "needs" not in step.model_fields_set:
+        step.needs = earlier.needs
+
+
+def _check_known(names: Sequence[str], known: Collection[str], what: str) -> None:
+    for name in names:
+        if name not in known:
+            raise ValueError(f"there is no {what} {name!r}. {suggest(name, sorted(known))}")
