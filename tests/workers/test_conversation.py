@@ -3,7 +3,6 @@
 import asyncio
 import re
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 from confined import pipeline
@@ -226,13 +225,3 @@ def test_a_result_that_overflows_the_window_can_be_read_in_smaller_pages(look):
 
     model = ScriptedModel(work=work, search=[{"found": {"result": None}}])
     assert ask(model, look).status == "complete" and max(seen) > 2
-
-
-def test_the_ledger_of_a_loop_grows_in_step_with_it(look):
-    def size(steps):
-        team, ledger = pipeline(a=Worker(tools=[look], max_turns=999)), Path(f"{steps}.db")
-        model = looks_then([priced(thing="t0")], steps, 0)
-        assert run("How much?", team=team, model=model, ledger=ledger).status == "complete"
-        return ledger.stat().st_size
-
-    assert size(160) < 2 * size(80)

@@ -157,3 +157,11 @@ def test_a_worker_with_no_such_tools_or_a_small_model_is_shown_the_whole(tools, 
     model = ScriptedModel(settings, work=[{"result": "2031", "quote": "The lease ends in 2031."}])
     run("When?", [Item(id="lease", text=LEASE)], team=fanout(Worker(tools=tools)), model=model)
     assert LEASE in told(model.requests[0])
+
+
+def test_a_reviewer_is_shown_the_whole_draft():
+    model = ScriptedModel(work=[{"result": "ship", "reason": "It is sound."}])
+    writer = safe(lambda brief: {"result": LEASE}, reviewer="editor")
+    team = pipeline(writer=writer, editor=Worker(tools=["files"]))
+    assert run("Write a lease.", team=team, model=model).status == "complete"
+    assert LEASE in told(model.requests[0])

@@ -40,7 +40,7 @@ IGNORED = Problem(
 )
 FORGOT = Problem(
     "loss_of_conversation_history",
-    "{who} outgrew its model's window, so earlier tool results were dropped or cut",
+    "{who} outgrew its model's window, so earlier tool results were set aside",
     "Give {who} a `model` with a larger window, or `tools` that return less.",
 )
 UNASKED = Problem(

@@ -38,6 +38,7 @@ class References:
         tools = assignment.tools if assignment.may_act else ()
         self._runs_code = is_on and any(map(_runs_code, tools))
         self._is_on = self._runs_code or (is_on and any(map(_reads_a_file, tools)))
+        self._is_work = assignment.task.purpose == "work"
         self._converted = {one.id for one in assignment.brief.items if one.places is not None}
         self._paths = {one.id: [*self._file_of(one.id)] for one in assignment.brief.items}
         self._previewed: set[str] = set()
@@ -47,9 +48,14 @@ class References:
         """The items that it has read a page of, or whose path is in a call or code's output."""
 
     def previews(self, sources: Sequence[Source]) -> list[Source]:
-        """The sources as the first message shows them. The shortest stay whole."""
+        """The sources as the first message shows them. The shortest stay whole.
+
+        So do all of a reviewer's or an integrator's, since no check asks what those have read.
+        """
+        if not (self._is_on and self._is_work):
+            return [*sources]
         room, long = MOST_WHOLE, list[Source]()
-        for source in sorted(sources, key=lambda one: len(one.text)) if self._is_on else ():
+        for source in sorted(sources, key=lambda one: len(one.text)):
             if len(source.text) <= min(room, LONGEST_WHOLE):
                 room -= len(source.text)
             else:
