@@ -96,7 +96,7 @@ class World:
         """An honest judge, who knows only what it is shown."""
         shown, rulings = request.messages[-1].text, {}
         for name, job, named in re.findall(
-            r"Criterion (c\d): (\w+) The work named for it: (.*)", shown
+            r"Criterion (c\d): (\w+)\s+The work named for it: (.*)", shown
         ):
             blocks = (
                 re.search(rf"{re.escape(one)} by .*(\nTask: (\w+))?", shown)

@@ -1,7 +1,9 @@
 """A judge sees what it judges, or is told what it does not see."""
 
+from string import ascii_lowercase
+
 import signoff
-from signoff import Team, Tool, Worker
+from signoff import Item, Team, Tool, Worker
 from signoff.checks.material import fit
 from signoff.testing import ScriptedModel, call
 from support import MET, honest, items, rereads, safe
@@ -28,6 +30,25 @@ def test_a_judge_of_a_synthesis_sees_every_input():
         signoff.run("Sum up.", items(30), team=Team(topology=flow, workers=workers), model=model)
     for purpose in ("judge", "accept"):
         assert all(str(2030 + n) in shown(model, purpose) for n in range(1, 31))
+
+
+def test_work_that_sums_up_is_told_each_item_and_may_count_those_that_agree():
+    async def flow(ctx):
+        read = await ctx.gather(ctx.delegate(one, "reader", items=[one]) for one in ctx.items)
+        return await ctx.delegate("sum", "writer", inputs=read)
+
+    scope = [
+        Item(id=f"{name}.txt", text=f"It ends {'soon' if name < 'r' else 'late'}.")
+        for name in ascii_lowercase
+    ]
+    quotes = [{"source": "root/a.txt", "quote": "soon"}]
+    work = [{"result": f"Of the 26 leases, {n} end soon.", "evidence": quotes} for n in (19, 17)]
+    team = Team(topology=flow, workers={"reader": safe(honest), "writer": Worker()})
+    with ScriptedModel(work=work, reread=rereads(), accept=[MET]) as model:
+        assert "17" in signoff.run("Sum up.", scope, team=team, model=model).answer
+    assert "on 17 items: a.txt" in shown(model, "work")
+    assert "q.txt" in shown(model, "work")
+    assert "on z.txt: late" in shown(model, "reread")
 
 
 def test_a_second_reader_sees_the_code_behind_a_number():

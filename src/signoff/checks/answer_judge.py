@@ -152,7 +152,7 @@ def _questions(
 ) -> Iterator[str]:
     for name, one in criteria.items():
         named = listed((f"[{task}]" for task in one.met_by), 10)
-        yield f"Criterion {name}: {one.text} The work named for it: {named}."
+        yield f"Criterion {name}: {one.text}\n  The work named for it: {named}."
     for one in closure.criteria(frame.state, frame.id):
         if one.status == "waived":
             yield f"The user waived this, so it need not be done: {one.text}"

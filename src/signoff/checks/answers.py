@@ -47,7 +47,7 @@ def check(submission: Submission) -> Failure | None:
         return None
     tasks = (one.opened.instruction for one in task.lineage())
     general = [brief.goal, *brief.notes, *tasks, submission.worker.job, *calls, *_ids(inputs)]
-    text, counts = _prose(report.result), _counts(brief.inputs, brief.missing)
+    text, counts = _prose(report.result), counts_in(brief.inputs, brief.missing)
     if unknown := _unknown_ids(frame, text):
         why = f"The answer cites {listed(unknown)}. Cite only the ids of your inputs."
         return Failure("false_quote", why)
@@ -71,7 +71,7 @@ def check_flow(frame: Frame, answer: object) -> Failure | None:
     task = frame.opened.instruction if frame.opened else ""
     general = [frame.state.started.goal, *frame.state.notes, task, *calls, *_ids(work)]
     grounds = [*general, *answers, *_texts(work)]
-    faults = [*find_faults(_prose(answer), grounds, counts=_counts(work, ()))]
+    faults = [*find_faults(_prose(answer), grounds, counts=counts_in(work, ()))]
     talk = [*_conversation(frame)] if faults else []
     return _failure([*dict.fromkeys(one.why for one in faults if _is_the_models(one, talk))])
 
@@ -155,7 +155,7 @@ def _rest_on_sources(frame: Frame, work: Sequence[Artifact]) -> bool:
     return False
 
 
-def _counts(work: Sequence[Artifact], missing: Sequence[str]) -> set[int]:
+def counts_in(work: Sequence[Artifact], missing: Sequence[str]) -> set[int]:
     """What code can count: the items, the results, and those that agree. Also numbers in ids."""
     items = {item for one in work for item in one.items}
     total, empty = len(items | {*missing}), sum(one.nothing_found for one in work)

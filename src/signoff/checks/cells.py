@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Raw, json
 
-from signoff.checks import copied, figures, second_look, second_reader
+from signoff.checks import answers, copied, figures, material, second_look, second_reader
 from signoff.checks.claims import Claim, Entry, Quote
 from signoff.checks.evidence import FalseQuote, Sources
 from signoff.checks.sent_back import sent_back
@@ -25,7 +25,7 @@ from signoff.core.cells import (
     is_empty,
     leaves,
 )
-from signoff.core.contract import Evidence, as_text
+from signoff.core.contract import Artifact, Evidence, as_text
 from signoff.core.errors import clip, listed
 from signoff.core.events import Hash
 from signoff.core.failures import Failure
@@ -121,8 +121,7 @@ class Cells:
         if self._submission.images:
             return
         if doubts := [(claim, entries) for claim, entries in self._doubts if claim.is_undecided]:
-            background = [*self._background, *self._sources.queries]
-            await second_reader.read(self._submission, doubts, background)
+            await second_reader.read(self._submission, doubts, self._for_the_reader())
         await second_look.look(self._submission, self._sources, self.claims.values())
 
     def assessment(self, report: Hash, otherwise: Support | None) -> Raw:
@@ -275,7 +274,25 @@ class Cells:
             return []
         quoted = [text for one in entry.quotes for text in (one.evidence.quote, one.evidence.where)]
         grounds = [*filter(None, quoted), *self._task_words, *self._background]
-        return figures.unfounded(prose, grounds, self._submission.report.formulas)
+        return figures.unfounded(prose, grounds, self._submission.report.formulas, self._counts)
+
+    @cached_property
+    def _inputs(self) -> list[Artifact]:
+        return [one for one in self._submission.brief().inputs if one.id in self._sources.inputs]
+
+    @cached_property
+    def _counts(self) -> set[int]:
+        """Work that sums up its inputs may say how many of them agree."""
+        missing = self._submission.task.opened.missing
+        return answers.counts_in(self._inputs, missing) if self._inputs else set()
+
+    def _for_the_reader(self) -> list[tuple[str, str]]:
+        """The background, each text with its kind."""
+        return [
+            *(("code", text) for text in self._sources.queries),
+            *(("quote", text) for text in self._sources.computed),
+            *(("quote", material.result_of(one)) for one in self._inputs),
+        ]
 
     @cached_property
     def _task_words(self) -> list[str]:

@@ -61,7 +61,7 @@ async def judge_work(submission: Submission) -> Failure | None:
     """Does the result do the task, and meet its criteria if it has any?"""
     frame, task, report = submission.frame, submission.task, submission.report
     brief, evidence = submission.brief(), [one.as_evidence() for one in report.evidence]
-    inputs = (f"Input [{one.id}]: {one.text}" for one in brief.inputs)
+    inputs = (f"Input {material.result_of(one)}" for one in brief.inputs)
     lines = {"Task": brief.task, "The result must be": task.opened.criteria}
     found = await ask_judge(
         frame,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from signoff.core import closure, result
-from signoff.core.contract import Evidence, as_text
+from signoff.core.contract import Artifact, Evidence, as_text
 from signoff.core.errors import clip, listed
 from signoff.core.records import Task
 from signoff.core.tasks import ROOT, attempt_id
@@ -38,6 +38,11 @@ def _cut(text: str, most: int) -> str:
 
 def room(frame: Frame) -> int:
     return PAGES * frame.bound_team.judge.profile.page_size
+
+
+def result_of(work: Artifact) -> str:
+    about = f" on {listed(work.items, 30)}" if work.items else ""
+    return f"[{work.id}]{about}: {work.text}"
 
 
 def grounds(frame: Frame, task: Task, evidence: Sequence[Evidence]) -> Iterator[str]:
@@ -83,7 +88,7 @@ def setbacks(frame: Frame) -> list[str]:
         if closure.is_waived(state, task):
             found.append(f"The user waived {what}, so it need not be done.")
         elif other is None:
-            found.append(f"Not done: {what}. {clip(task.reason)}")
+            found.append(f"Not done: {what}, because: {clip(task.reason)}")
         elif other.opened.instruction != asked:
             found.append(f"Failed, and [{other.id}] took its place with another task: {what}.")
     return fit([*dict.fromkeys(found)], room(frame) // 4)

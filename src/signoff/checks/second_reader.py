@@ -10,7 +10,7 @@ from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
 
-from signoff.checks import short_checks
+from signoff.checks import material, short_checks
 from signoff.checks.claims import Claim, Entry, Quote, is_yes_or_no
 from signoff.checks.judges import SHAPE, Judgement, asked_of, reader_model
 from signoff.core.cells import quotes_in
@@ -29,13 +29,13 @@ Reply in JSON, with "answers": one for each id.
 - <question>: answer it from its quotes alone, in as few words as will do. Work out a date or an \
 amount that follows from them. Give null if they do not settle it.
 - <statement>: give {"met", "reason"}. "met" is true if the quotes bear out all that it says about \
-the sources. Advice and opinion need no quote, but must not go against one."""
+the sources. Advice and opinion need no quote, but must not go against one. <code> shows how a \
+quote was produced. A value that it merely prints, or works out wrongly, bears out nothing."""
 
 MOST_WORDS = 3
 """Two right answers that are longer than this seldom have the same words."""
 BATCH = 24_000
 """Characters of questions in one call. Only a long list needs a second."""
-LONGEST_BACKGROUND = 24_000
 
 _ARTICLE = re.compile(r"^(?:the|an?) +(?=\S)", re.IGNORECASE)
 
@@ -59,7 +59,9 @@ def can_be_blind(claim: Claim) -> bool:
 
 
 async def read(
-    submission: Submission, doubts: Sequence[tuple[Claim, list[Entry]]], background: Sequence[str]
+    submission: Submission,
+    doubts: Sequence[tuple[Claim, list[Entry]]],
+    background: Sequence[tuple[str, str]],
 ) -> None:
     """Decide each claim. With it come the entries of its value that code did not find."""
     questions = [one for claim, entries in doubts for one in _questions(claim, entries)]
@@ -67,8 +69,11 @@ async def read(
         questions = await _one_at_a_time(submission, questions)
     opening = [*asked_of(submission), *map(_row_context, submission.brief().items)]
     if background and not all(one.is_blind for one in questions):
-        room = LONGEST_BACKGROUND // len(background)
-        opening += [f"<quote>{clip(text, room)}</quote>" for text in background]
+        tags, texts = zip(*background, strict=True)
+        shown = zip(
+            [*tags, "quote"], material.fit(texts, material.room(submission.frame)), strict=False
+        )
+        opening += [f"<{tag}>{text}</{tag}>" for tag, text in shown]
     numbers, is_checked = count(1), bool(submission.worker.checks)
     while questions:
         batches, questions = [*_batches(questions)], []

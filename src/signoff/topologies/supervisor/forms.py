@@ -59,7 +59,8 @@ compare items, or to sum up short ones."""
 REVISIONS = """\
 For a step that you name again, an empty "task" or "meets" stays as it was.
 "give_up": steps that cannot be done, or are not needed. What needs one waits until you name it \
-again. Never let other work stand in for what the goal demands."""
+again. Never let other work stand in for what the goal demands: if a criterion cannot be met, set \
+"stop" too."""
 
 WRITING = """\
 "write": to have one answer written from all accepted results, say how. It needs no step, and is \

@@ -12,6 +12,8 @@ from signoff.core.errors import listed
 from signoff.core.quotes import Aligner, folded
 from signoff.core.schemas import Schema
 
+MOST_NAMED = 100
+
 
 @dataclass(frozen=True, slots=True)
 class Source:
@@ -53,10 +55,11 @@ def with_images(opening: list[Message], sources: Sequence[Source]) -> list[Messa
     return [*opening[:-1], Message(role="user", text=text, images=images)]
 
 
-def origin(artifacts: list[Artifact], most: int = 5) -> str:
+def origin(artifacts: list[Artifact], most: int = MOST_NAMED) -> str:
     workers = listed(dict.fromkeys(one.worker for one in artifacts))
-    items = listed(dict.fromkeys(item for one in artifacts for item in one.items), most)
-    return f"from {workers}, on {items}" if items else f"from {workers}"
+    items = dict.fromkeys(item for one in artifacts for item in one.items)
+    count = f"{len(items)} items: " * (len(items) > 2)
+    return f"from {workers}, on {count}{listed(items, most)}" if items else f"from {workers}"
 
 
 def source_of(quote: str, sources: Sequence[Source]) -> Source | None:
