@@ -81,6 +81,24 @@ def test_controls_with_one_label_are_told_apart_by_their_rows(site):
 
 
 @needs("chromium")
+def test_a_long_text_is_given_again_only_if_it_changes(site):
+    form = "<input name=who><button onclick=\"this.after('Sent.')\">Send</button>"
+    site.pages = {"/": page(f"<p>{'Terms apply. ' * 100}</p>{form}")}
+    _, typed, sent, read = use(
+        browser(site),
+        call("open_page", url=site.url),
+        call("type_text", name="who", text="Ann"),
+        call("click", name="Send"),
+        call("read_page"),
+    )
+    assert (
+        "Terms" not in typed
+        and 'has not changed.]\n\nTo click or fill:\n- field "who": Ann' in typed
+    )
+    assert "Terms" in sent and "Sent." in sent and read == sent
+
+
+@needs("chromium")
 def test_a_page_is_opened_read_filled_and_clicked(site):
     site.pages = {"/": page(SHOP), "/stock": page("Nine left."), "/help": page("<p>Ask us.")}
     site.pages["/order"] = page("<p>Thank you.")

@@ -28,7 +28,10 @@ _MAX_POLLS = 33
 """Times `_QUIET_SECONDS`, for a page whose requests never end."""
 _NO_PAGE = "No page is open. Pages are gone when a run is resumed. Call open_page."
 _REOPENED = "The run was resumed, so the page was first opened again. It read as before."
+_SAME_TEXT = "[Its text has not changed.]"
 
+LONG_TEXT = 1_000
+"""A longer text is not given again for each field of a form."""
 MAX_CONTROLS = 500
 MAX_CHARACTERS = 1_000_000
 
@@ -84,6 +87,7 @@ class Tab:
         self._loading: set[Request] = set()
         self._watched: Page | None = None
         self._popup_is_due = False
+        self._text = ""
         self._read_last = self._seen_last = ""
         """The page as this tab gave it, and as the model has it, which may be from the ledger."""
         self._untouched: str | None = None
@@ -167,7 +171,11 @@ class Tab:
         if not (control := self._controls.get(name) or next(alike, None)):
             hint = suggest(name, self._controls)
             return _declined(f"Nothing on the page has that name. {hint}")
+        before = self._text
         await self._after(partial(action, control))
+        if self._text == before and len(before) > LONG_TEXT and not lost:
+            top, listing = before.partition("\n\n")[0], self._read_last.removeprefix(before)
+            self._read_last = f"{top}\n\n{_SAME_TEXT}{listing}"
         self._read_last = _paragraphs(self._read_last, _REOPENED if lost else "")
         return self._read_last
 
@@ -208,8 +216,9 @@ class Tab:
             raise self._failure("The page did not load.")
         await self._watch(page)
         view = await _view_of(page)
-        self._controls = view.controls
-        return _paragraphs(view.text, self._faults and f"Not loaded: {self._faults}")
+        self._controls, self._text = view.controls, view.text
+        faults = self._faults and f"Not loaded: {self._faults}"
+        return _paragraphs(view.text, _listing(view.controls), faults)
 
     async def _watch(self, page: Page) -> None:
         """Playwright tells of a popup only once it loads, which may be long after the click."""
@@ -240,6 +249,10 @@ async def _view_of(page: Page) -> View:
         elif frame.url.startswith(("http", "about:srcdoc")):
             with suppress(Error):  # frames come and go
                 texts.append(await _read_frame(frame, controls))
+    return View(_paragraphs(*texts), controls)
+
+
+def _listing(controls: dict[str, Control]) -> str:
     lines = [
         f'- {one.kind} "{name}"'
         + f": {one.state}" * bool(one.state)
@@ -248,8 +261,7 @@ async def _view_of(page: Page) -> View:
     ]
     if len(lines) == MAX_CONTROLS:
         lines.append(f"Only the first {MAX_CONTROLS} are listed.")
-    texts += ["\n".join(["To click or fill:", *lines])] if lines else []
-    return View(_paragraphs(*texts), controls)
+    return "\n".join(["To click or fill:", *lines]) if lines else ""
 
 
 def _paragraphs(*texts: str) -> str:
