@@ -5,7 +5,7 @@ from confined import needs_sandbox
 
 from signoff import SignoffError, Team, Worker, load_team, run
 from signoff.testing import ScriptedModel, call
-from support import MET, cli, events, fanout, items, write
+from support import MET, cli, events, fanout, finds_nothing, items, write
 
 REPORT = {"result": "2031", "evidence": [{"source": "doc1", "quote": "2031"}]}
 SKILL = "---\nname: leases\ndescription: How we read a lease.\n---\nGive only the year.\n"
@@ -55,9 +55,17 @@ def test_a_worker_need_not_load_a_skill_or_quote_anything_because_it_has_one():
     assert run("Greet me.", team=team).status == "complete"
 
 
+def test_loading_a_skill_is_not_searching():
+    work = [call("load_skill", name="leases"), {"nothing_found": True}]
+    model = ScriptedModel(work=work, search=finds_nothing, accept=[MET])
+    worker = Worker(skills="skills", tools=["web"], attempts=1)
+    result = run("When?", team=Team(topology="pipeline", workers={"a": worker}, model=model))
+    assert [one.verdict.code for one in events(result, "attempt_judged")] == ["not_searched"]
+
+
 def test_only_the_skills_own_files_can_be_read():
     outside = ["../README.md", str(Path("skills/README.md").resolve()), "link.md", "up/README.md"]
-    paths = ["./references/terms.md", *outside, ".env", "env.md"]
+    paths = ["./references/TERMS.md", *outside, ".env", "env.md"]
     good, *bad = results_of(*(call("read_skill_file", name="leases", path=one) for one in paths))
     assert "ten years" in good
     assert all("has no file" in one and "made-up" not in one for one in bad)

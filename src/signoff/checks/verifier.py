@@ -17,6 +17,7 @@ from signoff.checks.judges import judge_images, judge_work
 from signoff.checks.sent_back import sent_back
 from signoff.checks.user_checks import CheckCrashed, review, run_check
 from signoff.config.result_type import conform
+from signoff.config.skills import SKILL_TOOLS
 from signoff.core import closure
 from signoff.core.cells import RESULT, Assessment, Ruling, Support
 from signoff.core.contract import Checker, Image, Report
@@ -165,7 +166,11 @@ def _check_answer(submission: Submission) -> Failure | None:
 def _check_it_looked(submission: Submission, sources: Sources) -> Failure | None:
     opened, worker = submission.task.opened, submission.worker
     was_given = opened.items or (sources.inputs and not (worker.tools or worker.calls))
-    if sources.fetched or was_given or worker.checks:
+    calls = map(submission.frame.state.steps.get, sources.fetched)
+    has_looked = any(
+        not (worker.skills and one and one.started.name == SKILL_TOOLS[0]) for one in calls
+    )
+    if has_looked or was_given or worker.checks:
         return None
     why = "It reports nothing found, but it had no source and no recorded tool call."
     return Failure("not_searched", why)

@@ -60,6 +60,8 @@ class Skills:
         """Read one of a skill's files, by its path within the skill."""
         skill = self._named(name)
         wanted = normpath(path.removeprefix(f"{self._home(skill)}/"))
+        if wanted not in skill.files:  # written on a disk that ignores case, it may say FORMS.md
+            wanted = next((one for one in skill.files if one.lower() == wanted.lower()), wanted)
         if wanted not in skill.files:
             raise UsageError(f"{name} has no file {clip(path)!r}. {suggest(wanted, skill.files)}")
         return _text_of(skill.files[wanted], wanted) or f"{wanted} is empty."
