@@ -55,6 +55,9 @@ async def _review(ctx: Context, file: str) -> list[tuple[Located, bool]] | None:
     faulted = {line for one in found for line in one.lines}
     lines = text.split("\n")
     passed = {n: plain(line) for n, line in enumerate(lines, 1) if n not in faulted}
+    # A line that a finding rests on is a part of the same fault.
+    context = {plain(line.quote) for one in findings for line in one.context}
+    passed = {n: line for n, line in passed.items() if not context & {line, line[1:].strip()}}
     if changed := diffs.places(file, text):
         # Next to a header or an unchanged line, an added one would stand out.
         added = {n: line for n, line in passed.items() if n in changed and line.startswith("+")}
