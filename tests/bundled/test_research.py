@@ -56,15 +56,16 @@ def notes():
 def test_searchers_use_the_web_and_each_claim_cites_its_page():
     with serving() as web:
         hits = json.dumps({"results": [{"url": web.url, "title": "Farm", "content": PRESS}]})
-        web.pages = {"/trees": page(f"<p>{TREES}</p>"), "/search": page(hits, "application/json")}
+        path = "/trees" * 50
+        web.pages = {path: page(f"<p>{TREES}</p>"), "/search": page(hits, "application/json")}
         calls = {
-            "trees": call("fetch_page", url=f"{web.url}/trees"),
+            "trees": call("fetch_page", url=web.url + path),
             "press": call("search_web", query="press"),
         }
         result = research(searching(calls.get), search=web.url, allow=web.host)
     assert (result.status, result.questions) == ("complete", [])
     assert result.answer.startswith(f"It has 340 trees. [1] {PRESS} [2]\n")
-    assert f'1. {web.url}/trees: "{TREES}"' in result.answer
+    assert f'1. {web.url}{path}: "{TREES}"' in result.answer
 
 
 def test_searchers_use_a_folder_and_a_tool_that_is_not_set_up_is_a_notice(notes, caplog):

@@ -121,6 +121,8 @@ class Profile:
     """`research` splits its goal into no more questions than this."""
     one_question_at_a_time: bool = False
     """`research` reads each document once for each question, and reports on each separately."""
+    plain_reports: bool = False
+    """In `research`, searchers only pick sentences, and the report has no headings or tables."""
     most_claims: int | None = None
     """In one section of a `research` report."""
     few_findings: bool = False
@@ -167,6 +169,7 @@ SMALL = Profile(
     settles_points=False,
     most_questions=3,
     one_question_at_a_time=True,
+    plain_reports=True,
     most_claims=1,
     few_findings=True,
     rewrites_from_scratch=True,
@@ -174,7 +177,7 @@ SMALL = Profile(
 
 # A resume must ask for the same tasks as the ledger has. Runs of format 1 gave one concession to
 # every model, and most of them to any model in schema mode.
-FORMAT_1 = replace(CAPABLE, rewrites_from_scratch=True, always_plans=True)
+FORMAT_1 = replace(CAPABLE, rewrites_from_scratch=True, always_plans=True, plain_reports=True)
 FORMAT_1_SCHEMA_MODE = replace(
     SMALL,
     max_tokens=CAPABLE.max_tokens,

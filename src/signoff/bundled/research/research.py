@@ -25,7 +25,8 @@ document can answer. If the report must tell them apart, also ask who or what it
 FIND = """\
 Answer in a few plain sentences, with the exact figures and any conditions. A checker sees only \
 your quotes, so quote whole sentences, and also the title, heading or table header that shows what \
-they are about. Say nothing of files, pages or what you did not find."""
+they are about. In the result, say nothing of files, pages or what you did not find."""
+LACKING = 'If you found only a part of the answer, name the rest in "unresolved".'
 READ = "Answer each question that the document answers, and give null for the others."
 
 WRITE = """\
@@ -120,8 +121,8 @@ async def _search(
     ctx: Context, number: int, worker: str, place: str, questions: dict[str, str]
 ) -> Search:
     task, items = " ".join(questions.values()), [place] * (worker == "reader")
-    options: dict[str, Any] = {"task": f"{task}\n{FIND}"}
-    if ctx.model.profile.short_forms:
+    options: dict[str, Any] = {"task": f"{task}\n{FIND} {LACKING}"}
+    if ctx.model.profile.plain_reports:
         options = {"task": task, "result": Findings}
     elif items:
         options = {"task": f"{READ} {FIND}", "result": _a_field_for_each(questions)}
@@ -148,7 +149,7 @@ class Section:
         self._found = [one.outcome for one in own if any(map(one.answers, questions.values()))]
         self.sources = quotes_of((one.artifact for one in self._found if one.artifact), ctx.items)
         self.has_quotes = bool(self.sources)
-        self._is_plain = ctx.model.profile.short_forms
+        self._is_plain = ctx.model.profile.plain_reports
         for question in () if self._is_plain else questions.values():
             if places := [one.place for one in own if question in one.unanswered]:
                 self.sources.append(
@@ -205,7 +206,7 @@ async def _split(ctx: Context, searchers: dict[str, str]) -> dict[str, str]:
     shape, rules = Questions.model_json_schema(), [SPLIT]
     if most := ctx.model.profile.most_questions:
         shape["properties"]["questions"]["maxItems"] = most
-    if not ctx.model.profile.short_forms:
+    if not ctx.model.profile.plain_reports:
         rules += [ONLY_FACTS, *[FOR_SEARCHERS] * bool(searchers)]
         rules += [FOR_FILES.format(count=len(ctx.items))] * (len(ctx.items) > 1)
     prompt = f"Split this goal into questions: {ctx.task or ctx.goal}"

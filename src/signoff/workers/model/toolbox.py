@@ -227,10 +227,9 @@ class Toolbox:
         text = as_text(called.value)
         self._references.note_call(tool, arguments, text)
         words = (value for value in arguments.values() if value and isinstance(value, str))
-        about, item = (
-            clip(" ".join([tool.name, *words])),
-            self._references.item_read_by(tool, arguments),
-        )
+        # A citation names a page by its URL, so that is kept whole.
+        about = clip(" ".join([tool.name, *words]), 200 + len(str(arguments.get("url", ""))))
+        item = self._references.item_read_by(tool, arguments)
         return _Result(Source(called.source, text, "call", about, copy_of=item))
 
     async def _call_worker(
