@@ -174,6 +174,46 @@ def test_a_passed_audit_outlasts_the_redoing_of_a_cell_that_was_sent_back():
     assert (result.status, result.audit.passed) == ("complete", True)
 
 
+def correct(names, value):
+    for name in names:
+        Ledger().mark("r1", name, field="rent", value=value)
+    return Ledger().result("r1")
+
+
+def unchecked(result):
+    return [row.id for row in result.items if row.cells["rent"].support != "person"]
+
+
+def test_a_passed_audit_goes_stale_once_people_find_more_errors_than_it_allows():
+    table(200, max_wrong=0.05)
+    spare = unchecked(passed := audited())
+    assert passed.audit.at_most_wrong == 10 / 200
+    assert correct(spare[:10], 5).audit.summary == passed.audit.summary
+    result = correct(spare[10:11], 5)
+    assert (result.status, result.audit.stale, result.audit.passed) == ("blocked", True, None)
+    assert "at most" not in result.audit.summary
+    signoff.write_receipt("r1", "receipt.json")
+    assert not signoff.verify_receipt("receipt.json").signed_off
+    assert correct(spare[10:11], 1000 + int(spare[10][3:])).status == "complete"
+    correct(spare[11:12], 5)
+    assert Ledger().audit("r1").audit.number == 2
+
+
+def test_an_audit_does_not_pass_if_errors_outside_its_sample_already_refute_it():
+    table(200, max_wrong=0.05)
+    sample = waiting(Ledger().audit("r1"))
+    correct([f"doc{n}" for n in range(200) if (f"doc{n}", "rent") not in sample][:11], 5)
+    assert (check(sample).status, Ledger().result("r1").audit.stale) == ("blocked", True)
+
+
+def test_a_bound_is_not_kept_for_a_table_that_has_lost_the_cells_that_diluted_it():
+    table(200, max_wrong=0.05)
+    check([(f"doc{n}", "pet") for n in range(100)])
+    assert audited().audit.empty.at_most_wrong == 10 / 200
+    Ledger().mark("r1", "doc0", field="pet", value="dog")
+    assert Ledger().result("r1").audit.stale
+
+
 def test_a_passed_audit_goes_stale_if_a_worker_changes_a_cell_that_nobody_sent_back():
     table(200, max_wrong=0.05)
     spare = next(row.id for row in audited().items if "person" not in row.checked_by)
@@ -239,12 +279,18 @@ def test_adding_an_item_does_not_get_a_failed_table_signed_off():
 
 
 @pytest.mark.parametrize("count", [10, 200])
-def test_a_fork_from_before_a_failed_table_was_repaired_waits_for_an_audit(count):
+def test_a_fork_from_before_a_failed_table_was_repaired_gets_the_repairs_or_waits(count):
     before = len(events(table(count, bad=count // 2)))
     audited()
     check(rents(count))
     assert audited().status == "complete"
     result = signoff.resume(Ledger().fork("r1", at=before - 1), team=team())
+    assert (result.status, result.items[0].result["rent"]) == ("complete", 1000)
+
+    def other(brief):
+        return read(brief) | {"result": {"rent": 5, "pet": None}}
+
+    result = signoff.resume(Ledger().fork("r1", at=1), team=fanout(safe(other, result=SHAPE)))
     assert ending(result) == ("blocked", "needs_input")
 
 

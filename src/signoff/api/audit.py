@@ -14,7 +14,7 @@ from msgspec import structs
 from signoff.api.prepare import check_max_wrong
 from signoff.core import closure
 from signoff.core.audit.progress import CONFIDENCE, Key, Terms, outcome, terms_of
-from signoff.core.audit.table import AuditedTable, Table
+from signoff.core.audit.table import AuditedTable, Table, reconsidered
 from signoff.core.budget import Budget
 from signoff.core.encoding import content_hash, encode, storable
 from signoff.core.errors import LedgerError, UsageError
@@ -89,6 +89,13 @@ def start(store: Store, journal: Journal, asked: Asked) -> None:
             events = [_drawn(store, journal, table, asked, history)]
     for event in events:
         journal.record(event)
+    reconsider(journal)
+
+
+def reconsider(journal: Journal) -> None:
+    """Call it after marks or verdicts, which may decide an audit or put its bound in doubt."""
+    for event in reconsidered(journal.state, journal):
+        journal.record(event)
 
 
 def cells_to_check(state: State, rows: Rows) -> list[Key]:
@@ -118,15 +125,13 @@ class KeepAudit(Extension):
 
     def before_stop(self, journal: Journal) -> None:
         state, store = journal.state, self._store
-        if state.audits.is_stale and state.audits.latest:
-            if AuditedTable.of(state, journal).covers(Table.of(state, journal)):
-                journal.record(AuditKept())
-        elif not state.audits.latest:
+        if not state.audits.latest:
             parent = state.forks[-1].run if state.forks else state.started.reuses
             earlier = _earlier(store, parent) if parent else None
             if earlier and earlier.is_about(state, Table.of(state, journal)):
                 for event in earlier.carried(journal):
                     journal.record(event)
+        reconsider(journal)
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal, NamedTuple
 
+from signoff.api import audit
 from signoff.config.conversion import converted
 from signoff.config.fields import Columns, read_fields
 from signoff.config.result_type import conform
@@ -24,9 +25,10 @@ from signoff.core.schemas import Schema, with_fields
 from signoff.core.state import State, fold
 from signoff.core.stored import Values
 from signoff.core.tasks import ROOT
+from signoff.runtime.corrections import apply_marks
 from signoff.runtime.questions import said
 from signoff.store.base import Store
-from signoff.store.journal import BlobCache, blob, row
+from signoff.store.journal import BlobCache, Journal, blob, row
 from signoff.store.secrets import Secrets, unmask
 
 
@@ -88,10 +90,10 @@ def _apply(store: Store, run: str) -> None:
     if not (lease := store.claim(run)):
         return
     try:
-        state, blobs = fold(store.scan(run)), Blobs(store)
-        due = corrections.due(state)
-        if events := [corrections.applied(state, one, blobs, blobs.put) for one in due]:
-            store.append(run, [*map(row, events)], blobs.new, lease.epoch)
+        journal = Journal(store, run, lease.epoch, fold(store.scan(run)))
+        apply_marks(journal, corrections.due(journal.state))
+        audit.reconsider(journal)
+        journal.commit()
     finally:
         lease.release()
 

@@ -94,6 +94,7 @@ async def _check(journal: Journal, frame: Frame, model: Model) -> None:
         log.warning("The audit is not finished. %s", _why(signal))
     await journal.flush()
     apply_marks(journal, corrections.due(state))  # we hold the lease, so nobody else could
+    audit.reconsider(journal)
 
 
 def _why(signal: Signal) -> str:

@@ -382,6 +382,8 @@ class RunForked(EventBase, tag="run_forked", frozen=True, kw_only=True):
     """The original run in the chain of forks. A fork keeps its idempotency keys."""
     max_wrong: float | None = None
     """The limit of an audit that the other run failed. A fork with no limit waits for this one."""
+    marks: "list[Marked]" = field(default_factory=list)
+    """Those that the other run got after the fork's point. Each waits for its value to show."""
 
 
 class BranchesActed(EventBase, tag="kin_acted", frozen=True, kw_only=True):
@@ -677,6 +679,10 @@ class AuditKept(EventBase, tag="audit_kept", frozen=True, kw_only=True):
     """Workers have been at work since the latest audit, and the table is still the audited one."""
 
 
+class AuditLapsed(EventBase, tag="audit_lapsed", frozen=True, kw_only=True):
+    """After people's marks, the bound of the latest audit may not be true of the table."""
+
+
 # Events to and from people
 
 
@@ -800,6 +806,7 @@ Event = (
     | AuditStarted
     | CellAudited
     | AuditKept
+    | AuditLapsed
     | QuestionAsked
     | QuestionAnswered
     | Waived

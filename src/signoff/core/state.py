@@ -29,7 +29,7 @@ _UNTIMED_AFTER_A_REQUEST = {*_UNTIMED, e.RunStopped, e.TaskEnded}
 long after the last process died."""
 
 
-_OF_AUDITS = (e.AuditStarted, e.CellAudited, e.AuditKept)
+_OF_AUDITS = (e.AuditStarted, e.CellAudited, e.AuditKept, e.AuditLapsed)
 _NOT_ACTS = frozenset({e.RunStopped, e.MarksApplied, *_OF_AUDITS, *e.FROM_PEOPLE})
 _STEPS = frozenset({e.StepStarted, e.StepFinished, e.StepInterrupted})
 """In a run that has stopped, these are an auditing model's calls."""
@@ -400,6 +400,9 @@ class State:
     def _audit_kept(self, event: e.AuditKept, at: float) -> None:
         self.audits.is_stale = False
 
+    def _audit_lapsed(self, event: e.AuditLapsed, at: float) -> None:
+        self.audits.is_stale = True
+
     # Remote attempts
 
     def _remote_attempt_sent(self, event: e.RemoteAttemptSent, at: float) -> None:
@@ -542,6 +545,7 @@ _FOLDS: dict[type, Callable[[State, Any, float], None]] = {
     e.AuditStarted: State._audit_started,
     e.CellAudited: State._cell_audited,
     e.AuditKept: State._audit_kept,
+    e.AuditLapsed: State._audit_lapsed,
     e.TaskReplaced: State._task_replaced,
     e.TaskGivenUp: State._task_given_up,
     e.TaskEnded: State._task_ended,

@@ -9,9 +9,9 @@ from hashlib import sha256
 from typing import Any, NamedTuple, Self
 
 from signoff.core import closure
-from signoff.core.audit.progress import Key, Tally, Terms, finding_of
+from signoff.core.audit.progress import Key, Tally, Terms, finding_of, outcome
 from signoff.core.cells import Column, columns_of, is_empty
-from signoff.core.events import Drawn, Finding, Hash, Sample
+from signoff.core.events import AuditKept, AuditLapsed, Drawn, Event, Finding, Hash, Sample
 from signoff.core.rows import item_results
 from signoff.core.schemas import Schema
 from signoff.core.state import State
@@ -126,11 +126,36 @@ class AuditedTable:
         return {key for one in self.tallies for key in one.asked}
 
     def covers(self, now: Table) -> bool:
-        """Does its bound still hold? Not if a cell is gone, or if workers have added or changed
-        one that nobody found wrong."""
+        """Does its outcome still hold? Not if a cell is gone, if workers have added or changed one
+        that nobody found wrong, or if corrections leave a passed bound in doubt."""
         if self.table.cells.keys() - now.cells.keys() - now.open:
             return False
-        return all(cell.is_marked or self._covers(key, cell) for key, cell in now.cells.items())
+        if not all(cell.is_marked or self._covers(key, cell) for key, cell in now.cells.items()):
+            return False
+        parts = zip(self.tallies, (False, True), strict=True)
+        return not outcome(self.tallies) or all(self._bounds(one, now, empty=x) for one, x in parts)
+
+    def _bounds(self, tally: Tally, now: Table, *, empty: bool) -> bool:
+        """Can no larger a share of these cells be wrong than it said?
+
+        Each error that people find is one fewer that the bound leaves. If they find more than that,
+        the sample has misled, and any cell that nobody checked may be wrong.
+        """
+        drawn, cells = self.table.part(empty=empty), now.part(empty=empty)
+        errors = {key for key in drawn if self._was_wrong(key, tally, now)}
+        unmarked = {key for key, cell in cells.items() if not cell.is_marked}
+        suspect = {key for key in unmarked if key in errors or key not in drawn}
+        unchecked, most = len(unmarked - suspect - tally.asked.keys()), tally.most_wrong or 0
+        unfound = min(unchecked, most - len(errors)) if len(errors) <= most else unchecked
+        return (len(suspect) + unfound) * max(1, tally.cells) <= most * len(cells)
+
+    def _was_wrong(self, key: Key, tally: Tally, now: Table) -> bool:
+        """A cell of a row that was sent back whole was right, if its redoing kept it."""
+        if key in tally.asked:
+            finding = tally.asked[key]
+            return finding == "wrong" or (finding == "corrected" and not tally.is_census)
+        is_changed = key not in now.cells or self._differs(key, now)
+        return is_changed and not self.table.cells[key].is_marked
 
     def _covers(self, key: Key, cell: Listed) -> bool:
         was, finding = self.table.cells.get(key), self.findings.get(key)
@@ -162,3 +187,13 @@ class AuditedTable:
         columns = {name for _, name in tally.errors}
         cells = (now.cells.get(key) for key in self.table.part(empty=empty) if key[1] in columns)
         return all(cell and cell.is_marked for cell in cells)
+
+
+def reconsidered(state: State, values: Values) -> list[Event]:
+    """The event, if any, that says whether the latest audit is still about the table as it is."""
+    audits = state.audits
+    if not (audits.latest and (audits.is_stale or audits.passed)):
+        return []
+    if AuditedTable.of(state, values).covers(Table.of(state, values)):
+        return [AuditKept()] * audits.is_stale
+    return [AuditLapsed()] * (not audits.is_stale)
