@@ -9,10 +9,11 @@ from signoff.core import result
 from signoff.core.errors import LedgerError, UsageError, suggest
 from signoff.core.state import fold
 from signoff.forks import branches
+from signoff.runtime import inherited_marks
 from signoff.runtime.questions import Answers, answered
 from signoff.store import permissions
 from signoff.store.base import Store, check_run_id
-from signoff.store.journal import BlobCache, row
+from signoff.store.journal import BlobCache, Journal, row
 from signoff.store.runs import check_point
 
 
@@ -30,13 +31,18 @@ def fork(store: Store, run: str, at: int | None, name: str | None, answers: Answ
         )
     folder = _workspace(store, run, entries, at)
     line = next((one.event.line for one in entries if isinstance(one.event, e.RunForked)), run)
-    limit = fold(entries).audits.failed_limit
-    events: list[e.Event] = [e.RunForked(run=run, at=at, line=line, max_wrong=limit)]
+    original = fold(entries)
+    limit, marks = original.audits.failed_limit, inherited_marks.left_behind(original, state)
+    events: list[e.Event] = [e.RunForked(run=run, at=at, line=line, max_wrong=limit, marks=marks)]
     events += branches.new_steps(store, [run, *branches.Branches(store).of(run)], state)
     events += answered(state, BlobCache(store), answers)
     lease = store.fork(run, at, name, [row(event) for event in events])
     try:
         _copy(folder, store.workspace(lease.run))
+        if marks:
+            journal = Journal(store, lease.run, lease.epoch, state)
+            inherited_marks.record_due(journal)
+            journal.commit()
     except OSError as error:
         lease.release()
         store.delete([lease.run])

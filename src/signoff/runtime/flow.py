@@ -21,7 +21,7 @@ from signoff.core.rows import item_results
 from signoff.core.state import State
 from signoff.core.stored import StoredReport
 from signoff.core.tasks import ROOT
-from signoff.runtime import attempts, concurrency, gate, remote_tasks, tracing
+from signoff.runtime import attempts, concurrency, gate, inherited_marks, remote_tasks, tracing
 from signoff.runtime.answer import integrate, offer, propose, refusal
 from signoff.runtime.context import Context
 from signoff.runtime.corrections import apply_marks, drop_unreached
@@ -82,6 +82,7 @@ async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> Non
                 writer.cancel()  # as in a crash: another process takes over its remote attempts
             await concurrency.stop([work, *watching, *cancels.jobs.values()])
             ending = INTERRUPTED if work.cancelled() else work.result()
+            inherited_marks.record_due(journal)
             for extension in run.extensions:
                 extension.before_stop(journal)
             await _record_stop(journal, ending, writer)
@@ -124,6 +125,7 @@ async def _rerun_on_new_answers(run: Run, flow: Flow) -> None:
         return len(state.waivers) + sum(q.answer is not None for q in state.questions.values())
 
     async def has_new_marks() -> bool:
+        inherited_marks.record_due(journal)
         await journal.flush()
         return bool(corrections.due(state))
 
