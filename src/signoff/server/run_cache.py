@@ -131,7 +131,10 @@ class Fold(Values):
         if kind is e.StepStarted:
             self._begin(cast(e.StepStarted, event))
         elif kind is e.StepFinished:
-            self._end(cast(e.StepFinished, event).step, None)
+            self._end(step := cast(e.StepFinished, event).step, None)
+            started = self.state.steps[step].started
+            if started.name == "record" and started.kind == "value":  # such as a plan or a round
+                self.milestones.append(entry)
         elif kind is e.StepInterrupted:
             cut = cast(e.StepInterrupted, event)
             self._end(cut.step, cut.reason)

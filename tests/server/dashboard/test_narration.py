@@ -14,6 +14,9 @@ def test_the_history_names_workers_and_items_and_no_internal_key(desk, refund):
     said = [row["text"] for row in desk.rows(f"/runs/{run}/history")]
     assert "Given to reader: doc1" in said and said[-1] == "A person answered q1: 2031"
     assert any(re.match(r"Not accepted: reader on …\S*/florist.txt. The quote", x) for x in said)
+    assert "The supervisor made a plan." in [
+        x["text"] for x in desk.rows(f"/runs/{refund}/history")
+    ]
     for one in (run, refund):
         rows = desk.rows(f"/runs/{one}/history", steps=True, limit=500)
         assert [row["seq"] for row in rows] == [entry.seq for entry in desk.ledger.events(one)]

@@ -191,6 +191,7 @@ def test_a_call_is_approved_with_changed_arguments_or_denied_with_a_reason(page,
     page.get_by_label("Reason").fill("It was paid in May.")
     press(page.get_by_role("dialog"), "Deny")
     expect(page.locator(".question")).to_contain_class("settled")
-    page.keyboard.press("Escape")
+    page.locator(".question").get_by_role("link").click()
+    expect(page.locator(".card", has_text="What people answered")).to_contain_text("paid in May")
     page.get_by_role("link", name="History").click()
     expect(page.locator(".tab")).to_contain_text("answered q1: deny: It was paid in May.")

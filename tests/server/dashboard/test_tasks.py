@@ -74,7 +74,7 @@ def test_each_revision_of_the_plan_has_its_rounds(desk, refund):
     ]
     assert ([step["id"] for step in second["steps"]], second["rounds"]) == (["s1", "s2"], [])
     states = {name: one["state"] for name, one in second["progress"].items()}
-    assert (first["progress"], states) == ({}, {"s1": "complete", "s2": "blocked"})
+    assert ([*first["progress"]], states) == (["s1"], {"s1": "complete", "s2": "blocked"})
 
 
 def test_a_step_counts_its_own_tasks_and_not_those_of_an_old_step_with_its_id(desk):

@@ -19,6 +19,7 @@ Kind = Literal["run", "work", "accepted", "rejected", "person", "step"]
 Told = tuple[Kind, str]
 
 _STEPS = {"model": "the model call", "tool": "the tool", "value": "the step"}
+_RECORDS = {"task-ledger": "made a plan", "progress": "reviewed the work"}
 _MARKS = {"right": "marked {} right", "wrong": "sent back {}", "value": "corrected {}"}
 
 
@@ -60,7 +61,8 @@ def history(fold: Fold, query: HistoryQuery) -> History:
 
 
 def _told(state: State, event: e.Event) -> Told:
-    for tell in (_of_the_run, _of_a_task, _of_a_verdict, _of_the_answer, _of_people, _of_a_step):
+    of_work = (_of_a_task, _of_a_verdict, _of_the_answer, _of_a_step)
+    for tell in (_of_the_run, *of_work, _of_an_audit, _of_people):
         if told := tell(state, event):
             return told
     return "step", event.type.replace("_", " ").capitalize() + "."
@@ -99,6 +101,8 @@ def _of_a_task(state: State, event: e.Event) -> Told | None:
             return "work", f"No longer needed: {_work(state, event.task)}"
         case e.TaskReplaced():
             return "work", f"{_work(state, event.by)} replaces {_work(state, event.task)}"
+        case e.TaskGivenUp():
+            return "rejected", f"Given up: {_work(state, event.task)}. {event.reason}"
         case e.TaskEnded():
             return "rejected", f"Ended: {_work(state, event.task)}. {event.reason}"
         case e.MarksApplied():
@@ -134,6 +138,20 @@ def _of_the_answer(state: State, event: e.Event) -> Told | None:
             return "rejected", f"The root check refused {whose} answer. {verdict.feedback}"
         case e.LeftOpen():
             return "work", f"Left unresolved: {event.text}"
+        case e.CriteriaSet():
+            return "work", f"Acceptance criteria: {' '.join(event.criteria)}"
+        case e.CriteriaJudged(unmet=unmet) if unmet:
+            name, why = next(iter(unmet.items()))
+            return "rejected", f"Not met: {_work(state, name)}. {why}"
+        case e.CriteriaJudged():
+            return "accepted", f"Met: {listed(_work(state, name) for name in event.met)}"
+        case e.PointSettled():
+            return "work", f"Settled by {_work(state, event.by)}: {event.text}"
+    return None
+
+
+def _of_an_audit(state: State, event: e.Event) -> Told | None:
+    match event:
         case e.AuditStarted():
             return "run", f"A sample was drawn, for an audit by {event.model or 'a person'}."
         case e.CellAudited():
@@ -171,6 +189,10 @@ def _of_a_step(state: State, event: e.Event) -> Told | None:
     match event:
         case e.StepStarted():
             return "step", f"Began {_step(state, event.step)}"
+        case e.StepFinished(step=step) if _key(step) in _RECORDS:
+            team = state.steps[step].started.task
+            who = "The supervisor" if team == ROOT else f"The supervisor of {_who(state, team)}"
+            return "work", f"{who} {_RECORDS[_key(step)]}."
         case e.StepFinished():
             return "step", f"Finished {_step(state, event.step)}"
         case e.StepInterrupted():
@@ -193,11 +215,16 @@ def _step(state: State, name: str) -> str:
     started = state.steps[name].started
     if started.kind == "attempt":
         return f"attempt {name.rpartition('#')[2]} of {_work(state, started.task)}"
-    what = f"{_STEPS[started.kind]} “{started.name}”"
+    what = f"{_STEPS[started.kind]} “{_key(name) if started.kind == 'value' else started.name}”"
     if started.task == ROOT:
         return what
     checking = "the check of " * name.rpartition("/")[0].endswith(CHECK)
     return f"{what} for {checking}{_work(state, started.task)}"
+
+
+def _key(step: str) -> str:
+    """Without its frame, or a supervisor's serial number."""
+    return step.rpartition("/")[2].lstrip("0123456789-~")
 
 
 def _who(state: State, task: str) -> str:
@@ -205,7 +232,10 @@ def _who(state: State, task: str) -> str:
 
 
 def _work(state: State, subject: str) -> str:
-    """The subject of a waiver or a mark may be an item."""
+    """The subject of a waiver or a mark may be an item, or an acceptance criterion."""
+    proposal = state.proposals.get(subject.rpartition("/")[0])
+    if proposal and subject in proposal.criteria:
+        return f"“{clip(proposal.criteria[subject].text, 80)}”"
     if not (task := state.tasks.get(subject)):
         return _name(subject)
     return f"{task.opened.worker} on {_subject(task.opened)}"

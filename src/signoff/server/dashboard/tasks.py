@@ -12,7 +12,7 @@ from signoff.core.cells import Assessment, Cell
 from signoff.core.chat import Message, Reply
 from signoff.core.contract import Evidence, Item, Report, as_text
 from signoff.core.costs import Cost, own_costs, own_costs_by_task, rank
-from signoff.core.details import TaskDetail, details
+from signoff.core.details import Answered, Details, TaskDetail, details
 from signoff.core.errors import clip
 from signoff.core.events import TaskOpened, Verdict
 from signoff.core.quotes import Aligner, Match
@@ -50,6 +50,8 @@ class TaskRow(Schema):
     """Why it is not accepted, in short."""
     attempts: int
     replaced_by: str | None
+    given_up: str
+    """Why the supervisor went on without it."""
     spent: Spend
     """Includes the tasks below it."""
     own: Spend
@@ -102,11 +104,13 @@ class Task(TaskDetail):
     title: str
     criteria: str
     feedback: str
+    given_up: str
     waiver: str | None
     """Why it, or else each of its items, was waived."""
     unread: list[Unread]
     """The parts of its items that could not be read."""
     children: list[str]
+    answers: list[Answered]
     attempts: list[Attempt]
 
 
@@ -167,6 +171,7 @@ def rows(fold: Fold, some: Sequence[TaskDetail]) -> list[TaskRow]:
             ending="" if one.state == "complete" else clip(one.ending, 600),
             attempts=record.attempts,
             replaced_by=one.replaced_by,
+            given_up=record.given_up,
             spent=one.spent,
             own=fold.once(_own_costs)[one.id],
         )
@@ -182,9 +187,11 @@ def task(fold: Fold, name: str) -> Task:
         title=title(record.opened),
         criteria=record.opened.criteria,
         feedback=record.opened.feedback,
+        given_up=record.given_up,
         waiver=_waiver(fold, record),
         unread=unread_parts(fold, record.opened.items),
         children=[one.id for one in everything if one.parent == name],
+        answers=[one for one in fold.once(_details).answers if one.task == name],
         attempts=[
             _attempt(fold, record, number)
             for number in range(1, max(record.attempts, len(record.verdicts)) + 1)
@@ -192,9 +199,13 @@ def task(fold: Fold, name: str) -> Task:
     )
 
 
+def _details(fold: Fold) -> Details:
+    return details(fold.state, fold)
+
+
 def tree(fold: Fold) -> list[TaskDetail]:
     below: dict[str, list[TaskDetail]] = defaultdict(list)
-    for one in details(fold.state, fold).tasks:
+    for one in fold.once(_details).tasks:
         below[one.parent].append(one)
 
     def walk(parent: str) -> Iterator[TaskDetail]:

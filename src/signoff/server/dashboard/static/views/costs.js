@@ -32,7 +32,7 @@ export function costsCard(run, rows) {
   }
   return card(
     "Who spent it",
-    h(".body", rows.map(row)),
+    h(".body", rows.filter(({ spent }) => spent.tokens > 0 || spent.usd > 0).map(row)),
     h(
       "footer.muted",
       "Each call is counted once. A worker's cost includes the checks of its work.",

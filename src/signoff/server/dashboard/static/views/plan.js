@@ -1,10 +1,15 @@
-// A supervisor's plans, and its five answers in each round.
+// A supervisor's plans, what it said in each round, and what came of that.
 
 import { h } from "../lib/dom.js";
 import { counted, number, taskLink } from "../lib/format.js";
 import { badge, empty, facts, paged, table, taskBadge } from "../lib/marks.js";
 
 const FACTS = { given: "Given", look_up: "To look up", derive: "To derive", guessed: "Guessed" };
+const DONE = {
+  accepted: ["accepted", "Yes, and it passed"],
+  refused: ["rejected", "Said so: refused"],
+  undecided: ["pending", "Said so: not confirmed"],
+};
 
 export const planTab = (run) =>
   paged(
@@ -12,99 +17,137 @@ export const planTab = (run) =>
     `${run.path}/plans`,
     () => ({ at: run.at }),
     20,
-    ({ rows, next }) => draw(run, rows, next != null),
+    ({ rows }) => (rows.length ? rows.map((plan) => revision(run, plan, rows)) : noPlan()),
   );
 
-function draw(run, plans, hasMore) {
-  if (!plans.length)
-    return h(
-      ".card",
-      empty("list", "No plan", h("p", "Only a supervisor makes one, and none has in this run.")),
-    );
-  return plans.map((plan, place) => {
-    const [before, after] = [
-      plans.slice(0, place).findLast(({ task }) => task === plan.task),
-      plans.slice(place + 1).find(({ task }) => task === plan.task),
-    ];
-    const isLatest = !after && (!hasMore || Object.keys(plan.progress).length > 0);
-    const known = Object.entries(FACTS).filter(([name]) => plan.facts[name].length);
-    return h(
-      "section.card.plan",
+const noPlan = () =>
+  h(
+    ".card",
+    empty("list", "No plan", h("p", "Only a supervisor makes one, and none has in this run.")),
+  );
+
+const tag = (text) => h("span.tag", text);
+const lines = (texts) => texts.length > 0 && texts.map((text) => h("div", text));
+
+function revision(run, plan, all) {
+  const neighbour = (step) => all[all.indexOf(plan) + step];
+  const [before, isSuperseded] = [plan.number > 1 ? neighbour(-1) : null, neighbour(1)?.number > 1];
+  const known = {
+    "Done when": lines(plan.acceptance.map((text, place) => `c${place + 1}: ${text}`)),
+    ...Object.fromEntries(
+      Object.entries(FACTS).map(([name, label]) => [label, lines(plan.facts[name])]),
+    ),
+  };
+  return h(
+    "section.card.plan",
+    h(
+      "header",
       h(
-        "header",
-        h(
-          ".buttons",
-          h("h2", plan.number > 1 ? `Plan, revision ${plan.number}` : "Plan"),
-          after?.number > 1 && h("span.tag", "superseded"),
-        ),
-        h(
-          "a",
-          { href: taskLink(run.name, plan.task, run.at) },
-          plan.task === "root" ? "The supervisor's calls" : `Of ${plan.task}`,
-        ),
+        ".buttons",
+        h("h2", plan.number > 1 ? `Plan, revision ${plan.number}` : "Plan"),
+        isSuperseded && badge("partial", "Stalled, and replaced"),
       ),
-      known.length > 0 &&
-        h(
-          ".body",
-          facts(
-            Object.fromEntries(
-              known.map(([name, label]) => [label, plan.facts[name].map((fact) => h("div", fact))]),
-            ),
-          ),
-        ),
-      steps(run, plan, plan.number > 1 && before, isLatest),
-      h("h3", plan.rounds.length ? counted(plan.rounds.length, "round") : "No round was held"),
-      plan.rounds.length > 0 &&
-        table(
-          ["Round", "Goal met?", "Looping?", "Progress?", "Who is next?", "With what task?"],
-          plan.rounds.map(round),
-        ),
-    );
-  });
+      h(
+        "a",
+        { href: taskLink(run.name, plan.task, run.at) },
+        plan.task === "root" ? "The supervisor's calls" : `Of ${plan.task}`,
+      ),
+    ),
+    plan.direct &&
+      h(".body", h("p.muted", "The goal is simple, so it went to the only worker as it is.")),
+    Object.values(known).some(Boolean) && h(".body", facts(known)),
+    steps(run, plan, before),
+    plan.checks.length > 0 && h(".body.checks", plan.checks.map(check)),
+    plan.rounds.length > 0 && [
+      h("h3", counted(plan.rounds.length, "round")),
+      table(["Round", "Goal met?", "Looping?", "Progress?", "What next?"], plan.rounds.map(round)),
+    ],
+  );
 }
 
-function progress(run, found) {
-  if (!found) return h("span.muted", "Not begun");
+const check = ({ accepted, feedback }) =>
+  h(
+    "p.note",
+    { class: accepted ? "good" : "bad" },
+    `With its steps done, the answer went to the root check, which ${accepted ? "accepted it." : `refused it: ${feedback}`}`,
+  );
+
+/** Each badge stands beside the worker whose task it is about. */
+function work(run, found, isReplaced) {
+  const link = { href: taskLink(run.name, found.task, run.at), "data-row": true };
+  const about = [
+    found.tasks > 1 && `${number(found.accepted)} of ${number(found.tasks)} accepted`,
+    found.given_up && `Given up: ${found.given_up}`,
+  ];
+  const isOutdated = isReplaced && found.state === "complete";
+  return h(
+    ".step-work",
+    h("span", found.workers.join(", ")),
+    " ",
+    h("a", link, isOutdated ? badge("waived", "Done again") : taskBadge(found)),
+    about.map((text) => text && h("small", text)),
+  );
+}
+
+function progress(run, step, found) {
   return [
-    h("a", { href: taskLink(run.name, found.task, run.at), "data-row": true }, taskBadge(found)),
-    found.tasks > 1 && h("small", `${number(found.accepted)} of ${number(found.tasks)} accepted`),
+    found?.replaced.map((one) => work(run, one, true)),
+    found && work(run, found, false),
+    !found?.workers.includes(step.worker) &&
+      h(".step-work", h("span", step.worker), " ", h("span.muted", "Not begun")),
   ];
 }
 
-function steps(run, plan, before, isLatest) {
-  const was = new Map((before?.steps ?? []).map((step) => [step.id, JSON.stringify(step)]));
+function tagsOf(step, before, hasBegun) {
+  const was = before?.steps.find(({ id }) => id === step.id);
+  const isChanged = was && (was.worker !== step.worker || was.task !== step.task);
+  return [
+    step.kept && "kept",
+    step.added_in ? `added in round ${step.added_in}` : before && !was && "new",
+    step.changed_in ? `changed in round ${step.changed_in}` : isChanged && "changed",
+    step.hold && !hasBegun && "held",
+  ].filter(Boolean);
+}
+
+function steps(run, plan, before) {
   const byStep = new Map(Object.entries(plan.progress));
-  const change = (step) =>
-    before && (!was.has(step.id) ? "new" : was.get(step.id) !== JSON.stringify(step) && "changed");
   const dropped = (before?.steps ?? []).filter(
-    (old) => !plan.steps.some((step) => step.id === old.id),
+    (old) => !plan.steps.some(({ id }) => id === old.id),
   );
-  const row = (step, tag) => [
-    [h("span.mono", step.id), tag && h("span.tag", tag), step.hold && h("span.tag", "held")],
-    step.worker,
+  const about = ({ items, needs, meets, criteria }) =>
     [
-      h(tag === "dropped" ? "s" : "span", step.task),
-      step.items.length > 0 &&
-        h("small", `Items: ${step.items.includes("*") ? "all" : step.items.join(", ")}`),
-    ],
-    step.needs.join(", ") || "–",
-    step.criteria || "–",
-    ...(isLatest ? [tag !== "dropped" && progress(run, byStep.get(step.id))] : []),
-  ];
+      items.length > 0 && `Items: ${items.includes("*") ? "all" : items.join(", ")}`,
+      needs.length > 0 && `Needs: ${needs.join(", ")}`,
+      meets.length > 0 && `Meets: ${meets.join(", ")}`,
+      criteria && `Criteria: ${criteria}`,
+    ].map((text) => text && h("small", text));
+  const name = ({ id }, tags) => [h("span.mono", id), tags.map((text) => h("div", tag(text)))];
   return table(
-    ["Step", "Worker", "Task", "Needs", "Criteria", ...(isLatest ? ["State"] : [])],
+    ["Step", "Task", "Worker"],
     [
-      ...plan.steps.map((step) => row(step, change(step))),
-      ...dropped.map((step) => row(step, "dropped")),
+      ...plan.steps.map((step) => [
+        name(step, tagsOf(step, before, byStep.has(step.id))),
+        [h("span", step.task), about(step)],
+        progress(run, step, byStep.get(step.id)),
+      ]),
+      ...dropped.map((step) => [name(step, ["dropped"]), h("s", step.task), ""]),
     ],
   );
 }
 
-const round = ({ satisfied, looping, progress, next }, place) => [
-  `Round ${place + 1}`,
-  satisfied ? badge("accepted", "Yes") : "No",
-  looping ? badge("partial", "Yes") : "No",
-  progress ? "Yes" : badge("partial", "No"),
-  next.length ? next.map((step) => h("div", `${step.worker} (${step.id})`)) : "Nobody new",
-  next.length ? next.map((step) => h("div", step.task)) : "–",
-];
+function round({ number, done, refusal, looping, progress, next, give_up, ask, stop, write }) {
+  const moves = [
+    ...next.map((step) => `${step.id} to ${step.worker}: ${step.task}`),
+    ...give_up.map(({ step, reason }) => `Give up ${step}: ${reason}`),
+    ask && `Ask the user: ${ask}`,
+    write && `Write the answer: ${write}`,
+    stop && !done && !ask && `Give up the run: ${stop}`,
+  ];
+  return [
+    `Round ${number}`,
+    done ? [badge(...DONE[done]), refusal && h("small", refusal)] : "No",
+    looping ? badge("partial", "Yes") : "No",
+    progress ? "Yes" : badge("partial", "No"),
+    lines(moves.filter(Boolean)) || "Nothing new",
+  ];
+}

@@ -31,7 +31,7 @@ export async function steer(run, what, body) {
   }
 }
 
-export const budgetFields = (legend, now) =>
+export const budgetFields = (legend, now, spent) =>
   h(
     "fieldset.caps",
     h("legend", legend),
@@ -41,7 +41,14 @@ export const budgetFields = (legend, now) =>
         const step = ["usd", "seconds"].includes(name) ? "any" : 1;
         return field(
           label,
-          h("input", { name, type: "number", min: 0, step, placeholder: now[name] }),
+          h("input", {
+            name,
+            type: "number",
+            min: 0,
+            step,
+            placeholder: now[name],
+            autofocus: name === spent,
+          }),
         );
       }),
   );
@@ -66,7 +73,7 @@ function resume(run) {
         "p.note.warn",
         `Its ${spentBudget(limit)} is spent. Unless you give a larger total, it stops again at the first step that needs more.`,
       ),
-    budgetFields("New totals (optional)", run.budget),
+    budgetFields("New totals (optional)", run.budget, limit?.name),
   ];
   const act = async (form) => (
     await steer(run.run, "resume", { budget: budgetOf(form) }), toast(`Run ${run.run} is resumed.`)

@@ -12,6 +12,7 @@ import {
   taskLink,
 } from "../lib/format.js";
 import { badge, card, facts, paged, table } from "../lib/marks.js";
+import { spelledOut } from "./amend.js";
 import { questionList } from "./questions.js";
 import { waive } from "./steering.js";
 
@@ -26,7 +27,7 @@ export function taskTab(run, name) {
   const load = () => run.get(`tasks/${encodeURIComponent(name)}`);
   const draw = (task) => [
     heading(run, task),
-    h(".columns", h(".stack", unread(run, task), attempts(task)), brief(run, task)),
+    h(".columns", h(".stack", unread(run, task), answers(task), attempts(task)), brief(run, task)),
   ];
   const back = () =>
     h("a.button", { href: runLink(run.name, "tasks", { at: run.at }) }, "All tasks");
@@ -91,6 +92,7 @@ function brief(run, task) {
         "Replaced by": task.replaced_by && link(task.replaced_by),
         "Reused from": task.reused_from,
         Ended: task.state !== "complete" && task.ending,
+        "Given up": task.given_up,
         Waived: task.waiver,
         Spent: [task.spent.tokens > 0 && `${cost(task.spent)} · `, duration(task.spent.seconds)],
       }),
@@ -114,6 +116,19 @@ function unread(run, { unread: parts }) {
   const names = parts.map(({ name }) => name);
   return (
     parts.length > 0 && card("Not read", table(["Part", "Why", "Waiver"], parts.map(row), names))
+  );
+}
+
+function answers(task) {
+  const said = ({ id, text, answer, reason, arguments: changed }) =>
+    facts({
+      [id]: spelledOut(text),
+      Answer: h("strong", answer),
+      Reason: reason,
+      "Changed to": changed && h("pre", spelledOut(asText(changed, 2))),
+    });
+  return (
+    task.answers.length > 0 && card("What people answered", h(".body", task.answers.map(said)))
   );
 }
 
@@ -180,7 +195,13 @@ function attempt(one, isPartlyRead) {
 /** What an open cell holds is only a proposal. */
 function cellTable(cells, isPartlyRead) {
   const row = ([name, { value, status, support, note, currency }]) => {
-    const text = value == null ? "" : `${asText(value)} ${currency ?? ""}`.slice(0, 600);
+    const text =
+      value == null
+        ? ""
+        : `${[value]
+            .flat()
+            .map((one) => asText(one))
+            .join("; ")} ${currency ?? ""}`.slice(0, 600);
     return status === "open"
       ? [name, badge("missing", "Open"), "", [note, text && h("div.muted", `Proposed: ${text}`)]]
       : [

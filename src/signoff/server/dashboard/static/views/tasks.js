@@ -65,7 +65,9 @@ function taskRow(run, task, isTree) {
   ];
   const ending = task.replaced_by
     ? `Replaced by ${task.replaced_by}`
-    : whyNot(task.cause, task.ending, task.title_is_item && task.title);
+    : task.given_up
+      ? `Given up: ${task.given_up}`
+      : whyNot(task.cause, task.ending, task.title_is_item && task.title);
   // The rows of a sorted list are no tree, so each has only what is its own.
   const spent = isTree ? task.spent : task.own;
   const isSettled = task.replaced_by || task.waived;

@@ -15,6 +15,8 @@ export const timelineTab = (run) =>
     (found) => draw(run, found),
   );
 
+const nameOf = ({ worker }) => (worker === "root" ? "Outside tasks" : worker);
+
 function draw(run, { seconds, lanes, critical_steps: steps, critical_seconds: critical }) {
   if (!lanes.length) return h(".card", empty("clock", "No work has begun"));
   const bars = lanes.flatMap((lane) =>
@@ -59,7 +61,7 @@ function draw(run, { seconds, lanes, critical_steps: steps, critical_seconds: cr
           ["Step", "Worker", "#Began", "#Took"],
           path.map((bar) => [
             link(bar),
-            bar.lane.worker,
+            nameOf(bar.lane),
             duration(bar.start),
             duration(bar.seconds),
           ]),
@@ -81,7 +83,7 @@ function draw(run, { seconds, lanes, critical_steps: steps, critical_seconds: cr
             ["Attempt", "Worker", "#Took", "#Median"],
             stragglers.map((bar) => [
               link(bar),
-              bar.lane.worker,
+              nameOf(bar.lane),
               duration(bar.seconds),
               duration(bar.lane.median),
             ]),
@@ -146,7 +148,7 @@ function laneOf(run, lane, seconds, drawn, total) {
     { "data-key": lane.worker },
     h(
       "div",
-      h("strong", lane.worker),
+      h("strong", nameOf(lane)),
       about.map((line) => line && h("small", line)),
     ),
     h(

@@ -41,7 +41,7 @@ export function advice(run) {
     ? `To go on, run its eval again in a terminal: \`signoff eval … --id ${run.eval}\`.`
     : "Resume it to go on from there.";
   if (score && !score.right) return score.reason ?? run.reason ?? "";
-  if (state === "complete") return "Every branch is accepted or waived, and the root check passed.";
+  if (state === "complete") return "Nothing is left open, and the root check passed.";
   if (state === "stopping") return "No more work starts. It stops once the work in flight is done.";
   if (["abandoned", "interrupted"].includes(state)) return `What was recorded is safe. ${goOn}`;
   if (state === "awaits_audit") return "Check a sample of its cells, under Review.";
