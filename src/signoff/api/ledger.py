@@ -252,7 +252,8 @@ class Ledger:
         if (state.canceled and state.stopped) or result.status(state) == "complete":
             ending = "canceled" if state.canceled else "complete"
             raise UsageError(
-                f"Run {run} is {ending}, and cannot change. Follow it up with --after {run}."
+                f"Run {run} is {ending}, and cannot change. To follow it up: "
+                f"`signoff run GOAL --after {store.argument(run)}`."
             )
         return state
 

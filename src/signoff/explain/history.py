@@ -63,7 +63,16 @@ class History:
             and not any(
                 one.accepted
                 or closure.is_waived(self.state, one)
+                or self._is_excused(one)
                 or (one.opened.purpose == "advice" and not one.opened.frame.endswith(CHECK))
                 for one in task.lineage()
             )
         )
+
+    def _is_excused(self, task: Task) -> bool:
+        """It was given up, and it is not the work of a criterion that is still open."""
+        if not closure.is_done_without(self.state, task):
+            return False
+        claims = self.state.proposals[task.opened.frame].criteria
+        found = closure.criteria(self.state, task.opened.frame)
+        return not any(task.id in claims[one.id].tasks for one in found if one.status == "open")

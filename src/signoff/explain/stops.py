@@ -53,6 +53,11 @@ STALLED = Problem(
     "Leave a note that says what to do instead, and press Resume. For more tries, raise `replans` "
     "or `rounds`.",
 )
+GAVE_UP = Problem(
+    "gave_up",
+    "The supervisor gave up",
+    "Waive what is open, or leave a note that says what to do instead. Then {resume}.",
+)
 TAKEN_OVER = Problem("taken_over", "A person took the run over", "Hand it back: {resume}.")
 CANCELED = Problem(
     "canceled",
@@ -122,6 +127,7 @@ _BY_CODE: dict[Code | None, Problem] = {
     "root_check_crashed": ROOT_CHECK_CRASHED,
     "handoff_loop": PASSED_AROUND,
     "never_finished": NEVER_DONE,
+    "gave_up": GAVE_UP,
 }
 _BY_STOP_REASON: dict[StopReason, Problem] = {
     "stalled": STALLED,
