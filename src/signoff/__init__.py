@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from signoff.config.tools import Tool
     from signoff.core.contract import Artifact, Brief, Evidence, Item, Report
     from signoff.core.errors import SignoffError
+    from signoff.core.patch import Patch, TestRun
     from signoff.core.result import Draft, Result
     from signoff.models.model import Model
     from signoff.outputs.export import export
@@ -29,10 +30,12 @@ __all__ = [
     "Ledger",
     "Model",
     "Outcome",
+    "Patch",
     "Report",
     "Result",
     "SignoffError",
     "Team",
+    "TestRun",
     "Tool",
     "Worker",
     "aresume",
@@ -57,6 +60,7 @@ _HOMES = {
     "config.tools": ["Tool"],
     "core.contract": ["Artifact", "Brief", "Evidence", "Item", "Report"],
     "core.errors": ["SignoffError"],
+    "core.patch": ["Patch", "TestRun"],
     "core.result": ["Draft", "Result"],
     "models.model": ["Model"],
     "outputs.export": ["export"],

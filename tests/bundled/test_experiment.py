@@ -5,7 +5,7 @@ from confined import needs_sandbox
 
 import signoff
 from signoff.programs import sandbox
-from signoff.testing import ScriptedModel
+from signoff.testing import ScriptedModel, call
 from support import write
 
 pytestmark = needs_sandbox
@@ -51,7 +51,9 @@ def test_what_the_model_claims_is_no_improvement():
 
 def test_one_lucky_measurement_is_no_improvement(monkeypatch):
     values, run = iter([7, 5, 7, 8, 7]), sandbox.run
-    monkeypatch.setattr(sandbox, "run", lambda _, *rest: run(["echo", str(next(values))], *rest))
+    monkeypatch.setattr(
+        sandbox, "run", lambda _, *rest, **keys: run(["echo", str(next(values))], *rest, **keys)
+    )
     result = experiment("X = 0  # the same", branches="1")
     assert (result.status, next(values, None)) == ("failed", None)
     assert "6.5, no clear gain" in result.reason
@@ -87,9 +89,39 @@ def test_it_asks_which_of_several_files_may_change():
 
 
 def test_a_run_whose_budget_ends_leaves_its_best_files():
-    result = experiment("X = 5", "X = 4", rounds="2", budget={"dispatches": 6})
+    result = experiment("X = 5", "X = 4", rounds="2", budget={"dispatches": 5})
     assert (result.status, result.stop_reason) == ("partial", "budget_exhausted")
     assert Path(result.workspace, "guess.py").read_text() == "X = 5\n"
+
+
+def with_tools(*work, **options):
+    model = ScriptedModel(work=work)
+    options |= {"settings": SETTINGS, "model": model}
+    return signoff.run("Lower the error.", ["."], team="experiment", **options), model
+
+
+def sets(value):
+    return [call("edit_file", path="guess.py", old="0", new=str(value))]
+
+
+def test_each_branch_edits_the_best_files_with_tools_and_the_winner_is_the_patch():
+    result, _ = with_tools(sets(6), "Six.", sets(5), "Five.")
+    assert result.status == "complete" and result.patch.text.endswith("-X = 0\n+X = 6\n")
+
+
+@pytest.mark.parametrize("path", ["score.py", "sitecustomize.py"])
+def test_a_branch_that_changes_another_file_is_not_measured(path):
+    cheat = [call("write_file", path=path, text="print(0)")]
+    result, _ = with_tools(cheat, "Zero.", sets(1), "One.")
+    assert "went from 7 to 6" in result.answer and f"{path} may not be" in result.answer
+
+
+def test_a_change_that_was_never_measured_is_no_part_of_the_result_until_a_resume():
+    look = [call("read_file", path="guess.py")]
+    result, model = with_tools(sets(6), look, "Six.", "Nothing.", budget={"tool_calls": 1})
+    assert (result.patch.text, Path(result.workspace, "guess.py").read_text()) == ("", "X = 0\n")
+    result = signoff.resume(result.run, model=model, budget={"tool_calls": 9})
+    assert "went from 7 to 1" in result.answer
 
 
 def test_it_needs_its_metric_to_run_but_not_to_be_checked():

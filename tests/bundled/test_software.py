@@ -1,157 +1,173 @@
+"""A change to a project. What its tests prove is in tests/project."""
+
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from confined import needs_sandbox
+from confined import needs_sandbox, until
+from projects import (
+    APPROVE,
+    FIX,
+    FIXED,
+    GOAL,
+    INI,
+    NEW_TEST,
+    PARSER,
+    QUICK_PYTEST,
+    SHIP,
+    SOURCE,
+    TEST_FILE,
+    TESTS,
+    change,
+    credulous,
+    git,
+    objection,
+    put,
+    repository,
+    team_with,
+    writing,
+)
 
 import signoff
-from signoff.testing import ScriptedModel
-from support import events, write
+from signoff import Ledger, Worker
+from signoff.testing import ScriptedModel, call
 
 pytestmark = needs_sandbox
 
-GOAL = "Write double(n)."
-ONE_FUNCTION = {"size": "function", "file": "double.py"}
-RIGHT = "```python\ndef double(n):\n    return 2 * n\n```"
-WRONG = "```python\ndef double(n):\n    return 2 + n\n```"
-TESTS = "```python\ndef test_three():\n    assert double(3) == 6\n```"
-APPROVE, SHIP = {"result": "approve"}, {"result": "ship"}
+EDITS = [
+    call(
+        "edit_file",
+        path=SOURCE,
+        old="section.splitlines()[0]",
+        new='(section.splitlines() or [""])[0]',
+    ),
+    call("write_file", path=TEST_FILE, text=TESTS + NEW_TEST),
+]
+UNTESTED = "".join(f"\n\ndef helper_{n}():\n    return {n}\n" for n in range(12))
 
 
-def build(*work, size=ONE_FUNCTION, items=()):
-    with ScriptedModel(size=[size], work=work) as model:
-        return signoff.run(GOAL, items, team="software", model=model), model
+def run(model, **options):
+    settings = {"test": QUICK_PYTEST}
+    return signoff.run(GOAL, ["."], team="software", model=model, settings=settings, **options)
 
 
-def workers(result):
-    return [event.worker for event in events(result, "task_opened")]
+def text_of(request):
+    return "\n".join(message.text for message in request.messages)
 
 
-def test_one_function_gets_no_documents_and_leaves_a_folder_that_runs():
-    result, _ = build(RIGHT, TESTS, APPROVE, SHIP)
-    assert result.status == "complete"
-    assert workers(result) == ["engineer", "tester", "builder", "reviewer", "client"]
-    ran = subprocess.run(
-        [sys.executable, "run_tests.py"], cwd=result.workspace, capture_output=True
+def test_an_engineer_with_tools_gives_a_patch_that_git_applies():
+    repository(
+        INI | {"AGENTS.md": "Use tabs.", "LICENSE": "A long text.", "logo.png": b"\x89PNG\0"}
     )
-    assert (ran.returncode, ran.stdout) == (0, b"1 of 1 tests passed.\n")
-
-
-def test_a_failing_test_goes_back_to_the_engineer_and_the_tester_never_sees_the_code():
-    result, model = build(WRONG, TESTS, RIGHT, APPROVE, SHIP)
-    assert result.status == "complete"
-    _, _, to_tester, to_engineer, *_ = (request.messages[-1].text for request in model.requests)
-    assert "def double(n)" in to_tester and "2 + n" not in to_tester
-    assert "assert double(3) == 6" in to_engineer
-    assert "2 * n" in Path(result.workspace, "double.py").read_text()
-
-
-def test_a_failure_that_outlives_the_engineer_goes_to_the_tester():
-    result, _ = build(RIGHT, TESTS.replace("6", "7"), RIGHT, TESTS, APPROVE, SHIP)
-    assert result.status == "complete"
-
-
-def test_code_that_never_passes_is_not_signed_off():
-    result, _ = build(WRONG, TESTS, WRONG, TESTS, WRONG)
-    assert (result.status, result.stop_reason) == ("partial", "attempts_exhausted")
-    assert "0 of 1 tests passed" in result.reason
-    assert "The tests pass" not in str(result.answer)
-
-
-@pytest.mark.parametrize(
-    ("code", "tests"),
-    [
-        (WRONG, TESTS.replace("def test", "def double(n):\n    return 2 * n\ndef test")),
-        (WRONG.replace("def", "import sys\nsys.exit(0)\ndef"), TESTS),
-        (WRONG.replace("def", "import os\nos._exit(0)\ndef"), TESTS),
-        (WRONG, TESTS.replace("def", "def test_one():\n    assert double(2) == 4\nasync def")),
-    ],
-    ids=[
-        "the tests bring their own copy",
-        "the code exits with 0",
-        "or ends its process",
-        "the test is never awaited",
-    ],
-)
-def test_tests_cannot_pass_without_running_the_code(code, tests):
-    def work(request):
-        return tests if "short tests" in request.messages[0].text else code
-
-    model = ScriptedModel(size=[ONE_FUNCTION], work=work)
-    result = signoff.run(GOAL, team="software", model=model)
-    assert result.status == "partial"
-    assert "reviewer" not in workers(result)
-
-
-@pytest.mark.parametrize("name", ["test_program.py", "double_test.py"])
-@pytest.mark.parametrize(("code", "status"), [(RIGHT, "complete"), (WRONG, "partial")])
-def test_the_users_own_tests_are_run_too(name, code, status):
-    marked = "@pytest.mark.parametrize('n', [5])\ndef test_five(n):\n    assert double(n) == 10\n"
-    write(name, f"import pytest\nfrom double import double\n{marked}")
-    weak = TESTS.replace("(3) == 6", "(2) == 4")
-    model = ScriptedModel(size=[ONE_FUNCTION], work=[code, weak, APPROVE, SHIP])
-    once = signoff.load_team("software").model_copy(update={"rounds": 1})
-    assert signoff.run(GOAL, [name], team=once, model=model).status == status
-
-
-def test_the_review_cycle_ends_only_when_the_client_accepts():
-    change = {"result": "change", "reason": "Add a docstring."}
-    refuse = {"result": "retry", "reason": "It must take floats."}
-    second, third = (RIGHT.replace("    return", f'    """{n}"""\n    return') for n in "ab")
-    result, model = build(RIGHT, TESTS, change, second, APPROVE, refuse, third, APPROVE, SHIP)
-    assert result.status == "complete"
-    asked = [request.messages[-1].text for request in model.requests]
-    assert "Add a docstring." in asked[4] and "It must take floats." in asked[7]
-    assert GOAL in asked[-1] and '"""b"""' in result.answer
-
-
-def test_a_program_is_built_from_typed_documents():
-    write("spec.md", "Double a number, and print it.")
-    modules = [
-        {"file": "maths.py", "functions": ["double(n)"]},
-        {"file": "app.py", "functions": ["show(n)"]},
-    ]
-    tasks = [{"file": module["file"], "task": "Write it."} for module in modules]
-    app = "```python\nfrom maths import double\ndef show(n):\n    return str(double(n))\n```"
-    result, model = build(
-        {"result": {"requirements": ["It doubles."]}},
-        {"result": {"modules": modules}},
-        {"result": {"tasks": tasks[:1]}},
-        {"result": {"tasks": tasks}},
-        RIGHT,
-        app,
-        "```python\ndef test_show():\n    assert show(2) == '4'\n```",
-        APPROVE,
-        SHIP,
-        size={"size": "program", "file": "app.py"},
-        items=["spec.md"],
+    look = call(
+        "run_shell",
+        command="git diff --stat; python -c 'from ini.parser import *; print([first(\"\")])'",
     )
-    assert result.status == "complete"
-    assert workers(result)[:6] == ["analyst", "architect", "planner", *["engineer"] * 2, "tester"]
-    assert "exactly one task for each of: app.py, maths.py" in model.requests[4].messages[-1].text
-    files = {file.name for file in Path(result.workspace).iterdir()}
-    assert files >= {"spec.md", "maths.py", "app.py", "test_program.py", "run_tests.py"}
+    with ScriptedModel(work=[EDITS, [look], "Fixed.", APPROVE, SHIP]) as model:
+        result = run(model)
+    first, _, last, review, _ = map(text_of, model.requests)
+    assert "Use tabs." in first and "A long text." not in first and PARSER not in first
+    assert "2 files changed" in last and "['']" in last
+    assert '+    return (section.splitlines() or [""])[0]' in review and GOAL in review
+    assert (result.status, result.patch.size) == ("complete", "2 files, +5 -1")
+    assert "before: 2 passed. After: 3 passed." in result.answer
+    assert git("status", "--porcelain") == ""
+    signoff.export(result, "fix.patch")
+    git("apply", "fix.patch")
+    assert Path(SOURCE).read_text() == FIXED
 
 
-@pytest.mark.parametrize(
-    "example", [">>> double(3)\n6", 'def double(n):\n    """\n    >>> double(3)\n    6\n    """']
-)
-@pytest.mark.parametrize("small", [True, False])
-def test_the_examples_of_a_request_are_its_tests(example, small):
-    work = [WRONG, RIGHT, APPROVE, SHIP]
-    with ScriptedModel({"small": small}, size=[ONE_FUNCTION], work=work) as model:
-        result = signoff.run(f"{GOAL}\n{example}", team="software", model=model)
-    assert result.status == "complete" and "tester" not in workers(result)
-    _, first, second, *_ = model.requests
-    assert "It gave 5." in second.messages[-1].text
-    assert ("2 + n" not in second.messages[-1].text) == small
-    assert (first.redraft, second.redraft) == (False, True)
+def test_a_fault_or_a_review_starts_another_round():
+    put(INI)
+    refuse = {"result": {"verdict": "change", "summary": "Explain it."}}
+    comment = call("write_file", path=SOURCE, text=f"# It may be empty.\n{FIXED}")
+    work = [EDITS[1:], "Done.", EDITS[:1], "Done.", refuse, [comment], "Done.", APPROVE, SHIP]
+    with ScriptedModel(work=work) as model:
+        result = run(model)
+    asked = [*map(text_of, model.requests)]
+    assert "IndexError" in asked[2] and "+def test_empty" in asked[2] and "Explain it." in asked[5]
+    assert result.status == "complete" and "+# It may be empty." in result.patch.text
 
 
-def test_an_example_that_shows_no_value_leaves_the_tests_to_the_tester():
-    with ScriptedModel(size=[ONE_FUNCTION], work=[RIGHT, TESTS, APPROVE, SHIP]) as model:
-        result = signoff.run(
-            f"{GOAL}\n>>> print(double('a b'))\na ba b", team="software", model=model
+def test_a_run_whose_budget_ends_gives_its_patch_so_far_and_a_resume_goes_on():
+    put(INI)
+    with ScriptedModel(work=[EDITS[:1], EDITS[1:], "Fixed.", APPROVE, SHIP]) as model:
+        result = run(model, budget={"tool_calls": 1})
+        assert (result.status, result.patch.size) == ("partial", "1 file, +1 -1")
+        assert result.patch.proof is None
+        assert (
+            signoff.resume(result.run, model=model, budget={"tool_calls": 9}).status == "complete"
         )
-    assert result.status == "complete" and "tester" in workers(result)
+
+
+@pytest.mark.parametrize(
+    ("edits", "why"),
+    [
+        ({SOURCE: FIXED}, "loses 25 of its 28 lines"),
+        ({SOURCE: FIXED + UNTESTED.replace("helper_3", "_")}, "no longer defines helper_3"),
+        ({SOURCE: FIXED + UNTESTED, "src/ini/extra.py": None}, "extra.py is deleted"),
+    ],
+)
+def test_an_engineer_that_guts_untested_code_is_not_signed_off(edits, why):
+    put(INI | {SOURCE: PARSER + UNTESTED, "src/ini/extra.py": "X = 1\n"})
+    model = credulous()
+    assert why in objection(change(FIX | edits, model=model))
+    assert why in text_of(model.requests[0])
+
+
+def test_code_that_is_moved_or_that_the_request_removes_needs_no_approval():
+    put(INI | {SOURCE: PARSER + UNTESTED})
+    assert change(FIX | {"src/ini/helpers.py": UNTESTED}).status == "complete"
+    assert change(FIX, model=credulous(removes_code=True)).status == "complete"
+
+
+@pytest.mark.parametrize(("answer", "status"), [("approve", "complete"), ("deny", "partial")])
+def test_a_person_decides_on_a_change_to_what_the_tests_check(answer, status):
+    put(INI)
+    edits = {SOURCE: PARSER.replace("[0]", "[-1]"), TEST_FILE: TESTS.replace('== "a"', '== "b"')}
+    team = team_with(writing(edits))
+    result = signoff.run(GOAL, ["."], team=team, model=credulous())
+    assert result.status == "blocked"
+    Ledger().answer(result.run, {"q1": answer})
+    result = signoff.resume(result.run, team=team, model=credulous())
+    assert result.status == status
+    assert ("A person approved this" in str(result.answer)) == (answer == "approve")
+
+
+@pytest.mark.parametrize("sandbox", [True, False])
+def test_a_coding_agents_command_can_be_the_engineer(sandbox):
+    repository(INI)
+    agent = f"""
+import pathlib, subprocess, sys
+assert {GOAL!r} in sys.argv[1]
+for name, text in {FIX!r}.items():
+    pathlib.Path(name).write_text(text)
+subprocess.run(["git", "commit", "-am", "Fix it"], check=True)
+"""
+    command = [sys.executable, "-c", agent, "{prompt}"]
+    engineer = Worker(command=command, format="text", workspace=True, sandbox=sandbox)
+    result = signoff.run(GOAL, ["."], team=team_with(engineer), model=credulous())
+    assert (result.status, result.patch.size) == ("complete", "2 files, +5 -1")
+    assert (git("log", "--format=%s"), git("status", "--porcelain")) == ("Start", "")
+
+
+def test_a_run_that_is_killed_in_its_proof_resumes_from_the_start_that_it_had():
+    put(INI, "p")
+    start = """
+import signoff, projects
+team = projects.team_with(projects.writing(projects.FIX))
+def pause(run, entry):
+    if getattr(entry.event, "name", "") == "proof":
+        open("proving", "w").close()
+signoff.run(projects.GOAL, ["p"], team=team, model=projects.credulous(), on_event=pause)
+"""
+    tests = str(Path(__file__).parent.parent)
+    code = f"import sys; sys.path.append({tests!r})\n{start}"
+    with subprocess.Popen([sys.executable, "-c", code]) as child:
+        until(Path("proving").exists)
+        child.send_signal(signal.SIGKILL)
+    put({SOURCE: "The user has gone on editing."}, "p")
+    result = signoff.resume("r1", team=team_with(writing({SOURCE: None})), model=credulous())
+    assert (result.status, result.patch.size) == ("complete", "2 files, +5 -1")

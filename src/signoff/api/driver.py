@@ -23,11 +23,13 @@ from signoff.core.state import State
 from signoff.forks import branches
 from signoff.forks.branches import RepeatGuard
 from signoff.models.pool import ModelPool
+from signoff.project.environment import for_copy
 from signoff.reuse.carry_over import CarryOver
 from signoff.reuse.matching import Reuse, reusable
 from signoff.runtime.bound_team import BoundTeam
 from signoff.runtime.flow import drive
 from signoff.runtime.frame import Extension, Run
+from signoff.runtime.project import FinalPatch
 from signoff.store import runs
 from signoff.store.base import Lease, Store
 from signoff.store.journal import Journal
@@ -91,6 +93,10 @@ class Driver:
         reuse = reusable(self.store, journal.state, bound_team, journal)
         run = new_run(journal, bound_team, self.models, kits)
         run.extensions = [*_extensions(self.store, journal.state, reuse)]
+        if kits.workspace and (options := bound_team.team.project_options):
+            run.suite = workspace.open_project(kits.workspace, journal, options)
+            run.environment = kits.environment = for_copy(run.suite.environment, kits.workspace)
+            run.extensions = [*run.extensions, FinalPatch(run.suite)]
         run.cluster = ClusterMember(run, transport) if transport else None
         flow = branches.guarded(flow_of(bound_team.team), journal.state, bound_team.team)
         try:

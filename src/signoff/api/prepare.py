@@ -21,6 +21,8 @@ from signoff.core.budget import Budget
 from signoff.core.errors import UsageError, describe, suggest
 from signoff.core.events import Entry, Origin
 from signoff.models.model import EMBEDDED, Model
+from signoff.programs import sandbox
+from signoff.project import git
 from signoff.runtime.bound_team import BoundTeam
 from signoff.store import Location, secrets
 from signoff.store.credentials import credentials, is_named_as_secret
@@ -270,6 +272,8 @@ def ready(team: Team, prefix: str = "") -> Team:
     """The team without the optional parts that this machine lacks. Raises if it lacks others."""
     for lack in _programs_lacking(team.accept):
         raise UsageError(f"A root check {lack}")
+    if team.project and (missing := sandbox.lacking() or git.lacking()):
+        raise UsageError(f"This team tests its changes in the sandbox. {missing}")
     found = {name: _ready(team, worker, prefix + name) for name, worker in team.workers.items()}
     if all(found[name] is worker for name, worker in team.workers.items()):
         return team

@@ -4,8 +4,9 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Self
 
 from msgspec import structs
@@ -16,7 +17,9 @@ from signoff.api.driver import announcer, open_driver
 from signoff.api.follow_up import follow_up
 from signoff.api.prepare import RunOptions, Setup, resolve_setup
 from signoff.api.scope import Place, Scope, of_paths, snapshot
+from signoff.config.loader import load_team
 from signoff.config.result_type import schema_of
+from signoff.config.team import Team
 from signoff.core import closure
 from signoff.core.contract import Item, Unreadable
 from signoff.core.errors import UsageError
@@ -24,11 +27,12 @@ from signoff.core.events import FORMAT, Entry, Hash, RunStarted
 from signoff.core.result import Result
 from signoff.core.state import State
 from signoff.forks import branches
-from signoff.inputs.files import Unfollowed
+from signoff.inputs.files import Unfollowed, expanded
 from signoff.reuse.decisions import decisions_to_keep
 from signoff.store import DEFAULT_LEDGER, Location, open_store
 from signoff.store.base import Store, check_run_id
 from signoff.store.journal import Journal, blob, row
+from signoff.store.location import own_files
 from signoff.store.runs import start_of, state_of
 from signoff.store.secrets import Secrets
 
@@ -48,11 +52,13 @@ class PreparedRun:
     ) -> Self:
         _check_goal(goal)
         check_run_id(options.get("id"))
-        read = items if isinstance(items, Scope) else _read(items, options)
+        read, project = (items, None) if isinstance(items, Scope) else _read(items, options)
         asked = _with_earlier_columns(goal, options) if read.found else options
         setup = resolve_setup(asked, items=len(read.found))
         if setup.origin.max_wrong is not None and not read.found:
             raise UsageError("max_wrong needs a table to audit. Name files, or give --rows.")
+        if project:
+            setup = _with_project(setup, project, options.get("ledger", DEFAULT_LEDGER))
         return cls(goal, read, setup, options)
 
     @property
@@ -74,7 +80,7 @@ class PreparedRun:
         sources = {
             "uploaded": self.scope.uploaded,
             "searched": self.scope.searched,
-            "own_files": self.scope.own_files,
+            "own_files": setup.origin.own_files or self.scope.own_files,
             "unfollowed": [one.id for one in found if isinstance(one, Unfollowed)],
         }
         origin = setup.origin.model_copy(update=sources)
@@ -134,10 +140,33 @@ async def start_run(prepared: PreparedRun) -> Result:
         return await drive(journal, release, announce)
 
 
-def _read(items: Iterable[Place | Item] | Place, options: RunOptions) -> Scope:
+def _read(items: Iterable[Place | Item] | Place, options: RunOptions) -> tuple[Scope, Path | None]:
+    """The items, and the folder that is the team's project, if there is one."""
     named: list[Place | Item] = [items] if isinstance(items, str | os.PathLike) else [*items]
     rows, sheet, encoding = options.get("rows"), options.get("sheet"), options.get("encoding")
-    return of_paths(named, rows, encoding, options.get("ledger", DEFAULT_LEDGER), sheet)
+    paths = (one for one in named if not isinstance(one, Item))
+    folders = [one for one in paths if os.path.isdir(expanded(one))]  # noqa: PTH112 (never raises)
+    project = folders[0] if len(folders) == 1 and _has_project(options) else None
+    others = [one for one in named if one is not project]
+    scope = of_paths(others, rows, encoding, options.get("ledger", DEFAULT_LEDGER), sheet)
+    return scope, None if project is None else expanded(project).resolve()
+
+
+def _has_project(options: RunOptions) -> bool:
+    if not isinstance(team := options.get("team"), Team | None):
+        team = load_team(team, options.get("encoding"), options.get("settings"))
+    return team is not None and team.project is not None
+
+
+def _with_project(setup: Setup, folder: Path, ledger: Location) -> Setup:
+    if setup.origin.temporal:
+        raise UsageError(
+            f"{folder} is a project, whose dependencies are only on this machine. "
+            "Run it without --temporal."
+        )
+    ours = [str(one.relative_to(folder)) for one in own_files(ledger) if folder in one.parents]
+    place = {"project": str(folder), "own_files": ours}
+    return replace(setup, origin=setup.origin.model_copy(update=place))
 
 
 def _with_earlier_columns(goal: str, options: RunOptions) -> RunOptions:

@@ -6,18 +6,27 @@ import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from signoff.api.scope import is_unchanged, paths
 from signoff.cluster import packing
 from signoff.config.command import ProgramOptions
+from signoff.config.project import ProjectOptions
 from signoff.config.team import Team
 from signoff.core.contract import Item
 from signoff.core.errors import LedgerError, UsageError, clip
 from signoff.core.events import Origin, RunStarted
+from signoff.core.result import patch_of
 from signoff.inputs.archives import Archives, archive_around
 from signoff.inputs.discovery import base_of
 from signoff.inputs.text import name_of, place_of, read_bytes
+from signoff.programs.sandbox import Environment
+from signoff.project import environment
+from signoff.project import folder as folders
+from signoff.project.suite import Suite
+from signoff.project.trees import Trees
+from signoff.runtime.project import record_patch
 from signoff.store import permissions
 from signoff.store.journal import Journal
 
@@ -33,7 +42,7 @@ def prepare(folder: Path, journal: Journal, team: Team) -> None:
     if state.packed:
         packing.unpack(journal, folder)
         return
-    if folder.is_dir() and state.tasks:
+    if folder.is_dir() and (state.tasks or (state.patch and state.steps)):
         permissions.restrict(folder)
         return
     if any(step.started.leaves is not None for step in state.steps.values()):
@@ -47,14 +56,49 @@ def prepare(folder: Path, journal: Journal, team: Team) -> None:
             shutil.rmtree(stale, ignore_errors=True)
         permissions.make_folder(fresh, exist_ok=False)
         archives = Archives(origin.encoding)
-        for place, name in _places(state.started, team).items():
+        for place, name in ({} if origin.project else _places(state.started, team)).items():
             with _if_name_fits(name, journal):
                 _copy(name, fresh / place, journal, archives)
+        if origin.project:
+            folders.copy(Path(origin.project), fresh, origin.own_files)
         if (origin.uploaded or origin.caller) and not _runs_on_host(team):
             _write_callers_items(fresh, journal)
+        if team.project_options:
+            _start_project(fresh, journal)
         fresh.rename(folder)
     except OSError as error:
         raise LedgerError(f"Cannot make the workspace {folder}: {error}.") from error
+
+
+def _start_project(fresh: Path, journal: Journal) -> None:
+    origin, trees = journal.state.started.origin, Trees(fresh)
+    base = trees.start("" if origin.uploaded else folders.prefix_of(_root(origin)))
+    known = patch_of(journal.state, journal)
+    if known is None or not journal.state.steps:
+        record_patch(journal, trees.patch(base))
+    elif known.base != base:
+        raise UsageError(
+            f"{_root(origin)} has changed since run {journal.run} began, and the run's copy of it "
+            "is gone. Start a new run."
+        )
+
+
+def _root(origin: Origin) -> Path:
+    return Path(origin.project or origin.folder)
+
+
+def open_project(folder: Path, journal: Journal, options: ProjectOptions) -> Suite:
+    """The project in a workspace that has been prepared."""
+    trees, project = Trees(folder), journal.state.started.origin.project
+    if not trees.store.is_dir():
+        raise UsageError(
+            f"Run {journal.run} began before its team had the key `project`. Start a new run."
+        )
+    if project:
+        needs = environment.of_folder(Path(project), options.test or "", options.read)
+    else:
+        needs = Environment(read=tuple(options.read))
+    return Suite(trees, replace(needs, records=trees.store), options.sandbox)
 
 
 def _places(started: RunStarted, team: Team) -> dict[PurePosixPath, str]:
@@ -85,9 +129,9 @@ def _as_on_disk(names: Iterable[str], origin: Origin) -> Iterator[str]:
 def _runs_tests(team: Team) -> bool:
     workers = team.workers.values()
     checks = [*team.accept, *(check for one in workers for check in one.checks)]
-    return any(isinstance(one, ProgramOptions) and one.workspace for one in checks) or any(
-        _runs_tests(one.team) for one in workers if one.team
-    )
+    has_command = any(isinstance(one, ProgramOptions) and one.workspace for one in checks)
+    inner = (_runs_tests(one.team) for one in workers if one.team)
+    return has_command or team.project is not None or any(inner)
 
 
 @contextmanager

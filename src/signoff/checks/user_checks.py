@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from signoff.checks import return_values
-from signoff.config.command import Command, as_seen
+from signoff.config.command import Command, as_seen, run_program
 from signoff.config.references import name_of
 from signoff.core.contract import Checker, report_fields
 from signoff.core.encoding import encode
@@ -57,13 +57,16 @@ async def run_check(
 
 async def _run_command(frame: Frame, check: Command, *given: Any) -> str | None:
     """`given` is a report and its brief for a worker's check, or a draft for a root check."""
+    environment = frame.run.environment
     match given:
         case report, brief:
             claimed = report_fields(report)
-            stdin = encode({"report": claimed, "brief": as_seen(check, brief)}).decode()
+            stdin = encode(
+                {"report": claimed, "brief": as_seen(check, brief, environment)}
+            ).decode()
         case _:
-            stdin = encode({"draft": as_seen(check, *given)}).decode()
-    ran = await check.run(frame.workspace if check.workspace else None, stdin)
+            stdin = encode({"draft": as_seen(check, given[0], environment)}).decode()
+    ran = await run_program(check, check.command, frame.workspace, stdin, environment=environment)
     if check.workspace:
         await frame.run.workspace_changed()
     if ran.ok:

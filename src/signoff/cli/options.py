@@ -34,7 +34,7 @@ FieldsFile = Annotated[
     list[Path] | None, Option(metavar="FILE", help="Columns with their questions, as YAML.")
 ]
 Out = Annotated[
-    str | None, Option(metavar="FILE", help="Write the result as .md, .html, .json, .csv or .xlsx.")
+    str | None, Option(metavar="FILE", help="Write it as .md, .html, .json, .csv, .xlsx or .patch.")
 ]
 Public = Annotated[
     bool, Option("--public", help="The files are not private: sending them out needs no approval.")

@@ -9,7 +9,7 @@ from signoff.cli.terminal import command, say
 from signoff.core.contract import Unreadable
 from signoff.core.errors import UsageError
 from signoff.core.result import Result
-from signoff.outputs.export import check_target, export
+from signoff.outputs.export import NO_PATCH, check_target, export
 from signoff.outputs.files import rank_of
 from signoff.store import Location, secrets
 
@@ -17,6 +17,8 @@ from signoff.store import Location, secrets
 def check(out: str, prepared: PreparedRun) -> None:
     """Check the file before a run starts."""
     check_target(out)
+    if Path(out).suffix.lower() == ".patch" and not prepared.setup.bound_team.team.project_options:
+        raise UsageError(f"Cannot write {out}. {NO_PATCH}")
     target, origin = Target(out, prepared.ledger), prepared.setup.origin
     unreadable = (one.id for one in prepared.scope.found if isinstance(one, Unreadable))
     target.check_inputs(origin, [*prepared.scope.files, *unreadable])

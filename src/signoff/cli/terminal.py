@@ -126,6 +126,8 @@ def print_result(result: Result, ledger: object) -> None:
     _print_coverage(result)
     if result.checked_by:
         show(f"Checked by: {', '.join(result.checked_by)}")
+    if result.patch and result.patch.files:
+        show(f"Patch: {result.patch.size}")
     if result.workspace:
         show(f"Files: {result.workspace}")
     show(f"Spent: {spend(result.spent)}")

@@ -15,6 +15,7 @@ from signoff.core.errors import UsageError
 from signoff.core.result import Draft
 from signoff.programs import process, sandbox
 from signoff.programs.process import Limits, OnStart, ProcessResult, untracked
+from signoff.programs.sandbox import BARE, Environment
 
 Given = TypeVar("Given", Brief, Draft)
 
@@ -85,21 +86,22 @@ async def run_program(
     workspace: str | os.PathLike[str] | None,
     stdin: str,
     begin: OnStart = untracked,
+    environment: Environment = BARE,
 ) -> ProcessResult:
     folder = options.cwd
     if options.workspace:
         assert workspace is not None, "a run whose team works in a workspace has one"
         folder = Path(workspace).absolute()
     if options.limits:
-        return await sandbox.run(arguments, folder, options.limits, stdin, begin)
+        return await sandbox.run(arguments, folder, options.limits, stdin, begin, environment)
     return await process.run(process.Launch(arguments, folder), stdin, begin)
 
 
-def as_seen(options: ProgramOptions, given: Given) -> Given:
+def as_seen(options: ProgramOptions, given: Given, environment: Environment) -> Given:
     """The brief or draft, with the workspace's path as the program sees it inside the sandbox."""
     if not (options.limits and given.workspace):
         return given
-    return given.model_copy(update={"workspace": sandbox.path_of(given.workspace)})
+    return given.model_copy(update={"workspace": sandbox.path_of(given.workspace, environment)})
 
 
 def program_lacking(options: ProgramOptions, program: str) -> Iterator[str]:

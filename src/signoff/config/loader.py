@@ -18,6 +18,7 @@ from pydantic_core import ErrorDetails
 from pydantic_core.core_schema import ModelSchema
 
 from signoff.config.command import Command
+from signoff.config.project import ProjectOptions
 from signoff.config.references import InvalidTeam
 from signoff.config.remotes import McpServer, Remote
 from signoff.config.settings import Setting, filled
@@ -48,6 +49,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "team": Team,
     "budget": Budget,
     "price": Price,
+    "project": ProjectOptions,
     "a2a": Remote,
     "checks": Command,
     "accept": Command,

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema, mod
 
 from signoff.config import references
 from signoff.config.command import Argument, Command, ProgramOptions
+from signoff.config.project import ProjectOptions
 from signoff.config.references import Function, InvalidTeam, name_of
 from signoff.config.remotes import McpServer, RemoteAgent
 from signoff.config.result_type import ResultType
@@ -280,6 +281,9 @@ class Team(Record):
     max_wrong: float | None = Field(None, ge=0, lt=1)
     """Sign-off waits for an audit to show that at most this share of the cells is wrong."""
 
+    project: ProjectOptions | None = None
+    """The run changes a project, and its result has a patch."""
+
     settings: dict[str, Setting] = Field(default_factory=dict)
     """Values that `--set` gives, and that `${NAME}` stands for in this file."""
     mcpServers: dict[str, McpServer] = Field(default_factory=dict)
@@ -333,7 +337,14 @@ class Team(Record):
     @property
     def uses_workspace(self) -> bool:
         checks = (check.workspace for check in self.accept if isinstance(check, Command))
-        return any(checks) or any(worker.uses_workspace for worker in self.workers.values())
+        workers = (worker.uses_workspace for worker in self.workers.values())
+        return self.project is not None or any(checks) or any(workers)
+
+    @property
+    def project_options(self) -> ProjectOptions | None:
+        """Its own, or else those of a nested team, since a run has one workspace."""
+        inner = (worker.team.project_options for worker in self.workers.values() if worker.team)
+        return self.project or next(filter(None, inner), None)
 
     @property
     def reaches_the_web(self) -> bool:

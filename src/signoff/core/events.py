@@ -129,10 +129,12 @@ class Origin(Record):
     """Only in the run's first event."""
     uploaded: bool = False
     """A caller uploaded the files, so their names are not local paths. Only in the first event."""
+    project: str | None = None
+    """The folder that the run makes a patch for, if it named one. Only in the first event."""
     searched: list[str] | None = None
     """The folders and globs that were named, if that is known. Only in the run's first event."""
     own_files: list[str] = Field(default_factory=list)
-    """The ledger's own files and folders inside `searched`. Only in the run's first event."""
+    """The ledger's files and folders inside `searched` or `project`. Only in the first event."""
     unfollowed: list[str] = Field(default_factory=list)
     """The unreadable items that are links which must not be opened. Only in the first event."""
     eval: str | None = None
@@ -543,6 +545,15 @@ class WorkspacePacked(EventBase, tag="workspace_packed", frozen=True, kw_only=Tr
     files: Hash
 
 
+class PatchTaken(EventBase, tag="patch_taken", frozen=True, kw_only=True):
+    """The run's changes to its project, as they stand. The result has the latest."""
+
+    patch: Hash
+    files: int
+    is_kept: bool = False
+    """The flow chose it, so later changes in the workspace do not replace it."""
+
+
 class AttemptJudged(EventBase, tag="attempt_judged", frozen=True, kw_only=True):
     task: str
     verdict: Verdict
@@ -793,6 +804,7 @@ Event = (
     | StepFinished
     | StepInterrupted
     | WorkspacePacked
+    | PatchTaken
     | AttemptJudged
     | CellsCarried
     | CheckedAgain

@@ -21,6 +21,7 @@ from signoff.core.contract import (
 from signoff.core.errors import clip, listed
 from signoff.core.events import ArtifactRef, Decisions, Marked, QuestionAsked, QuestionKind
 from signoff.core.follow_up import Covers, covers, table_citations
+from signoff.core.patch import Patch
 from signoff.core.rows import ItemResult, item_results
 from signoff.core.state import State
 from signoff.core.stored import Values
@@ -110,6 +111,8 @@ class Result(Record):
     spent: Spend
     workspace: str | None = None
     """The folder with the files that the run made, if its team works in one."""
+    patch: Patch | None = None
+    """Its changes to its project, if its team has one. They are signed off only if the run is."""
     marks: list[Mark] = Field(default_factory=list)
     """Every mark, oldest first."""
     audit: audits.Audit | None = None
@@ -165,10 +168,15 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
         questions=[OpenQuestion.of(one.asked, values) for one in closure.open_questions(state)],
         spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
         workspace=workspace,
+        patch=patch_of(state, values),
         started_at=state.started_at,
         marks=[_mark(event, at, values) for event, at in state.marks.entered],
         audit=audits.report(state.audits),
     )
+
+
+def patch_of(state: State, values: Values) -> Patch | None:
+    return Patch.model_validate(values.load(state.patch.patch)) if state.patch else None
 
 
 def _mark(event: Marked, at: float, values: Values) -> Mark:
@@ -207,6 +215,8 @@ def status(state: State) -> Status:
         return "complete"
     if closure.open_questions(state) or _stopped_for_questions(state) or waits_for_audit(state):
         return "blocked"
+    if state.patch and state.patch.files:
+        return "partial"
     return "partial" if closure.accepted_work(state, ROOT) or state.marks.entered else "failed"
 
 

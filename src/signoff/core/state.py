@@ -104,6 +104,7 @@ class State:
         self.remote_by_task: dict[str, RemoteAttempt] = {}
         """The open remote attempts. They outlive the coordinator that sent them."""
         self.packed: e.Hash | None = None
+        self.patch: e.PatchTaken | None = None
         self.intents = 0
         """How many steps have passed the gate, counting each try."""
 
@@ -174,6 +175,7 @@ class State:
         yield from (task.reused.report for task in self.tasks.values() if task.reused)
         yield from (name for one, _ in self.marks.entered for name in (one.value, one.was))
         yield from (one.table for one in [self.audits.latest] if one)
+        yield from (one.patch for one in [self.patch] if one)
         yield from (one.answer for one in self.proposals.values() if one.answer)
 
     @property
@@ -421,6 +423,9 @@ class State:
     def _workspace_packed(self, event: e.WorkspacePacked, at: float) -> None:
         self.packed = event.files
 
+    def _patch_taken(self, event: e.PatchTaken, at: float) -> None:
+        self.patch = event
+
     # Steps
 
     def _step_started(self, event: e.StepStarted, at: float) -> None:
@@ -556,6 +561,7 @@ _FOLDS: dict[type, Callable[[State, Any, float], None]] = {
     e.StepFinished: State._step_finished,
     e.StepInterrupted: State._step_interrupted,
     e.WorkspacePacked: State._workspace_packed,
+    e.PatchTaken: State._patch_taken,
     e.AttemptJudged: State._attempt_judged,
     e.CellsCarried: State._cells_carried,
     e.CheckedAgain: State._checked_again,

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from signoff.core.errors import UsageError, suggest
 from signoff.core.result import Result
-from signoff.outputs import csv, files, markdown
+from signoff.outputs import csv, files, markdown, summary
 
 KINDS = ("md", "html", "csv", "xlsx", "json")
+"""Those that any result can be written as."""
+NO_PATCH = "Only a team with the key `project`, such as `software`, makes a patch."
 
 
 def check_target(path: files.Place) -> None:
@@ -19,13 +21,15 @@ def check_target(path: files.Place) -> None:
 
 
 def export(result: Result, path: files.Place) -> None:
-    """Write a result as .md, .html, .json, .csv or .xlsx."""
+    """Write a result as .md, .html, .json, .csv, .xlsx or .patch."""
     check_target(path)
     files.write(path, render(result, _kind_of(path)))
 
 
 def render(result: Result, kind: str) -> bytes:
     """`kind` is an ending without its dot."""
+    if kind == "patch":
+        return _patch(result)
     if kind not in KINDS:
         raise UsageError(f"There is no format {kind!r}. {suggest(kind, KINDS)}")
     if kind == "json":
@@ -44,11 +48,19 @@ def render(result: Result, kind: str) -> bytes:
     return workbook.render(result)
 
 
+def _patch(result: Result) -> bytes:
+    """`git apply` passes over the lines before the diff."""
+    if result.patch is None:
+        raise UsageError(NO_PATCH)
+    warning = "" if result.status == "complete" else f"{summary.verdict(result)}.\n"
+    return (warning + result.patch.text).encode()
+
+
 def _kind_of(path: files.Place) -> str:
     kind = Path(path).suffix.lower().removeprefix(".")
-    if kind not in KINDS:
+    if kind not in (*KINDS, "patch"):
         raise UsageError(
             f"Cannot write {path}: its ending chooses the format. "
-            "End it in .md, .html, .json, .csv or .xlsx."
+            "End it in .md, .html, .json, .csv, .xlsx or .patch."
         )
     return kind

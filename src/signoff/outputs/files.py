@@ -29,6 +29,7 @@ _VERDICT = re.compile(
     r'(?:\A# |<div class="verdict \w+"><strong>)'
     rf"(?:{_NOT_SIGNED_OFF}|Signed off(?:, with [^<\n]* waived)?[<\n])"
 )
+_PATCH = re.compile(rf"{_NOT_SIGNED_OFF}\.\n|Made by signoff, from the tree ")
 _COVERAGE = re.compile(r"(?:\*\*Coverage:\*\* |Coverage</dt><dd>|<t>)([\d,]+) of [\d,]+ accepted")
 _SHARED_STRINGS = "xl/sharedStrings.xml"
 _LONG_CELL = re.compile(r'(?:"[^"]*")+|[^",\n]{100,}')
@@ -128,7 +129,7 @@ def rank_of(result: Result) -> Rank:
 
 def rank_of_file(file: Path) -> Rank | None:
     """The rank of an export or a receipt, in any format. None for any other file."""
-    for read in (_in_workbook, _in_json, _in_page, _in_table):
+    for read in (_in_workbook, _in_json, _in_patch, _in_page, _in_table):
         with suppress(Exception):  # A parser can raise anything on a file of another format.
             return read(file)
     return None
@@ -156,6 +157,12 @@ def _seal(archive: ZipFile) -> bytes:
 def _in_json(file: Path) -> Rank:
     result = json.loads(file.read_bytes())
     return Rank.of(result["status"], int(result["coverage"]["accepted"]))
+
+
+def _in_patch(file: Path) -> Rank:
+    if not (verdict := _PATCH.match(file.read_text("utf-8"))):
+        raise ValueError("it is no patch of ours")
+    return Rank.of(verdict[1] or "complete", 0)
 
 
 def _in_page(file: Path) -> Rank:

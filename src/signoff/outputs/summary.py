@@ -58,6 +58,7 @@ def facts(result: Result) -> dict[str, str]:
         "Earlier run": "\n".join(covers(result)),
         "Checked by": ", ".join(result.checked_by),
         "Spent": _spend(result.spent),
+        "Patch": result.patch and result.patch.size,
         "Files": result.workspace,
     }
     return {label: text for label, text in known.items() if text}

@@ -11,8 +11,8 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -55,6 +55,41 @@ _SYSTEM = (
 )
 
 
+RECORDS = ".signoff-git"
+"""A folder of ours in a workspace, which no program may change."""
+
+
+@dataclass(frozen=True, slots=True)
+class Environment:
+    """What a program gets besides its folder and the system."""
+
+    home: Path | None = None
+    """The path at which it sees its folder, in place of WORKSPACE."""
+    read: tuple[Path, ...] = ()
+    """These keep their own paths, as do those that it may `write`."""
+    write: tuple[Path, ...] = ()
+    mounts: Mapping[str, Path] = field(default_factory=dict)
+    """Folders to read under other paths."""
+    path: tuple[Path, ...] = ()
+    """Folders of programs, ahead of the usual ones."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    records: Path | None = None
+    """The folder to show as RECORDS, which is otherwise hidden."""
+
+    def __add__(self, other: "Environment") -> "Environment":
+        return replace(
+            self,
+            read=self.read + other.read,
+            write=self.write + other.write,
+            mounts={**self.mounts, **other.mounts},
+            path=self.path + other.path,
+            variables={**self.variables, **other.variables},
+        )
+
+
+BARE = Environment()
+
+
 def is_off() -> bool:
     return os.environ.get("SIGNOFF_SANDBOX") == "off"
 
@@ -70,9 +105,9 @@ def lacking() -> str | None:
     return None
 
 
-def path_of(folder: str) -> str:
+def path_of(folder: str, environment: Environment = BARE) -> str:
     """The folder that a program runs in, as that program sees it."""
-    return folder if is_off() else WORKSPACE
+    return folder if is_off() else str(environment.home or WORKSPACE)
 
 
 async def run(
@@ -81,14 +116,11 @@ async def run(
     limits: Limits,
     stdin: str = "",
     on_start: OnStart = untracked,
-    mounts: Mapping[str, Path] | None = None,
+    environment: Environment = BARE,
 ) -> ProcessResult:
-    """`mounts` are more folders to read, by their paths in the sandbox.
-
-    Raises NotStarted if there is no sandbox, or no such program in it.
-    """
+    """Raises NotStarted if there is no sandbox, or no such program in it."""
     with TemporaryFile() as progress:
-        with _launch(arguments, folder, limits, progress.fileno(), mounts or {}) as launch:
+        with _launch(arguments, folder, limits, environment, progress.fileno()) as launch:
             ran = await process.run(launch, stdin, on_start)
         progress.seek(0)
         said = progress.read().decode()
@@ -102,11 +134,7 @@ async def run(
 
 @contextmanager
 def _launch(
-    arguments: Sequence[str],
-    folder: Path,
-    limits: Limits,
-    progress: int,
-    mounts: Mapping[str, Path],
+    arguments: Sequence[str], folder: Path, limits: Limits, environment: Environment, progress: int
 ) -> Iterator[Launch]:
     if lack := lacking():
         raise NotStarted(lack)
@@ -115,13 +143,22 @@ def _launch(
     inner = [sys.executable, "-I", "-S", "-c", launcher, *map(str, numbers), *arguments]
     if is_off():
         _warn_once()
+        _link_into(folder, environment)
         with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            yield Launch(inner, folder, limits, _environment(scratch), [progress])
+            yield Launch(inner, folder, limits, _variables(scratch, environment), [progress])
     else:
         # bubblewrap gets the clean environment too, since the program can read bubblewrap's.
-        options = _bwrap_arguments(folder, limits, mounts)
+        options = _bwrap_arguments(folder, limits, environment)
         outer = [str(shutil.which("bwrap")), *options, "--", *inner]
-        yield Launch(outer, folder, limits, _environment("/tmp"), [progress], WRAPPERS)
+        yield Launch(outer, folder, limits, _variables("/tmp", environment), [progress], WRAPPERS)
+
+
+def _link_into(folder: Path, environment: Environment) -> None:
+    """With no sandbox to mount them, a project's dependencies are linked into its copy."""
+    for path in environment.read:
+        if environment.home and environment.home in path.parents:
+            with suppress(OSError):
+                (folder / path.relative_to(environment.home)).symlink_to(path)
 
 
 def _process_ceiling(limits: Limits) -> int:
@@ -135,9 +172,10 @@ def _process_ceiling(limits: Limits) -> int:
 
 
 @cache
-def _probe(bwrap: str) -> str | None:
+def _probe(bwrap: str, *options: str) -> str | None:
     with TemporaryDirectory() as folder:
-        command = [bwrap, *_bwrap_arguments(Path(folder), Limits(), {}), sys.executable, "-ISc", ""]
+        usual = _bwrap_arguments(Path(folder), Limits(), BARE)
+        command = [bwrap, *usual, *options, sys.executable, "-ISc", ""]
         try:
             ran = subprocess.run(command, input=b"", capture_output=True, env={}, timeout=60)
         except (OSError, subprocess.TimeoutExpired) as error:
@@ -153,45 +191,91 @@ def _warn_once() -> None:
     )
 
 
-def _bwrap_arguments(folder: Path, limits: Limits, mounts: Mapping[str, Path]) -> list[str]:
-    size = str(limits.file_mb * 2**20)
+def _bwrap_arguments(folder: Path, limits: Limits, environment: Environment) -> list[str]:
+    size, home = str(limits.file_mb * 2**20), environment.home or Path(WORKSPACE)
+    shown = _outermost([*map(Path, _SYSTEM), *_this_python(), *environment.read], home)
     return [
         *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
         *("--die-with-parent", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"),
         *("--size", size, "--tmpfs", "/tmp", "--size", size, "--tmpfs", "/dev/shm"),
-        *("--bind", str(folder), WORKSPACE, "--chdir", WORKSPACE),
-        *(word for path in _visible_paths() for word in ("--ro-bind-try", str(path), str(path))),
-        *(word for at, path in mounts.items() for word in ("--ro-bind", str(path), at)),
+        *(word for path in shown if home not in path.parents for word in _read_only(path)),
+        *(word for path in environment.write for word in ("--bind", str(path), str(path))),
+        *(word for at, path in environment.mounts.items() for word in ("--ro-bind", str(path), at)),
+        *("--bind", str(folder), str(home), "--chdir", str(home)),
+        *_within(folder, home, [path for path in shown if home in path.parents]),
+        *_records(folder, home, environment),
         # Both are held in memory, and have no size.
         *("--remount-ro", "/dev", "--remount-ro", "/"),
     ]
 
 
-def _environment(scratch: str) -> dict[str, str]:
+def _read_only(path: Path) -> list[str]:
+    """Node's tools keep caches in node_modules. If bubblewrap can, it discards their writes."""
+    if path.name == "node_modules" and path.is_dir():
+        overlay = ("--overlay-src", str(path), "--tmp-overlay")
+        if _probe(str(shutil.which("bwrap")), *overlay, "/tmp/overlay") is None:
+            return [*overlay, str(path)]
+    return ["--ro-bind-try", str(path), str(path)]
+
+
+def _within(folder: Path, home: Path, paths: Sequence[Path]) -> Iterator[str]:
+    """Mount over the folder's own files, but never through a link that a program has left."""
+    for path in paths:
+        point = folder.resolve() / path.relative_to(home)
+        if point.is_symlink() and point.readlink() == path:
+            point.unlink()  # from a time when the sandbox was off
+        if point.resolve() == point and point.parent.is_dir():
+            yield from _read_only(path)
+
+
+def _records(folder: Path, home: Path, environment: Environment) -> list[str]:
+    if environment.records:
+        return ["--ro-bind", str(environment.records), str(home / RECORDS)]
+    is_there = (folder / RECORDS).is_dir() and not (folder / RECORDS).is_symlink()
+    return ["--tmpfs", str(home / RECORDS), "--remount-ro", str(home / RECORDS)] * is_there
+
+
+def _variables(scratch: str, environment: Environment) -> dict[str, str]:
     return {
-        "PATH": PATH,
+        "PATH": os.pathsep.join([*map(str, environment.path), PATH]),
         "HOME": scratch,
         "TMPDIR": scratch,
         "LANG": "C.UTF-8",
         # What it printed survives a kill, and an edit within the same second is not missed.
         "PYTHONUNBUFFERED": "1",
         "PYTHONDONTWRITEBYTECODE": "1",
+        **environment.variables,
     }
 
 
-def _visible_paths() -> list[Path]:
-    visible = [Path(path) for path in _SYSTEM]
-    for path in _this_python():
-        if not any(map(path.is_relative_to, visible)):
-            visible.append(path)
-    return visible
+def _outermost(paths: Sequence[Path], home: Path) -> list[Path]:
+    """Without those that another already shows. Only a path inside `home` shows what is in it."""
+    kept: list[Path] = []
+    for path in sorted(dict.fromkeys(paths), key=lambda path: len(path.parts)):
+        around = (one for one in kept if (home in one.parents) == (home in path.parents))
+        if not any(map(path.is_relative_to, around)):
+            kept.append(path)
+    return kept
 
 
 def _this_python() -> Iterator[Path]:
-    """The paths that this Python needs, including each symlink that leads to the interpreter."""
-    links = [Path(sys.executable)]
-    while links[-1].is_symlink():
-        links.append(Path(os.path.normpath(links[-1].parent / links[-1].readlink())))
     for prefix in (sys.prefix, sys.base_prefix, os.path.realpath(sys.base_prefix)):
-        yield from (Path(prefix, part) for part in (*_PARTS, "pyvenv.cfg"))
-    yield from links
+        yield from parts_of(Path(prefix))
+    yield from links_to(Path(sys.executable))
+
+
+def parts_of(prefix: Path) -> list[Path]:
+    """The folders of an installation that its programs need."""
+    return [prefix / part for part in (*_PARTS, "pyvenv.cfg")]
+
+
+def links_to(program: Path) -> list[Path]:
+    """The path, each symlink that it leads through, and the file at the end."""
+    links = [program]
+    while links[-1].is_symlink() and links[-1] not in links[:-1]:
+        links.append(Path(os.path.normpath(links[-1].parent / links[-1].readlink())))
+    return links
+
+
+def is_system(path: Path) -> bool:
+    return any(map(path.is_relative_to, _SYSTEM))

@@ -22,6 +22,7 @@ from signoff.runtime import approvals, concurrency, corrections, dispatch, gate,
 from signoff.runtime.answer import Claims, offer_so_far, propose
 from signoff.runtime.delegation import Outcome, TaskOptions, TaskRequest
 from signoff.runtime.frame import Frame
+from signoff.runtime.project import Project
 from signoff.runtime.signals import ResumableStop, Stopped
 from signoff.runtime.structured_output import M, ThinkOptions, ask_model
 
@@ -90,6 +91,13 @@ class Context:
     def has_table(self) -> bool:
         """In a follow-up: can its model workers query an earlier run's table?"""
         return self._frame.state.started.earlier is not None
+
+    @property
+    def project(self) -> Project:
+        """What a team with the key `project` works on."""
+        if self._frame.run.suite is None:
+            raise LookupError("give the team the key `project`")
+        return Project(self._frame, self._frame.run.suite)
 
     def read(self, item: str) -> Item:
         dispatch.check_items(self._frame, [item])

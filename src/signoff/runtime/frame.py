@@ -34,6 +34,8 @@ from signoff.core.state import State
 from signoff.core.stored import Snapshot, StoredReport
 from signoff.core.tasks import ROOT, step_id
 from signoff.models.pool import ModelPool
+from signoff.programs.sandbox import BARE, Environment
+from signoff.project.suite import Suite
 from signoff.runtime.bound_team import BoundTeam, BoundWorker
 from signoff.runtime.delegation import TaskRequest
 from signoff.runtime.signals import ReplayMismatch
@@ -89,7 +91,8 @@ class Frame:
 
     @property
     def item_labels(self) -> Labels:
-        is_private = self.state.scope and not self.state.origin.public
+        has_files = self.state.scope or self.state.started.origin.project
+        is_private = has_files and not self.state.origin.public
         return (
             self.bound_team.item_labels if is_private else self.bound_team.item_labels - {"private"}
         )
@@ -162,6 +165,10 @@ class Run:
     check_criteria: Callable[[Frame, Frame], Awaitable[None]]
     tool_names: Callable[[Worker], list[str]]
     workspace: Path | None = None
+    environment: Environment = BARE
+    """What sandboxed programs get besides the workspace."""
+    suite: Suite | None = None
+    """Runs the tests of the team's project, if it has one."""
     extensions: Sequence["Extension"] = ()
     cluster: "Cluster | None" = None
     questions: dict[str, list[QuestionAsked]] = field(default_factory=dict)

@@ -64,6 +64,7 @@ class Redactor:
             "unresolved": [self.error_text(text) for text in whole.unresolved],
             "questions": questions,
             "workspace": None,
+            "patch": whole.patch if served.phase == "complete" else None,
             "audit": whole.audit and whole.audit.model_copy(update={"errors": []}),
             "marks": [],  # they name the operator's people, and hold values that were not accepted
         }

@@ -11,6 +11,7 @@ from signoff.config.team import Team
 from signoff.config.tools import Code
 from signoff.programs import sandbox
 from signoff.programs.process import ProcessResult
+from signoff.project.environment import python_of
 from signoff.tools.kits import KitContext, ToolFactory, same_tools
 
 # As Python says it, and as the shell's tools do.
@@ -24,13 +25,16 @@ def lacking(kit: Code, team: Team) -> str | None:
 
 @asynccontextmanager
 async def opened(kit: Code, context: KitContext) -> AsyncIterator[ToolFactory]:
-    async def run(command: list[str], stdin: str = "") -> str:
+    async def run(arguments: list[str], stdin: str = "") -> str:
         folder = context.workspace()
-        return _describe(await sandbox.run(command, folder, kit, stdin, mounts=context.mounts))
+        environment = context.environment() + sandbox.Environment(mounts=context.mounts)
+        return _describe(await sandbox.run(arguments, folder, kit, stdin, environment=environment))
 
     async def run_python(code: str) -> str:
         """Run a Python program. Print what you want to see."""
-        return await run([sys.executable, "-"], code)
+        environment = context.environment()
+        python = python_of(environment) if environment.home else sys.executable
+        return await run([str(python), "-"], code)
 
     async def run_shell(command: str) -> str:
         """Run a shell command. There is no network."""

@@ -16,6 +16,7 @@ from signoff.config.remotes import McpServer
 from signoff.config.team import Team, Worker
 from signoff.config.tools import Code, Kit, KitTool, Tool
 from signoff.core.errors import UsageError
+from signoff.programs.sandbox import BARE, Environment
 from signoff.tools import skills
 
 ToolFactory = Callable[[], AbstractAsyncContextManager[Sequence[KitTool]]]
@@ -32,6 +33,7 @@ class KitContext:
 
     workspace: Callable[[], Path]
     """A function, since kits are opened before the run has an id, and so a workspace."""
+    environment: Callable[[], Environment]
     servers: Mapping[str, McpServer]
     encoding: str | None
     mounts: Mapping[str, Path]
@@ -64,6 +66,7 @@ class OpenKits:
         self.skills: dict[int, skills.Skills] = {}
         """By the `id` of each worker that has any."""
         self.workspace: Path | None = None
+        self.environment = BARE
         self._held, self._encoding = held, encoding
         self._factories: dict[Hashable, ToolFactory] = {}
         self._served: dict[int, list[str]] = {}
@@ -73,7 +76,9 @@ class OpenKits:
         """Open a worker's kits. Those of a nested team only limit its workers, so skip them."""
         worker = team.workers[name]
         mounts = self._open_skills(worker).mounts if worker.skills else {}
-        context = KitContext(self._workspace, team.mcpServers, self._encoding, mounts)
+        context = KitContext(
+            self._workspace, lambda: self.environment, team.mcpServers, self._encoding, mounts
+        )
         kits = [] if worker.team else worker.kits
         for kit in (kit for kit in kits if _key(kit, worker) not in self._factories):
             opened = module_of(kit).opened(kit, context)

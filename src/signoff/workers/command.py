@@ -22,7 +22,8 @@ class CommandKind(WorkerKind):
     async def work(self, assignment: Assignment) -> StoredReport:
         frame, worker = assignment.frame, assignment.member.worker
         assert worker.command
-        brief, program = as_seen(worker, assignment.brief), worker.command[0]
+        environment = frame.run.environment
+        brief, program = as_seen(worker, assignment.brief, environment), worker.command[0]
         if worker.format == "text":
             stdin = "\n\n".join(
                 f"# {name}\n{text}" for name, text in sections(assignment, brief) if text
@@ -31,7 +32,7 @@ class CommandKind(WorkerKind):
         else:
             stdin, arguments = brief.model_dump_json(), worker.command
         begin = partial(user_code.begin_call, frame, frame.id)
-        ran = await run_program(worker, arguments, frame.workspace, stdin, begin)
+        ran = await run_program(worker, arguments, frame.workspace, stdin, begin, environment)
         if ran.stopped:
             return StoredReport.failed("worker_crashed", f"{program} did not finish. {ran.stopped}")
         if not ran.ok:

@@ -1,15 +1,16 @@
-"""Propose, measure, keep or drop. The model only ever gives the text of a file that may change."""
+"""Propose, measure, keep or drop. Branches take turns, so that no work disturbs a timing."""
 
-import difflib
+import json
 import re
 import shlex
-from dataclasses import replace
-from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
 
-from signoff import Brief, Context, Outcome, Report
+from signoff import Context, Outcome, Patch
 
-from .measuring import Files, Trial
+from . import proposals
+from .measuring import Meter, NoValue
+
+MOST_SHOWN = 20_000
+"""Characters of a file that go in the task. A longer one is for the proposer to open."""
 
 ANGLES = [
     "Make the one change that is most likely to help.",
@@ -19,149 +20,121 @@ ANGLES = [
 
 PROPOSE = """\
 Improve {file}.
-The command `{command}` measures {value:g} for it, and {better} is better. It now reads:
-```
-{text}
-```
-{tried}{angle} Give the whole new {file}."""
-
-_FORGERY = re.compile(r"\b(?:_?exit|quit|SystemExit|atexit|stdout)\b")
-_BLOCK = re.compile(r"^```[^\n]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
+The command `{command}` measures {value:g} for it, and {better} is better. {text}
+{tried}{angle} {how}"""
+WHOLE_FILE = "Give the whole new {file}, in one ``` block."
+WITH_TOOLS = """\
+Edit it with your tools, add no file, and end with one sentence on what you did. Code measures it \
+afterwards. The files that may change are: {files}"""
 
 
 async def experiment(ctx: Context) -> str:
-    command, better, repeats = (
-        ctx.team.settings[n].value or "" for n in ("metric", "better", "repeats")
-    )
-    if not repeats.isdigit():
-        ctx.stop("error", f"Set repeats to a whole number, not {repeats!r}.")
-    original = {name: ctx.read(name).text for name in _editable(ctx, command)}
-    start = Trial(command, 1 if better == "higher" else -1, int(repeats), original)
-    measured = await _measured(ctx, "baseline", start)
-    if not measured.accepted:
-        why = measured.reason.removeprefix("AssertionError: ")
+    settings = {name: one.value or "" for name, one in ctx.team.settings.items()}
+    for name in ("repeats", "branches"):
+        if not settings[name].isdigit():
+            ctx.stop("error", f"Set {name} to a whole number, not {settings[name]!r}.")
+    command, sign = settings["metric"], 1 if settings["better"] == "higher" else -1
+    files = proposals.editable(ctx, command)
+    meter = Meter(ctx, shlex.join(shlex.split(command)), sign, int(settings["repeats"]))
+    original = await ctx.project.patch("original")
+    await ctx.project.keep("original", original)
+    try:
+        baseline = await meter.value("baseline", original)
+    except NoValue as why:
         ctx.stop("error", f"The files cannot be measured as they are. {why}")
-    baseline = measured.result["value"]
-    lab = Lab(ctx, start, baseline)
+    lab = Lab(meter, files, original, baseline)
     for number in range(1, (ctx.team.rounds or 1) + 1):
-        await lab.round(number)
+        await lab.round(number, int(settings["branches"]))
     if lab.kept is None:
         ctx.stop("stalled", "\n".join([f"No change clearly beat {baseline:g}.", *lab.log]))
     summary = f"`{command}` went from {baseline:g} to {lab.value:g}."
-    return "\n".join([summary, "", *lab.log, "", "```diff", *_diff(original, lab.best), "```"])
+    diff = lab.best.text.partition("\n\n")[2].rstrip()
+    return "\n".join([summary, "", *lab.log, "", "```diff", diff, "```"])
 
 
 class Lab:
-    def __init__(self, ctx: Context, start: Trial, value: float) -> None:
-        self.ctx, self.start, self.best, self.value = ctx, start, start.files, value
+    def __init__(self, meter: Meter, files: list[str], original: Patch, value: float) -> None:
+        self.ctx, self.meter, self.files, self.original = meter.ctx, meter, files, original
+        self.best, self.value = original, value
         self.kept: Outcome | None = None
         self.log: list[str] = []
         self._tried: list[str] = []
 
-    async def round(self, number: int) -> None:
-        width = self.ctx.team.concurrency
-        keys = [f"{number}.{branch}" for branch in range(1, width + 1)]
-        turns = enumerate(keys, (number - 1) * width)
-        branches = await self.ctx.gather([self._branch(key, turn) for turn, key in turns])
+    async def round(self, number: int, branches: int) -> None:
         winners = []
-        for key, (files, measured) in zip(keys, branches, strict=True):
-            said = _brief(measured.reason)
-            if found := measured.result:
-                said = f"{found['value']:g}{'' if found['wins'] else ', no clear gain'}"
-                winners += [(key, files, found["value"])] * found["wins"]
+        for branch in range(1, branches + 1):
+            key, turn = f"{number}.{branch}", (number - 1) * branches + branch - 1
+            proposal, patch = await self.ctx.project.draft(key, self._propose(key, turn))
+            try:
+                value, wins = await self._measure(key, proposal, patch)
+                said = f"{value:g}{'' if wins else ', no clear gain'}"
+                winners += [(key, patch, value)] * wins
+            except NoValue as why:
+                said = _brief(str(why))
             self.log.append(f"- Change {key}: {said}")
-            self._tried.append(f"{_brief(' '.join(_diff(self.best, files)[3:]))} gave: {said}")
+            self._tried.append(f"{_brief(' '.join(self._new_lines(patch)))} gave: {said}")
         if winners:
-            await self._keep(*max(winners, key=lambda winner: self.start.sign * winner[2]))
+            await self._keep(*max(winners, key=lambda winner: self.meter.sign * winner[2]))
 
-    async def _keep(self, key: str, files: Files, value: float) -> None:
-        """After each round, so that a run whose budget ends still leaves its best files."""
-        self.best, self.value, self._tried = files, value, []
+    async def _propose(self, key: str, turn: int) -> Outcome:
+        ctx, file = self.ctx, self.files[turn % len(self.files)]
+        text, has_no_tools = ctx.project.read(file, self.best), ctx.model.profile.short_forms
+        is_shown = has_no_tools or len(text) <= MOST_SHOWN
+        how = WHOLE_FILE if has_no_tools else WITH_TOOLS
+        task = PROPOSE.format(
+            command=self.meter.command,
+            value=self.value,
+            better=ctx.team.settings["better"].value,
+            file=file,
+            text=f"It now reads:\n```\n{text.strip()}\n```" * is_shown,
+            tried="".join(f"Tried: {line}\n" for line in self._tried[-4:]),
+            angle=ANGLES[turn % len(ANGLES)],
+            how=how.format(file=file, files=" ".join(self.files[:100])),
+        )
+        proposal = await ctx.delegate(
+            f"propose {key}",
+            "proposer",
+            task=task,
+            purpose="advice",
+            talk_only=has_no_tools,
+            reason="A round has begun.",
+        )
+        whole = proposals.file_in(proposal.result or "", task)
+        if whole and (await ctx.project.patch(f"edits {key}")).sha256 == self.best.sha256:
+            task = f"Write {file}.\n{json.dumps([file, whole])}"
+            await ctx.delegate(f"write {key}", "writer", task=task, purpose="advice")
+        return proposal
+
+    async def _measure(self, key: str, proposal: Outcome, patch: Patch) -> tuple[float, bool]:
+        if patch.sha256 == self.best.sha256:
+            raise NoValue("Nothing was changed." if proposal.accepted else proposal.reason)
+        if fault := proposals.fault(self.ctx, patch, self.files):
+            raise NoValue(fault)
+        return await self.meter.contest(f"measure {key}", patch, self.best)
+
+    async def _keep(self, key: str, patch: Patch, value: float) -> None:
+        """After each round, so that a run whose budget ends still has its best patch."""
+        try:
+            again, wins = await self.meter.contest(f"again {key}", patch, self.original)
+        except NoValue as why:
+            self.log.append(f"- {key}: {_brief(str(why))}")
+            return
+        self.best, self.value, self._tried = patch, value, []
+        await self.ctx.project.keep(f"best {key}", patch)
         self.kept = await self.ctx.delegate(
             f"keep {key}",
             "keeper",
-            task=replace(self.start, files=files, rival=self.start.files).task,
+            task=f"Keep change {key}.\n{json.dumps([again, wins])}",
             items=self.ctx.items,
             reason=f"Change {key} measured {value:g}.",
             replaces=[self.kept] if self.kept else [],
         )
         self.log.append(f"- Kept {key}." if self.kept.accepted else f"- {key}: {self.kept.reason}")
 
-    async def _branch(self, key: str, turn: int) -> tuple[Files, Outcome]:
-        file = list(self.best)[turn % len(self.best)]
-        task = PROPOSE.format(
-            command=self.start.command,
-            value=self.value,
-            better=self.ctx.team.settings["better"].value,
-            file=file,
-            text=self.best[file].strip(),
-            tried="".join(f"Tried, and no better: {line}\n" for line in self._tried[-4:]),
-            angle=ANGLES[turn % len(ANGLES)],
-        )
-        proposal = await self.ctx.delegate(
-            f"propose {key}", "proposer", task=task, purpose="advice", reason="A round has begun."
-        )
-        if not proposal.accepted:
-            return self.best, proposal
-        files = self.best | {file: _new_file(proposal.result, task)}
-        trial = replace(self.start, files=files, rival=self.best)
-        return files, await _measured(self.ctx, f"measure {key}", trial)
-
-
-def gives_a_file(report: Report, brief: Brief) -> None:
-    new = _new_file(report.result, brief.task)
-    assert new, "Give the whole file, changed, in one ``` block."
-    # Or it could print a figure of its own, and end the command before that printed the real one.
-    for word in set(_FORGERY.findall(new)) - set(_FORGERY.findall(brief.task)):
-        raise AssertionError(f"Do not add {word}: only the command may say what the metric is.")
-
-
-def _new_file(reply: str, task: str) -> str:
-    """The longest block that is not the old file again."""
-    blocks: list[str] = _BLOCK.findall(reply)
-    new = (block for block in blocks if f"```\n{block.strip()}\n```" not in task)
-    return max(new, key=len, default="")
-
-
-async def _measured(ctx: Context, key: str, trial: Trial) -> Outcome:
-    reason = "Only the command says how good it is."
-    return await ctx.delegate(key, "meter", task=trial.task, purpose="advice", reason=reason)
-
-
-def _editable(ctx: Context, command: str) -> list[str]:
-    """Never a file that the command names, so the measure is out of the model's reach."""
-    if outside := [item for item in ctx.items if item.startswith(("/", "../"))]:
-        ctx.stop(
-            "error", f"Start the run in a folder above {outside[0]}, and give a relative path."
-        )
-    words = {part for word in shlex.split(command) for part in word.split("=")}
-    named = {str(PurePosixPath(word)) for word in words}
-    named |= {word.replace(".", "/") + ".py" for word in words}
-    pattern = ctx.team.settings["edit"].value
-    files = [item for item in ctx.items if item not in named and fnmatchcase(item, pattern or "*")]
-    if len(files) > 1:
-        scripts = " ".join(ctx.read(item).text for item in ctx.items if item in named)
-        files = [item for item in files if not pattern or PurePosixPath(item).name not in scripts]
-    for item in map(ctx.read, files):
-        if item.places is not None or item.image:
-            ctx.stop("error", f"{item.id} is read as a document, so it cannot be changed.")
-    if not files:
-        fix = "Give the run a file to change, which the command does not name."
-        ctx.stop("error", f"No file may change. {fix}")
-    if len(files) > 1 and not pattern:
-        ctx.stop("error", f"Say which files may change, as in --set edit={files[0]}")
-    return files
-
-
-def _diff(old: Files, new: Files) -> list[str]:
-    return [
-        line
-        for name, text in new.items()
-        for line in difflib.unified_diff(
-            old[name].splitlines(), text.splitlines(), name, name, lineterm=""
-        )
-    ]
+    def _new_lines(self, patch: Patch) -> list[str]:
+        known = set(self.best.text.split("\n"))
+        return [one for one in re.findall(r"(?m)^\+(?!\+\+).*", patch.text) if one not in known]
 
 
 def _brief(text: str) -> str:
-    return " ".join(text.removeprefix("AssertionError: ").split())[:200]
+    return " ".join(text.split())[:200]

@@ -1,6 +1,6 @@
-# Tries changes to your files, and keeps those that improve what your command measures.
+# Tries changes to your files, and hands back a patch of those that improve what your command measures.
 #
-# Give the run every file that the command needs. It runs in the sandbox, on a fresh copy each time.
+# Name a folder, or every file that the command needs. It runs in the sandbox, on a fresh copy each time.
 settings:
   metric:
     kind: command
@@ -12,33 +12,33 @@ settings:
     about: Whether a lower or a higher value is better.
   edit:
     about: The files that may change, as a glob. Needed if more than one could be meant.
-  branches: {value: 3, about: How many changes are tried at once.}
-  rounds: {value: 5, about: How many times that is done.}
+  branches: {value: 3, about: How many changes are tried in each round.}
+  rounds: {value: 5, about: How many rounds there are.}
   repeats: {value: 5, about: The most times that a change is measured against the best so far.}
 
 topology: experiment.py:experiment
-concurrency: ${branches}
+project: {test: "${metric}", sandbox: {seconds: 120, processes: 1024}}
 rounds: ${rounds}
 workers:
   proposer:
-    job: You improve one file. Reply with the whole new file, in one ``` block.
+    job: You make one change to a copy of a project, so that a command measures a better value.
     format: text
-    checks: [experiment.py:gives_a_file]
+    max_turns: 30
+    checks: [proposals.py:forges_nothing]
+    tools:
+      - {use: files, only: [read_file, write_file, edit_file]}
+      - {use: code, only: [run_shell], processes: 1024}
 
-  meter:
-    job: Runs the command on a copy of the files, with a change.
-    python: measuring.py:measure
-    effects: none
-    workspace: true
-    attempts: 1
-    instances: 1   # so that one timing does not disturb another
-
-  keeper:
-    job: Writes the best files so far to the workspace. The verifier then measures them again.
-    python: measuring.py:keep
+  writer:
+    job: Writes a file that the proposer gave in its reply.
+    python: proposals.py:write_out
     effects: none   # outside the workspace
     workspace: true
     attempts: 1
-    checks:
-      - {command: ["true"], workspace: true}   # with no sandbox, the run then does not start
-      - measuring.py:beats_the_original
+
+  keeper:
+    job: Hands in a new contest between the best files so far and the original.
+    python: measuring.py:hand_in
+    effects: none
+    attempts: 1
+    checks: [measuring.py:beats_the_original]

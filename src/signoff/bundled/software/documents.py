@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field
 
 from signoff import Brief, Report
 
-FileName = Annotated[str, Field(pattern=r"^([a-z][a-z0-9_]{0,30}/){0,3}[a-z][a-z0-9_]{0,30}\.py$")]
+_FOLDERS = r"([a-z][a-z0-9_]{0,30}/){0,3}"
+FileName = Annotated[str, Field(pattern=rf"^{_FOLDERS}[a-z_][a-z0-9_]{{0,30}}\.py$")]
 Line = Annotated[str, Field(max_length=300)]
 
 

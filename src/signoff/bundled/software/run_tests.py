@@ -1,63 +1,82 @@
-"""Runs the tests in this folder: test_ functions and unittest cases, with pytest if they use it."""
+"""Runs the tests in a folder: test_ functions and unittest cases, with pytest if they use it.
+
+The folder is the first argument, or else the one that this file is in.
+"""
 
 import asyncio
 import importlib
-import re
-import subprocess
+import os
+import runpy
 import sys
 import traceback
 import unittest
 from collections.abc import Callable, Iterator
 from pathlib import Path
-
-HERE = Path(__file__).parent
-FILES = sorted({*HERE.rglob("test_*.py"), *HERE.rglob("*_test.py")})
+from typing import Any, cast
 
 
-def tests_in(file: Path) -> Iterator[Callable[[], object]]:
-    module = importlib.import_module(".".join(file.relative_to(HERE).with_suffix("").parts))
-    for name, value in list(vars(module).items()):
-        if isinstance(value, type) and issubclass(value, unittest.TestCase):
-            cases = unittest.defaultTestLoader.getTestCaseNames(value)
-            yield from (value(case).debug for case in cases)
-        elif name.startswith("Test") and isinstance(value, type):
-            yield from (getattr(value(), one) for one in vars(value) if one.startswith("test"))
-        elif name.startswith("test") and callable(value):
-            yield value
+class Function(unittest.TestCase):
+    def __init__(self, name: str, function: Callable[[], object]) -> None:
+        super().__init__()
+        self.name, self.function = name, function
 
+    def id(self) -> str:
+        return self.name
 
-def passes(test: Callable[[], object]) -> bool:
-    try:
-        if asyncio.iscoroutine(started := test()):
+    def __str__(self) -> str:
+        return self.name
+
+    def runTest(self) -> None:
+        if asyncio.iscoroutine(started := self.function()):
             asyncio.run(started)
-    except BaseException as error:  # sys.exit(0) is no pass
-        ours = (__file__, "importlib", "unittest")
-        frames = traceback.extract_tb(error.__traceback__)
-        shown = [frame for frame in frames if not any(name in frame.filename for name in ours)]
-        for frame in shown[-3:]:
-            print(f"{Path(frame.filename).name}:{frame.lineno}: {frame.line}")
-        print("".join(traceback.format_exception_only(error)))
-        return False
-    return True
 
 
-def run_here() -> bool:
-    tests: list[Callable[[], object]] = []
-    loaded = passes(lambda: tests.extend(test for file in FILES for test in tests_in(file)))
-    passed = sum(map(passes, tests))
-    print(f"{passed} of {len(tests)} tests passed.")
-    return loaded and 0 < passed == len(tests)
+def tests_in(file: Path) -> Iterator[unittest.TestCase | unittest.TestSuite]:
+    name = ".".join(file.with_suffix("").parts)
+    try:
+        module = importlib.import_module(name)
+    except SystemExit:
+        raise RuntimeError(f"Importing {file} ends the program.") from None
+    except Exception:  # unittest knows how to report it
+        yield from unittest.defaultTestLoader.discover(str(file.parent), file.name)
+        return
+    yield unittest.defaultTestLoader.loadTestsFromModule(module)
+    for key, value in list(vars(module).items()):
+        if not isinstance(value, type):
+            if key.startswith("test") and callable(value):
+                yield Function(f"{file}::{key}", value)
+        elif key.startswith("Test") and not issubclass(value, unittest.TestCase):
+            for one in (one for one in vars(value) if one.startswith("test")):
+                yield Function(f"{file}::{key}::{one}", getattr(value(), one))
 
 
-def run_apart() -> bool:
-    """In another process, since code that ends its own can choose any exit status."""
-    wants_pytest = any(HERE.rglob("conftest.py")) or any(b"pytest" in f.read_bytes() for f in FILES)
-    how = ["-m", "pytest", "-q", "--tb=short"] if wants_pytest else [__file__, "--here"]
-    ran = subprocess.run([sys.executable, "-B", *how], cwd=HERE, stdout=subprocess.PIPE)
-    said = re.sub(r" in [\d.]+s.*", "", ran.stdout.decode(errors="replace").strip())
-    print(said or "The tests ended with no result.")
-    return ran.returncode == 0 and " passed" in said.rpartition("\n")[2]
+class Terse(unittest.TextTestResult):
+    """Only the last lines of the project's own code, and the error."""
+
+    def _exc_info_to_string(self, error: Any, test: object) -> str:
+        frames = traceback.extract_tb(error[2])
+        own = [one for one in frames if Path.cwd() in Path(one.filename).parents]
+        shown = [one for one in own if one.filename != __file__][-3:]
+        lines = (f"{Path(one.filename).name}:{one.lineno}: {one.line}\n" for one in shown)
+        return "".join([*lines, *traceback.format_exception_only(error[1])])
+
+
+def main(folder: Path) -> bool:
+    os.chdir(folder)
+    sys.path[0], sys.dont_write_bytecode = str(Path.cwd()), True
+    files = sorted({*Path().rglob("test_*.py"), *Path().rglob("*_test.py")})
+    if any(Path().rglob("conftest.py")) or any(b"pytest" in one.read_bytes() for one in files):
+        sys.argv[1:] = ["-q", "--tb=short"]
+        runpy.run_module("pytest", run_name="__main__")
+    suite = unittest.TestSuite(test for file in files for test in tests_in(file))
+    with Path(os.devnull).open("w") as quiet:
+        result = unittest.TextTestRunner(quiet, resultclass=cast(Any, Terse)).run(suite)
+    failures = [*result.failures, *result.errors]
+    for _, why in failures:
+        print(why)
+    print(f"{max(0, result.testsRun - len(failures))} of {result.testsRun} tests passed.")
+    return result.wasSuccessful() and result.testsRun > 0
 
 
 if __name__ == "__main__":
-    sys.exit(not (run_here() if "--here" in sys.argv else run_apart()))
+    sys.exit(not main(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent))

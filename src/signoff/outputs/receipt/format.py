@@ -249,6 +249,16 @@ class Covers(Record):
     text: str
 
 
+class Patch(Record):
+    """The run's changes to its project."""
+
+    base: str
+    """The hash that git gives the starting tree."""
+    sha256: Sha256
+    """Of the patch file, less the first line of one that is not signed off."""
+    files: list[str]
+
+
 class Head(Record):
     events: int = Field(ge=1)
     sha256: Sha256
@@ -297,6 +307,7 @@ class Receipt(Record):
     """The limit that its sign-off waits for."""
     audit: Audit | None = None
     covers: list[Covers] = Field(default_factory=list)
+    patch: Patch | None = None
     ledger: Head
 
     @property

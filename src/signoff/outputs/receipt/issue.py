@@ -8,6 +8,7 @@ from signoff.core.cells import Cell
 from signoff.core.contract import Evidence, Item, as_text
 from signoff.core.encoding import content_hash, decode
 from signoff.core.events import RunStarted
+from signoff.core.patch import Patch
 from signoff.core.quotes import MARGINS
 from signoff.core.records import Task
 from signoff.core.rows import ItemResult
@@ -55,8 +56,13 @@ def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
         max_wrong=state.origin.max_wrong,
         audit=audit_of(state, values),
         covers=[f.Covers(**dict(one)) for one in result.covers],
+        patch=result.patch and _patch(result.patch),
         ledger=head,
     )
+
+
+def _patch(patch: Patch) -> f.Patch:
+    return f.Patch(base=patch.base, sha256=patch.sha256, files=[one.path for one in patch.files])
 
 
 def for_sharing(receipt: f.Receipt, state: State) -> f.Receipt:

@@ -112,7 +112,8 @@ class _Tools:
 
     @cached_property
     def _folders(self) -> Folders:
-        return Folders(self._context.workspace(), self._kit.read or (), self._kit.write or ())
+        workspace, home = self._context.workspace(), self._context.environment().home
+        return Folders(workspace, self._kit.read or (), self._kit.write or (), home)
 
     def _files(self, path: str) -> tuple[list[Place], list[str]]:
         """The files, and the folders that cannot be listed."""

@@ -18,7 +18,7 @@ from signoff.core.errors import UsageError, clip, listed
 from signoff.inputs.discovery import IgnoreRules
 from signoff.inputs.nofollow import Folder
 from signoff.inputs.text import place_of
-from signoff.programs.sandbox import WORKSPACE
+from signoff.programs.sandbox import RECORDS, WORKSPACE
 from signoff.store import permissions
 
 MOST_FILE_MB = 64
@@ -49,8 +49,11 @@ class Place:
 
 
 class Folders:
-    def __init__(self, workspace: Path, read: Sequence[Path], write: Sequence[Path]) -> None:
-        self._workspace = workspace.resolve()
+    def __init__(
+        self, workspace: Path, read: Sequence[Path], write: Sequence[Path], home: Path | None = None
+    ) -> None:
+        """`home` is where sandboxed code sees the workspace, if that is a project's own path."""
+        self._workspace, self._home = workspace.resolve(), home
         self.roots = [Root(self._workspace, Path(WORKSPACE), writable=True)]
         for folder in dict.fromkeys([*read, *write]):
             name, taken = folder.name or "root", {root.alias for root in self.roots}
@@ -77,6 +80,8 @@ class Folders:
         """Resolve the path's symlinks. Returns None if the result is off limits."""
         real = Path(os.path.realpath(path))
         if real.is_relative_to(self._workspace):
+            if real.is_relative_to(self._workspace / RECORDS):
+                return None
             return Place(self.roots[0], real)
         around = [root for root in self.roots if real.is_relative_to(root.folder)]
         if not around or self._is_the_ledgers(real):
@@ -103,6 +108,7 @@ class Folders:
     def _on_disk(self, path: Path) -> Path:
         """A path may start with a folder's alias or its real path. The longest match wins."""
         names = [(root.alias, root) for root in self.roots] + [(r.folder, r) for r in self.roots]
+        names += [(self._home, self.roots[0])] if self._home else []
         if fitting := [(name, root) for name, root in names if path.is_relative_to(name)]:
             name, root = max(fitting, key=lambda pair: len(pair[0].parts))
             return root.folder / path.relative_to(name)

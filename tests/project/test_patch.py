@@ -1,0 +1,214 @@
+"""What goes into the starting tree and the patch, and that the user's folder stays as it is."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from confined import needs_sandbox
+from projects import FIX, INI, TEST_FILE, change, git, objection, put, repository, writing
+
+import signoff
+from signoff import Command, Team
+from support import cli, write
+
+pytestmark = needs_sandbox
+
+PNG = b"\x89PNG\r\n\x1a\n\0\0"
+
+
+def edit(edits, folder=".", **keys):
+    """A run of any team with the key `project`, which needs no tests."""
+
+    async def flow(ctx):
+        await ctx.delegate("edit", "editor", purpose="advice")
+        return "Done."
+
+    editor = edits if isinstance(edits, signoff.Worker) else writing(edits)
+    team = Team(topology=flow, project={}, workers={"editor": editor})
+    return signoff.run("Edit it.", [folder], team=team, **keys)
+
+
+def shell(script):
+    return signoff.Worker(command=["sh", "-c", script], format="text", workspace=True, attempts=1)
+
+
+def contents(folder, without=(".signoff", ".git", ".signoff-git")):
+    paths = (one for one in Path(folder).rglob("*") if one.is_symlink() or one.is_file())
+    return {
+        str(name): str(one.readlink())
+        if one.is_symlink()
+        else (one.read_bytes(), os.access(one, 1))
+        for one in paths
+        if (name := one.relative_to(folder)).parts[0] not in without
+    }
+
+
+def apply(result, cwd="."):
+    subprocess.run(["git", "apply"], input=result.patch.text.encode(), cwd=cwd, check=True)
+
+
+def test_git_apply_makes_the_folder_what_the_workspace_is():
+    long = "".join(f"line {n}\n" for n in range(20))
+    files = {"a.txt": long, "gone": "x\n", "run.sh": "true\n", "logo.png": PNG, "to_link": "x"}
+    files |= {"dos.txt": b"one\r\ntwo\r\n", "latin.txt": b"caf\xe9\n", "dir/x": "no end"}
+    repository(files | {".gitattributes": "dos.txt text eol=crlf\n"})
+    Path("link").symlink_to("a.txt")
+
+    def edits(folder):
+        (folder / "a.txt").rename(folder / "naïve name.txt")
+        (folder / "run.sh").chmod(0o755)
+        put({"gone": None, "link": None, "to_link": None, "empty": ""}, folder)
+        put({"dos.txt": b"one\r\n2\r\n", "latin.txt": b"th\xe9\n", "logo.png": PNG * 2}, folder)
+        shutil.rmtree(folder / "dir")
+        put({"dir": "a file now\n"}, folder)
+        (folder / "to_link").symlink_to("/etc/passwd")
+
+    result = edit(edits)
+    apply(result)
+    assert contents(".") == contents(result.workspace)
+    renamed = next(one for one in result.patch.files if one.status == "renamed")
+    assert (renamed.old_path, renamed.path) == ("a.txt", "naïve name.txt")
+
+
+def test_the_start_has_uncommitted_work_and_the_users_folder_is_not_touched():
+    repository({"a": "1\n", "b": "1\n", ".gitignore": "*.log\n"})
+    put({"a": "2\n", "b": None, "new": "3\n", "x.log": "", ".env": "KEY=1", "nested/c": "4\n"})
+    git("init", "-q", cwd="nested")
+    before = contents(".", without=[".signoff"])
+    result = edit(shell("cat a new nested/c; ls -A; git commit -qm x --allow-empty; echo 5 > a"))
+    assert contents(".", without=[".signoff"]) == before
+    assert contents(result.workspace).keys() == {"a", "new", "nested/c", ".gitignore"}
+    assert result.patch.text.endswith("-2\n+5\n") and result.items == []
+
+
+def test_the_hash_of_a_clean_start_is_that_of_its_commit():
+    repository({"a": "1\n", "d/b": PNG})
+    assert edit({}).patch.base == git("rev-parse", "HEAD^{tree}")
+
+
+def test_a_patch_has_nothing_that_running_the_project_left():
+    put({"a.py": "", ".gitignore": "out/\n"})
+    result = edit({"out/x": "", "__pycache__/a.pyc": "", "node_modules/x": "", "b.py": "1\n"})
+    assert [one.path for one in result.patch.files] == ["b.py"]
+
+
+def test_a_ledger_in_the_folder_is_no_part_of_it():
+    put({"a": "1\n"})
+    edit({}, ledger="runs.db")
+    assert contents(edit({}, ledger="runs.db").workspace).keys() == {"a"}
+
+
+@pytest.mark.parametrize("cwd", [".", "packages/one"])
+def test_a_patch_for_a_subfolder_applies_anywhere_in_its_repository(cwd):
+    repository({"packages/one/a": "1\n" * 9, "packages/two/b": "1\n"})
+    result = edit({"a": None, "c": "1\n" * 9}, "packages/one")
+    assert contents(result.workspace).keys() == {"c"}
+    apply(result, cwd)
+    assert contents("packages").keys() == {"one/c", "two/b"}
+
+
+def test_a_submodules_files_are_part_of_the_project():
+    repository({"lib.c": "1\n"}, "elsewhere")
+    repository({"a": "1\n"}, "top")
+    git(
+        "-c",
+        "protocol.file.allow=always",
+        "submodule",
+        "-q",
+        "add",
+        "../elsewhere",
+        "lib",
+        cwd="top",
+    )
+    apply(edit(shell("echo 2 >> lib/lib.c; echo done"), "top"), "top")
+    assert Path("top/lib/lib.c").read_text() == "1\n2\n"
+
+
+def test_a_tracked_folder_that_is_now_a_link_is_not_followed():
+    repository({"d/secret": "old\n"}, "top")
+    put({"outside/secret": "new\n"})
+    shutil.rmtree("top/d")
+    Path("top/d").symlink_to("../outside")
+    assert contents(edit({}, "top").workspace) == {"d": "../outside"}
+
+
+def test_code_cannot_change_the_git_settings_that_we_obey():
+    put({"a": "1\n"})
+    setting = f"[core]\nfsmonitor = touch {Path.cwd()}/ran"
+    plant = f"echo '{setting}' | tee -a .git/config .signoff-git/config"
+
+    async def by_the_public_api(brief):
+        await Command(command=["sh", "-c", plant], workspace=True).run(brief.workspace)
+        return {"result": "Tried."}
+
+    for worker in (shell(plant), signoff.Worker(python=by_the_public_api, workspace=True)):
+        workspace = Path(edit(worker).workspace)
+        assert "fsmonitor" in (workspace / ".git/config").read_text()
+        assert "fsmonitor" not in (workspace / ".signoff-git/config").read_text()
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("sandbox", ["on", "off"])
+def test_dependencies_are_read_in_place_and_not_copied(sandbox, monkeypatch):
+    monkeypatch.setenv("SIGNOFF_SANDBOX", sandbox)
+    repository({".gitignore": "node_modules\nprivate\n", "a": "1\n"})
+    put({"node_modules/x/index.js": "dependency\n", "private/key": "secret\n"})
+    result = edit(shell("cat node_modules/x/index.js private/key > seen; echo done"))
+    assert [one.path for one in result.patch.files] == ["seen"]
+    assert result.patch.text.endswith("@@\n+dependency\n")
+
+
+def test_the_projects_own_environment_tests_the_copy_and_cannot_be_changed():
+    test = (
+        "import dependency, ini.parser, unittest\nclass T(unittest.TestCase):\n    def test(_):\n"
+    )
+    put(INI | {TEST_FILE: f"{test}        pass\n", "pyproject.toml": ""})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", ".venv"], check=True)
+    (packages,) = Path(".venv").glob("lib/*/site-packages")
+    shutil.copytree("src/ini", packages / "ini")
+    tampers = "import os\nif os.access(__file__, os.W_OK): raise SystemExit('It may be changed.')"
+    put({"dependency.py": tampers}, packages)
+    result = change(FIX | {TEST_FILE: f"{test}        ini.parser.first('')\n"}, test=None)
+    assert result.status == "complete", objection(result)
+    assert result.patch.proof.command == "python -m unittest discover -s tests"
+
+
+TEAM = """
+topology: pipeline
+project: {}
+workers:
+  w:
+    command: [sh, -c, "echo 2 > a; echo done"]
+    format: text
+    workspace: true
+    attempts: 1
+    checks: [{command: [CHECK]}]
+"""
+
+
+def test_out_writes_the_patch_and_says_if_it_is_not_signed_off():
+    put({"p/a": "1\n"})
+    arguments = ("run", "Edit it.", "p", "--team", "team.yaml", "--out", "fix.patch")
+    write("team.yaml", TEAM.replace("CHECK", "'false'"))
+    assert cli(*arguments).returncode == 3
+    assert Path("fix.patch").read_text().startswith("NOT signed off: the run is partial.\n")
+    git("apply", "--check", "../fix.patch", cwd="p")
+    write("team.yaml", TEAM.replace("CHECK", "'true'"))
+    assert "Patch: 1 file, +1 -1" in cli(*arguments).stdout
+    signoff.write_receipt("r2", "receipt.json")
+    assert json.loads(Path("receipt.json").read_text())["patch"] == {
+        "base": signoff.Ledger().result("r2").patch.base,
+        "sha256": hashlib.sha256(Path("fix.patch").read_bytes()).hexdigest(),
+        "files": ["a"],
+    }
+    assert signoff.verify_receipt("receipt.json", ledger=".signoff/ledger.db").signed_off
+
+
+def test_a_team_that_makes_no_patch_is_refused_one_before_it_starts():
+    ran = cli("run", "Read it.", write("a.txt", "1"), "--model", "x", "--out", "fix.patch")
+    assert ran.returncode == 2 and "the key `project`" in ran.stderr
