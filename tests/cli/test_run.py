@@ -127,6 +127,32 @@ def test_on_a_terminal_the_run_asks_in_place():
     assert b"Answer q1 with approve or deny" in os.read(ours, 100_000)
 
 
+def test_a_run_that_a_person_took_over_is_not_resumed_by_an_answer_in_place():
+    write(
+        "over.py",
+        """
+        import time, signoff
+
+        def read(brief):
+            if brief.items[0].id.endswith("b.txt"):
+                while not signoff.Ledger().result("r1").questions:
+                    time.sleep(0.02)
+                signoff.Ledger().takeover("r1")
+                time.sleep(0.5)  # the run's process looks for news every tenth of a second
+            return {"status": "blocked", "reason": "Which year?"}
+        """,
+    )
+    write(
+        "over.yaml", "topology: fanout\nworkers:\n  reader: {python: over.py:read, effects: none}"
+    )
+    ours, theirs = pty.openpty()
+    os.write(ours, b"2031\n2031\n\n\n")
+    words = [*SIGNOFF, "run", "When?", "docs", "--team", "over.yaml"]
+    done = subprocess.run(words, stdin=theirs, stderr=theirs, stdout=subprocess.PIPE, timeout=60)
+    assert b"Run r1: blocked (human_takeover)" in done.stdout
+    assert "run_resumed" not in cli("show", "r1", "--events").stdout
+
+
 def test_text_from_a_document_stays_text():
     write("docs/a.txt", "\x1b]0;title\x07 [bold]x[/nothing] :smile: \x1b[2J")
     for output in (run().stdout, cli("show", "r1").stdout):

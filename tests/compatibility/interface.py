@@ -231,7 +231,8 @@ def of_operation(operation, document):
     for one in operation.get("parameters", ()):
         yield (name := f"{one['in']} {one['name']}")
         yield from schema_paths(one["schema"], document, name)
-    parts = {"body": operation.get("requestBody", {}), "reply": operation["responses"]["200"]}
+    reply = operation["responses"].get("200", {})
+    parts = {"body": operation.get("requestBody", {}), "reply": reply}
     for name, part in parts.items():
         schema = part.get("content", {}).get("application/json", {}).get("schema")
         yield from schema_paths(schema, document, name)

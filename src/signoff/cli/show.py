@@ -48,15 +48,19 @@ _OF_CELLS = ("item", "field", "verdict", "finding", "max_wrong", "model")
 
 def list_runs(ledger: LedgerPath = LEDGER, as_json: Json = False) -> None:
     results: list[Result] = []
+    abandoned: set[str] = set()
     if ledger != DEFAULT_LEDGER or Path(ledger).exists():
         with closing(open_store(ledger)) as store:
             results = [runs.overview_of(store, run).result for run in store.runs()]
+            running = (one.run for one in results if one.status == "running")
+            abandoned = {run for run in running if not store.is_driven(run)}
     if as_json:
         fields = {"run", "goal", "status", "stop_reason", "coverage", "spent"}
         show_json([result.model_dump(include=fields) for result in results])
     elif results:
         print_table(
-            ["run", "status", "stop reason", "accepted", "tokens", "goal"], map(_summary, results)
+            ["run", "status", "stop reason", "accepted", "tokens", "goal"],
+            (_summary(one, is_abandoned=one.run in abandoned) for one in results),
         )
     else:
         show('No runs yet. Start one with: signoff run "GOAL" PATH')
@@ -104,12 +108,12 @@ def show_run(
                 show(f"Or wait: a worker process on the queue {queue} will pick it up.")
 
 
-def _summary(result: Result) -> list[str]:
+def _summary(result: Result, *, is_abandoned: bool) -> list[str]:
     covered = f"{result.coverage.accepted}/{result.coverage.total}" if result.items else ""
     tokens = f"{result.spent.tokens:,}"
     return [
         result.run,
-        result.status,
+        "no process" if is_abandoned else result.status,
         result.stop_reason or "",
         covered,
         tokens,
