@@ -92,7 +92,8 @@ def need(state: State) -> Need | None:
     if result.waits_for_audit(state):
         return "decision"
     is_paused = status == "blocked" or is_interrupted(state) or is_taken_over(state)
-    return "resume" if is_paused or closure.lacks_only_a_resume(state) else "decision"
+    is_cleared = closure.lacks_only_a_resume(state) or closure.has_marks_to_act_on(state)
+    return "resume" if is_paused or is_cleared else "decision"
 
 
 def only_waits(state: State) -> bool:

@@ -220,3 +220,9 @@ def test_a_takeover_shows_from_the_request_on(desk, tmp_path):
         assert "still stopping" in desk.refusal("POST", f"/runs/{run}/resume")[1]
     finally:
         gate.touch()
+
+
+def test_a_cell_that_is_sent_back_leaves_its_run_needing_a_resume(desk):
+    run = desk.run("ends in 2031")
+    desk.ledger.mark(run, "doc1", wrong="It was extended.")
+    assert desk.get(f"/runs/{run}")["needs"] == "resume"

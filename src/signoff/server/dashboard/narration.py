@@ -159,6 +159,8 @@ def _of_an_audit(state: State, event: e.Event) -> Told | None:
             return kind, f"Audited as {event.finding}: {event.field} of {_name(event.item)}"
         case e.AuditKept():
             return "run", "The audit still holds."
+        case e.AuditLapsed():
+            return "rejected", "After these marks, the audit no longer holds."
     return None
 
 

@@ -1,6 +1,6 @@
 // What a person can do to a run.
 
-import { download, post, runPath } from "../lib/api.js";
+import { download, get, post, runPath } from "../lib/api.js";
 import { dialog, field, toast } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
@@ -101,6 +101,14 @@ function takeOver(run) {
   );
 }
 
+/** The server that has a caller's run resumes it as soon as nothing holds it up. */
+const resumesItself = (run) =>
+  run?.on_answer === "resumes" &&
+  h(
+    "p.note.warn",
+    "This is a caller's run. If this clears its way, it goes on at once. To keep it stopped, take it over first.",
+  );
+
 function note(run) {
   const act = async (form) => (
     await steer(run.run, "notes", { text: form.text.value }), toast("Noted.")
@@ -108,11 +116,14 @@ function note(run) {
   const text = h("textarea", { name: "text", rows: 3, required: true });
   dialog(
     `Leave a note for run ${run.run}`,
-    field(
-      "Note",
-      text,
-      "The supervisor gets it, and so does every worker that starts from now on.",
-    ),
+    [
+      field(
+        "Note",
+        text,
+        "The supervisor gets it, and so does every worker that starts from now on.",
+      ),
+      resumesItself(run),
+    ],
     { verb: "Leave the note", act },
   );
 }
@@ -120,14 +131,16 @@ function note(run) {
 /** It promises no sign-off, since the answer has still to pass its checks within the budget. */
 function whatIsLeft(run) {
   if (run.items.missing) return `${number(run.items.missing)} more missing.`;
-  if (run.status === "running" || run.eval) return "";
+  if (run.status === "running" || run.eval || run.on_answer === "resumes") return "";
   if (run.limit)
     return `Resume the run next. If it has more work or checks to do, its ${spentBudget(run.limit)} must be raised.`;
   return advice(run);
 }
 
 /** `parts` are the unread parts of an item, which can be waived in its place. */
-export function waive(run, subject, why, parts = []) {
+export async function waive(run, subject, why, parts = []) {
+  const before = await get(runPath(run)).catch(() => null);
+  if (document.querySelector("dialog")) return;
   const names = parts.map(({ name }) => name);
   const options = [
     ...(names.length > 1 ? [[`All ${number(names.length)} parts that were not read`, names]] : []),
@@ -153,6 +166,7 @@ export function waive(run, subject, why, parts = []) {
       ". Its result and its receipt say so.",
     ),
     why && h("blockquote", why),
+    resumesItself(before),
     parts.length > 0 && field("What to do without", choice),
     field(
       "Why can the run do without it?",
@@ -171,7 +185,7 @@ export function controls(run) {
   return [
     !(isGoing || run.state === "stopping" || hasNothingToDo || run.eval) &&
       button("Resume", resume, run.needs === "resume" ? "primary" : null, icon("play")),
-    isGoing && button("Take over", takeOver),
+    (isGoing || run.on_answer === "resumes") && button("Take over", takeOver),
     button("Note", note),
     button("Cancel run", cancel),
   ];

@@ -22,12 +22,15 @@ export function headline(run) {
     blocked: `Not signed off: it waits for ${questions ? "an answer" : "a resume"}`,
     awaits_audit: "Not signed off: it waits for an audit",
   };
-  return headlines[lookOf(run)] ?? `Not signed off: ${run.state}`;
+  const otherwise = run.needs === "resume" ? "it waits for a resume" : run.state;
+  return headlines[lookOf(run)] ?? `Not signed off: ${otherwise}`;
 }
 
 /** Only where it adds to the state. That of an interrupted run is `canceled`, for one. */
 export const stopReason = (run) =>
-  ["partial", "failed", "blocked"].includes(run.state) ? words(run.stop_reason) : "";
+  ["partial", "failed", "blocked"].includes(run.state) && run.needs !== "resume"
+    ? words(run.stop_reason)
+    : "";
 
 const AMOUNTS = { seconds: duration, usd: dollars };
 const UNITS = { tokens: "token", tool_calls: "tool call", dispatches: "dispatch" };
