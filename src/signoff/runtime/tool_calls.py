@@ -25,6 +25,7 @@ from signoff.runtime.user_code import invoke
 from signoff.store import secrets
 
 MAY_HAVE_RUN = "The same call may have taken effect before."
+CHANGED = "A person changed this call to {}, and now wants that in place of what was asked.\n"
 CUT_OFF = (
     "It was interrupted, and may have run in part or in full. "
     "See what it left in the workspace before you do any of it again."
@@ -117,7 +118,7 @@ def _as_answered(
             why = f"{question.asked.question} changed its arguments, but {fault(error)}"
             request = replace(request, about=f"{request.about} again", bad_change=why)
         else:
-            notice = f"A person changed this call to {tool.name}({as_text(changed)}).\n"
+            notice = CHANGED.format(f"{tool.name}({as_text(changed)})")
             return replace(request, arguments=changed, notice=notice, bad_change="")
     return request
 
