@@ -63,8 +63,7 @@ class OpenKits:
     """The kits that are open for one run."""
 
     def __init__(self, held: AsyncExitStack, encoding: str | None) -> None:
-        self.skills: dict[int, skills.Skills] = {}
-        """By the `id` of each worker that has any."""
+        self._skills: dict[Hashable, skills.Skills] = {}
         self.workspace: Path | None = None
         self.environment = BARE
         self._held, self._encoding = held, encoding
@@ -75,7 +74,7 @@ class OpenKits:
     async def open_for(self, team: Team, name: str) -> None:
         """Open a worker's kits. Those of a nested team only limit its workers, so skip them."""
         worker = team.workers[name]
-        mounts = self._open_skills(worker).mounts if worker.skills else {}
+        mounts = self.skills_of(worker).mounts if worker.skills else {}
         context = KitContext(
             self._workspace, lambda: self.environment, team.mcpServers, self._encoding, mounts
         )
@@ -98,7 +97,7 @@ class OpenKits:
             for one in worker.tools or ()
             for name in ([one.name] if isinstance(one, Tool) else one.names or [one.use])
         )
-        known = self.skills[id(worker)].names if id(worker) in self.skills else ()
+        known = self.skills_of(worker).names if worker.skills else ()
         own = (*self._served.get(id(worker), declared), *worker.calls)
         return [*own, *(f"the skill {name}" for name in known)]
 
@@ -115,12 +114,13 @@ class OpenKits:
                 tools += [tool for tool in supplied if tool.declared or one.offers(tool.name)]
             yield tools
 
-    def _open_skills(self, worker: Worker) -> skills.Skills:
-        if id(worker) not in self.skills:
-            runs_code = any(isinstance(kit, Code) for kit in worker.kits)
+    def skills_of(self, worker: Worker) -> skills.Skills:
+        """They are read once for a run, and shared among the workers that have the same."""
+        runs_code = any(isinstance(kit, Code) for kit in worker.kits)
+        if (key := (runs_code, *worker.skills)) not in self._skills:
             opened = skills.opened(worker.skills, runs_code=runs_code)
-            self.skills[id(worker)] = self._held.enter_context(opened)
-        return self.skills[id(worker)]
+            self._skills[key] = self._held.enter_context(opened)
+        return self._skills[key]
 
     def _workspace(self) -> Path:
         assert self.workspace, "a run whose team works in a workspace has one"

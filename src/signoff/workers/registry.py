@@ -55,7 +55,7 @@ async def _with_tools(kits: OpenKits, assignment: Assignment) -> StoredReport:
     async with kits.lend(worker) as tools:
         assignment = structs.replace(assignment, tools=tools)
         if worker.skills and assignment.may_act:
-            assignment = _with_skills(assignment, kits.skills[id(worker)])
+            assignment = _with_skills(assignment, kits.skills_of(worker))
         return await kind_of(worker).work(assignment)
 
 

@@ -83,7 +83,8 @@ def test_a_caller_can_say_why_it_denies_and_a_repeat_must_say_the_same(tmp_path)
     with in_thread(team_file(tmp_path), tmp_path, callers_approve=True) as agent:
         denial = reply(agent.send(message("risk 2031")), "deny: Not in March.")
         assert "Not in March." in said(agent.send(denial))
-        assert state(agent.send(denial)) == "FAILED"
+        in_full = {"answers": {"q1": {"answer": "deny", "reason": "Not in March."}}}
+        assert state(agent.send(denial | {"parts": [{"data": in_full}]})) == "FAILED"
         with pytest.raises(Refused):
             agent.send(denial | {"parts": [{"text": "deny: Never."}]})
 
