@@ -133,10 +133,13 @@ class PlanState:
         needed = {need for entry in done.values() for need in entry.step.needs}
         return [
             outcome
-            for name, entry in done.items()
+            for entry in (done[name] for name in done if name not in needed)
             for batch, outcome in entry.outcomes.items()
-            if name not in needed and (not batch or (entry.step.together and outcome.accepted))
+            if not batch or (outcome.accepted and self._has_one_result(entry))
         ]
+
+    def _has_one_result(self, entry: StepState) -> bool:
+        return entry.step.together or (bool(self.criteria) and len(self.items) == 1)
 
     # Acceptance criteria
 
