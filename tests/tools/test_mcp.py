@@ -89,7 +89,7 @@ def test_names_are_distinct_valid_and_the_same_whatever_else_is_offered(caplog):
         )
         servers = {name: stdio(name) for name in ("a", "b", "1_")}
         signoff.run("Look.", team=team_with(*kits, mcpServers=servers), model=model)
-        *own, _read_more = model.requests[0].tools
+        *own, _read_more, _keep_notes = model.requests[0].tools
         return [tool.name for tool in own], told(model)
 
     names, said = offered("a", "b", "1_")

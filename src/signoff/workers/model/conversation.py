@@ -59,7 +59,7 @@ class Conversation:
         self._opening = [*self._first_messages(), *self.form.rejected()]
         self._messages: list[Message] = []
         self._size = 0
-        self._limit = max(SHORTEST, min(LONGEST, 2 * (model.window or LONGEST)))
+        self._limit = _limit(model, self._opening)
         self._recap_room = 0
         self._has_asked_for_notes = False
         frame = assignment.frame
@@ -168,6 +168,12 @@ class Conversation:
         )
         still = "Your earlier results can still be quoted, so repeat no call for that."
         self.tell(f"{feedback_for(brief.feedback, retry, same_form=True)} {still}{notes}")
+
+
+def _limit(model: Model, opening: Sequence[Message]) -> int:
+    """About half of a known window, which leaves room for the turn that asks for notes."""
+    room = model.window * 3 // 2 - sum(map(message_bound, opening)) if model.window else LONGEST
+    return max(SHORTEST, min(LONGEST, room))
 
 
 def _form(assignment: Assignment, model: Model) -> FullForm:
