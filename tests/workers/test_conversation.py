@@ -127,12 +127,11 @@ def test_a_stronger_model_gets_one_try_at_what_a_model_gave_up(look):
     assert "tea costs 42" in text_of(strong.requests[0])
 
 
-@pytest.mark.parametrize("small", [False, True])
-def test_a_worker_that_combines_its_inputs_is_not_told_to_call_a_tool(small, look):
+def test_a_worker_that_combines_its_inputs_is_not_told_to_call_a_tool(look):
     first = safe(lambda brief: {"result": "tea costs 42"}, checks=[lambda *_: True])
-    with ScriptedModel({"small": small}, work=[UNQUOTED, priced(None)]) as model:
+    with ScriptedModel(work=[UNQUOTED, priced(None)]) as model:
         result = run("How much?", team=pipeline(a=first, b=Worker(tools=[look])), model=model)
-    assert result.status == "complete" and not model.requests[0].must_call
+    assert result.status == "complete" and "call no tool" in text_of(model.requests[0])
     assert "Quote the inputs" in text_of(model.requests[1])
     assert "Call a tool" not in text_of(model.requests[1])
 

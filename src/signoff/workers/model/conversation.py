@@ -15,7 +15,7 @@ from signoff.models.base import message_bound
 from signoff.models.model import Model
 from signoff.runtime.frame import Assignment
 from signoff.runtime.model_calls import load_messages, put_messages
-from signoff.workers.model.forms import FullForm, TextForm
+from signoff.workers.model.forms import FullForm, TextForm, paragraphs
 from signoff.workers.model.recap import ASK_FOR_NOTES
 from signoff.workers.model.retry import PASSAGES, Retry, feedback_for
 from signoff.workers.model.short_forms import ShortForm
@@ -69,8 +69,7 @@ class Conversation:
     def request(self, turn: int) -> Request:
         assignment, profile, toolbox = self._assignment, self._profile, self.toolbox
         worker, task = assignment.member.worker, assignment.task
-        has_a_source = not worker.kits if task.items else task.inputs
-        needs_a_call = turn == 1 and task.purpose == "work" and not has_a_source
+        needs_a_call = turn == 1 and task.purpose == "work" and bool(worker.kits or not task.items)
         return Request(
             purpose="work",
             messages=[*self._opening, *self._messages],
@@ -129,10 +128,7 @@ class Conversation:
 
     def _first_messages(self, recap: str = "") -> list[Message]:
         rules, asked = with_images(self.form.opening(self.toolbox.shown), self.toolbox.shown)
-        return [
-            rules,
-            asked.model_copy(update={"text": f"{asked.text}\n\n{recap}"}) if recap else asked,
-        ]
+        return [rules, asked.model_copy(update={"text": paragraphs(asked.text, recap)})]
 
     # From one attempt to the next
 
@@ -142,12 +138,8 @@ class Conversation:
         Not if a worker that it called has failed: the same report would then pass over that.
         """
         toolbox, frame = self.toolbox, self._assignment.frame
-        if (
-            self._prefix
-            or self._profile.short_forms
-            or not toolbox.signatures
-            or toolbox.has_failed
-        ):
+        is_whole_loop = toolbox.signatures and not self._prefix
+        if not is_whole_loop or self._profile.short_forms or toolbox.has_failed:
             return
         saved = _Saved(
             messages=put_messages(frame, [*self._opening, *self._messages]),
@@ -163,9 +155,7 @@ class Conversation:
         self._opening = [rules, first.model_copy(update={"images": asked.images})]
         self.toolbox.restore(saved.calls)
         self.add(*later)
-        notes = "".join(
-            f"\nA note from the user: {one}" for one in brief.notes[saved.notes_heard :]
-        )
+        notes = "".join(f"\nThe user adds: {one}" for one in brief.notes[saved.notes_heard :])
         still = "Your earlier results can still be quoted, so repeat no call for that."
         self.tell(f"{feedback_for(brief.feedback, retry, same_form=True)} {still}{notes}")
 

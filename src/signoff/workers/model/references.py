@@ -137,11 +137,11 @@ class References:
         if not (self._is_on and tool.in_workspace):
             return
         said = "\n".join([*map(str, arguments.values()), result * _runs_code(tool)])
-        for item, paths in self._paths.items():
+        for name, paths in self._paths.items():
             if any(path in said and _is_named(path, said) for path in paths):
-                self.opened.add(item)
-        if (read := self.item_read_by(tool, arguments)) and not _asks_for_a_part(tool, arguments):
-            self._pages.waive(read)
+                self.opened.add(name)
+                if name in self._previewed and self._pages.source(name).text.strip() in result:
+                    self._pages.waive(name)
 
     def item_read_by(self, tool: Tool, arguments: dict[str, Any]) -> str | None:
         """The previewed item whose file this call reads, if there is one."""
@@ -157,10 +157,6 @@ def _runs_code(tool: Tool) -> bool:
 
 def _reads_a_file(tool: Tool) -> bool:
     return isinstance(tool, KitTool) and (tool.kit.use, tool.name) == ("files", "read_file")
-
-
-def _asks_for_a_part(tool: Tool, arguments: dict[str, Any]) -> bool:
-    return arguments != tool.parse({"path": arguments["path"]})
 
 
 def _is_named(path: str, text: str) -> bool:
