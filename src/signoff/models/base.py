@@ -81,6 +81,8 @@ class Traits(NamedTuple):
     longest_reply: int | None
     has_known_window: bool
     """Then its provider rejects a longer request, and does not cut it in silence."""
+    is_self_hosted: bool
+    """Then its window may be any number, and a request that it has cached costs next to nothing."""
 
 
 class Connection(Protocol):

@@ -32,6 +32,9 @@ class Limits:
         """Does it leave room for a reply? A server that named its window will say so itself."""
         if not (window := self._given_window or self._assumed_window):
             return True
+        return self.fits_in(request, window)
+
+    def fits_in(self, request: Request, window: int) -> bool:
         return _estimate(request) + min(self.reply, window // 4) <= window
 
     def reply_to(self, request: Request, counted: int | None = None) -> int:
@@ -61,7 +64,7 @@ class Limits:
         if not (self.window or self._assumed_window):
             self._assumed_window = ASSUMED_WINDOW
             log.warning(
-                "The server of %s reports no token counts, so a prompt that it cut would go "
+                "The server of %s reports no real token counts, so a prompt that it cut would go "
                 "unnoticed. Assuming a window of %s tokens: give the real one with --window.",
                 self._name,
                 f"{ASSUMED_WINDOW:,}",

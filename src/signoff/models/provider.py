@@ -75,6 +75,7 @@ class Provider:
             room_to_think=room if thinks else None,
             longest_reply=profile.get("anthropic_max_output_tokens"),
             has_known_window=is_hosted and bool(profile.get("context_window")),
+            is_self_hosted=not is_hosted and not self.price(Usage(input=1, output=1)),
         )
 
     def _build(self, headers: dict[str, str]) -> WireModel:

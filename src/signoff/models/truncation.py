@@ -3,6 +3,9 @@
 The only sign is its count of the input. Some counts prove a cut. Others only raise a doubt, since
 tokenizers differ, most of all outside English. A doubt is settled by sending the request again
 with padding: a server that read it all counts more, and one that cut it counts the same.
+
+A small cut at an unusual window gives a count like any other. So on a self-hosted server, each
+request that is the longest so far is doubted. In a run of n requests, about ln(n) are.
 """
 
 import re
@@ -10,6 +13,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from signoff.core.chat import Message, Request, Usage
+from signoff.core.encoding import encode
 from signoff.models.base import text_bound
 
 PADDING = "\n" + " ." * 48
@@ -20,6 +24,8 @@ _PLACEHOLDER = 500
 """A count below any real window is a server's placeholder, and shows nothing."""
 _SHORT = 800
 """Expected tokens. A prompt this short fits any window that a model can work in."""
+_LEAST_WINDOW = 2000
+"""Just under the smallest that a server has by default."""
 _NEAR = 4
 _BYTES_PER_TOKEN = 4.5
 _WORD = re.compile(r"[\w\u0300-\u036f\u0591-\u065f\u0900-\u109f\u1780-\u17ff]{1,12}")
@@ -32,15 +38,24 @@ class Truncation:
         self._least_share = 0.75
         """Of the expected count. It falls when a lower count proves to be of a whole prompt."""
         self._counts: set[int] = set()
-        self._highest = 0
+        self._highest = self._most_bytes = 0
         self._has_seen_short = False
+        self._whole_count, self._whole_bytes = _LEAST_WINDOW, 3 * _LEAST_WINDOW
+        """The most that the server is known to read whole."""
 
     def note(self, request: Request, counted: int) -> None:
         if counted >= _PLACEHOLDER:
             self._counts.add(counted)
             self._highest = max(self._highest, counted)
+            self._most_bytes = max(self._most_bytes, text_bound(request))
             if len(self._counts) == 1:
-                self._has_seen_short |= _expected(request) < _SHORT
+                self._has_seen_short |= _is_short(request)
+
+    def is_made_up(self, request: Request, counted: int) -> bool:
+        """Is it a count that is the same for every prompt, or that is never high enough?"""
+        return not self._counts_tokens and (
+            counted >= _PLACEHOLDER or _is_too_few(request, counted)
+        )
 
     def is_certain(self, request: Request, usage: Usage) -> bool:
         counted = usage.input
@@ -48,7 +63,7 @@ class Truncation:
         if not self._counts_tokens or counted < min(_PLACEHOLDER, _words(request.messages[:1])):
             return False
         # Ollama drops a conversation's oldest messages whole, which padding would not show.
-        if any(message.role == "assistant" for message in request.messages) and (
+        if _is_conversation(request) and (
             _is_too_few(request, counted) or self._lost_earlier_turns(request, usage)
         ):
             return True
@@ -69,7 +84,21 @@ class Truncation:
         could_be_cut = (is_round or is_at_a_cut) and counted < text_bound(request)
         return could_be_cut or self._is_low(request, counted)
 
+    def is_longest(self, request: Request, counted: int) -> bool:
+        """Could it be the first request to reach the window?"""
+        if counted < _PLACEHOLDER or not self._counts_tokens:
+            return False
+        size = text_bound(request)
+        if _is_conversation(request):  # whose count may be anything once a message is dropped
+            return size > self._whole_bytes
+        by_count = counted > self._whole_count and counted + _NEAR >= self._highest
+        # Ollama cuts to half of its window, so a cut prompt need not have the highest count.
+        by_size = size > self._whole_bytes and size >= self._most_bytes and counted > _LEAST_WINDOW
+        return by_count or by_size
+
     def note_whole(self, request: Request, counted: int) -> None:
+        self._whole_count = max(self._whole_count, counted)
+        self._whole_bytes = max(self._whole_bytes, text_bound(request))
         self._least_share = min(self._least_share, 0.9 * counted / _expected(request))
 
     @property
@@ -91,14 +120,34 @@ class Truncation:
         return usage.cache_read < 0.9 * earlier and usage.input < earlier + _words(results) // 2
 
 
-def padded(request: Request) -> Request:
-    *earlier, last = request.messages
-    longer = last.model_copy(update={"text": last.text + PADDING})
-    return request.model_copy(update={"messages": [*earlier, longer]})
+def padded(request: Request, *, where_first_dropped: bool) -> Request:
+    messages = list(request.messages)
+    droppable = (place for place, message in enumerate(messages) if message.role != "system")
+    place = next(droppable, -1) if where_first_dropped else -1
+    messages[place] = messages[place].model_copy(update={"text": messages[place].text + PADDING})
+    return request.model_copy(update={"messages": messages})
+
+
+def shows_a_cut(rise: int) -> bool:
+    """Does a probe's count, less the first one, show that the first request was cut?
+
+    It rises by more than the padding if the server had cut the prompt to make room for the reply.
+    It falls if only the probe was cut, or if the server leaves out the tokens that it had cached.
+    """
+    return abs(rise) < LEAST_RISE or rise > len(PADDING)
 
 
 def digits_in(text: str) -> int:
     return sum(map(text.count, "0123456789"))
+
+
+def _is_conversation(request: Request) -> bool:
+    return any(message.role == "assistant" for message in request.messages)
+
+
+def _is_short(request: Request) -> bool:
+    thinking = sum(message.thinking_tokens for message in request.messages)
+    return _expected(request) + thinking + len(encode(request.tools)) / _BYTES_PER_TOKEN < _SHORT
 
 
 def _is_too_few(request: Request, counted: int) -> bool:
