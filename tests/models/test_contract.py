@@ -62,7 +62,7 @@ def look(shelf: int):
 
 def open_drawer(key: int):
     """Open the drawer with the key of this number."""
-    return "Nothing here but old bills and letters. " * 410 + "The code word is marmalade."
+    return "Only administrative correspondence. " * 455 + "The code word is marmalade."
 
 
 def searcher(**terms):
