@@ -3,7 +3,8 @@
     python bench/dashboard.py --items 10000
 
 It needs Playwright, and Chromium on PATH. Each run is a fan-out over made-up rows, of which one in
-a hundred is missing. Every trial has a fresh copy of the ledger, a fresh `signoff serve` and a
+a hundred is missing. The Overview is measured on runs with one answer for each row, and the grid on
+runs with 20 columns. Every trial has a fresh copy of the ledger, a fresh `signoff serve` and a
 fresh browser profile, so nothing is folded, saved or cached when the page is asked for. The server
 does begin to fold as it starts to listen, so the clock starts then.
 """
@@ -16,7 +17,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median, quantiles
@@ -26,9 +27,12 @@ from typing import Any
 from playwright.async_api import Browser, Page, ProxySettings, async_playwright
 
 from signoff import Brief, Item, Team, Worker, run
+from signoff.core.schemas import record_of
 from signoff.tools.browser.chromium import FLAGS
 
 SMALL = 100
+COLUMNS = 20
+MARKS = 5
 FRAMES = 300
 PIXELS_A_FRAME = 40
 TOKEN = "made-up-token-0123456789"
@@ -40,8 +44,8 @@ IS_DRAWN = """(selectors) => new Promise((done) => {
     ? requestAnimationFrame(() => done()) : requestAnimationFrame(look);
   look();
 })"""
-SCROLL = """async ([frames, pixels]) => {
-  const list = document.querySelector(".items"), gaps = [];
+SCROLL = """async ([selector, frames, pixels]) => {
+  const list = document.querySelector(selector), gaps = [];
   list.scrollIntoView();
   let last = await new Promise(requestAnimationFrame), blank = 0;
   while (gaps.length < frames) {
@@ -67,12 +71,26 @@ async def read(brief: Brief) -> dict[str, Any]:
     return {"result": item.text[-5:-1], "evidence": [{"source": item.id, "quote": quote}]}
 
 
-def make(ledger: Path, count: int) -> None:
-    items = [
-        Item(id=f"lease-{n}", text=f"Lease {n} ends in {2027 + n % 9}.")
-        for n in range(1, count + 1)
-    ]
-    team = Team(topology="fanout", workers={"reader": Worker(python=read, effects="none")})
+async def read_columns(brief: Brief) -> dict[str, Any]:
+    item = brief.items[0]
+    lines = {line.split()[0]: line for line in item.text.splitlines()}
+    result = {name: int(line.split()[-1]) for name, line in lines.items()}
+    lines |= {"c1": "words that are not there"} if item.id.endswith("00") else {}
+    evidence = [{"source": item.id, "field": name, "quote": line} for name, line in lines.items()]
+    return {"result": result, "evidence": evidence}
+
+
+def make(ledger: Path, count: int, *, wide: bool) -> None:
+    names = [f"c{number}" for number in range(1, COLUMNS + 1)]
+
+    def text(n: int) -> str:
+        lines = (f"{name} is {n * 7919 % 10_007 + place}" for place, name in enumerate(names))
+        return "\n".join(lines) if wide else f"Lease {n} ends in {2027 + n % 9}."
+
+    items = [Item(id=f"lease-{n}", text=text(n)) for n in range(1, count + 1)]
+    shape = record_of(**{name: {"type": "integer"} for name in names}) if wide else None
+    reader = Worker(python=read_columns if wide else read, effects="none", result=shape)
+    team = Team(topology="fanout", workers={"reader": reader})
     result = run("When does each lease end?", items, team=team, ledger=ledger, id="leases")
     assert len(result.coverage.missing) == count // 100
 
@@ -92,26 +110,51 @@ def served(original: Path) -> Iterator[str]:
                 server.kill()
 
 
-async def trial(browser: Browser, ledger: Path) -> dict[str, float]:
+Look = Callable[[Page, str], Awaitable[dict[str, float]]]
+
+
+async def trial(browser: Browser, ledger: Path, look: Look) -> dict[str, float]:
     async with await browser.new_context(viewport={"width": 1280, "height": 900}) as context:
         await context.add_init_script(f"sessionStorage.token = '{TOKEN}'")
         page = await context.new_page()
         with served(ledger) as address:
-            began = time.perf_counter()
-            await page.goto(address, wait_until="commit")
-            await page.evaluate(IS_DRAWN, FIRST_VIEW)
-            first = time.perf_counter() - began
-            await page.evaluate(IS_DRAWN, [".finding"])
-            whole = time.perf_counter() - began
-            times = {"verdict, grid and rows (s)": first, "with findings and answer (s)": whole}
-            return times | await scroll(page)
+            return await look(page, address)
 
 
-async def scroll(page: Page) -> dict[str, float]:
+async def overview(page: Page, address: str) -> dict[str, float]:
+    began = time.perf_counter()
+    await page.goto(address, wait_until="commit")
+    await page.evaluate(IS_DRAWN, FIRST_VIEW)
+    first = time.perf_counter() - began
+    await page.evaluate(IS_DRAWN, [".finding"])
+    whole = time.perf_counter() - began
+    times = {"verdict, coverage and rows (s)": first, "with findings and answer (s)": whole}
+    return times | await scroll(page, ".items")
+
+
+async def grid(page: Page, address: str) -> dict[str, float]:
+    async def timed(action: Awaitable[object], shows: str) -> float:
+        began = time.perf_counter()
+        await action
+        await page.evaluate(IS_DRAWN, [shows, ".reader mark.current"])
+        return time.perf_counter() - began
+
+    def chosen(column: int) -> str:
+        return f"main:has(#cell-0-{column}[aria-selected]) .panel:not([aria-busy])"
+
+    press = page.keyboard.press
+    times = {"cells and first source (s)": await timed(page.goto(f"{address}/review"), chosen(0))}
+    marks = [await timed(press("y"), chosen(column + 1)) for column in range(MARKS)]
+    times["a mark, to the next cell (s)"] = median(marks)
+    times |= await scroll(page, ".sheet")
+    return times | {"sorting by a column (s)": await timed(press("o"), "[aria-sort]")}
+
+
+async def scroll(page: Page, selector: str) -> dict[str, float]:
     """The page's own processor time does not depend on what else the machine is doing."""
     devtools = await page.context.new_cdp_session(page)
     await devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
-    gaps, blank = await page.evaluate(SCROLL, [FRAMES, PIXELS_A_FRAME])
+    gaps, blank = await page.evaluate(SCROLL, [selector, FRAMES, PIXELS_A_FRAME])
     metrics = (await devtools.send("Performance.getMetrics"))["metrics"]
     busy = next(one["value"] for one in metrics if one["name"] == "TaskDuration")
     return {
@@ -123,15 +166,17 @@ async def scroll(page: Page) -> dict[str, float]:
     }
 
 
-async def measure(ledgers: list[Path], trials: int, port: int) -> list[list[dict[str, float]]]:
+async def measure(
+    ledgers: list[Path], look: Look, trials: int, port: int
+) -> list[list[dict[str, float]]]:
     """Whatever Chromium asks of its own accord goes to this port, which takes no connection."""
     nowhere: ProxySettings = {"server": f"http://127.0.0.1:{port}", "bypass": "127.0.0.1"}
     async with async_playwright() as playwright:
         program = shutil.which("chromium") or sys.exit("Put Chromium on PATH, as `chromium`.")
         launch = playwright.chromium.launch(executable_path=program, args=FLAGS, proxy=nowhere)
         async with await launch as browser:
-            await trial(browser, ledgers[0])  # a browser's first page pays for its start
-            return [[await trial(browser, one) for one in ledgers] for _ in range(trials)]
+            await trial(browser, ledgers[0], look)  # a browser's first page pays for its start
+            return [[await trial(browser, one, look) for one in ledgers] for _ in range(trials)]
 
 
 def main() -> None:
@@ -141,17 +186,19 @@ def main() -> None:
     options = parser.parse_args()
     if options.items < SMALL or options.trials < 1:
         parser.error(f"Give at least {SMALL} items and one trial.")
-    with TemporaryDirectory() as folder, socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        ledgers = [Path(folder, "small.db"), Path(folder, "large.db")]
-        for ledger, count in zip(ledgers, (SMALL, options.items), strict=True):
-            make(ledger, count)
-        results = asyncio.run(measure(ledgers, options.trials, deaf.getsockname()[1]))
-    print(f"{f'median of {options.trials}':36}{SMALL:>8} items{options.items:>8,} items   ratio")
-    for name in results[0][0]:
-        small, large = (median(pair[side][name] for pair in results) for side in (0, 1))
-        ratio = f"{large / small:.1f}" if small else "-"
-        print(f"{name:36}{small:>14.2f}{large:>14.2f}{ratio:>8}")
+    for look in (overview, grid):
+        with TemporaryDirectory() as folder, socket.socket() as deaf:
+            deaf.bind(("127.0.0.1", 0))
+            ledgers = [Path(folder, "small.db"), Path(folder, "large.db")]
+            for ledger, count in zip(ledgers, (SMALL, options.items), strict=True):
+                make(ledger, count, wide=look is grid)
+            results = asyncio.run(measure(ledgers, look, options.trials, deaf.getsockname()[1]))
+        title = f"{look.__name__}, median of {options.trials}"
+        print(f"{title:36}{SMALL:>8} items{options.items:>8,} items   ratio")
+        for name in results[0][0]:
+            small, large = (median(pair[side][name] for pair in results) for side in (0, 1))
+            ratio = f"{large / small:.1f}" if small else "-"
+            print(f"{name:36}{small:>14.2f}{large:>14.2f}{ratio:>8}")
 
 
 if __name__ == "__main__":

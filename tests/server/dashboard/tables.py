@@ -38,8 +38,8 @@ def read(brief):
 
 
 def run(desk, *files, count=0, team=None, **options):
-    """Lease N has the tenant `Shop N`, and a rent of 100 - N."""
-    made = [Item(id=f"lease-{n}", text=lease(f"Shop {n}", 100 - n)) for n in range(1, count + 1)]
+    """Lease N has the tenant `Shop N`, and a rent of 1000 - N."""
+    made = [Item(id=f"lease-{n}", text=lease(f"Shop {n}", 1000 - n)) for n in range(1, count + 1)]
     team = team or fanout(safe(read, result=SHAPE, attempts=1))
     options = {"id": f"t{uuid4().hex[:8]}", "ledger": desk.ledger.location} | options
     return signoff.run("Read the leases.", [*files, *made], team=team, **options).run

@@ -50,7 +50,7 @@ def test_the_document_and_the_manual_have_every_route_and_no_other(document):
 
 def test_every_reply_fits_its_schema(desk, document, refund):
     runs = [refund, desk.run("slip in 2031", "invent it")]
-    given = {"item": "doc2", "field": "result", "name": "doc2", "search": "it"}
+    given = {"item": "doc2", "field": "result", "name": "doc2", "search": "it", "id": "x"}
     checked = set()
     for run in runs:
         task = quote(desk.rows(f"/runs/{run}/tasks")[0]["id"], safe="")
@@ -68,7 +68,10 @@ def test_every_reply_fits_its_schema(desk, document, refund):
                 schema = reply["content"]["application/json"]["schema"]
                 Draft202012Validator(document | schema).validate(response.json())
                 checked.add((path, response.status_code))
-    assert {path for path, _ in checked if (path, 200) not in checked} == {"/api/evals/{id}"}
+    assert {path for path, _ in checked if (path, 200) not in checked} == {
+        "/api/evals/{id}",
+        "/api/runs/{run}/citation",
+    }
     assert {code for _, code in checked} == {200, 404}
 
 

@@ -38,7 +38,8 @@ def test_a_run_is_started_waived_resumed_and_downloaded(page, desk):
     files = [write("a.txt", "It ends in 2031"), write("b.txt", "invent it")]
     page.keyboard.press("n")
     page.get_by_label("Goal").fill("When do they end?")
-    page.get_by_label("Files").set_input_files(files)
+    page.get_by_label("Files").first.set_input_files(files)
+    page.get_by_role("button", name="Estimate").click()
     page.get_by_role("button", name="Start").click()
     expect(page.locator(".verdict")).to_contain_text("Not signed off: partial")
     expect(page.get_by_role("listitem").first).to_contain_text("Missingb.txt")
@@ -52,7 +53,7 @@ def test_a_run_is_started_waived_resumed_and_downloaded(page, desk):
     with page.expect_download() as download:
         page.get_by_role("button", name="CSV").click()
     assert "It was sold." in download.value.path().read_text()
-    page.keyboard.press("5")
+    page.keyboard.press("6")
     page.get_by_role("button", name="Started: When").click()
     expect(page.locator(".verdict strong")).to_have_text("After event 1: Running")
     page.keyboard.press("]")
@@ -128,7 +129,7 @@ def test_back_returns_to_the_row_and_enter_goes_from_a_search_to_its_match(page,
     expect(page.get_by_role("listitem")).to_have_count(1)
     page.keyboard.press("Enter")
     expect(page.get_by_role("link", name="doc77")).to_be_focused()
-    page.keyboard.press("3")
+    page.keyboard.press("4")
     expect(page.locator("a.span[tabindex='-1']")).to_have_count(120)
     page.keyboard.press("[")
     expect(page.locator(".verdict strong")).to_contain_text("After event")

@@ -60,7 +60,7 @@ def test_the_grid_is_sorted_filtered_and_searched(desk, twelve):
     assert by_name[:3] == ["lease-11", "lease-10", "lease-9"]
     assert items(desk, twelve, search="SHOP 1") == ["lease-1", "lease-10", "lease-11"]
     assert walk(desk, twelve, show="open") == [("odd", "rent")]
-    assert walk(desk, twelve, search="9", column="rent")[-1] == ("lease-11", "rent")
+    assert walk(desk, twelve, search="98", column="rent")[-1] == ("lease-11", "rent")
     by_doubt = walk(desk, twelve, order="doubt")
     assert (by_doubt[0], len(set(by_doubt))) == (("odd", "rent"), 24)
     code, message = desk.refusal("GET", f"/runs/{twelve}/grid", params={"column": "rnt"})
@@ -87,15 +87,15 @@ def test_reused_work_and_a_later_stage_lead_to_the_document(desk, twelve):
     again = tables.run(desk, count=2, reuse=twelve)
     found = cell(desk, again, "lease-2", "rent")
     assert found["reused_from"] == twelve
-    assert quoted(desk, again, found["quotes"][0]) == "The rent is 98"
+    assert quoted(desk, again, found["quotes"][0]) == "The rent is 998"
 
     def second(brief):
-        return {"result": 99, "evidence": [{"source": brief.inputs[0].id, "quote": "99"}]}
+        return {"result": 999, "evidence": [{"source": brief.inputs[0].id, "quote": "999"}]}
 
     stages = {"a": safe(tables.read, result=tables.SHAPE), "b": safe(second)}
     run = tables.run(desk, count=1, team=Team(topology="pipeline", workers=stages))
     quotes = cell(desk, run, "lease-1", "result")["quotes"]
-    assert [quoted(desk, run, one) for one in quotes[::2]] == ["99", "The rent is 99"]
+    assert [quoted(desk, run, one) for one in quotes[::2]] == ["999", "The rent is 999"]
 
 
 def test_marks_show_at_once_and_one_on_a_value_that_has_changed_is_refused(desk):
@@ -110,14 +110,14 @@ def test_marks_show_at_once_and_one_on_a_value_that_has_changed_is_refused(desk)
     assert desk.refusal("POST", path, json=name | {"verdict": "value", "value": "lots"})[0] == 400
     desk.post(path, **name, verdict="wrong", reason="Look again.")
     after = cell(desk, run, **name)
-    assert (after["standing"], [one["was"] for one in after["marks"]]) == ("open", ["99", "2400"])
+    assert (after["standing"], [one["was"] for one in after["marks"]]) == ("open", ["999", "2400"])
     assert cell(desk, run, **name, at=desk.get(f"/runs/{run}")["events"] - 1)["verdicts"] == []
 
 
 def test_a_row_that_was_rejected_whole_shows_what_a_mark_would_accept(desk):
     worker = safe(tables.read, result=tables.SHAPE, attempts=1, checks=[lambda *_: "Never."])
     found = cell(desk, tables.run(desk, count=1, team=fanout(worker)), "lease-1", "rent")
-    assert (found["text"], found["standing"], found["verdicts"][0]) == ("99", "open", "right")
+    assert (found["text"], found["standing"], found["verdicts"][0]) == ("999", "open", "right")
 
 
 def test_an_unreadable_file_takes_only_a_value(desk):

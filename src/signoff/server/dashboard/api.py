@@ -12,6 +12,7 @@ from fastapi.responses import StreamingResponse
 from signoff.core.costs import Cost
 from signoff.explain import Explanation
 from signoff.server.dashboard import (
+    answers,
     history,
     narration,
     plans,
@@ -60,10 +61,10 @@ def get_run(state: App, run: str, query: Annotated[AsOf, Query()]) -> runs.Run:
 
 
 @router.get("/runs/{run}/answer")
-def get_answer(state: App, run: str, query: Annotated[AsOf, Query()]) -> runs.Answer:
+def get_answer(state: App, run: str, query: Annotated[AsOf, Query()]) -> answers.Answer:
     """Its answer so far, and what is unresolved."""
     with state.cache.open(run, query.at) as fold:
-        return fold.once(runs.answer)
+        return fold.once(answers.answer)
 
 
 @router.get("/runs/{run}/explanation")

@@ -18,8 +18,8 @@ from signoff.core.errors import UsageError, clip
 from signoff.core.quotes import Aligner, Span
 from signoff.core.records import Task
 from signoff.core.rows import ItemResult
-from signoff.server.dashboard import grid, sources
-from signoff.server.dashboard.schemas import Schema
+from signoff.server.dashboard import answers, grid, sources
+from signoff.server.dashboard.schemas import AsOf, Schema
 from signoff.server.errors import Conflict, NotFound
 from signoff.server.run_cache import Fold
 
@@ -94,6 +94,16 @@ class CellDetail(Schema):
     next: CellName | None
 
 
+class CitationQuery(AsOf):
+    id: str
+
+
+class Citation(Schema):
+    quotes: list[Quote]
+    """Those from documents come first, then those from the work in between."""
+    task: str | None
+
+
 class NewMark(Schema):
     item: str
     field: str
@@ -129,6 +139,7 @@ def cell(fold: Fold, query: CellQuery) -> CellDetail:
     ask = column.ask or (table.questions.task(item) if field == RESULT else "")
     entry = next(line for line in table.lines if line.item == item).get(field)
     doubts = [one for one in doubtful([row]) if one.field == field and found.status == "accepted"]
+    is_waiting = bool(entry and entry.standing == "waiting")
     is_reused = task and (task.reused or task.carried)
     return CellDetail(
         item=item,
@@ -140,7 +151,7 @@ def cell(fold: Fold, query: CellQuery) -> CellDetail:
         support=found.support,
         note=found.note,
         doubts=doubts[0].reasons if doubts else [],
-        about_item=_about(row, is_waiting=bool(entry and entry.standing == "waiting")),
+        about_item=_about(row, found, is_explained=is_waiting or item in fold.state.started.unread),
         quotes=[*islice(_quotes(fold, row, task, column, found, ask), MAX_QUOTES)],
         task=task.id if task else None,
         reused_from=fold.state.started.reuses if is_reused else None,
@@ -172,7 +183,16 @@ def audit(fold: Fold) -> AuditProgress:
     )
 
 
-def located(fold: Fold, evidence: Sequence[Evidence]) -> Iterator[Quote]:
+def citation(fold: Fold, name: str) -> Citation:
+    answer = fold.once(answers.answer)
+    if (evidence := (answer.citations | answer.references).get(name)) is None:
+        raise NotFound(f"The answer of run {fold.run} does not cite {clip(name, 80)!r}.")
+    ordered = sorted(evidence, key=lambda one: one.source in fold.state.artifacts)
+    task = name if name in fold.state.tasks else None
+    return Citation(quotes=[*_located(fold, ordered[:MAX_QUOTES])], task=task)
+
+
+def _located(fold: Fold, evidence: Sequence[Evidence]) -> Iterator[Quote]:
     """Each is looked for again, since format 1 has no spans and a reused row may have moved."""
     aligner = cache(partial(_aligner, fold))
     for one in evidence:
@@ -222,13 +242,11 @@ def _verdicts(fold: Fold, target: Target, field: str) -> list[Verdict]:
     return [verdict for verdict, is_possible in possible.items() if is_possible]
 
 
-def _about(row: ItemResult, *, is_waiting: bool) -> list[str]:
-    """A reason that only repeats the notes of the open cells is left out."""
-    notes = [one.note for one in row.cells.values() if one.status == "open"]
-    is_repeat = (
-        row.status == "missing" and notes and all(x and x in (row.reason or "") for x in notes)
-    )
-    return [*filter(None, [None if is_repeat or is_waiting else row.reason, *row.caveats])]
+def _about(row: ItemResult, cell: Cell, *, is_explained: bool) -> list[str]:
+    """Its item's reason is left out where an open cell or a caveat says the same."""
+    is_explained |= any(one.status == "open" for one in row.cells.values())
+    is_repeat = (is_explained and row.status == "missing") or row.reason == cell.note
+    return [*filter(None, [None if is_repeat else row.reason, *row.caveats])]
 
 
 def _marks(fold: Fold, item: str, field: str) -> Iterator[PastMark]:
@@ -266,9 +284,9 @@ def _quotes(
         in_cells = {one for other in row.cells.values() for one in other.evidence}
         evidence += [one for one in row.evidence if one not in in_cells] * bool(evidence)
     claimed = _claimed(fold, task, row, column.name) if task and cell.status == "open" else []
-    found = [*located(fold, evidence)]
+    found = [*_located(fold, evidence)]
     true = {(one.source, span) for one in found for span in one.spans}
-    for one in located(fold, claimed):
+    for one in _located(fold, claimed):
         if not one.spans and one.where != quotes.IMAGE:
             found.insert(0, _rejected(fold, one))
         elif not any((one.source, span) in true for span in one.spans):

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -28,6 +29,7 @@ from signoff.server.run_cache import Fold
 DOUBTFUL = 3
 """The score from which a cell stands out. No kind of support reaches it alone."""
 MAX_TEXT = 160
+MEASURED_ROWS = 200
 
 _NUMBERS = ("number", "integer")
 
@@ -58,6 +60,8 @@ class GridColumn(Schema):
     name: str
     ask: str
     is_number: bool
+    length: int
+    """How many characters most of its values fit in."""
 
 
 class GridCell(NamedTuple):
@@ -77,6 +81,8 @@ class GridRow(Schema):
 
 class Grid(Page[GridRow]):
     columns: list[GridColumn]
+    folder: str
+    """The folder that the ids of all its items start with, if there is one."""
     counts: dict[Show | Literal["all"], int]
     """Of cells, in the whole table."""
     first: CellName | None
@@ -129,6 +135,7 @@ class Table:
         known = _lines.setdefault(fold, {})
         self.lines = [self._line(item, known) for item in state.scope]
         self.columns = self._columns()
+        self.folder = _folder(state.scope)
         self.view = lru_cache(maxsize=2)(self._view)
 
     def _line(self, item: str, known: dict[str, tuple[object, Line]]) -> Line:
@@ -265,14 +272,17 @@ def grid(fold: Fold, query: GridQuery) -> Grid:
             for x in some
         ]
 
-    columns = [
-        GridColumn(name=name, ask=one.ask, is_number=one.schema.get("type") in _NUMBERS)
-        for name, one in table.columns.items()
-    ]
+    def column(one: Column) -> GridColumn:
+        cells = (line.get(one.name) for line in table.lines[:MEASURED_ROWS])
+        lengths = sorted(len(cell.text) for cell in cells if cell and cell.text) or [0]
+        is_number, length = one.schema.get("type") in _NUMBERS, lengths[len(lengths) * 3 // 4]
+        return GridColumn(name=one.name, ask=one.ask, is_number=is_number, length=length)
+
     chosen = page(listed.lines, query, rows)
     return Grid(
         **dict(chosen),
-        columns=columns,
+        columns=[*map(column, table.columns.values())],
+        folder=table.folder,
         counts=table.counts,
         first=listed.after(None),
         takes_columns=takes_columns(fold.state),
@@ -328,6 +338,13 @@ def _sorted(lines: list[Line], view: View, names: list[str]) -> list[Line]:
 
     first = sorted((x for x in lines if x.item in filled), key=value, reverse=view.descending)
     return first + [line for line in lines if line.item not in filled]
+
+
+def _folder(items: list[str]) -> str:
+    """What all of them share is what the first and the last in sorted order do."""
+    first, last = (end(items, default="").split("/")[:-1] for end in (min, max))
+    shared = takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False))
+    return "".join(f"{part}/" for part, _ in shared)
 
 
 def _natural(text: str) -> list[str | int]:

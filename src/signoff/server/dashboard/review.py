@@ -52,6 +52,15 @@ def start_audit(state: App, run: RunId, body: cells.AuditTerms) -> cells.AuditPr
     return _progress(state, run)
 
 
+@router.get("/runs/{run}/citation")
+def get_citation(
+    state: App, run: str, query: Annotated[cells.CitationQuery, Query()]
+) -> cells.Citation:
+    """The quotes behind an [id] that its answer cites, each at its place in its source."""
+    with state.cache.open(run, query.at) as fold:
+        return cells.citation(fold, query.id)
+
+
 @router.get("/runs/{run}/source")
 def get_source(state: App, run: str, query: Annotated[SourceQuery, Query()]) -> sources.Outline:
     """The parts and pages of an item, or of another text that was quoted."""

@@ -20,7 +20,6 @@ from signoff.core.records import Task
 from signoff.core.rows import item_results
 from signoff.core.tasks import ROOT
 from signoff.explain.rejections import cause_of
-from signoff.outputs.summary import left_out_names, own_answer
 from signoff.server.dashboard.schemas import AsOf, Page, Paging, Schema, page
 from signoff.server.dashboard.trials import Score, Trials
 from signoff.server.errors import NotFound
@@ -35,11 +34,9 @@ from signoff.server.status import (
     only_waits,
     run_state,
 )
-from signoff.store.runs import result_of
 
 Status = Literal["complete", "blocked", "partial", "failed", "running", "unreadable"]
 
-MAX_UNRESOLVED = 200
 MAX_LISTED_GOAL = 300
 
 _QUEUED = "It is queued. The server that received it will start it when there is room."
@@ -129,23 +126,6 @@ class Note(Schema):
     seq: int
     at: float
     text: str
-
-
-class Answer(Schema):
-    answer: Any
-    """Null if there is none, or it only repeats the items' results."""
-    citations: dict[str, list[Evidence]]
-    """The quotes behind each [id] that the answer cites."""
-    signed_off: bool
-    checked_by: list[Checker]
-    refusals: list[str]
-    """The root check's feedback on each answer that it rejected."""
-    unresolved: list[str]
-    """The first 200. The export has them all."""
-    left_out: list[str]
-    """The hidden and ignored files that a folder or a glob left out. A folder has its count."""
-    audit: str | None
-    """What the latest audit found, in words."""
 
 
 class Unread(Schema):
@@ -254,21 +234,6 @@ def notes(fold: Fold) -> list[Note]:
         for one in fold.milestones
         if isinstance(one.event, NoteLeft)
     ]
-
-
-def answer(fold: Fold) -> Answer:
-    whole = result_of(fold.store, fold.run, fold.state)
-    checks = fold.state.proposals[ROOT].history.values()
-    return Answer(
-        answer=own_answer(whole),
-        citations=whole.citations,
-        signed_off=whole.status == "complete",
-        checked_by=whole.checked_by,
-        refusals=[check.feedback for check in checks if not check.accepted],
-        unresolved=whole.unresolved[:MAX_UNRESOLVED],
-        left_out=left_out_names(whole.coverage.left_out),
-        audit=whole.audit.summary if whole.audit else None,
-    )
 
 
 def items(fold: Fold, query: ItemQuery) -> Page[ItemRow]:

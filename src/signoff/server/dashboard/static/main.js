@@ -18,7 +18,7 @@ import { workersView } from "./views/workers.js";
 
 const ROUTES = [
   [/^\/(?:runs)?$/, runsView],
-  [/^\/runs\/([^/]+)(?:\/(tasks|timeline|plan|history)(?:\/([^/]+))?)?$/, runView],
+  [/^\/runs\/([^/]+)(?:\/(review|tasks|timeline|plan|history)(?:\/([^/]+))?)?$/, runView],
   [/^\/inbox$/, inboxView],
   [/^\/workers$/, workersView],
   [/^\/evals$/, evalsView],

@@ -47,6 +47,10 @@ export const get = (path, query, signal) => request(path, query, { signal }).the
 export const post = (path, body = {}) =>
   request(path, {}, { method: "POST", body: JSON.stringify(body) }).then(json);
 
+export const getBlob = (path, query, signal) =>
+  request(path, query, { signal }).then((response) => response.blob());
+export const send = (method, path, body, signal) => request(path, {}, { method, body, signal });
+
 export const runPath = (run) => `/runs/${encodeURIComponent(run)}`;
 
 export async function download(path, query) {

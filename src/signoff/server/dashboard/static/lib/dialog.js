@@ -32,12 +32,12 @@ export const submitting = (act) => async (event) => {
   form.classList.remove("busy");
 };
 
-/** With no `act`, it only tells. */
+/** With no `act`, it only tells. It stays open if `act` resolves to false. */
 export function dialog(title, body, { verb, tone = "primary", act } = {}) {
   const close = () => element.close();
   const form = h(
     "form",
-    { onsubmit: submitting(async (form) => (await act(form.elements), close())) },
+    { onsubmit: submitting(async (form) => (await act(form.elements)) === false || close()) },
     h("h2", { id: "dialog-title" }, title),
     body,
     h("output", { role: "alert" }),
@@ -54,6 +54,7 @@ export function dialog(title, body, { verb, tone = "primary", act } = {}) {
   );
   document.body.append(element);
   element.showModal();
+  return element;
 }
 
 /** Hide the open dialogs. The function that is returned shows them again, as they were. */

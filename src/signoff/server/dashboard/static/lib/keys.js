@@ -1,4 +1,4 @@
-// The keyboard's shortcuts. None of them changes a run.
+// The keyboard's shortcuts. Only those of the Review tab change a run.
 
 import { dialog } from "./dialog.js";
 import { h } from "./dom.js";
@@ -8,10 +8,24 @@ const HELP = [
   [["n"], "New run"],
   [["/"], "Search. Enter goes to the first match"],
   [["j", "k"], "Next and previous row. Enter opens it"],
-  [["1", "…", "5"], "A run's tabs"],
+  [["1", "…", "6"], "A run's tabs"],
   [["[", "]"], "Step back and forward through a run's history"],
   [["t"], "Light or dark"],
   [["?"], "This list"],
+];
+
+const REVIEW = [
+  [["←", "↑", "↓", "→"], "Choose a cell. So do h, j, k and l"],
+  [["y"], "It is right"],
+  [["c"], "Correct it"],
+  [["b"], "Send it back to its worker"],
+  [["Space", "u"], "Next cell that matches the filter, and back"],
+  [["q"], "Its next quote"],
+  [["f"], "Search the source. Enter goes to the next match"],
+  [["Enter", "Esc"], "Into the source, to scroll it, and back to the grid"],
+  [["p", "z"], "Pages or text, and zoom"],
+  [["o"], "Sort by its column"],
+  [["a"], "Audit"],
 ];
 
 export const showKeys = () =>
@@ -19,7 +33,7 @@ export const showKeys = () =>
     "Keyboard",
     h(
       "dl.facts",
-      HELP.map(([keys, does]) => [
+      (document.querySelector(".review") ? [...REVIEW, ...HELP] : HELP).map(([keys, does]) => [
         h(
           "dt",
           keys.map((key) => h("kbd", key)),

@@ -11,10 +11,13 @@ const SPARE_ROWS = 8;
 const ROWS_AHEAD = 20;
 const MOST_PAGES = 30;
 
-/** `load({offset, limit})` gives a page, `draw(row)` the contents of one row, `none()` an empty state. */
-export function virtualList(screen, { label, look, load, draw, none }) {
-  const rows = h(".rows", { role: "list", "aria-label": label });
-  const view = h(".viewport", { class: look, onscroll: () => (paint(), fetchMissing()) }, rows);
+/** `load({offset, limit})` gives a page, `draw(row)` the contents of one row, `none()` an empty state.
+ * With a `head` row it is a grid, whose owner handles its clicks and keys. */
+export function virtualList(screen, { label, look, head, load, draw, none }) {
+  const rows = h(".rows", head ? { role: "rowgroup" } : { role: "list", "aria-label": label });
+  const asGrid = head && { role: "grid", "aria-label": label, tabindex: 0 };
+  const onscroll = () => (paint(), fetchMissing());
+  const view = h(".viewport", { class: look, onscroll, ...asGrid }, head, rows);
   const notice = h(".region", { "aria-busy": "true" });
   const pages = new Map();
   let [total, version, wantsFocus] = [0, 0, null];
@@ -35,6 +38,12 @@ export function virtualList(screen, { label, look, load, draw, none }) {
     return [Math.max(0, first - SPARE_ROWS), Math.min(total, last + SPARE_ROWS)];
   }
 
+  const loaded = (place) => pages.get(Math.floor(place / PAGE))?.rows[place % PAGE];
+  const roleAt = (place) =>
+    head
+      ? { role: "row", "aria-rowindex": place + 2 }
+      : { role: "listitem", "aria-posinset": place + 1 };
+
   function paint() {
     const [first, end] = inView();
     const before = drawn;
@@ -42,15 +51,14 @@ export function virtualList(screen, { label, look, load, draw, none }) {
     rows.style.setProperty("--count", total);
     for (const [place, { element }] of before) if (place < first || place >= end) element.remove();
     for (let place = first, previous = null; place < end; place++) {
-      const row = pages.get(Math.floor(place / PAGE))?.rows[place % PAGE];
+      const row = loaded(place);
       const known = before.get(place);
       const element =
-        known?.element ??
-        h(".row", { role: "listitem", "aria-posinset": place + 1, style: { "--place": place } });
+        known?.element ?? h(".row", { ...roleAt(place), style: { "--place": place } });
       if (!known) previous ? previous.after(element) : rows.prepend(element);
       if (!known || known.row !== row) {
-        update(element, row ? draw(row) : h(".placeholder"));
-        element.setAttribute("aria-setsize", total);
+        update(element, row ? draw(row, place) : h(".placeholder"));
+        if (!head) element.setAttribute("aria-setsize", total);
       }
       drawn.set(place, { element, row });
       previous = element;
@@ -101,12 +109,13 @@ export function virtualList(screen, { label, look, load, draw, none }) {
   }
 
   const fetchMissing = paced(fetchStale, screen.signal, { rest: 0 });
-  screen.keep(() => (version++, fetchMissing()));
+  const refresh = () => (version++, fetchMissing());
+  screen.keep(refresh);
 
   /** Scroll a row into view. `known` is the total, which may not have been fetched yet. */
   function reveal(place, known = total) {
     rows.style.setProperty("--count", (total = known));
-    const [top, room] = [place * height(), view.clientHeight - height()];
+    const [top, room] = [place * height(), view.clientHeight - height() * (head ? 2 : 1)];
     const nearest = Math.min(top, Math.max(view.scrollTop, top - room));
     view.scrollTop = Math.abs(nearest - view.scrollTop) > room ? top - room / 2 : nearest;
     paint();
@@ -121,12 +130,12 @@ export function virtualList(screen, { label, look, load, draw, none }) {
     Number(target.closest(".row")?.getAttribute("aria-posinset") ?? 0) - 1;
 
   // So that the browser's Back returns to the row that was opened.
-  view.onclick = (event) => {
+  function onclick(event) {
     if (event.target.closest("a"))
       remember({ [label]: { place: placeOf(event), top: view.scrollTop } });
-  };
+  }
 
-  view.onkeydown = (event) => {
+  function onkeydown(event) {
     const screenful = Math.floor(view.clientHeight / height());
     const steps = {
       ArrowDown: 1,
@@ -141,8 +150,18 @@ export function virtualList(screen, { label, look, load, draw, none }) {
     if (!(event.key in steps) || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     focusOn(placeOf(event) + steps[event.key]);
-  };
+  }
 
-  const restart = () => ((view.scrollTop = 0), pages.clear());
-  return Object.assign(h(".virtual", view, notice), { reveal, focusOn, restart });
+  if (!head) Object.assign(view, { onclick, onkeydown });
+
+  /** Scroll to a row, and wait for it if it has not been fetched. */
+  async function rowAt(place) {
+    reveal(place);
+    if (!loaded(place)) await fetchMissing();
+    return loaded(place);
+  }
+
+  const restart = () => ((view.scrollTop = 0), pages.clear(), version++);
+  const methods = { reveal, focusOn, restart, refresh, loaded, rowAt };
+  return Object.assign(h(".virtual", view, notice), { viewport: view, ...methods });
 }

@@ -16,13 +16,12 @@ import {
   whyNot,
 } from "../lib/marks.js";
 import { virtualList } from "../lib/virtual.js";
+import { answerCards, loadAnswer, openCitation } from "./answer.js";
 import { grid } from "./grid.js";
 import { questionList } from "./questions.js";
 import { waive } from "./steering.js";
 import { taskList } from "./tasks.js";
 
-const LONGEST_ANSWER = 50_000;
-const MOST_CITATIONS = 200;
 const MOST_NOTES = 500;
 
 export function overviewTab(run) {
@@ -33,7 +32,12 @@ export function overviewTab(run) {
         "Tasks",
         taskList(run, () => ({})),
       );
-  const answer = screen.region(() => loadAnswer(run), answerCards, { slow: true });
+  const answer = screen.region(
+    () => loadAnswer(run),
+    (found) => answerCards(run, found),
+    { slow: true },
+  );
+  if (screen.query.cite) openCitation(run, screen.query.cite);
   const why = screen.region(
     () => run.get("explanation", { wording: "page" }),
     (found) => findings(run, found),
@@ -120,9 +124,15 @@ function coverage(run) {
   );
 }
 
+/** The Review tab has the names of the fields. */
+const inWords = (value) =>
+  value && typeof value === "object" && !JSON.isRawJSON?.(value)
+    ? Object.values(value).map(inWords).filter(Boolean).join(" · ")
+    : asText(value ?? "");
+
 function resultOf(item) {
   if (item.standing === "accepted")
-    return item.nothing_found ? "Nothing found" : asText(item.result ?? "").slice(0, 300);
+    return item.nothing_found ? "Nothing found" : inWords(item.result).slice(0, 300);
   const cells = Object.entries(item.cells);
   const open = cells.filter(([, cell]) => cell.status === "open").map(([name]) => name);
   return cells.length > 1 && open.length > 0 && `Open: ${open.join(", ")}`;
@@ -176,57 +186,6 @@ function itemRow(run, item) {
         },
         "Waive",
       ),
-  ];
-}
-
-// An answer takes every report to be read, which is not worth it while a large run still grows.
-const loadAnswer = (run) =>
-  run.shown.status === "running" && run.shown.tasks > 500 ? null : run.get("answer");
-
-/** Fenced code is set apart. No other markup means anything. */
-function answerText(answer) {
-  const whole = asText(answer, 2);
-  const text = whole.slice(0, LONGEST_ANSWER);
-  const parts = typeof answer === "string" ? text.split(/^```.*\n([^]*?)^```$/m) : ["", text];
-  return [
-    parts.map(
-      (part, place) => part.trim() && (place % 2 ? h("pre", part) : h("p.text", part.trim())),
-    ),
-    whole.length > text.length &&
-      h("p.note.warn", "It goes on. Download the result to read all of it."),
-  ];
-}
-
-const cited = ([name, evidence]) =>
-  evidence.map(
-    ({ source, where, quote }) => `[${name}] ${source}${where ? `, ${where}` : ""}: “${quote}”`,
-  );
-
-function answerCards(found) {
-  if (!found) return null;
-  const list = (title, lines) =>
-    lines.length > 0 &&
-    card(
-      title,
-      h(
-        "ul.points",
-        lines.map((line) => h("li", line)),
-      ),
-    );
-  const checked =
-    found.checked_by.length > 0 && h("p.muted", `Checked by ${found.checked_by.join(", ")}.`);
-  const text = found.answer != null && answerText(found.answer);
-  return [
-    text &&
-      card(
-        found.signed_off ? "Answer" : "Answer so far (not signed off)",
-        h(".body", text, checked),
-      ),
-    found.audit && card("Audit", h(".body", h("p", found.audit))),
-    list("Citations", Object.entries(found.citations).flatMap(cited).slice(0, MOST_CITATIONS)),
-    list("Refused by the root check", found.refusals),
-    list("Unresolved", found.unresolved),
-    list("Left out (hidden, or in .gitignore)", found.left_out),
   ];
 }
 

@@ -5,6 +5,7 @@ import { h, update } from "../lib/dom.js";
 import { dollars, duration, number, percent, runLink } from "../lib/format.js";
 import { coverageBar, meter, when } from "../lib/marks.js";
 import { sleep } from "../lib/screen.js";
+import { reviewTab } from "../review/review.js";
 import { historyTab, stepper } from "./history.js";
 import { overviewTab } from "./overview.js";
 import { planTab } from "./plan.js";
@@ -16,6 +17,7 @@ import { headline, verdict } from "./verdict.js";
 
 const TABS = {
   "": ["Overview", overviewTab],
+  review: ["Review", reviewTab],
   tasks: ["Tasks", tasksTab],
   timeline: ["Timeline", timelineTab],
   plan: ["Plan", planTab],
@@ -79,7 +81,7 @@ export function runView(screen, name, tab = "", task = null) {
     return [
       heading(run),
       verdict(shown, run.at, tab),
-      !task && tiles(shown, tab),
+      !task && tab !== "review" && tiles(shown, tab),
       h("nav.tabs", { "aria-label": "Views of this run" }, links),
     ];
   }

@@ -1,0 +1,197 @@
+"""The Review tab, New run and a written answer, in Chromium."""
+
+import re
+from pathlib import Path
+
+import pytest
+from inputs.test_documents import pdf, says
+from playwright.sync_api import expect
+from server.dashboard import tables
+from server.dashboard.desks import MARKUP, Desk, apart
+from server.serving import TOKEN, in_thread
+from tools.sites import needs
+
+import signoff
+from signoff import Item
+from signoff.server import http
+from support import model_server, safe, write
+
+pytestmark = needs("chromium")
+
+LEASE = pdf(*[says("Other terms.")] * 4, says(*tables.lease("Ada Finch", 900).splitlines()))
+
+
+def review(page, desk, *files, **options):
+    page.goto(f"/#/runs/{(run := apart(tables.run, desk, *files, **options))}/review")
+    expect(page.locator(".value")).to_be_visible()
+    return run
+
+
+def shows(page, item, field):
+    expect(page.locator(".panel:not([aria-busy]) h2")).to_have_text(f"{field}{item}")
+
+
+def test_an_audit_of_59_cells_is_done_with_the_keyboard_alone(page, desk):
+    run = review(page, desk, count=67, max_wrong=0.05)
+    expect(page.get_by_role("button", name="Audit")).to_be_visible()
+    page.keyboard.press("a")
+    expect(page.get_by_role("dialog")).to_be_visible()
+    page.keyboard.press("Enter")
+    expect(page.locator(".audit-bar")).to_contain_text("at most 5% of the 134 filled cells")
+    expect(page.locator(".sheet [aria-selected]:not(.other)")).to_be_visible()
+    for done in range(59):
+        page.wait_for_function(
+            """(done) => document.querySelector(".panel:not([aria-busy]) .reader .current")
+              && document.querySelector(".audit-bar").innerText.includes(`: ${done} of 59`)""",
+            arg=done,
+        )
+        page.keyboard.press("y")
+    expect(page.locator(".audit-bar")).to_contain_text("Audit passed59 of 134 cells checked")
+    expect(page.locator(".verdict strong")).to_contain_text("Signed off")
+    assert len(desk.ledger.result(run).marks) == 59
+
+
+def test_cells_are_marked_corrected_and_sent_back_by_key(page, desk):
+    run = review(page, desk, count=3)
+    page.keyboard.down("y")
+    shows(page, "lease-1", "rent")
+    page.keyboard.down("y")  # it is still held down
+    page.keyboard.up("y")
+    page.keyboard.press("c")
+    page.keyboard.type("lots\n")
+    expect(page.locator(".said-last")).to_contain_text("does not fit")
+    page.get_by_label("The right value").fill("$2,400")
+    page.keyboard.press("Enter")
+    shows(page, "lease-2", "tenant")
+    page.keyboard.press("Space")
+    shows(page, "lease-2", "rent")
+    page.keyboard.press("b")
+    page.keyboard.type("Look again.\n")
+    shows(page, "lease-3", "tenant")
+    page.keyboard.press("u")
+    expect(page.locator(".cell-card")).to_contain_text("sent back “998”: Look again.")
+    expect(page.get_by_role("gridcell", name="998 Open")).to_be_visible()
+    marks = [(one.item, one.verdict, one.value) for one in desk.ledger.result(run).marks]
+    assert marks == [
+        ("lease-1", "right", "Shop 1"),
+        ("lease-1", "value", 2400),
+        ("lease-2", "wrong", 998),
+    ]
+
+
+def test_the_grid_is_sorted_filtered_searched_and_crossed(page, desk):
+    odd = Item(id=MARKUP, text=tables.lease(MARKUP, 13))
+    review(page, desk, odd, count=300)
+    expect(page.locator(".reader .current")).to_have_text(f"The tenant is {MARKUP}.")
+    page.keyboard.press("Control+End")
+    shows(page, "lease-300", "rent")
+    expect(page.locator("[aria-selected]")).to_be_in_viewport()
+    assert page.get_by_role("row").count() < 60
+    page.get_by_role("columnheader", name="rent").get_by_role("button").click()
+    expect(page.get_by_role("rowheader").nth(1)).to_have_text("lease-300")
+    page.get_by_role("button", name=re.compile("^Open")).click()
+    expect(page.get_by_role("rowheader")).to_have_text([MARKUP])
+    expect(page.locator(".quotes [aria-current]")).to_contain_text("Not in the source")
+    expect(page.locator(".value")).to_have_text("Proposed13")
+    page.get_by_role("button", name=re.compile("^All")).click()
+    page.keyboard.press("/")
+    page.keyboard.type("shop 299\n")
+    expect(page.get_by_role("rowheader")).to_have_text(["lease-299"])
+    shows(page, "lease-299", "tenant")
+    page.reload()
+    shows(page, "lease-299", "tenant")
+
+
+def test_a_pdf_opens_at_its_page_until_the_file_changes(page, desk):
+    review(page, desk, tables.saved("a.pdf", LEASE))
+    fifth = page.locator(".page").nth(4)
+    expect(fifth.locator("mark.current")).to_be_in_viewport()
+    expect(fifth.get_by_role("img", name="Page 5")).to_be_visible()
+    page.keyboard.press("f")
+    page.keyboard.type("other TERMS")
+    expect(page.locator(".source-bar")).to_contain_text("1 of 4")
+    page.keyboard.press("Enter")
+    expect(page.locator(".page").nth(1).locator("mark.current")).to_be_in_viewport()
+    page.keyboard.press("Escape")
+    page.keyboard.press("p")
+    expect(page.locator(".document .current")).to_have_text("Other terms")
+    Path("a.pdf").write_bytes(LEASE.replace(b"Finch", b"Other"))
+    page.reload()
+    expect(page.locator(".notices")).to_contain_text("has changed since the run read it")
+    expect(page.locator(".document .current")).to_have_text("The tenant is Ada Finch.")
+
+
+def test_in_a_narrow_window_a_cell_opens_over_the_grid_deep_in_a_long_text(page, desk):
+    page.set_viewport_size({"width": 360, "height": 740})
+    long = Item(id="long", text="\U0001f600 filler\n" * 20_000 + tables.lease("Ada", 5))
+    page.goto(f"/#/runs/{apart(tables.run, desk, long)}/review")
+    page.get_by_role("gridcell", name="5").click()
+    expect(page.locator(".reader .current")).to_have_text("The rent is 5")
+    expect(page.locator(".reader .current")).to_be_in_viewport()
+    expect(page.get_by_role("button", name="Next", exact=True)).to_be_in_viewport(ratio=1)
+    page.get_by_role("button", name="Back to the grid").click()
+    expect(page.get_by_role("grid")).to_be_focused()
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+@pytest.fixture
+def modelled(browser, tmp_path):
+    """A page on a server whose default team has a model."""
+    with (
+        model_server(tables.respond) as server,
+        in_thread(None, tmp_path, options={"model": server.model()}) as agent,
+        browser.new_context(base_url=agent.url) as context,
+    ):
+        (page := context.new_page()).goto(f"/#token={TOKEN}")
+        yield page, Desk(agent, tmp_path), server
+
+
+def test_a_folder_is_estimated_started_once_and_given_another_column(modelled):
+    page, desk, server = modelled
+    write(Path("room/old/b.txt"), tables.lease("Bo", 5))
+    write(Path("room/.big"), "x" * 2 * http.MAX_BYTES)
+    tables.saved("room/a.pdf", LEASE)
+    page.get_by_role("button", name="New run").click()
+    form = page.get_by_role("dialog")
+    form.get_by_label("Goal").fill("Read it.")
+    form.get_by_label("Folder").set_input_files("room")
+    form.get_by_role("button", name="Estimate").click()
+    expect(form.locator(".estimate")).to_contain_text(
+        re.compile(r"2 items.*room/\.big.*2 model calls")
+    )
+    form.get_by_role("button", name="Add a column").click()
+    page.keyboard.type("tenant\n")  # a change needs a new estimate
+    expect(form.get_by_role("button", name="Start")).to_be_visible()
+    assert server.requests == []
+
+    page.route("**/api/runs", lambda route: (route.fetch(), route.abort()), times=1)
+    form.get_by_role("button", name="Start").click()
+    expect(form.get_by_role("alert")).to_contain_text("does not answer")
+    form.get_by_role("button", name="Start").click()
+    expect(page.locator(".verdict strong")).to_have_text("Signed off")
+    expect(page.locator(".page mark.current")).to_be_visible()
+
+    page.get_by_role("button", name="Add a column").click()
+    form.get_by_label("Column name").fill("rent")
+    form.get_by_label("Column type").select_option("Number")
+    form.get_by_role("button", name="Estimate").click()
+    expect(form.locator(".estimate")).to_contain_text("only rent")
+    form.get_by_role("button", name="Start").click()
+    expect(page.get_by_role("gridcell")).to_have_text(["Ada Finch", "900", "Bo", "5"])
+    assert (desk.ledger.runs(), len(server.requests)) == (["r1", "r2"], 4)
+
+
+@pytest.mark.parametrize("is_numbered", [False, True])
+def test_a_citation_opens_its_source_and_other_brackets_stay_text(page, desk, is_numbered):
+    def sum_up(brief):
+        sources = '\n\n## Sources\n\n1. lease-2: "The tenant is Shop 2."\n2. lease-1: "Made up."'
+        cite = "1" if is_numbered else brief.inputs[1].id
+        return {"result": f"It is let [{cite}], or [2] {MARKUP}{sources * is_numbered}"}
+
+    workers = {"reader": safe(tables.read, result=tables.SHAPE), "writer": safe(sum_up)}
+    team = signoff.Team(topology="fanout", workers=workers, integrator="writer")
+    page.goto(f"/#/runs/{apart(tables.run, desk, count=2, team=team)}")
+    expect(answer := page.locator("p.text")).to_contain_text(MARKUP)
+    answer.get_by_role("link").click()
+    expect(page.locator("dialog .current")).to_have_text("The tenant is Shop 2.")
+    expect(page.locator("dialog .document")).to_contain_text("That is all.")
