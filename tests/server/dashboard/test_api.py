@@ -58,7 +58,9 @@ def test_every_reply_fits_its_schema(desk, document, refund):
             replies = ways.get("get", {}).get("responses", {})
             if "application/json" in replies.get("200", {}).get("content", ()):
                 names = [
-                    one["name"] for one in ways["get"].get("parameters", ()) if one["required"]
+                    one["name"]
+                    for one in ways["get"].get("parameters", ())
+                    if one["required"] and one["in"] == "query"
                 ]
                 query = {name: value for name, value in given.items() if name in names}
                 response = desk.http.get(
