@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 from server.dashboard.desks import BIG, LONG_PATH, apart, gated_team, team_file
-from server.serving import TOKEN
+from server.serving import TOKEN, message
 from tools.sites import needs
 
 from signoff.core import events as e
@@ -35,6 +35,23 @@ def test_a_taken_over_run_shows_its_note_and_is_not_resumed_by_a_denial(page, de
     expect(page.locator(".verdict")).to_contain_text("a person has taken it over")
     expect(page.locator(".card", has_text="Notes to the team")).to_contain_text("Wait for Monday.")
     assert "run_resumed" not in [one.event.type for one in desk.ledger.events(run)]
+
+
+def test_a_callers_run_stays_stopped_if_the_box_is_cleared(page, desk):
+    sent = {"message": message("ask Which year?")}
+    call = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": sent}
+    run = desk.http.post("/a2a/jsonrpc", json=call).json()["result"]["task"]["id"]
+    page.goto(f"/#/runs/{run}")
+    press(page, "Waive doc1")
+    expect(page.get_by_role("dialog")).to_contain_text("it goes on at once")
+    press(page, "Back")
+    page.get_by_label("Resume after this answer").uncheck()
+    page.get_by_label("Your answer").fill("2031")
+    press(page, "Answer")
+    expect(page.locator(".verdict")).to_contain_text("a person has taken it over")
+    press(page, "Resume")
+    press(page.get_by_role("dialog"), "Resume")
+    expect(page.locator(".verdict strong")).to_have_text("Signed off")
 
 
 def test_a_run_with_no_process_has_nothing_running_and_an_interrupted_one_has_not_failed(

@@ -88,6 +88,8 @@ class Run(Schema):
     """A running run `continues` with an answer at once. A caller's run `resumes` by itself, and one
     that stopped to ask `may_resume` with the last answer. Any other `stays` as it is."""
     notes: int = 0
+    takes_notes: bool = False
+    """It may still give out work, so someone would read a note."""
     spent: Spend = Spend()
     budget: Budget = Budget()
     started: float | None = None
@@ -281,6 +283,7 @@ def _recorded(fold: Fold) -> Run:
         only_waits=only_waits(state),
         on_answer=on_answer(state),
         notes=len(state.notes),
+        takes_notes=not is_final(state) and closure.may_do_more(state),
         spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),
         budget=state.budget,
         started=state.started_at,

@@ -186,7 +186,7 @@ export function controls(run) {
     !(isGoing || run.state === "stopping" || hasNothingToDo || run.eval) &&
       button("Resume", resume, run.needs === "resume" ? "primary" : null, icon("play")),
     (isGoing || run.on_answer === "resumes") && button("Take over", takeOver),
-    button("Note", note),
+    run.takes_notes && button("Note", note),
     button("Cancel run", cancel),
   ];
 }
