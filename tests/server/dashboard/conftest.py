@@ -3,10 +3,12 @@ import socket
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from server.dashboard.desks import Desk, team_file
+from server.dashboard.desks import Desk, apart, team_file
 from server.serving import PATIENCE, TOKEN, in_thread
+from topologies.supervising import plan, step, then
 
 from signoff.tools.browser.chromium import FLAGS
+from support import DONE
 
 expect.set_options(timeout=PATIENCE * 1000)
 
@@ -29,6 +31,15 @@ def bare(tmp_path):
 @pytest.fixture(scope="session")
 def refund(desk):
     return desk.refund()
+
+
+@pytest.fixture(scope="session")
+def winding(desk):
+    """A refused "done", a step that goes to another worker, a replan, and an added step."""
+    reassigned = then(step("s1", "echo")) | {"looping": True}
+    rounds = [DONE | {"progress": False}, reassigned, then(step("s3")), DONE]
+    plans = [plan(step("s1", "broken")), plan(step("s2"))]
+    return apart(desk.supervised, {"stalls": 1}, plan=plans, round=rounds)
 
 
 @pytest.fixture(scope="module")

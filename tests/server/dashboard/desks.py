@@ -4,11 +4,13 @@ import json
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import repeat
 from pathlib import Path
 from urllib.parse import quote
 from uuid import uuid4
 
 from server.serving import eventually
+from topologies.supervising import staff
 
 import signoff
 from signoff import Item, Team, Tool, Worker
@@ -84,6 +86,10 @@ class Desk:
         """As a process would have that then died."""
         with closing(open_store(self.ledger.location)) as store:
             store.append(run, [row(event)], {}, None)
+
+    def supervised(self, keys=None, **script):
+        model = ScriptedModel(**{"accept": repeat(MET)} | script)
+        return self.run(goal="The goal.", team=staff(**keys or {}), model=model)
 
     def refund(self):
         """A supervisor that stalls, plans again, and then waits for approval of a tool call."""

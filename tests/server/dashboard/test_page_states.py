@@ -212,3 +212,10 @@ def test_a_call_is_approved_with_changed_arguments_or_denied_with_a_reason(page,
     expect(page.locator(".card", has_text="What people answered")).to_contain_text("paid in May")
     page.get_by_role("link", name="History").click()
     expect(page.locator(".tab")).to_contain_text("answered q1: deny: It was paid in May.")
+
+
+def test_the_plan_shows_a_refused_done_and_an_added_step(page, winding):
+    page.goto(f"/#/runs/{winding}/plan")
+    expect(page.get_by_role("row", name="Round 1").locator(".badge.bad")).to_contain_text("refused")
+    expect(page.get_by_role("row", name="Round 4").locator(".badge.good")).to_be_visible()
+    expect(page.get_by_role("row", name="added in round 3")).to_contain_text("echo Accepted")

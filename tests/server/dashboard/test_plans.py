@@ -5,36 +5,11 @@ from itertools import repeat
 
 import pytest
 from compatibility.fixtures import HERE, Fixture
-from playwright.sync_api import expect
-from server.dashboard.desks import Desk, apart
+from server.dashboard.desks import Desk
 from server.serving import in_thread
-from tools.sites import needs
-from topologies.supervising import GOING, plan, staff, step, then
+from topologies.supervising import GOING, plan, step, then
 
-from signoff.testing import ScriptedModel
 from support import DONE, MET
-
-
-def supervised(desk, keys=None, **script):
-    model = ScriptedModel(**{"accept": repeat(MET)} | script)
-    return desk.run(goal="The goal.", team=staff(**keys or {}), model=model)
-
-
-@pytest.fixture(scope="module")
-def winding(desk):
-    """A refused "done", a step that goes to another worker, a replan, and an added step."""
-    return apart(
-        supervised,
-        desk,
-        {"stalls": 1},
-        plan=[plan(step("s1", "broken")), plan(step("s2"))],
-        round=[
-            DONE | {"progress": False},
-            then(step("s1", "echo")) | {"looping": True},
-            then(step("s3")),
-            DONE,
-        ],
-    )
 
 
 def test_rounds_are_numbered_as_the_reasons_of_tasks_number_them(desk, winding):
@@ -47,7 +22,7 @@ def test_rounds_are_numbered_as_the_reasons_of_tasks_number_them(desk, winding):
 
 def test_a_step_that_went_to_another_worker_shows_who_failed_and_who_was_accepted(desk):
     rounds = [then(step("s1", "echo")), DONE]
-    run = supervised(desk, plan=[plan(step("s1", "broken"))], round=rounds)
+    run = desk.supervised(plan=[plan(step("s1", "broken"))], round=rounds)
     (revision,) = desk.rows(f"/runs/{run}/plans")
     (shown,), found = revision["steps"], revision["progress"]["s1"]
     assert (shown["worker"], shown["changed_in"]) == ("echo", 1)
@@ -57,7 +32,7 @@ def test_a_step_that_went_to_another_worker_shows_who_failed_and_who_was_accepte
 
 def test_accepted_work_that_a_new_plan_does_not_name_keeps_its_row(desk):
     plans = [plan(step("s1")), plan(step("s2"))]
-    run = supervised(desk, {"stalls": 0}, plan=plans, round=[GOING | {"looping": True}, DONE])
+    run = desk.supervised({"stalls": 0}, plan=plans, round=[GOING | {"looping": True}, DONE])
     _, second = desk.rows(f"/runs/{run}/plans")
     assert [(one["id"], one["kept"]) for one in second["steps"]] == [("s1", True), ("s2", False)]
     assert second["progress"]["s1"]["state"] == "complete"
@@ -65,7 +40,7 @@ def test_accepted_work_that_a_new_plan_does_not_name_keeps_its_row(desk):
 
 def test_no_done_of_a_stalled_run_is_shown_as_accepted(desk):
     keys = {"stalls": 0, "replans": 0}
-    run = supervised(desk, keys, plan=[plan(step("s1", "broken"))], round=repeat(DONE))
+    run = desk.supervised(keys, plan=[plan(step("s1", "broken"))], round=repeat(DONE))
     (shown,) = desk.rows(f"/runs/{run}/plans")
     assert desk.get(f"/runs/{run}")["stop_reason"] == "stalled"
     assert {one["done"] for one in shown["rounds"]} == {"refused"}
@@ -76,7 +51,7 @@ def test_the_root_checks_word_stands_beside_each_done(desk):
         assert "more" in json.dumps(draft.answer), "It is too short."
 
     rounds = [DONE, then(step("s1", task="do more")), DONE]
-    run = supervised(desk, {"accept": [is_long]}, plan=[plan(step("s1"))], round=rounds)
+    run = desk.supervised({"accept": [is_long]}, plan=[plan(step("s1"))], round=rounds)
     refused, _, accepted = desk.rows(f"/runs/{run}/plans")[0]["rounds"]
     assert (refused["done"], accepted["done"]) == ("refused", "accepted")
     assert "It is too short." in refused["refusal"]
@@ -86,8 +61,8 @@ def test_a_step_and_a_run_that_were_given_up_say_so(desk):
     steps = [step("s1", meets=["c1"]), step("s2", "broken", meets=["c2"]), step("s3", "broken")]
     first = plan(*steps, acceptance=["A case.", "A review."])
     accept = repeat(MET | {"criteria": {"c1": MET}})
-    run = supervised(
-        desk, plan=[first], round=repeat(GOING | {"stop": "It is down."}), accept=accept
+    run = desk.supervised(
+        plan=[first], round=repeat(GOING | {"stop": "It is down."}), accept=accept
     )
     (shown,) = desk.rows(f"/runs/{run}/plans")
     assert shown["acceptance"] == ["A case.", "A review."]
@@ -114,11 +89,3 @@ def test_a_run_of_format_1_shows_its_plans_history_and_costs(name, tmp_path):
         if name == "supervised":
             assert plans[-1]["rounds"][-1]["done"] == "accepted"
             assert {one["state"] for one in plans[-1]["progress"].values()} == {"complete"}
-
-
-@needs("chromium")
-def test_the_page_shows_a_refused_done_and_an_added_step(page, winding):
-    page.goto(f"/#/runs/{winding}/plan")
-    expect(page.get_by_role("row", name="Round 1").locator(".badge.bad")).to_contain_text("refused")
-    expect(page.get_by_role("row", name="Round 4").locator(".badge.good")).to_be_visible()
-    expect(page.get_by_role("row", name="added in round 3")).to_contain_text("echo Accepted")
