@@ -71,9 +71,7 @@ def _assessment(task: Task, mark: Marked, values: Values) -> Assessment:
     if found and found.cells:
         return found
     report = proposed_report(task, values) or ""
-    evidence = found.evidence if found else []
-    if task.accepted and not found:
-        evidence = [one.as_evidence() for one in values.report(report).evidence]
+    evidence = values.evidence(report if task.accepted else None, task.assessment)
     ruling = Ruling(note=task.reason if report else "")
     if task.accepted:
         ruling = Ruling.unchecked(evidence, "" if found else UNCHECKED)

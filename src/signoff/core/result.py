@@ -296,12 +296,11 @@ def table(items: Sequence[ItemResult]) -> str | None:
 
 def artifact(ref: ArtifactRef, values: Values) -> Artifact:
     report = values.report(ref.hash)
-    found = values.assessment(ref.assessment) if ref.assessment else None
     return Artifact(
         **ref.model_dump(exclude={"labels", "assessment"}),
         result=report.result,
         nothing_found=report.nothing_found,
-        evidence=found.evidence if found else [one.as_evidence() for one in report.evidence],
+        evidence=values.evidence(ref.hash, ref.assessment),
         unresolved=report.unresolved,
     )
 

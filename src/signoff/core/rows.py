@@ -55,10 +55,7 @@ def item_results(
 
 
 def evidence_of(task: Task, values: Values) -> list[Evidence]:
-    """A task's quotes as the verifier found them or, in format 1, as the worker gave them."""
-    if task.assessment:
-        return values.assessment(task.assessment).evidence
-    return [one.as_evidence() for one in values.report(task.report).evidence] if task.report else []
+    return values.evidence(task.report, task.assessment)
 
 
 class Rows:

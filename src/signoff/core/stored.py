@@ -152,6 +152,12 @@ class Values(ABC):
             added.append(stored["messages"])
         return [*stored, *(name for some in reversed(added) for name in some)]
 
+    def evidence(self, report: Hash | None, assessment: Hash | None) -> list[Evidence]:
+        """A report's quotes as the verifier found them or, in format 1, as the worker gave them."""
+        if assessment:
+            return self.assessment(assessment).evidence
+        return [one.as_evidence() for one in self.report(report).evidence] if report else []
+
     def snapshot(self, item: Hash) -> Snapshot:
         return _snapshot(self.data(item))
 
