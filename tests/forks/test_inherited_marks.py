@@ -59,6 +59,14 @@ def test_another_value_or_a_mark_that_was_taken_back_changes_nothing():
     assert [(one.status, one.marks) for one in (other, same)] == [("complete", [])] * 2
 
 
+def test_each_version_of_a_row_that_was_sent_back_is_refused():
+    signoff.run("Terms?", [LEASE], team=reader())
+    Ledger().mark("r1", "a", wrong="No.")
+    signoff.resume("r1", team=reader(then=5))
+    Ledger().mark("r1", "a", wrong="No.")
+    assert forked("attempt_judged", reader()).items[0].result == {"rent": 900, "fee": 5}
+
+
 def test_a_value_from_a_nested_team_is_sent_back_to_its_worker():
     team = Team(topology="fanout", workers={"inner": Worker(team=reader())})
     signoff.run("Terms?", [LEASE], team=team)

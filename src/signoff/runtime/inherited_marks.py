@@ -49,7 +49,7 @@ class _Review:
 
     def of_item(self, marks: Sequence[Marked]) -> Iterator[Marked]:
         for task, cells in self._results(marks):
-            fitting = [one for one in marks if self._fits_its_row(one, marks, cells)]
+            fitting = [one for at, one in enumerate(marks) if self._fits_its_row(marks, at, cells)]
             found = [
                 structs.replace(mark, task=task.id if task else None)
                 for name, value in cells.items()
@@ -87,15 +87,13 @@ class _Review:
         result = self._journal.report(task.report).result
         return {RESULT: result} | (result if isinstance(result, dict) else {})
 
-    def _fits_its_row(
-        self, mark: Marked, marks: Sequence[Marked], cells: Mapping[str, Any]
-    ) -> bool:
-        """A row that was sent back whole is wrong only if no cell of it differs."""
-        if not (mark.is_for_row and mark.verdict == "wrong"):
+    def _fits_its_row(self, marks: Sequence[Marked], at: int, cells: Mapping[str, Any]) -> bool:
+        """A row that was sent back whole is wrong only if no cell of it differs. Its marks stand
+        together, in the order of its columns."""
+        if not ((mark := marks[at]).is_for_row and mark.verdict == "wrong"):
             return True
-        row = (x for x in marks if x.is_for_row and (x.verdict, x.reason) == ("wrong", mark.reason))
-        last = {one.field: one for one in row}
-        return all(name in cells and self._is_of(one, cells[name]) for name, one in last.items())
+        row = marks[max(0, at - mark.columns.index(mark.field)) :][: len(mark.columns)]
+        return all(one.field in cells and self._is_of(one, cells[one.field]) for one in row)
 
     def _on(self, value: Any, marks: Sequence[Marked]) -> Marked | None:
         """The mark for a cell with this value, from the history of that cell's marks."""
