@@ -30,11 +30,7 @@ def in_brackets(text: str, known: Container[str]) -> Iterator[str]:
 def _traced(name: str, state: State, values: Values, seen: set[str]) -> Iterator[Evidence]:
     """A quote from other accepted work is followed by that work's evidence, back to the sources."""
     ref = state.artifacts.input(name)
-    if ref.assessment:
-        evidence = values.assessment(ref.assessment).evidence
-    else:
-        evidence = [one.as_evidence() for one in values.report(ref.hash).evidence]
-    for one in evidence:
+    for one in values.evidence(ref.hash, ref.assessment):
         yield one
         if one.source in state.artifacts and one.source not in seen:
             seen.add(one.source)
