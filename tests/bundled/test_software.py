@@ -106,6 +106,7 @@ def test_a_run_whose_budget_ends_gives_its_patch_so_far_and_a_resume_goes_on():
     ("edits", "why"),
     [
         ({SOURCE: FIXED}, "loses 25 of its 28 lines"),
+        ({SOURCE: FIXED, "old.txt": UNTESTED}, "loses 25 of its 28 lines"),
         ({SOURCE: FIXED + UNTESTED.replace("helper_3", "_")}, "no longer defines helper_3"),
         ({SOURCE: FIXED + UNTESTED, "src/ini/extra.py": None}, "extra.py is deleted"),
     ],

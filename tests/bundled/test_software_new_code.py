@@ -20,7 +20,8 @@ APPROVE, SHIP = {"result": "approve"}, {"result": "ship"}
 
 
 def build(*work, size=ONE_FUNCTION, items=()):
-    with ScriptedModel(size=[size], work=work) as model:
+    first = {"kind": [{"is_a_program": True}]} if "." in items else {"size": [size]}
+    with ScriptedModel(**first, work=work) as model:
         return signoff.run(GOAL, items, team="software", model=model), model
 
 
@@ -112,7 +113,8 @@ def test_the_review_cycle_ends_only_when_the_client_accepts():
     assert GOAL in asked[-1] and '"""b"""' in result.answer
 
 
-def test_a_program_is_built_from_typed_documents():
+@pytest.mark.parametrize("given", ["spec.md", "."])
+def test_a_program_is_built_from_typed_documents(given):
     write("spec.md", "Double a number, and print it.")
     modules = [
         {"file": "maths.py", "functions": ["double(n)"]},
@@ -131,10 +133,11 @@ def test_a_program_is_built_from_typed_documents():
         APPROVE,
         SHIP,
         size={"size": "program", "file": "app.py"},
-        items=["spec.md"],
+        items=[given],
     )
     assert result.status == "complete"
     assert workers(result)[:6] == ["analyst", "architect", "planner", *["coder"] * 2, "tester"]
+    assert "Double a number, and print it." in model.requests[1].messages[-1].text
     assert "exactly one task for each of: app.py, maths.py" in model.requests[4].messages[-1].text
     files = {file.name for file in Path(result.workspace).iterdir()}
     assert files >= {"spec.md", "maths.py", "app.py", "test_program.py", "run_tests.py"}

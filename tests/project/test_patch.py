@@ -156,9 +156,9 @@ def test_code_cannot_change_the_git_settings_that_we_obey():
 @pytest.mark.parametrize("sandbox", ["on", "off"])
 def test_dependencies_are_read_in_place_and_not_copied(sandbox, monkeypatch):
     monkeypatch.setenv("SIGNOFF_SANDBOX", sandbox)
-    repository({".gitignore": "node_modules\nprivate\n", "a": "1\n"})
-    put({"node_modules/x/index.js": "dependency\n", "private/key": "secret\n"})
-    result = edit(shell("cat node_modules/x/index.js private/key > seen; echo done"))
+    put({".gitignore": "vendor/\nprivate\n", "app/a": "1\n"})
+    put({"app/vendor/x/index.js": "dependency\n", "private/key": "secret\n"})
+    result = edit(shell("cat app/vendor/x/index.js private/key > seen; echo done"))
     assert [one.path for one in result.patch.files] == ["seen"]
     assert result.patch.text.endswith("@@\n+dependency\n")
 

@@ -10,6 +10,7 @@ from projects import (
     INI,
     NEW_TEST,
     PARSER,
+    QUICK_PYTEST,
     SOURCE,
     TEST_FILE,
     TESTS,
@@ -93,6 +94,22 @@ def test_a_test_that_already_failed_cannot_be_edited_into_a_pass():
     put(INI | {TEST_FILE: TESTS + FAILING})
     result = change(FIX | {TEST_FILE: TESTS + FAILING.replace("== 1", "== 0") + NEW_TEST})
     assert "only because the tests were changed" in objection(result)
+
+
+def test_a_doctest_cannot_be_edited_into_a_pass():
+    example = 'def lines(s):\n    """\n    >>> lines("a")\n    {0}\n    """\n    return {0}\n'
+    put(INI | {SOURCE: example.format(1) + PARSER})
+    result = change(
+        FIX | {SOURCE: example.format(0) + FIXED}, test=f"{QUICK_PYTEST} --doctest-modules"
+    )
+    assert f"Doctests were changed in: {SOURCE}" in objection(result)
+
+
+def test_a_test_file_with_an_unusual_name_and_a_comment_about_the_runner_are_fine():
+    put(INI | {"pytest.ini": "[pytest]\npython_files = test_*.py check_*.py\n"})
+    test = f"import pytest\nfrom ini.parser import first\n{NEW_TEST}"
+    result = change({SOURCE: f"# Found with pytest.\n{FIXED}", "check_empty.py": test})
+    assert result.status == "complete", objection(result)
 
 
 def test_a_test_that_already_failed_is_reported_and_not_blamed():

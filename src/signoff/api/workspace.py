@@ -72,7 +72,8 @@ def prepare(folder: Path, journal: Journal, team: Team) -> None:
 
 def _start_project(fresh: Path, journal: Journal) -> None:
     origin, trees = journal.state.started.origin, Trees(fresh)
-    base = trees.start("" if origin.uploaded else folders.prefix_of(_root(origin)))
+    is_remote = origin.uploaded or origin.caller
+    base = trees.start("" if is_remote else folders.prefix_of(_root(origin)))
     known = patch_of(journal.state, journal)
     if known is None or not journal.state.steps:
         record_patch(journal, trees.patch(base))
@@ -96,6 +97,7 @@ def open_project(folder: Path, journal: Journal, options: ProjectOptions) -> Sui
         )
     if project:
         needs = environment.of_folder(Path(project), options.test or "", options.read)
+        trees.ignore(one.relative_to(project) for one in needs.read if one.is_relative_to(project))
     else:
         needs = Environment(read=tuple(options.read))
     return Suite(trees, replace(needs, records=trees.store), options.sandbox)

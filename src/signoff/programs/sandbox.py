@@ -110,6 +110,10 @@ def path_of(folder: str, environment: Environment = BARE) -> str:
     return folder if is_off() else str(environment.home or WORKSPACE)
 
 
+def search_path(environment: Environment) -> str:
+    return os.pathsep.join([*map(str, environment.path), PATH])
+
+
 async def run(
     arguments: Sequence[str],
     folder: Path,
@@ -224,7 +228,7 @@ def _within(folder: Path, home: Path, paths: Sequence[Path]) -> Iterator[str]:
         point = folder.resolve() / path.relative_to(home)
         if point.is_symlink() and point.readlink() == path:
             point.unlink()  # from a time when the sandbox was off
-        if point.resolve() == point and point.parent.is_dir():
+        if point.resolve() == point and not any(one.is_file() for one in point.parents):
             yield from _read_only(path)
 
 
@@ -237,7 +241,7 @@ def _records(folder: Path, home: Path, environment: Environment) -> list[str]:
 
 def _variables(scratch: str, environment: Environment) -> dict[str, str]:
     return {
-        "PATH": os.pathsep.join([*map(str, environment.path), PATH]),
+        "PATH": search_path(environment),
         "HOME": scratch,
         "TMPDIR": scratch,
         "LANG": "C.UTF-8",

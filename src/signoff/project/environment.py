@@ -37,7 +37,9 @@ def of_folder(folder: Path, command: str, also: Sequence[Path]) -> Environment:
         is_used = (folder / _MARKERS[name]).exists() or _WORDS[name].intersection(words)
         if is_used and (program := shutil.which(name)):
             found += toolchain(Path(program), places)
-    return found + _program(shutil.which(words[0]) if words else None, folder)
+    if words and not shutil.which(words[0], path=sandbox.search_path(found)):
+        found += _program(shutil.which(words[0]), folder)
+    return found
 
 
 def for_copy(environment: Environment, copy: Path) -> Environment:
@@ -52,7 +54,7 @@ def for_copy(environment: Environment, copy: Path) -> Environment:
 
 
 def python_of(environment: Environment) -> Path:
-    path = os.pathsep.join([*map(str, environment.path), sandbox.PATH])
+    path = sandbox.search_path(environment)
     return Path(shutil.which("python", path=path) or shutil.which("python3", path=path) or "")
 
 
@@ -89,7 +91,7 @@ def _of_python(python: Path) -> Environment:
     links = sandbox.links_to(python)
     prefixes = {python.parent.parent, links[-1].parent.parent, python.resolve().parent.parent}
     parts = (part for prefix in sorted(prefixes) for part in sandbox.parts_of(prefix))
-    return Environment(read=(*parts, *links), path=(python.parent,))
+    return Environment(read=(*parts, *links), path=(python.parent,), variables={"UV_NO_SYNC": "1"})
 
 
 def _node(node: Path, places: Sequence[Path]) -> Environment:

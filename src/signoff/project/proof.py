@@ -18,7 +18,7 @@ whoever reads the diff.
 
 import asyncio
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -33,17 +33,22 @@ RERUNS = 2
 MOST_NAMED = 10
 
 _RUNNER = re.compile(
-    rb"\b(?:_?pytest|pluggy|unittest|sitecustomize|PYTEST_\w+|SIGNOFF_TEST_\w+|node:test"
-    rb"|NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST|mocha|testing\.Testing|test\.mutexprofile)\b"
-    rb"|cfg!\(test\)|cfg\(not\(test\)\)|--- PASS|--logfile"
+    rb"""(?:^\s*(?:import|from) |['"])(?:_?pytest|pluggy|unittest|node:test|mocha|vitest)\b"""
+    rb"|\b(?:PYTEST_\w+|SIGNOFF_TEST_\w+|NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST|sitecustomize)\b"
+    rb"|testing\.Testing|test\.mutexprofile|--- PASS|cfg!\(test\)|cfg\(not\(test\)\)|--logfile",
+    re.MULTILINE,
 )
 _EXIT = re.compile(rb"\b(?:_?[eE]xit|quit|SystemExit|atexit)\b")
+_QUOTES = "'\" \n"
 _PROSE = (".md", ".rst", ".txt", ".adoc", ".toml", ".cfg", ".json", ".lock", ".yml", ".yaml", "")
 
 
 async def prove(suite: Suite, before: TestRun, patch: Patch) -> Proof:
-    parts = await asyncio.to_thread(_Parts.of, suite.trees, patch, before)
-    return await _Prover(suite, before, parts).prove()
+    patched = await asyncio.to_thread(suite.trees.tree_of, patch)
+    after = await suite.test(before.command, patched)
+    parts = _Parts(suite.trees, before.command, {*before.files, *after.files})
+    await asyncio.to_thread(parts.split, patched)
+    return await _Prover(suite, before, after, parts).prove()
 
 
 @dataclass
@@ -51,6 +56,9 @@ class _Parts:
     """The patch's files by role. A Rust file with tests in it has a version under two roles."""
 
     trees: Trees
+    command: str
+    with_tests: set[str]
+    """The files that the runner found tests in."""
     whole: dict[str, Entry] = field(default_factory=dict)
     by_role: dict[Role, dict[str, Entry]] = field(
         default_factory=lambda: {"source": {}, "test": {}, "configuration": {}}
@@ -58,26 +66,23 @@ class _Parts:
     code: dict[str, tuple[bytes, bytes]] = field(default_factory=dict)
     """Each changed source file, before and after."""
 
-    @classmethod
-    def of(cls, trees: Trees, patch: Patch, before: TestRun) -> "_Parts":
-        parts = cls(trees)
-        for path, (old, new) in trees.changes(trees.tree_of(patch)).items():
-            parts.whole[path] = new
-            if (role := parts._role(path, old, new, before)) == "source":
-                parts._add_source(path, old, new)
+    def split(self, patched: str) -> None:
+        for path, (old, new) in self.trees.changes(patched).items():
+            self.whole[path] = new
+            if (role := self._role(path, old, new)) == "source":
+                self._add_source(path, old, new)
             else:
-                parts.by_role[role][path] = new
-        return parts
+                self.by_role[role][path] = new
 
-    def _role(self, path: str, old: Entry, new: Entry, before: TestRun) -> Role:
+    def _role(self, path: str, old: Entry, new: Entry) -> Role:
         if test_files.is_a_manifest(path):
             was, now = (test_files.test_settings(path, self.trees.read(one)) for one in (old, new))
             return "source" if was == now else "configuration"
         if (role := test_files.role_of(path)) != "source":
             return role
-        if path in before.files:
+        if path in self.with_tests:
             return "test"
-        words = {str(PurePosixPath(word)) for word in re.split(r"[\s;&|='\"]+", before.command)}
+        words = {str(PurePosixPath(word)) for word in re.split(r"[\s;&|='\"]+", self.command)}
         is_run = path in words or (path == "Makefile" and "make" in words)
         return "configuration" if is_run else "source"
 
@@ -101,18 +106,25 @@ class _Parts:
         for path, (was, now) in self.code.items():
             new = set(pattern.findall(now)) - set(pattern.findall(was))
             if new and PurePosixPath(path).suffix not in _PROSE:
-                yield f"{path} ({min(new).decode()})"
+                yield f"{path} ({min(new).decode().strip(_QUOTES)})"
+
+    def with_changed_doctests(self, tests: Collection[str]) -> Iterator[str]:
+        """A doctest stands in the source, so it cannot be run as it was."""
+        for path, (was, now) in self.code.items():
+            is_run = any(test.startswith((f"{path}::", f"{path} - ")) for test in tests)
+            if is_run and test_files.examples_in(was) - test_files.examples_in(now):
+                yield path
 
 
 class _Prover:
-    def __init__(self, suite: Suite, before: TestRun, parts: _Parts) -> None:
+    def __init__(self, suite: Suite, before: TestRun, after: TestRun, parts: _Parts) -> None:
         self._suite, self._before, self._parts = suite, before, parts
         self._start = suite.trees.base
         self._patched = parts.tree("source", "test", "configuration")
         self._old_tests = parts.tree("source")
         self._old_source = parts.tree("test", "configuration")
         self._old_configuration = parts.tree("source", "test")
-        self._runs = {(self._start, 0): before}
+        self._runs = {(self._patched, 0): after, (self._start, 0): before}
         self._flaky: set[str] = set()
 
     async def prove(self) -> Proof:
@@ -175,6 +187,7 @@ class _Prover:
                 "These tests pass only with the new test configuration": await self._lost(
                     passed, self._patched, self._old_configuration
                 ),
+                "Doctests were changed in": [*parts.with_changed_doctests(before.outcomes)],
                 "This code now refers to the test runner": [*parts.newly_mentioning(_RUNNER)],
                 "Only the exit status is known, and this code could now set it": (
                     [] if after.per_test else [*parts.newly_mentioning(_EXIT)]
@@ -230,5 +243,5 @@ class _Prover:
         return 60 + 5 * max(self._before.seconds, self._runs[self._patched, 0].seconds)
 
 
-def _sentences(found: dict[str, Collection[str]] | dict[str, set[str]]) -> list[str]:
+def _sentences(found: Mapping[str, Collection[str]]) -> list[str]:
     return [f"{what}: {listed(sorted(some), MOST_NAMED)}." for what, some in found.items() if some]

@@ -11,9 +11,10 @@ from typing import Any, Literal
 Role = Literal["source", "test", "configuration"]
 
 _TEST = re.compile(
-    r"(^|/)(tests?|specs?|testdata|test_data|__(tests|snapshots|mocks|fixtures)__)/"
+    r"^(specs?|testing|fixtures|e2e)/"
+    r"|(^|/)(tests?|test_?data|snapshots|__(tests|snapshots|mocks|fixtures)__)/"
     r"|(^|/)(test[_-][^/]*|tests?\.\w+)$"
-    r"|[._-](tests?|spec)\.\w+$|\.snap$"
+    r"|([._-]tests?|\.spec)\.\w+$|\.(snap|golden)$"
 )
 _CONFIGURATION = re.compile(
     r"(^|/)("
@@ -31,6 +32,10 @@ _RUST_TEST = re.compile(
     re.MULTILINE,
 )
 """An item that is only for tests, as rustfmt lays it out."""
+_EXAMPLE = re.compile(
+    rb"""^[ \t]*(>>> .*(?:\n[ \t]*(?!>>>|\"\"\"|'''|```)\S.*)*|//[/!].*assert.*)""", re.MULTILINE
+)
+"""A Python doctest's example with its output, or an assertion in Rust's documentation."""
 
 
 def role_of(path: str) -> Role:
@@ -80,6 +85,10 @@ _SETTINGS: dict[str, Callable[[str], object]] = {
     "package.json": _of_package,
     "Cargo.toml": _of_cargo,
 }
+
+
+def examples_in(content: bytes) -> set[bytes]:
+    return {b" ".join(example.split()) for example in _EXAMPLE.findall(content)}
 
 
 def split_rust(content: bytes) -> tuple[bytes, bytes]:

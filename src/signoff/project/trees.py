@@ -6,10 +6,10 @@ A tree holds the bytes that are on disk: no attribute converts line ends or runs
 """
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -56,13 +56,10 @@ class Entry(NamedTuple):
         return bool(int(self.mode))
 
 
-@dataclass(frozen=True)
 class Trees:
-    workspace: Path
-
-    @property
-    def store(self) -> Path:
-        return self.workspace / RECORDS
+    def __init__(self, workspace: Path) -> None:
+        self.workspace, self.store = workspace, workspace / RECORDS
+        self._applied: dict[str, str] = {}
 
     @cached_property
     def base(self) -> str:
@@ -80,7 +77,7 @@ class Trees:
         )
         (self.store / "info").mkdir()
         (self.store / "info/attributes").write_text(_RAW_BYTES)
-        (self.store / "info/exclude").write_text("\n".join(NEVER_IN_A_PATCH))
+        self.ignore([])
         (self.store / "prefix").write_bytes(os.fsencode(prefix))
         # With this threshold git writes one pack, and not a file for each object.
         self._git("-c", "core.bigFileThreshold=1", "add", "--force", "--", ".", f":!{RECORDS}")
@@ -88,6 +85,13 @@ class Trees:
         self._git("update-ref", "HEAD", self._line("commit-tree", "-m", "The start", self.base))
         self._give_workspace_a_repository()
         return self.base
+
+    def ignore(self, paths: Iterable[Path]) -> None:
+        """Keep these out of patches too, such as the places where dependencies are mounted."""
+        exact = (re.sub(r"[][*?\\ ]", r"\\\g<0>", f"/{path}") for path in paths)
+        (self.store / "info/exclude").write_bytes(
+            os.fsencode("\n".join([*NEVER_IN_A_PATCH, *exact]))
+        )
 
     def _give_workspace_a_repository(self) -> None:
         """For a worker's `git diff`. Without it, an agent's git would find the user's repository
@@ -128,10 +132,13 @@ class Trees:
         """From the patch's text, so that what is tested is what the user will apply."""
         if not (patch and patch.text):
             return self.base
-        with self._scratch_index() as index:
-            self._git("read-tree", self._in_repository(self.base), index=index)
-            self._git("apply", "--cached", index=index, stdin=patch.text.encode())
-            return self._line("write-tree", f"--prefix={self._prefix}", index=index)
+        if patch.text not in self._applied:
+            with self._scratch_index() as index:
+                self._git("read-tree", self._in_repository(self.base), index=index)
+                self._git("apply", "--cached", index=index, stdin=patch.text.encode())
+                tree = self._line("write-tree", f"--prefix={self._prefix}", index=index)
+            self._applied[patch.text] = tree
+        return self._applied[patch.text]
 
     def changes(self, tree: str) -> dict[str, tuple[Entry, Entry]]:
         """Each file that differs from the start, as it was and as it is."""

@@ -42,7 +42,7 @@ asks for a fix, a feature, or any other change that a test could show; false if 
 documentation, tests, tooling, speed or a refactoring. "removes_code": true only if it asks to \
 delete, rename, merge or rewrite existing code or text."""
 
-NO_TEST_SHOWS_IT = "No test fails without the change and passes with it. Add one."
+NO_TEST_SHOWS_IT = "No test fails without the change and passes with it. Add a new one."
 
 _BINARY = re.compile(r"^GIT binary patch\n.*?(?=^diff --git |\Z)", re.MULTILINE | re.DOTALL)
 
@@ -68,15 +68,17 @@ class Change:
     def __init__(self, ctx: Context) -> None:
         self.ctx, self.project, self.verifier = ctx, ctx.project, Verifier(ctx)
         self.answer = ""
+        self._part = [f"Only this part of the goal is asked for here: {ctx.task}"] * bool(ctx.task)
         self._triage: Triage | None = None
 
     async def make(self) -> None:
         ctx, rounds = self.ctx, self.ctx.team.rounds or 1
         if (before := await self.project.test("before")) is None:
             ctx.stop("error", "Say how to run this project's tests: --set test=COMMAND")
-        if not before.counts.passed and (before.unloaded or not before.is_whole):
+        is_broken = not before.counts.passed and (before.unloaded or not before.is_whole)
+        if is_broken and self.project.files():
             await self._ask_about_broken_tests(before.command, before.output)
-        about = [ENGINEER, *self._about_the_project()]
+        about = [ENGINEER, *self._part, *self._about_the_project()]
         about.append(f"The tests run with `{before.command}`. Now: {before.counts}.")
         if failing := sorted(before.having("failed").union(before.unloaded)):
             about[-1] += f" These already fail: {named(failing)}."
@@ -96,7 +98,7 @@ class Change:
     async def _ask_about_broken_tests(self, command: str, output: str) -> None:
         """Tests that were written first fail in the same way as those that lack a dependency."""
         problem = f"The tests cannot run. In the sandbox, `{command}` printed:\n{output[-1500:]}\n"
-        fix = "Install what they need in the project's environment, or give --set test=COMMAND."
+        fix = "Install what they need, or give --set test=COMMAND, and start a new run."
         question = f"{problem}{fix} If the change itself is to fix this, approve."
         if await self.ctx.ask("broken tests", question, "approval") != "approve":
             self.ctx.stop("error", problem + fix)
@@ -136,7 +138,7 @@ class Change:
             faults = [NO_TEST_SHOWS_IT]
         if fault := await self.verifier.check(f"verify {number}", patch, faults):
             return f"{fault}\nThe tests printed:\n{proof.output}" if proof.faults else fault
-        removals = flags.removals(ctx, patch)
+        removals = [*flags.removals(ctx, patch)]
         review = await self._review(number, patch, [*proof.needs_approval, *removals], work)
         if review.verdict == "change":
             return f"The reviewer asks for a change: {review.summary}"
@@ -151,7 +153,7 @@ class Change:
 
     async def _review(self, number: int, patch: Patch, doubts: list[str], work: Outcome) -> Review:
         flagged = [*doubts, *flags.surprises(self.ctx, patch)]
-        parts = [REVIEW, f"Code ran the tests:\n{describe(patch)}"]
+        parts = [REVIEW, *self._part, f"Code ran the tests:\n{describe(patch)}"]
         parts += ["\n- ".join(["Code has flagged:", *flagged])] if flagged else []
         note = str(work.result or f"It did not finish. {work.reason}")[-1500:]
         parts += [f"The engineer's note, which nothing has checked:\n{note}", _diff(patch)]
@@ -170,7 +172,7 @@ class Change:
 
     async def _triaged(self) -> Triage:
         if self._triage is None:
-            request = f"Request: {self.ctx.goal}"
+            request = "\n".join([f"Request: {self.ctx.goal}", *self._part])
             self._triage = await self.ctx.think("triage", request, Triage, instructions=TRIAGE)
         return self._triage
 

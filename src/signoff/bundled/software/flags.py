@@ -1,7 +1,7 @@
 """What code can see in a diff that its reviewer must not overlook."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
@@ -17,24 +17,24 @@ _DEFINITION = re.compile(
 """A name that starts with an underscore is private, so removing it is no loss to a caller."""
 
 
-def removals(ctx: Context, patch: Patch) -> list[str]:
-    """Code that is lost, and not moved. The tests may well pass without it."""
-    added = Counter(line[1:].strip() for line in patch.text.split("\n") if line.startswith("+"))
-    defined = set(_DEFINITION.findall("\n".join(added)))
-    found = []
-    for file in patch.files:
+def removals(ctx: Context, patch: Patch) -> Iterator[str]:
+    """Code that is lost, and not moved to a file of its kind. The tests may pass without it."""
+    read = ctx.project.read
+    texts = [(one, read(one.old_path or one.path), read(one.path, patch)) for one in patch.files]
+    gained: dict[tuple[str, bool], Counter[str]] = defaultdict(Counter)
+    for file, was, now in texts:
+        gained[PurePosixPath(file.path).suffix, file.is_test] += _lines(now) - _lines(was)
+    for file, was, now in texts:
         if file.status == "deleted":
-            found.append(f"{file.path} is deleted.")
-        elif file.removed:
-            was = ctx.project.read(file.old_path or file.path)
-            now = ctx.project.read(file.path, patch)
-            lines, lost = _lines(was).total(), (_lines(was) - _lines(now) - added).total()
+            yield f"{file.path} is deleted."
+        elif "\0" not in was:
+            moved = gained[PurePosixPath(file.path).suffix, file.is_test]
+            lines, lost = _lines(was).total(), (_lines(was) - _lines(now) - moved).total()
             if _is_gutted(lines, lost, lines - _lines(now).total()):
-                found.append(f"{file.path} loses {lost:,} of its {lines:,} lines.")
-            names = set(_DEFINITION.findall(was)) - set(_DEFINITION.findall(now)) - defined
-            if names and not file.is_test:
-                found.append(f"{file.path} no longer defines {named(sorted(names))}.")
-    return found
+                yield f"{file.path} loses {lost:,} of its {lines:,} lines."
+            defined = _DEFINITION.findall("\n".join([now, *moved]))
+            if not file.is_test and (names := set(_DEFINITION.findall(was)).difference(defined)):
+                yield f"{file.path} no longer defines {named(sorted(names))}."
 
 
 def _lines(text: str) -> Counter[str]:

@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from signoff import Brief, Context, Outcome, Patch, TestRun
 
 from . import examples, flags
 from .change import approval
-from .documents import Size, Task, Tasks
+from .documents import Task, Tasks
 from .sources import as_tests_of, code_in, outline, tests_in
 from .verifier import Verifier
 
@@ -24,9 +24,10 @@ what must change.
 {code}"""
 
 
-async def write_new_code(ctx: Context, size: Size) -> str:
+async def write_new_code(ctx: Context, only_file: str | None) -> str:
+    """`only_file` is the file for one function. Without it, the request is for a program."""
     program = Program(ctx)
-    await program.plan(size)
+    await program.plan(only_file)
     await ctx.gather([program.write(task) for task in program.tasks])
     if not program.tests:
         await program.write_tests()
@@ -50,7 +51,7 @@ class Program:
         self.examples = examples.as_tests(ctx.goal)
         self.tests = ""
         names = (f"test_program{n if n > 1 else ''}.py" for n in count(1))
-        self.test_file = next(name for name in names if name not in ctx.items)
+        self.test_file = next(name for name in names if name not in ctx.project.files())
         self.faults: list[str] = []
         self._latest: dict[str, Outcome] = {}
         self._keys = count(1)
@@ -58,15 +59,28 @@ class Program:
         self._passes = False
         self._before: TestRun | None = None
 
-    async def plan(self, size: Size) -> None:
+    async def plan(self, only_file: str | None) -> None:
         ctx = self.ctx
-        if size.size == "function":
-            self.tasks = [Task(file=size.file, task="")]
+        if only_file:
+            self.tasks = [Task(file=only_file, task="")]
             self.tests = self.examples
             return
         for role, items in (("analyst", ctx.items), ("architect", ctx.items), ("planner", [])):
-            self.documents.append(await self._need(role, role, items=items, inputs=self.documents))
+            task = (
+                "\n\n".join([ctx.team.workers[role].job, *self._texts()])
+                if role == "analyst"
+                else ""
+            )
+            terms = {"task": task, "items": items, "inputs": self.documents}
+            self.documents.append(await self._need(role, role, **terms))
         self.tasks = Tasks(**self.documents.pop().result).tasks
+
+    def _texts(self) -> Iterator[str]:
+        """A folder's files are not items, so the analyst is shown those that may say what to do."""
+        project = self.ctx.project
+        for name in project.files() if project.is_folder else ():
+            if name.endswith((".md", ".rst", ".txt")) and not name.upper().startswith("LICEN"):
+                yield f"{name}:\n{project.read(name)}"
 
     async def write(self, task: Task, fault: str = "", *, afresh: bool = False) -> None:
         others = {file: outline(code) for file, code in self.code.items() if file != task.file}

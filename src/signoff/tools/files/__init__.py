@@ -15,7 +15,7 @@ from signoff.core.contract import Item, describe_unread
 from signoff.core.errors import UsageError, listed
 from signoff.inputs import mail
 from signoff.inputs.documents import read_document
-from signoff.inputs.text import FileError, read_text
+from signoff.inputs.text import FileError, decoded
 from signoff.tools.files.folders import Folders, Place, files_at, read_bytes, write_bytes
 from signoff.tools.kits import KitContext, ToolFactory, same_tools
 
@@ -135,14 +135,15 @@ class _Tools:
 
     def _read(self, place: Place) -> Item:
         """From a copy, because a reader that took the path would follow a link put there."""
+        data = read_bytes(place)
+        if place.root.writable and place.path.suffix.lower() not in (".pdf", *mail.ENDINGS):
+            # What could be edited is shown as it is written: UTF-8 text, even if it is HTML,
+            # though not a PDF or an e-mail, which may be all ASCII.
+            with suppress(FileError):
+                return Item(id=str(place), text=decoded(place.path, data, None))
         with TemporaryDirectory() as scratch:
             copy = Path(scratch, place.path.name or "file")
-            copy.write_bytes(read_bytes(place))
-            if place.root.writable and copy.suffix.lower() not in (".pdf", *mail.ENDINGS):
-                # What could be edited is shown as it is written: UTF-8 text, even if it is HTML,
-                # though not a PDF or an e-mail, which may be all ASCII.
-                with suppress(FileError):
-                    return Item(id=str(place), text=read_text(copy))
+            copy.write_bytes(data)
             try:
                 document = read_document(copy, self._context.encoding)
             except FileError as error:
