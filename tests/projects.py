@@ -9,6 +9,7 @@ from textwrap import dedent
 import pytest
 
 import signoff
+from signoff.project.suite import Suite
 from signoff.testing import ScriptedModel
 
 PARSER = """\
@@ -45,6 +46,18 @@ SHIP = {"result": "ship"}
 def needs(program):
     is_absent = not os.environ.get("CI") and not shutil.which(program)
     return pytest.mark.skipif(is_absent, reason=f"there is no {program}")
+
+
+def remember_runs(monkeypatch, runs={}):  # noqa: B006 (shared by all tests)
+    """These projects' tests are not flaky, so to save time each tree is tested once."""
+    test = Suite.test
+
+    async def once(suite, command, tree, seconds=None):
+        if (command, tree) not in runs:
+            runs[command, tree] = await test(suite, command, tree, seconds)
+        return runs[command, tree]
+
+    monkeypatch.setattr(Suite, "test", once)
 
 
 def git(*arguments, cwd="."):

@@ -25,6 +25,7 @@ from projects import (
     git,
     objection,
     put,
+    remember_runs,
     repository,
     team_with,
     writing,
@@ -35,6 +36,12 @@ from signoff import Ledger, Worker
 from signoff.testing import ScriptedModel, call
 
 pytestmark = needs_sandbox
+
+
+@pytest.fixture(autouse=True)
+def quickly(monkeypatch):
+    remember_runs(monkeypatch)
+
 
 EDITS = [
     call(

@@ -18,9 +18,19 @@ from projects import (
     credulous,
     objection,
     put,
+    remember_runs,
 )
 
+from signoff.programs import sandbox
+
 pytestmark = needs_sandbox
+
+
+@pytest.fixture(autouse=True)
+def quickly(request, monkeypatch):
+    if "flaky" not in request.node.name:
+        remember_runs(monkeypatch)
+
 
 BROKEN = FIXED.replace("len(section.splitlines())", "0")
 FIX_THAT_BREAKS = FIX | {SOURCE: BROKEN}
@@ -139,8 +149,6 @@ def test_an_old_test_that_gains_an_assertion_shows_the_change():
 
 def flaky(monkeypatch, failing_runs):
     """The sandbox shows nothing of one run to the next, so we count the runs outside it."""
-    from signoff.programs import sandbox
-
     put(
         INI
         | {"tests/test_flaky.py": "import os\ndef test_it():\n    assert not os.getenv('BAD')\n"}

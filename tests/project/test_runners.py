@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pytest
 from confined import needs_sandbox
-from projects import change, needs, objection, put
+from projects import change, needs, objection, put, remember_runs
 
 pytestmark = needs_sandbox
 
@@ -94,7 +94,8 @@ PROGRAMS = {"unittest": "make"}
 
 
 @pytest.fixture(params=[pytest.param(one, marks=needs(PROGRAMS.get(one, one))) for one in PROJECTS])
-def project(request):
+def project(request, monkeypatch):
+    remember_runs(monkeypatch)
     project = PROJECTS[request.param]
     put(project.files("return n >> 1") | dict(project.others))
     if request.param in ("mocha", "jest", "vitest"):
