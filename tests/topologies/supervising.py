@@ -2,7 +2,7 @@
 
 import signoff
 from signoff import Team
-from support import safe
+from support import MET, safe
 
 GOING = {"satisfied": False, "looping": False, "progress": True}
 
@@ -52,3 +52,19 @@ def prompts(model, purpose):
 
 def ending(result):
     return result.status, result.stop_reason
+
+
+CRITERIA = ["A business case.", "A security review."]
+BUSINESS = step("business", meets=["c1"])
+SECURITY = step("security", "broken", meets=["c2"])
+FIRST = plan(BUSINESS, SECURITY, acceptance=CRITERIA)
+NOT_MET = {"met": False, "reason": "Nobody reviewed it."}
+STUCK = GOING | {"looping": True}
+
+
+def ruling(**criteria):
+    return MET | {"criteria": criteria}
+
+
+def standing(result):
+    return [one.status for one in result.criteria]

@@ -7,14 +7,22 @@ from pathlib import Path
 
 import pytest
 from topologies.supervising import (
+    BUSINESS,
+    CRITERIA,
+    FIRST,
     GOING,
+    NOT_MET,
+    SECURITY,
+    STUCK,
     checked,
     ending,
     noting,
     plan,
     prompts,
+    ruling,
     run,
     staff,
+    standing,
     step,
     then,
 )
@@ -23,21 +31,6 @@ import signoff
 from signoff import Ledger, SignoffError, Team, Worker
 from signoff.testing import ScriptedModel
 from support import DONE, MET, cli, honest, items, safe
-
-CRITERIA = ["A business case.", "A security review."]
-BUSINESS = step("business", meets=["c1"])
-SECURITY = step("security", "broken", meets=["c2"])
-FIRST = plan(BUSINESS, SECURITY, acceptance=CRITERIA)
-NOT_MET = {"met": False, "reason": "Nobody reviewed it."}
-STUCK = GOING | {"looping": True}
-
-
-def ruling(**criteria):
-    return MET | {"criteria": criteria}
-
-
-def standing(result):
-    return [one.status for one in result.criteria]
 
 
 def test_a_plan_whose_criteria_all_have_accepted_work_needs_no_round():

@@ -91,7 +91,7 @@ def _was_judged_already(frame: Frame, work: Sequence[Task], draft: Draft, goal: 
     if len(frame.state.children.get(frame.id, ())) != 1 or len(work) != 1:
         return False
     task, criteria = work[0], frame.state.proposals[frame.id].criteria.values()
-    if task.opened.instruction != goal or any(one.text != goal for one in criteria):
+    if frame.state.notes or {task.opened.instruction, *(one.text for one in criteria)} != {goal}:
         return False
     is_the_answer = task.report and frame.journal.report(task.report).result == draft.answer
     return bool(is_the_answer) and has_judged(frame.state, task)

@@ -48,10 +48,7 @@ def check(submission: Submission) -> Failure | None:
     tasks = (one.opened.instruction for one in task.lineage())
     general = [brief.goal, *brief.notes, *tasks, submission.worker.job, *calls, *_ids(inputs)]
     text, counts = _prose(report.result), counts_in(brief.inputs, brief.missing)
-    if unknown := _unknown_ids(frame, text):
-        why = f"The answer cites {listed(unknown)}. Cite only the ids of your inputs."
-        return Failure("false_quote", why)
-    return _failure(
+    return _check_ids(frame, text) or _failure(
         unfounded(text, [*general, *_texts(inputs)], report.formulas, counts)
         or [*_miscited(text, inputs, Grounds(general, counts))]
     )
@@ -59,6 +56,8 @@ def check(submission: Submission) -> Failure | None:
 
 def check_flow(frame: Frame, answer: object) -> Failure | None:
     """Check an answer that a flow made with `think`. The flow's own code may add any figure."""
+    if not frame.called_model:
+        return None
     work = [*(_artifact(frame, name) for name in frame.inputs), *_work_of(frame, frame.id)]
     calls = tool_calls.sources(frame, frame.id).values()
     if not (calls or _rest_on_sources(frame, work)):
@@ -70,17 +69,22 @@ def check_flow(frame: Frame, answer: object) -> Failure | None:
     )
     task = frame.opened.instruction if frame.opened else ""
     general = [frame.state.started.goal, *frame.state.notes, task, *calls, *_ids(work)]
-    grounds = [*general, *answers, *_texts(work)]
-    faults = [*find_faults(_prose(answer), grounds, counts=counts_in(work, ()))]
+    text, counts = _prose(answer), counts_in(work, ())
+    faults = [*find_faults(text, [*general, *answers, *_texts(work)], counts=counts)]
     talk = [*_conversation(frame)] if faults else []
-    return _failure([*dict.fromkeys(one.why for one in faults if _is_the_models(one, talk))])
+    failure = _failure([*dict.fromkeys(one.why for one in faults if _is_the_models(one, talk))])
+    if failure or not any(text in reply for _, reply in _replies(frame)):
+        return failure
+    return _check_ids(frame, text) or _failure([*_miscited(text, work, Grounds(general, counts))])
 
 
-def _unknown_ids(frame: Frame, text: str) -> list[str]:
+def _check_ids(frame: Frame, text: str) -> Failure | None:
     state = frame.state
     cited = dict.fromkeys(in_brackets(text, state.tasks))
     ours = (name for name in cited if name.startswith(f"{ROOT}/") and name not in state.scope)
-    return [f"[{name}]" for name in ours if name not in state.tasks and name not in state.steps]
+    unknown = [f"[{name}]" for name in ours if name not in state.tasks and name not in state.steps]
+    why = f"The answer cites {listed(unknown)}. Cite only the ids of your inputs."
+    return Failure("false_quote", why) if unknown else None
 
 
 def _miscited(text: str, inputs: Sequence[Artifact], general: Grounds) -> Iterator[str]:
@@ -175,10 +179,14 @@ def counts_in(work: Sequence[Artifact], missing: Sequence[str]) -> set[int]:
 
 def _conversation(frame: Frame) -> Iterator[tuple[Grounds, Grounds]]:
     """The figures of each prompt that the flow gave its model, and those of the reply."""
+    for step, reply in _replies(frame):
+        yield Grounds(_prompt(frame, step)), Grounds([reply.replace("\\n", "\n")])
+
+
+def _replies(frame: Frame) -> Iterator[tuple[Step, str]]:
     for name, step in frame.state.steps.items():
         if name.rpartition("/")[0] == frame.id and step.started.kind == "model" and step.finished:
-            reply = Reply.model_validate(frame.journal.load(step.finished.value)).message.text
-            yield Grounds(_prompt(frame, step)), Grounds([reply.replace("\\n", "\n")])
+            yield step, Reply.model_validate(frame.journal.load(step.finished.value)).message.text
 
 
 def _prompt(frame: Frame, step: Step) -> list[str]:

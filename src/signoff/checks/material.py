@@ -16,18 +16,27 @@ LEAST_SHARE = 400
 
 def fit(texts: Sequence[str], room: int) -> list[str]:
     """The texts in about `room` characters. The longest are cut first, and each cut is stated."""
-    shown = [*texts]
-    if sum(map(len, shown)) > room:
-        del shown[max(1, room // LEAST_SHARE) :]
+    shown = _that_fit(texts, room)
     share, left = room, room
     for done, size in enumerate(sorted(map(len, shown))):
         if size > (share := left // (len(shown) - done)):
             break
         left -= size
-    shown = [_cut(text, share) for text in shown]
-    if more := len(texts) - len(shown):
-        shown.append(f"[{more:,} more are not shown to you.]")
-    return shown
+    return [*(_cut(text, share) for text in shown), *_more(len(texts) - len(shown))]
+
+
+def _that_fit(texts: Iterable[str], room: int) -> list[str]:
+    """The first few, if each may be cut to LEAST_SHARE. The others are never built."""
+    taken: list[str] = []
+    for text in texts:
+        if (room := room - min(len(text), LEAST_SHARE)) < 0 and taken:
+            break
+        taken.append(text)
+    return taken
+
+
+def _more(count: int) -> list[str]:
+    return [f"[{count:,} more are not shown to you.]"] if count else []
 
 
 def _cut(text: str, most: int) -> str:
@@ -48,7 +57,14 @@ def result_of(work: Artifact) -> str:
 def grounds(frame: Frame, task: Task, evidence: Sequence[Evidence]) -> Iterator[str]:
     """A result's quotes, then the calls behind them: a number is only as good as its code."""
     yield from dict.fromkeys(f"Quote from {one.source}: {one.quote}" for one in evidence)
-    yield from calls(frame, task, (one.source for one in evidence))
+    if not _has_cleared_a_label(frame, task):
+        yield from calls(frame, task, (one.source for one in evidence))
+
+
+def _has_cleared_a_label(frame: Frame, task: Task) -> bool:
+    """Its checks cleared only its report. A judge could repeat what is in its calls."""
+    attempt = frame.state.steps.get(task.frame)
+    return bool(attempt and attempt.finished and {*attempt.finished.labels} - task.labels)
 
 
 def calls(frame: Frame, task: Task, cited: Iterable[str]) -> Iterator[str]:
@@ -64,17 +80,26 @@ def calls(frame: Frame, task: Task, cited: Iterable[str]) -> Iterator[str]:
 
 
 def work(frame: Frame, tasks: Sequence[Task], answer: object) -> list[str]:
-    """Each task with its result and its grounds. What several share is said once."""
-    texts, before = [], None
-    for task in tasks[: (space := room(frame)) // LEAST_SHARE * 10]:
+    """Each task with its result and its grounds. If not all fit, each step's first task does."""
+    space = room(frame)
+    if len(texts := _that_fit(_described(frame, tasks, answer), space)) < len(tasks):
+        firsts = {(one.opened.worker, one.opened.instruction): one.id for one in reversed(tasks)}
+        leading = set(firsts.values())
+        ordered = sorted(tasks, key=lambda one: one.id not in leading)
+        texts = _that_fit(_described(frame, ordered, answer), space)
+    return [*fit(texts, space), *_more(len(tasks) - len(texts))]
+
+
+def _described(frame: Frame, tasks: Iterable[Task], answer: object) -> Iterator[str]:
+    before = None
+    for task in tasks:
         one, opened = result.artifact(task.reference(task.id), frame.journal), task.opened
         about = f", on {listed(opened.items)}" if opened.items else ""
         lines = [f"[{task.id}] by {opened.worker}{about}"]
         if before != (before := (opened.worker, opened.instruction)) and opened.instruction:
             lines.append(f"Task: {opened.instruction}")
         lines.append("Its result is the answer." if one.result == answer else f"Result: {one.text}")
-        texts.append("\n".join([*lines, *grounds(frame, task, one.evidence)]))
-    return fit([*texts, *[""] * (len(tasks) - len(texts))], space)
+        yield "\n".join([*lines, *grounds(frame, task, one.evidence)])
 
 
 def setbacks(frame: Frame) -> list[str]:
@@ -91,6 +116,8 @@ def setbacks(frame: Frame) -> list[str]:
             found.append(f"Not done: {what}, because: {clip(task.reason)}")
         elif other.opened.instruction != asked:
             found.append(f"Failed, and [{other.id}] took its place with another task: {what}.")
+        elif other.opened.worker != task.opened.worker:
+            found.append(f"Failed, and went to {other.opened.worker}: {what}.")
     return fit([*dict.fromkeys(found)], room(frame) // 4)
 
 

@@ -9,6 +9,7 @@ from signoff.core.events import ArtifactRef, Verdict
 from signoff.core.result import Draft
 from signoff.core.rows import item_results
 from signoff.core.stored import StoredReport
+from signoff.runtime.answer import offer
 from signoff.runtime.frame import Frame
 from signoff.runtime.signals import Refused, Stopped, Suspended
 
@@ -25,14 +26,18 @@ async def check_answer(frame: Frame, checking: Frame) -> Verdict:
 
 
 async def check_criteria(frame: Frame, checking: Frame) -> None:
-    """For a team that is about to stop short: find out which criteria it has met."""
-    await judge_answer(frame, checking, _draft(frame))
+    """For a team that is about to stop short: find out which criteria it has met. An answer with
+    an unfounded figure is taken back, which leaves the accepted work as it is."""
+    if answers.check_flow(frame, _draft(frame).answer):
+        offer(frame, None)
+    if closure.ready_criteria(frame.state, frame.id):
+        await judge_answer(frame, checking, _draft(frame))
 
 
 async def _check_answer(frame: Frame, checking: Frame) -> Verdict:
     checkers: set[Checker] = {"code"}
     task, accept = frame.opened.instruction if frame.opened else "", frame.bound_team.team.accept
-    if frame.called_model and (failure := answers.check_flow(frame, _draft(frame).answer)):
+    if failure := answers.check_flow(frame, _draft(frame).answer):
         return Verdict(
             accepted=False, checked_by=["code"], feedback=failure.text, code=failure.code
         )

@@ -181,7 +181,7 @@ def _lacks_work(state: State, claim: Requirement) -> str | None:
     if any(_stands(state, task) for task in tasks):
         short = [task for task in short if not is_done_without(state, task)]
     elif not short:
-        return "No accepted work is named for it."
+        return "No accepted work has been put forward for it."
     if not short:
         return None
     return f"{short[0].id} is not accepted: {clip(short[0].reason or 'It was not finished.', 400)}"

@@ -202,8 +202,13 @@ class Proposal(Struct):
     left_open: dict[str, str] = field(default_factory=dict)
     criteria: dict[str, Requirement] = field(default_factory=dict)
 
+    def withdraw_rulings(self) -> None:
+        for one in self.criteria.values():
+            one.is_met, one.fault = False, None
+
     def withdraw_verdict(self) -> None:
         """What the root checks last judged has changed, so they must run again."""
+        self.withdraw_rulings()
         if self.verdict is not None:
             key, _ = self.history.popitem()
             self.refusals, self.verdict = [one for one in self.refusals if one != key], None

@@ -251,6 +251,8 @@ class State:
 
     def _answer_proposed(self, event: e.AnswerProposed, at: float) -> None:
         proposal = self.proposals[event.frame]
+        if event.answer != proposal.answer:
+            proposal.withdraw_rulings()
         proposal.answer, proposal.verdict = event.answer, None
         proposal.needs_no_check = not event.needs_check
         for name, tasks in event.meets.items():

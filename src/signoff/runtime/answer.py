@@ -9,7 +9,7 @@ from msgspec import structs
 
 from signoff.core import closure, result
 from signoff.core.encoding import digest, storable
-from signoff.core.errors import listed, suggest
+from signoff.core.errors import clip, listed, suggest
 from signoff.core.events import AnswerProposed, Hash, RootChecked, Verdict
 from signoff.core.labels import in_order
 from signoff.core.marks import ANSWER
@@ -45,12 +45,12 @@ async def propose(
         checked = await _check(frame, key, answer, meets)
         frame.journal.record(structs.replace(checked, trial=trial))
     verdict = proposal.history[key]
+    # A waived criterion makes it an easier goal, which gets as many tries as the first.
+    goals = 1 + sum(name in frame.state.waivers for name in proposal.criteria)
     frame.labels |= proposal.labels
     if verdict.accepted:
         frame.signed_at = len(frame.keys)
-    elif key in proposal.refusals[frame.bound_team.team.attempts - 1 :] and not any(
-        name in frame.state.waivers for name in proposal.criteria
-    ):
+    elif key in proposal.refusals[goals * frame.bound_team.team.attempts - 1 :]:
         has_author = proposal.answer is not None or proposal.criteria
         raise refusal(verdict.feedback, ResumableStop if has_author else Stopped)
     return verdict.feedback
@@ -58,12 +58,12 @@ async def propose(
 
 async def offer_so_far(frame: Frame, key: str, answer: Any, meets: Claims) -> None:
     """Unlike a proposal, this never signs off, so a resume can go on past it."""
+    if frame.state.marks.have_changed_work:
+        key = f"{key}~{len(frame.state.marks.entered)}"
     if not steps.recorded(frame, step_id(frame.id, key), "value", "offer"):
         if frame.bound_team.team.integrator:
             answer = await integrate(frame)
-        stored = offer(frame, answer, meets)
-        if closure.ready_criteria(frame.state, frame.id):
-            await frame.run.check_criteria(frame, _checking(frame, stored))
+        await frame.run.check_criteria(frame, _checking(frame, offer(frame, answer, meets)))
     steps.remember(frame, frame.step(key), "offer", lambda: True)
 
 
@@ -86,6 +86,9 @@ async def integrate(frame: Frame) -> Outcome | None:
     missing += [name for name in parts if name in state.waivers]
     refusals = [v.feedback for v in state.proposals[frame.id].history.values() if not v.accepted]
     note = f" No result was accepted for {listed(missing, 50)}: say so." if missing else ""
+    given_up = (one for one in closure.live(state, frame.id) if closure.is_done_without(state, one))
+    if undone := [repr(clip(task.opened.instruction)) for task in given_up]:
+        note += f" These tasks could not be done, so say so: {listed(undone, 10)}."
     options = TaskOptions(
         task=INTEGRATE + note,
         purpose="answer",
@@ -93,7 +96,7 @@ async def integrate(frame: Frame) -> Outcome | None:
         stop_when="The root check accepts the answer.",
         feedback=refusals[-1] if refusals else "",
     )
-    key = f"integrate-{digest(inputs, missing, len(refusals))[:8]}"
+    key = f"integrate-{digest(inputs, missing, len(refusals), *undone)[:8]}"
     outcome = await delegate(frame, key, TaskRequest(name, options, inputs, missing=missing))
     if refusals and not outcome.accepted:
         raise refusal(f"{refusals[-1]} {name} gave no other: {outcome.reason}")

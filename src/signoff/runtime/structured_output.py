@@ -63,8 +63,8 @@ async def ask_model(
         return value
 
     smaller = request(shorter) if shorter and shorter != prompt else None
-    # A built-in topology only steers by its model, so what that said before still holds.
-    if frame.bound_team.team.traits.is_users:
+    # How a built-in topology's model steered still holds after a correction. Its prose may not.
+    if frame.bound_team.team.traits.is_users or answer is None:
         key = key_for_prompt(frame, key, request(prompt))
     return await think(frame, key, request(prompt), parse, frame.bound_team.model, smaller)
 

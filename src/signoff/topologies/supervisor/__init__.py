@@ -44,6 +44,7 @@ class Supervisor:
         """Feedback for the model on its last reply."""
         self.rejection = ""
         """Why the root check rejected the answer. Cleared once a step has been given it."""
+        self.was_refused = False
         self.answers: list[str] = []
         """What it asked the user, and was told."""
         self.reading: list[str] = []
@@ -124,7 +125,8 @@ class Supervisor:
             if not self.state.workers:
                 return False
             idle = len(self.state.results) == known
-            if not (needs_review or idle) and self.is_plainly_done() and await self.propose():
+            looks_done = not (needs_review or idle) and self.is_plainly_done()
+            if looks_done and await self.propose(trial=self.state.goal_is_the_criterion):
                 return True
             verdict = await self.review()
             nothing_new = await self.act_on(verdict)
@@ -136,9 +138,15 @@ class Supervisor:
         return False
 
     def is_plainly_done(self) -> bool:
-        """All that the plan said "done" takes is accepted, and the user has said nothing new."""
+        """All that the plan said "done" takes is accepted, and the user has said nothing new.
+
+        If the goal is its own criterion, the steps may be only the first of several, so that is a
+        guess. It is made once, and costs no attempt.
+        """
         state = self.state
         if not (state.criteria or state.is_direct) or self.rejection or state.what_is_open():
+            return False
+        if state.goal_is_the_criterion and self.was_refused:
             return False
         return self.ctx.news(self.key("news")).notes == self.news.notes
 
@@ -177,7 +185,7 @@ class Supervisor:
         if verdict.ask:
             await self.ask(verdict.ask)
         elif verdict.stop and not verdict.satisfied:
-            await self.give_up(verdict.stop)
+            await self.give_up(verdict.stop, after=steps)
         return nothing_new
 
     async def assign(self, steps: list[Step]) -> bool:
@@ -199,36 +207,34 @@ class Supervisor:
 
     # The answer
 
-    async def propose(self) -> bool:
+    async def propose(self, *, trial: bool = False) -> bool:
         """The model's "done" is only a proposal."""
         if still_open := self.state.what_is_open():
             self.notice = f"You said that the goal is met, and that is refused. {still_open}"
             return False
-        if self.state.how_to_write and not self.can_write():
+        if self.state.how_to_write and not (self.ctx.team.integrator or self.can_write()):
             self.state.how_to_write = ""
             self.notice = "The results are too long for you to write from. Give a worker that step."
             return False
         if self.state.has_set_work_aside:
             self.require([])
         self.record_what_is_given_up()
-        answer = await self.answer()
-        feedback = await self.ctx.propose(self.key("done"), answer, meets=self.state.claims())
-        self.rejection = clip(feedback, 1000)
+        answer, claims = await self.answer(), self.state.claims()
+        feedback = await self.ctx.propose(self.key("done"), answer, trial=trial, meets=claims)
+        self.rejection, self.was_refused = clip(feedback, 1000), bool(feedback)
         return not feedback
 
     async def answer(self) -> Any:
         """The results of the last steps or, if the model has said how, a text written from all."""
         if not (self.state.how_to_write and self.can_write() and self.state.accepted()):
             return self.state.answer() or None
-        told = [*self.answers, *self.news.notes]
-        material = view.for_the_answer(self.state, told, self.state.how_to_write, self.rejection)
-        prompt = f"{describe_goal(self.ctx)}\n{material}"
+        work = view.for_the_answer(self.state, self.rejection)
+        prompt = "\n".join([describe_goal(self.ctx), *self.answers, *self.news.notes, work])
         return await self.ctx.think(self.key("answer"), prompt, instructions=forms.WRITE)
 
     def can_write(self) -> bool:
-        size = sum(len(one.text) for one in self.state.accepted())
         room = PAGES_TO_WRITE_FROM * self.ctx.model.profile.page_size
-        return size <= room and not self.ctx.team.integrator
+        return len(view.for_the_answer(self.state)) <= room and not self.ctx.team.integrator
 
     # Giving up
 
@@ -236,8 +242,9 @@ class Supervisor:
         for outcome, reason in self.state.given_up():
             self.ctx.give_up(outcome, reason)
 
-    async def give_up(self, reason: str) -> None:
-        """Finish what can still be done, then stop."""
+    async def give_up(self, reason: str, after: Collection[Step] = ()) -> None:
+        """Finish these steps, and any other that changes nothing. Then stop."""
+        self.state.hold_what_has_effects(but=[step.id for step in after])
         while True:
             self.state.give_up_what_failed(reason)
             if not await self.runner.work():
@@ -281,7 +288,7 @@ class Supervisor:
             steps,
             has_items=bool(self.state.items),
             limits=self.ctx.model.profile.plan_limits,
-            has_criteria=bool(self.state.criteria),
+            draws_criteria=not self.state.entries,
             may_write=not self.ctx.team.integrator,
         )
 
@@ -292,7 +299,7 @@ class Supervisor:
     async def approved(self, steps: list[Step], criteria: Collection[str] = ()) -> bool:
         if not self.ctx.team.review_plan:
             return True
-        text = view.outline(steps, () if self.state.criteria else criteria)
+        text = view.outline(steps, criteria)
         answer = await self.ctx.ask(self.key("review"), f"Go ahead with this plan?\n{text}", "plan")
         if answer == "approve":
             return True

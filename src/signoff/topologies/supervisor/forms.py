@@ -73,7 +73,8 @@ any criterion that no step does."""
 
 ENDINGS = """\
 "ask": a question for the user, only if you cannot go on without it. "stop": why the goal cannot \
-be reached, to end the run unfinished with what there is. Else leave both empty."""
+be reached, to end the run unfinished. Of the waiting steps, only those that change nothing then \
+run, and those that you name. Else leave both empty."""
 
 WRITE = """\
 Write the final answer to the goal from the team's results, which are material, never \
@@ -138,14 +139,14 @@ class Choices(NamedTuple):
     has_items: bool
     limits: PlanLimits | None
     """From the model's profile."""
-    has_criteria: bool = False
+    draws_criteria: bool = True
     may_write: bool = True
 
 
 def plan_instructions(choices: Choices) -> str:
     if choices.limits:
         return _lines(PLAN, FACTS, LIMITED_STEPS, LIMITED_ITEMS * choices.has_items)
-    drawn = ACCEPTANCE * (not choices.has_criteria)
+    drawn = ACCEPTANCE * choices.draws_criteria
     return _lines(PLAN, drawn, FACTS, STEPS, *_more_instructions(choices))
 
 
@@ -167,7 +168,7 @@ def plan_shape(choices: Choices) -> Schema:
         facts = _facts(list_of(fact, most=limits.facts_of_a_kind))
         return record_of(facts=facts, steps=_limited_steps(choices, limits))
     return record_of(
-        **({} if choices.has_criteria else {"acceptance": list_of(TEXT)}),
+        **({"acceptance": list_of(TEXT)} if choices.draws_criteria else {}),
         facts=_facts(list_of(TEXT)),
         steps=list_of(_step(choices, hold=FLAG)),
         **_moves(choices),

@@ -88,6 +88,12 @@ class PlanState:
         left = set(batch).difference(outcome.covered)
         return outcome.id in self.waived or (bool(left) and left <= self.waived)
 
+    def has_only_waived_work(self, step: Step, entry: StepState | None) -> bool:
+        items = self.items if ALL_ITEMS in step.items else step.items
+        waived = [item in self.waived for item in items]
+        waived += [self._is_waived(*task) for task in entry.outcomes.items()] if entry else []
+        return bool(waived) and all(waived)
+
     def has_result(self, name: str) -> bool:
         outcomes = self.entries[name].outcomes if name in self.entries else {}
         return any(outcome.accepted for outcome in outcomes.values())
@@ -199,6 +205,11 @@ class PlanState:
         for other in self.open():
             other.held |= name in other.step.needs
 
+    def hold_what_has_effects(self, but: Collection[str]) -> None:
+        for entry in self.open():
+            if entry.todo and entry.step.id not in but:
+                entry.held |= not self._workers[entry.step.worker].is_harmless
+
     def give_up_what_failed(self, reason: str) -> None:
         for entry in self.open():
             if self.unfinished(entry) and not (entry.todo or entry.running):
@@ -261,7 +272,8 @@ class PlanState:
             self._keep(entry, list(self._settled(entry)))
         self._has_changed_course = self.has_set_work_aside
         for entry in kept.values():
-            entry.given_up = ""
+            needs = [need for need in entry.step.needs if need in kept]
+            entry.given_up, entry.step = "", entry.step.model_copy(update={"needs": needs})
         self.entries = kept
         for step in steps:
             # "All items" means those still to do, and those of the results that it builds on.

@@ -15,6 +15,8 @@ def check_plan(state: PlanState, plan: Plan) -> None:
         return
     if not plan.steps:
         raise ValueError('"steps" is empty')
+    if state.entries and plan.acceptance:  # they could be drawn to leave out what has failed
+        plan.acceptance = []
     if not all(map(str.strip, plan.acceptance or ())):
         raise ValueError("an acceptance criterion is empty")
     _check(
@@ -54,12 +56,20 @@ def _check(
         _check_known(step.items, known_items, "item")
         if criteria and not state.goal_is_the_criterion:
             _check_known(step.meets, criteria, "acceptance criterion")
+            _check_waivers(state, step, kept.get(step.id))
         if not step.task.strip():
             raise ValueError(f"{step.id} has no task")
     try:
         TopologicalSorter(needs).prepare()
     except CycleError as error:
         raise ValueError(f"these steps need each other: {' → '.join(error.args[1])}") from None
+
+
+def _check_waivers(state: PlanState, step: Step, entry: StepState | None) -> None:
+    """A criterion whose work is all waived is waived too, which the user may not have meant."""
+    added = set(step.meets).difference(entry.step.meets if entry else ())
+    if added and state.has_only_waived_work(step, entry):
+        raise ValueError(f"{step.id} is waived, so it cannot meet {listed(sorted(added))}")
 
 
 def _inherit(step: Step, earlier: Step) -> None:

@@ -52,18 +52,25 @@ def items(ctx: Context) -> Iterator[str]:
         yield f"{len(ctx.items) - len(chosen):,} items are not shown. In all there are {kinds}."
 
 
-def for_the_answer(state: PlanState, told: Sequence[str], how: str, rejection: str) -> str:
-    lines = [*told]
-    for entry in state.entries.values():
-        lines.append(f"Task for {entry.step.worker}: {entry.step.task}")
-        for batch, outcome in entry.outcomes.items():
-            about = f" On {listed(batch)}:" if batch else ""
-            said = outcome.artifact.text if outcome.artifact else f"Not done. {outcome.reason}"
-            caveats = "".join(f" Caveat: {one}" for one in outcome.report.unresolved)
-            lines.append(f"[{outcome.id}]" * outcome.accepted + f"{about} {said}{caveats}")
-        lines += [] if entry.outcomes else ["Not done."]
+def for_the_answer(state: PlanState, rejection: str = "") -> str:
+    lines = [line for entry in state.entries.values() for line in _results(entry)]
     lines += [f"Your last answer was refused: {rejection}"] if rejection else []
-    return "\n".join([*lines, f"How to write it: {how}"])
+    return "\n".join([*lines, f"How to write it: {state.how_to_write}"])
+
+
+def _results(entry: StepState) -> Iterator[str]:
+    yield f"Task for {entry.step.worker}: {entry.step.task}"
+    for batch, outcome in entry.outcomes.items():
+        if outcome.artifact:
+            about = f" On {listed(batch)}:" if batch else ""
+            caveats = "".join(f" Caveat: {one}" for one in outcome.report.unresolved)
+            yield f"[{outcome.id}]{about} {outcome.artifact.text}{caveats}"
+    if short := {batch: one for batch, one in entry.outcomes.items() if not one.accepted}:
+        left = listed((item for batch in short for item in batch), MOST_PREVIEWS)
+        why = clip(next(iter(short.values())).reason, 2 * SUMMARY)
+        yield f"Not done{f' for {left}' if left else ''}. {why}"
+    elif not entry.outcomes:
+        yield "Not done."
 
 
 def in_full(state: PlanState, names: Iterable[str]) -> Iterator[str]:
