@@ -33,6 +33,25 @@ def test_a_workers_job_result_type_and_goal_come_before_its_item():
         assert stable in shared_start(work)
 
 
+def test_each_prompt_of_a_small_models_loop_starts_with_the_one_before():
+    def look(shelf: int, room: str = "all"):
+        """Look on a shelf."""
+        return "A lamp. " * 500
+
+    looks = {"tool": "look", "arguments": {"shelf": 1}}
+    turns = {"tool": "read_more", "arguments": {"result": "call-1", "page": 2}}
+    replies = [looks, turns, looks, {"result": "A lamp.", "quote": "A lamp."}]
+    worker = Worker(tools=[Tool(python=look, effects="none")])
+    team = Team(topology="pipeline", workers={"clerk": worker}, accept=[lambda draft: True])
+    with model_server(lambda body: completion(replies.pop(0))) as server:
+        assert run("What is there?", team=team, model=server.model(small=True)).answer == "A lamp."
+    last = server.requests[-1]["messages"]
+    assert [body["messages"] for body in server.requests] == [last[:n] for n in (2, 4, 6, 8)]
+    schemas = [str(body["response_format"]) for body in server.requests]
+    allowed = [[name for name in ("look", "read_more") if name in one] for one in schemas]
+    assert allowed == [["look"], ["look", "read_more"], ["look", "read_more"], []]
+
+
 def test_a_supervisors_goal_workers_and_facts_come_before_what_changes():
     def step(number):
         return {"id": f"s{number}", "worker": "poet", "task": f"Write verse {number}."}

@@ -79,6 +79,9 @@ class Request(Record):
     shape: Schema | None = None
     """The JSON Schema of the answer, or None for plain text."""
     tools: list[Signature] = Field(default_factory=list)
+    listed: list[Signature] = Field(default_factory=list)
+    """Where a schema holds the model to `tools`, the prompt lists these instead. A small model's
+    tools change from turn to turn, and a change in the prompt would void its cache."""
     must_call: bool = False
     """There is nothing yet to answer from, so a schema-constrained model is offered only tools."""
     redraft: bool = False

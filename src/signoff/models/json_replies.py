@@ -91,15 +91,14 @@ def flatten(request: Request) -> Request:
     """The request as alternating user and assistant turns, which any chat template takes."""
     shape = request.shape
     messages = [_as_text(message) for message in request.messages]
+    if listed := request.listed or request.tools:
+        messages.insert(1, system(TOOLS.format(tools="\n".join(map(_describe, listed)))))
     if request.tools:
-        lines = "\n".join(_describe(tool) for tool in request.tools)
-        messages.insert(1, system(TOOLS.format(tools=lines)))
         answers = [shape] if shape and not request.must_call else []
         shape = one_of(*map(_action, request.tools), *answers)
     shape = None if request.continues else shape
-    return request.model_copy(
-        update={"messages": _merged(messages), "shape": shape, "tools": [], "must_call": False}
-    )
+    no_tools = {"tools": [], "listed": [], "must_call": False}
+    return request.model_copy(update={"messages": _merged(messages), "shape": shape, **no_tools})
 
 
 def with_tool_calls(request: Request, reply: Reply) -> Reply:

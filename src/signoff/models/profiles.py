@@ -90,6 +90,9 @@ class Profile:
     # Tools
     page_size: int = 16_000
     """How many characters of a tool's result it reads at a time."""
+    calls_by_schema: bool = False
+    """It makes no native tool calls, which could not enforce these rules without a change of the
+    tools in each turn. That would void the server's cache."""
     must_call_first: bool = False
     """It cannot answer in its first turn, or it would answer without looking."""
     withdraws_tools: bool = False
@@ -134,7 +137,8 @@ class Profile:
         """The request, with its tools as this model is to see them."""
         if not self.hides_optional_arguments:
             return request
-        return request.model_copy(update={"tools": [*map(_required_only, request.tools)]})
+        tools, listed = ([*map(_required_only, one)] for one in (request.tools, request.listed))
+        return request.model_copy(update={"tools": tools, "listed": listed})
 
     def question(
         self, document: str, question: str, job: str = READER_JOB, *, has_options: bool = False
@@ -156,6 +160,7 @@ SMALL = Profile(
     short_forms=True,
     default_checks=("in_quote", "second_reader"),
     page_size=2_000,
+    calls_by_schema=True,
     must_call_first=True,
     withdraws_tools=True,
     hides_optional_arguments=True,

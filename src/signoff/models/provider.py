@@ -47,7 +47,8 @@ log = logging.getLogger("signoff")
 
 class Provider:
     def __init__(self, model: Model) -> None:
-        self._model = model
+        by_schema = model.mode == "native" and model.profile.calls_by_schema
+        self._model = model.model_copy(update={"mode": "schema"}) if by_schema else model
         self._resources = AsyncExitStack()
         self._client: Client | None = None
 
@@ -126,6 +127,8 @@ class Provider:
 
     def _sent(self, request: Request) -> Request:
         request = self._model.profile.adapt_tools(request)
+        if self._model.mode == "text":  # where only the prompt says which tools it may call
+            request = request.model_copy(update={"listed": []})
         return request if self._model.mode == "native" else flatten(request)
 
     async def complete(self, request: Request, max_tokens: int) -> Reply:

@@ -75,6 +75,7 @@ class Conversation:
             messages=[*self._opening, *self._messages],
             shape=self.form.shape(toolbox.sources),
             tools=[] if profile.withdraws_tools and toolbox.has_repeated else toolbox.signatures,
+            listed=toolbox.own if profile.withdraws_tools else [],
             must_call=profile.must_call_first and needs_a_call,
             redraft=worker.format == "text" and bool(assignment.brief.feedback),
         )

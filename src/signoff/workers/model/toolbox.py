@@ -91,13 +91,17 @@ class Toolbox:
         """What a report may quote: those, and what the model has been shown of each result."""
 
     @property
-    def signatures(self) -> list[Signature]:
-        """The same in every turn, since a change voids the prompt cache and any signed thinking."""
+    def own(self) -> list[Signature]:
         workers = (
             Signature(name=name, description=other.job, parameters=record_of(task=TEXT))
             for name, other in self._workers.items()
         )
-        own = [*(tool.signature for tool in self._tools.values()), *workers]
+        return [*(tool.signature for tool in self._tools.values()), *workers]
+
+    @property
+    def signatures(self) -> list[Signature]:
+        """The same in every turn, since a change voids the prompt cache and any signed thinking."""
+        own = self.own
         if self._is_small:
             return [*own, _read_more(choice(self._pages.long))] if self._pages.long else own
         ours = [_read_more(TEXT), KEEP_NOTES] if own else []
