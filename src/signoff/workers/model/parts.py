@@ -31,10 +31,7 @@ LONGEST_CONTEXT = 2000
 
 TOO_LONG = "The task does not fit the model's context window. Use a model with a larger one."
 NOT_SPLIT = "It is not read in parts, since each part could repeat an effect of the worker's tools."
-ONE_PART = (
-    'shown="one part; the others are read separately, so give only what this part says. '
-    'If the answer is not here, report complete, with nothing found"'
-)
+ONE_PART = 'shown="one part; the others are read separately, so give only what this part says"'
 COMBINE = (
     "The sources were read in parts, and your inputs are what the parts gave. "
     "The parts overlap a little, so count a repeated quote once. Give one result that keeps all "
