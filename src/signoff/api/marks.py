@@ -17,7 +17,7 @@ from signoff.core.cells import RESULT, Cell, columns_of, has_fields
 from signoff.core.contract import as_text
 from signoff.core.encoding import storable
 from signoff.core.errors import UsageError, clip, listed, suggest
-from signoff.core.events import Event, Hash, Marked
+from signoff.core.events import Hash, Marked
 from signoff.core.marks import ANSWER
 from signoff.core.records import Task
 from signoff.core.rows import Rows
@@ -74,14 +74,24 @@ class Blobs(Values):
         return unmask(self.new[name]) if name in self.new else self._stored.data(name)
 
 
-def record(store: Store, run: str, markings: Iterable[Marking], by: str | None = None) -> int:
-    """Record all of these marks or none, and return how many cells they are about."""
-    state, blobs = fold(store.scan(run)), Blobs(store)
+def record(
+    store: Store,
+    run: str,
+    markings: Iterable[Marking],
+    by: str | None = None,
+    state: State | None = None,
+) -> int:
+    """Record all of these marks or none, and return how many cells they are about.
+
+    A caller that has the run's latest `state` saves it from being read again.
+    """
+    state, blobs = state or fold(store.scan(run)), Blobs(store)
     cells = CellFinder(run, state, blobs, said(by or getpass.getuser(), "name"))
-    events: list[Event] = [mark for one in markings for mark in cells.marks(one)]
+    events = [mark for one in markings for mark in cells.marks(one)]
     if events:
         store.append(run, [*map(row, events)], blobs.new, None)
-        _apply(store, run)
+        if any(one.is_a_change for one in events) or any(state.marks.waiting()):
+            _apply(store, run)
     return len(events)
 
 

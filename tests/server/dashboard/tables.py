@@ -37,12 +37,15 @@ def read(brief):
     return report
 
 
+def readers():
+    return fanout(safe(read, result=SHAPE, attempts=1))
+
+
 def run(desk, *files, count=0, team=None, **options):
     """Lease N has the tenant `Shop N`, and a rent of 1000 - N."""
     made = [Item(id=f"lease-{n}", text=lease(f"Shop {n}", 1000 - n)) for n in range(1, count + 1)]
-    team = team or fanout(safe(read, result=SHAPE, attempts=1))
     options = {"id": f"t{uuid4().hex[:8]}", "ledger": desk.ledger.location} | options
-    return signoff.run("Read the leases.", [*files, *made], team=team, **options).run
+    return signoff.run("Read the leases.", [*files, *made], team=team or readers(), **options).run
 
 
 def of_every_kind(desk):

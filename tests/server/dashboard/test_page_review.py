@@ -3,18 +3,23 @@
 import re
 from pathlib import Path
 
+import projects
 import pytest
+from confined import needs_sandbox
 from inputs.test_documents import pdf, says
 from playwright.sync_api import expect
 from server.dashboard import tables
 from server.dashboard.desks import MARKUP, Desk, apart
 from server.serving import TOKEN, in_thread
 from tools.sites import needs
+from topologies.supervising import plan, staff
+from topologies.test_criteria import BUSINESS, SECURITY, STUCK, ruling
 
 import signoff
 from signoff import Item
 from signoff.server import http
-from support import model_server, safe, write
+from signoff.testing import ScriptedModel
+from support import MET, model_server, safe, write
 
 pytestmark = needs("chromium")
 
@@ -195,3 +200,38 @@ def test_a_citation_opens_its_source_and_other_brackets_stay_text(page, desk, is
     answer.get_by_role("link").click()
     expect(page.locator("dialog .current")).to_have_text("The tenant is Shop 2.")
     expect(page.locator("dialog .document")).to_contain_text("That is all.")
+    page.locator(".quotes button").last.click()
+    expect(page.locator("dialog .current")).to_contain_text("Shop 2" if is_numbered else "998")
+    expect(page.locator("dialog output")).to_be_empty()
+
+
+def test_acceptance_criteria_say_how_they_stand_and_an_open_one_is_waived(page, desk):
+    first = plan(BUSINESS, SECURITY, acceptance=["A business case.", MARKUP])
+    model = ScriptedModel(plan=[first], round=lambda _: STUCK, accept=lambda _: ruling(c1=MET))
+    team = staff(stalls=0, replans=0)
+    run = apart(desk.run, goal="Assess it.", team=team, model=model)
+    page.goto(f"/#/runs/{run}")
+    expect(second := page.locator(".criteria li").last).to_contain_text(f"Openc2 {MARKUP}")
+    expect(second).to_contain_text("on fire")
+    page.get_by_role("button", name="Waive root/c2").click()
+    page.get_by_label("Why can the run").fill("Next year.")
+    page.keyboard.press("Enter")
+    expect(second).to_have_text(f"Waivedc2 {MARKUP}Next year.")
+
+
+@needs_sandbox
+def test_a_patch_is_a_diff_that_says_when_it_is_not_signed_off(page, desk):
+    projects.put(projects.INI, "project")
+    broken = projects.FIXED.replace("len(section.splitlines())", f"{MARKUP!r}")
+    edits = projects.FIX | {projects.SOURCE: broken, "z.txt": "line\n" * 700}
+    team, model = projects.team_with(projects.writing(edits)), projects.credulous()
+    options = {"team": team, "model": model, "ledger": desk.ledger.location}
+    page.goto(f"/#/runs/{apart(signoff.run, projects.GOAL, ['project'], **options).run}")
+    card = page.locator(".card", has=page.get_by_role("heading", name="Patch: 3 files"))
+    expect(card).to_contain_text(re.compile("Not signed off.*now fail: .*test_count"))
+    expect(card.locator(".added", has_text=MARKUP)).to_have_text(f"6+    return {MARKUP!r}")
+    card.get_by_text("z.txt").click()
+    expect(card.locator(".added").last).to_have_text("700+line")
+    with page.expect_download() as download:
+        card.get_by_role("button", name="Download the patch").click()
+    assert "NOT signed off" in download.value.path().read_text()

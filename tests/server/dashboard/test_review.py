@@ -1,9 +1,13 @@
 """The grid, a cell with its quotes, marks and the audit, over the API."""
 
 import pytest
+from compatibility.fixtures import HERE, Fixture
 from outputs import leases
 from server.dashboard import tables
+from server.dashboard.desks import Desk
+from server.serving import in_thread
 
+import signoff
 from signoff import Item, Team
 from support import fanout, safe
 
@@ -114,6 +118,25 @@ def test_marks_show_at_once_and_one_on_a_value_that_has_changed_is_refused(desk)
     assert cell(desk, run, **name, at=desk.get(f"/runs/{run}")["events"] - 1)["verdicts"] == []
 
 
+def test_the_grid_follows_a_waiver_and_a_cell_that_is_redone(desk):
+    def pets():
+        return desk.rows(f"/runs/{kinds}/grid")[2]["cells"][4][1]
+
+    kinds = tables.of_every_kind(desk)
+    assert pets() == "open"
+    desk.ledger.waive_unread(kinds, "It is a photo.")
+    assert pets() == "doubtful"
+
+    run = tables.run(desk, count=1)
+    desk.post(f"/runs/{run}/marks", item="lease-1", field="tenant", verdict="value", value="Bo")
+    desk.post(
+        f"/runs/{run}/marks", item="lease-1", field="rent", verdict="wrong", reason="Look again"
+    )
+    assert desk.rows(f"/runs/{run}/grid")[0]["cells"][1][:2] == ["999", "open"]
+    signoff.resume(run, team=tables.readers(), ledger=desk.ledger.location)
+    assert [one[0] for one in desk.rows(f"/runs/{run}/grid")[0]["cells"]] == ["Bo", "1000"]
+
+
 def test_a_row_that_was_rejected_whole_shows_what_a_mark_would_accept(desk):
     worker = safe(tables.read, result=tables.SHAPE, attempts=1, checks=[lambda *_: "Never."])
     found = cell(desk, tables.run(desk, count=1, team=fanout(worker)), "lease-1", "rent")
@@ -142,3 +165,13 @@ def test_an_error_makes_the_sample_of_an_audit_grow(desk):
     assert first < count == progress["sample"] == progress["audit"]["checked"]
     assert (progress["audit"]["wrong"], progress["audit"]["passed"]) == (1, True)
     assert desk.get(f"/runs/{run}")["status"] == "complete"
+
+
+def test_a_run_of_the_first_release_is_shown_with_its_quotes_in_place(tmp_path):
+    fixture = Fixture(HERE / "format-1", "complete")
+    fixture.load_sqlite(tmp_path / "ledger.db")
+    with in_thread(None, tmp_path) as agent:
+        desk, run = Desk(agent, tmp_path), agent.ledger.runs()[0]
+        found = cell(desk, run, **desk.get(f"/runs/{run}/grid")["first"])
+        assert (found["standing"], found["support"]) == ("accepted", None)
+        assert quoted(desk, run, found["quotes"][0]) == found["quotes"][0]["text"]

@@ -1,4 +1,4 @@
-"""A run's answer, with what it cites and the criteria that it is held to."""
+"""A run's answer, with what it cites, its patch, and the criteria that it is held to."""
 
 import re
 from collections import defaultdict
@@ -6,6 +6,7 @@ from typing import Any
 
 from signoff.core.closure import Criterion
 from signoff.core.contract import Checker, Evidence
+from signoff.core.patch import Patch
 from signoff.core.rows import evidence_of
 from signoff.core.tasks import ROOT
 from signoff.outputs.summary import left_out_names, own_answer
@@ -29,6 +30,8 @@ class Answer(Schema):
     """The same for each [number] in its own list of sources, if accepted work has that quote."""
     criteria: list[Criterion]
     """A supervisor's acceptance criteria. An open one is waived by its id."""
+    patch: Patch | None
+    """Its changes to a project, with what the tests show about them."""
     signed_off: bool
     checked_by: list[Checker]
     refusals: list[str]
@@ -49,6 +52,7 @@ def answer(fold: Fold) -> Answer:
         citations=whole.citations,
         references=_references(fold, written) if isinstance(written, str) else {},
         criteria=whole.criteria,
+        patch=whole.patch,
         signed_off=whole.status == "complete",
         checked_by=whole.checked_by,
         refusals=[check.feedback for check in checks if not check.accepted],

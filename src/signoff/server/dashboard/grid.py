@@ -148,13 +148,18 @@ class Table:
         return known[item][1]
 
     def _made_from(self, item: str, task: Task | None) -> object:
-        """None if the row depends on more than its task."""
+        """None if the row depends on other tasks, as when a changed check has rejected one."""
         state = self.state
-        if state.rejected or item in state.marks.by_item or item in state.started.unread:
+        if state.rejected:
             return None
-        work = task and (task.id, task.state, task.report, task.assessment, len(task.verdicts))
-        is_waived = bool(state.waivers and closure.waiver(state, item, task))
-        return work, is_waived, bool(state.stopped) and not (task and task.ended)
+        marks = [*state.marks.by_item.get(item, {}).values()]
+        return (
+            task and (task.id, task.state, task.report, task.assessment, len(task.verdicts)),
+            bool(state.stopped) and not (task and task.ended),
+            bool(state.waivers and closure.waiver(state, item, task)),
+            item in state.started.unread and len(state.waivers),
+            marks and (marks, [state.marks.unapplied(x) for x in {one.subject for one in marks}]),
+        )
 
     def _columns(self) -> dict[str, Column]:
         """Until an item has cells, those of the last worker that has a type."""

@@ -21,7 +21,7 @@ from signoff.server.run_cache import Fold, RunCache, head_of
 from signoff.server.status import is_final
 from signoff.store.runs import result_of, shared_head
 
-Kind = Literal["md", "html", "json", "csv", "xlsx", "receipt"]
+Kind = Literal["md", "html", "json", "csv", "xlsx", "patch", "receipt"]
 
 POLL_SECONDS = 0.2
 KEEPALIVE_SECONDS = 15

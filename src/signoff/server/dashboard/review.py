@@ -34,8 +34,7 @@ def get_cell(state: App, run: str, query: Annotated[cells.CellQuery, Query()]) -
 def mark_cell(state: App, run: str, body: cells.NewMark) -> cells.AuditProgress:
     """Say that a cell is right, give its value, or send it back. It does not resume the run."""
     with state.cache.open(run) as fold:
-        marking = cells.marking(fold, body)
-    marks.record(state.cache.store, run, [marking])
+        marks.record(fold.store, run, [cells.marking(fold, body)], state=fold.state)
     return _progress(state, run)
 
 

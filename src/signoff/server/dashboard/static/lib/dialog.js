@@ -37,7 +37,9 @@ export function dialog(title, body, { verb, tone = "primary", act } = {}) {
   const close = () => element.close();
   const form = h(
     "form",
-    { onsubmit: submitting(async (form) => (await act(form.elements)) === false || close()) },
+    {
+      onsubmit: submitting(async (form) => !act || (await act(form.elements)) === false || close()),
+    },
     h("h2", { id: "dialog-title" }, title),
     body,
     h("output", { role: "alert" }),

@@ -278,6 +278,7 @@ class Review {
   /** Nothing is done to a cell that is not on show yet. */
   #ifShown = (act) => () => {
     if (!this.#isReady) return;
+    if (isNarrow() && !this.element.classList.contains("opened")) return this.#open(true);
     this.#focus();
     act(this.#cell);
   };

@@ -101,7 +101,7 @@ class Viewer {
       "li",
       h(
         "button.bare",
-        { class: `is-${kind}`, "aria-current": isCurrent && "true", onclick },
+        { type: "button", class: `is-${kind}`, "aria-current": isCurrent && "true", onclick },
         icon({ quote: "quote", rejected: "cross", likely: "search" }[kind]),
         h("span.clamp", h("strong", label.filter(Boolean).join(" · ") || "Quote"), " ", text),
       ),
@@ -213,7 +213,7 @@ class Viewer {
     const button = (label, key, onclick, ...content) =>
       h(
         "button.quiet",
-        { "aria-label": label, title: key && `${label} (${key})`, onclick },
+        { type: "button", "aria-label": label, title: `${label} (${key})`, onclick },
         content,
       );
     const other = isText ? "Pages" : "Text";

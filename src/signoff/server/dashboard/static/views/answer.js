@@ -79,7 +79,7 @@ function criterion(run, { id, text, status, met_by, note }) {
     badge(...CRITERIA[status]),
     h(
       ".lines",
-      h("p", text),
+      h("p", h("span.muted", id.split("/").at(-1)), " ", text),
       note && h("small", note),
       tasks.length > 0 && h("small", status === "met" ? "Met by" : "Accepted work for it:", tasks),
     ),

@@ -18,6 +18,7 @@ import {
 import { virtualList } from "../lib/virtual.js";
 import { answerCards, loadAnswer, openCitation } from "./answer.js";
 import { grid } from "./grid.js";
+import { patchView } from "./patch.js";
 import { questionList } from "./questions.js";
 import { waive } from "./steering.js";
 import { taskList } from "./tasks.js";
@@ -32,9 +33,10 @@ export function overviewTab(run) {
         "Tasks",
         taskList(run, () => ({})),
       );
+  const patch = patchView(run);
   const answer = screen.region(
     () => loadAnswer(run),
-    (found) => answerCards(run, found),
+    (found) => (patch.show(found), answerCards(run, found)),
     { slow: true },
   );
   if (screen.query.cite) openCitation(run, screen.query.cite);
@@ -50,7 +52,9 @@ export function overviewTab(run) {
     screen.region(() => run.get("notes", { limit: MOST_NOTES }), notesCard),
     h(
       ".columns",
-      run.now.items.total ? [work, h(".stack", why, answer)] : [h(".stack", answer, work), why],
+      run.now.items.total
+        ? [h(".stack", patch, work), h(".stack", why, answer)]
+        : [h(".stack", answer, patch, work), why],
     ),
   );
 }
