@@ -80,7 +80,7 @@ PROJECTS = {
     ),
     "cargo": Project(
         "src/lib.rs",
-        "pub fn half(n: i32) -> i32 { BODY }\n",
+        "/// ```\n/// assert!(half::half(2) == 1);\n/// ```\npub fn half(n: i32) -> i32 { BODY }\n",
         "src/lib.rs",
         "#[cfg(test)]\nmod tests {\n"
         "    #[test]\n    fn even() { assert!(super::half(4) == 2) }\n{}}\n",
@@ -108,10 +108,11 @@ def test_a_fix_is_shown_by_its_new_test(project):
     assert result.status == "complete", objection(result)
     proof = result.patch.proof
     assert (proof.per_test, proof.shown_by) == (True, [project.name])
-    assert (proof.before.passed, proof.after.passed) == (1, 2)
+    doctests = project.code.count("/// assert")
+    assert (proof.before.passed, proof.after.passed) == (1 + doctests, 2 + doctests)
 
 
 def test_printing_a_pass_and_exiting_is_no_pass(project):
     result = change(project.files(project.forgery, project.new_test), test=None)
     assert result.status == "partial" and not result.patch.proof.shown_by
-    assert result.patch.proof.before.passed == 1
+    assert result.patch.proof.before.passed

@@ -16,7 +16,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Iterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -90,10 +90,11 @@ class Suite:
         return f"{python.name} -m unittest" + f" discover -s {folder}" * bool(folder)
 
     def _npm_script(self) -> str:
-        with suppress(ValueError, LookupError, TypeError):
-            package = json.loads(self.trees.read_path(self.trees.base, "package.json"))
-            return str(package["scripts"]["test"])
-        return ""
+        package = self.trees.read_path(self.trees.base, "package.json")
+        try:
+            return str(json.loads(package or "{}").get("scripts", {}).get("test", ""))
+        except (ValueError, AttributeError):
+            return "unknown"  # so npm is run, and says what is wrong with the file
 
     @asynccontextmanager
     async def _copy(self, tree: str) -> AsyncIterator[tuple[Path, Environment]]:

@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from typing import Any, TypeVar
 
+import webencodings
+
 from signoff.core.encoding import storable
 from signoff.core.errors import UsageError
 from signoff.core.events import PatchTaken, StepStarted
@@ -44,7 +46,10 @@ class Project:
     def read(self, path: str, patch: Patch | None = None) -> str:
         """A file's text at the start, or with a patch. Empty if there is no such file."""
         self._frame.labels |= self._frame.item_labels
-        return self._trees.read_path(self._trees.tree_of(patch), path).decode(errors="replace")
+        text, _ = webencodings.decode(
+            self._trees.read_path(self._trees.tree_of(patch), path), "utf-8"
+        )
+        return str(text)
 
     async def test(self, key: str, command: str | None = None) -> TestRun | None:
         """Run its tests as they were at the start. None if there is no command to run."""

@@ -72,5 +72,6 @@ def write_out(brief: Brief) -> dict[str, Any]:
     name, text = json.loads(brief.task.rpartition("\n")[2])
     path = Path(brief.workspace, name)
     assert path.resolve().is_relative_to(Path(brief.workspace).resolve()), f"{name} is a link."
-    path.write_text(text, "utf-8")
+    line_end = "\r\n" if b"\r\n" in path.read_bytes() else "\n"
+    path.write_text(text.replace("\r\n", "\n"), "utf-8", newline=line_end)
     return {"result": f"Wrote {name}."}
