@@ -108,3 +108,19 @@ def test_with_no_sandbox_those_who_run_code_are_left_out_with_a_notice(monkeypat
     assert result.status == "complete"
     assert "coder" not in model.requests[0].messages[-1].text
     assert "coder is left out: it needs its code tools. Install bubblewrap." in caplog.text
+
+
+def test_with_no_folder_the_file_reader_can_still_open_the_items_and_nothing_is_printed(caplog):
+    work = [call("search_files", words="crates"), cite("12", "12 crates")]
+    work[1]["evidence"].append({"source": "a.txt", "quote": "12 crates"})
+    steps = [step("a", "file_reader", items=["*"])]
+    result, model = generalist(steps, work, [write("a.txt", "12 crates")])
+    assert result.status == "complete"
+    assert "a.txt:1: 12" in model.requests[2].messages[-1].text
+    assert "files tools" not in caplog.text and "search tools" not in caplog.text
+
+
+def test_with_no_folder_and_no_items_the_file_reader_is_off_the_roster():
+    model = ScriptedModel(plan=[{"steps": [], "stop": "I only looked."}])
+    signoff.run("How much?", team="generalist", model=model)
+    assert "file_reader" not in model.requests[0].messages[-1].text

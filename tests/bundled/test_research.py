@@ -1,6 +1,8 @@
 import json
+from pathlib import Path
 
 import pytest
+from pdfs import lines, pdf
 from tools.sites import page, serving
 
 import signoff
@@ -68,11 +70,40 @@ def test_searchers_use_the_web_and_each_claim_cites_its_page():
     assert f'1. {web.url}{path}: "{TREES}"' in result.answer
 
 
-def test_searchers_use_a_folder_and_a_tool_that_is_not_set_up_is_a_notice(notes, caplog):
+def test_searchers_use_a_folder_and_no_notice_names_the_web(notes, caplog):
     result = research(searching(in_notes), folder=notes)
     assert result.status == "complete"
     assert f'2. press.md: "{PRESS}"' in result.answer
-    assert "web_searcher goes without its search tools" in caplog.text
+    assert not caplog.text
+
+
+def test_a_quote_from_a_document_in_the_folder_names_its_page():
+    Path("notes").mkdir()
+    Path("notes/farm.pdf").write_bytes(pdf(lines(["Farm"]), lines([TREES]), lines([PRESS])))
+    looks = {"trees": {}, "press": {"first_line": 2}}
+    model = searching(lambda topic: call("read_file", path="farm.pdf", **looks[topic]))
+    sources = research(model, folder="notes").answer.partition("## Sources\n\n")[2]
+    assert sources == f'1. farm.pdf, page 2: "{TREES}"\n2. farm.pdf, page 3: "{PRESS}"'
+
+
+def test_findings_that_outgrow_a_prompt_are_condensed_and_still_cited_by_their_files():
+    fact = "The orchard has " + "very " * 400 + "many trees."
+
+    def work(request):
+        if not is_writer(request):
+            return {"result": {"q1": fact, "q2": None}, "evidence": [{"quote": fact}]}
+        is_note = "into notes" in request.messages[-1].text
+        return {"result": [{"text": "It has many trees.", "cites": [1, 2] if is_note else [2]}]}
+
+    for number in range(40):
+        write(f"farms/{number:02}.txt", fact)
+    model = scripted(work)
+    result = research(model, ["farms"])
+    assert (result.status, result.coverage.accepted) == ("complete", 40)
+    assert max(len(one.messages[-1].text) for one in model.requests) < 80_000
+    assert result.answer.startswith("It has many trees. [1][2]\n")
+    assert f'1. farms/14.txt, line 1: "{fact}"' in result.answer
+    assert "from notes on 40 quotes" in result.unresolved[1]
 
 
 def test_the_web_and_a_private_folder_together_need_no_approval(notes):

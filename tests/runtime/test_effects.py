@@ -5,7 +5,7 @@ import pytest
 
 from signoff import Ledger, Team, Tool, Worker, arun, resume, run
 from signoff.testing import ScriptedModel, call
-from support import events, fanout, honest, items, safe
+from support import MET, events, fanout, honest, items, safe
 
 REPORT = {"result": "2031", "evidence": [{"source": "doc1", "quote": "2031"}]}
 
@@ -205,3 +205,23 @@ def test_a_team_that_times_out_with_an_effect_in_doubt_waits_instead_of_looping(
     result = run("When?", items(2), team=team, budget={"seconds": 20})
     assert (result.stop_reason, result.questions[0].kind) == ("needs_input", "unknown_effect")
     assert len([e for e in events(result, "step_started") if e.name == "desk"]) == 2
+
+
+@pytest.mark.parametrize(("check", "status"), [(True, "complete"), (False, "failed")])
+def test_a_model_that_has_acted_may_fix_its_quotes_but_cannot_act_again(check, status):
+    ordered = []
+
+    def order(thing: str):
+        ordered.append(thing)
+        return "Order 17 is placed."
+
+    def report(quote):
+        return {"result": "17", "evidence": [{"source": "call-1", "quote": quote}]}
+
+    work = [call("order", thing="tea"), report("It is 17."), call("order", thing="more tea")]
+    buyer = Worker(tools=[order], checks=[lambda report, brief: check])
+    model = ScriptedModel(work=[*work, report("Order 17 is placed.")], accept=[MET])
+    team = Team(topology="pipeline", workers={"buyer": buyer})
+    result = run("Order tea.", team=team, model=model)
+    assert (result.status, ordered) == (status, ["tea"])
+    assert "Fix only the report" in model.requests[2].messages[-1].text

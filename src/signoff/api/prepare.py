@@ -260,8 +260,8 @@ def _is_idle(team: Team, name: str) -> bool:
     is_empty = not any(one.uses_workspace for one in others)
 
     def is_useless(tool: object) -> bool:
-        if isinstance(tool, Files) and is_empty and tool.effects == "none" and not tool.read:
-            return True
+        if isinstance(tool, Files) and tool.effects == "none" and not tool.read:
+            return is_empty or tool.optional
         return isinstance(tool, Kit) and tool.optional and bool(module_of(tool).lacking(tool, team))
 
     has_only_tools = worker.traits.is_model and worker.tools and not worker.calls
@@ -298,17 +298,22 @@ def _ready(team: Team, worker: Worker, name: str) -> Worker | None:
     absent: list[Kit] = []
     for kit in () if worker.team else worker.kits:
         if (lack := module_of(kit).lacking(kit, team)) and kit.optional:
-            log.warning("%s goes without its %s tools. %s", name, kit.use, lack)
+            log.log(_level(kit), "%s goes without its %s tools. %s", name, kit.use, lack)
             absent.append(kit)
         elif lack:
             lacks.append(f"needs its {kit.use} tools. {lack}")
     if lacks and not worker.optional:
         raise UsageError(f"{name} {lacks[0]}")
     if lacks:
-        log.warning("%s is left out: it %s", name, lacks[0])
+        log.log(_level(*worker.kits), "%s is left out: it %s", name, lacks[0])
         return None
     tools = [tool for tool in worker.tools or () if tool not in absent]
     return worker.model_copy(update={"tools": tools}) if absent else worker
+
+
+def _level(*kits: Kit) -> int:
+    """A user who gave no setting for an optional part did not ask for it, and needs no notice."""
+    return logging.INFO if any(kit.is_unset for kit in kits) else logging.WARNING
 
 
 def _programs_lacking(checks: Iterable[object]) -> Iterator[str]:

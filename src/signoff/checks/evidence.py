@@ -7,7 +7,7 @@ from typing import NamedTuple
 from signoff.checks import material
 from signoff.config.tools import Tool
 from signoff.core import quotes, result
-from signoff.core.contract import Evidence
+from signoff.core.contract import Evidence, Item
 from signoff.core.errors import clip, listed
 from signoff.core.failures import Failure
 from signoff.core.follow_up import Trace, shown_inputs, trace_of
@@ -91,12 +91,11 @@ class Sources:
         if len(matches) > 1:
             matches = self._meant(citation, matches)[:MOST_SPANS]
         is_own_call = not item and self._submission.worker.traits.is_model
-        asked = self.traces[source].where if source in self.traces else citation.where
         return Evidence(
             source=source,
             quote=matches[0].words,
             field=citation.field,
-            where=asked if is_own_call else self._places(source, matches),
+            where=self._asked(citation, matches) if is_own_call else self._places(source, matches),
             spans=tuple([(match.start, match.end) for match in matches]),
         )
 
@@ -131,12 +130,20 @@ class Sources:
             matches = [m for m, place in places if place.partition(" (")[0] == named] or matches
         return matches
 
+    def _asked(self, citation: Citation, matches: list[Match]) -> str | None:
+        """The call that it quotes and, if that read a document, the page."""
+        if trace := self.traces.get(source := citation.source):
+            return trace.where
+        if not (places := tool_calls.places(self._submission.frame, source)):
+            return citation.where
+        read = Item(id=source, text=self.texts[source], places=places)
+        return ", ".join(filter(None, [citation.where, _listed_places(read, matches)]))
+
     def _places(self, source: str, matches: list[Match]) -> str | None:
         item = self._submission.items.get(source)
         if not (item and (item.places or source in self._submission.frame.state.files)):
             return None
-        places = (quotes.place(item, match.start, match.end) for match in matches)
-        return listed(dict.fromkeys(filter(None, places))) or None
+        return _listed_places(item, matches) or None
 
     def _why_false(self, citation: Citation) -> Failure:
         source, quote = citation.source, quotes.folded(citation.quote)
@@ -154,6 +161,11 @@ class Sources:
             f"{why} The nearest words are {clip(near, 600)!r}." if near not in ("", quote) else ""
         )
         return Failure("false_quote", f"{why} Copy whole words exactly.", detail)
+
+
+def _listed_places(text: quotes.Placed, matches: list[Match]) -> str:
+    places = (quotes.place(text, match.start, match.end) for match in matches)
+    return listed(dict.fromkeys(filter(None, places)))
 
 
 def _fetched(submission: Submission) -> dict[str, str]:

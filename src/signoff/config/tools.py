@@ -5,7 +5,7 @@ alike. The kits' code is in `signoff.tools`.
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
@@ -34,10 +34,14 @@ from signoff.programs.process import Limits
 KEY_PARAMETER = "idempotency_key"
 
 
-class Excerpt(str):
-    """A tool's result that lacks some of what it read, such as an image or a scanned page."""
+class DocumentText(str):
+    """A tool's result that knows where each of its pages, slides or sheets starts."""
 
-    __slots__ = ()
+    places: Sequence[tuple[int, str]] = ()
+
+
+class Excerpt(DocumentText):
+    """A tool's result that lacks some of what it read, such as an image or a scanned page."""
 
 
 class Tool(Record):
@@ -216,6 +220,11 @@ class Kit(Record):
         return not self.tool_traits and "labels" not in self.model_fields_set
 
     @property
+    def is_unset(self) -> bool:
+        """It names no folder or server, as when it refers to a setting that was not given."""
+        return False
+
+    @property
     def is_online(self) -> bool:
         return isinstance(self, Online | Search)
 
@@ -260,6 +269,10 @@ class Files(Kit):
     """Folders that it may read."""
     write: Folders = Field(default_factory=list)
     """Folders that it may read and change. Its writing tools then act on the world."""
+
+    @property
+    def is_unset(self) -> bool:
+        return self.read is None or self.write is None
 
     @property
     def tool_traits(self) -> dict[str, ToolTraits]:
@@ -316,6 +329,10 @@ class Search(Kit):
     use: Literal["search"]
     url: str | None
     """A SearXNG server."""
+
+    @property
+    def is_unset(self) -> bool:
+        return not self.url
 
     @property
     def tool_traits(self) -> dict[str, ToolTraits]:

@@ -190,6 +190,8 @@ class Verdict:
     """Why it was rejected."""
     not_retried: bool = False
     """The worker had attempts left, but its effects are unsafe to repeat."""
+    report_only: bool = False
+    """The worker has acted, so its next attempt may only fix the report."""
     detail: str = ""
     """The feedback as the worker gets it, if that has words of a source."""
     assessment: Hash | None = None

@@ -52,6 +52,8 @@ RUNS_AGAIN = (
     "whatever it did before it stopped."
 )
 
+REPORT_ONLY = "What you did stands. Fix only the report, and call no tool that has effects."
+
 INPUT_HEADING = 40
 """Bytes that a prompt needs for the heading of one input, not counting its ids."""
 
@@ -362,10 +364,20 @@ def _retry_or_end(submission: Submission, verdict: Verdict) -> Decision:
     if used < submission.worker.most_attempts and not is_hopeless:
         if not task.may_have_acted:
             return verdict, "pending", None
+        if _needs_only_a_new_report(submission, verdict):
+            detail = f"{verdict.detail or verdict.feedback} {REPORT_ONLY}"
+            return replace(verdict, report_only=True, detail=detail), "pending", None
         why = f"{verdict.feedback} It was not retried, as its effects are unsafe."
         verdict = replace(verdict, feedback=f"{why} {approvals.UNSAFE_HINT}", not_retried=True)
     is_partial = submission.report.status == "partial" and not submission.report.handoff
     return verdict, "partial" if is_partial else "failed", "attempts_exhausted"
+
+
+def _needs_only_a_new_report(submission: Submission, verdict: Verdict) -> bool:
+    """A model can fix its quotes from the results that it has. `tool_calls` lets it act no more."""
+    goes_on = submission.task.conversation and not submission.worker.calls
+    is_in_the_report = verdict.code in ("false_quote", "no_evidence", "unfounded_figure")
+    return bool(goes_on) and is_in_the_report
 
 
 def _has_given_up(submission: Submission) -> bool:

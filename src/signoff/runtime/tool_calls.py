@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Raw
 
 from signoff.config.input_tools import Traced
-from signoff.config.tools import Excerpt, Kit, OwnTool, Tool, keyed, presumed
+from signoff.config.tools import DocumentText, Excerpt, Kit, OwnTool, Tool, keyed, presumed
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import as_text
 from signoff.core.encoding import decode, digest, storable
@@ -49,6 +49,7 @@ class Called:
     is_excerpt: bool = False
     did_nothing: bool = False
     trace: dict[str, Any] | None = None
+    places: list[tuple[int, str]] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +98,14 @@ def sources(frame: Frame, attempt: str) -> dict[str, str]:
     return {step: as_text(result["value"]) for step, result in results.items() if "value" in result}
 
 
+def places(frame: Frame, call: str) -> list[tuple[int, str]]:
+    """Where each page starts in the result of a call that read a document."""
+    step = frame.state.steps.get(call)
+    if not (step and step.finished and step.started.kind == "tool"):
+        return []
+    return [(at, name) for at, name in frame.journal.load(step.finished.value).get("places", ())]
+
+
 def _identity(arguments: dict[str, Any]) -> str:
     return digest(sorted(arguments.items()))
 
@@ -143,6 +152,7 @@ async def _run(
     probe = tool.probe and partial(
         invoke, frame, partial(tool.probe, **keyed(tool.probe, arguments, key))
     )
+    _check_may_act(frame, tool)
     _check_not_a_retry(frame, step, tool, identity)
     if not _same_call_by_other_attempt(frame, tool, identity):
         target = tool.target(arguments, frame.opened.worker if frame.opened else "")
@@ -188,7 +198,8 @@ def _with_notice(result: object, notice: str) -> object:
     fields = decode(bytes(result)) if isinstance(result, Raw) else result
     assert isinstance(fields, dict)
     said = "error" if "error" in fields else "value"
-    return fields | {said: notice + as_text(fields[said])}
+    moved = [(len(notice) + at, name) for at, name in fields.get("places", ())]
+    return fields | {said: notice + as_text(fields[said])} | ({"places": moved} if moved else {})
 
 
 async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]) -> object:
@@ -197,7 +208,8 @@ async def _result(frame: Frame, step: str, tool: Tool, arguments: dict[str, Any]
         kinds = {"is_excerpt": Excerpt, "did_nothing": NothingDone}
         marks = {mark: True for mark, kind in kinds.items() if isinstance(value, kind)}
         trace = {"trace": value.trace} if isinstance(value, Traced) else {}
-        return storable({"value": value} | marks | trace)
+        pages = {"places": value.places} if isinstance(value, DocumentText) and value.places else {}
+        return storable({"value": value} | marks | trace | pages)
     except Exception as error:
         return {"error": secrets.strike(describe(error))}
 
@@ -243,6 +255,12 @@ def _with_warning(
     earlier = f"{before.started.name}({as_text(frame.journal.load(before.started.request))})"
     now = action()
     return now._replace(name=f"{now.name}, although an earlier attempt called {earlier}")
+
+
+def _check_may_act(frame: Frame, tool: Tool) -> None:
+    task = frame.state.tasks.get(frame.task)
+    if tool.effects != "none" and task and task.verdicts and task.verdicts[-1].report_only:
+        raise Refused("risk_blocked", "This attempt may only fix its report.")
 
 
 def _check_not_a_retry(frame: Frame, step: str, tool: Tool, identity: str) -> None:

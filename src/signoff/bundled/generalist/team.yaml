@@ -12,7 +12,7 @@ workers:
   file_reader:
     job: Reads local files, and reports what they say. It cannot open a URL.
     tools:
-      - {use: files, read: "${folder}", only: [list_files, search_files, read_file], optional: true}
+      - {use: files, read: ["${folder}"], only: [list_files, search_files, read_file], optional: true}
 
   web_reader:
     job: Opens a URL or searches the web, and reports what it says.

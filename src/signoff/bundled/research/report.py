@@ -19,21 +19,32 @@ _PLACES = {
 
 
 class Source(NamedTuple):
-    """What a statement may cite: a quote, or a search that found nothing."""
+    """What a statement may cite: a quote, a search that found nothing, or a note on several."""
 
     place: str
     quote: str = ""
+    behind: tuple["Source", ...] = ()
+    """What a note cites. A report that cites the note lists those."""
 
     def __str__(self) -> str:
         return f'{self.place}: "{_line(self.quote)}"' if self.quote else self.place
 
+    @property
+    def originals(self) -> list["Source"]:
+        return [original for one in self.behind for original in one.originals] or [self]
 
-def quotes_of(found: Iterable[Artifact], items: Collection[str]) -> list[Source]:
-    """What searchers found, less lists of files. Two calls may have read the same page."""
-    quotes = (quote for one in found if not one.nothing_found for quote in one.evidence)
+
+def notes_of(entries: list[Entry], sources: list[Source]) -> Iterator[Source]:
+    for entry in entries:
+        behind = tuple(sources[number - 1] for number in entry["cites"])
+        yield Source("A checked note", _own_words(entry["text"], entry), behind)
+
+
+def quotes_of(found: Artifact | None, items: Collection[str]) -> list[Source]:
+    """What a searcher found, less lists of files."""
+    quotes = found.evidence if found and not found.nothing_found else ()
     useful = (one for one in quotes if not (one.where or "").startswith("list_files"))
-    sources = (Source(_place(one, items), one.quote) for one in useful)
-    return [*{str(one): one for one in sources}.values()]
+    return [Source(_place(one, items), one.quote) for one in useful]
 
 
 def _place(evidence: Evidence, items: Collection[str]) -> str:
@@ -46,8 +57,7 @@ def _place(evidence: Evidence, items: Collection[str]) -> str:
 
 def shape(sources: int, *, is_plain: bool, most: int | None) -> dict[str, Any]:
     """No statement or row can go without a citation. A plain report has only statements."""
-    number = {"type": "integer", "minimum": 1, "maximum": sources}
-    cites = _list(number, min(sources, 5) if is_plain else None)
+    cites = _cites(sources, min(sources, 5) if is_plain else None)
     if is_plain:
         return _list(_record(text=_TEXT, cites=cites), most or 2 * sources)
     starts = {"type": "string", "enum": ["paragraph", "bullet", "no"]}
@@ -58,6 +68,14 @@ def shape(sources: int, *, is_plain: bool, most: int | None) -> dict[str, Any]:
         _record(columns=_list({"type": "string"}), rows=_list(row)),
     ]
     return _list({"anyOf": kinds})
+
+
+def notes_shape(sources: int, most: int, length: int) -> dict[str, Any]:
+    return _list(_record(text=_TEXT | {"maxLength": length}, cites=_cites(sources)), most)
+
+
+def _cites(sources: int, most: int | None = None) -> dict[str, Any]:
+    return _list({"type": "integer", "minimum": 1, "maximum": sources}, most)
 
 
 def _record(**fields: Any) -> dict[str, Any]:
@@ -121,7 +139,7 @@ class Report:
             yield line((_own_words(cell, row) for cell in row["cells"]), self._cited(row, sources))
 
     def _cited(self, entry: Entry, sources: list[Source]) -> str:
-        cited = (sources[number - 1] for number in entry["cites"])
+        cited = (one for number in entry["cites"] for one in sources[number - 1].originals)
         numbers = {self._numbers.setdefault(one, len(self._numbers) + 1) for one in cited}
         return "".join(f"[{number}]" for number in sorted(numbers))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from signoff.config.team import Team
-from signoff.config.tools import Excerpt, Files
+from signoff.config.tools import DocumentText, Excerpt, Files
 from signoff.core.contract import Item, describe_unread
 from signoff.core.errors import UsageError, listed
 from signoff.inputs import mail
@@ -91,7 +91,10 @@ class _Tools:
             )
         text = text if text.strip() else "Those lines are blank."
         unread = describe_unread(document.unread)
-        return Excerpt(_with_faults([text], [unread])) if unread else text
+        read = Excerpt(_with_faults([text], [unread])) if unread else DocumentText(text)
+        skipped = sum(len(line) + 1 for line in lines[:start])
+        read.places = _places_within(document, skipped, skipped + len(text))
+        return read
 
     def write_file(self, path: str, text: str) -> str:
         """Write a whole file."""
@@ -151,6 +154,12 @@ class _Tools:
         if document.image:
             raise UsageError(f"{place} is an image, and this tool reads only text.")
         return document
+
+
+def _places_within(document: Item, start: int, end: int) -> list[tuple[int, str]]:
+    """The places of `document.text[start:end]`, by their offsets in that."""
+    places = {max(0, at - start): name for at, name in document.places or () if at < end}
+    return [*places.items()]
 
 
 def _matches(text: str, wanted: list[str]) -> Iterator[str]:
