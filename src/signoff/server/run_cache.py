@@ -192,11 +192,11 @@ class RunCache:
     def _load_or_compute(self, run: str, kind: type[M], project: Callable[[Fold], M]) -> M:
         name = f"dashboard-{kind.__name__.lower()}"
         stamp, _, data = (self.store.kept(run, name) or b"").partition(b"\n")
-        if stamp == _stamp(head_of(self.store, run)[1]):
+        if stamp == _stamp(kind, head_of(self.store, run)[1]):
             with suppress(ValidationError):
                 return kind.model_validate_json(data)
         with self.open(run) as fold:
-            stamp, summary = _stamp(fold.hash), project(fold)
+            stamp, summary = _stamp(kind, fold.hash), project(fold)
             is_growing = fold.driven and not fold.state.stopped
         if not is_growing:
             with suppress(SignoffError):  # a read-only ledger can still be shown
@@ -249,5 +249,6 @@ def head_of(store: Store, run: str) -> tuple[int, str]:
         raise NotFound(f"There is no run {clip(run, 80)!r}.") from None
 
 
-def _stamp(head: str) -> bytes:
-    return f"{_VERSION} {head}".encode()
+def _stamp(kind: type[BaseModel], head: str) -> bytes:
+    """It has the fields' names, or a summary from before a new field would show its default."""
+    return f"{_VERSION} {head} {','.join(kind.model_fields)}".encode()

@@ -46,10 +46,12 @@ export function overviewTab(run) {
     { slow: true },
   );
   const questions = questionList(run);
+  const notes = screen.region(() => run.get("notes", { limit: MOST_NOTES }), notesCard);
+  notes.classList.add("seldom");
   return h(
     ".stack",
+    notes,
     questions,
-    screen.region(() => run.get("notes", { limit: MOST_NOTES }), notesCard),
     h(
       ".columns",
       run.now.items.total
