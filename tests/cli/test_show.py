@@ -6,7 +6,7 @@ from topologies.supervising import plan, run, step
 
 import signoff
 from signoff import Ledger
-from signoff.core.events import StepStarted
+from signoff.core.events import RunStopped, StepStarted
 from signoff.store import open_store
 from signoff.store.journal import row
 from signoff.testing import ScriptedModel
@@ -33,6 +33,16 @@ def test_a_dead_process_has_no_running_task_and_its_notes_are_shown():
     assert "root/1  reader  interrupted" in shown
     assert "A person left a note: Hurry." in shown
     assert re.search(r"dead +no process", cli("runs").stdout)
+
+
+def test_an_interrupted_run_is_not_called_failed_or_canceled():
+    died()
+    append(RunStopped(stop_reason="canceled", interrupted=True, waits_for=()))
+    assert Ledger().result("dead").interrupted
+    for words in (["show", "dead"], ["explain", "dead"], ["runs"]):
+        shown = cli(*words).stdout
+        assert re.search(r"dead:? +interrupted", shown), shown
+        assert not re.search("failed|canceled", shown), shown
 
 
 def test_the_costs_add_up_with_the_supervisors_own():

@@ -129,8 +129,7 @@ def _print_outcome(result: Result, found: Audit, ledger: str) -> None:
     show(found.summary, "bold")
     if found.model:
         show(f"Spent by the run and its audits: {spend(result.spent)}")
-    ending = f"{result.status} ({result.stop_reason})" if result.stop_reason else result.status
-    show(f"Run {result.run}: {ending}", COLOURS.get(result.status, ""))
+    show(f"Run {result.run}: {result.ending}", COLOURS.get(result.status, ""))
     if result.reason and not (found.waiting and result.status == "blocked"):
         show(result.reason)
     if found.waiting:

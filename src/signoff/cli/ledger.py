@@ -14,6 +14,7 @@ from signoff.cli.terminal import COLOURS, command, say, show, show_json, take_ov
 from signoff.core import events as e
 from signoff.core.contract import StopReason
 from signoff.core.errors import UsageError, listed
+from signoff.core.result import ending
 from signoff.explain import Explanation, Finding
 from signoff.explain.findings import MOST_EVENTS
 from signoff.store import open_store, shown
@@ -166,8 +167,8 @@ def delete(
 
 def _print_explanation(explanation: Explanation, location: str) -> None:
     run, status, findings = explanation.run, explanation.status, explanation.findings
-    ending = f"{status} ({explanation.stop_reason})" if explanation.stop_reason else status
-    show(f"Run {run}: {ending}", f"bold {COLOURS.get(status, '')}")
+    ended = ending(status, explanation.stop_reason, interrupted=explanation.interrupted)
+    show(f"Run {run}: {ended}", f"bold {COLOURS.get(status, '')}")
     show(explanation.summary)
     if said := _as_a_trial(run, location):
         show(said)

@@ -55,7 +55,7 @@ def list_runs(ledger: LedgerPath = LEDGER, as_json: Json = False) -> None:
             running = (one.run for one in results if one.status == "running")
             abandoned = {run for run in running if not store.is_driven(run)}
     if as_json:
-        fields = {"run", "goal", "status", "stop_reason", "coverage", "spent"}
+        fields = {"run", "goal", "status", "stop_reason", "interrupted", "coverage", "spent"}
         show_json([result.model_dump(include=fields) for result in results])
     elif results:
         print_table(
@@ -111,10 +111,10 @@ def show_run(
 def _summary(result: Result, *, is_abandoned: bool) -> list[str]:
     covered = f"{result.coverage.accepted}/{result.coverage.total}" if result.items else ""
     tokens = f"{result.spent.tokens:,}"
+    status = "no process" if is_abandoned else result.status
     return [
         result.run,
-        "no process" if is_abandoned else result.status,
-        result.stop_reason or "",
+        *(["interrupted", ""] if result.interrupted else [status, result.stop_reason or ""]),
         covered,
         tokens,
         clip(result.goal, 60),

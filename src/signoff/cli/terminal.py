@@ -119,8 +119,7 @@ def print_result(result: Result, ledger: object) -> None:
     _print_criteria(summary.criteria(result))
     for text in summary.unresolved(result):
         show(f"Unresolved: {text}")
-    ending = f"{result.status} ({result.stop_reason})" if result.stop_reason else result.status
-    show(f"Run {result.run}: {ending}", f"bold {COLOURS.get(result.status, '')}")
+    show(f"Run {result.run}: {result.ending}", f"bold {COLOURS.get(result.status, '')}")
     if result.reason:
         show(result.reason)
     _print_coverage(result)

@@ -93,6 +93,8 @@ class Result(Record):
     goal: str
     status: Status
     stop_reason: StopReason | None
+    interrupted: bool = False
+    """Its process was told to stop, as by Ctrl-C. Nobody canceled it, and it can be resumed."""
     reason: str | None
     """The stop reason in words, with what to do about it."""
     answer: Any
@@ -120,6 +122,10 @@ class Result(Record):
     started_at: float = 0.0
     """In seconds since the epoch. It tells the run from another ledger's run of the same id."""
 
+    @property
+    def ending(self) -> str:
+        return ending(self.status, self.stop_reason, interrupted=self.interrupted)
+
 
 class Draft(Record):
     """What a root check is shown."""
@@ -139,6 +145,7 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
         goal=state.started.goal,
         status=status(state),
         stop_reason=stop_reason(state),
+        interrupted=is_interrupted(state),
         reason=stated_reason(run, state),
         answer=written,
         citations=citations(written, state, values) | table_citations(written, state, values)
@@ -218,6 +225,18 @@ def status(state: State) -> Status:
     if state.patch and state.patch.files:
         return "partial"
     return "partial" if closure.accepted_work(state, ROOT) or state.marks.entered else "failed"
+
+
+def is_interrupted(state: State) -> bool:
+    return state.stopped is not None and state.stopped.interrupted
+
+
+def ending(status: Status, stop_reason: StopReason | None, *, interrupted: bool) -> str:
+    """An interrupted run's status is `failed` if nothing is accepted yet, and its stop reason is
+    `canceled`. Both would mislead a reader."""
+    if interrupted:
+        return "interrupted"
+    return f"{status} ({stop_reason})" if stop_reason else status
 
 
 def waits_for_audit(state: State) -> bool:

@@ -39,6 +39,7 @@ def explain(
         run=run,
         status=history.status,
         stop_reason=result.stop_reason(history.state),
+        interrupted=result.is_interrupted(history.state),
         summary=_summary(history, findings),
         next=_next(argument, history, on_page),
         findings=findings,

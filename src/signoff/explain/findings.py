@@ -43,6 +43,7 @@ class Explanation(Record):
     run: str
     status: Status
     stop_reason: StopReason | None
+    interrupted: bool = False
     summary: str
     findings: list[Finding]
     """The cause of the stop is the first."""

@@ -39,7 +39,8 @@ def printable(text: str) -> str:
 
 def verdict(result: Result) -> str:
     if result.status != "complete":
-        return f"NOT signed off: the run is {result.status}"
+        status = "interrupted" if result.interrupted else result.status
+        return f"NOT signed off: the run is {status}"
     counts = {
         "item": len(result.coverage.waived),
         "requirement": sum(one.status == "waived" for one in result.criteria),
@@ -49,10 +50,9 @@ def verdict(result: Result) -> str:
 
 
 def facts(result: Result) -> dict[str, str]:
-    stop = f" ({result.stop_reason})" if result.stop_reason else ""
     known = {
         "Run": result.run,
-        "Status": result.status + stop,
+        "Status": result.ending,
         "Coverage": _coverage(result.coverage) if result.items else None,
         "Audit": result.audit.summary if result.audit else None,
         "Earlier run": "\n".join(covers(result)),

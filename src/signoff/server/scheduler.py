@@ -20,9 +20,9 @@ from signoff.api.start import PreparedRun, start_run
 from signoff.core.budget import Budget
 from signoff.core.errors import SignoffError, describe
 from signoff.core.events import Caller, Entry, QuestionAsked, RunResumed, RunStarted, RunStopped
-from signoff.core.result import Result
+from signoff.core.result import Result, is_interrupted
 from signoff.server.errors import Unavailable, log
-from signoff.server.status import ACTIVE, ENDED, ServedRun, is_interrupted
+from signoff.server.status import ACTIVE, ENDED, ServedRun
 from signoff.store import DEFAULT_LEDGER
 from signoff.store.base import Store
 from signoff.store.journal import POLL_SECONDS, row

@@ -7,6 +7,7 @@ from typing import Literal
 
 from signoff.core import closure, result
 from signoff.core.events import FROM_PEOPLE, Caller, Entry, RunResumed
+from signoff.core.result import is_interrupted
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
 from signoff.server.run_cache import Fold
@@ -37,10 +38,6 @@ ENDED: frozenset[Phase] = frozenset({"complete", "partial", "failed", "canceled"
 def is_final(state: State) -> bool:
     """Is the run signed off or canceled? Then it cannot change."""
     return result.status(state) == "complete" or (state.canceled and state.stopped is not None)
-
-
-def is_interrupted(state: State) -> bool:
-    return state.stopped is not None and state.stopped.interrupted
 
 
 def is_taken_over(state: State) -> bool:
