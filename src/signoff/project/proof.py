@@ -46,7 +46,7 @@ _PROSE = (".md", ".rst", ".txt", ".adoc", ".toml", ".cfg", ".json", ".lock", ".y
 async def prove(suite: Suite, before: TestRun, patch: Patch) -> Proof:
     patched = await asyncio.to_thread(suite.trees.tree_of, patch)
     after = await suite.test(before.command, patched)
-    parts = _Parts(suite.trees, before.command, {*before.files, *after.files})
+    parts = _Parts(suite.trees, before.command, {*before.files}, {*after.files})
     await asyncio.to_thread(parts.split, patched)
     return await _Prover(suite, before, after, parts).prove()
 
@@ -57,8 +57,9 @@ class _Parts:
 
     trees: Trees
     command: str
-    with_tests: set[str]
-    """The files that the runner found tests in."""
+    had_tests: set[str]
+    has_tests: set[str]
+    """The files in which the runner found tests. Source stays source if a test is put in it."""
     whole: dict[str, Entry] = field(default_factory=dict)
     by_role: dict[Role, dict[str, Entry]] = field(
         default_factory=lambda: {"source": {}, "test": {}, "configuration": {}}
@@ -80,7 +81,7 @@ class _Parts:
             return "source" if was == now else "configuration"
         if (role := test_files.role_of(path)) != "source":
             return role
-        if path in self.with_tests:
+        if path in (self.had_tests if old.exists else self.has_tests):
             return "test"
         words = {str(PurePosixPath(word)) for word in re.split(r"[\s;&|='\"]+", self.command)}
         is_run = path in words or (path == "Makefile" and "make" in words)
