@@ -162,8 +162,9 @@ def flaky(monkeypatch, failing_runs):
     monkeypatch.setattr(sandbox, "run", counted)
 
 
-def test_a_flaky_test_is_not_blamed(monkeypatch):
-    flaky(monkeypatch, {1})
+@pytest.mark.parametrize("failing_runs", [{1}, {1, 2, 3}], ids=["with the patch", "and without"])
+def test_a_flaky_test_is_not_blamed(monkeypatch, failing_runs):
+    flaky(monkeypatch, failing_runs)
     result = change(FIX)
     assert (result.status, result.patch.proof.flaky) == (
         "complete",

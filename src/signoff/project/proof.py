@@ -23,7 +23,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from signoff.core.errors import listed
-from signoff.core.patch import WHOLE_COMMAND, Patch, Proof, TestRun
+from signoff.core.patch import WHOLE_COMMAND, Patch, Proof, TestOutcome, TestRun
 from signoff.project import test_files
 from signoff.project.suite import Suite
 from signoff.project.test_files import Role
@@ -39,6 +39,7 @@ _RUNNER = re.compile(
     re.MULTILINE,
 )
 _EXIT = re.compile(rb"\b(?:_?[eE]xit|quit|SystemExit|atexit)\b")
+_COULD_EXIT = "Only the exit status is known, and this code could now set it"
 _QUOTES = "'\" \n"
 _PROSE = (".md", ".rst", ".txt", ".adoc", ".toml", ".cfg", ".json", ".lock", ".yml", ".yaml", "")
 
@@ -133,11 +134,15 @@ class _Prover:
         faults = await self._faults(after)
         approvals = [] if faults else await self._changes_to_the_tests(after)
         shown_by = set() if faults else await self._showing_the_change(after)
+        per_test = after.per_test and WHOLE_COMMAND not in shown_by
+        if not (per_test or faults):
+            exits = [*self._parts.newly_mentioning(_EXIT)]
+            approvals += _sentences({_COULD_EXIT: exits})
         still_failing = before.having("failed") & after.having("failed")
         still_failing |= {*before.unloaded} & {*after.unloaded}
         return Proof(
             command=before.command,
-            per_test=after.per_test and WHOLE_COMMAND not in shown_by,
+            per_test=per_test,
             before=before.counts,
             after=after.counts,
             shown_by=sorted(shown_by),
@@ -190,18 +195,15 @@ class _Prover:
                 ),
                 "Doctests were changed in": [*parts.with_changed_doctests(before.outcomes)],
                 "This code now refers to the test runner": [*parts.newly_mentioning(_RUNNER)],
-                "Only the exit status is known, and this code could now set it": (
-                    [] if after.per_test else [*parts.newly_mentioning(_EXIT)]
-                ),
             }
         )
 
     async def _showing_the_change(self, after: TestRun) -> set[str]:
         without, known = await self._run(self._old_source), self._before.outcomes.keys()
         passed = after.having("passed") - self._flaky
-        failing = await self._lost(
-            passed & without.having("failed") & known, self._patched, self._old_source, strict=True
-        )
+        old = passed & without.having("failed") & known
+        old = await self._steady(old, self._old_source, "failed")
+        failing = await self._steady(old, self._patched, "passed")
         failing |= {
             test
             for test in passed - known
@@ -211,26 +213,30 @@ class _Prover:
             failing.discard(WHOLE_COMMAND)  # a test that does not compile has shown nothing yet
         return failing
 
-    async def _lost(
-        self, tests: set[str], passing: str, failing: str, *, strict: bool = False
-    ) -> set[str]:
+    async def _lost(self, tests: set[str], passing: str, failing: str) -> set[str]:
         """Of tests that passed on one tree, those that do not on the other, unless they are flaky.
 
-        A test that fails once and then passes twice is flaky. With `strict`, one pass is enough.
+        One that fails there once and then always passes is flaky.
         """
         suspects = tests - self._flaky - (await self._run(failing)).having("passed")
-        recovered = set() if strict else suspects
+        recovered = suspects
         for number in range(1, RERUNS + 1):
-            if suspects - recovered if strict else recovered:
-                passed = suspects & (await self._run(failing, number)).having("passed")
-                recovered = recovered | passed if strict else recovered & passed
+            if recovered:
+                recovered = recovered & (await self._run(failing, number)).having("passed")
         self._flaky |= recovered
+        return await self._steady(suspects, passing, "passed")
+
+    async def _steady(self, tests: set[str], tree: str, outcome: TestOutcome) -> set[str]:
+        """Those that keep this outcome on this tree. The others are flaky.
+
+        So is a test whose name changes from run to run, but not one that a crash kept from running.
+        """
         for number in range(1, RERUNS + 1):
-            if suspects - self._flaky:
-                again = await self._run(passing, number)
-                absent = {one for one in suspects - again.outcomes.keys() if again.is_whole}
-                self._flaky |= (suspects & again.having("failed")) | absent
-        return suspects - self._flaky
+            if tests - self._flaky:
+                again = await self._run(tree, number)
+                others = tests - again.having(outcome)
+                self._flaky |= others if again.is_whole else others & again.outcomes.keys()
+        return tests - self._flaky
 
     async def _run(self, tree: str, number: int = 0) -> TestRun:
         if (tree, number) not in self._runs:
