@@ -152,9 +152,10 @@ def test_a_request_that_only_just_fits_is_not_split_because_its_probe_does_not(m
     assert (result.items[0].result, len(api.asked)) == ("9", 2)
 
 
-def test_a_probe_that_fails_is_followed_by_a_full_request(monkeypatch):
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_probe_that_fails_is_followed_by_a_full_request(monkeypatch, status):
     with providers.Chat().serving(monkeypatch) as api:
-        answer, broken = api.answer, api.error(500, "Half a tool call cannot be parsed.")
+        answer, broken = api.answer, api.error(status, "No.")
         api.answer = lambda asked, body: broken if asked.limit == 16 else answer(asked, body)
         result = run("Rent?", leases_of(150), team=fanout(Worker()), model=api.model())
     assert (result.items[0].result, [one.limit for one in api.asked]) == ("9", [4096, 16, 4096])

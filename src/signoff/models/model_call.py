@@ -97,11 +97,14 @@ class ModelCall:
         self._held = None
         try:
             usage = (await self.pooled.connection.complete(self.request, max_tokens)).usage
+        except WindowError:
+            usage = OVERFLOW.usage  # a server that rejects what is too long does not cut it
         except ModelError as error:
             if error.retryable or error.fatal:
                 raise
-            # A server that rejects the padding has looked at it.
-            usage = error.usage or Usage(input=0, output=0)
+            # It may allow no such short reply, or no change before a turn with signed thinking.
+            self.request = truncation.padded(self._asked, where_first_dropped=False)
+            raise Resend(str(error), billed=error.billed, usage=error.usage) from error
         if usage is None:
             raise Resend("The server gave no count for a short reply.", billed=True)
         if truncation.shows_a_cut(usage.input - self._doubted):
@@ -134,7 +137,7 @@ class ModelCall:
 
     def _raise_if_in_doubt(self, reply: Reply, usage: Usage, *, may_cut: bool) -> None:
         traits, signs, counted = self.pooled.traits, self.pooled.truncation, usage.input
-        # A loop that was cut stays cut, so its last turn tells for all of them.
+        # A loop that was cut stays cut until it starts again, so its last turn tells the most.
         is_final = reply.finish == "stop" and not reply.message.calls
         is_cheap = is_final and traits is not None and traits.is_self_hosted
         is_longest = not self._limits.window and signs.is_longest(self.request, counted)
