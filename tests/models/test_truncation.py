@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import providers
-from signoff import Item, Tool, Worker, run
+from signoff import Item, Model, Tool, Worker, run
 from support import completion, fanout, model_server
 
 LINES = {
@@ -121,7 +121,9 @@ def test_a_cut_to_half_of_an_unusual_window_is_caught_after_a_higher_count(monke
 
 
 def test_only_the_longest_request_so_far_is_probed_and_its_first_reply_is_used(monkeypatch):
-    with providers.Chat().serving(monkeypatch) as api:
+    with providers.Ollama(name="untagged").serving(monkeypatch) as api:
+        write = api.write
+        api.write = lambda said, body: write(said, body) | {"system_fingerprint": "fp_ollama"}
         team = fanout(Worker(), concurrency=1)
         result = run("Rent?", leases_of(20, 150, 130, 151, 200, 170), team=team, model=api.model())
     assert [item.result for item in result.items] == ["9"] * 6
@@ -130,9 +132,11 @@ def test_only_the_longest_request_so_far_is_probed_and_its_first_reply_is_used(m
 
 
 @pytest.mark.parametrize(
-    ("kind", "settings"), [(providers.Chat, {"window": 30_000}), (providers.Responses, {})]
+    ("kind", "settings"), [(providers.Ollama, {"window": 8192}), (providers.Chat, {})]
 )
-def test_a_server_whose_window_is_known_is_not_probed(monkeypatch, kind, settings):
+def test_a_server_with_a_given_window_or_no_sign_of_cutting_is_not_probed(
+    monkeypatch, kind, settings
+):
     with kind().serving(monkeypatch) as api:
         run("Rent?", leases_of(150), team=fanout(Worker()), model=api.model(**settings))
     assert len(api.asked) == 1
@@ -140,7 +144,7 @@ def test_a_server_whose_window_is_known_is_not_probed(monkeypatch, kind, setting
 
 @pytest.mark.parametrize("kind", [providers.Chat, providers.Ollama])
 def test_a_request_that_only_just_fits_is_not_split_because_its_probe_does_not(monkeypatch, kind):
-    with kind().serving(monkeypatch) as api:
+    with kind(name="qwen3:8b").serving(monkeypatch) as api:
         write = api.write
 
         def fill_the_window(said, body):
@@ -154,7 +158,7 @@ def test_a_request_that_only_just_fits_is_not_split_because_its_probe_does_not(m
 
 @pytest.mark.parametrize("status", [400, 500])
 def test_a_probe_that_fails_is_followed_by_a_full_request(monkeypatch, status):
-    with providers.Chat().serving(monkeypatch) as api:
+    with providers.Ollama().serving(monkeypatch) as api:
         answer, broken = api.answer, api.error(status, "No.")
         api.answer = lambda asked, body: broken if asked.limit == 16 else answer(asked, body)
         result = run("Rent?", leases_of(150), team=fanout(Worker()), model=api.model())
@@ -171,7 +175,7 @@ def test_a_short_item_that_is_dropped_from_a_long_tool_loop_is_noticed():
         while len(str([system, *rest])) // 4 > 4096:
             del rest[0]
         usage = len(str([system, *rest])) // 4, 9
-        if len(body["messages"]) == 2:
+        if len(body["messages"]) == 2 and "call-1" not in str(rest):
             call = {"id": "1", "type": "function", "function": {"name": "look", "arguments": "{}"}}
             return completion(calls=[call], usage=usage)
         found = {"result": "9", "evidence": [{"quote": "The rent is $9."}]}
@@ -179,7 +183,8 @@ def test_a_short_item_that_is_dropped_from_a_long_tool_loop_is_noticed():
 
     team = fanout(Worker(tools=[Tool(python=look, effects="none")], attempts=1))
     with model_server(respond) as server:
-        assert run("Rent?", leases_of(28), team=team, model=server.model()).items[0].result == "9"
+        model = Model(name="qwen3:8b", base_url=server.url)
+        assert run("Rent?", leases_of(28), team=team, model=model).items[0].result == "9"
 
 
 def test_a_window_that_is_given_is_believed_without_usage(monkeypatch, caplog):
@@ -197,9 +202,9 @@ def test_a_server_that_drops_the_oldest_message_of_a_tool_loop_is_caught():
 
     def respond(body):
         call = {"id": "1", "type": "function", "function": {"name": "look", "arguments": "{}"}}
-        if len(body["messages"]) == 2:
+        if len(body["messages"]) == 2 and "call-1" not in body["messages"][1]["content"]:
             return completion(calls=[call], usage=(1300, 9))
-        if len(body["messages"][-1]["content"]) > 2000:
+        if body["messages"][-1]["role"] == "tool":
             return completion({"nothing_found": True}, usage=(1250, 9))
         return completion({"result": "900", "evidence": [{"quote": "$900"}]}, usage=(1700, 9))
 
@@ -242,7 +247,8 @@ def test_cached_tokens_that_are_counted_apart_are_no_sign_of_a_cut(monkeypatch, 
         result = read(api.model(), "English", 9000)
     assert result.status == "complete" and all("$900" in asked.text for asked in api.asked)
     if in_total or cached > 0.5:
-        assert ([one.limit for one in api.asked], result.spent.tokens) == ([4096, 16], api.billed)
+        assert [one.limit for one in api.asked].count(4096) == 1
+        assert result.spent.tokens == api.billed
 
 
 def test_a_server_that_drops_the_item_from_a_corrected_request_is_caught():
@@ -250,7 +256,7 @@ def test_a_server_that_drops_the_item_from_a_corrected_request_is_caught():
         if len(body["messages"]) > 2:
             return completion({"nothing_found": True}, usage=(430, 9))
         tokens = len(str(body["messages"])) // 4
-        if tokens > 3000:
+        if len(server.requests) == 1:
             return completion("Let me see.", usage=(tokens, 9))
         found = {"result": "900", "evidence": [{"quote": "$900"}]}
         return completion(

@@ -1,5 +1,6 @@
 """The interface of a connection to a model, its errors, and bounds on a request's tokens."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from signoff.core.chat import Message, Reply, Request, Usage
@@ -82,7 +83,9 @@ class Traits(NamedTuple):
     has_known_window: bool
     """Then its provider rejects a longer request, and does not cut it in silence."""
     is_self_hosted: bool
-    """Then its window may be any number, and a request that it has cached costs next to nothing."""
+    """Then a request that it has cached costs next to nothing."""
+    is_ollama: Callable[[], bool]
+    """Ollama cuts prompts, at a window of any size. Its first reply may be the only sign of it."""
 
 
 class Connection(Protocol):

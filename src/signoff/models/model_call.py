@@ -140,7 +140,8 @@ class ModelCall:
         # A loop that was cut stays cut until it starts again, so its last turn tells the most.
         is_final = reply.finish == "stop" and not reply.message.calls
         is_cheap = is_final and traits is not None and traits.is_self_hosted
-        is_longest = not self._limits.window and signs.is_longest(self.request, counted)
+        cuts = (traits is not None and traits.is_ollama()) or signs.has_seen_a_cut
+        is_longest = cuts and not self._limits.window and signs.is_longest(self.request, counted)
         if (is_cheap and is_longest) or signs.is_possible(self.request, counted, may_cut=may_cut):
             self._limits.note_reply(usage.output)
             self._doubted, self._held = counted, reply if is_cheap else None

@@ -111,6 +111,8 @@ class Client(AsyncOpenAI):
 
     def __init__(self, url: str, key: str, headers: dict[str, str]) -> None:
         self.limit_field = "max_tokens"
+        self.fingerprint: str | None = None
+        """The `system_fingerprint` of the latest reply."""
         self._url = httpx2.URL(f"{url.rstrip('/')}/chat/completions")
         usual = {"Content-Type": "application/json", "User-Agent": get_user_agent()}
         self._headers = httpx2.Headers({"Authorization": f"Bearer {key}", **usual})
@@ -138,7 +140,9 @@ class Client(AsyncOpenAI):
         if b'"error"' in response.content:
             _raise_for_body(response)
         with suppress(ValueError):
-            return LenientChatCompletion.model_validate_json(response.content)
+            completion = LenientChatCompletion.model_validate_json(response.content)
+            self.fingerprint = completion.system_fingerprint
+            return completion
         with suppress(ValueError, TypeError):  # unvalidated, for `validate_completion` to repair
             return ChatCompletion.construct(**json.loads(well_formed_json(response.text)))
         return response.text

@@ -77,7 +77,14 @@ class Provider:
             longest_reply=profile.get("anthropic_max_output_tokens"),
             has_known_window=is_hosted and bool(profile.get("context_window")),
             is_self_hosted=not is_hosted and not self.price(Usage(input=1, output=1)),
+            is_ollama=self._is_ollama,
         )
+
+    def _is_ollama(self) -> bool:
+        """A proxy may drop its fingerprint, but passes on the tag in a name such as qwen3:8b."""
+        if self._client is None:
+            return self._wire.system == "ollama"
+        return self._client.fingerprint == "fp_ollama" or ":" in self._model.name
 
     def _build(self, headers: dict[str, str]) -> WireModel:
         model = self._model

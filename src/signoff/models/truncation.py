@@ -4,8 +4,8 @@ The only sign is its count of the input. Some counts prove a cut. Others only ra
 tokenizers differ, most of all outside English. A doubt is settled by sending the request again
 with padding: a server that read it all counts more, and one that cut it counts the same.
 
-A small cut at an unusual window gives a count like any other. So on a self-hosted server, each
-request that is the longest so far is doubted. In a run of n requests, about ln(n) are.
+A small cut at an unusual window gives a count like any other. So on a server that is known to
+cut, each request that is the longest so far is doubted. In a run of n requests, about ln(n) are.
 """
 
 import re
@@ -50,6 +50,10 @@ class Truncation:
             self._most_bytes = max(self._most_bytes, text_bound(request))
             if len(self._counts) == 1:
                 self._has_seen_short |= _is_short(request)
+
+    @property
+    def has_seen_a_cut(self) -> bool:
+        return any(self._cuts)  # an overflow that the server rejected has a count of 0
 
     def is_made_up(self, request: Request, counted: int) -> bool:
         """Is it a count that is the same for every prompt, or that is never high enough?"""
