@@ -128,3 +128,25 @@ def test_the_place_of_a_tools_quote_has_no_folder_of_the_server(tmp_path):
     (item,) = artifacts(task)["result"]["items"]
     assert "…/books.txt" in item["cells"]["result"]["evidence"][0]["where"]
     assert is_clean(task)
+
+
+REQUIRES = """
+async def cite(ctx):
+    ctx.require(["A security review."])
+    await ctx.ask("go", "Go on?")
+    return await ctx.delegate("read", "reader", items=ctx.items)
+
+
+def any_answer(draft):
+    return True
+"""
+
+
+def test_a_caller_is_told_that_a_criterion_was_waived(tmp_path):
+    write(tmp_path / "w.py", WORKERS + REQUIRES)
+    team = str(write(tmp_path / "team.yaml", f"{TEAM}accept: [w.py:any_answer]\n"))
+    with in_thread(team, tmp_path) as agent:
+        task = agent.send(message("Ends in 2031"))
+        agent.ledger.waive(task["id"], "root/c1", "No need.")
+        agent.ledger.answer(task["id"], {"q1": "Yes."})
+        assert said(agent.until(task, "COMPLETED")).endswith("Requirements waived: 1.")

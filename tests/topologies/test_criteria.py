@@ -161,6 +161,8 @@ def test_a_person_can_waive_a_criterion_or_its_work(subject):
     result = signoff.resume(result.run, team=staff(), model=model)
     assert (result.status, standing(result)) == ("complete", ["met", "waived"])
     assert "waived this, so it need not be done: A security review." in prompts(model, "accept")[-1]
+    cli("show", result.run, "--out", "result.csv")
+    assert "root/c2 is WAIVED" in Path("result.csv").read_text()
 
 
 def test_a_criterion_that_the_root_check_kept_refusing_can_be_waived():
@@ -232,6 +234,18 @@ def test_a_nested_team_that_lacks_a_criterion_is_not_accepted():
     with ScriptedModel(plan=[FIRST], round=[stop], accept=[ruling(c1=MET)]) as model:
         result = signoff.run("The goal.", team=team, model=model)
     assert (result.status, standing(result)) == ("partial", ["met", "open"])
+    assert "signoff waive r1 root/inner REASON" in cli("show", result.run).stdout
+    Ledger().waive(result.run, "root/inner", "No need.")
+    result = signoff.resume(result.run, team=team, model=model)
+    assert (result.status, standing(result)) == ("complete", ["waived"])
+    cli("receipt", result.run, "--out", "receipt.json")
+    assert signoff.verify_receipt("receipt.json").holds
+
+
+def test_the_goal_is_not_shown_as_met_once_a_users_check_has_refused_the_answer():
+    model = ScriptedModel(plan=[plan(step("s1"), acceptance=[])], round=[DONE], accept=[MET])
+    result = run(model, accept=[lambda draft: False], attempts=1)
+    assert (result.stop_reason, standing(result)) == ("root_check_failed", ["open"])
 
 
 # Asking, and the answer

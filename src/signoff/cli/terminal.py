@@ -22,6 +22,7 @@ from signoff.core.encoding import printable
 from signoff.core.errors import clip, listed
 from signoff.core.result import OpenQuestion, Result
 from signoff.core.rows import ItemResult
+from signoff.core.tasks import ROOT, owner
 from signoff.outputs import summary, table
 from signoff.store import DEFAULT_LEDGER, shown
 
@@ -168,8 +169,10 @@ def _print_unread(result: Result, ledger: object) -> None:
 def _print_how_to_waive(result: Result, ledger: object) -> None:
     unmet = [one.id for one in result.criteria if one.status == "open"]
     if unmet and result.stop_reason in ("attempts_exhausted", "root_check_failed", "stalled"):
-        show("\nTo do without a criterion, waive it and resume:")
-        show(f"  {command(ledger, 'waive', result.run, unmet[0], 'REASON')}")
+        team = owner(unmet[0])  # an inner team that fell short does not go on
+        what, subject = ("it", unmet[0]) if team == ROOT else ("its team", team)
+        show(f"\nTo do without a criterion, waive {what} and resume:")
+        show(f"  {command(ledger, 'waive', result.run, subject, 'REASON')}")
 
 
 def _print_criteria(lines: list[str]) -> None:

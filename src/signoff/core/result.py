@@ -332,10 +332,14 @@ def checkers(state: State, frame: str) -> list[Checker]:
 
 
 def criteria(state: State, frame: str) -> Iterator[closure.Criterion]:
-    """The frame's own, then those of the teams within it whose work still counts."""
+    """The frame's own, then those of its teams. To waive a team is to waive what it left open."""
     yield from closure.criteria(state, frame)
     for task in closure.live(state, frame) if len(state.proposals) > 1 else ():
-        if task.opened.team and not (closure.is_waived(state, task) or task.given_up):
+        if task.opened.team and closure.is_waived(state, task):
+            why = state.waivers.get(task.id, "Its items are waived.")
+            unmet = (one for one in criteria(state, task.frame) if one.status != "met")
+            yield from (one.model_copy(update={"status": "waived", "note": why}) for one in unmet)
+        elif task.opened.team and not task.given_up:
             yield from criteria(state, task.frame)
 
 

@@ -272,6 +272,9 @@ class State:
         proposal.verdict = proposal.history[event.key] = event.verdict
         if not (event.verdict.accepted or event.trial):
             proposal.refusals.append(event.key)
+        for one in () if event.verdict.accepted else proposal.criteria.values():
+            if one.is_met and one.text == self.started.goal:  # a user's check overrules the judge
+                one.is_met, one.fault = False, event.verdict.feedback
         proposal.labels = proposal.labels.union(event.labels)
 
     def _left_open(self, event: e.LeftOpen, at: float) -> None:

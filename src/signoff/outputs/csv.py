@@ -38,6 +38,7 @@ def _about_run(result: Result) -> dict[str, Any]:
         "run_audit": result.audit.summary if result.audit else None,
         "run_citations": "\n".join(summary.citations(result)) or None,
         "run_covers": "\n".join(summary.covers(result)) or None,
+        "run_criteria": "\n".join(summary.criteria(result)) or None,
         "run_left_out": "\n".join(summary.left_out_names(result.coverage.left_out)) or None,
         "run_unresolved": "\n".join(summary.unresolved(result)) or None,
     }

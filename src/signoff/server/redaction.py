@@ -133,7 +133,10 @@ class Redactor:
         match served.phase:
             case "complete":
                 waived = sum(item in served.state.waivers for item in served.state.scope)
-                return f"Signed off. {work}" + (f" Waived: {waived}." if waived else "")
+                unmet = sum(one.status == "waived" for one in result.criteria(served.state, ROOT))
+                counts = {"Waived": waived, "Requirements waived": unmet}
+                said = "".join(f" {what}: {count}." for what, count in counts.items() if count)
+                return f"Signed off. {work}{said}"
             case "queued":
                 return "Not started yet."
             case "running":

@@ -45,6 +45,7 @@ class Supervisor:
         self.rejection = ""
         """Why the root check rejected the answer. Cleared once a step has been given it."""
         self.was_refused = False
+        """Unlike `rejection`, this lasts."""
         self.answers: list[str] = []
         """What it asked the user, and was told."""
         self.reading: list[str] = []
