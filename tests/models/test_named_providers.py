@@ -101,7 +101,8 @@ def test_a_tool_loop_is_priced_and_sends_back_its_reasoning(api, server):
     assert (result.spent.tokens, result.spent.usd) == (240, pytest.approx(float(price.total_price)))
     assert list(Ledger().details(result.run).by_model) == [api.name]
     first, second = server.requests
-    assert {tool["name"] for tool in first["tools"]} == {"rent", "read_more", "final_answer"}
+    offered = {tool["name"] for tool in first["tools"]}
+    assert offered == {"rent", "read_more", "keep_notes", "final_answer"}
     assert first[api.limit] > 20_000
     assert "sealed" in json.dumps(second) and "Lease 1 costs 900." in json.dumps(second)
     assert json.dumps(second).count('"call_1"') == 2
