@@ -17,9 +17,10 @@ from topologies.test_criteria import BUSINESS, SECURITY, STUCK, ruling
 
 import signoff
 from signoff import Item
+from signoff.core.schemas import TEXT, record_of
 from signoff.server import http
 from signoff.testing import ScriptedModel
-from support import MET, model_server, safe, write
+from support import MET, fanout, model_server, safe, write
 
 pytestmark = needs("chromium")
 
@@ -235,3 +236,20 @@ def test_a_patch_is_a_diff_that_says_when_it_is_not_signed_off(page, desk):
     with page.expect_download() as download:
         card.get_by_role("button", name="Download the patch").click()
     assert "NOT signed off" in download.value.path().read_text()
+
+
+def test_of_a_wide_table_only_the_columns_in_view_are_drawn(page, desk):
+    def same(brief):
+        evidence = [{"source": "a", "quote": "It is 7"}]
+        return {"result": dict.fromkeys(names, "7"), "evidence": evidence}
+
+    names = {f"c{number}": TEXT for number in range(1, 61)}
+    review(
+        page, desk, Item(id="a", text="It is 7"), team=fanout(safe(same, result=record_of(**names)))
+    )
+    page.keyboard.press("End")
+    shows(page, "a", "c60")
+    expect(chosen := page.locator("[aria-selected]")).to_be_in_viewport(ratio=0.9)
+    heading = page.get_by_role("columnheader", name="c60")
+    assert chosen.bounding_box()["x"] == heading.bounding_box()["x"]
+    assert page.get_by_role("gridcell").count() < 15

@@ -62,7 +62,7 @@ export async function download(path, query) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-/** Call `heard` with the latest event's number whenever a run has grown. True once it has ended. */
+/** Call `heard` with the latest event's number whenever a run has grown. */
 export async function listen(run, after, signal, heard) {
   const response = await request(`${runPath(run)}/stream`, { after }, { signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -71,7 +71,5 @@ export async function listen(run, after, signal, heard) {
     rest = messages.pop();
     const last = messages.findLast((message) => message.startsWith("id: "));
     if (last) heard(parseInt(last.slice(4)));
-    if (messages.some((message) => message.startsWith("event: end"))) return true;
   }
-  return false;
 }

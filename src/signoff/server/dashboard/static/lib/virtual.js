@@ -34,7 +34,7 @@ export function virtualList(screen, { label, look, head, load, draw, none }) {
 
   function inView() {
     const first = Math.floor(view.scrollTop / height());
-    const last = first + Math.ceil(innerHeight / height());
+    const last = first + Math.ceil((head ? view.clientHeight : innerHeight) / height());
     return [Math.max(0, first - SPARE_ROWS), Math.min(total, last + SPARE_ROWS)];
   }
 
@@ -44,7 +44,7 @@ export function virtualList(screen, { label, look, head, load, draw, none }) {
       ? { role: "row", "aria-rowindex": place + 2 }
       : { role: "listitem", "aria-posinset": place + 1 };
 
-  function paint() {
+  function paint({ anew = false } = {}) {
     const [first, end] = inView();
     const before = drawn;
     drawn = new Map();
@@ -56,7 +56,7 @@ export function virtualList(screen, { label, look, head, load, draw, none }) {
       const element =
         known?.element ?? h(".row", { ...roleAt(place), style: { "--place": place } });
       if (!known) previous ? previous.after(element) : rows.prepend(element);
-      if (!known || known.row !== row) {
+      if (anew || !known || known.row !== row) {
         update(element, row ? draw(row, place) : h(".placeholder"));
         if (!head) element.setAttribute("aria-setsize", total);
       }
@@ -162,6 +162,6 @@ export function virtualList(screen, { label, look, head, load, draw, none }) {
   }
 
   const restart = () => ((view.scrollTop = 0), pages.clear(), version++);
-  const methods = { reveal, focusOn, restart, refresh, loaded, rowAt };
+  const methods = { reveal, focusOn, restart, refresh, paint, loaded, rowAt };
   return Object.assign(h(".virtual", view, notice), { viewport: view, ...methods });
 }

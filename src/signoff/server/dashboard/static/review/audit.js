@@ -58,8 +58,8 @@ function aim({ max_wrong, confidence, cells, empty }) {
     cells > 0 && counted(cells, "filled cell"),
     empty.cells > 0 && counted(empty.cells, "empty cell"),
   ];
-  const among = parts.filter(Boolean).join(", and of the ");
-  if (!max_wrong) return `To show that none of the ${among} is wrong.`;
+  if (!max_wrong) return "To show that no accepted cell is wrong.";
+  const among = parts.filter(Boolean).join(" and of the ");
   return `To show that at most ${asPercent(max_wrong)}% of the ${among} are wrong, at ${asPercent(confidence)}% confidence.`;
 }
 
@@ -77,7 +77,7 @@ export function auditBar({ audit, sample, left }, { isOnShow, goOn }) {
   const [done, wrong] = [sample - left, audit.wrong + audit.empty.wrong];
   const range = { "aria-valuemin": 0, "aria-valuemax": sample, "aria-valuenow": done };
   return h(
-    ".audit-bar",
+    ".audit-bar.going",
     h("strong", `Audit: ${number(done)} of ${number(sample)} checked, ${number(wrong)} wrong`),
     h(".progress", { role: "progressbar", "aria-label": "Audit", ...range }, meter(done, sample)),
     h("p.muted", aim(audit)),

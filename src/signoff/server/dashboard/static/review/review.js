@@ -24,6 +24,8 @@ const SHOWS = {
 const DONE = { right: "Marked right", value: "Corrected", wrong: "Sent back" };
 const ARROWS = { j: "ArrowDown", k: "ArrowUp", h: "ArrowLeft", l: "ArrowRight" };
 
+const page = document.body.classList;
+
 // As in review.css: below this, the cell covers the grid.
 const isNarrow = () => matchMedia("(width < 960px)").matches;
 const isSame = (a, b) => Boolean(a && b && a.item === b.item && a.field === b.field);
@@ -46,8 +48,8 @@ class Review {
   #reveals = true;
 
   #card = h(".cell-card");
-  #buttons = h("div");
-  #form = h("div");
+  #buttons = h(".verdicts");
+  #form = h(".editing");
   #said = h("small.said-last", { role: "status" });
   #filters = h(".filters");
   #tools = h(".buttons");
@@ -81,7 +83,9 @@ class Review {
     );
     const { item, field } = screen.query;
     if (item && field) this.#chosen = { item, field };
-    this.element.classList.toggle("opened", Boolean(this.#chosen));
+    page.add("reviewing");
+    page.toggle("opened", Boolean(this.#chosen));
+    screen.signal.addEventListener("abort", () => page.remove("reviewing", "opened"));
     this.loadCell = paced(() => this.#loadCell(), screen.signal, { rest: 0 });
     run.onShown = () => this.#drawBar();
     screen.keep(this.loadCell);
@@ -178,6 +182,7 @@ class Review {
       ],
     );
     const audit = { isOnShow: this.#isAuditing, goOn: () => this.#showAudit() };
+    this.element.classList.toggle("auditing", this.#progress?.left > 0);
     update(this.#auditBar, this.#progress && auditBar(this.#progress, audit));
   }
 
@@ -195,7 +200,7 @@ class Review {
 
   #showAudit() {
     this.#filter(Object.fromEntries(VIEW.map((name) => [name, name === "show" ? "audit" : null])));
-    if (isNarrow()) this.element.classList.add("opened");
+    if (isNarrow()) page.add("opened");
     // A dialog that closes gives the focus back to where it was.
     setTimeout(() => this.#focus());
   }
@@ -213,12 +218,12 @@ class Review {
   }
 
   #open(isOpen) {
-    this.element.classList.toggle("opened", isOpen);
+    page.toggle("opened", isOpen);
     this.#focus();
   }
 
   #focus() {
-    const isCovered = isNarrow() && this.element.classList.contains("opened");
+    const isCovered = isNarrow() && page.contains("opened");
     (isCovered ? this.panel : this.table.viewport).focus({ preventScroll: true });
   }
 
@@ -248,7 +253,7 @@ class Review {
     this.#drawBusy();
     this.panel.classList.toggle("vacant", !cell);
     if (!cell) {
-      this.element.classList.remove("opened");
+      page.remove("opened");
       return update(this.#card, instead);
     }
     const { item, field } = cell;
@@ -278,7 +283,7 @@ class Review {
   /** Nothing is done to a cell that is not on show yet. */
   #ifShown = (act) => () => {
     if (!this.#isReady) return;
-    if (isNarrow() && !this.element.classList.contains("opened")) return this.#open(true);
+    if (isNarrow() && !page.contains("opened")) return this.#open(true);
     this.#focus();
     act(this.#cell);
   };
@@ -305,7 +310,9 @@ class Review {
     );
     const control = this.#form.querySelector("[name=said]");
     control.focus();
-    control.select?.();
+    // One key would wipe out a whole list.
+    const from = cell.editor.kind === "text" ? 0 : control.value.length;
+    control.setSelectionRange?.(from, control.value.length);
   }
 
   #closeEditor() {

@@ -216,13 +216,13 @@ class Viewer {
         { type: "button", "aria-label": label, title: `${label} (${key})`, onclick },
         content,
       );
-    const other = isText ? "Pages" : "Text";
+    const [other, zoom] = [isText ? "Pages" : "Text", `${100 * ZOOMS[this.#zoom]}%`];
     update(this.#tools, [
       spans?.length > 1 && [
         button("Previous match", "Shift+Enter", () => this.#stepMatch(-1), icon("up")),
         button("Next match", "Enter", () => this.#stepMatch(1), icon("down")),
       ],
-      !isText && button("Zoom", "z", () => this.#zoomIn(), `${100 * ZOOMS[this.#zoom]}%`),
+      !isText && button(`Zoom: ${zoom}`, "z", () => this.#zoomIn(), zoom),
       pages.length > 0 &&
         parts.length > 0 &&
         !isUnplaced &&

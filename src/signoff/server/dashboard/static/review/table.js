@@ -16,6 +16,8 @@ const idOf = (place, column) => `cell-${place}-${column}`;
 export function cellTable(run, { view, onPage, onChoose, onSort }) {
   const head = h(".head", { role: "row", "aria-rowindex": 1 });
   let [columns, folder, total, chosen, aim] = [[], "", 0, null, null];
+  /** Like rows, only the columns in view are drawn. */
+  let [first, end] = [0, 0];
 
   const list = virtualList(run.screen, {
     label: "Cells",
@@ -35,9 +37,24 @@ export function cellTable(run, { view, onPage, onChoose, onSort }) {
     viewport.style.setProperty("--width", `${widths.reduce((sum, width) => sum + width, 0)}px`);
     viewport.setAttribute("aria-rowcount", total + 1);
     update(head, [heading("Item", null), columns.map((one) => heading(one.name, one))]);
+    viewport.setAttribute("aria-colcount", columns.length + 1);
     onPage(page);
+    findColumns();
     return page;
   }
+
+  function findColumns() {
+    const lefts = [...head.children].slice(1).map(({ offsetLeft }) => offsetLeft);
+    const before = (x) => lefts.filter((left) => left < x).length;
+    const { scrollLeft, clientWidth } = viewport;
+    const range = [Math.max(0, before(scrollLeft) - 1), before(scrollLeft + clientWidth) + 1];
+    if (range[0] === first && range[1] === end) return;
+    [first, end] = range;
+    list.paint({ anew: true });
+  }
+
+  viewport.addEventListener("scroll", findColumns);
+  addEventListener("resize", findColumns, { signal: run.screen.signal });
 
   function heading(label, column) {
     const { order, sort, descending } = view();
@@ -64,7 +81,7 @@ export function cellTable(run, { view, onPage, onChoose, onSort }) {
         pathName(item.slice(folder.length)),
         isFlagged && h("span.sign", { role: "img", "aria-label": standing }, iconOf(standing)),
       ),
-      cells.map((cell, column) => drawCell(cell, item, place, column)),
+      cells.slice(first, end).map((cell, at) => drawCell(cell, item, place, first + at)),
     ];
   }
 
@@ -76,6 +93,8 @@ export function cellTable(run, { view, onPage, onChoose, onSort }) {
       {
         role: "gridcell",
         id: idOf(place, column),
+        "aria-colindex": column + 2,
+        style: { "grid-column": column + 2 },
         class: `is-${standing}${matches ? "" : " other"}${is_number ? " amount" : ""}`,
         "aria-selected": chosen?.item === item && chosen.field === name && "true",
       },
@@ -95,6 +114,7 @@ export function cellTable(run, { view, onPage, onChoose, onSort }) {
     if (reveal) {
       list.reveal(place);
       revealColumn(column);
+      findColumns();
     }
     viewport.setAttribute("aria-activedescendant", idOf(place, column));
     if (list.loaded(place)?.item === cell.item)

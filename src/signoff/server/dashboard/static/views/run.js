@@ -99,14 +99,16 @@ export function runView(screen, name, tab = "", task = null) {
 /** A browser allows few connections to one server, so a hidden tab gives up its stream. */
 async function follow(run) {
   const { screen } = run;
-  let [after, hasEnded] = [run.now.events, run.now.final];
-  while (!(hasEnded || screen.signal.aborted)) {
+  let after = run.now.events;
+  while (!screen.signal.aborted) {
     const hidden = new AbortController();
     const signal = AbortSignal.any([screen.signal, hidden.signal]);
     document.addEventListener("visibilitychange", () => hidden.abort(), { signal });
     const heard = (seq) => ((after = seq), screen.refresh());
-    if (token.get() && !document.hidden)
-      hasEnded = await listen(run.name, after, signal, heard).catch(() => false);
+    // A mark can reopen a run that was signed off.
+    const mayGrow = !run.now.final || run.now.events > after;
+    if (mayGrow && token.get() && !document.hidden)
+      await listen(run.name, after, signal, heard).catch(() => null);
     hidden.abort();
     await sleep(1000);
   }
