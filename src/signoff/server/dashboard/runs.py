@@ -11,7 +11,7 @@ from signoff.config import loader
 from signoff.core import closure, result
 from signoff.core.budget import RUN, Budget, Spend
 from signoff.core.cells import Cell
-from signoff.core.contract import Checker, Evidence, Item, StopReason
+from signoff.core.contract import Checker, Evidence, StopReason
 from signoff.core.details import Fork
 from signoff.core.errors import SignoffError
 from signoff.core.events import NoteLeft, Origin
@@ -255,10 +255,6 @@ def team_name(origin: Origin) -> str:
         return origin.flow
     file = PurePath(origin.team_file.removeprefix(loader.PREFIX))
     return file.parent.name if file.name == loader.FILE else file.stem
-
-
-def load_item(fold: Fold, name: str) -> Item:
-    return fold.item(name, fold.state.started.items[name])
 
 
 def _recorded(fold: Fold) -> Run:

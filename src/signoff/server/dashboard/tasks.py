@@ -21,7 +21,8 @@ from signoff.core.records import Task as TaskRecord
 from signoff.core.result import artifact
 from signoff.core.tasks import ROOT, Purpose, attempt_id
 from signoff.explain.rejections import cause_of
-from signoff.server.dashboard.runs import Unread, load_item, unread_parts
+from signoff.server.dashboard import sources
+from signoff.server.dashboard.runs import Unread, unread_parts
 from signoff.server.dashboard.schemas import AsOf, Page, Paging, Schema, page
 from signoff.server.run_cache import Fold, ShownState
 
@@ -294,18 +295,10 @@ def _passages(
 
 
 def _source(fold: Fold, task: TaskRecord, name: str) -> Item:
-    if name in fold.state.started.items:
-        return load_item(fold, name)
-    return Item(id="source", text=_text_of(fold, task, name), places=[])
-
-
-def _text_of(fold: Fold, task: TaskRecord, name: str) -> str:
-    state, draft = fold.state, task.opened.draft
-    if ref := draft if draft and draft.id == name else state.artifacts.get(name):
-        return artifact(ref, fold).text
-    if (step := state.steps.get(name)) and step.finished and step.started.kind == "tool":
-        return as_text(fold.load(step.finished.value).get("value", ""))
-    return ""
+    if (draft := task.opened.draft) and draft.id == name:
+        return Item(id=name, text=artifact(draft, fold).text, places=[])
+    item, _ = sources.find(fold, name) or (Item(id="source", text="", places=[]), None)
+    return item
 
 
 def _passage(evidence: Evidence, source: Item, matches: list[Match]) -> Passage:

@@ -15,7 +15,8 @@ export function isHeld(element) {
 
 /** Make a change, and keep whatever the user is aiming at in its place in the window. */
 export function steadily(change) {
-  const target = aimedAt();
+  // The Review tab fills the window, which must not scroll.
+  const target = document.body.matches(".reviewing") ? null : aimedAt();
   const top = target?.getBoundingClientRect().top;
   change();
   if (!(target?.isConnected && main.querySelector(".question, [data-hold]"))) return;
@@ -26,9 +27,10 @@ export function steadily(change) {
 function aimedAt() {
   const pointed = underPointer()?.closest("a, button, .row, .question, [data-hold]");
   if (pointed && main.contains(pointed) && !pointed.closest(".pager")) return pointed;
-  return [document.activeElement.closest(".question"), ...main.querySelectorAll("form.question")].find(
-    (question) => question && isInView(question),
-  );
+  return [
+    document.activeElement.closest(".question"),
+    ...main.querySelectorAll("form.question"),
+  ].find((question) => question && isInView(question));
 }
 
 function isInView(element) {
@@ -55,7 +57,11 @@ function onPointer(event) {
 
 // The second half of a double click, or a key that is held down, may land on what has just appeared.
 function onClick(event) {
-  if (event.detail < 2 || !event.target.closest("form button, button[data-hold], [data-hold] button")) return;
+  if (
+    event.detail < 2 ||
+    !event.target.closest("form button, button[data-hold], [data-hold] button")
+  )
+    return;
   event.preventDefault();
   event.stopPropagation();
 }

@@ -219,6 +219,8 @@ class Review {
 
   #open(isOpen) {
     page.toggle("opened", isOpen);
+    // While it was hidden, it could not scroll to the quote.
+    if (isOpen && isNarrow()) this.source.draw();
     this.#focus();
   }
 

@@ -9,6 +9,8 @@ import { pagesOf } from "./pages.js";
 import { textOf } from "./text.js";
 
 const ZOOMS = [1, 1.25, 1.5, 2];
+/** Pages start at the least zoom that makes them this many pixels wide. */
+const LEGIBLE = 560;
 const ABOUT = {
   image: "It is a picture, so code cannot look for a quote in it.",
   result: "This is the result of an earlier task, and not a document.",
@@ -30,7 +32,7 @@ class Viewer {
   #typed = "";
   #open = null;
   #wantsText = false;
-  #zoom = 0;
+  #zoom = null;
 
   #list = h("ol.quotes", { "aria-label": "Quotes" });
   #tools = h(".buttons");
@@ -51,6 +53,7 @@ class Viewer {
     const bar = h(".source-bar", search, this.#count, this.#tools);
     this.element = Object.assign(h(".source", this.#list, bar, this.#notices, this.#body), {
       show: (...given) => this.#show(...given),
+      draw: this.draw,
       read: () => this.#body.focus(),
       keys: {
         f: () => this.input.select(),
@@ -125,10 +128,13 @@ class Viewer {
   }
 
   #zoomIn() {
-    this.#zoom = (this.#zoom + 1) % ZOOMS.length;
-    this.#body.style.setProperty("--zoom", ZOOMS[this.#zoom]);
-    this.#body.scrollLeft = (this.#body.scrollWidth - this.#body.clientWidth) / 2;
+    this.#zoom = ZOOMS.find((zoom) => zoom > this.#scale) ?? ZOOMS[0];
     this.draw();
+  }
+
+  get #scale() {
+    const width = this.#body.clientWidth || innerWidth;
+    return this.#zoom ?? ZOOMS.find((zoom) => zoom * width >= LEGIBLE) ?? ZOOMS.at(-1);
   }
 
   /** Of the source that should be on show. */
@@ -181,6 +187,7 @@ class Viewer {
     const current = highlights.find((one) => one.isCurrent);
     const hasPages = outline.pages.length > 0;
     const isText = !hasPages || (this.#wantsText && outline.parts.length > 0);
+    this.#body.style.setProperty("--zoom", this.#scale);
     const showAs = (view) => {
       if (this.#body.firstChild !== view.element) this.#body.replaceChildren(view.element);
       return view.highlight(highlights, current);
@@ -216,7 +223,7 @@ class Viewer {
         { type: "button", "aria-label": label, title: `${label} (${key})`, onclick },
         content,
       );
-    const [other, zoom] = [isText ? "Pages" : "Text", `${100 * ZOOMS[this.#zoom]}%`];
+    const [other, zoom] = [isText ? "Pages" : "Text", `${100 * this.#scale}%`];
     update(this.#tools, [
       spans?.length > 1 && [
         button("Previous match", "Shift+Enter", () => this.#stepMatch(-1), icon("up")),
