@@ -1,5 +1,6 @@
 """A judge sees what it judges, or is told what it does not see."""
 
+from itertools import repeat
 from string import ascii_lowercase
 
 import signoff
@@ -49,6 +50,16 @@ def test_work_that_sums_up_is_told_each_item_and_may_count_those_that_agree():
     assert "on 17 items: a.txt" in shown(model, "work")
     assert "q.txt" in shown(model, "work")
     assert "on z.txt: late" in shown(model, "reread")
+
+
+def test_work_on_items_together_may_count_them_and_its_reader_sees_whose_each_quote_is():
+    scope = [Item(id=f"{name}.txt", text="It ends soon.") for name in ascii_lowercase[:20]]
+    quotes = [{"source": item.id, "quote": item.text} for item in scope]
+    work = [{"result": f"All {n} of the leases end soon.", "evidence": quotes} for n in (21, 20)]
+    team = Team(topology="pipeline", workers={"reader": Worker()})
+    with ScriptedModel(work=work, reread=rereads(), accept=repeat(MET)) as model:
+        assert "20" in signoff.run("Sum up.", scope, team=team, model=model).items[0].result
+    assert '<quote from="t.txt">It ends soon.</quote>' in shown(model, "reread")
 
 
 def test_a_second_reader_sees_the_code_behind_a_number():

@@ -107,6 +107,15 @@ def test_a_written_answer_meets_a_criterion_that_no_step_was_ever_given():
     assert standing(run(model)) == ["met", "met"]
 
 
+def test_a_criterion_that_a_round_takes_off_its_step_goes_to_the_written_answer():
+    first = plan(step("s1", "broken", meets=["c1", "c2"]), acceptance=[CRITERIA[0], "Advice."])
+    rounds = [then(step("s1", meets=["c1"]), write="Advise.")]
+    model = ScriptedModel(
+        plan=[first], round=rounds, text=["Buy."], accept=[ruling(c1=MET, c2=MET)]
+    )
+    assert standing(run(model)) == ["met", "met"]
+
+
 def test_a_written_answer_does_not_stand_in_for_a_step_that_failed():
     plans = [FIRST, plan(BUSINESS, write="Say that it is secure.")]
     rounds, lenient = [STUCK, DONE | {"progress": False}], repeat(ruling(c1=MET, c2=MET))

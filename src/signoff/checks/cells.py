@@ -282,9 +282,14 @@ class Cells:
 
     @cached_property
     def _counts(self) -> set[int]:
-        """Work that sums up its inputs may say how many of them agree."""
-        missing = self._submission.task.opened.missing
-        return answers.counts_in(self._inputs, missing) if self._inputs else set()
+        """Work that sums up may say how many inputs or items agree. Code can count the inputs.
+        Of items there are only quotes, so the second reader has to count those."""
+        opened = self._submission.task.opened
+        of_items = range(len(opened.items) + 1) if opened.items[1:] else ()
+        return {
+            *of_items,
+            *(answers.counts_in(self._inputs, opened.missing) if self._inputs else ()),
+        }
 
     def _for_the_reader(self) -> list[tuple[str, str]]:
         """The background, each text with its kind."""

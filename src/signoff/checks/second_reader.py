@@ -142,7 +142,12 @@ def _statement(claim: Claim) -> Question:
 def _question(
     id: str, claim: Claim, tag: str, lines: list[str], quotes: Sequence[Quote]
 ) -> Question:
-    shown = dict.fromkeys(f"<quote>{folded(one.sentence)}</quote>" for one in quotes)
+    has_several = len({one.evidence.source for one in quotes}) > 1
+    origins = (f' from="{one.evidence.source}"' * has_several for one in quotes)
+    shown = dict.fromkeys(
+        f"<quote{origin}>{folded(one.sentence)}</quote>"
+        for origin, one in zip(origins, quotes, strict=True)
+    )
     inside = [f"Asked: {claim.question}", *lines, *shown]
     return Question(
         id, claim, "\n".join([f'<{tag} id="{id}">', *inside, f"</{tag}>"]), tag == "question"

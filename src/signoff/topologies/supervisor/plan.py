@@ -58,8 +58,8 @@ class PlanState:
         self.entries: dict[str, StepState] = {}
         self.criteria: dict[str, Criterion] = {}
         self.goal_is_the_criterion = False
-        self._ever_named: set[str] = set()
-        """The criteria that some step of any plan was to meet."""
+        self._named: Counter[str] = Counter()
+        """For each criterion, the steps of all plans so far that are to meet it."""
         self.is_direct = False
         """The goal went to the only worker, with no plan."""
         self._has_changed_course = False
@@ -168,10 +168,10 @@ class PlanState:
         }
 
     def _is_for(self, step: Step, criterion: str) -> bool:
-        """A written answer, and so all the work behind it, is for what no step was ever given."""
+        """A written answer, and so all the work behind it, is for what no step is given."""
         if self.goal_is_the_criterion or criterion in step.meets:
             return True
-        return bool(self.how_to_write or self._has_integrator) and criterion not in self._ever_named
+        return bool(self.how_to_write or self._has_integrator) and not self._named[criterion]
 
     def unclaimed(self) -> list[str]:
         """The criteria that have no finished step, and that no person has waived."""
@@ -288,7 +288,7 @@ class PlanState:
 
     def assign(self, step: Step, why: str, rejection: str, all_items: Sequence[str] = ()) -> bool:
         """Add a step, or release, change or repeat one. False if the brief is nothing new."""
-        self._ever_named.update(step.meets)
+        self._named.update(step.meets)
         named = list(all_items or self.items) if ALL_ITEMS in step.items else step.items
         if (entry := self.entries.get(step.id)) is None:
             batches = self._batches(step, named)
@@ -299,6 +299,7 @@ class PlanState:
                 step, batches, list(batches), why=why, rejection=rejection, held=step.hold
             )
             return not repeats
+        self._named.subtract(entry.step.meets)
         changed = bool(rejection) or self.is_changed_by(step)
         was_held, before = entry.held or bool(entry.given_up), set(entry.batches)
         claims_more = not set(step.meets) <= set(entry.step.meets)
