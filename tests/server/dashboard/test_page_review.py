@@ -7,6 +7,8 @@ import projects
 import pytest
 from confined import needs_sandbox
 from inputs.test_documents import pdf, says
+from pdfs import encoded
+from PIL import Image
 from playwright.sync_api import expect
 from server.dashboard import tables
 from server.dashboard.desks import MARKUP, Desk, apart
@@ -125,6 +127,18 @@ def test_a_pdf_opens_at_its_page_until_the_file_changes(page, desk):
     page.reload()
     expect(page.locator(".notices")).to_contain_text("has changed since the run read it")
     expect(page.locator(".document .current")).to_have_text("The tenant is Ada Finch.")
+
+
+def test_a_picture_is_shown_as_the_run_has_it(page, desk):
+    def look(brief):
+        return {"result": "May", "evidence": [{"source": "a.png", "quote": "May"}]}
+
+    name = tables.saved("a.png", encoded(Image.new("L", (100, 300)), format="png"))
+    review(page, desk, name, team=fanout(safe(look, checks=[lambda *_: None])))
+    expect(picture := page.get_by_role("img", name="Page 1")).to_be_visible()
+    size = picture.bounding_box()
+    assert size["height"] / size["width"] == pytest.approx(3, abs=0.02)
+    expect(page.locator(".notices")).to_contain_text("cannot look for a quote")
 
 
 def test_in_a_narrow_window_a_cell_opens_over_the_grid_deep_in_a_long_text(page, desk):

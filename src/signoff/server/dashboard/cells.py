@@ -286,7 +286,7 @@ def _quotes(
     claimed = _claimed(fold, task, row, column.name) if task and cell.status == "open" else []
     found = [*_located(fold, evidence)]
     true = {(one.source, span) for one in found for span in one.spans}
-    for one in _located(fold, claimed):
+    for one in _located(fold, claimed[:MAX_QUOTES]):
         if not one.spans and one.where != quotes.IMAGE:
             found.insert(0, _rejected(fold, one))
         elif not any((one.source, span) in true for span in one.spans):

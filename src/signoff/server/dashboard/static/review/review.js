@@ -24,7 +24,8 @@ const SHOWS = {
 const DONE = { right: "Marked right", value: "Corrected", wrong: "Sent back" };
 const ARROWS = { j: "ArrowDown", k: "ArrowUp", h: "ArrowLeft", l: "ArrowRight" };
 
-const page = document.body.classList;
+/** The style sheet lays out the whole window by these: `reviewing`, and `opened` for a cell. */
+const modes = document.body.classList;
 
 // As in review.css: below this, the cell covers the grid.
 const isNarrow = () => matchMedia("(width < 960px)").matches;
@@ -83,9 +84,9 @@ class Review {
     );
     const { item, field } = screen.query;
     if (item && field) this.#chosen = { item, field };
-    page.add("reviewing");
-    page.toggle("opened", Boolean(this.#chosen));
-    screen.signal.addEventListener("abort", () => page.remove("reviewing", "opened"));
+    modes.add("reviewing");
+    modes.toggle("opened", Boolean(this.#chosen));
+    screen.signal.addEventListener("abort", () => modes.remove("reviewing", "opened"));
     this.loadCell = paced(() => this.#loadCell(), screen.signal, { rest: 0 });
     run.onShown = () => this.#drawBar();
     screen.keep(this.loadCell);
@@ -104,7 +105,6 @@ class Review {
   // The view
 
   #filter(values) {
-    if (values.search === null) this.search.querySelector("input").value = "";
     this.#closeEditor();
     this.#chosen = null;
     this.#drawBusy();
@@ -199,8 +199,10 @@ class Review {
   }
 
   #showAudit() {
+    for (const control of this.element.querySelectorAll(".review-bar :is(select, [type=search])"))
+      control.value = "";
     this.#filter(Object.fromEntries(VIEW.map((name) => [name, name === "show" ? "audit" : null])));
-    if (isNarrow()) page.add("opened");
+    if (isNarrow()) modes.add("opened");
     // A dialog that closes gives the focus back to where it was.
     setTimeout(() => this.#focus());
   }
@@ -218,14 +220,14 @@ class Review {
   }
 
   #open(isOpen) {
-    page.toggle("opened", isOpen);
+    modes.toggle("opened", isOpen);
     // While it was hidden, it could not scroll to the quote.
     if (isOpen && isNarrow()) this.source.draw();
     this.#focus();
   }
 
   #focus() {
-    const isCovered = isNarrow() && page.contains("opened");
+    const isCovered = isNarrow() && modes.contains("opened");
     (isCovered ? this.panel : this.table.viewport).focus({ preventScroll: true });
   }
 
@@ -255,7 +257,7 @@ class Review {
     this.#drawBusy();
     this.panel.classList.toggle("vacant", !cell);
     if (!cell) {
-      page.remove("opened");
+      modes.remove("opened");
       return update(this.#card, instead);
     }
     const { item, field } = cell;
@@ -285,7 +287,7 @@ class Review {
   /** Nothing is done to a cell that is not on show yet. */
   #ifShown = (act) => () => {
     if (!this.#isReady) return;
-    if (isNarrow() && !page.contains("opened")) return this.#open(true);
+    if (isNarrow() && !modes.contains("opened")) return this.#open(true);
     this.#focus();
     act(this.#cell);
   };
