@@ -133,6 +133,21 @@ def test_each_given_file_answers_all_the_questions_and_what_it_lacks_can_be_cite
     )
 
 
+def test_the_writer_is_shown_a_readers_caveat_as_unchecked(notes):
+    def work(request):
+        if is_writer(request):
+            return {"result": CLAIMS[:1]}
+        evidence, caveats = (
+            [{"field": "q1", "quote": TREES}],
+            [{"field": "q1", "note": "It is only a draft."}],
+        )
+        return {"result": {"q1": TREES, "q2": None}, "evidence": evidence, "notes": caveats}
+
+    assert research(model := scripted(work), ["notes/trees.md"]).status == "complete"
+    [written] = [one.messages[-1].text for one in model.requests if is_writer(one)]
+    assert "Not checked, but noted by whoever read notes/trees.md: It is only a draft." in written
+
+
 def test_a_question_that_no_given_file_answers_is_left_open(notes):
     def work(request):
         found = {"result": {"q1": TREES, "q2": None}, "evidence": [{"quote": TREES}]}

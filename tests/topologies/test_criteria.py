@@ -116,6 +116,25 @@ def test_a_criterion_that_a_round_takes_off_its_step_goes_to_the_written_answer(
     assert standing(run(model)) == ["met", "met"]
 
 
+def test_a_round_is_shown_that_the_answer_is_to_be_written_and_can_call_that_off():
+    first = plan(step("s1", "broken"), acceptance=[], write="Sum it up.")
+    model = ScriptedModel(plan=[first], round=[then(step("s1"), write="")], accept=[MET])
+    assert run(model).answer == "do s1"
+    assert "Sum it up." in prompts(model, "round")[0]
+
+
+def test_a_round_is_told_why_a_second_reader_rejected_a_step():
+    said = {"result": "It ends long before that year.", "evidence": [{"quote": "ends in 2031"}]}
+    model = ScriptedModel(
+        plan=[plan(step("s1", "reader", items=["*"]))],
+        work=[said],
+        reread=[{"answers": {"result": {"met": False, "reason": "It ends in that very year."}}}],
+        round=[GOING | {"stop": "I only looked."}],
+    )
+    run(model, {"reader": Worker(attempts=1)}, items(1))
+    assert "It ends in that very year." in prompts(model, "round")[0]
+
+
 def test_a_written_answer_does_not_stand_in_for_a_step_that_failed():
     plans = [FIRST, plan(BUSINESS, write="Say that it is secure.")]
     rounds, lenient = [STUCK, DONE | {"progress": False}], repeat(ruling(c1=MET, c2=MET))

@@ -102,6 +102,13 @@ class Outcome:
         return self._task.reason
 
     @property
+    def feedback(self) -> str:
+        """The reason as its worker would be told it, which may have words of a source."""
+        verdicts = self._task.verdicts
+        is_last = verdicts and verdicts[-1].feedback == self.reason
+        return (verdicts[-1].detail if is_last else "") or self.reason
+
+    @property
     def stop_reason(self) -> StopReason | None:
         return self._task.stop_reason
 

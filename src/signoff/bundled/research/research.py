@@ -12,6 +12,7 @@ from .report import Entry, Report, Source, notes_of, notes_shape, only_quotes, q
 
 MOST_QUESTIONS = 6
 MOST_NAMED = 20
+MOST_CAVEATS = 50
 ROOM = 60_000
 """Characters of findings that one writer gets. More than that are first condensed into notes."""
 MOST_NOTES, LONGEST_NOTE = 20, 500
@@ -182,11 +183,16 @@ class Section:
             for question in (() if self._is_plain else questions.values())
             if (places := [one.place for one in own if question in one.unanswered])
         ]
+        self._caveats = [
+            Source(f"Not checked, but noted by whoever read {one.place}: {note}")
+            for one in own
+            for note in (one.outcome.report.notes.values() if one.outcome.accepted else ())
+        ][:MOST_CAVEATS]
         self._drafts: list[Outcome] = []
 
     @property
     def sources(self) -> list[Source]:
-        return [*_sources(self._material), *self._searched_in_vain]
+        return [*_sources(self._material), *self._searched_in_vain, *self._caveats]
 
     async def condense(self) -> None:
         """Reduce as a tree, until the findings fit one prompt. A small model cannot write notes."""

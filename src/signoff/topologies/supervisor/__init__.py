@@ -102,7 +102,7 @@ class Supervisor:
 
     def adopt(self, plan: Plan) -> None:
         self.facts, self.notice, self.reading = plan.facts, "", []
-        self.state.how_to_write = plan.write or self.state.how_to_write
+        self.state.note_how_to_write(plan.write)
         self.ctx.record(self.key("task-ledger"), lambda: plan.model_dump(exclude_defaults=True))
         if plan.acceptance is not None:
             self.require(plan.acceptance)
@@ -177,7 +177,8 @@ class Supervisor:
 
     async def act_on(self, verdict: Round) -> bool:
         """True if it gave assignments, and all of them had been given before."""
-        self.notice, self.state.how_to_write = "", verdict.write or self.state.how_to_write
+        self.notice = ""
+        self.state.note_how_to_write(verdict.write)
         steps = self.assignments(verdict)
         for one in verdict.give_up:
             self.state.give_up(one.step, one.reason)

@@ -144,6 +144,10 @@ class PlanState:
             if not batch or (outcome.accepted and self._has_one_result(entry))
         ]
 
+    def note_how_to_write(self, how: str | None) -> None:
+        """Each reply says it anew. One that lacks the key changes nothing."""
+        self.how_to_write = self.how_to_write if how is None else how
+
     def _has_one_result(self, entry: StepState) -> bool:
         return entry.step.together or (bool(self.criteria) and len(self.items) == 1)
 

@@ -16,7 +16,7 @@ SUMMARY = 300
 
 NEXT_MOVE = {
     "partial": "Name its id again to have it continued.",
-    "failed": "Name its id again, with another task or another worker.",
+    "failed": "To try again, name its id with another task or another worker.",
 }
 WORKER_REMOVED = "Its worker is off the job. Name its id again, with another worker."
 
@@ -31,6 +31,8 @@ def progress(state: PlanState, facts: Facts, news: News, recent: Sequence[str]) 
         lines.append(f"Steps: {len(done)} finished, {len(open_)} open.")
     for entry in [*done[-MOST_DONE:], *open_[:MOST_OPEN]]:
         lines += _entry(state, entry)
+    if state.how_to_write:
+        lines.append(f'Your "write" so far, which you must repeat to keep: {state.how_to_write}')
     lines += [f"Note from the user: {clip(note, 1000)}" for note in news.notes[-MOST_DONE:]]
     if news.budget_left:
         lines.append("Budget left: " + ", ".join(f"{v:g} {k}" for k, v in news.budget_left.items()))
@@ -119,14 +121,14 @@ def _entry(state: PlanState, entry: StepState) -> Iterator[str]:
     if entry.given_up:
         yield f"{head} GIVEN UP: {clip(entry.given_up, SUMMARY)}"
     elif entry.running:
-        yield f"{head} RUNNING, or blocked until a person answers. Leave it be."
+        yield f"{head} RUNNING, or waiting for a person. It gets to finish, whatever you reply."
     elif unfinished:
         share = (
             f" for {len(unfinished)} of {len(entry.batches)} items"
             if len(entry.batches) > 1
             else ""
         )
-        status, why = unfinished[0].status, clip(unfinished[0].reason, SUMMARY)
+        status, why = unfinished[0].status, clip(unfinished[0].feedback, 2 * SUMMARY)
         move = NEXT_MOVE[status] if step.worker in state.workers else WORKER_REMOVED
         yield f"{head} {status.upper()}{share}: {why} {move}"
     elif entry.todo and step.worker not in state.workers:
