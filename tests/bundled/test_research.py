@@ -143,7 +143,8 @@ def test_the_writer_is_shown_a_readers_caveat_as_unchecked(notes):
         )
         return {"result": {"q1": TREES, "q2": None}, "evidence": evidence, "notes": caveats}
 
-    assert research(model := scripted(work), ["notes/trees.md"]).status == "complete"
+    model = scripted(work)
+    assert research(model, ["notes/trees.md"]).status == "complete"
     [written] = [one.messages[-1].text for one in model.requests if is_writer(one)]
     assert "Not checked, but noted by whoever read notes/trees.md: It is only a draft." in written
 
