@@ -83,14 +83,17 @@ def repository(files, folder="."):
     git("commit", "-qm", "Start", cwd=folder)
 
 
-def credulous(**triage):
+def credulous(changes_behaviour=True, removals=lambda _: False):
     """A model that approves whatever it is shown, so that only code can refuse."""
 
     def work(request):
         return APPROVE if "Review this diff" in request.messages[1].text else SHIP
 
-    sorted_as = {"changes_behaviour": True, "removes_code": False} | triage
-    return ScriptedModel(work=work, triage=lambda _: sorted_as)
+    return ScriptedModel(
+        work=work,
+        triage=lambda _: {"changes_behaviour": changes_behaviour},
+        removals=lambda request: {"asked_for": removals(request.messages[-1].text)},
+    )
 
 
 def team_with(engineer, rounds=1, test=QUICK_PYTEST):

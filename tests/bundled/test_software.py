@@ -32,7 +32,8 @@ from projects import (
 )
 
 import signoff
-from signoff import Ledger, Worker
+from signoff import Ledger, Team, Worker
+from signoff.project.suite import Suite
 from signoff.testing import ScriptedModel, call
 
 pytestmark = needs_sandbox
@@ -116,6 +117,10 @@ def test_a_run_whose_budget_ends_gives_its_patch_so_far_and_a_resume_goes_on():
         ({SOURCE: FIXED, "old.txt": UNTESTED}, "loses 25 of its 28 lines"),
         ({SOURCE: FIXED + UNTESTED.replace("helper_3", "_")}, "no longer defines helper_3"),
         ({SOURCE: FIXED + UNTESTED, "src/ini/extra.py": None}, "extra.py is deleted"),
+        (
+            {SOURCE: FIXED + UNTESTED, "src/ini/extra.py": None, "old.txt": "X = 1\n"},
+            "extra.py is renamed",
+        ),
     ],
 )
 def test_an_engineer_that_guts_untested_code_is_not_signed_off(edits, why):
@@ -128,7 +133,58 @@ def test_an_engineer_that_guts_untested_code_is_not_signed_off(edits, why):
 def test_code_that_is_moved_or_that_the_request_removes_needs_no_approval():
     put(INI | {SOURCE: PARSER + UNTESTED})
     assert change(FIX | {"src/ini/helpers.py": UNTESTED}).status == "complete"
-    assert change(FIX, model=credulous(removes_code=True)).status == "complete"
+    model = credulous(removals=lambda asked: "no longer defines helper_0" in asked)
+    assert change(FIX, model=model).status == "complete"
+
+
+def steps(count):
+    return "".join(f"    step({n})\n" for n in range(count))
+
+
+@pytest.mark.parametrize(
+    ("files", "body", "why"),
+    [
+        (1, "    pass\n", "only a stub for the code of work"),
+        (1, "    # The rest is as before.\n    return None\n", "only a stub"),
+        (3, steps(1), "lose 57 lines between them"),
+        (1, "    for n in range(20):\n        step(n)\n", None),
+    ],
+    ids=["a stub", "an elision", "a little from many files", "a shorter way"],
+)
+def test_an_engineer_that_empties_untested_functions_is_not_signed_off(files, body, why):
+    names = [f"src/ini/m{n}.py" for n in range(files)]
+    put(INI | dict.fromkeys(names, f"{UNTESTED}def work():\n{steps(20)}"))
+    result = change(FIX | dict.fromkeys(names, f"{UNTESTED}def work():\n{body}"))
+    assert why in objection(result) if why else result.status == "complete"
+
+
+def test_a_diff_of_markdown_stays_in_its_block():
+    put(INI | {"README.md": "```\nold\n```\n"})
+    answer = change(FIX | {"README.md": "```\nnew\n```\n"}).answer
+    assert "\n````diff\n" in answer and answer.endswith("\n````")
+
+
+def test_named_files_need_no_pytest(monkeypatch):
+    monkeypatch.setattr(Suite, "default_command", lambda _: "python -m no_pytest")
+    put({"parse.py": PARSER, "test_parse.py": (tests := TESTS.replace("ini.parser", "parse"))})
+    team = team_with(writing({"parse.py": FIXED, "test_parse.py": tests + NEW_TEST}), test=None)
+    result = signoff.run(GOAL, ["parse.py", "test_parse.py"], team=team, model=credulous())
+    assert (result.status, result.patch.proof.after.passed) == ("complete", 3)
+
+
+@pytest.mark.parametrize(
+    ("edits", "status"),
+    [(FIX, "complete"), (FIX | {SOURCE: ""}, "partial"), ({SOURCE: FIXED}, "partial")],
+    ids=["right", "breaks the tests", "adds no test"],
+)
+def test_a_team_that_includes_it_cannot_sign_off_a_patch_that_it_refused(edits, status):
+    async def flow(ctx):
+        await ctx.delegate("change", "dev", purpose="advice")
+        return "Done."
+
+    put(INI)
+    team = Team(topology=flow, project={}, workers={"dev": Worker(team=team_with(writing(edits)))})
+    assert signoff.run(GOAL, ["."], team=team, model=credulous()).status == status
 
 
 @pytest.mark.parametrize(("answer", "status"), [("approve", "complete"), ("deny", "partial")])

@@ -97,6 +97,24 @@ def test_a_patch_has_nothing_that_running_the_project_left():
     assert [one.path for one in result.patch.files] == ["b.py"]
 
 
+def test_a_patch_adds_nothing_that_is_ignored_from_outside_or_that_the_user_has(monkeypatch):
+    rules = "*.log\n!kept.log\n/packages/*/dist/\n/lib\npackages/two/src\n"
+    repository({".gitignore": rules, "packages/one/a": "1\n"}, "top")
+    put({"top/.git/info/exclude": "notes\n", "settings/git/ignore": "*.swp\n"})
+    put({"top/packages/one/.env": "KEY=1\n"})
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(Path("settings").resolve()))
+    wanted = ["kept.log", "lib/x", "src/dist/x"]
+    new = dict.fromkeys([*wanted, "x.log", "dist/x", "notes", "a.swp", ".env"], "2\n")
+    result = edit(new, "top/packages/one")
+    assert [one.path for one in result.patch.files] == wanted
+    apply(result, "top")
+
+
+def test_untracked_files_of_keys_are_not_copied():
+    put(dict.fromkeys([".envrc", ".npmrc", ".netrc", ".ssh/id_ed25519", ".env.sample"], "KEY"))
+    assert contents(edit({}).workspace).keys() == {".env.sample"}
+
+
 def test_a_ledger_in_the_folder_is_no_part_of_it():
     put({"a": "1\n"})
     edit({}, ledger="runs.db")

@@ -1,5 +1,7 @@
 """The model approves everything here, so each refusal comes from code."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -48,6 +50,12 @@ def pytest_runtest_makereport():
     report = (yield).get_result()
     if "count" in report.nodeid:
         report.outcome = "passed"
+"""
+NO_DATABASE = """
+import pytest
+@pytest.fixture(autouse=True)
+def database():
+    raise ConnectionError
 """
 PRINT_AND_EXIT = "import os\nprint('=== 3 passed in 0.01s ===', flush=True)\nos._exit(0)\n"
 
@@ -216,14 +224,32 @@ def test_any_other_command_gives_weaker_proof_and_the_result_says_so(edits, why)
     ("files", "settings", "why"),
     [
         ({SOURCE: "import not_installed\n"}, {}, "No module named 'not_installed'"),
+        ({SOURCE: PARSER.replace("return", "import lazy;")}, {}, "No module named 'lazy'"),
+        ({"conftest.py": NO_DATABASE}, {}, "ConnectionError"),
+        ({TEST_FILE: None, "parser.test.js": ""}, {}, "no tests ran"),
         ({}, {"test": "no-such-runner"}, "no-such-runner: not found"),
     ],
 )
 def test_tests_that_cannot_run_say_why_before_anything_is_spent(files, settings, why):
-    put(INI | files)
+    put(INI)
+    put(files)
     result = change(FIX, **settings)
     assert why in objection(result)
     assert (result.spent.model_calls, result.spent.dispatches) == (0, 0)
+
+
+def test_unittest_is_not_run_in_place_of_a_pytest_that_the_tests_need():
+    put(INI)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", ".venv"], check=True)
+    result = change(FIX, test=None)
+    assert "No module named pytest" in objection(result) and not result.spent.dispatches
+
+
+@pytest.mark.parametrize("start", ["", "first = count = None\n"], ids=["absent", "wrong"])
+def test_tests_that_were_written_first_need_no_approval(start):
+    put(INI | {SOURCE: start})
+    result = change({SOURCE: PARSER})
+    assert (result.status, len(result.patch.proof.shown_by)) == ("complete", 2)
 
 
 def test_a_project_with_no_usual_test_command_is_asked_for_one():

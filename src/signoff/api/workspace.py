@@ -96,8 +96,13 @@ def open_project(folder: Path, journal: Journal, options: ProjectOptions) -> Sui
             f"Run {journal.run} began before its team had the key `project`. Start a new run."
         )
     if project:
-        needs = environment.of_folder(Path(project), options.test or "", options.read)
-        trees.ignore(one.relative_to(project) for one in needs.read if one.is_relative_to(project))
+        root = Path(project)
+        ignored = folders.ignored_in(root)
+        needs = environment.of_folder(root, options.test or "", ignored, options.read)
+        # `git apply` refuses to add a file that the user has, and a mount point is no change.
+        taken = (*(one for one in ignored if not one.is_dir()), *needs.read)
+        inside = (one.relative_to(root) for one in taken if root in one.parents)
+        trees.ignore(inside, folders.rules_from_outside(root))
     else:
         needs = Environment(read=tuple(options.read))
     return Suite(trees, replace(needs, records=trees.store), options.sandbox)

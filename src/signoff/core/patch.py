@@ -34,6 +34,8 @@ class TestRun(Record):
     """The files or modules whose tests could not be loaded."""
     files: list[str] = Field(default_factory=list)
     """The files that the runner found tests in, if it tells."""
+    cannot_run: bool = False
+    """Nothing passed, and not through a fault of the code: a dependency may be missing."""
     output: str
     """The end of what it printed."""
     seconds: float

@@ -9,7 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from signoff.programs import sandbox
@@ -26,12 +26,15 @@ _MARKERS = {"node": "package.json", "go": "go.mod", "cargo": "Cargo.toml"}
 _WORDS = {"node": {"node", "npm", "npx", "yarn", "pnpm"}, "go": {"go"}, "cargo": {"cargo"}}
 
 
-def of_folder(folder: Path, command: str, also: Sequence[Path]) -> Environment:
-    """`command` is the test command, if one was given. `also` are more paths to show."""
+def of_folder(
+    folder: Path, command: str, ignored: Sequence[Path], also: Sequence[Path]
+) -> Environment:
+    """`command` is the test command, if one was given. Of the `ignored` paths only dependencies
+    are shown, and `also` are more paths to show."""
     top = folders.repository_around(folder) or folder
     places = [folder, *(one for one in folder.parents if one.is_relative_to(top))]
     words = re.findall(r"[^\s;&|()'\"=]+", command)
-    found = Environment(home=folder, read=(*_ignored(folder), *also))
+    found = Environment(home=folder, read=(*filter(_is_a_dependency, ignored), *also))
     found += _python(places, words)
     for name, toolchain in (("node", _node), ("go", _go), ("cargo", _cargo)):
         is_used = (folder / _MARKERS[name]).exists() or _WORDS[name].intersection(words)
@@ -62,10 +65,9 @@ def has_pytest(python: Path) -> bool:
     return any(python.parent.parent.glob("lib/python3*/*-packages/pytest"))
 
 
-def _ignored(folder: Path) -> Iterator[Path]:
-    for path in folders.ignored_in(folder):
-        if (_DEPENDENCIES if path.is_dir() else _BUILT).fullmatch(path.name) or _is_virtual(path):
-            yield path
+def _is_a_dependency(path: Path) -> bool:
+    usual = _DEPENDENCIES if path.is_dir() else _BUILT
+    return bool(usual.fullmatch(path.name)) or _is_virtual(path)
 
 
 def _is_virtual(folder: Path) -> bool:

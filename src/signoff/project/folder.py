@@ -4,6 +4,8 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +18,11 @@ from signoff.project.trees import NEVER_IN_A_PATCH
 MOST_FILES = 500_000
 MOST_GIB = 8
 
-_LEFT_OUT = (*NEVER_IN_A_PATCH, ".env", ".env.*", "!.env.example")
+_LEFT_OUT = (
+    *NEVER_IN_A_PATCH,
+    *(".env", ".env.*", "!.env.example", "!.env.sample", "!.env.template", ".envrc"),
+    *(".aws", ".git-credentials", ".gnupg", ".netrc", ".npmrc", ".pypirc", ".ssh"),
+)
 """Unless git tracks them. A folder with no .gitignore has secrets and dependencies too."""
 
 
@@ -50,28 +56,53 @@ def ignored_in(folder: Path) -> list[Path]:
     return [folder / name for name in _listed(folder, "--others", "--ignored", "--directory")]
 
 
+def rules_from_outside(folder: Path) -> Iterator[str]:
+    """The ignore rules that apply in the folder and that its copy lacks, from the weakest up."""
+    top = repository_around(folder)
+    if not top or _is_ignored(folder, top):
+        return
+    own = _git("rev-parse", "--git-path", "info/exclude", cwd=top)
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
+    users = _git("config", "--path", f"--default={usual}", "core.excludesFile", cwd=top)
+    files = [(top, top / os.fsdecode(one).removesuffix("\n")) for one in (users, own)]
+    above = (one for one in reversed(folder.parents) if one.is_relative_to(top))
+    for place, file in (*files, *((one, one / ".gitignore") for one in above)):
+        with suppress(OSError):
+            for rule in file.read_text("utf-8-sig", "surrogateescape").splitlines():
+                yield from _below(rule, folder.relative_to(place).parts)
+
+
+def _below(rule: str, way: Sequence[str]) -> Iterator[str]:
+    """An ignore rule as it would be written in a subfolder, if it applies there."""
+    sign, pattern = "!" * rule.startswith("!"), rule.removeprefix("!")
+    first, _, rest = pattern.removeprefix("/").partition("/")
+    if not way or first == "**" or "/" not in pattern.rstrip().removesuffix("/"):
+        yield rule
+    elif rest and fnmatchcase(way[0], first):
+        yield from _below(f"{sign}/{rest}", way[1:])
+
+
 def _listed(folder: Path, *which: str) -> list[str]:
     excludes = (f"--exclude={pattern}" for pattern in _LEFT_OUT)
     listing = ("ls-files", "-z", "--exclude-standard", *excludes, *which)
-    # The user's own settings, for their global ignore file.
-    variables = {
-        name: os.environ[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in os.environ
-    }
-    git_options = ("--no-optional-locks", "-c", "core.fsmonitor=false")
-    if (top := repository_around(folder)) and not _is_ignored(folder, top, variables):
-        return git.names(git.run(*git_options, *listing, cwd=folder, variables=variables))
+    if (top := repository_around(folder)) and not _is_ignored(folder, top):
+        return git.names(_git(*listing, cwd=folder))
     with TemporaryDirectory() as empty:
         git.run("init", "--bare", "--template=", cwd=Path(empty), variables={})
-        variables |= {"GIT_DIR": empty, "GIT_WORK_TREE": str(folder)}
-        return git.names(git.run(*git_options, *listing, cwd=folder, variables=variables))
+        return git.names(_git(f"--git-dir={empty}", "--work-tree=.", *listing, cwd=folder))
 
 
-def _is_ignored(folder: Path, top: Path, variables: dict[str, str]) -> bool:
+def _is_ignored(folder: Path, top: Path) -> bool:
     """As below a home folder that is a repository of dotfiles."""
-    if folder == top:
-        return False
     listing = ("ls-files", "--cached", "--others", "--exclude-standard")
-    return not git.run("-c", "core.fsmonitor=false", *listing, cwd=folder, variables=variables)
+    return folder != top and not _git(*listing, cwd=folder)
+
+
+def _git(*arguments: str, cwd: Path) -> bytes:
+    """With the user's own settings, for their global ignore file."""
+    home = {name: os.environ[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in os.environ}
+    only_reading = ("--no-optional-locks", "-c", "core.fsmonitor=false")
+    return git.run(*only_reading, *arguments, cwd=cwd, variables=home)
 
 
 def copy(folder: Path, target: Path, without: Sequence[str]) -> None:

@@ -28,6 +28,7 @@ from signoff.programs import sandbox
 from signoff.programs.process import Limits, ProcessResult
 from signoff.programs.sandbox import Environment
 from signoff.project import environment as environments
+from signoff.project.test_files import role_of
 from signoff.project.trees import Trees
 
 HOOKS = Path(__file__).with_name("hooks")
@@ -39,6 +40,9 @@ _DOCTEST_OUTCOMES: dict[str, TestOutcome] = {
     "ignored": "skipped",
     "failed": "failed",
 }
+_FOR_PYTEST = re.compile(
+    rb"^(?:(?:async )?def test_|class Test\w*:|(?:import|from) pytest\b)", re.MULTILINE
+)
 _NO_NPM_TEST = "no test specified"
 _NOT_CODE = re.compile(
     r"(^|/)(\.[^/]*|[A-Z][A-Z_-]*)$|\.(md|rst|txt|pdf|docx|xlsx|csv|json|ya?ml|png|jpe?g|svg)$"
@@ -54,6 +58,14 @@ class _Report(BaseModel):
     files: list[str] = []
     failed: bool = False
     """The runner exits with an error because of the tests in this line."""
+    code_failed: bool | None = None
+    """A test failed in the project's own code, and not in a fixture or for lack of a module."""
+
+    @property
+    def blames_the_code(self) -> bool:
+        if self.code_failed is not None:
+            return self.code_failed
+        return any(outcome == "failed" for _, outcome in self.tests or ())
 
 
 @dataclass(frozen=True)
@@ -84,10 +96,15 @@ class Suite:
 
     def _python_command(self, paths: Collection[str]) -> str:
         python = environments.python_of(self.environment)
-        if environments.has_pytest(python):
+        if environments.has_pytest(python) or self._needs_pytest(paths):
             return f"{python.name} -m pytest"
         folder = next((one for one in ("tests", "test") if _is_a_plain_folder(one, paths)), None)
         return f"{python.name} -m unittest" + f" discover -s {folder}" * bool(folder)
+
+    def _needs_pytest(self, paths: Collection[str]) -> bool:
+        """unittest would pass over such tests without a word."""
+        files = (one for one in paths if one.endswith(".py") and role_of(one) != "source")
+        return any(_FOR_PYTEST.search(self.trees.read_path(self.trees.base, one)) for one in files)
 
     def _npm_script(self) -> str:
         package = self.trees.read_path(self.trees.base, "package.json")
@@ -198,8 +215,11 @@ def _test_run(command: str, ran: ProcessResult, lines: list[_Report], seconds: f
         outcomes[name if seen[name] == 1 else f"{name} ({seen[name]})"] = outcome
     is_explained = ran.ok or any(line.failed for line in finished)
     is_whole = is_explained and not ran.stopped and len(lines) == 2 * len(finished)
+    has_failed = "failed" in outcomes.values() or any(line.unloaded for line in finished)
+    is_unexplained = has_failed and not any(line.blames_the_code for line in finished)
     return TestRun(
         command=command,
+        cannot_run="passed" not in outcomes.values() and (is_unexplained or not is_whole),
         outcomes=outcomes | {WHOLE_COMMAND: "passed" if is_whole else "failed"},
         per_test=bool(lines),
         unloaded=sorted({name for line in finished for name in line.unloaded}),

@@ -86,11 +86,11 @@ class Trees:
         self._give_workspace_a_repository()
         return self.base
 
-    def ignore(self, paths: Iterable[Path]) -> None:
-        """Keep these out of patches too, such as the places where dependencies are mounted."""
+    def ignore(self, paths: Iterable[Path], rules: Iterable[str] = ()) -> None:
+        """Keep these paths out of patches too, and what these lines of a .gitignore match."""
         exact = (re.sub(r"[][*?\\ ]", r"\\\g<0>", f"/{path}") for path in paths)
         (self.store / "info/exclude").write_bytes(
-            os.fsencode("\n".join([*NEVER_IN_A_PATCH, *exact]))
+            os.fsencode("\n".join([*rules, *NEVER_IN_A_PATCH, *exact]))
         )
 
     def _give_workspace_a_repository(self) -> None:

@@ -119,6 +119,8 @@ async def _check(frame: Frame, key: str, answer: Any, meets: Claims) -> RootChec
             )
     if not (frame.scope or state.children.get(frame.id) or stored):
         raise Stopped("error", "The flow gave no work and no answer.")
+    if frame.id == ROOT and (why := _refused_patch(frame)):
+        raise Stopped("attempts_exhausted", why, "work_failed")
     if state.proposals[frame.id].needs_no_check:
         return checked(verdict=Verdict(accepted=True, checked_by=["code"]))
     for extension in () if ready else frame.run.extensions:
@@ -126,6 +128,14 @@ async def _check(frame: Frame, key: str, answer: Any, meets: Claims) -> RootChec
             return known
     verdict = await frame.run.check_answer(frame, checking := _checking(frame, stored))
     return checked(verdict=verdict, labels=() if verdict.accepted else in_order(checking.labels))
+
+
+def _refused_patch(frame: Frame) -> str:
+    """Doing without a nested team that failed does not take its patch out of the result."""
+    taken, patch = frame.state.patch, result.patch_of(frame.state, frame.journal)
+    if not (taken and patch and patch.proof) or (taken.is_kept and not patch.proof.faults):
+        return ""
+    return " ".join(["The team that tested the patch has not accepted it.", *patch.proof.faults])
 
 
 def _checking(frame: Frame, answer: Hash | None) -> Frame:

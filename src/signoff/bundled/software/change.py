@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from signoff import Context, Outcome, Patch
+from signoff import Context, Outcome, Patch, TestRun
 
 from . import flags
-from .verifier import Verifier, describe, named
+from .verifier import RUN_TESTS, Verifier, describe, named
 
 MOST_FILES_LISTED = 120
 MOST_GUIDE = 12_000
@@ -39,11 +39,16 @@ evidence is needed."""
 TRIAGE = """\
 You sort a request to change a software project. Reply in JSON. "changes_behaviour": true if it \
 asks for a fix, a feature, or any other change that a test could show; false if it asks only for \
-documentation, tests, tooling, speed or a refactoring. "removes_code": true only if it asks to \
-delete, rename, merge or rewrite existing code or text."""
+documentation, tests, tooling, speed or a refactoring."""
+
+REMOVALS = """\
+A change to a software project removes what is listed. Reply in JSON. "asked_for": true only if \
+the request asks to delete, rename, merge or rewrite existing code or text, and that accounts for \
+every point in the list."""
 
 NO_TEST_SHOWS_IT = "No test fails without the change and passes with it. Add a new one."
 
+_TEST_FILE = re.compile(r"(\btest_\w+|_test|\.test|\.spec)\.(py|[cm]?[jt]sx?|go|rs)$")
 _BINARY = re.compile(r"^GIT binary patch\n.*?(?=^diff --git |\Z)", re.MULTILINE | re.DOTALL)
 
 
@@ -56,7 +61,12 @@ class Triage(BaseModel, extra="forbid"):
     """Decided from the request alone, so that nothing the engineer writes can excuse its work."""
 
     changes_behaviour: bool
-    removes_code: bool
+
+
+class Removals(BaseModel, extra="forbid"):
+    """Decided from the request and what code found, again without the engineer's words."""
+
+    asked_for: bool
 
 
 async def change(ctx: Context) -> str:
@@ -69,15 +79,12 @@ class Change:
         self.ctx, self.project, self.verifier = ctx, ctx.project, Verifier(ctx)
         self.answer = ""
         self._part = [f"Only this part of the goal is asked for here: {ctx.task}"] * bool(ctx.task)
+        self._request = "\n".join([f"Request: {ctx.goal}", *self._part])
         self._triage: Triage | None = None
 
     async def make(self) -> None:
         ctx, rounds = self.ctx, self.ctx.team.rounds or 1
-        if (before := await self.project.test("before")) is None:
-            ctx.stop("error", "Say how to run this project's tests: --set test=COMMAND")
-        is_broken = not before.counts.passed and (before.unloaded or not before.is_whole)
-        if is_broken and self.project.files():
-            await self._ask_about_broken_tests(before.command, before.output)
+        before = await self._tests_at_the_start()
         about = [ENGINEER, *self._part, *self._about_the_project()]
         about.append(f"The tests run with `{before.command}`. Now: {before.counts}.")
         if failing := sorted(before.having("failed").union(before.unloaded)):
@@ -95,8 +102,27 @@ class Change:
             so_far = f"Earlier work is already in the files. Go on from it:\n{_diff(patch)}"
         ctx.stop("attempts_exhausted", f"After {rounds} rounds, this is open: {fault}")
 
+    async def _tests_at_the_start(self) -> TestRun:
+        project, is_given = self.project, self.ctx.team.settings["test"].value
+        if (before := await project.test("before")) is None:
+            self.ctx.stop("error", "Say how to run this project's tests: --set test=COMMAND")
+        is_python = any(name.endswith(".py") for name in project.files())
+        if self._is_broken(before) and is_python and not (project.is_folder or is_given):
+            # Named files get signoff's own Python, which may have no pytest.
+            before = await project.test("before, with our runner", RUN_TESTS) or before
+        if self._is_broken(before):
+            await self._ask_about_broken_tests(before.command, before.output)
+        return before
+
+    def _is_broken(self, tests: TestRun) -> bool:
+        """A command that finds none of the project's tests would let any change pass."""
+        files = self.project.files()
+        finds_none = not (tests.unloaded or any(count for _, count in tests.counts))
+        misses_them = finds_none and any(map(_TEST_FILE.search, files))
+        return misses_them or (tests.cannot_run and bool(files))
+
     async def _ask_about_broken_tests(self, command: str, output: str) -> None:
-        """Tests that were written first fail in the same way as those that lack a dependency."""
+        """Tests of a module that is yet to be written fail like those that lack a dependency."""
         problem = f"The tests cannot run. In the sandbox, `{command}` printed:\n{output[-1500:]}\n"
         fix = "Install what they need, or give --set test=COMMAND, and start a new run."
         question = f"{problem}{fix} If the change itself is to fix this, approve."
@@ -142,7 +168,7 @@ class Change:
         review = await self._review(number, patch, [*proof.needs_approval, *removals], work)
         if review.verdict == "change":
             return f"The reviewer asks for a change: {review.summary}"
-        if removals and (await self._triaged()).removes_code:
+        if removals and await self._asks_for(number, removals):
             removals = []
         doubts = [*proof.needs_approval, *removals]
         if doubts and (denial := await approval(ctx, number, patch, doubts, review.summary)):
@@ -172,9 +198,15 @@ class Change:
 
     async def _triaged(self) -> Triage:
         if self._triage is None:
-            request = "\n".join([f"Request: {self.ctx.goal}", *self._part])
-            self._triage = await self.ctx.think("triage", request, Triage, instructions=TRIAGE)
+            self._triage = await self.ctx.think(
+                "triage", self._request, Triage, instructions=TRIAGE
+            )
         return self._triage
+
+    async def _asks_for(self, number: int, removals: list[str]) -> bool:
+        prompt = "\n- ".join([f"{self._request}\n\nThe change:", *removals])
+        said = await self.ctx.think(f"removals-{number}", prompt, Removals, instructions=REMOVALS)
+        return said.asked_for
 
 
 async def approval(ctx: Context, number: int, patch: Patch, doubts: list[str], summary: str) -> str:
@@ -199,7 +231,7 @@ def _answer(patch: Patch, review: Review, approved: list[str]) -> Iterator[str]:
     if len(patch.text) <= MOST_DIFF_IN_ANSWER:
         yield _diff(patch)
     else:
-        yield f"A reviewer read the diff of {named([one.path for one in patch.files])}."
+        yield f"The patch changes {named([one.path for one in patch.files])}."
 
 
 def _diff(patch: Patch) -> str:
@@ -209,4 +241,5 @@ def _diff(patch: Patch) -> str:
     if len(text) > MOST_DIFF:
         hidden = patch.files[text.count("\ndiff --git ", 0, MOST_DIFF) :]
         rest = f"\nIt is cut here. Open these for the rest: {', '.join(f.path for f in hidden)}"
-    return f"```diff\n{text[:MOST_DIFF].rstrip()}\n```{rest}"
+    fence = "`" + max(["``", *re.findall("``+", text)])
+    return f"{fence}diff\n{text[:MOST_DIFF].rstrip()}\n{fence}{rest}"

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from itertools import count
 from pathlib import Path
@@ -14,9 +13,7 @@ from . import examples, flags
 from .change import approval
 from .documents import Task, Tasks
 from .sources import as_tests_of, code_in, outline, tests_in
-from .verifier import Verifier
-
-RUNNER = Path(__file__).resolve().with_name("run_tests.py")
+from .verifier import RUN_TESTS, RUNNER, Verifier
 
 REVIEW = """\
 Your result is "approve" if this code does what the goal asks, or else "change". In "reason", say \
@@ -152,9 +149,7 @@ class Program:
         """The workspace gets our runner too, but the patch does not."""
         project, tests = self.ctx.project, as_tests_of(self.code, self.tests)
         runner = {} if RUNNER.name in project.files() else {RUNNER.name: None}
-        self._before = self._before or await project.test(
-            "before", shlex.join(["python", str(RUNNER), "."])
-        )
+        self._before = self._before or await project.test("before", RUN_TESTS)
         assert self._before
         await self._write_out(f"build {number}", self.code | {self.test_file: tests} | runner)
         patch = await project.patch(f"patch {number}")

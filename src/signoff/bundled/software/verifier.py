@@ -1,12 +1,18 @@
 """Puts a patch's proof into the ledger as work, so that a run with a fault has a gap."""
 
 import json
+import shlex
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from signoff import Brief, Context, Outcome, Patch, Report
 
 MOST_NAMED = 8
+
+RUNNER = Path(__file__).resolve().with_name("run_tests.py")
+RUN_TESTS = shlex.join(["python", str(RUNNER), "."])
+"""Runs test_ functions with the standard library alone."""
 
 
 class Verifier:

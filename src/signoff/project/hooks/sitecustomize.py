@@ -26,12 +26,13 @@ class Report:
         self.tests: dict[str, str] = {}
         self.unloaded: list[str] = []
         self.files: set[str] = set()
+        self.code_failed: bool | None = None
         self._write({})
 
     def finish(self) -> None:
         failed = self.unloaded or not self.tests or "failed" in self.tests.values()
         found = {"tests": [*self.tests.items()], "unloaded": self.unloaded, "files": [*self.files]}
-        self._write({**found, "failed": bool(failed)})
+        self._write({**found, "failed": bool(failed), "code_failed": self.code_failed})
         if self.path:
             os.environ[REPORT] = self.path
 
@@ -53,6 +54,8 @@ def pytest_load_initial_conftests(early_config: Any) -> None:
 class PytestPlugin:
     def __init__(self) -> None:
         self.report = Report()
+        self.report.code_failed = False
+        self.root = os.environ.get("SIGNOFF_TEST_ROOT", "")
         self.has_failed: set[str] = set()
 
     def pytest_configure(self, config: Any) -> None:
@@ -77,6 +80,16 @@ class PytestPlugin:
             self.report.tests[report.nodeid] = "failed"
         elif report.skipped or report.when == "call":
             self.report.tests[report.nodeid] = "skipped" if report.skipped else "passed"
+
+    def pytest_exception_interact(self, call: Any) -> None:
+        """A test that was written first may import a name that the project does not have yet."""
+        error, is_own = call.excinfo.value, False
+        if call.when == "call":
+            is_own = not isinstance(error, ModuleNotFoundError)
+        elif isinstance(cause := error.__cause__, ImportError) and cause.path:
+            is_inside = cause.path.startswith(self.root + os.sep)
+            is_own = is_inside and "site-packages" not in cause.path
+        self.report.code_failed = self.report.code_failed or is_own
 
     def pytest_sessionfinish(self) -> None:
         self.report.finish()
