@@ -5,6 +5,9 @@ Code asks for a trait, and never for a name. So a new topology is one flow and o
 
 from dataclasses import dataclass
 
+SUPERVISOR = "supervisor"
+"""A handoff to this name gives the work back to whoever dispatched the team."""
+
 
 @dataclass(frozen=True, slots=True)
 class Traits:

@@ -12,7 +12,7 @@ from functools import partial
 from msgspec import Raw, structs
 
 from signoff.config.result_type import conform
-from signoff.config.team import SUPERVISOR
+from signoff.config.topology import SUPERVISOR
 from signoff.core import result
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import Brief

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from signoff.config.team import SUPERVISOR
+from signoff.config.topology import SUPERVISOR
 from signoff.core.contract import StopReason, as_text
 from signoff.runtime.context import Context
 from signoff.runtime.delegation import Outcome
