@@ -87,6 +87,16 @@ def test_an_engineer_with_tools_gives_a_patch_that_git_applies():
     assert Path(SOURCE).read_text() == FIXED
 
 
+def test_models_are_told_the_test_script_and_no_noise():
+    put(INI | {"package.json": '{"scripts": {"test": "mocha --bail"}}'})
+    coloured = call("run_shell", command=r"printf '\033[1;32mgreen\033[0m'")
+    with ScriptedModel(work=[[*EDITS, coloured], "Fixed.", APPROVE, SHIP]) as model:
+        run(model)
+    first, second, review, _ = map(text_of, model.requests)
+    assert '"test": "mocha --bail"' in first and "status 0.\ngreen" in second
+    assert "does not name" not in review
+
+
 def test_a_fault_or_a_review_starts_another_round():
     put(INI)
     refuse = {"result": {"verdict": "change", "summary": "Explain it."}}

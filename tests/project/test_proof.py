@@ -255,3 +255,10 @@ def test_tests_that_were_written_first_need_no_approval(start):
 def test_a_project_with_no_usual_test_command_is_asked_for_one():
     Path("main.c").write_text("int main() {}\n")
     assert "--set test=COMMAND" in objection(change({}, test=None))
+
+
+def test_a_module_of_the_package_that_is_named_like_a_test_is_source():
+    module, tests = "src/ini/test_files.py", TESTS.replace("ini.parser", "ini.test_files")
+    put(INI | {module: PARSER, TEST_FILE: tests})
+    result = change({module: FIXED, TEST_FILE: tests + NEW_TEST})
+    assert result.status == "complete", objection(result)

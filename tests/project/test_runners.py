@@ -116,3 +116,20 @@ def test_printing_a_pass_and_exiting_is_no_pass(project):
     result = change(project.files(project.forgery, project.new_test), test=None)
     assert result.status == "partial" and not result.patch.proof.shown_by
     assert result.patch.proof.before.passed
+
+
+@pytest.mark.parametrize(
+    "project",
+    [pytest.param(one, marks=needs(one)) for one in ("mocha", "jest", "vitest")],
+    indirect=True,
+)
+def test_a_runner_that_bails_still_runs_every_test(project, request):
+    files = project.files("return (n + 1) >> 1", project.new_test)
+    failing = "describe('old', () => { it('fails', () => { throw new Error() }) });\n"
+    name = project.name.partition("::")[0]
+    put({name: failing + Path(name).read_text()})
+    options = {"mocha": "--bail", "jest": "-i --bail", "vitest": "--globals --bail 1"}
+    runner = request.node.callspec.params["project"]
+    result = change(files | {name: failing + files[name]}, test=f"{runner} {options[runner]}")
+    assert result.status == "complete", objection(result)
+    assert (result.patch.proof.before.passed, result.patch.proof.after.passed) == (1, 2)

@@ -75,8 +75,9 @@ class ProcessResult:
 
     @property
     def output(self) -> str:
+        """Without a terminal's colours, which some programs write even to a pipe."""
         parts = (self.stdout, self.stderr, self.stopped)
-        return "\n".join(part.rstrip("\n") for part in parts if part)
+        return re.sub(r"\x1b\[[\d;]*m", "", "\n".join(part.rstrip("\n") for part in parts if part))
 
     def ending(self, most: int) -> str:
         """The end of the output. Cut between words, since half a key would escape redaction."""

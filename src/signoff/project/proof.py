@@ -81,12 +81,18 @@ class _Parts:
             was, now = (test_files.test_settings(path, self.trees.read(one)) for one in (old, new))
             return "source" if was == now else "configuration"
         if (role := test_files.role_of(path)) != "source":
-            return role
+            return "source" if role == "test" and self._is_in_the_package(path) else role
         if path in (self.had_tests if old.exists else self.has_tests):
             return "test"
         words = {str(PurePosixPath(word)) for word in re.split(r"[\s;&|='\"]+", self.command)}
         is_run = path in words or (path == "Makefile" and "make" in words)
         return "configuration" if is_run else "source"
+
+    def _is_in_the_package(self, path: str) -> bool:
+        """If pytest finds all its tests outside `src`, a module there is only named like a test."""
+        found = self.had_tests | self.has_tests
+        are_apart = bool(found) and not any(one.startswith("src/") for one in found)
+        return are_apart and path.startswith("src/") and path.endswith(".py")
 
     def _add_source(self, path: str, old: Entry, new: Entry) -> None:
         was, now = self.trees.read(old), self.trees.read(new)

@@ -23,7 +23,7 @@ Change the project's files, in the current folder, so that the goal is met.
 - Code then runs all the tests, before and after. So run only those near your change.
 - Leave existing tests and the test configuration alone, unless the goal changes what they check. \
 A new test's fixtures go in its own file.
-- Leave no scratch files, and do not commit.
+- Leave no scratch files, and do not commit. A new file that git ignores is no part of your change.
 End with two or three sentences on what you changed, and on anything that you could not do."""
 
 REVIEW = """\
@@ -49,6 +49,7 @@ every point in the list."""
 NO_TEST_SHOWS_IT = "No test fails without the change and passes with it. Add a new one."
 
 _TEST_FILE = re.compile(r"(\btest_\w+|_test|\.test|\.spec)\.(py|[cm]?[jt]sx?|go|rs)$")
+_NPM_SCRIPT = re.compile(r'"test"\s*:\s*"(?:[^"\\]|\\.){1,500}"')
 _BINARY = re.compile(r"^GIT binary patch\n.*?(?=^diff --git |\Z)", re.MULTILINE | re.DOTALL)
 
 
@@ -136,6 +137,8 @@ class Change:
             tops = [f"{name} ({n:,})" if name[-1] == "/" else name for name, n in counts.items()]
             files = [*tops[:MOST_FILES_LISTED], *["…"] * (len(tops) > MOST_FILES_LISTED)]
         yield f"Its files: {' '.join(files)}"
+        if script := _NPM_SCRIPT.search(self.project.read("package.json")):
+            yield f"Its package.json has {script[0]}"
         if guide := self.project.read("AGENTS.md"):
             rest = "\n[Open the file for the rest.]" * (len(guide) > MOST_GUIDE)
             yield f"Its AGENTS.md says:\n{guide[:MOST_GUIDE]}{rest}"

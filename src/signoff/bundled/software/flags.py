@@ -95,5 +95,6 @@ def surprises(ctx: Context, patch: Patch) -> Iterator[str]:
             yield f"{file.path} is for testing, and {file.removed:,} of its lines are replaced."
         if not (file.is_test or PurePosixPath(file.path).stem.lower() in words):
             unnamed.append(file.path + " (new)" * (file.status == "added"))
-    if unnamed:
+    is_the_fix = [one.status for one in patch.files if not one.is_test] == ["changed"]
+    if unnamed and not is_the_fix:
         yield f"The goal does not name {', '.join(unnamed)}."

@@ -27,6 +27,17 @@ function startReport() {
   };
 }
 
+// A runner that stops at a test which already failed would hide what a patch does to the rest.
+function neverBail(suite) {
+  suite.bail(false);
+  suite.suites.forEach(neverBail);
+}
+
+function withoutBail(words) {
+  const isCount = (word, n) => /^(--bail|-b)$/.test(words[n - 1]) && /^\d+$/.test(word);
+  return words.filter((word, n) => !/^(--bail(=.*)?|-b)$/.test(word) && !isCount(word, n));
+}
+
 function hookMocha(home) {
   const { Runner } = require(home);
   const run = Runner.prototype.run;
@@ -37,7 +48,7 @@ function hookMocha(home) {
     const note = (outcome) => (test) => {
       if (outcomes.get(name(test)) !== "failed") outcomes.set(name(test), outcome);
     };
-    this.on("suite", (suite) => suite.bail?.(false));
+    neverBail(this.suite);
     this.on("pass", note("passed")).on("pending", note("skipped")).on("fail", note("failed"));
     this.once("end", () => {
       for (const [test, outcome] of outcomes) report.add(...JSON.parse(test), outcome);
@@ -51,8 +62,9 @@ function hookMocha(home) {
 function hookJest(optionsFor) {
   const report = startReport();
   const results = path.join(fs.mkdtempSync(path.join(os.tmpdir(), "results-")), "results.json");
+  process.argv = withoutBail(process.argv);
   const end = process.argv.indexOf("--");
-  process.argv.splice(end < 0 ? process.argv.length : end, 0, ...optionsFor(results));
+  process.argv.splice(end < 0 ? process.argv.length : end, 0, "--bail=0", ...optionsFor(results));
   process.on("exit", () => {
     if (!fs.existsSync(results)) return;
     const { testResults } = JSON.parse(fs.readFileSync(results, "utf8"));
