@@ -197,6 +197,23 @@ def test_a_team_that_includes_it_cannot_sign_off_a_patch_that_it_refused(edits, 
     assert signoff.run(GOAL, ["."], team=team, model=credulous()).status == status
 
 
+@pytest.mark.parametrize(("edits", "is_signed"), [(FIX, False), ({}, True)])
+def test_a_team_that_includes_it_cannot_sign_off_changes_that_were_never_proven(edits, is_signed):
+    async def stops_early(ctx):
+        await ctx.delegate("change", "engineer", purpose="advice")
+        ctx.stop("stalled", "It never got to the tests.")
+
+    async def flow(ctx):
+        await ctx.delegate("change", "dev", purpose="advice")
+        return "Done."
+
+    put(INI)
+    inner = Team(topology=stops_early, project={}, workers={"engineer": writing(edits)})
+    team = Team(topology=flow, project={}, workers={"dev": Worker(team=inner)})
+    result = signoff.run(GOAL, ["."], team=team, model=credulous())
+    assert (result.status == "complete") == is_signed
+
+
 @pytest.mark.parametrize(("answer", "status"), [("approve", "complete"), ("deny", "partial")])
 def test_a_person_decides_on_a_change_to_what_the_tests_check(answer, status):
     put(INI)

@@ -131,11 +131,20 @@ async def _check(frame: Frame, key: str, answer: Any, meets: Claims) -> RootChec
 
 
 def _refused_patch(frame: Frame) -> str:
-    """Doing without a nested team that failed does not take its patch out of the result."""
-    taken, patch = frame.state.patch, result.patch_of(frame.state, frame.journal)
-    if not (taken and patch and patch.proof) or (taken.is_kept and not patch.proof.faults):
+    """Doing without a nested team that fell short does not take its changes out of the result."""
+    if (suite := frame.run.suite) is None:
         return ""
-    return " ".join(["The team that tested the patch has not accepted it.", *patch.proof.faults])
+    taken, patch = frame.state.patch, result.patch_of(frame.state, frame.journal)
+    if taken and patch and patch.proof and (patch.proof.faults or not taken.is_kept):
+        return " ".join(
+            ["The team that tested the patch has not accepted it.", *patch.proof.faults]
+        )
+    members = frame.run.bound_team.everyone()
+    owners = {one.account for one in members if one.worker.team and one.worker.team.project}
+    tasks = [task for task in frame.state.tasks.values() if task.opened.worker in owners]
+    if tasks and not tasks[-1].accepted and suite.trees.snapshot() != suite.trees.base:
+        return f"{tasks[-1].opened.worker} changed the project, and its work is not accepted."
+    return ""
 
 
 def _checking(frame: Frame, answer: Hash | None) -> Frame:

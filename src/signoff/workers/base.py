@@ -24,7 +24,7 @@ CONTRADICTS_ITSELF = (
 
 
 class WorkerKind(Protocol):
-    """Subclass this for the defaults. Facts that need no code are in `config.team.KINDS`."""
+    """Subclass this for the defaults. Facts that need no code are in `config.kinds`."""
 
     def work(self, assignment: Assignment) -> Awaitable[StoredReport]:
         """Carry out one attempt. The verifier checks the report afterwards."""
