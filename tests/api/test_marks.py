@@ -50,6 +50,21 @@ def test_the_same_value_written_otherwise_keeps_its_quote():
     assert not events(Ledger().result("r1"), "marks_applied")
 
 
+@pytest.mark.parametrize(("typed", "currency"), [("€950", "€"), ("950 GBP", "GBP"), ("950", "$")])
+def test_an_amount_has_the_currency_that_was_typed_or_else_keeps_its_own(typed, currency):
+    table()
+    for what in ({"value": typed}, {"right": True}):
+        rent = mark(field="rent", **what).items[0].cells["rent"]
+        assert (rent.value, rent.currency) == (950, currency)
+
+
+def test_another_currency_for_the_same_amount_is_not_taken_as_agreement():
+    table()
+    with pytest.raises(SignoffError, match="cannot change its currency alone"):
+        mark(field="rent", value="€1,800")
+    assert mark(field="rent", value="USD 1,800").items[0].cells["rent"].currency == "$"
+
+
 def test_a_value_in_a_plain_table_needs_no_resume_and_the_models_stays_in_the_history():
     table()
     result = mark(field="Rent", value="$900")

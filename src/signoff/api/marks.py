@@ -30,6 +30,8 @@ from signoff.runtime.questions import said
 from signoff.store.base import Store
 from signoff.store.journal import BlobCache, Journal, blob, row
 from signoff.store.secrets import Secrets, unmask
+from signoff.values import currency_of
+from signoff.values.units import covers, unit_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -212,7 +214,7 @@ class CellFinder:
         if marking.verdict == "wrong":
             self._check_can_be_redone(marking.item, target)
         given = self._values(marking, target).items()
-        for item, (name, value) in product(self._targets.sharing(marking.item), given):
+        for item, (name, (value, currency)) in product(self._targets.sharing(marking.item), given):
             cell = target.cells[name]
             if value == cell.value and isinstance(value, bool) == isinstance(cell.value, bool):
                 value = cell.value  # 2400 for 2400.0 is no change, though it has another hash
@@ -221,6 +223,7 @@ class CellFinder:
                 field=name,
                 verdict=marking.verdict,
                 value=self._blobs.put(storable(value)),
+                currency=currency,
                 was=self._blobs.put(storable(cell.value)),
                 was_open=cell.status == "open",
                 reason=said(marking.reason, "reason") if marking.verdict == "wrong" else "",
@@ -238,15 +241,17 @@ class CellFinder:
         if not target.has_one_worker:
             raise UsageError(f"No one worker gave {name}, so none can redo it. {fix}")
 
-    def _values(self, marking: Marking, target: Target) -> dict[str, Any]:
+    def _values(self, marking: Marking, target: Target) -> dict[str, tuple[Any, str | None]]:
+        """Each cell's value, with its currency."""
         names = [_field(marking, target)] if marking.field else [*target.cells]
         is_blank = any(target.cells[name] == BLANK for name in names)
         if marking.verdict == "right" and is_blank:
             raise UsageError(f"{marking.item} has no value yet. Give one with --value.")
         if marking.verdict != "value":
-            return {name: target.cells[name].value for name in names}
+            return {name: (target.cells[name].value, target.cells[name].currency) for name in names}
         given = _of_object(marking, target) if names[1:] else {names[0]: marking.value}
-        return {name: _fitted(marking.item, name, value, target) for name, value in given.items()}
+        fitted = {name: _fitted(marking.item, name, typed, target) for name, typed in given.items()}
+        return {name: (x, _currency(name, x, given[name], target)) for name, x in fitted.items()}
 
 
 def _one_cell(value: Any, accepted: bool) -> dict[str, Cell]:
@@ -304,6 +309,24 @@ def _fitted(item: str, name: str, value: Any, target: Target) -> Any:
     if value is None and not target.has_fields:
         return None
     raise UsageError(f"{clip(as_text(value))!r} does not fit the type of {item}'s {faults[0]}.")
+
+
+def _currency(name: str, value: Any, typed: Any, target: Target) -> str | None:
+    """The one that was typed beside an amount, or else the cell's."""
+    cell = target.cells[name]
+    is_money = any(one.is_money for one in columns_of(target.schema) if one.name == name)
+    is_written = is_money and isinstance(typed, str) and isinstance(value, int | float)
+    written = currency_of(value, typed) if is_written else None
+    if not (written and cell.currency and value == cell.value):
+        return written or cell.currency
+    old, new = unit_of(cell.currency), unit_of(written)
+    if not (covers(old, new) or covers(new, old)):
+        # An audit and a receipt compare values, so they would count this cell as right.
+        raise UsageError(
+            f"{name} is in {cell.currency}, and a mark cannot change its currency alone. "
+            "Send it back, and say which it should be."
+        )
+    return cell.currency
 
 
 def _entries(text: str) -> list[str]:

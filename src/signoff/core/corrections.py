@@ -97,11 +97,12 @@ def _marked(old: Ruling, value: Any, mark: Marked, values: Values) -> Ruling:
     if mark.verdict == "wrong":
         note = f"A person sent it back: {mark.reason}"
         return Ruling(None, "sent_back", note, old.quotes, old.currency)
+    currency = mark.currency or old.currency
     if values.load(mark.value) == value:
-        return Ruling("person", None, old.note if old.support else "", old.quotes, old.currency)
+        return Ruling("person", None, old.note if old.support else "", old.quotes, currency)
     was = values.load(mark.was)
     in_place = "" if is_empty(was) else f", in place of {clip(as_text(was))}"
-    return Ruling("person", note=f"Given by a person{in_place}.", currency=old.currency)
+    return Ruling("person", note=f"Given by a person{in_place}.", currency=currency)
 
 
 def _corrected(report: StoredReport, result: Any, rulings: Mapping[str, Ruling]) -> StoredReport:

@@ -752,6 +752,8 @@ class Marked(EventBase, tag="marked", frozen=True, kw_only=True):
     verdict: Literal["right", "wrong", "value"]
     value: Hash
     """The value that they gave, or else the one that they judged."""
+    currency: str | None = None
+    """That of an amount: the one that they wrote, or else the cell's."""
     was: Hash
     was_open: bool = False
     reason: str = ""
