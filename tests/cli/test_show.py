@@ -39,9 +39,10 @@ def test_an_interrupted_run_is_not_called_failed_or_canceled():
     died()
     append(RunStopped(stop_reason="canceled", interrupted=True, waits_for=()))
     assert Ledger().result("dead").interrupted
-    for words in (["show", "dead"], ["explain", "dead"], ["runs"]):
+    receipts = ["receipt", "dead", "--out", "r.json"], ["verify", "r.json"]
+    for words in (["show", "dead"], ["explain", "dead"], ["runs"], *receipts):
         shown = cli(*words).stdout
-        assert re.search(r"dead:? +interrupted", shown), shown
+        assert re.search(r"dead(:? +| was NOT signed off: it is )interrupted", shown), shown
         assert not re.search("failed|canceled", shown), shown
 
 

@@ -40,6 +40,7 @@ class Written(Record):
     run: str
     status: str
     stop_reason: str | None
+    interrupted: bool
     sha256: str
 
 
@@ -60,7 +61,8 @@ def write_receipt(run: str, path: files.Place, *, ledger: Location = DEFAULT_LED
         receipt = receipt_at(store, run, *shared_head(store, run))
     data, sha256 = dump_receipt(receipt)
     files.write(path, data)
-    return Written(run=run, status=receipt.status, stop_reason=receipt.stop_reason, sha256=sha256)
+    ending = receipt.model_dump(include={"status", "stop_reason", "interrupted"})
+    return Written(run=run, **ending, sha256=sha256)
 
 
 def verify_receipt(
@@ -109,6 +111,7 @@ def _verified(
         signed_off=not faults and receipt.status == "complete",
         status=receipt.status,
         stop_reason=receipt.stop_reason,
+        interrupted=receipt.interrupted,
         **receipt.coverage.model_dump(exclude={"open_tasks"}),
         not_compared=inspection.not_compared,
         quotes_not_found_in=inspection.quotes_not_found_in,
@@ -159,6 +162,7 @@ def _against_ledger(receipt: Receipt, store: Store) -> _Compared:
     state, whole = _issue(store, run, head)
     issued = whole if receipt.signoff_receipt == 1 else for_sharing(whole, state)
     lacking = set() if receipt.table_sha256 else {"table_sha256"}
+    lacking |= {"interrupted"} if receipt.signoff_receipt == 1 else set()
     true = issued.model_dump(mode="json", exclude={"signoff_receipt", *lacking})
     said = receipt.model_dump(mode="json")
     differing = (name for name in true if canonical(true[name]) != canonical(said[name]))

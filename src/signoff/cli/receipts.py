@@ -17,6 +17,7 @@ from signoff.cli.options import (
 )
 from signoff.cli.terminal import show, show_json
 from signoff.core.errors import clip, listed
+from signoff.core.result import ending
 from signoff.outputs.files import rank_of
 from signoff.outputs.receipt.verify import Checked, Verification
 from signoff.outputs.summary import left_out_line
@@ -39,7 +40,7 @@ def receipt(
         show_json(made)
         return
     show(f"Wrote {out}.")
-    show(_ending(run, made.status, made.stop_reason), "bold")
+    show(_verdict(made), "bold")
     show(f"SHA-256: {made.sha256}")
     show("The receipt is not signed, so keep that hash apart from it. To check it:")
     show(f"  {shlex.join(['signoff', 'verify', out])}")
@@ -81,7 +82,7 @@ def _show_verdict(found: Verification) -> None:
     else:
         show("The receipt holds.", "bold green")
     colour = "green" if found.signed_off else "yellow"
-    show(_one_line(_ending(found.run, found.status, found.stop_reason)), f"bold {colour}")
+    show(_one_line(_verdict(found)), f"bold {colour}")
 
 
 def _show_faults(found: Verification) -> None:
@@ -95,10 +96,11 @@ def _show_faults(found: Verification) -> None:
     show(_one_line(f"It says that run {found.run} is {found.status}, and is no proof of that."))
 
 
-def _ending(run: str, status: str, stop_reason: str | None) -> str:
-    if status == "complete":
-        return f"Run {run} was signed off."
-    return f"Run {run} was NOT signed off: it is {status}{f' ({stop_reason})' * bool(stop_reason)}."
+def _verdict(of: receipts.Written | Verification) -> str:
+    if of.status == "complete":
+        return f"Run {of.run} was signed off."
+    ended = ending(of.status, of.stop_reason, interrupted=of.interrupted)
+    return f"Run {of.run} was NOT signed off: it is {ended}."
 
 
 def _coverage(found: Verification) -> Iterator[str]:

@@ -231,7 +231,7 @@ def is_interrupted(state: State) -> bool:
     return state.stopped is not None and state.stopped.interrupted
 
 
-def ending(status: Status, stop_reason: StopReason | None, *, interrupted: bool) -> str:
+def ending(status: str, stop_reason: str | None, *, interrupted: bool) -> str:
     """An interrupted run's status is `failed` if nothing is accepted yet, and its stop reason is
     `canceled`. Both would mislead a reader."""
     if interrupted:

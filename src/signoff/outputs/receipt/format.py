@@ -276,6 +276,7 @@ class Receipt(Record):
     goal: str
     status: Literal["complete", "blocked", "partial", "failed", "running"]
     stop_reason: str | None
+    interrupted: bool = False
     reason: str | None
     answer: Any
     """None where it only repeats the items' results."""

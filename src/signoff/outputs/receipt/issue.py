@@ -32,6 +32,7 @@ def issue(run: str, state: State, values: Values, head: f.Head) -> f.Receipt:
     return f.Receipt(
         signoff_receipt=2,
         **result.model_dump(include={"run", "goal", "status", "stop_reason", "reason"}),
+        interrupted=result.interrupted,
         forked_from=next((f.Fork(run=x.run, at=x.at) for x in reversed(state.forks)), None),
         answer=summary.own_answer(result),
         checked_by=result.checked_by,

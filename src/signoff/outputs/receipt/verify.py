@@ -91,6 +91,7 @@ class Verification(Record):
     """The receipt holds, and says that the run is complete."""
     status: str
     stop_reason: str | None
+    interrupted: bool
     total: int
     accepted: int
     waived: list[str]
