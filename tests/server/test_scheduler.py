@@ -71,7 +71,10 @@ def test_tasks_outlive_a_kill_and_a_shutdown_and_the_token_is_kept_nowhere(tmp_p
         assert file.is_dir() or made.encode() not in file.read_bytes()
 
 
-def test_a_shutdown_answers_those_who_wait_and_does_not_call_the_task_canceled(tmp_path):
+def test_a_shutdown_answers_those_who_wait_and_does_not_call_the_task_canceled(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("signoff.server.scheduler.POLL_SECONDS", 60)  # it closes before a poll
     with ThreadPoolExecutor(1) as pool:
         with in_thread(team_file(tmp_path), tmp_path) as agent:
             caller = Agent(agent.url, tmp_path)

@@ -159,18 +159,17 @@ class Host:
 
     async def follow(self, run: str) -> AsyncIterator[ServedRun]:
         """Yield the run now and after each change, until it ends or the host closes."""
-        served, seen = self.find(run), None
+        seen = None
         while True:
+            is_last, served = self._scheduler.closed, self.find(run)
             seq, phase = served.seq, served.phase
             if (seq, phase) != seen:
                 seen = seq, phase
                 yield served
-                if phase in ENDED:
-                    return
-            await self._scheduler.wait()
-            if self._scheduler.closed:
+            if is_last or phase in ENDED:
                 return
-            served = self.find(run)
+            if not self._scheduler.closed:
+                await self._scheduler.wait()
 
     def result(self, served: ServedRun) -> Result:
         return self._redactor.result(served, self.questions(served))
