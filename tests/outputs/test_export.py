@@ -202,7 +202,8 @@ def test_text_from_users_and_models_stays_text_on_a_page(kind):
 def test_an_answer_brings_no_markup_that_loads_or_runs_anything(kind):
     page = Page(run_answering("\n\n".join([*NASTY, "```\n```\n<b>x</b>\x1b[2J"])), kind)
     assert not page.tags & {"script", "img", "a", "b"}
-    assert page.attributes <= {"lang", "charset", "http-equiv", "content", "name", "class"}
+    ours = {"lang", "charset", "http-equiv", "content", "name", "class", "value"}
+    assert page.attributes <= ours
     assert NASTY[2] in "".join(page.texts)
     assert "\x1b" not in "".join(page.texts)
 

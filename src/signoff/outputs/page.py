@@ -1,9 +1,7 @@
 """Renders a result as one HTML file, with no scripts and no external resources."""
 
 import io
-import re
 from base64 import b64encode
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from html import escape
@@ -11,14 +9,13 @@ from importlib.resources import files
 from itertools import chain, starmap
 from typing import Any
 
-from markdown_it import MarkdownIt
 from pydantic_core import to_json
 
 from signoff.core.cells import Cell, is_empty
 from signoff.core.contract import Evidence
 from signoff.core.errors import clip, listed
 from signoff.core.result import Result
-from signoff.outputs import summary
+from signoff.outputs import prose, summary
 from signoff.outputs.table import OPEN, Row, Table, one_line, proposal, readable
 
 _FITS = 4
@@ -158,25 +155,10 @@ def _kind(table: Table, column: str) -> str:
 
 
 def _answer(answer: Any) -> str:
-    """Links and images are off, so a URL that a model wrote shows in full as plain text."""
     if not isinstance(answer, str):
         return f"<pre>{_text(to_json(answer, indent=2).decode())}</pre>"
-    markdown = MarkdownIt("js-default", {"breaks": True})
-    markdown.disable(["link", "image", "autolink", "reference"])
-    text = summary.printable(answer)
-    tokens = markdown.parse(text)
-    # The parser drops what is nested past its limit, and the cells of a row past its header's.
-    kept = " ".join(f"{token.info} {token.content}" for token in tokens)
-    if _words(text) - _words(kept):
-        return f"<pre>{_text(answer)}</pre>"
-    for token in tokens:
-        token.attrs.pop("style", None)
-    html: str = markdown.renderer.render(tokens, markdown.options, {})
-    return html
-
-
-def _words(text: str) -> Counter[str]:
-    return Counter(re.findall(r"\w+", text))
+    tokens = prose.parse(summary.printable(answer))
+    return f"<pre>{_text(answer)}</pre>" if tokens is None else prose.as_html(tokens)
 
 
 def _text(text: str) -> str:
