@@ -9,6 +9,7 @@ from server.serving import in_thread
 
 import signoff
 from signoff import Item, Team
+from signoff.core.rows import Rows
 from support import fanout, safe
 
 
@@ -39,7 +40,7 @@ def walk(desk, run, **view):
 
 
 def test_each_cell_has_its_value_in_words_its_standing_and_its_support(desk):
-    grid = desk.get(f"/runs/{tables.of_every_kind(desk)}/grid")
+    grid = desk.get(f"/runs/{(run := tables.of_every_kind(desk))}/grid")
     assert [one["name"] for one in grid["columns"]] == [*leases.TYPES]
     good, wrong, scan = ([one[:3] for one in row["cells"]] for row in grid["rows"])
     assert good == [
@@ -55,7 +56,8 @@ def test_each_cell_has_its_value_in_words_its_standing_and_its_support(desk):
         ["", "open", None],
     )
     assert [row["standing"] for row in grid["rows"]] == ["accepted", "missing", "missing"]
-    assert (grid["counts"]["all"], grid["counts"]["open"]) == (15, 2)
+    counts = desk.get(f"/runs/{run}/grid/counts")
+    assert (counts["all"], counts["open"]) == (15, 2)
 
 
 def test_the_grid_is_sorted_filtered_and_searched(desk, twelve):
@@ -175,3 +177,19 @@ def test_a_run_of_the_first_release_is_shown_with_its_quotes_in_place(tmp_path):
         found = cell(desk, run, **desk.get(f"/runs/{run}/grid")["first"])
         assert (found["standing"], found["support"]) == ("accepted", None)
         assert quoted(desk, run, found["quotes"][0]) == found["quotes"][0]["text"]
+
+
+def test_the_first_view_reads_only_its_own_rows_and_the_counts_read_all(desk, monkeypatch):
+    run, read, row = tables.run(desk, count=9), [], Rows.row
+    monkeypatch.setattr("signoff.server.dashboard.grid.MEASURED_ROWS", 3)
+    monkeypatch.setattr("signoff.server.dashboard.grid.ROWS_A_BATCH", 4)
+    monkeypatch.setattr(Rows, "row", lambda rows, item: read.append(item) or row(rows, item))
+    assert desk.get(f"/runs/{run}/grid", limit=2)["total"] == 9
+    assert read == ["lease-1", "lease-2", "lease-3"]
+    assert desk.get(f"/runs/{run}/grid/counts")["all"] == 2 * len(read) == 18
+
+
+@pytest.mark.parametrize("said", [{"verdict": "value"}, {"verdict": "right", "value": 5}])
+def test_a_mark_with_a_missing_or_a_stray_value_is_refused(desk, twelve, said):
+    mark = {"item": "lease-1", "field": "rent", **said}
+    assert "give a `value`" in desk.refusal("POST", f"/runs/{twelve}/marks", json=mark)[1]

@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
 
 from signoff.api.marks import BLANK, Marking, Target, Targets
 from signoff.checks import passages
@@ -115,6 +117,13 @@ class NewMark(Schema):
     version: str | None = None
     """That of the cell as it was shown. If its value has changed since, the mark is refused."""
 
+    @model_validator(mode="after")
+    def _has_a_value_only_to_correct(self) -> Self:
+        """Or a forgotten value would empty the cell, and a stray one confirm the old value."""
+        if (self.verdict == "value") != ("value" in self.model_fields_set):
+            raise ValueError("give a `value` with the verdict `value`, and with no other")
+        return self
+
 
 class AuditTerms(Schema):
     max_wrong: float | None = None
@@ -137,7 +146,7 @@ def cell(fold: Fold, query: CellQuery) -> CellDetail:
     row, task, listed = table.rows.row(item), table.tasks.get(item), grid.listing(fold, query)
     column = table.questions.column(item, field)
     ask = column.ask or (table.questions.task(item) if field == RESULT else "")
-    entry = next(line for line in table.lines if line.item == item).get(field)
+    entry = table.line(item).get(field)
     doubts = [one for one in doubtful([row]) if one.field == field and found.status == "accepted"]
     is_waiting = bool(entry and entry.standing == "waiting")
     is_reused = task and (task.reused or task.carried)

@@ -3,9 +3,9 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, lru_cache
-from itertools import takewhile
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, lru_cache
+from itertools import product, takewhile
 from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -14,7 +14,7 @@ from signoff.core import closure
 from signoff.core.audit.progress import Key
 from signoff.core.audit.report import CellName
 from signoff.core.audit.table import Questions
-from signoff.core.cells import RESULT, Cell, Column, Support, columns_of, is_empty
+from signoff.core.cells import RESULT, Cell, Column, Support, columns_of, has_fields, is_empty
 from signoff.core.doubts import OPEN, doubtful
 from signoff.core.errors import clip, suggest
 from signoff.core.records import Task
@@ -24,17 +24,19 @@ from signoff.core.tasks import ROOT
 from signoff.outputs.table import MOST_FIELDS, readable
 from signoff.server.dashboard.schemas import AsOf, Page, Paging, Schema, page
 from signoff.server.errors import InvalidRequest
-from signoff.server.run_cache import Fold
+from signoff.server.run_cache import Fold, RunCache
 
 DOUBTFUL = 3
 """The score from which a cell stands out. No kind of support reaches it alone."""
 MAX_TEXT = 160
 MEASURED_ROWS = 200
+ROWS_A_BATCH = 200
 
 _NUMBERS = ("number", "integer")
 
 Standing = Literal["accepted", "doubtful", "open", "waiting", "waived"]
 Show = Literal["open", "doubtful", "empty", "marked", "audit"]
+Counts = dict[Show | Literal["all"], int]
 
 
 class View(AsOf):
@@ -83,8 +85,6 @@ class Grid(Page[GridRow]):
     columns: list[GridColumn]
     folder: str
     """The folder that the ids of all its items start with, if there is one."""
-    counts: dict[Show | Literal["all"], int]
-    """Of cells, in the whole table."""
     first: CellName | None
     """The first cell to review in this view."""
     takes_columns: bool
@@ -102,7 +102,6 @@ class Entry(NamedTuple):
 
 
 class Line(NamedTuple):
-    item: str
     standing: Literal["accepted", "missing", "waiting", "waived"]
     cells: dict[str, Entry]
     counts: Counter[Show]
@@ -125,21 +124,21 @@ _lines: WeakKeyDictionary[Fold, dict[str, tuple[object, Line]]] = WeakKeyDiction
 
 
 class Table:
-    """Made with `fold.once`, and so again after each event."""
+    """Made with `fold.once`, and so again after each event. A line is read when it is needed."""
 
     def __init__(self, fold: Fold) -> None:
         self.state = state = fold.state
         self.rows = Rows(state, ROOT, state.scope, fold)
         self.tasks = closure.deciding_tasks(state, ROOT)
         self.questions = Questions(state, fold)
-        known = _lines.setdefault(fold, {})
-        self.lines = [self._line(item, known) for item in state.scope]
+        self._known = _lines.setdefault(fold, {})
+        self.line = cache(self._line)
         self.columns = self._columns()
         self.folder = _folder(state.scope)
         self.view = lru_cache(maxsize=2)(self._view)
 
-    def _line(self, item: str, known: dict[str, tuple[object, Line]]) -> Line:
-        task = self.tasks.get(item)
+    def _line(self, item: str) -> Line:
+        task, known = self.tasks.get(item), self._known
         made_from = self._made_from(item, task)
         if item not in known or made_from is None or known[item][0] != made_from:
             is_waiting = not (self.state.stopped or item in self.state.started.unreadable)
@@ -163,12 +162,26 @@ class Table:
 
     def _columns(self) -> dict[str, Column]:
         """Until an item has cells, those of the last worker that has a type."""
-        first = {name: line.item for line in reversed(self.lines) for name in line.cells}
-        shapes = dict.fromkeys(tuple(line.cells) for line in self.lines)
-        names = [*dict.fromkeys(name for shape in shapes for name in shape)][:MOST_FIELDS]
-        found = [self.questions.column(first[name], name) for name in names]
+        first: dict[str, str] = {}
+        for item in self._of_each_shape():
+            first |= {name: item for name in self.line(item).cells if name not in first}
+        found = [self.questions.column(first[name], name) for name in [*first][:MOST_FIELDS]]
         declared = [None, *self.state.started.result_types.values()][-1]
         return {one.name: one for one in found or columns_of(declared)}
+
+    def _of_each_shape(self) -> Iterator[str]:
+        """A worker that has a type gives the same cells each time, so one of its items will do."""
+        types = self.state.started.result_types.items()
+        fields = {worker: {*one["properties"]} for worker, one in types if one and has_fields(one)}
+        seen: set[str | None] = set()
+        for item in self.state.scope:
+            task = self.tasks.get(item)
+            is_typed = task and task.assessment and not task.opened.result_type
+            worker = task.opened.worker if task and is_typed else None
+            if worker not in seen:
+                yield item
+                if worker and fields.get(worker) == {*self.line(item).cells}:
+                    seen.add(worker)
 
     @cached_property
     def sample(self) -> set[Key]:
@@ -181,9 +194,9 @@ class Table:
         return set(cells_to_check(self.state, self.rows))
 
     @cached_property
-    def counts(self) -> dict[Show | Literal["all"], int]:
+    def counts(self) -> Counts:
         counts: Counter[Any] = Counter({**dict.fromkeys(_SHOWN, 0), "audit": len(self.sample)})
-        for line in self.lines:
+        for line in map(self.line, self.state.scope):
             counts.update(line.counts)
             counts["all"] += len(line.cells or self.columns)
             if line.lacking and line.lacking.standing == "open":
@@ -203,24 +216,25 @@ class Listing:
     def __init__(self, table: Table, view: View) -> None:
         self._table, self._view, self._wanted = table, view, view.search.strip().casefold()
         self._names = [view.column] if view.column else [*table.columns]
-        self._sorted = _sorted(table.lines, view, self._names)
-        self.lines = [line for line in self._sorted if any(self._matching(line))]
+        self._sorted = self.items = _sorted(table, view, self._names)
+        if view.show or view.column or self._wanted:
+            self.items = [item for item in self._sorted if any(self._matching(item))]
 
-    def matches(self, line: Line, name: str) -> bool:
-        cell, show = line.get(name), self._view.show
+    def matches(self, item: str, name: str) -> bool:
+        cell, show = self._table.line(item).get(name), self._view.show
         if cell is None or self._view.column not in (None, name):
             return False
-        if show == "audit" and (line.item, name) not in self._table.sample:
+        if show == "audit" and (item, name) not in self._table.sample:
             return False
         if show in _SHOWN and not _SHOWN[show](cell):
             return False
-        return self._wanted in cell.text.casefold() or self._wanted in line.item.casefold()
+        return self._wanted in cell.text.casefold() or self._wanted in item.casefold()
 
-    def _matching(self, line: Line) -> Iterator[Key]:
-        return ((line.item, name) for name in self._names if self.matches(line, name))
+    def _matching(self, item: str) -> Iterator[Key]:
+        return ((item, name) for name in self._names if self.matches(item, name))
 
     def place(self, item: str) -> int | None:
-        return next((at for at, line in enumerate(self.lines) if line.item == item), None)
+        return self.items.index(item) if item in self.items else None
 
     def after(self, cell: Key | None) -> CellName | None:
         """The next cell to review. An audit goes round until none of its cells is left."""
@@ -233,10 +247,10 @@ class Listing:
     def _in_rows(self, after: Key | None) -> Iterator[Key]:
         """`after` itself need not match any more, as when it has just been marked."""
         item, name = after or ("", "")
-        start = next((at for at, line in enumerate(self._sorted) if line.item == item), 0)
+        start = self._sorted.index(item) if after else 0
         columns = [*self._table.columns]
         passed = {(item, one) for one in columns[: columns.index(name) + 1]} if after else set()
-        return (k for line in self._sorted[start:] for k in self._matching(line) if k not in passed)
+        return (k for one in self._sorted[start:] for k in self._matching(one) if k not in passed)
 
     def _by_doubt(self, after: Key | None) -> Iterator[Key]:
         ranks = self._ranks
@@ -245,15 +259,15 @@ class Listing:
 
     @cached_property
     def _ranks(self) -> dict[Key, tuple[int, int]]:
-        cells = ((line, name) for line in self._table.lines for name in self._table.columns)
+        table = self._table
         return {
-            (line.item, name): (-cell.score if (cell := line.get(name)) else 0, place)
-            for place, (line, name) in enumerate(cells)
+            (item, name): (-cell.score if (cell := table.line(item).get(name)) else 0, place)
+            for place, (item, name) in enumerate(product(table.state.scope, table.columns))
         }
 
     @cached_property
     def _ranked(self) -> list[Key]:
-        keys = (key for line in self.lines for key in self._matching(line))
+        keys = (key for item in self.items for key in self._matching(item))
         return sorted(keys, key=self._ranks.__getitem__)
 
 
@@ -265,33 +279,42 @@ def listing(fold: Fold, query: View) -> Listing:
 def grid(fold: Fold, query: GridQuery) -> Grid:
     table, listed = fold.once(Table), listing(fold, query)
 
-    def cell(line: Line, name: str) -> GridCell | None:
-        if (one := line.get(name)) is None:
+    def cell(item: str, name: str) -> GridCell | None:
+        if (one := table.line(item).get(name)) is None:
             return None
         text = one.text.removeprefix("• ").replace("\n• ", " • ")
-        return GridCell(clip(text, MAX_TEXT), one.standing, one.support, listed.matches(line, name))
+        return GridCell(clip(text, MAX_TEXT), one.standing, one.support, listed.matches(item, name))
 
-    def rows(some: Sequence[Line]) -> list[GridRow]:
-        return [
-            GridRow(item=x.item, standing=x.standing, cells=[cell(x, n) for n in table.columns])
-            for x in some
-        ]
+    def row(item: str) -> GridRow:
+        cells = [cell(item, name) for name in table.columns]
+        return GridRow(item=item, standing=table.line(item).standing, cells=cells)
 
     def column(one: Column) -> GridColumn:
-        cells = (line.get(one.name) for line in table.lines[:MEASURED_ROWS])
+        cells = (table.line(item).get(one.name) for item in fold.state.scope[:MEASURED_ROWS])
         lengths = sorted(len(cell.text) for cell in cells if cell and cell.text) or [0]
         is_number, length = one.schema.get("type") in _NUMBERS, lengths[len(lengths) * 3 // 4]
         return GridColumn(name=one.name, ask=one.ask, is_number=is_number, length=length)
 
-    chosen = page(listed.lines, query, rows)
+    chosen = page(listed.items, query, lambda some: [*map(row, some)])
     return Grid(
         **dict(chosen),
         columns=[*map(column, table.columns.values())],
         folder=table.folder,
-        counts=table.counts,
         first=listed.after(None),
         takes_columns=takes_columns(fold.state),
     )
+
+
+def counts(runs: RunCache, run: str, at: int | None) -> Counts:
+    """This reads every cell, so it lets other requests have the run between batches of rows."""
+    with runs.open(run, at) as fold:
+        items = fold.state.scope
+    for start in range(0, len(items), ROWS_A_BATCH):
+        with runs.open(run, at) as fold:
+            for item in items[start : start + ROWS_A_BATCH]:
+                fold.once(Table).line(item)
+    with runs.open(run, at) as fold:
+        return fold.once(Table).counts
 
 
 def takes_columns(state: State) -> bool:
@@ -322,27 +345,30 @@ def _line(row: ItemResult, is_waiting: bool) -> Line:
     cells = {name: entry(name, cell) for name, cell in row.cells.items()}
     counts = Counter(show for show, fits in _SHOWN.items() for x in cells.values() if fits(x))
     lacking = None if cells else Entry("", unsettled, score=OPEN.weight * (unsettled == "open"))
-    return Line(row.id, "waiting" if is_waiting else row.status, cells, counts, lacking)
+    return Line("waiting" if is_waiting else row.status, cells, counts, lacking)
 
 
-def _sorted(lines: list[Line], view: View, names: list[str]) -> list[Line]:
+def _sorted(table: Table, view: View, names: list[str]) -> list[str]:
+    items = table.state.scope
+
+    def doubt(item: str) -> int:
+        return -max((one.score for one in map(table.line(item).get, names) if one), default=0)
+
     if view.order == "doubt":
-        return sorted(
-            lines, key=lambda x: -max((c.score for c in map(x.get, names) if c), default=0)
-        )
+        return sorted(items, key=doubt)
     if view.order == "item":
-        return sorted(lines, key=lambda line: _natural(line.item), reverse=view.descending)
+        return sorted(items, key=_natural, reverse=view.descending)
     if view.order == "run":
-        return lines[::-1] if view.descending else lines
+        return items[::-1] if view.descending else items
     name = view.sort or RESULT
-    filled = {line.item: cell for line in lines if (cell := line.get(name)) and cell.text}
+    filled = {item: cell for item in items if (cell := table.line(item).get(name)) and cell.text}
 
-    def value(line: Line) -> tuple[bool, float, list[str | int]]:
-        cell = filled[line.item]
+    def value(item: str) -> tuple[bool, float, list[str | int]]:
+        cell = filled[item]
         return cell.number is None, cell.number or 0, _natural(cell.text[:MAX_TEXT])
 
-    first = sorted((x for x in lines if x.item in filled), key=value, reverse=view.descending)
-    return first + [line for line in lines if line.item not in filled]
+    first = sorted(filled, key=value, reverse=view.descending)
+    return first + [item for item in items if item not in filled]
 
 
 def _folder(items: list[str]) -> str:

@@ -23,6 +23,12 @@ def get_grid(state: App, run: str, query: Annotated[grid.GridQuery, Query()]) ->
         return grid.grid(fold, query)
 
 
+@router.get("/runs/{run}/grid/counts")
+def count_cells(state: App, run: str, query: Annotated[AsOf, Query()]) -> grid.Counts:
+    """How many cells of its table each filter shows."""
+    return grid.counts(state.cache, run, query.at)
+
+
 @router.get("/runs/{run}/cell")
 def get_cell(state: App, run: str, query: Annotated[cells.CellQuery, Query()]) -> cells.CellDetail:
     """One cell, with its quotes, and its place in a view of the grid."""

@@ -43,6 +43,9 @@ export const showKeys = () =>
     ),
   );
 
+/** The keys then belong to what is on top. */
+export const isCovered = () => document.querySelector("dialog[open], :popover-open, .login");
+
 function moveBy(step) {
   const rows = [...document.querySelectorAll("main [data-row]")];
   rows[Math.max(0, rows.indexOf(document.activeElement) + step)]?.focus();
@@ -60,7 +63,7 @@ export function onKey(event) {
     moveBy(1);
   }
   if (isTyping || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (document.querySelector("dialog[open], .login")) return;
+  if (isCovered()) return;
   const own = {
     "/": () => document.querySelector("[type=search]")?.focus(),
     j: () => moveBy(1),

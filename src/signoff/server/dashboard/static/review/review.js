@@ -4,6 +4,7 @@ import { post } from "../lib/api.js";
 import { h, update } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
+import { isCovered } from "../lib/keys.js";
 import { choices, empty, failure, message, searchBox } from "../lib/marks.js";
 import { paced } from "../lib/screen.js";
 import { addColumns } from "../views/start.js";
@@ -44,6 +45,7 @@ class Review {
   /** The cells that were left by a mark or by Next. */
   #trail = [];
   #grid = null;
+  #counts = null;
   #progress = null;
   #isMarking = false;
   #reveals = true;
@@ -91,6 +93,7 @@ class Review {
     run.onShown = () => this.#drawBar();
     screen.keep(this.loadCell);
     screen.keep(() => this.#loadAudit());
+    screen.keep(() => this.#loadCounts(), { slow: true });
     document.addEventListener("keydown", (event) => this.#onKey(event), { signal: screen.signal });
   }
 
@@ -131,14 +134,20 @@ class Review {
     if (isFirst && this.#chosen) this.loadCell();
   }
 
+  async #loadCounts() {
+    this.#counts = await this.run.get("grid/counts").catch(() => this.#counts);
+    this.#drawBar();
+  }
+
   #drawBar() {
     if (!this.#grid) return;
-    const { counts, columns, takes_columns } = this.#grid;
+    const [{ columns, takes_columns }, counts] = [this.#grid, this.#counts];
     const { show, column, order } = this.view;
+    const count = (name) => h("small", counts ? number(counts[name]) : "counting…");
     const shows = Object.entries(SHOWS)
-      .filter(([name]) => counts[name] || name === show)
-      .map(([name, label]) => [name, label, h("small", number(counts[name]))]);
-    const all = ["", "All", h("small", number(counts.all))];
+      .filter(([name]) => counts?.[name] || name === show)
+      .map(([name, label]) => [name, label, count(name)]);
+    const all = ["", "All", count("all")];
     const option = (value, label) => h("option", { value, selected: value === column }, label);
     const byDoubt = { order: order === "doubt" ? null : "doubt", sort: null, descending: null };
     update(this.#filters, [
@@ -227,8 +236,8 @@ class Review {
   }
 
   #focus() {
-    const isCovered = isNarrow() && modes.contains("opened");
-    (isCovered ? this.panel : this.table.viewport).focus({ preventScroll: true });
+    const hidesGrid = isNarrow() && modes.contains("opened");
+    (hidesGrid ? this.panel : this.table.viewport).focus({ preventScroll: true });
   }
 
   async #loadCell() {
@@ -365,8 +374,7 @@ class Review {
 
   #onKey(event) {
     const { target, key } = event;
-    if (event.defaultPrevented || event.altKey || document.querySelector("dialog[open], .login"))
-      return;
+    if (event.defaultPrevented || event.altKey || isCovered()) return;
     const act = target.matches("input:not([type=checkbox]), textarea, select")
       ? this.#whileTyping(event)
       : this.#actionOf(event);
