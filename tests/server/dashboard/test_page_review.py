@@ -87,6 +87,15 @@ def test_cells_are_marked_corrected_and_sent_back_by_key(page, desk):
     ]
 
 
+def test_an_open_menu_takes_the_keys_and_escape_closes_it(page, desk):
+    run = review(page, desk, count=1)
+    page.get_by_role("button", name="Download").click()
+    page.keyboard.press("y")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("button", name="Excel")).to_be_hidden()
+    assert desk.ledger.result(run).marks == []
+
+
 def test_the_grid_is_sorted_filtered_searched_and_crossed(page, desk):
     odd = Item(id=MARKUP, text=tables.lease(MARKUP, 13))
     review(page, desk, odd, count=300)
@@ -212,13 +221,29 @@ def test_a_citation_opens_its_source_and_other_brackets_stay_text(page, desk, is
     workers = {"reader": safe(tables.read, result=tables.SHAPE), "writer": safe(sum_up)}
     team = signoff.Team(topology="fanout", workers=workers, integrator="writer")
     page.goto(f"/#/runs/{apart(tables.run, desk, count=2, team=team)}")
-    expect(answer := page.locator("p.text")).to_contain_text(MARKUP)
+    expect(answer := page.locator(".prose")).to_contain_text(MARKUP)
     answer.get_by_role("link").click()
     expect(page.locator("dialog .current")).to_have_text("The tenant is Shop 2.")
     expect(page.locator("dialog .document")).to_contain_text("That is all.")
     page.locator(".quotes button").last.click()
     expect(page.locator("dialog .current")).to_contain_text("Shop 2" if is_numbered else "998")
     expect(page.locator("dialog output")).to_be_empty()
+
+
+def test_an_answer_is_laid_out_with_links_only_for_its_citations(page, desk):
+    text = (
+        "# Leases\n\n| Who | Sources |\n| - | - |\n| **Shop 2** | [3][4] |\n\n"
+        f"{MARKUP} in years 2, 3, 4. [Go](https://example.invalid) ![x](/x.png)\n\n"
+        '1. None.\n3. lease-2: "The tenant is Shop 2."'
+    )
+    workers = {"reader": safe(tables.read), "writer": safe(lambda _: {"result": text})}
+    team = signoff.Team(topology="fanout", workers=workers, integrator="writer")
+    page.goto(f"/#/runs/{apart(tables.run, desk, count=2, team=team)}")
+    expect((answer := page.locator(".prose")).get_by_role("heading")).to_have_text("Leases")
+    expect(answer.get_by_role("cell")).to_have_text(["Shop 2", "[3][4]"])
+    expect(answer.locator("a, img")).to_have_text(["3"])
+    expect(answer.locator("li").last).to_have_attribute("value", "3")
+    expect(answer).to_contain_text(MARKUP)
 
 
 def test_acceptance_criteria_say_how_they_stand_and_an_open_one_is_waived(page, desk):
@@ -233,6 +258,25 @@ def test_acceptance_criteria_say_how_they_stand_and_an_open_one_is_waived(page, 
     page.get_by_label("Why can the run").fill("Next year.")
     page.keyboard.press("Enter")
     expect(second).to_have_text(f"Waivedc2 {MARKUP}Next year.")
+
+
+def test_a_sign_off_says_that_a_task_was_waived(page, desk):
+    team = signoff.Team(topology="pipeline", workers={"a": safe(lambda _: 1 / 0, attempts=1)})
+    run = apart(desk.run, team=team)
+    (task,) = desk.rows(f"/runs/{run}/tasks")
+    desk.ledger.waive(run, task["id"], "Not needed.")
+    assert apart(signoff.resume, run, team=team, ledger=desk.ledger.location).status == "complete"
+    page.goto(f"/#/runs/{run}")
+    expect(page.locator(".verdict strong")).to_have_text("Signed off, with 1 waiver")
+
+
+def test_an_error_that_names_an_option_says_where_the_page_has_it(page):
+    page.keyboard.press("n")
+    page.get_by_label("Goal").fill("Read it.")
+    file = {"name": "old.txt", "mimeType": "text/plain", "buffer": b"caf\xe9 au lait"}
+    page.locator("[name=files]").set_input_files(file)
+    page.get_by_role("button", name="Estimate").click()
+    expect(page.get_by_role("dialog")).to_contain_text("is the field Encoding")
 
 
 @needs_sandbox

@@ -119,6 +119,7 @@ def test_a_long_path_keeps_its_file_name_and_a_reason_is_not_cut(page, desk, wid
         assert name.evaluate("name => name.scrollWidth <= name.clientWidth")
         expect(row.locator(".clamp")).to_contain_text("reader gave a quote that is not in its")
         expect(row.locator(".clamp")).to_contain_text("is not in florist.txt")
+        assert row.locator(".clamp").evaluate("one => one.scrollHeight <= one.clientHeight + 1")
 
 
 def test_the_sixth_of_six_questions_is_answered_and_no_page_is_past_the_end(page, desk):

@@ -2,13 +2,17 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
+
+from markdown_it.tree import SyntaxTreeNode
 
 from signoff.core.closure import Criterion
 from signoff.core.contract import Checker, Evidence
 from signoff.core.patch import Patch
 from signoff.core.rows import evidence_of
 from signoff.core.tasks import ROOT
+from signoff.outputs import prose
 from signoff.outputs.summary import left_out_names, own_answer
 from signoff.outputs.table import one_line
 from signoff.server.dashboard.schemas import Schema
@@ -16,14 +20,25 @@ from signoff.server.run_cache import Fold
 from signoff.store.runs import result_of
 
 MAX_UNRESOLVED = 200
+MAX_LAID_OUT = 200_000
 
 _REFERENCE = re.compile(r'^(\d+)\. (.+?): "(.+)"$', re.MULTILINE)
 """A line of a report's list of sources, as in `1. lease.pdf, page 3: "The rent is $900."`."""
 
 
+class Element(Schema):
+    tag: str
+    """As in HTML. It is the Markdown parser's, and never one that the answer wrote."""
+    label: str
+    """The number of a list's entry, or the language of a block of code."""
+    children: list["Element | str"]
+
+
 class Answer(Schema):
     answer: Any
     """Null if there is none, or it only repeats the items' results."""
+    layout: list[Element | str] | None
+    """Its Markdown, parsed. Null if it is no text, is very long, or would lose words that way."""
     citations: dict[str, list[Evidence]]
     """The quotes behind each [id] that the answer cites."""
     references: dict[str, list[Evidence]]
@@ -49,6 +64,7 @@ def answer(fold: Fold) -> Answer:
     written, checks = own_answer(whole), fold.state.proposals[ROOT].history.values()
     return Answer(
         answer=written,
+        layout=_layout(written) if isinstance(written, str) else None,
         citations=whole.citations,
         references=_references(fold, written) if isinstance(written, str) else {},
         criteria=whole.criteria,
@@ -60,6 +76,23 @@ def answer(fold: Fold) -> Answer:
         left_out=left_out_names(whole.coverage.left_out),
         audit=whole.audit.summary if whole.audit else None,
     )
+
+
+def _layout(text: str) -> list[Element | str] | None:
+    tokens = prose.parse(text) if len(text) <= MAX_LAID_OUT else None
+    return None if tokens is None else [*_children(SyntaxTreeNode(tokens))]
+
+
+def _children(parent: SyntaxTreeNode) -> Iterator[Element | str]:
+    for node in parent.children:
+        if node.type == "text":
+            yield node.content
+        elif node.type == "inline" or node.hidden:
+            yield from _children(node)
+        else:
+            tag = "pre" if node.type in ("fence", "code_block") else node.tag
+            inside = [node.content] if node.tag == "code" else [*_children(node)]
+            yield Element(tag=tag, label=node.info.strip(), children=inside)
 
 
 def _references(fold: Fold, text: str) -> dict[str, list[Evidence]]:

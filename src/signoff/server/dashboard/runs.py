@@ -87,6 +87,8 @@ class Run(Schema):
     on_answer: OnAnswer = "stays"
     """A running run `continues` with an answer at once. A caller's run `resumes` by itself, and one
     that stopped to ask `may_resume` with the last answer. Any other `stays` as it is."""
+    waivers: int = 0
+    """Of items, tasks, criteria and unread parts."""
     notes: int = 0
     takes_notes: bool = False
     """It may still give out work, so someone would read a note."""
@@ -278,6 +280,7 @@ def _recorded(fold: Fold) -> Run:
         questions=len(closure.open_questions(state)),
         only_waits=only_waits(state),
         on_answer=on_answer(state),
+        waivers=len(state.waivers),
         notes=len(state.notes),
         takes_notes=not is_final(state) and closure.may_do_more(state),
         spent=replace(state.spent[RUN], seconds=round(state.seconds, 3)),

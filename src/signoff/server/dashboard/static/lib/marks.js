@@ -49,15 +49,26 @@ export const when = (at) => h("time", { title: date(at) }, age(at));
 export const prose = (text) =>
   text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h("code", part) : part));
 
-const OPTION = /(?:^|[\s(`])--[a-z]/;
+const OPTION = /(?<=^|[\s(`])--[a-z][a-z-]*/g;
 const COMMAND = /signoff [a-z]+ [^`]*/g;
+const FIELDS = { "--rows": "Table", "--sheet": "Sheet", "--encoding": "Encoding" };
+const OF_A_MODEL = /^--(base-url|max-tokens|model|model-mode|price|small-model|thinking|window)$/;
 
-/** A message of the server's, which may have been written for the terminal. */
-export const message = (text) => [
-  prose(text),
-  OPTION.test(text.replace(COMMAND, "")) &&
-    h("small", prose("Options that start with `--` are for the `signoff` command, in a terminal.")),
-];
+function whereIs(option) {
+  if (option in FIELDS) return `Here, \`${option}\` is the field ${FIELDS[option]} of New run.`;
+  if (OF_A_MODEL.test(option))
+    return "Give a model's options in a terminal: to `signoff resume` for a run that has begun, or to `signoff serve` for new ones.";
+  return "Options that start with `--` are for the `signoff` command, in a terminal.";
+}
+
+/** Where to find the options that a message names, since it was written for the terminal. */
+export function optionHints(text) {
+  const hints = new Set(text.replace(COMMAND, "").match(OPTION)?.map(whereIs));
+  return hints.size > 0 && h("small", prose([...hints].join(" ")));
+}
+
+/** A message of the server's. */
+export const message = (text) => [prose(text), optionHints(text)];
 
 /** For one line. If it does not fit, its folders are cut and its file's name stays. */
 export function pathName(path) {
@@ -126,7 +137,7 @@ export function table(headings, rows, keys = []) {
   const cells = (row) =>
     row.map((cell, place) => h("td", { class: look(place), "data-label": name(place) }, cell));
   return h(
-    "table",
+    "table.labelled",
     h(
       "thead",
       h(

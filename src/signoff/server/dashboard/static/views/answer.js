@@ -42,27 +42,38 @@ function citationLink(run, id, title) {
 const placeOf = ({ source, where }) => (where ? `${source}, ${where}` : source);
 
 /** Only an id that the server found among the run's work becomes a link. */
-function withLinks(run, text, citations) {
+function linker(run, citations) {
   const ids = Object.keys(citations).sort((a, b) => b.length - a.length);
-  if (!ids.length) return text;
+  if (!ids.length) return (text) => text;
   const any = ids.map((id) => id.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|");
+  const cited = new RegExp(`(?<=\\[|\\[[^[\\]]{0,2000}[,;] *)(${any})(?=[\\],;])`);
   const link = (id) => citationLink(run, id, citations[id].slice(0, 5).map(placeOf).join("\n"));
-  return text
-    .split(new RegExp(`(?<=\\[|[,;] *)(${any})(?=[\\],;])`))
-    .map((part, place) => (place % 2 ? link(part) : part));
+  return (text) => text.split(cited).map((part, place) => (place % 2 ? link(part) : part));
 }
 
-/** Fenced code is set apart. No other markup means anything. */
-function answerText(run, { answer, citations, references }) {
-  const cited = { ...citations, ...references };
+/** The page's own headings are of the first two levels. */
+const TAGS = { h1: "h3", h2: "h3", h3: "h4", h5: "h4", h6: "h4" };
+
+function answerText(run, { answer, layout, patch, citations, references }) {
+  const linked = linker(run, { ...citations, ...references });
+  function draw(node) {
+    if (typeof node === "string") return linked(node);
+    const { tag, label, children } = node;
+    const element = h(
+      TAGS[tag] ?? tag,
+      { value: tag === "li" && (label || null) },
+      children.map(draw),
+    );
+    if (tag === "table") return h(".wide", { tabindex: 0 }, element);
+    // The patch has a card of its own.
+    const isRepeat = patch && tag === "pre" && label === "diff";
+    return isRepeat ? h("details", h("summary", "Its diff"), element) : element;
+  }
+  if (layout) return h(".prose", layout.map(draw));
   const whole = asText(answer, 2);
-  const text = whole.slice(0, LONGEST_ANSWER);
-  const parts = typeof answer === "string" ? text.split(/^```.*\n([^]*?)^```$/m) : ["", text];
-  const block = (part, isCode) =>
-    h(isCode ? "pre" : "p.text", withLinks(run, isCode ? part : part.trim(), cited));
   return [
-    parts.map((part, place) => part.trim() && block(part, place % 2)),
-    whole.length > text.length &&
+    h(typeof answer === "string" ? "p.text" : "pre", linked(whole.slice(0, LONGEST_ANSWER))),
+    whole.length > LONGEST_ANSWER &&
       h("p.note.warn", "It goes on. Download the result to read all of it."),
   ];
 }
@@ -100,17 +111,18 @@ function criteriaCard(run, criteria) {
   );
 }
 
+const list = (title, lines) =>
+  lines.length > 0 &&
+  card(
+    title,
+    h(
+      "ul.points",
+      lines.map((line) => h("li", line)),
+    ),
+  );
+
+/** The answer itself, which needs a wide column. */
 export function answerCards(run, found) {
-  if (!found) return null;
-  const list = (title, lines) =>
-    lines.length > 0 &&
-    card(
-      title,
-      h(
-        "ul.points",
-        lines.map((line) => h("li", line)),
-      ),
-    );
   const cited = Object.entries(found.citations)
     .flatMap(([id, evidence]) => evidence.map((one) => [id, one]))
     .slice(0, MOST_CITATIONS)
@@ -124,8 +136,13 @@ export function answerCards(run, found) {
         h(".body", answerText(run, found), checked),
       ),
     found.criteria.length > 0 && criteriaCard(run, found.criteria),
-    found.audit && card("Audit", h(".body", h("p", found.audit))),
     list("Citations", cited),
+  ];
+}
+
+export function caveatCards(found) {
+  return [
+    found.audit && card("Audit", h(".body", h("p", found.audit))),
     list("Refused by the root check", found.refusals),
     list("Unresolved", found.unresolved),
     list("Left out (hidden, or in .gitignore)", found.left_out),

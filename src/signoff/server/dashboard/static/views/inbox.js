@@ -4,7 +4,7 @@
 import { runPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { counted, number, runLink } from "../lib/format.js";
-import { badge, empty, lookOf, message, when, whyNot } from "../lib/marks.js";
+import { badge, empty, lookOf, message, pathName, when, whyNot } from "../lib/marks.js";
 import { questionCard } from "./questions.js";
 import { controls, waive } from "./steering.js";
 import { advice, stopReason } from "./verdict.js";
@@ -160,7 +160,7 @@ const missing = (run, item, isOpen) =>
     badge("missing"),
     h(
       ".lines",
-      h("span", item.id),
+      h("span", { title: item.id }, pathName(item.id)),
       h("small.clamp", whyNot(item.cause, item.reason ?? "", item.id)),
     ),
     h(

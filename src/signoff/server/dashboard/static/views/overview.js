@@ -16,7 +16,7 @@ import {
   whyNot,
 } from "../lib/marks.js";
 import { virtualList } from "../lib/virtual.js";
-import { answerCards, loadAnswer, openCitation } from "./answer.js";
+import { answerCards, caveatCards, loadAnswer, openCitation } from "./answer.js";
 import { grid } from "./grid.js";
 import { patchView } from "./patch.js";
 import { questionList } from "./questions.js";
@@ -34,11 +34,13 @@ export function overviewTab(run) {
         taskList(run, () => ({})),
       );
   const patch = patchView(run);
-  const answer = screen.region(
-    () => loadAnswer(run),
-    (found) => (patch.show(found), answerCards(run, found)),
-    { slow: true },
-  );
+  const answer = h(".stack");
+  function drawAnswer(found) {
+    patch.show(found);
+    update(answer, found && answerCards(run, found));
+    return found && caveatCards(found);
+  }
+  const caveats = screen.region(() => loadAnswer(run), drawAnswer, { slow: true });
   if (screen.query.cite) openCitation(run, screen.query.cite);
   const why = screen.region(
     () => run.get("explanation", { wording: "page" }),
@@ -54,9 +56,8 @@ export function overviewTab(run) {
     questions,
     h(
       ".columns",
-      run.now.items.total
-        ? [h(".stack", patch, work), h(".stack", why, answer)]
-        : [h(".stack", answer, patch, work), why],
+      h(".stack", run.now.items.total ? [patch, work, answer] : [answer, patch, work]),
+      h(".stack", why, caveats),
     ),
   );
 }

@@ -17,7 +17,7 @@ import {
   wordOf,
 } from "../lib/marks.js";
 import { startRun } from "./start.js";
-import { stopReason } from "./verdict.js";
+import { stopReason, waived } from "./verdict.js";
 
 const SIZE = 50;
 const STATES = [
@@ -80,8 +80,9 @@ export function runsView(screen) {
             )
           : empty(
               "search",
-              "No run matches",
-              h("p", "The search looks in each run's goal, id, team, status and stop reason."),
+              query.search || query.state ? "No run matches" : "None here",
+              query.search &&
+                h("p", "The search looks in each run's goal, id, team, status and stop reason."),
               !query.trials && page.trials > 0 && h("p", "Trials of evals are listed apart."),
             ),
         pager(page, SIZE, (to) => screen.set({ offset: to })),
@@ -127,7 +128,7 @@ function cells(run) {
 
 function why(run) {
   if (run.questions) return counted(run.questions, "question");
-  if (run.state === "complete") return run.items.waived ? `${number(run.items.waived)} waived` : "";
+  if (run.state === "complete") return waived(run);
   if (run.state === "queued") return run.queue ? "waits for a worker" : "waits for its turn";
   return run.needs === "resume" ? "needs a resume" : stopReason(run);
 }

@@ -11,7 +11,7 @@ import {
   sentence,
   taskLink,
 } from "../lib/format.js";
-import { badge, card, facts, paged, table } from "../lib/marks.js";
+import { badge, card, facts, optionHints, paged, table } from "../lib/marks.js";
 import { spelledOut } from "./amend.js";
 import { questionList } from "./questions.js";
 import { waive } from "./steering.js";
@@ -91,7 +91,7 @@ function brief(run, task) {
         Subtasks: list(task.children, link),
         "Replaced by": task.replaced_by && link(task.replaced_by),
         "Reused from": task.reused_from,
-        Ended: task.state !== "complete" && task.ending,
+        Ended: task.state !== "complete" && task.ending && [task.ending, optionHints(task.ending)],
         "Given up": task.given_up,
         Waived: task.waiver,
         Spent: [task.spent.tokens > 0 && `${cost(task.spent)} · `, duration(task.spent.seconds)],
@@ -167,7 +167,9 @@ function attempt(one, isPartlyRead) {
       ".body",
       verdict?.feedback &&
         h("p.note", { class: verdict.accepted ? "plain" : "bad" }, verdict.feedback),
-      one.interruptions.map((why) => h("p.note.warn", `A try was cut short: ${why}`)),
+      one.interruptions.map((why) =>
+        h("p.note.warn", `A try was cut short: ${why}`, optionHints(why)),
+      ),
       report
         ? facts({
             Reported: report.status !== "complete" && sentence(report.status),

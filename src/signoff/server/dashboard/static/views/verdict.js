@@ -5,11 +5,15 @@ import { counted, dollars, duration, number, runLink, words } from "../lib/forma
 import { icon } from "../lib/icons.js";
 import { iconOf, lookOf, message, toneOf } from "../lib/marks.js";
 
+/** A waiver may also be of a task, a criterion or an unread part. */
+export function waived({ items, waivers }) {
+  if (waivers > items.waived) return counted(waivers, "waiver");
+  return items.waived ? `${counted(items.waived, "item")} waived` : "";
+}
+
 export function headline(run) {
-  const { items, questions, queue } = run;
-  const signed = items.waived
-    ? `Signed off, with ${counted(items.waived, "item")} waived`
-    : "Signed off";
+  const { questions, queue } = run;
+  const signed = waived(run) ? `Signed off, with ${waived(run)}` : "Signed off";
   const headlines = {
     signed,
     misjudged: `${signed}, but its eval scored it wrong`,
