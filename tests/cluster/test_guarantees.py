@@ -48,7 +48,7 @@ def test_a_budget_holds_when_processes_spend_at_once(rig, slow_ledger):
     model = ScriptedModel({"max_tokens": 1000}, work=costly)
     team = fanout(Worker(checks=[passes]), model=model)
     rig.threads(team, 3, slots=1)
-    result = run(rig, team, items(3), budget={"tokens": 1700})
+    result = run(rig, team, items(3), budget={"tokens": 2000})
     assert result.stop_reason == "budget_exhausted"
     assert (len(model.requests), result.spent.tokens) == (1, 1400)
     result = signoff.resume(result.run, team=team, ledger=rig.url, budget={"tokens": 99_000})

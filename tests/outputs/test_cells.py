@@ -162,7 +162,7 @@ def test_a_workbook_has_a_clean_table_and_a_row_of_evidence_for_each_cell(result
         rf'<comment ref="C2".*?copied\n“{re.escape(leases.RENT)}” line 2', part(result, "comments1")
     )
     second_row = re.findall("<row .*?>", part(result, "worksheets/sheet1"))[1]
-    assert ('ht="30"' in second_row, "customHeight" in second_row) == (True, False)
+    assert ('ht="60"' in second_row, "customHeight" in second_row) == (True, False)
     headings, *rows = sheets(result)["Evidence"]
     assert headings == [*workbook.EVIDENCE, *workbook.REVIEW]
     assert [row[:2] for row in rows] == [

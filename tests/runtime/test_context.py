@@ -26,6 +26,7 @@ def test_the_public_surface():
         *("goal", "task", "team", "model", "items", "inputs", "read", "has_table"),
         *("delegate", "gather", "start", "first", "think", "call", "ask", "record"),
         *("propose", "leave_open", "stop", "news", "stop_unless_news", "track_records"),
+        *("previews", "tools", "project", "require", "give_up", "offer"),
     }
 
 

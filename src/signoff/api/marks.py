@@ -92,9 +92,18 @@ def record(
     events = [mark for one in markings for mark in cells.marks(one)]
     if events:
         store.append(run, [*map(row, events)], blobs.new, None)
-        if any(one.is_a_change for one in events) or any(state.marks.waiting()):
+        if _may_change_the_run(state, events):
             _apply(store, run)
     return len(events)
+
+
+def _may_change_the_run(before: State, new: list[Marked]) -> bool:
+    """Most marks only say "right", and need not cost a second reading of a large run."""
+    marks, tallies = before.marks, before.audits.tallies() if before.audits.latest else ()
+    marked = {(one.item, one.field) for one in new}
+    ends_a_stage = any(one.unchecked and marked.issuperset(one.unchecked) for one in tallies)
+    was_redone = marks.have_changed_work and any(one.subject in marks.by_subject for one in new)
+    return ends_a_stage or was_redone or any(marks.waiting()) or any(x.is_a_change for x in new)
 
 
 def _apply(store: Store, run: str) -> None:
