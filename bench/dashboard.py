@@ -144,6 +144,8 @@ async def grid(page: Page, address: str) -> dict[str, float]:
 
     press = page.keyboard.press
     times = {"cells and first source (s)": await timed(page.goto(f"{address}/review"), chosen(0))}
+    counted = page.locator(".choices", has_text="Open").wait_for()
+    times["then the filters' counts (s)"] = await timed(counted, chosen(0))
     marks = [await timed(press("y"), chosen(column + 1)) for column in range(MARKS)]
     times["a mark, to the next cell (s)"] = median(marks)
     times |= await scroll(page, ".sheet")
