@@ -50,7 +50,7 @@ class _Said(BaseModel):
 
 
 class _SaidEntry(BaseModel):
-    entry: str | int | float
+    entry: str | int | float = ""
     quote: str
 
 
@@ -149,6 +149,8 @@ class _Search:
 
     def _parse(self, reply: Any) -> tuple[dict[str, Finding], dict[str, list[Missed]]]:
         found, empty = reply.get("found"), [claim.column.name for claim in self._empty]
+        if found is None and not empty and isinstance(reply.get(RESULT), list):
+            found = reply  # the entries, with no wrapper around them
         for name in (*empty, *self._missed):
             if not isinstance(found, dict) or name not in found:
                 raise ValueError(f'"found" has no {name!r}')

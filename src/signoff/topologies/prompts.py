@@ -17,8 +17,10 @@ TABLE = (
 def describe_workers(ctx: Context, workers: Mapping[str, Worker]) -> str:
     lines = ["Workers:"]
     for name, worker in workers.items():
+        lines.append(f"- {name}: {worker.job or 'any task'}")
         tools = listed(ctx.tools(name), MOST_TOOLS) or "none" * worker.traits.is_model
-        lines.append(f"- {name}: {worker.job or 'any task'}" + f" (tools: {tools})" * bool(tools))
+        if tools and not ctx.model.profile.plan_limits:
+            lines[-1] += f" (tools: {tools})"
     return "\n".join(lines)
 
 
