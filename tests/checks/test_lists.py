@@ -51,6 +51,17 @@ def looks(model):
     return [one.messages[-1].text for one in model.requests if one.purpose == "search"]
 
 
+def test_a_look_that_gives_its_entries_with_no_wrapper_is_understood():
+    evidence = [{"source": "a", "quote": one} for one in (BETWEEN, JOINS)]
+    work = [{"result": TWO, "evidence": evidence[:1]}, {"result": ALL, "evidence": evidence}]
+    team = fanout(Worker(result={"type": "array", "items": {"type": "string"}}))
+    model = ScriptedModel(
+        work=work, search=lambda _: {"result": [{"entry": "Cy GmbH", "quote": JOINS}]}
+    )
+    result = signoff.run("Parties?", [Item(id="a", text=DEED)], team=team, model=model)
+    assert result.items[0].result == ALL
+
+
 @pytest.mark.parametrize("second", [ALL, ["Cy GmbH"]])
 def test_a_list_that_lacks_an_entry_goes_back_with_it(second):
     with ScriptedModel(work=[said(TWO), said(second)], search=finds_cy) as model:
