@@ -33,6 +33,22 @@ def test_a_judge_of_a_synthesis_sees_every_input():
         assert all(str(2030 + n) in shown(model, purpose) for n in range(1, 31))
 
 
+def test_the_root_judge_sees_the_end_of_a_long_chain_and_is_told_of_the_rest():
+    async def flow(ctx):
+        last = []
+        for n in range(40):
+            last = [await ctx.delegate(str(n), "writer", task=f"Draft {n}.", inputs=last)]
+        return last
+
+    writer = Worker(checks=[lambda report, brief: True])
+    work = [{"result": f"Version {chr(65 + n)}."} for n in range(40)]
+    with ScriptedModel(work=work, accept=[MET]) as model:
+        signoff.run("Write.", team=Team(topology=flow, workers={"writer": writer}), model=model)
+    seen = shown(model, "accept")
+    assert ("Draft 34." in seen, "Draft 33." in seen) == (True, False)
+    assert "[34 more are not shown to you.]" in seen
+
+
 def test_work_that_sums_up_is_told_each_item_and_may_count_those_that_agree():
     async def flow(ctx):
         read = await ctx.gather(ctx.delegate(one, "reader", items=[one]) for one in ctx.items)

@@ -126,6 +126,8 @@ async def _ask(
         more["criteria"] = record_of(**dict.fromkeys(criteria, SHAPE))
     if points:
         more["settled"] = list_of(record_of(point=choice(points), by=TEXT))
+    named = {task for one in criteria.values() for task in one.met_by}
+    named.update(task.id for task in work if points)  # any of it may have settled a point
     part = frame.opened.instruction if frame.opened else ""
     answer = as_text(draft.answer)
     if draft.items and not frame.state.proposals[frame.id].answer:  # a table has no size limit
@@ -135,7 +137,7 @@ async def _ask(
         "accept",
         ACCEPT + CRITERIA * bool(criteria) + POINTS * bool(points),
         goal=[f"Goal: {draft.goal}", *[f"The part of it to be answered: {part}"] * bool(part)],
-        behind=material.work(frame, work, draft.answer),
+        behind=material.work(frame, work, draft.answer, named),
         asked=[
             *material.from_people(frame),
             *material.setbacks(frame),

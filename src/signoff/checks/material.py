@@ -1,6 +1,6 @@
 """What a judge is shown of the work behind a result. Whatever does not fit, it is told of."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from signoff.core import closure, result
 from signoff.core.contract import Artifact, Evidence, as_text
@@ -12,6 +12,7 @@ from signoff.runtime.frame import Frame
 PAGES = 4
 """How much a judge is shown, in its profile's pages."""
 LEAST_SHARE = 400
+STEPS_BACK = 5
 
 
 def fit(texts: Sequence[str], room: int) -> list[str]:
@@ -79,15 +80,28 @@ def calls(frame: Frame, task: Task, cited: Iterable[str]) -> Iterator[str]:
             yield f"Call {name}: {step.started.name}({arguments})"
 
 
-def work(frame: Frame, tasks: Sequence[Task], answer: object) -> list[str]:
+def work(frame: Frame, done: Sequence[Task], answer: object, named: Collection[str]) -> list[str]:
     """Each task with its result and its grounds. If not all fit, each step's first task does."""
-    space = room(frame)
+    space, tasks = room(frame), _nearest(frame, done, answer, named)
     if len(texts := _that_fit(_described(frame, tasks, answer), space)) < len(tasks):
         firsts = {(one.opened.worker, one.opened.instruction): one.id for one in reversed(tasks)}
         leading = set(firsts.values())
         ordered = sorted(tasks, key=lambda one: one.id not in leading)
         texts = _that_fit(_described(frame, ordered, answer), space)
-    return [*fit(texts, space), *_more(len(tasks) - len(texts))]
+    return [*fit(texts, space), *_more(len(done) - len(texts))]
+
+
+def _nearest(
+    frame: Frame, tasks: Sequence[Task], answer: object, named: Collection[str]
+) -> Sequence[Task]:
+    """If the answer is one task's result, the far end of a long chain says little about it."""
+    if not (tasks and tasks[-1].report and frame.journal.report(tasks[-1].report).result == answer):
+        return tasks
+    inputs = {task.id: task.opened.inputs for task in tasks}
+    near = inputs.keys() - {name for some in inputs.values() for name in some}
+    for _ in range(STEPS_BACK):
+        near |= {name for one in near for name in inputs.get(one, ())}
+    return [task for task in tasks if task.id in near or task.id in named]
 
 
 def _described(frame: Frame, tasks: Iterable[Task], answer: object) -> Iterator[str]:
