@@ -4,7 +4,6 @@ import asyncio
 import json
 import re
 from collections.abc import Awaitable, Callable
-from itertools import count
 from typing import Any
 
 from .work import planned_steps, report
@@ -31,17 +30,19 @@ def reading(milliseconds: int) -> Script:
 
 
 def supervising(rounds: int) -> Script:
-    """In each round the lead asks for one more report, which builds on the last."""
-    assigned, written = count(1), count(1)
+    """In each round the lead asks for one more report, which builds on the last.
+
+    A reply depends only on its request, since signoff repeats one whose count is in doubt.
+    """
 
     async def reply(request: Json) -> Json:
         shape = _shape(request)
         if shape in ("judge", "accept"):
             return _json(MET)
+        latest = max(map(int, re.findall(r"Write report (\d+)", json.dumps(request))), default=0)
         if not (shape in ("plan", "round") or request.get("tools")):
-            text = report(next(written))
-            return _json({"result": text}) if shape else {"content": text}
-        number = next(assigned)
+            return _json({"result": report(latest)}) if shape else {"content": report(latest)}
+        number = latest + 1
         task = f"Write report {number}."
         if not shape:
             return _tool_call(number, task) if number <= rounds else {"content": report(rounds)}

@@ -6,10 +6,13 @@ from .figures import Figures, Row, Target, costs
 from .lab import Lab, Timed, model_server, require, team
 from .work import critical_path, in_rounds, planned_steps, report
 
+GOAL = "Write the reports. Give each a step of its own."
+"""One sentence would go straight to the only worker."""
+
 
 def led(lab: Lab, folder: Path, name: str, url: str, steps: int) -> Timed:
     model = ["--model", "scripted", "--base-url", url]
-    timed = lab.signoff(folder, "run", "Write the reports.", "--team", team(name), *model, "--json")
+    timed = lab.signoff(folder, "run", GOAL, "--team", team(name), *model, "--json")
     status, dispatches = timed.json["status"], timed.json["spent"]["dispatches"]
     require(
         (status, dispatches) == ("complete", steps),

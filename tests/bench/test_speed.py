@@ -18,11 +18,12 @@ def speed(monkeypatch):
 
 def test_the_command_measures_signoff_on_the_work_of_each_kind(tmp_path):
     options = ["--scale", "0.005", "--no-peers", "--no-warm-up", "--cache", tmp_path, "--json"]
-    command = [sys.executable, "-m", "bench.speed", "rows", "calls", "plan", "start", *options]
+    names = ["rows", "calls", "rounds", "plan", "start"]
+    command = [sys.executable, "-m", "bench.speed", *names, *options]
     done = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     rows = json.loads(done.stdout)["rows"]
-    assert list(rows) == ["rows", "calls", "plan", "start"]
+    assert list(rows) == names
     for row in rows.values():
         assert row["figures"] and all(value > 0 for value in row["figures"].values())
         assert {target["holds"] for target in row["targets"]} == {None}
