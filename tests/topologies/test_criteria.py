@@ -229,6 +229,14 @@ def test_a_step_that_no_criterion_needs_can_be_given_up_and_is_named():
     assert "Not done: broken's task 'do mirror'" in prompts(model, "accept")[0]
 
 
+def test_a_step_that_is_given_up_before_it_ran_is_named_too():
+    first = plan(BUSINESS, step("extra", needs=["business"], hold=True), acceptance=CRITERIA[:1])
+    rounds = [DONE | {"give_up": [{"step": "extra", "reason": "Not needed."}]}]
+    result = run(ScriptedModel(plan=[first], round=rounds, accept=[ruling(c1=MET)]))
+    assert result.status == "complete"
+    assert result.unresolved == ["The step 'do extra' was given up before it ran: Not needed."]
+
+
 def test_what_needs_a_step_that_is_given_up_waits_to_be_released_and_is_told():
     briefs = []
     first = plan(SECURITY, step("deploy", needs=["security"], meets=["c1"]), acceptance=CRITERIA)

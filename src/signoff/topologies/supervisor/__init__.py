@@ -181,7 +181,7 @@ class Supervisor:
         self.state.note_how_to_write(verdict.write)
         steps = self.assignments(verdict)
         for one in verdict.give_up:
-            self.state.give_up(one.step, one.reason)
+            self.give_up_step(one.step, one.reason)
         self.record_what_is_given_up()
         nothing_new = bool(steps) and await self.assign(steps)
         if verdict.ask:
@@ -239,6 +239,14 @@ class Supervisor:
         return len(view.for_the_answer(self.state)) <= room and not self.ctx.team.integrator
 
     # Giving up
+
+    def give_up_step(self, name: str, reason: str) -> None:
+        """One that never ran has no task by which the result could name it."""
+        entry = self.state.entries[name]
+        if not (entry.outcomes or entry.given_up):
+            said = f"The step {clip(entry.step.task)!r} was given up before it ran: {clip(reason)}"
+            self.ctx.leave_open(self.key("given-up"), said)
+        self.state.give_up(name, reason)
 
     def record_what_is_given_up(self) -> None:
         for outcome, reason in self.state.given_up():
