@@ -25,7 +25,7 @@ MODULES = ["signoff", "signoff.evals", "signoff.testing"]
 WHOLLY_PUBLIC = {"Context", "Ledger", "Outcome"}
 METHODS = {"Artifact": ["text"], "Command": ["run"], "ScriptedModel": ["requests"]}
 """Of any other class, only these and its fields are public."""
-INTERNAL_FIELDS = {"Item": {"image", "places", "unread"}}
+INTERNAL_FIELDS = {"Item": {"image", "places", "regions"}}
 
 
 def python():

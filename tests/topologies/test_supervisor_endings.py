@@ -67,7 +67,7 @@ def test_a_waived_criterion_does_not_lift_the_limit_on_refusals():
         ids = ctx.require(CRITERIA)
         work = await ctx.delegate("work", "echo", task="Work.")
         for number in range(20):
-            await ctx.propose(f"done {number}", f"Try {number}.", meets={id: [work] for id in ids})
+            await ctx.claim(f"done {number}", f"Try {number}.", {id: [work] for id in ids})
 
     team = staff(topology=flow, attempts=2)
     model = ScriptedModel(accept=repeat(ruling(c1=NOT_MET, c2=NOT_MET)))

@@ -1,25 +1,23 @@
-"""`Context`: everything that a topology, or a user's own flow, can do in a run."""
+"""`Context`: everything that a user's own flow can do in a run."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, NoReturn, TypeVar, Unpack, overload
 
 from pydantic import BaseModel
 
-from signoff.config.rule_of_two import all_three
 from signoff.config.team import Team
 from signoff.config.tools import Tool
 from signoff.core import result
 from signoff.core.budget import RESERVED
 from signoff.core.contract import Artifact, Item, StopReason
 from signoff.core.encoding import digest
-from signoff.core.errors import clip
-from signoff.core.events import CriteriaSet, LeftOpen, QuestionKind, TaskGivenUp
+from signoff.core.events import LeftOpen, QuestionKind
 from signoff.core.failures import Code
 from signoff.core.tasks import step_id
 from signoff.models.model import Model
 from signoff.runtime import approvals, concurrency, corrections, dispatch, gate, steps, tool_calls
-from signoff.runtime.answer import Claims, offer_so_far, propose
+from signoff.runtime.answer import propose
 from signoff.runtime.delegation import Outcome, TaskOptions, TaskRequest
 from signoff.runtime.frame import Frame
 from signoff.runtime.project import Project
@@ -27,8 +25,6 @@ from signoff.runtime.signals import ResumableStop, Stopped
 from signoff.runtime.structured_output import M, ThinkOptions, ask_model
 
 T = TypeVar("T")
-
-PREVIEW = 200
 
 
 class News(BaseModel):
@@ -88,11 +84,6 @@ class Context:
         return [result.artifact(state.artifacts[name], journal) for name in self._frame.inputs]
 
     @property
-    def has_table(self) -> bool:
-        """In a follow-up: can its model workers query an earlier run's table?"""
-        return self._frame.state.started.earlier is not None
-
-    @property
     def project(self) -> Project:
         """What a team with the key `project` works on."""
         if self._frame.run.suite is None:
@@ -103,19 +94,6 @@ class Context:
         dispatch.check_items(self._frame, [item])
         self._frame.labels |= self._frame.item_labels
         return self._frame.item(item)
-
-    def previews(self, items: Sequence[str]) -> dict[str, str]:
-        """Each item's size and first words. The words are left out where having read them could
-        make a worker's action wait for approval."""
-        frame = self._frame
-        dispatch.check_items(frame, items)
-        is_safe = frame.item_labels <= frame.labels or not any(all_three(frame.run.bound_team.team))
-        read = self.read if is_safe else frame.item
-        return {name: _preview(read(name), with_words=is_safe) for name in items}
-
-    def tools(self, worker: str) -> list[str]:
-        """The names of all that a worker can call."""
-        return self._frame.run.tool_names(self._frame.bound_team.member(worker).worker)
 
     async def delegate(self, key: str, worker: str, **options: Unpack[TaskOptions]) -> Outcome:
         """Give a worker a task. It is verified and retried here, and a failure does not raise."""
@@ -203,34 +181,12 @@ class Context:
         if key not in frame.state.proposals[frame.id].left_open:
             frame.journal.record(LeftOpen(frame=frame.id, key=key, text=text))
 
-    def require(self, criteria: Sequence[str]) -> list[str]:
-        """Set the acceptance criteria, once, and return their ids. Sign-off then needs each to be
-        met, as the root check judges, or waived by a person."""
-        frame = self._frame
-        frame.step("~criteria")
-        if not (known := frame.state.proposals[frame.id].criteria):
-            frame.journal.record(CriteriaSet(frame=frame.id, criteria=tuple(criteria)))
-        return [*known]
-
-    def give_up(self, outcome: Outcome, reason: str) -> None:
-        """Go on without a task that failed. The result names it. Unless the flow has criteria that
-        other work meets, it still blocks sign-off, and so do its items."""
-        if not self._frame.state.tasks[outcome.id].given_up:
-            self._frame.journal.record(TaskGivenUp(task=outcome.id, reason=reason))
-
-    async def offer(self, key: str, answer: Any = None, *, meets: Claims | None = None) -> None:
-        """Before stopping short: give the answer so far, and have the criteria judged."""
-        await offer_so_far(self._frame, key, answer, meets or {})
-
-    async def propose(
-        self, key: str, answer: Any = None, *, trial: bool = False, meets: Claims | None = None
-    ) -> str:
+    async def propose(self, key: str, answer: Any = None, *, trial: bool = False) -> str:
         """Ask for sign-off, as returning from the flow does. Returns "" or the check's feedback.
 
-        With `trial=True`, a refusal does not count towards the team's `attempts`. `meets` has the
-        work for each criterion, by its id.
+        With `trial=True`, a refusal does not count towards the team's `attempts`.
         """
-        return await propose(self._frame, key, answer, meets or {}, trial=trial)
+        return await propose(self._frame, key, answer, {}, trial=trial)
 
     def stop(self, stop_reason: StopReason, reason: str, *, code: Code | None = None) -> NoReturn:
         """End without sign-off. `code` tells `explain` what kind of ending it is."""
@@ -248,14 +204,6 @@ class Context:
         """Stop. If a person then leaves a note or a waiver and resumes, go on from here."""
         if not _has_news(self._frame, key, since):
             raise ResumableStop(_not_satisfied(stop_reason), reason, code)
-
-
-def _preview(item: Item, *, with_words: bool) -> str:
-    if item.image:
-        return "an image."
-    size = f"{len(item.text):,} characters in {len(item.text.splitlines()):,} lines"
-    words = clip(item.text[: 2 * PREVIEW].replace("\n", " ⏎ "), PREVIEW)
-    return f"{size}: {words}" if with_words else f"{size}, which only its worker may see."
 
 
 def _news(frame: Frame) -> News:

@@ -28,6 +28,7 @@ from signoff.runtime.corrections import apply_marks, drop_unreached
 from signoff.runtime.delegation import Outcome
 from signoff.runtime.dispatch import delegate
 from signoff.runtime.frame import Frame, Run
+from signoff.runtime.planning import PlanningContext
 from signoff.runtime.signals import (
     ReplayMismatch,
     ResumableStop,
@@ -190,7 +191,7 @@ async def _call_flow(frame: Frame, flow: Flow) -> Any:
     """Background jobs get to finish, because cancelling them would leave their effects unknown."""
     try:
         try:
-            answer = await flow(Context(frame))
+            answer = await flow(PlanningContext(frame))
         except (Signal, Exception) as error:
             raise most_serious([error, *await concurrency.drain(frame.jobs)]) from None
         if raised := await concurrency.drain(frame.jobs):

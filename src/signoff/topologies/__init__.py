@@ -1,4 +1,6 @@
-"""Who gets which brief. Each topology is a plain async function over the public Context."""
+"""Who gets which brief. Each topology is a plain async function of a context."""
+
+from typing import cast
 
 from signoff.config.team import Team
 from signoff.runtime.flow import Flow
@@ -10,7 +12,7 @@ from signoff.topologies.handoff import handoff
 from signoff.topologies.pipeline import pipeline
 from signoff.topologies.supervisor import supervisor
 
-_BUILT_IN: dict[str, Flow] = {
+_BUILT_IN = {
     "supervisor": supervisor,
     "fanout": fanout,
     "pipeline": pipeline,
@@ -22,4 +24,6 @@ _BUILT_IN: dict[str, Flow] = {
 
 
 def flow_of(team: Team) -> Flow:
-    return _BUILT_IN[team.topology] if isinstance(team.topology, str) else team.topology
+    if isinstance(team.topology, str):
+        return cast(Flow, _BUILT_IN[team.topology])  # each flow is given a PlanningContext
+    return team.topology

@@ -10,6 +10,7 @@ from signoff.core.errors import suggest
 from signoff.core.schemas import TEXT, choice, list_of, record_of
 from signoff.runtime.context import Context
 from signoff.runtime.delegation import Outcome
+from signoff.runtime.planning import PlanningContext
 from signoff.topologies.prompts import describe_goal, describe_workers, match_worker
 
 MOST_SUBTASKS = {"simple": 2, "comparison": 4, "broad": 10}
@@ -21,7 +22,7 @@ things (up to 4), "broad" for a survey (up to 10). "subtasks": each has "scope" 
 the part of the goal that it alone covers), "worker", and "task" (what to do, in full)."""
 
 
-async def fanout(ctx: Context) -> list[Outcome] | None:
+async def fanout(ctx: PlanningContext) -> list[Outcome] | None:
     if not ctx.items:
         return await _subtasks(ctx)
     leads = list(ctx.team.leads)
@@ -35,7 +36,7 @@ def branches(ctx: Context) -> list[tuple[str, list[str]]]:
     return [(f"{place}.", [item]) for place, item in enumerate(ctx.items, 1)] or [("", [])]
 
 
-async def _subtasks(ctx: Context) -> list[Outcome] | None:
+async def _subtasks(ctx: PlanningContext) -> list[Outcome] | None:
     """The results are given as the answer, so that the root checks them against the whole goal."""
     parts = [
         ctx.delegate(str(place), part.worker, task=part.task, reason=part.why, hedge=ctx.team.hedge)
@@ -84,7 +85,7 @@ class Split(BaseModel):
     subtasks: list[Subtask] = Field(min_length=1)
 
 
-async def split(ctx: Context) -> list[Subtask]:
+async def split(ctx: PlanningContext) -> list[Subtask]:
     """Ask the model to split the goal into subtasks, and ask again if two of them overlap."""
     workers = ctx.team.leads
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from signoff.config.team import Worker
 from signoff.core.errors import clip, listed
-from signoff.runtime.context import Context
+from signoff.runtime.planning import PlanningContext
 
 MOST_INPUTS = 8
 MOST_TOOLS = 30
@@ -14,7 +14,7 @@ TABLE = (
 )
 
 
-def describe_workers(ctx: Context, workers: Mapping[str, Worker]) -> str:
+def describe_workers(ctx: PlanningContext, workers: Mapping[str, Worker]) -> str:
     lines = ["Workers:"]
     for name, worker in workers.items():
         lines.append(f"- {name}: {worker.job or 'any task'}")
@@ -24,7 +24,7 @@ def describe_workers(ctx: Context, workers: Mapping[str, Worker]) -> str:
     return "\n".join(lines)
 
 
-def describe_goal(ctx: Context) -> str:
+def describe_goal(ctx: PlanningContext) -> str:
     inputs = ctx.inputs
     lines = [f"Known already: {clip(one.text, 300)}" for one in inputs[:MOST_INPUTS]]
     if len(inputs) > MOST_INPUTS:

@@ -17,7 +17,8 @@ from signoff.core.contract import StopReason
 from signoff.core.errors import clip
 from signoff.core.failures import Code
 from signoff.core.quotes import sentences
-from signoff.runtime.context import Context, News
+from signoff.runtime.context import News
+from signoff.runtime.planning import PlanningContext
 from signoff.topologies.prompts import describe_goal, describe_workers
 from signoff.topologies.supervisor import forms, validation, view
 from signoff.topologies.supervisor.forms import Facts, Plan, Round, Step
@@ -30,12 +31,12 @@ LONGEST_SIMPLE_GOAL = 200
 PAGES_TO_WRITE_FROM = 8
 
 
-async def supervisor(ctx: Context) -> None:
+async def supervisor(ctx: PlanningContext) -> None:
     await Supervisor(ctx).run()
 
 
 class Supervisor:
-    def __init__(self, ctx: Context) -> None:
+    def __init__(self, ctx: PlanningContext) -> None:
         self.ctx = ctx
         self.state = PlanState(ctx.team, ctx.items)
         self.facts, self.news = Facts(), NO_NEWS
@@ -222,7 +223,7 @@ class Supervisor:
             self.require([])
         self.record_what_is_given_up()
         answer, claims = await self.answer(), self.state.claims()
-        feedback = await self.ctx.propose(self.key("done"), answer, trial=trial, meets=claims)
+        feedback = await self.ctx.claim(self.key("done"), answer, claims, trial=trial)
         self.rejection, self.was_refused = clip(feedback, 1000), bool(feedback)
         return not feedback
 
@@ -270,7 +271,7 @@ class Supervisor:
         self.record_what_is_given_up()
         if self.state.criteria:
             answer = await self.answer()
-            await self.ctx.offer(self.key("offer"), answer, meets=self.state.claims())
+            await self.ctx.offer(self.key("offer"), answer, self.state.claims())
         reason = f"{why} {self.state.what_is_open()}".strip()
         self.ctx.stop_unless_news(self.key("reprieve"), self.news, stop_reason, reason, code=code)
         self.state.failures.clear()

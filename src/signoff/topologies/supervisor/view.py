@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePath
 
 from signoff.core.errors import clip, listed
-from signoff.runtime.context import Context, News
+from signoff.runtime.context import News
+from signoff.runtime.planning import PlanningContext
 from signoff.topologies.supervisor.forms import Facts, Step
 from signoff.topologies.supervisor.plan import PlanState, StepState
 
@@ -39,7 +40,7 @@ def progress(state: PlanState, facts: Facts, news: News, recent: Sequence[str]) 
     return "\n".join(lines)
 
 
-def items(ctx: Context) -> Iterator[str]:
+def items(ctx: PlanningContext) -> Iterator[str]:
     """The first few items, taking each kind of file in turn, and a count of the others."""
     seen: Counter[str] = Counter()
 
