@@ -1,6 +1,6 @@
 """What must work with every provider, against a strict stand-in for each API.
 
-To run the same against a real model, which costs money, see "Testing a provider" in docs/models.md.
+To run the same against a real model, which costs money, see docs/models.md.
 """
 
 import json

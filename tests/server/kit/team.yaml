@@ -1,4 +1,4 @@
-# The behaviours that the A2A test kit asks for. docs/serving.md says how it is run.
+# The behaviours that the A2A test kit asks for. README.md says how it is run.
 topology: scenarios.py:play
 workers:
   echo:
