@@ -261,11 +261,31 @@ def test_a_json_list_gives_a_row_for_each_object():
         ([["T-1", "A leak"], ["T-2", "No heat"]], "line 1: 'T-1' is like"),
         ([["Al", "urgent"], ["Bo", "late"], ["Cy", "urgent"]], "line 1: 'urgent' is like"),
         ([["Rents", ""], ["", ""], ["Al", "900"], ["Bo", "800"]], "line 3: '900' is like"),
+        ([["Al", "3 March 2027"], ["Bo", "12 May 2028"]], "line 1: '3 March 2027' is like"),
+        ([["Al", "Oslo"], *[["Bo", "Rome"]] * 40, ["Cy", "Oslo"]], "line 1: 'Oslo' is like"),
+        ([["The roof leaks again."], ["We have no heat!"]], "line 1: 'The roof leaks again.' is"),
+        ([["Al", "The roof leaks again."], ["Bo", "We have no heat."]], "line 1: 'The roof"),
     ],
 )
 def test_a_data_row_never_becomes_the_header(grid, message):
     assert message in refusal(save("\n".join(map(",".join, grid))))
     assert message in refusal(workbook(grid))
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["name,city", "Al,Oslo", "Bo,Rome"],
+        ["comment", "The roof leaks again.", "We have no heat."],
+        ["What went wrong for you?", "The roof leaks again.", "We have no heat."],
+        ["name,Say what went wrong.", "Al Fry,The roof leaks again.", "Bo Li,We have no heat."],
+        ["The staff were kind.,The room was clean.", "Agree,Agree", "Disagree,Agree"],
+        ["count,word", *["9,the"] * 40, "2,word"],
+    ],
+)
+def test_a_header_of_words_above_words_is_a_header(lines):
+    rows = fields(save("\n".join(lines)))
+    assert ([*rows[0]], len(rows)) == (lines[0].split(","), len(lines) - 1)
 
 
 @pytest.mark.parametrize(

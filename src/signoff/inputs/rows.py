@@ -9,7 +9,7 @@ import io
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,11 +25,16 @@ from signoff.inputs.styled import as_document
 from signoff.inputs.text import FileError, check_encoding, name_of, read_text
 
 _MAX_TITLE_ROWS = 10
+_TOP_ROWS = 2 * _MAX_TITLE_ROWS
+_SAMPLE_ROWS = 1000
 
 # What a cell of data often is, and a column's name seldom is.
 _VALUES = {
     "year": re.compile(r"(19|20)\d\d"),
-    "date": re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T][\d:.+Z-]+)?"),
+    "date": re.compile(
+        r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T][\d:.+Z-]+)?"
+        r"|(\d\d?\.?[ -]\w{3,9}|\w{3,9}\.? \d\d?,)[ -]\d{4}"
+    ),
     "number": re.compile(r"[-+(]?[$€£¥]? ?\d[\d.,' ]*[%$€£¥)]?"),
     "address": re.compile(r"[\w.+-]+@[\w.-]+|https?://\S+"),
     "code": re.compile(r"[A-Za-z]{1,5}[-_]?\d[\d-]*"),
@@ -143,10 +148,10 @@ def _quotable(value: Any) -> str:
 def _data_rows(path: Path, rows: Iterable[_Row]) -> Iterator[tuple[dict[str, int], _Row]]:
     """Each data row, with the position of each of the header's names."""
     rest = _without_empty(rows)
-    top = list(islice(rest, 2 * _MAX_TITLE_ROWS))
+    top = list(islice(rest, _SAMPLE_ROWS))
     if not top:
         return
-    start = _header_index(path, top)
+    start = _header_index(path, top[:_TOP_ROWS])
     header = top[start]
     _check_is_header(path, header, top[start + 1 :])
     columns = _columns(path, header)
@@ -226,13 +231,41 @@ def _check_is_header(path: Path, header: _Row, data: list[_Row]) -> None:
     if names[2:] and all(a.isdecimal() and b == str(int(a) + 1) for a, b in pairwise(names)):
         return  # The columns are numbered, as months or weeks are.
     others = [row for row in data if row.cells != header.cells]
-    for name, below in _columns_below(header, others):
+    for name in _like_data(header, others):
+        reason = (
+            f"{clip(name, 60)!r} is like the values below it, so this line may be data. "
+            "Add a header above it, or give that column a short name that none of its cells has."
+        )
+        raise FileError(path, reason, header.line)
+
+
+def _like_data(header: _Row, data: list[_Row]) -> Iterator[str]:
+    """The names in the header that look like the values below them."""
+    for name, below in _columns_below(header, data[:_TOP_ROWS]):
         if _is_like(name, below) or (name in below and len(header.filled) > 1):
-            reason = (
-                f"{clip(name, 60)!r} is like the values below it, so this line may be data. "
-                "Add a header above it, or give that column a name with words in it."
-            )
-            raise FileError(path, reason, header.line)
+            yield name
+    # Weaker signs, which count only if no column tells its name from its values.
+    columns = list(_columns_below(header, data))
+    if not any(_stands_out(name, below) for name, below in columns):
+        for name, below in columns:
+            if name in below or (_is_sentence(name) and _most(_is_sentence, below)):
+                yield name
+
+
+def _stands_out(name: str, below: list[str]) -> bool:
+    """As `rent` does above figures, and `comment` above sentences."""
+    if not _has_digit(name) and _most(_has_digit, below):
+        return True
+    return " " not in name and _most(lambda cell: " " in cell, below)
+
+
+def _is_sentence(cell: str) -> bool:
+    """Not a question, which may well head a survey's column."""
+    return len(cell.split()) > 3 and cell.endswith((".", "!"))
+
+
+def _most(test: Callable[[str], bool], cells: list[str]) -> bool:
+    return 2 * sum(map(test, cells)) > len(cells)
 
 
 def _is_like(name: str, below: list[str]) -> bool:
