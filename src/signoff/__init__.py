@@ -6,6 +6,7 @@ if TYPE_CHECKING:
     from signoff.api.ledger import Ledger
     from signoff.api.receipts import verify_receipt, write_receipt
     from signoff.api.run import aresume, arun, resume, run, work
+    from signoff.api.targets import export
     from signoff.config.command import Command
     from signoff.config.loader import load_team
     from signoff.config.team import Team, Worker
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from signoff.core.patch import Patch, TestRun
     from signoff.core.result import Draft, Result
     from signoff.models.model import Model
-    from signoff.outputs.export import export
     from signoff.runtime.context import Context
     from signoff.runtime.delegation import Outcome
 
@@ -54,6 +54,7 @@ _HOMES = {
     "api.ledger": ["Ledger"],
     "api.receipts": ["verify_receipt", "write_receipt"],
     "api.run": ["aresume", "arun", "resume", "run", "work"],
+    "api.targets": ["export"],
     "config.command": ["Command"],
     "config.loader": ["load_team"],
     "config.team": ["Team", "Worker"],
@@ -63,7 +64,6 @@ _HOMES = {
     "core.patch": ["Patch", "TestRun"],
     "core.result": ["Draft", "Result"],
     "models.model": ["Model"],
-    "outputs.export": ["export"],
     "runtime.context": ["Context"],
     "runtime.delegation": ["Outcome"],
 }

@@ -58,7 +58,7 @@ def test_a_run_is_reused_shown_forked_written_out_and_deleted(project, monkeypat
 
 def test_out_is_refused_before_anything_is_spent(project):
     refused = cli("run", "When?", "docs", *TEAM, "--out=./docs/../docs/doc1.md", **project)
-    assert (refused.returncode, "if that file is an earlier result" in refused.stderr) == (2, True)
+    assert (refused.returncode, "it is an input of the run" in refused.stderr) == (2, True)
     assert not Path(".signoff").exists()
     signoff.run("When?", "docs", team=fanout(safe(honest)), ledger="book.json")
     with pytest.raises(UsageError, match="is a ledger"):

@@ -13,11 +13,11 @@ from outputs.test_export import NASTY, Page, csv_rows, sheet_rows, sheets
 from tools.sites import needs
 
 import signoff
-from signoff import Item, Ledger, Team
+from signoff import Item, Ledger, Team, export
 from signoff.core.cells import Cell
 from signoff.core.schemas import TEXT, record_of
 from signoff.outputs import files, workbook
-from signoff.outputs.export import export, render
+from signoff.outputs.export import render
 from signoff.outputs.table import readable
 from support import cli, fanout, honest, safe, write
 

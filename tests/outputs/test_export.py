@@ -13,10 +13,10 @@ from markdown_it import MarkdownIt
 from python_calamine import CalamineWorkbook
 
 import signoff
-from signoff import Item, Ledger, Result, Team
+from signoff import Item, Ledger, Result, Team, export
 from signoff.core.errors import UsageError
 from signoff.outputs import workbook
-from signoff.outputs.export import KINDS, check_target, export, render
+from signoff.outputs.export import KINDS, check_target, render
 from support import fanout, honest, items, safe, write
 
 NASTY = [

@@ -12,7 +12,10 @@ from signoff.outputs.export import KINDS, render
 from support import cli, fanout, honest, safe, write
 
 LEFT_OUT = {"leases/.draft.txt": 1, "leases/scans/": 30, "leases/signed/b.txt": 1}
-LINE = "Left out 32 files, hidden or in .gitignore: leases/.draft.txt, leases/scans/ (30 files)"
+LINE = (
+    "Left out 32 files (hidden, in .gitignore, or earlier results): "
+    "leases/.draft.txt, leases/scans/ (30 files)"
+)
 TEAM = "topology: fanout\nworkers:\n  reader: {python: 'w.py:read', effects: none}\n"
 
 

@@ -32,6 +32,7 @@ from signoff.inputs.files import (
 )
 from signoff.inputs.rows import read_rows
 from signoff.inputs.text import FileError, name_of, sha256_of
+from signoff.outputs.files import is_export
 from signoff.store.location import own_files
 from signoff.store.secrets import STRUCK
 
@@ -90,7 +91,7 @@ def of_paths(
         raise UsageError("--sheet names a sheet of the workbook that --rows gives. Give that too.")
     paths = [one for one in named if not isinstance(one, Item)]
     ours = own_files(ledger) if ledger and paths else []
-    found, left_out = read_paths(paths, encoding, ours)
+    found, left_out = read_paths(paths, encoding, ours, is_export)
     found += read_rows(rows, encoding, sheet) if rows else []
     found += [one for one in named if isinstance(one, Item)]
     searched = [expanded(path) for path in paths if is_search(path)]

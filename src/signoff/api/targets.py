@@ -1,4 +1,4 @@
-"""Checks that writing to `--out` will not overwrite a file that matters.
+"""Checks that writing a result will not overwrite a file that matters.
 
 An input of the run, the ledger and a workbook that a reviewer has saved are never replaced. An
 earlier result is replaced only by one that is at least as good. Any other file is replaced only by
@@ -16,19 +16,34 @@ from pathlib import Path
 from signoff.api import scope
 from signoff.core.errors import UsageError
 from signoff.core.events import Origin, RunResumed, RunStarted, StepStarted
+from signoff.core.result import Result
 from signoff.inputs.archives import archive_around
 from signoff.inputs.text import read_text
 from signoff.outputs import files
+from signoff.outputs.export import write_result
 from signoff.outputs.files import SIGNED_OFF, Rank, rank_of_file
 from signoff.store import Location, open_store
 from signoff.store.base import Store
-from signoff.store.location import own_files
+from signoff.store.location import DEFAULT_LEDGER, own_files
 
 _NAME_OTHERS = (".yaml", ".yml", ".json", ".jsonl", ".toml", ".py", ".sh", ".js", ".mjs", ".ts")
 """Team files, code and settings, which may name more files."""
 _WORD = re.compile(r"[\w~./\\-]*\w")
 _PHRASE = re.compile(r"""[\w~./\\][^"'\n#:,{}\[\]]*\w""")
 """A name may hold spaces."""
+
+
+def export(result: Result, path: files.Place) -> None:
+    """Write a result as .md, .html, .json, .csv, .xlsx or .patch.
+
+    It never replaces an input of the run, a ledger, or a workbook that a reviewer has saved.
+    """
+    target = Target(path, DEFAULT_LEDGER)
+    if started := result._start.event:
+        target.check_inputs(started.origin, scope.paths(started))
+    else:  # The result was read from JSON, which has only the items' names.
+        target.check_inputs(Origin(flow=""), (re.sub(r"#\d+$", "", x.id) for x in result.items))
+    write_result(result, path)
 
 
 class Target:
@@ -50,11 +65,7 @@ class Target:
         """The checks that can be made before a run starts."""
         paths = (Path(origin.folder, name) for name in items)
         if files.is_among(self._path, (archive_around(path) or path for path in paths)):
-            raise UsageError(
-                f"Cannot write {self._name}: it is an input of the run. Choose another name, "
-                "outside the folders that are read, and if that file is an earlier result, move "
-                "it out of them too."
-            )
+            raise self._refusal("it is an input of the run")
         self.check_settings(origin.settings.values(), Path(origin.folder))
         self.check_documents(origin.settings.values(), origin.encoding)
         if origin.team_file:

@@ -9,7 +9,7 @@ from signoff.cli.terminal import command, say
 from signoff.core.contract import Unreadable
 from signoff.core.errors import UsageError
 from signoff.core.result import Result
-from signoff.outputs.export import NO_PATCH, check_target, export
+from signoff.outputs.export import NO_PATCH, check_target, write_result
 from signoff.outputs.files import rank_of
 from signoff.store import Location, secrets
 
@@ -49,7 +49,7 @@ def write(result: Result, out: str, ledger: Location, at: int | None = None) -> 
         target = Target(out, ledger)
         target.check_run(result.run)
         target.check_rank(rank_of(result))
-        export(result, out)
+        write_result(result, out)
     except UsageError as error:
         point = ["--at", str(at)] if at else []
         again = command(ledger, "show", result.run, *point, "--out", free_name(out, result.run))

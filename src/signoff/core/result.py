@@ -1,10 +1,10 @@
 """The result of a run, as users get it. It is computed from the ledger, never stored."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from signoff.core import closure
 from signoff.core.audit import report as audits
@@ -19,7 +19,14 @@ from signoff.core.contract import (
     StopReason,
 )
 from signoff.core.errors import clip, listed
-from signoff.core.events import ArtifactRef, Decisions, Marked, QuestionAsked, QuestionKind
+from signoff.core.events import (
+    ArtifactRef,
+    Decisions,
+    Marked,
+    QuestionAsked,
+    QuestionKind,
+    RunStarted,
+)
 from signoff.core.follow_up import Covers, covers, table_citations
 from signoff.core.patch import Patch
 from signoff.core.rows import ItemResult, item_results
@@ -88,6 +95,13 @@ class Mark(Record):
     """In seconds since the epoch."""
 
 
+@dataclass(frozen=True)
+class _Start:
+    """It is no part of a result's value, so that a result still equals its JSON, read back."""
+
+    event: RunStarted | None = field(default=None, compare=False)
+
+
 class Result(Record):
     run: str
     goal: str
@@ -121,6 +135,8 @@ class Result(Record):
     """The latest audit."""
     started_at: float = 0.0
     """In seconds since the epoch. It tells the run from another ledger's run of the same id."""
+    _start: _Start = PrivateAttr(default=_Start())
+    """Where the run's own files are, which `export` must not replace."""
 
     @property
     def ending(self) -> str:
@@ -140,7 +156,7 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
     items = item_results(state, ROOT, state.scope, values)
     caveats = [*unresolved(state, ROOT, values)]
     verdict, written = state.proposals[ROOT].verdict, answer(state, ROOT, items, values)
-    return Result(
+    whole = Result(
         run=run,
         goal=state.started.goal,
         status=status(state),
@@ -180,6 +196,8 @@ def result(run: str, state: State, values: Values, workspace: str | None = None)
         marks=[_mark(event, at, values) for event, at in state.marks.entered],
         audit=audits.report(state.audits),
     )
+    whole._start = _Start(state.started)
+    return whole
 
 
 def patch_of(state: State, values: Values) -> Patch | None:

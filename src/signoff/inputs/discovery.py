@@ -40,7 +40,7 @@ Parts = tuple[str, ...]
 
 @dataclass(frozen=True, slots=True)
 class LeftOut:
-    """A file or folder that is hidden or ignored."""
+    """A file or folder that is hidden or ignored, or an earlier result."""
 
     path: Path
     pattern: Parts = ()

@@ -36,6 +36,9 @@ from signoff.inputs.text import (
     sha256_of,
 )
 
+IsResult = Callable[[Path], bool] | None
+"""Tells an earlier export or receipt from a source."""
+
 
 class Unfollowed(Unreadable):
     """An unsafe link. Never open it, not even to hash it or to copy it to a workspace."""
@@ -44,19 +47,23 @@ class Unfollowed(Unreadable):
 class Files(NamedTuple):
     read: list[Item | Unreadable]
     left_out: dict[str, int]
-    """Hidden and ignored files, and folders of them, each with its number of files."""
+    """Hidden, ignored and exported files, and folders of them, each with its number of files."""
 
 
 def read_paths(
-    paths: Sequence[str | os.PathLike[str]], encoding: str | None = None, ours: Sequence[Path] = ()
+    paths: Sequence[str | os.PathLike[str]],
+    encoding: str | None = None,
+    ours: Sequence[Path] = (),
+    is_result: IsResult = None,
 ) -> Files:
     """Read each file that the paths name, once. An unreadable file stays in the scope.
 
-    `ours` are the real paths of signoff's own files and folders. Folders and globs skip them.
+    `ours` are the real paths of signoff's own files and folders. Folders and globs skip them,
+    and leave out each file that `is_result`.
     """
     check_encoding(encoding)
     bounds = LinkBounds([Path(), *(base_of(expanded(path)) for path in paths)])
-    found = (one for path in paths for one in _find(os.fspath(path), ours, bounds))
+    found = (one for path in paths for one in _find(os.fspath(path), ours, bounds, is_result))
     return read_found(found, encoding, ours)
 
 
@@ -142,12 +149,18 @@ def hashes_of(paths: Iterable[Path], encoding: str | None) -> dict[Path, str]:
     return hashes
 
 
-def wanted(found: Iterable[Found], named: Path, ours: Sequence[Path]) -> Iterator[Found] | None:
+def wanted(
+    found: Iterable[Found], named: Path, ours: Sequence[Path], is_result: IsResult = None
+) -> Iterator[Found] | None:
     """Drop `ours` and other programs' own files. Returns None if nothing is left to read."""
     # If the user names a path inside one of ours, such as a run's workspace, read it.
     asked = os.path.realpath(os.path.expanduser(named)) + os.sep  # noqa: PTH111
     excluded = tuple(f"{one}{os.sep}" for one in ours if not asked.startswith(f"{one}{os.sep}"))
-    kept, ahead = tee(x for x in found if x == named or not _is_excluded(path_of(x), excluded))
+    kept, ahead = tee(
+        LeftOut(x) if is_result and isinstance(x, Path) and x != named and is_result(x) else x
+        for x in found
+        if x == named or not _is_excluded(path_of(x), excluded)
+    )
     return None if all(isinstance(one, LeftOut) for one in ahead) else kept
 
 
@@ -166,21 +179,26 @@ def _is_pattern(typed: str | os.PathLike[str]) -> bool:
     return is_glob(os.fspath(typed)) and not os.path.lexists(typed)
 
 
-def _find(typed: str, ours: Sequence[Path], bounds: LinkBounds) -> Iterator[Found]:
+def _find(
+    typed: str, ours: Sequence[Path], bounds: LinkBounds, is_result: IsResult
+) -> Iterator[Found]:
     if not typed:
         raise UsageError("A path is empty. Name a file, a folder or a glob.")
     path = Path(typed)
     if _is_pattern(typed):
         files = files_matching(expanded(typed), bounds)
-        if_none = "no file matches. Check the pattern; `**/` reaches into subfolders."
+        if_none = (
+            "no file matches. Check the pattern; `**/` reaches into subfolders. "
+            "An earlier result is read only if you name it."
+        )
     else:
         _require(archive_around(path) or path)
         files = files_at(path, bounds)
         if_none = (
-            "the folder has no files but hidden ones or ones that .gitignore leaves out. "
-            "Name such files directly or with a glob."
+            "the folder has no files but hidden ones, earlier results or ones that .gitignore "
+            "leaves out. Name such files directly."
         )
-    if (found := wanted(files, path, ours)) is None:
+    if (found := wanted(files, path, ours, is_result)) is None:
         raise FileError(path, if_none)
     return found
 

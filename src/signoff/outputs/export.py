@@ -20,8 +20,8 @@ def check_target(path: files.Place) -> None:
     _kind_of(path)
 
 
-def export(result: Result, path: files.Place) -> None:
-    """Write a result as .md, .html, .json, .csv, .xlsx or .patch."""
+def write_result(result: Result, path: files.Place) -> None:
+    """Replace the file, whatever it is. `api.targets` knows which files must be spared."""
     check_target(path)
     files.write(path, render(result, _kind_of(path)))
 

@@ -31,6 +31,8 @@ _VERDICT = re.compile(
 )
 _PATCH = re.compile(rf"{_NOT_SIGNED_OFF}\.\n|Made by signoff, from the tree ")
 _COVERAGE = re.compile(r"(?:\*\*Coverage:\*\* |Coverage</dt><dd>|<t>)([\d,]+) of [\d,]+ accepted")
+_RUN = re.compile(r"- \*\*Run:\*\* |<dt>Run</dt>")
+_MOST_BYTES = 256 * 2**20
 _SHARED_STRINGS = "xl/sharedStrings.xml"
 _LONG_CELL = re.compile(r'(?:"[^"]*")+|[^",\n]{100,}')
 """Quoted or long cells. A status is never one, and `csv` refuses a cell over 128 KiB."""
@@ -129,10 +131,18 @@ def rank_of(result: Result) -> Rank:
 
 def rank_of_file(file: Path) -> Rank | None:
     """The rank of an export or a receipt, in any format. None for any other file."""
-    for read in (_in_workbook, _in_json, _in_patch, _in_page, _in_table):
+    for read in dict.fromkeys(_READERS.values()):
         with suppress(Exception):  # A parser can raise anything on a file of another format.
             return read(file)
     return None
+
+
+def is_export(file: Path) -> bool:
+    """Is it a result or a receipt? Those may well be kept beside their sources."""
+    read = _READERS.get(file.suffix.lower())
+    with suppress(Exception):
+        return bool(read and file.is_file() and file.stat().st_size <= _MOST_BYTES and read(file))
+    return False
 
 
 def sealed(workbook: io.BytesIO) -> bytes:
@@ -156,6 +166,8 @@ def _seal(archive: ZipFile) -> bytes:
 
 def _in_json(file: Path) -> Rank:
     result = json.loads(file.read_bytes())
+    if not {"run", "goal", "stop_reason"} <= result.keys():
+        raise ValueError("it is no result of ours")
     return Rank.of(result["status"], int(result["coverage"]["accepted"]))
 
 
@@ -167,7 +179,7 @@ def _in_patch(file: Path) -> Rank:
 
 def _in_page(file: Path) -> Rank:
     text = file.read_text("utf-8")
-    if not (verdict := _VERDICT.search(text)):
+    if not (_RUN.search(text) and (verdict := _VERDICT.search(text))):
         raise ValueError("it has no verdict")
     return Rank.of(verdict[1] or "complete", _accepted(text))
 
@@ -192,5 +204,18 @@ def _accepted(text: str) -> int:
 
 
 def _in_table(file: Path) -> Rank:
-    rows = list(csv.DictReader(io.StringIO(_LONG_CELL.sub("…", file.read_text("utf-8-sig")))))
+    table = csv.DictReader(io.StringIO(_LONG_CELL.sub("…", file.read_text("utf-8-sig"))))
+    if not {"checked_by", "reason", "run_status"} <= {*(table.fieldnames or ())}:
+        raise ValueError("it is no table of ours")
+    rows = list(table)
     return Rank.of(rows[0]["run_status"], sum(row.get("status") == "accepted" for row in rows))
+
+
+_READERS = {
+    ".xlsx": _in_workbook,
+    ".json": _in_json,
+    ".patch": _in_patch,
+    ".md": _in_page,
+    ".html": _in_page,
+    ".csv": _in_table,
+}

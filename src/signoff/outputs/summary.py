@@ -26,7 +26,7 @@ CAVEAT = (
     "No kind of support proves that the quote is the right one."
 )
 
-LEFT_OUT = "Left out (hidden, or in .gitignore)"
+LEFT_OUT = "Left out (hidden, in .gitignore, or earlier results)"
 MOST_QUERIES = 10
 
 # Control codes, and the marks that reorder a line.
@@ -131,7 +131,8 @@ def left_out_names(left_out: Mapping[str, int]) -> list[str]:
 def left_out_line(left_out: Mapping[str, int]) -> str:
     """One line, with the first ten names."""
     names = listed(map(clip, left_out_names(left_out)), 10)
-    return f"Left out {_count(sum(left_out.values()), 'file')}, hidden or in .gitignore: {names}"
+    files = _count(sum(left_out.values()), "file")
+    return f"Left out {files} (hidden, in .gitignore, or earlier results): {names}"
 
 
 def own_answer(result: Result) -> Any:

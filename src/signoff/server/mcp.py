@@ -31,6 +31,7 @@ from signoff.core.rows import ItemResult
 from signoff.inputs.discovery import Found, LeftOut, LinkBounds, files_matching
 from signoff.inputs.files import is_search, of_text, path_of, read_found, wanted
 from signoff.inputs.text import name_of
+from signoff.outputs.files import is_export
 from signoff.server.errors import InvalidRequest, RequestError, hide_internal_errors
 from signoff.server.host import Host
 from signoff.server.http import MAX_BYTES, Guard
@@ -299,7 +300,7 @@ def _find(folder: Path, typed: str, ours: Sequence[Path]) -> Iterator[Found]:
         raise InvalidRequest(
             f"{clip(typed)!r} is hidden, or outside the folder that this server reads."
         )
-    if (found := wanted(files_matching(path, LinkBounds([folder])), path, ours)) is None:
+    if (found := wanted(files_matching(path, LinkBounds([folder])), path, ours, is_export)) is None:
         raise InvalidRequest(f"No file matches {clip(typed)!r}.")
     for one in found:
         # A file that is left out is only named, so only its folder has to be allowed.

@@ -22,9 +22,8 @@ from signoff.inputs.documents import MissingExtra, read_document
 from signoff.inputs.files import identity_of, path_of, read_again, wanted, with_members
 from signoff.inputs.rows import read_rows, text_of
 from signoff.inputs.text import FileError, name_of, place_of, sha256_of
-from signoff.outputs.export import KINDS
-from signoff.outputs.files import rank_of_file
-from signoff.outputs.receipt.format import MOST_BYTES, Receipt, Source, Text, fingerprint
+from signoff.outputs.files import is_export
+from signoff.outputs.receipt.format import Receipt, Source, Text, fingerprint
 from signoff.outputs.receipt.quotes import QuoteCheck
 from signoff.outputs.receipt.verify import Fault, fault
 from signoff.store.secrets import Secrets, reveal, struck_out
@@ -286,7 +285,7 @@ def _new_files(receipt: Receipt, folder: Path, place: _PathOf, receipt_file: Pat
         if name in names or name.startswith(left_out) or identity_of(found) in known:
             continue
         known.add(identity_of(found))
-        if not (isinstance(found, Path) and _is_export(found)):
+        if not (isinstance(found, Path) and is_export(found)):
             yield name
 
 
@@ -315,14 +314,6 @@ def _left_out_whole(receipt: Receipt) -> tuple[str, ...]:
     """A copy of the sources may lack the `.gitignore` that left these folders out."""
     folders = (name for name in receipt.coverage.left_out if name.endswith("/"))
     return tuple(x for x in folders if not any(item.id.startswith(x) for item in receipt.items))
-
-
-def _is_export(file: Path) -> bool:
-    """A result or a receipt, which may well be kept beside its sources."""
-    with suppress(OSError):
-        if file.suffix.lower()[1:] in KINDS and file.is_file():
-            return 0 < file.stat().st_size <= MOST_BYTES and rank_of_file(file) is not None
-    return False
 
 
 def align_rows(

@@ -145,6 +145,6 @@ export function caveatCards(found) {
     found.audit && card("Audit", h(".body", h("p", found.audit))),
     list("Refused by the root check", found.refusals),
     list("Unresolved", found.unresolved),
-    list("Left out (hidden, or in .gitignore)", found.left_out),
+    list("Left out (hidden, in .gitignore, or earlier results)", found.left_out),
   ];
 }

@@ -90,7 +90,7 @@ function estimateOf({ items, reused, unreadable, listed, left_out, changed, cost
         listed.map(row),
         items > listed.length && h("li.muted", `And ${number(items - listed.length)} more`),
       ),
-    warning("Left out (hidden, or in .gitignore)", left_out),
+    warning("Left out (hidden, in .gitignore, or earlier results)", left_out),
     warning("Changed or gone since, and read as they were then", changed),
     h(
       "p",
