@@ -174,7 +174,7 @@ def test_base_url_needs_no_key_and_is_remembered_for_a_resume():
         assert json.loads(stopped.stdout)["stop_reason"] == "budget_exhausted"
         resumed = cli("resume", "r1", "--budget", "tokens=9000", "--json")
     result = json.loads(resumed.stdout)
-    assert "accepted  reader: root/1" in resumed.stderr
+    assert "accepted  reader: docs/a.txt" in resumed.stderr
     assert (result["status"], result["spent"]["usd"]) == ("complete", pytest.approx(0.0002))
 
 

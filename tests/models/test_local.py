@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -15,7 +16,7 @@ import signoff
 from signoff import Item, Model, Team, Worker
 from signoff.core.errors import UsageError
 from signoff.core.schemas import TEXT, choice, record_of
-from signoff.models import local
+from signoff.models import activity, local
 from signoff.models.profiles import SMALL
 from support import PROJECT, events, fanout
 
@@ -103,6 +104,16 @@ def test_a_reply_says_how_near_the_model_came_to_not_stated():
     free, forced = answer(TEXT), answer(choice(["red", "blue"]))
     assert "red" in free.text and 0 < free.abstention < 0.5
     assert forced.abstention == 0
+
+
+def test_it_says_which_column_it_is_on_and_how_much_it_has_read(monkeypatch):
+    said, update = [], activity.update
+    monkeypatch.setattr(activity, "update", lambda x: (update(x), said.append(activity.current())))
+    lease = Item(id="lease", text="It ends on 4 May 2031. The rent is $900.")
+    signoff.run("Fill in.", [lease], fields=["end:date", "rent"], model=TINY)
+    for words in (r"end \(column 1 of 2\): read \d+ of \d+ tokens", r"rent .*2\): writing token"):
+        assert any(re.match(f"lease, {words}", one) for one in said)
+    assert activity.current() == ""
 
 
 def test_an_abandoned_call_writes_nothing():

@@ -42,6 +42,8 @@ log = logging.getLogger("signoff")
 
 Drive = Callable[[Journal, Callable[[], None], Callable[[Entry], None]], Awaitable[Result]]
 """Takes the journal, a function that releases the run's lease, and one that announces events."""
+Watch = Callable[[State, Team], None]
+"""Is given a run's live state before the first event is announced. It must only read it."""
 
 
 async def open_driver(setup: Setup, store: Store, held: AsyncExitStack) -> Drive:

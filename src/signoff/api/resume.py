@@ -7,7 +7,7 @@ from typing import Literal
 
 from signoff import cluster
 from signoff.api import fingerprints, scope
-from signoff.api.driver import announcer, open_driver
+from signoff.api.driver import Watch, announcer, open_driver
 from signoff.api.prepare import RunOptions, Setup, resolve_setup
 from signoff.core import closure, events
 from signoff.core.errors import LedgerError, UsageError, listed
@@ -22,7 +22,9 @@ from signoff.store.secrets import Secrets
 log = logging.getLogger("signoff")
 
 
-async def resume_run(run: str, options: RunOptions, *, as_trial: bool = False) -> Result:
+async def resume_run(
+    run: str, options: RunOptions, watch: Watch | None = None, *, as_trial: bool = False
+) -> Result:
     async with AsyncExitStack() as held:
         store = open_store(options.get("ledger", DEFAULT_LEDGER))
         held.callback(store.close)
@@ -57,6 +59,8 @@ async def resume_run(run: str, options: RunOptions, *, as_trial: bool = False) -
         for event in branches.new_steps(store, others, state):
             journal.record(event)
         journal.record(resumed)
+        if watch:
+            watch(state, setup.bound_team.team)
         return await drive(journal, release, announcer(options, lease))
 
 

@@ -13,7 +13,7 @@ from msgspec import structs
 
 from signoff import cluster
 from signoff.api import fingerprints
-from signoff.api.driver import announcer, open_driver
+from signoff.api.driver import Watch, announcer, open_driver
 from signoff.api.follow_up import follow_up
 from signoff.api.prepare import RunOptions, Setup, resolve_setup
 from signoff.api.scope import Place, Scope, of_paths, snapshot
@@ -118,7 +118,7 @@ class PreparedRun:
         return structs.replace(started, keys=keys, decisions=decisions), blobs
 
 
-async def start_run(prepared: PreparedRun) -> Result:
+async def start_run(prepared: PreparedRun, watch: Watch | None = None) -> Result:
     async with AsyncExitStack() as held:
         if prepared.setup.origin.temporal:
             cluster.check(prepared.ledger)
@@ -133,6 +133,8 @@ async def start_run(prepared: PreparedRun) -> Result:
         journal = Journal(store, lease.run, lease.epoch, state_of(store, lease.run))
         journal.contents.hold(contents.items())
         del contents
+        if watch:
+            watch(journal.state, prepared.setup.bound_team.team)
         announce = announcer(prepared.options, lease)
         announce(Entry(1, journal.state.started_at, journal.state.started))
         for event in branches.new_steps(store, others, journal.state):

@@ -14,6 +14,7 @@ from signoff.core.cells import is_empty
 from signoff.core.contract import Evidence
 from signoff.core.quotes import folded
 from signoff.core.schemas import TEXT, list_of
+from signoff.models import activity
 from signoff.runtime.frame import Submission
 from signoff.runtime.structured_output import think
 from signoff.values import stands_in
@@ -91,4 +92,6 @@ async def _ask(
 ) -> str | list[str] | None:
     model = reader_model(submission)
     request = question.request(purpose, model.profile, text)
-    return await think(submission.frame, key, request, words_in, model)
+    subject = [*submission.task.opened.items[:1], f"checking {question.column.name}"]
+    with activity.about(", ".join(subject)):
+        return await think(submission.frame, key, request, words_in, model)

@@ -1,73 +1,93 @@
-"""Shows a run's progress: a live status line on a terminal, and plain lines in a pipe."""
+"""Shows a run's progress: a line for each verdict, and a status line that a thread keeps fresh.
 
+On a terminal the status line is redrawn in place. In a pipe it is printed now and then.
+"""
+
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from rich.live import Live
+from rich.spinner import Spinner
+
+from signoff.cli.status_line import StatusLine
 from signoff.cli.terminal import err, plain, say
+from signoff.config.team import Team
 from signoff.core import events as e
 from signoff.core.errors import clip, listed
+from signoff.core.state import State
+from signoff.models import activity
 
 MOST_LINES = 200
-"""After this many, a summary every few seconds takes their place."""
+"""After this many verdicts, only the status line goes on."""
 MOST_REUSED = 20
 """The rest are only counted, so that they do not crowd out the work that is done."""
-SUMMARY_SECONDS = 5
+SECONDS_ON_A_TERMINAL = 0.2
+SECONDS_IN_A_PIPE = 15
 
 
 class Progress:
+    _state: State
+
     def __init__(self) -> None:
         self.run: str | None = None
-        self._names: dict[str, str] = {}
-        self._running: set[str] = set()
-        self._accepted = self._reused = self._tokens = self._lines = 0
-        self._summarised = time.monotonic()
-        self._live = err().status("") if err().is_terminal else None
-        self._pause = 0.1 if self._live else SUMMARY_SECONDS
+        self._status: StatusLine | None = None
+        self._reused = self._lines = 0
+
+    def watch(self, state: State, team: Team) -> None:
+        """Called before the first event. After a resume, the state has the work so far."""
+        self._state, self._status = state, StatusLine(state, team, time.monotonic())
 
     def __call__(self, run: str, entry: e.Entry) -> None:
-        self.run = self.run or run
-        self._count(entry.event)
-        if self._lines <= MOST_LINES and (line := self._line(entry.event)):
+        assert self._status, "`watch` comes first"
+        self.run, event = self.run or run, entry.event
+        self._status.count(event, time.monotonic())
+        self._reused += type(event) is e.AttemptJudged and event.reused is not None
+        if self._lines < MOST_LINES and (line := self._line(event)):
             self._lines += 1
-            if self._lines <= MOST_LINES:
-                say(*line)
-        if self._lines <= MOST_LINES or time.monotonic() - self._summarised > self._pause:
-            self._summarise()
+            say(*line)
 
-    def close(self) -> None:
-        if self._live:
-            self._live.stop()
+    @contextmanager
+    def shown(self) -> Iterator[None]:
+        """Keep the status line up, from before the model is loaded until the run stops."""
+        stop, on_a_terminal = threading.Event(), err().is_interactive
+        show = self._redraw if on_a_terminal else self._print
+        thread = threading.Thread(target=show, args=[stop], daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
 
-    def _count(self, event: e.Event) -> None:
-        """A large run has a million events, for which `match` is slow."""
-        if type(event) is e.StepStarted and event.kind == "attempt":
-            self._running.add(event.step)
-        elif type(event) is e.StepFinished:
-            self._running.discard(event.step)
-            self._tokens += event.spent.tokens if event.spent else 0
-        elif type(event) is e.StepInterrupted:
-            self._running.discard(event.step)
-        elif type(event) is e.AttemptJudged and event.reused:
-            self._reused += 1
-        elif type(event) is e.AttemptJudged:
-            self._accepted += event.state == "complete"
+    def _redraw(self, stop: threading.Event) -> None:
+        """It starts only once there is something to say, since a download draws its own bars."""
+        spinner = Spinner("dots", style="status.spinner")
+        live = Live(spinner, console=err(), auto_refresh=False, transient=True)
+        while not stop.wait(SECONDS_ON_A_TERMINAL):
+            if lines := self._status_lines():
+                spinner.update(text=plain("\n  ".join(lines)))
+                live.start()
+                live.refresh()
+        live.stop()
 
-    def _summarise(self) -> None:
-        self._summarised = time.monotonic()
-        done = f"{self._accepted:,} accepted" + f", {self._reused:,} reused" * bool(self._reused)
-        summary = f"{done}, {len(self._running)} running, {self._tokens:,} tokens"
-        if self._live:
-            self._live.update(plain(summary))
-            self._live.start()
-        elif self._lines > MOST_LINES:
-            say(summary)
+    def _print(self, stop: threading.Event) -> None:
+        while not stop.wait(SECONDS_IN_A_PIPE):
+            if lines := self._status_lines():
+                say("; ".join(lines))
+
+    def _status_lines(self) -> list[str]:
+        status = self._status.text(time.monotonic()) if self._status else ""
+        return [*filter(None, [status, activity.current()])]
+
+    def _name(self, task: str) -> str:
+        opened = self._state.tasks[task].opened
+        about = listed(opened.items, 2) or clip(opened.instruction.partition("\n")[0], 70)
+        return f"{opened.worker}: {about}" if about else opened.worker
 
     def _line(self, event: e.Event) -> tuple[str, str] | None:
         match event:
-            case e.TaskOpened(task=task, worker=worker, items=items, instruction=instruction):
-                about = listed(items, 2) or clip(instruction.partition("\n")[0], 70)
-                self._names[task] = f"{worker}: {about}" if about else worker
-            case e.StepStarted(kind="attempt", task=task, name=worker):
-                self._names.setdefault(task, f"{worker}: {task}")  # opened before a resume
             case e.StepStarted(kind="model", name="plan" | "split"):
                 return "Planning.", "dim"
             case e.RunStarted(items=items, unreadable=unreadable):
@@ -82,20 +102,19 @@ class Progress:
                 return clip(reason), "yellow"
             case _:
                 return self._ruling(event)
-        return None
 
     def _ruling(self, event: e.Event) -> tuple[str, str] | None:
         match event:
             case e.AttemptJudged(task=task, reused=e.Reused(run=run)):
-                line = f"reused    {self._names.pop(task, task)} (from {run})", "dim"
+                line = f"reused    {self._name(task)} (from {run})", "dim"
                 return line if self._reused <= MOST_REUSED else None
             case e.AttemptJudged(task=task, state="complete"):
-                return f"accepted  {self._names.pop(task, task)}", "green"
+                return f"accepted  {self._name(task)}", "green"
             case e.AttemptJudged(task=task, state=state, verdict=verdict):
                 word = "retrying" if state == "pending" else state
-                return f"{word:9} {self._names.get(task, task)}: {clip(verdict.feedback)}", "yellow"
+                return f"{word:9} {self._name(task)}: {clip(verdict.feedback)}", "yellow"
             case e.TaskEnded(task=task, state=state, reason=reason):
-                return f"{state:9} {self._names.get(task, task)}: {clip(reason)}", "yellow"
+                return f"{state:9} {self._name(task)}: {clip(reason)}", "yellow"
             case e.RootChecked(verdict=verdict) if not verdict.accepted:
                 return f"refused   the answer: {clip(verdict.feedback)}", "yellow"
             case e.QuestionAsked(question=question, text=text):

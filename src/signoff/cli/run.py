@@ -3,13 +3,15 @@
 import logging
 import sys
 from collections import Counter
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 from typer import Argument, Option
 
+from signoff.api.driver import Watch
 from signoff.api.dry_run import Cost, DryRun, estimate
 from signoff.api.ledger import Ledger
 from signoff.api.prepare import RunOptions
@@ -127,7 +129,7 @@ def run(
     if dry_run:
         (show_json if as_json else _print_dry_run)(estimate(prepared))
     else:
-        _drive(lambda: wait(start_run(prepared)), options, Output(as_json, out))
+        _drive(partial(start_run, prepared), options, Output(as_json, out))
 
 
 def resume(
@@ -155,7 +157,7 @@ def resume(
     options["temporal"] = temporal
     if out is not None:
         targets.check_for(out, ledger, run, options["settings"])
-    _drive(lambda: wait(resume_run(run, options)), options, Output(as_json, out))
+    _drive(partial(resume_run, run, options), options, Output(as_json, out))
 
 
 def fork(
@@ -194,7 +196,7 @@ def fork(
     forked = book.fork(run, at=at, id=id, answers=parse_pairs(answer, "--answer q1=deny"))
     if origin := book.details(forked).forked_from:
         say(f"Run {forked} is a fork of {run} at event {origin.at}.", "dim")
-    _drive(lambda: wait(resume_run(forked, options)), options, Output(as_json, out))
+    _drive(partial(resume_run, forked, options), options, Output(as_json, out))
 
 
 def worker(
@@ -217,17 +219,19 @@ def worker(
     exit_with(0)
 
 
-def _drive(begin: Callable[[], Result], options: RunOptions, output: Output) -> NoReturn:
+def _drive(
+    begin: Callable[[Watch], Coroutine[Any, Any, Result]], options: RunOptions, output: Output
+) -> NoReturn:
     take_over()
     stop_gracefully()
     ledger, as_json = options["ledger"], output.as_json
     options["on_event"] = progress = Progress()
     try:
-        with closing(progress):
-            result = begin()
+        with progress.shown():
+            result = wait(begin(progress.watch))
         while not as_json and _ask_in_place(result, Ledger(ledger)):
-            with closing(progress):
-                result = wait(resume_run(result.run, options))
+            with progress.shown():
+                result = wait(resume_run(result.run, options, progress.watch))
     except KeyboardInterrupt:
         hint = f" Resume with: {command(ledger, 'resume', progress.run)}" if progress.run else ""
         if progress.run and Ledger(ledger).result(progress.run).status == "running":

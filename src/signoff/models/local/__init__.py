@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from signoff.core.chat import Message, Reply, Request, Usage
 from signoff.core.errors import UsageError, clip, describe, lacks_extra
+from signoff.models import activity
 from signoff.models.base import OVERFLOW, ModelError
 from signoff.models.json_replies import flatten, with_tool_calls
 from signoff.models.local.architecture import Architecture, CannotLoadError
@@ -134,7 +135,9 @@ def shared_engine(repo: str) -> "Engine":
     with _loading:
         if repo not in _engines:
             source = download(repo)
-            _engines[repo] = Engine(source, converted(repo, source))
+            graph = converted(repo, source)
+            with activity.doing(f"Loading {repo}"):
+                _engines[repo] = Engine(source, graph)
         return _engines[repo]
 
 
@@ -180,7 +183,8 @@ def _convert_into(kept: Path, source: Path) -> None:
 
     scratch = Path(tempfile.mkdtemp(prefix="unfinished-", dir=kept.parent))
     try:
-        weights.convert(source, scratch)
+        with activity.doing("Converting the weights"):
+            weights.convert(source, scratch)
         scratch.chmod(kept.parent.stat().st_mode)
         scratch.rename(kept)
     finally:

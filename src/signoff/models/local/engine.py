@@ -14,6 +14,7 @@ from llguidance import LLMatcher, LLTokenizer
 from numpy.typing import NDArray
 
 from signoff.core.schemas import Schema
+from signoff.models import activity
 from signoff.models.local.architecture import Architecture, CannotLoadError
 from signoff.models.local.network import Context, Network
 from signoff.models.profiles import ABSTENTION
@@ -70,11 +71,12 @@ class Engine:
         """Blocks until the reply is whole, or for one more step once it is abandoned."""
         sampler = _Sampler(self._tokenizer, shape, temperature)
         longest = min(max_tokens, self.window - len(prompt))
-        with self._lock:
+        with self._lock, activity.doing("reading"):
             context = self._network.start(prompt, len(prompt) + longest)
             for _ in self._steps(context, prompt, sampler, longest):
                 if abandoned.is_set():
                     break
+                activity.update(_progress(len(context.tokens), len(prompt), len(sampler.tokens)))
             self._network.keep(context)
         text = self._tokenizer.decode_str(sampler.tokens)
         return Completion(text, len(sampler.tokens), not sampler.is_done, sampler.abstention)
@@ -100,6 +102,12 @@ class Engine:
                 if sampler.choose(logits) != guessed or sampler.is_done:
                     break
             del context.tokens[len(prompt) + len(sampler.tokens) - 1 :]
+
+
+def _progress(read: int, prompt: int, written: int) -> str:
+    if written:
+        return f"writing token {written + 1:,}"
+    return f"read {read:,} of {prompt:,} tokens"
 
 
 def _continuation(tokens: list[int]) -> list[int]:

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
+from signoff.models import activity
 from signoff.models.local.architecture import Architecture, CannotLoadError
 
 GRAPH, _DATA = "model.onnx", "model.data"
@@ -92,7 +93,8 @@ class _Transformer(_Graph):
         """It gives the logits for the tokens from `first_wanted` on, and adds to each cache."""
         table = self.stored(self._tensor("model.embed_tokens.weight").astype(np.float16))
         state = self.op("Cast", self.op("Gather", table, "tokens"), to=TensorProto.FLOAT)
-        for layer in range(self._shape.num_hidden_layers):
+        for layer in range(layers := self._shape.num_hidden_layers):
+            activity.update(f"Converting the weights: layer {layer + 1} of {layers}")
             state = self.op("Add", state, self._attention(state, layer))
             state = self.op("Add", state, self._feed_forward(state, f"model.layers.{layer}"))
         end, axis = self.constant([2**62], np.int64), self.constant([1], np.int64)

@@ -16,6 +16,7 @@ from signoff.core.chat import Request
 from signoff.core.errors import clip, listed
 from signoff.core.schemas import allows_null
 from signoff.core.stored import Citation, StoredReport
+from signoff.models import activity
 from signoff.models.model import Model
 from signoff.runtime import structured_output
 from signoff.runtime.frame import Assignment
@@ -67,8 +68,11 @@ class _UnusableError(Exception):
 
 async def read(assignment: Assignment, model: Model) -> StoredReport:
     columns = columns_of(schema_of(assignment.result) if assignment.result else None)
-    readers = [_Reader(assignment, model, one, number) for number, one in enumerate(columns, 1)]
-    found = {reader.column.name: await reader.read() for reader in readers}
+    item, found = assignment.brief.items[0], dict[str, _Reading]()
+    for number, column in enumerate(columns, 1):
+        which = f", {column.name} (column {number} of {len(columns)})" * bool(assignment.result)
+        with activity.about(item.id + which):
+            found[column.name] = await _Reader(assignment, model, column, number).read()
     values = {c.name: c.blank if (v := found[c.name].value) is None else v for c in columns}
     is_nothing = all(one.value is None and not one.doubt for one in found.values())
     return StoredReport(
@@ -77,7 +81,7 @@ async def read(assignment: Assignment, model: Model) -> StoredReport:
         evidence=[*dict.fromkeys(quote for one in found.values() for quote in one.quotes)],
         notes={name: one.note for name, one in found.items() if one.note},
         doubts={name: one.doubt for name, one in found.items() if one.doubt},
-        by_passage=len(assignment.brief.items[0].text) > WHOLE,
+        by_passage=len(item.text) > WHOLE,
     )
 
 
