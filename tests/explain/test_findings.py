@@ -260,7 +260,7 @@ def poem(**keys):
 def test_work_that_only_its_own_model_checked_is_flagged_on_a_complete_run():
     said = poem()
     assert (said.status, names(said)) == ("complete", [UNVERIFIED] * 3)
-    words = ["a model's word alone", "the model that wrote it", "had a hand in it"]
+    words = ["a model's word alone", "the model that wrote it", "helped to write it"]
     assert all(word in one.facts for word, one in zip(words, said.findings, strict=True))
 
 

@@ -60,7 +60,7 @@ def test_another_goal_is_other_work(till, half_paid):
 
 def test_a_run_that_may_act_does_not_reuse_one_that_is_being_driven():
     def pay(brief):
-        with pytest.raises(SignoffError, match="r1 is being driven"):
+        with pytest.raises(SignoffError, match="r1 is still running"):
             signoff.run(GOAL, items(1), team=team, reuse="r1")
         return honest(brief)
 
@@ -124,7 +124,7 @@ def test_a_fork_is_not_deleted_while_a_run_that_must_be_told_is_driven(till, hal
         lease = store.claim(half_paid)
         refused = cli("delete", "--older-than", "0")
         lease.release()
-    assert "r1 is being driven" in refused.stderr and Ledger().runs() == ["r1", "r2"]
+    assert "r1 is still running" in refused.stderr and Ledger().runs() == ["r1", "r2"]
 
 
 def test_a_run_knows_what_its_deleted_fork_paid(till, half_paid, paid):

@@ -119,7 +119,7 @@ def test_branches_that_can_act_are_not_driven_at_once():
     refusals = []
 
     def send(brief):
-        with pytest.raises(SignoffError, match="r1 shares its beginning") as refusal:
+        with pytest.raises(SignoffError, match="r1 shares its history") as refusal:
             signoff.resume(Ledger().fork("r1", at=1), team=team)
         refusals.append(refusal)
         return honest(brief)

@@ -271,7 +271,7 @@ def test_the_command_names_the_sources_that_it_could_not_compare():
     said = cli("verify", str(RECEIPT))
     assert (said.returncode, "holds" in said.stdout) == (0, False)
     assert "2 sources could NOT be compared" in said.stdout
-    assert "for lack of a file: doc1, doc2" in said.stdout
+    assert "not files: doc1, doc2" in said.stdout
 
 
 def test_an_item_from_python_is_not_taken_for_a_file_of_its_name():
@@ -454,7 +454,7 @@ def test_a_secret_stays_out_and_its_file_verifies_where_the_secret_is_known(monk
     assert "tok-12345" not in RECEIPT.read_text()
     assert faults() == []
     monkeypatch.delenv("SHOP_TOKEN")
-    assert "A secret was struck" in verify_receipt(RECEIPT).faults[0].problem
+    assert "A secret was redacted" in verify_receipt(RECEIPT).faults[0].problem
 
 
 def test_only_regular_files_are_read_and_no_error_repeats_their_content():

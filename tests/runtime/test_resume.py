@@ -7,8 +7,6 @@ from signoff import Ledger, SignoffError, Team, Tool, Worker, resume, run
 from signoff.testing import ScriptedModel, call
 from support import events, fanout, honest, items, safe, write
 
-ABSENT = {"nothing_found": True}
-
 
 def test_a_tool_loop_goes_on_from_its_middle_with_another_model():
     looked = []

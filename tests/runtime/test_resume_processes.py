@@ -73,7 +73,7 @@ def test_an_effect_whose_result_was_not_saved_is_not_repeated(start, death, stat
     project()
     process = start(*RUN)
     until(lambda: "b.txt" in sent())
-    with pytest.raises(SignoffError, match="Another process is driving run r1"):
+    with pytest.raises(SignoffError, match="Run r1 is running in another process"):
         resume("r1")
     process.send_signal(death)
     assert "Traceback" not in process.communicate(timeout=60)[1]

@@ -307,7 +307,7 @@ def test_a_deleted_runs_workspace_goes_and_its_id_is_not_given_out_again(ledger)
 
 def test_a_driven_or_unknown_run_is_not_deleted_and_a_live_one_keeps_its_content(ledger):
     def tidy(brief):
-        for runs, words in [(["r1", "r2"], "is driving run r2"), (["r1", "r9"], "no run 'r9'")]:
+        for runs, words in [(["r1", "r2"], "r2 is still running"), (["r1", "r9"], "no run 'r9'")]:
             with pytest.raises(SignoffError, match=words):
                 Ledger(ledger).delete(*runs)
         Ledger(ledger).delete("r1")

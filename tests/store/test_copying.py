@@ -78,7 +78,7 @@ def test_nothing_is_copied_if_one_is_unknown_driven_damaged_or_there_with_other_
     refused("no run 'r9'", "r9")
     refused("has a run r2 with other events", "r2")
     lease = opened(DEFAULT_LEDGER).claim("r3")
-    refused("is driving run r3, so nothing was copied", "r3")
+    refused("Run r3 is still running, so nothing was copied", "r3")
     lease.release()
     inside(DEFAULT_LEDGER, "DELETE FROM events WHERE run = 'r3' AND seq = 2")
     refused("is damaged", "r3")

@@ -59,7 +59,7 @@ def stopped_run(store: Store, run: str) -> Iterator[Journal]:
     """Hold the run's lease, so that no worker changes the table meanwhile."""
     state = read_whole(store, run, contents := BlobCache(store))
     if (lease := store.claim(run)) is None:
-        raise LedgerError(f"Another process is driving run {run}. Audit it once that has stopped.")
+        raise LedgerError(f"Run {run} is still running. Audit it once it has stopped.")
     try:
         journal = Journal(store, run, lease.epoch, state, contents)
         if state.stopped is None:

@@ -105,7 +105,7 @@ class Driver:
             await drive(run, flow, announce)
         except LedgerError as error:
             resume = f"signoff resume {self.store.argument(journal.run)}"
-            raise LedgerError(f"{error} What was recorded is safe: `{resume}` goes on.") from error
+            raise LedgerError(f"{error} Recorded work is safe. Next: `{resume}`.") from error
         tasks = journal.state.tasks.values()
         has_reused = any(task.reused or task.carried for task in tasks)
         if reuse and any(task.attempts for task in tasks) and not has_reused:

@@ -194,7 +194,7 @@ class Ledger:
             if not closure.may_do_more(self._unfinished(store, run)):
                 raise UsageError(
                     f"Run {run} has no work left to give out, so nobody would read the note. "
-                    f"To try again, put it in the goal of a new run. To go on without what is "
+                    f"To try again, put it in the goal of a new run. To sign off without what is "
                     "missing, waive that first."
                 )
             self._write(store, run, [e.NoteLeft(text=said(text, "note"))])
@@ -271,6 +271,6 @@ def unreadable_hint(state: State, run: str) -> str:
     if not (names := [name for name in state.started.unreadable if name not in state.waivers]):
         return ""
     return (
-        f"Nothing was read of {listed(names)}. To do without such a file, waive it by name: "
+        f"Nothing was read of {listed(names)}. To sign off without such a file, waive it by name: "
         f"signoff waive {run} {shlex.quote(names[0])} REASON"
     )

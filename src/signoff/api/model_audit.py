@@ -100,7 +100,7 @@ async def _check(journal: Journal, frame: Frame, model: Model) -> None:
 def _why(signal: Signal) -> str:
     if limit := signal.limit:
         return (
-            f"The run's budget of {limit.name}={limit.cap:,.12g} has no room for it. "
+            f"The run's budget of {limit.name}={limit.cap:,.12g} is too small for it. "
             f"Audit again with a larger --budget {limit.name}=N."
         )
     return f"{signal.reason} {AGAIN}"

@@ -248,7 +248,7 @@ def _without_idle_workers(team: Team) -> Team:
     idle = [name for name in team.leads if team.traits.plans and _is_idle(team, name)]
     if len(idle) in (0, len(team.leads)):
         return team
-    log.info("Left out, having nothing to work with: %s.", ", ".join(idle))
+    log.info("These workers are left out, since they have no input: %s.", ", ".join(idle))
     workers = {name: one for name, one in team.workers.items() if name not in idle}
     return team.model_copy(update={"workers": workers})
 
@@ -298,7 +298,7 @@ def _ready(team: Team, worker: Worker, name: str) -> Worker | None:
     absent: list[Kit] = []
     for kit in () if worker.team else worker.kits:
         if (lack := module_of(kit).lacking(kit, team)) and kit.optional:
-            log.log(_level(kit), "%s goes without its %s tools. %s", name, kit.use, lack)
+            log.log(_level(kit), "%s runs without its %s tools. %s", name, kit.use, lack)
             absent.append(kit)
         elif lack:
             lacks.append(f"needs its {kit.use} tools. {lack}")

@@ -31,7 +31,7 @@ async def resume_run(
         state = read_whole(store, run, contents := BlobCache(store))
         if (lease := store.claim(run)) is None:
             raise LedgerError(
-                f"Another process is driving run {run}. "
+                f"Run {run} is running in another process. "
                 f"Follow it with `signoff show {store.argument(run)}`."
             )
         held.callback(release := cache(lease.release))
@@ -103,7 +103,7 @@ def _stale_files(journal: Journal) -> dict[str, Literal["changed", "gone"]]:
     for how in dict.fromkeys(stale.values()):
         names = listed(name for name in stale if stale[name] == how)
         log.warning(
-            "%s since run %s began, which keeps to its snapshot: %s",
+            "%s since run %s began, which still uses the original text: %s",
             how.title(),
             journal.run,
             names,

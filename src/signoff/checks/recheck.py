@@ -25,7 +25,7 @@ class Recheck(Extension):
         if gaps := [*closure.rejected_gaps(parent.state, rejected).values()]:
             fix = (
                 f"To do it again, start a new run with --reuse {parent.journal.run}. "
-                "To go on with this run, undo the change or waive it."
+                "To continue this run, undo the change or waive it."
             )
             raise Suspended(
                 gaps[0].stop_reason, f"{closure.explain(gaps).rstrip('.')}. {fix}", "not_accepted"

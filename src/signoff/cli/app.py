@@ -3,31 +3,31 @@
 import sys
 
 COMMANDS = {
-    "run": ("run:run", "Give a goal to a team."),
-    "resume": ("run:resume", "Resume a run. No recorded step runs again."),
+    "run": ("run:run", "Start a run: give a goal, and any files, to a team."),
+    "resume": ("run:resume", "Resume a run. Finished steps are not repeated."),
     "runs": ("show:list_runs", "List the runs."),
-    "show": ("show:show_run", "Show a run: dispatches, verdicts, costs and result."),
-    "explain": ("ledger:explain", "Say why a run fell short, and what to change."),
+    "show": ("show:show_run", "Show a run: its tasks, verdicts, costs and result."),
+    "explain": ("ledger:explain", "Explain why a run is not complete, and what to change."),
     "answer": ("ledger:answer", "Answer a run's questions. Then `resume` it."),
-    "mark": ("marks:mark", "Say that a cell is right, give its value, or send it back."),
-    "audit": ("audit:audit", "Check a sample of the cells, to bound the share that is wrong."),
+    "mark": ("marks:mark", "Mark a cell as right, correct it, or have it redone."),
+    "audit": ("audit:audit", "Check a random sample of cells, to bound the error rate."),
     "waive": ("ledger:waive", "Let a run be signed off without an item, or an unread part."),
-    "note": ("ledger:note", "Steer a run: the supervisor and later briefs get the note."),
+    "note": ("ledger:note", "Send a note to the supervisor and to workers that start later."),
     "takeover": (
         "ledger:takeover",
-        "Stop a run once its work in flight is done. `resume` hands it back.",
+        "Pause a run after its current tasks. `resume` continues it.",
     ),
-    "cancel": ("ledger:cancel", "Stop a run at once and for good."),
+    "cancel": ("ledger:cancel", "Stop a run now. It cannot be resumed."),
     "check": ("teams:check", "Check a team file, and draw the team."),
-    "init": ("teams:init", "Copy a bundled team out, to edit it."),
+    "init": ("teams:init", "Copy a bundled team to a folder, to edit it."),
     "receipt": ("receipts:receipt", "Write a run's receipt, which `verify` can check later."),
     "verify": (
         "receipts:verify",
         "Check a receipt against its sources, with no model and no ledger.",
     ),
     "fork": ("run:fork", "Start a new run from any point of an old one."),
-    "copy": ("ledger:copy", "Copy runs, whole, to another ledger."),
-    "delete": ("ledger:delete", "Erase runs for good, with their files and content."),
+    "copy": ("ledger:copy", "Copy runs to another ledger."),
+    "delete": ("ledger:delete", "Delete runs permanently, with their files and content."),
     "eval": (
         "evals:run_eval",
         "Measure a team on tasks with known answers. --budget covers all trials together.",
@@ -42,10 +42,10 @@ COMMANDS = {
 """Each command's function in this package, and its help."""
 
 EPILOGS = {
-    "verify": "Exit: 0 it holds and the run was signed off, 1 it does not hold, "
-    "2 it cannot be read as a receipt, 3 it holds but the run was not signed off.",
+    "verify": "Exit: 0 it is valid and the run was signed off, 1 it is not valid, "
+    "2 it cannot be read as a receipt, 3 it is valid but the run was not signed off.",
     "audit": "Exit: 0 it passed and the run is signed off, 3 it failed or the run is partial, "
-    "4 cells wait.",
+    "4 some cells still need a verdict.",
     "eval": "Exit: 0 finished, 1 a threshold was missed, 3 some trials were not run.",
 }
 

@@ -67,13 +67,16 @@ def audit(
     run: Run,
     max_wrong: Annotated[
         float | None,
-        Option(metavar="SHARE", help="The limit. By default the last audit's, the run's, or 0.05."),
+        Option(
+            metavar="SHARE",
+            help="Error rate limit. Default: the last one set, or 0.05.",
+        ),
     ] = None,
     confidence: Annotated[
-        float | None, Option(metavar="SHARE", help="How sure the bound is. By default, 0.95.")
+        float | None, Option(metavar="SHARE", help="The confidence level. By default, 0.95.")
     ] = None,
     model: Annotated[
-        str | None, Option(metavar="NAME", help="A model that checks the cells in your place.")
+        str | None, Option(metavar="NAME", help="A model that checks the cells instead of you.")
     ] = None,
     base_url: BaseUrl = None,
     model_mode: Mode = None,
@@ -107,7 +110,7 @@ def audit(
                 _Review(store, run).go_through()
             result = book.result(run)
     except KeyboardInterrupt:
-        say("\nInterrupted. The verdicts so far are kept. Run the same command to go on.")
+        say("\nInterrupted. The verdicts so far are kept. Run the same command to continue.")
         exit_with(INTERRUPTED)
     _finish(result, ledger, as_json=as_json)
 

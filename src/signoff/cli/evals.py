@@ -72,7 +72,7 @@ def run_eval(
     ] = None,
     threshold: Annotated[
         list[str] | None,
-        Option(metavar="NAME=VALUE", help="Fail unless it is met, such as pass^1=0.8."),
+        Option(metavar="NAME=VALUE", help="Fail if a figure misses this, as in pass^1=0.8."),
     ] = None,
     id: Annotated[
         str | None,

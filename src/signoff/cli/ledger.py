@@ -13,7 +13,7 @@ from signoff.cli.options import LEDGER, Json, LedgerPath, Run
 from signoff.cli.terminal import COLOURS, command, say, show, show_json, take_over
 from signoff.core import events as e
 from signoff.core.contract import StopReason
-from signoff.core.errors import UsageError, listed
+from signoff.core.errors import UsageError, counted, listed
 from signoff.core.result import ending
 from signoff.explain import Explanation, Finding
 from signoff.explain.findings import MOST_EVENTS
@@ -63,7 +63,7 @@ def answer(
             answers |= {name.strip(): text for name in names.split(",")}
     if not answers:
         raise UsageError(f"Run {run} has no open question.")
-    done = f"Answered {len(answers)} question{'s' * (len(answers) > 1)}."
+    done = f"Answered {counted(len(answers), 'question')}."
     _steer(run, ledger, as_json, lambda book: book.answer(run, answers), done)
 
 
@@ -75,12 +75,10 @@ def waive(
             metavar="ITEM", help='An item, a task, or an unread part, as in "a.pdf (page 3)".'
         ),
     ] = None,
-    reason: Annotated[
-        str | None, Argument(metavar="REASON", help="Why the run can do without it.")
-    ] = None,
+    reason: Annotated[str | None, Argument(metavar="REASON", help="Why it is not needed.")] = None,
     unread: Annotated[
         str | None,
-        Option(metavar="REASON", help="Waive all unread parts of files, and not one ITEM."),
+        Option(metavar="REASON", help="Waive all unread parts of files, instead of one ITEM."),
     ] = None,
     ledger: LedgerPath = LEDGER,
     as_json: Json = False,
@@ -120,7 +118,7 @@ def cancel(run: Run, ledger: LedgerPath = LEDGER, as_json: Json = False) -> None
 
 def copy(
     runs: Annotated[list[str], Argument(metavar="RUN", help="The runs' ids.")],
-    to: Annotated[str, Option(metavar="PATH|URL", help="The other ledger, made if need be.")],
+    to: Annotated[str, Option(metavar="PATH|URL", help="The other ledger. Created if missing.")],
     ledger: LedgerPath = LEDGER,
     as_json: Json = False,
 ) -> None:
@@ -146,7 +144,8 @@ def copy(
 def delete(
     runs: Annotated[list[str] | None, Argument(metavar="RUN", help="The runs' ids.")] = None,
     older_than: Annotated[
-        float | None, Option(metavar="DAYS", min=0, help="All that have had no event for so long.")
+        float | None,
+        Option(metavar="DAYS", min=0, help="All runs that have been idle this long."),
     ] = None,
     ledger: LedgerPath = LEDGER,
     as_json: Json = False,
@@ -223,7 +222,7 @@ def _report(run: str, location: str, as_json: bool, done: str, final: bool = Fal
     if as_json:
         show_json(result)
     elif ledger.is_driven(run):
-        show(f"{done} The process that drives run {run} has been told.")
+        show(f"{done} Run {run} is still running, and will pick it up.")
     elif final or (_is_served(ledger, run) and result.stop_reason != "human_takeover"):
         show(done)
     else:

@@ -11,7 +11,7 @@ from signoff.cli.options import LEDGER, Json, LedgerPath, Run
 from signoff.cli.terminal import command, print_table, say, show, show_json
 from signoff.core import closure
 from signoff.core.contract import as_text
-from signoff.core.errors import UsageError, clip, listed
+from signoff.core.errors import UsageError, clip, counted, listed
 from signoff.core.result import Mark
 from signoff.store import open_store
 from signoff.store.runs import state_of
@@ -21,11 +21,11 @@ def mark(
     run: Run,
     item: Annotated[str | None, Argument(metavar="ITEM", help="An item, or `answer`.")] = None,
     field: Annotated[
-        str | None, Option(metavar="NAME", help="Its column. Without one, each of its cells.")
+        str | None, Option(metavar="NAME", help="The column. By default, all cells of the item.")
     ] = None,
     right: Annotated[bool, Option("--right", help="The value is right.")] = False,
     wrong: Annotated[
-        str | None, Option(metavar="REASON", help="Send it back to its worker.")
+        str | None, Option(metavar="REASON", help="The value is wrong: `resume` redoes it.")
     ] = None,
     value: Annotated[
         str | None, Option("--value", metavar="VALUE", help='The right value, or "" for none.')
@@ -75,12 +75,12 @@ def _described(change: Mark) -> list[str]:
 
 def report(run: str, location: str, count: int, *, as_json: bool) -> None:
     """Say how many cells were marked, and what the run needs now."""
-    ledger, done = Ledger(location), f"Marked {count} cell{'s' * (count != 1)}."
+    ledger, done = Ledger(location), f"Marked {counted(count, 'cell')}."
     result = ledger.result(run)
     if as_json:
         show_json(result)
     elif ledger.is_driven(run):
-        show(f"{done} The process that drives run {run} has been told.")
+        show(f"{done} Run {run} is still running, and will pick it up.")
     elif _needs_a_resume(run, location):
         show(f"{done} Run {run} is not signed off until: {command(location, 'resume', run)}")
     else:

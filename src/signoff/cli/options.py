@@ -19,7 +19,8 @@ LedgerPath = Annotated[
     str, Option(metavar="PATH|URL", help="The ledger: a file, or postgresql://…")
 ]
 Temporal = Annotated[
-    str | None, Option(metavar="HOST:PORT", help="Run it on `signoff worker` processes.")
+    str | None,
+    Option(metavar="HOST:PORT", help="Run it on `signoff worker` processes."),
 ]
 TeamFile = Annotated[
     str | None, Option(metavar="FILE|NAME", help="A team file, or the name of a bundled team.")
@@ -31,15 +32,17 @@ Field = Annotated[
     list[str] | None, Option(metavar="NAME:TYPE", help="A column to fill in for each item.")
 ]
 FieldsFile = Annotated[
-    list[Path] | None, Option(metavar="FILE", help="Columns with their questions, as YAML.")
+    list[Path] | None,
+    Option(metavar="FILE", help="A YAML file of columns and their questions."),
 ]
 Out = Annotated[
-    str | None, Option(metavar="FILE", help="Write it as .md, .html, .json, .csv, .xlsx or .patch.")
+    str | None,
+    Option(metavar="FILE", help="Export as .md, .html, .json, .csv, .xlsx or .patch."),
 ]
 Public = Annotated[
     bool, Option("--public", help="The files are not private: sending them out needs no approval.")
 ]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="For files that are not UTF-8.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Of text files that are not UTF-8.")]
 ModelName = Annotated[
     str | None,
     Option(
@@ -48,10 +51,10 @@ ModelName = Annotated[
 ]
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server.")]
 Mode = Annotated[
-    str | None, Option(metavar="MODE", help="How the model replies: native, schema or text.")
+    str | None, Option(metavar="MODE", help="How to get structured output: native, schema or text.")
 ]
 Small = Annotated[
-    bool, Option("--small-model", help="The model is small: give it short forms and tight limits.")
+    bool, Option("--small-model", help="The model is small: use simpler prompts and lower limits.")
 ]
 MaxTokens = Annotated[
     int | None, Option(metavar="N", help="The model's longest reply, thinking included.")
@@ -65,7 +68,7 @@ Price = Annotated[
     str | None,
     Option(
         metavar="IN,OUT[,READ[,WRITE]]",
-        help="The model's dollars for a million tokens: input, output, cache read, cache write.",
+        help="The model's dollars per million tokens: input, output, cache read, cache write.",
     ),
 ]
 Caps = Annotated[

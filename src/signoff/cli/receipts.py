@@ -16,7 +16,7 @@ from signoff.cli.options import (
     Run,
 )
 from signoff.cli.terminal import show, show_json
-from signoff.core.errors import clip, listed
+from signoff.core.errors import clip, counted, listed
 from signoff.core.result import ending
 from signoff.outputs.files import rank_of
 from signoff.outputs.receipt.verify import Checked, Verification
@@ -70,13 +70,13 @@ def _print(found: Verification) -> None:
 
 def _show_verdict(found: Verification) -> None:
     if found.not_compared:
-        sources = _count(len(found.not_compared), "source")
+        sources = counted(len(found.not_compared), "source")
         show(f"No fault was found, but {sources} could NOT be compared.", "bold yellow")
     elif found.checked.quotes_not_found:
-        quotes = _count(found.checked.quotes_not_found, "quote")
+        quotes = counted(found.checked.quotes_not_found, "quote")
         show(f"No fault was found, but {quotes} could NOT be checked.", "bold yellow")
     elif found.checked.sources_recorded:
-        sources = _count(found.checked.sources_recorded, "source")
+        sources = counted(found.checked.sources_recorded, "source")
         recorded = f"{sources} that a tool or an earlier run gave could NOT be read again"
         show(f"The receipt holds, but {recorded}.", "bold yellow")
     else:
@@ -86,7 +86,7 @@ def _show_verdict(found: Verification) -> None:
 
 
 def _show_faults(found: Verification) -> None:
-    show(f"The receipt does NOT hold: {_count(len(found.faults), 'fault')}.", "bold red")
+    show(f"The receipt does NOT hold: {counted(len(found.faults), 'fault')}.", "bold red")
     for fault in found.faults[:MOST_FAULTS]:
         show(f"  {_one_line(f'{fault.check}: {fault.subject}: {fault.problem}')}")
     if len(found.faults) > MOST_FAULTS:
@@ -128,33 +128,36 @@ def _details(found: Verification) -> Iterator[str]:
     yield from _coverage(found) if found.holds else ()
     if found.reused_from:
         yield f"Some of its work was carried over from run {listed(found.reused_from)}."
-    done = ["its seal", _count(checked.sources, "source"), _count(checked.quotes, "quote")]
-    done += [_count(checked.cells, "copied value")] if checked.cells else []
-    done += [_count(found.marks, "mark")] if found.marks else []
+    done = ["its seal", counted(checked.sources, "source"), counted(checked.quotes, "quote")]
+    done += [counted(checked.cells, "copied value")] if checked.cells else []
+    done += [counted(found.marks, "mark")] if found.marks else []
     done += ["the audit's sample and bound"] if found.audit else []
     yield f"Checked: {', '.join([*done, 'coverage', 'waivers', *['the ledger'] * checked.ledger])}"
     if checked.converted_differently:
-        documents = _count(checked.converted_differently, "document")
+        documents = counted(checked.converted_differently, "document")
         yield f"Unchanged, but read here as another text than the run had: {documents}"
     if checked.quotes_not_found:
-        quotes, names = _count(checked.quotes_not_found, "quote"), listed(found.quotes_not_found_in)
+        quotes, names = (
+            counted(checked.quotes_not_found, "quote"),
+            listed(found.quotes_not_found_in),
+        )
         yield (
             f"Not checked: {quotes} that this text lacks, from {names}. The run had another "
             "converter, or OCR that is not set up here. --ledger checks those."
         )
     yield from _other_quotes(checked)
     if checked.cells_not_checked:
-        cells = _count(checked.cells_not_checked, "cell")
+        cells = counted(checked.cells_not_checked, "cell")
         yield f"Not checked: the value of {cells} with another support than `copied`"
     if not checked.new_files:
         yield "Not checked: whether files were added. The receipt does not name the run's folders."
     if found.not_compared:
-        yield f"Not compared, for lack of a file: {listed(found.not_compared)}"
+        yield f"Not compared, since they are not files: {listed(found.not_compared)}"
     if checked.sources_unreadable:
-        files = _count(checked.sources_unreadable, "file")
+        files = counted(checked.sources_unreadable, "file")
         yield f"Not compared: {files} that the run could not read, and has no hash of"
     if checked.events_since:
-        yield f"The run has gone on since, by {_count(checked.events_since, 'event')}."
+        yield f"The run has {counted(checked.events_since, 'event')} newer than the receipt."
     yield f"SHA-256: {found.sha256}"
 
 
@@ -170,13 +173,9 @@ def _other_quotes(checked: Checked) -> Iterator[str]:
         (checked.quotes_of_images, "Not checked: {} from images"),
     ):
         if count:
-            yield line.format(_count(count, "quote"))
+            yield line.format(counted(count, "quote"))
 
 
 def _one_line(text: str) -> str:
     """Remove line breaks, or a name in a receipt could print a fake verdict on its own line."""
     return clip(text, 1000)
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

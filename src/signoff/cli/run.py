@@ -86,9 +86,9 @@ def run(
     field: Field = None,
     fields: FieldsFile = None,
     id: Annotated[str | None, Option(metavar="RUN", help="An id for the run.")] = None,
-    after: Annotated[str | None, Option(metavar="RUN", help="Build on an earlier run.")] = None,
+    after: Annotated[str | None, Option(metavar="RUN", help="Follow up an earlier run.")] = None,
     reuse: Annotated[
-        str | None, Option(metavar="RUN", help="Carry over its work where nothing has changed.")
+        str | None, Option(metavar="RUN", help="Reuse its results where nothing has changed.")
     ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only list the items, and estimate the cost.")
@@ -106,7 +106,10 @@ def run(
     public: Public = False,
     max_wrong: Annotated[
         float | None,
-        Option(metavar="SHARE", help="Sign off only after an audit with this limit, such as 0.05."),
+        Option(
+            metavar="SHARE",
+            help="Sign off only after an audit with this limit, such as 0.05.",
+        ),
     ] = None,
     out: Out = None,
     ledger: LedgerPath = LEDGER,
@@ -169,7 +172,7 @@ def fork(
     id: Annotated[str | None, Option(metavar="RUN", help="An id for the fork.")] = None,
     answer: Annotated[
         list[str] | None,
-        Option(metavar="QUESTION=TEXT", help="An answer, in place of any that the run got."),
+        Option(metavar="QUESTION=TEXT", help="Answer a question differently in the fork."),
     ] = None,
     team: TeamFile = None,
     settings: Settings = None,
@@ -206,7 +209,7 @@ def worker(
     queue: Annotated[
         list[str] | None, Option(metavar="NAME", help="A queue to serve. By default, the team's.")
     ] = None,
-    slots: Annotated[int, Option(metavar="N", help="Attempts at once, for each queue.")] = 16,
+    slots: Annotated[int, Option(metavar="N", help="Concurrent attempts per queue.")] = 16,
 ) -> None:
     from signoff.api.run import work
 

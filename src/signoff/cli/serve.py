@@ -42,13 +42,14 @@ if TYPE_CHECKING:
 
 STOPPED = "Stopped. Callers' runs resume at the next start. Resume any other run yourself."
 
-MostRuns = Annotated[int, Option(metavar="N", min=1, help="Runs at once. Others wait their turn.")]
+MostRuns = Annotated[int, Option(metavar="N", min=1, help="Concurrent runs. Others are queued.")]
 
 
 def serve(
     team: TeamFile = None,
     port: Annotated[
-        int, Option(metavar="N", min=0, max=65535, help="On 127.0.0.1. 0 takes any that is free.")
+        int,
+        Option(metavar="N", min=0, max=65535, help="On 127.0.0.1. 0 picks a free port."),
     ] = 8740,
     max_runs: MostRuns = 4,
     callers_approve: Annotated[
@@ -85,7 +86,8 @@ def serve(
 def mcp(
     team: TeamFile = None,
     port: Annotated[
-        int | None, Option(metavar="N", min=0, max=65535, help="Speak HTTP here, and not stdio.")
+        int | None,
+        Option(metavar="N", min=0, max=65535, help="Serve HTTP instead of stdio."),
     ] = None,
     files: Annotated[
         str | None, Option(metavar="FOLDER", help="Let callers name the files in this folder.")

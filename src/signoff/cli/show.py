@@ -69,13 +69,13 @@ def list_runs(ledger: LedgerPath = LEDGER, as_json: Json = False) -> None:
 def show_run(
     run: Run,
     everything: Annotated[
-        bool, Option("--all", help="Leave out no task. With --json, add the tasks and their costs.")
+        bool, Option("--all", help="List every task. With --json, add the tasks and their costs.")
     ] = False,
     events: Annotated[bool, Option("--events", help="List its events, by number.")] = False,
     doubtful: Annotated[
         bool, Option("--doubtful", help="List its cells in the order to review them.")
     ] = False,
-    at: Annotated[int | None, Option(metavar="N", help="As it stood after this event.")] = None,
+    at: Annotated[int | None, Option(metavar="N", help="As it was after this event.")] = None,
     out: Out = None,
     ledger: LedgerPath = LEDGER,
     as_json: Json = False,
@@ -103,7 +103,7 @@ def show_run(
             hint = f" Fork from there with: {fork}" * (overview.result.status != "complete")
             show(f"This is how it stood after event {at}.{hint}")
         elif is_abandoned:
-            show(f"No process is driving it. Resume with: {command(ledger, 'resume', run)}")
+            show(f"Its process has stopped. Resume with: {command(ledger, 'resume', run)}")
             if queue := start_of(ledger, run).origin.queue:
                 show(f"Or wait: a worker process on the queue {queue} will pick it up.")
 

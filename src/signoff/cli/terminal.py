@@ -1,7 +1,6 @@
 """Prints text, tables and results. Control codes from users and models never reach the terminal."""
 
 import logging
-import re
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,15 +18,13 @@ from signoff.core.cells import Cell
 from signoff.core.contract import as_text
 from signoff.core.details import abridged
 from signoff.core.encoding import printable
-from signoff.core.errors import clip, listed
+from signoff.core.errors import clip, counted, listed
 from signoff.core.result import OpenQuestion, Result
 from signoff.core.rows import ItemResult
 from signoff.core.tasks import ROOT, owner
 from signoff.outputs import summary, table
 from signoff.store import DEFAULT_LEDGER, shown
 
-# Control codes, and the marks that reorder a line.
-_NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNWRAPPED = 10_000
 
 MOST_CELLS = 600
@@ -38,7 +35,7 @@ COLOURS = {"complete": "green", "partial": "yellow", "blocked": "cyan", "failed"
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text(_NOT_TEXT.sub("\ufffd", text.replace("\r\n", "\n")), style)
+    return Text(summary.printable(text), style)
 
 
 @cache
@@ -162,7 +159,7 @@ def _print_unread(result: Result, ledger: object) -> None:
     """An item that passed its checks is missing only if a part of it was not read."""
     is_held_up = any(item.status == "missing" and item.checked_by for item in result.items)
     if is_held_up and result.stop_reason != "canceled":
-        show("\nTo do without the parts that were not read, waive them and resume:")
+        show("\nTo sign off without the unread parts, waive them and resume:")
         show(f"  {command(ledger, 'waive', result.run, '--unread', 'REASON')}")
 
 
@@ -171,7 +168,7 @@ def _print_how_to_waive(result: Result, ledger: object) -> None:
     if unmet and result.stop_reason in ("attempts_exhausted", "root_check_failed", "stalled"):
         team = owner(unmet[0])  # an inner team that fell short does not go on
         what, subject = ("it", unmet[0]) if team == ROOT else ("its team", team)
-        show(f"\nTo do without a criterion, waive {what} and resume:")
+        show(f"\nTo sign off without a criterion, waive {what} and resume:")
         show(f"  {command(ledger, 'waive', result.run, subject, 'REASON')}")
 
 
@@ -256,7 +253,7 @@ def spend(spent: Spend) -> str:
     parts = [f"{spent.tokens:,} tokens{' (estimated)' * spent.estimated}"]
     parts += [f"${spent.usd:,.4f}"] if spent.usd else []
     counts = {"model call": spent.model_calls, "tool call": spent.tool_calls}
-    parts += [f"{count:,} {name}{'s' * (count > 1)}" for name, count in counts.items() if count]
+    parts += [counted(count, name) for name, count in counts.items() if count]
     parts += [f"{spent.dispatches:,} dispatch{'es' * (spent.dispatches > 1)}"] * bool(
         spent.dispatches
     )

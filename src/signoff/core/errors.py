@@ -46,6 +46,11 @@ def listed(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(known[:most]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, as in "1 file" and "1,200 files"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def clip(text: str, most: int = 200) -> str:
     """One line of at most `most` characters."""
     line = " ".join(text[: most * 4].split())

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from signoff.core.contract import Record
+from signoff.core.errors import counted
 
 TestOutcome = Literal["passed", "failed", "skipped"]
 
@@ -109,4 +110,4 @@ class Patch(Record):
     def size(self) -> str:
         added = sum(one.added for one in self.files)
         removed = sum(one.removed for one in self.files)
-        return f"{len(self.files):,} file{'s' * (len(self.files) != 1)}, +{added:,} -{removed:,}"
+        return f"{counted(len(self.files), 'file')}, +{added:,} -{removed:,}"

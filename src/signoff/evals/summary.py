@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from signoff.core.errors import counted
 from signoff.evals.report import CellFigures, Evaluation, Figures, Interval, Share, Trial
 
 NONE = "n/a"
@@ -122,7 +123,7 @@ def verdict(report: Evaluation) -> tuple[str, str] | None:
     }[found.winner]
     low, high = (f"{100 * end:+.1f}" for end in found.interval)
     said = (
-        f"Over {found.tasks:,} task{'s' * (found.tasks > 1)}, the team's pass^1 differs by "
+        f"Over {counted(found.tasks, 'task')}, the team's pass^1 differs by "
         f"{100 * found.difference:+.1f} points (95% interval {low} to {high})."
     )
     return heading, f"{said} {_price(report, report.baseline)}".strip()

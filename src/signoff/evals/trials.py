@@ -191,7 +191,7 @@ class TrialRunner:
     def _out_of(self, name: str) -> BudgetExhausted:
         cap = getattr(self.budget.total, name)
         return BudgetExhausted(
-            f"The eval's budget of {name}={cap:.12g} has no room for more. "
+            f"The eval's budget of {name}={cap:.12g} is used up. "
             f"Run it again with --id {self.folder.name} and a larger --budget {name}=N."
         )
 

@@ -7,10 +7,11 @@ occurrence names the events that show it, and `findings` groups those of one pro
 from shlex import quote
 
 from signoff.core import closure, result
+from signoff.core.errors import counted
 from signoff.core.events import StepFinished
 from signoff.core.tasks import ROOT
 from signoff.explain import patterns, rejections, stops, verification
-from signoff.explain.findings import Explanation, Finding, counted, grouped
+from signoff.explain.findings import Explanation, Finding, grouped
 from signoff.explain.history import History
 from signoff.store.base import Store
 from signoff.store.journal import BlobCache
@@ -79,11 +80,11 @@ def _next(run: str, history: History, on_page: bool) -> str | None:
     if on_page:
         return (
             "A resume does not redo what has failed: make the change, and start a new run. "
-            "To do without it, waive it and press Resume."
+            "To skip it, waive it and press Resume."
         )
     reuse = f" with `--reuse {run}`" if closure.accepted_work(state, ROOT) else ""
     return (
         f"A resume does not redo what has failed: make the change, and run again{reuse}. "
-        f"To do without it: `signoff waive {run} {quote(lost[0])} REASON`"
+        f"To skip it: `signoff waive {run} {quote(lost[0])} REASON`"
         f"{' and so on' * (len(set(lost)) > 1)}, then `signoff resume {run}`."
     )

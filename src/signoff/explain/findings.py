@@ -79,10 +79,6 @@ class Occurrence:
     cause: bool = False
 
 
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
-
-
 def grouped(run: str, found: Iterable[Occurrence], *, on_page: bool) -> list[Finding]:
     """Causes first, and otherwise in the order in which each problem first comes."""
     problems: dict[Problem, list[Occurrence]] = defaultdict(list)
@@ -115,7 +111,7 @@ def _facts(what: str, said: str, found: list[Occurrence]) -> str:
     facts = what + f", {len(found):,} times" * (len(found) > 1)
     facts += f" ({listed(everywhere, 3)})." if everywhere else "."
     if 0 < len(costly) < len(everywhere):
-        facts += f" It still stands in the way of {listed(costly, 3)}."
+        facts += f" It still blocks {listed(costly, 3)}."
     if said := clip(said, 300):
         facts += f" {'For one' if len(found) > 1 else 'The record'}: {said}"
     return facts

@@ -24,18 +24,18 @@ SAME_CALL = Problem(
 )
 SAME_TASK = Problem(
     "step_repetition",
-    "{who} was given the very task that it had already had accepted",
+    "{who} was given a task that it had already completed",
     "Give whoever hands out the work a stronger `model`, or say in the goal what is left to do.",
 )
 SAME_REPORT = Problem(
     "step_repetition",
-    "{who} answered a rejection with the very same report",
+    "{who} answered a rejection with the same report",
     "More `attempts` will not help. Give a model `escalate`, so that a stronger one retries. Have "
     "a function read `brief.feedback`.",
 )
 IGNORED = Problem(
     "ignored_other_agents_input",
-    "{who} was told something by a reviewer or a person, and gave the very same report",
+    "{who} was told something by a reviewer or a person, and gave the same report",
     "Give a model `escalate` or a stronger `model`. Have a function read `brief.feedback`.",
 )
 FORGOT = Problem(
@@ -158,7 +158,7 @@ def _failed_calls(history: History) -> Iterator[Occurrence]:
 
 REFUSED = Problem(
     "premature_termination",
-    "The answer was put forward as done, and the root check refused it",
+    "The root check rejected the answer",
     "Say in the goal, or in the `job` of whoever writes the answer, what the check wants. For "
     "more tries, raise the team's `attempts`. If the check is wrong, change `accept` or "
     "`judge_model`.",
@@ -176,7 +176,7 @@ LOOPED = Problem(
 )
 DERAILED = Problem(
     "task_derailment",
-    "Steps were done and accepted that, the supervisor then said, brought the goal no nearer",
+    "The supervisor said that some accepted steps made no progress towards the goal",
     "Make the goal more exact, or set `review_plan: true` to see each plan before it runs.",
 )
 GUESSED = Problem(

@@ -135,7 +135,9 @@ CALLED_OFF = Problem(
     "If a `quorum` ended the wait, raise it or remove it.",
 )
 UNCLASSIFIED = Problem(
-    "not_accepted", "The work of {who} was not accepted", "Fix what it names, and run again."
+    "not_accepted",
+    "The work of {who} was not accepted",
+    "Fix the error above, then run the command again.",
 )
 
 _BY_CODE: dict[Code | None, Problem] = {

@@ -17,7 +17,7 @@ OUTAGE = Problem(
     "A model or a remote agent gave no reply",
     "Once it is back: {resume}. To use another model, add `--model NAME`. To ride out the next "
     "outage, give the model a `fallback`.",
-    "Once it is back, press Resume. To ride out the next outage, give the model a `fallback`.",
+    "Once it is back, press Resume. To survive the next outage, give the model a `fallback`.",
 )
 UNUSABLE = Problem(
     "disobey_task_specification",
@@ -42,13 +42,13 @@ NEVER_DONE = Problem(
 )
 PASSED_AROUND = Problem(
     "step_repetition",
-    "The work was handed round, and nobody finished it",
-    "Make each worker's `job` say what is its own, or narrow its `handoffs`.",
+    "Workers kept handing off the work, and none finished it",
+    "Make each worker's `job` say what it handles, or narrow its `handoffs`.",
 )
 STALLED = Problem(
     "stalled",
     "The team stopped making progress",
-    'A supervisor goes on after `signoff note {run} "WHAT TO DO INSTEAD"` and {resume}. '
+    'A supervisor continues after `signoff note {run} "WHAT TO DO INSTEAD"` and {resume}. '
     "For more tries, raise `replans` or `rounds`.",
     "Leave a note that says what to do instead, and press Resume. For more tries, raise `replans` "
     "or `rounds`.",
@@ -86,9 +86,9 @@ UNREADABLE = Problem(
 UNREAD_PART = Problem(
     "unreadable_file",
     "A part of an input could not be read, so its item stays open",
-    "Fix what it names, and run again with `--reuse {run}`. To do without all such parts: "
+    "Fix the error, and run again with `--reuse {run}`. To skip all unread parts: "
     "`signoff waive {run} --unread REASON`, then {resume}.",
-    "Fix what it names, and start a new run. To do without the part, waive it and press Resume.",
+    "Fix the error, and start a new run. To skip the part, waive it and press Resume.",
 )
 INHERITED = Problem(
     "left_open_before",
@@ -116,8 +116,10 @@ AUDIT_NEEDED = Problem(
     "`signoff audit {run}`.",
     "Audit it under Review.",
 )
-STOPPED = Problem("stopped", "The work of {who} was stopped", "Fix what it names, and run again.")
-SPENT = Problem("budget", "A budget ran out", "Raise the budget that it names, then {resume}.")
+STOPPED = Problem(
+    "stopped", "The work of {who} was stopped", "Fix the error above, then run the command again."
+)
+SPENT = Problem("budget", "A budget ran out", "Raise the budget that ran out, then {resume}.")
 
 _BY_CODE: dict[Code | None, Problem] = {
     "outage": OUTAGE,

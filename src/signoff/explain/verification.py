@@ -24,12 +24,12 @@ OWN_WORK = Problem(
 )
 OWN_ANSWER = Problem(
     INCOMPLETE,
-    "The answer was signed off by a model that had a hand in it",
+    "The answer was signed off by a model that helped to write it",
     "Set `judge_model` to another model. Better, put a function that tests the answer in `accept`.",
 )
 FLIPPED = Problem(
     "incorrect_verification",
-    "A model both refused and accepted the very same result, so one verdict is wrong",
+    "A model both refused and accepted the same result, so one verdict is wrong",
     "Set a stronger `judge_model`, or test the result in code with `checks` or `accept`.",
 )
 OVERRULED = Problem(

@@ -75,7 +75,7 @@ def before_start(store: Store, started: e.RunStarted, team: Team) -> list[str]:
     others = Branches(store).around(started.reuses, started.goal)
     for other in (one for one in others if _is_running(store, one)):
         raise UsageError(
-            f"Run {other} is being driven, and a run that reuses {started.reuses} might do the "
+            f"Run {other} is still running, and a run that reuses {started.reuses} might do the "
             "same unsafe step. Run the command again once it has stopped."
         )
     return others
@@ -86,7 +86,7 @@ def before_resume(store: Store, run: str, team: Team) -> list[str]:
     others = Branches(store).of(run) if may_act(team) else []
     for other in (one for one in others if _is_running(store, one)):
         raise UsageError(
-            f"Run {other} shares its beginning with {run}, and is being driven, so both might do "
+            f"Run {other} shares its history with {run}, and is still running, so both might do "
             f"the same unsafe step. Once it has stopped, `signoff resume {store.argument(run)}`."
         )
     return others
@@ -240,7 +240,7 @@ def before_delete(store: Store, runs: Sequence[str]) -> None:
                 continue
             if (lease := store.claim(survivor)) is None:
                 raise UsageError(
-                    f"Run {survivor} is being driven, and has yet to learn of the unsafe steps of "
+                    f"Run {survivor} is still running, and must first record the unsafe steps of "
                     f"{others[0]}, so nothing was deleted. Try again once it has stopped."
                 )
             held.callback(lease.release)

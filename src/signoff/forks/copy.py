@@ -80,7 +80,7 @@ def _check_branches(source: Store, run: str, state: State, behind: Sequence[str]
     """A run sees only the branches in its own ledger, so those that have acted must come too."""
     if acted := [other for other in behind if branches.new_steps(source, [other], state)]:
         raise UsageError(
-            f"Run {acted[0]} shares its beginning with {run}, and may have done unsafe steps that "
+            f"Run {acted[0]} shares its history with {run}, and may have done unsafe steps that "
             f"a copy of {run} alone might repeat. Copy them together: {' '.join([run, *acted])}"
         )
 

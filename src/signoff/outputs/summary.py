@@ -8,7 +8,7 @@ from signoff.core import result as results
 from signoff.core.budget import Spend
 from signoff.core.cells import Support
 from signoff.core.contract import Evidence
-from signoff.core.errors import clip, listed
+from signoff.core.errors import clip, counted, listed
 from signoff.core.result import Result
 from signoff.outputs.table import OPEN, one_line
 
@@ -45,7 +45,7 @@ def verdict(result: Result) -> str:
         "item": len(result.coverage.waived),
         "requirement": sum(one.status == "waived" for one in result.criteria),
     }
-    waived = " and ".join(_count(count, noun) for noun, count in counts.items() if count)
+    waived = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
     return f"Signed off, with {waived} waived" if waived else "Signed off"
 
 
@@ -123,7 +123,7 @@ def legend(result: Result) -> dict[str, str]:
 
 def left_out_names(left_out: Mapping[str, int]) -> list[str]:
     return [
-        f"{name} ({_count(files, 'file')})" if name.endswith("/") else name
+        f"{name} ({counted(files, 'file')})" if name.endswith("/") else name
         for name, files in left_out.items()
     ]
 
@@ -131,7 +131,7 @@ def left_out_names(left_out: Mapping[str, int]) -> list[str]:
 def left_out_line(left_out: Mapping[str, int]) -> str:
     """One line, with the first ten names."""
     names = listed(map(clip, left_out_names(left_out)), 10)
-    files = _count(sum(left_out.values()), "file")
+    files = counted(sum(left_out.values()), "file")
     return f"Left out {files} (hidden, in .gitignore, or earlier results): {names}"
 
 
@@ -154,20 +154,16 @@ def _coverage(coverage: results.Coverage) -> str:
         [
             f"{coverage.accepted:,} of {coverage.total:,} accepted",
             *(f"{len(names):,} {word}" for word, names in gaps.items() if names),
-            *([f"{_count(left_out, 'file')} left out"] if left_out else []),
+            *([f"{counted(left_out, 'file')} left out"] if left_out else []),
         ]
     )
 
 
 def _spend(spent: Spend) -> str:
-    parts = [_count(spent.tokens, "token") + " (estimated)" * spent.estimated]
+    parts = [counted(spent.tokens, "token") + " (estimated)" * spent.estimated]
     parts += [f"${spent.usd:,.4f}"] if spent.usd else []
     calls = {"model call": spent.model_calls, "tool call": spent.tool_calls}
-    parts += [_count(count, name) for name, count in calls.items() if count]
+    parts += [counted(count, name) for name, count in calls.items() if count]
     if spent.remote_tasks:
-        parts.append(f"{_count(spent.remote_tasks, 'remote task')} (cost not checked)")
+        parts.append(f"{counted(spent.remote_tasks, 'remote task')} (cost not checked)")
     return ", ".join([*parts, f"{spent.seconds:,.1f} s"])
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

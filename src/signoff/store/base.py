@@ -155,7 +155,7 @@ def exists(store: Store, run: str) -> UsageError:
 
 def driven(store: Store, run: str, undone: str) -> UsageError:
     return UsageError(
-        f"A process is driving run {run}, so nothing was {undone}. "
+        f"Run {run} is still running, so nothing was {undone}. "
         f"Wait for it, or `signoff cancel {store.argument(run)}`."
     )
 

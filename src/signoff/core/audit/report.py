@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from signoff.core.audit.progress import Audits, Tally, Terms, outcome, terms_of
 from signoff.core.contract import Record
-from signoff.core.errors import listed
+from signoff.core.errors import counted, listed
 
 
 class CellName(Record):
@@ -120,7 +120,7 @@ def _sentences(filled: Figures, empty: Figures, model: str | None) -> Iterator[s
 
 
 def _sentence(of: Figures, noun: str) -> str:
-    counts = f"{of.checked:,} of {of.cells:,} {noun}{'s' * (of.cells != 1)} checked"
+    counts = f"{of.checked:,} of {counted(of.cells, noun)} checked"
     if of.marked_before and of.checked < of.cells:
         counts += f" (and {of.marked_before:,} marked before)"
     counts += f", {of.wrong:,} wrong"

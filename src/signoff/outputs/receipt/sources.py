@@ -34,7 +34,7 @@ _EMPTY = Item(id="empty", text="")
 _CHANGED = "It has changed."
 _OPENS = "The run could not open it, and never saw what it holds now."
 _STRUCK = (
-    " A secret was struck from it. If it is unchanged, put that secret in a variable whose name "
+    " A secret was redacted from it. If it is unchanged, put that secret in a variable whose name "
     "ends in _SECRET, and verify again."
 )
 

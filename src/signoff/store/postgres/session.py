@@ -117,7 +117,7 @@ class Session:
                 if now - lost_at >= PATIENCE_SECONDS:
                     raise LedgerError(
                         f"The ledger {self._name} has been out of reach for {now - lost_at:.0f} s: "
-                        f"{_message(error)}. Go on once Postgres is back."
+                        f"{_message(error)}. Try again once Postgres is back."
                     ) from None
                 self._closed.wait(PAUSE_SECONDS)
 

@@ -14,7 +14,7 @@ from itertools import count
 from typing import Any
 
 from signoff.core.contract import StopReason
-from signoff.core.errors import clip
+from signoff.core.errors import clip, counted
 from signoff.core.failures import Code
 from signoff.core.quotes import sentences
 from signoff.runtime.context import News
@@ -63,7 +63,7 @@ class Supervisor:
             if not self.state.workers:
                 await self.stop("attempts_exhausted", "Every worker keeps failing.", "work_failed")
             elif plans > self.ctx.team.replans:
-                await self.stall(f"It made no headway with {plans} plan{'s' * (plans > 1)}.")
+                await self.stall(f"It made no headway with {counted(plans, 'plan')}.")
             self.notice += " The plan has stalled. Make a new one that avoids what went wrong."
 
     # The outer loop

@@ -5,7 +5,7 @@ export const token = {
   set: (value) => sessionStorage.setItem("token", value),
 };
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
