@@ -250,7 +250,7 @@ class Supervisor:
         self.state.give_up(name, reason)
 
     def record_what_is_given_up(self) -> None:
-        for outcome, reason in self.state.given_up():
+        for outcome, reason in self.state.take_given_up():
             self.ctx.give_up(outcome, reason)
 
     async def give_up(self, reason: str, after: Collection[Step] = ()) -> None:
@@ -286,7 +286,7 @@ class Supervisor:
             describe_goal(ctx),
             describe_workers(ctx, state.workers),
             *(view.items(ctx) if previews else ()),
-            view.progress(state, self.facts, self.news, list(self.runner.finished)),
+            view.progress(state, self.facts, self.news),
             *self.answers[-view.MOST_DONE :],
         ]
         if self.rejection:

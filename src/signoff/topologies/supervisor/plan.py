@@ -1,8 +1,12 @@
-"""The state of the supervisor's plan: its steps, what they are to meet, and what was set aside."""
+"""The state of the supervisor's plan: its steps, what they are to meet, and what was set aside.
+
+A round looks only at the open steps, so that a late one costs no more than an early one. Only a new
+plan and an answer go through them all.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import NamedTuple
 
 from signoff.config.team import Team, Worker
@@ -10,32 +14,11 @@ from signoff.core.contract import Artifact, as_text
 from signoff.core.errors import listed
 from signoff.runtime.delegation import Outcome
 from signoff.topologies.supervisor.forms import ALL_ITEMS, Step
+from signoff.topologies.supervisor.steps import Batch, Steps, StepState, brief_of
 
 MOST_FAILURES = 3
 """A worker whose steps fail this many times in a row gets no more steps."""
 LEFT_OUT = "The new plan left it out."
-
-Batch = tuple[str, ...]
-"""The items of one task. A step has a task for each of its items, or one task for them all."""
-
-
-@dataclass
-class StepState:
-    step: Step
-    batches: list[Batch]
-    todo: list[Batch]
-    outcomes: dict[Batch, Outcome] = field(default_factory=dict)
-    why: str = "It is in the plan."
-    rejection: str = ""
-    """Why the root check rejected the answer. This step's next tasks get it as feedback."""
-    held: bool = False
-    running: bool = False
-    given_up: str = ""
-    """The model's reason."""
-
-    @property
-    def items(self) -> list[str]:
-        return [item for batch in self.batches for item in batch]
 
 
 class Criterion(NamedTuple):
@@ -49,13 +32,30 @@ class Dropped(NamedTuple):
     outcome: Outcome
 
 
+class _Stale(NamedTuple):
+    entry: StepState
+    need: str
+    """The step that it was built on, which is to be redone."""
+    untouched: set[Batch]
+    """That step's batches that are not."""
+
+
 class PlanState:
     """What each step needs, how far it has got, and what must be done again."""
 
     def __init__(self, team: Team, items: list[str]) -> None:
         self._workers, self.items = team.leads, items
         self._has_integrator, self.how_to_write = bool(team.integrator), ""
-        self.entries: dict[str, StepState] = {}
+        self.entries = Steps()
+        self._maybe_open: set[str] = set()
+        """A step that is done stays so until it is queued again, which puts it back here."""
+        self._finished: dict[str, None] = {}
+        """The steps that have run, in the order in which they last finished."""
+        self._given_up: set[str] = set()
+        self._to_record: list[tuple[Outcome, str]] = []
+        """The tasks that were given up since `take_given_up`, with the reason."""
+        self._tasks_by_item: Counter[str] = Counter()
+        """How many of the steps' outcomes are for each item."""
         self.criteria: dict[str, Criterion] = {}
         self.goal_is_the_criterion = False
         self._named: Counter[str] = Counter()
@@ -102,14 +102,23 @@ class PlanState:
         return bool(entry.given_up) or not (entry.todo or entry.running or self.unfinished(entry))
 
     def open(self) -> list[StepState]:
-        return [entry for entry in self.entries.values() if not self.is_done(entry)]
+        self._maybe_open = {one for one in self._maybe_open if not self.is_done(self.entries[one])}
+        return self.entries.in_order(self._maybe_open)
+
+    def count_finished(self) -> int:
+        return len(self._finished) - sum(one.step.id in self._finished for one in self.open())
+
+    def last_finished(self, most: int) -> list[StepState]:
+        """Oldest first."""
+        done = filter(self.is_done, map(self.entries.__getitem__, reversed(self._finished)))
+        return [*islice(done, most)][::-1]
 
     def ready(self) -> list[StepState]:
         return [
             entry
-            for entry in self.entries.values()
+            for entry in self.open()
             if entry.todo
-            and not (entry.held or entry.running or entry.given_up)
+            and not (entry.held or entry.running)
             and entry.step.worker in self.workers
             and all(self.is_done(self.entries[need]) for need in entry.step.needs)
         ]
@@ -122,6 +131,9 @@ class PlanState:
 
     def finish(self, entry: StepState, outcomes: dict[Batch, Outcome]) -> None:
         entry.running = False
+        self._finished.pop(entry.step.id, None)
+        self._finished[entry.step.id] = None
+        self._tasks_by_item.update(chain(*outcomes.keys() - entry.outcomes.keys()))
         entry.outcomes |= outcomes
         self._keep(entry, entry.batches)
         self.results |= {(batch, as_text(o.result)) for batch, o in outcomes.items() if o.accepted}
@@ -172,20 +184,30 @@ class PlanState:
         }
 
     def _is_for(self, step: Step, criterion: str) -> bool:
+        return criterion in step.meets or self._takes_all_work(criterion)
+
+    def _takes_all_work(self, criterion: str) -> bool:
         """A written answer, and so all the work behind it, is for what no step is given."""
-        if self.goal_is_the_criterion or criterion in step.meets:
-            return True
-        return bool(self.how_to_write or self._has_integrator) and not self._named[criterion]
+        is_written = bool(self.how_to_write or self._has_integrator)
+        return self.goal_is_the_criterion or (is_written and not self._named[criterion])
 
     def unclaimed(self) -> list[str]:
         """The criteria that have no finished step, and that no person has waived."""
-        done = [e.step for e in self.entries.values() if self.is_done(e) and not e.given_up]
-        done += [step for step, outcome in self._tasks_set_aside() if outcome.id in self.waived]
         return [
             name
             for name, criterion in self.criteria.items()
-            if criterion.id not in self.waived and not any(self._is_for(one, name) for one in done)
+            if criterion.id not in self.waived and not self._is_claimed(name)
         ]
+
+    def _is_claimed(self, criterion: str) -> bool:
+        takes_all = self._takes_all_work(criterion)
+        entries = self.entries.values() if takes_all else self.entries.meeting(criterion)
+        if any(self.is_done(entry) and not entry.given_up for entry in entries):
+            return True
+        set_aside = self._tasks_set_aside() if self.waived else ()
+        return any(
+            one.id in self.waived and self._is_for(step, criterion) for step, one in set_aside
+        )
 
     def what_is_open(self) -> str:
         kinds = {
@@ -206,8 +228,10 @@ class PlanState:
         if self.is_done(entry):
             return
         entry.given_up = reason
-        for other in self.open():
-            other.held |= name in other.step.needs
+        self._given_up.add(name)
+        self._to_record += [(outcome, reason) for outcome in self.unfinished(entry).values()]
+        for other in self.entries.needing(name):
+            other.held |= not self.is_done(other)
 
     def hold_what_has_effects(self, but: Collection[str]) -> None:
         for entry in self.open():
@@ -219,19 +243,19 @@ class PlanState:
             if self.unfinished(entry) and not (entry.todo or entry.running):
                 self.give_up(entry.step.id, reason)
 
-    def given_up(self) -> Iterator[tuple[Outcome, str]]:
-        for entry in (one for one in self.entries.values() if one.given_up):
-            yield from ((outcome, entry.given_up) for outcome in self.unfinished(entry).values())
-        if self.criteria:
-            yield from ((outcome, LEFT_OUT) for _, outcome in self._dropped_failures())
+    def take_given_up(self) -> list[tuple[Outcome, str]]:
+        """The tasks that the ledger may not know are given up, with the reason."""
+        latest, self._to_record = self._to_record, []
+        left_out = self._dropped_failures() if self.criteria else ()
+        return [*latest, *((outcome, LEFT_OUT) for _, outcome in left_out)]
 
     @property
     def has_set_work_aside(self) -> bool:
         """Then only a judge can tell whether the work that is left does the whole job."""
-        return self._has_changed_course or any(e.given_up for e in self.entries.values())
+        return self._has_changed_course or bool(self._given_up)
 
     def _tasks_set_aside(self) -> Iterator[Dropped]:
-        for entry in (one for one in self.entries.values() if one.given_up):
+        for entry in self.entries.in_order(self._given_up):
             yield from (Dropped(entry.step, outcome) for outcome in entry.outcomes.values())
         yield from self._dropped_failures()
 
@@ -260,13 +284,13 @@ class PlanState:
 
     def uncovered(self) -> list[str]:
         """The items that have no accepted work, or that still have other work pending."""
-        accepted, pending = set[str](), set(self.dropped)
-        for entry in self.entries.values():
-            settled = self._settled(entry)
-            for batch in entry.outcomes:
-                (accepted if batch in settled else pending).update(batch)
-        covered = (accepted - pending) | self.waived
-        return [item for item in self.items if item not in covered]
+        if not self.items:
+            return []
+        pending = set(self.dropped)
+        for entry in [*self.open(), *self.entries.in_order(self._given_up)]:
+            pending.update(*entry.outcomes.keys() - self._settled(entry))
+        left = (item for item in self.items if item in pending or not self._tasks_by_item[item])
+        return [item for item in left if item not in self.waived]
 
     def replan(self, steps: Sequence[Step], rejection: str) -> None:
         """Keep accepted work and drop the rest. The new plan's tasks replace what is dropped."""
@@ -278,7 +302,8 @@ class PlanState:
         for entry in kept.values():
             needs = [need for need in entry.step.needs if need in kept]
             entry.given_up, entry.step = "", entry.step.model_copy(update={"needs": needs})
-        self.entries = kept
+        self.entries, self._maybe_open, self._given_up = Steps(kept.values()), set(), set()
+        self._finished = {name: None for name in self._finished if name in kept}
         for step in steps:
             # "All items" means those still to do, and those of the results that it builds on.
             given = [item for need in step.needs if need in kept for item in kept[need].items]
@@ -287,20 +312,20 @@ class PlanState:
     def is_changed_by(self, step: Step) -> bool:
         entry = self.entries.get(step.id)
         return entry is None or not (
-            _same_brief(entry.step, step) and entry.step.criteria == step.criteria
+            brief_of(entry.step) == brief_of(step) and entry.step.criteria == step.criteria
         )
 
     def assign(self, step: Step, why: str, rejection: str, all_items: Sequence[str] = ()) -> bool:
         """Add a step, or release, change or repeat one. False if the brief is nothing new."""
         self._named.update(step.meets)
+        self._maybe_open.add(step.id)
+        self._given_up.discard(step.id)
         named = list(all_items or self.items) if ALL_ITEMS in step.items else step.items
         if (entry := self.entries.get(step.id)) is None:
             batches = self._batches(step, named)
-            repeats = any(
-                _same_brief(e.step, step) and e.batches == batches for e in self.entries.values()
-            )
-            self.entries[step.id] = StepState(
-                step, batches, list(batches), why=why, rejection=rejection, held=step.hold
+            repeats = any(one.batches == batches for one in self.entries.briefed_like(step))
+            self.entries.add(
+                StepState(step, batches, [*batches], why=why, rejection=rejection, held=step.hold)
             )
             return not repeats
         self._named.subtract(entry.step.meets)
@@ -308,7 +333,8 @@ class PlanState:
         was_held, before = entry.held or bool(entry.given_up), set(entry.batches)
         claims_more = not set(step.meets) <= set(entry.step.meets)
         self._has_changed_course |= step.task != entry.step.task and bool(self.unfinished(entry))
-        entry.step, entry.held, entry.given_up, entry.why = step, False, "", why
+        self.entries.restate(entry, step)
+        entry.held, entry.given_up, entry.why = False, "", why
         entry.rejection = rejection or entry.rejection
         self._keep(entry, self._batches(step, [*entry.items, *named]))
         unfinished = self.unfinished(entry)
@@ -329,27 +355,35 @@ class PlanState:
         wanted = set(batches)
         for batch in [batch for batch in entry.outcomes if batch not in wanted]:
             outcome = entry.outcomes.pop(batch)
+            self._tasks_by_item.subtract(batch)
             for key in batch or [None]:
                 self.dropped.setdefault(key, []).append(Dropped(entry.step, outcome))
         entry.batches, entry.todo = batches, [batch for batch in entry.todo if batch in wanted]
 
     def _redo(self, entry: StepState, batches: Sequence[Batch]) -> None:
         """Queue these batches again, along with any work that was built on their results."""
+        stale = self._queue(entry, batches)
+        while stale:  # a chain of steps may be too long for recursion
+            other, need, untouched = stale.pop()
+            other.why = f"It was built on {need}, which has been superseded."
+            unaffected = untouched.union(other.todo)
+            stale += self._queue(other, [one for one in other.batches if one not in unaffected])
+
+    def _queue(self, entry: StepState, batches: Sequence[Batch]) -> list[_Stale]:
+        """Returns the steps that were built on this one, the last first."""
         entry.todo = list(dict.fromkeys([*entry.todo, *batches]))
+        self._maybe_open.add(name := entry.step.id)
         untouched = set(entry.batches).difference(batches)
-        for other in self.entries.values() if batches else ():
-            if entry.step.id in other.step.needs and (other.outcomes or other.running):
-                other.why = f"It was built on {entry.step.id}, which has been superseded."
-                unaffected = untouched.union(other.todo)
-                self._redo(other, [batch for batch in other.batches if batch not in unaffected])
+        later = reversed(self.entries.needing(name)) if batches else ()
+        return [_Stale(one, name, untouched) for one in later if one.outcomes or one.running]
 
     def _settled(self, entry: StepState) -> dict[Batch, None]:
         """The batches that are finished and need no redo, as an ordered set."""
         pending = {*entry.todo, *self.unfinished(entry)}
         return dict.fromkeys(batch for batch in entry.outcomes if batch not in pending)
 
-    def kept_steps(self) -> dict[str, StepState]:
-        return {name: entry for name, entry in self.entries.items() if self._settled(entry)}
+    def kept_steps(self) -> Steps:
+        return Steps(filter(self._settled, self.entries.values()))
 
 
 def criterion_names(criteria: Collection[str]) -> list[str]:
@@ -360,7 +394,3 @@ def _same_job(old: Step, new: Step) -> bool:
     if old.meets:
         return set(old.meets) <= set(new.meets)
     return old.task == new.task or old.worker == new.worker
-
-
-def _same_brief(one: Step, other: Step) -> bool:
-    return (one.worker, one.task, set(one.needs)) == (other.worker, other.task, set(other.needs))

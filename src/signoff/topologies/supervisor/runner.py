@@ -7,7 +7,8 @@ from signoff.core.contract import as_text
 from signoff.core.errors import clip
 from signoff.runtime.context import Context
 from signoff.runtime.delegation import Outcome, TaskOptions
-from signoff.topologies.supervisor.plan import Batch, PlanState, StepState
+from signoff.topologies.supervisor.plan import PlanState
+from signoff.topologies.supervisor.steps import Batch, StepState
 
 LONGEST_FEEDBACK = 4000
 
@@ -16,8 +17,6 @@ class StepRunner:
     def __init__(self, ctx: Context, state: PlanState, key: Callable[[str], str]) -> None:
         self._ctx, self._state, self._key = ctx, state, key
         self._running: dict[str, asyncio.Future[dict[Batch, Outcome]]] = {}
-        self.finished: dict[str, None] = {}
-        """The ids of the steps that have finished, oldest first."""
 
     async def work(self) -> bool:
         """Run steps until none is left to run (False), or the model has to review one (True)."""
@@ -71,9 +70,7 @@ class StepRunner:
         assert name is not None, "there is no timeout"
         entries, outcomes = self._state.entries, await self._running.pop(name)
         self._state.finish(entries[name], outcomes)
-        self.finished.pop(name, None)
-        self.finished[name] = None
-        awaited = any(entry.held and name in entry.step.needs for entry in entries.values())
+        awaited = any(entry.held for entry in entries.needing(name))
         return awaited or any(not o.accepted or o.report.unresolved for o in outcomes.values())
 
 

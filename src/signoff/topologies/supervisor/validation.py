@@ -7,7 +7,8 @@ from graphlib import CycleError, TopologicalSorter
 from signoff.core.errors import listed, suggest
 from signoff.topologies.prompts import match_worker
 from signoff.topologies.supervisor.forms import ALL_ITEMS, GivenUp, Plan, Step
-from signoff.topologies.supervisor.plan import PlanState, StepState, criterion_names
+from signoff.topologies.supervisor.plan import PlanState, criterion_names
+from signoff.topologies.supervisor.steps import Steps, StepState
 
 
 def check_plan(state: PlanState, plan: Plan) -> None:
@@ -32,33 +33,41 @@ def check_plan(state: PlanState, plan: Plan) -> None:
 
 def check_round(state: PlanState, steps: Sequence[Step], given_up: Sequence[GivenUp]) -> None:
     _check(state, steps, state.entries, state.criteria)
-    _check_known([one.step for one in given_up], state.entries, "step")
+    _check_known([one.step for one in given_up], "step", state.entries)
     if running := [one.step for one in given_up if state.entries[one.step].running]:
         raise ValueError(f"{listed(running)} is still running, and cannot be given up yet")
 
 
-def _check(
-    state: PlanState, steps: Sequence[Step], kept: dict[str, StepState], criteria: Collection[str]
-) -> None:
+def _check(state: PlanState, steps: Sequence[Step], kept: Steps, criteria: Collection[str]) -> None:
     """It also fills in the steps' defaults, in place."""
-    ids = [step.id for step in steps]
-    if twice := [name for name, count in Counter(ids).items() if count > 1]:
+    ids = Counter(step.id for step in steps)
+    if twice := [name for name, count in ids.items() if count > 1]:
         raise ValueError(f"two steps have the id {twice[0]!r}")
     for step in steps:
         if step.id in kept:
             _inherit(step, kept[step.id].step)
-    needs = {name: entry.step.needs for name, entry in kept.items()}
-    needs |= {step.id: step.needs for step in steps}
     known_items = {*state.items, ALL_ITEMS}
     for step in steps:
         step.worker = match_worker(step.worker, state.workers)
-        _check_known(step.needs, needs, "step")
-        _check_known(step.items, known_items, "item")
+        _check_known(step.needs, "step", kept, ids)
+        _check_known(step.items, "item", known_items)
         if criteria and not state.goal_is_the_criterion:
-            _check_known(step.meets, criteria, "acceptance criterion")
+            _check_known(step.meets, "acceptance criterion", criteria)
             _check_waivers(state, step, kept.get(step.id))
         if not step.task.strip():
             raise ValueError(f"{step.id} has no task")
+    _check_no_cycle(steps, kept)
+
+
+def _check_no_cycle(steps: Sequence[Step], kept: Steps) -> None:
+    """The kept steps have none, so it could only run through these and what is built on them."""
+    needs = {step.id: step.needs for step in steps}
+    unvisited = [*needs]
+    while unvisited:
+        later = (entry.step for entry in kept.needing(unvisited.pop()))
+        found = {step.id: step.needs for step in later if step.id not in needs}
+        needs |= found
+        unvisited += found
     try:
         TopologicalSorter(needs).prepare()
     except CycleError as error:
@@ -82,7 +91,8 @@ def _inherit(step: Step, earlier: Step) -> None:
         step.needs = earlier.needs
 
 
-def _check_known(names: Sequence[str], known: Collection[str], what: str) -> None:
+def _check_known(names: Sequence[str], what: str, *known: Collection[str]) -> None:
     for name in names:
-        if name not in known:
-            raise ValueError(f"there is no {what} {name!r}. {suggest(name, sorted(known))}")
+        if not any(name in some for some in known):
+            choices = sorted(set().union(*known))
+            raise ValueError(f"there is no {what} {name!r}. {suggest(name, choices)}")

@@ -8,7 +8,8 @@ from signoff.core.errors import clip, listed
 from signoff.runtime.context import News
 from signoff.runtime.planning import PlanningContext
 from signoff.topologies.supervisor.forms import Facts, Step
-from signoff.topologies.supervisor.plan import PlanState, StepState
+from signoff.topologies.supervisor.plan import PlanState
+from signoff.topologies.supervisor.steps import StepState
 
 MOST_OPEN = 10
 MOST_DONE = 5
@@ -22,15 +23,13 @@ NEXT_MOVE = {
 WORKER_REMOVED = "Its worker is off the job. Name its id again, with another worker."
 
 
-def progress(state: PlanState, facts: Facts, news: News, recent: Sequence[str]) -> str:
-    """`recent` holds the ids of finished steps, oldest first. What changes least comes first."""
+def progress(state: PlanState, facts: Facts, news: News) -> str:
+    """What changes least comes first."""
     open_ = sorted(state.open(), key=lambda entry: not state.unfinished(entry))
-    entries = (state.entries[name] for name in recent if name in state.entries)
-    done = [entry for entry in entries if state.is_done(entry)]
     lines = [*_criteria(state), *_facts(facts), *_coverage(state)]
     if state.entries:
-        lines.append(f"Steps: {len(done)} finished, {len(open_)} open.")
-    for entry in [*done[-MOST_DONE:], *open_[:MOST_OPEN]]:
+        lines.append(f"Steps: {state.count_finished()} finished, {len(open_)} open.")
+    for entry in [*state.last_finished(MOST_DONE), *open_[:MOST_OPEN]]:
         lines += _entry(state, entry)
     if state.how_to_write:
         lines.append(f'Your "write" so far, which you must repeat to keep: {state.how_to_write}')
