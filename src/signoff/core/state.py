@@ -81,6 +81,8 @@ class State:
         self.steps: dict[str, Step] = {}
         self.calls: dict[str, list[Step]] = defaultdict(list)
         """The tool calls of each frame."""
+        self.same_calls: dict[tuple[str, str, str], list[Step]] = defaultdict(list)
+        """Those again, by frame, tool and digest of the arguments."""
         self.value_steps: dict[str, list[Step]] = {}
         """By their name."""
         self.artifacts = Artifacts(started.inputs, self.tasks)
@@ -443,7 +445,8 @@ class State:
                     self.spent.of[account].dispatches += 1
             elif event.kind == "tool":
                 self._charge(step, _TOOL_CALL)
-                self.calls[event.step.rpartition("/")[0]].append(step)
+                self.calls[frame := event.step.rpartition("/")[0]].append(step)
+                self.same_calls[frame, event.name, event.identity].append(step)
             elif event.kind == "value":
                 self.value_steps.setdefault(event.name, []).append(step)
         self.in_flight[event.step] = step

@@ -265,12 +265,12 @@ def _check_may_act(frame: Frame, tool: Tool) -> None:
 
 def _check_not_a_retry(frame: Frame, step: str, tool: Tool, identity: str) -> None:
     """Refuse to repeat an unsafe call that raised or was waived: it may have taken effect."""
-    for earlier in frame.state.calls.get(frame.id, ()) if tool.effects == "unsafe" else ():
+    same = frame.state.same_calls.get((frame.id, tool.name, identity), ())
+    for earlier in same if tool.effects == "unsafe" else ():
         was, outcome = earlier.started, earlier.finished
         if was.step == step:
             return
-        if (was.name, was.identity) == (tool.name, identity) and (
-            was.step in frame.state.waivers
-            or (outcome and "error" in frame.journal.load(outcome.value))
+        if was.step in frame.state.waivers or (
+            outcome and "error" in frame.journal.load(outcome.value)
         ):
             raise Refused("risk_blocked", MAY_HAVE_RUN)
