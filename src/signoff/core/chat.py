@@ -1,11 +1,16 @@
 """A model call in signoff's own terms, so that no library's classes become the stored format."""
 
-from typing import Any, Literal
+import weakref
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Literal, TypeVar
 
 from pydantic import Field
 
 from signoff.core.contract import Image, Record
 from signoff.core.schemas import Schema
+
+T = TypeVar("T")
 
 
 class Call(Record):
@@ -62,6 +67,23 @@ class Message(Record):
     def thinking_tokens(self) -> int:
         """The most that its thinking costs when it is sent back, however short that looks."""
         return self.turn.output if self.turn and (self.original or self.thoughts) else 0
+
+
+def once_per_message(function: Callable[[Message], T]) -> Callable[[Message], T]:
+    """Keep each result for as long as its message lives. A tool loop sends it in every turn.
+
+    A `cached_property` would not do, since `model_copy` passes its value on to a changed copy.
+    """
+    known: dict[int, T] = {}
+
+    @wraps(function)
+    def cached(message: Message) -> T:
+        if (key := id(message)) not in known:
+            known[key] = function(message)
+            weakref.finalize(message, known.pop, key, None)
+        return known[key]
+
+    return cached
 
 
 class Signature(Record):

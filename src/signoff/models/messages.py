@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any
 
 from pydantic_ai import messages as wire
 
-from signoff.core.chat import Call, Message, Reply, Usage
+from signoff.core.chat import Call, Message, Reply, Usage, once_per_message
 from signoff.core.contract import as_text
 from signoff.core.encoding import well_formed
 from signoff.core.errors import clip
@@ -35,10 +34,16 @@ def to_wire(messages: Sequence[Message]) -> list[wire.ModelMessage]:
         elif message.role == "user":
             sent.append(wire.ModelRequest([_prompt(message)]))
         elif message.role == "assistant":
-            sent.append(turn := _as_it_came(message) if message.original else _rebuilt(message))
-            results = takewhile(lambda later: later.role == "tool", messages[place + 1 :])
+            sent.append(turn := _turn(message))
+            following = messages[place + 1 : place + 1 + len(message.calls)]
+            results = (later for later in following if later.role == "tool")
             sent += [wire.ModelRequest([*_results(turn, results)])] if message.calls else []
     return sent
+
+
+@once_per_message
+def _turn(message: Message) -> wire.ModelResponse:
+    return _as_it_came(message) if message.original else _rebuilt(message)
 
 
 def _prompt(message: Message) -> wire.UserPromptPart:

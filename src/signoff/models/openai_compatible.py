@@ -41,6 +41,7 @@ _ADDED = "as_it_came"
 class ChatModel(OpenAIChatModel):
     def __init__(self, name: str, client: AsyncOpenAI) -> None:
         super().__init__(name, provider=OpenAIProvider(openai_client=client), profile=_PROFILE)
+        self._url = self._provider.base_url
         self._last: tuple[str, ModelRequestParameters] | None = None
 
     def customize_request_parameters(
@@ -78,7 +79,7 @@ class ChatModel(OpenAIChatModel):
     def _map_model_response(self, message: ModelResponse) -> Any:
         turn: Any = super()._map_model_response(message)
         added = (message.provider_details or {}).get(_ADDED)
-        if not (added and message.provider_url == self._provider.base_url):
+        if not (added and message.provider_url == self._url):
             return turn
         calls = zip(turn["tool_calls"], added["calls"], strict=True)
         return turn | added["fields"] | {"tool_calls": [call | more for call, more in calls]}

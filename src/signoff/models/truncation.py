@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable
 from itertools import takewhile
 
-from signoff.core.chat import Message, Request, Usage
+from signoff.core.chat import Message, Request, Usage, once_per_message
 from signoff.core.encoding import encode
 from signoff.models.base import text_bound
 
@@ -159,10 +159,20 @@ def _is_too_few(request: Request, counted: int) -> bool:
 
 
 def _words(messages: Iterable[Message]) -> int:
-    return sum(len(_WORD.findall(message.text)) for message in messages)
+    return sum(map(_words_in, messages))
+
+
+@once_per_message
+def _words_in(message: Message) -> int:
+    return len(_WORD.findall(message.text))
 
 
 def _expected(request: Request) -> float:
     """Bytes predict tokens in any script far better than words or characters do."""
-    text = " ".join(word for message in request.messages for word in message.text.split())
-    return 1 + len(text.encode()) / _BYTES_PER_TOKEN + digits_in(text) / 4
+    return 1 + sum(map(_expected_of, request.messages))
+
+
+@once_per_message
+def _expected_of(message: Message) -> float:
+    text = "".join(f"{word} " for word in message.text.split())
+    return len(text.encode()) / _BYTES_PER_TOKEN + digits_in(text) / 4
