@@ -18,7 +18,7 @@ from typing import Any
 
 from signoff.models.model import EMBEDDED
 
-from . import embedded, fanning, starting, supervising
+from . import embedded, fanning, looping, starting, supervising
 from .figures import Row
 from .lab import PEERS, Failed, Lab
 
@@ -27,6 +27,8 @@ ROWS = {
     "growth": fanning.GROWTH,
     "calls": fanning.CALLS,
     "rounds": supervising.ROUNDS,
+    "long": supervising.LONG,
+    "loop": looping.LOOP,
     "plan": supervising.PLAN,
     "resume": fanning.RESUME,
     "start": starting.START,

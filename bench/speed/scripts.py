@@ -45,7 +45,8 @@ def supervising(rounds: int) -> Script:
         number = latest + 1
         task = f"Write report {number}."
         if not shape:
-            return _tool_call(number, task) if number <= rounds else {"content": report(rounds)}
+            call = _tool_call(number, "writer", input=task)
+            return call if number <= rounds else {"content": report(rounds)}
         step = {"id": f"s{number}", "worker": "writer", "task": task}
         if shape == "plan":
             return _json({"steps": [step]})
@@ -73,6 +74,22 @@ def planning(size: int) -> Script:
     return reply
 
 
+def stepping(steps: int) -> Script:
+    """It calls the tool once in each turn, keeps notes when it is asked to, and then reports."""
+
+    async def reply(request: Json) -> Json:
+        last = request["messages"][-1]["content"]
+        number = max(map(int, re.findall(r"Step (\d+) is fine", json.dumps(request))), default=0)
+        if "call keep_notes" in last:
+            return _tool_call(number, "keep_notes", notes=f"Step {number} is fine.")
+        if number < steps:
+            return _tool_call(number, "step", number=number + 1)
+        evidence = [{"source": "call-1", "quote": "Step 1 is fine."}]
+        return _tool_call(number, "final_answer", result="fine", evidence=evidence)
+
+    return reply
+
+
 def _shape(request: Json) -> str:
     return str(request.get("response_format", {}).get("json_schema", {}).get("name", ""))
 
@@ -81,8 +98,8 @@ def _json(value: object) -> Json:
     return {"content": json.dumps(value)}
 
 
-def _tool_call(number: int, task: str) -> Json:
-    function = {"name": "writer", "arguments": json.dumps({"input": task})}
+def _tool_call(number: int, name: str, /, **arguments: object) -> Json:
+    function = {"name": name, "arguments": json.dumps(arguments)}
     return {"tool_calls": [{"id": f"call_{number}", "type": "function", "function": function}]}
 
 
@@ -90,4 +107,5 @@ SCRIPTS: dict[str, Callable[[int], Script]] = {
     "reading": reading,
     "supervising": supervising,
     "planning": planning,
+    "stepping": stepping,
 }

@@ -10,9 +10,9 @@ GOAL = "Write the reports. Give each a step of its own."
 """One sentence would go straight to the only worker."""
 
 
-def led(lab: Lab, folder: Path, name: str, url: str, steps: int) -> Timed:
+def led(lab: Lab, folder: Path, name: str, url: str, steps: int, *options: str) -> Timed:
     model = ["--model", "scripted", "--base-url", url]
-    timed = lab.signoff(folder, "run", GOAL, "--team", team(name), *model, "--json")
+    timed = lab.signoff(folder, "run", GOAL, "--team", team(name), *model, *options, "--json")
     status, dispatches = timed.json["status"], timed.json["spent"]["dispatches"]
     require(
         (status, dispatches) == ("complete", steps),
@@ -29,13 +29,22 @@ def traffic(side: str, counts: dict[str, int]) -> Figures:
     }
 
 
+def ledger_mb(folder: Path) -> float:
+    return sum(file.stat().st_size for file in (folder / ".signoff").rglob("*")) / 1e6
+
+
+def cpu_readings(folder: Path) -> list[float]:
+    """What `note_cpu` wrote down."""
+    return [float(line) for line in (folder / "cpu").read_text().split()]
+
+
 def rounds_by_signoff(lab: Lab, side: str, rounds: int) -> Figures:
     folder = lab.folder()
     with model_server("supervising", rounds) as served:
         timed = led(lab, folder, "rounds", served.url, rounds)
     require(timed.json["answer"] == report(rounds), "signoff's answer is not the last report.")
-    stored = sum(file.stat().st_size for file in (folder / ".signoff").rglob("*"))
-    return costs(side, timed) | traffic(side, served.counts) | {f"{side} ledger MB": stored / 1e6}
+    stored = {f"{side} ledger MB": ledger_mb(folder)}
+    return costs(side, timed) | traffic(side, served.counts) | stored
 
 
 def many_rounds(lab: Lab) -> Figures:
@@ -49,6 +58,18 @@ def many_rounds(lab: Lab) -> Figures:
         require(did_all, "openai-agents did not hold every round.")
         figures |= costs("openai-agents", timed) | traffic("openai-agents", served.counts)
     return figures
+
+
+def long_run(lab: Lab) -> Figures:
+    fifth, folder = lab.scaled(500), lab.folder()
+    reports = fifth * 5 + 1  # the plan asks for the first
+    with model_server("supervising", reports) as served:
+        timed = led(lab, folder, "long", served.url, reports, "--budget", f"dispatches={reports}")
+    cpu = cpu_readings(folder)
+    return costs("whole process", timed) | {
+        "first fifth CPU s": cpu[fifth] - cpu[0],
+        "last fifth CPU s": cpu[-1] - cpu[-1 - fifth],
+    }
 
 
 def long_plan(lab: Lab) -> Figures:
@@ -75,6 +96,11 @@ ROUNDS = Row(
         Target("signoff sent MB", "openai-agents sent MB", "under", 0.2),
         Target("signoff ledger MB", None, "under", 10),
     ],
+)
+LONG = Row(
+    "2,500 supervisor rounds in one run: the last 500, and the first 500",
+    long_run,
+    [Target("last fifth CPU s", "first fifth CPU s", "at most", 1.1)],
 )
 PLAN = Row(
     "A plan of 200 steps with dependencies and uneven durations",

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from signoff import Brief, Report
+from signoff import Brief, Draft, Report
 
 KILLED_AT = os.environ.get("KILLED_AT_ROW")
 TIMES = os.environ.get("TIMES_FILE")
@@ -35,3 +35,20 @@ async def sleep(brief: Brief) -> dict[str, Any]:
 
 async def names_its_step(report: Report, brief: Brief) -> bool:
     return bool(report.result == brief.task.split()[0])
+
+
+async def note_cpu(*_: object) -> bool:
+    """Writes down the CPU time of the process so far, in all its threads."""
+    with Path("cpu").open("a") as log:
+        print(time.process_time(), file=log)
+    return True
+
+
+async def step(number: int) -> str:
+    """Take one step."""
+    await note_cpu()
+    return f"Step {number} is fine."
+
+
+def is_fine(draft: Draft) -> bool:
+    return bool(draft.answer == "fine")

@@ -1,0 +1,35 @@
+"""The row in which one model worker calls a tool again and again."""
+
+from .figures import Figures, Row, Target
+from .lab import Lab, model_server, require, team
+from .supervising import cpu_readings, ledger_mb, traffic
+
+
+def tool_loop(lab: Lab, side: str, steps: int) -> Figures:
+    """The CPU time is that from the first step to the last, which leaves out the imports."""
+    folder = lab.folder()
+    with model_server("stepping", steps) as served:
+        model = ["--model", "scripted", "--base-url", served.url]
+        timed = lab.signoff(folder, "run", "Take each step.", "--team", team("loop"), *model)
+    cpu = cpu_readings(folder)
+    require(len(cpu) == steps, f"signoff took {len(cpu)} of {steps} steps.")
+    return traffic(side, served.counts) | {
+        f"{side} CPU s": cpu[-1] - cpu[0],
+        f"{side} MiB": timed.mib,
+        f"{side} ledger MB": ledger_mb(folder),
+    }
+
+
+def long_loop(lab: Lab) -> Figures:
+    few = lab.scaled(250, least=2)
+    return tool_loop(lab, "a quarter", few) | tool_loop(lab, "all", few * 4)
+
+
+LOOP = Row(
+    "A tool loop of 1,000 steps with one-line results, and a quarter of them",
+    long_loop,
+    [
+        Target("all ledger MB", "a quarter ledger MB", "at most", 4.4),
+        Target("all CPU s", "a quarter CPU s", "at most", 4.4),
+    ],
+)

@@ -1,0 +1,4 @@
+workers:
+  writer:
+    job: Writes one report.
+    checks: [workers.py:note_cpu]
