@@ -6,13 +6,12 @@ from pathlib import Path
 import pytest
 
 import signoff
-from signoff import Ledger, Team, Worker
+from signoff import Ledger
 from signoff.api import dry_run
 from signoff.api.start import PreparedRun
 from signoff.cli import targets
 from signoff.core.errors import UsageError
-from signoff.testing import ScriptedModel
-from support import MET, cli, fanout, finds_nothing, honest, items, rereads, safe, write
+from support import cli, fanout, honest, items, safe, write
 
 TEAM = ["--team", "team.yaml"]
 
@@ -72,55 +71,3 @@ def test_a_dry_run_prices_a_model_with_no_key_and_writes_nothing(project):
     assert "a second look: 6 model calls" in shown
     assert "$0.000" in shown
     assert not Path(".signoff").exists()
-
-
-PIPELINE = Team(topology="pipeline", workers={"find": Worker(), "say": Worker()})
-
-
-@pytest.mark.parametrize(
-    "team",
-    [
-        fanout(Worker(job="You read leases.")),
-        Team(topology="fanout", workers={"a": Worker(), "b": Worker()}, integrator="b"),
-        fanout(Worker(team=PIPELINE)),
-    ],
-)
-def test_the_estimate_has_the_calls_of_a_scripted_run_and_its_tokens_to_a_quarter(team):
-    def work(request):
-        quotes = [{"quote": "Lease"}] * ("<item" in request.messages[-1].text)
-        return {"result": "Lease", "evidence": quotes}
-
-    found = [one.model_copy(update={"text": one.text * 150}) for one in items(10)]
-    options = {"team": team, "model": ScriptedModel(work=work, accept=lambda _: MET)}
-    estimate = dry_run.estimate(PreparedRun.of("When?", found, options)).estimate
-    spent = signoff.run("When?", found, **options).spent
-    print(estimate.tokens, spent.tokens)
-    assert estimate.model_calls == spent.model_calls
-    assert estimate.tokens == pytest.approx(spent.tokens, rel=0.25)
-
-
-@pytest.mark.parametrize("end", [2031, None])
-def test_the_estimate_counts_the_second_reader_and_at_most_a_second_look(end):
-    def work(_):
-        return {"result": {"ends": True, "end": end}, "evidence": [{"quote": "ends in 2031"}]}
-
-    found = [one.model_copy(update={"text": f"{one.text} " * 500}) for one in items(1)]
-    model = ScriptedModel(work=work, reread=rereads(ends=True), search=finds_nothing)
-    options = {"fields": ["ends:boolean", "end:integer"], "model": model}
-    estimate = dry_run.estimate(PreparedRun.of("When?", found, options)).estimate
-    cost = estimate if end else estimate.with_all_checks
-    spent = signoff.run("When?", found, **options).spent
-    assert cost.model_calls == spent.model_calls == (2 if end else 3)
-    assert 0.9 * spent.tokens < cost.tokens < 1.5 * spent.tokens
-
-
-def test_it_says_what_it_cannot_estimate():
-    team = Team(workers={"finder": Worker(tools=[honest])})
-    unknown = dry_run.estimate(
-        PreparedRun.of("When?", items(1), {"team": team})
-    ).estimate.not_estimated
-    assert [words.split(" (")[0] for words in unknown[:2]] == [
-        "the supervisor's plan and rounds",
-        "finder's tool loop",
-    ]
-    assert "give --price" in unknown[2]

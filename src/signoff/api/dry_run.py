@@ -1,4 +1,7 @@
-"""A dry run: the items, and what a run on them would cost. Nothing is called or written."""
+"""A dry run: the items, and what a run on them would cost. Nothing is called or written.
+
+The team's own topology hands out the tasks, and `rehearsal` finds the model calls of a sample.
+"""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Iterable, Iterator, Mapping, Sequence
@@ -7,21 +10,25 @@ from dataclasses import replace
 from types import SimpleNamespace
 from typing import Literal, NamedTuple, Unpack, cast
 
+from signoff.api import rehearsal, stand_in
+from signoff.api.rehearsal import Call, Calls, Task
 from signoff.api.run import wait
 from signoff.api.start import PreparedRun
-from signoff.checks import built_in, lists, passages
+from signoff.checks import answer_judge, judges, material, user_checks
 from signoff.config.result_type import schema_of
 from signoff.config.team import Team
 from signoff.core.cells import columns_of, has_fields
-from signoff.core.chat import Usage
-from signoff.core.contract import Item, Record, Unreadable, as_text
+from signoff.core.chat import Request, Usage, system, user
+from signoff.core.contract import Item, Record, Unreadable
 from signoff.core.errors import listed
 from signoff.core.events import Decisions
 from signoff.core.schemas import with_fields
 from signoff.core.state import State
+from signoff.models import token_counts
 from signoff.models.model import Model
 from signoff.reuse.columns import column_digests, same_columns
 from signoff.reuse.matching import reusable
+from signoff.runtime import answer
 from signoff.runtime.bound_team import BoundTeam, BoundWorker
 from signoff.runtime.context import Context
 from signoff.runtime.delegation import TaskOptions
@@ -29,21 +36,22 @@ from signoff.store import open_store
 from signoff.store.journal import BlobCache
 from signoff.topologies import flow_of
 
-BYTES_PER_TOKEN = 3
-PROMPT_TOKENS = 430
-"""signoff's own instructions to a worker, with the shape of a report."""
-SHORT_PROMPT_TOKENS = 150
-"""The same for a judge, and for a model that is held to a schema."""
-REPLY_TOKENS = 100
-RESULT_TOKENS = 30
-"""What an accepted result adds to a later prompt."""
-IMAGE_TOKENS = 1500
-CELL_TOKENS = 60
-"""What one cell's quotes or question add to a second reader's or a second look's prompt."""
+SAMPLE = 24
+"""Of one worker's tasks, about this many are rehearsed, and more if their sizes vary widely."""
+ALIKE = 1.1
+"""A rehearsed task stands for others whose sizes are within this ratio of each other."""
+
+HEADING_TOKENS = 25
+CELL_TOKENS = 10
+"""What an accepted result adds to a later prompt: its heading, and each of its cells."""
+QUOTE_TOKENS = 50
+VERDICT_TOKENS = 30
 
 METHOD = (
-    f"One attempt for each task, with {BYTES_PER_TOKEN} bytes to a token (high for English), "
-    f"{REPLY_TOKENS} tokens to a reply and {IMAGE_TOKENS:,} to an image. Retries add to it."
+    "The run's own requests, counted without a tokenizer, and "
+    f"{token_counts.IMAGE:,} tokens to an image. One cell in {stand_in.EMPTY_EVERY} is taken to "
+    "be empty, and other values to be in their quotes. Retries and a model's thinking cannot be "
+    "known, and add to it."
 )
 
 
@@ -63,7 +71,7 @@ class Cost(Record):
 
 class Estimate(Cost):
     with_all_checks: Cost
-    """The same, if every task that may need a second reader or a second look gets both."""
+    """The same, if every cell that may need a second reader or a second look gets both."""
     method: str
     not_estimated: list[str]
 
@@ -79,56 +87,82 @@ def estimate(prepared: PreparedRun) -> DryRun:
     inputs, reused = _from_earlier_runs(prepared)
     forecast = _Forecast(prepared.goal, reused)
     readable = [one for one in prepared.scope.found if isinstance(one, Item)]
-    calls = list(forecast.team(prepared.setup.bound_team, readable, inputs))
-    unpriced = [name for name, price in _prices(calls).items() if price is None]
+    tasks = [*forecast.team(prepared.setup.bound_team, readable, inputs * _result_tokens(None))]
+    sizes = {one.id: _size(one) for one in readable}
+    calls = wait(_rehearsed(prepared.goal, tasks, sizes))
+    likely, most = (
+        [*calls.likely, *forecast.root_checks],
+        [*calls.with_all_checks, *forecast.root_checks],
+    )
+    unpriced = dict.fromkeys(call.model.name for call in most if _price(call) is None)
     cost = Estimate(
-        **dict(_total([call for call in calls if call.is_expected])),
-        with_all_checks=_total(calls),
+        **dict(_total(likely)),
+        with_all_checks=_total(most),
         method=METHOD,
         not_estimated=[
             *forecast.unknown,
             *(f"the cost of {name}, whose price is not known: give --price" for name in unpriced),
         ],
     )
-    items = [_listed(one, forecast) for one in prepared.scope.found]
+    items = [_listed(one, sizes, forecast) for one in prepared.scope.found]
     return DryRun(items=items, left_out=prepared.scope.left_out, estimate=cost)
 
 
-class _Call(NamedTuple):
-    model: Model
-    input: int
-    is_expected: bool = True
-    """False if only some replies lead to it."""
+def _size(item: Item) -> int:
+    return token_counts.IMAGE if item.image else token_counts.of_text(item.text)
 
 
-def _total(calls: Sequence[_Call]) -> Cost:
-    prices = _prices(calls).values()
+# From a sample of the tasks to the cost of all
+
+
+async def _rehearsed(goal: str, tasks: Sequence[Task], sizes: Mapping[str, int]) -> Calls:
+    kinds: dict[object, list[tuple[int, Task]]] = defaultdict(list)
+    for task in tasks:
+        has_image = any(one.image for one in task.items)
+        kind = id(task.member), task.options.get("purpose"), task.inputs, has_image
+        kinds[kind].append((sum(sizes[one.id] for one in task.items), task))
+    found = Calls([], [])
+    for sized in kinds.values():
+        for row, alike in enumerate(_strata(sized)):
+            calls = await rehearsal.rehearse(goal, alike[len(alike) // 2], row)
+            for total, some in zip(found, calls, strict=True):
+                total += (one._replace(times=len(alike)) for one in some)
+    return found
+
+
+def _strata(sized: Sequence[tuple[int, Task]]) -> list[list[Task]]:
+    """The tasks in groups of about one size, each of which its middle task stands for."""
+    groups, smallest = list[list[Task]](), 0
+    for size, task in sorted(sized, key=lambda pair: pair[0]):
+        if not groups or size > ALIKE * smallest or len(groups[-1]) >= len(sized) / SAMPLE:
+            groups.append([])
+            smallest = size
+        groups[-1].append(task)
+    return groups
+
+
+def _total(calls: Sequence[Call]) -> Cost:
+    prices = [*map(_price, calls)]
     return Cost(
-        model_calls=len(calls),
-        tokens=sum(call.input + REPLY_TOKENS for call in calls),
+        model_calls=sum(call.times for call in calls),
+        tokens=sum(call.tokens for call in calls),
         usd=None if None in prices else sum(price or 0.0 for price in prices),
     )
 
 
-def _prices(calls: Sequence[_Call]) -> dict[str, float | None]:
-    by_model: dict[str, list[_Call]] = defaultdict(list)
-    for call in calls:
-        by_model[call.model.name].append(call)
-    return {name: _cost(same) for name, same in by_model.items()}
+def _price(call: Call) -> float | None:
+    each = _price_of(call.model, Usage(input=call.input, output=call.output))
+    return each and each * call.times
 
 
-def size(item: Item) -> int:
-    return IMAGE_TOKENS if item.image else _tokens(item.text)
+# The tasks
 
 
-def _tokens(text: str) -> int:
-    return -(-len(text.encode()) // BYTES_PER_TOKEN)
-
-
-class _Task(NamedTuple):
+class _Assigned(NamedTuple):
     member: BoundWorker
     items: Sequence[Item]
-    inputs: int
+    inputs: Sequence[BoundWorker] = ()
+    """The workers whose results it is given."""
 
 
 class _StubContext:
@@ -136,43 +170,47 @@ class _StubContext:
 
     def __init__(self, team: Team, bound_team: BoundTeam, items: Sequence[Item]) -> None:
         self.team, self.items = team, [item.id for item in items]
-        self.tasks: list[_Task] = []
+        self.tasks: list[_Assigned] = []
         self._members, self._items = bound_team.members, {item.id: item for item in items}
 
     async def delegate(self, key: str, worker: str, **options: Unpack[TaskOptions]) -> object:
-        names, inputs = options.get("items", ()), len(options.get("inputs", ()))
-        self.tasks.append(_Task(self._members[worker], [self._items[one] for one in names], inputs))
-        return SimpleNamespace(accepted=True, covered=names, handed_to=None)
+        names, inputs = options.get("items", ()), options.get("inputs", ())
+        items, earlier = [self._items[x] for x in names], [self._members[x.worker] for x in inputs]
+        self.tasks.append(_Assigned(self._members[worker], items, earlier))
+        return SimpleNamespace(worker=worker, accepted=True, covered=names, handed_to=None)
 
     async def gather(self, jobs: Iterable[Awaitable[object]], quorum: int | None) -> list[object]:
         return [await job for job in jobs]
 
 
 class _Forecast:
-    """The model calls that a team is expected to make, and what cannot be known in advance."""
+    """The tasks that a team is expected to have, and what cannot be known in advance."""
 
     def __init__(self, goal: str, reused: Mapping[str, set[str] | None]) -> None:
-        self._goal, self._goal_words, self._reused = _tokens(goal), goal, reused
+        self._goal, self._reused = goal, reused
+        self._narrowed: dict[tuple[str, ...], BoundWorker] = {}
+        self.root_checks: list[Call] = []
         self.asked: dict[str, list[str]] = {}
         """For each item that has a task: the columns that are asked for, unless that is all."""
         self.unknown: dict[str, None] = {}
         """What the estimate leaves out, as an ordered set."""
 
-    def team(self, bound_team: BoundTeam, items: Sequence[Item], inputs: int) -> Iterator[_Call]:
-        team, tasks = bound_team.team, self._tasks(bound_team, items)
+    def team(self, bound_team: BoundTeam, items: Sequence[Item], inputs: int) -> Iterator[Task]:
+        team, tasks = bound_team.team, self._assigned(bound_team, items)
         for member, given, earlier in tasks:
             if asked := self._still_to_ask(member, given):
-                yield from self._task(bound_team, asked, given, inputs + earlier)
+                read = inputs + sum(map(_result_tokens, earlier))
+                yield from self._with_review(Task(bound_team, asked, given, read, {}))
         writer = tasks[-1].member if tasks and (team.traits.in_stages or not items) else None
         if team.integrator:
-            writer = bound_team.members[team.integrator]
-            yield from self._task(bound_team, writer, [], inputs + len(tasks), is_work=False)
+            writer, results = bound_team.members[team.integrator], _all_results(tasks)
+            options = TaskOptions(task=answer.INTEGRATE, purpose="answer")
+            yield from self._with_review(Task(bound_team, writer, [], inputs + results, options))
         for name in (check for check in team.accept if isinstance(check, str)):
-            yield from self._task(
-                bound_team, bound_team.members[name], [], len(tasks), is_work=False
-            )
+            draft = rehearsal.PROSE_TOKENS if writer else _all_results(tasks)
+            yield from self._review(bound_team, name, [], draft)
         if not team.accept and writer and writer.worker.traits.is_model:
-            yield _Call(bound_team.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
+            self.root_checks.append(self._root_check(bound_team.judge, tasks))
 
     def is_reused(self, item: str) -> bool:
         return item in self._reused and item not in self.asked
@@ -185,24 +223,28 @@ class _Forecast:
         if member.bound_team or not items:
             return member
         worker, known = member.worker, set.intersection(*(x for x in reused if x is not None))
-        schema = schema_of(worker.result) if worker.result else None
+        schema = schema_of(worker.result) if worker.result and known else None
         if not (left := [one.name for one in columns_of(schema) if one.name not in known]):
             return None
-        is_partly = bool(known and worker.traits.is_model and has_fields(schema))
+        is_partly = bool(worker.traits.is_model and has_fields(schema))
         self.asked |= {item.id: left * is_partly for item in items}
         if not (schema and is_partly):
             return member
-        typed = with_fields(schema, {name: schema["properties"][name] for name in left})
-        return replace(member, worker=worker.model_copy(update={"result": typed}))
+        if (key := (member.account, *left)) not in self._narrowed:
+            typed = with_fields(schema, {name: schema["properties"][name] for name in left})
+            self._narrowed[key] = replace(
+                member, worker=worker.model_copy(update={"result": typed})
+            )
+        return self._narrowed[key]
 
-    def _tasks(self, bound_team: BoundTeam, items: Sequence[Item]) -> list[_Task]:
+    def _assigned(self, bound_team: BoundTeam, items: Sequence[Item]) -> list[_Assigned]:
         team, traits = bound_team.team, bound_team.team.traits
         splits = "how the goal is split into subtasks" if traits.takes_turns and not items else None
         if what := traits.unpredictable or splits:
             first = bound_team.members[next(iter(team.leads))]
             each = "for each item" if items else "in all"
             self.unknown[f"{what} (counted: one task {each}, for {first.account})"] = None
-            return [_Task(first, [item], 0) for item in items] or [_Task(first, [], 0)]
+            return [_Assigned(first, [item]) for item in items] or [_Assigned(first, [])]
         if callable(team.route):
             self.unknown["whom the route chooses (counted: the workers take turns)"] = None
             team = team.model_copy(update={"route": None})
@@ -210,63 +252,46 @@ class _Forecast:
         wait(flow_of(team)(cast(Context, context)))
         return context.tasks
 
-    def _task(
-        self,
-        bound_team: BoundTeam,
-        member: BoundWorker,
-        items: Sequence[Item],
-        inputs: int,
-        *,
-        is_work: bool = True,
-    ) -> Iterator[_Call]:
-        worker = member.worker
+    def _with_review(self, task: Task) -> Iterator[Task]:
+        member, worker = task.member, task.member.worker
         if member.bound_team:
-            yield from self.team(member.bound_team, items, inputs)
-        elif worker.traits.is_model:
-            yield self._prompt(member, items, inputs)
-            if is_work and (items or inputs or worker.tools or worker.calls):
-                yield from self._cell_checks(bound_team.judge_for(member), member, items)
-        elif worker.traits.spends_outside:
+            yield from self.team(member.bound_team, task.items, task.inputs)
+        else:
+            yield task
+        if worker.traits.spends_outside:
             self.unknown[f"what {member.account} spends outside signoff"] = None
-        for _ in range(built_in.model_calls(worker) if is_work else 0):
-            yield _Call(bound_team.judge, 2 * SHORT_PROMPT_TOKENS + self._goal + RESULT_TOKENS)
-        if worker.reviewer:
-            yield from self._task(
-                bound_team, bound_team.members[worker.reviewer], items, 1, is_work=False
-            )
-        elif is_work and not (
-            items or inputs or member.bound_team or worker.checks or worker.tools
-        ):
-            yield _Call(bound_team.judge, SHORT_PROMPT_TOKENS + self._goal + REPLY_TOKENS)
-
-    def _cell_checks(
-        self, model: Model, member: BoundWorker, items: Sequence[Item]
-    ) -> Iterator[_Call]:
-        """A yes or no, or a class, is seldom in its quote. A list always gets a second look."""
-        worker = member.worker
-        fixed = SHORT_PROMPT_TOKENS + self._goal + _tokens(worker.job)
-        if any(item.image for item in items):
-            yield _Call(model, fixed + sum(size(item) for item in items if item.image))
-            return
-        columns = columns_of(schema_of(worker.result) if worker.result else None)
-        judged = [one for one in columns if one.options or one.schema.get("type") == "boolean"]
-        yield _Call(model, fixed + CELL_TOKENS * len(judged or columns), is_expected=bool(judged))
-        longest = max(passages.SHORT, passages.LENGTH * (len(columns) + 1)) // BYTES_PER_TOKEN
-        shown = min(sum(map(size, items)), longest) if items else longest
-        has_list = any(lists.is_asked_for(one, self._goal_words) for one in columns)
-        yield _Call(model, fixed + CELL_TOKENS + shown, is_expected=has_list)
-
-    def _prompt(self, member: BoundWorker, items: Sequence[Item], inputs: int) -> _Call:
-        worker, model = member.worker, member.model
-        typed = 2 * _tokens(as_text(schema_of(worker.result))) if worker.result else 0
-        fixed = SHORT_PROMPT_TOKENS if model.profile.short_forms else PROMPT_TOKENS
-        read = sum(map(size, items)) + inputs * RESULT_TOKENS
-        tokens = fixed + self._goal + _tokens(worker.job) + typed + read
-        if worker.tools or worker.calls:
+        if worker.traits.is_model and (worker.tools or worker.calls):
             self.unknown[f"{member.account}'s tool loop (counted: one call)"] = None
-        if model.window and tokens > model.window:
-            self.unknown[f"the further calls with which {member.account} reads in parts"] = None
-        return _Call(model, tokens)
+        if worker.reviewer:
+            draft = _result_tokens(member)
+            yield from self._review(task.bound_team, worker.reviewer, task.items, draft)
+
+    def _review(
+        self, bound_team: BoundTeam, reviewer: str, items: Sequence[Item], draft: int
+    ) -> Iterator[Task]:
+        options = user_checks.review_options(self._goal)
+        return self._with_review(
+            Task(bound_team, bound_team.members[reviewer], items, draft, options)
+        )
+
+    def _root_check(self, judge: Model, tasks: Sequence[_Assigned]) -> Call:
+        """The judge is shown the answer, and as much of the work and its quotes as has room."""
+        messages = [system(answer_judge.ACCEPT), user(self._goal)]
+        request = Request(purpose="accept", messages=messages, shape=judges.SHAPE)
+        room = material.PAGES * judge.profile.page_size // 4
+        work = min(room, _all_results(tasks) + QUOTE_TOKENS * len(tasks))
+        read = token_counts.of_request(request, judge) + work + rehearsal.PROSE_TOKENS
+        return Call(judge, read, VERDICT_TOKENS)
+
+
+def _result_tokens(member: BoundWorker | None) -> int:
+    typed = member and member.worker.result
+    cells = schema_of(typed).get("properties", ()) if typed else ()
+    return HEADING_TOKENS + CELL_TOKENS * max(1, len(cells))
+
+
+def _all_results(tasks: Sequence[_Assigned]) -> int:
+    return sum(_result_tokens(task.member) for task in tasks)
 
 
 def _from_earlier_runs(prepared: PreparedRun) -> tuple[int, dict[str, set[str] | None]]:
@@ -292,24 +317,17 @@ def _from_earlier_runs(prepared: PreparedRun) -> tuple[int, dict[str, set[str] |
     return len(shown), cells | dict.fromkeys(decisions.waivers)
 
 
-def _listed(one: Item | Unreadable, forecast: _Forecast) -> Listed:
+def _listed(one: Item | Unreadable, sizes: Mapping[str, int], forecast: _Forecast) -> Listed:
     if isinstance(one, Unreadable):
         return Listed(id=one.id, status="unreadable", tokens=0, reason=one.reason)
     if forecast.is_reused(one.id):
-        return Listed(id=one.id, status="reused", tokens=size(one))
+        return Listed(id=one.id, status="reused", tokens=sizes[one.id])
     columns = forecast.asked.get(one.id)
     reason = f"only {listed(columns)}" if columns else None
-    return Listed(id=one.id, status="to_do", tokens=size(one), reason=reason)
+    return Listed(id=one.id, status="to_do", tokens=sizes[one.id], reason=reason)
 
 
-def _cost(calls: list[_Call]) -> float | None:
-    """Priced by the mean call, since some prices rise with the size of a request."""
-    mean = Usage(input=sum(call.input for call in calls) // len(calls), output=REPLY_TOKENS)
-    each = _price(calls[0].model, mean)
-    return each and each * len(calls)
-
-
-def _price(model: Model, usage: Usage) -> float | None:
+def _price_of(model: Model, usage: Usage) -> float | None:
     """Looked up by name, since connecting would need a key."""
     if model.price or model.is_local:
         return model.price.of(usage) if model.price else 0.0

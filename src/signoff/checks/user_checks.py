@@ -86,6 +86,15 @@ async def _label_workspace(frame: Frame) -> None:
         await frame.journal.flush()
 
 
+def review_options(task: str) -> TaskOptions:
+    return TaskOptions(
+        task=REVIEW.format(task=task),
+        purpose="advice",
+        result=choice(["ship", "retry", "escalate"]),
+        stop_when="It has given ship, retry or escalate.",
+    )
+
+
 async def review(
     frame: Frame,
     reviewer: str,
@@ -94,14 +103,7 @@ async def review(
     items: Sequence[str],
 ) -> Verdict:
     """Have `reviewer` review the draft. Raises Refused if it escalates and a person denies it."""
-    options = TaskOptions(
-        task=REVIEW.format(task=task),
-        items=items,
-        purpose="advice",
-        result=choice(["ship", "retry", "escalate"]),
-        reason=f"{draft.id} needs a review.",
-        stop_when="It has given ship, retry or escalate.",
-    )
+    options = review_options(task) | {"items": items, "reason": f"{draft.id} needs a review."}
     outcome = await delegate(
         frame, f"review-{reviewer}", TaskRequest(reviewer, options, draft=draft)
     )

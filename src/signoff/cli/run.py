@@ -316,9 +316,9 @@ def _print_dry_run(found: DryRun) -> None:
     if found.left_out:
         show(left_out_line(found.left_out), "yellow")
     show(f"Estimate: {_in_words(cost)}", "bold")
-    if cost.with_all_checks.model_calls > cost.model_calls:
+    if cost.with_all_checks.tokens > cost.tokens:
         most = _in_words(cost.with_all_checks)
-        show(f"If every task needs a second reader and a second look: {most}")
+        show(f"If every cell needs a second reader and a second look: {most}")
     show(f"Method: {cost.method}")
     for what in cost.not_estimated:
         show(f"Not estimated: {what}")

@@ -17,7 +17,7 @@ from signoff.config.result_type import Typed
 from signoff.config.team import Worker
 from signoff.config.tools import Tool
 from signoff.core import closure
-from signoff.core.chat import Message
+from signoff.core.chat import Message, Reply, Request
 from signoff.core.contract import Brief, Image, Item
 from signoff.core.events import (
     Event,
@@ -33,6 +33,7 @@ from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.core.stored import Snapshot, StoredReport
 from signoff.core.tasks import ROOT, step_id
+from signoff.models.model import Model
 from signoff.models.pool import ModelPool
 from signoff.programs.sandbox import BARE, Environment
 from signoff.project.suite import Suite
@@ -171,6 +172,8 @@ class Run:
     """Runs the tests of the team's project, if it has one."""
     extensions: Sequence["Extension"] = ()
     cluster: "Cluster | None" = None
+    stand_in: Callable[[Request, Model], Reply] | None = None
+    """In a dry run, it answers in place of every model."""
     questions: dict[str, list[QuestionAsked]] = field(default_factory=dict)
     """On a worker process: for each task, the questions that the coordinator is to ask for it."""
     settled: asyncio.Event = field(default_factory=asyncio.Event)

@@ -29,6 +29,8 @@ MOST_TURNED_AWAY = 30
 
 
 async def complete(frame: Frame, key: str, request: Request, model: Model) -> Reply:
+    if frame.run.stand_in:
+        return frame.run.stand_in(request, model)
     step = frame.step(key)
     frame.called_model = True
     outcome = steps.recorded(frame, step, "model", request.purpose)

@@ -44,7 +44,7 @@ class Engine:
     def __init__(self, source: Path, graph: Path) -> None:
         shape = Architecture.read(source)
         self.window = shape.window
-        self._template = _ChatTemplate(source)
+        self._template = ChatTemplate(source)
         vocabulary = (source / "tokenizer.json").read_text("utf-8")
         self._tokenizer = LLTokenizer(vocabulary, shape.vocab_size, _end_tokens(source))
         markers = [one for one in json.loads(vocabulary)["added_tokens"] if one["special"]]
@@ -166,7 +166,7 @@ class _Sampler:
             raise ValueError(f"its reply cannot follow the schema: {self._matcher.get_error()}")
 
 
-class _ChatTemplate:
+class ChatTemplate:
     """A model's own template. It comes from the hub, so it runs in Jinja's sandbox."""
 
     def __init__(self, source: Path) -> None:
