@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw
 from office_samples import illegible_scan
 from signoff.inputs import ocr
 from signoff.inputs.converter import run_converter, watchdog
+from signoff.inputs.document import TICK_BOXES
 from signoff.inputs.text import FileError
 
 TEXT = "\n".join(LEASE)
@@ -76,6 +77,35 @@ def test_a_tiff_has_pages_of_which_a_blank_one_is_skipped_and_an_illegible_one_i
     item = read(encoded(scan(""), PAGE, scribbles()), "a.TIFF")
     assert (item.text, item.places) == (TEXT, [(0, "page 2")])
     assert [one.where for one in item.unread] == ["page 3"]
+
+
+BOXES = {
+    "empty": "",
+    "crossed": "72 500 m 82 510 l 72 510 m 82 500 l S\n",
+    "ticked past its edge": "74 505 m 77 502 l 86 514 l S\n",
+}
+
+
+def form(mark):
+    return scan(
+        lines(LEASE) + f"72 500 10 10 re S\n{BOXES[mark]}" + at(90, 501, "Pets are allowed")
+    )
+
+
+@needs_ocr
+@pytest.mark.parametrize(("mark", "degrees"), list(zip(BOXES, [0, 1, 90], strict=True)))
+def test_a_scan_with_a_tick_box_is_read_and_also_unread(mark, degrees):
+    page = form(mark).rotate(degrees, Image.Resampling.BICUBIC, expand=True, fillcolor="white")
+    item = read(encoded(page), "a.tif")
+    assert "are allowed" in item.text
+    assert [(one.where, one.reason) for one in item.unread] == [("page 1", TICK_BOXES)]
+
+
+def test_a_scanner_s_own_text_does_not_vouch_for_a_tick_box():
+    layer = "q 3 Tr\n" + lines(LEASE) + at(90, 501, "Pets are allowed") + "Q\n"
+    item = read(pdf(placed(form("crossed")) + layer))
+    assert regions(item, "ocr") == [f"{TEXT}\n\nPets are allowed"]
+    assert [one.reason for one in item.unread] == [TICK_BOXES]
 
 
 @needs_ocr

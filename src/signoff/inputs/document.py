@@ -12,7 +12,9 @@ _OCR_FAILED = (
     "OCR could not read {} of it. It may be handwritten, blurred or in another language. "
     "Scan it again, or name its language in SIGNOFF_OCR_LANGUAGES, as in eng+deu."
 )
-ILLEGIBLE, PARTLY_ILLEGIBLE = UNREAD_WRITING = _OCR_FAILED.format("any"), _OCR_FAILED.format("part")
+ILLEGIBLE, PARTLY_ILLEGIBLE = _OCR_FAILED.format("any"), _OCR_FAILED.format("part")
+TICK_BOXES = "it is a scan with tick boxes, and OCR cannot tell which are ticked. Look at the page."
+UNREAD_WRITING = ILLEGIBLE, PARTLY_ILLEGIBLE, TICK_BOXES
 """The reasons that show a picture to hold lines of writing, so that it is no logo."""
 
 

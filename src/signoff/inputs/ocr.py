@@ -22,8 +22,9 @@ from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageOps, ImageSequen
 from signoff.core.contract import UnreadPart
 from signoff.inputs import limits
 from signoff.inputs.converter import watchdog
-from signoff.inputs.document import ILLEGIBLE, PARTLY_ILLEGIBLE, Document, join
+from signoff.inputs.document import ILLEGIBLE, PARTLY_ILLEGIBLE, TICK_BOXES, Document, join
 from signoff.inputs.layout import Rect, Word, arrange, write
+from signoff.inputs.tick_boxes import has_tick_box
 
 NOT_SET_UP = (
     "it needs OCR, which is not set up. Install Tesseract's language data with "
@@ -177,6 +178,8 @@ def recognise(
         return Reading([], NO_WORDS)
     found = _without_illegible_lines(found)
     words = list(_words(found, turns, picture.size, zoom, at))
+    if has_tick_box(picture, zoom, at, words):
+        return Reading(words, TICK_BOXES, turns > 0)
     return Reading(words, PARTLY_ILLEGIBLE if _has_gaps(found) else None, turns > 0)
 
 

@@ -10,12 +10,13 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw
 
 from signoff.inputs import ocr
-from signoff.inputs.document import UNREAD_WRITING
+from signoff.inputs.document import TICK_BOXES, UNREAD_WRITING
 from signoff.inputs.layout import Line, Rect, Word, around, arrange
 from signoff.inputs.pdf_annotations import Annotations
 from signoff.inputs.pdf_drawing import OCR_ZOOM, Drawing, Rendering, dark_share
 from signoff.inputs.pdf_words import PageWords, levelled
 from signoff.inputs.styled import TICKED, TINY, UNTICKED, tick
+from signoff.inputs.tick_boxes import has_tick_box
 
 _UNMAPPED = "its font does not say which letters it draws, so "
 _HANDWRITING = "it has handwriting or a recording on it. Look at the page."
@@ -125,6 +126,9 @@ class _PageReader:
         layer = self._take_layer(picture)
         words = [word for words in layer.values() for word in words]
         if words and self._covers(words, picture, view):
+            sharp = self.drawing.sharp
+            if has_tick_box(sharp.crop(picture), sharp.zoom, picture[:2], words):
+                self.problems.append(TICK_BOXES)
             return self._add_layer(layer)
         reading = self._recognise(picture, view)
         if reading.words:
