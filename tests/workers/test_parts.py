@@ -57,6 +57,34 @@ def test_a_part_that_falls_short_makes_the_item_missing_and_is_named(status):
     assert 100 < int(named[1]) <= 150 <= int(named[2]) < 200
 
 
+@pytest.mark.parametrize("status", ["blocked", "partial", "failed"])
+def test_a_part_that_only_lacks_the_answer_does_not_stop_the_item(status):
+    def work(text):
+        if "A fee of 7" in text:
+            return {"result": "7", "evidence": [{"source": "a.txt", "quote": "A fee of 7"}]}
+        if "A short one" in text or "may have what it lacks" in text:
+            return {"nothing_found": True}
+        return {"status": status, "reason": "Where is the fee?"}
+
+    result = read(work, [*LINES, "A fee of 7."])
+    assert (result.status, result.items[0].result) == ("complete", "7")
+
+
+@pytest.mark.parametrize("risk", [False, True])
+def test_a_part_s_real_question_or_risk_still_goes_to_a_person(risk):
+    asked = []
+
+    def work(text):
+        if "Clause 100 " not in text:
+            return {"nothing_found": True}
+        asked.append(text)
+        return {"status": "blocked", "reason": "Which clause counts?", "risk": risk}
+
+    [question] = read(work).questions
+    assert "Which clause counts?" in question.text
+    assert (len(asked) == 1) == risk
+
+
 def test_equal_results_of_different_parts_are_merged_and_not_taken_for_one():
     def work(text):
         if "read in parts" in text:

@@ -32,6 +32,10 @@ LONGEST_CONTEXT = 2000
 TOO_LONG = "The task does not fit the model's context window. Use a model with a larger one."
 NOT_SPLIT = "It is not read in parts, since each part could repeat an effect of the worker's tools."
 ONE_PART = 'shown="one part; the others are read separately, so give only what this part says"'
+LACKS_IT = (
+    "You see only one part of the sources, and the others may have what it lacks. So if something "
+    "is merely not in this part, your report is complete: give null or nothing_found for that."
+)
 COMBINE = (
     "The sources were read in parts, and your inputs are what the parts gave. "
     "The parts overlap a little, so count a repeated quote once. Give one result that keeps all "
@@ -63,10 +67,7 @@ class _Reading:
         # A text reply is a whole file, which cannot be rewritten in halves.
         halves = self._halves(sources) if worker.is_harmless and worker.format != "text" else []
         has_list = any(column.is_list for column in columns_of(self._schema))
-        assignment = self._for_a_part if prefix else self._assignment
-        report = await run_loop(
-            assignment, sources, prefix, self._retry, may_split=has_list and bool(halves)
-        )
+        report = await self._ask(sources, prefix, may_split=has_list and bool(halves))
         if report:
             self.shown.update(sources)
             return self._of_part(report, sources)
@@ -79,6 +80,19 @@ class _Reading:
             if reports[-1].status != "complete" or reports[-1].handoff:
                 return reports[-1]
         return await self._merged(reports, prefix)
+
+    async def _ask(
+        self, sources: Sequence[Source], prefix: str, *, may_split: bool
+    ) -> StoredReport | None:
+        """A model may give up on a part only because the answer is in another. Ask it once more."""
+        assignment = self._for_a_part if prefix else self._assignment
+        report = await run_loop(assignment, sources, prefix, self._retry, may_split=may_split)
+        if not (prefix and report and _gave_up(report)):
+            return report
+        instruction = f"{assignment.task.instruction} {LACKS_IT}".strip()
+        task = structs.replace(assignment.task, instruction=instruction)
+        told = structs.replace(assignment, task=task)
+        return await run_loop(told, sources, f"{prefix}again.", self._retry, may_split=may_split)
 
     @cached_property
     def _for_a_part(self) -> Assignment:
@@ -164,6 +178,11 @@ class _Reading:
             if is_empty(merged.values[name]):
                 merged.rivals[name] = [one.value for one in answers]
         return report
+
+
+def _gave_up(report: StoredReport) -> bool:
+    """By the model's own word. A risk that it reports always goes to a person."""
+    return report.status != "complete" and not (report.code or report.risk or report.handoff)
 
 
 def _nullable(schema: Schema) -> Schema:
