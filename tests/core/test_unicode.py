@@ -16,7 +16,8 @@ from workers.a2a_agent import serving
 import signoff
 from signoff import Item, Tool, Worker
 from signoff.core.encoding import well_formed, well_formed_json
-from support import completion, fanout, items, model_server, safe
+from signoff.testing import ScriptedModel
+from support import completion, fanout, items, model_server, rereads, safe
 
 HALF, REPAIRED = "2031 😀 \ud83d", "2031 😀 \ufffd"
 REPORT = {
@@ -113,3 +114,9 @@ def test_in_the_name_of_a_run():
     signoff.run("When?", items(1), team=fanout(safe(lambda brief: REPORT)))
     with pytest.raises(signoff.SignoffError, match="not valid Unicode"):
         signoff.Ledger().result(HALF)
+
+
+def test_in_a_scripted_reply():
+    model = ScriptedModel(work=[REPORT], reread=rereads(result=HALF))
+    result = signoff.run("When?", items(1), team=fanout(Worker()), model=model)
+    assert (result.status, result.items[0].result) == ("complete", REPAIRED), result.reason

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic.dataclasses import dataclass
 from pydantic_core import to_json
 
+from signoff.core.encoding import encode
 from signoff.core.errors import listed
 
 Checker = Literal["code", "model", "person"]
@@ -182,4 +183,9 @@ class Brief(Record):
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else to_json(value).decode()
+    if isinstance(value, str):
+        return value
+    try:
+        return to_json(value).decode()
+    except ValueError:  # It may hold a lone surrogate, which `encode` repairs.
+        return encode(value).decode()
