@@ -18,11 +18,12 @@ from typing import Any
 
 from signoff.models.model import EMBEDDED
 
-from . import embedded, fanning, looping, starting, supervising
+from . import documents, embedded, fanning, looping, starting, supervising
 from .figures import Row
 from .lab import PEERS, Failed, Lab
 
 ROWS = {
+    "documents": documents.DOCUMENTS,
     "rows": fanning.ROWS,
     "growth": fanning.GROWTH,
     "calls": fanning.CALLS,
@@ -95,6 +96,7 @@ def arguments() -> argparse.Namespace:
         metavar="local:HUB/REPO",
         help="measure the embedded model, and only the rows that are named",
     )
+    add("--cuad", type=Path, metavar="FOLDER", help="also measure ten columns of its contracts")
     add("--repeat", type=int, default=1, metavar="N", help="give the median of N passes")
     add("--scale", type=float, default=1, help="such as 0.1; targets are judged only at 1")
     add("--no-peers", action="store_true", help="measure only signoff")
@@ -114,6 +116,8 @@ def main() -> int:
     chosen = {name: ROWS[name] for name in options.rows or (() if options.embedded else ROWS)}
     if options.embedded:
         chosen["embedded"] = embedded.row(options.embedded.removeprefix("local:"))
+    if options.cuad:
+        chosen["contracts"] = documents.contracts_row(options.cuad.resolve())
     has_peers = not options.no_peers and bool(chosen.keys() & ROWS)
     cache = options.cache.resolve()
     cache.mkdir(parents=True, exist_ok=True)

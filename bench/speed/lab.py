@@ -20,8 +20,14 @@ PEERS = {
     "langgraph-checkpoint-sqlite": ">=3.1,<4",
     "langchain-openai": ">=1.8,<2",
     "openai-agents": ">=0.28,<1",
+    "langextract": ">=1.7,<2",
+    "docetl": ">=0.3,<0.4",
 }
-NO_TELEMETRY = {"LANGSMITH_TRACING": "false", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
+NO_TELEMETRY = {
+    "LANGSMITH_TRACING": "false",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+}
 SETTINGS = ("SIGNOFF_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_", "OTEL_", "PYTHONDONTWRITEBYTECODE")
 """The user's own, which would send a side elsewhere or change what it does."""
 
@@ -51,7 +57,8 @@ class Timed:
 class Served:
     url: str
     counts: dict[str, int] = field(default_factory=dict)
-    """Once the server has stopped: `requests`, `bytes`, `largest` and `most_at_once`."""
+    """Once the server has stopped: `requests` and `most_at_once`; the `bytes` of all requests and
+    of the `largest`; those `received` in replies; and those of the `first` exchange."""
 
 
 @dataclass

@@ -4,8 +4,10 @@ import asyncio
 import json
 import re
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Any
 
+from .extraction import Answer, contract_answers, lease_answers, lease_words
 from .work import planned_steps, report
 
 Json = dict[str, Any]
@@ -13,12 +15,14 @@ Script = Callable[[Json], Awaitable[Json]]
 
 MET = {"met": True, "reason": "It does what was asked."}
 GOING_ON = {"satisfied": False, "looping": False, "progress": True}
+USUAL = {"nothing_found": False, "status": "complete", "reason": None, "risk": False}
+"""The rest of a report, where its shape has these keys. Any other is an empty list."""
 DONE = GOING_ON | {"satisfied": True}
 
 
-def reading(milliseconds: int) -> Script:
+def reading(milliseconds: str) -> Script:
     async def reply(request: Json) -> Json:
-        await asyncio.sleep(milliseconds / 1000)
+        await asyncio.sleep(int(milliseconds) / 1000)
         asked = request["messages"][-1]["content"]
         ((sentence, year),) = re.findall(r"(Lease \d+ ends in (\d+)\.)", asked)
         if not _shape(request):
@@ -29,11 +33,50 @@ def reading(milliseconds: int) -> Script:
     return reply
 
 
-def supervising(rounds: int) -> Script:
+def extracting(what: str) -> Script:
+    """`what` is "leases", or a file with the labels of one contract."""
+    labels = None if what == "leases" else json.loads(Path(what).read_text())
+
+    async def reply(request: Json) -> Json:
+        if labels:
+            return _json(_for_signoff(request, contract_answers(labels)))
+        number = int(re.findall(r"unit (\d+)", json.dumps(request))[-1])
+        if _shape(request) == "work":
+            return _json(_for_signoff(request, lease_answers(number)))
+        if tools := request.get("tools"):  # DocETL
+            return _tool_call(number, tools[0]["function"]["name"], **lease_words(number))
+        words = lease_words(number).items()
+        return _json({"extractions": [{name: x, f"{name}_attributes": {}} for name, x in words]})
+
+    return reply
+
+
+def _for_signoff(request: Json, answers: dict[str, Answer]) -> Json:
+    """The worker and the second reader give the right values, and a second look finds no more."""
+    keys = request["response_format"]["json_schema"]["schema"]["properties"]
+    if "found" in keys:
+        asked = keys["found"]["properties"].items()
+        return {"found": {name: [] if "items" in shape else None for name, shape in asked}}
+    if "answers" in keys:
+        asked = keys["answers"]["properties"].items()
+        return {"answers": {x: answers[x].value if "anyOf" in shape else MET for x, shape in asked}}
+    (source,) = re.findall(r'<item id="([^"]+)"', request["messages"][1]["content"])
+    wanted = keys["evidence"]["items"]["properties"]
+    quotes = [
+        {"field": name, **({"source": source} if "source" in wanted else {}), "quote": quote}
+        for name, answer in answers.items()
+        for quote in answer.quotes
+    ]
+    said = {"result": {name: one.value for name, one in answers.items()}, "evidence": quotes}
+    return {key: said.get(key, USUAL.get(key, [])) for key in keys}
+
+
+def supervising(setting: str) -> Script:
     """In each round the lead asks for one more report, which builds on the last.
 
     A reply depends only on its request, since signoff repeats one whose count is in doubt.
     """
+    rounds = int(setting)
 
     async def reply(request: Json) -> Json:
         shape = _shape(request)
@@ -56,7 +99,7 @@ def supervising(rounds: int) -> Script:
     return reply
 
 
-def planning(size: int) -> Script:
+def planning(size: str) -> Script:
     steps = [
         {
             "id": step.id,
@@ -64,7 +107,7 @@ def planning(size: int) -> Script:
             "task": f"{step.id} {step.seconds}",
             "needs": step.needs,
         }
-        for step in planned_steps(size)
+        for step in planned_steps(int(size))
     ]
     replies: dict[str, Any] = {"plan": {"steps": steps}, "round": DONE, "accept": MET}
 
@@ -74,7 +117,7 @@ def planning(size: int) -> Script:
     return reply
 
 
-def stepping(steps: int) -> Script:
+def stepping(steps: str) -> Script:
     """It calls the tool once in each turn, keeps notes when it is asked to, and then reports."""
 
     async def reply(request: Json) -> Json:
@@ -82,7 +125,7 @@ def stepping(steps: int) -> Script:
         number = max(map(int, re.findall(r"Step (\d+) is fine", json.dumps(request))), default=0)
         if "call keep_notes" in last:
             return _tool_call(number, "keep_notes", notes=f"Step {number} is fine.")
-        if number < steps:
+        if number < int(steps):
             return _tool_call(number, "step", number=number + 1)
         evidence = [{"source": "call-1", "quote": "Step 1 is fine."}]
         return _tool_call(number, "final_answer", result="fine", evidence=evidence)
@@ -103,8 +146,9 @@ def _tool_call(number: int, name: str, /, **arguments: object) -> Json:
     return {"tool_calls": [{"id": f"call_{number}", "type": "function", "function": function}]}
 
 
-SCRIPTS: dict[str, Callable[[int], Script]] = {
+SCRIPTS: dict[str, Callable[[str], Script]] = {
     "reading": reading,
+    "extracting": extracting,
     "supervising": supervising,
     "planning": planning,
     "stepping": stepping,

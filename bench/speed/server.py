@@ -18,7 +18,7 @@ HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d
 class Server:
     def __init__(self, script: Script) -> None:
         self._script, self._at_once = script, 0
-        self.counts = Counter(requests=0, bytes=0, largest=0, most_at_once=0)
+        self.counts = Counter[str]()
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
@@ -38,8 +38,11 @@ class Server:
         request = json.loads(body)
         message = {"role": "assistant", "content": None, **await self._script(request)}
         self._at_once -= 1
+        received = len(message["content"] or json.dumps(message["tool_calls"]))
+        self.counts.update(received=received)
+        self.counts.setdefault("first", len(body) + received)
         finish = "tool_calls" if "tool_calls" in message else "stop"
-        read, written = len(body) // 4, len(str(message)) // 4
+        read, written = len(body) // 4, received // 4
         usage = {"prompt_tokens": read, "completion_tokens": written}
         completion = {
             "id": f"reply-{self.counts['requests']}",
@@ -53,7 +56,7 @@ class Server:
 
 
 async def main(script: str, setting: str) -> None:
-    server = Server(SCRIPTS[script](int(setting)))
+    server = Server(SCRIPTS[script](setting))
     listener = await asyncio.start_server(server.serve, "127.0.0.1", 0, backlog=1024)
     print(f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}/v1", flush=True)
     await asyncio.to_thread(sys.stdin.read)

@@ -18,7 +18,7 @@ def speed(monkeypatch):
 
 def test_the_command_measures_signoff_on_the_work_of_each_kind(tmp_path):
     options = ["--scale", "0.005", "--no-peers", "--no-warm-up", "--cache", tmp_path, "--json"]
-    names = ["rows", "calls", "rounds", "long", "loop", "plan", "start"]
+    names = ["documents", "rows", "calls", "rounds", "long", "loop", "plan", "start"]
     command = [sys.executable, "-m", "bench.speed", *names, *options]
     done = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
