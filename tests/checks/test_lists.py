@@ -187,3 +187,13 @@ def test_a_dry_run_counts_the_look():
     options = {"fields": ["parties:list"], "model": model}
     estimate = dry_run.estimate(PreparedRun.of("Terms?", [Item(id="a", text=DEED)], options))
     assert estimate.estimate.model_calls == run(model).spent.model_calls == 2
+
+
+def test_a_name_that_stands_on_every_page_does_not_put_every_page_in_the_look():
+    duties = "\n\n".join(f"Clause {n} binds Ann Ltd, and does so at length." for n in range(400))
+    evidence = [{"field": "parties", "quote": name} for name in TWO]
+    work = [{"result": {"parties": TWO}, "evidence": evidence}]
+    model = ScriptedModel(work=work, search=finds_nothing)
+    parties(model, text=f"{BETWEEN} {JOINS}\n\n{duties}")
+    (look,) = looks(model)
+    assert JOINS in look and len(look) < len(duties) / 3

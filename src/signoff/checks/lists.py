@@ -6,6 +6,7 @@ them. The worker then adds each, or says in its note why it does not belong.
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from signoff.checks import copied
@@ -66,7 +67,12 @@ class Listing:
     def __init__(self, claim: Claim, submission: Submission) -> None:
         task, report, name = submission.task, submission.report, claim.column.name
         self.claim, self._entries = claim, copied.placed(claim)
-        self.evidence = [one.evidence for one in claim.quotes]
+        has_amounts = any(_is_an_amount(one.value) for one in self._entries)
+        self.evidence = [
+            one.evidence if has_amounts else replace(one.evidence, spans=one.evidence.spans[:1])
+            for one in claim.quotes
+        ]
+        """Where the list stands. A name that is used on every page stands at its first place."""
         # A result with no fields has no notes.
         notes = [report.notes.get(name, ""), *(report.unresolved if name == RESULT else ())]
         self._excuses = [*filter(None, notes)] if task.attempts > 1 else []
