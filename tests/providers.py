@@ -72,8 +72,8 @@ def think_it_over(asked):
         return _look_for_the_word(text)
     if not (item := re.search(r'<item id="([^"]+)"[^>]*>\n(.*?)\n</item>', text, re.DOTALL)):
         return MET
-    typed = re.search(r"The result's JSON Schema: (.*)", text)
-    names = json.loads(typed[1])["properties"] if typed else ["rent"]
+    typed = re.findall(r"^- (.*) \((?:text|money|boolean|date|list)\)", text, re.MULTILINE)
+    names = typed or ["rent"]
     result, evidence = dict.fromkeys(names), []
     for name in names:
         pattern = next((one for key, one in FACTS.items() if key in name.lower()), "(?!)")

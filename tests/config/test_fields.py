@@ -11,6 +11,7 @@ from signoff.config.fields import Columns, Field, read_fields
 from signoff.config.result_type import conform
 from signoff.core.cells import columns_of
 from signoff.core.errors import UsageError
+from signoff.core.schemas import without_descriptions
 from signoff.testing import ScriptedModel
 from support import cli, completion, finds_nothing, model_server, write
 
@@ -198,9 +199,9 @@ def test_the_schema_reaches_a_server_in_a_form_that_strict_mode_takes():
     with model_server(lambda _: completion(reply(FOUND))) as server:
         signoff.run("Terms?", [LEASE], fields=TERMS, model=server.model())
     sent = server.requests[0]["response_format"]["json_schema"]["schema"]
-    wanted = columns(TERMS)
+    wanted = without_descriptions(columns(TERMS))
     wanted["properties"]["rent"]["anyOf"][0] = {"type": "number"}  # a title is not sent
-    assert sent["properties"]["result"]["anyOf"][0] == wanted
+    assert sent["properties"]["result"] == wanted
     strict = OpenAIJsonSchemaTransformer(dict(columns([*FIELDS, "fee:money", "names:list"])))
     strict.walk()
     assert strict.is_strict_compatible

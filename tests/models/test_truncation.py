@@ -138,7 +138,7 @@ def test_a_server_with_a_given_window_or_no_sign_of_cutting_is_not_probed(
     monkeypatch, kind, settings
 ):
     with kind().serving(monkeypatch) as api:
-        run("Rent?", leases_of(150), team=fanout(Worker()), model=api.model(**settings))
+        run("Rent?", leases_of(160), team=fanout(Worker()), model=api.model(**settings))
     assert len(api.asked) == 1
 
 

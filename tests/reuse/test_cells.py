@@ -10,6 +10,7 @@ from signoff import Item, Ledger, Team, Worker
 from signoff.api import dry_run
 from signoff.api.start import PreparedRun
 from signoff.core.contract import UnreadPart
+from signoff.core.schemas import without_null
 from signoff.testing import ScriptedModel
 from support import MET, fanout, finds_nothing, honest, items, rereads, safe, write
 
@@ -33,7 +34,7 @@ def reader(name="scripted", **swaps):
 
 
 def columns(request):
-    return [*request.shape["properties"]["result"]["anyOf"][0]["properties"]]
+    return [*without_null(request.shape["properties"]["result"], {})["properties"]]
 
 
 def asked(model):

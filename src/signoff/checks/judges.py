@@ -14,6 +14,7 @@ from signoff.core.schemas import FLAG, TEXT, Schema, record_of
 from signoff.core.state import State
 from signoff.core.tasks import CHECK, step_id
 from signoff.models.model import Model
+from signoff.models.profiles import READER_JOB
 from signoff.runtime.corrections import key_for_prompt
 from signoff.runtime.frame import Frame, Submission
 from signoff.runtime.structured_output import think
@@ -48,9 +49,10 @@ def reader_model(submission: Submission) -> Model:
 def asked_of(submission: Submission) -> list[str]:
     """What the worker was asked, for a model that checks its cells."""
     state, opened = submission.frame.state, submission.task.opened
+    job = submission.worker.job
     lines = {
         "Goal": state.started.goal,
-        "The worker's job": submission.worker.job,
+        "The worker's job": "" if job == READER_JOB else job,
         "Task": opened.instruction,
         "Notes from the user": " ".join(state.notes),
     }

@@ -119,6 +119,14 @@ def joined(passages: Iterable[Passage]) -> list[Passage]:
     return found
 
 
+def by_source(passages: Iterable[Passage]) -> dict[str, str]:
+    """Each source's passages as one text, with a mark where something is left out."""
+    texts: dict[str, list[str]] = defaultdict(list)
+    for one in joined(passages):
+        texts[one.source].append(one.text.strip())
+    return {source: "\n[…]\n".join(some) for source, some in texts.items()}
+
+
 def split(source: str, text: str, length: int = LENGTH) -> Iterator[Passage]:
     """Cut a text between paragraphs where it can, or else between sentences."""
     start = 0

@@ -16,7 +16,7 @@ from signoff.core.cells import QUOTE_FIELDS, RESULT, is_empty, leaves
 from signoff.core.chat import Request, system, user
 from signoff.core.contract import Evidence, as_text
 from signoff.core.errors import clip
-from signoff.core.schemas import NULL, TEXT, choice, list_of, one_of, record_of
+from signoff.core.schemas import NULL, TEXT, choice, list_of, one_of, record_of, shared
 from signoff.core.stored import Citation
 from signoff.runtime.frame import Submission
 from signoff.runtime.structured_output import WindowOverflowError, think
@@ -40,7 +40,9 @@ NOT_IN_PASSAGES = "Not stated in the passages that were searched."
 NOT_LOOKED = "Its worker found none, and no model looked again."
 REDACTED = "Redacted or left blank in the source."
 
-_FINDING = record_of(kind=choice(["stated", "redacted", "illegible"]), quote=TEXT)
+_FINDING = shared(
+    "finding", record_of(kind=choice(["stated", "redacted", "illegible"]), quote=TEXT)
+)
 _ENTRIES = list_of(record_of(entry=TEXT, quote=TEXT))
 
 
@@ -134,9 +136,10 @@ class _Search:
 
     def _request(self, shown: Sequence[Passage]) -> Request:
         rules = [RULES, FOR_EMPTY * bool(self._empty), FOR_LISTS * bool(self._listings)]
+        texts = passages.by_source(shown)
         lines = [
             *asked_of(self._submission),
-            *(f'<passage of="{x.source}">\n{x.text}\n</passage>' for x in passages.joined(shown)),
+            *(f'<passage of="{source}">\n{text}\n</passage>' for source, text in texts.items()),
             *(_question(claim, self._submission) for claim in self._empty),
             *(_list(listing, shown) for listing in self._listings),
         ]

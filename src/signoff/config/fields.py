@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from signoff.config.yaml_file import Keys, YamlFile
-from signoff.core.cells import MONEY
+from signoff.core.cells import MONEY, Column, columns_of
 from signoff.core.errors import UsageError, clip, suggest
 from signoff.core.schemas import FLAG, NULL, TEXT, Schema, choice, list_of, one_of, record_of
 
@@ -75,15 +75,25 @@ class Columns(dict[str, Any]):
     """The type of one item's result. Each of its fields may be null."""
 
     def __init__(self, fields: Sequence[Field]) -> None:
-        hint = "Give null for a field that the document does not state."
+        hint = "Give null if one is not stated."
         if any(one.type == "date" for one in fields):
-            hint += " Write dates as YYYY-MM-DD."
+            hint += " Dates are YYYY-MM-DD."
         if any(one.type == "money" for one in fields):
-            hint += (
-                " Write money as a plain number in whole units of its currency, with any cents,"
-                ' so "$4.2 million" is 4200000.'
-            )
+            hint += " Money is a number: $4.2 million is 4200000."
         super().__init__(record_of(**{one.name: one.schema for one in fields}), description=hint)
+
+
+def fields_of(schema: Schema) -> list[Field]:
+    """The fields that this schema was made of. Empty if it says more than fields can."""
+    given = schema.get("properties", {})
+    fields = [_as_field(column) for column in columns_of(schema)]
+    return fields if given == {one.name: one.schema for one in fields} else []
+
+
+def _as_field(column: Column) -> Field:
+    kinds = (kind for kind, known in _TYPES.items() if known.items() <= column.schema.items())
+    kind = max(kinds, key=lambda kind: len(_TYPES[kind]), default="text")
+    return Field(column.name, kind, column.ask, tuple(map(str, column.options)))
 
 
 class _Invalid(ValueError):

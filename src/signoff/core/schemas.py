@@ -38,6 +38,11 @@ def choice(values: Iterable[str]) -> Schema:
     return {"type": "string", "enum": list(dict.fromkeys(values))}
 
 
+def shared(name: str, schema: Schema) -> Schema:
+    """A reference to the schema, which is then spelt out only once however often it is used."""
+    return {"$ref": f"#/$defs/{name}", "$defs": {name: schema}}
+
+
 def _bare(schema: Schema) -> Schema:
     return {key: value for key, value in schema.items() if key not in (*_DEFINITIONS, "$schema")}
 
@@ -73,6 +78,18 @@ def with_fields(schema: Schema, fields: dict[str, Schema]) -> Schema:
     kept = {key: schema[key] for key in ("description", *_DEFINITIONS) if key in schema}
     required = [name for name in schema.get("required", ()) if name in fields]
     return record_of(**fields) | kept | {"required": required}
+
+
+def without_descriptions(schema: Any) -> Any:
+    """For a reply's shape, where the prompt has said it all already."""
+    if not isinstance(schema, dict):
+        return schema
+    bare = {key: value for key, value in schema.items() if key != "description"}
+    for key in bare.keys() & {"properties", *_DEFINITIONS}:
+        bare[key] = {name: without_descriptions(one) for name, one in bare[key].items()}
+    for key in bare.keys() & {"anyOf", "oneOf"}:
+        bare[key] = [*map(without_descriptions, bare[key])]
+    return bare | ({"items": without_descriptions(bare["items"])} if "items" in bare else {})
 
 
 def allows_null(schema: Any) -> bool:

@@ -9,13 +9,16 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
 
+from signoff.config.fields import fields_of
+from signoff.config.result_type import schema_of
 from signoff.core.chat import Message, Reply, Request, user
 from signoff.core.events import Hash
 from signoff.models.base import message_bound
 from signoff.models.model import Model
+from signoff.models.profiles import READER_JOB
 from signoff.runtime.frame import Assignment
 from signoff.runtime.model_calls import load_messages, put_messages
-from signoff.workers.model.forms import FullForm, TextForm, paragraphs
+from signoff.workers.model.forms import FullForm, ReaderForm, TextForm, paragraphs
 from signoff.workers.model.recap import ASK_FOR_NOTES
 from signoff.workers.model.retry import PASSAGES, Retry, feedback_for
 from signoff.workers.model.short_forms import ShortForm
@@ -52,10 +55,14 @@ class Conversation:
     ) -> None:
         self._assignment, self._profile, self._prefix = assignment, model.profile, prefix
         self.toolbox = Toolbox(assignment, given, prefix, model.profile)
-        self.form = _form(assignment, model)
+        has_tools = bool(self.toolbox.signatures)
+        is_cached = has_tools or sum(len(one.text) for one in given) > CACHED
+        has_one_source = not has_tools and [one.kind for one in given] == ["item"]
+        is_simple = has_one_source and not (is_cached or prefix or assignment.brief.feedback)
+        self.form = _form(assignment, model, is_simple=is_simple)
         self.form.retry, self.form.is_part = retry, prefix not in ("", PASSAGES)
-        is_cached = self.toolbox.signatures or sum(len(one.text) for one in given) > CACHED
-        self.form.stays_the_same = bool(is_cached) and not prefix
+        self.form.has_one_source = has_one_source
+        self.form.stays_the_same = is_cached and not prefix
         self._opening = [*self._first_messages(), *self.form.rejected()]
         self._messages: list[Message] = []
         self._size = 0
@@ -167,7 +174,13 @@ def _limit(model: Model, opening: Sequence[Message]) -> int:
     return max(SHORTEST, min(LONGEST, room))
 
 
-def _form(assignment: Assignment, model: Model) -> FullForm:
-    if assignment.member.worker.format == "text" and not assignment.result:
+def _form(assignment: Assignment, model: Model, *, is_simple: bool) -> FullForm:
+    """A simple task is a first attempt at one short item, with no tools."""
+    worker = assignment.member.worker
+    if worker.format == "text" and not assignment.result:
         return TextForm(assignment)
-    return ShortForm(assignment) if model.profile.short_forms else FullForm(assignment)
+    if model.profile.short_forms:
+        return ShortForm(assignment)
+    if is_simple and worker.job == READER_JOB and fields_of(schema_of(assignment.result or {})):
+        return ReaderForm(assignment)
+    return FullForm(assignment)

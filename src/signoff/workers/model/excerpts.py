@@ -7,7 +7,7 @@ passages do not settle is asked again with everything, so no cell is left empty 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from signoff.checks.passages import likeliest
+from signoff.checks.passages import by_source, likeliest
 from signoff.config.result_type import schema_of
 from signoff.core.cells import Column, columns_of, is_empty
 from signoff.core.stored import StoredReport
@@ -33,10 +33,11 @@ async def read(
     passages = likeliest({one.id: one.text for one in sources}, [*_queries(retry, columns)], 3)
     if LEAST_SAVING * sum(len(one.text) for one in passages) > sum(len(x.text) for x in sources):
         return None
+    texts = by_source(passages)
     excerpts = [
-        replace(source, text=text, about=f"{source.about} {SHOWN}".strip())
+        replace(source, text=texts[source.id], about=f"{source.about} {SHOWN}".strip())
         for source in sources
-        if (text := "\n[…]\n".join(one.text.strip() for one in passages if one.source == source.id))
+        if source.id in texts
     ]
     report = await run_loop(assignment, excerpts, PASSAGES, retry)
     return report if report and _settles(report, columns) else None

@@ -1,7 +1,7 @@
 """Reading a model's reply as a report."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -40,7 +40,7 @@ class _Said(BaseModel):
     reason: str | None = None
     risk: StrictBool = False
     unresolved: list[str] = []
-    notes: list[_Note] = []
+    notes: list[_Note | str] = []
     formulas: list[str] = []
     handoff: str | None = None
 
@@ -61,7 +61,8 @@ def read_report(
     if form.retry and form.retry.kept and isinstance(result, dict):
         result = form.retry.open(result)
     rest = said.model_dump(exclude={"result", "evidence", "nothing_found", "notes"})
-    rest["notes"] = {one.field: one.note for one in said.notes if one.note.strip()}
+    rest["notes"], about_all = _notes(said.notes, form.result)
+    rest["unresolved"] += about_all
     if said.nothing_found and any(leaf and not is_not_stated(leaf) for leaf in leaves(result)):
         raise ValueError('it gives a "result", and yet "nothing_found" is true')
     if is_not_stated(result) or said.nothing_found or (has_findings and result == []):
@@ -78,6 +79,25 @@ def read_report(
         one.field = one.field and (field_named(one.field, form.result["properties"]) or one.field)
     evidence = (_citation(one, assignment.frame.id, sources) for one in cited)
     return StoredReport(**rest, result=result, evidence=[*dict.fromkeys(evidence)])
+
+
+def _notes(said: Sequence[_Note | str], schema: Schema) -> tuple[dict[str, str], list[str]]:
+    """The caveats by field, and those that name no field."""
+    names, by_field, others = schema.get("properties", {}), dict[str, str](), list[str]()
+    for one in said:
+        field, note = _split(one, names) if isinstance(one, str) else (one.field, one.note)
+        if note.strip() and (name := field_named(field, names)):
+            by_field[name] = f"{by_field.get(name, '')} {note.strip()}".strip()
+        elif note.strip():
+            others.append(one if isinstance(one, str) else f"{field}: {note}")
+    return by_field, others
+
+
+def _split(text: str, names: Collection[str]) -> tuple[str, str]:
+    """Of "field: a caveat". A field's own name may have a colon."""
+    starts = (name for name in names if text.casefold().startswith(f"{name.casefold()}:"))
+    field = max(starts, key=len, default="")
+    return field, text[len(field) + bool(field) :]
 
 
 def _unwrapped(result: Any, schema: Schema) -> Any:
