@@ -92,3 +92,14 @@ def test_a_second_reader_sees_the_code_behind_a_number():
         signoff.run("Add up the sales.", team=Team(workers={"coder": worker}), model=model)
     assert "print(42)" in shown(model, "reread")
     assert "print(42)" in shown(model, "accept")
+
+
+def test_the_root_judge_is_shown_the_start_of_a_long_task_and_told_of_the_rest():
+    async def flow(ctx):
+        return await ctx.delegate("one", "writer", task="Write it. " + "A source. " * 1000)
+
+    writer = Worker(checks=[lambda report, brief: True])
+    with ScriptedModel(work=[{"result": "Done."}], accept=[MET]) as model:
+        signoff.run("Write.", team=Team(topology=flow, workers={"writer": writer}), model=model)
+    seen = shown(model, "accept")
+    assert "Task: Write it." in seen and "[8,510 more characters are not shown to you.]" in seen

@@ -13,6 +13,8 @@ PAGES = 4
 """How much a judge is shown, in its profile's pages."""
 LEAST_SHARE = 400
 STEPS_BACK = 5
+LONGEST_TASK = 1500
+"""Characters. A longer task holds its inputs, which the judge is shown as work of their own."""
 
 
 def fit(texts: Sequence[str], room: int) -> list[str]:
@@ -111,7 +113,7 @@ def _described(frame: Frame, tasks: Iterable[Task], answer: object) -> Iterator[
         about = f", on {listed(opened.items)}" if opened.items else ""
         lines = [f"[{task.id}] by {opened.worker}{about}"]
         if before != (before := (opened.worker, opened.instruction)) and opened.instruction:
-            lines.append(f"Task: {opened.instruction}")
+            lines.append(f"Task: {_cut(opened.instruction, LONGEST_TASK)}")
         lines.append("Its result is the answer." if one.result == answer else f"Result: {one.text}")
         yield "\n".join([*lines, *grounds(frame, task, one.evidence)])
 
