@@ -14,6 +14,7 @@ from projects import FIX, INI, TEST_FILE, change, git, objection, put, repositor
 
 import signoff
 from signoff import Command, Team
+from signoff.cli import targets
 from support import cli, write
 
 pytestmark = needs_sandbox
@@ -73,6 +74,17 @@ def test_git_apply_makes_the_folder_what_the_workspace_is():
     assert contents(".") == contents(result.workspace)
     renamed = next(one for one in result.patch.files if one.status == "renamed")
     assert (renamed.old_path, renamed.path) == ("a.txt", "naïve name.txt")
+
+
+@pytest.mark.parametrize("rule", ["* text=auto", "* text eol=crlf", "* -text"])
+def test_the_exported_patch_applies_to_a_windows_file_that_is_not_utf8(rule):
+    repository({"a.txt": b"caf\xe9\r\nun\r\n", ".gitattributes": f"{rule}\n"})
+    result = edit({"a.txt": b"caf\xe9\r\ndeux\r\n"})
+    for _ in range(2):  # the second time, it is known as an earlier result
+        targets.write(result, "fix.patch", ".signoff/ledger.db")
+    subprocess.run(["git", "apply", "fix.patch"], check=True)
+    assert Path("a.txt").read_bytes() == b"caf\xe9\r\ndeux\r\n"
+    assert hashlib.sha256(Path("fix.patch").read_bytes()).hexdigest() == result.patch.sha256
 
 
 def test_the_start_has_uncommitted_work_and_the_users_folder_is_not_touched():

@@ -1,5 +1,6 @@
 """A run's changes to its project, and what the project's tests show about them."""
 
+from base64 import b64decode
 from collections import Counter
 from typing import Literal
 
@@ -99,12 +100,19 @@ class Patch(Record):
     base: str
     """The hash that git gives the starting tree, uncommitted changes included."""
     sha256: str
-    """Of `text`, in UTF-8."""
+    """Of `data`."""
     text: str = Field(repr=False)
-    """For `git apply`. It is empty if nothing has changed."""
+    """The diff, which is empty if nothing has changed. A file that is not UTF-8 is binary in it."""
+    base64: str | None = Field(default=None, repr=False)
+    """The diff's own bytes, if they are not UTF-8."""
     files: list[FileChange]
     proof: Proof | None = None
     """None if the tests were not run on this very patch."""
+
+    @property
+    def data(self) -> bytes:
+        """For `git apply`, which refuses a binary patch of a file whose line ends it converts."""
+        return b64decode(self.base64) if self.base64 else self.text.encode()
 
     @property
     def size(self) -> str:

@@ -53,7 +53,7 @@ def _patch(result: Result) -> bytes:
     if result.patch is None:
         raise UsageError(NO_PATCH)
     warning = "" if result.status == "complete" else f"{summary.verdict(result)}.\n"
-    return (warning + result.patch.text).encode()
+    return warning.encode() + result.patch.data
 
 
 def _kind_of(path: files.Place) -> str:

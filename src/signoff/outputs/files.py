@@ -172,7 +172,7 @@ def _in_json(file: Path) -> Rank:
 
 
 def _in_patch(file: Path) -> Rank:
-    if not (verdict := _PATCH.match(file.read_text("utf-8"))):
+    if not (verdict := _PATCH.match(file.read_text("utf-8", "replace"))):
         raise ValueError("it is no patch of ours")
     return Rank.of(verdict[1] or "complete", 0)
 

@@ -8,6 +8,7 @@ A tree holds the bytes that are on disk: no attribute converts line ends or runs
 import os
 import re
 import shutil
+from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -117,8 +118,11 @@ class Trees:
 
     def patch(self, tree: str) -> Patch:
         """From the starting tree to this one."""
-        text = self._text(self._in_repository(self.base), self._in_repository(tree))
-        text = text and f"Made by signoff, from the tree {self.base}.\n\n{text}"
+        old, new = self._in_repository(self.base), self._in_repository(tree)
+        command = ("diff-tree", "-p", "--binary", "-M", old, new)
+        diff = self._git(*command)
+        heading = f"Made by signoff, from the tree {self.base}.\n\n" if diff else ""
+        data, text = heading.encode() + diff, heading + self._text(diff, command)
         files = [*self._files(tree)]
         if len(text) > MOST_PATCH_MIB * 2**20:
             largest = sorted(files, key=lambda one: (one.is_binary, one.added), reverse=True)
@@ -126,16 +130,19 @@ class Trees:
                 f"The patch is over the limit of {MOST_PATCH_MIB} MiB. Delete what does not belong "
                 f"in it from {self.workspace}. It has {listed(one.path for one in largest)}."
             )
-        return Patch(base=self.base, sha256=content_hash(text.encode()), text=text, files=files)
+        base64 = None if _is_utf8(data) else b64encode(data).decode()
+        return Patch(
+            base=self.base, sha256=content_hash(data), text=text, base64=base64, files=files
+        )
 
     def tree_of(self, patch: Patch | None) -> str:
-        """From the patch's text, so that what is tested is what the user will apply."""
+        """From the patch's own bytes, so that what is tested is what the user will apply."""
         if not (patch and patch.text):
             return self.base
         if patch.text not in self._applied:
             with self._scratch_index() as index:
                 self._git("read-tree", self._in_repository(self.base), index=index)
-                self._git("apply", "--cached", index=index, stdin=patch.text.encode())
+                self._git("apply", "--cached", index=index, stdin=patch.data)
                 tree = self._line("write-tree", f"--prefix={self._prefix}", index=index)
             self._applied[patch.text] = tree
         return self._applied[patch.text]
@@ -203,19 +210,17 @@ class Trees:
             tree = self._line("mktree", "-z", stdin=os.fsencode(f"040000 tree {tree}\t{name}\0"))
         return tree
 
-    def _text(self, old: str, new: str) -> str:
+    def _text(self, diff: bytes, command: Iterable[str]) -> str:
         """A file that is not UTF-8 is given as a binary one, so that the text can be stored."""
-        diff = ("diff-tree", "-p", "--binary", "-M", old, new)
-        parts = _by_file(self._git(*diff))
-        if all(map(_is_utf8, parts)):
-            return b"".join(parts).decode()
+        if _is_utf8(diff):
+            return diff.decode()
         with TemporaryDirectory() as other:
             git.run("init", "--bare", "--template=", cwd=Path(other), variables=_NO_SETTINGS)
             Path(other, "info").mkdir()
             Path(other, "info/attributes").write_text("* binary\n")
             objects = {"GIT_DIR": other, "GIT_OBJECT_DIRECTORY": str(self.store / "objects")}
-            encoded = _by_file(git.run(*diff, cwd=Path(other), variables=_NO_SETTINGS | objects))
-        pairs = zip(parts, encoded, strict=True)
+            encoded = _by_file(git.run(*command, cwd=Path(other), variables=_NO_SETTINGS | objects))
+        pairs = zip(_by_file(diff), encoded, strict=True)
         return b"".join(part if _is_utf8(part) else binary for part, binary in pairs).decode()
 
     def _files(self, tree: str) -> Iterator[FileChange]:
