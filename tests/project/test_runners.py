@@ -133,3 +133,13 @@ def test_a_runner_that_bails_still_runs_every_test(project, request):
     result = change(files | {name: failing + files[name]}, test=f"{runner} {options[runner]}")
     assert result.status == "complete", objection(result)
     assert (result.patch.proof.before.passed, result.patch.proof.after.passed) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    "project", [pytest.param(one, marks=needs(one)) for one in ("node", "mocha")], indirect=True
+)
+def test_a_module_that_every_test_lacks_is_named_before_anything_is_spent(project):
+    put(project.files("return require('not-installed')(n)"))
+    result = change(project.files("return n >> 1"), test=None)
+    assert "Cannot find module 'not-installed'" in objection(result)
+    assert (result.spent.model_calls, result.spent.dispatches) == (0, 0)

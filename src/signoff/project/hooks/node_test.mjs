@@ -11,6 +11,7 @@ export default async function* report(events) {
   const files = new Set();
   const titles = [];
   let failed = false;
+  let code_failed = false;
   write({});
   for await (const { type, data } of events) {
     if (type === "test:start") titles.splice(data.nesting, Infinity, data.name);
@@ -26,7 +27,8 @@ export default async function* report(events) {
       const name = [...titles.slice(0, data.nesting), data.name].join(" > ");
       tests.push([`${file}::${name}`, isSkipped ? "skipped" : hasFailed ? "failed" : "passed"]);
       files.add(file);
+      code_failed ||= hasFailed && !/MODULE_NOT_FOUND/.test(data.details?.error?.cause?.code);
     }
   }
-  write({ tests, unloaded, files: [...files], failed });
+  write({ tests, unloaded, files: [...files], failed, code_failed });
 }

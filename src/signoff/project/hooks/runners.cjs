@@ -21,8 +21,8 @@ function startReport() {
       else report.tests.push([`${name}::${title}`, outcome]);
       if (!report.files.includes(name)) report.files.push(name);
     },
-    finish(failed) {
-      write({ ...report, failed });
+    finish(failed, code_failed) {
+      write({ ...report, failed, code_failed });
     },
   };
 }
@@ -48,11 +48,13 @@ function hookMocha(home) {
     const note = (outcome) => (test) => {
       if (outcomes.get(name(test)) !== "failed") outcomes.set(name(test), outcome);
     };
+    let codeFailed = false;
     neverBail(this.suite);
+    this.on("fail", (_, error) => (codeFailed ||= !/MODULE_NOT_FOUND/.test(error?.code)));
     this.on("pass", note("passed")).on("pending", note("skipped")).on("fail", note("failed"));
     this.once("end", () => {
       for (const [test, outcome] of outcomes) report.add(...JSON.parse(test), outcome);
-      report.finish(this.failures > 0);
+      report.finish(this.failures > 0, codeFailed);
     });
     return run.apply(this, given);
   };
