@@ -109,6 +109,15 @@ def test_a_fault_or_a_review_starts_another_round():
     assert result.status == "complete" and "+# It may be empty." in result.patch.text
 
 
+def test_explain_says_what_the_tests_showed_and_what_the_user_can_change():
+    put(INI)
+    assert change({SOURCE: "count = first = None\n"}).status == "partial"
+    stop, proof = Ledger().explain("r1").findings
+    assert (stop.name, "--out draft.patch" in stop.change) == ("not_proven", True)
+    assert "These passed before the change, and now fail" in proof.facts
+    assert "say so in the goal" in proof.change
+
+
 def test_a_run_whose_budget_ends_gives_its_patch_so_far_and_a_resume_goes_on():
     put(INI)
     with ScriptedModel(work=[EDITS[:1], EDITS[1:], "Fixed.", APPROVE, SHIP]) as model:

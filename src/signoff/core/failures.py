@@ -48,6 +48,7 @@ Code = Literal[
     "unusable_reply",
     "handoff_loop",
     "never_finished",
+    "not_proven",
     "gave_up",
     "limit_reached",
     "stop_requested",

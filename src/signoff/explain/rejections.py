@@ -101,6 +101,12 @@ FAILED_CHECK = Problem(
     "A check in code rejected the work of {who}",
     f"Say in the `job` of {{who}} what its `checks` want, or raise its `attempts`. {STRONGER}",
 )
+FAILED_PROOF = Problem(
+    "check_failed",
+    "The project's tests did not prove the patch",
+    "If a test is wrong, or the change is meant to break it, say so in the goal. If these are the "
+    "wrong tests, give the right command in the setting `test`.",
+)
 JUDGED_SHORT = Problem(
     "review_failed",
     "A judge or a reviewer rejected the work of {who}",
@@ -187,6 +193,11 @@ def find(history: History) -> Iterator[Occurrence]:
             yield Occurrence(CALLED_OFF, [seq], ended.reason, task, cause=True)
 
 
+def _is_verifier(task: Task) -> bool:
+    """In the team `software` it only hands in what the tests showed, so no fix is about it."""
+    return task.opened.worker == "verifier"
+
+
 def _of_attempt(history: History, attempt: Attempt) -> Iterator[Occurrence]:
     seq, event, task, stored = attempt
     verdict = event.verdict
@@ -197,6 +208,8 @@ def _of_attempt(history: History, attempt: Attempt) -> Iterator[Occurrence]:
         return
     if report.stop_reason:
         problem = stops.of_team(report.stop_reason, verdict.code)
+    elif verdict.code == "check_failed" and history.state.patch and _is_verifier(task):
+        problem = FAILED_PROOF
     else:
         problem = _BY_CODE.get(verdict.code, UNCLASSIFIED)
     cause = event.stop_reason is not None and history.is_owed(task)

@@ -58,6 +58,14 @@ GAVE_UP = Problem(
     "The supervisor gave up",
     "Waive what is open, or leave a note that says what to do instead. Then {resume}.",
 )
+NOT_PROVEN = Problem(
+    "not_proven",
+    "The patch still had a fault after the last round",
+    "Read it: `signoff show {run} --out draft.patch`. Then run again with a goal that says how to "
+    "fix that fault, a stronger `--model`, or more `rounds`.",
+    "Read the patch. Then start a new run with a goal that says how to fix that fault, a stronger "
+    "`model`, or more `rounds`.",
+)
 TAKEN_OVER = Problem("taken_over", "A person took the run over", "Hand it back: {resume}.")
 CANCELED = Problem(
     "canceled",
@@ -130,6 +138,7 @@ _BY_CODE: dict[Code | None, Problem] = {
     "handoff_loop": PASSED_AROUND,
     "never_finished": NEVER_DONE,
     "gave_up": GAVE_UP,
+    "not_proven": NOT_PROVEN,
 }
 _BY_STOP_REASON: dict[StopReason, Problem] = {
     "stalled": STALLED,

@@ -101,7 +101,8 @@ class Change:
             if not (fault := await self._fault(number, patch, work)):
                 return
             so_far = f"Earlier work is already in the files. Go on from it:\n{_diff(patch)}"
-        ctx.stop("attempts_exhausted", f"After {rounds} rounds, this is open: {fault}")
+        why = f"After {rounds} rounds, this is open: {fault}"
+        ctx.stop("attempts_exhausted", why, code="not_proven")
 
     async def _tests_at_the_start(self) -> TestRun:
         project, is_given = self.project, self.ctx.team.settings["test"].value

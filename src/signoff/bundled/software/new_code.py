@@ -34,7 +34,8 @@ async def write_new_code(ctx: Context, only_file: str | None) -> str:
             break
         if number == rounds:
             await program.hand_over()
-            ctx.stop("attempts_exhausted", f"After {rounds} rounds, this is open: {fault}")
+            why = f"After {rounds} rounds, this is open: {fault}"
+            ctx.stop("attempts_exhausted", why, code="not_proven")
         await program.fix(fault)
     return program.listing()
 
