@@ -312,3 +312,14 @@ def test_of_a_wide_table_only_the_columns_in_view_are_drawn(page, desk):
     heading = page.get_by_role("columnheader", name="c60")
     assert chosen.bounding_box()["x"] == heading.bounding_box()["x"]
     assert page.get_by_role("gridcell").count() < 15
+
+
+def test_the_overview_shows_money_with_its_currency(page, desk):
+    def read(brief):
+        evidence = [{"source": "a", "field": "rent", "quote": "The rent is €900"}]
+        return {"result": {"rent": 900}, "evidence": evidence}
+
+    team = fanout(safe(read, result=record_of(rent={"type": "number", "title": "money"})))
+    lease = Item(id="a", text="The rent is €900")
+    page.goto(f"/#/runs/{apart(tables.run, desk, lease, team=team)}")
+    expect(page.locator("strong.result")).to_have_text("€900")

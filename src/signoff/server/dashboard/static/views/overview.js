@@ -137,9 +137,21 @@ const inWords = (value) =>
     ? Object.values(value).map(inWords).filter(Boolean).join(" · ")
     : asText(value ?? "");
 
+/** A sum of money is a bare number in the result. Its cell has the currency. */
+function withCurrencies({ result, cells }) {
+  function priced(value, name) {
+    const [amount, currency] = [inWords(value), cells[name]?.currency];
+    if (!(amount && currency)) return value;
+    if (/\p{L}$/u.test(currency)) return `${amount} ${currency}`;
+    return amount.replace(/^-?/, (minus) => minus + currency);
+  }
+  if (result?.constructor !== Object) return priced(result, "result");
+  return Object.entries(result).map(([name, value]) => priced(value, name));
+}
+
 function resultOf(item) {
   if (item.standing === "accepted")
-    return item.nothing_found ? "Nothing found" : inWords(item.result).slice(0, 300);
+    return item.nothing_found ? "Nothing found" : inWords(withCurrencies(item)).slice(0, 300);
   const cells = Object.entries(item.cells);
   const open = cells.filter(([, cell]) => cell.status === "open").map(([name]) => name);
   return cells.length > 1 && open.length > 0 && `Open: ${open.join(", ")}`;
