@@ -300,7 +300,8 @@ def holdup(state: State) -> str | None:
 def no_worker(queues: Sequence[str]) -> str:
     return (
         f"It waits for a worker process on the queue {', '.join(queues)}. Start one, if none is "
-        f"there or all are busy: signoff worker --queue {queues[0]} …"
+        "there or all are busy, with the run's own team, server and ledger: "
+        f"signoff worker --queue {queues[0]} --team TEAM --temporal HOST:PORT --ledger LEDGER"
     )
 
 
