@@ -15,7 +15,7 @@ from signoff.cli.status_line import StatusLine
 from signoff.cli.terminal import err, plain, say
 from signoff.config.team import Team
 from signoff.core import events as e
-from signoff.core.errors import clip, listed
+from signoff.core.errors import clip, counted, listed
 from signoff.core.state import State
 from signoff.models import activity
 
@@ -66,10 +66,12 @@ class Progress:
         spinner = Spinner("dots", style="status.spinner")
         live = Live(spinner, console=err(), auto_refresh=False, transient=True)
         while not stop.wait(SECONDS_ON_A_TERMINAL):
-            if lines := self._status_lines():
-                spinner.update(text=plain("\n  ".join(lines)))
+            lines = self._status_lines()
+            spinner.update(text=plain("\n  ".join(lines)))
+            if lines and not live.is_started:
                 live.start()
-                live.refresh()
+                err().show_cursor()  # or a process that is killed would leave it hidden
+            live.refresh()
         live.stop()
 
     def _print(self, stop: threading.Event) -> None:
@@ -92,10 +94,10 @@ class Progress:
                 return "Planning.", "dim"
             case e.RunStarted(items=items, unreadable=unreadable):
                 count = len(items) + len(unreadable)
-                scope = f" on {count:,} item{'s' * (count > 1)}" if count else ""
+                scope = f" on {counted(count, 'item')}" if count else ""
                 return f"Run {self.run} started{scope}.", "dim"
             case e.RunStopped() if self._reused:
-                return f"Reused {self._reused:,} task{'s' * (self._reused > 1)}.", "dim"
+                return f"Reused {counted(self._reused, 'task')}.", "dim"
             case e.RunResumed():
                 return f"Run {self.run} resumed.", "dim"
             case e.StepInterrupted(code="model_error", reason=reason):

@@ -61,8 +61,9 @@ from signoff.cli.terminal import (
     take_over,
 )
 from signoff.core.details import MOST_ROWS
-from signoff.core.errors import UsageError
+from signoff.core.errors import UsageError, counted
 from signoff.core.result import Result
+from signoff.models import activity
 from signoff.outputs.summary import left_out_line
 
 EXIT = {"complete": 0, "failed": 1, "partial": 3, "blocked": 4}
@@ -124,7 +125,8 @@ def run(
     options |= RunOptions(fields=parse_fields(fields, field), max_wrong=max_wrong)
     options |= RunOptions(id=id, after=after, reuse=reuse, temporal=temporal)
     take_over()
-    prepared = PreparedRun.of(goal, paths or [], options)
+    with Progress().shown(), activity.doing("Reading the items"):
+        prepared = PreparedRun.of(goal, paths or [], options)
     if out is not None:
         targets.check(out, prepared)
         for file in fields or ():
@@ -326,6 +328,6 @@ def _print_dry_run(found: DryRun) -> None:
 
 
 def _in_words(cost: Cost) -> str:
-    calls = f"{cost.model_calls:,} model call{'s' * (cost.model_calls != 1)}"
+    calls = counted(cost.model_calls, "model call")
     dollars = f", ${cost.usd:,.4f}" if cost.usd else ""
     return f"{calls}, about {cost.tokens:,} tokens{dollars}"

@@ -7,6 +7,7 @@ from typing import Literal
 from signoff.config.team import Team
 from signoff.core import events as e
 from signoff.core.budget import RUN
+from signoff.core.errors import counted
 from signoff.core.records import Task
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
@@ -82,7 +83,7 @@ class StatusLine:
         if self._by_item:
             yield f"{done:,} of {self._total:,} done{some}"
         else:
-            yield f"{done:,} task{'s' * (done != 1)} done{some}, {len(self._running)} running"
+            yield f"{counted(done, 'task')} done{some}, {len(self._running)} running"
 
     def _spent(self) -> Iterator[str]:
         spent = self._account.charged

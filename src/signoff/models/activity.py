@@ -1,6 +1,6 @@
-"""What the embedded model is doing right now, for a progress line. None of it is recorded.
+"""The slow thing that this process is doing right now, for a progress line. It is not recorded.
 
-Its calls take turns, so a process has one activity at a time.
+That is mostly a call of the embedded model. Those take turns, so there is one activity at a time.
 """
 
 from collections.abc import Iterator

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from signoff.core.chat import Message, Reply, Request, Usage
+from signoff.core.chat import Message, Reply, Request, Usage, once_per_message
 from signoff.core.encoding import encode
 
 FRAMING_TOKENS = 16
@@ -116,6 +116,7 @@ def text_bound(request: Request) -> int:
     return sum(map(message_bound, request.messages)) + len(encode((request.shape, request.tools)))
 
 
+@once_per_message
 def message_bound(message: Message) -> int:
     return (
         len(message.text.encode())
