@@ -143,11 +143,28 @@ def test_a_figure_in_a_long_document_needs_a_word_of_the_question_in_its_sentenc
     assert cell(field, "3 months", text=text.replace("Notice", "Staying")).status == "accepted"
 
 
-def test_names_from_elsewhere_in_a_long_document_do_not_join_those_given_together():
-    text = f"Ana Ruiz lets the shop to Bo Lind.\n\nSend the keys to Cy Park.\n\n{LONG}"
-    field = {"names": {"type": "list", "ask": "Who signs?"}}
-    given = ["Ana Ruiz", "Bo Lind", "Cy Park"]
-    found = cell(field, given, text=text, search=[says(given)])
+WHO = {"names": {"type": "list", "ask": "Who signs?"}}
+DEAL = 'This is between Ana Ruiz (the "Seller") and Birchway, Incorporated ("Birchway").'
+
+
+@pytest.mark.parametrize(
+    ("text", "given"),
+    [
+        ("Ana Ruiz sells to Bo Lind.\n\nDear Cy Park,", ["Ana Ruiz", "Bo Lind", "Cy Park"]),
+        ('Bo Lind sells to Elm Wire Company (the "Company").', ["Bo Lind", "Company"]),
+        (DEAL, ["Birchway, Incorporated", "Seller"]),
+        ("Bo Lind hires Cy Park, who lives in town.", ["Bo Lind", "Cy Park, who lives in town"]),
+    ],
+)
+def test_a_list_stays_open_if_an_entry_that_is_left_out_may_be_someone_else(text, given):
+    found = cell(WHO, given, text=f"{text}\n\n{LONG}")
+    assert (found.value, found.status) == (given[:-1], "open")
+    assert given[-1] in found.note
+
+
+def test_a_short_name_is_kept_if_the_list_lacks_the_full_one():
+    given = ["Ana Ruiz", "Birchway", "Seller"]
+    found = cell(WHO, given, text=DEAL, search=[says(given)])
     assert (found.value, found.status) == (given[:2], "accepted")
 
 

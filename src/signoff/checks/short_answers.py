@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Any, Self
 
 from signoff.checks.passages import Passage, Query, likeliest_first, shares_a_word
+from signoff.checks.short_names import Entries, sort_out
 from signoff.core.cells import RESULT, Column
 from signoff.core.chat import Request
 from signoff.core.contract import Item, as_text
@@ -107,37 +108,17 @@ class Question:
 
     def fitting(
         self, entries: Sequence[str], passages: Sequence[Passage], *, by_passage: bool
-    ) -> list[str]:
+    ) -> Entries:
         """A small model pads a list. These are the entries that can belong in it."""
         kept = [one for one in entries if not is_blank(one)]
         if not _ASKS_FOR_NAMES.search(self.text):
-            return kept
-        kept = _names(kept, text := shown(passages))
-        return _named_together(kept, text) if by_passage else kept
+            return Entries(kept)
+        return sort_out(kept, shown(passages), by_passage=by_passage)
 
     def _citation(self, passage: Passage, quote: str) -> Citation:
         field = None if self.column.name == RESULT else self.column.name
         within = passage.start, passage.end
         return Citation(source=passage.source, quote=quote, field=field, where=None, within=within)
-
-
-def _names(entries: list[str], text: str) -> list[str]:
-    """Those that are names: not a description, and not a short form of a name."""
-
-    def is_name(entry: str) -> bool:
-        words = entry.split()
-        defined = rf"\([^()]*[\"\u201c]{re.escape(entry.removeprefix('the '))}[,.]?[\"\u201d]"
-        is_short_form = any(one != entry and stands_in(entry, one) for one in entries)
-        is_description = 2 * sum(word.islower() for word in words) > len(words)
-        return not (is_description or is_short_form or re.search(defined, text, re.IGNORECASE))
-
-    return [*filter(is_name, entries)]
-
-
-def _named_together(names: list[str], text: str) -> list[str]:
-    """If one paragraph gives the first name with others, the rest are only mentioned elsewhere."""
-    groups = ([one for one in names if stands_in(one, part)] for part in text.split("\n\n"))
-    return next((group for group in groups if group[1:] and names[0] in group), names)
 
 
 def _from_name(column: Column) -> str:

@@ -74,7 +74,7 @@ async def look_for_entries(
     saw_all = are_all_of(near, texts)
     said = [words] if isinstance(words, str) else words
     new = [one for one in said if not any(stands_in(old, one) for old in given)]
-    fitting = question.fitting([*given, *new], near, by_passage=not saw_all)
+    fitting = question.fitting([*given, *new], near, by_passage=not saw_all).kept
     quotes = ((one, question.quote_for(one, near)) for one in new if one in fitting)
     found = ((one, sources.align(quote)) for one, quote in quotes if quote)
     listing.decide(

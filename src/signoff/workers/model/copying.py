@@ -187,13 +187,18 @@ class _Reader:
         return _Reading(value, [quote])
 
     def _entries(self, given: list[str]) -> _Reading:
-        """Code leaves out what cannot belong, and says so."""
+        """Code leaves out what cannot belong, and says so. If that may, the list stays open."""
         given = [*dict.fromkeys(given)]
         quotes = {one: self._question.quote_for(one, self._passages) for one in given}
         quoted = [one for one in given if quotes[one]]
-        kept = self._question.fitting(quoted, self._passages, by_passage=self._is_long)
+        kept, unsure = self._question.fitting(quoted, self._passages, by_passage=self._is_long)
         left_out = clip(listed(repr(one) for one in given if one not in kept), 400)
         if not kept:
             return _Reading(doubt=f"The model gave {left_out}, and code found none that fits.")
+        reading = _Reading(kept, [quote for one in kept if (quote := quotes[one])])
+        if unsure:
+            named = clip(listed(map(repr, unsure)), 400)
+            why = f"The model also gave {named}, and code cannot tell if the list lacks someone."
+            return reading._replace(doubt=why)
         note = left_out and f"The model also gave {left_out}, which code left out."
-        return _Reading(kept, [quote for one in kept if (quote := quotes[one])], note=note)
+        return reading._replace(note=note)
