@@ -10,6 +10,7 @@ from pydantic import PrivateAttr
 from signoff.core.chat import Call, Message, Reply, Request, Usage
 from signoff.core.contract import as_text
 from signoff.core.errors import clip
+from signoff.core.schemas import Schema
 from signoff.models.base import Connection, ModelError, byte_bound, text_bound
 from signoff.models.model import Model
 from signoff.models.pool import connect
@@ -19,21 +20,26 @@ __all__ = ["ScriptedModel", "call"]
 Script = Iterable[Any] | Callable[[Request], Any]
 
 _NO_REPLY = object()
-_HINTS = {
-    "reread": " A value that is not in its quote goes to a second reader. Add "
-    'reread=[{"answers": {ID: VALUE}}], where the VALUE for a statement is '
-    '{"met": true, "reason": ""}.',
-    "search": ' An empty cell and a list get a second look. Add search=[{"found": {ID: None}}]. '
-    'For a small model, add {"result": "not stated"} for each such cell.',
-    "accept": " A judge checks an answer that a model wrote, acceptance criteria, and a failed "
-    'step that got another task. Add accept=[{"met": True, "reason": ""}].',
+_CHECKS = {
+    "reread": "A value that is not in its quote goes to a second reader.",
+    "search": "An empty cell or a list gets a second look. None, or from a small model "
+    '"not stated", says that it found nothing.',
+    "judge": "A judge checks a step's criteria, work with nothing to quote, and an image.",
+    "accept": "A judge checks an answer that a model wrote, acceptance criteria, and a failed "
+    "step that got another task.",
+    "confirm": "A second reader checks a small model's value, or that of a worker with `confirm`.",
 }
+"""Why each check calls a model."""
 _NOT_ASKED = {
+    "work": "Code converts a value to its column's type, a retry repeats no tool call, and a "
+    "model's own `failed` is not retried.",
     "plan": "A goal of one sentence goes to a team's only model worker with no plan.",
     "round": "There is no round when the goal had no plan, or all criteria have accepted work.",
     "judge": "A step's criteria are not judged where code has verified its work.",
     "accept": "A goal that went to one worker is judged once.",
+    "confirm": "Only a model with `small`, or a worker with `confirm`, needs these.",
 }
+"""Why a reply may be left over."""
 
 
 def call(name: str, /, **arguments: Any) -> Call:
@@ -42,8 +48,8 @@ def call(name: str, /, **arguments: Any) -> Call:
 
 
 class ScriptedModel(Model):
-    """Replies from a script for each purpose: work, reread, search, plan, round, judge, accept,
-    split or text.
+    """Replies from a script for each purpose: work, reread, search, confirm, plan, round, judge,
+    accept, split, text or audit.
 
     A script is a list of replies, or a function from the request to a reply. A reply is text, data
     to send as JSON, or tool calls. A request that the script has no reply for stops the run. Used
@@ -85,7 +91,8 @@ class _Script:
     def faults(self) -> list[str]:
         unused = {name: length_hint(script) for name, script in self._scripts.items()}
         return self._unexpected + [
-            f"{left} {name} replies were not used. {_NOT_ASKED.get(name, '')}".strip()
+            f"Remove the last {left} of the {name} replies, which nothing asked for. "
+            f"{_NOT_ASKED.get(name, '')}".strip()
             for name, left in unused.items()
             if left
         ]
@@ -117,12 +124,29 @@ class _Script:
         script = self._scripts.get(request.purpose, iter(()))
         try:
             said = script(request) if callable(script) else next(script, _NO_REPLY)
-            if said is _NO_REPLY:
-                raise LookupError(clip(request.messages[-1].text))
-            return await said if isawaitable(said) else said
+            said = await said if isawaitable(said) else said
         except ModelError:
             raise
         except Exception as error:
-            hint = _HINTS.get(request.purpose, "")
-            self._unexpected.append(f"The script has no {request.purpose} reply: {error!r}.{hint}")
-            raise ModelError(self._unexpected[-1], fatal=True) from error
+            raise self._fault(f"The {request.purpose} script raised {error!r}.") from error
+        if said is _NO_REPLY:
+            raise self._fault(_how_to_add(request))
+        return said
+
+    def _fault(self, message: str) -> ModelError:
+        self._unexpected.append(message)
+        return ModelError(message, fatal=True)
+
+
+def _how_to_add(request: Request) -> str:
+    name, asked = request.purpose, clip(request.messages[-1].text)
+    how = f"Add one to {name}=[…]."
+    if name in _CHECKS and request.shape:
+        how = f"{_CHECKS[name]} Add {name}=[{_outline(request.shape)}]."
+    return f"The script has no {name} reply. {how} The request was: {asked}"
+
+
+def _outline(shape: Schema) -> str:
+    """The keys of a reply, as in {"answers": {"rent": …}}."""
+    keys = [f'"{name}": {_outline(part)}' for name, part in shape.get("properties", {}).items()]
+    return f"{{{', '.join(keys)}}}" if keys else "…"
