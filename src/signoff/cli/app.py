@@ -1,5 +1,6 @@
 """The entry point of the `signoff` command. It imports nothing slow before it handles Ctrl-C."""
 
+import gc
 import sys
 
 COMMANDS = {
@@ -58,15 +59,14 @@ def main() -> None:
 
 
 def _guarded() -> int:
-    import gc
-
     from signoff.cli import process
 
     process.exit_on_interrupt()
     process.guard_streams()
     # Nearly all that a run allocates lives until exit, so frequent collections free next to
-    # nothing. Without this and the freeze below, a run on 10,000 rows takes about 10% more CPU.
+    # nothing. Without this and the freezes below, a run on 10,000 rows takes about 10% more CPU.
     gc.set_threshold(100_000)
+    gc.disable()
     try:
         return process.exit_status(_status())
     finally:
@@ -113,4 +113,6 @@ def _run() -> None:
     for name, (function, about) in COMMANDS.items():
         command = resolve_name(f"signoff.cli.{function}") if name == chosen else lambda: None
         app.command(name, help=about, epilog=EPILOGS.get(name))(command)
+    gc.freeze()  # the modules
+    gc.enable()
     app(prog_name="signoff")

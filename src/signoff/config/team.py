@@ -143,7 +143,10 @@ class Worker(ProgramOptions):
 
     @property
     def kind(self) -> str:
-        return next((key for key in KIND_KEYS if getattr(self, key)), "model")
+        for key in KIND_KEYS:
+            if getattr(self, key):
+                return key
+        return "model"
 
     @property
     def traits(self) -> KindTraits:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from signoff.core.budget import NOTHING, Spend
 from signoff.core.contract import Record
-from signoff.core.records import Step
+from signoff.core.records import Step, total_spent
 from signoff.core.state import State
 from signoff.core.tasks import ROOT
 
@@ -37,13 +37,15 @@ class Cost(Record):
 
 def own_costs(state: State, steps: Iterable[Step] | None = None) -> list[Cost]:
     """The costliest first. By default, of all the run's steps."""
-    found: dict[tuple[str, Role], Spend] = defaultdict(Spend)
+    found: dict[tuple[str, Role], list[Step]] = defaultdict(list)
     for step in state.steps.values() if steps is None else steps:
         if step.started.kind != "value":
-            found[_spender(state, step)] += step.spent
+            found[_spender(state, step)].append(step)
     costs = [
-        Cost(name=name, role=role, spent=replace(spent, seconds=_busy(state, name, role)))
-        for (name, role), spent in found.items()
+        Cost(
+            name=name, role=role, spent=replace(total_spent(own), seconds=_busy(state, name, role))
+        )
+        for (name, role), own in found.items()
     ]
     return sorted(costs, key=lambda one: rank(one.spent), reverse=True)
 

@@ -181,7 +181,8 @@ class ArtifactRef(Record):
         return [self.hash, *filter(None, [self.assessment])]
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+# Not frozen, because a frozen dataclass is several times slower to construct.
+@dataclasses.dataclass(slots=True)
 class Verdict:
     accepted: bool
     checked_by: list[Checker] = dataclasses.field(default_factory=list)

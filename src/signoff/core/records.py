@@ -1,6 +1,6 @@
 """What `State` keeps for each task, step, question and proposed answer."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct, field
@@ -160,6 +160,13 @@ class Step(Struct, gc=False):
     def spent(self) -> Spend:
         dispatches = int(self.started.kind == "attempt")
         return self.charged + Spend(dispatches=dispatches, seconds=self.seconds)
+
+
+def total_spent(steps: Collection[Step]) -> Spend:
+    """The sum of their `spent`, without making one for each."""
+    dispatches = sum(step.started.kind == "attempt" for step in steps)
+    counted = Spend(dispatches=dispatches, seconds=sum(step.seconds for step in steps))
+    return sum((step.charged for step in steps if step.charged is not NOTHING), counted)
 
 
 class RemoteAttempt(Struct):

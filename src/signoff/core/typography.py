@@ -92,10 +92,13 @@ def _shape(character: str) -> str:
 
 
 _PLAIN, _SHAPE = _Table(_plain), _Table(_shape)
+_ASCII_GAP = GAP.encode("ascii", "ignore")
 
 
 def skeleton(text: str) -> str:
     """The characters of a text without its gaps. That of a text is that of its parts, joined."""
+    if text.isascii():  # bytes are ten times as fast
+        return text.encode().translate(None, _ASCII_GAP).decode()
     return text.translate(_PLAIN)
 
 

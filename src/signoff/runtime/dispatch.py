@@ -89,7 +89,7 @@ async def delegate(frame: Frame, key: str, request: TaskRequest) -> Outcome:
 
 def _has_ended(frame: Frame, task: Task) -> bool:
     """A mark that came while it was at work may still send it back."""
-    if task.ended and frame.state.marks.entered and frame.state.marks.unapplied(task.id):
+    if frame.state.marks.entered and task.ended and frame.state.marks.unapplied(task.id):
         apply_marks(frame.journal, [task.id])
     return task.ended
 

@@ -181,7 +181,9 @@ def row(event: Event) -> Row:
 def _prepare(event: Event, secrets: Secrets) -> tuple[Event, Row]:
     """The event as a replay will read it, and its row. Raises if it could not be read back."""
     try:
-        body = events.encode(event := _redacted(event))
+        if redact := _REDACTIONS.get(type(event)):
+            event = redact(event)
+        body = events.encode(event)
     except UnicodeEncodeError:
         body = encode(well_formed(to_builtins(event, enc_hook=dump_model)))
     body = secrets.mask(body)
@@ -189,23 +191,35 @@ def _prepare(event: Event, secrets: Secrets) -> tuple[Event, Row]:
     return events.parse(unmask(body)), Row(time.time(), body.decode(), once)
 
 
-def _redacted(event: Event) -> Event:
-    """Remove credentials that an error or a check has echoed. A person's words are left alone."""
-    match event:
-        case events.RunStopped() | events.TaskEnded() | events.StepInterrupted():
-            return replace(event, reason=strike(event.reason))
-        case events.QuestionAsked():
-            known = Secrets.of_environment()
-            return replace(
-                event, text=known.strike(event.text), sources=known.strike(event.sources)
-            )
-        case events.AttemptJudged(verdict=verdict) | events.RootChecked(verdict=verdict):
-            if verdict.feedback and "person" not in verdict.checked_by:
-                redacted = dataclasses.replace(
-                    verdict, feedback=strike(verdict.feedback), detail=strike(verdict.detail)
-                )
-                return replace(event, verdict=redacted)
-    return event
+def _without_keys_in_reason(
+    event: events.RunStopped | events.TaskEnded | events.StepInterrupted,
+) -> Event:
+    return replace(event, reason=strike(event.reason))
+
+
+def _without_keys_in_question(event: events.QuestionAsked) -> Event:
+    known = Secrets.of_environment()
+    return replace(event, text=known.strike(event.text), sources=known.strike(event.sources))
+
+
+def _without_keys_in_verdict(event: events.AttemptJudged | events.RootChecked) -> Event:
+    """A person's words are left alone."""
+    verdict = event.verdict
+    if not verdict.feedback or "person" in verdict.checked_by:
+        return event
+    feedback, detail = strike(verdict.feedback), strike(verdict.detail)
+    return replace(event, verdict=dataclasses.replace(verdict, feedback=feedback, detail=detail))
+
+
+_REDACTIONS: dict[type, Callable[[Any], Event]] = {
+    events.RunStopped: _without_keys_in_reason,
+    events.TaskEnded: _without_keys_in_reason,
+    events.StepInterrupted: _without_keys_in_reason,
+    events.QuestionAsked: _without_keys_in_question,
+    events.AttemptJudged: _without_keys_in_verdict,
+    events.RootChecked: _without_keys_in_verdict,
+}
+"""The events in which an error or a check may have echoed a credential."""
 
 
 def blob(value: Any, secrets: Secrets) -> tuple[Hash, bytes]:

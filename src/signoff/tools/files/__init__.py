@@ -13,7 +13,6 @@ from signoff.config.team import Team
 from signoff.config.tools import DocumentText, Excerpt, Files
 from signoff.core.contract import Item, describe_unread
 from signoff.core.errors import UsageError, listed
-from signoff.inputs import mail
 from signoff.inputs.documents import read_document
 from signoff.inputs.text import FileError, decoded
 from signoff.tools.files.folders import Folders, Place, files_at, read_bytes, write_bytes
@@ -138,6 +137,8 @@ class _Tools:
 
     def _read(self, place: Place) -> Item:
         """From a copy, because a reader that took the path would follow a link put there."""
+        from signoff.inputs import mail  # which takes long to import, and few runs need
+
         data = read_bytes(place)
         if place.root.writable and place.path.suffix.lower() not in (".pdf", *mail.ENDINGS):
             # What could be edited is shown as it is written: UTF-8 text, even if it is HTML,
