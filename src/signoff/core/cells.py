@@ -7,11 +7,13 @@ verifier made of it is an `Assessment`, which is stored beside the verdict.
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Self
 
 from msgspec import Struct
 
 from signoff.core.contract import Evidence
+from signoff.core.encoding import decode, encode
 from signoff.core.events import Hash
 from signoff.core.failures import Code
 from signoff.core.schemas import Schema, allows_null, without_null
@@ -125,7 +127,13 @@ def has_fields(schema: Schema | None) -> bool:
 
 def columns_of(schema: Schema | None) -> list[Column]:
     """The columns of a result with this type, or with none."""
-    if not (schema and has_fields(schema)):
+    return [*_columns(encode(schema))]
+
+
+@lru_cache
+def _columns(encoded: bytes) -> Sequence[Column]:
+    """Each row of a run asks for the same ones, several times."""
+    if not has_fields(schema := decode(encoded)):
         whole = without_null(schema, schema or {})
         return [Column(RESULT, whole, labels=frozenset(_options(schema)))]
     return [_column(name, part, schema) for name, part in schema["properties"].items()]

@@ -317,8 +317,12 @@ def _kept_work(state: State, task: Task) -> list[Task]:
 
 def open_points(state: State, task: Task, raised: Iterable[str]) -> list[str]:
     """What a task left unresolved, less what work that still stands has settled."""
-    settlers = ((text, state.settled.get((task.id, text))) for text in raised)
-    return [text for text, by in settlers if not (by and _stands(state, state.tasks[by]))]
+    return [text for text in raised if not _is_point_settled(state, task, text)]
+
+
+def _is_point_settled(state: State, task: Task, text: str) -> bool:
+    by = state.settled.get((task.id, text))
+    return by is not None and _stands(state, state.tasks[by])
 
 
 def is_waived(state: State, task: Task) -> bool:

@@ -124,9 +124,10 @@ async def _run_worker(assignment: Assignment) -> Raw:
         report = await assignment.frame.run.perform(assignment)
         if report.status == "failed" and report.reason:
             report = structs.replace(report, reason=secrets.strike(report.reason))
-        if assignment.result and report.status == "complete" and not report.nothing_found:
+        typed = assignment.result  # a pydantic model may convert the result, and a schema cannot
+        if isinstance(typed, type) and report.status == "complete" and not report.nothing_found:
             with suppress(ValueError):  # the verifier says what is wrong with it
-                report = structs.replace(report, result=conform(assignment.result, report.result))
+                report = structs.replace(report, result=conform(typed, report.result))
         return report.encoded()
     except AssertionError as error:
         return _failure("worker_gave_up", describe(error))

@@ -224,8 +224,7 @@ def left_masked() -> Iterator[None]:
 
 def lacking(value: Any) -> str | None:
     """An error message if the data has a placeholder for a credential that this process lacks."""
-    data = encode(value).decode() if _lacking else ""
-    for found in PLACEHOLDER.finditer(data):
+    for found in PLACEHOLDER.finditer(encode(value).decode()) if _lacking else ():
         if found[0] in _lacking:
             return (
                 f"The run holds the value of {found['name']}, which the ledger does not store. "
