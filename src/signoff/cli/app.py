@@ -1,6 +1,5 @@
 """The entry point of the `signoff` command. It imports nothing slow before it handles Ctrl-C."""
 
-import gc
 import sys
 
 COMMANDS = {
@@ -59,6 +58,8 @@ def main() -> None:
 
 
 def _guarded() -> int:
+    import gc
+
     from signoff.cli import process
 
     process.exit_on_interrupt()
@@ -93,6 +94,7 @@ def _status() -> int:
 
 
 def _run() -> None:
+    import gc
     from pkgutil import resolve_name
 
     import typer
