@@ -79,6 +79,7 @@ def test_a_retry_can_ask_a_person():
     model = ScriptedModel(work=[invented, {"status": "blocked", "reason": "Which rent?"}])
     result = read(model)
     assert "status" not in keys(model.requests[0]) and "status" in keys(model.requests[1])
+    assert "source" not in model.requests[1].messages[2].text  # its own reply, as it gave it
     assert "Which rent?" in result.questions[0].text
 
 

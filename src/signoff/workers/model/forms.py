@@ -110,7 +110,11 @@ class FullForm:
         """What follows the opening on a retry. A reply about the whole would confuse a part."""
         if not (self.retry and self.goes_on) or self.is_part:
             return []
-        return self.retry.exchange(self.assignment.brief.feedback, same_form=self.stays_the_same)
+        return self.retry.exchange(
+            self.assignment.brief.feedback,
+            same_form=self.stays_the_same,
+            names_sources=not self.has_one_source,
+        )
 
     def _shown(self, source: Source) -> Iterator[str]:
         kind, name = source.kind, source.id

@@ -95,7 +95,7 @@ class Retry:
     def open(self, fields: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in fields.items() if name not in self.kept}
 
-    def exchange(self, feedback: str, *, same_form: bool) -> list[Message]:
+    def exchange(self, feedback: str, *, same_form: bool, names_sources: bool) -> list[Message]:
         """The rejected reply, and what to do about it."""
         if not self.has_replied:
             return []
@@ -105,12 +105,16 @@ class Retry:
             f"\n{x}: {why}" for x, why in self.faults.items() if why not in feedback
         )
         evidence = [
-            {"source": one.source, "quote": one.quote} | ({"field": one.field} if one.field else {})
+            {
+                "field": one.field,
+                "source": one.source if names_sources else None,
+                "quote": one.quote,
+            }
             for one in report.evidence
         ]
         said = {
             "result": report.result,
-            "evidence": evidence,
+            "evidence": [{key: text for key, text in one.items() if text} for one in evidence],
             "nothing_found": report.nothing_found,
         }
         notes = [{"field": name, "note": note} for name, note in report.notes.items()]
