@@ -21,7 +21,9 @@ from signoff.testing import ScriptedModel, call
 from support import DONE, MET, PROJECT, fanout, honest, items, rereads, safe, write
 
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
+TUTORIALS = sorted(PROJECT.glob("docs/tutorials/*.md"))  # test_tutorials.py runs their blocks
 EXAMPLES = sorted(PROJECT.glob("examples/*/team.yaml"))
+INDEX = PROJECT / "examples/README.md"
 SCHEMA = PROJECT / "docs/team.schema.json"
 
 
@@ -143,7 +145,7 @@ def test_the_manual_names_every_key():
     assert not [key for one in classes for key in one.model_fields if f"`{key}`" not in manual]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [*PAGES, *TUTORIALS, INDEX], ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         file = page.parent / target if target else page
@@ -151,3 +153,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", file.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_readme_links_to_every_page():
+    linked = re.findall(r"\]\((docs/[^)#]*)", PAGES[0].read_text())
+    assert {*PAGES[1:], *TUTORIALS} - {PROJECT / target for target in linked} == set()

@@ -17,7 +17,8 @@ def at_its_maker(name):
 
 
 def test_the_manual_names_only_current_models():
-    pages = [PROJECT / "README.md", *PROJECT.glob("docs/*.md"), *PROJECT.glob("examples/*/*.yaml")]
+    patterns = ["README.md", "docs/**/*.md", "examples/*/*.yaml"]
+    pages = [page for pattern in patterns for page in PROJECT.glob(pattern)]
     names = {at_its_maker(name) for page in pages for name in re.findall(NAME, page.read_text())}
     tables = (one for key, one in vars(_model_deprecations).items() if key.endswith("DEPRECATIONS"))
     retired = {model for table in tables for model in table}
