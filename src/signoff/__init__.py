@@ -3,10 +3,10 @@
 TYPE_CHECKING = False  # not typing's, since the command cannot handle Ctrl-C until this has run
 
 if TYPE_CHECKING:
+    from signoff.api.export import export
     from signoff.api.ledger import Ledger
     from signoff.api.receipts import verify_receipt, write_receipt
     from signoff.api.run import aresume, arun, resume, run, work
-    from signoff.api.targets import export
     from signoff.config.command import Command
     from signoff.config.loader import load_team
     from signoff.config.team import Team, Worker
@@ -51,10 +51,10 @@ __all__ = [
 
 # Loaded on first use, so that `signoff --help` and `from signoff import Report` are quick.
 _HOMES = {
+    "api.export": ["export"],
     "api.ledger": ["Ledger"],
     "api.receipts": ["verify_receipt", "write_receipt"],
     "api.run": ["aresume", "arun", "resume", "run", "work"],
-    "api.targets": ["export"],
     "config.command": ["Command"],
     "config.loader": ["load_team"],
     "config.team": ["Team", "Worker"],

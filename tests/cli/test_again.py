@@ -9,7 +9,7 @@ import signoff
 from signoff import Ledger
 from signoff.api import dry_run
 from signoff.api.start import PreparedRun
-from signoff.cli import targets
+from signoff.cli import out_file
 from signoff.core.errors import UsageError
 from support import cli, fanout, honest, items, safe, write
 
@@ -61,7 +61,7 @@ def test_out_is_refused_before_anything_is_spent(project):
     assert not Path(".signoff").exists()
     signoff.run("When?", "docs", team=fanout(safe(honest)), ledger="book.json")
     with pytest.raises(UsageError, match="is a ledger"):
-        targets.check_for("book.json", "book.json", "r1")
+        out_file.check_for("book.json", "book.json", "r1")
 
 
 def test_a_dry_run_prices_a_model_with_no_key_and_writes_nothing(project):

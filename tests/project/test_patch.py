@@ -14,7 +14,7 @@ from projects import FIX, INI, TEST_FILE, change, git, objection, put, repositor
 
 import signoff
 from signoff import Command, Team
-from signoff.cli import targets
+from signoff.cli import out_file
 from support import cli, write
 
 pytestmark = needs_sandbox
@@ -81,7 +81,7 @@ def test_the_exported_patch_applies_to_a_windows_file_that_is_not_utf8(rule):
     repository({"a.txt": b"caf\xe9\r\nun\r\n", ".gitattributes": f"{rule}\n"})
     result = edit({"a.txt": b"caf\xe9\r\ndeux\r\n"})
     for _ in range(2):  # the second time, it is known as an earlier result
-        targets.write(result, "fix.patch", ".signoff/ledger.db")
+        out_file.write(result, "fix.patch", ".signoff/ledger.db")
     subprocess.run(["git", "apply", "fix.patch"], check=True)
     assert Path("a.txt").read_bytes() == b"caf\xe9\r\ndeux\r\n"
     assert hashlib.sha256(Path("fix.patch").read_bytes()).hexdigest() == result.patch.sha256

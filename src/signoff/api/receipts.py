@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from signoff.api.targets import Target
+from signoff.api.export import Target
 from signoff.core.contract import Item, Record
 from signoff.core.errors import UsageError
 from signoff.core.state import State, fold

@@ -69,7 +69,7 @@ def plain_type(schema: Schema) -> Schema:
 def _kind(column: Column) -> str:
     if column.options or column.schema.get("type") == "boolean":
         return "choice"
-    if column.schema.get("type") in ("number", "integer"):
+    if column.is_number:
         return "number"
     return "list" if column.is_list else "date" if column.schema.get("format") == "date" else "text"
 

@@ -244,7 +244,7 @@ class _Question:
             return SHAPE
         if isinstance(value, bool) or self.column.schema.get("type") == "boolean":
             return one_of(FLAG, NULL)
-        if isinstance(value, int | float) or self.column.schema.get("type") in _NUMBERS:
+        if isinstance(value, int | float) or self.column.is_number:
             return one_of({"type": "number"}, NULL)
         return one_of(choice(map(as_text, options)) if options else TEXT, NULL)
 
@@ -264,6 +264,3 @@ class _Question:
     @property
     def _is_blank(self) -> bool:
         return is_empty(self._claim.value) or self._claim.value == self.column.blank
-
-
-_NUMBERS = ("number", "integer")

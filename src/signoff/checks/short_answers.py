@@ -55,7 +55,7 @@ class Question:
         if _is_date(self.column):
             return Query(self.text, "date")
         words = " ".join([self.text, *map(as_text, self.column.options)])
-        return Query(words, "number" if _is_number(self.column) else None)
+        return Query(words, "number" if self.column.is_number else None)
 
     def request(self, purpose: str, profile: Profile, text: str, job: str = "") -> Request:
         limit = {"maxLength": profile.answer_length} if profile.answer_length else {}
@@ -154,7 +154,7 @@ def converted(words: str | list[str], column: Column) -> Any:
         return next((one for one in options if same(one, words)), None)
     if _is_date(column):
         return as_date(words)
-    if _is_number(column):
+    if column.is_number:
         number = as_number(words)
         return None if column.schema["type"] == "integer" and isinstance(number, float) else number
     return [words] if column.is_list else words
@@ -184,7 +184,3 @@ def _is_flag(column: Column) -> bool:
 
 def _is_date(column: Column) -> bool:
     return column.schema.get("format") == "date"
-
-
-def _is_number(column: Column) -> bool:
-    return column.schema.get("type") in ("number", "integer")

@@ -9,9 +9,9 @@ from typing import Annotated, Any, NoReturn
 
 from typer import Argument, Option
 
+from signoff.api.export import Target
 from signoff.api.ledger import Ledger
-from signoff.api.targets import Target
-from signoff.cli import targets
+from signoff.cli import out_file
 from signoff.cli.options import (
     LEDGER,
     BaseUrl,
@@ -133,7 +133,7 @@ def _measure(
     except UsageError as error:
         say(f"error: {error}")
         if report.id:
-            elsewhere = targets.free_name(output.file or "", report.id)
+            elsewhere = out_file.free_name(output.file or "", report.id)
             again = command(given["ledger"], "eval", "--id", report.id, "--out", elsewhere)
             say(f"The scores are kept:\n  {again}")
         exit_with(status or WRONG_USAGE)

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from signoff.api import receipts
-from signoff.api.targets import Target
+from signoff.api.export import Target
 from signoff.cli.options import (
     LEDGER,
     Json,

@@ -13,13 +13,13 @@ from typer import Argument, Option
 
 from signoff.api.driver import Watch
 from signoff.api.dry_run import Cost, DryRun, estimate
+from signoff.api.export import Target
 from signoff.api.ledger import Ledger
 from signoff.api.prepare import RunOptions
 from signoff.api.resume import resume_run
 from signoff.api.run import wait
 from signoff.api.start import PreparedRun, start_run
-from signoff.api.targets import Target
-from signoff.cli import process, targets
+from signoff.cli import out_file, process
 from signoff.cli.options import (
     LEDGER,
     BaseUrl,
@@ -128,7 +128,7 @@ def run(
     with Progress().shown(), activity.doing("Reading the items"):
         prepared = PreparedRun.of(goal, paths or [], options)
     if out is not None:
-        targets.check(out, prepared)
+        out_file.check(out, prepared)
         for file in fields or ():
             Target(out, ledger).check_definition(file, Path())
     if dry_run:
@@ -161,7 +161,7 @@ def resume(
     )
     options["temporal"] = temporal
     if out is not None:
-        targets.check_for(out, ledger, run, options["settings"])
+        out_file.check_for(out, ledger, run, options["settings"])
     _drive(partial(resume_run, run, options), options, Output(as_json, out))
 
 
@@ -196,7 +196,7 @@ def fork(
         team, settings, ledger, budget, model, base_url, model_mode, small, price, **limits
     )
     if out is not None:
-        targets.check_for(out, ledger, run, options["settings"])
+        out_file.check_for(out, ledger, run, options["settings"])
     book = Ledger(ledger)
     forked = book.fork(run, at=at, id=id, answers=parse_pairs(answer, "--answer q1=deny"))
     if origin := book.details(forked).forked_from:
@@ -259,7 +259,7 @@ def _drive(
         say(f"The result is in the ledger: {command(ledger, 'show', result.run)}")
     try:
         if output.file is not None:
-            targets.write(result, output.file, ledger)
+            out_file.write(result, output.file, ledger)
     except UsageError as error:
         say(f"error: {error}")
         exit_with(EXIT[result.status] or WRONG_USAGE)

@@ -132,12 +132,12 @@ def _show_in_full(
 ) -> None:
     # Importing these takes longer than all that a plain `show` does.
     from signoff.api.ledger import Ledger
-    from signoff.cli import targets
+    from signoff.cli import out_file
 
     ledger = Ledger(location)
     result = ledger.result(run, at=at)
     if target is not None:
-        targets.write(result, target, location, at)
+        out_file.write(result, target, location, at)
     if events:
         _print_events(ledger.events(run)[:at], as_json)
     elif as_json:

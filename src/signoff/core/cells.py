@@ -117,6 +117,10 @@ class Column(NamedTuple):
         return self.schema.get("type") == "array"
 
     @property
+    def is_number(self) -> bool:
+        return self.schema.get("type") in ("number", "integer")
+
+    @property
     def is_money(self) -> bool:
         return MONEY.items() <= self.schema.items()
 

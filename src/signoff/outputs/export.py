@@ -21,7 +21,7 @@ def check_target(path: files.Place) -> None:
 
 
 def write_result(result: Result, path: files.Place) -> None:
-    """Replace the file, whatever it is. `api.targets` knows which files must be spared."""
+    """Replace the file, whatever it is. `api.export` knows which files must be spared."""
     check_target(path)
     files.write(path, render(result, _kind_of(path)))
 

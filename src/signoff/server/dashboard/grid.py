@@ -32,7 +32,6 @@ MAX_TEXT = 160
 MEASURED_ROWS = 200
 ROWS_A_BATCH = 200
 
-_NUMBERS = ("number", "integer")
 
 Standing = Literal["accepted", "doubtful", "open", "waiting", "waived"]
 Show = Literal["open", "doubtful", "empty", "marked", "audit"]
@@ -292,7 +291,7 @@ def grid(fold: Fold, query: GridQuery) -> Grid:
     def column(one: Column) -> GridColumn:
         cells = (table.line(item).get(one.name) for item in fold.state.scope[:MEASURED_ROWS])
         lengths = sorted(len(cell.text) for cell in cells if cell and cell.text) or [0]
-        is_number, length = one.schema.get("type") in _NUMBERS, lengths[len(lengths) * 3 // 4]
+        is_number, length = one.is_number, lengths[len(lengths) * 3 // 4]
         return GridColumn(name=one.name, ask=one.ask, is_number=is_number, length=length)
 
     chosen = page(listed.items, query, lambda some: [*map(row, some)])

@@ -1,4 +1,4 @@
-"""Checks that writing a result will not overwrite a file that matters.
+"""Exports a result, and checks that this will not overwrite a file that matters.
 
 An input of the run, the ledger and a workbook that a reviewer has saved are never replaced. An
 earlier result is replaced only by one that is at least as good. Any other file is replaced only by

@@ -9,7 +9,7 @@ import pytest
 import signoff
 from signoff import Item, Tool, Worker
 from signoff.api.start import PreparedRun
-from signoff.cli import targets
+from signoff.cli import out_file
 from signoff.core.errors import UsageError
 from signoff.outputs.export import KINDS
 from signoff.testing import ScriptedModel, call
@@ -31,7 +31,7 @@ def accepting(count, of=3):
 
 
 def out(result, name):
-    targets.write(result, name, ".signoff/ledger.db")
+    out_file.write(result, name, ".signoff/ledger.db")
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -94,10 +94,10 @@ USED = ["STYLE.md", "link.md", "in/t.md", "in/inner.json", "in/the rates.csv", "
 def test_what_the_team_is_made_of_is_refused_before_the_run_and_after_it(nested, name):
     before = Path(name).read_bytes()
     with pytest.raises(UsageError, match="Choose another name"):
-        targets.check(name, PreparedRun.of("When?", "doc.md", nested))
+        out_file.check(name, PreparedRun.of("When?", "doc.md", nested))
     result = signoff.run("When?", "doc.md", **nested)
     with pytest.raises(UsageError, match="Choose another name"):
-        targets.check_for(name, ".signoff/ledger.db", result.run)
+        out_file.check_for(name, ".signoff/ledger.db", result.run)
     with pytest.raises(UsageError, match="signoff show r1 --out"):
         out(result, name)
     assert (result.status, Path(name).read_bytes()) == ("complete", before)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from signoff.api.export import Target
 from signoff.api.start import PreparedRun
-from signoff.api.targets import Target
 from signoff.cli.terminal import command, say
 from signoff.core.contract import Unreadable
 from signoff.core.errors import UsageError
