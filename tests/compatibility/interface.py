@@ -19,13 +19,32 @@ from urllib.request import ProxyHandler, Request, build_opener
 from compatibility.fixtures import HERE, Fixture
 from compatibility.scenarios import GOAL, RUN, write_sources
 
+from signoff import Model
+from signoff.runtime.project import Project
+
 # Python
 
 MODULES = ["signoff", "signoff.evals", "signoff.testing"]
-WHOLLY_PUBLIC = {"Context", "Ledger", "Outcome"}
-METHODS = {"Artifact": ["text"], "Command": ["run"], "ScriptedModel": ["requests"]}
+WHOLLY_PUBLIC = {"Context", "Ledger", "Outcome", "Project"}
+METHODS = {
+    "Artifact": ["text"],
+    "Command": ["run"],
+    "Patch": ["size"],
+    "ScriptedModel": ["requests"],
+    "TestRun": ["counts", "having"],
+}
 """Of any other class, only these and its fields are public."""
-INTERNAL_FIELDS = {"Item": {"image", "places", "regions"}}
+INTERNAL = {"Item": {"image", "places", "regions"}, "Outcome": {"feedback"}}
+OF_PROFILE = {
+    "few_findings",
+    "most_claims",
+    "most_questions",
+    "one_question_at_a_time",
+    "plain_reports",
+    "rewrites_from_scratch",
+    "short_forms",
+}
+"""The bundled teams read these, and so do the copies that users made with `signoff init`."""
 
 
 def python():
@@ -35,6 +54,8 @@ def python():
             value = getattr(module, name)
             describe = of_class if inspect.isclass(value) else of_function
             yield from describe(f"{module.__name__}.{name}", value)
+    yield from of_class("signoff.Context.Project", Project)
+    yield "signoff.Model.profile", OF_PROFILE.intersection(dir(Model(name="a").profile))
 
 
 def of_class(title, kind):
@@ -42,10 +63,13 @@ def of_class(title, kind):
     methods = METHODS.get(name, [])
     if name in WHOLLY_PUBLIC:
         methods = [one for one in vars(kind) if not one.startswith("_")]
-    fields = set(getattr(kind, "model_fields", ())) - INTERNAL_FIELDS.get(name, set())
+    fields = set(getattr(kind, "model_fields", ()))
     if dataclasses.is_dataclass(kind):
         fields = {field.name for field in dataclasses.fields(kind)}
-    yield title, [*fields, *(one for one in methods if hasattr(kind, one))]
+    yield (
+        title,
+        {*fields, *(one for one in methods if hasattr(kind, one))} - INTERNAL.get(name, set()),
+    )
     if name in ("Ledger", "ScriptedModel"):
         yield from of_function(f"{title}.__init__", kind.__init__)
     elif name in ("Command", "Item", "Model", "Report", "Team", "Tool", "Worker"):

@@ -70,7 +70,7 @@ def test_a_step_and_a_run_that_were_given_up_say_so(desk):
     stop, *others = desk.get(f"/runs/{run}/explanation")["findings"]
     assert (stop["name"], stop["cause"]) == ("gave_up", True)
     owed = shown["progress"]["s2"]["task"]
-    assert any(f"stands in the way of {owed}." in one["facts"] for one in others)
+    assert any(f"still blocks {owed}." in one["facts"] for one in others)
     assert desk.post(f"/runs/{run}/waivers", subject="root/c2", reason="No need.")["run"] == run
     assert desk.rows(f"/runs/{run}/history")[-1]["text"] == "Waived “A review.”: No need."
 
