@@ -12,7 +12,9 @@ from office_samples import illegible_scan
 from signoff.inputs import ocr
 from signoff.inputs.converter import run_converter, watchdog
 from signoff.inputs.document import TICK_BOXES
+from signoff.inputs.layout import Word
 from signoff.inputs.text import FileError
+from signoff.inputs.tick_boxes import has_tick_box
 
 TEXT = "\n".join(LEASE)
 PAGE = scan(lines(LEASE))
@@ -106,6 +108,11 @@ def test_a_scanner_s_own_text_does_not_vouch_for_a_tick_box():
     item = read(pdf(placed(form("crossed")) + layer))
     assert regions(item, "ocr") == [f"{TEXT}\n\nPets are allowed"]
     assert [one.reason for one in item.unread] == [TICK_BOXES]
+
+
+@pytest.mark.parametrize(("word", "is_box"), [("credit", False), ("国", False), ("Xl", True)])
+def test_a_frame_within_a_word_is_no_tick_box(word, is_box):
+    assert has_tick_box(form("empty"), 2, (0, 0), [Word(word, 72, 100, 300, 11)]) == is_box
 
 
 @needs_ocr

@@ -35,9 +35,13 @@ def has_tick_box(
         for one in _squares(ink, shortest, 4 * shortest)
         if _is_box(ink, one)
     )
-    # Some Chinese characters are frames too.
-    wide = [word.rect for word in words if "W" in map(east_asian_width, word.text)]
-    return any(not any(rect.holds(box) for rect in wide) for box in boxes)
+    writing = [word.rect for word in words if _is_writing(word.text)]
+    return any(not any(rect.holds(box) for rect in writing) for box in boxes)
+
+
+def _is_writing(text: str) -> bool:
+    """Whether a frame in this word is no box, but blurred letters or a Chinese character."""
+    return bool(re.match(r"\w{3}", text)) or "W" in map(east_asian_width, text)
 
 
 def _squares(ink: Image.Image, shortest: int, longest: int) -> Iterator[Rect]:
