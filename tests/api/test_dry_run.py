@@ -121,6 +121,26 @@ def test_it_counts_the_parts_of_a_document_that_overflows_the_window():
     assert whole.tokens < in_parts.tokens < 2 * whole.tokens
 
 
+@pytest.mark.parametrize("small", [False, True])
+@pytest.mark.parametrize(
+    "result",
+    [
+        {
+            "type": "object",
+            "properties": {"any": True, "no": {"type": "null"}, "ok": {"enum": [1]}},
+        },
+        {"type": "array", "items": {"type": "object", "properties": {"quote": {"type": "string"}}}},
+        {"type": "boolean"},
+    ],
+)
+@pytest.mark.parametrize("window", [None, 256])
+def test_no_result_type_or_window_stops_it(result, small, window):
+    model = {"name": "x", "small": small, "window": window}
+    found = [*leases(3), Item(id="blank", text="")]
+    cost = estimate(found, team=fanout(Worker(result=result)), model=model)
+    assert cost.with_all_checks.tokens >= cost.tokens >= (0 if window else 100)
+
+
 def test_the_figure_with_all_checks_has_a_second_reader_and_a_second_look():
     cost = estimate(leases(50), fields=["rent:money"], model="x")
     assert (cost.model_calls, cost.with_all_checks.model_calls) == (1, 3)

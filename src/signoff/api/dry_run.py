@@ -262,6 +262,8 @@ class _Forecast:
             self.unknown[f"what {member.account} spends outside signoff"] = None
         if worker.traits.is_model and (worker.tools or worker.calls):
             self.unknown[f"{member.account}'s tool loop (counted: one call)"] = None
+        if worker.traits.is_model and member.model.window and task.inputs > member.model.window:
+            self.unknown[f"the further calls with which {member.account} reads in parts"] = None
         if worker.reviewer:
             draft = _result_tokens(member)
             yield from self._review(task.bound_team, worker.reviewer, task.items, draft)

@@ -5,7 +5,7 @@ or code of the user's is called, and the events stay in memory.
 """
 
 from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from typing import NamedTuple, cast
 
@@ -34,6 +34,7 @@ from signoff.runtime.bound_team import BoundTeam, BoundWorker
 from signoff.runtime.delegation import TaskOptions, TaskRequest
 from signoff.runtime.dispatch import open_task, submission_for
 from signoff.runtime.frame import Assignment, Frame
+from signoff.runtime.signals import Suspended
 from signoff.store.base import Store
 from signoff.store.journal import Journal, blob
 from signoff.store.secrets import Secrets
@@ -120,7 +121,8 @@ class _Rehearsal:
         frame = frame_for(root, member, task, CHECK)
         submission = submission_for(frame, root, member, task, self._request, report)
         typed = self._type and stand_in.plain_type(self._type)
-        await verify(structs.replace(submission, typed=typed))
+        with suppress(Suspended):  # a check that overflows the window would stop the run too
+            await verify(structs.replace(submission, typed=typed))
         return self._calls
 
     def _reply(self, request: Request, model: Model) -> Reply:

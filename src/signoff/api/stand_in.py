@@ -40,9 +40,9 @@ def reply_to(request: Request) -> str:
     return as_text(said)
 
 
-def _least(schema: Schema) -> Any:
+def _least(schema: Any) -> Any:
     """The shortest value of about this schema."""
-    if allows_null(schema):
+    if not isinstance(schema, dict) or allows_null(schema):
         return None
     if "anyOf" in schema:
         return _least(schema["anyOf"][0])

@@ -1,7 +1,7 @@
 """The checks that a worker names in `confirm:`. Each is the module of that name in this package.
 
 To add one, write a module that fits `BuiltInCheck`, and add its name to `config.team.CheckName`.
-The team file's schema, the verifier, the dry run and the fingerprints all follow from those two.
+The team file's schema, the verifier and the fingerprints all follow from those two.
 """
 
 from importlib import import_module
@@ -35,11 +35,6 @@ def in_code(worker: Worker) -> dict[str, BuiltInCheck]:
 
 def by_model(worker: Worker) -> dict[str, BuiltInCheck]:
     return {name: one for name, one in _of(worker).items() if one.MODEL_CALLS}
-
-
-def model_calls(worker: Worker) -> int:
-    """How many calls the worker's built-in checks make for one report."""
-    return sum(one.MODEL_CALLS for one in _of(worker).values())
 
 
 def fingerprint(worker: Worker) -> list[bool | str]:
