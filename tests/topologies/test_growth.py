@@ -1,5 +1,6 @@
 """A late turn of a long run costs no more than an early one. The cost is lines of our code run."""
 
+import json
 import sys
 from pathlib import Path
 from statistics import median
@@ -9,8 +10,8 @@ from topologies.supervising import plan, step, then
 
 import signoff
 from signoff import Team, Tool, Worker
-from signoff.testing import ScriptedModel, call
-from support import DONE, MET, items, safe
+from signoff.testing import ScriptedModel
+from support import DONE, MET, completion, items, model_server, safe
 
 TURNS = 48
 SOURCE = str(Path(signoff.__file__).parent)
@@ -133,13 +134,28 @@ def test_a_late_turn_costs_what_an_early_one_does(run):
 
 
 def ledger_size_of_a_tool_loop(steps):
-    report = {"result": "0", "evidence": [{"source": "call-1", "quote": "0"}]}
-    model = ScriptedModel(work=[*(call("act", n=n) for n in range(steps)), report], accept=[MET])
+    """A round count of tokens looks like a cut, so each request is sent again with padding."""
+
+    def respond(body):
+        done = sum(one["role"] == "assistant" for one in body["messages"])
+        usage = 1000 * (done + 1) + 48 * (" . ." in str(body)), 9
+        if done < steps:
+            function = {"name": "act", "arguments": json.dumps({"n": done})}
+            calls = [{"id": f"c{done}", "type": "function", "function": function}]
+            return completion("Thinking. " * 100, calls=calls, usage=usage)
+        quote = "0" if done > steps else "A false quote, so that it goes on from the ledger."
+        report = {"result": "0", "evidence": [{"source": "call-1", "quote": quote}]}
+        return completion(report, usage=usage)
+
     worker = Worker(tools=[Tool(python=act, effects="none")], max_turns=steps + 1)
-    team, ledger = Team(topology="pipeline", workers={"walker": worker}), Path(f"{steps}.db")
-    assert signoff.run("The goal.", team=team, model=model, ledger=ledger).status == "complete"
-    return ledger.stat().st_size
+    team = Team(topology="pipeline", workers={"walker": worker}, accept=[bool])
+    with model_server(respond) as server:
+        result = signoff.run("The goal.", team=team, model=server.model(), ledger=f"{steps}.db")
+    assert result.status == "complete" and len(server.requests) > 2 * steps, result.reason
+    results = [one["content"] for one in server.requests[-1]["messages"] if one["role"] == "tool"]
+    assert results == [f"Result of call-{n + 1}:\n{n}" for n in range(steps)]
+    return Path(f"{steps}.db").stat().st_size
 
 
 def test_the_ledger_of_a_tool_loop_grows_in_step_with_it():
-    assert ledger_size_of_a_tool_loop(160) <= 2 * ledger_size_of_a_tool_loop(80)
+    assert ledger_size_of_a_tool_loop(40) <= 2 * ledger_size_of_a_tool_loop(20)

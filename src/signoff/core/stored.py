@@ -145,12 +145,16 @@ class Values(ABC):
         return _assessment(self.data(name))
 
     def messages(self, request: Hash) -> list[Hash]:
-        """Those of a model call. In a tool loop, each request names the one that it adds to."""
-        added = []
+        """Those of a model call. In a tool loop, each request names the one that it adds to, and
+        how many of its messages it keeps."""
+        later = []
         while isinstance(stored := self.load(request), dict):
             request = stored["after"]
-            added.append(stored["messages"])
-        return [*stored, *(name for some in reversed(added) for name in some)]
+            later.append(stored)
+        names: list[Hash] = stored
+        for one in reversed(later):
+            names[one["keeps"] :] = one["messages"]
+        return names
 
     def evidence(self, report: Hash | None, assessment: Hash | None) -> list[Evidence]:
         """A report's quotes as the verifier found them or, in format 1, as the worker gave them."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 from signoff.core.budget import Spend, forfeit
@@ -197,17 +197,23 @@ def _without_keys(request: Request, keys: Secrets) -> tuple[Request, Callable[[R
 def put_messages(frame: Frame, messages: list[Message], *, is_loop: bool = True) -> Hash:
     """Store each message once. A loop's request holds only what it adds to the one before."""
     put, (before, name) = frame.journal.put, frame.last_request
-    goes_on = is_loop and before and messages[: len(before)] == before
-    if goes_on and len(messages) == len(before):  # another try at the same call
+    kept = _shared(before, messages) if is_loop else 0
+    if kept == len(messages) == len(before):  # another try at the same call
         return name
     # The ledger has the rest already: images as items, and a turn's original with its reply.
     new = [
         put(message.model_dump(exclude={"images", "original"}, exclude_defaults=True))
-        for message in messages[len(before) if goes_on else 0 :]
+        for message in messages[kept:]
     ]
-    name = put({"after": name, "messages": new} if goes_on else new)
+    name = put({"after": name, "keeps": kept, "messages": new} if kept else new)
     frame.last_request = (messages, name) if is_loop else ([], "")
     return name
+
+
+def _shared(before: Sequence[Message], messages: list[Message]) -> int:
+    """All of the request before, all but its last message (which a resend may pad), or none."""
+    sizes = (len(before), len(before) - 1) if before else ()
+    return next((size for size in sizes if messages[:size] == before[:size]), 0)
 
 
 def load_messages(values: Values, request: Hash) -> list[Message]:
