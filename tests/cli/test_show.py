@@ -55,3 +55,16 @@ def test_the_costs_add_up_with_the_supervisors_own():
     )
     assert "topology" in dict(rows)
     assert sum(int(tokens.replace(",", "")) for _, tokens in rows) == result.spent.tokens
+
+
+def test_a_record_is_an_outline_and_a_long_one_is_whole_only_with_all():
+    async def flow(ctx):
+        steps = [{"id": f"s{n}", "needs": ["a"]} for n in range(30)]
+        await ctx.record("plan", lambda: {"steps": steps})
+        return await ctx.delegate("one", "reader", items=ctx.items)
+
+    team = signoff.Team(topology=flow, workers={"reader": safe(honest)})
+    signoff.run("When?", items(1), team=team)
+    shown = cli("show", "r1").stdout
+    assert 'plan:\n  steps:\n    1:\n      id: s0\n      needs: ["a"]\n' in shown
+    assert "s29" not in shown and "s29" in cli("show", "r1", "--all").stdout

@@ -1,8 +1,9 @@
 """The commands `runs` and `show`. They read stored summaries, and do not import the runtime."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -43,6 +44,7 @@ from signoff.store import DEFAULT_LEDGER, open_store, runs
 from signoff.store.runs import start_of
 
 MOST_DOUBTS = 30
+MOST_RECORD_LINES = 40
 _OF_CELLS = ("item", "field", "verdict", "finding", "max_wrong", "model")
 
 
@@ -169,13 +171,32 @@ def _doubt(one: doubts.Doubt) -> list[str]:
     return [one.item, one.field, value, "; ".join(one.reasons)]
 
 
+def _print_record(step: str, value: Any, everything: bool) -> None:
+    """What a topology recorded, such as a supervisor's plan."""
+    lines = _outline(step, value, "")
+    for indent, text in islice(lines, None if everything else MOST_RECORD_LINES):
+        show(indent + (text if everything else clip(text, 300)), "dim")
+    show("  …\n" if next(lines, None) else "", "dim")
+
+
+def _outline(name: object, value: Any, indent: str) -> Iterator[tuple[str, str]]:
+    parts = dict(enumerate(value, 1)) if isinstance(value, list) else value
+    is_row = isinstance(value, list) and not any(isinstance(one, dict | list) for one in value)
+    if is_row or not isinstance(parts, dict):
+        yield indent, f"{name}: {as_text(value)}"
+        return
+    yield indent, f"{name}:"
+    for key, part in parts.items():
+        yield from _outline(key, part, f"{indent}  ")
+
+
 def _print_run(overview: Overview, location: str, everything: bool, *, is_live: bool) -> None:
     result, details = overview.result, overview.details
     if fork := details.forked_from:
         show(f"Forked from run {fork.run} at event {fork.at}.")
     show(f"Goal: {result.goal}\n", "bold")
     for step, value in details.records.items():
-        show(f"{step}: {as_text(value) if everything else clip(as_text(value), 1000)}\n", "dim")
+        _print_record(step, value, everything)
     out().print(_tree(overview, is_live))
     show()
     for one in details.answers:
