@@ -30,8 +30,8 @@ from signoff.reuse.columns import column_digests, same_columns
 from signoff.reuse.matching import reusable
 from signoff.runtime import answer
 from signoff.runtime.bound_team import BoundTeam, BoundWorker
-from signoff.runtime.context import Context
 from signoff.runtime.delegation import TaskOptions
+from signoff.runtime.planning import PlanningContext
 from signoff.store import open_store
 from signoff.store.journal import BlobCache
 from signoff.topologies import flow_of
@@ -249,7 +249,7 @@ class _Forecast:
             self.unknown["whom the route chooses (counted: the workers take turns)"] = None
             team = team.model_copy(update={"route": None})
         context = _StubContext(team, bound_team, items)
-        wait(flow_of(team)(cast(Context, context)))
+        wait(flow_of(team)(cast(PlanningContext, context)))
         return context.tasks
 
     def _with_review(self, task: Task) -> Iterator[Task]:

@@ -23,10 +23,10 @@ from signoff.core.state import State
 from signoff.core.stored import Values
 from signoff.runtime import approvals, attempts
 from signoff.runtime.bound_team import BoundWorker
-from signoff.runtime.context import Context
 from signoff.runtime.delegation import TaskRequest
 from signoff.runtime.flow import Flow
 from signoff.runtime.frame import Extension, Frame
+from signoff.runtime.planning import PlanningContext
 from signoff.runtime.signals import WorkWaived
 from signoff.runtime.steps import first_work, work_by_content
 from signoff.store import base
@@ -178,7 +178,7 @@ def guarded(flow: Flow, state: State, team: Team) -> Flow:
     if not (questions := list(_root_questions(state)) if may_act(team) else []):
         return flow
 
-    async def asking_first(ctx: Context) -> Any:
+    async def asking_first(ctx: PlanningContext) -> Any:
         for key, text in questions:
             if await ctx.ask(key, text, "approval") == "deny":
                 why = "A person would not let it repeat what another branch did."

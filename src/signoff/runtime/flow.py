@@ -23,7 +23,6 @@ from signoff.core.stored import StoredReport
 from signoff.core.tasks import ROOT
 from signoff.runtime import attempts, concurrency, gate, inherited_marks, remote_tasks, tracing
 from signoff.runtime.answer import integrate, offer, propose, refusal
-from signoff.runtime.context import Context
 from signoff.runtime.corrections import apply_marks, drop_unreached
 from signoff.runtime.delegation import Outcome
 from signoff.runtime.dispatch import delegate
@@ -39,7 +38,7 @@ from signoff.runtime.signals import (
 )
 from signoff.store.journal import Journal
 
-Flow = Callable[[Context], Coroutine[Any, Any, Any]]
+Flow = Callable[[PlanningContext], Coroutine[Any, Any, Any]]
 
 
 SECONDS_TO_REPLAY = 5

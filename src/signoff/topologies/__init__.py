@@ -1,7 +1,5 @@
 """Who gets which brief. Each topology is a plain async function of a context."""
 
-from typing import cast
-
 from signoff.config.team import Team
 from signoff.runtime.flow import Flow
 from signoff.topologies.auction import auction
@@ -12,7 +10,7 @@ from signoff.topologies.handoff import handoff
 from signoff.topologies.pipeline import pipeline
 from signoff.topologies.supervisor import supervisor
 
-_BUILT_IN = {
+_BUILT_IN: dict[str, Flow] = {
     "supervisor": supervisor,
     "fanout": fanout,
     "pipeline": pipeline,
@@ -24,6 +22,4 @@ _BUILT_IN = {
 
 
 def flow_of(team: Team) -> Flow:
-    if isinstance(team.topology, str):
-        return cast(Flow, _BUILT_IN[team.topology])  # each flow is given a PlanningContext
-    return team.topology
+    return _BUILT_IN[team.topology] if isinstance(team.topology, str) else team.topology
