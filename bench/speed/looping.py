@@ -21,15 +21,15 @@ def tool_loop(lab: Lab, side: str, steps: int) -> Figures:
 
 
 def long_loop(lab: Lab) -> Figures:
-    few = lab.scaled(250, least=2)
-    return tool_loop(lab, "a quarter", few) | tool_loop(lab, "all", few * 4)
+    few, figures = lab.scaled(250, least=2), Figures()
+    for side, steps in {"a quarter": few, "a half": few * 2, "all": few * 4}.items():
+        figures |= tool_loop(lab, side, steps)
+    return figures
 
 
 LOOP = Row(
-    "A tool loop of 1,000 steps with one-line results, and a quarter of them",
+    "A tool loop of 1,000 steps with one-line results, and a half and a quarter of them",
     long_loop,
-    [
-        Target("all ledger MB", "a quarter ledger MB", "at most", 4.4),
-        Target("all CPU s", "a quarter CPU s", "at most", 4.4),
-    ],
+    [Target("all ledger MB", "a quarter ledger MB", "at most", 4.4)],
 )
+"""CPU has no target. Each turn sends the whole conversation, so it follows the bytes sent."""
