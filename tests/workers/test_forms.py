@@ -107,3 +107,25 @@ def test_a_quote_names_its_source_only_where_there_is_a_choice():
 
     assert wanted(Worker()) == ["field", "quote"]
     assert wanted(Worker(tools=[look_up])) == ["field", "source", "quote"]
+
+
+def test_a_caveat_may_name_its_field_by_its_path():
+    result = read(ScriptedModel(work=[REPLY | {"notes": ["result.rent: Before tax."]}]))
+    assert (result.items[0].cells["rent"].note, result.unresolved) == ("Before tax.", [])
+
+
+def test_a_caveat_that_a_retry_repeats_for_a_settled_field_stays_with_its_cell():
+    good = REPLY | {"notes": [{"field": "end", "note": "It may be renewed."}]}
+    invented = good | {"evidence": [QUOTES[0], {"field": "rent", "quote": "It costs $2,400."}]}
+    long = Item(id="long.txt", text=LEASE.text + " More terms follow." * 300)
+    result = read(ScriptedModel(work=[invented, good]), long)
+    assert (result.items[0].cells["end"].note, result.unresolved) == ("It may be renewed.", [])
+
+
+def test_a_rule_about_several_fields_is_shown():
+    number = {"anyOf": [{"type": "number"}, {"type": "null"}]}
+    either = [{"required": [name], "description": f"If it has a {name}"} for name in ("fee", "tax")]
+    schema = {"type": "object", "properties": {"fee": number, "tax": number}, "oneOf": either}
+    model = ScriptedModel(work=[{"nothing_found": True}], search=finds_nothing)
+    signoff.run("Terms?", [LEASE], team=fanout(Worker(result=schema)), model=model)
+    assert "If it has a fee" in model.requests[0].messages[0].text

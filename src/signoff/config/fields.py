@@ -85,9 +85,10 @@ class Columns(dict[str, Any]):
 
 def fields_of(schema: Schema) -> list[Field]:
     """The fields that this schema was made of. Empty if it says more than fields can."""
-    given = schema.get("properties", {})
     fields = [_as_field(column) for column in columns_of(schema)]
-    return fields if given == {one.name: one.schema for one in fields} else []
+    plain = record_of(**{one.name: one.schema for one in fields})
+    given = {key: part for key, part in schema.items() if key != "description"}
+    return fields if given == plain else []
 
 
 def _as_field(column: Column) -> Field:

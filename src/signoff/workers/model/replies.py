@@ -61,7 +61,8 @@ def read_report(
     if form.retry and form.retry.kept and isinstance(result, dict):
         result = form.retry.open(result)
     rest = said.model_dump(exclude={"result", "evidence", "nothing_found", "notes"})
-    rest["notes"], about_all = _notes(said.notes, form.result)
+    names = [*form.result.get("properties", ()), *(form.retry.kept if form.retry else ())]
+    rest["notes"], about_all = _notes(said.notes, names)
     rest["unresolved"] += about_all
     if said.nothing_found and any(leaf and not is_not_stated(leaf) for leaf in leaves(result)):
         raise ValueError('it gives a "result", and yet "nothing_found" is true')
@@ -81,9 +82,9 @@ def read_report(
     return StoredReport(**rest, result=result, evidence=[*dict.fromkeys(evidence)])
 
 
-def _notes(said: Sequence[_Note | str], schema: Schema) -> tuple[dict[str, str], list[str]]:
+def _notes(said: Sequence[_Note | str], names: list[str]) -> tuple[dict[str, str], list[str]]:
     """The caveats by field, and those that name no field."""
-    names, by_field, others = schema.get("properties", {}), dict[str, str](), list[str]()
+    by_field, others = dict[str, str](), list[str]()
     for one in said:
         field, note = _split(one, names) if isinstance(one, str) else (one.field, one.note)
         if note.strip() and (name := field_named(field, names)):
@@ -96,8 +97,9 @@ def _notes(said: Sequence[_Note | str], schema: Schema) -> tuple[dict[str, str],
 def _split(text: str, names: Collection[str]) -> tuple[str, str]:
     """Of "field: a caveat". A field's own name may have a colon."""
     starts = (name for name in names if text.casefold().startswith(f"{name.casefold()}:"))
-    field = max(starts, key=len, default="")
-    return field, text[len(field) + bool(field) :]
+    field = max(starts, key=len, default=text.partition(":")[0])
+    note = text[len(field) + 1 :]
+    return (field, note) if ":" in text and field_named(field, names) else ("", text)
 
 
 def _unwrapped(result: Any, schema: Schema) -> Any:
