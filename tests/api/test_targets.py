@@ -1,11 +1,14 @@
 """A result never replaces a source, and never becomes one by accident."""
 
+import tracemalloc
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
 
 import signoff
 from signoff.outputs.export import KINDS
+from signoff.outputs.files import is_export
 from support import cli, fanout, honest, safe, write
 
 LEASE = "It ends in 2031."
@@ -65,3 +68,18 @@ def test_the_same_command_can_write_into_the_folder_that_it_reads_twice():
         done = cli("run", "When?", "docs", "--team=team.yaml", "--out=docs/table.xlsx")
         assert done.returncode == 0, done.stderr
         assert "Coverage: 1 of 1 accepted" in done.stdout + done.stderr
+
+
+def test_looking_for_earlier_results_does_not_unpack_a_whole_workbook():
+    with (
+        ZipFile("b.xlsx", "w", ZIP_DEFLATED, compresslevel=1) as workbook,
+        workbook.open("xl/sharedStrings.xml", "w") as strings,
+    ):
+        for _ in range(256):
+            strings.write(bytes(2**20))
+    tracemalloc.start()
+    try:
+        assert not is_export(Path("b.xlsx"))
+        assert tracemalloc.get_traced_memory()[1] < 256 * 2**20
+    finally:
+        tracemalloc.stop()

@@ -12,6 +12,7 @@ import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from secrets import token_hex
 from typing import NamedTuple
@@ -33,6 +34,8 @@ _PATCH = re.compile(rf"{_NOT_SIGNED_OFF}\.\n|Made by signoff, from the tree ")
 _COVERAGE = re.compile(r"(?:\*\*Coverage:\*\* |Coverage</dt><dd>|<t>)([\d,]+) of [\d,]+ accepted")
 _RUN = re.compile(r"- \*\*Run:\*\* |<dt>Run</dt>")
 _MOST_BYTES = 256 * 2**20
+_MOST_UNPACKED = 64 * 2**20
+"""Of a workbook, which may be any file in a folder of sources."""
 _SHARED_STRINGS = "xl/sharedStrings.xml"
 _LONG_CELL = re.compile(r'(?:"[^"]*")+|[^",\n]{100,}')
 """Quoted or long cells. A status is never one, and `csv` refuses a cell over 128 KiB."""
@@ -165,7 +168,8 @@ def _seal(archive: ZipFile) -> bytes:
 
 
 def _in_json(file: Path) -> Rank:
-    result = json.loads(file.read_bytes())
+    data = file.read_bytes()
+    result = json.loads(data) if b'"stop_reason"' in data else {}  # parsing a source is costly
     if not {"run", "goal", "stop_reason"} <= result.keys():
         raise ValueError("it is no result of ours")
     return Rank.of(result["status"], int(result["coverage"]["accepted"]))
@@ -189,9 +193,11 @@ def _in_workbook(file: Path) -> Rank:
         # A large workbook has no shared strings. Its headings and facts open their sheets.
         sheets = (name for name in workbook.namelist() if name.startswith("xl/worksheets/sheet"))
         if _SHARED_STRINGS in workbook.namelist():
-            text = workbook.read(_SHARED_STRINGS).decode()
+            data = workbook.open(_SHARED_STRINGS).read(_MOST_UNPACKED)
         else:
-            text = b"".join(workbook.open(name).read(2**20) for name in sheets).decode("latin-1")
+            some = islice(sheets, _MOST_UNPACKED // 2**20)
+            data = b"".join(workbook.open(name).read(2**20) for name in some)
+    text = data.decode("latin-1")
     if "<t>run_status</t>" not in text or "<t>Verdict</t>" not in text:
         raise ValueError("it has no verdict")
     verdict = re.search(f"<t>{_NOT_SIGNED_OFF}</t>", text)
@@ -204,10 +210,10 @@ def _accepted(text: str) -> int:
 
 
 def _in_table(file: Path) -> Rank:
-    table = csv.DictReader(io.StringIO(_LONG_CELL.sub("…", file.read_text("utf-8-sig"))))
-    if not {"checked_by", "reason", "run_status"} <= {*(table.fieldnames or ())}:
-        raise ValueError("it is no table of ours")
-    rows = list(table)
+    with file.open(encoding="utf-8-sig", newline="") as lines:
+        if not {"checked_by", "reason", "run_status"} <= {*next(csv.reader(lines))}:
+            raise ValueError("it is no table of ours")
+    rows = list(csv.DictReader(io.StringIO(_LONG_CELL.sub("…", file.read_text("utf-8-sig")))))
     return Rank.of(rows[0]["run_status"], sum(row.get("status") == "accepted" for row in rows))
 
 
