@@ -288,6 +288,12 @@ def test_a_header_of_words_above_words_is_a_header(lines):
     assert ([*rows[0]], len(rows)) == (lines[0].split(","), len(lines) - 1)
 
 
+def test_written_dates_may_head_figures_below_a_title():
+    rows = fields(save('Balances\nitem,"Dec 31, 2027"\nCash,100\nDebt,50'))
+    assert [row["Dec 31, 2027"] for row in rows] == ["100", "50"]
+    assert "is like" in refusal(save('name\nAl,"Dec 31, 2027"\nBo,"May 1, 2028"\nCy,"May 2, 2028"'))
+
+
 @pytest.mark.parametrize(
     "header", ["unit,2025,2026,2027", "unit,1,2,3", "unit,Q1,Q2,Q3", "unit,1/1/26,1/2/26,1/3/26"]
 )

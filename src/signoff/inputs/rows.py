@@ -220,7 +220,7 @@ def _is_surely_title(above: list[_Row], table: list[_Row]) -> bool:
     if len(header.filled) > 2 and len(above[0].filled[0].split()) > 2:
         return True
     return any(
-        not _kind(name) and 2 * sum(map(_has_digit, below)) > len(data)
+        _kind(name) in (None, "date") and 2 * sum(map(_has_digit, below)) > len(data)
         for name, below in _columns_below(header, data)
     )
 
