@@ -197,3 +197,17 @@ def test_a_name_that_stands_on_every_page_does_not_put_every_page_in_the_look():
     parties(model, text=f"{BETWEEN} {JOINS}\n\n{duties}")
     (look,) = looks(model)
     assert JOINS in look and len(look) < len(duties) / 3
+
+
+def test_the_look_has_a_schedule_of_names_that_also_stand_on_every_page():
+    duty = f"It binds {' and '.join(TWO)}, and it does so at a good deal of length. "
+    duties = "\n\n".join([duty * 3] * 100)
+    filler = "\n\n".join(["Rent is due on the first day of each month, by transfer."] * 40)
+    schedule = "\n".join(["Schedule C", *TWO, "Cedar GmbH"])
+    work = [
+        {"result": {"parties": TWO}, "evidence": [{"field": "parties", "quote": x} for x in TWO]}
+    ]
+    model = ScriptedModel(work=work, search=finds_nothing)
+    parties(model, text="\n\n".join([BETWEEN, duties, filler, schedule, filler, duties]))
+    (look,) = looks(model)
+    assert "Cedar GmbH" in look and len(look) < len(duties) / 2

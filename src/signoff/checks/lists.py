@@ -5,7 +5,7 @@ them. The worker then adds each, or says in its note why it does not belong.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -20,6 +20,9 @@ from signoff.values import as_number, stands_in
 
 MOST_MISSED = 10
 """How many missing entries one look names."""
+
+SHORT_LINE = 40
+"""Characters beside a name on its line."""
 
 WHOLE = "A second look at the whole source found no more entries."
 IN_PASSAGES = "A second look at the likeliest passages found no more entries."
@@ -64,15 +67,15 @@ def _holds_a_list(value: Any) -> bool:
 class Listing:
     """A list that is being looked at again."""
 
-    def __init__(self, claim: Claim, submission: Submission) -> None:
+    def __init__(self, claim: Claim, submission: Submission, texts: Mapping[str, str]) -> None:
         task, report, name = submission.task, submission.report, claim.column.name
         self.claim, self._entries = claim, copied.placed(claim)
         has_amounts = any(_is_an_amount(one.value) for one in self._entries)
         self.evidence = [
-            one.evidence if has_amounts else replace(one.evidence, spans=one.evidence.spans[:1])
+            one.evidence if has_amounts else _where_listed(one.evidence, texts)
             for one in claim.quotes
         ]
-        """Where the list stands. A name that is used on every page stands at its first place."""
+        """Where the list stands."""
         # A result with no fields has no notes.
         notes = [report.notes.get(name, ""), *(report.unresolved if name == RESULT else ())]
         self._excuses = [*filter(None, notes)] if task.attempts > 1 else []
@@ -121,6 +124,19 @@ class Listing:
         listed = [quote.evidence for one in same for quote in one.quotes]
         elsewhere = [span for span in spans if not _overlaps(listed, source, *span)]
         return not elsewhere and len(spans) <= len(same)
+
+
+def _where_listed(quote: Evidence, texts: Mapping[str, str]) -> Evidence:
+    """A name may be used on every page. It is listed at its first place, or on a short line, as in
+    a schedule, a table or a signature block."""
+    text = texts.get(quote.source, "")
+
+    def beside(span: tuple[int, int]) -> int:
+        before = text[max(0, span[0] - SHORT_LINE) : span[0]].rpartition("\n")[2]
+        return len(before + text[span[1] : span[1] + SHORT_LINE].partition("\n")[0])
+
+    short = [span for span in quote.spans[1:] if beside(span) < SHORT_LINE]
+    return replace(quote, spans=(*quote.spans[:1], *sorted(short, key=beside)[:1]))
 
 
 def _says(entry: Any, words: str) -> bool:

@@ -69,7 +69,8 @@ async def look(submission: Submission, sources: Sources, claims: Collection[Clai
     """Decide the empty cells, unless there is no source at all, and send back incomplete lists."""
     task = submission.task.opened.instruction or submission.frame.state.started.goal
     empty = [one for one in claims if one.is_undecided and one.says_nothing and sources.texts]
-    listings = [Listing(one, submission) for one in claims if lists.may_lack_entries(one, task)]
+    open_lists = (one for one in claims if lists.may_lack_entries(one, task))
+    listings = [Listing(one, submission, sources.texts) for one in open_lists]
     if not (empty or listings):
         return
     search = _Search(submission, sources, empty, listings)
