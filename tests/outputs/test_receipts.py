@@ -523,7 +523,7 @@ def test_the_commands_say_whether_it_holds_and_whether_the_run_was_signed_off():
     made = json.loads(cli("receipt", result.run, "--out", "r.json", "--json").stdout)
     good = cli("verify", "r.json")
     assert good.returncode == 3
-    for words in ("receipt holds", "NOT signed off", "missing: docs/b.txt", "is not signed"):
+    for words in ("receipt holds", "NOT signed off", "missing: docs/b.txt", "no digital signature"):
         assert words in good.stdout
     assert made["sha256"] in good.stdout
     write("docs/a.txt", "Another.")

@@ -23,7 +23,7 @@ COMMANDS = {
     "receipt": ("receipts:receipt", "Write a run's receipt, which `verify` can check later."),
     "verify": (
         "receipts:verify",
-        "Check a receipt against its sources, with no model and no ledger.",
+        "Check a receipt against its sources. It needs no model or ledger.",
     ),
     "fork": ("run:fork", "Start a new run from any point of an old one."),
     "copy": ("ledger:copy", "Copy runs to another ledger."),

@@ -42,7 +42,7 @@ def receipt(
     show(f"Wrote {out}.")
     show(_verdict(made), "bold")
     show(f"SHA-256: {made.sha256}")
-    show("The receipt is not signed, so keep that hash apart from it. To check it:")
+    show("The receipt has no digital signature, so store that hash elsewhere. To check it:")
     show(f"  {shlex.join(['signoff', 'verify', out])}")
 
 
@@ -148,7 +148,7 @@ def _details(found: Verification) -> Iterator[str]:
     yield from _other_quotes(checked)
     if checked.cells_not_checked:
         cells = counted(checked.cells_not_checked, "cell")
-        yield f"Not checked: the value of {cells} with another support than `copied`"
+        yield f"Not checked: the value of {cells} whose support is not `copied`"
     if not checked.new_files:
         yield "Not checked: whether files were added. The receipt does not name the run's folders."
     if found.not_compared:

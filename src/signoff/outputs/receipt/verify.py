@@ -32,8 +32,8 @@ Check = Literal[
 ]
 
 CANNOT_PROVE = (
-    "A receipt is not signed. Whoever can edit it can write another that agrees with itself, so "
-    "compare its SHA-256 with one that you got another way, or compare it with its ledger. "
+    "A receipt has no digital signature, so anyone who can edit it can forge it. "
+    "Compare its SHA-256 with one that you got another way, or compare it with its ledger. "
     "A true quote does not show that a result is right."
 )
 
