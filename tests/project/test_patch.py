@@ -242,3 +242,12 @@ def test_out_writes_the_patch_and_says_if_it_is_not_signed_off():
 def test_a_team_that_makes_no_patch_is_refused_one_before_it_starts():
     ran = cli("run", "Read it.", write("a.txt", "1"), "--model", "x", "--out", "fix.patch")
     assert ran.returncode == 2 and "the key `project`" in ran.stderr
+
+
+def test_a_key_in_a_patch_that_is_not_utf8_is_masked_in_the_ledger(monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", key := "sk-made-up-8c1f02b7d9e44a6b")
+    repository({"a.txt": b"caf\xe9\n", "settings.txt": f"{key}\nun\n"})
+    result = edit({"a.txt": b"th\xe9\n", "settings.txt": f"{key}\ndeux\n"})
+    assert key.encode() in result.patch.data
+    monkeypatch.delenv("SHOP_API_KEY")
+    assert key.encode() not in signoff.Ledger().result(result.run).patch.data

@@ -1,6 +1,5 @@
 """A run's changes to its project, and what the project's tests show about them."""
 
-from base64 import b64decode
 from collections import Counter
 from typing import Literal
 
@@ -103,8 +102,8 @@ class Patch(Record):
     """Of `data`."""
     text: str = Field(repr=False)
     """The diff, which is empty if nothing has changed. A file that is not UTF-8 is binary in it."""
-    base64: str | None = Field(default=None, repr=False)
-    """The diff's own bytes, if they are not UTF-8."""
+    latin1: str | None = Field(default=None, repr=False)
+    """The diff's own bytes, if they are not UTF-8. In base64, a key in them would not be masked."""
     files: list[FileChange]
     proof: Proof | None = None
     """None if the tests were not run on this very patch."""
@@ -112,7 +111,7 @@ class Patch(Record):
     @property
     def data(self) -> bytes:
         """For `git apply`, which refuses a binary patch of a file whose line ends it converts."""
-        return b64decode(self.base64) if self.base64 else self.text.encode()
+        return self.latin1.encode("latin-1") if self.latin1 else self.text.encode()
 
     @property
     def size(self) -> str:

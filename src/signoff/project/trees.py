@@ -8,7 +8,6 @@ A tree holds the bytes that are on disk: no attribute converts line ends or runs
 import os
 import re
 import shutil
-from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -130,9 +129,9 @@ class Trees:
                 f"The patch is over the limit of {MOST_PATCH_MIB} MiB. Delete what does not belong "
                 f"in it from {self.workspace}. It has {listed(one.path for one in largest)}."
             )
-        base64 = None if _is_utf8(data) else b64encode(data).decode()
+        latin1 = None if _is_utf8(data) else data.decode("latin-1")
         return Patch(
-            base=self.base, sha256=content_hash(data), text=text, base64=base64, files=files
+            base=self.base, sha256=content_hash(data), text=text, latin1=latin1, files=files
         )
 
     def tree_of(self, patch: Patch | None) -> str:
