@@ -8,7 +8,7 @@ import pytest
 from confined import pipeline
 
 import providers
-from signoff import Item, Ledger, Tool, Worker, resume, run
+from signoff import Item, Ledger, Team, Tool, Worker, resume, run
 from signoff.core.chat import Reply
 from signoff.testing import ScriptedModel, call
 from support import safe, write
@@ -224,3 +224,14 @@ def test_a_result_that_overflows_the_window_can_be_read_in_smaller_pages(look):
 
     model = ScriptedModel(work=work, search=[{"found": {"result": None}}])
     assert ask(model, look).status == "complete" and max(seen) > 2
+
+
+@pytest.mark.parametrize("bad", [call("look", shelf="x"), call("look", shelf=0), call("no_tool")])
+def test_a_model_that_repeats_a_failing_call_is_stopped_early(bad):
+    def look(shelf: int):
+        return 1 / shelf
+
+    worker = Worker(tools=[Tool(python=look, effects="none")], attempts=1)
+    model = ScriptedModel(work=[bad] * 4 + [call("look", shelf=1)] * 6 + [bad] * 90)
+    result = run("Look.", team=Team(topology="pipeline", workers={"a": worker}), model=model)
+    assert len(model.requests) == 15 and "the same failing call" in result.reason

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from signoff.core.chat import Reply, Request
+from signoff.core.errors import listed
 from signoff.core.stored import StoredReport
 from signoff.models.json_replies import without_reasoning
 from signoff.models.model import Model
@@ -15,6 +16,9 @@ from signoff.workers.model.conversation import Conversation
 from signoff.workers.model.replies import read_report
 from signoff.workers.model.retry import Retry
 from signoff.workers.model.sources import Source
+
+MOST_SAME_FAILURES = 5
+"""Each turn sends the whole conversation, so a model that is stuck would run up a large bill."""
 
 
 async def run_loop(
@@ -43,15 +47,12 @@ async def run_loop(
 async def _turns(
     assignment: Assignment, talk: Conversation, prefix: str, *, may_split: bool
 ) -> StoredReport | None:
-    frame, model, most = assignment.frame, model_for(assignment), assignment.member.worker.max_turns
-    unusable = 0
+    most, unusable = assignment.member.worker.max_turns, 0
     for turn in range(1, most + 1):
-        key, request = f"{prefix}turn-{turn}", talk.request(turn)
-        reply = await complete(frame, key, request, model)
-        if _ran_out_of_room(request, reply) and not model.profile.short_forms:
-            if may_split:
-                return None
-            reply = await continued(frame, key, request, reply, model)
+        request = talk.request(turn)
+        reply = await _whole_reply(assignment, f"{prefix}turn-{turn}", request, may_split=may_split)
+        if reply is None:
+            return None
         if reply.finish == "overflow":
             if not talk.shrink():
                 return None
@@ -59,6 +60,8 @@ async def _turns(
         talk.toolbox.note_reply()
         if reply.message.calls and reply.finish == "stop":
             await talk.answer(reply)
+            if talk.toolbox.same_failures == MOST_SAME_FAILURES:
+                return _stuck(reply)
             unusable = 0
             continue
         try:
@@ -75,6 +78,17 @@ async def _turns(
     return StoredReport.failed("max_turns", f"It gave no report within max_turns: {most}.")
 
 
+async def _whole_reply(
+    assignment: Assignment, key: str, request: Request, *, may_split: bool
+) -> Reply | None:
+    """A report that is cut off is continued or, with `may_split`, given up."""
+    frame, model = assignment.frame, model_for(assignment)
+    reply = await complete(frame, key, request, model)
+    if model.profile.short_forms or not _ran_out_of_room(request, reply):
+        return reply
+    return None if may_split else await continued(frame, key, request, reply, model)
+
+
 def model_for(assignment: Assignment) -> Model:
     member = assignment.member
     return member.stronger if member.stronger and assignment.brief.attempt > 1 else member.model
@@ -86,6 +100,12 @@ def _ran_out_of_room(request: Request, reply: Reply) -> bool:
         return False
     text = without_reasoning(reply.message.text)
     return '"result"' in text if request.shape else bool(text)
+
+
+def _stuck(reply: Reply) -> StoredReport:
+    names = listed(dict.fromkeys(call.name for call in reply.message.calls))
+    reason = f"It made the same failing call of {names} {MOST_SAME_FAILURES} times in a row."
+    return StoredReport.failed("max_turns", reason)
 
 
 def _unusable(reply: Reply, error: ValueError) -> StoredReport:

@@ -85,6 +85,9 @@ class Toolbox:
         self._has_excerpt = False
         """A result lacks something that no page of it shows."""
         self.has_repeated = False
+        self._last_failure: list[tuple[str, str]] = []
+        self.same_failures = 0
+        """For how many turns in a row it has made the same calls, all of which failed."""
         self.shown = self._references.previews(given)
         """The given sources, as the first message shows them."""
         self.sources = [*given]
@@ -145,6 +148,7 @@ class Toolbox:
         else:
             width = self._frame.bound_team.team.concurrency
             done = await concurrency.gather((self._run(*plan) for plan in plans), width)
+        self._count_failures(asking.calls, done)
         self._unanswered = [self._shown(*call, one) for call, one in zip(keyed, done, strict=True)]
         results = [
             Message(role="tool", text=one.text, answers=call)
@@ -152,6 +156,12 @@ class Toolbox:
         ]
         calls = [_sendable(call) for _, call in keyed]
         return [asking.model_copy(update={"calls": calls}), *results]
+
+    def _count_failures(self, calls: Sequence[Call], done: Sequence[_Result]) -> None:
+        have_failed = all(isinstance(value, str) for value, _ in done)
+        failure = [(call.name, call.arguments) for call in calls if have_failed]
+        earlier = self.same_failures if failure == self._last_failure else 0
+        self._last_failure, self.same_failures = failure, earlier + have_failed
 
     def _shown(self, key: str, call: Call, done: _Result) -> Shown:
         value, outcome = done
