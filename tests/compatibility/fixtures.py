@@ -131,4 +131,4 @@ def identifiers(entries):
         " | ".join([one.type, *(getattr(one, name) for name in IDENTIFIERS.get(one.type, ()))])
         for one in events
     }
-    return sorted(lines)
+    return sorted(line for line in lines if "~audit-" not in line)  # those have a random seed

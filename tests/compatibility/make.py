@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import chdir, closing, contextmanager
+from operator import itemgetter
 from pathlib import Path
 
 import psycopg
@@ -111,10 +112,12 @@ def tables(url):
     query = "SELECT tablename FROM pg_tables WHERE schemaname = 'signoff' ORDER BY 1"
     with psycopg.connect(url, row_factory=dict_row) as db:
         names = [row["tablename"] for row in db.execute(query)]
-        return {
+        found = {
             name: [readable(row) for row in db.execute(f"SELECT * FROM signoff.{name}")]
             for name in names
         }
+    found["events"].sort(key=itemgetter("run", "seq"))
+    return found
 
 
 def readable(row):

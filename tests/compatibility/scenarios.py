@@ -4,6 +4,7 @@ Each worker, tool and model call adds a line to `calls.log`, which shows what a 
 """
 
 import os
+import re
 import signal
 from collections.abc import Callable
 from contextlib import suppress
@@ -23,10 +24,12 @@ LEASES = [
     Item(id="shop", text="The made-up shop lease ends in 2031."),
     Item(id="café", text="The made-up café lease ends in 2032."),
 ]
+STALLS = [Item(id=f"stall{n}", text="The made-up lease ends in 2031.") for n in range(24)]
 FILES = {
     "leases/office.txt": "A made-up lease.\nThe office lease ends in 2033.\n",
     "leases/studio.html": "<h1>A made-up lease</h1><p>The studio lease ends in 2034.</p>",
     "leases.csv": "unit,terms\nkiosk,It ends in 2035.\ngarage,It ends in 2036.\n",
+    "project/README.txt": "A made-up project.\n",
     "portal.txt": f"The made-up lease with the key {ENVIRONMENT['PORTAL_SECRET']} ends in 2037.\n",
 }
 
@@ -270,6 +273,64 @@ def on_many_machines():
     return team("fanout", {"reader": reader("read"), "noter": noter})
 
 
+def with_criteria():
+    """One step leaves a doubt, the next settles it, and a third fails and is given up."""
+
+    def doubt(brief):
+        log_work("doubt", brief)
+        return {"result": "2031", "unresolved": ["Is it signed?"]}
+
+    def fail(brief):
+        log_work("mirror", brief)
+        return {"status": "failed", "reason": "It is down."}
+
+    workers = {
+        "finder": Worker(python=doubt, effects="none", checks=[has_result]),
+        "notary": sayer("confirm", "It is signed."),
+        "mirror": Worker(python=fail, effects="none", attempts=1),
+    }
+    steps = [
+        {"id": "find", "worker": "finder", "task": "Find the year.", "meets": ["c1"]},
+        {"id": "sign", "worker": "notary", "task": "Check it.", "needs": ["find"], "meets": ["c1"]},
+        {"id": "copy", "worker": "mirror", "task": "Find a second copy.", "needs": ["sign"]},
+    ]
+    plan = {"steps": steps, "acceptance": ["The year in a signed lease."]}
+    give_up = DONE | {"give_up": [{"step": "copy", "reason": "One copy is enough."}]}
+
+    def next_move(request):
+        has_failed = "It is down." in request.messages[-1].text
+        return give_up if has_failed else DONE | {"satisfied": False}
+
+    def rule(request):
+        by = re.search(r"root/\d+-sign", request.messages[-1].text)[0]
+        return MET | {"criteria": {"c1": MET}, "settled": [{"point": "p1", "by": by}]}
+
+    model = ScriptedModel(plan=lambda _: plan, round=next_move, accept=rule)
+    return team("supervisor", workers, model=model)
+
+
+def with_a_project():
+    def edit(brief):
+        log_work("edit", brief)
+        Path(brief.workspace, "YEAR.txt").write_text("2031\n")
+        return {"result": "Added the year."}
+
+    editor = Worker(python=edit, effects="idempotent", workspace=True, checks=[has_result])
+    return team("pipeline", {"editor": editor}, project={}, accept=[lambda draft: True])
+
+
+def with_columns(*names):
+    def work(request):
+        asked = [name for name in names if repr(name) in str(request.shape)]
+        log(" ".join(["model columns", *asked]))
+        result = {name: {"year": 2031, "unit": "shop"}[name] for name in asked}
+        return {"result": result, "evidence": [{"source": "shop", "quote": LEASES[0].text}]}
+
+    types = {name: {"type": "integer" if name == "year" else "string"} for name in names}
+    worker = Worker(result={"type": "object", "properties": types, "required": [*names]})
+    return team("fanout", {"reader": worker}, model=ScriptedModel(work=work))
+
+
 # Scenarios
 
 
@@ -280,6 +341,8 @@ class Scenario:
     options: dict = field(default_factory=dict)
     earlier: list | None = None
     """The items of a run that comes first."""
+    first_team: Callable[[], Team] | None = None
+    """The team of the earlier run or, with none, of the run until it is resumed."""
     fork_at: str | None = None
     """The run is a fork of the earlier one, from just before this task."""
     kill_at: str | None = None
@@ -290,6 +353,8 @@ class Scenario:
     answer: str = "approve"
     """To each question that the resumed run has open."""
     made_in: str = "sqlite"
+    is_replayable: bool = True
+    """Its first event alone leads to the same calls: it needs no marks and no files."""
 
     @property
     def given(self):
@@ -297,9 +362,10 @@ class Scenario:
         return [item for item in self.items if isinstance(item, Item)]
 
     def start(self, ledger, **options):
-        options |= {"team": self.team(), "ledger": ledger}
+        options |= {"team": (self.first_team or self.team)(), "ledger": ledger}
         if self.earlier:
             signoff.run(GOAL, self.earlier, id=EARLIER, **options)
+            options["team"] = self.team()
         if self.fork_at:
             events = Ledger(ledger).events(EARLIER)
             at = next(one.seq for one in events if self.fork_at in getattr(one.event, "task", ""))
@@ -322,6 +388,42 @@ def waive_and_note(ledger):
     ledger.waive(RUN, "café", "It is not ours.")
     with suppress(signoff.SignoffError):  # only the first release takes a note that nobody reads
         ledger.note(RUN, "Give only the year.")
+
+
+def mark_each_way(ledger):
+    ledger.mark(RUN, "café", right=True, by="reviewer")
+    ledger.mark(RUN, "shop", value="2030", by="reviewer")
+
+
+def send_back(ledger):
+    ledger.mark(RUN, "shop", wrong="That is the old lease.", by="reviewer")
+
+
+def audit_by_model(ledger, max_wrong=None):
+    auditor = ScriptedModel({"name": "auditor"}, audit=lambda _: {"answers": {"result": "2031"}})
+    ledger.audit(RUN, max_wrong=max_wrong, model=auditor)
+
+
+def refute_an_audit(ledger):
+    """Whichever cells it drew, more of the others turn out to be wrong than its bound allows."""
+    audit_by_model(ledger, max_wrong=0.25)
+    drawn = [one.event.item for one in ledger.events(RUN) if one.event.type == "cell_audited"]
+    for item in [one.id for one in STALLS if one.id not in drawn][:7]:
+        ledger.mark(RUN, item, value="2030", by="reviewer")
+
+
+def audit_in_part(ledger):
+    ledger.audit(RUN)
+    ledger.mark(RUN, "shop", right=True, by="reviewer")
+
+
+def audit_and_answer(ledger):
+    audit_by_model(ledger)
+    ledger.answer(RUN, {"q1": "Either."})
+
+
+def approve_with_a_change(ledger):
+    ledger.answer(RUN, {"q1": {"answer": "approve", "arguments": {"to": "owner"}}})
 
 
 def blocked(reason, **keys):
@@ -393,4 +495,33 @@ SCENARIOS = {
     ),
     "flow": Scenario(flow, answer="No."),
     "temporal": Scenario(on_many_machines, made_in="temporal"),
+    # From format 2 on.
+    "noted": Scenario(
+        lambda: supervised(review_plan=True), steer=lambda ledger: ledger.note(RUN, "Be brief.")
+    ),
+    "edited-approval": Scenario(lambda: tool_loop(approval=True), [], steer=approve_with_a_change),
+    "criteria": Scenario(with_criteria, [], made_in="postgres"),
+    "patch": Scenario(with_a_project, ["project"], is_replayable=False),
+    "corrected": Scenario(
+        integrated, steer=mark_each_way, resumed=True, is_replayable=False, made_in="postgres"
+    ),
+    "sent-back": Scenario(fanout, steer=send_back),
+    "new-column": Scenario(
+        lambda: with_columns("year", "unit"),
+        LEASES[:1],
+        {"reuse": EARLIER},
+        earlier=LEASES[:1],
+        first_team=lambda: with_columns("year"),
+    ),
+    "new-check": Scenario(
+        lambda: fanout(checks=[has_result]),
+        options={"budget": {"dispatches": 1}},
+        first_team=fanout,
+        resumed=True,
+    ),
+    "audit-waiting": Scenario(fanout, options={"max_wrong": 0.05}, steer=audit_in_part),
+    "audit-kept": Scenario(
+        lambda: fanout(blocked("Which copy counts?")), steer=audit_and_answer, resumed=True
+    ),
+    "audit-lapsed": Scenario(fanout, STALLS, steer=refute_an_audit),
 }

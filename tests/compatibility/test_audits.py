@@ -8,12 +8,13 @@ import signoff
 from signoff import Ledger
 
 
-def has_a_table(old):
+def has_an_unmarked_table(old):
     result = old.recorded["results"][RUN]
-    return result["status"] != "running" and result["coverage"]["accepted"]
+    has_a_table = result["status"] != "running" and result["coverage"]["accepted"]
+    return has_a_table and not result.get("marks")
 
 
-@pytest.mark.parametrize("old", [*filter(has_a_table, FIXTURES)], ids=str)
+@pytest.mark.parametrize("old", [*filter(has_an_unmarked_table, FIXTURES)], ids=str)
 def test_its_audit_passes_and_verifies_after_each_mark(old, isolated, monkeypatch):
     write_sources()
     for name, value in ENVIRONMENT.items():

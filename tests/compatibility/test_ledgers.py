@@ -3,6 +3,7 @@
 import sqlite3
 from collections import Counter
 from contextlib import closing
+from typing import get_args
 
 import pytest
 from compatibility.fixtures import FIXTURES, as_known, identifiers, verdict
@@ -11,6 +12,7 @@ from services import needs_postgres, postgres
 
 import signoff
 from signoff import Ledger
+from signoff.core.events import Event
 
 # A run that Temporal carried out is left alone: a resume may go back to that server's address.
 RESUMABLE = [one for one in FIXTURES if SCENARIOS[one.name].made_in != "temporal"]
@@ -99,7 +101,13 @@ def test_a_new_run_has_the_same_event_tags_task_ids_step_keys_and_digests(old):
 
 
 @pytest.mark.parametrize(
-    "old", [one for one in RESUMABLE if not SCENARIOS[one.name].earlier], ids=str
+    "old",
+    [
+        one
+        for one in RESUMABLE
+        if SCENARIOS[one.name].is_replayable and not SCENARIOS[one.name].earlier
+    ],
+    ids=str,
 )
 def test_a_run_that_starts_at_the_same_time_has_the_same_idempotency_keys(old):
     with closing(sqlite3.connect(old.load_sqlite("old.db"))) as db, db:
@@ -110,7 +118,16 @@ def test_a_run_that_starts_at_the_same_time_has_the_same_idempotency_keys(old):
     assert without_step_judges(take_calls())[: len(then)] == then
 
 
-def test_the_format_that_is_written_has_a_fixture_of_each_scenario():
+def newest_fixtures():
     SCENARIOS["complete"].start("new.db")
     folder = f"format-{Ledger('new.db').events(RUN)[0].event.format}"
-    assert {one.name for one in FIXTURES if one.folder.name == folder} == set(SCENARIOS)
+    return [one for one in FIXTURES if one.folder.name == folder]
+
+
+def test_the_format_that_is_written_has_a_fixture_of_each_scenario():
+    assert {one.name for one in newest_fixtures()} == set(SCENARIOS)
+
+
+def test_the_format_that_is_written_has_a_fixture_of_each_type_of_event():
+    stored = {entry["event"]["type"] for one in newest_fixtures() for entry in one.events(RUN)}
+    assert stored == {kind.__struct_config__.tag for kind in get_args(Event)}

@@ -143,7 +143,7 @@ def _show_in_full(
     if events:
         _print_events(ledger.events(run)[:at], as_json)
     elif as_json:
-        show_json({**dict(result), **dict(ledger.details(run, at=at))} if everything else result)
+        show_json(result.model_dump() | dict(ledger.details(run, at=at)) if everything else result)
 
 
 def _show_doubtful(

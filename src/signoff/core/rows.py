@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from signoff.core import closure, quotes
 from signoff.core.cells import RESULT, Cell, Ruling, is_empty
@@ -38,8 +40,10 @@ class ItemResult:
     """What its worker left unresolved, and what of it was not read."""
     by_passage: bool = False
     """The model was shown passages of it, and did not read it whole."""
-    rejected_before: dict[str, Code] = field(default_factory=dict)
-    """For each cell that an earlier attempt got wrong, why it was first rejected."""
+    rejected_before: Annotated[dict[str, Code], Field(exclude=True)] = field(
+        default_factory=dict, repr=False, compare=False
+    )
+    """Internal, for the order of review: why an earlier attempt's cell was first rejected."""
 
     @property
     def text(self) -> str:

@@ -20,7 +20,7 @@ from signoff.store import Location, open_store, secrets
 from signoff.store.base import Store
 from signoff.store.journal import BlobCache
 
-SHAPE = 8
+SHAPE = 9
 """The cache's version. Raise it whenever the same events would give another Result or Overview."""
 LARGE = 2000
 """In events. A smaller run is not cached, so each read folds and checks it."""
