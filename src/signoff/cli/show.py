@@ -35,7 +35,7 @@ from signoff.core import doubts
 from signoff.core import events as e
 from signoff.core.cells import is_empty
 from signoff.core.contract import as_text
-from signoff.core.details import Answered, Overview, TaskDetail
+from signoff.core.details import Answered, Details, Overview, TaskDetail
 from signoff.core.errors import UsageError, clip, listed
 from signoff.core.events import Verdict
 from signoff.core.result import Result
@@ -143,7 +143,12 @@ def _show_in_full(
     if events:
         _print_events(ledger.events(run)[:at], as_json)
     elif as_json:
-        show_json(result.model_dump() | dict(ledger.details(run, at=at)) if everything else result)
+        show_json(_with_details(result, ledger.details(run, at=at)) if everything else result)
+
+
+def _with_details(result: Result, details: Details) -> dict[str, Any]:
+    """Only a dump leaves out the items' internal fields. It would also drop zeros from `spent`."""
+    return dict(result) | result.model_dump(include={"items"}) | dict(details)
 
 
 def _show_doubtful(
