@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from itertools import islice, zip_longest
 from typing import Literal, NamedTuple
 
@@ -69,11 +70,11 @@ def likeliest(
 def for_a_list(texts: Mapping[str, str], question: str, quotes: Sequence[Evidence]) -> set[Passage]:
     """Where a list's other entries would be: beside its quotes, and in passages like them.
 
-    A list that is scattered over many passages gets as many more.
+    A list whose entries first stand in many passages gets as many more.
     """
     passages = [one for source, text in texts.items() for one in split(source, text)]
     chosen = {*around(passages, quotes, BESIDE)}
-    scattered = len(around(passages, quotes, 0))
+    scattered = len(around(passages, [replace(one, spans=one.spans[:1]) for one in quotes], 0))
     others = [one for one in passages if one not in chosen]
     like_them = " ".join(one.quote for one in quotes)
     by_question, by_likeness = ranked(others, [question, like_them], max(2, scattered))
