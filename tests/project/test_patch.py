@@ -50,7 +50,7 @@ def contents(folder, without=(".signoff", ".git", ".signoff-git")):
 
 
 def apply(result, cwd="."):
-    subprocess.run(["git", "apply"], input=result.patch.text.encode(), cwd=cwd, check=True)
+    subprocess.run(["git", "apply"], input=result.patch.data, cwd=cwd, check=True)
 
 
 def test_git_apply_makes_the_folder_what_the_workspace_is():
@@ -246,8 +246,9 @@ def test_a_team_that_makes_no_patch_is_refused_one_before_it_starts():
 
 def test_a_key_in_a_patch_that_is_not_utf8_is_masked_in_the_ledger(monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", key := "sk-made-up-8c1f02b7d9e44a6b")
-    repository({"a.txt": b"caf\xe9\n", "settings.txt": f"{key}\nun\n"})
-    result = edit({"a.txt": b"th\xe9\n", "settings.txt": f"{key}\ndeux\n"})
-    assert key.encode() in result.patch.data
+    repository({"settings.txt": key.encode() + b"\ncaf\xe9\n"})
+    result = edit({"settings.txt": key.encode() + b"\nth\xe9\n"})
+    assert key.encode() in result.patch.data and "+th\ufffd" in result.patch.text
     monkeypatch.delenv("SHOP_API_KEY")
-    assert key.encode() not in signoff.Ledger().result(result.run).patch.data
+    stored = signoff.Ledger().result(result.run).patch
+    assert key.encode() not in stored.data and key not in stored.text

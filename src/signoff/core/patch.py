@@ -101,7 +101,7 @@ class Patch(Record):
     sha256: str
     """Of `data`."""
     text: str = Field(repr=False)
-    """The diff, which is empty if nothing has changed. A file that is not UTF-8 is binary in it."""
+    """The diff, which is empty if nothing has changed. Bytes that are not UTF-8 are replaced."""
     latin1: str | None = Field(default=None, repr=False)
     """The diff's own bytes, if they are not UTF-8. In base64, a key in them would not be masked."""
     files: list[FileChange]
@@ -110,7 +110,7 @@ class Patch(Record):
 
     @property
     def data(self) -> bytes:
-        """For `git apply`, which refuses a binary patch of a file whose line ends it converts."""
+        """For `git apply`."""
         return self.latin1.encode("latin-1") if self.latin1 else self.text.encode()
 
     @property

@@ -118,18 +118,17 @@ class Trees:
     def patch(self, tree: str) -> Patch:
         """From the starting tree to this one."""
         old, new = self._in_repository(self.base), self._in_repository(tree)
-        command = ("diff-tree", "-p", "--binary", "-M", old, new)
-        diff = self._git(*command)
+        diff = self._git("diff-tree", "-p", "--binary", "-M", old, new)
         heading = f"Made by signoff, from the tree {self.base}.\n\n" if diff else ""
-        data, text = heading.encode() + diff, heading + self._text(diff, command)
-        files = [*self._files(tree)]
+        data, files = heading.encode() + diff, [*self._files(tree)]
+        text = data.decode(errors="replace")
         if len(text) > MOST_PATCH_MIB * 2**20:
             largest = sorted(files, key=lambda one: (one.is_binary, one.added), reverse=True)
             raise UsageError(
                 f"The patch is over the limit of {MOST_PATCH_MIB} MiB. Delete what does not belong "
                 f"in it from {self.workspace}. It has {listed(one.path for one in largest)}."
             )
-        latin1 = None if _is_utf8(data) else data.decode("latin-1")
+        latin1 = None if text.encode() == data else data.decode("latin-1")
         return Patch(
             base=self.base, sha256=content_hash(data), text=text, latin1=latin1, files=files
         )
@@ -138,13 +137,13 @@ class Trees:
         """From the patch's own bytes, so that what is tested is what the user will apply."""
         if not (patch and patch.text):
             return self.base
-        if patch.text not in self._applied:
+        if patch.sha256 not in self._applied:
             with self._scratch_index() as index:
                 self._git("read-tree", self._in_repository(self.base), index=index)
                 self._git("apply", "--cached", index=index, stdin=patch.data)
                 tree = self._line("write-tree", f"--prefix={self._prefix}", index=index)
-            self._applied[patch.text] = tree
-        return self._applied[patch.text]
+            self._applied[patch.sha256] = tree
+        return self._applied[patch.sha256]
 
     def changes(self, tree: str) -> dict[str, tuple[Entry, Entry]]:
         """Each file that differs from the start, as it was and as it is."""
@@ -209,19 +208,6 @@ class Trees:
             tree = self._line("mktree", "-z", stdin=os.fsencode(f"040000 tree {tree}\t{name}\0"))
         return tree
 
-    def _text(self, diff: bytes, command: Iterable[str]) -> str:
-        """A file that is not UTF-8 is given as a binary one, so that the text can be stored."""
-        if _is_utf8(diff):
-            return diff.decode()
-        with TemporaryDirectory() as other:
-            git.run("init", "--bare", "--template=", cwd=Path(other), variables=_NO_SETTINGS)
-            Path(other, "info").mkdir()
-            Path(other, "info/attributes").write_text("* binary\n")
-            objects = {"GIT_DIR": other, "GIT_OBJECT_DIRECTORY": str(self.store / "objects")}
-            encoded = _by_file(git.run(*command, cwd=Path(other), variables=_NO_SETTINGS | objects))
-        pairs = zip(_by_file(diff), encoded, strict=True)
-        return b"".join(part if _is_utf8(part) else binary for part, binary in pairs).decode()
-
     def _files(self, tree: str) -> Iterator[FileChange]:
         diff = ("diff-tree", "-r", "-z", "-M", self.base, tree)
         rows = iter(git.names(self._git(*diff, "--name-status")))
@@ -260,17 +246,6 @@ class Trees:
         }
         variables = _NO_SETTINGS | _COMMITTER | places
         return git.run(*arguments, cwd=folder, variables=variables, stdin=stdin)
-
-
-def _by_file(diff: bytes) -> list[bytes]:
-    heading = b"\ndiff --git "
-    first, *rest = diff.removesuffix(b"\n").split(heading)
-    parts: Iterable[bytes] = (first, *(heading[1:] + part for part in rest))
-    return [part + b"\n" for part in parts if part]
-
-
-def _is_utf8(data: bytes) -> bool:
-    return data.decode(errors="ignore").encode() == data
 
 
 def _shown(path: str) -> str:

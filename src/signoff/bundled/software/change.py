@@ -239,7 +239,7 @@ def _answer(patch: Patch, review: Review, approved: list[str]) -> Iterator[str]:
 
 
 def _diff(patch: Patch) -> str:
-    text = _BINARY.sub("[Binary, or not UTF-8.]\n", patch.text.partition("\n\n")[2])
+    text = _BINARY.sub("[Binary.]\n", patch.text.partition("\n\n")[2])
     text = re.sub(r"(?m)^index \w+\.\.\w+.*\n", "", text)
     rest = ""
     if len(text) > MOST_DIFF:
