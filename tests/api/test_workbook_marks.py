@@ -1,6 +1,7 @@
 """A workbook goes out, a reviewer changes it in a spreadsheet program, and it comes back."""
 
 import json
+import os
 import shutil
 import subprocess
 from contextlib import closing
@@ -86,7 +87,9 @@ def test_a_workbook_that_nobody_changed_makes_no_marks():
     assert take(Path("out.xlsx")) == {}
 
 
-@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
+@pytest.mark.skipif(
+    not os.environ.get("CI") and not shutil.which("soffice"), reason="needs LibreOffice"
+)
 def test_only_real_edits_come_back_from_libreoffice(tmp_path):
     book = exported(*ODD)
     book["Results"][0] |= {"day": date(2030, 1, 2), "flag": False, "sum": 1.234}

@@ -23,10 +23,9 @@ class Pick(BaseModel):
 
 def test_the_public_surface():
     assert {name for name in vars(Context) if not name.startswith("_")} == {
-        *("goal", "task", "team", "model", "items", "inputs", "read", "has_table"),
+        *("goal", "task", "team", "model", "items", "inputs", "read", "project"),
         *("delegate", "gather", "start", "first", "think", "call", "ask", "record"),
         *("propose", "leave_open", "stop", "news", "stop_unless_news", "track_records"),
-        *("previews", "tools", "project", "require", "give_up", "offer"),
     }
 
 
