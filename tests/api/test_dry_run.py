@@ -191,3 +191,11 @@ def test_it_says_what_it_cannot_estimate():
     ]
     assert "give --price" in cost.not_estimated[2]
     assert "Retries and a model's thinking" in cost.method
+
+
+@pytest.mark.parametrize("team", [None, PIPELINE, Team(workers=PIPELINE.workers)])
+def test_a_run_with_no_readable_file_costs_nothing(team):
+    Path("a.pdf").write_text("This is no PDF.")
+    options = {"model": (model := ScriptedModel()), **({"team": team} if team else {})}
+    signoff.run("When?", ["a.pdf"], **options)
+    assert estimate(["a.pdf"], **options).model_calls == len(model.requests) == 0

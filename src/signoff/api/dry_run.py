@@ -87,7 +87,9 @@ def estimate(prepared: PreparedRun) -> DryRun:
     inputs, reused = _from_earlier_runs(prepared)
     forecast = _Forecast(prepared.goal, reused)
     readable = [one for one in prepared.scope.found if isinstance(one, Item)]
-    tasks = [*forecast.team(prepared.setup.bound_team, readable, inputs * _result_tokens(None))]
+    has_work = readable or not prepared.scope.found
+    earlier = inputs * _result_tokens(None)
+    tasks = [*forecast.team(prepared.setup.bound_team, readable, earlier)] if has_work else []
     sizes = {one.id: _size(one) for one in readable}
     calls = wait(_rehearsed(prepared.goal, tasks, sizes))
     likely, most = (
