@@ -11,7 +11,7 @@ from .lab import Lab, Served, Timed, model_server, require
 BYTES_PER_TOKEN = 4
 PEERS = {"LangExtract": "langextract_leases.py", "DocETL": "docetl_leases.py"}
 HELD_OUT = slice(10, 20)
-"""The prompts and the choice of passages were tuned on the contracts before these."""
+"""docs/speed.md says which contracts were used for tuning."""
 
 
 def traffic(side: str, served: Served) -> Figures:
@@ -78,6 +78,7 @@ DOCUMENTS = Row(
     short_documents,
     [
         Target("signoff, beside a document, bytes", None, "under", 1500),
+        Target("signoff tokens sent", "LangExtract tokens sent", "at most", 1),
         Target("signoff tokens", "LangExtract tokens", "at most", 1),
         *(Target("signoff CPU s", f"{side} CPU s", "under", 1) for side in PEERS),
     ],
