@@ -67,11 +67,11 @@ def plain_type(schema: Schema) -> Schema:
 
 
 def _kind(column: Column) -> str:
-    if column.options or column.schema.get("type") == "boolean":
+    if column.options or column.is_flag:
         return "choice"
     if column.is_number:
         return "number"
-    return "list" if column.is_list else "date" if column.schema.get("format") == "date" else "text"
+    return "list" if column.is_list else "date" if column.is_date else "text"
 
 
 class Reports:

@@ -242,7 +242,7 @@ class _Question:
         value, options = self._claim.value, self.column.options
         if not self._is_blind:
             return SHAPE
-        if isinstance(value, bool) or self.column.schema.get("type") == "boolean":
+        if isinstance(value, bool) or self.column.is_flag:
             return one_of(FLAG, NULL)
         if isinstance(value, int | float) or self.column.is_number:
             return one_of({"type": "number"}, NULL)

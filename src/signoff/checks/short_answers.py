@@ -48,11 +48,11 @@ class Question:
     @property
     def options(self) -> list[str]:
         """The answers to choose from, for a column whose value is not copied."""
-        return ["yes", "no"] if _is_flag(self.column) else [*map(as_text, self.column.options)]
+        return ["yes", "no"] if self.column.is_flag else [*map(as_text, self.column.options)]
 
     @property
     def query(self) -> Query:
-        if _is_date(self.column):
+        if self.column.is_date:
             return Query(self.text, "date")
         words = " ".join([self.text, *map(as_text, self.column.options)])
         return Query(words, "number" if self.column.is_number else None)
@@ -103,7 +103,7 @@ class Question:
         A small model takes silence for a no, and a long text has many dates and amounts.
         """
         is_figure = as_date(words) is not None or as_number(words) is not None
-        needs_a_word = _is_flag(self.column) or (by_passage and is_figure)
+        needs_a_word = self.column.is_flag or (by_passage and is_figure)
         return needs_a_word and not shares_a_word(self.text, quote.quote, apart_from=words)
 
     def fitting(
@@ -123,7 +123,7 @@ class Question:
 
 def _from_name(column: Column) -> str:
     name = re.sub(r"[_\s]+", " ", column.name).strip()
-    return f"{name.capitalize()}?" if _is_flag(column) else f"What is the {name}?"
+    return f"{name.capitalize()}?" if column.is_flag else f"What is the {name}?"
 
 
 def _questions_in(item: Item) -> dict[str, str]:
@@ -150,9 +150,9 @@ def converted(words: str | list[str], column: Column) -> Any:
     """The words as a value of the column's type, or None if they are not just one such value."""
     if isinstance(words, list):
         return words if column.is_list or not column.schema else None
-    if options := [True, False] if _is_flag(column) else column.options:
+    if options := [True, False] if column.is_flag else column.options:
         return next((one for one in options if same(one, words)), None)
-    if _is_date(column):
+    if column.is_date:
         return as_date(words)
     if column.is_number:
         number = as_number(words)
@@ -176,11 +176,3 @@ def _holds(sentence: str, words: str) -> bool:
 def _sentences(text: str, size: int) -> Iterator[str]:
     single = sentences(text)
     return iter(single) if size == 1 else map(" ".join, pairwise(single))
-
-
-def _is_flag(column: Column) -> bool:
-    return column.schema.get("type") == "boolean"
-
-
-def _is_date(column: Column) -> bool:
-    return column.schema.get("format") == "date"

@@ -117,6 +117,14 @@ class Column(NamedTuple):
         return self.schema.get("type") == "array"
 
     @property
+    def is_flag(self) -> bool:
+        return self.schema.get("type") == "boolean"
+
+    @property
+    def is_date(self) -> bool:
+        return self.schema.get("format") == "date"
+
+    @property
     def is_number(self) -> bool:
         return self.schema.get("type") in ("number", "integer")
 

@@ -266,7 +266,7 @@ def _marks(fold: Fold, item: str, field: str) -> Iterator[PastMark]:
 
 
 def _editor(value: Any, column: Column) -> Editor:
-    options = ["yes", "no"] if column.schema.get("type") == "boolean" else column.options
+    options = ["yes", "no"] if column.is_flag else column.options
     if options:
         chosen = ("yes" if value else "no") if isinstance(value, bool) else value
         text = "" if value is None else as_text(chosen)
