@@ -15,7 +15,6 @@ from signoff.api import stand_in
 from signoff.api.driver import new_run
 from signoff.api.scope import snapshot
 from signoff.checks.verifier import verify
-from signoff.config.fields import Columns
 from signoff.config.result_type import schema_of
 from signoff.core.budget import Budget
 from signoff.core.chat import Message, Reply, Request
@@ -155,7 +154,7 @@ def _fetches(member: BoundWorker) -> bool:
 def _without_user_code(member: BoundWorker) -> BoundWorker:
     """A result type may have validators, so only its schema is kept."""
     typed = member.worker.result
-    schema = typed if typed is None or isinstance(typed, Columns) else schema_of(typed)
+    schema = None if typed is None else schema_of(typed)
     worker = member.worker.model_copy(update={"checks": [], "reviewer": None, "result": schema})
     return replace(member, worker=worker)
 

@@ -33,7 +33,8 @@ _VERDICT = re.compile(
 _PATCH = re.compile(rf"{_NOT_SIGNED_OFF}\.\n|Made by signoff, from the tree ")
 _COVERAGE = re.compile(r"(?:\*\*Coverage:\*\* |Coverage</dt><dd>|<t>)([\d,]+) of [\d,]+ accepted")
 _RUN = re.compile(r"- \*\*Run:\*\* |<dt>Run</dt>")
-_MOST_BYTES = 256 * 2**20
+MOST_BYTES = 256 * 2**20
+"""Of a receipt, and of any file that is taken for an export."""
 _MOST_UNPACKED = 64 * 2**20
 """Of a workbook, which may be any file in a folder of sources."""
 _SHARED_STRINGS = "xl/sharedStrings.xml"
@@ -144,7 +145,7 @@ def is_export(file: Path) -> bool:
     """Is it a result or a receipt? Those may well be kept beside their sources."""
     read = _READERS.get(file.suffix.lower())
     with suppress(Exception):
-        return bool(read and file.is_file() and file.stat().st_size <= _MOST_BYTES and read(file))
+        return bool(read and file.is_file() and file.stat().st_size <= MOST_BYTES and read(file))
     return False
 
 

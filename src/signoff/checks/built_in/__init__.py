@@ -13,12 +13,9 @@ from signoff.runtime.frame import Submission
 
 
 class BuiltInCheck(Protocol):
-    MODEL_CALLS: int
-    """How often it calls the judge model for one report.
-
-    A check with 0 is plain code. It runs before any model is paid for, and runs again on accepted
-    work that is reused, or whose checks have changed since.
-    """
+    CALLS_A_MODEL: bool
+    """If not, it runs before any model is paid for, and runs again on accepted work that is
+    reused, or whose checks have changed since."""
 
     async def check(self, submission: Submission) -> Failure | None:
         """Why the report is rejected, or None if it passes."""
@@ -30,11 +27,11 @@ _CHECKS: dict[str, BuiltInCheck] = {
 
 
 def in_code(worker: Worker) -> dict[str, BuiltInCheck]:
-    return {name: one for name, one in _of(worker).items() if not one.MODEL_CALLS}
+    return {name: one for name, one in _of(worker).items() if not one.CALLS_A_MODEL}
 
 
 def by_model(worker: Worker) -> dict[str, BuiltInCheck]:
-    return {name: one for name, one in _of(worker).items() if one.MODEL_CALLS}
+    return {name: one for name, one in _of(worker).items() if one.CALLS_A_MODEL}
 
 
 def fingerprint(worker: Worker) -> list[bool | str]:

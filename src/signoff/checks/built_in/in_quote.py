@@ -5,7 +5,7 @@ from signoff.core.failures import Failure
 from signoff.runtime.frame import Submission
 from signoff.values import stands_in, values_of
 
-MODEL_CALLS = 0
+CALLS_A_MODEL = False
 
 
 async def check(submission: Submission) -> Failure | None:

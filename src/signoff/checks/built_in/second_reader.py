@@ -16,7 +16,7 @@ from signoff.runtime.frame import Submission
 from signoff.runtime.structured_output import think
 from signoff.values import stands_in
 
-MODEL_CALLS = 1
+CALLS_A_MODEL = True
 
 
 async def check(submission: Submission) -> Failure | None:

@@ -17,6 +17,7 @@ from pydantic import Field, ValidationError
 from signoff.core.contract import Item, Record, Region
 from signoff.core.encoding import content_hash
 from signoff.core.errors import UsageError, describe
+from signoff.outputs.files import MOST_BYTES
 
 FORMAT = 2
 
@@ -24,7 +25,6 @@ Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Span = Annotated[list[int], Field(min_length=2, max_length=2)]
 Checkers = list[Literal["code", "model", "person"]]
 
-MOST_BYTES = 256 * 2**20
 MOST_DEPTH = 256
 """The ledger itself reads no value that is nested more than 200 deep."""
 
