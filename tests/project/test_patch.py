@@ -22,16 +22,19 @@ pytestmark = needs_sandbox
 PNG = b"\x89PNG\r\n\x1a\n\0\0"
 
 
-def edit(edits, folder=".", **keys):
-    """A run of any team with the key `project`, which needs no tests."""
+def editing(edits):
+    """Any team with the key `project`, which needs no tests."""
 
     async def flow(ctx):
         await ctx.delegate("edit", "editor", purpose="advice")
         return "Done."
 
     editor = edits if isinstance(edits, signoff.Worker) else writing(edits)
-    team = Team(topology=flow, project={}, workers={"editor": editor})
-    return signoff.run("Edit it.", [folder], team=team, **keys)
+    return Team(topology=flow, project={}, workers={"editor": editor})
+
+
+def edit(edits, folder=".", **keys):
+    return signoff.run("Edit it.", [folder], team=editing(edits), **keys)
 
 
 def shell(script):
@@ -252,3 +255,24 @@ def test_a_key_in_a_patch_that_is_not_utf8_is_masked_in_the_ledger(monkeypatch):
     monkeypatch.delenv("SHOP_API_KEY")
     stored = signoff.Ledger().result(result.run).patch
     assert key.encode() not in stored.data and key not in stored.text
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_key_in_a_binary_file_keeps_the_patch_out_of_the_ledger(monkeypatch, is_new):
+    monkeypatch.setenv("SHOP_API_KEY", key := "sk-made-up-8c1f02b7d9e44a6b")
+    before, after = (PNG, PNG + key.encode())[:: 1 if is_new else -1]
+    repository({"state.db": before, "logo.png": PNG})
+    result = edit({"state.db": after, "logo.png": PNG * 2})
+    assert result.status != "complete" and not (result.patch and result.patch.files)
+    assert "state.db" in result.reason and "logo.png" not in result.reason
+
+
+def test_a_run_whose_patch_is_too_large_is_signed_off_only_once_that_is_fixed(monkeypatch):
+    monkeypatch.setattr("signoff.project.trees.MOST_PATCH_MIB", 0.01)
+    repository({"a.txt": "one\n"})
+    team = editing({"a.txt": "two\n", "dump.txt": "line\n" * 5000})
+    result = signoff.run("Edit it.", ["."], team=team)
+    assert (result.stop_reason, "dump.txt" in result.reason) == ("error", True)
+    Path(result.workspace, "dump.txt").unlink()
+    result = signoff.resume(result.run, team=team)
+    assert (result.status, [one.path for one in result.patch.files]) == ("complete", ["a.txt"])

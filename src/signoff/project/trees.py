@@ -20,6 +20,7 @@ from signoff.core.errors import UsageError, listed
 from signoff.core.patch import FileChange, Patch
 from signoff.programs.sandbox import RECORDS
 from signoff.project import git, test_files
+from signoff.store.secrets import Secrets
 
 MOST_PATCH_MIB = 16
 
@@ -128,6 +129,12 @@ class Trees:
                 f"The patch is over the limit of {MOST_PATCH_MIB} MiB. Delete what does not belong "
                 f"in it from {self.workspace}. It has {listed(one.path for one in largest)}."
             )
+        if holders := [*self._binaries_with_a_key(tree, files)]:
+            raise UsageError(
+                f"The patch changes {listed(holders)}, where a credential of this environment "
+                "cannot be masked, since the file is binary. Undo that change in "
+                f"{self.workspace}."
+            )
         latin1 = None if text.encode() == data else data.decode("latin-1")
         return Patch(
             base=self.base, sha256=content_hash(data), text=text, latin1=latin1, files=files
@@ -207,6 +214,14 @@ class Trees:
         for name in reversed(Path(self._prefix).parts):
             tree = self._line("mktree", "-z", stdin=os.fsencode(f"040000 tree {tree}\t{name}\0"))
         return tree
+
+    def _binaries_with_a_key(self, tree: str, files: Iterable[FileChange]) -> Iterator[str]:
+        """A binary patch holds both versions of a file, compressed."""
+        binary = {name for one in files if one.is_binary for name in (one.path, one.old_path)}
+        keys = Secrets.of_environment().keys
+        for name, versions in self.changes(tree).items() if binary and keys else ():
+            if _shown(name) in binary and any(keys.appear_in(self.read(x)) for x in versions):
+                yield _shown(name)
 
     def _files(self, tree: str) -> Iterator[FileChange]:
         diff = ("diff-tree", "-r", "-z", "-M", self.base, tree)

@@ -33,6 +33,7 @@ from signoff.runtime.signals import (
     ResumableStop,
     Signal,
     Stopped,
+    Suspended,
     Waiting,
     most_serious,
 )
@@ -83,8 +84,7 @@ async def _drive(run: Run, flow: Flow, on_event: Callable[[Entry], None]) -> Non
             await concurrency.stop([work, *watching, *cancels.jobs.values()])
             ending = INTERRUPTED if work.cancelled() else work.result()
             inherited_marks.record_due(journal)
-            for extension in run.extensions:
-                extension.before_stop(journal)
+            ending = _before_stop(run, ending)
             await _record_stop(journal, ending, writer)
         finally:
             await concurrency.stop([writer])
@@ -247,6 +247,15 @@ async def report_of(frame: Frame, flow: Flow) -> StoredReport:
         code=stopped.code if stopped else None,
         checked_by=result.checkers(state, frame.id),
     )
+
+
+def _before_stop(run: Run, ending: Signal | None) -> Signal | None:
+    for extension in run.extensions:
+        try:
+            extension.before_stop(run.journal)
+        except Suspended as signal:
+            ending = ending or signal
+    return ending
 
 
 async def _record_stop(

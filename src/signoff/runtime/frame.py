@@ -244,7 +244,8 @@ class Extension:
         return None
 
     def before_stop(self, journal: Journal) -> None:
-        """Runs once all work has ended, before the run's stop is recorded."""
+        """Runs once all work has ended, before the run's stop is recorded. It can raise Suspended
+        to keep the run from being signed off."""
 
 
 class Cluster(Protocol):

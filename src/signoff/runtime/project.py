@@ -20,6 +20,7 @@ from signoff.project import proof
 from signoff.project.suite import Suite
 from signoff.runtime import steps
 from signoff.runtime.frame import Extension, Frame
+from signoff.runtime.signals import Suspended
 from signoff.store.journal import Journal
 
 T = TypeVar("T")
@@ -155,7 +156,7 @@ class FinalPatch(Extension):
             now = self._trees.patch(self._trees.snapshot())
         except UsageError as error:
             log.warning("The result lacks the latest changes. %s", error)
-            return
+            raise Suspended("error", f"{error} Then resume.") from None
         if not (known := patch_of(journal.state, journal)) or known.sha256 != now.sha256:
             record_patch(journal, now)
 
